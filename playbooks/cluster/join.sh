@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+leader=$(sed -n 's/^leader = //p' cluster/cluster.conf)
+echo "joined $leader" | tee cluster/status

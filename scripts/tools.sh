@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing, and puts it on PATH.
+tools=${LANDFALL_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/landfall-tools}
+export CHECKPOINT_DISABLE=1 TF_CLI_CONFIG_FILE=/dev/null
+
+as_root() {
+  if [[ $EUID == 0 ]]; then "$@"; else sudo -E env "PATH=$PATH" "$@"; fi
+}
+
+need_debian() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so make sure yourself of: $*" >&2
+  elif [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) != installed ]]; then
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  fi
+}
+
+# Takes a program, and its package on conda-forge.
+need_conda() {
+  PATH=$PATH:$tools/$2/bin
+  command -v "$1" >/dev/null && return
+  local installer
+  if ! installer=$(command -v micromamba || command -v mamba || command -v conda); then
+    echo "Install $1, or micromamba so that this script can." >&2
+    return 1
+  fi
+  "$installer" create -y -q -p "$tools/$2" -c conda-forge "$2"
+}
+
+# Takes a program, and the PyPI packages that go with it.
+need_pypi() {
+  PATH=$PATH:$tools/python/bin
+  [[ -x $tools/python/bin/$1 ]] && return
+  need_debian python3-venv
+  [[ -d $tools/python ]] || python3 -m venv "$tools/python"
+  "$tools/python/bin/pip" install -q "${@:2}"
+}
+
+need_fleet() {
+  need_debian build-essential pkg-config libssl-dev zlib1g-dev openssh-server openssh-client openssl sudo python3 procps
+}

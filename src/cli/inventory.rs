@@ -1,0 +1,67 @@
+//! `landfall inventory`.
+
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+
+use super::Exit;
+use super::flags::Flags;
+use super::project::Project;
+use crate::connection::Connection;
+use crate::diagnostic::Result;
+use crate::inventory::Absent;
+use crate::playbook::Playbook;
+use crate::report::ssh_config::{SshConfig, alias};
+use crate::report::{self, inventory};
+use crate::run::Manner;
+
+/// List the hosts, where each came from, and what was passed over
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  landfall inventory -i ../infra\n  landfall inventory --format ssh-config > ssh_config"
+)]
+pub struct Inventory {
+    #[arg(long, default_value = "table")]
+    format: Format,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Ansible,
+    SshConfig,
+}
+
+impl Inventory {
+    pub fn run(self) -> Result<Exit> {
+        let project = Project::load(&self.flags, Absent::IsAnError)?;
+        let (roster, nothing) =
+            (project.roster(Vec::new(), &[]), Arc::new(Playbook::compile(Vec::new(), &project.source.folder)?));
+        let is_shown = project.in_limit(&project.context(&roster, &nothing, &[]))?;
+        match if self.flags.json { Format::Json } else { self.format } {
+            Format::Table => report::print(&inventory::table(&project.inventory, &is_shown)),
+            Format::Json => report::print_json(inventory::json(&project.inventory, &is_shown)),
+            Format::Ansible => report::print(&inventory::ansible(&project.inventory, &is_shown)),
+            Format::SshConfig => {
+                let (doors, mut config) = (project.doors(&roster, None, Manner::Brisk)?, SshConfig::new(None));
+                for (member, _) in roster
+                    .members
+                    .iter()
+                    .zip(is_shown)
+                    .filter(|(member, is_shown)| *is_shown && member.host.connection.check_type().is_ok())
+                {
+                    doors
+                        .endpoint(member, &Connection::default())?
+                        .route
+                        .iter()
+                        .try_for_each(|route| config.add(&alias(&member.host.name), route))?;
+                }
+                report::print(&config.text);
+            }
+        }
+        Ok(Exit::Done)
+    }
+}

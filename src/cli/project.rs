@@ -1,0 +1,158 @@
+//! What the flags point at: the inventory, and the state that goes with it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::flags::Flags;
+use crate::connection::Connection;
+use crate::diagnostic::Result;
+use crate::inventory::{Absent, Inventory, Pattern, Source};
+use crate::plan::{Context, Roster};
+use crate::playbook::Playbook;
+use crate::run::{Doors, Manner};
+use crate::state::{Location, Locking, SavedHost, Scope, Store};
+use crate::template::Layer;
+use crate::transport::Network;
+use crate::{report, text};
+
+pub struct Project<'a> {
+    pub flags: &'a Flags,
+    pub source: Source,
+    pub inventory: Inventory,
+    pub overrides: Layer,
+    pub connection: Connection,
+    pub absent: Absent,
+    network: Arc<Network>,
+}
+
+impl<'a> Project<'a> {
+    /// With `Absent::IsAnError`, so is an inventory with no hosts.
+    pub fn load(flags: &'a Flags, absent: Absent) -> Result<Self> {
+        let (overrides, connection) = (flags.overrides()?, flags.connection()?);
+        let source = Source::open(flags.inventory.as_deref(), flags.tf_bin.as_deref())?;
+        let inventory = source.inventory(&overrides, &connection, absent)?;
+        if inventory.hosts.is_empty() && absent == Absent::IsAnError {
+            return Err(inventory.no_hosts_error(&source));
+        }
+        let network = Arc::new(Network::new(report::can_ask().then(|| Box::new(report::ask_secret) as _)));
+        Ok(Self { flags, source, inventory, overrides, connection, absent, network })
+    }
+
+    /// Reads the inventory anew, after Terraform has run.
+    pub fn refresh(&mut self, may_lack_outputs: bool) -> Result<()> {
+        self.source.refresh()?;
+        let is_empty = self.source.snapshot().is_some_and(|snapshot| snapshot.outputs.is_empty());
+        self.inventory = self.source.inventory(
+            &self.overrides,
+            &self.connection,
+            if may_lack_outputs || is_empty { Absent::IsExpected } else { Absent::IsAnError },
+        )?;
+        Ok(())
+    }
+
+    /// The source's file name. A Terraform folder has none.
+    pub fn source_name(&self) -> String {
+        match self.source.path.file_name() {
+            _ if self.source.is_stdin() => "stdin".into(),
+            Some(name) if !self.source.path.is_dir() => name.to_string_lossy().into_owned(),
+            _ => "terraform".into(),
+        }
+    }
+
+    pub fn location(&self) -> Result<Location> {
+        let (default, workspace) =
+            (self.source.folder.join(".landfall").join(self.source_name()), self.source.workspace.clone());
+        let given = self.flags.state.clone().filter(|state| !state.is_empty()).map(|state| (state, Path::new("")));
+        Ok(
+            match given.or(self
+                .source
+                .state()?
+                .filter(|state| !state.is_empty())
+                .map(|state| (state, self.source.folder.as_path())))
+            {
+                Some((url, _)) if url.contains("://") => Location { folder: default, url: Some(url), workspace },
+                Some((folder, base)) => Location { folder: text::resolve(base, &folder), url: None, workspace },
+                None => Location { folder: default, url: None, workspace },
+            },
+        )
+    }
+
+    pub fn lock(&self, command: &str, is_cancelled: &dyn Fn() -> bool) -> Result<Store> {
+        let locking =
+            Locking { command, timeout: self.flags.lock_timeout, is_cancelled, notify: &|text| report::notice(&text) };
+        Store::write(&self.location()?, &locking)
+    }
+
+    /// The source and the playbook are named from the folder that holds both, which gives the
+    /// same names in every checkout and from every working directory.
+    pub fn scope(&self, store: &Store, playbook: &Path) -> Result<Scope> {
+        let real = |folder: &Path| folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let source = real(&self.source.folder).join(self.source_name());
+        let playbook = real(&text::folder_of(playbook)).join(playbook.file_name().unwrap_or_default());
+        let shared = source.iter().zip(&playbook).take_while(|(a, b)| a == b).count();
+        let name = |path: &Path| path.iter().skip(shared).collect::<std::path::PathBuf>().display().to_string();
+        store.scope(&name(&source), &name(&playbook))
+    }
+
+    /// The scope of one playbook, or those of all that were applied to this source.
+    pub fn scopes(&self, store: &Store, playbook: Option<&Path>) -> Result<Vec<Scope>> {
+        let is_ours = |scope: &Scope| {
+            self.source
+                .folder
+                .canonicalize()
+                .is_ok_and(|folder| folder.join(self.source_name()).ends_with(&scope.source))
+        };
+        playbook.map_or_else(
+            || Ok(store.scopes()?.into_iter().filter(is_ours).collect()),
+            |playbook| Ok(vec![self.scope(store, playbook)?]),
+        )
+    }
+
+    pub fn roster(&self, saved: Vec<SavedHost>, moved: &[(usize, i64)]) -> Roster {
+        Roster::new(&self.inventory, saved, moved, &self.source.folder, &self.connection)
+    }
+
+    pub fn context<'b>(
+        &'b self,
+        roster: &'b Roster,
+        playbook: &'b Arc<Playbook>,
+        known_groups: &'b [String],
+    ) -> Context<'b> {
+        let hosts_may_be_absent =
+            self.absent == Absent::IsExpected && (self.inventory.hosts.is_empty() || self.inventory.is_partial);
+        Context {
+            inventory: &self.inventory,
+            roster,
+            playbook,
+            overrides: &self.overrides,
+            known_groups,
+            hosts_may_be_absent,
+        }
+    }
+
+    pub fn doors(&self, roster: &Roster, store: Option<&Store>, manner: Manner) -> Result<Doors> {
+        let pins = store.map_or(Ok(Vec::new()), Store::pins)?;
+        Ok(Doors::new(self.network.clone(), roster, pins, self.connection.clone(), manner, self.inventory.is_ansible))
+    }
+
+    /// For each member, whether `--limit` lets it run. A host that has left goes with its successor.
+    pub fn in_limit(&self, context: &Context) -> Result<Vec<bool>> {
+        let members = &context.roster.members;
+        let Some(limit) = &self.flags.limit else { return Ok(vec![true; members.len()]) };
+        let pattern = Pattern::parse(limit).map_err(|e| e.context("--limit"))?;
+        let mut matches: Vec<_> = members.iter().map(|member| pattern.matches(&member.host)).collect();
+        if !context.hosts_may_be_absent {
+            let groups = self.inventory.groups.keys().chain(context.known_groups);
+            pattern.check(members.iter().map(|member| &*member.host), groups).map_err(|e| e.context("--limit"))?;
+            if !matches.contains(&true) {
+                return Err(crate::diagnostic::error!("--limit {limit} matches no host"));
+            }
+        }
+        for (index, member) in members.iter().enumerate() {
+            if let Some(departed) = member.replaces {
+                matches[departed] |= matches[index];
+            }
+        }
+        Ok(matches)
+    }
+}

@@ -1,0 +1,249 @@
+//! `landfall state`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::Exit;
+use super::flags::Flags;
+use super::project::Project;
+use crate::diagnostic::{Result, error};
+use crate::inventory::{Absent, Host, Pattern};
+use crate::report;
+use crate::state::{Record, SavedHost, Scope, Status, Store, show_time};
+use crate::text::{count, fold_names};
+
+/// See and change the record of what has been done
+#[derive(Subcommand)]
+#[command(after_help = "Example:\n  landfall state list\n  landfall state taint web-1 join")]
+pub enum State {
+    /// List each host's steps
+    #[command(after_help = "Example:\n  landfall state list --limit web")]
+    List {
+        /// Only this playbook's
+        playbook: Option<PathBuf>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Make a task, or all of a host's tasks, run again at the next apply
+    #[command(after_help = "Example:\n  landfall state taint web-1\n  landfall state taint leader init")]
+    Taint {
+        #[command(flatten)]
+        hosts: Hosts,
+        /// A task's name, or PLAY/TASK
+        task: Option<String>,
+        /// Record a step whose end is unknown as done instead
+        #[arg(long, requires = "task")]
+        done: bool,
+    },
+    /// Give up on a host: its records, its pinned key and its hooks
+    #[command(after_help = "Example:\n  landfall state forget web-3")]
+    Forget(Hosts),
+    /// Clear the lock that a dead run left in S3
+    #[command(after_help = "Example:\n  landfall state unlock 5f2c9e01a7b3d846")]
+    Unlock {
+        /// As the message about the lock gives it
+        id: String,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Save the whole state to a file
+    #[command(after_help = "Example:\n  landfall state pull backup.landfall")]
+    Pull {
+        file: PathBuf,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Replace the state with a file that pull wrote
+    #[command(after_help = "Example:\n  landfall state push backup.landfall --state s3://acme-ops/landfall")]
+    Push {
+        file: PathBuf,
+        /// Replace even a newer state, or one with another history
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
+}
+
+#[derive(Args)]
+pub struct Hosts {
+    /// The hosts, such as web-1, web or all
+    pattern: String,
+    /// Only in this playbook's records
+    #[arg(long, value_name = "FILE")]
+    playbook: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl State {
+    pub fn run(self) -> Result<Exit> {
+        let (Self::List { flags, .. }
+        | Self::Unlock { flags, .. }
+        | Self::Pull { flags, .. }
+        | Self::Push { flags, .. }
+        | Self::Taint { hosts: Hosts { flags, .. }, .. }
+        | Self::Forget(Hosts { flags, .. })) = &self;
+        let project = Project::load(flags, Absent::IsExpected)?;
+        let location = project.location()?;
+        let change = |command: &str, change: &dyn Fn(&mut Store) -> Result<String>| {
+            let mut store = project.lock(command, &|| false)?;
+            let done = change(&mut store)?;
+            store.close().map(|()| done)
+        };
+        let done = match &self {
+            Self::List { playbook, .. } => return list(&project, &Store::read(&location)?, playbook.as_deref()),
+            Self::Taint { hosts, task, done } => {
+                change("state taint", &|store| taint(&project, store, hosts, task.as_deref(), *done))?
+            }
+            Self::Forget(hosts) => change("state forget", &|store| forget(&project, store, hosts))?,
+            Self::Push { file, force, .. } => change("state push", &|store| {
+                store.push(file, *force).map(|()| format!("The state is now that of {}.", file.display()))
+            })?,
+            Self::Unlock { id, .. } => Store::unlock(&location, id).map(|()| "Unlocked.".to_owned())?,
+            Self::Pull { file, .. } => {
+                let mut store = Store::read(&location)?;
+                if store.scopes()?.is_empty() && store.pins()?.is_empty() {
+                    return Err(error!("there is no state to pull").hint("check -i, --state and the workspace"));
+                }
+                store.pull(file).map(|()| format!("Saved the state to {}. Keep it private.", file.display()))?
+            }
+        };
+        report::print(&format!("{done}\n"));
+        Ok(Exit::Done)
+    }
+}
+
+pub fn as_host(saved: &SavedHost) -> Host {
+    let host = &saved.description;
+    Host {
+        name: host.name.clone(),
+        address: host.address.clone(),
+        id: host.id.clone(),
+        groups: host.groups.clone(),
+        ..Host::default()
+    }
+}
+
+/// A host's records, in the order in which they ran.
+type Steps = Vec<(String, String, Record)>;
+
+fn hosts_with_steps(store: &Store, scope: &Scope) -> Result<Vec<(SavedHost, Steps)>> {
+    let mut hosts: indexmap::IndexMap<_, _> =
+        store.hosts(scope)?.into_iter().map(|saved| (saved.row, (saved, Steps::new()))).collect();
+    store.records(scope, |row, play, task, record| {
+        hosts.get_mut(&row).into_iter().for_each(|(_, steps)| steps.push((play.into(), task.into(), record.clone())))
+    })?;
+    hosts.values_mut().for_each(|(_, steps)| steps.sort_by_key(|(.., record)| record.ran));
+    Ok(hosts.into_values().collect())
+}
+
+fn list(project: &Project, store: &Store, playbook: Option<&std::path::Path>) -> Result<Exit> {
+    let limit = project.flags.limit.as_deref().map(Pattern::parse).transpose()?;
+    let (mut rows, mut listed) =
+        (vec![["PLAYBOOK", "HOST", "PLAY", "TASK", "STATUS", "TIME"].map(String::from).to_vec()], Vec::new());
+    for scope in project.scopes(store, playbook)? {
+        for (saved, steps) in hosts_with_steps(store, &scope)?
+            .into_iter()
+            .filter(|(saved, _)| limit.as_ref().is_none_or(|limit| limit.matches(&as_host(saved))))
+        {
+            let host = &saved.description;
+            let row = |cells: [&str; 4]| {
+                [scope.playbook.as_str(), &host.name].into_iter().chain(cells).map(String::from).collect()
+            };
+            rows.extend(
+                steps
+                    .iter()
+                    .map(|(play, task, record)| row([play, task, record.status.name(), &show_time(record.time)])),
+            );
+            rows.extend(steps.is_empty().then(|| row(["-"; 4])));
+            let steps = steps.iter().map(|(play, task, record)| json!({"play": play, "task": task, "status": record.status.name(), "time": show_time(record.time)}));
+            listed.push(json!({
+                "playbook": scope.playbook, "host": host.name, "address": host.address, "id": host.id, "host_key": saved.host_key,
+                "hooks_started": saved.is_leaving, "steps": steps.collect::<Vec<_>>(),
+            }));
+        }
+    }
+    match () {
+        () if project.flags.json => report::print_json(json!({"version": 1, "hosts": listed})),
+        () if listed.is_empty() => report::print("The state holds no hosts.\n"),
+        () => report::print(&report::table(&rows)),
+    }
+    Ok(Exit::Done)
+}
+
+fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>, as_done: bool) -> Result<String> {
+    let (pattern, mut known, mut names, mut changed) =
+        (Pattern::parse(&hosts.pattern)?, Vec::new(), indexmap::IndexSet::new(), 0);
+    for scope in project.scopes(store, hosts.playbook.as_deref())? {
+        for (saved, steps) in hosts_with_steps(store, &scope)? {
+            known.push(as_host(&saved));
+            for (play, name, record) in steps.into_iter().filter(|_| pattern.matches(&as_host(&saved))) {
+                if task.is_none_or(|task| task == name || task == format!("{play}/{name}"))
+                    && (!as_done || record.status != Status::Done)
+                {
+                    store.save_record(
+                        saved.row,
+                        &play,
+                        &name,
+                        Some(&Record { status: if as_done { Status::Done } else { Status::Tainted }, ..record }),
+                    )?;
+                    changed += 1;
+                }
+                names.insert(name);
+            }
+        }
+    }
+    pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
+    match task {
+        _ if changed > 0 => {
+            Ok(format!("{} {}.", if as_done { "Recorded as done:" } else { "Tainted" }, count(changed, "step")))
+        }
+        Some(task) => Err(error!("the state has no step `{task}` to change on {}", hosts.pattern).suggest(task, names)),
+        None => Err(error!("the state has no steps on {}", hosts.pattern)),
+    }
+}
+
+/// Where a name is both a departed host's and its successor's, only the departed one is meant.
+fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String> {
+    let (pattern, mut forgotten, mut spared) = (Pattern::parse(&hosts.pattern)?, Vec::new(), Vec::new());
+    let (pins, mut known) = (store.pins()?, Vec::new());
+    for scope in project.scopes(store, hosts.playbook.as_deref())? {
+        let roster = project.roster(store.hosts(&scope)?, &[]);
+        let (present, departed) = roster.members.split_at(roster.local + 1);
+        let absent: Vec<_> =
+            departed.iter().filter_map(|member| member.saved.as_ref()).chain(&roster.strangers).collect();
+        spared.extend(absent.iter().map(|saved| saved.description.name.clone()));
+        let present = present
+            .iter()
+            .filter_map(|member| member.saved.as_ref())
+            .filter(|saved| !spared.contains(&saved.description.name));
+        for saved in present.chain(absent) {
+            known.push(as_host(saved));
+            if pattern.matches(&as_host(saved)) {
+                store.forget_host(saved)?;
+                forgotten.push(saved.description.name.clone());
+            }
+        }
+    }
+    for pin in pins.iter().filter(|pin| !spared.contains(&pin.name)) {
+        let listed = project.inventory.hosts.iter().find(|host| host.identity().is_same(&pin.identity()));
+        let host = listed.map_or_else(
+            || Host { name: pin.name.clone(), address: pin.address.clone(), ..Host::default() },
+            |host| (**host).clone(),
+        );
+        if pattern.matches(&host) || pin.name == hosts.pattern {
+            store.forget_pin(pin.identity(), None)?;
+            forgotten.push(host.name.clone());
+        }
+        known.push(host);
+    }
+    if forgotten.is_empty() {
+        return Err(error!("the state knows no host `{}`", hosts.pattern)
+            .suggest(&hosts.pattern, known.iter().map(|host| &host.name)));
+    }
+    store.drop_unused_hooks()?;
+    Ok(format!("Forgot {}.", fold_names(&forgotten)))
+}

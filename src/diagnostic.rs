@@ -1,0 +1,135 @@
+//! Errors that name their cause, point at it in the user's file, and say what to do next.
+
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A user's file, kept so that errors can quote it.
+#[derive(Debug)]
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Document {
+    pub fn new(path: impl Into<PathBuf>, text: String) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), text })
+    }
+
+    pub fn at(self: &Arc<Self>, offset: usize) -> Place {
+        Place(Some((self.clone(), self.text.floor_char_boundary(offset))))
+    }
+}
+
+/// A position in a document, or none for values that came from flags or state.
+#[derive(Clone, Debug, Default)]
+pub struct Place(Option<(Arc<Document>, usize)>);
+
+impl Place {
+    /// Moves to the next occurrence of `needle`. YAML escapes and folding make exact offsets
+    /// inside a value unknowable, and searching finds the right spot in practice.
+    pub fn find(&self, needle: &str) -> Place {
+        match &self.0 {
+            Some((document, offset)) => document.at(offset + document.text[*offset..].find(needle).unwrap_or(0)),
+            None => Place(None),
+        }
+    }
+
+    /// Moves `bytes` further on, if `text` stands here exactly as written.
+    pub fn within(&self, text: &str, bytes: usize) -> Option<Place> {
+        let (document, offset) = self.0.as_ref()?;
+        document.text[*offset..].starts_with(text).then(|| document.at(offset + bytes))
+    }
+
+    /// `path:line`.
+    pub fn label(&self) -> String {
+        self.0.as_ref().map_or_else(String::new, |(document, offset)| {
+            format!("{}:{}", document.path.display(), document.text[..*offset].matches('\n').count() + 1)
+        })
+    }
+
+    fn quote(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const SHOWN: usize = 80;
+        let Some((document, offset)) = &self.0 else { return Ok(()) };
+        // Masking comes before cutting, which could leave half of a secret unrecognised.
+        let clean = |text: &str| crate::secret::mask(text).replace('\t', " ").chars().collect::<Vec<_>>();
+        let before = document.text[..*offset].rsplit('\n').next().unwrap_or("");
+        let after = document.text[*offset..].lines().next().unwrap_or("");
+        let (column, line) = (clean(before).len(), clean(&format!("{before}{after}")));
+        let start = column.saturating_sub(SHOWN);
+        let shown: String = line.iter().skip(start).take(2 * SHOWN).collect();
+        let number = (document.text[..*offset].matches('\n').count() + 1).to_string();
+        let gutter = " ".repeat(number.len());
+        write!(f, "\n{gutter}--> {}:{}", self.label(), before.chars().count() + 1)?;
+        write!(f, "\n{number} | {shown}\n{gutter} | {}^", " ".repeat(column - start))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub message: String,
+    place: Place,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), place: Place(None), hint: None }
+    }
+
+    /// Points at `place`, unless the error already points somewhere more exact.
+    pub fn at(mut self, place: &Place) -> Self {
+        if self.place.0.is_none() {
+            self.place = place.clone();
+        }
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Display) -> Self {
+        self.hint = Some(hint.to_string());
+        self
+    }
+
+    pub fn context(mut self, what: impl Display) -> Self {
+        self.message = format!("{what}: {}", self.message);
+        self
+    }
+
+    /// Hints at the candidate nearest to `given`, or else lists the first few.
+    pub fn suggest<S: AsRef<str>>(self, given: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+        const LISTED: usize = 24;
+        let candidates: Vec<String> = candidates.into_iter().map(|c| c.as_ref().to_owned()).collect();
+        let given = given.to_lowercase();
+        let closeness = |c: &str| strsim::jaro_winkler(&given, &c.to_lowercase());
+        match candidates.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b))) {
+            None => self,
+            Some(best) if closeness(best) > 0.8 => self.hint(format!("did you mean `{best}`?")),
+            Some(_) if candidates.len() > LISTED => {
+                self.hint(format!("known: {}, ...", candidates[..LISTED].join(", ")))
+            }
+            Some(_) => self.hint(format!("known: {}", candidates.join(", "))),
+        }
+    }
+
+    pub fn io(action: &str, path: &Path, cause: impl Display) -> Self {
+        Self::new(format!("cannot {action} {}: {cause}", path.display()))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.place.quote(f)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "\n  help: {hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// `Error::new(format!(..))`.
+macro_rules! error {
+    ($($format:tt)*) => { $crate::diagnostic::Error::new(format!($($format)*)) };
+}
+pub(crate) use error;

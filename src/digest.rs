@@ -1,0 +1,57 @@
+//! Hashes, keyed hashes and random names.
+
+use std::fmt::Write;
+use std::io::{self, Read};
+
+use openssl::sha::Sha256;
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    let mut hash = Sha256::new();
+    hash.update(bytes);
+    hex(&hash.finish())
+}
+
+pub fn sha256_of(mut reader: impl Read) -> io::Result<String> {
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match reader.read(&mut buffer)? {
+            0 => return Ok(hex(&hash.finish())),
+            count => hash.update(&buffer[..count]),
+        }
+    }
+}
+
+pub fn random_hex(bytes: usize) -> String {
+    let mut random = vec![0; bytes];
+    openssl::rand::rand_bytes(&mut random).expect("the system supplies random bytes");
+    hex(&random)
+}
+
+/// Makes fingerprints against which nobody without the key can test a guess.
+#[derive(Clone)]
+pub struct Key(String);
+
+impl Key {
+    pub fn new(secret: String) -> Self {
+        Self(secret)
+    }
+
+    /// Lengths are hashed too, so that moving text from one part to the next changes the result.
+    /// Half of the hash is dropped, which rules out length extension.
+    pub fn fingerprint<P: AsRef<[u8]>>(&self, parts: impl IntoIterator<Item = P>) -> String {
+        let mut hash = Sha256::new();
+        hash.update(self.0.as_bytes());
+        for part in parts {
+            hash.update(&(part.as_ref().len() as u64).to_le_bytes());
+            hash.update(part.as_ref());
+        }
+        hex(&hash.finish()[..16])
+    }
+}

@@ -1,0 +1,118 @@
+//! A host, as templates see it, and the rule for when two hosts are the same.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::connection::{Connection, Key};
+use crate::template::{Enumerator, Layers, Object, Value};
+
+#[derive(Clone, Default)]
+pub struct Host {
+    pub name: String,
+    pub address: String,
+    pub private_address: Option<String>,
+    pub id: Option<String>,
+    pub groups: Vec<String>,
+    pub vars: Layers,
+    pub connection: Connection,
+    /// The outputs, resources or files that it came from.
+    pub sources: Vec<String>,
+    pub is_from_terraform: bool,
+}
+
+impl Host {
+    pub const LOCAL: &str = "local";
+
+    pub fn local(vars: Layers) -> Self {
+        Self {
+            name: Self::LOCAL.into(),
+            address: "localhost".into(),
+            id: Some(Self::LOCAL.into()),
+            vars,
+            connection: Connection::of_type("local"),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_builtin(&self) -> bool {
+        self.name == Self::LOCAL && self.id.as_deref() == Some(Self::LOCAL)
+    }
+
+    pub fn value(self: &Arc<Self>) -> Value {
+        Value::from_dyn_object(self.clone())
+    }
+
+    pub fn identity(&self) -> Identity<'_> {
+        Identity {
+            name: &self.name,
+            id: self.id.as_deref(),
+            address: &self.address,
+            port: self.connection.port(Key::Port).unwrap_or(22),
+        }
+    }
+}
+
+impl std::fmt::Debug for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl Object for Host {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        Some(match key.as_str()? {
+            "name" => self.name.as_str().into(),
+            "address" => self.address.as_str().into(),
+            "private_address" => self.private_address.as_deref().into(),
+            "id" => self.id.as_deref().into(),
+            "groups" => self.groups.iter().map(String::as_str).collect(),
+            "vars" => self.vars.clone().into_value(),
+            _ => return None,
+        })
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Str(&["name", "address", "private_address", "id", "groups", "vars"])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Identity<'a> {
+    pub name: &'a str,
+    pub id: Option<&'a str>,
+    pub address: &'a str,
+    pub port: u16,
+}
+
+impl Identity<'_> {
+    pub fn is_same(&self, other: &Identity) -> bool {
+        match (self.id, other.id) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => (self.address, self.port) == (other.address, other.port),
+        }
+    }
+}
+
+/// For each host of `now`, its place in `before`. Names only settle which of several hosts at
+/// one address is which.
+pub fn pair(now: &[Identity], before: &[Identity]) -> Vec<Option<usize>> {
+    let (mut pairs, mut taken) = (vec![None; now.len()], vec![false; before.len()]);
+    let keys: [for<'a> fn(&Identity<'a>) -> Option<&'a str>; 3] =
+        [|host| Some(host.name), |host| host.id, |host| Some(host.address)];
+    for key in keys {
+        let mut candidates = HashMap::<_, Vec<usize>>::new();
+        before
+            .iter()
+            .enumerate()
+            .filter(|(old, _)| !taken[*old])
+            .for_each(|(old, host)| candidates.entry(key(host)).or_default().push(old));
+        for (host, paired) in
+            now.iter().zip(&mut pairs).filter(|(host, paired)| paired.is_none() && key(host).is_some())
+        {
+            let mut candidates = candidates.get(&key(host)).into_iter().flatten().copied();
+            *paired = candidates.find(|old| !taken[*old] && host.is_same(&before[*old]));
+            paired.iter().for_each(|old| taken[*old] = true);
+        }
+    }
+    pairs
+}

@@ -1,0 +1,95 @@
+//! Hosts and groups, from Terraform, from inventory.yml or from Ansible.
+
+mod ansible;
+mod declared;
+mod discover;
+mod draft;
+mod host;
+mod names;
+mod pattern;
+mod shapes;
+mod source;
+mod spec;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::connection::Connection;
+use crate::diagnostic::{Error, error};
+use crate::template::{Layer, Value};
+pub use host::{Host, Identity, pair};
+pub use pattern::Pattern;
+pub use source::{Absent, Source};
+pub use spec::InventorySpec;
+
+pub struct Inventory {
+    pub hosts: Vec<Arc<Host>>,
+    pub groups: IndexMap<String, Vec<usize>>,
+    pub skipped: Vec<Skipped>,
+    pub outputs: Value,
+    pub vars: Layer,
+    /// Tells this source of hosts from another that shares its state. Standard input has none.
+    pub origin: Option<String>,
+    /// Terraform was asked and knew nothing, as in a wrong folder or workspace.
+    pub terraform_is_empty: bool,
+    /// Some hosts may be missing from it, because an output that it names is.
+    pub is_partial: bool,
+    /// Ansible logs in as the local user, and Terraform as root.
+    pub is_ansible: bool,
+    by_name: HashMap<String, usize>,
+    settings: declared::Settings,
+}
+
+/// Something that might have been a host, and why it is not.
+#[derive(Clone, Serialize, PartialEq)]
+pub struct Skipped {
+    pub source: String,
+    pub reason: String,
+}
+
+impl Skipped {
+    fn new(source: impl ToString, reason: impl ToString) -> Self {
+        Self { source: source.to_string(), reason: reason.to_string() }
+    }
+}
+
+impl Inventory {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).copied()
+    }
+
+    /// `groups` as templates see it. `known` are groups that may since have become empty.
+    pub fn groups_value(&self, known: &[String]) -> Value {
+        let list = |hosts: &mut dyn Iterator<Item = &Arc<Host>>| hosts.map(Host::value).collect::<Value>();
+        let emptied = known.iter().map(|name| (name.as_str(), list(&mut std::iter::empty())));
+        let groups = self
+            .groups
+            .iter()
+            .map(|(name, members)| (name.as_str(), list(&mut members.iter().map(|i| &self.hosts[*i]))));
+        emptied.chain(groups).chain([("all", list(&mut self.hosts.iter()))]).collect()
+    }
+
+    /// What today's inventory says of reaching a host that it no longer holds.
+    pub fn connection_for(&self, departed: &Arc<Host>) -> Connection {
+        self.settings.for_departed(departed, &self.outputs)
+    }
+
+    pub fn no_hosts_error(&self, source: &Source) -> Error {
+        const LISTED: usize = 20;
+        let mut message = format!("no hosts were found in {source}");
+        if self.terraform_is_empty {
+            return error!("{message}: Terraform has no outputs and no resources there")
+                .hint("apply it first, and check the folder and the workspace");
+        }
+        for Skipped { source, reason } in self.skipped.iter().take(LISTED) {
+            message += &format!("\n  {source}: {reason}");
+        }
+        if self.skipped.len() > LISTED {
+            message += &format!("\n  and {} more", self.skipped.len() - LISTED);
+        }
+        Error::new(message).hint("add an output with the machines' addresses, or map one in inventory.yml: `groups: {web: {from: outputs.NAME}}`")
+    }
+}

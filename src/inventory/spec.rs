@@ -1,0 +1,62 @@
+//! inventory.yml as written.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::connection::ConnectionSpec;
+use crate::yaml::{Text, TextOrList, Vars};
+
+/// A landfall inventory.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InventorySpec {
+    /// A Terraform folder, a saved outputs or state file, or `-` for standard input.
+    pub terraform: Option<Text>,
+    /// Where landfall keeps its state: a folder, or `s3://BUCKET/PREFIX`.
+    pub state: Option<Text>,
+    /// How to reach every host.
+    pub connection: ConnectionSpec,
+    /// Variables for every host.
+    pub vars: Vars,
+    /// Groups by name. Without any, hosts are discovered.
+    #[schemars(with = "IndexMap<String, Option<GroupSpec>>")]
+    pub groups: IndexMap<String, GroupSpec>,
+    /// Hosts by name.
+    #[schemars(with = "IndexMap<String, Option<HostSpec>>")]
+    pub hosts: IndexMap<String, crate::yaml::Located<HostSpec>>,
+}
+
+pub const KEYS: [&str; 6] = ["terraform", "state", "connection", "vars", "groups", "hosts"];
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GroupSpec {
+    /// An expression that gives the group's hosts, such as `outputs.web_ips`.
+    pub from: Option<Text>,
+    /// A template over `item` and `key` for each host's name.
+    pub name: Option<Text>,
+    /// A template for the address to connect to.
+    pub address: Option<Text>,
+    /// A template for the address that other hosts use.
+    pub private_address: Option<Text>,
+    /// A template for what tells this machine from its replacement.
+    pub id: Option<Text>,
+    pub connection: ConnectionSpec,
+    pub vars: Vars,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HostSpec {
+    /// The address to connect to; the host's name if left out.
+    pub address: Option<Text>,
+    /// The address that other hosts use.
+    pub private_address: Option<Text>,
+    /// What tells this machine from its replacement.
+    pub id: Option<Text>,
+    #[schemars(with = "TextOrList")]
+    pub groups: Vec<Text>,
+    pub connection: ConnectionSpec,
+    pub vars: Vars,
+}

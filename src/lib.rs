@@ -1,0 +1,24 @@
+//! landfall configures the machines that Terraform or OpenTofu builds.
+//!
+//! The product is the command line: [`main`] is the whole public interface.
+
+mod cli;
+mod connection;
+mod diagnostic;
+mod digest;
+mod import;
+mod inventory;
+mod plan;
+mod playbook;
+mod report;
+mod run;
+mod schedule;
+mod secret;
+mod state;
+mod template;
+mod terraform;
+mod text;
+mod transport;
+mod yaml;
+
+pub use cli::main;

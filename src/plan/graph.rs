@@ -1,0 +1,320 @@
+//! Builds the graph of steps. Its edges grow with hosts × tasks, never with hosts².
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::{Cast, Context, Ledger, Limits, Node, Plan, Role, Rules, Step};
+use crate::diagnostic::{Error, Place, Result, error};
+use crate::inventory::Pattern;
+use crate::playbook::{Need, Playbook, Run, TaskRef, When};
+use crate::state::Status;
+use crate::template::Template;
+
+/// What a step waits for, besides the step before it on its host.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Wait {
+    /// A play's task, on all its hosts.
+    All(usize, usize),
+    One(Step),
+}
+
+impl<'a> Plan<'a> {
+    /// A plan with the playbook's plays cast and no steps yet.
+    pub(super) fn cast(context: &'a Context<'a>, is_destroy: bool) -> Result<Self> {
+        let groups = context.inventory.groups_value(context.known_groups);
+        let limits = Limits { lanes: context.roster.members.len(), ..Limits::default() };
+        let mut plan = Self { context, is_destroy, plays: Vec::new(), graph: DiGraph::new(), limits, groups };
+        let members = &context.roster.members;
+        for (index, play) in context.playbook.plays.iter().enumerate() {
+            let pattern = play.hosts.parse(&plan.play_scope(play)?, Pattern::parse)?;
+            if !context.hosts_may_be_absent {
+                let groups = context.inventory.groups.keys().chain(context.known_groups);
+                pattern
+                    .check(members.iter().map(|member| &*member.host), groups)
+                    .map_err(|e| e.at(play.hosts.place()))?;
+            }
+            // An inventory's own `local` hides the built-in one.
+            let has_own_local =
+                context.inventory.position("local").is_some() || context.inventory.groups.contains_key("local");
+            let covers = |member: &super::Member| {
+                let was_covered =
+                    || member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&play.name));
+                let matches = pattern.matches(&member.host) && !(has_own_local && member.host.is_builtin());
+                if is_destroy { matches || was_covered() } else { matches && !member.has_left }
+            };
+            plan.add_cast(
+                context.playbook,
+                index,
+                (0..members.len()).filter(|member| covers(&members[*member])).collect(),
+            );
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn add_cast(&mut self, playbook: &Arc<Playbook>, index: usize, members: Vec<usize>) {
+        self.plays.push(Cast { playbook: playbook.clone(), index, base: self.plays.len() - index, members });
+    }
+
+    /// The create-time steps of the hosts that are `in_limit`, and what they need from outside it.
+    pub fn create(context: &'a Context<'a>, in_limit: &[bool], ledger: &Ledger) -> Result<Self> {
+        let mut plan = Self::cast(context, false)?;
+        let mut steps = Vec::new();
+        for (play, cast) in plan.plays.iter().enumerate() {
+            for (task, _) in cast.play().tasks.iter().enumerate().filter(|(_, task)| task.when == When::Create) {
+                steps.extend(cast.members.iter().filter(|member| in_limit[**member]).map(|member| Step {
+                    play,
+                    task,
+                    member: *member,
+                }));
+            }
+        }
+        let (mut assumed, mut pulled_in) = (Vec::new(), Vec::new());
+        if in_limit[..=context.roster.local].contains(&false) {
+            (pulled_in, assumed) = plan.needed_from_outside(&steps, |step| !in_limit[step.member])?;
+        }
+        if !pulled_in.is_empty() {
+            steps.extend(pulled_in);
+            steps.sort_by_key(|step| (step.play, step.task, step.member));
+        }
+        plan.link(&[steps], &assumed, ledger)?;
+        Ok(plan)
+    }
+
+    /// Of the outside steps that `steps` wait for: the `run: always` ones whose results they read,
+    /// which have to run, and the rest.
+    pub(super) fn needed_from_outside(
+        &self,
+        steps: &[Step],
+        is_outside: impl Fn(Step) -> bool,
+    ) -> Result<(Vec<Step>, Vec<Step>)> {
+        let (mut running, mut assumed) = (indexmap::IndexSet::new(), indexmap::IndexSet::new());
+        let (mut unvisited, mut seen) = (steps.to_vec(), HashSet::new());
+        while let Some(step) = unvisited.pop() {
+            for (wait, reads_result, _) in
+                self.waits(step)?.into_iter().filter(|(wait, reads, _)| seen.insert((*wait, *reads)))
+            {
+                for other in self.awaited(wait).into_iter().filter(|other| is_outside(*other)) {
+                    if !reads_result || self.task(other).run != Some(Run::Always) {
+                        assumed.insert(other);
+                    } else if running.insert(other) {
+                        unvisited.push(other);
+                    }
+                }
+            }
+        }
+        assumed.retain(|step| !running.contains(step));
+        Ok((running.into_iter().collect(), assumed.into_iter().collect()))
+    }
+
+    fn awaited(&self, wait: Wait) -> Vec<Step> {
+        match wait {
+            Wait::One(step) => vec![step],
+            Wait::All(play, task) => {
+                self.plays[play].members.iter().map(|member| Step { play, task, member: *member }).collect()
+            }
+        }
+    }
+
+    pub(super) fn locate(&self, from: Step, other: TaskRef) -> (usize, usize) {
+        (self.plays[from.play].base + other.play, other.task)
+    }
+
+    /// The step whose result `reader` means by `results.NAME`.
+    pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
+        let (play, task) = self.locate(reader, need.producer);
+        let cast = &self.plays[play];
+        let present = cast.members.partition_point(|member| *member <= self.context.roster.local);
+        let candidates = if present > 0 { &cast.members[..present] } else { &cast.members[..] };
+        match candidates {
+            _ if cast.covers(reader.member) => Ok(Step { play, task, member: reader.member }),
+            [only] => Ok(Step { play, task, member: *only }),
+            _ => Err(error!(
+                "`results.{}` is made on {}, and {} is not among them",
+                need.name,
+                crate::text::count(candidates.len(), "host"),
+                self.member(reader).host.name
+            )
+            .at(&need.place)
+            .hint(format!("pick one with `results.{}.by_host[NAME]`", need.name))),
+        }
+    }
+
+    /// Each wait, whether it is for a result, and where it is written.
+    fn waits(&self, step: Step) -> Result<Vec<(Wait, bool, &Place)>> {
+        let (play, task) = (self.plays[step.play].play(), self.task(step));
+        let all = |other| {
+            let (play, task) = self.locate(step, other);
+            Wait::All(play, task)
+        };
+        let ordered = task.depends_on.iter().filter(|_| !self.is_destroy || task.when == When::Destroy);
+        let mut waits: Vec<_> = ordered.map(|other| (all(*other), false, &task.place)).collect();
+        // Deciding on a task can mean rendering later ones, so it waits for their results too.
+        let foreseen = play
+            .foreseen(step.task)
+            .flat_map(|later| &play.tasks[later].needs)
+            .filter(|need| need.producer.play < self.plays[step.play].index);
+        for need in task.needs.iter().chain(foreseen) {
+            match self.producer(step, need) {
+                _ if need.by_host => waits.push((all(need.producer), true, &need.place)),
+                Ok(producer) => waits.push((Wait::One(producer), true, &need.place)),
+                // A hook fails by itself then, and a task that is skipped reads nothing.
+                Err(_) if self.is_destroy || self.is_plainly_skipped(step) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(waits)
+    }
+
+    /// Adds `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.
+    pub(super) fn link(&mut self, stages: &[Vec<Step>], assumed: &[Step], ledger: &Ledger) -> Result<()> {
+        let mut graph = DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0);
+        let mut by_task = HashMap::<(usize, usize), Vec<(usize, NodeIndex)>>::new();
+        let (mut last, mut seats, mut gates) = (vec![None; self.limits.lanes], HashMap::new(), HashMap::new());
+        let join = |graph: &mut DiGraph<Node, ()>, nodes: &mut dyn Iterator<Item = NodeIndex>| {
+            let barrier = graph.add_node(Node { step: None, role: Role::Assume, rules: Rules::default() });
+            nodes.for_each(|node| _ = graph.add_edge(node, barrier, ()));
+            barrier
+        };
+        let mut opening = None;
+        for (position, stage) in stages.iter().enumerate().filter(|(_, stage)| !stage.is_empty()) {
+            for step in stage {
+                let seat = self.seat(*step, &mut seats, &mut gates, ledger)?;
+                let node = graph.add_node(Node {
+                    step: Some(*step),
+                    role: Role::Run,
+                    rules: Rules { lane: self.lane(*step)?, seat },
+                });
+                last[step.member]
+                    .replace(node)
+                    .or(opening)
+                    .into_iter()
+                    .for_each(|before| _ = graph.add_edge(before, node, ()));
+                by_task.entry((step.play, step.task)).or_default().push((step.member, node));
+            }
+            if position + 1 < stages.len() {
+                opening = Some(join(&mut graph, &mut last.iter_mut().filter_map(Option::take)));
+            }
+        }
+        for step in assumed {
+            let node = graph.add_node(Node { step: Some(*step), role: Role::Assume, rules: Rules::default() });
+            by_task.entry((step.play, step.task)).or_default().push((step.member, node));
+        }
+        by_task.values_mut().for_each(|nodes| nodes.sort_unstable());
+
+        let mut barriers = HashMap::new();
+        for node in graph.node_indices() {
+            let Node { step: Some(step), role: Role::Run, rules } = graph[node] else { continue };
+            let mut linked = Vec::new();
+            for (wait, _, place) in self.waits(step)? {
+                let nodes = |play, task| by_task.get(&(play, task)).map_or(&[][..], Vec::as_slice);
+                let before = match wait {
+                    Wait::All(play, _) if play == step.play && rules.seat.is_some() => {
+                        return Err(wait_inside_serial(self, step, place));
+                    }
+                    Wait::All(play, task) => Some(
+                        *barriers
+                            .entry(wait)
+                            .or_insert_with(|| join(&mut graph, &mut nodes(play, task).iter().map(|(_, node)| *node))),
+                    ),
+                    // The host's own order covers its earlier steps.
+                    Wait::One(other) if other.member == step.member && (self.is_destroy || other.play <= step.play) => {
+                        None
+                    }
+                    Wait::One(other) => nodes(other.play, other.task)
+                        .binary_search_by_key(&other.member, |(member, _)| *member)
+                        .ok()
+                        .map(|at| nodes(other.play, other.task)[at].1),
+                };
+                if let Some(before) = before.filter(|before| !linked.contains(before)) {
+                    linked.push(before);
+                    graph.add_edge(before, node, ());
+                }
+            }
+        }
+        self.graph = graph;
+        self.refuse_cycles()
+    }
+
+    fn lane(&self, step: Step) -> Result<Option<u32>> {
+        let task = self.task(step);
+        if task.delegate_to.is_none() {
+            return Ok((!task.is_local()).then_some(step.member as u32));
+        }
+        match self.target(step) {
+            Err(_) if self.is_destroy || self.is_plainly_skipped(step) => Ok(None),
+            target => target.map(|target| Some(target as u32)),
+        }
+    }
+
+    fn seat(
+        &mut self,
+        step: Step,
+        seats: &mut HashMap<(usize, usize), u32>,
+        gates: &mut HashMap<usize, usize>,
+        ledger: &Ledger,
+    ) -> Result<Option<u32>> {
+        let cast = &self.plays[step.play];
+        let Some(serial) =
+            cast.play().serial.as_ref().filter(|_| self.is_destroy == (self.task(step).when == When::Destroy))
+        else {
+            return Ok(None);
+        };
+        if let Entry::Vacant(gate) = gates.entry(step.play) {
+            let width = width(serial, &self.play_scope(cast.play())?, cast.members.len())?;
+            gate.insert(self.limits.widths.len());
+            self.limits.widths.push(width);
+        }
+        if let Entry::Vacant(seat) = seats.entry((step.play, step.member)) {
+            seat.insert(self.limits.seats.len() as u32);
+            self.limits.seats.push((gates[&step.play], self.is_unfinished(step, ledger)));
+        }
+        Ok(Some(seats[&(step.play, step.member)]))
+    }
+
+    /// Whether an earlier run stopped partway through this play on this host.
+    fn is_unfinished(&self, step: Step, ledger: &Ledger) -> bool {
+        let record = |task| ledger.get(self, Step { task, ..step });
+        let tasks = &self.plays[step.play].play().tasks;
+        let has_begun = (0..tasks.len()).any(|task| record(task).is_some());
+        let unconditional = tasks
+            .iter()
+            .enumerate()
+            .filter(|(_, task)| (task.when == When::Destroy) == self.is_destroy && !task.may_fail);
+        unconditional.into_iter().any(|(index, task)| match record(index) {
+            None => has_begun && task.condition.is_none(),
+            Some(own) if own.status == Status::Done && task.run == Some(Run::OnChange) && task.condition.is_none() => {
+                task.set_off_by
+                    .iter()
+                    .filter(|other| **other < index)
+                    .any(|other| record(*other).is_some_and(|other| other.changed > own.ran))
+            }
+            Some(own) => matches!(own.status, Status::Unknown | Status::Failed),
+        })
+    }
+}
+
+fn width(serial: &Template, scope: &crate::template::Value, hosts: usize) -> Result<usize> {
+    serial.parse(scope, |text| {
+        let percentage = text
+            .trim()
+            .strip_suffix('%')
+            .and_then(|number| number.trim().parse::<usize>().ok())
+            .filter(|share| (1..=100).contains(share));
+        let width = percentage
+            .map(|share| (hosts * share / 100).max(1))
+            .or_else(|| text.trim().parse().ok().filter(|width| *width > 0));
+        width.ok_or_else(|| error!("`serial` takes a number above 0, or a percentage such as 25%, not `{text}`"))
+    })
+}
+
+fn wait_inside_serial(plan: &Plan, step: Step, place: &Place) -> Error {
+    error!(
+        "`{}` waits for all hosts of its own play, which `serial` lets in only a few at a time",
+        plan.task(step).name
+    )
+    .at(place)
+    .hint("move the task to a play of its own")
+}

@@ -1,0 +1,73 @@
+//! Plans destroy hooks: from today's playbook, or as saved where a play has since been deleted.
+
+use std::sync::Arc;
+
+use super::{Context, Ledger, Plan, SavedHooks, Step};
+use crate::diagnostic::Result;
+use crate::playbook::{Playbook, When};
+use crate::state::Status;
+
+impl<'a> Plan<'a> {
+    /// The hooks that the hosts that are `going` have yet to finish.
+    pub fn destroy(context: &'a Context<'a>, going: &[bool], ledger: &Ledger) -> Result<Self> {
+        let mut plan = Self::cast(context, true)?;
+        let members = &context.roster.members;
+        // Each play's place in the order, and the hosts whose hooks come from it.
+        let mut order: Vec<_> =
+            plan.plays.iter().enumerate().map(|(play, cast)| ((play + 1, 0), play, cast.members.clone())).collect();
+        let mut versions: Vec<&Arc<SavedHooks>> = Vec::new();
+        for hooks in
+            members.iter().zip(going).filter(|(_, is_going)| **is_going).filter_map(|(member, _)| member.hooks.as_ref())
+        {
+            if !versions.iter().any(|seen| Arc::ptr_eq(seen, hooks)) {
+                versions.push(hooks);
+            }
+        }
+        let current = |name: &str| context.playbook.plays.iter().position(|play| play.name == name);
+        for version in versions.into_iter().filter(|version| version.play_names().any(|name| current(name).is_none())) {
+            let (saved, mut after): (Arc<Playbook>, _) = (version.playbook(&context.playbook.folder)?, 0);
+            for (index, play) in saved.plays.iter().enumerate() {
+                let was_covered = |member: &usize| {
+                    members[*member].saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&play.name))
+                };
+                let covered: Vec<_> = (0..members.len()).filter(was_covered).collect();
+                let owners = covered
+                    .iter()
+                    .copied()
+                    .filter(|member| members[*member].hooks.as_ref().is_some_and(|own| Arc::ptr_eq(own, version)));
+                match current(&play.name) {
+                    Some(position) => after = position + 1,
+                    None => order.push(((after, index + 1), plan.plays.len(), owners.collect())),
+                }
+                plan.add_cast(&saved, index, covered);
+            }
+        }
+        order.sort_by_key(|(place, ..)| std::cmp::Reverse(*place));
+
+        let mut stages = vec![Vec::new()];
+        for (_, play, owners) in order {
+            let hooks = plan.plays[play].play().hooks();
+            let steps = hooks.flat_map(|(task, _)| {
+                owners.iter().filter(|member| going[**member]).map(move |member| Step { play, task, member: *member })
+            });
+            let is_done = |step: &Step| ledger.get(&plan, *step).is_some_and(|record| record.status == Status::Done);
+            stages.push(steps.filter(|step| !is_done(step) && !plan.has_moved(*step)).collect());
+        }
+        stages[0] = plan.needed_from_outside(&stages.concat(), |step| plan.task(step).when == When::Create)?.0;
+        stages[0].sort_by_key(|step| (step.play, step.task, step.member));
+        plan.link(&stages, &[], ledger)?;
+        Ok(plan)
+    }
+
+    /// Whether a saved hook lives on under its name in a play that is new to the host, as when
+    /// its play was renamed.
+    fn has_moved(&self, step: Step) -> bool {
+        let today = self.context.playbook.plays.len();
+        let is_new =
+            |name| self.member(step).saved.as_ref().is_some_and(|saved| !saved.description.plays.contains(name));
+        let mut new_plays =
+            self.plays[..today].iter().filter(|cast| cast.covers(step.member) && is_new(&cast.play().name));
+        step.play >= today
+            && new_plays.any(|cast| cast.play().hooks().any(|(_, hook)| hook.name == self.task(step).name))
+    }
+}

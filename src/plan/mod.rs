@@ -1,0 +1,148 @@
+//! Inventory × playbook × state: a graph of steps, and the reason for each to run or not.
+
+mod cycle;
+mod decide;
+mod delivery;
+mod graph;
+mod hooks;
+mod ledger;
+mod rehearse;
+mod render;
+mod roster;
+mod saved_hooks;
+mod scope;
+mod sources;
+
+use std::sync::Arc;
+
+use petgraph::graph::DiGraph;
+
+use crate::inventory::Inventory;
+use crate::playbook::{Play, Playbook, Task};
+use crate::template::{Layer, Value};
+pub use decide::{Decider, Due, Fact, Question, Verdict};
+pub use delivery::{Change, Delivery};
+pub use ledger::{Ledger, Outcome as Registered};
+pub use render::{Rendered, Work};
+pub use roster::{Member, Roster};
+pub use saved_hooks::SavedHooks;
+
+/// What every plan of one command is made from.
+pub struct Context<'a> {
+    pub inventory: &'a Inventory,
+    pub roster: &'a Roster,
+    pub playbook: &'a Arc<Playbook>,
+    /// `--var` and `--var-file`.
+    pub overrides: &'a Layer,
+    pub known_groups: &'a [String],
+    /// Terraform has yet to make its hosts, or has destroyed them: a pattern may name none.
+    pub hosts_may_be_absent: bool,
+}
+
+pub struct Plan<'a> {
+    pub context: &'a Context<'a>,
+    pub is_destroy: bool,
+    pub plays: Vec<Cast>,
+    pub graph: DiGraph<Node, ()>,
+    pub limits: Limits,
+    groups: Value,
+}
+
+/// A play, and the hosts that it covers.
+pub struct Cast {
+    playbook: Arc<Playbook>,
+    index: usize,
+    /// Where its playbook's plays start among the plan's.
+    base: usize,
+    /// Positions in the roster, ascending.
+    pub members: Vec<usize>,
+}
+
+impl Cast {
+    pub fn play(&self) -> &Play {
+        &self.playbook.plays[self.index]
+    }
+
+    pub fn covers(&self, member: usize) -> bool {
+        self.members.binary_search(&member).is_ok()
+    }
+}
+
+/// One task on one host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub play: usize,
+    pub task: usize,
+    pub member: usize,
+}
+
+pub struct Node {
+    /// `None` joins all hosts of a task, which keeps edges from growing with hosts².
+    pub step: Option<Step>,
+    pub role: Role,
+    rules: Rules,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Run,
+    /// Outside `--limit`: it counts if state shows it done.
+    Assume,
+}
+
+/// What a step needs, besides its predecessors, in order to start.
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// The host that it occupies.
+    pub lane: Option<u32>,
+    pub seat: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Limits {
+    pub lanes: usize,
+    /// For each `serial` play, how many hosts may be in it.
+    pub widths: Vec<usize>,
+    /// For each host of such a play: which play, and whether an earlier run left it unfinished.
+    pub seats: Vec<(usize, bool)>,
+}
+
+impl AsRef<Rules> for Node {
+    fn as_ref(&self) -> &Rules {
+        &self.rules
+    }
+}
+
+impl AsRef<Rules> for Rules {
+    fn as_ref(&self) -> &Rules {
+        self
+    }
+}
+
+impl Plan<'_> {
+    pub fn task(&self, step: Step) -> &Task {
+        &self.plays[step.play].play().tasks[step.task]
+    }
+
+    pub fn member(&self, step: Step) -> &Member {
+        &self.context.roster.members[step.member]
+    }
+
+    /// The names of the plays that cover a member.
+    pub fn plays_of(&self, member: usize) -> Vec<String> {
+        self.plays
+            .iter()
+            .filter(|cast| cast.base == 0 && cast.covers(member))
+            .map(|cast| cast.play().name.clone())
+            .collect()
+    }
+
+    /// The steps that this plan answers for.
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        self.graph.node_weights().filter(|node| node.role == Role::Run).filter_map(|node| node.step)
+    }
+
+    pub fn describe(&self, step: Step) -> String {
+        format!("`{}` on {}", self.task(step).name, self.member(step).host.name)
+    }
+}

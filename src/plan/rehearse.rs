@@ -1,0 +1,140 @@
+//! Renders every step before any host is touched, so that whatever can be wrong is found first.
+
+use std::collections::{HashMap, HashSet};
+
+use super::render::Renderer;
+use super::sources::{Sources, Use};
+use super::{Plan, Rendered, Step};
+use crate::connection::Connection;
+use crate::diagnostic::{Result, error};
+use crate::playbook::{Action, Task, When};
+use crate::template::Value;
+
+/// Stands in for results that do not exist yet.
+#[derive(Default)]
+pub(super) struct StandIns(HashMap<(usize, usize), Value>);
+
+impl StandIns {
+    pub fn for_step(&mut self, plan: &Plan, step: Step) -> Value {
+        let needs = &plan.task(step).needs;
+        if needs.is_empty() {
+            return Value::UNDEFINED;
+        }
+        let fields = || [("stdout", Value::from("unknown")), ("stderr", "unknown".into()), ("status", 0.into())];
+        let result = |need: &crate::playbook::Need| {
+            let (members, one) = (&plan.plays[plan.locate(step, need.producer).0].members, Value::from_iter(fields()));
+            let by_host =
+                members.iter().map(|member| (plan.context.roster.members[*member].host.name.as_str(), one.clone()));
+            (need.name.clone(), fields().into_iter().chain([("by_host", by_host.collect())]).collect::<Value>())
+        };
+        self.0.entry((step.play, step.task)).or_insert_with(|| needs.iter().map(result).collect()).clone()
+    }
+}
+
+impl Plan<'_> {
+    /// Checks its steps and, for a create plan, their hosts' hooks. Returns the members that they
+    /// would connect to, each with its play's and task's settings.
+    pub fn rehearse(&self) -> Result<HashSet<(usize, Connection)>> {
+        let mut renderer = Renderer { plan: self, sources: Sources::default(), key: None };
+        let (mut stand_ins, mut reached) = (StandIns::default(), HashSet::new());
+        let hooks = self.plays.iter().enumerate().filter(|_| !self.is_destroy).flat_map(|(play, cast)| {
+            cast.play()
+                .hooks()
+                .flat_map(move |(task, _)| cast.members.iter().map(move |member| Step { play, task, member: *member }))
+        });
+        // The hook of a host that state knows may lean on saved values, and fails by itself.
+        for step in self.steps().filter(|step| !self.is_destroy || self.member(*step).saved.is_none()).chain(hooks) {
+            let (task, results) = (self.task(step), stand_ins.for_step(self, step));
+            let checked = match self.with_scope(step, &results, |scope| renderer.render(step, scope)) {
+                Ok(Some(rendered)) => {
+                    reached.extend(
+                        (!rendered.is_local && (self.is_destroy || task.when == When::Create))
+                            .then(|| (rendered.target, rendered.connection.clone())),
+                    );
+                    self.check_hook_needs(step).and_then(|()| self.check_working_dir(step, &rendered))
+                }
+                Ok(None) => Ok(()),
+                Err(failure) if failure.message.starts_with("cannot read") => {
+                    if self.makes_own_source(step) {
+                        Ok(())
+                    } else {
+                        Err(failure)
+                    }
+                }
+                Err(_) if !task.needs.is_empty() => self.rehearse_templates(step, &results),
+                Err(failure) => Err(failure),
+            };
+            checked.map_err(|failure| failure.context(self.describe(step)).at(&task.place))?;
+        }
+        Ok(reached)
+    }
+
+    /// What can be checked of a playbook before its hosts exist.
+    pub fn check_sources(context: &super::Context) -> Result<()> {
+        let (plan, mut sources) = (Plan::cast(context, false)?, Sources::default());
+        for (play, cast) in plan.plays.iter().enumerate() {
+            let is_needed = |(task, _): &(usize, &Task)| !plan.makes_own_source(Step { play, task: *task, member: 0 });
+            let tasks =
+                cast.play().tasks.iter().enumerate().filter(is_needed).filter(|(_, task)| task.condition.is_none());
+            for path in tasks.flat_map(|(_, task)| task.action.paths()).filter(|path| path.is_literal()) {
+                sources
+                    .get(&crate::text::resolve(&context.playbook.folder, path.source()), Use::AsIs)
+                    .map_err(|e| e.at(path.place()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A stand-in can break a template that a real result would not, as under `from_json`.
+    fn rehearse_templates(&self, step: Step, results: &Value) -> Result<()> {
+        let scope = self.scope(step, results, false, true)?;
+        self.task(step)
+            .templates(&self.plays[step.play].play().vars)
+            .iter()
+            .try_for_each(|template| template.rehearse(&scope))
+    }
+
+    fn check_hook_needs(&self, step: Step) -> Result<()> {
+        let task = self.task(step);
+        let mut needs =
+            task.needs.iter().filter(|need| task.when == When::Destroy && !self.is_destroy && !need.by_host);
+        needs.try_for_each(|need| self.producer(step, need).map(drop))
+    }
+
+    fn earlier_local_commands(&self, step: Step) -> impl Iterator<Item = &str> {
+        let earlier = self.plays[..=step.play].iter().enumerate().flat_map(move |(play, cast)| {
+            let tasks = &cast.play().tasks;
+            &tasks[..if play == step.play { step.task } else { tasks.len() }]
+        });
+        earlier.filter_map(
+            |task: &Task| if let Action::Local(local) = &task.action { Some(local.command.source()) } else { None },
+        )
+    }
+
+    /// A source may be missing if a `local-exec` above names it, and so presumably builds it.
+    fn makes_own_source(&self, step: Step) -> bool {
+        let mut names = self
+            .task(step)
+            .action
+            .paths()
+            .iter()
+            .filter_map(|path| path.source().trim_end_matches('/').rsplit('/').next());
+        names.any(|name| self.earlier_local_commands(step).any(|command| command.contains(name)))
+    }
+
+    fn check_working_dir(&self, step: Step, rendered: &Rendered) -> Result<()> {
+        let (Action::Local(local), super::Work::Command(command, _)) = (&self.task(step).action, &rendered.work) else {
+            return Ok(());
+        };
+        match (&local.working_dir, &command.working_dir) {
+            (Some(written), Some(folder))
+                if !written.reads("results")
+                    && !std::path::Path::new(folder).is_dir()
+                    && self.earlier_local_commands(step).next().is_none() =>
+            {
+                Err(error!("the folder {folder} does not exist").at(written.place()))
+            }
+            _ => Ok(()),
+        }
+    }
+}

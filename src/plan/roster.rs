@@ -1,0 +1,219 @@
+//! Who is who: the inventory's hosts matched with those in state, and those that have left.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::SavedHooks;
+use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate};
+use crate::inventory::{Host, Inventory, pair};
+use crate::state::{Description, SavedHost};
+use crate::template::{self, Layers};
+use crate::yaml::Located;
+
+pub struct Member {
+    /// As the inventory has it or, once it has left, as state does.
+    pub host: Arc<Host>,
+    pub saved: Option<SavedHost>,
+    /// `host` as its hooks see it, with the values of the last apply.
+    pub as_saved: Option<Arc<Host>>,
+    pub hooks: Option<Arc<SavedHooks>>,
+    pub has_left: bool,
+    /// The departed member whose name or address it has taken.
+    pub replaces: Option<usize>,
+    /// Terraform has just made it anew.
+    pub is_rebuilt: bool,
+}
+
+/// The inventory's hosts in its order, then `local`, then those that have left.
+pub struct Roster {
+    pub members: Vec<Member>,
+    pub local: usize,
+    /// Hosts in state that came from another source, and so cannot be said to have left this one.
+    pub strangers: Vec<SavedHost>,
+}
+
+impl Member {
+    fn new(host: Arc<Host>) -> Self {
+        Self { host, saved: None, as_saved: None, hooks: None, has_left: false, replaces: None, is_rebuilt: false }
+    }
+
+    pub fn row(&self) -> Option<i64> {
+        self.saved.as_ref().map(|saved| saved.row)
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        self.saved.as_ref().is_some_and(|saved| saved.is_leaving)
+    }
+
+    /// What to remember of it. `folder` is the inventory's, which another checkout has elsewhere.
+    pub fn describe(&self, inventory: &Inventory, plays: Vec<String>, folder: &Path) -> Description {
+        let host = &self.host;
+        let (mut connection, mut connection_templates) = (BTreeMap::new(), BTreeMap::new());
+        for (key, setting) in host.connection.settings() {
+            if key.is_secret() || crate::secret::is_in(&*setting.value) {
+                connection_templates.extend(
+                    setting
+                        .template
+                        .filter(|template| !crate::secret::is_in(template))
+                        .map(|template| (key, template.to_owned())),
+                );
+            } else {
+                let relative = Path::new(&*setting.value).strip_prefix(folder).ok().filter(|_| key.is_path());
+                connection.insert(
+                    key,
+                    relative.map_or_else(
+                        || setting.value.to_string(),
+                        |path| Path::new(".").join(path).display().to_string(),
+                    ),
+                );
+            }
+        }
+        let vars = crate::secret::without(template::to_json(&host.vars.without(&inventory.vars).into_value()));
+        Description {
+            name: host.name.clone(),
+            id: host.id.clone(),
+            address: host.address.clone(),
+            port: host.identity().port,
+            private_address: host.private_address.clone(),
+            groups: host.groups.clone(),
+            vars: vars.and_then(|vars| serde_json::from_value(vars).ok()).unwrap_or_default(),
+            connection,
+            connection_templates,
+            plays,
+            origin: inventory.origin.clone(),
+            is_from_terraform: host.is_from_terraform,
+        }
+    }
+}
+
+impl Roster {
+    /// `moved` pairs a host of the inventory with the row of one that answers there with its key.
+    pub fn new(
+        inventory: &Inventory,
+        saved: Vec<SavedHost>,
+        moved: &[(usize, i64)],
+        folder: &Path,
+        flags: &Connection,
+    ) -> Self {
+        let local = Arc::new(Host::local(Layers::default().with(&inventory.vars)));
+        let mut members: Vec<_> = inventory.hosts.iter().cloned().chain([local]).map(Member::new).collect();
+        let mut pairs = pair(
+            &members.iter().map(|m| m.host.identity()).collect::<Vec<_>>(),
+            &saved.iter().map(|s| s.description.identity()).collect::<Vec<_>>(),
+        );
+        moved.iter().for_each(|(member, row)| pairs[*member] = saved.iter().position(|saved| saved.row == *row));
+        let mut saved: Vec<_> = saved.into_iter().map(Some).collect();
+        for (member, paired) in members.iter_mut().zip(pairs) {
+            member.saved = paired.and_then(|index| saved[index].take());
+        }
+
+        let staying =
+            members.iter().filter(|member| !member.host.is_builtin()).filter_map(|member| member.saved.as_ref());
+        let origins: std::collections::HashSet<_> = staying.map(|saved| saved.description.origin.clone()).collect();
+        let (left, strangers): (Vec<_>, Vec<_>) =
+            saved.into_iter().flatten().partition(|SavedHost { description: host, .. }| {
+                let is_ours =
+                    origins.contains(&host.origin) || (host.origin.is_some() && host.origin == inventory.origin);
+                let proves_nothing = inventory.hosts.is_empty()
+                    || inventory.is_partial
+                    || (host.is_from_terraform && inventory.terraform_is_empty);
+                is_ours && !proves_nothing
+            });
+        let mut roster = Self { local: members.len() - 1, members, strangers };
+        roster.add_departed(left, inventory, folder, flags);
+        roster
+    }
+
+    /// Counts strangers as having left, where a destroy or Terraform's plan says so.
+    pub fn adopt_strangers(
+        &mut self,
+        is_ours: impl Fn(&SavedHost) -> bool,
+        inventory: &Inventory,
+        folder: &Path,
+        flags: &Connection,
+    ) {
+        let adopted = self.strangers.extract_if(.., |saved| is_ours(saved)).collect();
+        self.add_departed(adopted, inventory, folder, flags);
+    }
+
+    fn add_departed(&mut self, departed: Vec<SavedHost>, inventory: &Inventory, folder: &Path, flags: &Connection) {
+        let mut by_door = HashMap::new();
+        for (index, member) in
+            self.members.iter().enumerate().filter(|(_, member)| member.saved.is_none() && !departed.is_empty())
+        {
+            by_door.insert((member.host.address.clone(), member.host.identity().port), index);
+        }
+        for saved in departed {
+            let Description { name, address, port, .. } = &saved.description;
+            let namesake = inventory.position(name).filter(|index| self.members[*index].saved.is_none());
+            let at = self.members.len();
+            namesake
+                .into_iter()
+                .chain(by_door.get(&(address.clone(), *port)).copied())
+                .for_each(|index| self.members[index].replaces = Some(at));
+            let host = restore(&saved.description, inventory);
+            let connection = reconnect(&saved.description, &host, inventory, folder).merged(flags);
+            let host = Arc::new(Host { connection, ..(*host).clone() });
+            self.members.push(Member { saved: Some(saved), has_left: true, ..Member::new(host) });
+        }
+    }
+
+    /// Gives present hosts their saved values, for hooks.
+    pub fn recall(&mut self, inventory: &Inventory) {
+        for member in self.members.iter_mut().filter(|member| !member.has_left) {
+            member.as_saved = member.saved.as_ref().map(|saved| {
+                let host = restore(&saved.description, inventory);
+                // Secrets and newer variables are not in state.
+                Arc::new(Host {
+                    vars: member.host.vars.clone().then(&host.vars.without(&inventory.vars)),
+                    ..(*host).clone()
+                })
+            });
+        }
+    }
+
+    pub fn departed(&self) -> std::ops::Range<usize> {
+        self.local + 1..self.members.len()
+    }
+
+    /// A host by name: in the inventory, else `local`, else among those that have left.
+    pub fn find(&self, inventory: &Inventory, name: &str) -> Option<usize> {
+        inventory
+            .position(name)
+            .or_else(|| (self.local..self.members.len()).find(|index| self.members[*index].host.name == name))
+    }
+}
+
+fn restore(saved: &Description, inventory: &Inventory) -> Arc<Host> {
+    Arc::new(Host {
+        name: saved.name.clone(),
+        address: saved.address.clone(),
+        private_address: saved.private_address.clone(),
+        id: saved.id.clone(),
+        groups: saved.groups.clone(),
+        vars: Layers::default().with(&inventory.vars).with(&template::layer(&saved.vars)),
+        is_from_terraform: saved.is_from_terraform,
+        ..Host::default()
+    })
+}
+
+/// The saved settings, with the secrets that today's inventory and outputs can still supply.
+fn reconnect(saved: &Description, host: &Arc<Host>, inventory: &Inventory, folder: &Path) -> Connection {
+    let mut connection = Connection::default();
+    let today = inventory.connection_for(host);
+    let secrets = today.settings().filter(|(key, _)| key.is_secret()).map(|(key, setting)| (key, &*setting.value));
+    for (key, value) in secrets.chain(saved.connection.iter().map(|(key, value)| (*key, value.as_str()))) {
+        // What is no longer valid shows when the connection is made.
+        let _ = connection.insert(key, value, folder, None);
+    }
+    let spec = ConnectionSpec(
+        saved.connection_templates.iter().map(|(key, text)| (*key, Some(Located::nowhere(text)))).collect(),
+    );
+    let scope = template::scope([
+        ("outputs", inventory.outputs.clone()),
+        ("host", host.value()),
+        ("vars", host.vars.clone().into_value()),
+    ]);
+    connection.merged(&ConnectionTemplate::compile(&spec, folder).unwrap_or_default().render_what_can(&scope).0)
+}

@@ -1,0 +1,125 @@
+//! What a step's templates see.
+
+use std::sync::Arc;
+
+use super::{Plan, Step};
+use crate::diagnostic::{Result, error};
+use crate::playbook::Play;
+use crate::template::{self, Layer, Layers, Value};
+
+impl Plan<'_> {
+    /// For what is the same on all of a play's hosts.
+    pub(super) fn play_scope(&self, play: &Play) -> Result<Value> {
+        let context = self.context;
+        let scope = |own: &Layer| {
+            let vars = Layers::default().with(&context.inventory.vars).with(own).with(context.overrides);
+            template::scope([
+                ("outputs", context.inventory.outputs.clone()),
+                ("groups", self.groups.clone()),
+                ("vars", vars.into_value()),
+            ])
+        };
+        let mut own = Layer::default();
+        for (name, data) in play.vars.iter() {
+            // A variable that needs a host is simply not there.
+            if let Ok(value) = data.render(&scope(&own)) {
+                Arc::make_mut(&mut own).insert(name.clone(), value);
+            }
+        }
+        Ok(scope(&own))
+    }
+
+    /// Renders with today's values or, for a hook and failing that, with the saved ones too.
+    pub(super) fn with_scope<T>(
+        &self,
+        step: Step,
+        results: &Value,
+        mut render: impl FnMut(&Value) -> Result<T>,
+    ) -> Result<T> {
+        let mut attempt = |with_saved| render(&self.scope(step, results, with_saved, false)?);
+        match attempt(false) {
+            Err(_) if self.is_destroy && self.member(step).hooks.is_some() => {
+                attempt(true).map_err(|failure| match failure.message.ends_with("is not defined") {
+                    true => {
+                        failure.hint("it is neither there now nor in state, which keeps no secret and nothing of `env`")
+                    }
+                    false => failure,
+                })
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// `is_lenient` leaves out the play's variables that cannot be rendered.
+    pub(super) fn scope(&self, step: Step, results: &Value, with_saved: bool, is_lenient: bool) -> Result<Value> {
+        let (context, member) = (self.context, self.member(step));
+        let host = member.as_saved.as_ref().filter(|_| self.is_destroy).unwrap_or(&member.host);
+        let (outputs, groups, inherited) =
+            match member.hooks.as_ref().filter(|_| with_saved).map(|hooks| hooks.fallback(self)) {
+                Some((outputs, groups, vars)) => (outputs, groups, Layers::default().with(vars).then(&host.vars)),
+                None => (&context.inventory.outputs, &self.groups, host.vars.clone()),
+            };
+        let scope = |own: &Layer| {
+            let vars = inherited.clone().with(own).with(context.overrides).into_value();
+            template::scope([
+                ("host", host.value()),
+                ("vars", vars),
+                ("outputs", outputs.clone()),
+                ("groups", groups.clone()),
+                ("results", results.clone()),
+            ])
+        };
+        let mut own = Layer::default();
+        let vars = self.task(step).play_vars.iter().map(|index| &self.plays[step.play].play().vars[*index]);
+        for (name, data) in vars.filter(|(name, _)| !context.overrides.contains_key(name)) {
+            let rendered = data.render(&if data.templates().is_empty() { Value::UNDEFINED } else { scope(&own) });
+            let value = if is_lenient { rendered.unwrap_or_else(|_| "unknown".into()) } else { rendered? };
+            Arc::make_mut(&mut own).insert(name.clone(), value);
+        }
+        Ok(scope(&own))
+    }
+
+    /// Whether its `if` is false whatever any result may be.
+    pub(super) fn is_plainly_skipped(&self, step: Step) -> bool {
+        let task = self.task(step);
+        let vars = &self.plays[step.play].play().vars;
+        let vars_read_results = || {
+            task.play_vars
+                .iter()
+                .any(|index| vars[*index].1.references().any(|reference| reference.root() == "results"))
+        };
+        let condition = task
+            .condition
+            .as_ref()
+            .filter(|condition| !(condition.reads("results") || (condition.reads("vars") && vars_read_results())));
+        condition.is_some_and(|condition| {
+            self.scope(step, &Value::UNDEFINED, false, true)
+                .and_then(|scope| condition.is_true(&scope))
+                .is_ok_and(|holds| !holds)
+        })
+    }
+
+    /// The member on which it runs.
+    pub(super) fn target(&self, step: Step) -> Result<usize> {
+        let Some(template) = &self.task(step).delegate_to else { return Ok(step.member) };
+        let (roster, inventory) = (self.context.roster, self.context.inventory);
+        let find = |name: &str| {
+            let sole_member =
+                || inventory.groups.get(name).filter(|members| members.len() == 1).map(|members| members[0]);
+            let by_address = || inventory.hosts.iter().position(|host| host.address == name);
+            let is_eligible = |member: &usize| self.is_destroy || !roster.members[*member].has_left;
+            let found = roster
+                .find(inventory, name)
+                .filter(is_eligible)
+                .or_else(sole_member)
+                .or_else(by_address)
+                .or((name == "localhost").then_some(roster.local));
+            found.ok_or_else(|| {
+                error!("`delegate_to` needs one host, and `{name}` names none")
+                    .suggest(name, inventory.hosts.iter().map(|host| &host.name))
+            })
+        };
+        let attempt = |with_saved| template.parse(&self.scope(step, &Value::UNDEFINED, with_saved, true)?, find);
+        attempt(false).or_else(|failure| if self.is_destroy { attempt(true) } else { Err(failure) })
+    }
+}

@@ -1,0 +1,112 @@
+//! Playbooks: from the file as written to checked plays with compiled templates.
+
+mod action;
+mod links;
+mod spec;
+mod task;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::diagnostic::{Result, error};
+use crate::template::{Data, Template};
+use crate::yaml::{self, Located, Text};
+pub use action::{Action, Content, FileAction, LocalAction, RemoteAction, Script};
+pub use links::{Need, TaskRef};
+pub use spec::{FileSpec, LocalExecSpec, PlaySpec, RemoteExecSpec, Run, TaskSpec, When};
+pub use task::Task;
+
+pub struct Playbook {
+    pub plays: Vec<Play>,
+    /// Where relative local paths start.
+    pub folder: PathBuf,
+}
+
+pub struct Play {
+    pub name: String,
+    pub hosts: Template,
+    pub vars: Arc<Vec<(String, Data)>>,
+    pub serial: Option<Template>,
+    pub tasks: Vec<Task>,
+    pub spec: Located<PlaySpec>,
+}
+
+impl Playbook {
+    pub fn load(path: &Path) -> Result<Self> {
+        let document = crate::text::read(path).map_err(|e| {
+            if path.exists() { e } else { e.hint("name a playbook, or write one with `landfall init`") }
+        })?;
+        let specs: Vec<Located<PlaySpec>> = yaml::load(&document)?;
+        if specs.is_empty() && document.text.lines().all(|line| !line.trim_start().starts_with("[]")) {
+            return Err(
+                error!("{} has no plays", path.display()).hint("write `[]` for a playbook that is meant to be empty")
+            );
+        }
+        Self::compile(specs, &crate::text::folder_of(path))
+    }
+
+    pub fn compile(specs: Vec<Located<PlaySpec>>, folder: &Path) -> Result<Self> {
+        let mut plays: Vec<Play> = Vec::new();
+        for spec in specs {
+            let mut play = Play::compile(spec, folder)?;
+            play.name = unique(&play.name, play.spec.name.as_ref(), "play", |name| {
+                plays.iter().any(|other| other.name == name)
+            })?;
+            plays.push(play);
+        }
+        links::resolve(&mut plays)?;
+        Ok(Self { plays, folder: folder.to_owned() })
+    }
+
+    pub fn task(&self, at: TaskRef) -> &Task {
+        &self.plays[at.play].tasks[at.task]
+    }
+}
+
+impl Play {
+    fn compile(spec: Located<PlaySpec>, folder: &Path) -> Result<Self> {
+        let first = spec.hosts.first().ok_or_else(|| {
+            error!("this play names no `hosts`").at(&spec.place).hint("write `hosts: all` for every host")
+        })?;
+        let pattern = spec.hosts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join(",");
+        let vars = spec
+            .vars
+            .iter()
+            .map(|(name, value)| Ok((name.clone(), Data::compile(value)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let mut tasks: Vec<Task> = Vec::new();
+        for written in &spec.tasks {
+            let mut task = Task::compile(written, &spec, &vars, folder)?;
+            task.name = unique(&task.name, written.name.as_ref(), "task in this play", |name| {
+                tasks.iter().any(|other| other.name == name)
+            })?;
+            tasks.push(task);
+        }
+        Ok(Self {
+            name: spec.name.as_ref().map_or_else(|| pattern.clone(), |name| name.value.clone()),
+            hosts: Template::text(&Located { value: pattern, place: first.place.clone() })?,
+            vars: Arc::new(vars),
+            serial: spec.serial.as_ref().map(Template::text).transpose()?,
+            tasks,
+            spec,
+        })
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = (usize, &Task)> {
+        self.tasks.iter().enumerate().filter(|(_, task)| task.when == When::Destroy)
+    }
+}
+
+/// Names are identities in state: a written one may not repeat, and a made-up one is numbered.
+fn unique(name: &str, written: Option<&Text>, what: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
+    match written {
+        Some(written) if name.trim().is_empty() => Err(error!("a name cannot be empty").at(&written.place)),
+        Some(written) if is_taken(name) => {
+            Err(error!("another {what} is named `{name}`").at(&written.place).hint("state tells them apart by name"))
+        }
+        _ => Ok(std::iter::once(name.to_owned())
+            .chain((2..).map(|n| format!("{name} ({n})")))
+            .find(|name| !is_taken(name))
+            .unwrap_or_default()),
+    }
+}

@@ -1,0 +1,176 @@
+//! One task, checked, with what it inherits from its play folded in.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use super::action::{Action, optional};
+use super::links::{Need, TaskRef};
+use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
+use crate::connection::ConnectionTemplate;
+use crate::diagnostic::{Place, Result, error};
+use crate::template::{Data, Template};
+use crate::text::is_identifier;
+use crate::yaml::Located;
+
+pub struct Task {
+    pub name: String,
+    pub place: Place,
+    pub action: Action,
+    pub when: When,
+    pub may_fail: bool,
+    pub condition: Option<Template>,
+    pub creates: Option<Template>,
+    pub unless: Option<Template>,
+    /// `None` is a file that is compared with the host on every apply.
+    pub run: Option<Run>,
+    pub triggers: Option<Data>,
+    pub register: Option<String>,
+    pub sensitive: bool,
+    pub delegate_to: Option<Template>,
+    /// The user that sudo switches to.
+    pub sudo: Option<Template>,
+    pub environment: Vec<(String, Template)>,
+    /// The play's, then the task's.
+    pub connection: [ConnectionTemplate; 2],
+    pub timeout: Option<Template>,
+    pub retries: Option<Template>,
+    pub delay: Option<Template>,
+    pub template_files: Vec<Template>,
+    /// The play's variables that it reads, directly or through one another.
+    pub play_vars: BTreeSet<usize>,
+    /// The tasks of its play that set it off.
+    pub set_off_by: Vec<usize>,
+    pub names_its_triggers: bool,
+    /// The tasks that it waits for on all their hosts.
+    pub depends_on: Vec<TaskRef>,
+    pub needs: Vec<Need>,
+}
+
+impl Task {
+    pub(super) fn compile(
+        spec: &Located<TaskSpec>,
+        play: &PlaySpec,
+        vars: &[(String, Data)],
+        folder: &Path,
+    ) -> Result<Self> {
+        let action = Action::compile(spec)?;
+        let is_file = matches!(action, Action::File(_));
+        check(spec, &action)?;
+        // A play's `become` is meant for its hosts, never for this machine.
+        let runs_here =
+            matches!(action, Action::Local(_)) || spec.delegate_to.as_ref().is_some_and(|host| host.value == "local");
+        let inherited = play.r#become.unwrap_or(play.become_user.is_some()) && !runs_here;
+        let becomes = spec.r#become.unwrap_or(spec.become_user.is_some() || inherited);
+        let user =
+            spec.become_user.clone().or_else(|| play.become_user.clone()).unwrap_or_else(|| Located::nowhere("root"));
+        let environment: IndexMap<_, _> =
+            play.environment.iter().filter(|_| !is_file).chain(&spec.environment).collect();
+        let variable = |(name, value): (&String, &Option<_>)| {
+            let value = value.clone().unwrap_or_else(|| Located { value: String::new(), place: spec.place.find(name) });
+            if !is_identifier(name) {
+                return Err(error!("`{name}` cannot be the name of an environment variable").at(&value.place));
+            }
+            Ok((name.clone(), Template::text(&value)?))
+        };
+        let mut task = Self {
+            name: spec.name.as_ref().map_or_else(|| action.describe(), |name| name.value.clone()),
+            place: spec.place.clone(),
+            when: spec.when,
+            may_fail: spec.on_failure == OnFailure::Continue,
+            condition: spec.r#if.as_ref().map(Template::expression).transpose()?,
+            creates: optional(&spec.creates)?,
+            unless: spec.unless.as_ref().map(Template::command).transpose()?,
+            run: match spec.run.as_ref().map(|run| run.value) {
+                None | Some(Run::Always) if is_file => None,
+                run => run.or(Some(Run::OnChange)),
+            },
+            triggers: spec.triggers.as_ref().map(Data::compile).transpose()?,
+            register: spec.register.as_ref().map(|name| name.value.clone()),
+            sensitive: spec.sensitive,
+            delegate_to: optional(&spec.delegate_to)?,
+            sudo: becomes.then(|| Template::text(&user)).transpose()?,
+            environment: environment.into_iter().map(variable).collect::<Result<_>>()?,
+            connection: [
+                ConnectionTemplate::compile(&play.connection, folder)?,
+                ConnectionTemplate::compile(&spec.connection, folder)?,
+            ],
+            timeout: optional(&spec.timeout)?,
+            retries: optional(&spec.retries)?,
+            delay: optional(&spec.delay)?,
+            template_files: action.template_files(folder)?,
+            action,
+            play_vars: BTreeSet::new(),
+            set_off_by: Vec::new(),
+            names_its_triggers: spec.triggered_by.is_some(),
+            depends_on: Vec::new(),
+            needs: Vec::new(),
+        };
+        let names_files_late = task.action.renders_files() && task.action.paths().iter().any(|path| !path.is_literal());
+        for index in (0..vars.len()).rev() {
+            let names_it = |template: &&Template| {
+                template
+                    .references()
+                    .iter()
+                    .any(|r| r.root() == "vars" && r.part(1).is_none_or(|name| name == vars[index].0))
+            };
+            if names_files_late || task.templates(vars).iter().any(names_it) {
+                task.play_vars.insert(index);
+            }
+        }
+        Ok(task)
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.action, Action::File(_))
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self.action, Action::Local(_))
+    }
+
+    pub fn reboots(&self) -> bool {
+        matches!(&self.action, Action::Remote(remote) if remote.reboot)
+    }
+
+    /// Every template that running it renders. `vars` are its play's.
+    pub fn templates<'a>(&'a self, vars: &'a [(String, Data)]) -> Vec<&'a Template> {
+        let single = [
+            &self.condition,
+            &self.creates,
+            &self.unless,
+            &self.delegate_to,
+            &self.sudo,
+            &self.timeout,
+            &self.retries,
+            &self.delay,
+        ];
+        let mut templates = self.action.templates();
+        templates.extend(single.into_iter().flatten().chain(&self.template_files));
+        templates.extend(self.environment.iter().map(|(_, value)| value));
+        templates.extend(self.connection.iter().flat_map(ConnectionTemplate::templates));
+        templates.extend(
+            self.triggers.iter().chain(self.play_vars.iter().map(|index| &vars[*index].1)).flat_map(Data::templates),
+        );
+        templates
+    }
+}
+
+fn check(spec: &TaskSpec, action: &Action) -> Result<()> {
+    let Some(register) = &spec.register else { return Ok(()) };
+    let is_always = spec.run.as_ref().is_some_and(|run| run.value == Run::Always);
+    let problem = if !is_identifier(register) {
+        error!("`{}` cannot be the name of a result", register.value).hint("use letters, digits and `_`")
+    } else if matches!(action, Action::File(_)) {
+        error!("a `file` task has no output to register")
+    } else if spec.creates.is_some() || spec.unless.is_some() {
+        error!("a task that registers cannot have `creates` or `unless`: a skipped task would leave no result")
+            .hint("use `run: once`, or read the value in a task of its own")
+    } else if spec.sensitive && !is_always {
+        error!("a sensitive result is never stored, so its task must be `run: always`")
+    } else {
+        return Ok(());
+    };
+    Err(problem.at(&register.place))
+}

@@ -1,0 +1,111 @@
+//! On a terminal: one bar for the run, and a line for each of the longest-running steps.
+
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+
+use super::lines::prefix;
+use super::screen::BARS;
+use crate::run::{Event, Label, Reporter};
+use crate::text::printable;
+
+pub struct Live {
+    inner: Box<dyn Reporter>,
+    overall: Option<ProgressBar>,
+    lines: Vec<ProgressBar>,
+    /// Each running step's prefix, latest news and start, oldest first.
+    running: IndexMap<usize, (String, String, Instant)>,
+    ended: u64,
+    failed: usize,
+    drawn: Instant,
+}
+
+const MOST_LINES: usize = 8;
+const FRAME: Duration = Duration::from_millis(80);
+
+fn bar(length: u64, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
+    BARS.add(ProgressBar::new(length).with_style(style))
+}
+
+impl Live {
+    pub fn new(inner: Box<dyn Reporter>) -> Self {
+        Self {
+            inner,
+            overall: None,
+            lines: Vec::new(),
+            running: IndexMap::new(),
+            ended: 0,
+            failed: 0,
+            drawn: Instant::now(),
+        }
+    }
+
+    fn update(&mut self, label: Label, news: &str) {
+        self.running.entry(label.id).or_insert_with(|| (prefix(label), String::new(), Instant::now())).1 =
+            news.chars().take(300).collect();
+    }
+
+    fn draw(&mut self) {
+        let Some(overall) = &self.overall else { return };
+        let failed = if self.failed > 0 { format!(", {} failed", self.failed) } else { String::new() };
+        overall.set_message(format!("{} running{failed}", self.running.len()));
+        overall.set_position(self.ended);
+        let wanted = self.running.len().min(MOST_LINES);
+        self.lines.drain(wanted.min(self.lines.len())..).for_each(|line| BARS.remove(&line));
+        self.lines.resize_with(wanted, || bar(0, "{spinner:.cyan} {wide_msg}"));
+        for (line, (prefix, news, started)) in self.lines.iter().zip(self.running.values()) {
+            line.set_message(format!(
+                "{:>3}s {prefix}{}",
+                started.elapsed().as_secs(),
+                printable(news).replace(['\t', '\n'], " ")
+            ));
+            line.tick();
+        }
+    }
+}
+
+impl Reporter for Live {
+    fn event(&mut self, event: &Event) {
+        match *event {
+            Event::Begin { steps, .. } => {
+                (self.overall, self.ended) =
+                    (Some(bar(steps as u64, "[{bar:30.cyan}] {pos}/{len} steps, {msg}, {elapsed}")), 0)
+            }
+            Event::Waiting { label, why } => self.update(label, &format!("waiting: {why}")),
+            Event::Started { label, reason, command } => self.update(label, command.unwrap_or(reason)),
+            Event::Output { label, lines, .. } => self.update(label, lines.lines().next_back().unwrap_or("")),
+            Event::Progress { label, sent, total } => {
+                self.update(label, &format!("{} of {}", HumanBytes(sent), HumanBytes(total)))
+            }
+            Event::Retrying { label, .. } => self.update(label, "waiting to try again"),
+            Event::Finished { label, finished } => {
+                self.running.shift_remove(&label.id);
+                self.ended += 1;
+                self.failed += usize::from(finished.outcome.is_failure());
+            }
+            Event::End => {
+                for bar in self.lines.drain(..).chain(self.overall.take()) {
+                    bar.finish_and_clear();
+                    BARS.remove(&bar);
+                }
+            }
+            Event::Notice(_) | Event::Timings(_) => {}
+        }
+        self.inner.event(event);
+    }
+
+    fn flush(&mut self) -> bool {
+        if self.drawn.elapsed() < FRAME {
+            return true;
+        }
+        self.drawn = Instant::now();
+        self.draw();
+        self.inner.flush()
+    }
+
+    fn conclude(&mut self) {
+        self.inner.conclude();
+    }
+}

@@ -1,0 +1,95 @@
+//! The standard streams. Text that is not ours is made printable before it gets here or by `print`.
+
+use std::io::{BufRead, IsTerminal, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use indicatif::MultiProgress;
+
+use crate::diagnostic::{Error, Result, error};
+use crate::text::printable;
+
+/// Shared, so that a prompt from any thread can put the bars aside.
+pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn is_live() -> bool {
+    std::io::stdout().is_terminal()
+        && std::io::stderr().is_terminal()
+        && std::env::var("TERM").is_ok_and(|term| term != "dumb")
+}
+
+/// Writes text that is already safe. `false` says that the reader has gone, as `head` does.
+pub(super) fn write(text: &str) -> bool {
+    let write = || std::io::stdout().lock().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
+    if !text.is_empty() && BARS.suspend(write).is_err() {
+        IS_CLOSED.store(true, Ordering::Relaxed);
+    }
+    !IS_CLOSED.load(Ordering::Relaxed)
+}
+
+pub fn print(text: &str) {
+    write(&printable(text));
+}
+
+/// Values are masked one by one, so that the JSON stays valid.
+pub fn print_json(mut value: serde_json::Value) {
+    crate::secret::mask_all(&mut value);
+    write(&format!("{value:#}\n").replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"));
+}
+
+pub fn notice(text: &str) {
+    let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{}", printable(text)));
+}
+
+pub fn complain(failure: &Error) {
+    let _ = writeln!(
+        std::io::stderr(),
+        "{} {}",
+        console::style("error:").for_stderr().red().bold(),
+        printable(&failure.to_string())
+    );
+}
+
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+pub fn ask_secret(question: &str) -> Option<String> {
+    BARS.suspend(|| rpassword::prompt_password(format!("{}: ", printable(question))).ok())
+}
+
+pub fn confirm(question: &str, is_interrupted: &dyn Fn() -> bool) -> Result<()> {
+    if !can_ask() {
+        return Err(error!("this needs a confirmation, and there is no terminal to ask on").hint("pass --auto-approve"));
+    }
+    let _ = write!(std::io::stderr(), "{question} Only 'yes' is accepted: ");
+    let (sender, answers) = channel();
+    // A read cannot be interrupted, so it is left to a thread.
+    std::thread::spawn(move || sender.send(std::io::stdin().lock().lines().next()));
+    loop {
+        match answers.recv_timeout(Duration::from_millis(50)) {
+            Ok(Some(Ok(answer))) if answer.trim() == "yes" => return Ok(()),
+            Err(RecvTimeoutError::Timeout) if !is_interrupted() => {}
+            _ => return Err(error!("not confirmed, so nothing was run")),
+        }
+    }
+}
+
+/// Aligns rows in columns.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<_>> =
+        rows.iter().map(|row| row.iter().map(|cell| printable(cell).replace('\n', " ")).collect()).collect();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| console::measure_text_width(cell)).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells =
+            row.iter().zip(&widths).map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, None));
+        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,519 @@
+//! The loop of a run: start what may start, commit state, send, and take in what comes back.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use super::asking::Asked;
+use super::pool::{Door, Pool};
+use super::timings::Clock;
+use super::worker::{Errand, Job, Message, Reply};
+use super::{Doors, Event, Finished, Label, Mode, Outcome, Runner, Tally};
+use crate::connection::Key;
+use crate::diagnostic::{Error, Result, error};
+use crate::plan::{Decider, Due, Ledger, Node, Plan, Registered, Rendered, Role, Step, Verdict};
+use crate::schedule::{Dropped, Scheduler, StepId};
+use crate::state::{Log, Record, Status, Store};
+use crate::transport::{Attempt, Level, Link};
+
+pub(super) struct Dispatcher<'a> {
+    pub runner: Runner<'a>,
+    pub plan: &'a Plan<'a>,
+    pub decider: Decider<'a>,
+    pub scheduler: Scheduler<'a, Node>,
+    pub active: HashMap<StepId, Active>,
+    pub pool: Pool,
+    /// Jobs that wait for the commit of their records.
+    pub outbox: Vec<Job>,
+    /// One of them must not be repeated unnoticed, even if this machine is lost.
+    pub must_secure: bool,
+    /// For each member, whether a preview has found work on it.
+    pub has_work: Vec<bool>,
+    unreachable: HashMap<Door, (Error, bool)>,
+    timers: BinaryHeap<Reverse<(Instant, StepId)>>,
+    /// For each member, its steps and those delegated to it that have yet to end.
+    remaining: Vec<u32>,
+    retired: Vec<Link>,
+    workers: usize,
+    is_unfinished: Vec<bool>,
+    failure: Option<Error>,
+    level: Level,
+    clock: Clock,
+}
+
+/// A step that has had its turn and has not ended.
+#[derive(Default)]
+pub(super) struct Active {
+    pub due: Option<Box<Due>>,
+    pub asked: Option<Asked>,
+    /// While it is with the host: the record that its start replaced.
+    pub sent: Option<Option<Record>>,
+    /// The step that was sent along after it.
+    pub follower: Option<StepId>,
+    pub tries: u32,
+    pub lost_questions: u32,
+    pub boot_id: Option<Vec<u8>>,
+    /// It has rebooted its host, which has until then to come back.
+    pub rebooted: Option<Instant>,
+    pub tail: String,
+    waiting_for: String,
+}
+
+const TICK: Duration = Duration::from_millis(100);
+/// After a second Ctrl-C, how long a worker that is stuck in a login may keep us.
+const LAST_WAIT: Duration = Duration::from_secs(10);
+
+impl<'a> Dispatcher<'a> {
+    pub fn new(runner: Runner<'a>, plan: &'a Plan<'a>, ledger: Ledger) -> Self {
+        let members = &plan.context.roster.members;
+        let (mut remaining, mut has_local) = (vec![0; members.len()], false);
+        for node in plan.graph.node_weights() {
+            occupied(node).for_each(|member| remaining[member] += 1);
+            has_local |= node.step.is_some_and(|step| plan.task(step).is_local());
+        }
+        let is_indirect = |member: &crate::plan::Member| {
+            [Key::Type, Key::BastionHost, Key::ProxyJump, Key::ProxyCommand, Key::SshConfig]
+                .iter()
+                .any(|key| member.host.connection.get(*key).is_some())
+        };
+        let pool = Pool::new(
+            runner.options.forks,
+            if has_local || members[..plan.context.roster.local].iter().any(is_indirect) { 4 } else { 2 },
+        );
+        let workers =
+            runner.options.forks.min(pool.budget).min(remaining.iter().filter(|count| **count > 0).count()).max(1);
+        Self {
+            decider: Decider::new(plan, ledger, runner.key.clone(), runner.options.mode == Mode::Apply),
+            scheduler: Scheduler::new(&plan.graph, &plan.limits, workers),
+            clock: Clock::new(plan),
+            runner,
+            plan,
+            active: HashMap::new(),
+            pool,
+            outbox: Vec::new(),
+            must_secure: false,
+            has_work: vec![false; members.len()],
+            unreachable: HashMap::new(),
+            timers: BinaryHeap::new(),
+            remaining,
+            retired: Vec::new(),
+            workers,
+            is_unfinished: vec![false; members.len()],
+            failure: None,
+            level: Level::Running,
+        }
+    }
+
+    pub fn run(mut self) -> Tally {
+        self.emit(&Event::Begin { steps: self.plan.steps().count(), is_destroy: self.plan.is_destroy });
+        let (sender, messages) = sync_channel(256);
+        let (mut threads, mut killed_at) = (None, None);
+        loop {
+            self.heed_interrupt();
+            while let Some(Reverse((_, step))) =
+                self.timers.peek().copied().filter(|Reverse((due, _))| *due <= Instant::now())
+            {
+                self.timers.pop();
+                self.scheduler.wake(step);
+            }
+            while let Some(step) = self.scheduler.next() {
+                self.advance(step);
+            }
+            self.report_dropped();
+            if !self.commit_and_send(&mut threads, &sender) {
+                continue;
+            }
+            if !self.runner.reporter.flush() {
+                self.runner.signals.interrupt.raise(Level::Killing);
+            }
+            if self.scheduler.is_done()
+                || (self.level == Level::Killing && killed_at.get_or_insert_with(Instant::now).elapsed() > LAST_WAIT)
+            {
+                break;
+            }
+            self.receive(&messages);
+        }
+        self.active
+            .keys()
+            .filter_map(|step| self.plan.graph[*step].step)
+            .for_each(|step| self.is_unfinished[step.member] = true);
+        if self.runner.options.timings {
+            let timings = self.clock.timings(self.plan);
+            self.emit(&Event::Timings(&timings));
+        }
+        self.emit(&Event::End);
+        // Connections are closed on the pool, and a local shell cleans up as it is closed.
+        drop(sender);
+        while self.scheduler.is_done() && messages.recv().is_ok() {}
+        Tally { is_unfinished: self.is_unfinished, has_work: self.has_work.contains(&true), failure: self.failure }
+    }
+
+    fn receive(&mut self, messages: &Receiver<Message>) {
+        let next_timer =
+            self.timers.peek().map_or(TICK, |Reverse((due, _))| due.saturating_duration_since(Instant::now()));
+        for message in messages.recv_timeout(next_timer.min(TICK)).into_iter().chain(messages.try_iter().take(256)) {
+            match message {
+                Message::Lines(step, stream, lines) => {
+                    self.emit(&Event::Output { label: self.label(step), stream, lines: &lines })
+                }
+                Message::Sent(step, sent, total) => {
+                    self.emit(&Event::Progress { label: self.label(step), sent, total })
+                }
+                Message::Passed(step, collector) => self.passed(step, *collector),
+                Message::Returned(step, door, link, reply) => {
+                    self.pool.put(door.clone(), *link);
+                    match reply {
+                        Reply::Attempted(attempt) => self.attempted(step, door, attempt),
+                        Reply::Answered(answers) => self.answered(step, answers),
+                        Reply::Ended(end, collector) => self.ended(step, end, *collector),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Nothing is sent before its start is in state. `false` says that jobs were taken back.
+    fn commit_and_send(&mut self, threads: &mut Option<rayon::ThreadPool>, sender: &SyncSender<Message>) -> bool {
+        let must_secure = std::mem::take(&mut self.must_secure);
+        if let Some(store) = self.runner.store.as_deref_mut() {
+            let learned = self.runner.doors.save_learned(store, self.plan.context.roster, self.runner.rows);
+            let committed = learned.and_then(|()| if must_secure { store.secure() } else { store.commit() });
+            committed.unwrap_or_else(|failure| self.abort(failure));
+        }
+        if threads.is_none() && !self.outbox.is_empty() {
+            let built = rayon::ThreadPoolBuilder::new().num_threads(self.workers).build();
+            *threads = built
+                .map_err(|cause| {
+                    self.abort(error!("cannot start {} threads: {cause}", self.workers).hint("lower --forks"))
+                })
+                .ok();
+        }
+        let mut has_sent_all = true;
+        for job in std::mem::take(&mut self.outbox) {
+            let (network, interrupt, sender) =
+                (self.runner.doors.network.clone(), self.runner.signals.interrupt.clone(), sender.clone());
+            match threads
+                .as_ref()
+                .filter(|_| !self.runner.signals.is_stopping() || self.active[&job.step].rebooted.is_some())
+            {
+                Some(threads) => threads.spawn(move || job.run(&network, &interrupt, &sender)),
+                None => {
+                    self.pool.put(job.door, job.link);
+                    self.take_back(Some(job.step));
+                    self.finish(job.step, Finished::new(Outcome::Cancelled, "the run was stopped"));
+                    has_sent_all = false;
+                }
+            }
+        }
+        for (link, threads) in self.retired.drain(..).zip(threads.iter().cycle()) {
+            let sender = sender.clone();
+            threads.spawn(move || drop((link, sender)));
+        }
+        has_sent_all
+    }
+
+    fn heed_interrupt(&mut self) {
+        let level = self.runner.signals.interrupt.level();
+        if level == self.level {
+            return;
+        }
+        self.level = level;
+        if self.runner.signals.has_come() {
+            self.emit(&Event::Notice(match level {
+                Level::Killing => "interrupted: stopping the running steps",
+                _ => "interrupted: waiting for the running steps; Ctrl-C again stops them",
+            }));
+        }
+        self.scheduler.cancel(|step| self.active.contains_key(&step));
+        std::mem::take(&mut self.timers).into_iter().for_each(|Reverse((_, step))| self.scheduler.wake(step));
+    }
+
+    fn abort(&mut self, failure: Error) {
+        self.failure.get_or_insert(failure);
+        self.runner.signals.interrupt.raise(Level::Draining);
+    }
+
+    pub fn emit(&mut self, event: &Event) {
+        self.runner.reporter.event(event);
+    }
+
+    pub fn step(&self, id: StepId) -> Step {
+        self.plan.graph[id].step.expect("barriers end at once")
+    }
+
+    pub fn label(&self, id: StepId) -> Label<'a> {
+        let (plan, step) = (self.plan, self.step(id));
+        Label {
+            id: id.index(),
+            host: &plan.member(step).host.name,
+            play: &plan.plays[step.play].play().name,
+            task: &plan.task(step).name,
+        }
+    }
+
+    pub fn entry(&mut self, id: StepId) -> &mut Active {
+        self.active.entry(id).or_default()
+    }
+
+    /// Takes a step that has a worker as far as it can go without its host.
+    pub fn advance(&mut self, id: StepId) {
+        self.clock.start(id);
+        let Some(step) = self.plan.graph[id].step else { return self.release(id, true) };
+        if self.plan.graph[id].role == Role::Assume {
+            return self.release(id, self.decider.is_assumed_done(step));
+        }
+        if self.active.get(&id).is_some_and(|active| active.rebooted.is_some()) {
+            return self.await_reboot(id);
+        }
+        if self.runner.signals.is_stopping() {
+            return self.finish(id, Finished::new(Outcome::Cancelled, "the run was stopped"));
+        }
+        if let Some(why) = self.runner.held.get(&step.member) {
+            return self.finish(id, Finished::new(Outcome::Blocked, why));
+        }
+        let verdict = match self.active.get_mut(&id).and_then(|active| active.due.take()) {
+            Some(due) => Verdict::Due(due),
+            None if self.runner.options.mode == Mode::Adopt => match self.decider.fingerprint(step) {
+                Ok(Some(fingerprint)) => return self.adopt(id, fingerprint),
+                Ok(None) => Verdict::Skipped,
+                Err(verdict) => verdict,
+            },
+            None => self.decider.decide(step),
+        };
+        let finished = match verdict {
+            Verdict::Ask(question) => return self.ask(id, question),
+            Verdict::Due(due) if self.runner.options.mode == Mode::Apply => return self.start(id, due),
+            Verdict::Due(due) => return self.preview(id, due),
+            Verdict::Skipped => {
+                self.register(step, Registered::Missing);
+                Finished::new(Outcome::Skipped, "`if` is false")
+            }
+            Verdict::Satisfied { fingerprint } => {
+                self.note(step, Status::Skipped, fingerprint);
+                Finished::new(Outcome::Skipped, "`creates` or `unless` finds nothing to do")
+            }
+            Verdict::UpToDate { fingerprint } => {
+                fingerprint.into_iter().for_each(|fingerprint| self.note(step, Status::Done, fingerprint));
+                Finished::new(Outcome::Unchanged, "up to date")
+            }
+            Verdict::Later { reason, fingerprint } => self.foresee(step, reason, fingerprint),
+            Verdict::Blocked(why) => {
+                Finished::new(if self.plan.is_destroy { Outcome::Failed } else { Outcome::Blocked }, why)
+            }
+            Verdict::Failed(failure) => Finished::new(Outcome::Failed, failure),
+        };
+        self.finish(id, finished);
+    }
+
+    /// The link for a step's work, or `None` once the step has been parked or ended for lack of it.
+    pub fn link(&mut self, id: StepId, rendered: &Rendered) -> Option<(Door, Link)> {
+        let door = Door {
+            member: if rendered.is_local { self.step(id).member } else { rendered.target },
+            overlay: rendered.connection.clone(),
+            is_local: rendered.is_local,
+        };
+        let (doors, member) = (&*self.runner.doors, &self.plan.context.roster.members[door.member]);
+        let has_no_key = member.has_left
+            && !door.is_local
+            && !member.host.connection.merged(&door.overlay).is_local()
+            && doors.host_key(member).is_none();
+        let known = has_no_key
+            .then(|| (error!("no host key was ever pinned for it"), true))
+            .or_else(|| self.unreachable.get(&door).cloned());
+        if let Some((failure, is_absent)) = known {
+            self.attempted(id, door, Attempt::Unreachable { failure, is_absent });
+        } else if !self.pool.make_room(&door) {
+            self.park(id, TICK);
+        } else {
+            let new = || {
+                if door.is_local {
+                    Ok(Doors::this_machine(&door.overlay))
+                } else {
+                    doors.endpoint(member, &door.overlay)
+                }
+                .map(Link::new)
+            };
+            match self.pool.take(&door, new) {
+                Ok(link) => return Some((door, link)),
+                Err(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),
+            }
+        }
+        None
+    }
+
+    pub fn dispatch(
+        &mut self,
+        step: StepId,
+        (door, link): (Door, Link),
+        rendered: &Rendered,
+        timeout: Option<Duration>,
+        errand: Errand,
+    ) {
+        self.entry(step);
+        self.outbox.push(Job { step, door, link, sudo: rendered.sudo.clone(), timeout, errand });
+    }
+
+    fn attempted(&mut self, id: StepId, door: Door, attempt: Attempt) {
+        let (member, has_rebooted) =
+            (&self.plan.context.roster.members[door.member], self.entry(id).rebooted.is_some());
+        match attempt {
+            Attempt::Ready => self.advance(id),
+            Attempt::Later { delay, why } => self.wait(id, delay, why),
+            Attempt::Unreachable { failure, is_absent: true }
+                if has_rebooted && !failure.message.contains("host key") =>
+            {
+                self.wait(id, Duration::from_secs(1), "rebooting".into())
+            }
+            Attempt::Unreachable { failure, .. } if has_rebooted => {
+                self.finish(id, Finished::new(Outcome::Unknown, failure))
+            }
+            Attempt::Unreachable { failure, is_absent } => {
+                let finished = match is_absent && member.has_left {
+                    true => Finished::new(
+                        Outcome::Skipped,
+                        format!(
+                            "{} has left, and its pinned key does not answer ({})",
+                            member.host.name, failure.message
+                        ),
+                    ),
+                    false => Finished::new(Outcome::Unreachable, &failure),
+                };
+                self.unreachable.insert(door, (failure, is_absent));
+                self.finish(id, finished);
+            }
+            // An earlier step, which a preview does not run, may be what makes the user.
+            Attempt::Denied(_) if self.has_work[door.member] => {
+                self.finish(id, Finished::new(Outcome::KnownAfterApply, "known after apply"))
+            }
+            Attempt::Denied(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),
+        }
+    }
+
+    /// Parks a step, and says why if that is news.
+    pub fn wait(&mut self, id: StepId, delay: Duration, why: String) {
+        if self.entry(id).waiting_for != why {
+            self.emit(&Event::Waiting { label: self.label(id), why: &why });
+            self.entry(id).waiting_for = why;
+        }
+        self.park(id, delay);
+    }
+
+    pub fn park(&mut self, id: StepId, delay: Duration) {
+        let is_cut_short = self.runner.signals.is_stopping() && self.entry(id).rebooted.is_none();
+        self.scheduler.park(id);
+        self.timers.push(Reverse((Instant::now() + if is_cut_short { Duration::ZERO } else { delay }, id)));
+    }
+
+    pub fn with_store(&mut self, write: impl FnOnce(&mut Store) -> Result<()>) {
+        if let Some(Err(failure)) = self.runner.store.as_deref_mut().map(write) {
+            self.abort(failure);
+        }
+    }
+
+    /// Changes a record here and in state, and returns the old one.
+    pub fn record(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
+        let (play, task) = (self.plan.plays[step.play].play(), self.plan.task(step));
+        // A task that runs only to give a hook its result leaves no trace.
+        if self.plan.is_destroy && task.when == crate::playbook::When::Create {
+            return None;
+        }
+        if let Some(row) = self.runner.rows.get(step.member).copied().flatten() {
+            self.with_store(|store| store.save_record(row, &play.name, &task.name, record.as_ref()));
+        }
+        self.decider.ledger.set(self.plan, step, record)
+    }
+
+    pub fn register(&mut self, step: Step, outcome: Registered) {
+        if self.plan.task(step).register.is_some() {
+            self.decider.ledger.register(step, outcome);
+        }
+    }
+
+    /// Reports a step's end, and returns whether what waits for it may go on.
+    pub fn conclude(&mut self, id: StepId, mut finished: Finished) -> bool {
+        let (step, label) = (self.step(id), self.label(id));
+        if self.plan.task(step).may_fail && finished.outcome.is_failure() && finished.outcome != Outcome::Interrupted {
+            finished.outcome = Outcome::Ignored;
+        }
+        finished.duration = self.clock.end(id);
+        self.active.remove(&id);
+        self.decider.forget(step);
+        self.leave(id);
+        let Finished { outcome, .. } = finished;
+        if outcome.is_failure() || matches!(outcome, Outcome::Changed | Outcome::Ran) {
+            let [output, reason] = [&finished.tail, &finished.explanation()].map(|text| crate::text::printable(text));
+            let (host, play, task) = (label.host.into(), label.play.into(), label.task.into());
+            self.with_store(|store| {
+                store.log(&Log {
+                    host,
+                    play,
+                    task,
+                    outcome: outcome.name().into(),
+                    is_failure: outcome.is_failure(),
+                    output,
+                    reason,
+                })
+            });
+        }
+        self.is_unfinished[step.member] |= !outcome.passes();
+        if !outcome.passes() && self.runner.options.fail_fast {
+            self.runner.signals.interrupt.raise(Level::Draining);
+        }
+        self.emit(&Event::Finished { label, finished: &finished });
+        outcome.passes()
+    }
+
+    pub fn finish(&mut self, id: StepId, finished: Finished) {
+        let has_passed = self.conclude(id, finished);
+        self.scheduler.finish(id, has_passed);
+    }
+
+    /// Ends a node that is not ours to report.
+    fn release(&mut self, id: StepId, has_passed: bool) {
+        self.clock.end(id);
+        self.leave(id);
+        self.scheduler.finish(id, has_passed);
+    }
+
+    /// Disconnects the hosts that have nothing left to do.
+    fn leave(&mut self, id: StepId) {
+        for member in occupied(&self.plan.graph[id]) {
+            self.remaining[member] -= 1;
+            if self.remaining[member] == 0 {
+                self.retired.extend(self.pool.retire(member));
+            }
+        }
+    }
+
+    pub fn begin_follower(&mut self, step: StepId, next: StepId) {
+        self.scheduler.hand_over(step, next);
+        self.clock.start(next);
+    }
+
+    fn report_dropped(&mut self) {
+        for (id, why) in
+            self.scheduler.take_dropped().into_iter().filter(|(id, _)| self.plan.graph[*id].role == Role::Run)
+        {
+            let finished = match why {
+                Dropped::Blocked(cause) => {
+                    let is_outside = self.plan.graph[cause].role == Role::Assume;
+                    let problem = if is_outside {
+                        "is outside --limit, and state does not show it done"
+                    } else {
+                        "did not succeed"
+                    };
+                    Finished::new(Outcome::Blocked, format!("{} {problem}", self.plan.describe(self.step(cause))))
+                }
+                Dropped::Cancelled => Finished::new(Outcome::Cancelled, "the run was stopped"),
+            };
+            self.conclude(id, finished);
+        }
+    }
+}
+
+/// The members whose connections a node may use.
+fn occupied(node: &Node) -> impl Iterator<Item = usize> + use<> {
+    let own = node.step.filter(|_| node.role == Role::Run).map(|step| step.member);
+    own.into_iter().chain(node.as_ref().lane.map(|lane| lane as usize).filter(|lane| Some(*lane) != own))
+}

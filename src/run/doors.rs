@@ -1,0 +1,148 @@
+//! Each member's endpoint, and the host keys that pass between state and the network.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::connection::{Connection, Key};
+use crate::diagnostic::Result;
+use crate::inventory::{Identity, pair};
+use crate::plan::{Member, Roster};
+use crate::state::{Pin, Store};
+use crate::transport::{Endpoint, Hop, Network};
+
+/// How long to wait for a host.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    /// It may be booting for the first time.
+    Patient,
+    /// Somebody is waiting for an answer.
+    Brisk,
+}
+
+const PATIENT: Duration = Duration::from_secs(300);
+const BRISK: Duration = Duration::from_secs(10);
+
+pub struct Doors {
+    pub network: Arc<Network>,
+    pub manner: Manner,
+    /// From the command line, which wins over plays and tasks too.
+    flags: Connection,
+    as_local_user: bool,
+    members: HashMap<String, usize>,
+    pins: Vec<Option<Pin>>,
+}
+
+/// The last line is the name that the user knows it by.
+fn pin_name(member: &Member) -> String {
+    format!("{}\n{}", member.saved.as_ref().filter(|_| member.has_left).map_or(0, |saved| saved.row), member.host.name)
+}
+
+impl Doors {
+    pub fn new(
+        network: Arc<Network>,
+        roster: &Roster,
+        pins: Vec<Pin>,
+        flags: Connection,
+        manner: Manner,
+        as_local_user: bool,
+    ) -> Self {
+        let (bastions, pins): (Vec<_>, Vec<_>) = pins.into_iter().partition(|pin| pin.port == 0);
+        let present: Vec<_> = roster.members[..roster.local].iter().map(|member| member.host.identity()).collect();
+        let mut pairs = pair(&present, &pins.iter().map(Pin::identity).collect::<Vec<_>>());
+        pairs.resize(roster.members.len(), None);
+        let pins: Vec<_> = pairs.into_iter().map(|index| index.map(|index| pins[index].clone())).collect();
+        network.forget_pins();
+        bastions.into_iter().rev().for_each(|pin| network.pin(pin.name, pin.key));
+        for (member, pin) in roster.members.iter().zip(&pins) {
+            let key = member
+                .saved
+                .as_ref()
+                .and_then(|saved| saved.host_key.clone())
+                .or_else(|| pin.as_ref().map(|pin| pin.key.clone()));
+            key.into_iter().for_each(|key| network.pin(pin_name(member), key));
+            let is_direct = [Key::BastionHost, Key::ProxyJump, Key::ProxyCommand]
+                .iter()
+                .all(|key| member.host.connection.get(*key).is_none());
+            if !member.has_left && is_direct {
+                network.share_pin(Hop::door_of(&member.host.address, member.host.identity().port), pin_name(member));
+            }
+        }
+        let members = roster.members.iter().enumerate().map(|(index, member)| (pin_name(member), index)).collect();
+        Self { network, manner, flags, as_local_user, members, pins }
+    }
+
+    pub fn host_key(&self, member: &Member) -> Option<String> {
+        self.network.pinned(&pin_name(member))
+    }
+
+    /// `overlay` holds the settings of a play and a task.
+    pub fn endpoint(&self, member: &Member, overlay: &Connection) -> Result<Endpoint> {
+        let connection = member.host.connection.merged(overlay).merged(&self.flags);
+        let route = (!connection.is_local())
+            .then(|| self.network.route(&member.host.address, &connection, pin_name(member), self.as_local_user));
+        let route = route.transpose().map_err(|failure| failure.context(&member.host.name))?;
+        let is_patient = self.manner == Manner::Patient && !member.has_left;
+        let usual = connection.timeout().unwrap_or(PATIENT);
+        Ok(Endpoint {
+            name: member.host.name.clone(),
+            route: route.map(|route| Arc::new(if member.has_left { route.only_pinned() } else { route })),
+            patience: self.flags.timeout().unwrap_or(if is_patient { usual } else { usual.min(BRISK) }),
+            waits_for_cloud_init: is_patient && connection.flag(Key::WaitForCloudInit).unwrap_or(true),
+            connection,
+        })
+    }
+
+    /// Where a `local-exec` runs. A host's `become_password` is not for this machine.
+    pub(super) fn this_machine(overlay: &Connection) -> Endpoint {
+        let mut connection = Connection::of_type("local");
+        let _ = overlay
+            .get(Key::BecomePassword)
+            .map(|password| connection.insert(Key::BecomePassword, password, "".as_ref(), None));
+        Endpoint {
+            name: "this machine".into(),
+            connection,
+            route: None,
+            patience: Duration::ZERO,
+            waits_for_cloud_init: false,
+        }
+    }
+
+    /// Stores the keys seen since the last call.
+    pub fn save_learned(&mut self, store: &mut Store, roster: &Roster, rows: &[Option<i64>]) -> Result<()> {
+        for (name, key) in self.network.take_learned() {
+            match self.members.get(&name).copied() {
+                Some(member) => {
+                    self.save_pin(store, roster, member)?;
+                    rows.get(member).copied().flatten().map_or(Ok(()), |row| store.set_host_key(row, &key))?;
+                }
+                None => {
+                    let bastion = Identity { name: &name, id: None, address: &name, port: 0 };
+                    store.forget_pin(bastion, None)?;
+                    store.save_pin(None, bastion, &key)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps a member's pin in step with its name, id and address.
+    pub fn save_pin(&mut self, store: &mut Store, roster: &Roster, index: usize) -> Result<()> {
+        let member = &roster.members[index];
+        let (Some(key), false) = (self.host_key(member), member.has_left) else { return Ok(()) };
+        let Identity { name, id, address, port } = member.host.identity();
+        let mut pin = Pin {
+            row: self.pins[index].as_ref().and_then(|pin| pin.row),
+            name: name.into(),
+            id: id.map(str::to_owned),
+            address: address.into(),
+            port,
+            key,
+        };
+        if self.pins[index].as_ref() != Some(&pin) {
+            pin.row = Some(store.save_pin(pin.row, pin.identity(), &pin.key)?);
+            self.pins[index] = Some(pin);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! What a step's end means: its record, its result, a retry, or a wait for a reboot.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::dispatcher::Dispatcher;
+use super::output::{Collector, LARGEST_RESULT};
+use super::{Event, Finished, Outcome};
+use crate::plan::{Registered, Rendered, Work};
+use crate::schedule::StepId;
+use crate::secret;
+use crate::state::{Record, Status};
+use crate::transport::End;
+
+const REBOOT_PATIENCE: Duration = Duration::from_secs(600);
+
+impl Dispatcher<'_> {
+    /// The step succeeded, and the host has gone on to its follower.
+    pub(super) fn passed(&mut self, id: StepId, collector: Collector) {
+        let Some(next) = self.entry(id).follower.take() else { return };
+        let finished = self.settle(
+            id,
+            Status::Done,
+            None,
+            Finished { status: Some(0), tail: collector.tail, ..Finished::new(Outcome::Changed, "") },
+        );
+        self.conclude(id, finished);
+        self.begin_follower(id, next);
+        self.announce(next);
+    }
+
+    pub(super) fn ended(&mut self, id: StepId, end: io::Result<End>, mut collector: Collector) {
+        let (step, follower) = (self.step(id), self.entry(id).follower.take());
+        let task = self.plan.task(step);
+        let Some(rendered) = self.entry(id).due.as_ref().map(|due| due.rendered.clone()) else { return };
+        if end.is_ok() {
+            self.take_back(follower);
+        } else {
+            self.abandon(follower);
+        }
+        let result = self.result(id, &end, &mut collector);
+        let tail = std::mem::take(&mut collector.tail);
+        let (status, finished) = match end {
+            Ok(End::Exists) => {
+                self.take_back(Some(id));
+                self.decider.note_existing(step);
+                return self.advance(id);
+            }
+            // A host that shuts down ends the command by a signal, or takes the connection along.
+            Err(_) | Ok(End::Exited { status: 0 | 129.., .. }) if task.reboots() => {
+                let active = self.entry(id);
+                (active.rebooted, active.tail) =
+                    (Some(Instant::now() + rendered.timeout.unwrap_or(REBOOT_PATIENCE)), tail);
+                return self.wait(id, Duration::from_millis(500), "rebooting".into());
+            }
+            Err(cause) => {
+                let hint = if task.is_file() { "" } else { "; if it reboots the host, set `reboot: true`" };
+                (
+                    Status::Unknown,
+                    Finished::new(
+                        Outcome::Unknown,
+                        format!("the connection was lost before the step's end was heard ({cause}){hint}"),
+                    ),
+                )
+            }
+            Ok(End::Killed) => (Status::Failed, Finished::new(Outcome::Interrupted, "stopped")),
+            Ok(End::TimedOut { item }) => {
+                let reason =
+                    format!("timed out after {}", humantime::format_duration(rendered.timeout.unwrap_or_default()));
+                (
+                    Status::Failed,
+                    Finished { item: name_item(&rendered, item), ..Finished::new(Outcome::TimedOut, reason) },
+                )
+            }
+            Ok(End::Exited { status: 0, .. }) => match &result {
+                Err(problem) => (Status::Failed, Finished::new(Outcome::Failed, problem)),
+                Ok(_) => (Status::Done, Finished { status: Some(0), ..Finished::new(Outcome::Changed, "") }),
+            },
+            Ok(End::Exited { status, item }) => {
+                let reason = match status {
+                    _ if task.is_file() => "the file could not be written".into(),
+                    129..=192 => format!("exit status {status} (killed by signal {})", status - 128),
+                    _ => format!("exit status {status}"),
+                };
+                (
+                    Status::Failed,
+                    Finished {
+                        status: Some(status),
+                        item: name_item(&rendered, item),
+                        ..Finished::new(Outcome::Failed, reason)
+                    },
+                )
+            }
+        };
+        let finished = Finished { tail, item: finished.item.filter(|_| !task.sensitive), ..finished };
+        if status != Status::Done && self.entry(id).tries < rendered.retries && !self.runner.signals.is_stopping() {
+            return self.retry(id, status, finished, &rendered);
+        }
+        self.complete(id, status, result.ok().flatten(), finished);
+    }
+
+    /// Steps that were sent ahead on a connection since lost stay unknown in state.
+    fn abandon(&mut self, mut next: Option<StepId>) {
+        while let Some(id) = next {
+            next = self.active.remove(&id).and_then(|active| active.follower);
+        }
+    }
+
+    fn retry(&mut self, id: StepId, status: Status, finished: Finished, rendered: &Rendered) {
+        let why = self.settle(id, status, None, finished).explanation();
+        let active = self.entry(id);
+        active.tries += 1;
+        // A file is compared with the host afresh.
+        active.due.take_if(|due| matches!(due.rendered.work, Work::Delivery(_)));
+        let attempt = active.tries + 1;
+        self.emit(&Event::Retrying {
+            label: self.label(id),
+            why: &why,
+            attempt,
+            of: rendered.retries.saturating_add(1),
+        });
+        self.park(id, rendered.delay);
+    }
+
+    /// The value to register. A sensitive step's output becomes a secret here.
+    fn result(
+        &mut self,
+        id: StepId,
+        end: &io::Result<End>,
+        collector: &mut Collector,
+    ) -> Result<Option<Value>, String> {
+        let task = self.plan.task(self.step(id));
+        if let Some(cause) = &collector.sink_failure {
+            return Err(format!("cannot save what the host sent: {cause}"));
+        }
+        let [stdout, stderr] = collector.captured.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let status = if let Ok(End::Exited { status, .. }) = end { Some(*status) } else { None };
+        if collector.is_hidden && task.register.is_some() {
+            [&stdout, &stderr]
+                .into_iter()
+                .take(if status == Some(0) { 2 } else { 1 })
+                .for_each(|text| secret::add(text));
+            self.with_store(crate::state::Store::mask_logs);
+        }
+        // Without its errors, a sensitive step that fails could not be diagnosed.
+        if collector.is_hidden && status != Some(0) && !stderr.is_empty() {
+            let hidden = stdout
+                .lines()
+                .map(str::trim)
+                .filter(|line| line.len() > 3)
+                .take(1000)
+                .fold(stderr.clone(), |text, line| text.replace(line, secret::MASK));
+            collector.lines(hidden.as_bytes());
+        }
+        let (Some(name), Some(status)) = (&task.register, status) else { return Ok(None) };
+        if collector.has_overflowed {
+            return Err(format!("the output is larger than the {} MiB that `register` takes", LARGEST_RESULT >> 20));
+        }
+        if !task.sensitive && (secret::is_in(&stdout) || secret::is_in(&stderr)) {
+            return Err(format!(
+                "`results.{name}` holds a secret, so the task must have `sensitive: true` and `run: always`"
+            ));
+        }
+        let chomp = |text: &str| {
+            text.strip_suffix('\n').map_or(text, |line| line.strip_suffix('\r').unwrap_or(line)).to_owned()
+        };
+        Ok(Some(json!({"stdout": chomp(&stdout), "stderr": chomp(&stderr), "status": status})))
+    }
+
+    /// Records the end of a step that was started, and words a success.
+    fn settle(&mut self, id: StepId, status: Status, result: Option<Value>, mut finished: Finished) -> Finished {
+        let step = self.step(id);
+        let active = self.entry(id);
+        active.sent = None;
+        if let Some(due) = active.due.as_ref().filter(|_| status == Status::Done) {
+            finished.outcome = if due.is_change { Outcome::Changed } else { Outcome::Ran };
+            finished.reason.clone_from(&due.reason);
+        }
+        self.register(
+            step,
+            result.as_ref().map_or(Registered::Missing, |result| {
+                Registered::Known(crate::template::Value::from_serialize(result))
+            }),
+        );
+        if let Some(started) = self.decider.ledger.get(self.plan, step).cloned() {
+            // Hooks may still need the last good result of a task that now fails.
+            let result = if status == Status::Done {
+                result.filter(|_| !self.plan.task(step).sensitive).map(Box::new)
+            } else {
+                started.result.clone()
+            };
+            self.record(step, Some(Record { status, result, ..started }));
+        }
+        finished
+    }
+
+    pub(super) fn complete(&mut self, id: StepId, status: Status, result: Option<Value>, finished: Finished) {
+        let finished = self.settle(id, status, result, finished);
+        self.finish(id, finished);
+    }
+}
+
+fn name_item(rendered: &Rendered, item: Option<usize>) -> Option<String> {
+    let (Work::Command(command, scripts), false) = (&rendered.work, rendered.is_local) else { return None };
+    let index = item?;
+    scripts.get(index).cloned().or_else(|| {
+        let text = secret::mask(&command.inline_item(index)?).into_owned();
+        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("#!"));
+        let first: String = lines.next()?.chars().take(200).collect();
+        Some(format!("item {} `{first}{}`", index + 1, if lines.next().is_some() { " ..." } else { "" }))
+    })
+}

@@ -1,0 +1,173 @@
+//! What a run tells its reporter.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Timings;
+use crate::transport::Stream;
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Label<'a> {
+    /// The step's place in its plan.
+    #[serde(skip)]
+    pub id: usize,
+    pub host: &'a str,
+    pub play: &'a str,
+    pub task: &'a str,
+}
+
+pub enum Event<'a> {
+    Begin {
+        steps: usize,
+        is_destroy: bool,
+    },
+    Waiting {
+        label: Label<'a>,
+        why: &'a str,
+    },
+    /// With the command, for a `local-exec` that is not quiet.
+    Started {
+        label: Label<'a>,
+        reason: &'a str,
+        command: Option<&'a str>,
+    },
+    /// Whole lines, already masked and fit for a terminal.
+    Output {
+        label: Label<'a>,
+        stream: Stream,
+        lines: &'a str,
+    },
+    Progress {
+        label: Label<'a>,
+        sent: u64,
+        total: u64,
+    },
+    Retrying {
+        label: Label<'a>,
+        why: &'a str,
+        attempt: u32,
+        of: u32,
+    },
+    Finished {
+        label: Label<'a>,
+        finished: &'a Finished,
+    },
+    Notice(&'a str),
+    Timings(&'a Timings),
+    End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Outcome {
+    Changed,
+    /// A `run: always` task, which is no change.
+    Ran,
+    Adopted,
+    WillRun,
+    WillRunAlways,
+    KnownAfterApply,
+    Unchanged,
+    Skipped,
+    /// Failed under `on_failure: continue`.
+    Ignored,
+    Failed,
+    TimedOut,
+    Unreachable,
+    /// The connection was lost after it was sent.
+    Unknown,
+    Interrupted,
+    Blocked,
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Changed => "changed",
+            Self::Ran => "ran",
+            Self::Adopted => "adopted",
+            Self::WillRun => "will_run",
+            Self::WillRunAlways => "will_run_always",
+            Self::KnownAfterApply => "known_after_apply",
+            Self::Unchanged => "unchanged",
+            Self::Skipped => "skipped",
+            Self::Ignored => "ignored",
+            Self::Failed => "failed",
+            Self::TimedOut => "timed_out",
+            Self::Unreachable => "unreachable",
+            Self::Unknown => "unknown",
+            Self::Interrupted => "interrupted",
+            Self::Blocked => "blocked",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub fn passes(self) -> bool {
+        self <= Self::Ignored
+    }
+
+    /// It went wrong itself, as opposed to never getting its turn.
+    pub fn is_failure(self) -> bool {
+        (Self::Ignored..=Self::Interrupted).contains(&self)
+    }
+}
+
+pub struct Finished {
+    pub outcome: Outcome,
+    /// Why it ran or did not, or what went wrong.
+    pub reason: String,
+    pub status: Option<i32>,
+    /// The inline item or script that failed.
+    pub item: Option<String>,
+    /// The end of its output.
+    pub tail: String,
+    pub diff: Option<String>,
+    pub duration: Duration,
+}
+
+impl Finished {
+    pub fn new(outcome: Outcome, reason: impl ToString) -> Self {
+        Self {
+            outcome,
+            reason: reason.to_string(),
+            status: None,
+            item: None,
+            tail: String::new(),
+            diff: None,
+            duration: Duration::ZERO,
+        }
+    }
+
+    /// The reason, with the failing item.
+    pub fn explanation(&self) -> String {
+        self.item.as_ref().map_or_else(|| self.reason.clone(), |item| format!("{} in {item}", self.reason))
+    }
+}
+
+pub trait Reporter {
+    fn event(&mut self, event: &Event);
+
+    /// The run is about to wait. `false` says that nobody reads the output any more, and that
+    /// the run has no other purpose.
+    fn flush(&mut self) -> bool {
+        true
+    }
+
+    /// The command is over, after however many runs.
+    fn conclude(&mut self) {}
+}
+
+/// Shows nothing, and keeps the reason of the first failure.
+#[derive(Default)]
+pub struct Silent(pub Option<String>);
+
+impl Reporter for Silent {
+    fn event(&mut self, event: &Event) {
+        if let Event::Finished { finished, .. } = event
+            && !finished.outcome.passes()
+        {
+            self.0.get_or_insert_with(|| finished.explanation());
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Starts a due step, along with the next ones that need nothing more from us.
+
+use super::dispatcher::Dispatcher;
+use super::output::Collector;
+use super::worker::Errand;
+use super::{Event, Finished, Outcome};
+use crate::plan::{Due, Step, Verdict, Work};
+use crate::playbook::{Action, Run, Task, When};
+use crate::schedule::StepId;
+use crate::state::{Record, Status};
+use crate::transport::{Body, Operation};
+
+/// After a crash every step that was sent ahead is unknown, so there are not too many.
+const LONGEST_BATCH: usize = 32;
+
+/// Whether its start and its end must each be in state before the host does anything else.
+fn goes_alone(task: &Task) -> bool {
+    task.run == Some(Run::Once)
+        || task.when == When::Destroy
+        || task.register.is_some()
+        || task.sensitive && !task.is_file()
+        || task.reboots()
+}
+
+fn operation(due: &mut Due) -> Option<Operation> {
+    match (&due.rendered.work, due.changes.take()) {
+        (Work::Command(command, _), _) => Some(Operation::Run(command.clone())),
+        (Work::Delivery(delivery), None) => delivery.if_absent(),
+        (Work::Delivery(delivery), Some(changes)) => (!changes.is_empty()).then(|| delivery.operation(changes)),
+    }
+}
+
+impl Dispatcher<'_> {
+    pub(super) fn start(&mut self, id: StepId, due: Box<Due>) {
+        let (step, rendered) = (self.step(id), due.rendered.clone());
+        let has_nothing_to_send = due.changes.as_ref().is_some_and(Vec::is_empty);
+        self.entry(id).due = Some(due);
+        if has_nothing_to_send {
+            self.mark_started(id);
+            return self.complete(id, Status::Done, None, Finished::new(Outcome::Changed, ""));
+        }
+        if self.plan.task(step).reboots() && self.entry(id).boot_id.is_none() {
+            return self.ask_boot_id(id, &rendered);
+        }
+        let Some((door, mut link)) = self.link(id, &rendered) else { return };
+        // Only a step that is really about to be sent may become unknown.
+        if !link.is_ready(rendered.sudo.as_deref()) {
+            return self.dispatch(id, (door, link), &rendered, None, Errand::Open);
+        }
+        let (mut orders, mut timeout, mut next) = (Vec::new(), None, Some(id));
+        while let Some(current) = next.take() {
+            let Some((due, operation)) =
+                self.entry(current).due.as_mut().and_then(|due| Some((due.rendered.clone(), operation(due)?)))
+            else {
+                break;
+            };
+            let task = self.plan.task(self.step(current));
+            let may_lead = !goes_alone(task)
+                && !operation.has_payload()
+                && due.timeout.is_none()
+                && !due.is_local
+                && due.target == step.member;
+            let sink = self
+                .runner
+                .options
+                .capture
+                .as_ref()
+                .and_then(|folder| std::fs::File::create(folder.join(step.member.to_string())).ok());
+            orders.push((
+                current,
+                operation,
+                Collector::new(task.register.is_some(), task.sensitive && !task.is_file(), sink),
+            ));
+            self.mark_started(current);
+            timeout = due.timeout;
+            if may_lead && orders.len() < LONGEST_BATCH && !self.runner.options.fail_fast {
+                next = self.follower(current);
+                self.entry(current).follower = next;
+            }
+        }
+        self.announce(id);
+        self.dispatch(id, (door, link), &rendered, timeout, Errand::Perform(orders));
+    }
+
+    /// The next step on the host, if it is due as things stand and can use the same shell.
+    fn follower(&mut self, leader: StepId) -> Option<StepId> {
+        let (plan, step) = (self.plan, self.step(leader));
+        let follows = |next: &StepId| {
+            plan.graph[*next].step.is_some_and(|next| (next.member, next.play) == (step.member, step.play))
+        };
+        let next = plan.graph.neighbors(leader).find(follows).filter(|next| self.scheduler.waits_for_one(*next))?;
+        let task = plan.task(self.step(next));
+        if goes_alone(task) || task.is_local() || task.delegate_to.is_some() || plan.task(step).delegate_to.is_some() {
+            return None;
+        }
+        let Verdict::Due(due) = self.decider.decide(self.step(next)) else { return None };
+        let before = &self.active.get(&leader)?.due.as_ref()?.rendered;
+        let fits_in_line = match &due.rendered.work {
+            Work::Delivery(delivery) => {
+                delivery.if_absent().is_some() && due.changes.as_ref().is_none_or(|changes| !changes.is_empty())
+            }
+            Work::Command(..) => true,
+        };
+        (fits_in_line && (&due.rendered.connection, &due.rendered.sudo) == (&before.connection, &before.sudo)).then(
+            || {
+                self.entry(next).due = Some(due);
+                next
+            },
+        )
+    }
+
+    /// A change counts from its start, so that a crash cannot lose what it should set off.
+    pub(super) fn started_record(&self, step: Step, fingerprint: String, is_change: bool) -> Record {
+        let (now, before) = (self.decider.ledger.now(step.member), self.decider.ledger.get(self.plan, step));
+        let changed = if is_change { now } else { before.map_or(0, |before| before.changed) };
+        Record {
+            status: Status::Unknown,
+            fingerprint: fingerprint.into(),
+            ran: now,
+            changed,
+            result: before.and_then(|before| before.result.clone()),
+            time: 0,
+        }
+    }
+
+    fn mark_started(&mut self, id: StepId) {
+        let step = self.step(id);
+        let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) else { return };
+        let (rendered, record) =
+            (due.rendered.clone(), self.started_record(step, due.fingerprint.clone(), due.is_change));
+        self.entry(id).sent = Some(self.record(step, Some(record)));
+        self.decider.note_run(step, &rendered);
+        let task = self.plan.task(step);
+        self.must_secure |= task.run == Some(Run::Once) || task.when == When::Destroy;
+        if let Some(row) = self.runner.rows.get(step.member).copied().flatten().filter(|_| task.when == When::Destroy) {
+            self.with_store(|store| store.mark_leaving(row));
+        }
+    }
+
+    /// Undoes the start of `first` and of those sent after it, which the host never began.
+    pub(super) fn take_back(&mut self, first: Option<StepId>) {
+        let mut next = first;
+        while let Some(id) = next {
+            let active = self.entry(id);
+            let sent = active.sent.take();
+            (next, active.due) = (active.follower.take(), None);
+            sent.into_iter().for_each(|before| drop(self.record(self.step(id), before)));
+        }
+    }
+
+    pub(super) fn announce(&mut self, id: StepId) {
+        let label = self.label(id);
+        let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) else { return };
+        let task = self.plan.task(self.step(id));
+        let command = match (&task.action, &due.rendered.work) {
+            (Action::Local(local), Work::Command(command, _)) if !local.quiet && !task.sensitive => match &command.body
+            {
+                Body::Inline(words) | Body::Arguments(words) => words.last().map(String::as_str),
+                Body::Scripts(_) => None,
+            },
+            _ => None,
+        };
+        self.runner.reporter.event(&Event::Started { label, reason: &due.reason, command });
+    }
+
+    /// Brings a record up to date for a step that did not run.
+    pub(super) fn note(&mut self, step: Step, status: Status, fingerprint: String) {
+        let record = self.started_record(step, fingerprint, false);
+        let before = self.decider.ledger.get(self.plan, step);
+        if before.is_none_or(|before| (before.status, &before.fingerprint) != (status, &record.fingerprint)) {
+            self.record(step, Some(Record { status, ..record }));
+        }
+    }
+}

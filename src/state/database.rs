@@ -1,0 +1,211 @@
+//! The SQLite file: creating it, refusing one that is damaged or too new, and transactions.
+
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Params, Row};
+
+use crate::diagnostic::{Error, Result, error};
+use crate::digest::{random_hex, sha256};
+
+const VERSION: i64 = 1;
+const APPLICATION_ID: i64 = 1_818_324_588;
+const IGNORED: &str = "/.gitignore\n/state*.db*\n/key-*\n/lock*.json\n/base*.txt\n/.tmp*\n";
+
+pub struct Database {
+    pub(super) connection: Connection,
+    pub path: PathBuf,
+    /// Keys the fingerprints. It is kept beside the database, which alone gives nothing away.
+    pub key: String,
+}
+
+pub fn key_file_name(key: &str) -> String {
+    format!("key-{}", &sha256(key.as_bytes())[..16])
+}
+
+/// Makes a private folder that git ignores.
+pub fn prepare_folder(folder: &Path) -> Result<()> {
+    let prepare = || {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        if std::fs::read_dir(folder)?.next().is_none() {
+            let _ = std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700));
+        }
+        write_new(&folder.join(".gitignore"), IGNORED.as_bytes(), false)
+    };
+    prepare().map_err(|e| Error::io("prepare the state folder", folder, e).hint("choose another with --state"))
+}
+
+/// Writes a private file whole or not at all, unless it exists.
+pub fn write_new(path: &Path, content: &[u8], is_precious: bool) -> std::io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let mut file = tempfile::NamedTempFile::new_in(crate::text::folder_of(path))?;
+    file.write_all(content)?;
+    if is_precious {
+        file.as_file().sync_data()?;
+    }
+    match file.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != std::io::ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}
+
+/// A state that we may not look at is not an absent one.
+pub fn exists(path: &Path) -> Result<bool> {
+    path.try_exists().map_err(|e| Error::io("read", path, e))
+}
+
+fn damaged(path: &Path, detail: impl std::fmt::Display) -> Error {
+    error!("the state {} is damaged: {detail}", path.display())
+        .hint("restore it from a backup. Moving it aside starts afresh: every task runs again, and the hooks of departed hosts are lost")
+}
+
+fn explain(path: &Path, cause: rusqlite::Error) -> Error {
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) | None => damaged(path, cause),
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            Error::io("write the state", path, cause).hint("is the disk full? Free some space and run again")
+        }
+        Some(_) => Error::io("use the state", path, cause),
+    }
+}
+
+impl Database {
+    pub fn in_memory() -> Result<Self> {
+        let (path, key) = (PathBuf::from("in memory"), random_hex(32));
+        let create = || {
+            let connection = Connection::open_in_memory()?;
+            connection.execute_batch(include_str!("schema.sql"))?;
+            connection.execute("INSERT INTO meta VALUES (?1)", [key_file_name(&key)])?;
+            Ok(connection)
+        };
+        Ok(Self { connection: create().map_err(|e| explain(&path, e))?, path, key })
+    }
+
+    /// A new database appears whole, so an empty or partial file is always a damaged one.
+    pub fn open_or_create(path: &Path) -> Result<Self> {
+        if !exists(path)? {
+            Self::in_memory()?.copy_to(path)?;
+        }
+        Self::open(path)
+    }
+
+    /// Writes the database and its key as new files.
+    pub fn copy_to(&mut self, path: &Path) -> Result<()> {
+        let mut image = self.image()?;
+        // These two bytes choose the write-ahead log, which saves a journalled write to turn it on.
+        image[18..20].fill(2);
+        let key = write_new(&path.with_file_name(key_file_name(&self.key)), self.key.as_bytes(), true);
+        key.and_then(|()| write_new(path, &image, true)).map_err(|e| Error::io("create the state", path, e))
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        if path.metadata().is_ok_and(|file| file.len() == 0) {
+            return Err(damaged(path, "the file is empty"));
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags).map_err(|e| explain(path, e))?;
+        Self::checked(connection, path, |name| Ok(std::fs::read(path.with_file_name(name)).ok()))
+    }
+
+    /// Opens a copy in memory. `key` fetches the key file of the given name.
+    pub fn from_image(
+        mut image: Vec<u8>,
+        name: &Path,
+        key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Self> {
+        image.get_mut(18..20).ok_or_else(|| damaged(name, "the file is empty"))?.fill(1);
+        let mut connection = Connection::open_in_memory().map_err(|e| explain(name, e))?;
+        connection.deserialize_read_exact(MAIN_DB, &image[..], image.len(), false).map_err(|e| explain(name, e))?;
+        Self::checked(connection, name, key)
+    }
+
+    fn checked(connection: Connection, path: &Path, key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>) -> Result<Self> {
+        let mut database = Self { connection, path: path.to_owned(), key: String::new() };
+        database.connection.busy_timeout(Duration::from_secs(30)).map_err(|e| explain(path, e))?;
+        let number =
+            |pragma: &str| database.rows(pragma, [], |row| row.get::<_, i64>(0)).map(|values| values.first().copied());
+        match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
+            (Some(APPLICATION_ID), Some(VERSION)) => {}
+            (_, Some(newer)) if newer > VERSION => {
+                return Err(error!(
+                    "the state {} has format version {newer}, from a newer landfall; this one reads version {VERSION}",
+                    path.display()
+                )
+                .hint("upgrade landfall"));
+            }
+            _ => return Err(damaged(path, "it is not a landfall state")),
+        }
+        if let Some(problem) = database
+            .rows("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?
+            .into_iter()
+            .find(|line| line != "ok")
+        {
+            return Err(damaged(path, problem.replace('\n', " ")));
+        }
+        database.batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
+        let name: String = database.rows("SELECT key_id FROM meta", [], |row| row.get(0))?.pop().unwrap_or_default();
+        let key = key(&name)?
+            .map(|key| String::from_utf8_lossy(&key).trim().to_owned())
+            .filter(|key| key_file_name(key) == name);
+        database.key = key.ok_or_else(|| damaged(path, format!("its key file `{name}` is missing or altered")))?;
+        Ok(database)
+    }
+
+    pub fn image(&mut self) -> Result<Vec<u8>> {
+        self.connection.serialize(MAIN_DB).map(|image| image.to_vec()).map_err(|e| explain(&self.path, e))
+    }
+
+    pub fn batch(&self, statements: &str) -> Result<()> {
+        self.connection.execute_batch(statements).map_err(|e| explain(&self.path, e))
+    }
+
+    pub fn rows<T>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows =
+            || self.connection.prepare_cached(query)?.query_map(parameters, read)?.collect::<rusqlite::Result<_>>();
+        rows().map_err(|e| explain(&self.path, e))
+    }
+
+    /// Writes join one transaction until `commit`.
+    pub fn execute(&self, statement: &str, parameters: impl Params) -> Result<usize> {
+        if self.connection.is_autocommit() {
+            self.batch("BEGIN IMMEDIATE")?;
+        }
+        self.connection
+            .prepare_cached(statement)
+            .and_then(|mut prepared| prepared.execute(parameters))
+            .map_err(|e| explain(&self.path, e))
+    }
+
+    pub fn insert(&self, statement: &str, parameters: impl Params) -> Result<i64> {
+        self.execute(statement, parameters).map(|_| self.connection.last_insert_rowid())
+    }
+
+    pub fn commit(&self) -> Result<()> {
+        if self.connection.is_autocommit() { Ok(()) } else { self.batch("COMMIT") }
+    }
+
+    /// A checkpoint flushes the log to the disk, which a commit alone does not.
+    pub fn sync(&self) -> Result<()> {
+        self.rows("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())).map(drop)
+    }
+}
+
+/// Reads a column that holds JSON.
+pub fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    let text = row.get_ref(column)?.as_str_or_null()?.unwrap_or("null");
+    serde_json::from_str(text)
+        .map_err(|e| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, e.into()))
+}
+
+pub fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("state holds only maps with string keys")
+}

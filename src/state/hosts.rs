@@ -1,0 +1,158 @@
+//! The hosts that state knows, with the values and hooks that outlive them.
+
+use std::collections::BTreeMap;
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Store;
+use super::database::{json, to_json};
+use crate::connection::Key;
+use crate::diagnostic::Result;
+use crate::inventory::Identity;
+
+/// The part of a state that belongs to one inventory source and one playbook.
+#[derive(Clone)]
+pub struct Scope {
+    pub id: i64,
+    pub source: String,
+    pub playbook: String,
+    /// Every group that has been seen, since a known group may be empty.
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct SavedHost {
+    pub row: i64,
+    pub description: Description,
+    pub host_key: Option<String>,
+    /// The digest of its saved hooks.
+    pub hooks: Option<String>,
+    /// Its destroy hooks have started.
+    pub is_leaving: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub name: String,
+    pub id: Option<String>,
+    pub address: String,
+    pub port: u16,
+    pub private_address: Option<String>,
+    pub groups: Vec<String>,
+    pub vars: Map<String, Value>,
+    /// Settings that hold no secret.
+    pub connection: BTreeMap<Key, String>,
+    /// The templates of those that do.
+    pub connection_templates: BTreeMap<Key, String>,
+    /// The plays that covered it.
+    pub plays: Vec<String>,
+    pub origin: Option<String>,
+    pub is_from_terraform: bool,
+}
+
+impl Description {
+    pub fn identity(&self) -> Identity<'_> {
+        Identity { name: &self.name, id: self.id.as_deref(), address: &self.address, port: self.port }
+    }
+}
+
+impl Store {
+    pub fn scopes(&self) -> Result<Vec<Scope>> {
+        let read = |row: &rusqlite::Row| {
+            Ok(Scope { id: row.get(0)?, source: row.get(1)?, playbook: row.get(2)?, groups: json(row, 3)? })
+        };
+        self.database.rows("SELECT id, source, playbook, groups FROM scopes ORDER BY id", [], read)
+    }
+
+    /// The scope as stored, or a new one with no id that `save_scope` will store.
+    pub fn scope(&self, source: &str, playbook: &str) -> Result<Scope> {
+        let found = self.scopes()?.into_iter().find(|scope| scope.source == source && scope.playbook == playbook);
+        Ok(found.unwrap_or_else(|| Scope {
+            id: 0,
+            source: source.into(),
+            playbook: playbook.into(),
+            groups: Vec::new(),
+        }))
+    }
+
+    pub fn save_scope(&mut self, scope: &mut Scope) -> Result<()> {
+        if scope.id == 0 {
+            scope.id = self
+                .database
+                .insert("INSERT INTO scopes (source, playbook) VALUES (?1, ?2)", [&scope.source, &scope.playbook])?;
+        }
+        self.database
+            .execute("UPDATE scopes SET groups = ?2 WHERE id = ?1", params![scope.id, to_json(&scope.groups)])
+            .map(drop)
+    }
+
+    pub fn hosts(&self, scope: &Scope) -> Result<Vec<SavedHost>> {
+        self.database.rows(
+            "SELECT id, description, host_key, hooks, is_leaving FROM hosts WHERE scope = ?1 ORDER BY id",
+            [scope.id],
+            |row| {
+                Ok(SavedHost {
+                    row: row.get(0)?,
+                    description: json(row, 1)?,
+                    host_key: row.get(2)?,
+                    hooks: row.get(3)?,
+                    is_leaving: row.get(4)?,
+                })
+            },
+        )
+    }
+
+    /// Inserts a host whose `row` is 0, and updates any other.
+    pub fn save_host(&mut self, scope: &Scope, host: &mut SavedHost) -> Result<()> {
+        let statement = "INSERT INTO hosts VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?6)
+            ON CONFLICT (id) DO UPDATE SET description = ?3, host_key = ?4, hooks = ?5, is_leaving = ?6";
+        let row = self.database.insert(
+            statement,
+            params![host.row, scope.id, to_json(&host.description), host.host_key, host.hooks, host.is_leaving],
+        )?;
+        if host.row == 0 {
+            host.row = row;
+        }
+        Ok(())
+    }
+
+    pub fn set_host_key(&mut self, host: i64, key: &str) -> Result<()> {
+        self.database.execute("UPDATE hosts SET host_key = ?2 WHERE id = ?1", params![host, key]).map(drop)
+    }
+
+    pub fn mark_leaving(&mut self, host: i64) -> Result<()> {
+        self.database.execute("UPDATE hosts SET is_leaving = 1 WHERE id = ?1", [host]).map(drop)
+    }
+
+    /// Forgets a host with its steps, its hooks and its pinned key.
+    pub fn forget_host(&mut self, host: &SavedHost) -> Result<()> {
+        self.database.execute("DELETE FROM hosts WHERE id = ?1", [host.row])?;
+        self.forget_pin(host.description.identity(), host.host_key.as_deref())
+    }
+
+    /// For a host whose hooks are done: they stay so, but its address may soon have a new key.
+    pub fn release_host(&mut self, host: &SavedHost) -> Result<()> {
+        self.database.execute("UPDATE hosts SET host_key = NULL, is_leaving = 1 WHERE id = ?1", [host.row])?;
+        self.forget_pin(host.description.identity(), host.host_key.as_deref())
+    }
+
+    pub fn hooks<T: serde::de::DeserializeOwned>(&self, digest: &str) -> Result<Option<T>> {
+        Ok(self.database.rows("SELECT content FROM hooks WHERE digest = ?1", [digest], |row| json(row, 0))?.pop())
+    }
+
+    /// Stores hooks once for all their hosts, and returns the digest by which those name them.
+    pub fn save_hooks(&mut self, hooks: &impl Serialize) -> Result<String> {
+        let content = to_json(hooks);
+        let digest = crate::digest::sha256(content.as_bytes());
+        self.database.execute("INSERT OR IGNORE INTO hooks VALUES (?1, ?2)", [&digest, &content])?;
+        Ok(digest)
+    }
+
+    pub fn drop_unused_hooks(&mut self) -> Result<()> {
+        self.database
+            .execute("DELETE FROM hooks WHERE digest NOT IN (SELECT hooks FROM hosts WHERE hooks IS NOT NULL)", [])
+            .map(drop)
+    }
+}

@@ -1,0 +1,114 @@
+//! One writer at a time: a file lock for a folder, a conditional write for S3.
+
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::Locking;
+use super::s3::{Bucket, Put};
+use crate::diagnostic::{Error, Result, error};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Holder {
+    id: String,
+    who: String,
+    machine: String,
+    process: u32,
+    command: String,
+    since: String,
+}
+
+impl Holder {
+    fn us(command: &str) -> Self {
+        Self {
+            id: crate::digest::random_hex(8),
+            who: std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
+            machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            process: std::process::id(),
+            command: command.to_owned(),
+            since: super::show_time(super::now()),
+        }
+    }
+
+    fn read(content: &[u8]) -> Self {
+        serde_json::from_slice(content).unwrap_or_else(|_| Self {
+            id: "unknown".into(),
+            who: "someone".into(),
+            ..Self::default()
+        })
+    }
+
+    fn describe(&self) -> String {
+        let Self { who, machine, process, command, since, .. } = self;
+        format!("the state is locked by {who} on {machine} (`landfall {command}`, pid {process}) since {since}")
+    }
+}
+
+/// Repeats `attempt`, which gives the refusal while somebody else holds the lock.
+fn wait(locking: &Locking, pause: Duration, mut attempt: impl FnMut() -> Result<Option<Error>>) -> Result<()> {
+    let started = Instant::now();
+    let mut has_told = false;
+    while let Some(refusal) = attempt()? {
+        if started.elapsed() >= locking.timeout || (locking.is_cancelled)() {
+            return Err(refusal);
+        }
+        if !std::mem::replace(&mut has_told, true) {
+            (locking.notify)(format!("waiting: {}", refusal.message));
+        }
+        std::thread::sleep(pause);
+    }
+    Ok(())
+}
+
+/// The kernel drops this lock with the process, however it ends.
+pub fn take_local(path: &Path, locking: &Locking) -> Result<File> {
+    let failed = |e| Error::io("lock", path, e);
+    let mut file = File::options().create(true).append(true).mode(0o600).open(path).map_err(failed)?;
+    wait(locking, Duration::from_millis(100), || match file.try_lock() {
+        Ok(()) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(failed(cause)),
+        Err(TryLockError::WouldBlock) => {
+            let holder = Holder::read(&std::fs::read(path).unwrap_or_default());
+            Ok(Some(Error::new(holder.describe()).hint("wait for it, or pass --lock-timeout")))
+        }
+    })?;
+    let holder = super::database::to_json(&Holder::us(locking.command));
+    file.set_len(0).and_then(|()| file.write_all(holder.as_bytes())).map_err(failed)?;
+    Ok(file)
+}
+
+/// Returns the lock's id.
+pub fn take_remote(bucket: &Bucket, name: &str, locking: &Locking) -> Result<String> {
+    let us = Holder::us(locking.command);
+    wait(locking, Duration::from_millis(500), || {
+        // The holder may let go between our write and our read.
+        for _ in 0..5 {
+            if let Put::Stored(_) = bucket.put(name, super::database::to_json(&us).into_bytes(), None)? {
+                return Ok(None);
+            }
+            if let Some(holder) = bucket.get(name)?.map(|object| Holder::read(&object.content)) {
+                let hint = format!(
+                    "wait for it, or pass --lock-timeout; if that run is dead, `landfall state unlock {}`",
+                    holder.id
+                );
+                // A write whose answer was lost may have gone through.
+                return Ok((holder.id != us.id).then(|| Error::new(holder.describe()).hint(hint)));
+            }
+        }
+        Ok(Some(error!("the state is being locked and unlocked by others")))
+    })?;
+    Ok(us.id)
+}
+
+pub fn clear_remote(bucket: &Bucket, name: &str, id: &str) -> Result<()> {
+    match bucket.get(name)?.map(|object| Holder::read(&object.content)) {
+        Some(holder) if holder.id == id => bucket.delete(name),
+        Some(holder) => Err(error!("the lock's id is {}, not {id}: {}", holder.id, holder.describe())),
+        None => Err(error!("the state is not locked")),
+    }
+}

@@ -1,0 +1,112 @@
+//! The few calls that state makes to an S3 bucket.
+
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::path::Path;
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion};
+
+use crate::diagnostic::{Error, Result, error};
+
+pub struct Bucket {
+    pub url: String,
+    prefix: Path,
+    store: AmazonS3,
+    runtime: tokio::runtime::Runtime,
+}
+
+pub struct Object {
+    pub content: Vec<u8>,
+    pub tag: String,
+}
+
+pub enum Put {
+    /// With the new tag.
+    Stored(String),
+    /// The object is not as the caller expected.
+    Conflict,
+}
+
+impl Bucket {
+    pub fn open(url: &str) -> Result<Self> {
+        let rest = url
+            .strip_prefix("s3://")
+            .ok_or_else(|| error!("state can be in a folder or at s3://BUCKET/PREFIX, not at `{url}`"))?;
+        let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
+            return Err(error!("`{url}` names no valid bucket"));
+        }
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
+            .into_iter()
+            .filter_map(variable)
+            .for_each(|value| crate::secret::add(&value));
+        let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
+        let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+        if let Some(endpoint) =
+            ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"].into_iter().find_map(variable)
+        {
+            if !reqwest::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+                return Err(error!("the S3 endpoint `{endpoint}` is not an http or https URL"));
+            }
+            let is_plain = endpoint.starts_with("http://").to_string();
+            builder = builder
+                .with_endpoint(endpoint)
+                .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), is_plain);
+        }
+        let failed = |cause: &dyn std::fmt::Display| error!("cannot use {url}: {cause}");
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|e| failed(&e))?;
+        Ok(Self {
+            url: url.trim_end_matches('/').to_owned(),
+            prefix: prefix.into(),
+            store: builder.build().map_err(|e| failed(&e))?,
+            runtime,
+        })
+    }
+
+    fn path(&self, name: &str) -> Path {
+        self.prefix.parts().chain([name.into()]).collect()
+    }
+
+    fn failed(&self, action: &str, name: &str, cause: &object_store::Error) -> Error {
+        let text = cause.to_string();
+        let element = |tag: &str| text.split_once(&format!("<{tag}>")).and_then(|(_, rest)| rest.split('<').next());
+        let root = std::iter::successors(Some(cause as &dyn std::error::Error), |cause| cause.source()).last();
+        let said = match (element("Code"), element("Message"), root) {
+            (Some(code), Some(message), _) => format!("{code}: {message}"),
+            (.., root) => root.map_or_else(|| text.clone(), ToString::to_string),
+        };
+        error!("cannot {action} {}/{name}: {said}", self.url)
+            .hint("check the bucket, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL")
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<Object>> {
+        let fetched = self.runtime.block_on(async {
+            let object = self.store.get(&self.path(name)).await?;
+            Ok(Object { tag: object.meta.e_tag.clone().unwrap_or_default(), content: object.bytes().await?.into() })
+        });
+        match fetched {
+            // A missing bucket is a 404 too, and must not pass for an empty state.
+            Err(object_store::Error::NotFound { source, .. }) if source.to_string().contains("NoSuchKey") => Ok(None),
+            fetched => fetched.map(Some).map_err(|cause| self.failed("read", name, &cause)),
+        }
+    }
+
+    /// Writes only over the object with `tag`, or with no tag only where there is none.
+    pub fn put(&self, name: &str, content: Vec<u8>, tag: Option<&str>) -> Result<Put> {
+        let mode = tag.map_or(PutMode::Create, |tag| {
+            PutMode::Update(UpdateVersion { e_tag: Some(tag.to_owned()), version: None })
+        });
+        match self.runtime.block_on(self.store.put_opts(&self.path(name), content.into(), mode.into())) {
+            Ok(stored) => Ok(Put::Stored(stored.e_tag.unwrap_or_default())),
+            Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
+                Ok(Put::Conflict)
+            }
+            Err(cause) => Err(self.failed("write", name, &cause)),
+        }
+    }
+
+    pub fn delete(&self, name: &str) -> Result<()> {
+        self.runtime.block_on(self.store.delete(&self.path(name))).map_err(|cause| self.failed("delete", name, &cause))
+    }
+}

@@ -1,0 +1,62 @@
+//! Structured values whose strings are templates: variables and triggers.
+
+use serde_json::Value as Json;
+
+use super::{Reference, Template, Value};
+use crate::diagnostic::Result;
+use crate::yaml::Located;
+
+pub enum Data {
+    Fixed(Value),
+    Text(Template),
+    List(Vec<Data>),
+    Map(Vec<(String, Data)>),
+}
+
+impl Data {
+    pub fn compile(written: &Located<Json>) -> Result<Self> {
+        let inner = |value: &Json| Self::compile(&Located { value: value.clone(), place: written.place.clone() });
+        Ok(match &written.value {
+            value if !holds_template(value) => Self::Fixed(Value::from_serialize(value)),
+            Json::Array(items) => Self::List(items.iter().map(inner).collect::<Result<_>>()?),
+            Json::Object(fields) => {
+                Self::Map(fields.iter().map(|(key, value)| Ok((key.clone(), inner(value)?))).collect::<Result<_>>()?)
+            }
+            value => {
+                let text = value.as_str().unwrap_or_default();
+                Self::Text(Template::text(&Located { value: text.into(), place: written.place.find(text) })?)
+            }
+        })
+    }
+
+    pub fn render(&self, scope: &Value) -> Result<Value> {
+        match self {
+            Self::Fixed(value) => Ok(value.clone()),
+            Self::Text(template) => template.value(scope),
+            Self::List(items) => items.iter().map(|item| item.render(scope)).collect(),
+            Self::Map(fields) => fields.iter().map(|(key, value)| Ok((key.as_str(), value.render(scope)?))).collect(),
+        }
+    }
+
+    pub fn templates(&self) -> Vec<&Template> {
+        match self {
+            Self::Fixed(_) => Vec::new(),
+            Self::Text(template) => vec![template],
+            Self::List(items) => items.iter().flat_map(Self::templates).collect(),
+            Self::Map(fields) => fields.iter().flat_map(|(_, value)| value.templates()).collect(),
+        }
+    }
+
+    pub fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.templates().into_iter().flat_map(Template::references)
+    }
+}
+
+fn holds_template(value: &Json) -> bool {
+    match value {
+        Json::String(text) => super::is_template(text),
+        Json::Array(items) => items.iter().any(holds_template),
+        Json::Object(fields) => fields.values().any(holds_template),
+        _ => false,
+    }
+}

@@ -1,0 +1,81 @@
+//! The two minijinja environments: one for plain text, one for text that a shell will read.
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::ValueKind;
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
+
+use crate::text::{is_plain_word, quote};
+
+pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(false));
+pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(true));
+pub const UNQUOTED: &str = "this value has characters that a shell would act on";
+
+/// `{#` starts `${#list[@]}` in scripts, so comments get delimiters that no text holds.
+pub static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
+    SyntaxConfig::builder().comment_delimiters("{\0#", "#\0}").build().expect("the delimiters are distinct")
+});
+
+fn environment(for_shell: bool) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SYNTAX.clone());
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_keep_trailing_newline(true);
+    environment.set_debug(false);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_formatter(move |out: &mut Output, _: &State, value: &Value| {
+        let text = show(value)?;
+        if for_shell && !value.is_safe() && !is_plain_word(&text) {
+            return Err(invalid(UNQUOTED));
+        }
+        Ok(out.write_str(&text)?)
+    });
+    environment.add_filter("quote", |value: Value| Ok(Value::from_safe_string(quote(&show(&value)?).into_owned())));
+    // The built-in marks its result as safe, which holds for HTML and not for a shell.
+    for name in ["tojson", "to_json"] {
+        environment.add_filter(name, |value: Value, indent: Option<Value>, options| {
+            require_defined(&value)?;
+            minijinja::filters::tojson(&value, indent, options).map(|json| json.to_string())
+        });
+    }
+    for name in ["escape", "e"] {
+        environment.add_filter(name, |state: &State, value: Value| {
+            minijinja::filters::escape(state, &value).map(|v| v.to_string())
+        });
+    }
+    environment.add_filter("from_json", |text: &str| {
+        serde_json::from_str::<Value>(text).map_err(|e| invalid(format!("from_json: {e}")))
+    });
+    environment.add_filter("to_yaml", |value: Value| {
+        require_defined(&value)?;
+        serde_yaml::to_string(&value).map_err(invalid)
+    });
+    environment.add_filter("b64encode", |text: &str| {
+        let encoded = openssl::base64::encode_block(text.as_bytes());
+        if crate::secret::is_in(text) {
+            crate::secret::add(&encoded);
+        }
+        encoded
+    });
+    environment
+}
+
+fn invalid(message: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOperation, message.to_string())
+}
+
+fn require_defined(value: &Value) -> Result<(), Error> {
+    if value.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { Ok(()) }
+}
+
+/// A value as text. Lists and maps are JSON; null is refused, since "none" is never an address.
+pub fn show(value: &Value) -> Result<String, Error> {
+    require_defined(value)?;
+    match value.kind() {
+        ValueKind::None => Err(invalid("this value is null")),
+        ValueKind::Bool => Ok(value.is_true().to_string()),
+        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => serde_json::to_string(value).map_err(invalid),
+        _ => Ok(value.to_string()),
+    }
+}

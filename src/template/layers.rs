@@ -1,0 +1,83 @@
+//! Variables in shared layers, so that no host or step needs its own copy.
+
+use std::sync::{Arc, LazyLock};
+
+use indexmap::{IndexMap, IndexSet};
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object};
+
+pub type Layer = Arc<IndexMap<String, Value>>;
+
+/// Later layers win.
+#[derive(Clone, Debug, Default)]
+pub struct Layers(Vec<Layer>);
+
+impl Layers {
+    pub fn push(&mut self, layer: &Layer) {
+        if !layer.is_empty() {
+            self.0.push(layer.clone());
+        }
+    }
+
+    pub fn with(mut self, layer: &Layer) -> Self {
+        self.push(layer);
+        self
+    }
+
+    pub fn then(mut self, later: &Layers) -> Self {
+        self.0.extend_from_slice(&later.0);
+        self
+    }
+
+    pub fn without(&self, layer: &Layer) -> Self {
+        Self(self.0.iter().filter(|own| !Arc::ptr_eq(own, layer)).cloned().collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.0.iter().rev().find_map(|layer| layer.get(name))
+    }
+
+    pub fn into_value(self) -> Value {
+        Value::from_object(self)
+    }
+}
+
+impl Object for Layers {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.get(key.as_str()?).cloned()
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let names: IndexSet<&String> = self.0.iter().flat_map(|layer| layer.keys()).collect();
+        Enumerator::Values(names.into_iter().map(Value::from).collect())
+    }
+}
+
+pub fn layer<'a>(fields: impl IntoIterator<Item = (&'a String, &'a serde_json::Value)>) -> Layer {
+    Arc::new(fields.into_iter().map(|(name, value)| (name.clone(), Value::from_serialize(value))).collect())
+}
+
+/// The names that a template can see.
+#[derive(Debug)]
+struct Scope(Vec<(&'static str, Value)>);
+
+impl Object for Scope {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let key = key.as_str()?;
+        self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| value.clone())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.0.iter().map(|(name, _)| Value::from(*name)).collect())
+    }
+}
+
+/// A scope of `names`, and `env`.
+pub fn scope(names: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    static ENV: LazyLock<Value> = LazyLock::new(|| {
+        std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect()
+    });
+    Value::from_object(Scope(names.into_iter().chain([("env", ENV.clone())]).collect()))
+}

@@ -1,0 +1,82 @@
+//! Finds the values that a template names, without running it.
+
+use minijinja::machinery::{Token, WhitespaceConfig, tokenize};
+
+/// A chain such as `results.token.stdout`, as far as it is spelled out.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub path: Vec<String>,
+    pub offset: usize,
+}
+
+impl Reference {
+    pub fn root(&self) -> &str {
+        &self.path[0]
+    }
+
+    pub fn part(&self, index: usize) -> Option<&str> {
+        self.path.get(index).map(String::as_str)
+    }
+}
+
+pub struct Scan {
+    pub references: Vec<Reference>,
+    /// Where a `quote` filter's result would land between quotes, which undoes it.
+    pub quoted_twice: Option<usize>,
+    /// The template is one `{{ expression }}` and nothing else.
+    pub is_one_expression: bool,
+}
+
+pub fn scan(source: &str, is_expression: bool) -> Scan {
+    let whitespace = WhitespaceConfig { keep_trailing_newline: true, ..WhitespaceConfig::default() };
+    let tokens: Vec<_> =
+        tokenize(source, is_expression, super::engine::SYNTAX.clone(), whitespace).map_while(Result::ok).collect();
+    let kinds: Vec<&Token> = tokens.iter().map(|(token, _)| token).collect();
+    let (mut references, mut quoted_twice, mut line) = (Vec::new(), None, String::new());
+    for (index, (token, span)) in tokens.iter().enumerate() {
+        let offset = span.start_offset as usize;
+        match (index.checked_sub(1).map(|before| kinds[before]), token) {
+            (_, Token::TemplateData(text)) => match text.rsplit_once('\n') {
+                Some((_, last)) => line = last.to_owned(),
+                None => line.push_str(text),
+            },
+            (Some(Token::Pipe), Token::Ident("quote")) if ends_inside_quotes(&line) => quoted_twice = Some(offset),
+            (Some(Token::Dot | Token::Pipe), _) => {}
+            (_, Token::Ident(root)) => references.push(Reference { path: chain(root, &kinds[index + 1..]), offset }),
+            _ => {}
+        }
+    }
+    let is_one_expression = matches!(kinds[..], [Token::VariableStart, ref inner @ .., Token::VariableEnd]
+        if !inner.iter().any(|token| matches!(token, Token::VariableEnd)));
+    Scan { references, quoted_twice, is_one_expression }
+}
+
+fn chain(root: &str, mut rest: &[&Token]) -> Vec<String> {
+    let mut path = vec![root.to_owned()];
+    loop {
+        let (part, after) = match rest {
+            [Token::Dot, Token::Ident(name), after @ ..]
+            | [Token::BracketOpen, Token::Str(name), Token::BracketClose, after @ ..] => ((*name).to_owned(), after),
+            [Token::BracketOpen, Token::Int(index), Token::BracketClose, after @ ..] => (index.to_string(), after),
+            _ => return path,
+        };
+        path.push(part);
+        rest = after;
+    }
+}
+
+fn ends_inside_quotes(line: &str) -> bool {
+    let (mut open, mut chars) = (Vec::new(), line.chars().peekable());
+    while let Some(c) = chars.next() {
+        match (open.last(), c) {
+            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => drop(open.pop()),
+            (Some('\''), _) => {}
+            (_, '\\') => drop(chars.next()),
+            (_, '$') if chars.next_if_eq(&'(').is_some() => open.push('('),
+            (Some('"'), _) => {}
+            (_, '\'' | '"') => open.push(c),
+            _ => {}
+        }
+    }
+    matches!(open.last(), Some('\'' | '"'))
+}

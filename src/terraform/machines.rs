@@ -1,0 +1,161 @@
+//! Which resource types are machines, and where each keeps its name, addresses and tags.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use serde_json::{Map, Value};
+
+use super::Resource;
+
+/// Attribute paths, tried in order. A path steps into every element of a list that it meets.
+type Paths = &'static [&'static str];
+
+struct MachineType {
+    kind: &'static str,
+    id: Paths,
+    name: Paths,
+    public: Paths,
+    private: Paths,
+    tags: Paths,
+}
+
+const fn row(kind: &'static str, id: Paths, name: Paths, public: Paths, private: Paths, tags: Paths) -> MachineType {
+    MachineType { kind, id, name, public, private, tags }
+}
+
+const ID: Paths = &["id"];
+const NAME: Paths = &["name"];
+const TAGS: Paths = &["tags"];
+
+/// A new type of machine is one row here.
+#[rustfmt::skip]
+const MACHINES: &[MachineType] = &[
+    row("aws_instance", ID, &["tags.Name"], &["public_ip"], &["private_ip"], TAGS),
+    // Azure's `id` is a path that a replacement keeps.
+    row("azurerm_linux_virtual_machine", &["virtual_machine_id", "id"], NAME, &["public_ip_address"], &["private_ip_address"], TAGS),
+    row("google_compute_instance", &["instance_id", "id"], NAME, &["network_interface.access_config.nat_ip"], &["network_interface.network_ip"], &["labels", "tags"]),
+    row("hcloud_server", ID, NAME, &["ipv4_address", "ipv6_address"], &["network.ip"], &["labels"]),
+    row("digitalocean_droplet", ID, NAME, &["ipv4_address"], &["ipv4_address_private"], TAGS),
+    row("openstack_compute_instance_v2", ID, NAME, &[], &["access_ip_v4"], &["metadata", "tags"]),
+    row("oci_core_instance", ID, &["display_name"], &["public_ip"], &["private_ip"], &["freeform_tags"]),
+    row("linode_instance", ID, &["label"], &["ip_address"], &["private_ip_address"], TAGS),
+    row("vultr_instance", ID, &["label"], &["main_ip"], &["internal_ip"], TAGS),
+    row("scaleway_instance_server", ID, NAME, &["public_ips.address", "public_ip"], &["private_ips.address", "private_ip"], TAGS),
+    row("vsphere_virtual_machine", ID, NAME, &[], &["default_ip_address"], &[]),
+    row("proxmox_vm_qemu", ID, NAME, &[], &["default_ipv4_address"], TAGS),
+    row("proxmox_virtual_environment_vm", ID, NAME, &[], &["ipv4_addresses"], TAGS),
+    row("libvirt_domain", ID, NAME, &[], &["network_interface.addresses"], &[]),
+];
+
+/// Resources that give a machine its public address: type, the machine's id, the address.
+const FLOATING: &[(&str, &str, &str)] = &[
+    ("aws_eip", "instance", "public_ip"),
+    ("aws_eip_association", "instance_id", "public_ip"),
+    ("openstack_compute_floatingip_associate_v2", "instance_id", "floating_ip"),
+    ("digitalocean_reserved_ip", "droplet_id", "ip_address"),
+    ("digitalocean_reserved_ip_assignment", "droplet_id", "ip_address"),
+];
+
+pub struct Machine<'a> {
+    pub resource: &'a Resource,
+    pub id: Option<String>,
+    pub name: Option<String>,
+    pub public: Option<String>,
+    pub private: Option<String>,
+    /// Every address and DNS name by which an output may mean this machine.
+    pub aliases: Vec<String>,
+    /// A tag that is only a word has the value null.
+    pub tags: Map<String, Value>,
+}
+
+fn type_of(kind: &str) -> Option<&'static MachineType> {
+    MACHINES.iter().find(|row| row.kind == kind)
+}
+
+pub fn is_known_type(kind: &str) -> bool {
+    type_of(kind).is_some() || is_floating(kind)
+}
+
+pub(super) fn is_floating(kind: &str) -> bool {
+    FLOATING.iter().any(|(floating, ..)| *floating == kind)
+}
+
+pub(super) fn is_machine(kind: &str) -> bool {
+    type_of(kind).is_some()
+}
+
+/// Every id that a resource answers to.
+pub(super) fn ids(resource: &Resource) -> Vec<String> {
+    texts(&resource.attributes, type_of(&resource.kind).map_or(ID, |row| row.id))
+}
+
+pub fn machines<'a>(resources: &'a [Resource]) -> Vec<Machine<'a>> {
+    let current = || resources.iter().filter(|resource| !resource.is_deposed);
+    let mut floating = HashMap::new();
+    for (kind, id, address) in FLOATING {
+        for resource in current().filter(|resource| resource.kind == *kind) {
+            let first = |path| texts(&resource.attributes, &[path]).into_iter().next();
+            floating.extend(first(*id).zip(first(*address)));
+        }
+    }
+    let machine = |(resource, row): (&'a Resource, &MachineType)| {
+        let Resource { attributes, .. } = resource;
+        let addresses = |paths| {
+            texts(attributes, paths).into_iter().filter(|address| leads_to_machine(address)).collect::<Vec<_>>()
+        };
+        let (public, private, ids) = (addresses(row.public), addresses(row.private), ids(resource));
+        let floating = ids.iter().find_map(|id| floating.get(id)).cloned();
+        Machine {
+            resource,
+            id: ids.into_iter().next(),
+            name: texts(attributes, row.name).into_iter().next(),
+            public: floating.clone().or_else(|| public.first().cloned()),
+            private: private.first().cloned(),
+            aliases: floating
+                .into_iter()
+                .chain(public)
+                .chain(private)
+                .chain(texts(attributes, &["public_dns", "private_dns"]))
+                .collect(),
+            tags: row.tags.iter().flat_map(|path| tags(&attributes[path])).collect(),
+        }
+    };
+    current().filter_map(|resource| Some((resource, type_of(&resource.kind)?))).map(machine).collect()
+}
+
+/// Guest agents report every interface, and loopback would lead to this machine instead.
+fn leads_to_machine(address: &str) -> bool {
+    match address.parse::<IpAddr>().map(|ip| ip.to_canonical()) {
+        Ok(IpAddr::V4(ip)) => !(ip.is_loopback() || ip.is_link_local() || ip.is_unspecified()),
+        Ok(IpAddr::V6(ip)) => !(ip.is_loopback() || ip.is_unicast_link_local() || ip.is_unspecified()),
+        Err(_) => false,
+    }
+}
+
+fn texts(attributes: &Value, paths: &[&str]) -> Vec<String> {
+    fn collect(value: &Value, path: &str, found: &mut Vec<String>) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| collect(item, path, found)),
+            Value::Object(_) if !path.is_empty() => {
+                let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+                collect(&value[first], rest, found);
+            }
+            Value::String(text) if path.is_empty() && !text.is_empty() => found.push(text.clone()),
+            Value::Number(number) if path.is_empty() => found.push(number.to_string()),
+            _ => {}
+        }
+    }
+    let mut found = Vec::new();
+    paths.iter().for_each(|path| collect(attributes, path, &mut found));
+    found
+}
+
+fn tags(value: &Value) -> Vec<(String, Value)> {
+    let word = |word: &str| (word.trim().to_owned(), Value::Null);
+    match value {
+        Value::Object(tags) => tags.clone().into_iter().collect(),
+        Value::Array(words) => words.iter().filter_map(Value::as_str).map(word).collect(),
+        Value::String(words) => words.split([';', ',']).filter(|text| !text.trim().is_empty()).map(word).collect(),
+        _ => Vec::new(),
+    }
+}

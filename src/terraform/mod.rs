@@ -1,0 +1,11 @@
+//! What Terraform and OpenTofu know and emit: running them, their state, their plans.
+
+mod machines;
+mod plan;
+mod program;
+mod snapshot;
+
+pub use machines::{Machine, is_known_type, machines};
+pub use plan::SavedPlan;
+pub use program::{Arguments, Program};
+pub use snapshot::{Resource, Snapshot};

@@ -1,0 +1,152 @@
+//! Runs `tofu` or `terraform` in a folder.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use super::{SavedPlan, Snapshot};
+use crate::diagnostic::{Error, Result, error};
+
+#[derive(Clone)]
+pub struct Program {
+    binary: PathBuf,
+    pub folder: PathBuf,
+}
+
+/// The user's arguments, sorted into those for `plan` and those that applying a saved plan takes.
+pub struct Arguments {
+    pub plan: Vec<String>,
+    pub apply: Vec<String>,
+    pub auto_approve: bool,
+}
+
+impl Arguments {
+    /// `plan -destroy` ignores `TF_CLI_ARGS_destroy`, where a `-target` would be lost, so the
+    /// variables are read here and hidden from Terraform.
+    pub fn sort(verb: &str, given: &[String]) -> Result<Self> {
+        let mut words = Vec::new();
+        for name in ["TF_CLI_ARGS", "TF_CLI_ARGS_plan", &format!("TF_CLI_ARGS_{verb}")] {
+            words.extend(
+                shell_words::split(&std::env::var(name).unwrap_or_default()).map_err(|e| error!("{name}: {e}"))?,
+            );
+        }
+        let mut sorted = Self { plan: Vec::new(), apply: Vec::new(), auto_approve: false };
+        if verb == "destroy" {
+            sorted.plan.push("-destroy".into());
+        }
+        let mut words = words.into_iter().chain(given.iter().cloned());
+        while let Some(word) = words.next() {
+            let flag =
+                if word.starts_with('-') { word.trim_start_matches('-').split('=').next().unwrap_or("") } else { "" };
+            match flag {
+                "auto-approve" => sorted.auto_approve = !word.ends_with("=false"),
+                "input" | "detailed-exitcode" => {}
+                "out" | "state" | "state-out" | "chdir" => {
+                    return Err(error!(
+                        "Terraform's `-{flag}` cannot be used here: landfall saves the plan and reads the folder's own state"
+                    ));
+                }
+                "parallelism" | "lock-timeout" | "lock" | "no-color" | "compact-warnings" => {
+                    let value = (matches!(flag, "parallelism" | "lock-timeout") && !word.contains('='))
+                        .then(|| words.next())
+                        .flatten();
+                    let both: Vec<_> = std::iter::once(word).chain(value).collect();
+                    sorted.apply.extend(both.clone());
+                    sorted.plan.extend(both);
+                }
+                _ => sorted.plan.push(word),
+            }
+        }
+        Ok(sorted)
+    }
+}
+
+impl Program {
+    /// The chosen binary, else the one that wrote the folder's lock file, else either.
+    pub fn find(folder: &Path, chosen: Option<&Path>) -> Result<Self> {
+        let lock = std::fs::read_to_string(folder.join(".terraform.lock.hcl")).unwrap_or_default();
+        let names = if lock.contains("registry.terraform.io") { ["terraform", "tofu"] } else { ["tofu", "terraform"] };
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let installed = |name: &&str| std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
+        let binary = match chosen {
+            Some(chosen) if chosen.components().count() > 1 => {
+                std::path::absolute(chosen).map_err(|e| Error::io("find", chosen, e))?
+            }
+            Some(chosen) => chosen.to_owned(),
+            None => names.into_iter().find(installed).map(PathBuf::from).ok_or_else(|| {
+                error!("{} is a Terraform folder, but neither `tofu` nor `terraform` is on PATH", folder.display())
+                    .hint("install one, name it with --tf-bin, or pass a saved outputs or state file with -i")
+            })?,
+        };
+        Ok(Self { binary, folder: folder.to_owned() })
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.current_dir(&self.folder).args(arguments).stdin(Stdio::null());
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TF_CLI_ARGS")) {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    fn read(&self, arguments: &[&str]) -> Result<String> {
+        let output = self.command(arguments).output().map_err(|e| Error::io("run", &self.binary, e))?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            return Err(error!(
+                "`{} {}` failed in {}:\n{}",
+                self.binary.display(),
+                arguments.join(" "),
+                self.folder.display(),
+                said.trim()
+            ));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    fn read_json(&self, arguments: &[&str]) -> Result<Value> {
+        let text = self.read(arguments)?;
+        // Warnings about the CLI's own configuration can come first.
+        let start = if text.starts_with('{') { 0 } else { text.find("\n{").unwrap_or(text.len()) };
+        let value = Snapshot::first_value(&text[start..]).transpose();
+        let value = value
+            .map_err(|e| error!("`{} {}` printed no valid JSON: {e}", self.binary.display(), arguments.join(" ")))?;
+        Ok(value.unwrap_or_else(|| serde_json::json!({})))
+    }
+
+    pub fn workspace(&self) -> Result<String> {
+        Ok(self.read(&["workspace", "show"])?.trim().lines().last().unwrap_or("default").to_owned())
+    }
+
+    /// `state pull` needs no providers and gives the machines too. Some backends let a user
+    /// read only the outputs.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Snapshot::read(self.read_json(&["state", "pull"]).or_else(|_| self.read_json(&["output", "-json"]))?)
+    }
+
+    pub fn show_plan(&self, file: &Path) -> Result<SavedPlan> {
+        SavedPlan::read(self.read_json(&["show", "-json", &file.to_string_lossy()])?)
+    }
+
+    /// Runs with its output shown. It has a process group of its own, so that a Ctrl-C reaches
+    /// it once, through us: a second signal would make it exit without saving its state.
+    pub fn run(&self, verb: &str, arguments: &[String], output: Stdio, interrupted: &dyn Fn() -> bool) -> Result<()> {
+        let mut command = self.command(&[verb, "-input=false"]);
+        let failed = |e| Error::io("run", &self.binary, e);
+        let mut child = command.args(arguments).stdout(output).process_group(0).spawn().map_err(failed)?;
+        let mut told = false;
+        loop {
+            match child.try_wait().map_err(failed)? {
+                Some(status) if status.success() => return Ok(()),
+                Some(status) => return Err(error!("`{} {verb}` failed ({status})", self.binary.display())),
+                None if !told && interrupted() => told = kill_process(Pid::from_child(&child), Signal::INT).is_ok(),
+                None => std::thread::sleep(Duration::from_millis(20)),
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A command, and the launcher script that runs it in its environment.
+
+use super::inline;
+use super::request::Line;
+use crate::text::quote;
+
+#[derive(Clone)]
+pub struct Command {
+    pub body: Body,
+    pub environment: Vec<(String, String)>,
+    pub working_dir: Option<String>,
+    pub errexit: bool,
+    /// Also wait for background jobs that hold its output, as Terraform's local-exec does.
+    pub waits_for_output: bool,
+}
+
+#[derive(Clone)]
+pub enum Body {
+    /// The lines of one script.
+    Inline(Vec<String>),
+    /// Whole scripts, run in order until one fails.
+    Scripts(Vec<Vec<u8>>),
+    Arguments(Vec<String>),
+}
+
+impl Command {
+    pub fn new(body: Body) -> Self {
+        Self { body, environment: Vec::new(), working_dir: None, errexit: false, waits_for_output: false }
+    }
+
+    pub fn shell(script: impl Into<String>) -> Self {
+        Self::new(Body::Inline(vec![script.into()]))
+    }
+
+    /// What the host calls item `index`, for a failure to name.
+    pub fn inline_item(&self, index: usize) -> Option<String> {
+        let Body::Inline(items) = &self.body else { return None };
+        inline::statements(items).into_iter().find(|range| range.start == index).map(|range| items[range].join("\n"))
+    }
+
+    pub(super) fn encode(&self, line: &mut Line) {
+        let mut launcher = String::from(r#"lf_dir=${0%/*}; echo $$ >"$lf_dir/pid"; "#);
+        for (name, value) in &self.environment {
+            launcher += &format!("export {name}={}; ", quote(value));
+        }
+        if let Some(folder) = &self.working_dir {
+            launcher += &format!("cd {} || exit; ", quote(folder));
+        }
+        let (body, scripts) = self.body();
+        if self.waits_for_output {
+            let piped =
+                format!(r#"{{ {{ ({body}) 2>&1 >&3 3>&-; echo $? >"$lf_dir/status"; }} | cat >&2; }} 3>&1 | cat"#);
+            launcher += &format!(r#"{piped}; read -r lf_status <"$lf_dir/status"; exit "$lf_status""#);
+        } else {
+            launcher += &body;
+        }
+        line.code("lf_run").format(format!("{launcher}\n").as_bytes());
+        scripts.iter().for_each(|script| _ = line.format(script));
+    }
+
+    /// The end of the launcher, and the scripts that it runs as files 1, 2 and so on.
+    fn body(&self) -> (String, Vec<Vec<u8>>) {
+        let call = |script: &[u8], number: usize, errexit: bool| {
+            let words = interpreter(script);
+            let flag = if errexit && is_shell(&words) && !words[0].ends_with("env") { " -e" } else { "" };
+            format!(
+                r#"{}{flag} "$lf_dir/{number}""#,
+                words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+            )
+        };
+        match &self.body {
+            Body::Arguments(words) => {
+                (format!("exec {}", words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")), Vec::new())
+            }
+            Body::Inline(items) => {
+                let first = items.first().map_or(&[][..], |item| item.as_bytes());
+                let script =
+                    if is_shell(&interpreter(first)) { inline::script(items, self.errexit) } else { items.join("\n") };
+                if first.starts_with(b"#!") || self.waits_for_output {
+                    return (format!("exec {}", call(first, 1, false)), vec![(script + "\n").into_bytes()]);
+                }
+                (script, Vec::new())
+            }
+            Body::Scripts(scripts) => {
+                let calls = scripts.iter().enumerate().map(|(index, script)| {
+                    let exec = if index + 1 == scripts.len() { "exec " } else { "" };
+                    format!(r#"echo {index} >"$lf_dir/item"; {exec}{} || exit"#, call(script, index + 1, self.errexit))
+                });
+                (calls.collect::<Vec<_>>().join("; "), scripts.clone())
+            }
+        }
+    }
+}
+
+/// Reads a shebang as the kernel would, so that no script needs to be executable.
+fn interpreter(script: &[u8]) -> Vec<String> {
+    let first = script
+        .split(|byte| *byte == b'\n')
+        .next()
+        .and_then(|line| line.strip_prefix(b"#!"))
+        .map(String::from_utf8_lossy);
+    match first.as_deref().map(str::trim).filter(|line| !line.is_empty()) {
+        Some(line) => line.splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect(),
+        None => vec!["sh".into()],
+    }
+}
+
+fn is_shell(interpreter: &[String]) -> bool {
+    let mut names = interpreter.iter().flat_map(|words| words.split(' ')).filter_map(|word| word.rsplit('/').next());
+    names.any(|name| ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&name))
+}

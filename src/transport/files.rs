@@ -1,0 +1,186 @@
+//! Asking a host about paths, and sending it one file.
+
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::request::Line;
+
+/// A path as a user wrote it, in a form that no program takes for an option. The shell starts in
+/// the login folder, so `~/` is simply dropped.
+pub fn remote_path(written: &str) -> PathBuf {
+    let home = ["~", "$HOME", "${HOME}"]
+        .iter()
+        .find_map(|home| written.strip_prefix(home).filter(|rest| rest.is_empty() || rest.starts_with('/')));
+    Path::new(".").join(home.map_or(written, |rest| rest.trim_start_matches('/'))).components().collect()
+}
+
+pub(super) fn path_bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+#[derive(Clone)]
+pub enum Bytes {
+    Memory(Arc<[u8]>),
+    /// Too large to keep, with its size.
+    Disk(PathBuf, u64),
+}
+
+impl Bytes {
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Memory(bytes) => bytes.len() as u64,
+            Self::Disk(_, size) => *size,
+        }
+    }
+
+    pub fn open(&self) -> io::Result<Box<dyn Read + '_>> {
+        match self {
+            Self::Memory(bytes) => Ok(Box::new(&bytes[..])),
+            Self::Disk(path, size) => {
+                let file = std::fs::File::open(path)
+                    .map_err(|e| io::Error::other(format!("cannot read {}: {e}", path.display())))?;
+                if file.metadata()?.len() != *size {
+                    return Err(io::Error::other(format!("{} changed while it was being sent", path.display())));
+                }
+                Ok(Box::new(file.take(*size)))
+            }
+        }
+    }
+}
+
+pub struct Upload {
+    pub destination: PathBuf,
+    pub content: Bytes,
+    /// Without one, the host's umask decides.
+    pub mode: Option<u32>,
+    /// As `chown` takes it.
+    pub owner: Option<String>,
+    /// The host has not been asked about the destination: if it exists, do nothing and say so.
+    pub only_if_absent: bool,
+}
+
+impl Upload {
+    /// Files up to this size travel inside the request's line, along with other operations.
+    pub const LARGEST_SMALL: u64 = 16 << 10;
+
+    pub(super) fn is_small(&self) -> bool {
+        self.content.size() <= Self::LARGEST_SMALL
+    }
+
+    pub(super) fn encode(&self, line: &mut Line) -> io::Result<Vec<Bytes>> {
+        let (path, mode) =
+            (path_bytes(&self.destination), self.mode.map(|mode| format!("{mode:o}")).unwrap_or_default());
+        if self.only_if_absent {
+            line.code("lf_absent").word(path).code(" && ");
+        }
+        line.code("{ lf_open").word(path).word(&mode);
+        if self.is_small() {
+            let mut content = Vec::new();
+            self.content.open()?.read_to_end(&mut content)?;
+            line.code(" && printf").format(&content).code(r#" >>"$lf_tmp""#);
+        } else {
+            line.code(&format!(" && lf_fill {}", self.content.size()));
+        }
+        line.code(" && lf_install").word(&mode).word(self.owner.as_deref().unwrap_or(""));
+        line.code(if self.is_small() { "; lf_written; }" } else { "; lf_received; }" });
+        Ok(if self.is_small() { Vec::new() } else { vec![self.content.clone()] })
+    }
+}
+
+/// Paths to ask about, each with the target that it should have if it is a symlink.
+#[derive(Clone, Default)]
+pub struct Probe(pub Vec<(PathBuf, Option<PathBuf>)>);
+
+/// What is at a path, after following symlinks.
+#[derive(Clone, Default)]
+pub struct Found {
+    pub kind: Kind,
+    pub is_link: bool,
+    /// It is a symlink with the target that was asked about.
+    pub points_right: bool,
+    pub mode: u32,
+    pub size: u64,
+    /// The id and the name.
+    pub owner: [String; 2],
+    pub group: [String; 2],
+    pub hash: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Kind {
+    #[default]
+    Missing,
+    Folder,
+    File,
+    /// A file that we may not read, a device and the like.
+    Other,
+}
+
+impl Probe {
+    /// Keeps within the host's limit on arguments, and the shell's list handling is quadratic.
+    const CHUNK: usize = 128;
+
+    fn chunks(&self) -> impl Iterator<Item = &[(PathBuf, Option<PathBuf>)]> {
+        self.0.chunks(Self::CHUNK)
+    }
+
+    pub(super) fn encode(&self, line: &mut Line) {
+        for chunk in self.chunks() {
+            line.code("lf_probe");
+            chunk.iter().for_each(|(path, _)| _ = line.word(path_bytes(path)));
+            for (path, target) in chunk.iter().filter_map(|(path, target)| Some((path, target.as_ref()?))) {
+                line.code(" && lf_points").word(path_bytes(path)).word(path_bytes(target));
+            }
+            line.code(" && ");
+        }
+        line.code(":; lf_end $?");
+    }
+
+    /// The most that an honest answer can take.
+    pub fn longest_answer(&self) -> usize {
+        self.0.iter().map(|(path, _)| 2 * path_bytes(path).len() + 1024).sum()
+    }
+
+    pub fn parse(&self, answer: &[u8]) -> Option<Vec<Found>> {
+        let answer = String::from_utf8_lossy(answer);
+        let (mut lines, mut all) = (answer.lines(), Vec::new());
+        for chunk in self.chunks() {
+            let kinds = lines.next().filter(|kinds| kinds.len() == 2 * chunk.len())?.as_bytes().chunks(2);
+            let kind = |letter| {
+                [(b'd', Kind::Folder), (b'f', Kind::File), (b'o', Kind::Other)]
+                    .into_iter()
+                    .find(|(l, _)| *l == letter)
+                    .map(|(_, kind)| kind)
+            };
+            let mut found: Vec<_> = kinds
+                .map(|pair| Found {
+                    is_link: pair[0] == b'l',
+                    kind: kind(pair[1]).unwrap_or_default(),
+                    ..Found::default()
+                })
+                .collect();
+            for one in found.iter_mut().filter(|one| one.kind != Kind::Missing) {
+                let [mode, size, uid, gid, user, group] = lines.next()?.splitn(6, ':').collect::<Vec<_>>()[..] else {
+                    return None;
+                };
+                (one.mode, one.size) = (u32::from_str_radix(mode, 8).ok()? & 0o7777, size.parse().ok()?);
+                (one.owner, one.group) = ([uid, user].map(str::to_owned), [gid, group].map(str::to_owned));
+            }
+            for (one, (path, _)) in found.iter_mut().zip(chunk).filter(|(one, _)| one.kind == Kind::File) {
+                let line = lines.next()?;
+                one.hash = line.trim_start_matches('\\').get(..64)?.to_owned();
+                // GNU escapes the line breaks in a name and says so with a backslash; busybox prints them.
+                if !line.starts_with('\\') {
+                    lines.by_ref().take(memchr::memchr_iter(b'\n', path_bytes(path)).count()).for_each(drop);
+                }
+            }
+            for (one, _) in found.iter_mut().zip(chunk).filter(|(_, (_, target))| target.is_some()) {
+                one.points_right = lines.next()? == "yes";
+            }
+            all.extend(found);
+        }
+        Some(all)
+    }
+}

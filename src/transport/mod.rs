@@ -1,0 +1,24 @@
+//! How to reach a host, and the one long-lived shell through which everything on it is done.
+
+mod command;
+mod files;
+mod frames;
+mod inline;
+mod latch;
+mod link;
+mod local;
+mod request;
+mod shell;
+mod ssh;
+mod tree;
+mod wire;
+
+pub use command::{Body, Command};
+pub use files::{Bytes, Found, Kind, Probe, Upload, remote_path};
+pub use latch::{Interrupt, Level};
+pub use link::{Attempt, Endpoint, Link};
+pub use request::Operation;
+pub use shell::{End, Exchange, Listener};
+pub use ssh::{Check, Hop, KeyText, Network, Route};
+pub use tree::{Entry, EntryKind, Tree};
+pub use wire::Stream;

@@ -1,0 +1,375 @@
+//! The conversation with a host's long-lived shell: one line out, output and markers back.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::time::{Duration, Instant};
+
+use super::files::Bytes;
+use super::frames::{Frame, Frames};
+use super::latch::{Interrupt, Level};
+use super::request::{Library, Line, Operation, without_comments};
+use super::wire::{Stream, Wire, attempt};
+use crate::digest::random_hex;
+
+/// How an operation ended. `item` is the inline item or script that was running.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Exited {
+        status: i32,
+        item: Option<usize>,
+    },
+    TimedOut {
+        item: Option<usize>,
+    },
+    Killed,
+    /// An upload that assumed a new file found one there, and did nothing.
+    Exists,
+}
+
+/// Hears about each operation of a request in turn.
+pub trait Listener {
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+
+    /// `goes_on` says that the host has started the next operation.
+    fn ended(&mut self, end: End, goes_on: bool);
+
+    fn sent(&mut self, _bytes: u64, _of: u64) {}
+}
+
+pub struct Shell {
+    wire: Box<dyn Wire>,
+    frames: Frames,
+    scratch: Option<String>,
+    /// The login shell's state, then that of a shell under sudo inside it.
+    loops: Vec<Loop>,
+    outgoing: VecDeque<u8>,
+    pub is_booting: bool,
+    pub last_heard: Instant,
+}
+
+#[derive(Default)]
+struct Loop {
+    user: Option<String>,
+    libraries: Vec<Library>,
+    has_run: bool,
+}
+
+const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+/// Time for TERM, and then KILL, to work.
+const KILL_PATIENCE: Duration = Duration::from_secs(8);
+const CHUNK: usize = 256 << 10;
+
+pub fn boot_script() -> String {
+    without_comments(include_str!("sh/boot.sh"))
+}
+
+fn closed() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")
+}
+
+impl Shell {
+    /// Waits for the hello of a loop that was started with `mark`.
+    pub fn greet(wire: Box<dyn Wire>, mark: &str, scratch: Option<String>) -> io::Result<Self> {
+        let frames = Frames::new(mark);
+        let (loops, outgoing) = (vec![Loop::default()], VecDeque::new());
+        let mut shell = Self { wire, frames, scratch, loops, outgoing, is_booting: false, last_heard: Instant::now() };
+        shell.is_booting = shell.marker(ANSWER_PATIENCE, None)? == "hello booting";
+        Ok(shell)
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        self.loops.last()?.user.as_deref()
+    }
+
+    /// Starts a line, with the definitions of `needed` that the current loop lacks.
+    fn line(&mut self, needed: impl IntoIterator<Item = Library>) -> Line {
+        let (mut line, is_login) = (Line::default(), self.loops.len() == 1);
+        let Some(current) = self.loops.last_mut() else { return line };
+        for library in std::iter::once(Library::Core).chain(needed) {
+            if current.libraries.contains(&library) {
+                continue;
+            }
+            if library == Library::Core {
+                let scratch = self.scratch.as_deref().filter(|_| is_login).unwrap_or("");
+                // A shell starts with the default IFS, whose last character is a line break.
+                line.code(&format!("lf_nl=${{IFS#??}} lf_name=.landfall-{} lf_scratch=", random_hex(8)))
+                    .suffix(scratch)
+                    .code("; ");
+            }
+            line.code("eval").word(library.source()).code("; ");
+            current.libraries.push(library);
+        }
+        line
+    }
+
+    fn send(&mut self, line: &mut Line) {
+        self.outgoing.extend(line.code("\n").0.drain(..));
+    }
+
+    /// Writes and reads what can be without waiting. Returns whether anything moved.
+    fn pump(&mut self) -> io::Result<bool> {
+        let (mut moved, mut failure) = (false, None);
+        while !self.outgoing.is_empty() {
+            match attempt(self.wire.write(self.outgoing.as_slices().0)) {
+                Ok(None | Some(0)) => break,
+                Ok(Some(count)) => drop(self.outgoing.drain(..count)),
+                Err(cause) => {
+                    failure = Some(cause);
+                    break;
+                }
+            }
+            moved = true;
+        }
+        let (mut buffer, mut heard) = ([0; 32 << 10], false);
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            match attempt(self.wire.read(stream, &mut buffer)) {
+                Ok(None) => {}
+                Ok(Some(0)) => failure = failure.or_else(|| Some(closed())),
+                Ok(Some(_)) if self.frames.is_backed_up(stream) => {
+                    return Err(io::Error::other("the host's answers are out of step"));
+                }
+                Ok(Some(count)) => {
+                    self.frames.feed(stream, &buffer[..count]);
+                    (heard, self.last_heard) = (true, Instant::now());
+                }
+                Err(cause) => failure = failure.or(Some(cause)),
+            }
+        }
+        // A host's last words come before the news that it has gone.
+        failure.filter(|_| !heard).map_or(Ok(moved || heard), Err)
+    }
+
+    /// The next frame, or `None` once `longest` has passed.
+    fn frame(&mut self, longest: Duration) -> io::Result<Option<Frame>> {
+        let started = Instant::now();
+        loop {
+            if let Some(frame) = self.frames.next() {
+                return Ok(Some(frame));
+            }
+            if !self.pump()? {
+                let Some(left) = longest.checked_sub(started.elapsed()) else { return Ok(None) };
+                self.wire.wait(!self.outgoing.is_empty(), None, left)?;
+            }
+        }
+    }
+
+    /// Skips to the next marker. If none comes, what was skipped is likely the reason.
+    fn marker(&mut self, patience: Duration, mut password: Option<&dyn Fn() -> Option<String>>) -> io::Result<String> {
+        let (mut said, mut asked, mut started) = (Vec::new(), false, Instant::now());
+        let cause = loop {
+            match patience.checked_sub(started.elapsed()).map_or(Ok(None), |left| self.frame(left)) {
+                Ok(Some(Frame::Marker(words))) => return Ok(words),
+                Ok(Some(Frame::Output(_, bytes))) => {
+                    said.extend(bytes);
+                    said.drain(..said.len().saturating_sub(1000));
+                }
+                Ok(Some(Frame::PasswordPrompt)) => {
+                    let problem = if asked {
+                        "sudo refused the password: check `become_password`"
+                    } else {
+                        "sudo asks for a password: set `become_password` under `connection`"
+                    };
+                    let answer = password
+                        .take()
+                        .and_then(|ask| ask())
+                        .ok_or_else(|| io::Error::new(io::ErrorKind::PermissionDenied, problem))?;
+                    self.send(Line::default().code(answer.lines().next().unwrap_or("")));
+                    (asked, started) = (true, Instant::now());
+                }
+                Ok(None) => break io::Error::new(io::ErrorKind::TimedOut, "the shell did not answer"),
+                Err(cause) => break cause,
+            }
+        };
+        match String::from_utf8_lossy(&said).trim() {
+            "" => Err(cause),
+            said => Err(io::Error::new(io::ErrorKind::InvalidData, said.replace('\n', "; "))),
+        }
+    }
+
+    /// Whether the connection is not known to have closed. It costs no round trip.
+    pub fn seems_open(&mut self) -> bool {
+        self.pump().is_ok()
+    }
+
+    /// One round trip, which also cuts loose whatever still holds the commands' output.
+    pub fn settle(&mut self, patience: Duration) -> io::Result<()> {
+        let mut line = self.line([]);
+        self.send(line.code("lf_retire; lf_say ready"));
+        self.loops.last_mut().into_iter().for_each(|current| current.has_run = false);
+        self.marker(patience, None).map(drop)
+    }
+
+    /// Leaves sudo, enters it, or both.
+    pub fn switch_user(&mut self, user: Option<&str>, password: &dyn Fn() -> Option<String>) -> io::Result<()> {
+        if self.user() == user {
+            return Ok(());
+        }
+        if self.loops.len() > 1 {
+            self.send(Line::default().code("exit 77"));
+            self.loops.pop();
+            self.marker(ANSWER_PATIENCE, None)?;
+        }
+        let Some(user) = user else { return Ok(()) };
+        let mut line = self.line([]);
+        self.send(line.code("lf_sudo").word(user).word(boot_script()));
+        self.marker(ANSWER_PATIENCE, Some(password))?;
+        self.loops.push(Loop { user: Some(user.to_owned()), ..Loop::default() });
+        Ok(())
+    }
+
+    /// Sends operations, and returns the payload that has to follow.
+    fn request(&mut self, operations: &[&Operation]) -> io::Result<Vec<Bytes>> {
+        let runs = operations.iter().any(|operation| matches!(operation, Operation::Run(_)));
+        let watches = runs || operations.len() > 1;
+        let mut line =
+            self.line(operations.iter().map(|operation| operation.library()).chain(watches.then_some(Library::Run)));
+        // The watcher has to know the scratch folder.
+        line.code(if runs { "lf_scratch 2>/dev/null; " } else { "" });
+        line.code(&format!("lf_begin {} {}; ", operations.len(), if watches { "watch" } else { "" }));
+        let mut payload = Vec::new();
+        for (index, operation) in operations.iter().enumerate() {
+            payload = operation.encode(line.code(if index == 0 { "" } else { " && " }))?;
+        }
+        self.send(&mut line);
+        self.loops.last_mut().into_iter().for_each(|current| current.has_run |= runs);
+        Ok(payload)
+    }
+
+    /// Starts an operation whose end `has_ended` will report.
+    pub fn start(&mut self, operation: &Operation) -> io::Result<()> {
+        self.request(&[operation]).map(drop)
+    }
+
+    pub fn has_ended(&mut self, patience: Duration) -> io::Result<bool> {
+        match self.marker(patience, None) {
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    /// Gives the next command pipes that no earlier one can write to, at no extra round trip.
+    fn isolate(&mut self) -> bool {
+        let has_run = self.loops.last().is_some_and(|current| current.has_run);
+        if has_run {
+            self.send(Line::default().code("lf_retire; lf_say ready"));
+        }
+        has_run
+    }
+
+    /// Runs operations in order until one fails, in one round trip. `timeout` is for the last.
+    /// After an error the shell is of no further use.
+    pub fn exchange(
+        &mut self,
+        operations: &[&Operation],
+        options: Exchange,
+        listener: &mut dyn Listener,
+    ) -> io::Result<()> {
+        let mut is_stale = options.is_captured && self.isolate();
+        let payload = self.request(operations)?;
+        let (total, mut sent) = (payload.iter().map(Bytes::size).sum::<u64>(), 0);
+        let mut payload = Payload { parts: payload.iter(), current: None };
+        let (mut index, mut started, mut seen) = (0, Instant::now(), Level::Running);
+        let mut stopped: Option<(Instant, bool)> = None;
+        loop {
+            while let Some(frame) = self.frames.next() {
+                match frame {
+                    Frame::Marker(_) if is_stale => is_stale = false,
+                    Frame::Output(stream, bytes) if !is_stale => listener.output(stream, &bytes),
+                    Frame::Marker(words) => {
+                        let (end, next) = parse_end(&words, stopped.map(|(_, timed_out)| timed_out))?;
+                        let goes_on = next == "more" && index + 1 < operations.len();
+                        listener.ended(end, goes_on);
+                        if !goes_on {
+                            let failed_midway = total > 0 && !matches!(end, End::Exited { status: 0, .. });
+                            return if failed_midway {
+                                Err(closed())
+                            } else if next == "lingers" {
+                                self.settle(ANSWER_PATIENCE)
+                            } else {
+                                Ok(())
+                            };
+                        }
+                        (index, started) = (index + 1, Instant::now());
+                    }
+                    _ => {}
+                }
+            }
+            let level = options.interrupt.level();
+            let left = options
+                .timeout
+                .filter(|_| index + 1 == operations.len())
+                .map(|timeout| timeout.saturating_sub(started.elapsed()));
+            if stopped.is_none() && (level == Level::Killing || left == Some(Duration::ZERO)) {
+                stopped = Some((Instant::now(), level != Level::Killing));
+                if total == 0 {
+                    self.send(Line::default().code("##"));
+                }
+            } else if level > seen && operations.len() > 1 && stopped.is_none() {
+                self.send(Line::default().code("#"));
+            }
+            seen = level;
+            if let Some((_, timed_out)) = stopped.filter(|(since, _)| total > 0 || since.elapsed() > KILL_PATIENCE) {
+                listener.ended(if timed_out { End::TimedOut { item: None } } else { End::Killed }, false);
+                return Err(closed());
+            }
+            if self.outgoing.is_empty() && sent < total {
+                listener.sent(sent, total);
+                sent += payload.fill(&mut self.outgoing)?;
+            }
+            if !self.pump()? {
+                let longest = left.filter(|_| stopped.is_none()).unwrap_or(Duration::MAX).min(Duration::from_secs(1));
+                self.wire.wait(!self.outgoing.is_empty(), options.interrupt.above(seen), longest)?;
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Exchange<'a> {
+    pub timeout: Option<Duration>,
+    pub interrupt: &'a Interrupt,
+    /// The first operation's output is a value, which nothing else may write into.
+    pub is_captured: bool,
+}
+
+/// Reads `end STATUS NEXT [ITEM]`. `stopped` says whether we asked for a kill, and if for a timeout.
+fn parse_end(words: &str, stopped: Option<bool>) -> io::Result<(End, &str)> {
+    let garbled = || io::Error::other("the host's answer is garbled");
+    let ["end", status, next, ref item @ ..] = words.split_whitespace().collect::<Vec<_>>()[..] else {
+        return Err(garbled());
+    };
+    let item = item.first().and_then(|item| item.parse().ok());
+    let end = match stopped.filter(|_| next == "kill") {
+        _ if status == "exists" => End::Exists,
+        Some(true) => End::TimedOut { item },
+        Some(false) if status != "0" || item.is_some() => End::Killed,
+        _ => End::Exited { status: status.parse().map_err(|_| garbled())?, item },
+    };
+    Ok((end, next))
+}
+
+struct Payload<'a> {
+    parts: std::slice::Iter<'a, Bytes>,
+    current: Option<Box<dyn Read + 'a>>,
+}
+
+impl Payload<'_> {
+    /// Puts the next chunk into `outgoing`, which is empty, and returns its size.
+    fn fill(&mut self, outgoing: &mut VecDeque<u8>) -> io::Result<u64> {
+        let mut chunk = Vec::from(std::mem::take(outgoing));
+        chunk.reserve(CHUNK);
+        while chunk.len() < CHUNK {
+            let room = (CHUNK - chunk.len()) as u64;
+            if self.current.as_mut().map_or(Ok(0), |reader| reader.take(room).read_to_end(&mut chunk))? == 0 {
+                let Some(part) = self.parts.next() else { break };
+                self.current = Some(part.open()?);
+            }
+        }
+        *outgoing = chunk.into();
+        if outgoing.is_empty() {
+            Err(io::Error::other("a source file shrank while it was being sent"))
+        } else {
+            Ok(outgoing.len() as u64)
+        }
+    }
+}

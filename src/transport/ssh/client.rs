@@ -1,0 +1,134 @@
+//! An SSH session with its socket, and the one channel that carries a host's shell.
+
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustix::event::PollFlags;
+use socket2::Socket;
+use ssh2::{BlockDirections, Channel, Session};
+
+use super::Refusal;
+use super::dial::Proxy;
+use crate::transport::wire::{Stream, Wire, poll};
+
+pub struct Client {
+    pub session: Session,
+    socket: Arc<Socket>,
+    pub proxy: Option<Proxy>,
+    pub last_heard: Instant,
+    longest_silence: Duration,
+}
+
+/// Bounds each blocking call into libssh2.
+const CALL_PATIENCE_MS: u32 = 45_000;
+
+impl Client {
+    pub fn new(socket: Socket, proxy: Option<Proxy>, longest_silence: Duration) -> io::Result<Self> {
+        let (mut session, socket) = (Session::new()?, Arc::new(socket));
+        socket.set_nonblocking(true)?;
+        session.set_tcp_stream(socket.clone());
+        session.set_blocking(false);
+        session.set_timeout(CALL_PATIENCE_MS);
+        Ok(Self { session, socket, proxy, last_heard: Instant::now(), longest_silence })
+    }
+
+    pub fn start(self, command: &str) -> Result<SshWire, Refusal> {
+        self.session.set_blocking(true);
+        let channel = self.session.channel_session().and_then(|mut channel| channel.exec(command).map(|()| channel));
+        self.session.set_blocking(false);
+        let channel = channel
+            .map_err(|cause| Refusal::not_up(format!("the server would not start a shell ({})", cause.message())))?;
+        Ok(SshWire { client: self, channel })
+    }
+
+    /// Waits for the session's socket or any of `others`, and says which of those are ready.
+    pub fn wait(&mut self, others: &[(BorrowedFd, PollFlags)], longest: Duration) -> Vec<PollFlags> {
+        let is_sending = matches!(self.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both);
+        let own = (self.socket.as_fd(), if is_sending { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN });
+        let mut ready = poll(&[others, &[own]].concat(), longest);
+        if ready.pop().is_some_and(|own| !own.is_empty()) {
+            self.last_heard = Instant::now();
+        }
+        ready
+    }
+
+    /// libssh2's keepalive never notices a dead peer, so it only makes a live one speak.
+    pub fn check_alive(&mut self) -> io::Result<()> {
+        let (silence, interval) = (self.last_heard.elapsed(), self.longest_silence / 4);
+        if silence > self.longest_silence {
+            return Err(io::Error::new(
+                io::ErrorKind::ConnectionAborted,
+                format!("the host has been silent for {} s", silence.as_secs()),
+            ));
+        }
+        // A half-sent keepalive is never finished, and would jam the session.
+        if silence > interval
+            && poll(&[(self.socket.as_fd(), PollFlags::OUT)], Duration::ZERO)[0].contains(PollFlags::OUT)
+        {
+            self.session.set_keepalive(true, interval.as_secs().max(2) as u32);
+            let _ = self.session.keepalive_send();
+            // Left on, it would time out healthy blocking calls.
+            self.session.set_keepalive(true, 0);
+        }
+        Ok(())
+    }
+}
+
+/// Freeing a session blocks on a dead peer, and leaks if it may not block. With the socket shut,
+/// blocking calls fail at once. Channels must be dropped after this.
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.session.set_blocking(false);
+        let _ = self.session.disconnect(None, "done", None);
+        let _ = self.socket.shutdown(Shutdown::Both);
+        self.session.set_blocking(true);
+        self.session.set_timeout(100);
+    }
+}
+
+pub struct SshWire {
+    client: Client,
+    channel: Channel,
+}
+
+impl SshWire {
+    fn note(&mut self, result: io::Result<usize>) -> io::Result<usize> {
+        match result {
+            Ok(1..) => self.client.last_heard = Instant::now(),
+            Err(ref cause) if cause.kind() != io::ErrorKind::WouldBlock => {
+                return Err(io::Error::new(io::ErrorKind::ConnectionAborted, "the connection was cut"));
+            }
+            _ => {}
+        }
+        result
+    }
+}
+
+impl Wire for SshWire {
+    fn read(&mut self, stream: Stream, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.channel.stream(stream as i32).read(buffer);
+        self.note(read)
+    }
+
+    /// `flush` must never be called on a channel: it throws away incoming data.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.channel.write(bytes);
+        self.note(written)
+    }
+
+    fn wait(&mut self, writing: bool, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
+        // Any call may have taken in what we are about to wait for.
+        let is_sending =
+            matches!(self.client.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both);
+        let can_go_on =
+            self.channel.read_window().available > 0 || (writing && self.channel.write_window().remaining > 0);
+        if can_go_on && !is_sending {
+            return Ok(());
+        }
+        self.client.wait(wake.map(|fd| (fd, PollFlags::IN)).as_slice(), longest.min(Duration::from_secs(1)));
+        self.client.check_alive()
+    }
+}

@@ -1,0 +1,76 @@
+//! OpenSSH's known-hosts files. libssh2's reader accepts revoked keys, ignores wildcards and
+//! stops at the first line that it dislikes, so it is not used.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use openssl::base64::decode_block;
+use openssl::hash::MessageDigest;
+use openssl::pkey::PKey;
+use openssl::sign::Signer;
+
+#[derive(Default)]
+pub struct File {
+    by_name: HashMap<String, Vec<Entry>>,
+    /// Wildcards and hashed names, which have to be tried one by one.
+    by_pattern: Vec<(String, Entry)>,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub marker: Marker,
+    /// `type base64`.
+    pub key: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Marker {
+    Plain,
+    Revoked,
+    Authority,
+}
+
+impl File {
+    /// A file that cannot be read knows no host.
+    pub fn read(path: &Path) -> Self {
+        let mut file = Self::default();
+        for line in crate::text::decode(&std::fs::read(path).unwrap_or_default()).lines() {
+            let (marker, names, kind, key) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+                ["@revoked", names, kind, key, ..] => (Marker::Revoked, names, kind, key),
+                ["@cert-authority", names, kind, key, ..] => (Marker::Authority, names, kind, key),
+                [names, kind, key, ..] if !names.starts_with(['#', '@']) && key.starts_with("AAAA") => {
+                    (Marker::Plain, names, kind, key)
+                }
+                _ => continue,
+            };
+            let entry = Entry { marker, key: format!("{kind} {key}") };
+            if names.contains(['*', '?', '!', '|']) {
+                file.by_pattern.push((names.to_owned(), entry));
+            } else {
+                names
+                    .split(',')
+                    .for_each(|name| file.by_name.entry(name.to_lowercase()).or_default().push(entry.clone()));
+            }
+        }
+        file
+    }
+
+    pub fn entries(&self, name: &str) -> Vec<Entry> {
+        let name = name.to_lowercase();
+        let covers = |names: &str| match names.strip_prefix("|1|") {
+            Some(hashed) => hashes_to(&name, hashed).unwrap_or(false),
+            None => super::config::matches_list(&name, names.split(',')),
+        };
+        let patterned = self.by_pattern.iter().filter(|(names, _)| covers(names)).map(|(_, entry)| entry);
+        self.by_name.get(&name).into_iter().flatten().chain(patterned).cloned().collect()
+    }
+}
+
+fn hashes_to(name: &str, hashed: &str) -> Option<bool> {
+    let (salt, hash) = hashed.split_once('|')?;
+    let key = PKey::hmac(&decode_block(salt).ok()?).ok()?;
+    Some(
+        Signer::new(MessageDigest::sha1(), &key).ok()?.sign_oneshot_to_vec(name.as_bytes()).ok()?
+            == decode_block(hash).ok()?,
+    )
+}

@@ -1,0 +1,179 @@
+//! The thread that owns a bastion's session, and moves bytes between its channels and a socket
+//! pair for each host. A session shared between threads corrupts its stream.
+
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use rustix::event::PollFlags;
+use ssh2::{BlockDirections, Channel, ErrorCode};
+
+use super::client::Client;
+use super::{Refusal, RefusalKind, lock, would_block};
+use crate::transport::wire::{attempt, poll};
+
+pub type Queue = Arc<Mutex<VecDeque<Opening>>>;
+
+pub struct Opening {
+    pub host: String,
+    pub port: u16,
+    pub reply: Sender<Result<UnixStream, Refusal>>,
+    pub wanted: Weak<()>,
+}
+
+pub enum Health {
+    Free,
+    Opening(Instant),
+    Ended,
+}
+
+struct Pump {
+    // Before the channels, which must be dropped after it.
+    client: Client,
+    pipes: Vec<Pipe>,
+    opening: Option<Opening>,
+    queue: Queue,
+    health: Arc<Mutex<Health>>,
+    wake: UnixStream,
+}
+
+struct Pipe {
+    channel: Channel,
+    /// `None` once either end has closed, while the channel's own closing completes.
+    socket: Option<UnixStream>,
+    up: Vec<u8>,
+    down: Vec<u8>,
+}
+
+const CHUNK: usize = 32_000;
+/// Nothing reads an unused session, so the server may drop it unnoticed.
+const LONGEST_IDLE: Duration = Duration::from_secs(30);
+const CHANNEL_FAILURE: ErrorCode = ErrorCode::Session(-21);
+
+pub fn start(client: Client, queue: Queue) -> io::Result<(Arc<Mutex<Health>>, UnixStream)> {
+    let ((waker, wake), health) = (UnixStream::pair()?, Arc::new(Mutex::new(Health::Free)));
+    [&waker, &wake].iter().try_for_each(|socket| socket.set_nonblocking(true))?;
+    let mut pump = Pump { client, pipes: Vec::new(), opening: None, queue, health: health.clone(), wake };
+    std::thread::Builder::new().name("bastion".into()).spawn(move || {
+        // Each host behind it notices the end for itself, and reconnects.
+        let _ = pump.run();
+        *lock(&pump.health) = Health::Ended;
+    })?;
+    Ok((health, waker))
+}
+
+impl Pump {
+    fn run(&mut self) -> io::Result<()> {
+        while attempt(self.wake.read(&mut [0; 256]))? != Some(0) {
+            let mut moved = false;
+            for pipe in &mut self.pipes {
+                moved |= pipe.transfer()?;
+            }
+            // Dropping a channel that is not yet closed could leave half a packet sent.
+            self.pipes.retain_mut(|pipe| {
+                pipe.socket.is_some() || pipe.channel.close().is_err_and(|cause| would_block(&cause))
+            });
+            if self.open()? || moved {
+                self.client.last_heard = Instant::now();
+            } else if self.pipes.is_empty() && self.opening.is_none() {
+                if poll(&[(self.wake.as_fd(), PollFlags::IN)], LONGEST_IDLE)[0].is_empty() {
+                    break;
+                }
+                self.client.last_heard = Instant::now();
+            } else {
+                self.sleep()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sleep(&mut self) -> io::Result<()> {
+        let is_sending =
+            matches!(self.client.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both);
+        if !is_sending && self.pipes.iter().any(Pipe::can_go_on) {
+            return Ok(());
+        }
+        let pipes = self.pipes.iter().filter_map(|pipe| {
+            let wanted = [(pipe.up.is_empty(), PollFlags::IN), (!pipe.down.is_empty(), PollFlags::OUT)];
+            let flags: PollFlags =
+                wanted.into_iter().filter_map(|(is_wanted, flag)| is_wanted.then_some(flag)).collect();
+            Some((pipe.socket.as_ref().filter(|_| !flags.is_empty())?.as_fd(), flags))
+        });
+        self.client
+            .wait(&pipes.chain([(self.wake.as_fd(), PollFlags::IN)]).collect::<Vec<_>>(), Duration::from_millis(250));
+        self.client.check_alive()
+    }
+
+    /// Goes on with the channel being opened, or starts on the next. Returns whether one ended.
+    fn open(&mut self) -> io::Result<bool> {
+        if self.opening.is_none() {
+            self.opening =
+                std::iter::from_fn(|| lock(&self.queue).pop_front()).find(|opening| opening.wanted.strong_count() > 0);
+            *lock(&self.health) = if self.opening.is_some() { Health::Opening(Instant::now()) } else { Health::Free };
+        }
+        let Some(Opening { host, port, reply, .. }) = &self.opening else { return Ok(false) };
+        let answer = match self.client.session.channel_direct_tcpip(host, *port, None) {
+            Ok(channel) => {
+                let (ours, theirs) = UnixStream::pair()?;
+                ours.set_nonblocking(true)?;
+                self.pipes.push(Pipe { channel, socket: Some(ours), up: Vec::new(), down: Vec::new() });
+                Ok(theirs)
+            }
+            Err(cause) if would_block(&cause) => return Ok(false),
+            Err(cause) if cause.code() != CHANNEL_FAILURE => return Err(cause.into()),
+            Err(cause) if cause.message().contains("prohibited") => Err(Refusal::new(
+                RefusalKind::Fatal,
+                "the bastion does not allow forwarding to it",
+                "check AllowTcpForwarding and PermitOpen in the bastion's sshd_config",
+            )),
+            Err(_) => Err(Refusal::not_up("the bastion cannot connect to it")),
+        };
+        let _ = reply.send(answer);
+        self.opening = None;
+        Ok(true)
+    }
+}
+
+impl Pipe {
+    /// Whether another channel's call has taken in something for this one.
+    fn can_go_on(&self) -> bool {
+        let has_data = self.down.is_empty() && self.channel.read_window().available > 0;
+        self.socket.is_some() && (has_data || (!self.up.is_empty() && self.channel.write_window().remaining > 0))
+    }
+
+    /// Returns whether anything moved. An error is the whole session's.
+    fn transfer(&mut self) -> io::Result<bool> {
+        let Some(socket) = &mut self.socket else { return Ok(false) };
+        let (mut buffer, mut moved, mut is_over) = ([0; CHUNK], false, false);
+        if self.up.is_empty() {
+            match attempt(socket.read(&mut buffer)) {
+                Ok(None) => {}
+                Ok(Some(0)) | Err(_) => is_over = true,
+                Ok(Some(count)) => self.up.extend_from_slice(&buffer[..count]),
+            }
+        }
+        if !self.up.is_empty() {
+            // A channel that the far end has closed takes nothing more.
+            let count = attempt(self.channel.write(&self.up)).unwrap_or(Some(self.up.len())).unwrap_or(0);
+            moved |= self.up.drain(..count).len() > 0;
+        }
+        // Even with no room, a read takes in the session's packets.
+        let room = if self.down.is_empty() { CHUNK } else { 0 };
+        let count = attempt(self.channel.read(&mut buffer[..room]))?;
+        is_over |= room > 0 && count == Some(0) && self.channel.eof();
+        self.down.extend_from_slice(&buffer[..count.unwrap_or(0)]);
+        if !self.down.is_empty() {
+            let written = attempt(socket.write(&self.down));
+            is_over |= written.is_err();
+            moved |= self.down.drain(..written.unwrap_or(None).unwrap_or(0)).len() > 0;
+        }
+        if is_over && (self.up.is_empty() || self.channel.eof()) {
+            self.socket = None;
+        }
+        Ok(moved)
+    }
+}

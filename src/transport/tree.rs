@@ -1,0 +1,134 @@
+//! Sends the changed part of a folder as one tar stream, and renames each piece into place.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::files::{Bytes, path_bytes};
+use super::request::Line;
+
+pub struct Tree {
+    pub root: PathBuf,
+    /// Parents before their children.
+    pub entries: Vec<Entry>,
+    /// Folders that exist, and the owners to give them.
+    pub adopted: Vec<(PathBuf, String)>,
+}
+
+pub struct Entry {
+    /// From the root, which is itself the empty path.
+    pub path: PathBuf,
+    pub kind: EntryKind,
+    pub mode: u32,
+    pub owner: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum EntryKind {
+    Folder,
+    File(Bytes),
+    Link(PathBuf),
+}
+
+/// Keeps within the host's limit on arguments.
+const MOST_ARGUMENTS: usize = 500;
+
+impl Tree {
+    fn destination(&self, path: &Path) -> PathBuf {
+        self.root.join(path).components().collect()
+    }
+
+    /// Inside the archive. The root keeps its own name, since a rename into a folder keeps names.
+    fn staged(&self, path: &Path) -> PathBuf {
+        Path::new("t").join(self.root.file_name().unwrap_or("root".as_ref())).join(path).components().collect()
+    }
+
+    pub(super) fn encode(&self, line: &mut Line) -> io::Result<Vec<Bytes>> {
+        let folders: HashSet<&Path> = self
+            .entries
+            .iter()
+            .filter(|entry| matches!(entry.kind, EntryKind::Folder))
+            .map(|entry| entry.path.as_path())
+            .collect();
+        let (mut moves, mut owners, mut modes) =
+            (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for entry in &self.entries {
+            // What is inside a new folder arrives with it.
+            if !entry.path.parent().is_some_and(|parent| folders.contains(parent)) {
+                let destination = self.destination(&entry.path);
+                moves
+                    .entry(destination.parent().unwrap_or(&destination).to_owned())
+                    .or_default()
+                    .push(self.staged(&entry.path));
+            }
+            if let Some(owner) = &entry.owner {
+                owners.entry(owner).or_default().push(self.staged(&entry.path));
+                if entry.mode & 0o6000 != 0 {
+                    modes.entry(entry.mode).or_default().push(self.staged(&entry.path));
+                }
+            }
+        }
+        let payload = self.archive()?;
+        let size: u64 = payload.iter().map(Bytes::size).sum();
+        line.code("{ lf_unpack").word(path_bytes(moves.keys().next().unwrap_or(&self.root))).code(&format!(" {size}"));
+        let mut each = |program: &str, first: Option<&str>, staged: &[PathBuf], last: Option<&Path>| {
+            for chunk in staged.chunks(MOST_ARGUMENTS) {
+                line.code(" && ").code(program);
+                first.iter().for_each(|first| _ = line.word(first));
+                chunk.iter().for_each(|path| _ = line.code(r#" "$lf_tmp"/"#).suffix(path_bytes(path)));
+                last.iter().for_each(|last| _ = line.word(path_bytes(last)).code("/"));
+            }
+        };
+        owners.iter().for_each(|(owner, paths)| each("chown -h", Some(owner), paths, None));
+        modes.iter().for_each(|(mode, paths)| each("chmod", Some(&format!("{mode:o}")), paths, None));
+        moves.iter().for_each(|(folder, paths)| each("mv -f", None, paths, Some(folder)));
+        for (path, owner) in &self.adopted {
+            line.code(" && chown").word(owner).word(path_bytes(&self.destination(path)));
+        }
+        line.code("; lf_received; }");
+        Ok(payload)
+    }
+
+    /// Headers in memory between the files' own bytes, so that the size is known in advance.
+    fn archive(&self) -> io::Result<Vec<Bytes>> {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let (mut payload, mut builder) = (Vec::new(), tar::Builder::new(Vec::new()));
+        let header = |kind, mode, size| {
+            let mut header = tar::Header::new_gnu();
+            header.set_entry_type(kind);
+            header.set_mode(mode);
+            header.set_size(size);
+            header.set_uid(0);
+            header.set_gid(0);
+            header.set_mtime(now);
+            header
+        };
+        for entry in &self.entries {
+            let path = self.staged(&entry.path);
+            match &entry.kind {
+                // Without write access a folder can be neither moved nor updated later.
+                EntryKind::Folder => builder.append_data(
+                    &mut header(tar::EntryType::Directory, entry.mode | 0o700, 0),
+                    path,
+                    io::empty(),
+                )?,
+                EntryKind::Link(target) => {
+                    builder.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), path, target)?
+                }
+                EntryKind::File(content) => {
+                    builder.append_data(
+                        &mut header(tar::EntryType::Regular, entry.mode, content.size()),
+                        path,
+                        io::empty(),
+                    )?;
+                    let padding = vec![0; (content.size().next_multiple_of(512) - content.size()) as usize];
+                    payload
+                        .extend([Bytes::Memory(std::mem::replace(builder.get_mut(), padding).into()), content.clone()]);
+                }
+            }
+        }
+        builder.append_data(&mut header(tar::EntryType::Regular, 0o600, 0), "whole", io::empty())?;
+        payload.push(Bytes::Memory(builder.into_inner()?.into()));
+        Ok(payload)
+    }
+}

@@ -1,0 +1,41 @@
+//! The byte streams to a shell, wherever it runs.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Reads and writes never block: they fail with `WouldBlock`, and a write must then be repeated
+/// with the same bytes.
+pub trait Wire: Send {
+    fn read(&mut self, stream: Stream, buffer: &mut [u8]) -> io::Result<usize>;
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize>;
+
+    /// Sleeps until something may have changed, and fails if the peer has gone silent.
+    fn wait(&mut self, writing: bool, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()>;
+}
+
+/// Waits for any of `watched`, and says which are ready.
+pub fn poll(watched: &[(BorrowedFd, PollFlags)], longest: Duration) -> Vec<PollFlags> {
+    let mut descriptors: Vec<_> = watched.iter().map(|(fd, flags)| PollFd::from_borrowed_fd(*fd, *flags)).collect();
+    // A failure, such as a signal, is a wake-up with nothing ready.
+    let _ = rustix::event::poll(&mut descriptors, Timespec::try_from(longest).ok().as_ref());
+    descriptors.iter().map(PollFd::revents).collect()
+}
+
+/// `None` where the call would have blocked.
+pub fn attempt(result: io::Result<usize>) -> io::Result<Option<usize>> {
+    match result {
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => Ok(None),
+        result => result.map(Some),
+    }
+}

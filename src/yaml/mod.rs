@@ -1,0 +1,164 @@
+//! YAML as users type it, read into typed values that remember where they stood.
+
+mod de;
+mod tree;
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{DeserializeOwned, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::diagnostic::{Document, Place, Result};
+pub use tree::{Node, Shape, parse, typed_scalar};
+
+pub fn load<T: DeserializeOwned>(document: &Arc<Document>) -> Result<T> {
+    T::deserialize(&parse(document)?)
+}
+
+thread_local! {
+    /// serde has no channel for positions, so the node being read leaves its own here.
+    static CURRENT_PLACE: RefCell<Place> = RefCell::default();
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Located<T> {
+    pub value: T,
+    pub place: Place,
+}
+
+/// Any scalar, exactly as it was typed: `0644` and `1.10` keep their digits.
+pub type Text = Located<String>;
+
+impl<T> Located<T> {
+    pub fn nowhere(value: impl Into<T>) -> Self {
+        Self { value: value.into(), place: Place::default() }
+    }
+}
+
+impl<T> std::ops::Deref for Located<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Inner<T>(std::marker::PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Inner<T> {
+            type Value = Located<T>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("a value")
+            }
+
+            fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Located<T>, D::Error> {
+                let place = CURRENT_PLACE.take();
+                Ok(Located { value: T::deserialize(inner)?, place })
+            }
+        }
+        CURRENT_PLACE.take();
+        deserializer.deserialize_newtype_struct("Located", Inner(std::marker::PhantomData))
+    }
+}
+
+impl<T: Serialize> Serialize for Located<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value.serialize(serializer)
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Located<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        if T::schema_id() == String::schema_id() {
+            json_schema!({"type": ["string", "number", "boolean"]})
+        } else {
+            generator.subschema_for::<T>()
+        }
+    }
+}
+
+/// For schemas only: the reader takes a lone scalar wherever a list of them is expected.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub enum TextOrList {
+    One(Text),
+    List(Vec<Text>),
+}
+
+/// Free-form variables.
+pub type Vars = indexmap::IndexMap<String, Located<serde_json::Value>>;
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Text, load};
+    use crate::diagnostic::Document;
+
+    #[derive(Debug, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Sample {
+        mode: Option<Text>,
+        #[serde(default)]
+        enabled: bool,
+        #[serde(default)]
+        items: Vec<Text>,
+    }
+
+    fn read<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+        load(&Document::new("t.yml", text.into())).map_err(|e| e.to_string())
+    }
+
+    #[test]
+    fn typed_fields_take_what_users_type() {
+        let sample: Sample = read("mode: 0644\r\nenabled: yes\r\nitems:\r\n- 1.10\r\n-\r\n- false\r\n").unwrap();
+        assert_eq!((sample.mode.unwrap().as_str(), sample.enabled), ("0644", true));
+        assert_eq!(sample.items.iter().map(|item| item.as_str()).collect::<Vec<_>>(), ["1.10", "false"]);
+    }
+
+    #[test]
+    fn free_values_lose_no_digits() {
+        let value: Value = read("{a: 1.10, b: 0644, c: 7, d: no, e: 'no', f: 1.5, g: '7', h: 0x1F}").unwrap();
+        assert_eq!(
+            value,
+            json!({"a": "1.10", "b": "0644", "c": 7, "d": false, "e": "no", "f": 1.5, "g": "7", "h": "0x1F"})
+        );
+    }
+
+    #[test]
+    fn merge_keys_yield_to_written_keys() {
+        let value: Value = read("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}").unwrap();
+        assert_eq!(value["b"], json!({"x": 1, "y": 3}));
+    }
+
+    #[test]
+    fn unknown_key_gets_a_caret_and_the_nearest_name() {
+        let message = read::<Sample>("mode: 1\nenabeld: no\n").unwrap_err();
+        assert!(
+            message.ends_with("--> t.yml:2:1\n2 | enabeld: no\n  | ^\n  help: did you mean `enabled`?"),
+            "{message}"
+        );
+    }
+
+    #[test]
+    fn repeated_keys_and_bombs_are_refused() {
+        assert!(read::<Value>("a: 1\na: 2").unwrap_err().contains("twice"));
+        let wide = format!("a: &a [{}]\nb: [{}]", "1,".repeat(5000), "*a,".repeat(5000));
+        assert!(read::<Value>(&wide).unwrap_err().contains("aliases"));
+        assert!(read::<Value>(&"[".repeat(1_000_000)).unwrap_err().contains("nested"));
+    }
+}
