@@ -84,7 +84,8 @@ impl Wrapper<'_> {
         if job.signals.has_come() {
             return Err(error!("interrupted before Terraform's {verb}"));
         }
-        self.program.run(verb, &[arguments, &[last]].concat(), output, &|| job.signals.has_come())
+        let plain = (!console::colors_enabled()).then(|| "-no-color".to_owned());
+        self.program.run(verb, &[plain.as_slice(), arguments, &[last]].concat(), output, &|| job.signals.has_come())
     }
 
     fn run(&self, project: &mut Project, job: &mut Job) -> Result<()> {

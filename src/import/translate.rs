@@ -74,6 +74,7 @@ pub fn translate(module: &Module, resource: &Resource, back: &str, left_over: &m
     if tasks.is_empty() {
         return None;
     }
+    spare_retries(&mut tasks);
     translator.outputs.set("address", host.map_or_else(|| "\"localhost\"".into(), |host| translator.outputs.hcl(host)));
     let settings = match (host, shared) {
         (None, _) => json!({"type": "local"}),
@@ -88,6 +89,20 @@ pub fn translate(module: &Module, resource: &Resource, back: &str, left_over: &m
         group,
         outputs: translator.outputs.write(),
     })
+}
+
+/// A task that may fail is tried at every apply, which must not run the ones below it again.
+fn spare_retries(tasks: &mut [Value]) {
+    let (mut triggers, mut is_needed) = (Vec::new(), false);
+    for task in tasks.iter_mut().filter(|task| task["when"].is_null()) {
+        if is_needed && task["file"].is_null() {
+            task["triggered_by"] = triggers.clone().into();
+        }
+        match task["on_failure"].is_null() {
+            true => triggers.push(task["name"].clone()),
+            false => is_needed = true,
+        }
+    }
 }
 
 impl Translator<'_> {

@@ -52,8 +52,8 @@ impl Pattern {
                 wildcard: name.contains(['*', '?']).then(|| WildMatch::new(name.trim())),
             });
         }
-        if pattern.terms().next().is_none() {
-            return Err(error!("the host pattern is empty").hint("write `all` for every host"));
+        if pattern.terms().next().is_none() || pattern.terms().any(|term| term.text.is_empty()) {
+            return Err(error!("the host pattern, or a part of it, is empty").hint("write `all` for every host"));
         }
         Ok(pattern)
     }

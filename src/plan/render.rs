@@ -175,7 +175,7 @@ impl Renderer<'_> {
         match (&source.items[0].kind, &source.templates[0]) {
             (_, Some(template)) => bytes = template.render(scope)?.as_bytes().to_vec(),
             (EntryKind::File(content), None) => {
-                drop(content.open().and_then(|mut reader| reader.read_to_end(&mut bytes)).map_err(Error::new)?)
+                _ = content.open().and_then(|mut reader| reader.read_to_end(&mut bytes)).map_err(Error::new)?
             }
             _ => return Err(error!("{} is a folder, not a script", path.display())),
         }

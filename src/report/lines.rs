@@ -54,7 +54,10 @@ impl Lines {
 impl Reporter for Lines {
     fn event(&mut self, event: &Event) {
         match *event {
-            Event::Begin { .. } => self.has_run = true,
+            Event::Begin { .. } => {
+                self.has_run = true;
+                self.summary.stopped.clear();
+            }
             Event::Waiting { label, why } => self.say(label, &printable(&format!("waiting: {why}"))),
             Event::Started { label, command: Some(command), .. } => self.say(label, &indent(&printable(command), "$ ")),
             Event::Output { label, lines, .. } => self.say(label, lines),

@@ -77,14 +77,10 @@ impl<'a> SshConfig<'a> {
     fn host_key_options(&mut self, alias: &str, hop: &Hop) -> Result<Vec<(&'static str, String)>> {
         let pinned = self.private.and_then(|(_, network)| network.pinned(&hop.pin)).filter(|_| hop.check != Check::Off);
         let file = pinned.map(|key| self.file(&KeyText::Given(format!("{alias} {key}").into()))).transpose()?.flatten();
-        let listed = || {
-            hop.known_hosts
-                .iter()
-                .map(|file| path(file))
-                .chain(hop.known_hosts.is_empty().then(|| "none".into()))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
+        // ssh reads the system's files by itself.
+        let own: Vec<_> =
+            hop.known_hosts.iter().filter(|file| !file.starts_with("/etc/ssh")).map(|file| path(file)).collect();
+        let listed = || if own.is_empty() { "none".into() } else { own.join(" ") };
         let (checking, files) = match (&file, hop.check) {
             (Some(file), _) => ("yes", path(file)),
             (None, Check::Off) => ("no", "/dev/null".into()),

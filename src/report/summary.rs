@@ -1,6 +1,6 @@
 //! The end of a run: what happened on each host, with like hosts folded together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 use std::time::Instant;
 
@@ -14,12 +14,14 @@ pub struct Summary {
     pub hosts: IndexMap<String, BTreeMap<Outcome, usize>>,
     /// The hosts on which a task went wrong in the same way.
     problems: IndexMap<(Outcome, String, String), Vec<String>>,
+    /// The hosts that something has stopped in this run.
+    pub stopped: HashSet<String>,
     pub started: Instant,
 }
 
 impl Default for Summary {
     fn default() -> Self {
-        Self { hosts: IndexMap::new(), problems: IndexMap::new(), started: Instant::now() }
+        Self { hosts: IndexMap::new(), problems: IndexMap::new(), stopped: HashSet::new(), started: Instant::now() }
     }
 }
 
@@ -32,7 +34,7 @@ impl Summary {
             self.hosts.insert(label.host.to_owned(), BTreeMap::new());
         }
         let counts = &mut self.hosts[label.host];
-        let is_first_stop = !finished.outcome.passes() && counts.keys().all(|outcome| outcome.passes());
+        let is_first_stop = !finished.outcome.passes() && self.stopped.insert(label.host.to_owned());
         *counts.entry(finished.outcome).or_default() += 1;
         if finished.outcome.is_failure() || (is_first_stop && finished.outcome == Outcome::Blocked) {
             // Without the host's own name and address, like failures read alike.

@@ -31,8 +31,11 @@ lf_open() {
 
 # Takes the mode and the owner. chown comes first, since it clears setuid.
 lf_install() {
-  { [ -z "$2" ] || chown "$2" "$lf_tmp"; } && { [ -z "$1" ] || chmod "$1" "$lf_tmp"; } &&
-    mv -f "$lf_tmp" "$lf_to" && lf_tmp=''
+  if [ -n "$2" ] && ! chown "$2" "$lf_tmp"; then
+    echo "cannot give $lf_to the owner $2 (does the task need become: true?)" >&2
+    return 1
+  fi
+  { [ -z "$1" ] || chmod "$1" "$lf_tmp"; } && mv -f "$lf_tmp" "$lf_to" && lf_tmp=''
 }
 
 # Copies $1 bytes from the channel. Nothing is sent after them, so reading ahead is harmless.

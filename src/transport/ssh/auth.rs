@@ -7,6 +7,8 @@ use super::keys::Source;
 use super::route::Hop;
 use super::{Network, Refusal, RefusalKind, lock};
 
+const REFUSED: ErrorCode = ErrorCode::Session(-18);
+
 /// What has been tried on one server, kept across the connections that it takes to try it all.
 #[derive(Default)]
 pub struct Login {
@@ -88,10 +90,11 @@ impl Login {
                     *lock(&network.last_login) = Some(label);
                     return Ok(Outcome::Accepted);
                 }
-                // Whatever the error, only a live session can list its methods.
+                Some(Err(cause)) if cause.code() == REFUSED => self.tried.push(label),
+                // Only a live session can list its methods, but asking counts as a failed try.
                 Some(_) if session.auth_methods(&hop.user).is_ok() => self.tried.push(label),
                 Some(_) if !is_first => return Ok(Outcome::Reconnect),
-                Some(Err(cause)) if is_transport(&cause) && self.tried.is_empty() => {
+                Some(Err(cause)) if self.tried.is_empty() => {
                     return Err(Refusal::not_up(format!(
                         "the connection ended during the login ({})",
                         cause.message()
@@ -135,11 +138,6 @@ impl Login {
                 .map_or_else(|| offer(None), Ok),
         )
     }
-}
-
-fn is_transport(cause: &ssh2::Error) -> bool {
-    // Failed authentication, and a key that was not verified.
-    !matches!(cause.code(), ErrorCode::Session(-18 | -19))
 }
 
 /// `agent_identity` is a key's comment, or the path of its private or public half.

@@ -1,0 +1,83 @@
+//! Imported provisioners leave the same files on a fleet as OpenTofu's own do.
+
+use crate::support::{Lab, PORT, repository};
+
+/// Runs a fixture both ways. `tofu` and `landfall` each get hosts and a folder of their own.
+fn same_both_ways(fixture: &str) -> Lab {
+    let lab = Lab::fleet(3, &[]);
+    let variables = format!(
+        "ips = {:?}\nport = {PORT}\nkey_file = {:?}",
+        [0, 1, 2].map(|host| lab.address(host)),
+        lab.path("fleet/key")
+    );
+    let fixtures = repository("tests/fixtures/provisioners");
+    let files = |folder: &str| {
+        let listing = format!(
+            "find fleet/hosts/*/opt fleet/hosts/*/tmp fleet/hosts/*/home/deploy {folder}/out -type f ! -name 'terraform_*' ! -name authorized_keys | sort"
+        );
+        lab.sh(&format!(
+            "for file in $({listing}); do echo ${{file#{folder}}}; stat -c '%a %u' $file; cat $file; rm $file; done"
+        ))
+    };
+    for folder in ["native", "moved"] {
+        lab.write(&format!("{folder}/terraform.tfvars"), &variables)
+            .sh(&format!("cp {0}/{fixture}/* {0}/variables.tf {folder}; mkdir {folder}/out", fixtures.display()));
+    }
+    lab.tofu("-chdir=native apply -auto-approve");
+    let created = files("native");
+    lab.tofu("-chdir=native destroy -auto-approve");
+    let destroyed = files("native");
+
+    let before = lab.sh("ls -AlR --full-time moved");
+    lab.run("import moved --out configure").ok().lacks("Not carried over");
+    assert_eq!(lab.sh("ls -AlR --full-time moved"), before);
+    lab.sh("sed -i '/^  \\(provisioner.*\\|connection\\) {$/,/^  }$/d' moved/main.tf; cp configure/landfall.tf moved; cd configure; $LANDFALL tf apply --auto-approve; $LANDFALL plan --check || :");
+    let second = lab.shell("cd configure; $LANDFALL apply --json");
+    assert_eq!((files("moved"), second.ok().steps("changed")), (created.clone(), vec![]));
+    lab.sh("cd configure; $LANDFALL tf destroy --auto-approve");
+    assert_eq!(files("moved"), destroyed);
+    lab.write("created", created).write("destroyed", destroyed);
+    lab
+}
+
+#[test]
+fn followers_that_write_a_leaders_address() {
+    let lab = same_both_ways("followers");
+    assert!(lab.read("created").contains(&format!("leader={} index=1", lab.address(0))));
+    assert!(lab.read("configure/playbook.yml").contains("depends_on"));
+}
+
+#[test]
+fn file_then_sudo_mv_with_templatefile() {
+    let lab = same_both_ways("move");
+    assert!(lab.read("created").contains("/opt/app.conf") && lab.read("created").contains("password=made-up-password"));
+    assert!(!lab.sh("cat configure/*.yml configure/.landfall/*/*").contains("made-up-password"));
+}
+
+#[test]
+fn local_exec_at_create_and_destroy() {
+    assert!(same_both_ways("local").read("destroyed").contains("gone blue"));
+}
+
+#[test]
+fn what_cannot_be_carried_over_is_listed_with_its_line() {
+    let lab = Lab::new();
+    lab.write(
+        "infra/child/main.tf",
+        "resource \"null_resource\" \"x\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}",
+    );
+    let main = "module \"child\" { source = \"./child\" }\nresource \"aws_instance\" \"a\" {\n  connection {\n    host = self.public_ip\n    proxy_host = \"p\"\n    bastion_host = var.bastion\n  }\n\
+        provisioner \"chef\" {}\n  provisioner \"remote-exec\" { scripts = [\"${path.module}/a.sh\"] }\n}";
+    lab.write("infra/main.tf", main)
+        .run("import infra --out out")
+        .ok()
+        .says("child/main.tf:2")
+        .says("main.tf:5: `proxy_host`")
+        .says("main.tf:8: only file");
+    assert!(
+        lab.read("out/playbook.yml").contains("../infra/a.sh")
+            && lab.read("out/inventory.yml").contains("bastion_host: '{{ host.vars.bastion }}'")
+    );
+    lab.run("import infra --out out").exits(2).says("overwrites nothing");
+    lab.write("infra/main.tf", "resource {\n  x = = 1").run("import infra --out other").exits(2).says("main.tf:2");
+}
