@@ -100,7 +100,8 @@ impl Error {
     /// Hints at the candidate nearest to `given`, or else lists the first few.
     pub fn suggest<S: AsRef<str>>(self, given: &str, candidates: impl IntoIterator<Item = S>) -> Self {
         const LISTED: usize = 24;
-        let candidates: Vec<String> = candidates.into_iter().map(|c| c.as_ref().to_owned()).collect();
+        let candidates: indexmap::IndexSet<String> = candidates.into_iter().map(|c| c.as_ref().to_owned()).collect();
+        let candidates = Vec::from_iter(candidates);
         let given = given.to_lowercase();
         let closeness = |c: &str| strsim::jaro_winkler(&given, &c.to_lowercase());
         match candidates.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b))) {

@@ -196,7 +196,8 @@ fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
     if !is_yaml_file && !starts_as_yaml {
         return ansible::read_ini(document, folder).map(Content::Ansible);
     }
-    let root = yaml::parse(document)?;
+    let explain = |failure| yaml::with_invisible_cause(failure, document);
+    let root = yaml::parse(document).map_err(explain)?;
     let is_group = |(key, value): &(yaml::Node, yaml::Node)| {
         let is_section = |(key, _): &(yaml::Node, _)| matches!(key.text(), Some("hosts" | "children" | "vars"));
         !KEYS.contains(&key.text().unwrap_or("")) && value.entries().iter().any(is_section)
@@ -206,7 +207,7 @@ fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
     {
         return ansible::read_yaml(&root, document, folder).map(Content::Ansible);
     }
-    InventorySpec::deserialize(&root).map(|spec| Content::Inventory(Box::new(spec)))
+    InventorySpec::deserialize(&root).map(|spec| Content::Inventory(Box::new(spec))).map_err(explain)
 }
 
 /// An inventory of ours or Ansible's, written as JSON.

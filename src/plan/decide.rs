@@ -125,7 +125,8 @@ type Deciding<T> = Result<T, Verdict>;
 type Forecast = HashMap<usize, bool>;
 
 impl<'a> Decider<'a> {
-    pub fn new(plan: &'a Plan<'a>, ledger: Ledger, key: Key, is_applying: bool) -> Self {
+    pub fn new(plan: &'a Plan<'a>, mut ledger: Ledger, key: Key, is_applying: bool) -> Self {
+        ledger.bind(plan);
         let members = &plan.context.roster.members;
         Self {
             plan,
@@ -358,7 +359,7 @@ impl<'a> Decider<'a> {
     fn changes(&mut self, step: Step, rendered: &Arc<Rendered>) -> Deciding<Vec<Change>> {
         let Work::Delivery(delivery) = &rendered.work else { return Ok(Vec::new()) };
         match self.fact(step, false) {
-            Some(Fact::Files(probe, found)) if probe.0 == delivery.probe().0 => {
+            Some(Fact::Files(probe, found)) if *probe == delivery.probe() => {
                 delivery.compare(found).map_err(Verdict::Failed)
             }
             _ => Err(Verdict::Ask(Question::Files(self.files_ahead(step, rendered)))),
@@ -508,7 +509,7 @@ impl<'a> Decider<'a> {
         match &rendered.work {
             Work::Delivery(delivery) if rendered.target == step.member => {
                 let is_untouched =
-                    |fact: &Fact| matches!(fact, Fact::Files(probe, _) if !delivery.overlaps(&probe.0[0].0));
+                    |fact: &Fact| matches!(fact, Fact::Files(probe, _) if !delivery.overlaps(&probe.paths[0].0));
                 self.knowledge[step.member].facts.retain(|_, (fact, ..)| is_untouched(fact));
             }
             _ => self.epochs[rendered.target] += 1,

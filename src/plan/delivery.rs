@@ -38,7 +38,8 @@ impl Delivery {
 
     pub fn probe(&self) -> Probe {
         let target = |item: &Item| if let EntryKind::Link(target) = &item.kind { Some(target.clone()) } else { None };
-        Probe(self.items.iter().map(|item| (self.path(item), target(item))).collect())
+        let paths = self.items.iter().map(|item| (self.path(item), target(item))).collect();
+        Probe { paths, wants_names: self.owner.is_some() || self.group.is_some() }
     }
 
     /// One path may be relative and the other not, so a shared last name counts.

@@ -10,15 +10,18 @@ use crate::template::Value;
 #[derive(Default)]
 pub struct Ledger {
     /// Play and task names, numbered.
-    names: HashMap<String, HashMap<String, u32>>,
+    names: HashMap<String, HashMap<String, usize>>,
+    /// The same numbers by position in a plan, since deciding looks up every task above each step.
+    bound: Vec<Vec<usize>>,
     hosts: Vec<HostLedger>,
     results: HashMap<Step, Outcome>,
-    numbered: u32,
+    numbered: usize,
 }
 
 #[derive(Default)]
 struct HostLedger {
-    records: HashMap<u32, Record>,
+    /// By number.
+    records: Vec<Option<Box<Record>>>,
     clock: u32,
 }
 
@@ -43,39 +46,50 @@ impl Ledger {
             roster.members.iter().enumerate().filter_map(|(index, member)| Some((member.row()?, index))).collect();
         store.records(scope, |row, play, task, record| {
             if let Some(member) = members.get(&row) {
-                ledger.put(*member, play, task, Some(record));
+                let number = ledger.number(play, task);
+                ledger.put(*member, number, Some(record));
             }
         })?;
         Ok(ledger)
     }
 
-    fn put(&mut self, member: usize, play: &str, task: &str, record: Option<Record>) -> Option<Record> {
-        let number = self.number(play, task).unwrap_or_else(|| {
-            self.numbered += 1;
-            self.names.entry(play.to_owned()).or_default().insert(task.to_owned(), self.numbered);
-            self.numbered
-        });
+    fn put(&mut self, member: usize, number: usize, record: Option<Record>) -> Option<Record> {
         let host = &mut self.hosts[member];
-        let Some(record) = record else { return host.records.remove(&number) };
-        host.clock = host.clock.max(record.ran).max(record.changed);
-        host.records.insert(number, record)
+        host.clock = record.iter().fold(host.clock, |clock, record| clock.max(record.ran).max(record.changed));
+        if host.records.len() <= number {
+            host.records.resize(number + 1, None);
+        }
+        std::mem::replace(&mut host.records[number], record.map(Box::new)).map(|old| *old)
     }
 
-    fn number(&self, play: &str, task: &str) -> Option<u32> {
+    fn known_number(&self, play: &str, task: &str) -> Option<usize> {
         self.names.get(play)?.get(task).copied()
     }
 
-    pub fn named(&self, member: usize, play: &str, task: &str) -> Option<&Record> {
-        self.hosts[member].records.get(&self.number(play, task)?)
+    fn number(&mut self, play: &str, task: &str) -> usize {
+        self.known_number(play, task).unwrap_or_else(|| {
+            self.names.entry(play.to_owned()).or_default().insert(task.to_owned(), self.numbered);
+            self.numbered += 1;
+            self.numbered - 1
+        })
+    }
+
+    /// From now on it serves this plan only.
+    pub(super) fn bind(&mut self, plan: &Plan) {
+        let plays = plan.plays.iter().map(super::Cast::play);
+        self.bound =
+            plays.map(|play| play.tasks.iter().map(|task| self.number(&play.name, &task.name)).collect()).collect();
     }
 
     pub fn get(&self, plan: &Plan, step: Step) -> Option<&Record> {
-        self.named(step.member, &plan.plays[step.play].play().name, &plan.task(step).name)
+        let by_name = || self.known_number(&plan.plays[step.play].play().name, &plan.task(step).name);
+        let number = self.bound.get(step.play).map(|tasks| tasks[step.task]).or_else(by_name)?;
+        self.hosts[step.member].records.get(number)?.as_deref()
     }
 
     /// Returns the record that it replaces.
-    pub fn set(&mut self, plan: &Plan, step: Step, record: Option<Record>) -> Option<Record> {
-        self.put(step.member, &plan.plays[step.play].play().name, &plan.task(step).name, record)
+    pub fn set(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
+        self.put(step.member, self.bound[step.play][step.task], record)
     }
 
     /// A moment later than any in the host's records.

@@ -19,17 +19,21 @@ fn hosts<'a>(inventory: &'a Inventory, is_shown: &'a [bool]) -> impl Iterator<It
     inventory.hosts.iter().zip(is_shown).filter(|(_, is_shown)| **is_shown).map(|(host, _)| &**host)
 }
 
+fn first_few(names: &[String], most: usize, separator: &str) -> String {
+    match names.split_at_checked(most) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(separator), rest.len()),
+        _ => names.join(separator),
+    }
+}
+
 pub fn table(inventory: &Inventory, is_shown: &[bool]) -> String {
     let row = |host: &Host| {
-        let source = match &host.sources[..] {
-            [first, second, _, ..] => format!("{first}, {second} and {} more", host.sources.len() - 2),
-            sources => sources.join(", "),
-        };
+        let source = first_few(&host.sources, 2, ", ");
         vec![
             host.name.clone(),
             host.address.clone(),
             host.private_address.clone().unwrap_or_else(|| "-".into()),
-            host.groups.join(","),
+            first_few(&host.groups, 6, ","),
             source,
         ]
     };

@@ -132,7 +132,7 @@ impl Dispatcher<'_> {
                 };
                 let mut found = found.into_iter();
                 for (step, probe) in probes {
-                    let found = found.by_ref().take(probe.0.len()).collect();
+                    let found = found.by_ref().take(probe.paths.len()).collect();
                     self.decider.learn(step, target, Fact::Files(probe, found));
                 }
             }
@@ -204,5 +204,6 @@ impl Dispatcher<'_> {
 }
 
 fn joined(probes: &[(Step, Probe)]) -> Probe {
-    Probe(probes.iter().flat_map(|(_, probe)| probe.0.iter().cloned()).collect())
+    let paths = probes.iter().flat_map(|(_, probe)| probe.paths.iter().cloned()).collect();
+    Probe { paths, wants_names: probes.iter().any(|(_, probe)| probe.wants_names) }
 }

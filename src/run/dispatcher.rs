@@ -421,7 +421,7 @@ impl<'a> Dispatcher<'a> {
         if let Some(row) = self.runner.rows.get(step.member).copied().flatten() {
             self.with_store(|store| store.save_record(row, &play.name, &task.name, record.as_ref()));
         }
-        self.decider.ledger.set(self.plan, step, record)
+        self.decider.ledger.set(step, record)
     }
 
     pub fn register(&mut self, step: Step, outcome: Registered) {

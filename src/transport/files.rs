@@ -89,9 +89,13 @@ impl Upload {
     }
 }
 
-/// Paths to ask about, each with the target that it should have if it is a symlink.
-#[derive(Clone, Default)]
-pub struct Probe(pub Vec<(PathBuf, Option<PathBuf>)>);
+#[derive(PartialEq)]
+pub struct Probe {
+    /// Each with the target that it should have if it is a symlink.
+    pub paths: Vec<(PathBuf, Option<PathBuf>)>,
+    /// Owners and groups are wanted by name as well as by id.
+    pub wants_names: bool,
+}
 
 /// What is at a path, after following symlinks.
 #[derive(Clone, Default)]
@@ -119,14 +123,15 @@ pub enum Kind {
 }
 
 impl Probe {
-    /// Keeps within the host's limit on arguments, and the shell's list handling is quadratic.
-    const CHUNK: usize = 128;
+    /// Keeps within the host's limit on arguments.
+    const CHUNK: usize = 512;
 
     fn chunks(&self) -> impl Iterator<Item = &[(PathBuf, Option<PathBuf>)]> {
-        self.0.chunks(Self::CHUNK)
+        self.paths.chunks(Self::CHUNK)
     }
 
     pub(super) fn encode(&self, line: &mut Line) {
+        line.code(if self.wants_names { "lf_names=yes; " } else { "lf_names=; " });
         for chunk in self.chunks() {
             line.code("lf_probe");
             chunk.iter().for_each(|(path, _)| _ = line.word(path_bytes(path)));
@@ -140,7 +145,7 @@ impl Probe {
 
     /// The most that an honest answer can take.
     pub fn longest_answer(&self) -> usize {
-        self.0.iter().map(|(path, _)| 2 * path_bytes(path).len() + 1024).sum()
+        self.paths.iter().map(|(path, _)| 2 * path_bytes(path).len() + 1024).sum()
     }
 
     pub fn parse(&self, answer: &[u8]) -> Option<Vec<Found>> {

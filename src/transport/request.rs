@@ -11,7 +11,7 @@ pub enum Operation {
     Tree(Tree),
 }
 
-/// The host's `read` takes a byte at a time, so each part is sent only when it is first needed.
+/// The host's side of the protocol. Each part is sent when it is first needed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Library {
     Core,

@@ -102,6 +102,17 @@ impl Shell {
         line
     }
 
+    /// The shell reads a byte at a time, so past some length a `dd` is cheaper. It makes a single
+    /// read, which cannot pass the line's end, and the shell reads whatever that left.
+    fn send_request(&mut self, line: &mut Line) {
+        const WORTH_A_PROCESS: usize = 2000;
+        if line.0.len() > WORTH_A_PROCESS {
+            let read = format!("lf_start=$(dd bs={} count=1 2>/dev/null); IFS= read -r lf_line", line.0.len());
+            self.send(Line::default().code(&read).code(r#" && eval "$lf_start$lf_line""#));
+        }
+        self.send(line);
+    }
+
     fn send(&mut self, line: &mut Line) {
         self.outgoing.extend(line.code("\n").0.drain(..));
     }
@@ -230,7 +241,7 @@ impl Shell {
         for (index, operation) in operations.iter().enumerate() {
             payload = operation.encode(line.code(if index == 0 { "" } else { " && " }))?;
         }
-        self.send(&mut line);
+        self.send_request(&mut line);
         self.loops.last_mut().into_iter().for_each(|current| current.has_run |= runs);
         Ok(payload)
     }

@@ -11,11 +11,28 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::diagnostic::{Document, Place, Result};
+use crate::diagnostic::{Document, Error, Place, Result};
 pub use tree::{Node, Shape, parse, typed_scalar};
 
 pub fn load<T: DeserializeOwned>(document: &Arc<Document>) -> Result<T> {
-    T::deserialize(&parse(document)?)
+    parse(document).and_then(|root| T::deserialize(&root)).map_err(|failure| with_invisible_cause(failure, document))
+}
+
+/// A caret cannot show a character that looks like a space.
+pub fn with_invisible_cause(failure: Error, document: &Document) -> Error {
+    let cause = |line: &str| match line.trim_start_matches(' ') {
+        rest if rest.starts_with('\t') => Some("is indented with a tab, which YAML does not allow"),
+        rest if rest.starts_with('\u{a0}') || rest.contains(":\u{a0}") || rest.starts_with("-\u{a0}") => {
+            Some("has a no-break space in place of a space")
+        }
+        _ => None,
+    };
+    match document.text.lines().enumerate().find_map(|(index, line)| Some((index + 1, cause(line)?))) {
+        Some((line, cause)) if failure.message.contains("valid YAML") || failure.message.starts_with("expected") => {
+            failure.hint(format!("line {line} {cause}"))
+        }
+        _ => failure,
+    }
 }
 
 thread_local! {

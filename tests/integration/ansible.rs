@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::{Lab, require};
 
 const INI: &str = "; comment\nsolo ansible_host=192.0.2.9\n[web]\nweb[01:03] tier=front # comment\nweb-[a:c:2]:2222 note='two words'\n\n[db]\ndb.example.test ansible_user=postgres list='[1, 2]'\n\
-    [empty]\n[eu:children]\nweb\ndb\n[world:children]\neu\n[eu:vars]\ntier = back\nsize=3\n[all:vars]\nsize=1\nansible_user=admin\n";
+    [empty]\n[eu:children]\nweb\ndb\n[world:children]\neu\n[eu:vars]\ntier = back\nsize=3 # comment\n[all:vars]\nsize=1\nansible_user=admin\n";
 const YAML: &str = "all:\n  hosts: {solo: }\n  vars: {size: 1, later: '{{ unknown }}'}\n  children:\n    web:\n      hosts:\n        'web[8:11]': {tier: front}\n    eu:\n      children: {web: }\n      vars: {size: 3, tier: back}\nother:\n  hosts: {web9: {debug: yes}}\n";
 
 /// Each group's hosts, through its children; and each host's variables.

@@ -61,6 +61,13 @@ fn caret_stands_under_the_cause_in_blocks_and_template_files() {
 }
 
 #[test]
+fn invisible_characters_are_named() {
+    let lab = Lab::local(&["a"]);
+    lab.playbook("- hosts: all\n\ttasks: []").run("validate").exits(2).says("line 2 is indented with a tab");
+    lab.playbook("- name:\u{a0}x\n  hosts: all").run("validate").exits(2).says("line 1 has a no-break space");
+}
+
+#[test]
 fn cycles_and_waits_that_serial_would_deadlock_are_refused() {
     let lab = Lab::local(&["a", "b"]);
     let task = |name: &str, after: &str| format!("{{name: {name}, depends_on: [{after}], local-exec: {{command: x}}}}");

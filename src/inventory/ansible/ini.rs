@@ -43,7 +43,7 @@ pub fn read_ini(document: &Arc<Document>, folder: &Path) -> Result<Model> {
             continue;
         }
         let assignment = |text: &str| match text.split_once('=') {
-            Some((name, value)) => Ok((name.trim().to_owned(), literal(name.trim(), value.trim()))),
+            Some((name, value)) => Ok((name.trim().to_owned(), literal(name.trim(), value.trim(), section == "vars"))),
             None => Err(error!("expected `name=value`").at(&place.find(text))),
         };
         match section {
@@ -68,9 +68,12 @@ pub fn read_ini(document: &Arc<Document>, folder: &Path) -> Result<Model> {
 }
 
 /// Ansible reads values as Python literals, for which YAML's flow style is near enough.
-fn literal(name: &str, text: &str) -> Value {
+fn literal(name: &str, text: &str, may_have_comment: bool) -> Value {
     if text.starts_with(['[', '{', '"', '\'']) && !text.starts_with("{{") {
         return yaml::load(&Document::new("", text.to_owned())).unwrap_or_else(|_| text.into());
     }
-    if name.starts_with("ansible_") && name.contains("pass") { text.into() } else { yaml::typed_scalar(text) }
+    if name.starts_with("ansible_") && name.contains("pass") {
+        return text.into();
+    }
+    yaml::typed_scalar(text.split_once(" #").filter(|_| may_have_comment).map_or(text, |(value, _)| value.trim_end()))
 }

@@ -13,26 +13,24 @@ lf_hash() {
 }
 
 # Prints two letters for each path; a line for each that exists; a hash for each readable file.
+# With $lf_names, owners are given by name too, which costs a look-up each.
 lf_probe() {
-  lf_kinds=''
+  lf_kinds='' lf_found='' lf_files='' lf_count=0
   for lf_path; do
-    shift
-    if [ -L "$lf_path" ]; then lf_kinds=${lf_kinds}l; else lf_kinds=${lf_kinds}p; fi
-    if [ ! -e "$lf_path" ]; then lf_kinds=${lf_kinds}-; continue
-    elif [ -d "$lf_path" ]; then lf_kinds=${lf_kinds}d
-    elif [ -f "$lf_path" ] && [ -r "$lf_path" ]; then lf_kinds=${lf_kinds}f
-    else lf_kinds=${lf_kinds}o
+    lf_count=$((lf_count + 1))
+    if [ -L "$lf_path" ]; then lf_kind=l; else lf_kind=p; fi
+    if [ -f "$lf_path" ] && [ -r "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}f lf_files="$lf_files \"\${$lf_count}\""
+    elif [ -d "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}d
+    elif [ -e "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}o
+    else lf_kinds=$lf_kinds$lf_kind-; continue
     fi
-    set -- "$@" "$lf_path"
+    lf_found="$lf_found \"\${$lf_count}\""
   done
   echo "$lf_kinds"
-  [ $# = 0 ] && return
-  stat -L -c %a:%s:%u:%g:%U:%G "$@" 2>/dev/null || stat -L -f %Mp%03Lp:%z:%u:%g:%Su:%Sg "$@" || return
-  for lf_path; do
-    shift
-    if [ -f "$lf_path" ] && [ -r "$lf_path" ]; then set -- "$@" "$lf_path"; fi
-  done
-  [ $# = 0 ] || lf_hash "$@"
+  [ -n "$lf_found" ] || return 0
+  # The lists hold references such as "${3}", never the paths themselves.
+  eval "stat -L -c %a:%s:%u:%g:${lf_names:+%U}:${lf_names:+%G} $lf_found 2>/dev/null || stat -L -f %Mp%03Lp:%z:%u:%g:%Su:%Sg $lf_found" || return
+  [ -z "$lf_files" ] || eval "lf_hash $lf_files"
 }
 
 lf_points() {

@@ -1,0 +1,80 @@
+"""Measure landfall at a usual size and at ten times it.
+
+    fleet     `exec`, and an `apply` of a file and two commands, on real sshd hosts under ulimit -n 1024
+    planning  `validate` and `plan` of 50 tasks, with a wait for all hosts and a loop over a small group
+    state     `inventory` of a Terraform state
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from lab import fleet, measure
+
+
+def report(title: str, command: str, work: Path, expected: str) -> None:
+    measured = measure(f"ulimit -n 1024; $LANDFALL {command}", work)
+    if expected not in (work / "log").read_text():
+        sys.exit(f"{(work / 'log').read_text()[-2000:]}\n`{expected}` is missing")
+    print(f"{title:44}{measured.seconds:8.2f} s{measured.megabytes:7.0f} MB", flush=True)
+
+
+def on_fleet(hosts: int) -> None:
+    tasks = [
+        {"name": "conf", "file": {"content": "{{ host.name }}", "destination": "conf"}},
+        {"name": "check", "remote-exec": {"inline": ["test $(cat conf) = $(hostname)"]}},
+        {"name": "after all", "depends_on": "check", "remote-exec": {"inline": ["true"]}},
+    ]
+    with fleet(hosts, 0) as work:
+        (work / "playbook.yml").write_text(json.dumps([{"hosts": "web", "tasks": tasks}]))
+        report(f"exec, {hosts} hosts", "exec all -- id -un", work, f"({hosts} hosts)\ndeploy")
+        report(f"apply, {hosts} hosts", "apply", work, f"Done: {3 * hosts} changed")
+
+
+def planning(hosts: int) -> None:
+    web = {f"web-{n}": {"ip": f"127.1.{n // 250}.{n % 250 + 1}", "id": f"i-{n}"} for n in range(hosts)}
+    outputs = {"web": {"value": web}, "db": {"value": ["127.2.0.1", "127.2.0.2", "127.2.0.3"]}}
+    tasks: list[dict[str, object]] = [
+        {"name": f"task {n}", "remote-exec": {"inline": [f"echo {n} {{{{ host.name }}}}"]}} for n in range(50)
+    ]
+    tasks[25]["depends_on"] = "task 24"
+    tasks[30]["remote-exec"] = {"inline": ["echo {% for db in groups.db %}{{ db.address }} {% endfor %}"]}
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        (work / "outputs.json").write_text(json.dumps(outputs))
+        groups = {name: {"from": f"outputs.{name}"} for name in outputs}
+        (work / "inventory.yml").write_text(json.dumps({"terraform": "outputs.json", "groups": groups}))
+        (work / "playbook.yml").write_text(json.dumps([{"hosts": "web", "tasks": tasks}]))
+        steps = 50 * hosts
+        report(f"validate, {hosts} hosts x 50 tasks", "validate", work, f"{steps} steps")
+        report(f"plan, {hosts} hosts x 50 tasks, all new", "plan", work, f"{steps} will run")
+        measure("$LANDFALL apply --adopt", work)
+        report(f"plan, {hosts} hosts x 50 tasks, all in state", "plan", work, f"{steps} unchanged")
+
+
+def state(megabytes: int) -> None:
+    filler = {f"attribute_{n}": f"value-{n:020}" for n in range(220)}
+    machines = [{"id": f"i-{n}", "public_ip": f"198.18.{n // 250}.{n % 250 + 1}"} for n in range(megabytes * 100)]
+    instances = [{"index_key": n, "attributes": machine | filler} for n, machine in enumerate(machines)]
+    resource = {"mode": "managed", "type": "aws_instance", "name": "web", "instances": instances}
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "terraform.tfstate")
+        file.write_text(json.dumps({"version": 4, "serial": 1, "resources": [resource]}))
+        title = f"inventory, a state of {file.stat().st_size / 1e6:.0f} MB"
+        report(title, f"inventory -i {file}", file.parent, machines[-1]["public_ip"])
+
+
+def main() -> None:
+    parts = {"fleet": (on_fleet, 100), "planning": (planning, 1000), "state": (state, 20)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", nargs="?", choices=parts)
+    chosen = parser.parse_args().part
+    for run, usual in [parts[chosen]] if chosen else parts.values():
+        run(usual)
+        run(10 * usual)
+
+
+if __name__ == "__main__":
+    main()
