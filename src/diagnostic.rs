@@ -70,13 +70,24 @@ impl Place {
 #[derive(Clone, Debug)]
 pub struct Error {
     pub message: String,
+    pub kind: Kind,
     place: Place,
     hint: Option<String>,
 }
 
+/// The causes that some caller treats differently.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// A file or a store could not be read or written.
+    Io,
+    /// A template names a value that is not there.
+    Undefined,
+    Other,
+}
+
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), place: Place(None), hint: None }
+        Self { message: message.to_string(), kind: Kind::Other, place: Place(None), hint: None }
     }
 
     /// Points at `place`, unless the error already points somewhere more exact.
@@ -85,6 +96,10 @@ impl Error {
             self.place = place.clone();
         }
         self
+    }
+
+    pub fn of_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
     }
 
     pub fn hint(mut self, hint: impl Display) -> Self {
@@ -115,7 +130,7 @@ impl Error {
     }
 
     pub fn io(action: &str, path: &Path, cause: impl Display) -> Self {
-        Self::new(format!("cannot {action} {}: {cause}", path.display()))
+        Self::new(format!("cannot {action} {}: {cause}", path.display())).of_kind(Kind::Io)
     }
 }
 

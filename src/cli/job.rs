@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Exit;
 use super::flags::Flags;
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Kind, Result};
 use crate::plan::{Ledger, Plan};
 use crate::report::{self, View};
 use crate::run::{Doors, Event, Mode, Options, Reporter, Runner, Signals, Silent, Tally};
@@ -104,7 +104,7 @@ impl Job {
         self.reporter.conclude();
         // If saving failed midway and again now, the later message is the one that holds.
         let failures: Vec<Error> = match (outcome, closed) {
-            (Err(first), Err(last)) if !first.message.contains("state") => vec![first, last],
+            (Err(first), Err(last)) if !(first.kind == Kind::Io && last.kind == Kind::Io) => vec![first, last],
             (outcome, closed) => closed.and(outcome).err().into_iter().collect(),
         };
         for failure in &failures {

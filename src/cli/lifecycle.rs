@@ -225,6 +225,21 @@ impl<'a> Lifecycle<'a> {
         present.iter().filter(|index| self.roster.members[**index].is_leaving()).for_each(|index| ledger.clear(*index));
         let plan = Plan::create(&context, &in_limit, &ledger)?;
         check(&plan, &doors)?;
+        for cast in plan.plays.iter().filter(|cast| cast.play().hooks().next().is_some()) {
+            let was_covered = |member: &&Member| {
+                member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&cast.play().name))
+            };
+            let uncovered =
+                present.iter().filter(|index| !cast.covers(**index)).map(|index| &self.roster.members[*index]);
+            let names: Vec<_> = uncovered.filter(was_covered).map(|member| &member.host.name).collect();
+            if !names.is_empty() {
+                self.job.notice(&format!(
+                    "warning: the play `{}` no longer covers {}, and once this is applied its hooks will not run there",
+                    cast.play().name,
+                    fold_names(&names)
+                ));
+            }
+        }
         let mut rows: Vec<_> = self.roster.members.iter().map(Member::row).collect();
         if !self.job.is_preview() {
             remember(self.project, self.job, &mut self.scope, &plan, &mut doors, &present, &mut rows)?;

@@ -125,7 +125,7 @@ impl Wrapper<'_> {
         self.terraform(lifecycle.job, "plan", &self.arguments.plan, format!("-out={}", file.display()))?;
         let plan = self.program.show_plan(file)?;
         lifecycle.find_moved(|_| Ok(()))?;
-        let going = going(lifecycle, &plan)?;
+        let going = going(lifecycle, &plan, self.is_destroy)?;
         let is_unfinished = lifecycle.run_hooks(&going, |job, has_hooks| {
             if (has_hooks || plan.changes_anything) && !project.flags.auto_approve && !self.arguments.auto_approve {
                 let question = if has_hooks {
@@ -176,7 +176,7 @@ impl Wrapper<'_> {
 }
 
 /// The members that the plan deletes, and those that had left before it.
-fn going(lifecycle: &mut Lifecycle, plan: &SavedPlan) -> Result<Vec<bool>> {
+fn going(lifecycle: &mut Lifecycle, plan: &SavedPlan, is_destroy: bool) -> Result<Vec<bool>> {
     let project = lifecycle.project;
     let is_deleted =
         |saved: &SavedHost| plan.deletes(saved.description.id.as_deref(), &saved.description.address).unwrap_or(false);
@@ -185,7 +185,7 @@ fn going(lifecycle: &mut Lifecycle, plan: &SavedPlan) -> Result<Vec<bool>> {
     for (index, member) in lifecycle.roster.members.iter().enumerate() {
         let host = &member.host;
         let is_deleted = match () {
-            () if host.is_builtin() => plan.deletes_everything() && in_limit[index],
+            () if host.is_builtin() => is_destroy && plan.deletes_everything() && in_limit[index],
             () if member.has_left => {
                 member.saved.as_ref().is_some_and(is_deleted)
                     && member.saved.as_ref().is_some_and(|saved| {

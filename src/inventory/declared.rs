@@ -219,6 +219,7 @@ pub fn build(source: &Source, overrides: &Layer, flags: &Connection, absent: Abs
         origin: source.origin(),
         terraform_is_empty: source.snapshot().is_some_and(Snapshot::is_empty),
         is_partial,
+        lacks_resources: discovers && source.program.is_some() && snapshot.lineage.is_none(),
         is_ansible: source.ansible.is_some(),
         settings,
     })

@@ -37,6 +37,8 @@ pub struct Inventory {
     pub terraform_is_empty: bool,
     /// Some hosts may be missing from it, because an output that it names is.
     pub is_partial: bool,
+    /// Terraform gave only outputs, so machines that were once found in its state cannot be seen.
+    pub lacks_resources: bool,
     /// Ansible logs in as the local user, and Terraform as root.
     pub is_ansible: bool,
     by_name: HashMap<String, usize>,

@@ -6,7 +6,7 @@ use super::render::Renderer;
 use super::sources::{Sources, Use};
 use super::{Plan, Rendered, Step};
 use crate::connection::Connection;
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Kind, Result, error};
 use crate::playbook::{Action, Task, When};
 use crate::template::Value;
 
@@ -54,7 +54,7 @@ impl Plan<'_> {
                     self.check_hook_needs(step).and_then(|()| self.check_working_dir(step, &rendered))
                 }
                 Ok(None) => Ok(()),
-                Err(failure) if failure.message.starts_with("cannot read") => {
+                Err(failure) if failure.kind == Kind::Io => {
                     if self.makes_own_source(step) {
                         Ok(())
                     } else {

@@ -118,7 +118,8 @@ impl Roster {
                 let proves_nothing = inventory.hosts.is_empty()
                     || inventory.is_partial
                     || (host.is_from_terraform && inventory.terraform_is_empty);
-                is_ours && !proves_nothing
+                let is_out_of_sight = inventory.lacks_resources && host.origin != inventory.origin;
+                is_ours && !proves_nothing && !is_out_of_sight
             });
         let mut roster = Self { local: members.len() - 1, members, strangers };
         roster.add_departed(left, inventory, folder, flags);
@@ -202,7 +203,10 @@ fn restore(saved: &Description, inventory: &Inventory) -> Arc<Host> {
 fn reconnect(saved: &Description, host: &Arc<Host>, inventory: &Inventory, folder: &Path) -> Connection {
     let mut connection = Connection::default();
     let today = inventory.connection_for(host);
-    let secrets = today.settings().filter(|(key, _)| key.is_secret()).map(|(key, setting)| (key, &*setting.value));
+    let secrets = today
+        .settings()
+        .filter(|(key, setting)| key.is_secret() || crate::secret::is_in(&*setting.value))
+        .map(|(key, setting)| (key, &*setting.value));
     for (key, value) in secrets.chain(saved.connection.iter().map(|(key, value)| (*key, value.as_str()))) {
         // What is no longer valid shows when the connection is made.
         let _ = connection.insert(key, value, folder, None);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Plan, Step};
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Kind, Result, error};
 use crate::playbook::Play;
 use crate::template::{self, Layer, Layers, Value};
 
@@ -39,7 +39,7 @@ impl Plan<'_> {
         let mut attempt = |with_saved| render(&self.scope(step, results, with_saved, false)?);
         match attempt(false) {
             Err(_) if self.is_destroy && self.member(step).hooks.is_some() => {
-                attempt(true).map_err(|failure| match failure.message.ends_with("is not defined") {
+                attempt(true).map_err(|failure| match failure.kind == Kind::Undefined {
                     true => {
                         failure.hint("it is neither there now nor in state, which keeps no secret and nothing of `env`")
                     }

@@ -56,7 +56,7 @@ pub fn table(inventory: &Inventory, is_shown: &[bool]) -> String {
 pub fn json(inventory: &Inventory, is_shown: &[bool]) -> Value {
     let describe = |host: &Host| {
         let vars = to_json(&host.vars.clone().into_value());
-        json!({"address": host.address, "private_address": host.private_address, "id": host.id, "groups": host.groups, "vars": vars, "sources": host.sources})
+        json!({"address": host.address, "private_address": host.private_address, "id": host.id, "groups": host.groups, "vars": vars})
     };
     let hosts: Map<_, _> = hosts(inventory, is_shown).map(|host| (host.name.clone(), describe(host))).collect();
     json!({"hosts": hosts, "groups": groups(inventory, is_shown).collect::<Value>(), "skipped": inventory.skipped})

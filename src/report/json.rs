@@ -23,7 +23,14 @@ fn clean(value: Value) -> Value {
     match value {
         Value::String(text) => printable(&text).into(),
         Value::Array(items) => items.into_iter().map(clean).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(name, value)| (name, clean(value))).collect(),
+        Value::Object(fields) => {
+            // Our own words stay as they are, even if a secret happens to be part of one.
+            let is_ours = |name: &str| matches!(name, "outcome" | "phase" | "stream");
+            fields
+                .into_iter()
+                .map(|(name, value)| if is_ours(&name) { (name, value) } else { (name, clean(value)) })
+                .collect()
+        }
         value => value,
     }
 }

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use super::asking::Asked;
 use super::pool::{Door, Pool};
 use super::timings::Clock;
-use super::worker::{Errand, Job, Message, Reply};
-use super::{Doors, Event, Finished, Label, Mode, Outcome, Runner, Tally};
+use super::worker::{Job, Message, Reply};
+use super::{Event, Finished, Label, Mode, Outcome, Runner, Tally};
 use crate::connection::Key;
-use crate::diagnostic::{Error, Result, error};
-use crate::plan::{Decider, Due, Ledger, Node, Plan, Registered, Rendered, Role, Step, Verdict};
+use crate::diagnostic::{Error, error};
+use crate::plan::{Decider, Due, Ledger, Node, Plan, Role, Step};
 use crate::schedule::{Dropped, Scheduler, StepId};
-use crate::state::{Log, Record, Status, Store};
-use crate::transport::{Attempt, Level, Link};
+use crate::state::{Log, Record};
+use crate::transport::{Level, Link, RefusalKind};
 
 pub(super) struct Dispatcher<'a> {
     pub runner: Runner<'a>,
@@ -30,7 +30,7 @@ pub(super) struct Dispatcher<'a> {
     pub must_secure: bool,
     /// For each member, whether a preview has found work on it.
     pub has_work: Vec<bool>,
-    unreachable: HashMap<Door, (Error, bool)>,
+    pub unreachable: HashMap<Door, (Error, RefusalKind)>,
     timers: BinaryHeap<Reverse<(Instant, StepId)>>,
     /// For each member, its steps and those delegated to it that have yet to end.
     remaining: Vec<u32>,
@@ -39,7 +39,7 @@ pub(super) struct Dispatcher<'a> {
     is_unfinished: Vec<bool>,
     failure: Option<Error>,
     level: Level,
-    clock: Clock,
+    pub clock: Clock,
 }
 
 /// A step that has had its turn and has not ended.
@@ -60,7 +60,7 @@ pub(super) struct Active {
     waiting_for: String,
 }
 
-const TICK: Duration = Duration::from_millis(100);
+pub(super) const TICK: Duration = Duration::from_millis(100);
 /// After a second Ctrl-C, how long a worker that is stuck in a login may keep us.
 const LAST_WAIT: Duration = Duration::from_secs(10);
 
@@ -229,7 +229,7 @@ impl<'a> Dispatcher<'a> {
         std::mem::take(&mut self.timers).into_iter().for_each(|Reverse((_, step))| self.scheduler.wake(step));
     }
 
-    fn abort(&mut self, failure: Error) {
+    pub fn abort(&mut self, failure: Error) {
         self.failure.get_or_insert(failure);
         self.runner.signals.interrupt.raise(Level::Draining);
     }
@@ -256,140 +256,6 @@ impl<'a> Dispatcher<'a> {
         self.active.entry(id).or_default()
     }
 
-    /// Takes a step that has a worker as far as it can go without its host.
-    pub fn advance(&mut self, id: StepId) {
-        self.clock.start(id);
-        let Some(step) = self.plan.graph[id].step else { return self.release(id, true) };
-        if self.plan.graph[id].role == Role::Assume {
-            return self.release(id, self.decider.is_assumed_done(step));
-        }
-        if self.active.get(&id).is_some_and(|active| active.rebooted.is_some()) {
-            return self.await_reboot(id);
-        }
-        if self.runner.signals.is_stopping() {
-            return self.finish(id, Finished::new(Outcome::Cancelled, "the run was stopped"));
-        }
-        if let Some(why) = self.runner.held.get(&step.member) {
-            return self.finish(id, Finished::new(Outcome::Blocked, why));
-        }
-        let verdict = match self.active.get_mut(&id).and_then(|active| active.due.take()) {
-            Some(due) => Verdict::Due(due),
-            None if self.runner.options.mode == Mode::Adopt => match self.decider.fingerprint(step) {
-                Ok(Some(fingerprint)) => return self.adopt(id, fingerprint),
-                Ok(None) => Verdict::Skipped,
-                Err(verdict) => verdict,
-            },
-            None => self.decider.decide(step),
-        };
-        let finished = match verdict {
-            Verdict::Ask(question) => return self.ask(id, question),
-            Verdict::Due(due) if self.runner.options.mode == Mode::Apply => return self.start(id, due),
-            Verdict::Due(due) => return self.preview(id, due),
-            Verdict::Skipped => {
-                self.register(step, Registered::Missing);
-                Finished::new(Outcome::Skipped, "`if` is false")
-            }
-            Verdict::Satisfied { fingerprint } => {
-                self.note(step, Status::Skipped, fingerprint);
-                Finished::new(Outcome::Skipped, "`creates` or `unless` finds nothing to do")
-            }
-            Verdict::UpToDate { fingerprint } => {
-                fingerprint.into_iter().for_each(|fingerprint| self.note(step, Status::Done, fingerprint));
-                Finished::new(Outcome::Unchanged, "up to date")
-            }
-            Verdict::Later { reason, fingerprint } => self.foresee(step, reason, fingerprint),
-            Verdict::Blocked(why) => {
-                Finished::new(if self.plan.is_destroy { Outcome::Failed } else { Outcome::Blocked }, why)
-            }
-            Verdict::Failed(failure) => Finished::new(Outcome::Failed, failure),
-        };
-        self.finish(id, finished);
-    }
-
-    /// The link for a step's work, or `None` once the step has been parked or ended for lack of it.
-    pub fn link(&mut self, id: StepId, rendered: &Rendered) -> Option<(Door, Link)> {
-        let door = Door {
-            member: if rendered.is_local { self.step(id).member } else { rendered.target },
-            overlay: rendered.connection.clone(),
-            is_local: rendered.is_local,
-        };
-        let (doors, member) = (&*self.runner.doors, &self.plan.context.roster.members[door.member]);
-        let has_no_key = member.has_left
-            && !door.is_local
-            && !member.host.connection.merged(&door.overlay).is_local()
-            && doors.host_key(member).is_none();
-        let known = has_no_key
-            .then(|| (error!("no host key was ever pinned for it"), true))
-            .or_else(|| self.unreachable.get(&door).cloned());
-        if let Some((failure, is_absent)) = known {
-            self.attempted(id, door, Attempt::Unreachable { failure, is_absent });
-        } else if !self.pool.make_room(&door) {
-            self.park(id, TICK);
-        } else {
-            let new = || {
-                if door.is_local {
-                    Ok(Doors::this_machine(&door.overlay))
-                } else {
-                    doors.endpoint(member, &door.overlay)
-                }
-                .map(Link::new)
-            };
-            match self.pool.take(&door, new) {
-                Ok(link) => return Some((door, link)),
-                Err(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),
-            }
-        }
-        None
-    }
-
-    pub fn dispatch(
-        &mut self,
-        step: StepId,
-        (door, link): (Door, Link),
-        rendered: &Rendered,
-        timeout: Option<Duration>,
-        errand: Errand,
-    ) {
-        self.entry(step);
-        self.outbox.push(Job { step, door, link, sudo: rendered.sudo.clone(), timeout, errand });
-    }
-
-    fn attempted(&mut self, id: StepId, door: Door, attempt: Attempt) {
-        let (member, has_rebooted) =
-            (&self.plan.context.roster.members[door.member], self.entry(id).rebooted.is_some());
-        match attempt {
-            Attempt::Ready => self.advance(id),
-            Attempt::Later { delay, why } => self.wait(id, delay, why),
-            Attempt::Unreachable { failure, is_absent: true }
-                if has_rebooted && !failure.message.contains("host key") =>
-            {
-                self.wait(id, Duration::from_secs(1), "rebooting".into())
-            }
-            Attempt::Unreachable { failure, .. } if has_rebooted => {
-                self.finish(id, Finished::new(Outcome::Unknown, failure))
-            }
-            Attempt::Unreachable { failure, is_absent } => {
-                let finished = match is_absent && member.has_left {
-                    true => Finished::new(
-                        Outcome::Skipped,
-                        format!(
-                            "{} has left, and its pinned key does not answer ({})",
-                            member.host.name, failure.message
-                        ),
-                    ),
-                    false => Finished::new(Outcome::Unreachable, &failure),
-                };
-                self.unreachable.insert(door, (failure, is_absent));
-                self.finish(id, finished);
-            }
-            // An earlier step, which a preview does not run, may be what makes the user.
-            Attempt::Denied(_) if self.has_work[door.member] => {
-                self.finish(id, Finished::new(Outcome::KnownAfterApply, "known after apply"))
-            }
-            Attempt::Denied(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),
-        }
-    }
-
     /// Parks a step, and says why if that is news.
     pub fn wait(&mut self, id: StepId, delay: Duration, why: String) {
         if self.entry(id).waiting_for != why {
@@ -403,31 +269,6 @@ impl<'a> Dispatcher<'a> {
         let is_cut_short = self.runner.signals.is_stopping() && self.entry(id).rebooted.is_none();
         self.scheduler.park(id);
         self.timers.push(Reverse((Instant::now() + if is_cut_short { Duration::ZERO } else { delay }, id)));
-    }
-
-    pub fn with_store(&mut self, write: impl FnOnce(&mut Store) -> Result<()>) {
-        if let Some(Err(failure)) = self.runner.store.as_deref_mut().map(write) {
-            self.abort(failure);
-        }
-    }
-
-    /// Changes a record here and in state, and returns the old one.
-    pub fn record(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
-        let (play, task) = (self.plan.plays[step.play].play(), self.plan.task(step));
-        // A task that runs only to give a hook its result leaves no trace.
-        if self.plan.is_destroy && task.when == crate::playbook::When::Create {
-            return None;
-        }
-        if let Some(row) = self.runner.rows.get(step.member).copied().flatten() {
-            self.with_store(|store| store.save_record(row, &play.name, &task.name, record.as_ref()));
-        }
-        self.decider.ledger.set(step, record)
-    }
-
-    pub fn register(&mut self, step: Step, outcome: Registered) {
-        if self.plan.task(step).register.is_some() {
-            self.decider.ledger.register(step, outcome);
-        }
     }
 
     /// Reports a step's end, and returns whether what waits for it may go on.
@@ -470,7 +311,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Ends a node that is not ours to report.
-    fn release(&mut self, id: StepId, has_passed: bool) {
+    pub fn release(&mut self, id: StepId, has_passed: bool) {
         self.clock.end(id);
         self.leave(id);
         self.scheduler.finish(id, has_passed);

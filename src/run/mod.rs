@@ -2,6 +2,7 @@
 //! own, sized by `--forks`, does the waiting on hosts.
 
 mod asking;
+mod connecting;
 mod diff;
 mod dispatcher;
 mod doors;
@@ -12,6 +13,7 @@ mod pool;
 mod sending;
 mod signals;
 mod timings;
+mod turn;
 mod worker;
 
 use std::collections::HashMap;

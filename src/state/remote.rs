@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::database::{self, Database, key_file_name};
 use super::s3::{Bucket, Put};
 use super::{Location, Locking, lock};
-use crate::diagnostic::{Error, Result, error};
+use crate::diagnostic::{Error, Kind, Result, error};
 use crate::digest::sha256;
 
 pub struct Remote {
@@ -137,7 +137,7 @@ impl Remote {
         let unlock = format!("the lock is still held: clear it with `landfall state unlock {id}`");
         match (saved, lock::clear_remote(&self.bucket, &name, &id)) {
             (Ok(()), unlocked) => unlocked.map_err(|failure| failure.hint(unlock)),
-            (Err(mut failure), Err(cause)) if cause.message.starts_with("cannot") => {
+            (Err(mut failure), Err(cause)) if cause.kind == Kind::Io => {
                 failure.message += &format!("\n{unlock}");
                 Err(failure)
             }

@@ -6,7 +6,7 @@ use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
 use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion};
 
-use crate::diagnostic::{Error, Result, error};
+use crate::diagnostic::{Error, Kind, Result, error};
 
 pub struct Bucket {
     pub url: String,
@@ -77,6 +77,7 @@ impl Bucket {
             (.., root) => root.map_or_else(|| text.clone(), ToString::to_string),
         };
         error!("cannot {action} {}/{name}: {said}", self.url)
+            .of_kind(Kind::Io)
             .hint("check the bucket, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL")
     }
 

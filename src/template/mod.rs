@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 use minijinja::{Environment, ErrorKind};
 
-use crate::diagnostic::{Error, Place, Result, error};
+use crate::diagnostic::{Error, Kind, Place, Result, error};
 use crate::yaml::Text;
 pub use data::Data;
 pub use layers::{Layer, Layers, layer, scope};
@@ -213,7 +213,10 @@ impl Template {
                     let known = value.try_iter().into_iter().flatten().filter(|_| is_map).map(|key| key.to_string());
                     let name = reference.path[..=depth].join(".");
                     return Some(
-                        error!("`{name}` is not defined").at(&self.place_of(reference.offset)).suggest(part, known),
+                        error!("`{name}` is not defined")
+                            .of_kind(Kind::Undefined)
+                            .at(&self.place_of(reference.offset))
+                            .suggest(part, known),
                     );
                 }
                 value = next;
@@ -235,7 +238,9 @@ impl Template {
             (_, Some(engine::UNQUOTED)) => error!("{written}: {}", engine::UNQUOTED)
                 .at(&place)
                 .hint("add `| quote`, or pass it in `environment`; `| safe` inserts it as shell code"),
-            (ErrorKind::UndefinedError, _) => error!("{written} uses a value that is not defined").at(&place),
+            (ErrorKind::UndefinedError, _) => {
+                error!("{written} uses a value that is not defined").of_kind(Kind::Undefined).at(&place)
+            }
             (ErrorKind::InvalidOperation, Some(detail)) => error!("{written}: {detail}").at(&place),
             (kind, detail) => {
                 error!("template {kind}{}", detail.map(|d| format!(": {d}")).unwrap_or_default()).at(&place)

@@ -34,10 +34,9 @@ pub enum Attempt {
         delay: Duration,
         why: String,
     },
-    /// `is_absent` says that nothing, or another machine, is at the address.
     Unreachable {
         failure: Error,
-        is_absent: bool,
+        kind: RefusalKind,
     },
     /// The host is there, but sudo will not have us.
     Denied(Error),
@@ -236,7 +235,7 @@ impl Link {
             .unwrap_or(refusal);
         let whom = self.endpoint.route.as_ref().map_or_else(|| "this machine".to_owned(), |route| route.to_string());
         let failure = error!("cannot reach {} ({whom}): {problem}", self.endpoint.name).hint(fix);
-        Attempt::Unreachable { failure, is_absent: matches!(kind, RefusalKind::NotUp | RefusalKind::Stranger) }
+        Attempt::Unreachable { failure, kind }
     }
 
     /// Sends operations to the open shell. An error closes the link.

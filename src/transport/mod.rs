@@ -19,6 +19,6 @@ pub use latch::{Interrupt, Level};
 pub use link::{Attempt, Endpoint, Link};
 pub use request::Operation;
 pub use shell::{End, Exchange, Listener};
-pub use ssh::{Check, Hop, KeyText, Network, Route};
+pub use ssh::{Check, Hop, KeyText, Network, RefusalKind, Route};
 pub use tree::{Entry, EntryKind, Tree};
 pub use wire::Stream;

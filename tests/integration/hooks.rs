@@ -86,6 +86,14 @@ fn empty_outputs_another_source_or_a_limit_never_mean_that_hosts_have_left() {
 }
 
 #[test]
+fn host_that_drops_out_of_a_play_has_not_left() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(HOOKS).run("apply").ok();
+    lab.edit("playbook.yml", "hosts: all", "hosts: a").run("apply").ok().says("no longer covers b");
+    assert_eq!(lab.read("hooks"), "");
+}
+
+#[test]
 fn host_that_stays_after_its_hooks_is_configured_from_the_top() {
     let lab = Lab::local(&["a"]);
     lab.tasks(HOOKS);

@@ -1,0 +1,127 @@
+//! What hosts have been asked, and how long their answers hold.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Decider, Deciding, Prepared, Verdict};
+use crate::plan::{Change, Rendered, Step, Work};
+use crate::playbook::{Run, When};
+use crate::state::Status;
+use crate::transport::{Found, Probe};
+
+pub enum Question {
+    /// Files that are all on one host and for one user.
+    Files(Vec<(Step, Arc<Rendered>)>),
+    Guard(Step, Arc<Rendered>),
+}
+
+pub enum Fact {
+    Files(Probe, Vec<Found>),
+    Guard(bool),
+}
+
+/// What is known of one member's steps, until something runs that could change it.
+#[derive(Default)]
+pub(super) struct Knowledge {
+    /// By play, task and whether it is a guard's; with the target, and its epoch at the time.
+    facts: HashMap<(usize, usize, bool), (Fact, usize, u32)>,
+    /// Files that turned out to exist.
+    pub existing: HashSet<(usize, usize)>,
+    /// In a plan, the tasks that may or may not run.
+    pub uncertain: HashSet<(usize, usize)>,
+}
+
+impl Decider<'_> {
+    pub(super) fn is_satisfied(&self, step: Step, rendered: &Arc<Rendered>) -> Deciding<bool> {
+        match self.fact(step, true) {
+            _ if rendered.guard.is_none() => Ok(false),
+            Some(Fact::Guard(holds)) => Ok(*holds),
+            _ => Err(Verdict::Ask(Question::Guard(step, rendered.clone()))),
+        }
+    }
+
+    pub(super) fn changes(&mut self, step: Step, rendered: &Arc<Rendered>) -> Deciding<Vec<Change>> {
+        let Work::Delivery(delivery) = &rendered.work else { return Ok(Vec::new()) };
+        match self.fact(step, false) {
+            Some(Fact::Files(probe, found)) if *probe == delivery.probe() => {
+                delivery.compare(found).map_err(Verdict::Failed)
+            }
+            _ => Err(Verdict::Ask(Question::Files(self.files_ahead(step, rendered)))),
+        }
+    }
+
+    /// This file and the host's later ones, up to a command whose running would void the answers.
+    fn files_ahead(&mut self, first: Step, rendered: &Arc<Rendered>) -> Vec<(Step, Arc<Rendered>)> {
+        let (plan, mut files) = (self.plan, vec![(first, rendered.clone())]);
+        let plays = plan
+            .plays
+            .iter()
+            .enumerate()
+            .skip(first.play)
+            .filter(|(_, cast)| cast.covers(first.member) && !plan.is_destroy && rendered.target == first.member);
+        let steps = plays.flat_map(|(play, cast)| {
+            (0..cast.play().tasks.len()).map(move |task| Step { play, task, member: first.member })
+        });
+        for step in steps
+            .filter(|step| (step.play, step.task) > (first.play, first.task) && plan.task(*step).when == When::Create)
+        {
+            let (task, record) = (plan.task(step), self.ledger.get(plan, step));
+            let is_due = task.run == Some(Run::Always)
+                || record.is_none_or(|record| record.status == Status::Done && self.set_off(step, record).is_some());
+            if !task.is_file() && self.is_applying && is_due && task.condition.is_none() {
+                break;
+            }
+            if task.run.is_none()
+                && let Ok(Prepared::Ready(other, _)) = self.prepare(step, false)
+            {
+                let is_alike = (other.target, &other.connection, &other.sudo)
+                    == (rendered.target, &rendered.connection, &rendered.sudo);
+                files.extend((is_alike && self.fact(step, false).is_none()).then_some((step, other)));
+            }
+        }
+        files
+    }
+
+    pub(super) fn fact(&self, step: Step, is_guard: bool) -> Option<&Fact> {
+        let (fact, target, epoch) = self.knowledge[step.member].facts.get(&(step.play, step.task, is_guard))?;
+        (self.epochs[*target] == *epoch).then_some(fact)
+    }
+
+    pub fn learn(&mut self, step: Step, target: usize, fact: Fact) {
+        self.knowledge[step.member]
+            .facts
+            .insert((step.play, step.task, matches!(fact, Fact::Guard(_))), (fact, target, self.epochs[target]));
+    }
+
+    /// Forgets what was known only for the sake of a step that has ended.
+    pub fn forget(&mut self, step: Step) {
+        let facts = &mut self.knowledge[step.member].facts;
+        [true, false].iter().for_each(|is_guard| drop(facts.remove(&(step.play, step.task, *is_guard))));
+        if facts.is_empty() {
+            facts.shrink_to_fit();
+        }
+    }
+
+    pub fn note_existing(&mut self, step: Step) {
+        self.knowledge[step.member].existing.insert((step.play, step.task));
+    }
+
+    pub fn note_uncertain(&mut self, step: Step) {
+        self.knowledge[step.member].uncertain.insert((step.play, step.task));
+    }
+
+    /// Forgets what running this step could change.
+    pub fn note_run(&mut self, step: Step, rendered: &Rendered) {
+        match &rendered.work {
+            Work::Delivery(delivery) if rendered.target == step.member => {
+                let is_untouched =
+                    |fact: &Fact| matches!(fact, Fact::Files(probe, _) if !delivery.overlaps(&probe.paths[0].0));
+                self.knowledge[step.member].facts.retain(|_, (fact, ..)| is_untouched(fact));
+            }
+            _ => self.epochs[rendered.target] += 1,
+        }
+        if rendered.is_local || rendered.target == self.plan.context.roster.local {
+            self.renderer.sources.doubt();
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Compares what a step would do now with what it did, part by part.
+
+/// A step's fingerprint. A reader of results has a second, made with stand-ins, by which a plan
+/// can tell that its own text has changed.
+pub(super) struct Print {
+    pub real: Option<Vec<(String, String)>>,
+    pub outline: Vec<(String, String)>,
+}
+
+impl Print {
+    pub(super) fn stored(&self) -> String {
+        let join =
+            |parts: &[(String, String)]| parts.iter().map(|(_, digest)| digest.as_str()).collect::<Vec<_>>().join(" ");
+        let real = self.real.as_deref().map_or("?".into(), join);
+        if self.outline.is_empty() { real } else { format!("{real}|{}", join(&self.outline)) }
+    }
+
+    /// The name of the first part that differs from `stored`.
+    pub(super) fn difference(&self, stored: &str) -> Option<String> {
+        let (real, outline) = stored.split_once('|').unwrap_or((stored, ""));
+        let (now, before) =
+            self.real.as_ref().filter(|_| real != "?").map_or((&self.outline, outline), |now| (now, real));
+        let mut before = before.split_whitespace();
+        let differing = now.iter().find(|(_, digest)| before.next() != Some(digest)).map(|(name, _)| name.as_str());
+        differing.or_else(|| before.next().map(|_| "the task")).map(|name| format!("{name} changed"))
+    }
+}

@@ -1,0 +1,242 @@
+//! Whether a step is due, and why. `plan` and `apply` both ask here, so they cannot disagree.
+//!
+//! Nothing here touches a host. Where an answer depends on one, the verdict is a question, and
+//! the runner comes back with the fact.
+
+mod facts;
+mod fingerprint;
+mod forecast;
+mod prepare;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::rehearse::StandIns;
+use super::render::Renderer;
+use super::sources::Sources;
+use super::{Change, Ledger, Plan, Rendered, Step, Work};
+use crate::diagnostic::{Error, error};
+use crate::digest::Key;
+use crate::playbook::{Run, When};
+use crate::state::{Record, Status};
+use crate::template::Value;
+use facts::Knowledge;
+pub use facts::{Fact, Question};
+use fingerprint::Print;
+use forecast::Forecast;
+use prepare::Prepared;
+
+pub enum Verdict {
+    /// Its `if` is false.
+    Skipped,
+    /// It is due, but `creates` or `unless` finds nothing to do.
+    Satisfied {
+        fingerprint: String,
+    },
+    /// With a fingerprint where the record has to be brought up to date.
+    UpToDate {
+        fingerprint: Option<String>,
+    },
+    Due(Box<Due>),
+    /// It depends on a result that a plan cannot have. `reason` is set if it is due regardless.
+    Later {
+        reason: Option<String>,
+        fingerprint: String,
+    },
+    Ask(Question),
+    Blocked(String),
+    Failed(Error),
+}
+
+pub struct Due {
+    pub rendered: Arc<Rendered>,
+    pub reason: String,
+    pub fingerprint: String,
+    /// For a file: what differs on the host, or `None` if the host was not asked.
+    pub changes: Option<Vec<Change>>,
+    /// `false` for a `run: always` task that runs only because it always does.
+    pub is_change: bool,
+}
+
+pub struct Decider<'a> {
+    plan: &'a Plan<'a>,
+    pub ledger: Ledger,
+    renderer: Renderer<'a>,
+    stand_ins: StandIns,
+    by_host: HashMap<(usize, usize), (Value, bool)>,
+    knowledge: Vec<Knowledge>,
+    /// Counts the commands that have run on each member.
+    epochs: Vec<u32>,
+    /// Steps really run: so commands void facts, and a new small file may be sent unasked, on
+    /// condition that it is absent.
+    is_applying: bool,
+}
+
+/// An early verdict ends the deciding.
+type Deciding<T> = Result<T, Verdict>;
+impl<'a> Decider<'a> {
+    pub fn new(plan: &'a Plan<'a>, mut ledger: Ledger, key: Key, is_applying: bool) -> Self {
+        ledger.bind(plan);
+        let members = &plan.context.roster.members;
+        Self {
+            plan,
+            ledger,
+            renderer: Renderer { plan, sources: Sources::default(), key: Some(key) },
+            stand_ins: StandIns::default(),
+            by_host: HashMap::new(),
+            knowledge: members.iter().map(|_| Knowledge::default()).collect(),
+            epochs: vec![0; members.len()],
+            is_applying,
+        }
+    }
+
+    pub fn decide(&mut self, step: Step) -> Verdict {
+        self.verdict(step).unwrap_or_else(|early| early)
+    }
+
+    /// For `--adopt`: the fingerprint to record, unless the step is skipped.
+    pub fn fingerprint(&mut self, step: Step) -> Result<Option<String>, Verdict> {
+        Ok(match self.prepare(step, true)? {
+            Prepared::Skipped => None,
+            Prepared::Ready(_, print) | Prepared::Outlined(print, _) => Some(print.stored()),
+        })
+    }
+
+    /// Whether a step outside `--limit` counts as done.
+    pub fn is_assumed_done(&self, step: Step) -> bool {
+        let record = self.ledger.get(self.plan, step);
+        let passes = |status| {
+            matches!(status, Status::Done | Status::Skipped)
+                || (status == Status::Failed && self.plan.task(step).may_fail)
+        };
+        record.is_some_and(|record| passes(record.status)) || self.plan.is_plainly_skipped(step)
+    }
+
+    fn verdict(&mut self, step: Step) -> Deciding<Verdict> {
+        let (plan, task) = (self.plan, self.plan.task(step));
+        let record = self.ledger.get(plan, step).cloned();
+        match record.as_ref().map(|record| record.status).filter(|_| task.run == Some(Run::Once)) {
+            Some(Status::Done) => return Ok(Verdict::UpToDate { fingerprint: None }),
+            Some(Status::Unknown) if !plan.is_plainly_skipped(step) => {
+                let taint = format!(
+                    "landfall state taint {} {}",
+                    crate::text::quote(&plan.member(step).host.name),
+                    crate::text::quote(&task.name)
+                );
+                return Ok(Verdict::Failed(error!("this `run: once` step was started, and its end is unknown").hint(
+                    format!(
+                        "look at the host; then run it again with `{taint}`, or add --done to that if it did finish"
+                    ),
+                )));
+            }
+            _ => {}
+        }
+        let (rendered, print) = match self.prepare(step, true)? {
+            Prepared::Skipped => return Ok(Verdict::Skipped),
+            Prepared::Ready(rendered, print) => (rendered, print),
+            Prepared::Outlined(print, missing) => {
+                let reason = self.own_reason(step, &print, record.as_ref());
+                let was_adopted = record.is_some_and(|record| record.fingerprint.starts_with('?'));
+                return Ok(match missing {
+                    None => Verdict::Later { reason, fingerprint: print.stored() },
+                    Some(_) if was_adopted && reason.is_none() => Verdict::UpToDate { fingerprint: None },
+                    Some(missing) => Verdict::Blocked(missing),
+                });
+            }
+        };
+        let fingerprint = print.stored();
+        let up_to_date = |fingerprint: String| {
+            let is_recorded = record
+                .as_ref()
+                .is_some_and(|record| record.status == Status::Done && *record.fingerprint == fingerprint);
+            Verdict::UpToDate { fingerprint: (!is_recorded).then_some(fingerprint) }
+        };
+        let own = self.own_reason(step, &print, record.as_ref());
+        let (is_own, is_always) = (own.is_some(), task.run == Some(Run::Always));
+        let reason = match own {
+            Some(reason) => reason,
+            None => match self.foreseen_reason(step, &mut Forecast::from([(step.task, false)]))? {
+                Some(reason) => reason,
+                None if is_always => "runs always".into(),
+                None if task.run.is_none() => "drifted on the host".into(),
+                None if self.follows_uncertain(step) => return Ok(Verdict::Later { reason: None, fingerprint }),
+                None => return Ok(up_to_date(fingerprint)),
+            },
+        };
+        if self.is_satisfied(step, &rendered)? {
+            return Ok(Verdict::Satisfied { fingerprint });
+        }
+        let mut changes = None;
+        if let Work::Delivery(delivery) = &rendered.work {
+            let is_untried =
+                record.is_none() && !self.knowledge[step.member].existing.contains(&(step.play, step.task));
+            if !(self.is_applying && is_untried && self.fact(step, false).is_none() && delivery.if_absent().is_some()) {
+                changes = Some(self.changes(step, &rendered)?);
+            }
+            // A staged file whose source changed sets off its commands even if the host has it.
+            if changes.as_ref().is_some_and(Vec::is_empty)
+                && !(is_own && task.run == Some(Run::OnChange) && record.is_some())
+            {
+                return Ok(up_to_date(fingerprint));
+            }
+        }
+        let is_change = !is_always
+            || (!plan.is_destroy
+                && record.is_none_or(|record| {
+                    print.difference(&record.fingerprint).is_some() || self.set_off(step, &record).is_some()
+                }));
+        Ok(Verdict::Due(Box::new(Due {
+            rendered,
+            reason,
+            fingerprint,
+            changes,
+            is_change: is_change || task.when == When::Destroy,
+        })))
+    }
+
+    /// Why it is due, going by state alone.
+    fn own_reason(&self, step: Step, print: &Print, record: Option<&Record>) -> Option<String> {
+        let member = self.plan.member(step);
+        let Some(record) = record else {
+            return Some(
+                match () {
+                    () if self.plan.is_destroy && member.has_left => "the host has left",
+                    () if self.plan.is_destroy => "the host is going",
+                    () if member.replaces.is_some() || member.is_rebuilt => "host replaced",
+                    () if member.is_leaving() => "its destroy hooks have run",
+                    () => "new",
+                }
+                .into(),
+            );
+        };
+        match record.status {
+            Status::Unknown => Some("started last time, and its end is unknown".into()),
+            Status::Failed => Some("failed last time".into()),
+            Status::Tainted => Some("tainted".into()),
+            Status::Skipped => Some("`creates` or `unless` no longer holds".into()),
+            Status::Done if self.plan.task(step).run == Some(Run::Once) => None,
+            Status::Done => print.difference(&record.fingerprint).or_else(|| self.set_off(step, record)),
+        }
+    }
+
+    fn set_off(&self, step: Step, record: &Record) -> Option<String> {
+        let above = self
+            .plan
+            .task(step)
+            .set_off_by
+            .iter()
+            .filter(|task| **task < step.task)
+            .map(|task| Step { task: *task, ..step });
+        let mut changed =
+            above.filter(|other| self.ledger.get(self.plan, *other).is_some_and(|other| other.changed > record.ran));
+        changed.next().map(|other| format!("{} changed above it", self.plan.task(other).name))
+    }
+
+    fn follows_uncertain(&self, step: Step) -> bool {
+        self.plan
+            .task(step)
+            .set_off_by
+            .iter()
+            .any(|task| self.knowledge[step.member].uncertain.contains(&(step.play, *task)))
+    }
+}

@@ -1,0 +1,95 @@
+//! Renders a step with the results that it reads, as far as they are known.
+
+use std::sync::Arc;
+
+use super::{Decider, Deciding, Print, Verdict};
+use crate::diagnostic::Kind;
+use crate::plan::ledger::Outcome;
+use crate::plan::render::Renderer;
+use crate::plan::{Rendered, Step};
+use crate::template::Value;
+
+pub(super) enum Prepared {
+    Skipped,
+    Ready(Arc<Rendered>, Print),
+    /// Its results are not known; with the first that is missing altogether.
+    Outlined(Print, Option<String>),
+}
+
+impl Decider<'_> {
+    /// `is_turn` says that everything that the step waits for has ended.
+    pub(super) fn prepare(&mut self, step: Step, is_turn: bool) -> Deciding<Prepared> {
+        let plan = self.plan;
+        let render = |renderer: &mut Renderer, results: &Value| {
+            plan.with_scope(step, results, |scope| renderer.render(step, scope))
+        };
+        let mut print = Print { real: None, outline: Vec::new() };
+        let (mut results, mut is_later, mut missing) = (Value::UNDEFINED, false, None);
+        if !plan.task(step).needs.is_empty() {
+            if plan.is_plainly_skipped(step) {
+                return Ok(Prepared::Skipped);
+            }
+            let outline = render(&mut self.renderer, &self.stand_ins.for_step(plan, step)).ok().flatten();
+            print.outline = outline.map_or_else(|| vec![("the task".into(), "-".into())], |outline| outline.parts);
+            (results, is_later, missing) = self.results(step, is_turn);
+        }
+        if is_later {
+            return Ok(Prepared::Outlined(print, None));
+        }
+        match render(&mut self.renderer, &results) {
+            Ok(None) => Ok(Prepared::Skipped),
+            Ok(Some(mut rendered)) => {
+                print.real = Some(std::mem::take(&mut rendered.parts));
+                Ok(Prepared::Ready(Arc::new(rendered), print))
+            }
+            Err(_) if missing.is_some() => Ok(Prepared::Outlined(print, missing)),
+            // In a plan, the command that builds the source has not run.
+            Err(failure) if !self.is_applying && failure.kind == Kind::Io => Ok(Prepared::Outlined(print, None)),
+            Err(failure) => Err(Verdict::Failed(failure)),
+        }
+    }
+
+    /// `results` for a step; whether any is known only after apply; and the first that is missing.
+    fn results(&mut self, step: Step, is_turn: bool) -> (Value, bool, Option<String>) {
+        let (plan, mut is_later, mut missing) = (self.plan, false, None);
+        let mut results = indexmap::IndexMap::<&str, Vec<(Value, Value)>>::new();
+        for need in &plan.task(step).needs {
+            let fields = results.entry(&need.name).or_default();
+            if need.by_host {
+                let (play, task) = plan.locate(step, need.producer);
+                let gathered = self.by_host.get(&(play, task)).cloned().unwrap_or_else(|| self.gather(play, task));
+                if is_turn {
+                    self.by_host.insert((play, task), gathered.clone());
+                }
+                fields.push(("by_host".into(), gathered.0));
+                is_later |= gathered.1;
+                continue;
+            }
+            match plan.producer(step, need).map(|producer| (self.ledger.result(plan, producer), producer)) {
+                Ok((Outcome::Known(result), _)) => {
+                    fields.extend(result.as_object().and_then(|result| result.try_iter_pairs()).into_iter().flatten())
+                }
+                Ok((Outcome::Later, _)) => is_later = true,
+                Ok((Outcome::Missing, producer)) => {
+                    missing = Some(format!("`results.{}` is missing: {} gave none", need.name, plan.describe(producer)))
+                }
+                Err(failure) => missing = Some(failure.message),
+            }
+        }
+        let known = results.into_iter().filter(|(_, fields)| !fields.is_empty());
+        (known.map(|(name, fields)| (name, Value::from_iter(fields))).collect(), is_later, missing)
+    }
+
+    fn gather(&self, play: usize, task: usize) -> (Value, bool) {
+        let (plan, mut is_later) = (self.plan, false);
+        let steps = plan.plays[play].members.iter().map(|member| Step { play, task, member: *member });
+        let known = steps.filter_map(|step| match self.ledger.result(plan, step) {
+            Outcome::Known(result) => Some((plan.member(step).host.name.as_str(), result)),
+            outcome => {
+                is_later |= matches!(outcome, Outcome::Later);
+                None
+            }
+        });
+        (known.collect(), is_later)
+    }
+}

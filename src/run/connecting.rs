@@ -1,0 +1,96 @@
+//! Gets a step its host's link, and deals with a host that is not there.
+
+use std::time::Duration;
+
+use super::dispatcher::{Dispatcher, TICK};
+use super::pool::Door;
+use super::worker::{Errand, Job};
+use super::{Doors, Finished, Outcome};
+use crate::diagnostic::error;
+use crate::plan::Rendered;
+use crate::schedule::StepId;
+use crate::transport::{Attempt, Link, RefusalKind};
+
+impl Dispatcher<'_> {
+    /// The link for a step's work, or `None` once the step has been parked or ended for lack of it.
+    pub(super) fn link(&mut self, id: StepId, rendered: &Rendered) -> Option<(Door, Link)> {
+        let door = Door {
+            member: if rendered.is_local { self.step(id).member } else { rendered.target },
+            overlay: rendered.connection.clone(),
+            is_local: rendered.is_local,
+        };
+        let (doors, member) = (&*self.runner.doors, &self.plan.context.roster.members[door.member]);
+        let has_no_key = member.has_left
+            && !door.is_local
+            && !member.host.connection.merged(&door.overlay).is_local()
+            && doors.host_key(member).is_none();
+        let known = has_no_key
+            .then(|| (error!("no host key was ever pinned for it"), RefusalKind::Stranger))
+            .or_else(|| self.unreachable.get(&door).cloned());
+        if let Some((failure, kind)) = known {
+            self.attempted(id, door, Attempt::Unreachable { failure, kind });
+        } else if !self.pool.make_room(&door) {
+            self.park(id, TICK);
+        } else {
+            let new = || {
+                if door.is_local {
+                    Ok(Doors::this_machine(&door.overlay))
+                } else {
+                    doors.endpoint(member, &door.overlay)
+                }
+                .map(Link::new)
+            };
+            match self.pool.take(&door, new) {
+                Ok(link) => return Some((door, link)),
+                Err(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),
+            }
+        }
+        None
+    }
+
+    pub(super) fn dispatch(
+        &mut self,
+        step: StepId,
+        (door, link): (Door, Link),
+        rendered: &Rendered,
+        timeout: Option<Duration>,
+        errand: Errand,
+    ) {
+        self.entry(step);
+        self.outbox.push(Job { step, door, link, sudo: rendered.sudo.clone(), timeout, errand });
+    }
+
+    pub(super) fn attempted(&mut self, id: StepId, door: Door, attempt: Attempt) {
+        let (member, has_rebooted) =
+            (&self.plan.context.roster.members[door.member], self.entry(id).rebooted.is_some());
+        match attempt {
+            Attempt::Ready => self.advance(id),
+            Attempt::Later { delay, why } => self.wait(id, delay, why),
+            Attempt::Unreachable { kind: RefusalKind::NotUp | RefusalKind::Login, .. } if has_rebooted => {
+                self.wait(id, Duration::from_secs(1), "rebooting".into())
+            }
+            Attempt::Unreachable { failure, .. } if has_rebooted => {
+                self.finish(id, Finished::new(Outcome::Unknown, failure))
+            }
+            Attempt::Unreachable { failure, kind } => {
+                let finished = match matches!(kind, RefusalKind::NotUp | RefusalKind::Stranger) && member.has_left {
+                    true => Finished::new(
+                        Outcome::Skipped,
+                        format!(
+                            "{} has left, and its pinned key does not answer ({})",
+                            member.host.name, failure.message
+                        ),
+                    ),
+                    false => Finished::new(Outcome::Unreachable, &failure),
+                };
+                self.unreachable.insert(door, (failure, kind));
+                self.finish(id, finished);
+            }
+            // An earlier step, which a preview does not run, may be what makes the user.
+            Attempt::Denied(_) if self.has_work[door.member] => {
+                self.finish(id, Finished::new(Outcome::KnownAfterApply, "known after apply"))
+            }
+            Attempt::Denied(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),
+        }
+    }
+}

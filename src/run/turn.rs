@@ -1,0 +1,86 @@
+//! A step's turn: its verdict, and what that leads to.
+
+use super::dispatcher::Dispatcher;
+use super::{Finished, Mode, Outcome};
+use crate::diagnostic::Result;
+use crate::plan::{Registered, Role, Step, Verdict};
+use crate::playbook::When;
+use crate::schedule::StepId;
+use crate::state::{Record, Status, Store};
+
+impl Dispatcher<'_> {
+    /// Takes a step that has a worker as far as it can go without its host.
+    pub(super) fn advance(&mut self, id: StepId) {
+        self.clock.start(id);
+        let Some(step) = self.plan.graph[id].step else { return self.release(id, true) };
+        if self.plan.graph[id].role == Role::Assume {
+            return self.release(id, self.decider.is_assumed_done(step));
+        }
+        if self.active.get(&id).is_some_and(|active| active.rebooted.is_some()) {
+            return self.await_reboot(id);
+        }
+        if self.runner.signals.is_stopping() {
+            return self.finish(id, Finished::new(Outcome::Cancelled, "the run was stopped"));
+        }
+        if let Some(why) = self.runner.held.get(&step.member) {
+            return self.finish(id, Finished::new(Outcome::Blocked, why));
+        }
+        let verdict = match self.active.get_mut(&id).and_then(|active| active.due.take()) {
+            Some(due) => Verdict::Due(due),
+            None if self.runner.options.mode == Mode::Adopt => match self.decider.fingerprint(step) {
+                Ok(Some(fingerprint)) => return self.adopt(id, fingerprint),
+                Ok(None) => Verdict::Skipped,
+                Err(verdict) => verdict,
+            },
+            None => self.decider.decide(step),
+        };
+        let finished = match verdict {
+            Verdict::Ask(question) => return self.ask(id, question),
+            Verdict::Due(due) if self.runner.options.mode == Mode::Apply => return self.start(id, due),
+            Verdict::Due(due) => return self.preview(id, due),
+            Verdict::Skipped => {
+                self.register(step, Registered::Missing);
+                Finished::new(Outcome::Skipped, "`if` is false")
+            }
+            Verdict::Satisfied { fingerprint } => {
+                self.note(step, Status::Skipped, fingerprint);
+                Finished::new(Outcome::Skipped, "`creates` or `unless` finds nothing to do")
+            }
+            Verdict::UpToDate { fingerprint } => {
+                fingerprint.into_iter().for_each(|fingerprint| self.note(step, Status::Done, fingerprint));
+                Finished::new(Outcome::Unchanged, "up to date")
+            }
+            Verdict::Later { reason, fingerprint } => self.foresee(step, reason, fingerprint),
+            Verdict::Blocked(why) => {
+                Finished::new(if self.plan.is_destroy { Outcome::Failed } else { Outcome::Blocked }, why)
+            }
+            Verdict::Failed(failure) => Finished::new(Outcome::Failed, failure),
+        };
+        self.finish(id, finished);
+    }
+
+    pub(super) fn with_store(&mut self, write: impl FnOnce(&mut Store) -> Result<()>) {
+        if let Some(Err(failure)) = self.runner.store.as_deref_mut().map(write) {
+            self.abort(failure);
+        }
+    }
+
+    /// Changes a record here and in state, and returns the old one.
+    pub(super) fn record(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
+        let (play, task) = (self.plan.plays[step.play].play(), self.plan.task(step));
+        // A task that runs only to give a hook its result leaves no trace.
+        if self.plan.is_destroy && task.when == When::Create {
+            return None;
+        }
+        if let Some(row) = self.runner.rows.get(step.member).copied().flatten() {
+            self.with_store(|store| store.save_record(row, &play.name, &task.name, record.as_ref()));
+        }
+        self.decider.ledger.set(step, record)
+    }
+
+    pub(super) fn register(&mut self, step: Step, outcome: Registered) {
+        if self.plan.task(step).register.is_some() {
+            self.decider.ledger.register(step, outcome);
+        }
+    }
+}
