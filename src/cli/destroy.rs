@@ -65,6 +65,8 @@ fn destroy(lifecycle: &mut Lifecycle) -> Result<()> {
         lifecycle.saved_now()?.into_iter().enumerate().filter(|(index, _)| going[*index] && !is_unfinished[*index])
     {
         match saved {
+            // One departed host's hook may need the results of another.
+            Some(_) if lifecycle.roster.members[index].has_left && is_unfinished.contains(&true) => {}
             Some(saved) if lifecycle.roster.members[index].has_left => lifecycle.job.store.forget_host(&saved)?,
             Some(saved) if saved.is_leaving => lifecycle.job.store.release_host(&saved)?,
             _ => {}

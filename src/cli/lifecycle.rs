@@ -32,6 +32,11 @@ pub struct Lifecycle<'a> {
 impl<'a> Lifecycle<'a> {
     pub fn begin(project: &'a Project<'a>, playbook: &'a Arc<Playbook>, path: &Path, job: &'a mut Job) -> Result<Self> {
         let scope = project.scope(&job.store, path)?;
+        for other in
+            project.scopes(&job.store, None)?.iter().filter(|other| scope.id == 0 && !project.has_playbook(other))
+        {
+            job.notice(&format!("warning: state is kept by playbook, and holds records for {}, which is gone: if that was renamed, its tasks run again and its saved hooks do not", other.playbook));
+        }
         let roster = project.roster(job.store.hosts(&scope)?, &[]);
         Ok(Self { project, playbook, job, scope, roster, undecided: HashMap::new() })
     }
@@ -197,11 +202,11 @@ impl<'a> Lifecycle<'a> {
                 let must_ask = has_hooks && !auto_approve && !job.is_preview();
                 if must_ask { report::confirm("Run these destroy hooks?", &|| job.signals.has_come()) } else { Ok(()) }
             })?;
+            // One departed host's hook may need the results of another.
+            let may_forget = !is_unfinished.contains(&true) && !self.job.is_preview();
             for (index, member) in self.roster.members.iter().enumerate() {
                 match &member.saved {
-                    Some(saved) if departed[index] && !is_unfinished[index] && !self.job.is_preview() => {
-                        self.job.store.forget_host(saved)?
-                    }
+                    Some(saved) if departed[index] && may_forget => self.job.store.forget_host(saved)?,
                     _ if member.replaces.is_some_and(|old| is_unfinished[old]) => drop(
                         held.insert(index, "the destroy hooks of the host that it replaces have not finished".into()),
                     ),

@@ -108,6 +108,14 @@ impl<'a> Project<'a> {
         )
     }
 
+    pub fn has_playbook(&self, scope: &Scope) -> bool {
+        let folder = self.source.folder.canonicalize().unwrap_or_default();
+        folder
+            .ancestors()
+            .nth(Path::new(&scope.source).iter().count().saturating_sub(1))
+            .is_some_and(|shared| shared.join(&scope.playbook).exists())
+    }
+
     pub fn roster(&self, saved: Vec<SavedHost>, moved: &[(usize, i64)]) -> Roster {
         Roster::new(&self.inventory, saved, moved, &self.source.folder, &self.connection)
     }

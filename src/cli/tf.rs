@@ -125,6 +125,13 @@ impl Wrapper<'_> {
         self.terraform(lifecycle.job, "plan", &self.arguments.plan, format!("-out={}", file.display()))?;
         let plan = self.program.show_plan(file)?;
         lifecycle.find_moved(|_| Ok(()))?;
+        // Only a warning: what is wrong now may be just what Terraform is about to supply.
+        if let (false, Err(failure)) = (self.is_destroy || project.inventory.hosts.is_empty(), lifecycle.check_create())
+        {
+            lifecycle.job.notice(&format!(
+                "warning: unless this plan mends it, the playbook will fail after Terraform has run: {failure}"
+            ));
+        }
         let going = going(lifecycle, &plan, self.is_destroy)?;
         let is_unfinished = lifecycle.run_hooks(&going, |job, has_hooks| {
             if (has_hooks || plan.changes_anything) && !project.flags.auto_approve && !self.arguments.auto_approve {

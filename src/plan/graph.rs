@@ -127,7 +127,13 @@ impl<'a> Plan<'a> {
         let (play, task) = self.locate(reader, need.producer);
         let cast = &self.plays[play];
         let present = cast.members.partition_point(|member| *member <= self.context.roster.local);
-        let candidates = if present > 0 { &cast.members[..present] } else { &cast.members[..] };
+        let (present, departed) = cast.members.split_at(present);
+        // Hosts that leave together belong together, unless the result has to be made afresh.
+        let left_together = self.member(reader).has_left
+            && departed.len() == 1
+            && present.len() <= 1
+            && cast.play().tasks[task].run != Some(Run::Always);
+        let candidates = if present.is_empty() || left_together { departed } else { present };
         match candidates {
             _ if cast.covers(reader.member) => Ok(Step { play, task, member: reader.member }),
             [only] => Ok(Step { play, task, member: *only }),
@@ -151,6 +157,9 @@ impl<'a> Plan<'a> {
         };
         let ordered = task.depends_on.iter().filter(|_| !self.is_destroy || task.when == When::Destroy);
         let mut waits: Vec<_> = ordered.map(|other| (all(*other), false, &task.place)).collect();
+        if self.is_plainly_skipped(step) {
+            return Ok(waits);
+        }
         // Deciding on a task can mean rendering later ones, so it waits for their results too.
         let foreseen = play
             .foreseen(step.task)
@@ -160,8 +169,8 @@ impl<'a> Plan<'a> {
             match self.producer(step, need) {
                 _ if need.by_host => waits.push((all(need.producer), true, &need.place)),
                 Ok(producer) => waits.push((Wait::One(producer), true, &need.place)),
-                // A hook fails by itself then, and a task that is skipped reads nothing.
-                Err(_) if self.is_destroy || self.is_plainly_skipped(step) => {}
+                // A hook fails by itself then.
+                Err(_) if self.is_destroy => {}
                 Err(failure) => return Err(failure),
             }
         }

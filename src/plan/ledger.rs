@@ -107,7 +107,13 @@ impl Ledger {
 
     /// From this run, else as saved.
     pub(super) fn result(&self, plan: &Plan, step: Step) -> Outcome {
-        let saved = || Some(Outcome::Known(Value::from_serialize(self.get(plan, step)?.result.as_ref()?)));
+        let is_named =
+            |record: &&Record| record.result.as_ref().map(|result| &result.name) == plan.task(step).register.as_ref();
+        let records = self.hosts[step.member].records.iter().flatten().map(|record| &**record);
+        let renamed = || records.filter(|_| plan.is_destroy).filter(is_named).max_by_key(|record| record.ran);
+        let saved = || {
+            Some(Outcome::Known(Value::from_serialize(&self.get(plan, step).or_else(renamed)?.result.as_ref()?.value)))
+        };
         self.results.get(&step).cloned().or_else(saved).unwrap_or(Outcome::Missing)
     }
 }

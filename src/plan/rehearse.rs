@@ -101,25 +101,14 @@ impl Plan<'_> {
         needs.try_for_each(|need| self.producer(step, need).map(drop))
     }
 
-    fn earlier_local_commands(&self, step: Step) -> impl Iterator<Item = &str> {
-        let earlier = self.plays[..=step.play].iter().enumerate().flat_map(move |(play, cast)| {
-            let tasks = &cast.play().tasks;
-            &tasks[..if play == step.play { step.task } else { tasks.len() }]
-        });
-        earlier.filter_map(
-            |task: &Task| if let Action::Local(local) = &task.action { Some(local.command.source()) } else { None },
-        )
+    fn earlier(&self, step: Step) -> impl Iterator<Item = Step> {
+        let tasks = move |play: usize| if play == step.play { step.task } else { self.plays[play].play().tasks.len() };
+        (0..=step.play).flat_map(move |play| (0..tasks(play)).map(move |task| Step { play, task, ..step }))
     }
 
-    /// A source may be missing if a `local-exec` above names it, and so presumably builds it.
+    /// A source may be missing if a task above builds it.
     fn makes_own_source(&self, step: Step) -> bool {
-        let mut names = self
-            .task(step)
-            .action
-            .paths()
-            .iter()
-            .filter_map(|path| path.source().trim_end_matches('/').rsplit('/').next());
-        names.any(|name| self.earlier_local_commands(step).any(|command| command.contains(name)))
+        self.earlier(step).any(|other| self.task(other).builds_for(self.task(step)))
     }
 
     fn check_working_dir(&self, step: Step, rendered: &Rendered) -> Result<()> {
@@ -130,7 +119,7 @@ impl Plan<'_> {
             (Some(written), Some(folder))
                 if !written.reads("results")
                     && !std::path::Path::new(folder).is_dir()
-                    && self.earlier_local_commands(step).next().is_none() =>
+                    && !self.earlier(step).any(|other| self.task(other).is_local()) =>
             {
                 Err(error!("the folder {folder} does not exist").at(written.place()))
             }

@@ -86,6 +86,11 @@ impl Renderer<'_> {
             Action::Remote(remote) => self.remote(remote, folder, scope, &mut parts)?,
             Action::Local(local) => self.local(local, folder, scope, &mut parts)?,
         };
+        let target = plan.target(step)?;
+        if task.delegate_to.is_some() {
+            let host = &plan.context.roster.members[target].host;
+            self.part(&mut parts, "the host that it is delegated to", [host.id.as_ref().unwrap_or(&host.name)]);
+        }
         let creates = task.creates.as_ref().map(|creates| path(creates, scope)).transpose()?.map(|creates| {
             let path = if task.is_local() { text::resolve(Path::new("."), &creates) } else { remote_path(&creates) };
             let is_from_login_folder = !task.is_local() && creates.starts_with('~');
@@ -110,7 +115,7 @@ impl Renderer<'_> {
         let count =
             |text: &str| text.trim().parse().map_err(|_| error!("`retries` takes a whole number, not `{text}`"));
         Ok(Some(Rendered {
-            target: plan.target(step)?,
+            target,
             connection: task.connection[0].render(scope)?.merged(&task.connection[1].render(scope)?),
             is_local: task.is_local(),
             sudo: task.sudo.as_ref().map(|user| user.parse(scope, |user| account(user, "become_user"))).transpose()?,

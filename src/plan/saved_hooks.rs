@@ -198,7 +198,7 @@ fn fill(now: Json, saved: &Json) -> Json {
             }
             now.into()
         }
-        (Json::Array(now), Json::Array(items)) if now.len() < items.len() => saved.clone(),
+        (Json::Array(now), Json::Array(_)) if now.is_empty() => saved.clone(),
         (Json::Null, _) => saved.clone(),
         (now, _) => now,
     }

@@ -130,6 +130,13 @@ impl Task {
         matches!(self.action, Action::Local(_))
     }
 
+    /// Whether this is a `local-exec` that names a source of `other`, and so presumably builds it.
+    pub fn builds_for(&self, other: &Task) -> bool {
+        let mut names =
+            other.action.paths().iter().filter_map(|path| path.source().trim_end_matches('/').rsplit('/').next());
+        matches!(&self.action, Action::Local(local) if names.any(|name| local.command.source().contains(name)))
+    }
+
     pub fn reboots(&self) -> bool {
         matches!(&self.action, Action::Remote(remote) if remote.reboot)
     }

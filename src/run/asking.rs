@@ -177,6 +177,7 @@ impl Dispatcher<'_> {
         let started = self.started_record(step, fingerprint, is_change);
         self.record(step, Some(Record { status: Status::Done, ..started }));
         self.register(step, Registered::Later);
+        self.decider.imagine(step);
         self.has_work[step.member] |= is_change;
     }
 

@@ -11,7 +11,7 @@ use super::{Event, Finished, Outcome};
 use crate::plan::{Registered, Rendered, Work};
 use crate::schedule::StepId;
 use crate::secret;
-use crate::state::{Record, Status};
+use crate::state::{Record, SavedResult, Status};
 use crate::transport::End;
 
 const REBOOT_PATIENCE: Duration = Duration::from_secs(600);
@@ -142,7 +142,7 @@ impl Dispatcher<'_> {
                 .into_iter()
                 .take(if status == Some(0) { 2 } else { 1 })
                 .for_each(|text| secret::add(text));
-            self.with_store(crate::state::Store::mask_logs);
+            self.runner.store.iter_mut().for_each(|store| store.note_new_secret());
         }
         // Without its errors, a sensitive step that fails could not be diagnosed.
         if collector.is_hidden && status != Some(0) && !stderr.is_empty() {
@@ -186,11 +186,15 @@ impl Dispatcher<'_> {
         );
         if let Some(started) = self.decider.ledger.get(self.plan, step).cloned() {
             // Hooks may still need the last good result of a task that now fails.
-            let result = if status == Status::Done {
-                result.filter(|_| !self.plan.task(step).sensitive).map(Box::new)
-            } else {
-                started.result.clone()
-            };
+            let task = self.plan.task(step);
+            let passes = status == Status::Done || (task.may_fail && result.is_some());
+            let fresh = task
+                .register
+                .clone()
+                .zip(result)
+                .filter(|_| !task.sensitive)
+                .map(|(name, value)| Box::new(SavedResult { name, value }));
+            let result = if passes { fresh } else { started.result.clone() };
             self.record(step, Some(Record { status, result, ..started }));
         }
         finished

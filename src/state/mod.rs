@@ -20,7 +20,7 @@ pub use hosts::{Description, SavedHost, Scope};
 pub use logs::Log;
 pub use pins::Pin;
 use remote::Remote;
-pub use steps::{Record, Status};
+pub use steps::{Record, SavedResult, Status};
 
 #[derive(Clone)]
 pub struct Location {
@@ -111,6 +111,7 @@ impl Store {
 
     /// Makes what was written survive the death of this process, and now and then of this machine.
     pub fn commit(&mut self) -> Result<()> {
+        self.scrub_now_and_then()?;
         self.database.commit()?;
         match &mut self.remote {
             Some(remote) if remote.is_due() => remote.save(&mut self.database),
@@ -128,9 +129,13 @@ impl Store {
     }
 
     pub fn close(mut self) -> Result<()> {
-        self.end_run()?;
+        let revealing = self.end_run()?;
         self.database.commit()?;
-        self.remote.take().map_or(Ok(()), |remote| remote.check_in(self.database))
+        self.remote.take().map_or(Ok(()), |remote| remote.check_in(self.database))?;
+        revealing.first().map_or(Ok(()), |task| {
+            Err(error!("the result of `{task}` turned out to hold a secret, so it was not kept")
+                .hint("give that task `sensitive: true` and `run: always`"))
+        })
     }
 }
 

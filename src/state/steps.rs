@@ -13,8 +13,15 @@ pub struct Record {
     /// When it last started, and last set off the tasks below it, by a counter of the host's steps.
     pub ran: u32,
     pub changed: u32,
-    pub result: Option<Box<serde_json::Value>>,
+    pub result: Option<Box<SavedResult>>,
     pub time: i64,
+}
+
+/// With its name, by which a hook finds it even if its task has been renamed.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct SavedResult {
+    pub name: String,
+    pub value: serde_json::Value,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -138,3 +138,45 @@ fn renamed_play_runs_its_hooks_once_and_a_group_may_become_empty() {
     lab.run("validate").ok();
     lab.run("apply").ok();
 }
+
+fn cluster(leader: &str, follower: &str) -> String {
+    format!(
+        "connection: {{type: local, home: 'homes/{{{{ host.name }}}}'}}\nhosts: {{leader: {{id: {leader}}}, follower: {{id: {follower}}}}}"
+    )
+}
+
+#[test]
+fn hosts_replaced_together_leave_the_old_cluster_even_after_renames_and_a_retry() {
+    let lab = Lab::new();
+    lab.write("inventory.yml", cluster("l1", "f1")).playbook(
+        "
+- {name: lead, hosts: leader, tasks: [{name: make, remote-exec: {inline: ['echo of-{{ host.id }}']}, register: cluster, run: once}]}
+- hosts: follower
+  tasks:
+    - {name: try, remote-exec: {inline: [echo tried, exit 3]}, register: attempt, on_failure: continue}
+    - {name: leave, when: destroy, local-exec: {command: 'test ! -e stuck && echo {{ results.cluster.stdout }} {{ results.attempt.stdout }} >>hooks'}}",
+    );
+    lab.run("apply").ok();
+    lab.write("inventory.yml", cluster("l2", "f2")).edit("playbook.yml", "name: make", "name: renamed");
+    lab.write("stuck", "").run("apply --auto-approve").exits(1);
+    lab.drain("stuck");
+    lab.run("apply --auto-approve").ok();
+    assert_eq!(lab.read("hooks"), "of-l1 tried\n");
+}
+
+#[test]
+fn skipped_hook_needs_no_result_and_groups_are_as_they_are_now() {
+    let lab = Lab::local(&["a", "b", "c"]);
+    lab.playbook(
+        "
+- {hosts: a, tasks: [{name: read, remote-exec: {inline: [test ! -e broken]}, register: r, run: always}]}
+- hosts: web
+  tasks:
+    - {name: one, when: destroy, local-exec: {command: 'echo {{ vars.z }} {{ groups.web | length }} >>hooks'}}
+    - {name: two, when: destroy, if: host.name == 'c', local-exec: {command: 'echo {{ results.r.status }}'}}",
+    );
+    lab.run("apply --var z=saved").ok();
+    lab.set_local_hosts(&["a", "c"]);
+    lab.write("homes/a/broken", "").run("destroy --limit b --auto-approve").ok();
+    assert_eq!(lab.read("hooks"), "saved 2\n");
+}

@@ -142,3 +142,40 @@ fn adopt_records_without_running() {
     assert_eq!(lab.changes(), NOTHING);
     assert!(!lab.path("homes/a/ran").exists());
 }
+
+#[test]
+fn drain_fires_when_a_step_between_rebuilds_the_source() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "name: drain, remote-exec: {inline: ['true']}, triggered_by: [conf]",
+        "name: build, local-exec: {command: 'echo {{ vars.v }} >app.conf'}, triggered_by: []",
+        "name: conf, file: {source: app.conf, destination: conf}",
+    ]);
+    lab.run("apply --var v=1").ok();
+    lab.run("plan --var v=2").ok().says("(drain): will run").says("(conf): known after apply");
+    assert_eq!(lab.run("apply --var v=2 --json").ok().steps("changed"), ["a build", "a conf", "a drain"]);
+    lab.run("plan --var v=2 --check").ok();
+}
+
+#[test]
+fn drain_is_known_after_apply_if_its_file_is() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "name: read, remote-exec: {inline: [echo 1]}, register: v, run: always",
+        "name: drain, remote-exec: {inline: ['true']}, triggered_by: [conf]",
+        "name: conf, file: {content: '{{ results.v.stdout }}', destination: conf}",
+    ]);
+    lab.run("apply").ok();
+    lab.run("plan").ok().says("(drain): known after apply");
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn delegated_step_runs_again_on_a_replaced_target() {
+    let lab = Lab::local(&["a"]);
+    lab.write("inventory.yml", lab.read("inventory.yml") + "  lb: {id: one}\n");
+    lab.playbook("- {hosts: web, tasks: [{name: enrol, delegate_to: lb, remote-exec: {inline: ['true']}}]}")
+        .run("apply")
+        .ok();
+    assert_eq!(lab.edit("inventory.yml", "id: one", "id: two").changes(), ["a enrol"]);
+}

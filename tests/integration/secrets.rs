@@ -84,3 +84,14 @@ fn secret_file_is_never_readable_by_others_even_for_a_moment() {
     .ok();
     assert_eq!(lab.read_on(0, "/opt/seen"), "600\n600\n");
 }
+
+#[test]
+fn result_that_later_proves_to_be_secret_is_not_kept() {
+    let lab = Lab::local(&["a"]);
+    lab.write("token", "late-s3cr3t").tasks(&[
+        "name: early, local-exec: {command: cat token}, register: plain",
+        "local-exec: {command: cat token}, register: t, sensitive: true, run: always",
+    ]);
+    lab.run("apply").exits(1).says("the result of `early` turned out to hold a secret");
+    assert!(!lab.sh("cat .landfall/*/*").contains("s3cr3t"));
+}

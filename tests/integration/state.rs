@@ -25,7 +25,9 @@ fn state_is_the_same_from_any_folder_and_apart_for_each_playbook() {
     let lab = applied();
     lab.sh("cd homes; $LANDFALL apply ../playbook.yml -i ../inventory.yml -l a; cd ..; cp playbook.yml other.yml");
     assert_eq!(lab.read("homes/a/log"), "\n");
-    lab.run("apply other.yml -l a").ok().says("(init): changed: new");
+    lab.run("apply other.yml -l a").ok().says("(init): changed: new").lacks("warning");
+    lab.sh("mv other.yml renamed.yml");
+    lab.run("plan renamed.yml").ok().says("records for other.yml, which is gone");
 }
 
 #[test]

@@ -246,3 +246,17 @@ fn terraform_gets_one_signal_and_saves_its_state() {
     apply.wait().exits(130).says("Interrupt received").lacks("Two interrupts");
     assert!(lab.read("infra/terraform.tfstate").contains("tainted"));
 }
+
+#[test]
+fn replacing_the_only_machine_is_no_teardown_and_a_playbook_error_is_foretold() {
+    let lab = project(&MAIN.replace(", b = 1", ""));
+    lab.playbook("- {hosts: local, tasks: [{when: destroy, local-exec: {command: echo teardown >>hooks}}]}")
+        .run("tf apply --auto-approve")
+        .ok();
+    assert_eq!(hooks_of(&lab, "apply", "-var web={b=1}"), NOTHING);
+    lab.write("typo.yml", "- {hosts: web, tasks: [{local-exec: {command: '{{ vars.typo }}'}}]}")
+        .run("tf apply typo.yml")
+        .exits(2)
+        .says("`vars.typo` is not defined");
+    assert_eq!(hooks_of(&lab, "destroy", ""), ["teardown"]);
+}

@@ -37,7 +37,12 @@ impl Decider<'_> {
         let record = self.ledger.get(plan, step).cloned();
         let (rendered, print) = match self.prepare(step, false) {
             Ok(Prepared::Ready(rendered, print)) => (Some(rendered), print),
-            Ok(Prepared::Outlined(print, _)) => (None, print),
+            Ok(Prepared::Outlined(print, missing)) => {
+                if missing.is_none() {
+                    self.note_uncertain(step);
+                }
+                (None, print)
+            }
             Ok(Prepared::Skipped) | Err(_) => return Ok(false),
         };
         let mut is_due = self.own_reason(step, &print, record.as_ref()).is_some() || task.run == Some(Run::Always);
@@ -46,6 +51,13 @@ impl Decider<'_> {
                 Err(Verdict::Failed(_)) => false,
                 changes => !changes?.is_empty(),
             };
+            // What a source will hold once it is rebuilt cannot be foreseen.
+            for builder in (now + 1..step.task)
+                .map(|task| Step { task, ..step })
+                .filter(|other| plan.task(*other).builds_for(task))
+            {
+                is_due = is_due || self.will_run(builder, now, forecast)?;
+            }
         } else if !is_due && task.run == Some(Run::OnChange) {
             let is_between = |other: &&usize| {
                 (now + 1..step.task).contains(*other)

@@ -8,7 +8,7 @@ mod fingerprint;
 mod forecast;
 mod prepare;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::rehearse::StandIns;
@@ -65,6 +65,8 @@ pub struct Decider<'a> {
     stand_ins: StandIns,
     by_host: HashMap<(usize, usize), (Value, bool)>,
     knowledge: Vec<Knowledge>,
+    /// The `local-exec` tasks that a plan takes to have run.
+    imagined: HashSet<(usize, usize)>,
     /// Counts the commands that have run on each member.
     epochs: Vec<u32>,
     /// Steps really run: so commands void facts, and a new small file may be sent unasked, on
@@ -84,6 +86,7 @@ impl<'a> Decider<'a> {
             renderer: Renderer { plan, sources: Sources::default(), key: Some(key) },
             stand_ins: StandIns::default(),
             by_host: HashMap::new(),
+            imagined: HashSet::new(),
             knowledge: members.iter().map(|_| Knowledge::default()).collect(),
             epochs: vec![0; members.len()],
             is_applying,
@@ -159,7 +162,9 @@ impl<'a> Decider<'a> {
                 Some(reason) => reason,
                 None if is_always => "runs always".into(),
                 None if task.run.is_none() => "drifted on the host".into(),
-                None if self.follows_uncertain(step) => return Ok(Verdict::Later { reason: None, fingerprint }),
+                None if self.follows_uncertain(step) || self.may_be_rebuilt(step) => {
+                    return Ok(Verdict::Later { reason: None, fingerprint });
+                }
                 None => return Ok(up_to_date(fingerprint)),
             },
         };
@@ -172,6 +177,9 @@ impl<'a> Decider<'a> {
                 record.is_none() && !self.knowledge[step.member].existing.contains(&(step.play, step.task));
             if !(self.is_applying && is_untried && self.fact(step, false).is_none() && delivery.if_absent().is_some()) {
                 changes = Some(self.changes(step, &rendered)?);
+            }
+            if !self.is_applying && changes.as_ref().is_some_and(Vec::is_empty) && self.may_be_rebuilt(step) {
+                return Ok(Verdict::Later { reason: None, fingerprint });
             }
             // A staged file whose source changed sets off its commands even if the host has it.
             if changes.as_ref().is_some_and(Vec::is_empty)
@@ -230,6 +238,22 @@ impl<'a> Decider<'a> {
         let mut changed =
             above.filter(|other| self.ledger.get(self.plan, *other).is_some_and(|other| other.changed > record.ran));
         changed.next().map(|other| format!("{} changed above it", self.plan.task(other).name))
+    }
+
+    /// In a plan, whether a command that builds one of its sources would have run by now.
+    fn may_be_rebuilt(&self, step: Step) -> bool {
+        let mut imagined = self.imagined.iter().filter(|_| !self.plan.task(step).action.paths().is_empty());
+        imagined.any(|(play, task)| {
+            (*play, *task) < (step.play, step.task)
+                && self.plan.plays[*play].play().tasks[*task].builds_for(self.plan.task(step))
+        })
+    }
+
+    /// Notes that a plan takes this step to have run.
+    pub fn imagine(&mut self, step: Step) {
+        if self.plan.task(step).is_local() {
+            self.imagined.insert((step.play, step.task));
+        }
     }
 
     fn follows_uncertain(&self, step: Step) -> bool {
