@@ -99,7 +99,7 @@ impl Key {
             }
             Key::Agent | Key::WaitForCloudInit if parse_bool(value).is_none() => one_of(&["true", "false"]),
             Key::Timeout => parse_duration(value).map(drop),
-            Key::PrivateKey | Key::BastionPrivateKey if !value.contains("PRIVATE KEY") => {
+            Key::PrivateKey | Key::BastionPrivateKey if !value.contains("PRIVATE KEY") && value.contains('/') => {
                 Err(error!("`{name}` takes the text of a private key").hint(format!("for a path, use `{name}_file`")))
             }
             Key::HostKey | Key::BastionHostKey if !value.contains("AAAA") => {

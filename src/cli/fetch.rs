@@ -39,7 +39,7 @@ impl Fetch {
             quote(&parent),
             quote(&name)
         );
-        let (project, mut job) = self.adhoc.job(View::Steps)?;
+        let (project, mut job) = self.adhoc.job(View::Folded)?;
         let archives = std::fs::create_dir_all(&self.folder).and_then(|()| {
             tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(&self.folder)
         });

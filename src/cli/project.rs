@@ -7,7 +7,7 @@ use super::flags::Flags;
 use crate::connection::Connection;
 use crate::diagnostic::Result;
 use crate::inventory::{Absent, Inventory, Pattern, Source};
-use crate::plan::{Context, Roster};
+use crate::plan::{Context, Roster, Sources};
 use crate::playbook::Playbook;
 use crate::run::{Doors, Manner};
 use crate::state::{Location, Locking, SavedHost, Scope, Store};
@@ -23,6 +23,7 @@ pub struct Project<'a> {
     pub connection: Connection,
     pub absent: Absent,
     network: Arc<Network>,
+    sources: Sources,
 }
 
 impl<'a> Project<'a> {
@@ -35,12 +36,13 @@ impl<'a> Project<'a> {
             return Err(inventory.no_hosts_error(&source));
         }
         let network = Arc::new(Network::new(report::can_ask().then(|| Box::new(report::ask_secret) as _)));
-        Ok(Self { flags, source, inventory, overrides, connection, absent, network })
+        Ok(Self { flags, source, inventory, overrides, connection, absent, network, sources: Sources::default() })
     }
 
     /// Reads the inventory anew, after Terraform has run.
     pub fn refresh(&mut self, may_lack_outputs: bool) -> Result<()> {
         self.source.refresh()?;
+        self.sources.doubt();
         let is_empty = self.source.snapshot().is_some_and(|snapshot| snapshot.outputs.is_empty());
         self.inventory = self.source.inventory(
             &self.overrides,
@@ -133,6 +135,7 @@ impl<'a> Project<'a> {
             roster,
             playbook,
             overrides: &self.overrides,
+            sources: &self.sources,
             known_groups,
             hosts_may_be_absent,
         }

@@ -39,7 +39,12 @@ impl Delivery {
     pub fn probe(&self) -> Probe {
         let target = |item: &Item| if let EntryKind::Link(target) = &item.kind { Some(target.clone()) } else { None };
         let paths = self.items.iter().map(|item| (self.path(item), target(item))).collect();
-        Probe { paths, wants_names: self.owner.is_some() || self.group.is_some() }
+        let size = |item: &Item| if let EntryKind::File(content) = &item.kind { content.size() } else { 0 };
+        Probe {
+            paths,
+            bytes: self.items.iter().map(size).sum(),
+            wants_names: self.owner.is_some() || self.group.is_some(),
+        }
     }
 
     /// One path may be relative and the other not, so a shared last name counts.

@@ -26,6 +26,7 @@ pub use ledger::{Ledger, Outcome as Registered};
 pub use render::{Rendered, Work};
 pub use roster::{Member, Roster};
 pub use saved_hooks::SavedHooks;
+pub use sources::Sources;
 
 /// What every plan of one command is made from.
 pub struct Context<'a> {
@@ -34,6 +35,8 @@ pub struct Context<'a> {
     pub playbook: &'a Arc<Playbook>,
     /// `--var` and `--var-file`.
     pub overrides: &'a Layer,
+    /// Shared by checking and running, so that a source is read once.
+    pub sources: &'a Sources,
     pub known_groups: &'a [String],
     /// Terraform has yet to make its hosts, or has destroyed them: a pattern may name none.
     pub hosts_may_be_absent: bool,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::render::Renderer;
-use super::sources::{Sources, Use};
+use super::sources::Use;
 use super::{Plan, Rendered, Step};
 use crate::connection::Connection;
 use crate::diagnostic::{Kind, Result, error};
@@ -35,7 +35,7 @@ impl Plan<'_> {
     /// Checks its steps and, for a create plan, their hosts' hooks. Returns the members that they
     /// would connect to, each with its play's and task's settings.
     pub fn rehearse(&self) -> Result<HashSet<(usize, Connection)>> {
-        let mut renderer = Renderer { plan: self, sources: Sources::default(), key: None };
+        let renderer = Renderer { plan: self, key: None };
         let (mut stand_ins, mut reached) = (StandIns::default(), HashSet::new());
         let hooks = self.plays.iter().enumerate().filter(|_| !self.is_destroy).flat_map(|(play, cast)| {
             cast.play()
@@ -71,7 +71,7 @@ impl Plan<'_> {
 
     /// What can be checked of a playbook before its hosts exist.
     pub fn check_sources(context: &super::Context) -> Result<()> {
-        let (plan, mut sources) = (Plan::cast(context, false)?, Sources::default());
+        let (plan, sources) = (Plan::cast(context, false)?, context.sources);
         for (play, cast) in plan.plays.iter().enumerate() {
             let is_needed = |(task, _): &(usize, &Task)| !plan.makes_own_source(Step { play, task: *task, member: 0 });
             let tasks =

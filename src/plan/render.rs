@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::sources::{self, Item, Sources, Use};
+use super::sources::{self, Item, Use};
 use super::{Delivery, Plan, Step};
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Result, error};
@@ -40,7 +40,6 @@ pub enum Work {
 
 pub(super) struct Renderer<'a> {
     pub plan: &'a Plan<'a>,
-    pub sources: Sources,
     /// Without one nothing is fingerprinted, which is all that checking needs.
     pub key: Option<Key>,
 }
@@ -64,7 +63,7 @@ fn path(template: &Template, scope: &Value) -> Result<String> {
 
 impl Renderer<'_> {
     /// `None` where its `if` is false.
-    pub fn render(&mut self, step: Step, scope: &Value) -> Result<Option<Rendered>> {
+    pub fn render(&self, step: Step, scope: &Value) -> Result<Option<Rendered>> {
         let (plan, task) = (self.plan, self.plan.task(step));
         if !task.condition.as_ref().map_or(Ok(true), |condition| condition.is_true(scope))? {
             return Ok(None);
@@ -141,7 +140,7 @@ impl Renderer<'_> {
     }
 
     fn remote(
-        &mut self,
+        &self,
         remote: &RemoteAction,
         folder: &Path,
         scope: &Value,
@@ -174,8 +173,8 @@ impl Renderer<'_> {
     }
 
     /// Without the byte order mark and CRLF that Windows editors add.
-    fn script(&mut self, path: &Path, is_template: bool, scope: &Value) -> Result<Vec<u8>> {
-        let source = self.sources.get(path, if is_template { Use::CommandTemplate } else { Use::AsIs })?;
+    fn script(&self, path: &Path, is_template: bool, scope: &Value) -> Result<Vec<u8>> {
+        let source = self.plan.context.sources.get(path, if is_template { Use::CommandTemplate } else { Use::AsIs })?;
         let mut bytes = Vec::new();
         match (&source.items[0].kind, &source.templates[0]) {
             (_, Some(template)) => bytes = template.render(scope)?.as_bytes().to_vec(),
@@ -195,7 +194,7 @@ impl Renderer<'_> {
     }
 
     fn local(
-        &mut self,
+        &self,
         local: &LocalAction,
         folder: &Path,
         scope: &Value,
@@ -228,7 +227,7 @@ impl Renderer<'_> {
     }
 
     fn delivery(
-        &mut self,
+        &self,
         step: Step,
         file: &FileAction,
         folder: &Path,
@@ -254,8 +253,12 @@ impl Renderer<'_> {
             Content::Source(template) => {
                 let written = path(template, scope)?;
                 let usage = if file.is_template { Use::TextTemplate } else { Use::AsIs };
-                let source =
-                    self.sources.get(&text::resolve(folder, &written), usage).map_err(|e| e.at(template.place()))?;
+                let source = self
+                    .plan
+                    .context
+                    .sources
+                    .get(&text::resolve(folder, &written), usage)
+                    .map_err(|e| e.at(template.place()))?;
                 let is_tree = matches!(source.items[0].kind, EntryKind::Folder);
                 is_contents = is_tree
                     && (written.ends_with('/') || written.ends_with("/.") || Path::new(&written).file_name().is_none());

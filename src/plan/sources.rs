@@ -1,5 +1,6 @@
 //! Local files and folders, read and hashed once however many hosts get them.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -74,7 +75,10 @@ pub fn digest(items: &[Item]) -> Result<String> {
 }
 
 #[derive(Default)]
-pub struct Sources {
+pub struct Sources(RefCell<Cache>);
+
+#[derive(Default)]
+struct Cache {
     /// Each with the generation in which it was last seen to be current.
     loaded: HashMap<(PathBuf, Use), (Arc<Source>, u64)>,
     generation: u64,
@@ -83,11 +87,17 @@ pub struct Sources {
 
 impl Sources {
     /// A command on this machine may have written any source.
-    pub fn doubt(&mut self) {
-        self.generation += 1;
+    pub fn doubt(&self) {
+        self.0.borrow_mut().generation += 1;
     }
 
-    pub fn get(&mut self, path: &Path, usage: Use) -> Result<Arc<Source>> {
+    pub(super) fn get(&self, path: &Path, usage: Use) -> Result<Arc<Source>> {
+        self.0.borrow_mut().get(path, usage)
+    }
+}
+
+impl Cache {
+    fn get(&mut self, path: &Path, usage: Use) -> Result<Arc<Source>> {
         let key = (path.to_owned(), usage);
         let known = self.loaded.get(&key);
         if let Some((source, _)) = known.filter(|(_, generation)| *generation == self.generation) {

@@ -206,5 +206,9 @@ impl Dispatcher<'_> {
 
 fn joined(probes: &[(Step, Probe)]) -> Probe {
     let paths = probes.iter().flat_map(|(_, probe)| probe.paths.iter().cloned()).collect();
-    Probe { paths, wants_names: probes.iter().any(|(_, probe)| probe.wants_names) }
+    Probe {
+        paths,
+        bytes: probes.iter().map(|(_, probe)| probe.bytes).sum(),
+        wants_names: probes.iter().any(|(_, probe)| probe.wants_names),
+    }
 }

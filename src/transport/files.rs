@@ -95,6 +95,8 @@ pub struct Probe {
     pub paths: Vec<(PathBuf, Option<PathBuf>)>,
     /// Owners and groups are wanted by name as well as by id.
     pub wants_names: bool,
+    /// About how much the host will have to hash.
+    pub bytes: u64,
 }
 
 /// What is at a path, after following symlinks.
@@ -132,6 +134,7 @@ impl Probe {
 
     pub(super) fn encode(&self, line: &mut Line) {
         line.code(if self.wants_names { "lf_names=yes; " } else { "lf_names=; " });
+        line.code(if self.bytes > 1 << 20 { "lf_bulk=yes; " } else { "lf_bulk=; " });
         for chunk in self.chunks() {
             line.code("lf_probe");
             chunk.iter().for_each(|(path, _)| _ = line.word(path_bytes(path)));

@@ -30,7 +30,7 @@ fn any_bytes_and_any_names_arrive_whole() {
     let lab = Lab::fleet(3, &["1:busybox", "2:bash-as-sh"]);
     let mut random = fastrand::Rng::with_seed(7);
     let names = ["-n", "%s\\n", "a\nb", "é ü", "*", "'\"", &"long".repeat(50)];
-    for (size, name) in [0, 1, 511, 512, 16384, 16385, 70000].into_iter().zip(names) {
+    for (size, name) in [0, 1, 511, 512, 16384, 16385, 1_100_000].into_iter().zip(names) {
         lab.write(
             &format!("tree/{name}/{name}"),
             std::iter::repeat_with(|| random.u8(..)).take(size).collect::<Vec<_>>(),

@@ -121,7 +121,7 @@ impl Decider<'_> {
             _ => self.epochs[rendered.target] += 1,
         }
         if rendered.is_local || rendered.target == self.plan.context.roster.local {
-            self.renderer.sources.doubt();
+            self.plan.context.sources.doubt();
         }
     }
 }

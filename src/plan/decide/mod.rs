@@ -13,7 +13,6 @@ use std::sync::Arc;
 
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::sources::Sources;
 use super::{Change, Ledger, Plan, Rendered, Step, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
@@ -83,7 +82,7 @@ impl<'a> Decider<'a> {
         Self {
             plan,
             ledger,
-            renderer: Renderer { plan, sources: Sources::default(), key: Some(key) },
+            renderer: Renderer { plan, key: Some(key) },
             stand_ins: StandIns::default(),
             by_host: HashMap::new(),
             imagined: HashSet::new(),

@@ -20,23 +20,22 @@ impl Decider<'_> {
     /// `is_turn` says that everything that the step waits for has ended.
     pub(super) fn prepare(&mut self, step: Step, is_turn: bool) -> Deciding<Prepared> {
         let plan = self.plan;
-        let render = |renderer: &mut Renderer, results: &Value| {
-            plan.with_scope(step, results, |scope| renderer.render(step, scope))
-        };
+        let render =
+            |renderer: &Renderer, results: &Value| plan.with_scope(step, results, |scope| renderer.render(step, scope));
         let mut print = Print { real: None, outline: Vec::new() };
         let (mut results, mut is_later, mut missing) = (Value::UNDEFINED, false, None);
         if !plan.task(step).needs.is_empty() {
             if plan.is_plainly_skipped(step) {
                 return Ok(Prepared::Skipped);
             }
-            let outline = render(&mut self.renderer, &self.stand_ins.for_step(plan, step)).ok().flatten();
+            let outline = render(&self.renderer, &self.stand_ins.for_step(plan, step)).ok().flatten();
             print.outline = outline.map_or_else(|| vec![("the task".into(), "-".into())], |outline| outline.parts);
             (results, is_later, missing) = self.results(step, is_turn);
         }
         if is_later {
             return Ok(Prepared::Outlined(print, None));
         }
-        match render(&mut self.renderer, &results) {
+        match render(&self.renderer, &results) {
             Ok(None) => Ok(Prepared::Skipped),
             Ok(Some(mut rendered)) => {
                 print.real = Some(std::mem::take(&mut rendered.parts));

@@ -44,8 +44,8 @@ lf_retire() {
   exec >&3 2>&4
   # shellcheck disable=SC2086
   { kill -KILL $lf_relays; wait $lf_relays; } 2>/dev/null
-  (read -r lf_line && exec cat) <&5 >/dev/null 2>&1 3>&- 4>&- 9<&- &
-  (read -r lf_line && exec cat) <&6 >/dev/null 2>&1 3>&- 4>&- 9<&- &
+  (read -r _ && exec cat) <&5 >/dev/null 2>&1 3>&- 4>&- 9<&- &
+  (read -r _ && exec cat) <&6 >/dev/null 2>&1 3>&- 4>&- 9<&- &
   exec 5<&- 6<&- 7>&-
   lf_relays=''
 }

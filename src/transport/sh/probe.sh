@@ -1,8 +1,10 @@
 # shellcheck shell=sh disable=SC2154
 # Describes paths, with two processes for any number of them.
 
+# openssl is slower to start, and several times faster on much data, which $lf_bulk announces.
 lf_hash() {
-  if command -v sha256sum >/dev/null; then sha256sum "$@"
+  if [ -n "$lf_bulk" ] && command -v openssl >/dev/null; then openssl dgst -sha256 -r "$@"
+  elif command -v sha256sum >/dev/null; then sha256sum "$@"
   elif command -v shasum >/dev/null; then shasum -a 256 "$@"
   elif command -v sha256 >/dev/null; then sha256 -r "$@"
   elif command -v openssl >/dev/null; then openssl dgst -sha256 -r "$@"
@@ -15,18 +17,24 @@ lf_hash() {
 # Prints two letters for each path; a line for each that exists; a hash for each readable file.
 # With $lf_names, owners are given by name too, which costs a look-up each.
 lf_probe() {
-  lf_kinds='' lf_found='' lf_files='' lf_count=0
+  lf_kinds='' lf_found='"$@"' lf_files='' lf_count=0
   for lf_path; do
     lf_count=$((lf_count + 1))
     if [ -L "$lf_path" ]; then lf_kind=l; else lf_kind=p; fi
     if [ -f "$lf_path" ] && [ -r "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}f lf_files="$lf_files \"\${$lf_count}\""
     elif [ -d "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}d
     elif [ -e "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}o
-    else lf_kinds=$lf_kinds$lf_kind-; continue
+    else lf_kinds=$lf_kinds$lf_kind- lf_found=''
     fi
-    lf_found="$lf_found \"\${$lf_count}\""
   done
   echo "$lf_kinds"
+  if [ -z "$lf_found" ]; then
+    lf_count=0
+    for lf_path; do
+      lf_count=$((lf_count + 1))
+      [ ! -e "$lf_path" ] || lf_found="$lf_found \"\${$lf_count}\""
+    done
+  fi
   [ -n "$lf_found" ] || return 0
   # The lists hold references such as "${3}", never the paths themselves.
   eval "stat -L -c %a:%s:%u:%g:${lf_names:+%U}:${lf_names:+%G} $lf_found 2>/dev/null || stat -L -f %Mp%03Lp:%z:%u:%g:%Su:%Sg $lf_found" || return
