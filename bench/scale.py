@@ -1,6 +1,6 @@
 """Measure landfall at a usual size and at ten times it.
 
-    fleet     `exec`, and an `apply` of a file and two commands, on real sshd hosts under ulimit -n 1024
+    fleet     `exec`, and an `apply` of a file and a command, on real sshd hosts under ulimit -n 1024
     planning  `validate` and `plan` of 50 tasks, with a wait for all hosts and a loop over a small group
     state     `inventory` of a Terraform state
 """
@@ -25,12 +25,14 @@ def on_fleet(hosts: int) -> None:
     tasks = [
         {"name": "conf", "file": {"content": "{{ host.name }}", "destination": "conf"}},
         {"name": "check", "remote-exec": {"inline": ["test $(cat conf) = $(hostname)"]}},
-        {"name": "after all", "depends_on": "check", "remote-exec": {"inline": ["true"]}},
     ]
+    after_all = {"name": "after all", "depends_on": "check", "remote-exec": {"inline": ["true"]}}
     with fleet(hosts, 0) as work:
         (work / "playbook.yml").write_text(json.dumps([{"hosts": "web", "tasks": tasks}]))
         report(f"exec, {hosts} hosts", "exec all -- id -un", work, f"({hosts} hosts)\ndeploy")
-        report(f"apply, {hosts} hosts", "apply", work, f"Done: {3 * hosts} changed")
+        report(f"apply, {hosts} hosts", "apply", work, f"Done: {2 * hosts} changed")
+        (work / "waits.yml").write_text(json.dumps([{"hosts": "web", "tasks": [*tasks, after_all]}]))
+        report(f"apply with a wait for all, {hosts} hosts", "apply waits.yml", work, f"Done: {2 * hosts} changed")
 
 
 def planning(hosts: int) -> None:

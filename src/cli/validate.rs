@@ -73,6 +73,19 @@ pub fn check(plan: &Plan, doors: &Doors) -> Result<()> {
     let mut reached: Vec<_> = plan.rehearse()?.into_iter().collect();
     reached.sort_by_key(|(member, _)| *member);
     let members = &plan.context.roster.members;
+    // Hooks that could never finish should be found before there is anything to destroy.
+    let hooks_wait = plan
+        .plays
+        .iter()
+        .flat_map(|cast| cast.play().hooks())
+        .any(|(_, hook)| !hook.depends_on.is_empty() || !hook.needs.is_empty());
+    if hooks_wait && !plan.is_destroy {
+        Plan::destroy(
+            plan.context,
+            &members.iter().map(|member| member.hooks.is_none()).collect::<Vec<_>>(),
+            &Ledger::empty(plan.context.roster),
+        )?;
+    }
     reached
         .iter()
         .filter(|(member, _)| !members[*member].has_left)

@@ -220,7 +220,11 @@ impl<'a> Plan<'a> {
             for (wait, _, place) in self.waits(step)? {
                 let nodes = |play, task| by_task.get(&(play, task)).map_or(&[][..], Vec::as_slice);
                 let before = match wait {
-                    Wait::All(play, _) if play == step.play && rules.seat.is_some() => {
+                    Wait::All(play, task)
+                        if play == step.play
+                            && rules.seat.is_some()
+                            && self.task(Step { task, ..step }).when == self.task(step).when =>
+                    {
                         return Err(wait_inside_serial(self, step, place));
                     }
                     Wait::All(play, task) => Some(

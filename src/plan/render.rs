@@ -12,7 +12,7 @@ use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
 use crate::playbook::{Action, Content, FileAction, LocalAction, RemoteAction, Run, Script};
 use crate::template::{Template, Value};
-use crate::text::{self, parse_duration, quote};
+use crate::text::{self, parse_duration};
 use crate::transport::{Body, Bytes, Command, EntryKind, remote_path};
 
 pub struct Rendered {
@@ -91,16 +91,14 @@ impl Renderer<'_> {
             self.part(&mut parts, "the host that it is delegated to", [host.id.as_ref().unwrap_or(&host.name)]);
         }
         let creates = task.creates.as_ref().map(|creates| path(creates, scope)).transpose()?.map(|creates| {
-            let path = if task.is_local() { text::resolve(Path::new("."), &creates) } else { remote_path(&creates) };
-            let is_from_login_folder = !task.is_local() && creates.starts_with('~');
-            format!(
-                "test -e {}{}",
-                if is_from_login_folder { r#""${OLDPWD:-.}"/"# } else { "" },
-                quote(&path.to_string_lossy())
-            )
+            Command::exit_if_exists(&if task.is_local() {
+                text::resolve(folder, &creates)
+            } else {
+                remote_path(&creates)
+            })
         });
         let unless = task.unless.as_ref().map(|unless| line(unless, scope)).transpose()?;
-        let tests: Vec<_> = creates.map(|test| format!("{test} && exit")).into_iter().chain(unless).collect();
+        let tests: Vec<_> = creates.into_iter().chain(unless).collect();
         let mut guard = (!tests.is_empty()).then(|| Command::shell(tests.join("\n")));
         if let Work::Command(command, _) = &mut work {
             command.environment = environment;

@@ -58,6 +58,10 @@ pub fn exists(path: &Path) -> Result<bool> {
     path.try_exists().map_err(|e| Error::io("read", path, e))
 }
 
+pub fn log_of(database: &Path) -> PathBuf {
+    database.with_extension("db-wal")
+}
+
 fn damaged(path: &Path, detail: impl std::fmt::Display) -> Error {
     error!("the state {} is damaged: {detail}", path.display())
         .hint("restore it from a backup. Moving it aside starts afresh: every task runs again, and the hooks of departed hosts are lost")
@@ -87,6 +91,10 @@ impl Database {
 
     /// A new database appears whole, so an empty or partial file is always a damaged one.
     pub fn open_or_create(path: &Path) -> Result<Self> {
+        // SQLite would replay a stray log into the new file.
+        if exists(&log_of(path))? && !exists(path)? {
+            return Err(damaged(&log_of(path), "its database is missing"));
+        }
         if !exists(path)? {
             Self::in_memory()?.copy_to(path)?;
         }

@@ -69,6 +69,7 @@ impl Remote {
                     aside.display()
                 ));
             }
+            let _ = std::fs::remove_file(database::log_of(&path));
             stored.copy_to(&path)?;
         }
         remote.set_tag(tag)?;

@@ -32,6 +32,15 @@ impl Command {
         Self::new(Body::Inline(vec![script.into()]))
     }
 
+    /// Shell text that ends a script well if `path` exists. A relative one is in the login folder.
+    pub fn exit_if_exists(path: &std::path::Path) -> String {
+        format!(
+            "test -e {}{} && exit",
+            if path.is_relative() { r#""$lf_home"/"# } else { "" },
+            quote(&path.to_string_lossy())
+        )
+    }
+
     /// What the host calls item `index`, for a failure to name.
     pub fn inline_item(&self, index: usize) -> Option<String> {
         let Body::Inline(items) = &self.body else { return None };
@@ -39,7 +48,7 @@ impl Command {
     }
 
     pub(super) fn encode(&self, line: &mut Line) {
-        let mut launcher = String::from(r#"lf_dir=${0%/*}; echo $$ >"$lf_dir/pid"; "#);
+        let mut launcher = String::from(r#"lf_dir=${0%/*} lf_home=$PWD; echo $$ >"$lf_dir/pid"; "#);
         for (name, value) in &self.environment {
             launcher += &format!("export {name}={}; ", quote(value));
         }

@@ -82,7 +82,7 @@ fn local_exec_behaves_as_the_provisioner_does() {
 fn guards_conditions_and_retries() {
     let lab = Lab::local(&["a", "b"]);
     lab.write("homes/a/there", "").tasks(&[
-        "name: creates, remote-exec: {inline: [touch there]}, creates: ~/there",
+        "name: creates, remote-exec: {inline: [touch ~/there], working_dir: /}, creates: there",
         "name: unless, remote-exec: {inline: ['true']}, unless: 'test {{ host.name }} = b'",
         "name: if, remote-exec: {inline: ['true']}, if: host.name == 'b'",
         "name: flaky, remote-exec: {inline: [echo >>tries, 'test $(wc -l <tries) = 3']}, retries: 2, delay: 10ms",

@@ -180,3 +180,17 @@ fn skipped_hook_needs_no_result_and_groups_are_as_they_are_now() {
     lab.write("homes/a/broken", "").run("destroy --limit b --auto-approve").ok();
     assert_eq!(lab.read("hooks"), "saved 2\n");
 }
+
+#[test]
+fn hooks_of_a_serial_play_may_gather_results_but_not_wait_for_each_other() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.playbook(
+        "- hosts: all\n  serial: 1\n  tasks:
+    - {name: make, remote-exec: {inline: [echo x]}, register: r}
+    - {name: one, when: destroy, local-exec: {command: 'echo {{ results.r.by_host | length }} >>hooks'}}
+    - {name: two, when: destroy, depends_on: one, local-exec: {command: 'true'}}",
+    );
+    lab.run("apply").exits(2).says("waits for all hosts");
+    lab.edit("playbook.yml", "depends_on: one, ", "").sh("$LANDFALL apply; $LANDFALL destroy --auto-approve");
+    assert_eq!(lab.read("hooks"), "2\n2\n");
+}

@@ -73,6 +73,7 @@ fn damaged_state_is_an_error_and_is_left_as_it_is() {
     }
     lab.write(DATABASE, whole).sh("rm .landfall/*/key-*");
     lab.run("apply").exits(2).says("key file");
+    lab.shell(&format!("mv {DATABASE} {DATABASE}-wal; $LANDFALL apply")).exits(2).says("its database is missing");
     assert_eq!(lab.read("homes/a/log"), "\n");
 }
 

@@ -19,6 +19,7 @@ pub struct Client {
     socket: Arc<Socket>,
     pub proxy: Option<Proxy>,
     pub last_heard: Instant,
+    last_checked: Instant,
     longest_silence: Duration,
 }
 
@@ -32,7 +33,7 @@ impl Client {
         session.set_tcp_stream(socket.clone());
         session.set_blocking(false);
         session.set_timeout(CALL_PATIENCE_MS);
-        Ok(Self { session, socket, proxy, last_heard: Instant::now(), longest_silence })
+        Ok(Self { session, socket, proxy, last_heard: Instant::now(), last_checked: Instant::now(), longest_silence })
     }
 
     pub fn start(self, command: &str) -> Result<SshWire, Refusal> {
@@ -57,6 +58,10 @@ impl Client {
 
     /// libssh2's keepalive never notices a dead peer, so it only makes a live one speak.
     pub fn check_alive(&mut self) -> io::Result<()> {
+        // While we were not listening, as behind a paused pager, nobody asked the host to speak.
+        if std::mem::replace(&mut self.last_checked, Instant::now()).elapsed() > Duration::from_secs(5) {
+            self.last_heard = Instant::now();
+        }
         let (silence, interval) = (self.last_heard.elapsed(), self.longest_silence / 4);
         if silence > self.longest_silence {
             return Err(io::Error::new(
