@@ -81,7 +81,7 @@ pub fn translate(module: &Module, resource: &Resource, back: &str, left_over: &m
         (_, shared) => shared.map_or_else(|| json!({}), |shared| translator.connection(shared)),
     };
     let from = format!("outputs.{}", translator.outputs.name);
-    let group = json!({"from": from, "name": "{{ key }}", "address": "{{ item.address }}", "id": "{{ key }}/{{ item.id }}", "connection": settings});
+    let group = json!({"from": from, "name": "{{ key }}", "address": "{{ item.address }}", "id": "{{ item.id }}", "connection": settings});
     let play =
         [("name", json!(resource.address)), ("hosts", json!(module.group_name(resource))), ("tasks", tasks.into())];
     Some(Translated {

@@ -56,7 +56,11 @@ fn file_then_sudo_mv_with_templatefile() {
 
 #[test]
 fn local_exec_at_create_and_destroy() {
-    assert!(same_both_ways("local").read("destroyed").contains("gone blue"));
+    let lab = same_both_ways("local");
+    assert!(lab.read("destroyed").contains("gone blue"));
+    // An instance that goes by itself has its hooks run by that same `tf apply`.
+    lab.sh("cd configure; $LANDFALL tf apply --auto-approve; sed -i 's/, \"green\"//' ../moved/*.tf; $LANDFALL tf apply --auto-approve");
+    assert_eq!(lab.sh("cd moved/out; ls *.gone"), "green.gone\n");
 }
 
 #[test]
