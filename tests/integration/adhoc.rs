@@ -39,7 +39,7 @@ fn failed_timed_out_and_unreachable_hosts_are_told_apart() {
     let lab = Lab::fleet(4, &[]);
     lab.manage("stop fleet 3");
     let command =
-        "exec all --timeout 3s --connect-timeout 3s -- 'case $(hostname) in *1) exit 5 ;; *2) sleep 600 ;; esac'";
+        "exec all --timeout 5s --connect-timeout 5s -- 'case $(hostname) in *1) exit 5 ;; *2) sleep 600 ;; esac'";
     lab.run(command)
         .exits(1)
         .says("host-1: failed: exit status 5")

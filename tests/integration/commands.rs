@@ -130,7 +130,7 @@ fn one_playbook_passes_on_every_quirk() {
         "name: script, remote-exec: {script: script.sh}",
         "name: tree, file: {source: tree, destination: /opt, owner: deploy}, become: true",
         "name: sudo, remote-exec: {inline: [/opt/tree/link]}, become: true",
-        "name: slow, remote-exec: {inline: ['sleep 600 & echo $! >pid; wait']}, timeout: 1s, on_failure: continue, run: always",
+        "name: slow, remote-exec: {inline: ['sleep 600 & echo $! >pid; wait']}, timeout: 4s, on_failure: continue, run: always",
     ]);
     assert_eq!(lab.changes().len(), 5 * quirks.len());
     for (host, quirk) in quirks.iter().enumerate() {

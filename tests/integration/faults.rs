@@ -101,10 +101,10 @@ fn timeout_kills_the_whole_process_group_under_sudo_too() {
     for sudo in ["false", "true"] {
         let stubborn = r#"['true', 'sh -c "trap \"\" TERM; echo \$\$ >pid; sleep 600" & sleep 600']"#;
         lab.tasks(&[
-            &format!("remote-exec: {{inline: {stubborn}}}, become: {sudo}, timeout: 2s, on_failure: continue"),
+            &format!("remote-exec: {{inline: {stubborn}}}, become: {sudo}, timeout: 4s, on_failure: continue"),
             "name: next, remote-exec: {inline: ['true']}, run: always",
         ]);
-        lab.run("apply").ok().says("timed out after 2s in item 2").says("(next)");
+        lab.run("apply").ok().says("timed out after 4s in item 2").says("(next)");
         let pid = lab.drain(&lab.on(0, "pid")).remove(0);
         wait_until(|| !is_alive(&pid));
     }

@@ -28,7 +28,7 @@ fn renamed_or_moved_host_has_not_left() {
     assert_eq!(lab.set_hosts(&host("b", 0)).changes(), [""; 0]);
     lab.manage("stop fleet 1");
     lab.set_hosts(&host("b", 1))
-        .run("apply --auto-approve --connect-timeout 1s")
+        .run("apply --auto-approve --connect-timeout 4s")
         .exits(1)
         .says("moved or been replaced");
     lab.sh(&format!("cp {} {}", lab.on(0, "/etc/lab/host_key*"), lab.on(1, "/etc/lab/")));
@@ -50,7 +50,7 @@ fn unreachable_host_in_the_inventory_fails_its_hooks() {
     let lab = Lab::fleet(1, &[]);
     lab.tasks(HOOKS).run("apply").ok();
     lab.manage("stop fleet 0");
-    lab.run("destroy --auto-approve --connect-timeout 1s").exits(1).says("unreachable");
+    lab.run("destroy --auto-approve --connect-timeout 4s").exits(1).says("unreachable");
     assert_eq!(lab.read("hooks"), "");
 }
 

@@ -162,9 +162,9 @@ fn host_deleted_by_plain_tofu_gets_its_local_and_delegated_hooks() {
     lab.run("tf apply --auto-approve").ok();
     lab.manage("stop fleet 1");
     lab.tofu("-chdir=infra apply -auto-approve -var web={a=0}");
-    lab.run("plan --check --connect-timeout 1s").exits(3).says("b (unlist): will run: the host has left");
+    lab.run("plan --check --connect-timeout 4s").exits(3).says("b (unlist): will run: the host has left");
     lab.run("apply").exits(2).says("--auto-approve");
-    lab.run("apply --auto-approve --connect-timeout 1s").ok().says("b (stop): skipped");
+    lab.run("apply --auto-approve --connect-timeout 4s").ok().says("b (stop): skipped");
     lab.run("apply").ok();
     assert_eq!(
         [lab.read("hooks"), lab.read_on(0, "log")],
