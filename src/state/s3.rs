@@ -43,6 +43,9 @@ impl Bucket {
             .for_each(|value| crate::secret::add(&value));
         let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+        // Nothing watches an idle connection between our calls, and a conditional write that meets
+        // a closed one is not retried.
+        builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::PoolMaxIdlePerHost), "0");
         if let Some(endpoint) =
             ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"].into_iter().find_map(variable)
         {

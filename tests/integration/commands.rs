@@ -140,7 +140,9 @@ fn one_playbook_passes_on_every_quirk() {
             ["root\n".into(), format!("host-{host}\n")],
             "{quirk}"
         );
-        wait_until(|| !is_alive(&lab.read_on(host, "/home/ops/pid")) && lab.litter(host).is_empty());
+        println!("waiting for the {quirk} host to clean up");
+        wait_until(|| !is_alive(&lab.read_on(host, "/home/ops/pid")));
+        wait_until(|| lab.litter(host).is_empty());
     }
     assert_eq!(lab.changes(), [""; 0]);
 }

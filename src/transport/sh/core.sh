@@ -51,6 +51,7 @@ lf_retire() {
 }
 
 lf_exit() {
+  trap '' HUP TERM
   lf_retire
   [ -z "$lf_dir$lf_tmp" ] || rm -rf ${lf_dir:+"$lf_dir"} ${lf_tmp:+"$lf_tmp"}
 }

@@ -55,7 +55,12 @@ lf_run() {
     read -r lf_item <"$lf_dir/item"
     true >"$lf_dir/pid"
     if [ "$lf_stop" = kill ]; then
-      kill -0 "-$lf_pid" && sleep 1 && kill -KILL "-$lf_pid"
+      # The watcher ends with the command, perhaps before it has reached all that the command started.
+      read -r lf_doomed <"$lf_dir/doomed" && for lf_one in $lf_doomed; do
+        # shellcheck disable=SC2086
+        kill -0 "$lf_one" && sleep 1 && { kill -KILL $lf_doomed; break; }
+      done
+      true >"$lf_dir/doomed"
     elif kill -0 "-$lf_pid" || echo >&7; then
       lf_stop=lingers
     fi
@@ -72,6 +77,8 @@ lf_watch() {
   while kill -USR2 $$; do
     if read -r lf_pid <"$lf_dir/pid"; then
       [ -n "$lf_setsid" ] && lf_pid=-$lf_pid || lf_pid=$(lf_family "$lf_pid")
+      # shellcheck disable=SC2086
+      echo $lf_pid >"$lf_dir/doomed"
       # shellcheck disable=SC2086
       kill -TERM $lf_pid && sleep 2 && kill -KILL $lf_pid
     fi
