@@ -23,6 +23,11 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// `LANDFALL_UNDER_TEST` names another build, to see which tests that one fails.
+fn binary() -> String {
+    std::env::var("LANDFALL_UNDER_TEST").unwrap_or_else(|_| env!("CARGO_BIN_EXE_landfall").into())
+}
+
 /// Fails the test, and says what to do, where a program that it needs is missing.
 pub fn require(program: &str) -> PathBuf {
     let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin";
@@ -114,14 +119,14 @@ impl Lab {
             ("CHECKPOINT_DISABLE", "1"),
             ("TF_CLI_CONFIG_FILE", "/dev/null"),
             ("USER", "tester"),
-            ("LANDFALL", env!("CARGO_BIN_EXE_landfall")),
+            ("LANDFALL", &binary()),
         ]);
         command.envs(self.environment.iter().cloned());
         command
     }
 
     pub fn spawn(&self, arguments: &str) -> Running {
-        Running::start(self.command(env!("CARGO_BIN_EXE_landfall")).args(shell_words::split(arguments).unwrap()))
+        Running::start(self.command(binary()).args(shell_words::split(arguments).unwrap()))
     }
 
     pub fn run(&self, arguments: &str) -> Run {
