@@ -20,4 +20,5 @@ mod secrets;
 mod state;
 mod support;
 mod terraform;
+mod upgrade;
 mod validation;

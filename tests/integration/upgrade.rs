@@ -1,0 +1,52 @@
+//! An upgrade reruns no task and loses no saved hook.
+//!
+//! Each fixture is a project as a release left it after an apply. None is ever regenerated.
+
+use crate::support::{Lab, Minio, repository};
+
+fn as_release_left_it() -> Lab {
+    let lab = Lab::new();
+    lab.sh(&format!("cp -r {}/. .", repository("tests/fixtures/release-0.1").display()));
+    lab
+}
+
+/// Host b leaves together with the play and the script of its hooks.
+fn remove_host_b_and_its_play(lab: &Lab) {
+    lab.sh("rm files/leave.sh; sed -i '/name: farewell/,$d' playbook.yml");
+    lab.edit("terraform.tfstate", r#", "b": {"id": "i-2", "ip": "192.0.2.12"}"#, "");
+}
+
+const HOOKS_OF_B: &str = "leave b.old.example cluster-7\nunlist b old.example\n";
+
+#[test]
+fn upgrade_reruns_nothing() {
+    let lab = as_release_left_it();
+    let stored = lab.sh("cksum state/state.db");
+    lab.run("plan --check").ok();
+    assert_eq!(lab.sh("cksum state/state.db"), stored, "a plan leaves the state to the older release");
+    for _ in 0..2 {
+        assert_eq!(lab.changes(), [""; 0]);
+    }
+    assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn upgrade_runs_the_saved_hooks_and_nothing_else() {
+    let lab = as_release_left_it();
+    remove_host_b_and_its_play(&lab);
+    assert_eq!(lab.changes(), ["b leave", "b unlist"]);
+    assert_eq!(lab.read("ran"), HOOKS_OF_B);
+}
+
+#[test]
+fn upgrade_holds_for_a_state_in_s3() {
+    let minio = Minio::new();
+    let mut lab = as_release_left_it();
+    lab.environment = minio.environment();
+    lab.run("state push state/state.db").ok();
+    lab.sh("rm -r state");
+    lab.run("plan --check").ok();
+    remove_host_b_and_its_play(&lab);
+    assert_eq!(lab.changes(), ["b leave", "b unlist"]);
+    assert_eq!(lab.read("ran"), HOOKS_OF_B);
+}
