@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod schedule;
 mod secret;
+mod shell;
 mod state;
 mod template;
 mod terraform;

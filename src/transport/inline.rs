@@ -1,10 +1,11 @@
 //! Joins `inline` items into one script that stops at the first failure and says which it was.
 //!
 //! Items are lines, and may be halves of an `if` or the inside of a here-document. A check can
-//! only go where a statement starts, so this follows just enough shell syntax to find those
-//! places. Where it is unsure it finds none, and `set -e` alone applies.
+//! only go where a statement starts.
 
 use std::ops::Range;
+
+use crate::shell::Lexer;
 
 /// `set -e` passes over a failed `a && b`, so each item's status is checked too, unless the
 /// script has turned that off.
@@ -24,101 +25,21 @@ pub fn script(items: &[String], errexit: bool) -> String {
 
 /// The runs of items that each make up whole statements.
 pub fn statements(items: &[String]) -> Vec<Range<usize>> {
-    let (mut syntax, mut found) = (Syntax::default(), Vec::<Range<usize>>::new());
+    let script = items.join("\n");
+    let mut lexer = Lexer::new(&script);
+    let mut found = Vec::<Range<usize>>::new();
+    let mut offset = 0;
     for (index, item) in items.iter().enumerate() {
+        lexer.advance_to(offset);
+        offset += item.len() + 1;
         let is_code = item.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
         match found.last_mut() {
-            Some(open) if !syntax.is_complete() => open.end = index + 1,
+            Some(open) if !lexer.is_between_statements() => open.end = index + 1,
             _ if is_code => found.push(index..index + 1),
             _ => {}
         }
-        item.split('\n').for_each(|line| syntax.read(line));
     }
     found
-}
-
-#[derive(Default)]
-struct Syntax {
-    /// What is open, by its closer.
-    open: Vec<&'static str>,
-    heredocs: std::collections::VecDeque<String>,
-    /// The last line ended in an operator, a backslash or a function's `()`.
-    continues: bool,
-}
-
-impl Syntax {
-    fn is_complete(&self) -> bool {
-        self.open.is_empty() && self.heredocs.is_empty() && !self.continues
-    }
-
-    fn read(&mut self, line: &str) {
-        if let Some(delimiter) = self.heredocs.front() {
-            if line.trim_start_matches('\t') == delimiter {
-                self.heredocs.pop_front();
-            }
-            return;
-        }
-        let (mut rest, mut starts_command, mut starts_word) = (line, true, true);
-        while let Some(c) = rest.chars().next() {
-            let top = self.open.last().copied().unwrap_or("");
-            let word = rest.split([' ', '\t', ';', '&', '|', '(', ')', '<', '>']).next().unwrap_or("");
-            let mut length = c.len_utf8();
-            let was_start = std::mem::replace(&mut starts_word, " \t;&|()".contains(c));
-            match c {
-                '\'' | '"' | '`' | ')' if top.starts_with(c) => drop(self.open.pop()),
-                _ if top == "'" => {}
-                '\\' if rest.len() == 1 => return self.continues = true,
-                '\\' => length += rest[1..].chars().next().map_or(0, char::len_utf8),
-                '$' if rest.starts_with("$(") => {
-                    (length, starts_command, starts_word) = (2, true, true);
-                    self.open.push(")");
-                }
-                '`' => self.open.push("`"),
-                _ if top == "\"" => {}
-                '#' if was_start => break,
-                '\'' => self.open.push("'"),
-                '"' => self.open.push("\""),
-                '(' if rest.starts_with("()") && !line.contains("=()") => {
-                    (starts_command, self.continues, rest) = (true, true, &rest[2..]);
-                    continue;
-                }
-                '(' => self.open.push(")"),
-                '<' if rest.starts_with("<<<") => length = 3,
-                '<' if rest.starts_with("<<") => {
-                    let delimiter = rest[2..]
-                        .trim_start_matches(['-', ' '])
-                        .split([' ', ';', '|', '&', ')', '>'])
-                        .next()
-                        .unwrap_or("");
-                    self.heredocs.push_back(delimiter.replace(['\'', '"', '\\'], ""));
-                    length = 2;
-                }
-                _ if was_start && (starts_command || word == "{") && self.keyword(word, top) => {
-                    (starts_command, self.continues, rest) = (true, false, &rest[word.len()..]);
-                    continue;
-                }
-                _ => {}
-            }
-            if !c.is_whitespace() {
-                starts_command = starts_word;
-                self.continues = c == '|' || (c == '&' && line[..line.len() - rest.len()].ends_with('&'));
-            }
-            rest = &rest[length..];
-        }
-    }
-
-    fn keyword(&mut self, word: &str, top: &str) -> bool {
-        match word {
-            "if" => self.open.push("fi"),
-            "case" => self.open.push("esac"),
-            "for" | "while" | "until" | "select" => self.open.push("done"),
-            "{" => self.open.push("}"),
-            "fi" | "esac" | "done" | "}" if word == top => drop(self.open.pop()),
-            "then" | "else" | "elif" | "do" | "!" | "time" => {}
-            _ => return false,
-        }
-        true
-    }
 }
 
 #[cfg(test)]
@@ -142,6 +63,47 @@ mod tests {
         for (items, starts) in cases {
             let owned: Vec<String> = items.iter().map(|item| (*item).into()).collect();
             assert_eq!(statements(&owned).iter().map(|range| range.start).collect::<Vec<_>>(), starts, "{items:?}");
+        }
+    }
+
+    /// Each is whole statements, with something that looks as if it opened or closed another.
+    const TRICKY: &[&str] = &[
+        "echo $((1<<2))",
+        "((x = 1 << 2))",
+        "echo $[1<<2] ${x#<<} $$",
+        "a[1<<2]=x",
+        "for ((i = 1 << 2; i; i--))\ndo :\ndone",
+        "echo { } if do",
+        "echo $'it\\'s' ${x:-'}'}",
+        "x=(\nif\nfor\n)",
+        "cat <<'E F'\nE\nE F",
+        "cat <<-\tE<&0\n\tit's\n\tE",
+        "cat <<E\n\tE\nE",
+        "cat <<A <<\\B | cat\n)\nA\n(\nB",
+        "x=$(case a in\nif | for) echo ')' ;;\nesac)",
+        "x=$(cat <<E\nbody\nE\n)",
+        "echo `echo \"a\"`#b $(echo)#c '\n'",
+        "if a; then { b; } fi",
+        "{ (a) }",
+        "f ( )\n{ :\n}",
+        "function g\n{ :\n}",
+        "a |& # it's\nb",
+        "cat <<<x 2>&1",
+    ];
+
+    /// bash is the judge: a statement may start wherever what comes before is a whole script.
+    #[test]
+    fn statements_start_where_bash_says() {
+        let is_whole = |lines: &[String]| {
+            let checked = std::process::Command::new("bash").args(["-nc", &lines.join("\n")]).output().unwrap();
+            checked.status.success() && checked.stderr.is_empty()
+        };
+        for script in TRICKY {
+            let items: Vec<String> = script.lines().chain(["next"]).map(String::from).collect();
+            let expected: Vec<_> = (0..items.len()).filter(|start| is_whole(&items[..*start])).collect();
+            let found: Vec<_> = statements(&items).iter().map(|range| range.start).collect();
+            assert_eq!(found, expected, "{script}");
+            assert_eq!(found.last(), Some(&(items.len() - 1)), "{script}");
         }
     }
 }
