@@ -2,6 +2,7 @@
 
 use super::inline;
 use super::request::Line;
+use crate::shell::{interpreter, is_shell_script};
 use crate::text::quote;
 
 #[derive(Clone)]
@@ -69,14 +70,6 @@ impl Command {
 
     /// The end of the launcher, and the scripts that it runs as files 1, 2 and so on.
     fn body(&self) -> (String, Vec<Vec<u8>>) {
-        let call = |script: &[u8], number: usize, errexit: bool| {
-            let words = interpreter(script);
-            let flag = if errexit && is_shell(&words) && !words[0].ends_with("env") { " -e" } else { "" };
-            format!(
-                r#"{}{flag} "$lf_dir/{number}""#,
-                words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
-            )
-        };
         match &self.body {
             Body::Arguments(words) => {
                 (format!("exec {}", words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")), Vec::new())
@@ -84,7 +77,7 @@ impl Command {
             Body::Inline(items) => {
                 let first = items.first().map_or(&[][..], |item| item.as_bytes());
                 let script =
-                    if is_shell(&interpreter(first)) { inline::script(items, self.errexit) } else { items.join("\n") };
+                    if is_shell_script(first) { inline::script(items, self.errexit) } else { items.join("\n") };
                 if first.starts_with(b"#!") || self.waits_for_output {
                     return (format!("exec {}", call(first, 1, false)), vec![(script + "\n").into_bytes()]);
                 }
@@ -101,20 +94,17 @@ impl Command {
     }
 }
 
-/// Reads a shebang as the kernel would, so that no script needs to be executable.
-fn interpreter(script: &[u8]) -> Vec<String> {
-    let first = script
-        .split(|byte| *byte == b'\n')
-        .next()
-        .and_then(|line| line.strip_prefix(b"#!"))
-        .map(String::from_utf8_lossy);
-    match first.as_deref().map(str::trim).filter(|line| !line.is_empty()) {
-        Some(line) => line.splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect(),
-        None => vec!["sh".into()],
+/// Runs the script in file `number` by its shebang, so that it need not be executable.
+fn call(script: &[u8], number: usize, errexit: bool) -> String {
+    let mut words = interpreter(script);
+    if errexit && is_shell_script(script) {
+        // A last `-` or `--` ends the options, after which `-e` would name a file.
+        if let Some(last) = words.last_mut() {
+            *last = last.trim_end_matches('-').trim_end().to_owned();
+        }
+        words.retain(|word| !word.is_empty());
+        words.push("-e".into());
     }
-}
-
-fn is_shell(interpreter: &[String]) -> bool {
-    let mut names = interpreter.iter().flat_map(|words| words.split(' ')).filter_map(|word| word.rsplit('/').next());
-    names.any(|name| ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&name))
+    let quoted: Vec<_> = words.iter().map(|word| quote(word)).collect();
+    format!(r#"{} "$lf_dir/{number}""#, quoted.join(" "))
 }

@@ -16,6 +16,7 @@ mod logins;
 mod order;
 mod remote_state;
 mod reruns;
+mod rules;
 mod secrets;
 mod state;
 mod support;

@@ -1,0 +1,25 @@
+//! A failure is never a success.
+
+use crate::support::Lab;
+
+#[test]
+fn errexit_stops_a_script_whatever_its_shebang() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["remote-exec: {script: s.sh, errexit: true}"]);
+    for shebang in
+        ["/usr/bin/env bash", "/bin/sh -", "/bin/bash --", "/usr/bin/env -S bash -u", "/bin/sh -u", "/bin/sh"]
+    {
+        lab.write("s.sh", format!("#!{shebang}\necho before >>log\nfalse\necho after >>log\n"));
+        lab.run("apply").exits(1).says("exit status 1 in s.sh");
+        assert_eq!(lab.drain("homes/a/log"), ["before"], "{shebang}");
+    }
+}
+
+#[test]
+fn failing_item_is_found_after_what_only_looks_like_a_here_document_or_a_block() {
+    let lab = Lab::local(&["a"]);
+    for first in ["echo $((1<<2))", "echo ${x#<<}", "echo {", r#"echo \"${x:-it's}\""#] {
+        lab.tasks(&[&format!(r#"remote-exec: {{inline: ["{first}", false && true, echo x]}}"#)]);
+        lab.run("apply").exits(1).says("item 2 `false && true`");
+    }
+}

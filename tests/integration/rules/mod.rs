@@ -1,0 +1,3 @@
+//! The rules that make landfall safe to trust, one file each.
+
+mod failures;
