@@ -82,6 +82,8 @@ pub enum Kind {
     Io,
     /// A template names a value that is not there.
     Undefined,
+    /// A shell would act on a value in a command.
+    Unquoted,
     Other,
 }
 

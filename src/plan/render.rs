@@ -11,7 +11,7 @@ use crate::connection::Connection;
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
 use crate::playbook::{Action, Content, FileAction, LocalAction, RemoteAction, Run, Script};
-use crate::template::{Template, Value};
+use crate::template::{ShellScript, Template, Value};
 use crate::text::{self, parse_duration};
 use crate::transport::{Body, Bytes, Command, EntryKind, remote_path};
 
@@ -49,10 +49,25 @@ fn optional(template: &Option<Template>, scope: &Value) -> Result<Option<String>
 }
 
 /// Text for a shell or an environment, where a NUL would silently end it.
+fn without_nul(text: String, template: &Template) -> Result<String> {
+    if text.contains('\0') {
+        return Err(error!("this text holds a NUL character").at(template.place()));
+    }
+    Ok(text)
+}
+
 fn line(template: &Template, scope: &Value) -> Result<String> {
-    template.parse(scope, |text| {
-        if text.contains('\0') { Err(error!("this text holds a NUL character")) } else { Ok(text.to_owned()) }
-    })
+    without_nul(template.render(scope)?.into_owned(), template)
+}
+
+fn inline(items: &[Template], scope: &Value) -> Result<Vec<String>> {
+    let mut script = ShellScript::default();
+    let mut lines = Vec::new();
+    for item in items {
+        lines.push(without_nul(script.add(item, scope)?, item)?);
+    }
+    script.check()?;
+    Ok(lines)
 }
 
 fn path(template: &Template, scope: &Value) -> Result<String> {
@@ -149,7 +164,7 @@ impl Renderer<'_> {
         self.part(parts, "working_dir", &working_dir);
         let (body, names) = match &remote.script {
             Script::Inline(items) => {
-                let items = items.iter().map(|item| line(item, scope)).collect::<Result<Vec<_>>>()?;
+                let items = inline(items, scope)?;
                 self.part(parts, "the command", &items);
                 (Body::Inline(items), Vec::new())
             }

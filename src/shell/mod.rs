@@ -1,8 +1,10 @@
 //! Just enough shell syntax to know where a statement starts, and where a value would stay text.
 
 mod lexer;
+mod values;
 
 pub use lexer::Lexer;
+pub use values::{ends_between_quotes, find_hazard};
 
 const SHELLS: [&str; 12] =
     ["sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "oksh", "posh", "rbash", "yash", "zsh"];

@@ -6,6 +6,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
+use super::trace;
 use crate::text::{is_plain_word, quote};
 
 pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(false));
@@ -29,9 +30,18 @@ fn environment(for_shell: bool) -> Environment<'static> {
         if for_shell && !value.is_safe() && !is_plain_word(&text) {
             return Err(invalid(UNQUOTED));
         }
-        Ok(out.write_str(&text)?)
+        Ok(trace::insert(text, out)?)
     });
-    environment.add_filter("quote", |value: Value| Ok(Value::from_safe_string(quote(&show(&value)?).into_owned())));
+    environment.add_filter("quote", |value: Value| {
+        let text = show(&value)?;
+        let quoted = quote(&text).into_owned();
+        trace::note_quoted(&text, &quoted);
+        Ok(Value::from_safe_string(quoted))
+    });
+    environment.add_filter("safe", |text: String| {
+        trace::note_safe();
+        minijinja::filters::safe(text)
+    });
     // The built-in marks its result as safe, which holds for HTML and not for a shell.
     for name in ["tojson", "to_json"] {
         environment.add_filter(name, |value: Value, indent: Option<Value>, options| {

@@ -4,6 +4,8 @@ mod data;
 mod engine;
 mod layers;
 mod references;
+mod script;
+mod trace;
 
 use std::borrow::Cow;
 
@@ -16,6 +18,8 @@ pub use layers::{Layer, Layers, layer, scope};
 pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;
+pub use script::ShellScript;
+use trace::Trace;
 
 pub struct Template {
     /// Leaked: minijinja borrows its source, and templates last as long as the process.
@@ -25,6 +29,7 @@ pub struct Template {
     /// Set where the template is a single expression, whose value can keep its type.
     expression: Option<Box<minijinja::Expression<'static, 'static>>>,
     references: Vec<Reference>,
+    is_command: bool,
 }
 
 pub fn is_template(text: &str) -> bool {
@@ -51,7 +56,7 @@ impl Template {
 
     /// A template for a shell, in which every inserted value must stay text.
     pub fn command(written: &Text) -> Result<Self> {
-        let template = Self::compile(written, &engine::COMMAND)?;
+        let template = Self { is_command: true, ..Self::compile(written, &engine::COMMAND)? };
         match references::scan(template.source, false).quoted_twice {
             None => Ok(template),
             Some(offset) => Err(error!("`| quote` between quotes would let the shell read the value as code")
@@ -63,7 +68,14 @@ impl Template {
     /// Text that is never rendered.
     pub fn literal(written: &Text) -> Self {
         let source = written.value.clone().leak();
-        Self { source, place: written.place.clone(), compiled: None, expression: None, references: Vec::new() }
+        Self {
+            source,
+            place: written.place.clone(),
+            compiled: None,
+            expression: None,
+            references: Vec::new(),
+            is_command: false,
+        }
     }
 
     /// An expression, written bare or between `{{ }}`.
@@ -116,10 +128,23 @@ impl Template {
     }
 
     pub fn render(&self, scope: &Value) -> Result<Cow<'static, str>> {
-        match &self.compiled {
-            None => Ok(self.source.into()),
-            Some(compiled) => compiled.render(scope).map(Cow::from).map_err(|e| self.explain(&e, Some(scope))),
+        if self.compiled.is_none() {
+            return Ok(self.source.into());
         }
+        if !self.is_command {
+            return Ok(self.trace(scope)?.output.into());
+        }
+        let mut script = ShellScript::default();
+        let text = script.add(self, scope)?;
+        script.check()?;
+        Ok(text.into())
+    }
+
+    fn trace(&self, scope: &Value) -> Result<Trace> {
+        let Some(compiled) = &self.compiled else { return Ok(Trace::of_literal(self.source)) };
+        let (trace, outcome) = Trace::of(compiled, scope);
+        outcome.map_err(|cause| self.explain(&cause, Some(scope)))?;
+        Ok(trace)
     }
 
     /// Renders and parses, blaming this template for a bad value.
@@ -236,6 +261,7 @@ impl Template {
         let written = self.source.get(tag.start..tag.end.saturating_add(2).min(self.source.len())).unwrap_or("");
         match (cause.kind(), cause.detail()) {
             (_, Some(engine::UNQUOTED)) => error!("{written}: {}", engine::UNQUOTED)
+                .of_kind(Kind::Unquoted)
                 .at(&place)
                 .hint("add `| quote`, or pass it in `environment`; `| safe` inserts it as shell code"),
             (ErrorKind::UndefinedError, _) => {

@@ -2,6 +2,8 @@
 
 use minijinja::machinery::{Token, WhitespaceConfig, tokenize};
 
+use crate::shell::ends_between_quotes;
+
 /// A chain such as `results.token.stdout`, as far as it is spelled out.
 #[derive(Clone, Debug)]
 pub struct Reference {
@@ -40,7 +42,7 @@ pub fn scan(source: &str, is_expression: bool) -> Scan {
                 Some((_, last)) => line = last.to_owned(),
                 None => line.push_str(text),
             },
-            (Some(Token::Pipe), Token::Ident("quote")) if ends_inside_quotes(&line) => quoted_twice = Some(offset),
+            (Some(Token::Pipe), Token::Ident("quote")) if ends_between_quotes(&line) => quoted_twice = Some(offset),
             (Some(Token::Dot | Token::Pipe), _) => {}
             (_, Token::Ident(root)) => references.push(Reference { path: chain(root, &kinds[index + 1..]), offset }),
             _ => {}
@@ -63,20 +65,4 @@ fn chain(root: &str, mut rest: &[&Token]) -> Vec<String> {
         path.push(part);
         rest = after;
     }
-}
-
-fn ends_inside_quotes(line: &str) -> bool {
-    let (mut open, mut chars) = (Vec::new(), line.chars().peekable());
-    while let Some(c) = chars.next() {
-        match (open.last(), c) {
-            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => drop(open.pop()),
-            (Some('\''), _) => {}
-            (_, '\\') => drop(chars.next()),
-            (_, '$') if chars.next_if_eq(&'(').is_some() => open.push('('),
-            (Some('"'), _) => {}
-            (_, '\'' | '"') => open.push(c),
-            _ => {}
-        }
-    }
-    matches!(open.last(), Some('\'' | '"'))
 }

@@ -1,3 +1,4 @@
 //! The rules that make landfall safe to trust, one file each.
 
 mod failures;
+mod text;

@@ -1,0 +1,88 @@
+//! What a render put where. minijinja's hooks get no data of ours, so it is kept by thread.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use minijinja::{Error, Value};
+
+#[derive(Default)]
+pub struct Trace {
+    pub output: String,
+    insertions: Vec<Insertion>,
+    /// What went into `quote`, and what came out.
+    quoted: Vec<(String, String)>,
+    has_used_safe: bool,
+}
+
+/// What one `{{ }}` gave.
+struct Insertion {
+    text: String,
+    /// `None` where a block or a macro caught it on its way to the output.
+    start: Option<usize>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) };
+}
+
+fn note(change: impl FnOnce(&mut Trace)) {
+    CURRENT.with_borrow_mut(|current| current.as_mut().map(change));
+}
+
+fn output_length() -> usize {
+    CURRENT.with_borrow(|current| current.as_ref().map_or(0, |trace| trace.output.len()))
+}
+
+pub fn note_quoted(value: &str, quoted: &str) {
+    note(|trace| trace.quoted.push((value.to_owned(), quoted.to_owned())));
+}
+
+pub fn note_safe() {
+    note(|trace| trace.has_used_safe = true);
+}
+
+pub fn insert(text: String, out: &mut minijinja::Output) -> std::fmt::Result {
+    let start = output_length();
+    out.write_str(&text)?;
+    let start = (output_length() > start).then_some(start);
+    note(|trace| trace.insertions.push(Insertion { text, start }));
+    Ok(())
+}
+
+struct Writer;
+
+impl std::io::Write for Writer {
+    fn write(&mut self, text: &[u8]) -> std::io::Result<usize> {
+        note(|trace| trace.output += &String::from_utf8_lossy(text));
+        Ok(text.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Trace {
+    /// After an error, the trace holds what came before it.
+    pub fn of(template: &minijinja::Template, scope: &Value) -> (Self, Result<(), Error>) {
+        CURRENT.set(Some(Self::default()));
+        let outcome = template.render_captured_to(scope, Writer).map(drop);
+        (CURRENT.take().unwrap_or_default(), outcome)
+    }
+
+    pub fn of_literal(text: &str) -> Self {
+        Self { output: text.to_owned(), ..Self::default() }
+    }
+
+    /// Where the output holds values, as opposed to the template's text and code marked `safe`.
+    pub fn value_spans(&self) -> impl Iterator<Item = Range<usize>> {
+        let values = self.insertions.iter().filter(|insertion| {
+            !self.has_used_safe || self.is_quoted(&insertion.text) || crate::text::is_plain_word(&insertion.text)
+        });
+        values.filter_map(|Insertion { text, start }| start.map(|start| start..start + text.len()))
+    }
+
+    fn is_quoted(&self, text: &str) -> bool {
+        self.quoted.iter().any(|(_, quoted)| quoted == text)
+    }
+}
