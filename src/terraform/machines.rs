@@ -84,6 +84,11 @@ pub(super) fn is_machine(kind: &str) -> bool {
     type_of(kind).is_some()
 }
 
+/// The attributes that become a host's variables, where that is only some of them.
+pub(super) fn tag_attributes(kind: &str) -> Paths {
+    type_of(kind).map_or(&[], |row| row.tags)
+}
+
 /// Every id that a resource answers to.
 pub(super) fn ids(resource: &Resource) -> Vec<String> {
     texts(&resource.attributes, type_of(&resource.kind).map_or(ID, |row| row.id))

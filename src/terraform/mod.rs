@@ -3,6 +3,7 @@
 mod machines;
 mod plan;
 mod program;
+mod sensitive;
 mod snapshot;
 
 pub use machines::{Machine, is_known_type, machines};

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::sensitive;
 use crate::diagnostic::{Error, Result, error};
 
 #[derive(Default)]
@@ -92,6 +93,7 @@ impl Snapshot {
             let module = block["module"].as_str().map(|module| format!("{module}.")).unwrap_or_default();
             let (kind, name) = (text(&block["type"]), text(&block["name"]));
             for mut instance in items(take(&mut block, "instances")) {
+                sensitive::add_from_state(&kind, &instance);
                 let index = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
                 resources.push(Resource {
                     address: format!("{module}{kind}.{name}{index}"),
@@ -115,6 +117,7 @@ impl Snapshot {
             modules.extend(items(take(&mut module, "child_modules")));
             let managed = items(take(&mut module, "resources")).filter(|resource| resource["mode"] != "data");
             resources.extend(managed.map(|mut resource| {
+                sensitive::add_from_shown(&resource);
                 let attributes = take(&mut resource, "values");
                 Resource::described(&resource, attributes)
             }));

@@ -1,0 +1,58 @@
+//! The values that Terraform marks as sensitive, among the attributes that become hosts' variables.
+
+use serde_json::Value;
+
+use super::machines::tag_attributes;
+use crate::secret;
+
+fn becomes_variable(kind: &str, attribute: &str) -> bool {
+    kind.starts_with("ansible_") || tag_attributes(kind).contains(&attribute)
+}
+
+/// A state lists the path of each.
+pub fn add_from_state(kind: &str, instance: &Value) {
+    let paths = instance["sensitive_attributes"].as_array().into_iter().flatten();
+    for path in paths.filter_map(Value::as_array) {
+        let attribute = path.first().and_then(|step| step["value"].as_str());
+        if attribute.is_some_and(|attribute| becomes_variable(kind, attribute)) {
+            secret::add_all(path.iter().fold(&instance["attributes"], descend));
+        }
+    }
+}
+
+/// Where the step leads nowhere, as into a set, all of `value` counts.
+fn descend<'a>(value: &'a Value, step: &Value) -> &'a Value {
+    let key = if step["type"] == "index" { &step["value"]["value"] } else { &step["value"] };
+    let child = match key {
+        Value::String(name) => value.get(name),
+        _ => key.as_u64().and_then(|index| value.get(index as usize)),
+    };
+    child.unwrap_or(value)
+}
+
+/// `show -json` gives a copy of the values' shape, with `true` for each.
+pub fn add_from_shown(resource: &Value) {
+    let kind = resource["type"].as_str().unwrap_or_default();
+    for (attribute, marks) in resource["sensitive_values"].as_object().into_iter().flatten() {
+        if becomes_variable(kind, attribute) {
+            add_marked(&resource["values"][attribute], marks);
+        }
+    }
+}
+
+fn add_marked(value: &Value, marks: &Value) {
+    match marks {
+        Value::Bool(true) => secret::add_all(value),
+        Value::Array(items) => {
+            for (index, marks) in items.iter().enumerate() {
+                add_marked(&value[index], marks);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, marks) in fields {
+                add_marked(&value[name], marks);
+            }
+        }
+        _ => {}
+    }
+}
