@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub const MASK: &str = "(sensitive)";
 /// Masking shorter values would shred all output and give them away by their context.
-const SHORTEST: usize = 4;
+pub const SHORTEST: usize = 4;
 
 struct Registry {
     values: BTreeSet<String>,
@@ -34,7 +34,8 @@ fn matcher() -> Option<Arc<AhoCorasick>> {
     registry.matcher.clone()
 }
 
-/// Output is masked a line at a time, so each line of a value is a secret of its own.
+/// Output is masked a line at a time, so each line of a value is a secret of its own. Programs
+/// often echo what they got as JSON or in a shell's quotes, so those forms are masked too.
 pub fn add(value: &str) {
     let mut registry = registry();
     for line in value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST) {
@@ -61,9 +62,18 @@ pub fn add_all(value: &Value) {
 /// field is, and a host can be neither reported nor remembered without its name and address.
 pub fn make_public(value: &str) {
     let mut registry = registry();
-    if registry.values.contains(value) && registry.public.insert(value.to_owned()) {
+    if registry.public.insert(value.to_owned()) && registry.values.contains(value) {
         registry.matcher = None;
     }
+}
+
+/// It only ever grows.
+pub fn count() -> usize {
+    registry().values.len()
+}
+
+pub fn is_any_known() -> bool {
+    count() > 0
 }
 
 pub fn is_in(text: impl AsRef<[u8]>) -> bool {

@@ -107,6 +107,12 @@ impl Source {
 
     /// `overrides` and `flags` come from the command line, and win.
     pub fn inventory(&self, overrides: &Layer, flags: &Connection, absent: Absent) -> Result<Inventory> {
+        let known_secrets = crate::secret::count();
+        let inventory = declared::build(self, overrides, flags, absent)?;
+        if crate::secret::count() == known_secrets {
+            return Ok(inventory);
+        }
+        // A variable may have been made out of one that only later turned out to be a password.
         declared::build(self, overrides, flags, absent)
     }
 

@@ -61,13 +61,7 @@ fn environment(for_shell: bool) -> Environment<'static> {
         require_defined(&value)?;
         serde_yaml::to_string(&value).map_err(invalid)
     });
-    environment.add_filter("b64encode", |text: &str| {
-        let encoded = openssl::base64::encode_block(text.as_bytes());
-        if crate::secret::is_in(text) {
-            crate::secret::add(&encoded);
-        }
-        encoded
-    });
+    environment.add_filter("b64encode", |text: &str| openssl::base64::encode_block(text.as_bytes()));
     environment
 }
 

@@ -1,10 +1,12 @@
 //! Templates and expressions: compiled once, rendered for each host, with errors that point.
 
 mod data;
+mod decoy;
 mod engine;
 mod layers;
 mod references;
 mod script;
+mod secrecy;
 mod trace;
 
 use std::borrow::Cow;
@@ -144,6 +146,7 @@ impl Template {
         let Some(compiled) = &self.compiled else { return Ok(Trace::of_literal(self.source)) };
         let (trace, outcome) = Trace::of(compiled, scope);
         outcome.map_err(|cause| self.explain(&cause, Some(scope)))?;
+        self.follow_secrets_into_text(scope, &trace);
         Ok(trace)
     }
 
@@ -155,13 +158,13 @@ impl Template {
     /// Like `render`, but a lone expression keeps its type.
     pub fn value(&self, scope: &Value) -> Result<Value> {
         let Some(expression) = &self.expression else { return Ok(self.render(scope)?.into()) };
-        match expression.eval(scope) {
-            Ok(value) if value.is_undefined() => Err(self.explain(&ErrorKind::UndefinedError.into(), Some(scope))),
-            // Safety is judged where a value meets a shell, not carried there in a variable.
-            Ok(value) if value.is_safe() => Ok(value.to_string().into()),
-            Ok(value) => Ok(value),
-            Err(cause) => Err(self.explain(&cause, Some(scope))),
+        let value = expression.eval(scope).map_err(|cause| self.explain(&cause, Some(scope)))?;
+        if value.is_undefined() {
+            return Err(self.explain(&ErrorKind::UndefinedError.into(), Some(scope)));
         }
+        self.follow_secrets_into_value(scope, &value)?;
+        // Safety is judged where a value meets a shell, not carried there in a variable.
+        Ok(if value.is_safe() { value.to_string().into() } else { value })
     }
 
     /// The text, or `None` where it is null or empty, as an unset Terraform value is.
@@ -224,11 +227,7 @@ impl Template {
         candidates.find_map(|reference| {
             let mut value = scope.clone();
             for (depth, part) in reference.path.iter().enumerate() {
-                let by_index = part.parse().ok().and_then(|index| value.get_item_by_index(index).ok());
-                let next = by_index
-                    .filter(|found| !found.is_undefined())
-                    .or_else(|| value.get_attr(part).ok())
-                    .unwrap_or_default();
+                let next = references::child(&value, part);
                 if next.is_undefined() {
                     if depth == 0 && (defines(part) || engine::TEXT.globals().any(|(name, _)| name == part)) {
                         return None;

@@ -1,5 +1,6 @@
 //! Finds the values that a template names, without running it.
 
+use minijinja::Value;
 use minijinja::machinery::{Token, WhitespaceConfig, tokenize};
 
 use crate::shell::ends_between_quotes;
@@ -19,6 +20,24 @@ impl Reference {
     pub fn part(&self, index: usize) -> Option<&str> {
         self.path.get(index).map(String::as_str)
     }
+
+    /// The value that it names, as far down its path as there is one.
+    pub fn resolve(&self, scope: &Value) -> Value {
+        let mut value = child(scope, self.root());
+        for part in &self.path[1..] {
+            match child(&value, part) {
+                next if next.is_undefined() => break,
+                next => value = next,
+            }
+        }
+        value
+    }
+}
+
+/// An item or a field, or else undefined.
+pub(super) fn child(value: &Value, part: &str) -> Value {
+    let by_index = part.parse().ok().and_then(|index| value.get_item_by_index(index).ok());
+    by_index.filter(|found| !found.is_undefined()).or_else(|| value.get_attr(part).ok()).unwrap_or_default()
 }
 
 pub struct Scan {

@@ -82,6 +82,15 @@ impl Trace {
         values.filter_map(|Insertion { text, start }| start.map(|start| start..start + text.len()))
     }
 
+    /// Every value on its way to the output, as a command would get it.
+    pub fn values(&self) -> Vec<String> {
+        let unquoted = |insertion: &Insertion| match self.quoted.iter().find(|(_, quoted)| *quoted == insertion.text) {
+            Some((value, _)) => value.clone(),
+            None => insertion.text.clone(),
+        };
+        self.insertions.iter().map(unquoted).collect()
+    }
+
     fn is_quoted(&self, text: &str) -> bool {
         self.quoted.iter().any(|(_, quoted)| quoted == text)
     }

@@ -21,6 +21,11 @@ const VARIABLES: &[(Key, &[&str])] = &[
 
 /// The host's address and settings.
 pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<(String, Connection)> {
+    // Every spelling is secret, also one that loses to another.
+    for (_, names) in VARIABLES.iter().filter(|(key, _)| key.is_secret()) {
+        let written = names.iter().filter_map(|name| vars.get(&format!("ansible_{name}"))?.as_str());
+        written.filter(|text| !is_template(text)).for_each(crate::secret::add);
+    }
     let mut get = |names: &[&str]| {
         let (variable, value) = names
             .iter()

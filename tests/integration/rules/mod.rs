@@ -1,4 +1,5 @@
 //! The rules that make landfall safe to trust, one file each.
 
 mod failures;
+mod secrets;
 mod text;

@@ -1,0 +1,100 @@
+//! A secret stays secret, however a template reshapes it.
+
+use serde_json::json;
+
+use crate::support::Lab;
+
+fn with_password(password: &str, vars: &str) -> Lab {
+    let lab = Lab::new();
+    let outputs = json!({"pw": {"value": password, "sensitive": true}, "web": {"value": {"a": "192.0.2.1"}}});
+    lab.write("out.json", outputs.to_string());
+    lab.write(
+        "inventory.yml",
+        format!("terraform: out.json\nconnection: {{type: local, home: home}}\ngroups:\n  web: {{from: outputs.web, vars: {{{vars}}}}}"),
+    );
+    lab
+}
+
+/// Runs every command that shows or stores values, and looks for `leak` in all that comes of it.
+#[track_caller]
+fn assert_never_seen(lab: &Lab, leak: &str) {
+    for command in ["plan --diff", "apply", "inventory --json", "inventory --format ansible", "logs"] {
+        lab.run(command).ok().lacks(leak);
+    }
+    assert!(!lab.sh("cat .landfall/*/*").contains(leak), "`{leak}` is in the state");
+}
+
+#[test]
+fn reshaped_secret_reaches_no_screen_no_state_and_no_readable_file() {
+    let cases = [
+        ("outputs.pw | to_json", r#""ab\u0026cdef\u003cgh\u0027ij""#, "u0026cdef"),
+        ("outputs.pw | upper", "AB&CDEF<GH'IJ", "CDEF"),
+        ("outputs.pw[3:9]", "cdef<g", "cdef"),
+        ("outputs.pw | urlencode", "ab%26cdef%3Cgh%27ij", "26cdef"),
+        ("outputs.pw | list | reverse | join('_')", "j_i_'_h_g_<_f_e_d_c_&_b_a", "f_e_d_c"),
+    ];
+    for (expression, content, leak) in cases {
+        let lab = with_password("ab&cdef<gh'ij", &format!("copy: \"{{{{ {expression} }}}}\""));
+        lab.tasks(&[
+            &format!("file: {{content: \"{{{{ {expression} }}}}\", destination: conf}}"),
+            &format!("local-exec: {{command: \"printf %s {{{{ ({expression}) | quote }}}}\"}}"),
+            "when: destroy, local-exec: {command: 'echo {{ vars.copy | quote }}'}",
+        ]);
+        assert_never_seen(&lab, leak);
+        assert_eq!(lab.sh("stat -c %a home/conf; cat home/conf"), format!("600\n{content}"));
+    }
+}
+
+#[test]
+fn field_parsed_out_of_a_sensitive_result_is_secret() {
+    let lab = Lab::local(&["a"]);
+    lab.write("creds", r#"{"pw": "parsed-pw"}"#).tasks(&[
+        "local-exec: {command: cat creds}, register: r, sensitive: true, run: always",
+        "file: {content: '{{ (results.r.stdout | from_json).pw }}', destination: conf}",
+        "remote-exec: {inline: ['echo {{ (results.r.stdout | from_json).pw }} of {{ host.name | upper }}']}",
+    ]);
+    assert_never_seen(&lab, "parsed-pw");
+    lab.run("logs").ok().says("(sensitive) of A");
+    assert_eq!(lab.sh("stat -c %a homes/a/conf; cat homes/a/conf"), "600\nparsed-pw");
+}
+
+#[test]
+fn reshaped_secret_reaches_no_command_line_and_no_list_of_letters() {
+    let lab = with_password("lower-case", "");
+    lab.tasks(&["local-exec: {command: 'echo {{ outputs.pw | upper }}', interpreter: [bash, -c]}"]);
+    lab.run("apply").exits(2).says("on a command line");
+    with_password("lower-case", "letters: '{{ outputs.pw | list }}'").run("inventory").exits(2).says("too short");
+}
+
+#[test]
+fn variable_made_out_of_a_password_is_secret() {
+    let lab = Lab::new();
+    let host = "vars: {pw: plain-pw, loud: '{{ vars.pw | upper }}'}, connection: {password: '{{ vars.pw }}'}";
+    lab.write("inventory.yml", format!("connection: {{type: local, home: home}}\nhosts: {{a: {{{host}}}}}"));
+    assert_never_seen(lab.tasks(&["remote-exec: {inline: ['true']}"]), "PLAIN-PW");
+}
+
+#[test]
+fn attribute_that_terraform_marks_sensitive_is_secret() {
+    let variables = json!({"ansible_connection": "local", "db_pw": "marked-pw", "zone": "open-zone"});
+    let values = json!({"name": "a", "variables": variables});
+    let path = json!([
+        {"type": "get_attr", "value": "variables"},
+        {"type": "index", "value": {"value": "db_pw", "type": "string"}},
+    ]);
+    let instance = json!({"attributes": values, "sensitive_attributes": [path]});
+    let state = json!({"version": 4, "serial": 1, "resources": [
+        {"mode": "managed", "type": "ansible_host", "name": "a", "instances": [instance]},
+    ]});
+    let shown = json!({"format_version": "1.0", "values": {"root_module": {"resources": [{
+        "address": "ansible_host.a", "mode": "managed", "type": "ansible_host", "name": "a",
+        "values": values, "sensitive_values": {"variables": {"db_pw": true}},
+    }]}}});
+    for source in [state, shown] {
+        let lab = Lab::new();
+        lab.write("state.json", source.to_string()).write("inventory.yml", "terraform: state.json");
+        lab.tasks(&["local-exec: {command: 'echo {{ vars.db_pw }} {{ vars.zone }}'}"]);
+        assert_never_seen(&lab, "marked-pw");
+        lab.run("logs").ok().says("(sensitive) open-zone");
+    }
+}
