@@ -45,6 +45,7 @@ pub enum Key {
     ProxyJump,
     ProxyCommand,
     SshConfig,
+    SshOptions,
     WaitForCloudInit,
     Home,
 }
@@ -53,6 +54,20 @@ impl Key {
     pub fn is_secret(self) -> bool {
         use Key::{BastionPassword, BastionPrivateKey, BecomePassword, Passphrase, Password, PrivateKey};
         matches!(self, Password | PrivateKey | Passphrase | BecomePassword | BastionPassword | BastionPrivateKey)
+    }
+
+    /// It says which machine is reached, by which way, or as whom. Going on without it could do harm.
+    pub fn is_guard(self) -> bool {
+        let is_target =
+            matches!(self, Key::Type | Key::Home | Key::User | Key::Port | Key::SshConfig | Key::SshOptions);
+        let is_check = matches!(self, Key::HostKey | Key::HostKeyCheck | Key::KnownHosts | Key::BastionHostKey);
+        let is_bastion = matches!(self, Key::BastionHost | Key::BastionPort | Key::BastionUser);
+        is_target || is_check || is_bastion || matches!(self, Key::ProxyJump | Key::ProxyCommand)
+    }
+
+    /// A command may come of it, so values in it must stay text.
+    fn is_command(self) -> bool {
+        matches!(self, Key::ProxyCommand | Key::SshOptions)
     }
 
     pub fn is_path(self) -> bool {
@@ -68,7 +83,7 @@ impl Key {
     }
 
     /// Other ways to say the same thing, which a later layer replaces along with this key.
-    fn rivals(self) -> &'static [Key] {
+    pub fn rivals(self) -> &'static [Key] {
         match self {
             Key::PrivateKey => &[Key::PrivateKeyFile],
             Key::PrivateKeyFile => &[Key::PrivateKey],
@@ -159,7 +174,7 @@ impl ConnectionTemplate {
         written()
             .filter(|(key, text)| key.is_secret() && !crate::template::is_template(text))
             .for_each(|(_, text)| crate::secret::add(text));
-        let compile = |key, text| if key == Key::ProxyCommand { Template::command(text) } else { Template::text(text) };
+        let compile = |key: Key, text| if key.is_command() { Template::command(text) } else { Template::text(text) };
         let entries = written().map(|(key, text)| Ok((key, compile(key, text)?))).collect::<Result<_>>()?;
         Ok(Self { entries, folder: folder.to_owned() })
     }
@@ -177,13 +192,17 @@ impl ConnectionTemplate {
     pub fn render_what_can(&self, scope: &Value) -> (Connection, Option<Error>) {
         let (mut connection, mut failure) = (Connection::default(), None);
         for (key, template) in &self.entries {
-            let value = match key {
-                Key::ProxyCommand => template.render(scope).map(String::from),
-                _ => template.optional(scope).map(Option::unwrap_or_default),
+            let value = if key.is_command() {
+                template.render(scope).map(String::from)
+            } else {
+                template.optional(scope).map(Option::unwrap_or_default)
             };
             let written = (!template.is_literal()).then(|| template.source());
             let inserted = value.and_then(|value| connection.insert(*key, &value, &self.folder, written));
-            failure = failure.or(inserted.err().map(|e| e.at(template.place())));
+            if let Err(cause) = inserted {
+                connection.mark_unknown(*key, &format!("`{}` cannot be rendered: {}", key.name(), cause.message));
+                failure.get_or_insert(cause.at(template.place()));
+            }
         }
         (connection, failure)
     }
@@ -194,6 +213,8 @@ pub struct Setting {
     pub value: Arc<str>,
     /// The template behind the value, from which a secret can be had again without being saved.
     pub template: Option<&'static str>,
+    /// Why a guard that was written has no value.
+    unknown: Option<Arc<str>>,
 }
 
 /// Checked settings. An empty value unsets what an earlier layer set.
@@ -213,8 +234,22 @@ impl Connection {
                 value = folder.join(value).to_string_lossy().into_owned();
             }
         }
-        Arc::make_mut(&mut self.0).insert(key, Setting { value: value.into(), template });
+        Arc::make_mut(&mut self.0).insert(key, Setting { value: value.into(), template, unknown: None });
         Ok(())
+    }
+
+    /// Notes a setting that cannot be worked out. If it is a guard, no connection is made until a
+    /// later layer replaces it.
+    pub fn mark_unknown(&mut self, key: Key, why: &str) {
+        if key.is_guard() {
+            Arc::make_mut(&mut self.0)
+                .insert(key, Setting { value: "".into(), template: None, unknown: Some(why.into()) });
+        }
+    }
+
+    /// Each unknown guard, and why it is.
+    pub fn unknown(&self) -> impl Iterator<Item = (Key, &str)> {
+        self.0.iter().filter_map(|(key, setting)| Some((*key, setting.unknown.as_deref()?)))
     }
 
     pub fn merged(&self, later: &Connection) -> Connection {
@@ -259,7 +294,7 @@ impl Connection {
 
     /// Any type is taken: an Ansible inventory may hold hosts that we can list but not reach.
     pub fn of_type(kind: &str) -> Self {
-        Self(Arc::new([(Key::Type, Setting { value: kind.into(), template: None })].into()))
+        Self(Arc::new([(Key::Type, Setting { value: kind.into(), template: None, unknown: None })].into()))
     }
 
     pub fn check_type(&self) -> Result<()> {

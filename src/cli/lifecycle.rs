@@ -142,7 +142,7 @@ impl<'a> Lifecycle<'a> {
         if !going.contains(&true) {
             return approve(self.job, false).map(|()| going.to_vec());
         }
-        self.roster.recall(&self.project.inventory);
+        self.roster.recall(&self.project.inventory, &self.project.source.folder);
         let mut context = self.project.context(&self.roster, self.playbook, &self.scope.groups);
         // A play may name a group that Terraform has yet to make.
         context.hosts_may_be_absent |=

@@ -46,6 +46,20 @@ impl Member {
         self.saved.as_ref().is_some_and(|saved| saved.is_leaving)
     }
 
+    /// A setting that cannot be rendered now, as when its output has gone, is as it was at the last apply.
+    fn recall_unknown_settings(&mut self, folder: &Path) {
+        let Some(SavedHost { description: saved, .. }) = &self.saved else { return };
+        let mut connection = self.host.connection.clone();
+        for (key, _) in self.host.connection.unknown().filter(|(key, _)| !saved.connection_templates.contains_key(key))
+        {
+            // If it is no longer valid, it stays unknown.
+            let _ = connection.insert(key, saved.connection.get(&key).map_or("", String::as_str), folder, None);
+        }
+        if connection != self.host.connection {
+            self.host = Arc::new(Host { connection, ..(*self.host).clone() });
+        }
+    }
+
     /// What to remember of it. `folder` is the inventory's, which another checkout has elsewhere.
     pub fn describe(&self, inventory: &Inventory, plays: Vec<String>, folder: &Path) -> Description {
         let host = &self.host;
@@ -161,8 +175,9 @@ impl Roster {
     }
 
     /// Gives present hosts their saved values, for hooks.
-    pub fn recall(&mut self, inventory: &Inventory) {
+    pub fn recall(&mut self, inventory: &Inventory, folder: &Path) {
         for member in self.members.iter_mut().filter(|member| !member.has_left) {
+            member.recall_unknown_settings(folder);
             member.as_saved = member.saved.as_ref().map(|saved| {
                 let host = restore(&saved.description, inventory);
                 // Secrets and newer variables are not in state.
@@ -219,5 +234,11 @@ fn reconnect(saved: &Description, host: &Arc<Host>, inventory: &Inventory, folde
         ("host", host.value()),
         ("vars", host.vars.clone().into_value()),
     ]);
-    connection.merged(&ConnectionTemplate::compile(&spec, folder).unwrap_or_default().render_what_can(&scope).0)
+    let (mut rendered, _) = ConnectionTemplate::compile(&spec, folder).unwrap_or_default().render_what_can(&scope);
+    for (key, setting) in connection.settings() {
+        if rendered.get(key).is_none() {
+            let _ = rendered.insert(key, &setting.value, folder, None);
+        }
+    }
+    rendered
 }

@@ -91,11 +91,14 @@ fn ansible_connection(host: &Host) -> Vec<(&'static str, Value)> {
         ("ProxyJump", bastion.as_deref().or(get(Key::ProxyJump))),
         ("ProxyCommand", get(Key::ProxyCommand)),
         ("UserKnownHostsFile", get(Key::KnownHosts)),
+        ("StrictHostKeyChecking", (get(Key::HostKeyCheck) == Some("strict")).then_some("yes")),
     ];
+    let other_options = get(Key::SshOptions).into_iter().flat_map(str::lines).map(|line| ["-o".into(), line.into()]);
     let options =
         options.into_iter().filter_map(|(option, value)| Some(["-o".to_owned(), format!("{option}={}", value?)]));
-    let arguments =
-        shell_words::join(options.chain(get(Key::SshConfig).map(|file| ["-F".into(), file.into()])).flatten());
+    let arguments = shell_words::join(
+        options.chain(other_options).chain(get(Key::SshConfig).map(|file| ["-F".into(), file.into()])).flatten(),
+    );
     let texts = [
         ("host", Some(host.address.as_str())),
         ("connection", get(Key::Type)),

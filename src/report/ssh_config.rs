@@ -68,6 +68,8 @@ impl<'a> SshConfig<'a> {
         }
         options.extend((!hop.keys.is_empty()).then(|| ("IdentitiesOnly", "yes".into())));
         options.extend(self.host_key_options(alias, hop)?);
+        options.extend(hop.guards.revoked_keys.iter().map(|file| ("RevokedHostKeys", path(file))));
+        options.extend(hop.guards.limits());
         let _ = writeln!(self.text, "Host {alias}");
         options.iter().for_each(|(option, value)| _ = writeln!(self.text, "  {option} {value}"));
         self.text.push('\n');
@@ -84,7 +86,8 @@ impl<'a> SshConfig<'a> {
         let (checking, files) = match (&file, hop.check) {
             (Some(file), _) => ("yes", path(file)),
             (None, Check::Off) => ("no", "/dev/null".into()),
-            (None, Check::AcceptNew) => ("accept-new", listed()),
+            // ssh cannot be given a key as text, so it has to find that one in the files.
+            (None, Check::AcceptNew) if hop.host_key.is_none() => ("accept-new", listed()),
             (None, _) => ("yes", listed()),
         };
         let alias = file.map(|_| ("HostKeyAlias", alias.to_owned()));

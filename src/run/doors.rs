@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::connection::{Connection, Key};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, error};
 use crate::inventory::{Identity, pair};
 use crate::plan::{Member, Roster};
 use crate::state::{Pin, Store};
@@ -79,6 +79,11 @@ impl Doors {
     /// `overlay` holds the settings of a play and a task.
     pub fn endpoint(&self, member: &Member, overlay: &Connection) -> Result<Endpoint> {
         let connection = member.host.connection.merged(overlay).merged(&self.flags);
+        let matters = |(key, _): &(Key, &str)| !connection.is_local() || *key == Key::Home;
+        if let Some((_, why)) = connection.unknown().find(matters) {
+            return Err(error!("{}: {why}, and landfall does not connect without it", member.host.name)
+                .hint("write the value out in the inventory"));
+        }
         let route = (!connection.is_local())
             .then(|| self.network.route(&member.host.address, &connection, pin_name(member), self.as_local_user));
         let route = route.transpose().map_err(|failure| failure.context(&member.host.name))?;

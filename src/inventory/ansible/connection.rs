@@ -1,9 +1,10 @@
 //! The `ansible_*` variables that say how to reach a host.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::connection::{Connection, Key, check_address};
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::Result;
 use crate::inventory::Skipped;
 use crate::template::{Layers, Template, Value, is_template};
 use crate::yaml::Located;
@@ -19,6 +20,45 @@ const VARIABLES: &[(Key, &[&str])] = &[
     (Key::Timeout, &["ssh_timeout", "timeout"]),
 ];
 
+/// One host's variables, as far as they can be worked out without Ansible.
+struct Variables<'a> {
+    host: &'a str,
+    vars: &'a Layers,
+    skipped: &'a mut Vec<Skipped>,
+    /// What could not be worked out, by the setting that it would have given.
+    unknown: Vec<(Key, String)>,
+}
+
+impl Variables<'_> {
+    fn get(&mut self, key: Key, names: &[&str]) -> Option<String> {
+        let written = |name| Some((name, self.vars.get(&format!("ansible_{name}")).filter(|value| !value.is_none())?));
+        let (name, value) = names.iter().find_map(written)?;
+        let text = value.as_str().map_or_else(|| crate::template::to_json(value).to_string(), str::to_owned);
+        let rendered = self.render(text);
+        if rendered.is_none() {
+            let fate = if key.is_guard() { "the host is not connected to" } else { "it is not used" };
+            let reason = format!("only Ansible can work out this value, so {fate}");
+            self.skipped.push(Skipped::new(format!("{}: ansible_{name}", self.host), reason));
+            self.unknown.push((key, format!("only Ansible can work out `ansible_{name}`")));
+        }
+        rendered
+    }
+
+    /// In Ansible a variable may hold a template that names another.
+    fn render(&self, mut text: String) -> Option<String> {
+        const DEEPEST: usize = 8;
+        for _ in 0..DEEPEST {
+            if !is_template(&text) {
+                return (!text.contains("$ANSIBLE_VAULT")).then_some(text);
+            }
+            let own = Arc::new([("inventory_hostname".to_owned(), Value::from(self.host))].into());
+            let scope = self.vars.clone().with(&own).into_value();
+            text = Template::text(&Located::nowhere(text)).ok()?.render(&scope).ok()?.into_owned();
+        }
+        None
+    }
+}
+
 /// The host's address and settings.
 pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<(String, Connection)> {
     // Every spelling is secret, also one that loses to another.
@@ -26,68 +66,31 @@ pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>
         let written = names.iter().filter_map(|name| vars.get(&format!("ansible_{name}"))?.as_str());
         written.filter(|text| !is_template(text)).for_each(crate::secret::add);
     }
-    let mut get = |names: &[&str]| {
-        let (variable, value) = names
-            .iter()
-            .find_map(|name| Some((name, vars.get(&format!("ansible_{name}")).filter(|v| !v.is_none())?)))?;
-        let text = value.as_str().map_or_else(|| crate::template::to_json(value).to_string(), str::to_owned);
-        let rendered = match text {
-            text if text.starts_with("$ANSIBLE_VAULT") => None,
-            text if is_template(&text) => {
-                let own = [("inventory_hostname".to_owned(), Value::from(name))].into_iter().collect();
-                let scope = vars.clone().with(&std::sync::Arc::new(own)).into_value();
-                Template::text(&Located::nowhere(text))
-                    .and_then(|template| template.render(&scope))
-                    .ok()
-                    .map(String::from)
-            }
-            text => Some(text),
-        };
-        if rendered.is_none() {
-            skipped.push(Skipped::new(
-                format!("{name}: ansible_{variable}"),
-                "only Ansible can work out this value, so it is not used",
-            ));
-        }
-        rendered
-    };
-    let address = get(&["ssh_host", "host"]).unwrap_or_else(|| name.to_owned());
+    let mut variables = Variables { host: name, vars, skipped, unknown: Vec::new() };
+    let address = variables.get(Key::SshOptions, &["ssh_host", "host"]).unwrap_or_else(|| name.to_owned());
     check_address(&address)?;
-    let mut connection = match get(&["connection"]).as_deref().map(|kind| kind.trim_start_matches("ansible.builtin.")) {
+    let kind = variables.get(Key::Type, &["connection"]);
+    let mut connection = match kind.as_deref().map(|kind| kind.trim_start_matches("ansible.builtin.")) {
         None | Some("ssh" | "smart" | "paramiko" | "paramiko_ssh") => Connection::default(),
         Some(kind) => Connection::of_type(kind),
     };
-    let mut settings: Vec<_> = VARIABLES.iter().filter_map(|(key, names)| Some((*key, get(names)?))).collect();
-    if get(&["ssh_host_key_checking", "host_key_checking"])
-        .is_some_and(|value| crate::text::parse_bool(&value) == Some(false))
-    {
-        settings.push((Key::HostKeyCheck, "off".into()));
+    for (key, names) in VARIABLES {
+        if let Some(value) = variables.get(*key, names) {
+            connection.insert(*key, &value, folder, None)?;
+        }
     }
-    for arguments in ["ssh_args", "ssh_common_args", "ssh_extra_args"].into_iter().filter_map(|name| get(&[name])) {
-        settings.extend(from_arguments(&arguments)?);
+    let checking = variables.get(Key::HostKeyCheck, &["ssh_host_key_checking", "host_key_checking"]);
+    if checking.is_some_and(|value| crate::text::parse_bool(&value) == Some(false)) {
+        connection.insert(Key::HostKeyCheck, "off", folder, None)?;
     }
-    settings.iter().try_for_each(|(key, value)| connection.insert(*key, value, folder, None))?;
+    // In the order in which Ansible gives them to ssh.
+    let arguments = ["ssh_args", "ssh_common_args", "ssh_extra_args"];
+    let arguments: Vec<_> = arguments.iter().filter_map(|name| variables.get(Key::SshOptions, &[name])).collect();
+    for (key, value) in super::arguments::settings(&arguments.join(" "))? {
+        connection.insert(key, &value, folder, None)?;
+    }
+    for (key, why) in variables.unknown {
+        connection.mark_unknown(key, &why);
+    }
     Ok((address, connection))
-}
-
-fn from_arguments(arguments: &str) -> Result<Vec<(Key, String)>> {
-    let mut words = shell_words::split(arguments).map_err(|e| error!("its ssh arguments have a {e}"))?.into_iter();
-    let mut settings = Vec::new();
-    while let Some(word) = words.next() {
-        let Some((flag @ ("-o" | "-J" | "-F" | "-i"), joined)) = word.split_at_checked(2) else { continue };
-        let value = if joined.is_empty() { words.next().unwrap_or_default() } else { joined.to_owned() };
-        let (option, value) =
-            if flag == "-o" { value.split_once(['=', ' ']).unwrap_or_default() } else { (flag, value.as_str()) };
-        settings.push(match (option.to_lowercase().as_str(), value) {
-            ("-j" | "proxyjump", _) => (Key::ProxyJump, value.into()),
-            ("-f", _) => (Key::SshConfig, value.into()),
-            ("-i" | "identityfile", _) => (Key::PrivateKeyFile, value.into()),
-            ("proxycommand", _) => (Key::ProxyCommand, value.into()),
-            ("userknownhostsfile", _) => (Key::KnownHosts, value.into()),
-            ("stricthostkeychecking", "yes") => (Key::HostKeyCheck, "strict".into()),
-            ("stricthostkeychecking", "no" | "off") => (Key::HostKeyCheck, "off".into()),
-            _ => continue,
-        });
-    }
-    Ok(settings)
 }

@@ -1,5 +1,6 @@
 //! Ansible inventories: INI, YAML, and the `ansible_*` resources of a Terraform state.
 
+mod arguments;
 mod connection;
 mod files;
 mod ini;

@@ -17,6 +17,27 @@ enum Line {
     Option(String, Vec<String>),
 }
 
+impl Line {
+    /// Whether it may say which server is reached, by which way or as whom, or how that is checked.
+    fn may_guard(&self) -> bool {
+        const WAY: [&str; 5] = ["hostname", "port", "user", "proxyjump", "proxycommand"];
+        const CHECKS: [&str; 4] = ["stricthostkeychecking", "revokedhostkeys", "userknownhostsfile", "hostkeyalias"];
+        match self {
+            Self::Option(keyword, _) => WAY.contains(&keyword.as_str()) || CHECKS.contains(&keyword.as_str()),
+            _ => true,
+        }
+    }
+}
+
+/// What the last `Host` or `Match` line said.
+#[derive(PartialEq)]
+enum Block {
+    Applies,
+    IsForOthers,
+    /// It hangs on a criterion that only ssh can test.
+    Undecided(String),
+}
+
 /// The options that apply to one host, by lower-case keyword.
 #[derive(Default)]
 pub struct Options(HashMap<String, Vec<String>>);
@@ -95,10 +116,12 @@ impl Config {
             return Err(error!("{} includes itself, or is included too deeply", path.display()));
         }
         let bytes = std::fs::read(path).map_err(|e| Error::io("read", path, e))?;
+        Self::parse(&crate::text::decode(&bytes), path, folder, depth)
+    }
+
+    fn parse(text: &str, path: &Path, folder: &Path, depth: usize) -> Result<Self> {
         let mut lines = Vec::new();
-        for (number, line) in
-            crate::text::decode(&bytes).lines().map(str::trim).enumerate().filter(|(_, line)| !line.starts_with('#'))
-        {
+        for (number, line) in text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.starts_with('#')) {
             let Some((keyword, rest)) = line.split_once([' ', '\t', '=']) else { continue };
             let (keyword, rest) = (keyword.to_lowercase(), rest.trim_start_matches([' ', '\t', '=']));
             let is_command = keyword.ends_with("command");
@@ -124,22 +147,37 @@ impl Config {
         Ok(Self(lines))
     }
 
-    pub fn options(&self, alias: &str, user: Option<&str>) -> Options {
+    /// `given` are lines that come before the files', as ssh's `-o` does.
+    pub fn options(&self, alias: &str, user: Option<&str>, given: Option<&str>) -> Result<Options> {
         let mut options = Options::default();
         options.0.extend(user.map(|user| ("user".to_owned(), vec![user.to_owned()])));
-        self.apply(alias, &mut options);
-        options
+        if let Some(given) = given {
+            Self::parse(given, Path::new("ssh_options"), &home().join(".ssh"), 0)?.apply(alias, &mut options)?;
+        }
+        self.apply(alias, &mut options)?;
+        Ok(options)
     }
 
     /// The first value of an option wins, except that identities add up.
-    fn apply(&self, alias: &str, options: &mut Options) {
-        let mut applies = true;
+    fn apply(&self, alias: &str, options: &mut Options) -> Result<()> {
+        let mut block = Block::Applies;
         for line in &self.0 {
             match line {
-                Line::Host(patterns) => applies = matches_list(alias, patterns.iter().map(String::as_str)),
-                Line::Match(criteria) => applies = meets(criteria, alias, options),
-                _ if !applies => {}
-                Line::Include(config) => config.apply(alias, options),
+                Line::Host(patterns) if matches_list(alias, patterns.iter().map(String::as_str)) => {
+                    block = Block::Applies
+                }
+                Line::Host(_) => block = Block::IsForOthers,
+                Line::Match(criteria) => block = meets(criteria, alias, options),
+                _ if let Block::Undecided(criterion) = &block => {
+                    if line.may_guard() {
+                        return Err(error!(
+                            "cannot tell whether `Match {criterion}` in the ssh configuration applies to {alias}"
+                        )
+                        .hint("set `ssh_config` under `connection` to a file without it"));
+                    }
+                }
+                _ if block == Block::IsForOthers => {}
+                Line::Include(config) => config.apply(alias, options)?,
                 Line::Option(keyword, words) => {
                     let rival = [("proxyjump", "proxycommand"), ("proxycommand", "proxyjump")]
                         .into_iter()
@@ -152,16 +190,19 @@ impl Config {
                 }
             }
         }
+        Ok(())
     }
 }
 
-fn meets(criteria: &[String], alias: &str, options: &Options) -> bool {
+fn meets(criteria: &[String], alias: &str, options: &Options) -> Block {
+    let mut verdict = Block::Applies;
     let host = options.get("hostname").map_or_else(|| alias.to_owned(), |name| expand(name, &[('h', alias)]));
     let user = options.get("user").map_or_else(local_user, str::to_owned);
     let mut words = criteria.iter();
     while let Some(word) = words.next() {
-        let criterion = word.trim_start_matches('!').to_lowercase();
-        let mut argument = || words.next().map_or("", String::as_str);
+        let (criterion, joined) = word.split_once('=').map_or((word.as_str(), None), |(name, rest)| (name, Some(rest)));
+        let criterion = criterion.trim_start_matches('!').to_lowercase();
+        let mut argument = || joined.or_else(|| words.next().map(String::as_str)).unwrap_or("");
         let is_met = match criterion.as_str() {
             "all" | "final" => true,
             "canonical" => false,
@@ -169,6 +210,7 @@ fn meets(criteria: &[String], alias: &str, options: &Options) -> bool {
             "originalhost" => matches_list(alias, argument().split(',')),
             "user" => matches_list(&user, argument().split(',')),
             "localuser" => matches_list(&local_user(), argument().split(',')),
+            "tagged" => matches_list(options.get("tag").unwrap_or(""), argument().split(',')),
             "exec" => {
                 let port = options.get("port").unwrap_or("22");
                 let command =
@@ -178,11 +220,14 @@ fn meets(criteria: &[String], alias: &str, options: &Options) -> bool {
                     .output()
                     .is_ok_and(|output| output.status.success())
             }
-            _ => return false,
+            _ => {
+                verdict = Block::Undecided(format!("{word} {}", argument()));
+                continue;
+            }
         };
         if is_met == word.starts_with('!') {
-            return false;
+            return Block::IsForOthers;
         }
     }
-    true
+    verdict
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 use socket2::{Domain, Socket, Type};
-use ssh2::{ErrorCode, MethodType};
+use ssh2::ErrorCode;
 
 use super::auth::{Login, Outcome};
 use super::bastion::Tunnel;
@@ -134,9 +134,10 @@ impl Dial {
     }
 
     fn greet(&self, socket: Socket, proxy: Option<Proxy>, network: &Network) -> Result<Stage, Refusal> {
-        let (client, expectation) =
-            (Client::new(socket, proxy, self.route.hop.longest_silence)?, network.expectation(&self.route.hop));
-        client.session.method_pref(MethodType::HostKey, &expectation.algorithms()).map_err(io::Error::from)?;
+        let hop = &self.route.hop;
+        let client = Client::new(socket, proxy, hop.longest_silence)?;
+        let expectation = network.expectation(hop)?;
+        hop.guards.offer_algorithms(&client.session, &expectation.algorithms())?;
         Ok(Stage::Handshaking(Box::new(client), expectation))
     }
 

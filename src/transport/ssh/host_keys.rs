@@ -55,13 +55,13 @@ impl Network {
         }
     }
 
-    pub(super) fn expectation(&self, hop: &Hop) -> Expectation {
-        let files = hop
-            .known_hosts
-            .iter()
-            .filter(|_| hop.check != Check::Off)
-            .map(|path| self.known_hosts.get(path, || Arc::new(File::read(path))));
-        let entries: Vec<_> = files.flat_map(|file| file.entries(&hop.known_as)).collect();
+    pub(super) fn expectation(&self, hop: &Hop) -> Result<Expectation, Refusal> {
+        let mut entries = Vec::new();
+        for path in hop.known_hosts.iter().filter(|_| hop.check != Check::Off) {
+            let file = self.known_hosts.get(path, || File::read(path).map(Arc::new));
+            let file = file.map_err(|cause| Refusal::new(RefusalKind::Fatal, cause, "make it a readable file"))?;
+            entries.extend(file.entries(&hop.known_as));
+        }
         let marked = |marker| {
             entries.iter().filter(|entry| entry.marker == marker).map(|entry| entry.key.clone()).collect::<Vec<_>>()
         };
@@ -79,12 +79,12 @@ impl Network {
                 pinned.map_or((Vec::new(), Authority::Nobody), |key| (vec![key], Authority::Pin))
             }
         };
-        Expectation {
+        Ok(Expectation {
             keys,
             authority,
             revoked: marked(Marker::Revoked),
             has_certificate_authority: !marked(Marker::Authority).is_empty(),
-        }
+        })
     }
 }
 
@@ -123,7 +123,7 @@ fn fingerprint(key: &str) -> String {
 
 impl Expectation {
     /// Known types first: a host with several keys would otherwise show one that we cannot match.
-    pub fn algorithms(&self) -> String {
+    pub fn algorithms(&self) -> [&'static str; 6] {
         let mut all = [
             "ssh-ed25519",
             "ecdsa-sha2-nistp256",
@@ -138,10 +138,11 @@ impl Expectation {
                 .iter()
                 .any(|key| key.starts_with(if algorithm.starts_with("rsa") { "ssh-rsa" } else { algorithm }))
         });
-        all.join(",")
+        all
     }
 
     pub fn verify(&self, hop: &Hop, key: &str) -> Result<(), Refusal> {
+        hop.guards.verify(key)?;
         let (shown, is_among) = (fingerprint(key), |keys: &[String]| keys.iter().any(|known| known == key));
         let changed = |whose| {
             format!(

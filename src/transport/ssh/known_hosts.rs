@@ -9,6 +9,8 @@ use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
 use openssl::sign::Signer;
 
+use crate::diagnostic::{Error, Result};
+
 #[derive(Default)]
 pub struct File {
     by_name: HashMap<String, Vec<Entry>>,
@@ -31,10 +33,14 @@ pub enum Marker {
 }
 
 impl File {
-    /// A file that cannot be read knows no host.
-    pub fn read(path: &Path) -> Self {
+    /// One that we may not read could revoke a key, so only a missing one counts as empty.
+    pub fn read(path: &Path) -> Result<Self> {
+        let content = match std::fs::read(path) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+            content => content.map_err(|cause| Error::io("read", path, cause))?,
+        };
         let mut file = Self::default();
-        for line in crate::text::decode(&std::fs::read(path).unwrap_or_default()).lines() {
+        for line in crate::text::decode(&content).lines() {
             let (marker, names, kind, key) = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["@revoked", names, kind, key, ..] => (Marker::Revoked, names, kind, key),
                 ["@cert-authority", names, kind, key, ..] => (Marker::Authority, names, kind, key),
@@ -52,7 +58,7 @@ impl File {
                     .for_each(|name| file.by_name.entry(name.to_lowercase()).or_default().push(entry.clone()));
             }
         }
-        file
+        Ok(file)
     }
 
     pub fn entries(&self, name: &str) -> Vec<Entry> {

@@ -5,6 +5,7 @@ mod bastion;
 mod client;
 mod config;
 mod dial;
+mod guards;
 mod host_keys;
 mod keys;
 mod known_hosts;
@@ -30,7 +31,7 @@ pub struct Network {
     answers: Cache<String, Option<String>>,
     configs: Cache<Option<std::path::PathBuf>, crate::diagnostic::Result<Arc<config::Config>>>,
     keys: Cache<keys::Source, crate::diagnostic::Result<Arc<keys::PrivateKey>>>,
-    known_hosts: Cache<std::path::PathBuf, Arc<known_hosts::File>>,
+    known_hosts: Cache<std::path::PathBuf, crate::diagnostic::Result<Arc<known_hosts::File>>>,
     bastions: Cache<Arc<Route>, Arc<bastion::Bastion>>,
     pins: Mutex<host_keys::Pins>,
     /// The way in that last worked, which is tried first on the next host.

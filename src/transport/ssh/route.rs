@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use super::Network;
 use super::config::{Config, Options, expand, home, local_user};
+use super::guards::{Guards, configured_check};
 use super::keys::{Source, Text};
 use crate::connection::{Connection, Key, check_address};
 use crate::diagnostic::{Result, error};
+use crate::text::parse_bool;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Route {
@@ -34,6 +36,7 @@ pub struct Hop {
     /// Offer only those of the agent's keys that are among the spare keys.
     pub(super) identities_only: bool,
     pub check: Check,
+    pub guards: Guards,
     pub host_key: Option<String>,
     /// The name under which known-hosts files list it.
     pub(super) known_as: String,
@@ -85,6 +88,8 @@ struct Given<'a> {
     /// A `ProxyJump` list.
     jumps: Option<&'a str>,
     via: Option<Arc<Route>>,
+    /// Lines of configuration that come before the files'.
+    options: Option<&'a str>,
 }
 
 struct Router<'a> {
@@ -130,6 +135,7 @@ impl Network {
             proxy_command: get(Key::ProxyCommand),
             jumps: get(Key::ProxyJump),
             via: None,
+            options: None,
         });
         let target = Given {
             alias: address,
@@ -141,6 +147,7 @@ impl Network {
             proxy_command: get(Key::ProxyCommand),
             jumps: get(Key::ProxyJump),
             via: bastion.map(|bastion| router.route(bastion, 1).map(Arc::new)).transpose()?,
+            options: get(Key::SshOptions),
         };
         let mut route = router.route(target, 0)?;
         route.hop.pin = pin;
@@ -165,7 +172,7 @@ impl Router<'_> {
         if depth > 16 {
             return Err(error!("the jump hosts for {} go round in a circle", given.alias));
         }
-        let options = self.config.options(given.alias, given.user);
+        let options = self.config.options(given.alias, given.user, given.options)?;
         let mut hop = self.hop(&given, &options)?;
         let (command, jumps) = match (given.proxy_command, given.jumps) {
             _ if given.via.is_some() => (None, None),
@@ -191,9 +198,12 @@ impl Router<'_> {
                 (alias.trim_matches(['[', ']']), self.jump_key.clone(), self.connection.get(Key::BastionPassword));
             // `Host *` with a ProxyJump covers the jump host too, which is then reached directly.
             if (alias, port.unwrap_or(hop.port)) != (given.alias, hop.port) {
-                via = Some(Arc::new(
-                    self.route(Given { alias, user, port, key, password, via, ..Given::default() }, depth + 1)?,
-                ));
+                let host_key = self
+                    .connection
+                    .get(Key::BastionHostKey)
+                    .filter(|_| self.connection.get(Key::BastionHost).is_none());
+                let jump = Given { alias, user, port, key, password, host_key, via, ..Given::default() };
+                via = Some(Arc::new(self.route(jump, depth + 1)?));
             }
         }
         Ok(Route { hop, via })
@@ -245,6 +255,8 @@ impl Router<'_> {
             },
             |file| vec![file],
         );
+        let is_configured_by_inventory = connection.get(Key::SshConfig).is_some()
+            || given.options.is_some_and(|lines| lines.to_lowercase().contains("userknownhostsfile"));
         let number =
             |keyword| options.get(keyword).and_then(|value| value.parse::<u32>().ok()).filter(|value| *value > 0);
         let silence = number("serveraliveinterval")
@@ -255,23 +267,21 @@ impl Router<'_> {
             password: given.password.map(Arc::from),
             agent: agent.filter(|socket| !socket.as_os_str().is_empty()),
             agent_identity: connection.get(Key::AgentIdentity).map(str::to_owned),
-            identities_only: options.get("identitiesonly") == Some("yes"),
-            // ssh's own `no` is not taken over: turning the check off must be asked of landfall.
-            check: match connection
-                .get(Key::HostKeyCheck)
-                .or(options.get("stricthostkeychecking").filter(|value| *value == "yes").map(|_| "strict"))
-            {
-                None | Some("accept-new") => Check::AcceptNew,
+            identities_only: options.get("identitiesonly").and_then(parse_bool) == Some(true),
+            check: match connection.get(Key::HostKeyCheck) {
+                None => configured_check(options)?,
+                Some("accept-new") => Check::AcceptNew,
                 Some("strict") => Check::Strict,
                 Some(_) => Check::Off,
             },
+            guards: Guards::read(options, path)?,
             host_key: given.host_key.map(str::to_owned),
             known_as: options
                 .get("hostkeyalias")
                 .map_or_else(|| if port == 22 { host.clone() } else { format!("[{host}]:{port}") }, str::to_owned),
             known_hosts,
             known_hosts_are_chosen: connection.get(Key::KnownHosts).is_some()
-                || (connection.get(Key::SshConfig).is_some() && options.get("userknownhostsfile").is_some()),
+                || (is_configured_by_inventory && options.get("userknownhostsfile").is_some()),
             pin: Hop::door_of(&host, port),
             longest_silence: Duration::from_secs(silence.unwrap_or(45).min(45)),
             proxy_command: None,

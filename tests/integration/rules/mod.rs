@@ -1,5 +1,6 @@
 //! The rules that make landfall safe to trust, one file each.
 
 mod failures;
+mod guards;
 mod secrets;
 mod text;

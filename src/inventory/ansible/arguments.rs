@@ -1,0 +1,76 @@
+//! The arguments that an Ansible inventory has for ssh, read as ssh reads them.
+
+use crate::connection::Key;
+use crate::diagnostic::{Result, error};
+
+/// ssh's flags that take a value.
+const WITH_VALUE: &str = "BDEFIJLOPQRSWbceilmopw";
+
+/// As in ssh, the first value of an option wins.
+pub fn settings(arguments: &str) -> Result<Vec<(Key, String)>> {
+    let mut settings = Vec::<(Key, String)>::new();
+    let mut other_options = Vec::new();
+    for (option, value) in options(arguments)? {
+        let (key, value) = match option.to_lowercase().as_str() {
+            "-f" => {
+                settings.retain(|(key, _)| *key != Key::SshConfig);
+                (Key::SshConfig, value)
+            }
+            "proxyjump" => (Key::ProxyJump, value),
+            "proxycommand" => (Key::ProxyCommand, value),
+            "identityfile" => (Key::PrivateKeyFile, value),
+            "stricthostkeychecking" => (Key::HostKeyCheck, host_key_check(&value)?.into()),
+            "userknownhostsfile" if !value.contains([' ', '%']) => (Key::KnownHosts, value),
+            _ => {
+                other_options.push(format!("{option} {value}"));
+                continue;
+            }
+        };
+        if !settings.iter().any(|(earlier, _)| *earlier == key || key.rivals().contains(earlier)) {
+            settings.push((key, value));
+        }
+    }
+    if !other_options.is_empty() {
+        settings.push((Key::SshOptions, other_options.join("\n")));
+    }
+    Ok(settings)
+}
+
+fn host_key_check(value: &str) -> Result<&'static str> {
+    match value.to_lowercase().as_str() {
+        "yes" | "true" | "ask" => Ok("strict"),
+        "no" | "false" | "off" => Ok("off"),
+        "accept-new" => Ok("accept-new"),
+        _ => Err(error!("`StrictHostKeyChecking={value}` in its ssh arguments is not a known value")),
+    }
+}
+
+/// Each option by its name in a configuration file. `-F` has none.
+fn options(arguments: &str) -> Result<Vec<(String, String)>> {
+    let mut words = shell_words::split(arguments).map_err(|e| error!("its ssh arguments have a {e}"))?.into_iter();
+    let mut options = Vec::new();
+    while let Some(word) = words.next() {
+        let flags = word.strip_prefix('-').ok_or_else(|| error!("`{word}` in its ssh arguments is no option"))?;
+        let Some(at) = flags.find(|flag| WITH_VALUE.contains(flag)) else { continue };
+        let (flag, joined) = flags[at..].split_at(1);
+        let value = if joined.is_empty() { words.next().unwrap_or_default() } else { joined.to_owned() };
+        let (option, value) = match flag {
+            "o" => value.trim().split_once(['=', ' ', '\t']).unwrap_or((&value, "")),
+            "F" => ("-F", value.as_str()),
+            "J" => ("ProxyJump", value.as_str()),
+            "P" => ("Tag", value.as_str()),
+            "c" => ("Ciphers", value.as_str()),
+            "i" => ("IdentityFile", value.as_str()),
+            "l" => ("User", value.as_str()),
+            "m" => ("MACs", value.as_str()),
+            "p" => ("Port", value.as_str()),
+            _ => continue,
+        };
+        let value = value.trim_start_matches(['=', ' ', '\t']);
+        if value.is_empty() {
+            return Err(error!("`{option}` in its ssh arguments has no value"));
+        }
+        options.push((option.to_owned(), value.to_owned()));
+    }
+    Ok(options)
+}
