@@ -90,10 +90,16 @@ enum Exit {
 
 /// Runs landfall with this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = run(Cli::parse().command).unwrap_or_else(|failure| {
+    let mut exit = run(Cli::parse().command).unwrap_or_else(|failure| {
         report::complain(&failure);
         Exit::BadInput
     });
+    if let Some(failure) = report::lost_output() {
+        report::complain(&failure);
+        if matches!(exit, Exit::Done | Exit::HasWork) {
+            exit = Exit::Failed;
+        }
+    }
     ExitCode::from(match exit {
         Exit::Done => 0,
         Exit::Failed => 1,

@@ -13,7 +13,7 @@ mod summary;
 
 use crate::run::{Outcome, Reporter};
 pub use json::json_line;
-pub use screen::{ask_secret, can_ask, complain, confirm, notice, print, print_json, table};
+pub use screen::{ask_secret, can_ask, complain, confirm, lost_output, notice, print, print_json, table};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum View {

@@ -1,9 +1,8 @@
 //! The standard streams. Text that is not ours is made printable before it gets here or by `print`.
 
 use std::io::{BufRead, IsTerminal, Write};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use indicatif::MultiProgress;
@@ -13,7 +12,7 @@ use crate::text::printable;
 
 /// Shared, so that a prompt from any thread can put the bars aside.
 pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+static WRITE_FAILURE: OnceLock<std::io::Error> = OnceLock::new();
 
 pub(super) fn is_live() -> bool {
     std::io::stdout().is_terminal()
@@ -24,10 +23,18 @@ pub(super) fn is_live() -> bool {
 /// Writes text that is already safe. `false` says that the reader has gone, as `head` does.
 pub(super) fn write(text: &str) -> bool {
     let write = || std::io::stdout().lock().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
-    if !text.is_empty() && BARS.suspend(write).is_err() {
-        IS_CLOSED.store(true, Ordering::Relaxed);
+    if !text.is_empty()
+        && let Err(cause) = BARS.suspend(write)
+    {
+        WRITE_FAILURE.get_or_init(|| cause);
     }
-    !IS_CLOSED.load(Ordering::Relaxed)
+    WRITE_FAILURE.get().is_none()
+}
+
+/// Why output was lost, unless its reader had simply had enough.
+pub fn lost_output() -> Option<Error> {
+    let cause = WRITE_FAILURE.get().filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe)?;
+    Some(error!("cannot write to standard output: {cause}"))
 }
 
 pub fn print(text: &str) {

@@ -23,3 +23,13 @@ fn failing_item_is_found_after_what_only_looks_like_a_here_document_or_a_block()
         lab.run("apply").exits(1).says("item 2 `false && true`");
     }
 }
+
+#[test]
+fn output_that_cannot_be_written_is_an_error() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["remote-exec: {inline: [touch ran]}"]);
+    for command in ["inventory --format json", "schema playbook", "plan", "exec all -- echo x", "apply --json"] {
+        lab.shell(&format!("$LANDFALL {command} >/dev/full")).exits(1).says("cannot write to standard output");
+    }
+    assert!(lab.path("homes/a/ran").exists(), "an apply goes on unread");
+}
