@@ -180,7 +180,11 @@ fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
             return Err(error!("{name} is what plain `terraform output` prints, which hides values")
                 .hint("use `terraform output -json`"));
         }
-        Some(Ok(json)) if !is_inventory(&json) => {
+        Some(Ok((_, rest))) if rest.lines().any(starts_json) => {
+            return Err(error!("{name} holds more than one JSON document")
+                .hint("pass one, or merge them first, as `jq -s add` does"));
+        }
+        Some(Ok((json, _))) if !is_inventory(&json) => {
             return Snapshot::read(json).map(Content::Terraform).map_err(|e| e.context(name));
         }
         Some(Err(cause)) if is_json_file || text.starts_with('{') || text.starts_with("[[") || text.contains("\",") => {
@@ -214,6 +218,12 @@ fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
         return ansible::read_yaml(&root, document, folder).map(Content::Ansible);
     }
     InventorySpec::deserialize(&root).map(|spec| Content::Inventory(Box::new(spec))).map_err(explain)
+}
+
+/// The line may end before the document does.
+fn starts_json(line: &str) -> bool {
+    let is_json_so_far = Snapshot::first_value(line).is_some_and(|read| read.err().is_none_or(|cause| cause.is_eof()));
+    line.trim_start().starts_with(['{', '[', '"']) && is_json_so_far
 }
 
 /// An inventory of ours or Ansible's, written as JSON.

@@ -116,7 +116,7 @@ impl Program {
         let value = Snapshot::first_value(&text[start..]).transpose();
         let value = value
             .map_err(|e| error!("`{} {}` printed no valid JSON: {e}", self.binary.display(), arguments.join(" ")))?;
-        Ok(value.unwrap_or_else(|| serde_json::json!({})))
+        Ok(value.map_or_else(|| serde_json::json!({}), |(value, _)| value))
     }
 
     pub fn workspace(&self) -> Result<String> {

@@ -1,7 +1,6 @@
 //! Outputs and resources, from any of the JSON forms in which Terraform gives them.
 
 use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::sensitive;
@@ -40,12 +39,11 @@ impl Snapshot {
         self.outputs.is_empty() && self.resources.is_empty()
     }
 
-    /// The first JSON value in `text`: warnings can trail it.
-    pub fn first_value(text: &str) -> Option<serde_json::Result<Value>> {
-        Value::deserialize(&mut serde_json::Deserializer::from_str(text))
-            .map(Some)
-            .or_else(|e| if text.trim().is_empty() { Ok(None) } else { Err(e) })
-            .transpose()
+    /// The first JSON value in `text`, and what trails it, as warnings can.
+    pub fn first_value(text: &str) -> Option<serde_json::Result<(Value, &str)>> {
+        let mut values = serde_json::Deserializer::from_str(text).into_iter();
+        let first = values.next()?;
+        Some(first.map(|first| (first, &text[values.byte_offset()..])))
     }
 
     pub fn read(mut json: Value) -> Result<Self> {

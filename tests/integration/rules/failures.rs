@@ -33,3 +33,15 @@ fn output_that_cannot_be_written_is_an_error() {
     }
     assert!(lab.path("homes/a/ran").exists(), "an apply goes on unread");
 }
+
+#[test]
+fn second_document_in_a_source_is_refused_and_a_trailing_warning_is_not() {
+    let lab = Lab::new();
+    let outputs = |name: &str, ip: u8| format!(r#"{{"{name}_ip": {{"value": "192.0.2.{ip}"}}}}"#);
+    for between in ["", "\n", "\nWarning: something\n"] {
+        lab.write("both", [outputs("web", 1), outputs("db", 2)].join(between));
+        lab.shell("$LANDFALL inventory -i - <both").exits(2).says("more than one JSON document");
+    }
+    lab.write("one", outputs("web", 1) + "\n[WARN] something\n").run("inventory -i one").ok().says("192.0.2.1");
+    lab.write("inventory.yml", "hosts: {a: }\n---\nhosts: {b: }").run("inventory").exits(2).says("one document");
+}
