@@ -88,6 +88,9 @@ impl Plan<'_> {
     /// A stand-in can break a template that a real result would not, as under `from_json`.
     fn rehearse_templates(&self, step: Step, results: &Value) -> Result<()> {
         let scope = self.scope(step, results, false, true)?;
+        if let Some(condition) = &self.task(step).condition {
+            condition.refuse_comparison_in_text()?;
+        }
         self.task(step)
             .templates(&self.plays[step.play].play().vars)
             .iter()

@@ -79,7 +79,7 @@ impl Task {
             place: spec.place.clone(),
             when: spec.when,
             may_fail: spec.on_failure == OnFailure::Continue,
-            condition: spec.r#if.as_ref().map(Template::expression).transpose()?,
+            condition: spec.r#if.as_ref().map(Template::condition).transpose()?,
             creates: optional(&spec.creates)?,
             unless: spec.unless.as_ref().map(Template::command).transpose()?,
             run: match spec.run.as_ref().map(|run| run.value) {

@@ -1,5 +1,6 @@
 //! Templates and expressions: compiled once, rendered for each host, with errors that point.
 
+mod condition;
 mod data;
 mod decoy;
 mod engine;
@@ -175,11 +176,6 @@ impl Template {
         }
         let text = engine::show(&value).map_err(|e| self.explain(&e, Some(scope)))?;
         Ok(Some(text).filter(|text| !text.is_empty()))
-    }
-
-    pub fn is_true(&self, scope: &Value) -> Result<bool> {
-        let value = self.value(scope)?;
-        Ok(value.as_str().and_then(|text| crate::text::parse_bool(text.trim())).unwrap_or_else(|| value.is_true()))
     }
 
     /// Renders with stand-ins for `results`, and reports only what no real result could mend.

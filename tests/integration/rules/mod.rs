@@ -2,5 +2,6 @@
 
 mod failures;
 mod guards;
+mod nothing_wider;
 mod secrets;
 mod text;
