@@ -18,7 +18,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::connection::Connection;
-use crate::diagnostic::{Error, error};
+use crate::diagnostic::{Error, Result, error};
 use crate::template::{Layer, Value};
 pub use host::{Host, Identity, pair};
 pub use pattern::Pattern;
@@ -61,6 +61,12 @@ impl Skipped {
 impl Inventory {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.by_name.get(name).copied()
+    }
+
+    pub fn pattern(&self, text: &str) -> Result<Pattern> {
+        let pattern = Pattern::parse(text)?;
+        pattern.refuse_ambiguity(self.hosts.iter().map(|host| &**host))?;
+        Ok(pattern)
     }
 
     /// `groups` as templates see it. `known` are groups that may since have become empty.

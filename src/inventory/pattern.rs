@@ -15,21 +15,42 @@ pub struct Pattern {
 struct Term {
     text: String,
     wildcard: Option<WildMatch>,
+    kind: Option<Kind>,
 }
 
+/// What `host=NAME` and `group=NAME` say of a name that could be either.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Host,
+    Group,
+}
+
+const KINDS: [(&str, Kind); 2] = [("host=", Kind::Host), ("group=", Kind::Group)];
+
 impl Term {
+    fn parse(written: &str) -> Self {
+        let kinded = KINDS.iter().find_map(|(prefix, kind)| Some((written.strip_prefix(prefix)?, Some(*kind))));
+        let (name, kind) = kinded.unwrap_or((written, None));
+        Self { text: name.into(), wildcard: name.contains(['*', '?']).then(|| WildMatch::new(name)), kind }
+    }
+
     fn names(&self, name: &str) -> bool {
         self.wildcard.as_ref().map_or_else(|| self.text == name, |wildcard| wildcard.matches(name))
+    }
+
+    fn names_host(&self, host: &Host) -> bool {
+        self.kind != Some(Kind::Group) && (self.names(&host.name) || self.text == host.address)
+    }
+
+    fn names_group(&self, group: &str) -> bool {
+        self.kind != Some(Kind::Host) && self.names(group)
     }
 
     fn matches(&self, host: &Host) -> bool {
         if host.is_builtin() {
             return self.text == Host::LOCAL;
         }
-        self.text == "all"
-            || self.names(&host.name)
-            || self.text == host.address
-            || host.groups.iter().any(|group| self.names(group))
+        self.text == "all" || self.names_host(host) || host.groups.iter().any(|group| self.names_group(group))
     }
 }
 
@@ -47,15 +68,26 @@ impl Pattern {
                 Some(("!", name)) => (&mut pattern.none, name),
                 _ => (&mut pattern.any, part),
             };
-            terms.push(Term {
-                text: name.trim().into(),
-                wildcard: name.contains(['*', '?']).then(|| WildMatch::new(name.trim())),
-            });
+            terms.push(Term::parse(name.trim()));
         }
-        if pattern.terms().next().is_none() || pattern.terms().any(|term| term.text.is_empty()) {
+        // With an empty variable, `{{ vars.targets }}:!db` would be all the other hosts.
+        let lost_its_start = pattern.any.is_empty() && text.trim_start().starts_with([',', ':']);
+        if lost_its_start || pattern.terms().next().is_none() || pattern.terms().any(|term| term.text.is_empty()) {
             return Err(error!("the host pattern, or a part of it, is empty").hint("write `all` for every host"));
         }
         Ok(pattern)
+    }
+
+    /// Refuses a name that is one host's, and also that of a group with other hosts.
+    pub fn refuse_ambiguity<'a>(&self, hosts: impl Iterator<Item = &'a Host> + Clone) -> Result<()> {
+        for Term { text: name, .. } in self.terms().filter(|term| term.kind.is_none()) {
+            let is_host = hosts.clone().any(|host| host.name == *name && !host.is_builtin());
+            if is_host && hosts.clone().any(|host| host.name != *name && host.groups.contains(name)) {
+                return Err(error!("`{name}` is both a host and a group of other hosts")
+                    .hint(format!("write `host={name}` or `group={name}`")));
+            }
+        }
+        Ok(())
     }
 
     fn terms(&self) -> impl Iterator<Item = &Term> {
@@ -71,7 +103,7 @@ impl Pattern {
     ) -> Result<()> {
         let is_known = |term: &&Term| {
             ["all", Host::LOCAL].contains(&term.text.as_str())
-                || groups.clone().any(|g| term.names(g))
+                || groups.clone().any(|group| term.names_group(group))
                 || hosts.clone().any(|h| term.matches(h))
         };
         let mut required =

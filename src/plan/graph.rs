@@ -8,7 +8,6 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Cast, Context, Ledger, Limits, Node, Plan, Role, Rules, Step};
 use crate::diagnostic::{Error, Place, Result, error};
-use crate::inventory::Pattern;
 use crate::playbook::{Need, Playbook, Run, TaskRef, When};
 use crate::state::Status;
 use crate::template::Template;
@@ -29,7 +28,7 @@ impl<'a> Plan<'a> {
         let mut plan = Self { context, is_destroy, plays: Vec::new(), graph: DiGraph::new(), limits, groups };
         let members = &context.roster.members;
         for (index, play) in context.playbook.plays.iter().enumerate() {
-            let pattern = play.hosts.parse(&plan.play_scope(play)?, Pattern::parse)?;
+            let pattern = play.hosts.parse(&plan.play_scope(play)?, |text| context.inventory.pattern(text))?;
             if !context.hosts_may_be_absent {
                 let groups = context.inventory.groups.keys().chain(context.known_groups);
                 pattern

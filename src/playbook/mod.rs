@@ -82,8 +82,10 @@ impl Play {
             })?;
             tasks.push(task);
         }
+        // Saying whether a name is a host's or a group's must not rename the play.
+        let default_name = pattern.replace("host=", "").replace("group=", "");
         Ok(Self {
-            name: spec.name.as_ref().map_or_else(|| pattern.clone(), |name| name.value.clone()),
+            name: spec.name.as_ref().map_or(default_name, |name| name.value.clone()),
             hosts: Template::text(&Located { value: pattern, place: first.place.clone() })?,
             vars: Arc::new(vars),
             serial: spec.serial.as_ref().map(Template::text).transpose()?,
