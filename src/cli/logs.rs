@@ -10,7 +10,7 @@ use super::Exit;
 use super::flags::Flags;
 use super::project::Project;
 use crate::diagnostic::Result;
-use crate::inventory::{Absent, Host, Pattern};
+use crate::inventory::{Absent, Host};
 use crate::report;
 use crate::state::{Store, show_time};
 
@@ -40,12 +40,12 @@ impl Logs {
     pub fn run(self) -> Result<Exit> {
         let project = Project::load(&self.flags, Absent::IsExpected)?;
         let (store, inventory) = (Store::read(&project.location()?)?, &project.inventory);
-        let pattern = self.host.as_deref().or(self.flags.limit.as_deref()).map(Pattern::parse).transpose()?;
+        let patterns = self.host.iter().chain(&self.flags.limit).map(|text| inventory.pattern(text));
+        let patterns = patterns.collect::<Result<Vec<_>>>()?;
         let is_chosen = |name: &str| {
             let departed = Host { name: name.to_owned(), ..Host::default() };
-            pattern.as_ref().is_none_or(|pattern| {
-                pattern.matches(inventory.position(name).map_or(&departed, |index| &inventory.hosts[index]))
-            })
+            let host = inventory.position(name).map_or(&departed, |index| &inventory.hosts[index]);
+            patterns.iter().all(|pattern| pattern.matches(host))
         };
         let mut logs = Vec::new();
         for scope in project.scopes(&store, self.playbook.as_deref())? {

@@ -146,11 +146,17 @@ impl<'a> Project<'a> {
         Ok(Doors::new(self.network.clone(), roster, pins, self.connection.clone(), manner, self.inventory.is_ansible))
     }
 
+    pub fn limit(&self) -> Result<Option<Pattern>> {
+        let limit = self.flags.limit.as_deref().map(|text| self.inventory.pattern(text));
+        limit.transpose().map_err(|failure| failure.context("--limit"))
+    }
+
     /// For each member, whether `--limit` lets it run. A host that has left goes with its successor.
     pub fn in_limit(&self, context: &Context) -> Result<Vec<bool>> {
         let members = &context.roster.members;
-        let Some(limit) = &self.flags.limit else { return Ok(vec![true; members.len()]) };
-        let pattern = Pattern::parse(limit).map_err(|e| e.context("--limit"))?;
+        let (Some(limit), Some(pattern)) = (&self.flags.limit, self.limit()?) else {
+            return Ok(vec![true; members.len()]);
+        };
         let mut matches: Vec<_> = members.iter().map(|member| pattern.matches(&member.host)).collect();
         if !context.hosts_may_be_absent {
             let groups = self.inventory.groups.keys().chain(context.known_groups);

@@ -69,19 +69,24 @@ impl Ssh {
 
     fn choose(&self, project: &Project) -> Result<usize> {
         let (inventory, pattern) = (&project.inventory, Pattern::parse(&self.host)?);
-        if let Some(index) = inventory.position(&self.host) {
-            return Ok(index);
-        }
         pattern.check(inventory.hosts.iter().map(|host| &**host), inventory.groups.keys())?;
-        match &(0..inventory.hosts.len()).filter(|index| pattern.matches(&inventory.hosts[*index])).collect::<Vec<_>>()
-            [..]
-        {
-            [only] => Ok(*only),
+        let mut matching: Vec<_> = match inventory.position(&self.host) {
+            Some(named) => vec![named],
+            None => (0..inventory.hosts.len()).filter(|index| pattern.matches(&inventory.hosts[*index])).collect(),
+        };
+        if let Some(limit) = project.limit()? {
+            matching.retain(|index| limit.matches(&inventory.hosts[*index]));
+            if matching.is_empty() {
+                return Err(error!("`{}` is outside --limit", self.host));
+            }
+        }
+        match matching[..] {
+            [only] => Ok(only),
             [] => Err(error!("`{}` matches no host", self.host)),
-            several => Err(error!(
+            _ => Err(error!(
                 "`{}` matches several hosts: {}",
                 self.host,
-                fold_names(&several.iter().map(|index| &inventory.hosts[*index].name).collect::<Vec<_>>())
+                fold_names(&matching.iter().map(|index| &inventory.hosts[*index].name).collect::<Vec<_>>())
             )),
         }
     }

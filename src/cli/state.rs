@@ -78,6 +78,33 @@ pub struct Hosts {
     flags: Flags,
 }
 
+/// The hosts that a pattern names, within `--limit`.
+struct Selection {
+    pattern: Pattern,
+    limit: Option<Pattern>,
+}
+
+impl Selection {
+    fn of(hosts: &Hosts, project: &Project) -> Result<Self> {
+        Ok(Self { pattern: Pattern::parse(&hosts.pattern)?, limit: project.limit()? })
+    }
+
+    fn is_in_limit(&self, host: &Host) -> bool {
+        self.limit.as_ref().is_none_or(|limit| limit.matches(host))
+    }
+
+    fn matches(&self, host: &Host) -> bool {
+        self.pattern.matches(host) && self.is_in_limit(host)
+    }
+
+    /// `known` are the hosts in state.
+    fn check(&self, known: &[Host], project: &Project) -> Result<()> {
+        self.pattern.refuse_ambiguity(known.iter())?;
+        let Some(limit) = &self.limit else { return Ok(()) };
+        limit.check(known.iter(), project.inventory.groups.keys()).map_err(|failure| failure.context("--limit"))
+    }
+}
+
 impl State {
     pub fn run(self) -> Result<Exit> {
         let (Self::List { flags, .. }
@@ -86,6 +113,9 @@ impl State {
         | Self::Push { flags, .. }
         | Self::Taint { hosts: Hosts { flags, .. }, .. }
         | Self::Forget(Hosts { flags, .. })) = &self;
+        if flags.limit.is_some() && matches!(self, Self::Unlock { .. } | Self::Pull { .. } | Self::Push { .. }) {
+            return Err(error!("this command is about the whole state, so it takes no --limit"));
+        }
         let project = Project::load(flags, Absent::IsExpected)?;
         let location = project.location()?;
         let change = |command: &str, change: &dyn Fn(&mut Store) -> Result<String>| {
@@ -141,7 +171,7 @@ fn hosts_with_steps(store: &Store, scope: &Scope) -> Result<Vec<(SavedHost, Step
 }
 
 fn list(project: &Project, store: &Store, playbook: Option<&std::path::Path>) -> Result<Exit> {
-    let limit = project.flags.limit.as_deref().map(Pattern::parse).transpose()?;
+    let limit = project.limit()?;
     let (mut rows, mut listed) =
         (vec![["PLAYBOOK", "HOST", "PLAY", "TASK", "STATUS", "TIME"].map(String::from).to_vec()], Vec::new());
     for scope in project.scopes(store, playbook)? {
@@ -175,12 +205,12 @@ fn list(project: &Project, store: &Store, playbook: Option<&std::path::Path>) ->
 }
 
 fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>, as_done: bool) -> Result<String> {
-    let (pattern, mut known, mut names, mut changed) =
-        (Pattern::parse(&hosts.pattern)?, Vec::new(), indexmap::IndexSet::new(), 0);
+    let (selection, mut known, mut names, mut changed) =
+        (Selection::of(hosts, project)?, Vec::new(), indexmap::IndexSet::new(), 0);
     for scope in project.scopes(store, hosts.playbook.as_deref())? {
         for (saved, steps) in hosts_with_steps(store, &scope)? {
             known.push(as_host(&saved));
-            for (play, name, record) in steps.into_iter().filter(|_| pattern.matches(&as_host(&saved))) {
+            for (play, name, record) in steps.into_iter().filter(|_| selection.matches(&as_host(&saved))) {
                 if task.is_none_or(|task| task == name || task == format!("{play}/{name}"))
                     && (!as_done || record.status != Status::Done)
                 {
@@ -196,7 +226,8 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
             }
         }
     }
-    pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
+    selection.pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
+    selection.check(&known, project)?;
     match task {
         _ if changed > 0 => {
             Ok(format!("{} {}.", if as_done { "Recorded as done:" } else { "Tainted" }, count(changed, "step")))
@@ -208,7 +239,7 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
 
 /// Where a name is both a departed host's and its successor's, only the departed one is meant.
 fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String> {
-    let (pattern, mut forgotten, mut spared) = (Pattern::parse(&hosts.pattern)?, Vec::new(), Vec::new());
+    let (selection, mut forgotten, mut spared) = (Selection::of(hosts, project)?, Vec::new(), Vec::new());
     let (pins, mut known) = (store.pins()?, Vec::new());
     for scope in project.scopes(store, hosts.playbook.as_deref())? {
         let roster = project.roster(store.hosts(&scope)?, &[]);
@@ -222,7 +253,7 @@ fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String>
             .filter(|saved| !spared.contains(&saved.description.name));
         for saved in present.chain(absent) {
             known.push(as_host(saved));
-            if pattern.matches(&as_host(saved)) {
+            if selection.matches(&as_host(saved)) {
                 store.forget_host(saved)?;
                 forgotten.push(saved.description.name.clone());
             }
@@ -234,12 +265,13 @@ fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String>
             || Host { name: pin.name.clone(), address: pin.address.clone(), ..Host::default() },
             |host| (**host).clone(),
         );
-        if pattern.matches(&host) || pin.name == hosts.pattern {
+        if selection.matches(&host) || (pin.name == hosts.pattern && selection.is_in_limit(&host)) {
             store.forget_pin(pin.identity(), None)?;
             forgotten.push(host.name.clone());
         }
         known.push(host);
     }
+    selection.check(&known, project)?;
     if forgotten.is_empty() {
         return Err(error!("the state knows no host `{}`", hosts.pattern)
             .suggest(&hosts.pattern, known.iter().map(|host| &host.name)));

@@ -29,3 +29,43 @@ fn condition_that_is_text_is_refused_with_its_right_spelling() {
         assert_eq!(lab.drain("log"), ["b"], "{right}");
     }
 }
+
+#[test]
+fn name_of_both_a_host_and_a_group_is_refused_until_it_is_said_which() {
+    let lab = Lab::new();
+    lab.write("hosts", "[db]\ndb\nreplica\n[solo]\nsolo\n[all:vars]\nansible_connection=local");
+    lab.tasks(&["name: t, local-exec: {command: 'echo {{ host.name }} >>log'}, run: once"]);
+    for command in ["exec db true", "exec 'all:!db' true", "apply --limit db"] {
+        lab.run(&format!("{command} -i hosts")).exits(2).says("`host=db` or `group=db`");
+    }
+    lab.edit("playbook.yml", "name: play\n  hosts: all", "hosts: db").run("apply -i hosts").exits(2);
+    lab.edit("playbook.yml", "hosts: db", "hosts: host=db").run("apply -i hosts").ok();
+    lab.edit("playbook.yml", "host=db", "group=db").run("apply -i hosts").ok();
+    assert_eq!(lab.read("log"), "db\nreplica\n");
+    lab.run("state forget db -i hosts").exits(2).says("`host=db`");
+    lab.run("exec solo -i hosts -- true").ok();
+}
+
+#[test]
+fn pattern_whose_start_came_out_empty_is_not_everyone_else() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&["remote-exec: {inline: ['true']}"]).edit("playbook.yml", "hosts: all", "hosts: '{{ vars.to }}:!a'");
+    lab.run("apply --var to=").exits(2).says("is empty");
+}
+
+#[test]
+fn limit_is_obeyed_or_refused() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&["name: t, remote-exec: {inline: ['echo from {{ host.name }}']}"]).run("apply").ok();
+    lab.run("logs --host all --limit a").ok().says("from a").lacks("from b");
+    lab.run("ssh b --limit a -- true").exits(2).says("outside --limit");
+    lab.run("state pull backup").ok();
+    for command in ["state pull other", "state push backup", "state unlock 0"] {
+        lab.run(&format!("{command} --limit a")).exits(2).says("takes no --limit");
+    }
+    for command in ["state taint all", "state forget all"] {
+        lab.run(&format!("{command} --limit typo")).exits(2);
+        lab.run(&format!("{command} --limit a")).ok();
+        assert_eq!(lab.changes(), ["a t"], "{command}");
+    }
+}
