@@ -223,7 +223,13 @@ impl Shell {
         let Some(user) = user else { return Ok(()) };
         let mut line = self.line([]);
         self.send(line.code("lf_sudo").word(user).word(boot_script()));
-        self.marker(ANSWER_PATIENCE, Some(password))?;
+        let refused = |problem| io::Error::new(io::ErrorKind::InvalidData, problem);
+        match self.marker(ANSWER_PATIENCE, Some(password)) {
+            Ok(words) if words.starts_with("hello") => {}
+            Ok(_) => return Err(refused("sudo ended without starting a shell")),
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => return Err(refused("sudo did not answer")),
+            Err(cause) => return Err(cause),
+        }
         self.loops.push(Loop { user: Some(user.to_owned()), ..Loop::default() });
         Ok(())
     }

@@ -61,6 +61,10 @@ lf_exit() {
 lf_sudo() {
   lf_retire
   sudo -H -S -p "${lf_mark%:}%:password$lf_nl" -u "$1" -- sh -c "$2" sh "${lf_mark%??}" 3>&- 4>&- 9<&-
-  [ $? = 77 ] || exit
+  lf_status=$?
+  if [ $lf_status != 77 ]; then
+    echo "sudo ended with exit status $lf_status" >&2
+    exit $lf_status
+  fi
   lf_say ready
 }
