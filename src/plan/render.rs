@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::sources::{self, Item, Use};
 use super::{Delivery, Plan, Step};
-use crate::connection::Connection;
+use crate::connection::{self, Connection};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
 use crate::playbook::{Action, Content, FileAction, LocalAction, RemoteAction, Run, Script};
@@ -126,11 +126,12 @@ impl Renderer<'_> {
         };
         let count =
             |text: &str| text.trim().parse().map_err(|_| error!("`retries` takes a whole number, not `{text}`"));
+        let sudo = task.sudo.as_ref().filter(|_| !(task.inherits_sudo && self.is_this_machine(step, target)));
         Ok(Some(Rendered {
             target,
             connection: task.connection[0].render(scope)?.merged(&task.connection[1].render(scope)?),
             is_local: task.is_local(),
-            sudo: task.sudo.as_ref().map(|user| user.parse(scope, |user| account(user, "become_user"))).transpose()?,
+            sudo: sudo.map(|user| user.parse(scope, |user| account(user, "become_user"))).transpose()?,
             work,
             guard,
             timeout: duration(&task.timeout)?.filter(|timeout| !timeout.is_zero()),
@@ -138,6 +139,13 @@ impl Renderer<'_> {
             delay: duration(&task.delay)?.unwrap_or(Duration::from_secs(1)),
             parts,
         }))
+    }
+
+    /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
+    fn is_this_machine(&self, step: Step, target: usize) -> bool {
+        let host = &self.plan.context.roster.members[target].host;
+        let is_bare_local = host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
+        host.is_builtin() || (target != step.member && is_bare_local)
     }
 
     fn part<P: AsRef<[u8]>>(

@@ -31,6 +31,8 @@ pub struct Task {
     pub delegate_to: Option<Template>,
     /// The user that sudo switches to.
     pub sudo: Option<Template>,
+    /// Only its play asks for sudo, which is meant for the play's hosts and never for this machine.
+    pub inherits_sudo: bool,
     pub environment: Vec<(String, Template)>,
     /// The play's, then the task's.
     pub connection: [ConnectionTemplate; 2],
@@ -58,7 +60,6 @@ impl Task {
         let action = Action::compile(spec)?;
         let is_file = matches!(action, Action::File(_));
         check(spec, &action)?;
-        // A play's `become` is meant for its hosts, never for this machine.
         let runs_here =
             matches!(action, Action::Local(_)) || spec.delegate_to.as_ref().is_some_and(|host| host.value == "local");
         let inherited = play.r#become.unwrap_or(play.become_user.is_some()) && !runs_here;
@@ -91,6 +92,7 @@ impl Task {
             sensitive: spec.sensitive,
             delegate_to: optional(&spec.delegate_to)?,
             sudo: becomes.then(|| Template::text(&user)).transpose()?,
+            inherits_sudo: spec.r#become.is_none() && spec.become_user.is_none(),
             environment: environment.into_iter().map(variable).collect::<Result<_>>()?,
             connection: [
                 ConnectionTemplate::compile(&play.connection, folder)?,

@@ -69,3 +69,35 @@ fn limit_is_obeyed_or_refused() {
         assert_eq!(lab.changes(), ["a t"], "{command}");
     }
 }
+
+/// Puts a sudo first on PATH that notes each call, and ends without a word.
+fn with_silent_sudo(mut lab: Lab, status: u8) -> Lab {
+    lab.write("bin/sudo", format!("#!/bin/sh\necho called >>{}\nexit {status}", lab.path("calls").display()));
+    lab.sh("chmod +x bin/sudo");
+    let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
+    lab.environment.push(("PATH".into(), path));
+    lab
+}
+
+#[test]
+fn become_of_a_play_never_reaches_this_machine() {
+    let lab = with_silent_sudo(Lab::local(&["a"]), 1);
+    lab.playbook(
+        "- {hosts: local, become: true, tasks: [{file: {content: x, destination: here}}]}
+- {hosts: a, become_user: app, tasks: [{remote-exec: {inline: ['true']}, delegate_to: localhost}]}",
+    );
+    lab.run("apply --connect-timeout 2s").ok();
+    lab.write("inventory.yml", lab.read("inventory.yml") + "  localhost: {connection: {home: ''}}\n");
+    lab.run("apply --connect-timeout 2s").ok().says("1 changed");
+    assert!(!lab.path("calls").exists());
+}
+
+#[test]
+fn sudo_that_fails_without_a_word_is_tried_once() {
+    for status in [0, 1, 77] {
+        let lab = with_silent_sudo(Lab::local(&["a"]), status);
+        lab.tasks(&["remote-exec: {inline: [touch ran]}, become: true"]);
+        lab.run("apply --connect-timeout 2s").exits(1).says("cannot become root on a: sudo ended");
+        assert_eq!((lab.read("calls").as_str(), lab.path("homes/a/ran").exists()), ("called\n", false));
+    }
+}
