@@ -95,6 +95,11 @@ impl Delivery {
         let (path, is_root) = (self.path(item), item.path.as_os_str().is_empty());
         let (mut details, mut content, mut mode, mut kept) = (Vec::new(), None, item.mode, None);
         let is_there = match (&item.kind, found.kind) {
+            (_, Kind::Special) if is_root || !found.is_link => {
+                let verb = if found.is_link { "links to" } else { "is" };
+                return Err(error!("{} {verb} a device, a pipe or a socket, not a regular file", path.display())
+                    .hint("remove it first, if a file is to take its place; a masked unit needs `systemctl unmask`"));
+            }
             (EntryKind::Link(_), _) if found.is_link || found.kind != Kind::Folder => found.points_right,
             (EntryKind::Folder, Kind::Folder) if is_root && self.is_contents => return Ok(None),
             (EntryKind::Folder, kind @ (Kind::Folder | Kind::Missing)) => kind == Kind::Folder,

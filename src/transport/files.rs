@@ -120,8 +120,10 @@ pub enum Kind {
     Missing,
     Folder,
     File,
-    /// A file that we may not read, a device and the like.
-    Other,
+    /// A regular file that we may not read.
+    Unreadable,
+    /// A device, a pipe or a socket.
+    Special,
 }
 
 impl Probe {
@@ -157,7 +159,7 @@ impl Probe {
         for chunk in self.chunks() {
             let kinds = lines.next().filter(|kinds| kinds.len() == 2 * chunk.len())?.as_bytes().chunks(2);
             let kind = |letter| {
-                [(b'd', Kind::Folder), (b'f', Kind::File), (b'o', Kind::Other)]
+                [(b'd', Kind::Folder), (b'f', Kind::File), (b'u', Kind::Unreadable), (b's', Kind::Special)]
                     .into_iter()
                     .find(|(l, _)| *l == letter)
                     .map(|(_, kind)| kind)

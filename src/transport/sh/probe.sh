@@ -23,7 +23,8 @@ lf_probe() {
     if [ -L "$lf_path" ]; then lf_kind=l; else lf_kind=p; fi
     if [ -f "$lf_path" ] && [ -r "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}f lf_files="$lf_files \"\${$lf_count}\""
     elif [ -d "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}d
-    elif [ -e "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}o
+    elif [ -f "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}u
+    elif [ -e "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}s
     else lf_kinds=$lf_kinds$lf_kind- lf_found=''
     fi
   done

@@ -14,6 +14,10 @@ lf_open() {
     echo "$1 is a folder: end the destination with / to put a file inside it" >&2
     return 1
   fi
+  if [ -e "$lf_to" ] && [ ! -f "$lf_to" ]; then
+    echo "$lf_to is not a regular file, so it is not replaced" >&2
+    return 1
+  fi
   [ -d "${lf_to%/*}/" ] || mkdir -p "${lf_to%/*}" || return
   if [ ! -w "${lf_to%/*}/" ]; then
     echo "cannot write in ${lf_to%/*}/: Permission denied (does the task need become: true?)" >&2

@@ -5,3 +5,4 @@ mod guards;
 mod nothing_wider;
 mod secrets;
 mod text;
+mod writes;
