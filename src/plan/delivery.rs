@@ -147,8 +147,13 @@ impl Delivery {
             _ => {}
         }
         let entry_mode = if is_root && self.is_contents { 0o755 } else { mode.unwrap_or(0o644) };
-        let entry =
-            Entry { path: item.path.clone(), kind: item.kind.clone(), mode: entry_mode, owner: self.chown(kept) };
+        let entry = Entry {
+            path: item.path.clone(),
+            kind: item.kind.clone(),
+            mode: entry_mode,
+            owner: self.chown(kept),
+            replaces_file: kept.is_some(),
+        };
         Ok(Some(Change { path, found: found.clone(), content, details, entry, mode }))
     }
 

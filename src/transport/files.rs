@@ -79,7 +79,7 @@ impl Upload {
         if self.is_small() {
             let mut content = Vec::new();
             self.content.open()?.read_to_end(&mut content)?;
-            line.code(" && printf").format(&content).code(r#" >>"$lf_tmp""#);
+            line.code(" && printf").format(&content).code(r#" >>"$lf_new""#);
         } else {
             line.code(&format!(" && lf_fill {}", self.content.size()));
         }

@@ -21,6 +21,8 @@ pub struct Entry {
     pub kind: EntryKind,
     pub mode: u32,
     pub owner: Option<String>,
+    /// The host has a regular file there, whose ACL and attributes are kept.
+    pub replaces_file: bool,
 }
 
 #[derive(Clone)]
@@ -31,7 +33,16 @@ pub enum EntryKind {
 }
 
 /// Keeps within the host's limit on arguments.
-const MOST_ARGUMENTS: usize = 500;
+fn in_chunks<K>(groups: &BTreeMap<K, Vec<PathBuf>>) -> impl Iterator<Item = (&K, &[PathBuf])> {
+    const MOST_ARGUMENTS: usize = 500;
+    groups.iter().flat_map(|(key, paths)| paths.chunks(MOST_ARGUMENTS).map(move |chunk| (key, chunk)))
+}
+
+fn add_staged(line: &mut Line, staged: &[PathBuf]) {
+    for path in staged {
+        line.code(r#" "$lf_tmp"/"#).suffix(path_bytes(path));
+    }
+}
 
 impl Tree {
     fn destination(&self, path: &Path) -> PathBuf {
@@ -52,6 +63,7 @@ impl Tree {
             .collect();
         let (mut moves, mut owners, mut modes) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut replaced = BTreeMap::<_, Vec<_>>::new();
         for entry in &self.entries {
             // What is inside a new folder arrives with it.
             if !entry.path.parent().is_some_and(|parent| folders.contains(parent)) {
@@ -63,25 +75,35 @@ impl Tree {
             }
             if let Some(owner) = &entry.owner {
                 owners.entry(owner).or_default().push(self.staged(&entry.path));
-                if entry.mode & 0o6000 != 0 {
-                    modes.entry(entry.mode).or_default().push(self.staged(&entry.path));
-                }
+            }
+            if entry.replaces_file {
+                let staged_folder = self.staged(entry.path.parent().unwrap_or(&entry.path));
+                replaced.entry(staged_folder).or_default().push(self.destination(&entry.path));
+            }
+            // chown clears setuid.
+            if entry.replaces_file || (entry.owner.is_some() && entry.mode & 0o6000 != 0) {
+                modes.entry(entry.mode).or_default().push(self.staged(&entry.path));
             }
         }
         let payload = self.archive()?;
         let size: u64 = payload.iter().map(Bytes::size).sum();
         line.code("{ lf_unpack").word(path_bytes(moves.keys().next().unwrap_or(&self.root))).code(&format!(" {size}"));
-        let mut each = |program: &str, first: Option<&str>, staged: &[PathBuf], last: Option<&Path>| {
-            for chunk in staged.chunks(MOST_ARGUMENTS) {
-                line.code(" && ").code(program);
-                first.iter().for_each(|first| _ = line.word(first));
-                chunk.iter().for_each(|path| _ = line.code(r#" "$lf_tmp"/"#).suffix(path_bytes(path)));
-                last.iter().for_each(|last| _ = line.word(path_bytes(last)).code("/"));
+        for (owner, staged) in in_chunks(&owners) {
+            add_staged(line.code(" && chown -h").word(owner), staged);
+        }
+        for (staged_folder, old_files) in in_chunks(&replaced) {
+            add_staged(line.code(" && lf_keep"), std::slice::from_ref(staged_folder));
+            for old in old_files {
+                line.word(path_bytes(old));
             }
-        };
-        owners.iter().for_each(|(owner, paths)| each("chown -h", Some(owner), paths, None));
-        modes.iter().for_each(|(mode, paths)| each("chmod", Some(&format!("{mode:o}")), paths, None));
-        moves.iter().for_each(|(folder, paths)| each("mv -f", None, paths, Some(folder)));
+        }
+        for (mode, staged) in in_chunks(&modes) {
+            add_staged(line.code(&format!(" && chmod {mode:o}")), staged);
+        }
+        for (folder, staged) in in_chunks(&moves) {
+            add_staged(line.code(" && mv -f"), staged);
+            line.word(path_bytes(folder)).code("/");
+        }
         for (path, owner) in &self.adopted {
             line.code(" && chown").word(owner).word(path_bytes(&self.destination(path)));
         }
@@ -116,8 +138,10 @@ impl Tree {
                     builder.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), path, target)?
                 }
                 EntryKind::File(content) => {
+                    // Attributes can be copied only to a file that is writable.
+                    let mode = if entry.replaces_file { 0o600 } else { entry.mode };
                     builder.append_data(
-                        &mut header(tar::EntryType::Regular, entry.mode, content.size()),
+                        &mut header(tar::EntryType::Regular, mode, content.size()),
                         path,
                         io::empty(),
                     )?;

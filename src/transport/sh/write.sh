@@ -1,12 +1,12 @@
 # shellcheck shell=sh disable=SC2154
 # Writes files under a temporary name, and renames them only when they are whole.
-lf_umask=''
+lf_umask='' lf_cp=''
 
 lf_absent() {
   if [ -e "$1" ] || [ -L "$1" ]; then lf_end exists; fi
 }
 
-# Creates the temporary file for the destination $1. With a mode, $2, only we can read it meanwhile.
+# Creates the new file, $lf_new, for the destination $1. With a mode, $2, only we can read it meanwhile.
 lf_open() {
   lf_to=$1
   [ ! -L "$1" ] || lf_to=$(readlink -f "$1") || return
@@ -24,22 +24,64 @@ lf_open() {
     return 1
   fi
   lf_tmp=${lf_to%/*}/$lf_name.new
+  lf_new=$lf_tmp
+  # It will have the old file's permissions for a moment, which may be wider than its own.
+  if [ -e "$lf_to" ]; then
+    mkdir -m 700 "$lf_tmp" || return
+    lf_new=$lf_tmp/${lf_to##*/}
+  fi
   [ -z "$2" ] || { lf_umask=${lf_umask:-$(umask)}; umask 077; }
   set -C
-  true >"$lf_tmp"
+  true >"$lf_new"
   lf_status=$?
   set +C
   [ -z "$2" ] || umask "$lf_umask"
   return $lf_status
 }
 
-# Takes the mode and the owner. chown comes first, since it clears setuid.
+# Gives each file in the folder $1 the ACL, extended attributes and label of its namesake among the rest.
+lf_keep() {
+  lf_into=$1
+  shift
+  lf_cp=${lf_cp:-$(cp --version 2>&1 || :)}
+  case $lf_cp in *"GNU coreutils"*)
+    cp --attributes-only --preserve=all,xattr --no-preserve=timestamps,ownership,links "$@" "$lf_into/"
+    return
+  esac
+  for lf_old; do
+    lf_keep_one "$lf_old" "$lf_into/${lf_old##*/}" || return
+  done
+}
+
+# Without GNU cp, the tools that set such things can also copy them. On Linux an ACL is an attribute.
+lf_keep_one() {
+  if command -v getfattr >/dev/null; then
+    lf_listed=$(getfattr --absolute-names -d -m - -e hex "$1") || return
+    setfattr -x system.posix_acl_access "$2" 2>/dev/null
+    printf '%s\n' "$lf_listed" | while IFS='=' read -r lf_attribute lf_value; do
+      case $lf_attribute in '' | '#'*) continue ;; esac
+      chmod u+w "$2" && setfattr -n "$lf_attribute" -v "$lf_value" "$2" || exit
+    done
+  elif command -v getfacl >/dev/null; then
+    lf_listed=$(getfacl "$1" 2>/dev/null) && printf '%s\n' "$lf_listed" | setfacl -b -M - "$2"
+  else
+    case $(ls -ld "$1") in ??????????+*)
+      echo "$1 has an ACL, and keeping it takes GNU cp, getfattr or getfacl" >&2
+      return 1
+    esac
+  fi
+}
+
+# Takes the mode and the owner. chown comes first, since it clears setuid and capabilities.
 lf_install() {
-  if [ -n "$2" ] && ! chown "$2" "$lf_tmp"; then
+  if [ -n "$2" ] && ! chown "$2" "$lf_new"; then
     echo "cannot give $lf_to the owner $2 (does the task need become: true?)" >&2
     return 1
   fi
-  { [ -z "$1" ] || chmod "$1" "$lf_tmp"; } && mv -f "$lf_tmp" "$lf_to" && lf_tmp=''
+  [ "$lf_new" = "$lf_tmp" ] || lf_keep "$lf_tmp" "$lf_to" || return
+  [ -z "$1" ] || chmod "$1" "$lf_new" || return
+  mv -f "$lf_new" "$lf_to" || return
+  [ "$lf_new" != "$lf_tmp" ] || lf_tmp=''
 }
 
 # Copies $1 bytes from the channel. Nothing is sent after them, so reading ahead is harmless.
@@ -52,7 +94,7 @@ lf_receive() {
 }
 
 lf_fill() {
-  lf_receive "$1" >>"$lf_tmp" && [ "$(($(wc -c <"$lf_tmp")))" = "$1" ]
+  lf_receive "$1" >>"$lf_new" && [ "$(($(wc -c <"$lf_new")))" = "$1" ]
 }
 
 # Unpacks $2 bytes of tar in a private folder inside $1. Its last entry shows that it is whole.

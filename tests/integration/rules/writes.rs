@@ -25,3 +25,34 @@ fn only_a_regular_file_is_ever_replaced() {
         "character special file\nsymbolic link\nfifo\nfifo\n"
     );
 }
+
+#[test]
+fn rewritten_file_keeps_its_acl_and_attributes() {
+    let _ = ["setfacl", "setfattr", "busybox"].map(require);
+    let lab = Lab::fleet(2, &[]);
+    // Host 1 has busybox's cp, which knows nothing of attributes.
+    lab.write(&lab.on(1, "/home/deploy/.bashrc"), "PATH=/opt:$PATH");
+    lab.sh(&format!("ln -s $(command -v busybox) {}", lab.on(1, "/opt/cp")));
+    let files = "small big tree/one tree/sub/two";
+    let describe =
+        |host| lab.sh(&format!("cd {}; getfacl -n {files} tree/plain; getfattr -d {files}", lab.on(host, "")));
+    for host in 0..2 {
+        lab.sh(&format!(
+            "cd {}; mkdir -p tree/sub; touch -d 2001-01-01 {files} tree/plain; chown -R 61001:61001 {files} tree
+            chmod 400 {files}; setfacl -m u:61002:r {files}; setfattr -n user.note -v kept {files}",
+            lab.on(host, "")
+        ));
+    }
+    let before = describe(0);
+    assert!(before.contains("user:61002:r--\ngroup::---") && before.contains("user.note"), "{before}");
+    lab.write("big", "x".repeat(100_000)).write("tree/one", "1").write("tree/sub/two", "2").write("tree/plain", "3");
+    lab.tasks(&[
+        "file: {content: new, destination: small}",
+        "file: {source: big, destination: big}",
+        "file: {source: tree/, destination: tree}",
+    ]);
+    assert_eq!(lab.changes().len(), 6);
+    assert_eq!([describe(0), describe(1)], [before.clone(), before]);
+    assert_eq!(lab.changes(), [""; 0]);
+    assert_eq!(lab.sh(&format!("find {} -name '.landfall*' -o -mtime +1", lab.on(0, ""))), "");
+}
