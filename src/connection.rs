@@ -230,7 +230,7 @@ impl Connection {
                 crate::secret::add(&value);
             } else if matches!(key, Key::User | Key::Port | Key::BastionHost | Key::BastionUser | Key::BastionPort) {
                 crate::secret::make_public(&value);
-            } else if key.is_path() && !value.starts_with("~/") {
+            } else if key.is_path() && !value.starts_with('~') {
                 value = folder.join(value).to_string_lossy().into_owned();
             }
         }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use uzers::os::unix::UserExt;
+
 use crate::diagnostic::{Document, Error, Result, error};
 
 const LARGEST_FILE: u64 = 1 << 30;
@@ -50,12 +52,26 @@ pub fn folder_of(file: &Path) -> PathBuf {
     file.parent().unwrap_or(&file).to_owned()
 }
 
+/// Splits `~ops/x` into `ops` and `x`.
+pub fn split_home(path: &str) -> Option<(&str, &str)> {
+    let after_tilde = path.strip_prefix('~')?;
+    let (user, rest) = after_tilde.split_once('/').unwrap_or((after_tilde, ""));
+    let starts_as_name = user.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let is_name = starts_as_name && user.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    is_name.then_some((user, rest.trim_start_matches('/')))
+}
+
 /// A local path as a user wrote it in a file in `folder`.
 pub fn resolve(folder: &Path, written: &str) -> PathBuf {
-    match (written.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => folder.join(written),
+    if let (Some(rest), Some(home)) = (written.strip_prefix("~/"), std::env::home_dir()) {
+        return home.join(rest);
     }
+    if let Some((name, rest)) = split_home(written)
+        && let Some(user) = uzers::get_user_by_name(name)
+    {
+        return user.home_dir().join(rest);
+    }
+    folder.join(written)
 }
 
 /// Whether a shell reads `text` as itself, quoted or not.

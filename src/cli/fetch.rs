@@ -11,7 +11,7 @@ use super::adhoc::{Adhoc, literal, shell_task};
 use crate::diagnostic::{Error, Result};
 use crate::report::View;
 use crate::text::quote;
-use crate::transport::remote_path;
+use crate::transport::{quote_path, remote_name, remote_path};
 
 /// Bring a file or folder from many hosts, into one folder for each
 #[derive(Args)]
@@ -31,12 +31,12 @@ pub struct Fetch {
 impl Fetch {
     pub fn run(self) -> Result<Exit> {
         let source = remote_path(&self.source);
-        let (parent, name) = source.parent().zip(source.file_name()).unwrap_or((&source, ".".as_ref()));
-        let (parent, name) = (parent.to_string_lossy(), format!("./{}", name.to_string_lossy()));
+        let (parent, name) = source.parent().zip(remote_name(&source)).unwrap_or((&source, ".".as_ref()));
+        let name = format!("./{}", name.to_string_lossy());
         // A log that grows while it is read makes GNU tar exit with 1, and its archive is whole.
         let script = format!(
             "cd {0} && ls -dL {1} >/dev/null || exit; h=; [ -L {1} ] && h=h; tar -c${{h}}f - {1} || {{ [ $? = 1 ] && tar --version | grep -q GNU; }}",
-            quote(&parent),
+            quote_path(parent),
             quote(&name)
         );
         let (project, mut job) = self.adhoc.job(View::Folded)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::sources::Item;
 use crate::diagnostic::{Result, error};
-use crate::transport::{Bytes, Entry, EntryKind, Found, Kind, Operation, Probe, Tree, Upload};
+use crate::transport::{Bytes, Entry, EntryKind, Found, Kind, Operation, Probe, Tree, Upload, remote_name};
 
 pub struct Delivery {
     pub root: PathBuf,
@@ -47,10 +47,10 @@ impl Delivery {
         }
     }
 
-    /// One path may be relative and the other not, so a shared last name counts.
+    /// The two paths may start in different places, and then a shared last name counts.
     pub fn overlaps(&self, path: &Path) -> bool {
-        let is_mixed = path.is_absolute() != self.root.is_absolute();
-        let mentions = |a: &Path, b: &Path| b.file_name().is_none_or(|name| a.iter().any(|part| part == name));
+        let is_mixed = path.components().next() != self.root.components().next();
+        let mentions = |a: &Path, b: &Path| remote_name(b).is_none_or(|name| a.iter().any(|part| part == name));
         path.starts_with(&self.root)
             || self.root.starts_with(path)
             || (is_mixed && (mentions(path, &self.root) || mentions(&self.root, path)))

@@ -121,10 +121,10 @@ impl Plan<'_> {
         match (&local.working_dir, &command.working_dir) {
             (Some(written), Some(folder))
                 if !written.reads("results")
-                    && !std::path::Path::new(folder).is_dir()
+                    && !folder.is_dir()
                     && !self.earlier(step).any(|other| self.task(other).is_local()) =>
             {
-                Err(error!("the folder {folder} does not exist").at(written.place()))
+                Err(error!("the folder {} does not exist", folder.display()).at(written.place()))
             }
             _ => Ok(()),
         }

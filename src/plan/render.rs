@@ -13,7 +13,7 @@ use crate::digest::Key;
 use crate::playbook::{Action, Content, FileAction, LocalAction, RemoteAction, Run, Script};
 use crate::template::{ShellScript, Template, Value};
 use crate::text::{self, parse_duration};
-use crate::transport::{Body, Bytes, Command, EntryKind, remote_path};
+use crate::transport::{Body, Bytes, Command, EntryKind, remote_name, remote_path};
 
 pub struct Rendered {
     /// The member on which it runs, and the settings that its play and task lay over that one's.
@@ -167,9 +167,8 @@ impl Renderer<'_> {
         scope: &Value,
         parts: &mut Vec<(String, String)>,
     ) -> Result<Work> {
-        let working_dir =
-            optional(&remote.working_dir, scope)?.map(|folder| remote_path(&folder).to_string_lossy().into_owned());
-        self.part(parts, "working_dir", &working_dir);
+        let working_dir = optional(&remote.working_dir, scope)?.map(|folder| remote_path(&folder));
+        self.part(parts, "working_dir", working_dir.iter().map(|folder| folder.as_os_str().as_encoded_bytes()));
         let (body, names) = match &remote.script {
             Script::Inline(items) => {
                 let items = inline(items, scope)?;
@@ -238,11 +237,7 @@ impl Renderer<'_> {
         let body = if words.len() == 1 { Body::Inline(vec![words.remove(0)]) } else { Body::Arguments(words) };
         let working_dir = written_dir.map_or_else(|| folder.to_owned(), |written| text::resolve(folder, &written));
         Ok(Work::Command(
-            Command {
-                working_dir: Some(working_dir.to_string_lossy().into_owned()),
-                waits_for_output: true,
-                ..Command::new(body)
-            },
+            Command { working_dir: Some(working_dir), waits_for_output: true, ..Command::new(body) },
             Vec::new(),
         ))
     }
@@ -258,7 +253,7 @@ impl Renderer<'_> {
         let task = self.plan.task(step);
         let destination = path(&file.destination, scope)?;
         let mut root = remote_path(&destination);
-        let is_folder = destination.ends_with('/') || root.file_name().is_none();
+        let is_folder = destination.ends_with('/') || remote_name(&root).is_none();
         let in_memory = |text: &str| EntryKind::File(Bytes::Memory(text.as_bytes().into()));
         let (mut is_contents, mut digest) = (false, None);
         let (name, items) = match &file.content {

@@ -8,7 +8,7 @@ use similar::{ChangeTag, TextDiff};
 use super::worker::Answer;
 use crate::plan::Change;
 use crate::secret;
-use crate::transport::{Bytes, Command, Kind, Operation};
+use crate::transport::{Bytes, Command, Kind, Operation, quote_path};
 
 const LARGEST: u64 = 256 << 10;
 const MOST_FILES: usize = 50;
@@ -25,9 +25,7 @@ fn needs_old(change: &Change) -> bool {
 }
 
 pub fn questions(changes: &[Change]) -> Vec<(Operation, usize)> {
-    let read = |change: &Change| {
-        Operation::Run(Command::shell(format!("cat {}", crate::text::quote(&change.path.to_string_lossy()))))
-    };
+    let read = |change: &Change| Operation::Run(Command::shell(format!("cat {}", quote_path(&change.path))));
     changes
         .iter()
         .take(MOST_FILES)

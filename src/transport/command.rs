@@ -1,6 +1,9 @@
 //! A command, and the launcher script that runs it in its environment.
 
+use std::path::{Path, PathBuf};
+
 use super::inline;
+use super::paths::quote_path;
 use super::request::Line;
 use crate::shell::{interpreter, is_shell_script};
 use crate::text::quote;
@@ -9,7 +12,7 @@ use crate::text::quote;
 pub struct Command {
     pub body: Body,
     pub environment: Vec<(String, String)>,
-    pub working_dir: Option<String>,
+    pub working_dir: Option<PathBuf>,
     pub errexit: bool,
     /// Also wait for background jobs that hold its output, as Terraform's local-exec does.
     pub waits_for_output: bool,
@@ -34,12 +37,8 @@ impl Command {
     }
 
     /// Shell text that ends a script well if `path` exists. A relative one is in the login folder.
-    pub fn exit_if_exists(path: &std::path::Path) -> String {
-        format!(
-            "test -e {}{} && exit",
-            if path.is_relative() { r#""$lf_home"/"# } else { "" },
-            quote(&path.to_string_lossy())
-        )
+    pub fn exit_if_exists(path: &Path) -> String {
+        format!("test -e {}{} && exit", if path.starts_with(".") { r#""$lf_home"/"# } else { "" }, quote_path(path))
     }
 
     /// What the host calls item `index`, for a failure to name.
@@ -54,7 +53,7 @@ impl Command {
             launcher += &format!("export {name}={}; ", quote(value));
         }
         if let Some(folder) = &self.working_dir {
-            launcher += &format!("cd {} || exit; ", quote(folder));
+            launcher += &format!("cd {} || exit; ", quote_path(folder));
         }
         let (body, scripts) = self.body();
         if self.waits_for_output {

@@ -1,24 +1,11 @@
 //! Asking a host about paths, and sending it one file.
 
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::paths::path_bytes;
 use super::request::Line;
-
-/// A path as a user wrote it, in a form that no program takes for an option. The shell starts in
-/// the login folder, so `~/` is simply dropped.
-pub fn remote_path(written: &str) -> PathBuf {
-    let home = ["~", "$HOME", "${HOME}"]
-        .iter()
-        .find_map(|home| written.strip_prefix(home).filter(|rest| rest.is_empty() || rest.starts_with('/')));
-    Path::new(".").join(home.map_or(written, |rest| rest.trim_start_matches('/'))).components().collect()
-}
-
-pub(super) fn path_bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
-}
 
 #[derive(Clone)]
 pub enum Bytes {
@@ -70,12 +57,11 @@ impl Upload {
     }
 
     pub(super) fn encode(&self, line: &mut Line) -> io::Result<Vec<Bytes>> {
-        let (path, mode) =
-            (path_bytes(&self.destination), self.mode.map(|mode| format!("{mode:o}")).unwrap_or_default());
+        let mode = self.mode.map(|mode| format!("{mode:o}")).unwrap_or_default();
         if self.only_if_absent {
-            line.code("lf_absent").word(path).code(" && ");
+            line.code("lf_absent").path(&self.destination).code(" && ");
         }
-        line.code("{ lf_open").word(path).word(&mode);
+        line.code("{ ").require_home(&self.destination).code("lf_open").path(&self.destination).word(&mode);
         if self.is_small() {
             let mut content = Vec::new();
             self.content.open()?.read_to_end(&mut content)?;
@@ -139,9 +125,9 @@ impl Probe {
         line.code(if self.bytes > 1 << 20 { "lf_bulk=yes; " } else { "lf_bulk=; " });
         for chunk in self.chunks() {
             line.code("lf_probe");
-            chunk.iter().for_each(|(path, _)| _ = line.word(path_bytes(path)));
+            chunk.iter().for_each(|(path, _)| _ = line.path(path));
             for (path, target) in chunk.iter().filter_map(|(path, target)| Some((path, target.as_ref()?))) {
-                line.code(" && lf_points").word(path_bytes(path)).word(path_bytes(target));
+                line.code(" && lf_points").path(path).word(path_bytes(target));
             }
             line.code(" && ");
         }

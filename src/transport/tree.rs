@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::files::{Bytes, path_bytes};
+use super::files::Bytes;
+use super::paths::path_bytes;
 use super::request::Line;
 
 pub struct Tree {
@@ -87,14 +88,15 @@ impl Tree {
         }
         let payload = self.archive()?;
         let size: u64 = payload.iter().map(Bytes::size).sum();
-        line.code("{ lf_unpack").word(path_bytes(moves.keys().next().unwrap_or(&self.root))).code(&format!(" {size}"));
+        line.code("{ ").require_home(&self.root);
+        line.code("lf_unpack").path(moves.keys().next().unwrap_or(&self.root)).code(&format!(" {size}"));
         for (owner, staged) in in_chunks(&owners) {
             add_staged(line.code(" && chown -h").word(owner), staged);
         }
         for (staged_folder, old_files) in in_chunks(&replaced) {
             add_staged(line.code(" && lf_keep"), std::slice::from_ref(staged_folder));
             for old in old_files {
-                line.word(path_bytes(old));
+                line.path(old);
             }
         }
         for (mode, staged) in in_chunks(&modes) {
@@ -102,10 +104,10 @@ impl Tree {
         }
         for (folder, staged) in in_chunks(&moves) {
             add_staged(line.code(" && mv -f"), staged);
-            line.word(path_bytes(folder)).code("/");
+            line.path(folder).code("/");
         }
         for (path, owner) in &self.adopted {
-            line.code(" && chown").word(owner).word(path_bytes(&self.destination(path)));
+            line.code(" && chown").word(owner).path(&self.destination(path));
         }
         line.code("; lf_received; }");
         Ok(payload)

@@ -6,6 +6,13 @@ lf_absent() {
   if [ -e "$1" ] || [ -L "$1" ]; then lf_end exists; fi
 }
 
+# Takes a user, and what the shell made of that user's tilde.
+lf_has_home() {
+  case $2 in /*) [ -d "$2" ] && return ;; esac
+  echo "the host has no user $1 with a home folder (for a name that starts with a tilde, write ./~$1)" >&2
+  return 1
+}
+
 # Creates the new file, $lf_new, for the destination $1. With a mode, $2, only we can read it meanwhile.
 lf_open() {
   lf_to=$1

@@ -56,3 +56,27 @@ fn rewritten_file_keeps_its_acl_and_attributes() {
     assert_eq!(lab.changes(), [""; 0]);
     assert_eq!(lab.sh(&format!("find {} -name '.landfall*' -o -mtime +1", lab.on(0, ""))), "");
 }
+
+#[test]
+fn tilde_and_a_name_is_that_users_home_wherever_a_path_is_taken() {
+    let lab = Lab::fleet(2, &["1:busybox"]);
+    lab.write("dir/a", "a").write("dir/b", "b").tasks(&[
+        "file: {content: x, destination: ~ops/new dir/x}",
+        "file: {source: dir/a, destination: ~ops}",
+        "file: {source: dir/, destination: ~ops/contents}",
+        "file: {source: dir, destination: ~ops}",
+        "remote-exec: {inline: [touch here], working_dir: ~ops/dir}",
+        "remote-exec: {inline: ['false']}, creates: ~ops/a",
+    ]);
+    lab.edit("playbook.yml", "hosts: all", "hosts: all\n  become: true").run("apply").ok();
+    let files = format!("cd {}; find deploy ops -type f ! -path '*/.ssh/*' | sort | xargs", lab.on(1, "/home"));
+    assert_eq!(lab.sh(&files), "ops/a ops/contents/a ops/contents/b ops/dir/a ops/dir/b ops/dir/here ops/new dir/x\n");
+    assert_eq!(lab.changes(), [""; 0]);
+    lab.write(&lab.on(0, "/home/ops/a"), "drifted").run("plan --diff").ok().says("-drifted");
+    lab.run("fetch host-0 ~ops/dir got --become").ok();
+    assert_eq!(lab.read("got/host-0/dir/b"), "b");
+    for source in ["dir/a", "dir/", "dir"] {
+        lab.run(&format!("copy host-0 {source} ~absent")).exits(1).says("no user absent");
+    }
+    assert_eq!(lab.sh(&format!("ls {}", lab.on(0, ""))), "");
+}
