@@ -33,6 +33,9 @@ pub enum EntryKind {
     Link(PathBuf),
 }
 
+/// What a tar header holds of a link's target.
+const LONGEST_SHORT_LINK: usize = 100;
+
 /// Keeps within the host's limit on arguments.
 fn in_chunks<K>(groups: &BTreeMap<K, Vec<PathBuf>>) -> impl Iterator<Item = (&K, &[PathBuf])> {
     const MOST_ARGUMENTS: usize = 500;
@@ -137,7 +140,15 @@ impl Tree {
                     io::empty(),
                 )?,
                 EntryKind::Link(target) => {
-                    builder.append_link(&mut header(tar::EntryType::Symlink, 0o777, 0), path, target)?
+                    // The crate's `append_link` would tidy the target, and `a//b` must arrive as it is.
+                    let target = path_bytes(target);
+                    let mut link = header(tar::EntryType::Symlink, 0o777, 0);
+                    link.set_link_name_literal(&target[..target.len().min(LONGEST_SHORT_LINK)])?;
+                    if target.len() > LONGEST_SHORT_LINK {
+                        let mut long = header(tar::EntryType::GNULongLink, 0o644, target.len() as u64 + 1);
+                        builder.append_data(&mut long, "@LongLink", &[target, b"\0"].concat()[..])?;
+                    }
+                    builder.append_data(&mut link, path, io::empty())?;
                 }
                 EntryKind::File(content) => {
                     // Attributes can be copied only to a file that is writable.

@@ -43,5 +43,5 @@ lf_probe() {
 }
 
 lf_points() {
-  if [ -L "$1" ] && [ "$(readlink "$1")" = "$2" ]; then echo yes; else echo no; fi
+  if [ -L "$1" ] && [ "$(readlink -n "$1"; echo .)" = "$2." ]; then echo yes; else echo no; fi
 }
