@@ -121,6 +121,7 @@ impl Plan<'_> {
         match (&local.working_dir, &command.working_dir) {
             (Some(written), Some(folder))
                 if !written.reads("results")
+                    && !rendered.guard.iter().flat_map(|guard| &guard.done_if_exists).any(|path| path.exists())
                     && !folder.is_dir()
                     && !self.earlier(step).any(|other| self.task(other).is_local()) =>
             {

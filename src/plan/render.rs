@@ -105,21 +105,17 @@ impl Renderer<'_> {
             let host = &plan.context.roster.members[target].host;
             self.part(&mut parts, "the host that it is delegated to", [host.id.as_ref().unwrap_or(&host.name)]);
         }
-        let creates = task.creates.as_ref().map(|creates| path(creates, scope)).transpose()?.map(|creates| {
-            Command::exit_if_exists(&if task.is_local() {
-                text::resolve(folder, &creates)
-            } else {
-                remote_path(&creates)
-            })
-        });
+        let locate =
+            |written: String| if task.is_local() { text::resolve(folder, &written) } else { remote_path(&written) };
+        let creates = task.creates.as_ref().map(|creates| path(creates, scope)).transpose()?.map(locate);
         let unless = task.unless.as_ref().map(|unless| line(unless, scope)).transpose()?;
-        let tests: Vec<_> = creates.into_iter().chain(unless).collect();
-        let mut guard = (!tests.is_empty()).then(|| Command::shell(tests.join("\n")));
+        let mut guard = Command::guard(creates, unless);
         if let Work::Command(command, _) = &mut work {
             command.environment = environment;
-            guard.iter_mut().for_each(|guard| {
-                (guard.environment, guard.working_dir) = (command.environment.clone(), command.working_dir.clone())
-            });
+            if let Some(guard) = &mut guard {
+                guard.environment.clone_from(&command.environment);
+                guard.working_dir.clone_from(&command.working_dir);
+            }
         }
         let duration = |template: &Option<Template>| {
             template.as_ref().map(|template| template.parse(scope, parse_duration)).transpose()

@@ -1,6 +1,6 @@
 //! A command, and the launcher script that runs it in its environment.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::inline;
 use super::paths::quote_path;
@@ -16,6 +16,8 @@ pub struct Command {
     pub errexit: bool,
     /// Also wait for background jobs that hold its output, as Terraform's local-exec does.
     pub waits_for_output: bool,
+    /// It succeeds at once if this exists, whatever becomes of `working_dir`.
+    pub done_if_exists: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -29,16 +31,26 @@ pub enum Body {
 
 impl Command {
     pub fn new(body: Body) -> Self {
-        Self { body, environment: Vec::new(), working_dir: None, errexit: false, waits_for_output: false }
+        Self {
+            body,
+            environment: Vec::new(),
+            working_dir: None,
+            errexit: false,
+            waits_for_output: false,
+            done_if_exists: None,
+        }
     }
 
     pub fn shell(script: impl Into<String>) -> Self {
         Self::new(Body::Inline(vec![script.into()]))
     }
 
-    /// Shell text that ends a script well if `path` exists. A relative one is in the login folder.
-    pub fn exit_if_exists(path: &Path) -> String {
-        format!("test -e {}{} && exit", if path.starts_with(".") { r#""$lf_home"/"# } else { "" }, quote_path(path))
+    /// Succeeds if the path `creates` exists, or else if the script `unless` does.
+    pub fn guard(creates: Option<PathBuf>, unless: Option<String>) -> Option<Self> {
+        if creates.is_none() && unless.is_none() {
+            return None;
+        }
+        Some(Self { done_if_exists: creates, ..Self::shell(unless.unwrap_or_else(|| "false".into())) })
     }
 
     /// What the host calls item `index`, for a failure to name.
@@ -48,7 +60,10 @@ impl Command {
     }
 
     pub(super) fn encode(&self, line: &mut Line) {
-        let mut launcher = String::from(r#"lf_dir=${0%/*} lf_home=$PWD; echo $$ >"$lf_dir/pid"; "#);
+        let mut launcher = String::from(r#"lf_dir=${0%/*}; echo $$ >"$lf_dir/pid"; "#);
+        if let Some(path) = &self.done_if_exists {
+            launcher += &format!("test -e {} && exit; ", quote_path(path));
+        }
         for (name, value) in &self.environment {
             launcher += &format!("export {name}={}; ", quote(value));
         }

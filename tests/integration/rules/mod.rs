@@ -3,6 +3,7 @@
 mod failures;
 mod guards;
 mod nothing_wider;
+mod predictions;
 mod secrets;
 mod text;
 mod writes;

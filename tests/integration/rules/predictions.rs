@@ -1,0 +1,37 @@
+//! Plan says what apply does, and a second apply does nothing.
+
+use crate::support::Lab;
+
+const NOTHING: [&str; 0] = [];
+
+#[test]
+fn symlink_in_a_folder_arrives_byte_for_byte() {
+    let lab = Lab::fleet(2, &[]);
+    lab.write(&lab.on(1, "/home/deploy/.bashrc"), "PATH=/opt:$PATH");
+    lab.sh(&format!("cd {}; for tool in tar readlink; do ln -s $(command -v busybox) $tool; done", lab.on(1, "/opt")));
+    let long = "x//./".repeat(40);
+    let targets = ["a//b", "a/./b/", "./a", "ends in a line break\n", &long[..100], &long];
+    std::fs::create_dir_all(lab.path(&format!("tree/{}", "deep".repeat(30)))).unwrap();
+    for (number, target) in targets.iter().enumerate() {
+        for folder in ["tree".to_owned(), format!("tree/{}", "deep".repeat(30))] {
+            std::os::unix::fs::symlink(target, lab.path(&format!("{folder}/{number}"))).unwrap();
+        }
+    }
+    lab.tasks(&["file: {source: tree/, destination: tree}"]).run("apply").ok();
+    for host in 0..2 {
+        lab.sh(&format!("diff -r --no-dereference tree {}", lab.on(host, "tree")));
+    }
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn step_whose_creates_exists_needs_no_working_dir() {
+    let lab = Lab::local(&["a"]);
+    lab.write("homes/a/installed", "").write("built", "").tasks(&[
+        "name: here, local-exec: {command: make, working_dir: gone}, creates: built",
+        "name: there, remote-exec: {inline: [make], working_dir: gone}, creates: installed",
+    ]);
+    for command in ["plan --check --json", "apply --json"] {
+        assert_eq!(lab.run(command).ok().steps("skipped"), ["a here", "a there"]);
+    }
+}
