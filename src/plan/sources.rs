@@ -2,14 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::diagnostic::{Error, Result, error};
+use crate::diagnostic::{Error, Kind, Result, error};
 use crate::digest::{sha256, sha256_of};
 use crate::template::Template;
-use crate::transport::{Bytes, EntryKind};
+use crate::transport::{Bytes, DiskFile, EntryKind, Version};
 use crate::yaml::Located;
 
 /// Beyond this much, files are read from the disk as they are sent.
@@ -53,8 +54,9 @@ pub struct Source {
     pub items: Arc<Vec<Item>>,
     /// For each item that is a file, where the source is a template.
     pub templates: Vec<Option<Template>>,
-    /// Names, sizes and times: it changes when the source does.
+    /// Names, sizes and times, which stand for the content of a source too large to hash for nothing.
     pub stamp: String,
+    versions: Vec<Version>,
     digest: OnceLock<Result<String>>,
 }
 
@@ -108,7 +110,7 @@ impl Cache {
             format!("{path:?} {} {} {} {}\n", found.len(), found.mode(), found.mtime(), found.mtime_nsec())
         });
         let stamp = sha256(stamps.collect::<String>().as_bytes());
-        let source = match known.filter(|(source, _)| source.stamp == stamp) {
+        let source = match known.filter(|(source, _)| source.stamp == stamp && source.versions == versions(&entries)) {
             Some((source, _)) => source.clone(),
             None => Arc::new(self.load(path, entries, stamp, usage)?),
         };
@@ -123,6 +125,7 @@ impl Cache {
         stamp: String,
         usage: Use,
     ) -> Result<Source> {
+        let versions = versions(&entries);
         let (mut items, mut templates) = (Vec::new(), Vec::new());
         for (path, found) in entries {
             let failed = |e| Error::io("read", &path, e);
@@ -132,13 +135,9 @@ impl Cache {
                 kind if !kind.is_file() => {
                     return Err(error!("{} is not a file, a folder or a symlink", path.display()));
                 }
-                _ if self.in_memory + found.len() > MEMORY => std::fs::File::open(&path)
-                    .map(|_| EntryKind::File(Bytes::Disk(path.clone(), found.len())))
-                    .map_err(failed)?,
-                _ => {
-                    self.in_memory += found.len();
-                    EntryKind::File(Bytes::Memory(std::fs::read(&path).map_err(failed)?.into()))
-                }
+                _ => EntryKind::File(
+                    self.read(DiskFile { path: path.clone(), version: Version::of(&found) }, found.len())?,
+                ),
             };
             templates.push((found.is_file() && usage != Use::AsIs).then(|| template(&path, usage)).transpose()?);
             items.push(Item::new(
@@ -147,8 +146,24 @@ impl Cache {
                 Some(found.mode() & 0o7777),
             ));
         }
-        Ok(Source { items: Arc::new(items), templates, stamp, digest: OnceLock::new() })
+        Ok(Source { items: Arc::new(items), templates, stamp, versions, digest: OnceLock::new() })
     }
+
+    fn read(&mut self, file: DiskFile, size: u64) -> Result<Bytes> {
+        let failed = |cause| Error::new(cause).of_kind(Kind::Io);
+        if self.in_memory + size > MEMORY {
+            file.open().map_err(failed)?;
+            return Ok(Bytes::Disk(Arc::new(file)));
+        }
+        let mut content = Vec::with_capacity(size as usize);
+        file.open().and_then(|mut reader| reader.read_to_end(&mut content)).map_err(failed)?;
+        self.in_memory += size;
+        Ok(Bytes::Memory(content.into()))
+    }
+}
+
+fn versions(entries: &[(PathBuf, std::fs::Metadata)]) -> Vec<Version> {
+    entries.iter().map(|(_, found)| Version::of(found)).collect()
 }
 
 fn template(path: &Path, usage: Use) -> Result<Template> {

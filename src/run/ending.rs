@@ -12,7 +12,7 @@ use crate::plan::{Registered, Rendered, Work};
 use crate::schedule::StepId;
 use crate::secret;
 use crate::state::{Record, SavedResult, Status};
-use crate::transport::End;
+use crate::transport::{BadSource, End};
 
 const REBOOT_PATIENCE: Duration = Duration::from_secs(600);
 
@@ -54,6 +54,9 @@ impl Dispatcher<'_> {
                 (active.rebooted, active.tail) =
                     (Some(Instant::now() + rendered.timeout.unwrap_or(REBOOT_PATIENCE)), tail);
                 return self.wait(id, Duration::from_millis(500), "rebooting".into());
+            }
+            Err(cause) if task.is_file() && BadSource::is_cause_of(&cause) => {
+                (Status::Failed, Finished::new(Outcome::Failed, format!("{cause}; the host keeps what it had")))
             }
             Err(cause) => {
                 let hint = if task.is_file() { "" } else { "; if it reboots the host, set `reboot: true`" };

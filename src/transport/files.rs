@@ -2,40 +2,10 @@
 
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::sync::Arc;
 
+use super::bytes::Bytes;
 use super::paths::path_bytes;
 use super::request::Line;
-
-#[derive(Clone)]
-pub enum Bytes {
-    Memory(Arc<[u8]>),
-    /// Too large to keep, with its size.
-    Disk(PathBuf, u64),
-}
-
-impl Bytes {
-    pub fn size(&self) -> u64 {
-        match self {
-            Self::Memory(bytes) => bytes.len() as u64,
-            Self::Disk(_, size) => *size,
-        }
-    }
-
-    pub fn open(&self) -> io::Result<Box<dyn Read + '_>> {
-        match self {
-            Self::Memory(bytes) => Ok(Box::new(&bytes[..])),
-            Self::Disk(path, size) => {
-                let file = std::fs::File::open(path)
-                    .map_err(|e| io::Error::other(format!("cannot read {}: {e}", path.display())))?;
-                if file.metadata()?.len() != *size {
-                    return Err(io::Error::other(format!("{} changed while it was being sent", path.display())));
-                }
-                Ok(Box::new(file.take(*size)))
-            }
-        }
-    }
-}
 
 pub struct Upload {
     pub destination: PathBuf,

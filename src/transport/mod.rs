@@ -1,5 +1,6 @@
 //! How to reach a host, and the one long-lived shell through which everything on it is done.
 
+mod bytes;
 mod command;
 mod files;
 mod frames;
@@ -14,8 +15,9 @@ mod ssh;
 mod tree;
 mod wire;
 
+pub use bytes::{BadSource, Bytes, DiskFile, Version};
 pub use command::{Body, Command};
-pub use files::{Bytes, Found, Kind, Probe, Upload};
+pub use files::{Found, Kind, Probe, Upload};
 pub use latch::{Interrupt, Level};
 pub use link::{Attempt, Endpoint, Link};
 pub use paths::{quote_path, remote_name, remote_path};

@@ -1,7 +1,8 @@
 //! Turns operations into the one line of shell that asks a host for them.
 
+use super::bytes::Bytes;
 use super::command::Command;
-use super::files::{Bytes, Probe, Upload};
+use super::files::{Probe, Upload};
 use super::tree::Tree;
 
 pub enum Operation {

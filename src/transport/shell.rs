@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
-use super::files::Bytes;
+use super::bytes::Bytes;
 use super::frames::{Frame, Frames};
 use super::latch::{Interrupt, Level};
 use super::request::{Library, Line, Operation, without_comments};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::files::Bytes;
+use super::bytes::Bytes;
 use super::paths::path_bytes;
 use super::request::Line;
 

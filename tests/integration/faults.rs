@@ -1,13 +1,6 @@
 //! First boot, reboots, bad networks and unruly output.
 
-use crate::support::{Lab, Relay, is_alive, wait_until};
-
-fn relayed() -> (Lab, Relay) {
-    let lab = Lab::fleet(1, &[]);
-    let relay = Relay::to(lab.address(0));
-    lab.set_hosts(&[format!("host-0: {{address: 127.0.0.1, connection: {{port: {}}}}}", relay.port)]);
-    (lab, relay)
-}
+use crate::support::{Lab, is_alive, wait_until};
 
 #[test]
 fn cloud_init_is_waited_for_by_apply_only() {
@@ -62,7 +55,7 @@ fn session_closed_with_no_exit_status_is_never_a_success() {
 
 #[test]
 fn connection_cut_in_mid_upload_leaves_the_old_file_whole() {
-    let (lab, relay) = relayed();
+    let (lab, relay) = Lab::relayed();
     lab.write("tree/a", "old").write("tree/b", "old");
     let sends = ["copy all tree/a file", "copy all tree/ tree"];
     sends.iter().for_each(|send| _ = lab.run(send).ok());
@@ -75,7 +68,7 @@ fn connection_cut_in_mid_upload_leaves_the_old_file_whole() {
 
 #[test]
 fn silent_peer_is_noticed_and_a_quiet_command_is_not_taken_for_one() {
-    let (lab, relay) = relayed();
+    let (lab, relay) = Lab::relayed();
     lab.write(".ssh/config", "ServerAliveInterval 4\nServerAliveCountMax 2\n");
     let mut exec = lab.spawn("exec all --stream -- 'sleep 12; echo awake; sleep 600'");
     exec.wait_for("awake");

@@ -1,6 +1,6 @@
 //! A failure is never a success.
 
-use crate::support::Lab;
+use crate::support::{Lab, wait_until};
 
 #[test]
 fn errexit_stops_a_script_whatever_its_shebang() {
@@ -44,4 +44,24 @@ fn second_document_in_a_source_is_refused_and_a_trailing_warning_is_not() {
     }
     lab.write("one", outputs("web", 1) + "\n[WARN] something\n").run("inventory -i one").ok().says("192.0.2.1");
     lab.write("inventory.yml", "hosts: {a: }\n---\nhosts: {b: }").run("inventory").exits(2).says("one document");
+}
+
+#[test]
+fn source_that_is_overwritten_during_its_upload_is_not_installed() {
+    let (lab, relay) = Lab::relayed();
+    lab.write("tree/big", "old").write("tree/small", "old");
+    let sends = ["copy all tree/big file", "copy all tree/ tree"];
+    for send in sends {
+        lab.run(send).ok();
+    }
+    for send in sends {
+        lab.write("tree/small", "new").sh("head -c 40000000 /dev/zero >tree/big; touch -r tree/small tree/big");
+        relay.pause_after(1_000_000);
+        let copy = lab.spawn(send);
+        wait_until(|| relay.is_paused());
+        lab.sh("yes | head -c 40000000 | dd of=tree/big conv=notrunc status=none; touch -r tree/small tree/big");
+        relay.resume();
+        copy.wait().exits(1).says("it changed while it was being read");
+    }
+    assert_eq!(["file", "tree/big", "tree/small"].map(|path| lab.read_on(0, path)), ["old"; 3]);
 }

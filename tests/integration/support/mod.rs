@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 pub use fleet::PORT;
 pub use minio::Minio;
-pub use relay::Relay;
 pub use run::{Run, Running};
 
 pub struct Lab {
