@@ -10,7 +10,7 @@ use super::{Finished, Mode, Outcome, diff};
 use crate::plan::{Due, Fact, Question, Registered, Rendered, Step, Work};
 use crate::schedule::StepId;
 use crate::state::{Record, Status};
-use crate::transport::{Command, End, Level, Operation, Probe};
+use crate::transport::{Command, End, Level, Operation, Probe, Stop};
 
 /// What a step has asked, and will need in order to read the answer.
 pub(super) enum Asked {
@@ -69,7 +69,7 @@ impl Dispatcher<'_> {
                 let tail = std::mem::take(&mut self.entry(id).tail);
                 self.complete(
                     id,
-                    Status::Failed,
+                    Status::Unknown,
                     None,
                     Finished {
                         tail,
@@ -112,8 +112,8 @@ impl Dispatcher<'_> {
         let (Some(asked), Some(answer)) = (asked, answers.first()) else { return self.advance(id) };
         let failed = |what: &str| {
             let outcome = match answer.end {
-                Some(End::Killed) => Outcome::Cancelled,
-                Some(End::TimedOut { .. }) => Outcome::TimedOut,
+                Some(End::Stopped { by: Stop::Interrupt, .. }) => Outcome::Cancelled,
+                Some(End::Stopped { by: Stop::Timeout, .. }) => Outcome::TimedOut,
                 _ => Outcome::Failed,
             };
             Finished {

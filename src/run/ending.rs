@@ -9,10 +9,11 @@ use super::dispatcher::Dispatcher;
 use super::output::{Collector, LARGEST_RESULT};
 use super::{Event, Finished, Outcome};
 use crate::plan::{Registered, Rendered, Work};
+use crate::playbook::Run;
 use crate::schedule::StepId;
 use crate::secret;
 use crate::state::{Record, SavedResult, Status};
-use crate::transport::{BadSource, End};
+use crate::transport::{BadSource, End, Stop};
 
 const REBOOT_PATIENCE: Duration = Duration::from_secs(600);
 
@@ -42,6 +43,7 @@ impl Dispatcher<'_> {
         }
         let result = self.result(id, &end, &mut collector);
         let tail = std::mem::take(&mut collector.tail);
+        let is_once = task.run == Some(Run::Once);
         let (status, finished) = match end {
             Ok(End::Exists) => {
                 self.take_back(Some(id));
@@ -59,7 +61,9 @@ impl Dispatcher<'_> {
                 (Status::Failed, Finished::new(Outcome::Failed, format!("{cause}; the host keeps what it had")))
             }
             Err(cause) => {
-                let hint = if task.is_file() { "" } else { "; if it reboots the host, set `reboot: true`" };
+                let was_stopped = cause.kind() == io::ErrorKind::TimedOut;
+                let hint =
+                    if task.is_file() || was_stopped { "" } else { "; if it reboots the host, set `reboot: true`" };
                 (
                     Status::Unknown,
                     Finished::new(
@@ -68,16 +72,12 @@ impl Dispatcher<'_> {
                     ),
                 )
             }
-            Ok(End::Killed) => (Status::Failed, Finished::new(Outcome::Interrupted, "stopped")),
-            Ok(End::TimedOut { item }) => {
-                let reason =
-                    format!("timed out after {}", humantime::format_duration(rendered.timeout.unwrap_or_default()));
-                (
-                    Status::Failed,
-                    Finished { item: name_item(&rendered, item), ..Finished::new(Outcome::TimedOut, reason) },
-                )
+            Ok(End::Stopped { by, has_failed, item }) => {
+                (if has_failed { Status::Failed } else { Status::Unknown }, stopped(by, item, &rendered))
             }
             Ok(End::Exited { status: 0, .. }) => match &result {
+                // The command did succeed, and must not run again for the sake of its result.
+                Err(problem) if is_once => (Status::Done, Finished::new(Outcome::Failed, problem)),
                 Err(problem) => (Status::Failed, Finished::new(Outcome::Failed, problem)),
                 Ok(_) => (Status::Done, Finished { status: Some(0), ..Finished::new(Outcome::Changed, "") }),
             },
@@ -98,7 +98,8 @@ impl Dispatcher<'_> {
             }
         };
         let finished = Finished { tail, item: finished.item.filter(|_| !task.sensitive), ..finished };
-        if status != Status::Done && self.entry(id).tries < rendered.retries && !self.runner.signals.is_stopping() {
+        let may_repeat = status == Status::Failed || (status == Status::Unknown && !is_once);
+        if may_repeat && self.entry(id).tries < rendered.retries && !self.runner.signals.is_stopping() {
             return self.retry(id, status, finished, &rendered);
         }
         self.complete(id, status, result.ok().flatten(), finished);
@@ -177,7 +178,7 @@ impl Dispatcher<'_> {
         let step = self.step(id);
         let active = self.entry(id);
         active.sent = None;
-        if let Some(due) = active.due.as_ref().filter(|_| status == Status::Done) {
+        if let Some(due) = active.due.as_ref().filter(|_| finished.outcome.passes()) {
             finished.outcome = if due.is_change { Outcome::Changed } else { Outcome::Ran };
             finished.reason.clone_from(&due.reason);
         }
@@ -207,6 +208,14 @@ impl Dispatcher<'_> {
         let finished = self.settle(id, status, result, finished);
         self.finish(id, finished);
     }
+}
+
+fn stopped(by: Stop, item: Option<usize>, rendered: &Rendered) -> Finished {
+    if by == Stop::Interrupt {
+        return Finished::new(Outcome::Interrupted, "stopped");
+    }
+    let reason = format!("timed out after {}", humantime::format_duration(rendered.timeout.unwrap_or_default()));
+    Finished { item: name_item(rendered, item), ..Finished::new(Outcome::TimedOut, reason) }
 }
 
 fn name_item(rendered: &Rendered, item: Option<usize>) -> Option<String> {

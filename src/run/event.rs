@@ -74,7 +74,7 @@ pub enum Outcome {
     Failed,
     TimedOut,
     Unreachable,
-    /// The connection was lost after it was sent.
+    /// It was sent, and the host never said how it ended.
     Unknown,
     Interrupted,
     Blocked,

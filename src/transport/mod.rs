@@ -22,7 +22,7 @@ pub use latch::{Interrupt, Level};
 pub use link::{Attempt, Endpoint, Link};
 pub use paths::{quote_path, remote_name, remote_path};
 pub use request::Operation;
-pub use shell::{End, Exchange, Listener};
+pub use shell::{End, Exchange, Listener, Stop};
 pub use ssh::{Check, Hop, KeyText, Network, RefusalKind, Route};
 pub use tree::{Entry, EntryKind, Tree};
 pub use wire::Stream;

@@ -18,12 +18,21 @@ pub enum End {
         status: i32,
         item: Option<usize>,
     },
-    TimedOut {
+    /// It ended after we asked for that. Status 0 may mean that it had just finished, or that it
+    /// caught the signal.
+    Stopped {
+        by: Stop,
+        has_failed: bool,
         item: Option<usize>,
     },
-    Killed,
     /// An upload that assumed a new file found one there, and did nothing.
     Exists,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stop {
+    Timeout,
+    Interrupt,
 }
 
 /// Hears about each operation of a request in turn.
@@ -286,14 +295,14 @@ impl Shell {
         let (total, mut sent) = (payload.iter().map(Bytes::size).sum::<u64>(), 0);
         let mut payload = Payload { parts: payload.iter(), current: None };
         let (mut index, mut started, mut seen) = (0, Instant::now(), Level::Running);
-        let mut stopped: Option<(Instant, bool)> = None;
+        let mut stopped: Option<(Instant, Stop)> = None;
         loop {
             while let Some(frame) = self.frames.next() {
                 match frame {
                     Frame::Marker(_) if is_stale => is_stale = false,
                     Frame::Output(stream, bytes) if !is_stale => listener.output(stream, &bytes),
                     Frame::Marker(words) => {
-                        let (end, next) = parse_end(&words, stopped.map(|(_, timed_out)| timed_out))?;
+                        let (end, next) = parse_end(&words, operations[index], stopped.map(|(_, by)| by))?;
                         let goes_on = next == "more" && index + 1 < operations.len();
                         listener.ended(end, goes_on);
                         if !goes_on {
@@ -317,7 +326,7 @@ impl Shell {
                 .filter(|_| index + 1 == operations.len())
                 .map(|timeout| timeout.saturating_sub(started.elapsed()));
             if stopped.is_none() && (level == Level::Killing || left == Some(Duration::ZERO)) {
-                stopped = Some((Instant::now(), level != Level::Killing));
+                stopped = Some((Instant::now(), if level == Level::Killing { Stop::Interrupt } else { Stop::Timeout }));
                 if total == 0 {
                     self.send(Line::default().code("##"));
                 }
@@ -325,9 +334,16 @@ impl Shell {
                 self.send(Line::default().code("#"));
             }
             seen = level;
-            if let Some((_, timed_out)) = stopped.filter(|(since, _)| total > 0 || since.elapsed() > KILL_PATIENCE) {
-                listener.ended(if timed_out { End::TimedOut { item: None } } else { End::Killed }, false);
-                return Err(closed());
+            match stopped {
+                // A host installs nothing that it has not received whole.
+                Some((_, by)) if sent < total => {
+                    listener.ended(End::Stopped { by, has_failed: true, item: None }, false);
+                    return Err(closed());
+                }
+                Some((since, _)) if since.elapsed() > KILL_PATIENCE => {
+                    return Err(io::Error::new(io::ErrorKind::TimedOut, "it was told to stop, and gave no answer"));
+                }
+                _ => {}
             }
             if self.outgoing.is_empty() && sent < total {
                 listener.sent(sent, total);
@@ -349,8 +365,8 @@ pub struct Exchange<'a> {
     pub is_captured: bool,
 }
 
-/// Reads `end STATUS NEXT [ITEM]`. `stopped` says whether we asked for a kill, and if for a timeout.
-fn parse_end(words: &str, stopped: Option<bool>) -> io::Result<(End, &str)> {
+/// Reads `end STATUS NEXT [ITEM]`. `stopped` says why we asked for a kill, if we did.
+fn parse_end<'a>(words: &'a str, operation: &Operation, stopped: Option<Stop>) -> io::Result<(End, &'a str)> {
     let garbled = || io::Error::other("the host's answer is garbled");
     let ["end", status, next, ref item @ ..] = words.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err(garbled());
@@ -358,8 +374,7 @@ fn parse_end(words: &str, stopped: Option<bool>) -> io::Result<(End, &str)> {
     let item = item.first().and_then(|item| item.parse().ok());
     let end = match stopped.filter(|_| next == "kill") {
         _ if status == "exists" => End::Exists,
-        Some(true) => End::TimedOut { item },
-        Some(false) if status != "0" || item.is_some() => End::Killed,
+        Some(by) if matches!(operation, Operation::Run(_)) => End::Stopped { by, has_failed: status != "0", item },
         _ => End::Exited { status: status.parse().map_err(|_| garbled())?, item },
     };
     Ok((end, next))

@@ -3,6 +3,7 @@
 mod failures;
 mod guards;
 mod nothing_wider;
+mod owed_work;
 mod predictions;
 mod secrets;
 mod text;

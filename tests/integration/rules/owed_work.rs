@@ -1,0 +1,92 @@
+//! Owed work is never lost, and `run: once` never runs twice.
+
+use rustix::process::Signal;
+
+use crate::support::{Lab, wait_until};
+
+const HELD: &str = "touch started; until [ -e go ]; do sleep 0.05; done";
+
+#[track_caller]
+fn assert_asks_for_a_taint(lab: &Lab) {
+    lab.run("apply").exits(1).says("its end is unknown").says("landfall state taint");
+    assert_eq!(lab.read_on(0, "log"), "once\n");
+}
+
+fn once_step_on_a_stalled_link_is_unknown(keys: &str, signals: &[Signal]) {
+    let (lab, relay) = Lab::relayed();
+    lab.tasks(&[&format!("name: t, run: once, {keys} remote-exec: {{inline: ['{HELD}', echo once >>log]}}")]);
+    let mut apply = lab.spawn("apply");
+    wait_until(|| lab.path(&lab.on(0, "started")).exists());
+    relay.go_silent();
+    lab.write(&lab.on(0, "go"), "");
+    for signal in signals {
+        apply.signal(*signal);
+        apply.wait_for("interrupted");
+    }
+    apply.wait().says("(t): unknown");
+    relay.resume();
+    assert_asks_for_a_taint(&lab);
+}
+
+#[test]
+fn once_step_on_a_stalled_link_is_unknown_after_sigterm() {
+    once_step_on_a_stalled_link_is_unknown("", &[Signal::TERM]);
+}
+
+#[test]
+fn once_step_on_a_stalled_link_is_unknown_after_two_ctrl_cs() {
+    once_step_on_a_stalled_link_is_unknown("", &[Signal::INT, Signal::INT]);
+}
+
+#[test]
+fn once_step_on_a_stalled_link_is_unknown_after_its_timeout() {
+    once_step_on_a_stalled_link_is_unknown("timeout: 4s,", &[]);
+}
+
+#[test]
+fn once_step_that_may_have_finished_is_not_run_again() {
+    let drop_link = "kill -9 $(ps -o ppid= -p $PPID); sleep 600";
+    for keys in [
+        format!("retries: 2, delay: 0, remote-exec: {{inline: [echo once >>log, '{drop_link}']}}"),
+        "timeout: 3s, remote-exec: {inline: [echo once >>log], reboot: true}".to_owned(),
+        "timeout: 3s, remote-exec: {inline: [trap 'exit 0' TERM, echo once >>log, sleep 600 & wait]}".to_owned(),
+    ] {
+        let lab = Lab::fleet(1, &[]);
+        lab.tasks(&[&format!("run: once, {keys}")]).run("apply").exits(1);
+        assert_asks_for_a_taint(&lab);
+    }
+}
+
+#[test]
+fn once_step_whose_result_cannot_be_kept_is_not_run_again() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["run: once, register: r, remote-exec: {inline: [echo once >>log, seq 300000]}"]);
+    lab.run("apply").exits(1).says("larger than");
+    lab.run("apply");
+    assert_eq!(lab.read("homes/a/log"), "once\n");
+}
+
+#[test]
+fn restart_that_was_sent_ahead_on_a_stalled_link_stays_owed() {
+    let (lab, relay) = Lab::relayed();
+    lab.tasks(&[
+        "name: a, file: {content: '{{ vars.v }}', destination: a}",
+        "name: b, file: {content: '{{ vars.v }}', destination: b}",
+        "name: restart, remote-exec: {inline: [test ! -e broken, cp b live]}, triggered_by: [b]",
+    ]);
+    lab.run("apply --var v=1").ok();
+    // The host's own mv holds it at the first file, until the link has stalled.
+    lab.write(&lab.on(0, "/opt/mv"), format!("#!/bin/sh\n{HELD}; exec /bin/mv \"$@\""));
+    lab.write(&lab.on(0, ".bashrc"), "PATH=/opt:$PATH").sh(&format!("chmod +x {}", lab.on(0, "/opt/mv")));
+    let apply = lab.write(&lab.on(0, "broken"), "").spawn("apply --var v=2");
+    wait_until(|| lab.path(&lab.on(0, "started")).exists());
+    relay.go_silent();
+    lab.write(&lab.on(0, "go"), "");
+    wait_until(|| lab.read_on(0, "b") == "2");
+    apply.signal(Signal::TERM);
+    apply.wait().exits(130);
+    relay.resume();
+    lab.drain(&lab.on(0, "broken"));
+    lab.run("apply --var v=2").ok();
+    assert_eq!(lab.read_on(0, "live"), "2");
+}
