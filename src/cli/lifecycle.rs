@@ -170,7 +170,7 @@ impl<'a> Lifecycle<'a> {
                     rows[member] = Some(saved.row);
                 }
             }
-            self.job.store.secure()?;
+            self.job.store.flush()?;
         }
         let tally = self.job.run(&plan, ledger, &mut doors, &rows, &HashMap::new());
         self.scope = self.job.store.scope(&self.scope.source, &self.scope.playbook)?;

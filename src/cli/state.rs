@@ -11,7 +11,7 @@ use super::project::Project;
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Absent, Host, Pattern};
 use crate::report;
-use crate::state::{Record, SavedHost, Scope, Status, Store, show_time};
+use crate::state::{Record, SavedHost, Scope, Status, Store, now, show_time};
 use crate::text::{count, fold_names};
 
 /// See and change the record of what has been done
@@ -218,7 +218,11 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
                         saved.row,
                         &play,
                         &name,
-                        Some(&Record { status: if as_done { Status::Done } else { Status::Tainted }, ..record }),
+                        Some(&Record {
+                            status: if as_done { Status::Done } else { Status::Tainted },
+                            time: now(),
+                            ..record
+                        }),
                     )?;
                     changed += 1;
                 }

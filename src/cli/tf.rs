@@ -93,7 +93,7 @@ impl Wrapper<'_> {
         let private = super::private_folder()?;
         let file = private.path().join("plan");
         let gone = self.before(&mut Lifecycle::begin(project, &self.playbook, self.path, job)?, &file)?;
-        job.store.secure()?;
+        job.store.flush()?;
         job.has_begun = true;
         self.terraform(job, "apply", &self.arguments.apply, file.display().to_string())?;
         project.refresh(self.is_destroy)?;
@@ -103,7 +103,7 @@ impl Wrapper<'_> {
                 && project.inventory.hosts.iter().any(|host| host.identity().is_same(&saved.description.identity()));
             if is_listed { job.store.release_host(saved) } else { job.store.forget_host(saved) }?;
         }
-        job.store.secure()?;
+        job.store.flush()?;
         if self.is_destroy || job.signals.has_come() {
             return Ok(());
         }

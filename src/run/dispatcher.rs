@@ -27,7 +27,7 @@ pub(super) struct Dispatcher<'a> {
     /// Jobs that wait for the commit of their records.
     pub outbox: Vec<Job>,
     /// One of them must not be repeated unnoticed, even if this machine is lost.
-    pub must_secure: bool,
+    pub must_flush: bool,
     /// For each member, whether a preview has found work on it.
     pub has_work: Vec<bool>,
     pub unreachable: HashMap<Door, (Error, RefusalKind)>,
@@ -92,7 +92,7 @@ impl<'a> Dispatcher<'a> {
             active: HashMap::new(),
             pool,
             outbox: Vec::new(),
-            must_secure: false,
+            must_flush: false,
             has_work: vec![false; members.len()],
             unreachable: HashMap::new(),
             timers: BinaryHeap::new(),
@@ -175,10 +175,10 @@ impl<'a> Dispatcher<'a> {
 
     /// Nothing is sent before its start is in state. `false` says that jobs were taken back.
     fn commit_and_send(&mut self, threads: &mut Option<rayon::ThreadPool>, sender: &SyncSender<Message>) -> bool {
-        let must_secure = std::mem::take(&mut self.must_secure);
+        let must_flush = std::mem::take(&mut self.must_flush);
         if let Some(store) = self.runner.store.as_deref_mut() {
             let learned = self.runner.doors.save_learned(store, self.plan.context.roster, self.runner.rows);
-            let committed = learned.and_then(|()| if must_secure { store.secure() } else { store.commit() });
+            let committed = learned.and_then(|()| if must_flush { store.flush() } else { store.commit() });
             committed.unwrap_or_else(|failure| self.abort(failure));
         }
         if threads.is_none() && !self.outbox.is_empty() {

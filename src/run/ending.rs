@@ -199,7 +199,7 @@ impl Dispatcher<'_> {
                 .filter(|_| !task.sensitive)
                 .map(|(name, value)| Box::new(SavedResult { name, value }));
             let result = if passes { fresh } else { started.result.clone() };
-            self.record(step, Some(Record { status, result, ..started }));
+            self.record(step, Some(Record { status, result, time: crate::state::now(), ..started }));
         }
         finished
     }

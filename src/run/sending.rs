@@ -119,7 +119,11 @@ impl Dispatcher<'_> {
             ran: now,
             changed,
             result: before.and_then(|before| before.result.clone()),
-            time: 0,
+            owed_to: None,
+            holds_secret: None,
+            identity: None,
+            is_retired: false,
+            time: crate::state::now(),
         }
     }
 
@@ -131,7 +135,7 @@ impl Dispatcher<'_> {
         self.entry(id).sent = Some(self.record(step, Some(record)));
         self.decider.note_run(step, &rendered);
         let task = self.plan.task(step);
-        self.must_secure |= task.run == Some(Run::Once) || task.when == When::Destroy;
+        self.must_flush |= task.run == Some(Run::Once) || task.when == When::Destroy;
         if let Some(row) = self.runner.rows.get(step.member).copied().flatten().filter(|_| task.when == When::Destroy) {
             self.with_store(|store| store.mark_leaving(row));
         }

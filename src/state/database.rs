@@ -10,7 +10,8 @@ use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Params, Row};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::{random_hex, sha256};
 
-const VERSION: i64 = 1;
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const VERSION: i64 = MIGRATIONS.len() as i64;
 const APPLICATION_ID: i64 = 1_818_324_588;
 const IGNORED: &str = "/.gitignore\n/state*.db*\n/key-*\n/lock*.json\n/base*.txt\n/.tmp*\n";
 
@@ -19,6 +20,8 @@ pub struct Database {
     pub path: PathBuf,
     /// Keys the fingerprints. It is kept beside the database, which alone gives nothing away.
     pub key: String,
+    /// How many rows had been changed at the last flush.
+    flushed_changes: u64,
 }
 
 pub fn key_file_name(key: &str) -> String {
@@ -82,11 +85,11 @@ impl Database {
         let (path, key) = (PathBuf::from("in memory"), random_hex(32));
         let create = || {
             let connection = Connection::open_in_memory()?;
-            connection.execute_batch(include_str!("schema.sql"))?;
-            connection.execute("INSERT INTO meta VALUES (?1)", [key_file_name(&key)])?;
+            connection.execute_batch(&MIGRATIONS.concat())?;
+            connection.execute("INSERT INTO meta (key_id) VALUES (?1)", [key_file_name(&key)])?;
             Ok(connection)
         };
-        Ok(Self { connection: create().map_err(|e| explain(&path, e))?, path, key })
+        Ok(Self { connection: create().map_err(|e| explain(&path, e))?, path, key, flushed_changes: 0 })
     }
 
     /// A new database appears whole, so an empty or partial file is always a damaged one.
@@ -132,15 +135,15 @@ impl Database {
     }
 
     fn checked(connection: Connection, path: &Path, key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>) -> Result<Self> {
-        let mut database = Self { connection, path: path.to_owned(), key: String::new() };
+        let mut database = Self { connection, path: path.to_owned(), key: String::new(), flushed_changes: 0 };
         database.connection.busy_timeout(Duration::from_secs(30)).map_err(|e| explain(path, e))?;
         let number =
             |pragma: &str| database.rows(pragma, [], |row| row.get::<_, i64>(0)).map(|values| values.first().copied());
         match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
-            (Some(APPLICATION_ID), Some(VERSION)) => {}
+            (Some(APPLICATION_ID), Some(1..=VERSION)) => {}
             (_, Some(newer)) if newer > VERSION => {
                 return Err(error!(
-                    "the state {} has format version {newer}, from a newer landfall; this one reads version {VERSION}",
+                    "the state {} has format version {newer}, from a newer landfall; this one reads up to version {VERSION}",
                     path.display()
                 )
                 .hint("upgrade landfall"));
@@ -161,6 +164,27 @@ impl Database {
             .filter(|key| key_file_name(key) == name);
         database.key = key.ok_or_else(|| damaged(path, format!("its key file `{name}` is missing or altered")))?;
         Ok(database)
+    }
+
+    fn version(&self) -> Result<i64> {
+        Ok(self.rows("PRAGMA user_version", [], |row| row.get(0))?.pop().unwrap_or(VERSION))
+    }
+
+    pub fn is_current(&self) -> Result<bool> {
+        Ok(self.version()? == VERSION)
+    }
+
+    /// Brings it to the current format, wholly or not at all.
+    pub fn migrate(&self) -> Result<()> {
+        let pending = MIGRATIONS[self.version()? as usize..].concat();
+        if pending.is_empty() { Ok(()) } else { self.batch(&format!("BEGIN IMMEDIATE; {pending} COMMIT")) }
+    }
+
+    /// A copy in the current format, to which anything may be done without touching the file.
+    pub fn scratch_copy(&mut self) -> Result<Self> {
+        let copy = Self::from_image(self.image()?, &self.path, |_| Ok(Some(self.key.clone().into_bytes())))?;
+        copy.migrate()?;
+        Ok(copy)
     }
 
     pub fn image(&mut self) -> Result<Vec<u8>> {
@@ -201,9 +225,16 @@ impl Database {
         if self.connection.is_autocommit() { Ok(()) } else { self.batch("COMMIT") }
     }
 
-    /// A checkpoint flushes the log to the disk, which a commit alone does not.
-    pub fn sync(&self) -> Result<()> {
-        self.rows("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())).map(drop)
+    /// Waits until all that was committed is on the disk. A checkpoint would not do: behind a
+    /// reader it may write nothing, and then syncs nothing.
+    pub fn flush(&mut self) -> Result<()> {
+        if self.connection.total_changes() != self.flushed_changes {
+            self.batch(
+                "PRAGMA synchronous = FULL; UPDATE meta SET flushes = flushes + 1; PRAGMA synchronous = NORMAL",
+            )?;
+            self.flushed_changes = self.connection.total_changes();
+        }
+        Ok(())
     }
 }
 

@@ -73,11 +73,13 @@ impl Store {
     /// Takes no lock and changes nothing.
     pub fn read(location: &Location) -> Result<Self> {
         let path = location.database_in(&location.folder);
-        Ok(Self::new(match &location.url {
-            Some(url) => remote::download(&s3::Bucket::open(url)?, location)?,
+        let mut database = match &location.url {
+            Some(url) => remote::read(url, location)?,
             None if database::exists(&path)? => Database::open(&path)?,
             None => Database::in_memory()?,
-        }))
+        };
+        // An older format stays as it is, so that looking at a state shuts out no older landfall.
+        Ok(Self::new(if database.is_current()? { database } else { database.scratch_copy()? }))
     }
 
     /// Takes no lock, and may write host keys and nothing else.
@@ -88,13 +90,16 @@ impl Store {
     }
 
     pub fn write(location: &Location, locking: &Locking) -> Result<Self> {
-        if let Some(url) = &location.url {
+        let store = if let Some(url) = &location.url {
             let (remote, database) = Remote::check_out(url, location, locking)?;
-            return Ok(Self { remote: Some(remote), ..Self::new(database) });
-        }
-        database::prepare_folder(&location.folder)?;
-        let lock = lock::take_local(&location.folder.join(location.file_name("lock", "json")), locking)?;
-        Ok(Self { _lock: Some(lock), ..Self::new(Database::open_or_create(&location.database_in(&location.folder))?) })
+            Self { remote: Some(remote), ..Self::new(database) }
+        } else {
+            database::prepare_folder(&location.folder)?;
+            let lock = lock::take_local(&location.folder.join(location.file_name("lock", "json")), locking)?;
+            Self { _lock: Some(lock), ..Self::new(Database::open_or_create(&location.database_in(&location.folder))?) }
+        };
+        store.database.migrate()?;
+        Ok(store)
     }
 
     /// Clears the lock that a dead run left in S3. A local lock ends with its process.
@@ -120,11 +125,11 @@ impl Store {
     }
 
     /// Makes what was written survive the loss of this machine.
-    pub fn secure(&mut self) -> Result<()> {
+    pub fn flush(&mut self) -> Result<()> {
         self.database.commit()?;
         match &mut self.remote {
             Some(remote) => remote.save(&mut self.database),
-            None => self.database.sync(),
+            None => self.database.flush(),
         }
     }
 
@@ -139,7 +144,7 @@ impl Store {
     }
 }
 
-fn now() -> i64 {
+pub fn now() -> i64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
 }
 

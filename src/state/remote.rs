@@ -25,8 +25,8 @@ pub struct Remote {
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
-pub fn download(bucket: &Bucket, location: &Location) -> Result<Database> {
-    Ok(fetch(bucket, &location.file_name("state", "db"))?.0)
+pub fn read(url: &str, location: &Location) -> Result<Database> {
+    Ok(fetch(&Bucket::open(url)?, &location.file_name("state", "db"))?.0)
 }
 
 fn fetch(bucket: &Bucket, name: &str) -> Result<(Database, Option<String>)> {

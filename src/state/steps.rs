@@ -13,7 +13,15 @@ pub struct Record {
     /// When it last started, and last set off the tasks below it, by a counter of the host's steps.
     pub ran: u32,
     pub changed: u32,
+    /// The task whose change has set this one off. It is kept here so that it outlives that task.
+    pub owed_to: Option<Box<str>>,
     pub result: Option<Box<SavedResult>>,
+    /// For a file: whether the host's copy may hold a secret of ours. Format 1 did not say.
+    pub holds_secret: Option<bool>,
+    /// For a task that runs once and has no written name: a digest of how it was written.
+    pub identity: Option<i64>,
+    /// Its task had no written name, and has left the playbook. No other task is an edit of it.
+    pub is_retired: bool,
     pub time: i64,
 }
 
@@ -57,7 +65,8 @@ impl Status {
 impl Store {
     /// Calls `each` with the host's row, the play, the task and the record.
     pub fn records(&self, scope: &Scope, mut each: impl FnMut(i64, &str, &str, Record)) -> Result<()> {
-        let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time FROM steps JOIN hosts ON host = id WHERE scope = ?1";
+        let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time, owed_to, holds_secret, identity, is_retired
+            FROM steps JOIN hosts ON host = id WHERE scope = ?1";
         let read = |row: &rusqlite::Row| {
             let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
             let record = Record {
@@ -67,6 +76,10 @@ impl Store {
                 changed: row.get(6)?,
                 result: json(row, 7)?,
                 time: row.get(8)?,
+                owed_to: row.get(9)?,
+                holds_secret: row.get(10)?,
+                identity: row.get(11)?,
+                is_retired: row.get(12)?,
             };
             each(row.get(0)?, text(1)?, text(2)?, record);
             Ok(())
@@ -75,7 +88,7 @@ impl Store {
     }
 
     pub fn save_record(&mut self, host: i64, play: &str, task: &str, record: Option<&Record>) -> Result<()> {
-        let Some(Record { status, fingerprint, ran, changed, result, .. }) = record else {
+        let Some(record) = record else {
             return self
                 .database
                 .execute("DELETE FROM steps WHERE host = ?1 AND play = ?2 AND task = ?3", params![host, play, task])
@@ -85,15 +98,19 @@ impl Store {
             host,
             play,
             task,
-            status.name(),
-            &**fingerprint,
-            ran,
-            changed,
-            result.as_ref().map(to_json),
-            super::now()
+            record.status.name(),
+            &*record.fingerprint,
+            record.ran,
+            record.changed,
+            record.result.as_ref().map(to_json),
+            record.time,
+            record.owed_to,
+            record.holds_secret,
+            record.identity,
+            record.is_retired,
         ];
         self.database
-            .execute("INSERT OR REPLACE INTO steps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)", values)
+            .execute("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
             .map(drop)
     }
 

@@ -66,6 +66,6 @@ impl Store {
             .and_then(|backup| backup.run_to_completion(i32::MAX, std::time::Duration::from_millis(50), None))
             .map_err(|e| failed(&e))?;
         self.database.key.clone_from(&pushed.key);
-        Ok(())
+        self.database.migrate()
     }
 }

@@ -59,7 +59,7 @@ fn damaged_state_is_an_error_and_is_left_as_it_is() {
     let whole = std::fs::read(lab.path(DATABASE)).unwrap();
     let scribbled = [&whole[..4096], &vec![0x55; whole.len() - 4096]].concat();
     let mut newer = whole.clone();
-    newer[63] = 2;
+    newer[63] = 99;
     for (content, message) in [
         (&b""[..], "damaged"),
         (b"not a database at all", "damaged"),

@@ -1,4 +1,4 @@
--- Format version 1. Any change needs a new version, a migration and a fixture.
+-- Each file here leads from the version before it to its own, and never changes once released.
 PRAGMA application_id = 1818324588;
 PRAGMA user_version = 1;
 
