@@ -88,16 +88,20 @@ pub fn take_remote(bucket: &Bucket, name: &str, locking: &Locking) -> Result<Str
     wait(locking, Duration::from_millis(500), || {
         // The holder may let go between our write and our read.
         for _ in 0..5 {
-            if let Put::Stored(_) = bucket.put(name, super::database::to_json(&us).into_bytes(), None)? {
-                return Ok(None);
-            }
-            if let Some(holder) = bucket.get(name)?.map(|object| Holder::read(&object.content)) {
-                let hint = format!(
-                    "wait for it, or pass --lock-timeout; if that run is dead, `landfall state unlock {}`",
-                    holder.id
-                );
-                // A write whose answer was lost may have gone through.
-                return Ok((holder.id != us.id).then(|| Error::new(holder.describe()).hint(hint)));
+            let written = bucket.put(name, super::database::to_json(&us).into_bytes(), None).map_err(|mut failure| {
+                failure.message +=
+                    &format!("\nif the lock was taken after all, `landfall state unlock {}` clears it", us.id);
+                failure
+            });
+            match written? {
+                Put::Stored(_) => return Ok(None),
+                Put::Conflict(None) => {}
+                Put::Conflict(Some(theirs)) => {
+                    let holder = Holder::read(&theirs.content);
+                    let unlock = format!("if that run is dead, `landfall state unlock {}`", holder.id);
+                    let hint = format!("wait for it, or pass --lock-timeout; {unlock}");
+                    return Ok(Some(Error::new(holder.describe()).hint(hint)));
+                }
             }
         }
         Ok(Some(error!("the state is being locked and unlocked by others")))

@@ -9,6 +9,7 @@ mod remote;
 mod s3;
 mod steps;
 mod transfer;
+mod working_copy;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

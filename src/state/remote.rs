@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::database::{self, Database, key_file_name};
-use super::s3::{Bucket, Put};
+use super::s3::{Bucket, Object, Put};
+use super::working_copy::{Base, Copies, working_folder};
 use super::{Location, Locking, lock};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::digest::sha256;
@@ -14,72 +15,76 @@ pub struct Remote {
     name: String,
     /// The lock's name and id, while we hold it.
     lock: Option<(String, String)>,
-    /// Holds the tag that the working copy builds on, for as long as the copy may be ahead of it.
-    base_file: PathBuf,
-    tag: Option<String>,
-    /// The hash of a write whose answer never came.
-    in_doubt: Option<String>,
+    base: Base,
+    /// The key whose file the store is known to have.
+    stored_key: Option<String>,
     saved_changes: Option<u64>,
     next_save: Instant,
 }
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// The state that a run from this folder would start from.
 pub fn read(url: &str, location: &Location) -> Result<Database> {
-    Ok(fetch(&Bucket::open(url)?, &location.file_name("state", "db"))?.0)
+    let bucket = Bucket::open(url)?;
+    let copies = Copies::find(&bucket, location)?;
+    // A run that ends meanwhile takes its working copy away.
+    if copies.is_working_copy_ahead()
+        && let Ok(copy) = Database::open(&copies.working).and_then(|mut working| working.scratch_copy())
+    {
+        return Ok(copy);
+    }
+    open_stored(copies.stored, &bucket, location)
 }
 
-fn fetch(bucket: &Bucket, name: &str) -> Result<(Database, Option<String>)> {
-    let Some(object) = bucket.get(name)? else { return Ok((Database::in_memory()?, None)) };
-    let key = |name: &str| Ok(bucket.get(name)?.map(|key| key.content));
-    Ok((Database::from_image(object.content, Path::new(&format!("{}/{name}", bucket.url)), key)?, Some(object.tag)))
+fn open_stored(stored: Option<Object>, bucket: &Bucket, location: &Location) -> Result<Database> {
+    let Some(stored) = stored else { return Database::in_memory() };
+    let name = format!("{}/{}", bucket.url, location.file_name("state", "db"));
+    Database::from_image(stored.content, Path::new(&name), |key| Ok(bucket.get(key)?.map(|key| key.content)))
 }
 
 impl Remote {
     pub fn check_out(url: &str, location: &Location, locking: &Locking) -> Result<(Self, Database)> {
         let (bucket, lock_name) = (Bucket::open(url)?, location.file_name("lock", "json"));
-        let folder = location.folder.join(format!("s3-{}", &sha256(bucket.url.as_bytes())[..12]));
-        database::prepare_folder(&folder)?;
+        database::prepare_folder(&working_folder(&bucket, location))?;
         let id = lock::take_remote(&bucket, &lock_name, locking)?;
+        // From here on, dropping it gives the lock back.
         let mut remote = Self {
             bucket,
             name: location.file_name("state", "db"),
             lock: Some((lock_name, id)),
-            base_file: folder.join(location.file_name("base", "txt")),
-            tag: None,
-            in_doubt: None,
+            base: Base { file: PathBuf::new(), tag: None, in_doubt: Vec::new() },
+            stored_key: None,
             saved_changes: None,
             next_save: Instant::now(),
         };
-        let (mut stored, tag) = fetch(&remote.bucket, &remote.name)?;
-        let (path, base) = (location.database_in(&folder), std::fs::read_to_string(&remote.base_file).ok());
-        if path.exists() && base.as_deref() == Some(tag.as_deref().unwrap_or("")) {
+        let copies = Copies::find(&remote.bucket, location)?;
+        let (path, is_ahead) = (&copies.working, copies.is_working_copy_ahead());
+        remote.base.tag = copies.stored.as_ref().map(|stored| stored.tag.clone());
+        remote.base.file = copies.base_file;
+        if is_ahead {
             (locking.notify)(format!(
                 "going on from {}, which an earlier run here did not get to save",
                 path.display()
             ));
         } else {
+            let mut stored = open_stored(copies.stored, &remote.bucket, location)?;
+            remote.stored_key = remote.base.tag.is_some().then(|| stored.key.clone());
             if path.exists() {
                 let aside = path.with_extension(format!("db.{}", super::now()));
                 // Opening and closing folds its log into the one file.
-                drop(Database::open(&path));
-                std::fs::rename(&path, &aside).map_err(|e| Error::io("move", &path, e))?;
+                drop(Database::open(path));
+                std::fs::rename(path, &aside).map_err(|e| Error::io("move", path, e))?;
                 (locking.notify)(format!(
                     "{url} has changed since an earlier run here left an unsaved copy, which is kept as {}",
                     aside.display()
                 ));
             }
-            let _ = std::fs::remove_file(database::log_of(&path));
-            stored.copy_to(&path)?;
+            let _ = std::fs::remove_file(database::log_of(path));
+            stored.copy_to(path)?;
         }
-        remote.set_tag(tag)?;
-        Ok((remote, Database::open(&path)?))
-    }
-
-    fn set_tag(&mut self, tag: Option<String>) -> Result<()> {
-        self.tag = tag;
-        std::fs::write(&self.base_file, self.tag.as_deref().unwrap_or(""))
-            .map_err(|e| Error::io("write", &self.base_file, e))
+        remote.base.write()?;
+        Ok((remote, Database::open(path)?))
     }
 
     pub fn is_due(&self) -> bool {
@@ -106,25 +111,28 @@ impl Remote {
     }
 
     fn upload(&mut self, database: &mut Database) -> Result<()> {
-        if self.saved_changes.is_none() {
+        if self.stored_key.as_ref() != Some(&database.key) {
             self.bucket.put(&key_file_name(&database.key), database.key.clone().into_bytes(), None)?;
+            self.stored_key = Some(database.key.clone());
         }
         let image = database.image()?;
-        let ours = [self.in_doubt.replace(sha256(&image)), self.in_doubt.clone()];
-        let mut outcome = self.bucket.put(&self.name, image.clone(), self.tag.as_deref())?;
-        if matches!(outcome, Put::Conflict)
-            && let Some(stored) =
-                self.bucket.get(&self.name)?.filter(|stored| ours.contains(&Some(sha256(&stored.content))))
+        self.base.in_doubt.push(sha256(&image));
+        self.base.write()?;
+        let mut outcome = self.bucket.put(&self.name, image, self.base.tag.as_deref())?;
+        if let Put::Conflict(Some(stored)) = &outcome
+            && self.base.is_ours(Some(stored))
         {
-            outcome = self.bucket.put(&self.name, image, Some(&stored.tag))?;
+            outcome = self.bucket.put(&self.name, database.image()?, Some(&stored.tag))?;
         }
-        self.in_doubt = None;
-        match outcome {
-            Put::Stored(tag) => self.set_tag(Some(tag)),
-            Put::Conflict => {
-                Err(error!("somebody else has changed {} during this run, and it is not overwritten", self.bucket.url))
-            }
-        }
+        let Put::Stored(tag) = outcome else {
+            return Err(error!(
+                "somebody else has changed {} during this run, and it is not overwritten",
+                self.bucket.url
+            ));
+        };
+        self.base.tag = Some(tag);
+        self.base.in_doubt.clear();
+        self.base.write()
     }
 
     pub fn check_in(mut self, mut database: Database) -> Result<()> {
@@ -132,7 +140,7 @@ impl Remote {
         let path = database.path.clone();
         drop(database);
         if saved.is_ok() {
-            let _ = std::fs::remove_file(path).and_then(|()| std::fs::remove_file(&self.base_file));
+            let _ = std::fs::remove_file(path).and_then(|()| std::fs::remove_file(&self.base.file));
         }
         let Some((name, id)) = self.lock.take() else { return saved };
         let unlock = format!("the lock is still held: clear it with `landfall state unlock {id}`");

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion};
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion};
 
 use crate::diagnostic::{Error, Kind, Result, error};
 
@@ -23,8 +23,8 @@ pub struct Object {
 pub enum Put {
     /// With the new tag.
     Stored(String),
-    /// The object is not as the caller expected.
-    Conflict,
+    /// The object is not as the caller expected, but this, if it is still there.
+    Conflict(Option<Object>),
 }
 
 impl Bucket {
@@ -101,12 +101,19 @@ impl Bucket {
         let mode = tag.map_or(PutMode::Create, |tag| {
             PutMode::Update(UpdateVersion { e_tag: Some(tag.to_owned()), version: None })
         });
-        match self.runtime.block_on(self.store.put_opts(&self.path(name), content.into(), mode.into())) {
-            Ok(stored) => Ok(Put::Stored(stored.e_tag.unwrap_or_default())),
-            Err(object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
-                Ok(Put::Conflict)
+        let content = PutPayload::from(content);
+        let failure = match self.runtime.block_on(self.store.put_opts(&self.path(name), content.clone(), mode.into())) {
+            Ok(stored) => return Ok(Put::Stored(stored.e_tag.unwrap_or_default())),
+            Err(failure) => failure,
+        };
+        // The write may have gone through, and only its answer been lost. A retry then conflicts with it.
+        let stored = self.get(name);
+        match (stored, failure) {
+            (Ok(Some(stored)), _) if content.iter().flatten().eq(&stored.content) => Ok(Put::Stored(stored.tag)),
+            (stored, object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
+                stored.map(Put::Conflict)
             }
-            Err(cause) => Err(self.failed("write", name, &cause)),
+            (_, failure) => Err(self.failed("write", name, &failure)),
         }
     }
 

@@ -84,7 +84,7 @@ fn run_killed_with_its_folder_deleted_resumes_elsewhere_after_unlock() {
 fn once_step_is_in_the_store_before_it_starts() {
     let minio = Minio::new();
     let lab = team(&minio);
-    lab.tasks(&["local-exec: {command: 'true'}", "name: look, local-exec: {command: '$LANDFALL state list --limit {{ host.name }} | grep \"look  *unknown\"'}, run: once"]).run("apply").ok();
+    lab.tasks(&["local-exec: {command: 'true'}", "name: look, local-exec: {command: '$LANDFALL state list -i B/inventory.yml --limit {{ host.name }} | grep \"look  *unknown\"'}, run: once"]).run("apply").ok();
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::{Lab, Running, require, wait_until};
 pub struct Minio {
     server: Option<Running>,
     lab: Lab,
-    address: String,
+    pub address: String,
 }
 
 const USER: &str = "landfall-test";

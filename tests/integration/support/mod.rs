@@ -2,6 +2,7 @@
 
 mod fleet;
 mod minio;
+mod proxy;
 mod relay;
 mod run;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use fleet::PORT;
 pub use minio::Minio;
+pub use proxy::{Fault, S3Proxy};
 pub use run::{Run, Running};
 
 pub struct Lab {

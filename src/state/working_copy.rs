@@ -1,0 +1,70 @@
+//! The local copy of a state in S3, and whether a run may go on from one that was left behind.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::Location;
+use super::s3::{Bucket, Object};
+use crate::diagnostic::{Error, Result};
+use crate::digest::sha256;
+
+/// The versions in the store that the working copy builds on. It is kept in a file beside the copy
+/// for as long as the copy may be ahead of the store.
+pub struct Base {
+    pub file: PathBuf,
+    pub tag: Option<String>,
+    /// The hashes of writes whose answers never came.
+    pub in_doubt: Vec<String>,
+}
+
+impl Base {
+    fn read(file: PathBuf) -> Option<Self> {
+        let text = std::fs::read_to_string(&file).ok()?;
+        let mut lines = text.lines().map(str::to_owned);
+        let tag = lines.next().filter(|tag| !tag.is_empty());
+        Some(Self { file, tag, in_doubt: lines.collect() })
+    }
+
+    pub fn write(&self) -> Result<()> {
+        let text = format!("{}\n{}", self.tag.as_deref().unwrap_or(""), self.in_doubt.join("\n"));
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(crate::text::folder_of(&self.file))?;
+            file.write_all(text.as_bytes())?;
+            file.persist(&self.file).map_err(|failure| failure.error)
+        };
+        write().map(drop).map_err(|e| Error::io("write", &self.file, e))
+    }
+
+    /// Whether nobody else has saved since.
+    pub fn is_ours(&self, stored: Option<&Object>) -> bool {
+        let is_lost_write = stored.is_some_and(|stored| self.in_doubt.contains(&sha256(&stored.content)));
+        is_lost_write || self.tag.as_ref() == stored.map(|stored| &stored.tag)
+    }
+}
+
+/// What the store has, and what an earlier run from this folder has left.
+pub struct Copies {
+    pub stored: Option<Object>,
+    pub working: PathBuf,
+    pub base_file: PathBuf,
+}
+
+impl Copies {
+    pub fn find(bucket: &Bucket, location: &Location) -> Result<Self> {
+        let folder = working_folder(bucket, location);
+        Ok(Self {
+            stored: bucket.get(&location.file_name("state", "db"))?,
+            working: location.database_in(&folder),
+            base_file: folder.join(location.file_name("base", "txt")),
+        })
+    }
+
+    pub fn is_working_copy_ahead(&self) -> bool {
+        let base = Base::read(self.base_file.clone());
+        self.working.exists() && base.is_some_and(|base| base.is_ours(self.stored.as_ref()))
+    }
+}
+
+pub fn working_folder(bucket: &Bucket, location: &Location) -> PathBuf {
+    location.folder.join(format!("s3-{}", &sha256(bucket.url.as_bytes())[..12]))
+}

@@ -1,0 +1,88 @@
+//! A proxy in front of the S3 server, which sees every request and can lose the answer to one.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use super::Minio;
+
+pub struct S3Proxy {
+    pub environment: Vec<(String, String)>,
+    shared: Arc<Mutex<Shared>>,
+}
+
+/// What happens once the server has carried out a write.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fault {
+    AnswerIsLost,
+    /// Nothing more is answered, until `mend`.
+    StoreDies,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// Each write's first line, and its body.
+    writes: Vec<(String, Vec<u8>)>,
+    /// For the first write whose request holds this text.
+    fault: Option<(&'static str, Fault)>,
+    is_dead: bool,
+}
+
+impl S3Proxy {
+    pub fn to(minio: &Minio) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut environment = minio.environment();
+        environment.push(("AWS_ENDPOINT_URL".into(), format!("http://{}", listener.local_addr().unwrap())));
+        let proxy = Self { environment, shared: Arc::default() };
+        let (server, shared) = (minio.address.clone(), proxy.shared.clone());
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let _ = serve(client, &server, &shared);
+            }
+        });
+        proxy
+    }
+
+    pub fn fail_after_writing(&self, text: &'static str, fault: Fault) {
+        self.shared.lock().unwrap().fault = Some((text, fault));
+    }
+
+    pub fn mend(&self) {
+        self.shared.lock().unwrap().is_dead = false;
+    }
+
+    /// Every version of the state that was sent.
+    pub fn saves(&self) -> Vec<String> {
+        let shared = self.shared.lock().unwrap();
+        let saves = shared.writes.iter().filter(|(line, _)| line.contains("state.db"));
+        saves.map(|(_, body)| String::from_utf8_lossy(body).into_owned()).collect()
+    }
+}
+
+/// One request to a connection, which is how landfall sends them.
+fn serve(mut client: TcpStream, server: &str, shared: &Mutex<Shared>) -> std::io::Result<()> {
+    let mut reader = BufReader::new(client.try_clone()?);
+    let mut head = String::new();
+    while reader.read_line(&mut head)? > "\r\n".len() {}
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    if shared.lock().unwrap().is_dead {
+        return Ok(());
+    }
+    let mut server = TcpStream::connect(server)?;
+    server.write_all(&[head.trim_end().as_bytes(), b"\r\nconnection: close\r\n\r\n", &body].concat())?;
+    let mut answer = Vec::new();
+    server.read_to_end(&mut answer)?;
+    if head.starts_with("PUT") {
+        let request = format!("{head}{}", String::from_utf8_lossy(&body));
+        let mut shared = shared.lock().unwrap();
+        shared.writes.push((head.lines().next().unwrap().to_owned(), body));
+        if let Some((_, fault)) = shared.fault.take_if(|(text, _)| request.contains(*text)) {
+            shared.is_dead = fault == Fault::StoreDies;
+            // Unlike a clean close, a reset is not retried.
+            return socket2::SockRef::from(&client).set_linger(Some(std::time::Duration::ZERO));
+        }
+    }
+    client.write_all(&answer)
+}
