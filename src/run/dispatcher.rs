@@ -26,7 +26,7 @@ pub(super) struct Dispatcher<'a> {
     pub pool: Pool,
     /// Jobs that wait for the commit of their records.
     pub outbox: Vec<Job>,
-    /// One of them must not be repeated unnoticed, even if this machine is lost.
+    /// One of them makes work owed, which must be known even if this machine is lost.
     pub must_flush: bool,
     /// For each member, whether a preview has found work on it.
     pub has_work: Vec<bool>,

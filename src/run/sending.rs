@@ -130,13 +130,15 @@ impl Dispatcher<'_> {
     fn mark_started(&mut self, id: StepId) {
         let step = self.step(id);
         let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) else { return };
-        let (rendered, record) =
-            (due.rendered.clone(), self.started_record(step, due.fingerprint.clone(), due.is_change));
+        let (rendered, is_change) = (due.rendered.clone(), due.is_change);
+        let record = self.started_record(step, due.fingerprint.clone(), is_change);
         self.entry(id).sent = Some(self.record(step, Some(record)));
         self.decider.note_run(step, &rendered);
+        let Some(row) = self.runner.rows.get(step.member).copied().flatten() else { return };
         let task = self.plan.task(step);
-        self.must_flush |= task.run == Some(Run::Once) || task.when == When::Destroy;
-        if let Some(row) = self.runner.rows.get(step.member).copied().flatten().filter(|_| task.when == When::Destroy) {
+        // Only a step that runs at every apply anyway, and sets off nothing, can afford to be forgotten.
+        self.must_flush |= is_change;
+        if task.when == When::Destroy {
             self.with_store(|store| store.mark_leaving(row));
         }
     }
