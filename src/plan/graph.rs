@@ -298,10 +298,7 @@ impl<'a> Plan<'a> {
         unconditional.into_iter().any(|(index, task)| match record(index) {
             None => has_begun && task.condition.is_none(),
             Some(own) if own.status == Status::Done && task.run == Some(Run::OnChange) && task.condition.is_none() => {
-                task.set_off_by
-                    .iter()
-                    .filter(|other| **other < index)
-                    .any(|other| record(*other).is_some_and(|other| other.changed > own.ran))
+                ledger.set_off_by(self, Step { task: index, ..step }, own).is_some()
             }
             Some(own) => matches!(own.status, Status::Unknown | Status::Failed),
         })

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{Plan, Roster, Step};
 use crate::diagnostic::Result;
+use crate::playbook::Run;
 use crate::state::{Record, Scope, Store};
 use crate::template::Value;
 
@@ -90,6 +91,25 @@ impl Ledger {
     /// Returns the record that it replaces.
     pub fn set(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
         self.put(step.member, self.bound[step.play][step.task], record)
+    }
+
+    /// The commands that a change by this step sets off, and whose records do not yet say so.
+    pub fn not_yet_owed(&self, plan: &Plan, step: Step) -> Vec<Step> {
+        let later = (step.task + 1..plan.plays[step.play].play().tasks.len()).map(|task| Step { task, ..step });
+        let is_unmarked = |other: &Step| self.get(plan, *other).is_some_and(|record| record.owed_to.is_none());
+        let is_set_off = |other: &Step| {
+            let task = plan.task(*other);
+            task.run != Some(Run::Once) && task.set_off_by.contains(&step.task)
+        };
+        later.filter(is_unmarked).filter(is_set_off).collect()
+    }
+
+    /// The task whose change has made this step's command owed.
+    pub(super) fn set_off_by<'a>(&self, plan: &'a Plan, step: Step, record: &'a Record) -> Option<&'a str> {
+        let above = plan.task(step).set_off_by.iter().filter(|task| **task < step.task);
+        let mut above = above.map(|task| Step { task: *task, ..step });
+        let changed = above.find(|other| self.get(plan, *other).is_some_and(|other| other.changed > record.ran));
+        changed.map(|other| plan.task(other).name.as_str()).or(record.owed_to.as_deref())
     }
 
     /// A moment later than any in the host's records.

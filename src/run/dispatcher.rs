@@ -47,8 +47,8 @@ pub(super) struct Dispatcher<'a> {
 pub(super) struct Active {
     pub due: Option<Box<Due>>,
     pub asked: Option<Asked>,
-    /// While it is with the host: the record that its start replaced.
-    pub sent: Option<Option<Record>>,
+    /// While it is with the host: the records that its start replaced, its own first.
+    pub replaced: Vec<(Step, Option<Record>)>,
     /// The step that was sent along after it.
     pub follower: Option<StepId>,
     pub tries: u32,

@@ -177,7 +177,7 @@ impl Dispatcher<'_> {
     fn settle(&mut self, id: StepId, status: Status, result: Option<Value>, mut finished: Finished) -> Finished {
         let step = self.step(id);
         let active = self.entry(id);
-        active.sent = None;
+        active.replaced.clear();
         if let Some(due) = active.due.as_ref().filter(|_| finished.outcome.passes()) {
             finished.outcome = if due.is_change { Outcome::Changed } else { Outcome::Ran };
             finished.reason.clone_from(&due.reason);

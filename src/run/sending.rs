@@ -132,7 +132,11 @@ impl Dispatcher<'_> {
         let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) else { return };
         let (rendered, is_change) = (due.rendered.clone(), due.is_change);
         let record = self.started_record(step, due.fingerprint.clone(), is_change);
-        self.entry(id).sent = Some(self.record(step, Some(record)));
+        let mut replaced = vec![(step, self.record(step, Some(record)))];
+        if is_change {
+            replaced.extend(self.mark_owed(step));
+        }
+        self.entry(id).replaced = replaced;
         self.decider.note_run(step, &rendered);
         let Some(row) = self.runner.rows.get(step.member).copied().flatten() else { return };
         let task = self.plan.task(step);
@@ -143,14 +147,35 @@ impl Dispatcher<'_> {
         }
     }
 
+    /// Notes in each command that this step sets off that it is owed, which no later edit of the
+    /// playbook can then undo. Returns their old records.
+    fn mark_owed(&mut self, cause: Step) -> Vec<(Step, Option<Record>)> {
+        let mut replaced = Vec::new();
+        for step in self.decider.ledger.not_yet_owed(self.plan, cause) {
+            let owed_to = Some(self.plan.task(cause).name.as_str().into());
+            let marked = self.decider.ledger.get(self.plan, step).map(|record| Record { owed_to, ..record.clone() });
+            replaced.push((step, self.record(step, marked)));
+        }
+        replaced
+    }
+
     /// Undoes the start of `first` and of those sent after it, which the host never began.
     pub(super) fn take_back(&mut self, first: Option<StepId>) {
+        let mut replaced = Vec::new();
         let mut next = first;
         while let Some(id) = next {
             let active = self.entry(id);
-            let sent = active.sent.take();
-            (next, active.due) = (active.follower.take(), None);
-            sent.into_iter().for_each(|before| drop(self.record(self.step(id), before)));
+            replaced.append(&mut active.replaced);
+            active.due = None;
+            next = active.follower.take();
+        }
+        self.restore(replaced);
+    }
+
+    /// Latest first, since one start may have marked a record that the next one replaced.
+    pub(super) fn restore(&mut self, replaced: Vec<(Step, Option<Record>)>) {
+        for (step, record) in replaced.into_iter().rev() {
+            self.record(step, record);
         }
     }
 

@@ -227,16 +227,8 @@ impl<'a> Decider<'a> {
     }
 
     fn set_off(&self, step: Step, record: &Record) -> Option<String> {
-        let above = self
-            .plan
-            .task(step)
-            .set_off_by
-            .iter()
-            .filter(|task| **task < step.task)
-            .map(|task| Step { task: *task, ..step });
-        let mut changed =
-            above.filter(|other| self.ledger.get(self.plan, *other).is_some_and(|other| other.changed > record.ran));
-        changed.next().map(|other| format!("{} changed above it", self.plan.task(other).name))
+        let cause = self.ledger.set_off_by(self.plan, step, record).filter(|_| !self.plan.task(step).is_file())?;
+        Some(format!("{cause} changed above it"))
     }
 
     /// In a plan, whether a command that builds one of its sources would have run by now.

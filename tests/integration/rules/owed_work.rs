@@ -90,3 +90,34 @@ fn restart_that_was_sent_ahead_on_a_stalled_link_stays_owed() {
     lab.run("apply --var v=2").ok();
     assert_eq!(lab.read_on(0, "live"), "2");
 }
+
+#[test]
+fn restart_stays_owed_whatever_becomes_of_the_task_that_set_it_off() {
+    let file = "name: conf, file: {content: '{{ vars.v }}', destination: conf}";
+    let renamed = file.replace("name: conf", "name: renamed");
+    let check = "name: check, remote-exec: {inline: [test ! -e broken]}, run: always, triggered_by: []";
+    let restart = "name: restart, remote-exec: {inline: [cp conf live]}";
+    for edited in [&[&renamed, check, restart][..], &[restart], &[restart, file]] {
+        let lab = Lab::local(&["a"]);
+        lab.tasks(&[file, check, restart]).run("apply --var v=1").ok();
+        lab.write("homes/a/broken", "").run("apply --var v=2").exits(1);
+        lab.drain("homes/a/broken");
+        lab.tasks(edited).run("plan --var v=2").ok().says("(restart): will run: conf changed above it");
+        lab.run("apply --var v=2").ok();
+        assert_eq!(lab.read("homes/a/live"), "2");
+        lab.run("plan --check --var v=2").ok();
+    }
+}
+
+#[test]
+fn step_that_the_host_never_began_makes_nothing_owed() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "name: check, remote-exec: {inline: [test ! -e broken]}, run: always",
+        "name: edited, remote-exec: {inline: ['echo {{ vars.v }}']}",
+        "name: restart, remote-exec: {inline: ['true']}",
+    ]);
+    lab.run("apply --var v=1").ok();
+    lab.write("homes/a/broken", "").run("apply --var v=2").exits(1);
+    lab.run("plan --check --var v=1").ok();
+}
