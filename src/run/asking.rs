@@ -160,7 +160,7 @@ impl Dispatcher<'_> {
 
     fn show_due(&mut self, id: StepId, due: &Due, old_contents: &[Answer]) {
         let step = self.step(id);
-        self.imagine(step, due.fingerprint.clone(), due.is_change);
+        self.imagine(step, due.fingerprint.clone(), due.is_change, due.repeats_failure);
         let changes = due.changes.as_deref().filter(|_| self.runner.options.mode == Mode::Preview { diff: true });
         let diff = changes.map(|changes| diff::show(changes, old_contents, self.plan.task(step).sensitive));
         self.finish(
@@ -173,20 +173,20 @@ impl Dispatcher<'_> {
     }
 
     /// Lets later decisions go as if the step had run.
-    fn imagine(&mut self, step: Step, fingerprint: String, is_change: bool) {
-        let started = self.started_record(step, fingerprint, is_change);
+    pub(super) fn imagine(&mut self, step: Step, fingerprint: String, is_change: bool, repeats_failure: bool) {
+        let may_fail_again = repeats_failure && is_change && self.plan.task(step).may_fail;
+        if may_fail_again {
+            self.decider.note_uncertain(step);
+        }
+        let started = self.started_record(step, fingerprint, is_change && !may_fail_again);
         self.record(step, Some(Record { status: Status::Done, ..started }));
         self.register(step, Registered::Later);
         self.decider.imagine(step);
         self.has_work[step.member] |= is_change;
     }
 
-    /// For a step that reads what only a real run can know.
-    pub(super) fn foresee(&mut self, step: Step, reason: Option<String>, fingerprint: String) -> Finished {
-        if let Some(reason) = reason {
-            self.imagine(step, fingerprint, true);
-            return Finished::new(Outcome::WillRun, format!("{reason}; known after apply"));
-        }
+    /// For a step of which only a real run can know whether it is due.
+    pub(super) fn leave_open(&mut self, step: Step) -> Finished {
         self.decider.note_uncertain(step);
         self.register(step, Registered::Later);
         Finished::new(Outcome::KnownAfterApply, "known after apply")

@@ -177,7 +177,8 @@ impl Dispatcher<'_> {
     fn settle(&mut self, id: StepId, status: Status, result: Option<Value>, mut finished: Finished) -> Finished {
         let step = self.step(id);
         let active = self.entry(id);
-        active.replaced.clear();
+        let replaced = std::mem::take(&mut active.replaced);
+        let has_failed_again = status == Status::Failed && active.due.as_ref().is_some_and(|due| due.repeats_failure);
         if let Some(due) = active.due.as_ref().filter(|_| finished.outcome.passes()) {
             finished.outcome = if due.is_change { Outcome::Changed } else { Outcome::Ran };
             finished.reason.clone_from(&due.reason);
@@ -188,6 +189,10 @@ impl Dispatcher<'_> {
                 Registered::Known(crate::template::Value::from_serialize(result))
             }),
         );
+        // A step that keeps failing in the same way has changed nothing new.
+        if has_failed_again {
+            self.restore(replaced);
+        }
         if let Some(started) = self.decider.ledger.get(self.plan, step).cloned() {
             // Hooks may still need the last good result of a task that now fails.
             let task = self.plan.task(step);

@@ -50,7 +50,11 @@ impl Dispatcher<'_> {
                 fingerprint.into_iter().for_each(|fingerprint| self.note(step, Status::Done, fingerprint));
                 Finished::new(Outcome::Unchanged, "up to date")
             }
-            Verdict::Later { reason, fingerprint } => self.foresee(step, reason, fingerprint),
+            Verdict::Later { reason: None, .. } => self.leave_open(step),
+            Verdict::Later { reason: Some(reason), fingerprint, repeats_failure } => {
+                self.imagine(step, fingerprint, true, repeats_failure);
+                Finished::new(Outcome::WillRun, format!("{reason}; known after apply"))
+            }
             Verdict::Blocked(why) => {
                 Finished::new(if self.plan.is_destroy { Outcome::Failed } else { Outcome::Blocked }, why)
             }

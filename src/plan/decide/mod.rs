@@ -41,6 +41,7 @@ pub enum Verdict {
     Later {
         reason: Option<String>,
         fingerprint: String,
+        repeats_failure: bool,
     },
     Ask(Question),
     Blocked(String),
@@ -55,6 +56,8 @@ pub struct Due {
     pub changes: Option<Vec<Change>>,
     /// `false` for a `run: always` task that runs only because it always does.
     pub is_change: bool,
+    /// It is only tried again. If it fails again, that sets off nothing.
+    pub repeats_failure: bool,
 }
 
 pub struct Decider<'a> {
@@ -138,9 +141,10 @@ impl<'a> Decider<'a> {
             Prepared::Ready(rendered, print) => (rendered, print),
             Prepared::Outlined(print, missing) => {
                 let reason = self.own_reason(step, &print, record.as_ref());
+                let repeats_failure = self.repeats_failure(step, &print, record.as_ref());
                 let was_adopted = record.is_some_and(|record| record.fingerprint.starts_with('?'));
                 return Ok(match missing {
-                    None => Verdict::Later { reason, fingerprint: print.stored() },
+                    None => Verdict::Later { reason, fingerprint: print.stored(), repeats_failure },
                     Some(_) if was_adopted && reason.is_none() => Verdict::UpToDate { fingerprint: None },
                     Some(missing) => Verdict::Blocked(missing),
                 });
@@ -162,13 +166,16 @@ impl<'a> Decider<'a> {
                 None if is_always => "runs always".into(),
                 None if task.run.is_none() => "drifted on the host".into(),
                 None if self.follows_uncertain(step) || self.may_be_rebuilt(step) => {
-                    return Ok(Verdict::Later { reason: None, fingerprint });
+                    return Ok(Verdict::Later { reason: None, fingerprint, repeats_failure: false });
                 }
                 None => return Ok(up_to_date(fingerprint)),
             },
         };
         if self.is_satisfied(step, &rendered)? {
             return Ok(Verdict::Satisfied { fingerprint });
+        }
+        if is_always && self.follows_uncertain(step) {
+            self.note_uncertain(step);
         }
         let mut changes = None;
         if let Work::Delivery(delivery) = &rendered.work {
@@ -178,7 +185,7 @@ impl<'a> Decider<'a> {
                 changes = Some(self.changes(step, &rendered)?);
             }
             if !self.is_applying && changes.as_ref().is_some_and(Vec::is_empty) && self.may_be_rebuilt(step) {
-                return Ok(Verdict::Later { reason: None, fingerprint });
+                return Ok(Verdict::Later { reason: None, fingerprint, repeats_failure: false });
             }
             // A staged file whose source changed sets off its commands even if the host has it.
             if changes.as_ref().is_some_and(Vec::is_empty)
@@ -189,8 +196,8 @@ impl<'a> Decider<'a> {
         }
         let is_change = !is_always
             || (!plan.is_destroy
-                && record.is_none_or(|record| {
-                    print.difference(&record.fingerprint).is_some() || self.set_off(step, &record).is_some()
+                && record.as_ref().is_none_or(|record| {
+                    print.difference(&record.fingerprint).is_some() || self.set_off(step, record).is_some()
                 }));
         Ok(Verdict::Due(Box::new(Due {
             rendered,
@@ -198,6 +205,7 @@ impl<'a> Decider<'a> {
             fingerprint,
             changes,
             is_change: is_change || task.when == When::Destroy,
+            repeats_failure: self.repeats_failure(step, &print, record.as_ref()),
         })))
     }
 
@@ -226,6 +234,13 @@ impl<'a> Decider<'a> {
         }
     }
 
+    fn repeats_failure(&self, step: Step, print: &Print, record: Option<&Record>) -> bool {
+        record.is_some_and(|record| {
+            let is_as_before = print.difference(&record.fingerprint).is_none() && self.set_off(step, record).is_none();
+            record.status == Status::Failed && is_as_before
+        })
+    }
+
     fn set_off(&self, step: Step, record: &Record) -> Option<String> {
         let cause = self.ledger.set_off_by(self.plan, step, record).filter(|_| !self.plan.task(step).is_file())?;
         Some(format!("{cause} changed above it"))
@@ -247,11 +262,15 @@ impl<'a> Decider<'a> {
         }
     }
 
+    /// In a plan, whether a task that would set it off, or that it runs for, may or may not run.
     fn follows_uncertain(&self, step: Step) -> bool {
-        self.plan
-            .task(step)
-            .set_off_by
-            .iter()
-            .any(|task| self.knowledge[step.member].uncertain.contains(&(step.play, *task)))
+        let uncertain = &self.knowledge[step.member].uncertain;
+        if uncertain.is_empty() {
+            return false;
+        }
+        let play = self.plan.plays[step.play].play();
+        let is_uncertain = |task: usize| uncertain.contains(&(step.play, task));
+        let is_set_off = |task: usize| play.tasks[task].set_off_by.iter().copied().any(is_uncertain);
+        is_set_off(step.task) || play.consumers(step.task).any(|task| is_uncertain(task) || is_set_off(task))
     }
 }

@@ -35,3 +35,19 @@ fn step_whose_creates_exists_needs_no_working_dir() {
         assert_eq!(lab.run(command).ok().steps("skipped"), ["a here", "a there"]);
     }
 }
+
+#[test]
+fn failing_task_sets_off_the_rest_only_when_it_is_new_or_changed_or_succeeds() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "name: try, remote-exec: {inline: [test -e ready]}, on_failure: continue, retries: 1, delay: 0",
+        "name: restart, remote-exec: {inline: ['true']}",
+    ]);
+    assert_eq!(lab.changes(), ["a restart"]);
+    lab.run("plan").ok().says("(try): will run: failed last time").says("(restart): known after apply");
+    assert_eq!(lab.changes(), NOTHING);
+    assert_eq!(lab.edit("playbook.yml", "test -e", "test -f").changes(), ["a restart"]);
+    assert_eq!(lab.changes(), NOTHING);
+    assert_eq!(lab.write("homes/a/ready", "").changes(), ["a restart", "a try"]);
+    assert_eq!(lab.changes(), NOTHING);
+}
