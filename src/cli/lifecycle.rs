@@ -12,11 +12,11 @@ use super::job::Job;
 use super::project::Project;
 use super::validate::check;
 use crate::diagnostic::Result;
-use crate::plan::{Ledger, Member, Plan, Roster, SavedHooks};
+use crate::plan::{Context, Ledger, Member, Plan, Recognition, Rewrite, Roster, SavedHooks};
 use crate::playbook::Playbook;
 use crate::report;
 use crate::run::{Doors, Manner, Mode};
-use crate::state::{SavedHost, Scope};
+use crate::state::{SavedHost, Scope, Store};
 use crate::text::fold_names;
 
 pub struct Lifecycle<'a> {
@@ -43,6 +43,12 @@ impl<'a> Lifecycle<'a> {
 
     pub fn in_limit(&self) -> Result<Vec<bool>> {
         self.project.in_limit(&self.project.context(&self.roster, self.playbook, &self.scope.groups))
+    }
+
+    fn ledger(&self, context: &Context) -> Result<(Ledger, Recognition)> {
+        let mut ledger = Ledger::load(&self.roster, &self.job.store, &self.scope)?;
+        let recognition = ledger.recognise(context, self.job.store.key())?;
+        Ok((ledger, recognition))
     }
 
     fn doors(&self) -> Result<Doors> {
@@ -147,7 +153,7 @@ impl<'a> Lifecycle<'a> {
         // A play may name a group that Terraform has yet to make.
         context.hosts_may_be_absent |=
             self.project.source.program.is_some() && self.project.absent == crate::inventory::Absent::IsExpected;
-        let (ledger, mut doors) = (Ledger::load(&self.roster, &self.job.store, &self.scope)?, self.doors()?);
+        let ((ledger, recognition), mut doors) = (self.ledger(&context)?, self.doors()?);
         let plan = Plan::destroy(&context, going, &ledger)?;
         check(&plan, &doors)?;
         let has_hooks = plan.steps().next().is_some();
@@ -163,6 +169,7 @@ impl<'a> Lifecycle<'a> {
             let mut scope = self.scope.clone();
             self.job.store.save_scope(&mut scope)?;
             self.job.store.begin_run(&scope, "destroy hooks");
+            save_rewrites(&mut self.job.store, &self.roster, &recognition.rewrites)?;
             for member in plan.steps().map(|step| step.member).filter(|member| going[*member]) {
                 if rows[member].is_none() {
                     let mut saved = describe(self.project, &plan, &doors, member, None);
@@ -224,10 +231,14 @@ impl<'a> Lifecycle<'a> {
         }
         let (known_groups, in_limit) = (self.scope.groups.clone(), self.in_limit()?);
         let context = self.project.context(&self.roster, self.playbook, &known_groups);
-        let (mut ledger, mut doors) = (Ledger::load(&self.roster, &self.job.store, &self.scope)?, self.doors()?);
+        let ((mut ledger, recognition), mut doors) = (self.ledger(&context)?, self.doors()?);
         let present: Vec<_> =
             (0..=self.roster.local).filter(|index| in_limit[*index] && !held.contains_key(index)).collect();
         present.iter().filter(|index| self.roster.members[**index].is_leaving()).for_each(|index| ledger.clear(*index));
+        let is_at_stake = |member: &usize| present.contains(member) && !self.roster.members[*member].is_leaving();
+        if let Some((_, doubt)) = recognition.doubts.iter().find(|(member, _)| is_at_stake(member)) {
+            return Err(doubt.clone());
+        }
         let plan = Plan::create(&context, &in_limit, &ledger)?;
         check(&plan, &doors)?;
         for cast in plan.plays.iter().filter(|cast| cast.play().hooks().next().is_some()) {
@@ -247,6 +258,9 @@ impl<'a> Lifecycle<'a> {
         }
         let mut rows: Vec<_> = self.roster.members.iter().map(Member::row).collect();
         if !self.job.is_preview() {
+            let is_kept = |rewrite: &Rewrite| !self.roster.members[rewrite.member].has_left;
+            let rewrites: Vec<_> = recognition.rewrites.into_iter().filter(is_kept).collect();
+            save_rewrites(&mut self.job.store, &self.roster, &rewrites)?;
             remember(self.project, self.job, &mut self.scope, &plan, &mut doors, &present, &mut rows)?;
         }
         let tally = self.job.run(&plan, ledger, &mut doors, &rows, &held)?;
@@ -297,6 +311,15 @@ fn describe(project: &Project, plan: &Plan, doors: &Doors, index: usize, hooks: 
         hooks,
         is_leaving: false,
     }
+}
+
+fn save_rewrites(store: &mut Store, roster: &Roster, rewrites: &[Rewrite]) -> Result<()> {
+    for Rewrite { member, play, task, record } in rewrites {
+        if let Some(row) = roster.members[*member].row() {
+            store.save_record(row, play, task, record.as_ref())?;
+        }
+    }
+    Ok(())
 }
 
 /// Saves each host with its hooks, before its first step.

@@ -88,6 +88,20 @@ impl Ledger {
         self.hosts[step.member].records.get(number)?.as_deref()
     }
 
+    /// Each play and task under which some host has had a record.
+    pub(super) fn slots(&self) -> Vec<(String, String)> {
+        self.names.iter().flat_map(|(play, tasks)| tasks.keys().map(|task| (play.clone(), task.clone()))).collect()
+    }
+
+    pub(super) fn named(&self, member: usize, (play, task): &(String, String)) -> Option<&Record> {
+        self.hosts[member].records.get(self.known_number(play, task)?)?.as_deref()
+    }
+
+    pub(super) fn set_named(&mut self, member: usize, play: &str, task: &str, record: Option<Record>) {
+        let number = self.number(play, task);
+        self.put(member, number, record);
+    }
+
     /// Returns the record that it replaces.
     pub fn set(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
         self.put(step.member, self.bound[step.play][step.task], record)

@@ -22,8 +22,27 @@ pub struct Playbook {
     pub folder: PathBuf,
 }
 
+/// A play's or a task's name before any number is added to it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Name {
+    Written(String),
+    MadeUp(String),
+}
+
+impl Name {
+    fn of(written: Option<&Text>, make_up: impl FnOnce() -> String) -> Self {
+        written.map_or_else(|| Self::MadeUp(make_up()), |written| Self::Written(written.value.clone()))
+    }
+
+    pub fn text(&self) -> &str {
+        let (Self::Written(text) | Self::MadeUp(text)) = self;
+        text
+    }
+}
+
 pub struct Play {
     pub name: String,
+    pub stem: Name,
     pub hosts: Template,
     pub vars: Arc<Vec<(String, Data)>>,
     pub serial: Option<Template>,
@@ -83,9 +102,10 @@ impl Play {
             tasks.push(task);
         }
         // Saying whether a name is a host's or a group's must not rename the play.
-        let default_name = pattern.replace("host=", "").replace("group=", "");
+        let stem = Name::of(spec.name.as_ref(), || pattern.replace("host=", "").replace("group=", ""));
         Ok(Self {
-            name: spec.name.as_ref().map_or(default_name, |name| name.value.clone()),
+            name: stem.text().to_owned(),
+            stem,
             hosts: Template::text(&Located { value: pattern, place: first.place.clone() })?,
             vars: Arc::new(vars),
             serial: spec.serial.as_ref().map(Template::text).transpose()?,

@@ -5,17 +5,22 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
+use super::Name;
 use super::action::{Action, optional};
 use super::links::{Need, TaskRef};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::{Place, Result, error};
+use crate::digest::Key;
 use crate::template::{Data, Template};
 use crate::text::is_identifier;
 use crate::yaml::Located;
 
 pub struct Task {
     pub name: String,
+    pub stem: Name,
+    /// It and its play both have written names.
+    is_named: bool,
     pub place: Place,
     pub action: Action,
     pub when: When,
@@ -75,8 +80,11 @@ impl Task {
             }
             Ok((name.clone(), Template::text(&value)?))
         };
+        let stem = Name::of(spec.name.as_ref(), || action.describe());
         let mut task = Self {
-            name: spec.name.as_ref().map_or_else(|| action.describe(), |name| name.value.clone()),
+            name: stem.text().to_owned(),
+            stem,
+            is_named: spec.name.is_some() && play.name.is_some(),
             place: spec.place.clone(),
             when: spec.when,
             may_fail: spec.on_failure == OnFailure::Continue,
@@ -122,6 +130,18 @@ impl Task {
             }
         }
         Ok(task)
+    }
+
+    /// Tells a task that runs once from others like it, where names do not.
+    pub fn identity(&self, key: &Key) -> Option<i64> {
+        if self.is_named || !(self.run == Some(Run::Once) || self.when == When::Destroy) {
+            return None;
+        }
+        let mut written = self.action.templates();
+        written.extend(self.condition.iter().chain(&self.delegate_to));
+        written.extend(self.environment.iter().map(|(_, value)| value));
+        let digest = key.fingerprint(written.into_iter().map(Template::source));
+        i64::from_str_radix(&digest[..15], 16).ok()
     }
 
     pub fn is_file(&self) -> bool {

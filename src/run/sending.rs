@@ -121,7 +121,7 @@ impl Dispatcher<'_> {
             result: before.and_then(|before| before.result.clone()),
             owed_to: None,
             holds_secret: None,
-            identity: None,
+            identity: self.plan.task(step).identity(&self.runner.key),
             is_retired: false,
             time: crate::state::now(),
         }

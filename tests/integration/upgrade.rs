@@ -50,3 +50,14 @@ fn upgrade_holds_for_a_state_in_s3() {
     assert_eq!(lab.changes(), ["b leave", "b unlist"]);
     assert_eq!(lab.read("ran"), HOOKS_OF_B);
 }
+
+#[test]
+fn old_records_of_unnamed_tasks_match_after_another_is_put_in_above() {
+    let lab = as_release_left_it();
+    let first = "    - {remote-exec: {inline: [set -u, echo format";
+    let inserted = "    - {remote-exec: {inline: [set -u, echo new >>../../ran]}, run: once}\n";
+    lab.edit("playbook.yml", first, &format!("{inserted}{first}")).run("apply").ok();
+    let mut ran = lab.drain("ran");
+    ran.retain(|line| ["format", "seed", "join", "new"].contains(&line.as_str()));
+    assert_eq!(ran, ["new", "new"]);
+}

@@ -1,13 +1,28 @@
 //! Compares what a step would do now with what it did, part by part.
 
+use crate::plan::Step;
+use crate::plan::rehearse::StandIns;
+use crate::plan::render::Renderer;
+
 /// A step's fingerprint. A reader of results has a second, made with stand-ins, by which a plan
 /// can tell that its own text has changed.
-pub(super) struct Print {
+pub struct Print {
     pub real: Option<Vec<(String, String)>>,
     pub outline: Vec<(String, String)>,
 }
 
 impl Print {
+    /// As much of it as can be had before the step's turn. `None` where it does not render.
+    pub(in crate::plan) fn without_results(renderer: &Renderer, stand_ins: &mut StandIns, step: Step) -> Option<Self> {
+        let results = stand_ins.for_step(renderer.plan, step);
+        let parts = renderer.plan.with_scope(step, &results, |scope| renderer.render(step, scope)).ok()??.parts;
+        if renderer.plan.task(step).needs.is_empty() {
+            Some(Self { real: Some(parts), outline: Vec::new() })
+        } else {
+            Some(Self { real: None, outline: parts })
+        }
+    }
+
     pub(super) fn stored(&self) -> String {
         let join =
             |parts: &[(String, String)]| parts.iter().map(|(_, digest)| digest.as_str()).collect::<Vec<_>>().join(" ");
@@ -16,7 +31,7 @@ impl Print {
     }
 
     /// The name of the first part that differs from `stored`.
-    pub(super) fn difference(&self, stored: &str) -> Option<String> {
+    pub fn difference(&self, stored: &str) -> Option<String> {
         let (real, outline) = stored.split_once('|').unwrap_or((stored, ""));
         let (now, before) =
             self.real.as_ref().filter(|_| real != "?").map_or((&self.outline, outline), |now| (now, real));

@@ -21,7 +21,7 @@ use crate::state::{Record, Status};
 use crate::template::Value;
 use facts::Knowledge;
 pub use facts::{Fact, Question};
-use fingerprint::Print;
+pub(super) use fingerprint::Print;
 use forecast::Forecast;
 use prepare::Prepared;
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::{Decider, Deciding, Print, Verdict};
 use crate::diagnostic::Kind;
 use crate::plan::ledger::Outcome;
-use crate::plan::render::Renderer;
 use crate::plan::{Rendered, Step};
 use crate::template::Value;
 
@@ -20,22 +19,20 @@ impl Decider<'_> {
     /// `is_turn` says that everything that the step waits for has ended.
     pub(super) fn prepare(&mut self, step: Step, is_turn: bool) -> Deciding<Prepared> {
         let plan = self.plan;
-        let render =
-            |renderer: &Renderer, results: &Value| plan.with_scope(step, results, |scope| renderer.render(step, scope));
         let mut print = Print { real: None, outline: Vec::new() };
         let (mut results, mut is_later, mut missing) = (Value::UNDEFINED, false, None);
         if !plan.task(step).needs.is_empty() {
             if plan.is_plainly_skipped(step) {
                 return Ok(Prepared::Skipped);
             }
-            let outline = render(&self.renderer, &self.stand_ins.for_step(plan, step)).ok().flatten();
-            print.outline = outline.map_or_else(|| vec![("the task".into(), "-".into())], |outline| outline.parts);
+            let outlined = Print::without_results(&self.renderer, &mut self.stand_ins, step);
+            print.outline = outlined.map_or_else(|| vec![("the task".into(), "-".into())], |print| print.outline);
             (results, is_later, missing) = self.results(step, is_turn);
         }
         if is_later {
             return Ok(Prepared::Outlined(print, None));
         }
-        match render(&self.renderer, &results) {
+        match plan.with_scope(step, &results, |scope| self.renderer.render(step, scope)) {
             Ok(None) => Ok(Prepared::Skipped),
             Ok(Some(mut rendered)) => {
                 print.real = Some(std::mem::take(&mut rendered.parts));

@@ -8,4 +8,5 @@ mod owed_work;
 mod predictions;
 mod secrets;
 mod text;
+mod unnamed;
 mod writes;

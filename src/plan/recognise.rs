@@ -1,0 +1,273 @@
+//! Finds the records of tasks that have no written name, or whose play has none.
+//!
+//! Made-up names that repeat are numbered by position, and position is no identity: a task put in
+//! above another would take its record. So records are matched by what their tasks say.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::decide::Print;
+use super::rehearse::StandIns;
+use super::render::Renderer;
+use super::{Cast, Context, Ledger, Plan, Step};
+use crate::diagnostic::{Error, Result, error};
+use crate::digest::Key;
+use crate::playbook::{Name, Run};
+use crate::state::{Record, Status};
+
+/// A record to store under a play and a task, or `None` to drop the one that is there.
+pub struct Rewrite {
+    pub member: usize,
+    pub play: String,
+    pub task: String,
+    pub record: Option<Record>,
+}
+
+#[derive(Default)]
+pub struct Recognition {
+    pub rewrites: Vec<Rewrite>,
+    /// The members on which a `run: once` task may or may not be one that has run.
+    pub doubts: Vec<(usize, Error)>,
+}
+
+/// A play's and a task's name, under which a record is stored.
+type Slot = (String, String);
+
+/// The tasks that only their numbers tell apart, and the slots that hold their kind's records.
+#[derive(Default)]
+struct Family {
+    /// By play and task.
+    tasks: Vec<(usize, usize)>,
+    slots: Vec<Slot>,
+    /// Otherwise it is their plays that have no names.
+    has_unnamed_tasks: bool,
+}
+
+impl Family {
+    fn renumbered(&self, (play, task): &Slot, number: u32) -> Slot {
+        let renumber = |name| format!("{} ({number})", without_number(name).0);
+        if self.has_unnamed_tasks { (play.clone(), renumber(task)) } else { (renumber(play), task.clone()) }
+    }
+}
+
+struct Recogniser<'a> {
+    plan: &'a Plan<'a>,
+    key: Key,
+    stand_ins: StandIns,
+    identities: HashMap<(usize, usize), Option<i64>>,
+    /// Those of today's tasks.
+    slots: HashSet<Slot>,
+    found: Recognition,
+}
+
+impl Ledger {
+    /// Moves each record to the task that it belongs to, here. The caller does the same in state.
+    pub fn recognise(&mut self, context: &Context, key: Key) -> Result<Recognition> {
+        let plan = Plan::cast(context, true)?;
+        let (families, strays) = families(&plan, self);
+        let tasks = families.iter().flat_map(|family| &family.tasks);
+        let identity = |(play, task): (usize, usize)| plan.plays[play].play().tasks[task].identity(&key);
+        let identities = tasks.map(|at| (*at, identity(*at))).collect();
+        let plays = plan.plays.iter().map(Cast::play);
+        let slots =
+            plays.flat_map(|play| play.tasks.iter().map(|task| (play.name.clone(), task.name.clone()))).collect();
+        let (stand_ins, found) = Default::default();
+        let mut recogniser = Recogniser { plan: &plan, key, stand_ins, identities, slots, found };
+        for member in 0..context.roster.members.len() {
+            for family in families.iter().filter(|family| plan.plays[family.tasks[0].0].covers(member)) {
+                recogniser.sort_out(family, member, self);
+            }
+            for slot in &strays {
+                let record = self.named(member, slot).filter(|record| record.identity.is_some() && !record.is_retired);
+                if let Some(record) = record {
+                    recogniser.rewrite(member, slot, Some(Record { is_retired: true, ..record.clone() }));
+                }
+            }
+        }
+        for Rewrite { member, play, task, record } in &recogniser.found.rewrites {
+            self.set_named(*member, play, task, record.clone());
+        }
+        Ok(recogniser.found)
+    }
+}
+
+/// `set -e (2)` gives `set -e` and 2.
+pub(super) fn without_number(name: &str) -> (&str, u32) {
+    let numbered = name.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
+    numbered.and_then(|(stem, number)| Some((stem, number.parse().ok()?))).unwrap_or((name, 1))
+}
+
+/// Also returns the slots that no task could have.
+fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<Slot>) {
+    let mut families = IndexMap::<(Name, Name), Family>::new();
+    for (play, cast) in plan.plays.iter().enumerate() {
+        for (index, task) in cast.play().tasks.iter().enumerate() {
+            families.entry((cast.play().stem.clone(), task.stem.clone())).or_default().tasks.push((play, index));
+        }
+    }
+    let readings = |name: &str| {
+        [Name::Written(name.into()), Name::MadeUp(name.into()), Name::MadeUp(without_number(name).0.into())]
+    };
+    let mut strays = Vec::new();
+    for slot in ledger.slots() {
+        let mut stems =
+            readings(&slot.0).into_iter().flat_map(|play| readings(&slot.1).map(|task| (play.clone(), task)));
+        match stems.find(|stem| families.contains_key(stem)) {
+            Some(stem) => families[&stem].slots.push(slot),
+            None => strays.push(slot),
+        }
+    }
+    families.retain(|stem, family| !matches!(stem, (Name::Written(_), Name::Written(_))) && !family.slots.is_empty());
+    for ((_, task), family) in &mut families {
+        family.has_unnamed_tasks = matches!(task, Name::MadeUp(_));
+        family.slots.sort_by_key(|(play, task)| (without_number(play).1, without_number(task).1));
+    }
+    (families.into_values().collect(), strays)
+}
+
+/// One family on one host, while its records are being handed out.
+struct Matching<'a> {
+    steps: Vec<Step>,
+    records: Vec<(&'a Slot, &'a Record)>,
+    pairs: Vec<(Step, &'a Slot, &'a Record)>,
+}
+
+impl Matching<'_> {
+    fn pair_where(&mut self, mut belongs: impl FnMut(Step, &Slot, &Record) -> bool) {
+        for step in std::mem::take(&mut self.steps) {
+            match self.records.iter().position(|(slot, record)| belongs(step, slot, record)) {
+                Some(at) => {
+                    let (slot, record) = self.records.remove(at);
+                    self.pairs.push((step, slot, record));
+                }
+                None => self.steps.push(step),
+            }
+        }
+    }
+
+    /// The records of which a task that is left could be an edit.
+    fn live_records(&self) -> Vec<&Record> {
+        self.records.iter().map(|(_, record)| *record).filter(|record| !record.is_retired).collect()
+    }
+}
+
+impl Recogniser<'_> {
+    fn slot_of(&self, step: Step) -> Slot {
+        (self.plan.plays[step.play].play().name.clone(), self.plan.task(step).name.clone())
+    }
+
+    fn is_own_slot(&self, step: Step, (play, task): &Slot) -> bool {
+        self.plan.plays[step.play].play().name == *play && self.plan.task(step).name == *task
+    }
+
+    fn identity(&self, step: Step) -> Option<i64> {
+        self.identities[&(step.play, step.task)]
+    }
+
+    fn rewrite(&mut self, member: usize, (play, task): &Slot, record: Option<Record>) {
+        self.found.rewrites.push(Rewrite { member, play: play.clone(), task: task.clone(), record });
+    }
+
+    fn sort_out(&mut self, family: &Family, member: usize, ledger: &Ledger) {
+        let mut matching = Matching {
+            steps: family.tasks.iter().map(|(play, task)| Step { play: *play, task: *task, member }).collect(),
+            records: family.slots.iter().filter_map(|slot| Some((slot, ledger.named(member, slot)?))).collect(),
+            pairs: Vec::new(),
+        };
+        if self.is_in_place(&matching) {
+            return;
+        }
+        self.pair_by_content(&mut matching);
+        if let Err(doubt) = self.pair_edits(&mut matching) {
+            self.found.doubts.push((member, doubt));
+            return;
+        }
+        self.store(family, member, matching, ledger);
+    }
+
+    /// The usual case, which needs no rendering: each task has the record that it left.
+    fn is_in_place(&self, matching: &Matching) -> bool {
+        let is_own = |(step, (slot, record)): (&Step, &(&Slot, &Record))| {
+            self.is_own_slot(*step, slot) && record.identity == self.identity(*step) && !record.is_retired
+        };
+        matching.steps.len() == matching.records.len() && matching.steps.iter().zip(&matching.records).all(is_own)
+    }
+
+    /// First by how a task is written, and then by how it renders, which is all that older records hold.
+    fn pair_by_content(&mut self, matching: &mut Matching) {
+        let is_written_alike =
+            |step, record: &Record| record.identity.is_some() && record.identity == self.identity(step);
+        matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && is_written_alike(step, record));
+        matching.pair_where(|step, _, record| is_written_alike(step, record));
+        if matching.records.is_empty() {
+            return;
+        }
+        let renderer = Renderer { plan: self.plan, key: Some(self.key.clone()) };
+        let prints: HashMap<_, _> = matching
+            .steps
+            .iter()
+            .map(|step| (*step, Print::without_results(&renderer, &mut self.stand_ins, *step)))
+            .collect();
+        let renders_alike = |step, record: &Record| {
+            prints[&step].as_ref().is_some_and(|print: &Print| print.difference(&record.fingerprint).is_none())
+        };
+        matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && renders_alike(step, record));
+        matching.pair_where(|step, _, record| renders_alike(step, record));
+    }
+
+    /// What is left has been edited, added or removed. That matters only to a task that runs once.
+    fn pair_edits(&self, matching: &mut Matching) -> Result<()> {
+        let live = matching.live_records();
+        let has_run = live.iter().any(|record| matches!(record.status, Status::Done | Status::Unknown));
+        let differ = live.iter().any(|record| record.status != live[0].status);
+        let records = live.len();
+        if matching.steps.len() > records && records > 0 {
+            matching.steps.retain(|step| !self.plan.is_plainly_skipped(*step));
+        }
+        let is_in_doubt = has_run && (matching.steps.len() > records || (matching.steps.len() < records && differ));
+        if let Some(step) =
+            matching.steps.iter().find(|step| is_in_doubt && self.plan.task(**step).run == Some(Run::Once))
+        {
+            return Err(error!(
+                "cannot tell whether {} has run, or a task like it that has no name",
+                self.plan.describe(*step)
+            )
+            .at(&self.plan.task(*step).place)
+            .hint("give a `name` to the task or play that is new, or apply the edit and the addition one at a time"));
+        }
+        if matching.steps.len() != records {
+            matching.pair_where(|step, slot, record| !record.is_retired && self.is_own_slot(step, slot));
+        }
+        matching.pair_where(|_, _, record| !record.is_retired);
+        Ok(())
+    }
+
+    fn store(&mut self, family: &Family, member: usize, matching: Matching, ledger: &Ledger) {
+        let mut wanted = Vec::new();
+        for (step, slot, record) in &matching.pairs {
+            let identity = self.identity(*step);
+            if !self.is_own_slot(*step, slot) || record.identity != identity || record.is_retired {
+                wanted.push((*slot, self.slot_of(*step), Record { identity, is_retired: false, ..(*record).clone() }));
+            }
+        }
+        // A task that has left may come back, as when a branch is switched, and then finds its record.
+        for (slot, record) in &matching.records {
+            let is_free = |free: &Slot| {
+                let is_empty = free == *slot || ledger.named(member, free).is_none();
+                is_empty && !self.slots.contains(free) && wanted.iter().all(|(_, to, _)| to != free)
+            };
+            let numbered = (2..).map(|number| family.renumbered(slot, number));
+            let free = std::iter::once((*slot).clone()).chain(numbered).find(is_free).expect("numbers do not end");
+            if free != **slot || !record.is_retired {
+                wanted.push((*slot, free, Record { is_retired: true, ..(*record).clone() }));
+            }
+        }
+        for (from, ..) in &wanted {
+            self.rewrite(member, from, None);
+        }
+        for (_, to, record) in wanted {
+            self.rewrite(member, &to, Some(record));
+        }
+    }
+}
