@@ -159,6 +159,11 @@ impl Task {
         matches!(&self.action, Action::Local(local) if names.any(|name| local.command.source().contains(name)))
     }
 
+    /// What it prints is secret from then on, wherever else it has been seen.
+    pub fn reveals_secret(&self) -> bool {
+        self.sensitive && self.register.is_some()
+    }
+
     pub fn reboots(&self) -> bool {
         matches!(&self.action, Action::Remote(remote) if remote.reboot)
     }

@@ -14,7 +14,7 @@ use crate::connection::Key;
 use crate::diagnostic::{Error, error};
 use crate::plan::{Decider, Due, Ledger, Node, Plan, Role, Step};
 use crate::schedule::{Dropped, Scheduler, StepId};
-use crate::state::{Log, Record};
+use crate::state::{Log, Record, Store};
 use crate::transport::{Level, Link, RefusalKind};
 
 pub(super) struct Dispatcher<'a> {
@@ -34,6 +34,8 @@ pub(super) struct Dispatcher<'a> {
     timers: BinaryHeap<Reverse<(Instant, StepId)>>,
     /// For each member, its steps and those delegated to it that have yet to end.
     remaining: Vec<u32>,
+    /// The steps yet to end that may show a value to be secret.
+    revealing_steps: usize,
     retired: Vec<Link>,
     workers: usize,
     is_unfinished: Vec<bool>,
@@ -97,6 +99,7 @@ impl<'a> Dispatcher<'a> {
             unreachable: HashMap::new(),
             timers: BinaryHeap::new(),
             remaining,
+            revealing_steps: plan.steps().filter(|step| plan.task(*step).reveals_secret()).count(),
             retired: Vec::new(),
             workers,
             is_unfinished: vec![false; members.len()],
@@ -175,6 +178,10 @@ impl<'a> Dispatcher<'a> {
 
     /// Nothing is sent before its start is in state. `false` says that jobs were taken back.
     fn commit_and_send(&mut self, threads: &mut Option<rayon::ThreadPool>, sender: &SyncSender<Message>) -> bool {
+        // After hooks may come Terraform's new outputs, and the create-time steps.
+        if self.revealing_steps == 0 && !self.plan.is_destroy {
+            self.with_store(Store::release_withheld);
+        }
         let must_flush = std::mem::take(&mut self.must_flush);
         if let Some(store) = self.runner.store.as_deref_mut() {
             let learned = self.runner.doors.save_learned(store, self.plan.context.roster, self.runner.rows);
@@ -279,6 +286,7 @@ impl<'a> Dispatcher<'a> {
         }
         finished.duration = self.clock.end(id);
         self.active.remove(&id);
+        self.revealing_steps -= usize::from(self.plan.task(step).reveals_secret());
         self.decider.forget(step);
         self.leave(id);
         let Finished { outcome, .. } = finished;
@@ -286,7 +294,7 @@ impl<'a> Dispatcher<'a> {
             let [output, reason] = [&finished.tail, &finished.explanation()].map(|text| crate::text::printable(text));
             let (host, play, task) = (label.host.into(), label.play.into(), label.task.into());
             self.with_store(|store| {
-                store.log(&Log {
+                store.log(Log {
                     host,
                     play,
                     task,

@@ -146,7 +146,6 @@ impl Dispatcher<'_> {
                 .into_iter()
                 .take(if status == Some(0) { 2 } else { 1 })
                 .for_each(|text| secret::add(text));
-            self.runner.store.iter_mut().for_each(|store| store.note_new_secret());
         }
         // Without its errors, a sensitive step that fails could not be diagnosed.
         if collector.is_hidden && status != Some(0) && !stderr.is_empty() {
@@ -203,8 +202,15 @@ impl Dispatcher<'_> {
                 .zip(result)
                 .filter(|_| !task.sensitive)
                 .map(|(name, value)| Box::new(SavedResult { name, value }));
+            // The result of a step that runs once cannot be had again, so it must not wait.
+            let may_wait = passes && fresh.is_some() && task.run != Some(Run::Once) && !self.plan.is_destroy;
             let result = if passes { fresh } else { started.result.clone() };
-            self.record(step, Some(Record { status, result, time: crate::state::now(), ..started }));
+            let record = Record { status, result, time: crate::state::now(), ..started };
+            if may_wait {
+                self.record_with_result(step, record);
+            } else {
+                self.record(step, Some(record));
+            }
         }
         finished
     }

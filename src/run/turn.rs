@@ -82,6 +82,15 @@ impl Dispatcher<'_> {
         self.decider.ledger.set(step, record)
     }
 
+    /// Like `record`, but state takes it only once its result can no longer turn out to be secret.
+    pub(super) fn record_with_result(&mut self, step: Step, record: Record) {
+        let (play, task) = (self.plan.plays[step.play].play(), self.plan.task(step));
+        if let Some(row) = self.runner.rows.get(step.member).copied().flatten() {
+            self.with_store(|store| store.save_record_with_result(row, &play.name, &task.name, record.clone()));
+        }
+        self.decider.ledger.set(step, Some(record));
+    }
+
     pub(super) fn register(&mut self, step: Step, outcome: Registered) {
         if self.plan.task(step).register.is_some() {
             self.decider.ledger.register(step, outcome);

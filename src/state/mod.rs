@@ -2,6 +2,7 @@
 
 mod database;
 mod hosts;
+mod journal;
 mod lock;
 mod logs;
 mod pins;
@@ -18,6 +19,7 @@ use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use database::Database;
 pub use hosts::{Description, SavedHost, Scope};
+use journal::Journal;
 pub use logs::Log;
 pub use pins::Pin;
 use remote::Remote;
@@ -62,13 +64,13 @@ pub struct Store {
     remote: Option<Remote>,
     /// Pins of the shared state, for an ad-hoc command that keeps its own new ones locally.
     shared_pins: Vec<Pin>,
-    run: Option<logs::Run>,
+    journal: Journal,
     _lock: Option<std::fs::File>,
 }
 
 impl Store {
     fn new(database: Database) -> Self {
-        Self { database, remote: None, shared_pins: Vec::new(), run: None, _lock: None }
+        Self { database, remote: None, shared_pins: Vec::new(), journal: Journal::default(), _lock: None }
     }
 
     /// Takes no lock and changes nothing.
@@ -117,7 +119,7 @@ impl Store {
 
     /// Makes what was written survive the death of this process, and now and then of this machine.
     pub fn commit(&mut self) -> Result<()> {
-        self.scrub_now_and_then()?;
+        self.scrub_new_secrets()?;
         self.database.commit()?;
         match &mut self.remote {
             Some(remote) if remote.is_due() => remote.save(&mut self.database),
@@ -127,6 +129,7 @@ impl Store {
 
     /// Makes what was written survive the loss of this machine.
     pub fn flush(&mut self) -> Result<()> {
+        self.scrub_new_secrets()?;
         self.database.commit()?;
         match &mut self.remote {
             Some(remote) => remote.save(&mut self.database),
@@ -135,7 +138,7 @@ impl Store {
     }
 
     pub fn close(mut self) -> Result<()> {
-        let revealing = self.end_run()?;
+        let revealing = self.end_runs()?;
         self.database.commit()?;
         self.remote.take().map_or(Ok(()), |remote| remote.check_in(self.database))?;
         revealing.first().map_or(Ok(()), |task| {

@@ -88,6 +88,7 @@ impl Store {
     }
 
     pub fn save_record(&mut self, host: i64, play: &str, task: &str, record: Option<&Record>) -> Result<()> {
+        self.journal.supersede(host, play, task);
         let Some(record) = record else {
             return self
                 .database

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Lab;
+use crate::support::{Lab, Minio, S3Proxy};
 
 fn with_password(password: &str, vars: &str) -> Lab {
     let lab = Lab::new();
@@ -97,4 +97,33 @@ fn attribute_that_terraform_marks_sensitive_is_secret() {
         assert_never_seen(&lab, "marked-pw");
         lab.run("logs").ok().says("(sensitive) open-zone");
     }
+}
+
+const REVEAL: &str = "name: reveal, local-exec: {command: cat token}, register: t, sensitive: true, run: always";
+
+#[test]
+fn value_that_only_later_proves_secret_is_in_no_version_in_s3() {
+    let minio = Minio::new();
+    let proxy = S3Proxy::to(&minio);
+    let mut lab = Lab::local(&["a"]);
+    lab.environment.clone_from(&proxy.environment);
+    for keys in ["", "register: plain,"] {
+        lab.write("token", "late-s3cr3t").tasks(&[
+            &format!("name: early{}, {keys} local-exec: {{command: cat token}}", keys.len()),
+            &format!("name: between{}, local-exec: {{command: 'true'}}, run: once", keys.len()),
+            REVEAL,
+        ]);
+        lab.run("apply").exits(i32::from(!keys.is_empty()));
+    }
+    assert!(proxy.saves().len() > 2 && !proxy.saves().concat().contains("s3cr3t"));
+    lab.run("logs --task early0").ok().says("(sensitive)");
+}
+
+#[test]
+fn log_of_an_earlier_run_is_cleaned_once_its_value_proves_secret() {
+    let lab = Lab::local(&["a"]);
+    let early = "name: early, local-exec: {command: cat token}";
+    lab.write("token", "late-s3cr3t").tasks(&[early]).run("apply").ok();
+    lab.tasks(&[early, REVEAL]).run("apply").ok();
+    assert!(!lab.sh("cat .landfall/*/*").contains("s3cr3t"));
 }

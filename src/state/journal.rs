@@ -1,0 +1,171 @@
+//! What steps print, on its way into state.
+//!
+//! A step may print a value that only a later one shows to be secret, and a copy in S3 cannot be
+//! taken back. So logs and results are withheld in memory until no step can reveal a secret.
+
+use indexmap::IndexMap;
+use rusqlite::params;
+
+use super::database::json;
+use super::{Log, Record, SavedResult, Scope, Store};
+use crate::diagnostic::Result;
+use crate::secret;
+
+const KEPT_RUNS: i64 = 20;
+const KEPT_BYTES: i64 = 8 << 20;
+
+#[derive(Default)]
+pub(super) struct Journal {
+    /// One for each playbook that this command has worked on. The last is the current one.
+    runs: Vec<Run>,
+    /// Of logs, in this command.
+    bytes: i64,
+    is_released: bool,
+    /// Each with the position of its run.
+    withheld_logs: Vec<(usize, Log)>,
+    /// By host, play and task.
+    withheld_records: IndexMap<(i64, String, String), Record>,
+    /// How many secrets were known when what is stored was last searched for them.
+    searched_for: usize,
+    /// The tasks whose results had to be dropped.
+    revealing: Vec<String>,
+}
+
+struct Run {
+    scope: i64,
+    command: String,
+    /// A run is stored with its first log, so that idle ones push out nothing.
+    id: Option<i64>,
+    began: i64,
+}
+
+impl Journal {
+    /// A newer record has taken the place of any that was withheld.
+    pub fn supersede(&mut self, host: i64, play: &str, task: &str) {
+        if !self.withheld_records.is_empty() {
+            self.withheld_records.swap_remove(&(host, play.to_owned(), task.to_owned()));
+        }
+    }
+}
+
+impl Store {
+    pub fn begin_run(&mut self, scope: &Scope, command: &str) {
+        if self.journal.runs.last().is_none_or(|run| run.scope != scope.id) {
+            self.journal.runs.push(Run { scope: scope.id, command: command.into(), id: None, began: super::now() });
+        }
+    }
+
+    /// Past the limit only failures are added, up to twice the limit.
+    pub fn log(&mut self, log: Log) -> Result<()> {
+        let journal = &mut self.journal;
+        let limit = if log.is_failure { 2 * KEPT_BYTES } else { KEPT_BYTES };
+        if journal.runs.is_empty() || journal.bytes >= limit {
+            return Ok(());
+        }
+        journal.bytes += log.output.len() as i64 + 100;
+        let run = journal.runs.len() - 1;
+        if journal.is_released {
+            return self.insert_log(run, &log);
+        }
+        journal.withheld_logs.push((run, log));
+        Ok(())
+    }
+
+    /// Until it is stored, a crash leaves the step as started, and it runs again.
+    pub fn save_record_with_result(&mut self, host: i64, play: &str, task: &str, record: Record) -> Result<()> {
+        if self.journal.is_released {
+            return self.save_record(host, play, task, Some(&record));
+        }
+        self.journal.withheld_records.insert((host, play.to_owned(), task.to_owned()), record);
+        Ok(())
+    }
+
+    /// No step is left that could reveal a secret.
+    pub fn release_withheld(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.journal.is_released, true) {
+            return Ok(());
+        }
+        for (run, log) in std::mem::take(&mut self.journal.withheld_logs) {
+            self.insert_log(run, &log)?;
+        }
+        for ((host, play, task), mut record) in std::mem::take(&mut self.journal.withheld_records) {
+            if record.result.take_if(|result| holds_secret(result)).is_some() {
+                self.journal.revealing.push(task.clone());
+            }
+            self.save_record(host, &play, &task, Some(&record))?;
+        }
+        Ok(())
+    }
+
+    fn insert_log(&mut self, run: usize, log: &Log) -> Result<()> {
+        let run = &mut self.journal.runs[run];
+        if run.id.is_none() {
+            let statement = "INSERT INTO runs (scope, command, time) VALUES (?1, ?2, ?3)";
+            run.id = Some(self.database.insert(statement, params![run.scope, run.command, run.began])?);
+        }
+        let (output, reason) = (secret::mask(&log.output), secret::mask(&log.reason));
+        let values = params![run.id, log.host, log.play, log.task, log.outcome, log.is_failure, output, reason];
+        self.database.execute("INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", values).map(drop)
+    }
+
+    /// Takes newly known secrets out of what this command has stored.
+    pub(super) fn scrub_new_secrets(&mut self) -> Result<()> {
+        let known = secret::count();
+        if std::mem::replace(&mut self.journal.searched_for, known) == known {
+            return Ok(());
+        }
+        self.scrub_results()?;
+        self.journal.runs.iter().find_map(|run| run.id).map_or(Ok(()), |first| self.scrub_logs(first))
+    }
+
+    fn scrub_results(&mut self) -> Result<()> {
+        let query = "SELECT host, play, task, result FROM steps JOIN hosts ON host = id
+            WHERE scope = ?1 AND time >= ?2 AND result IS NOT NULL";
+        let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, json(row, 3)?));
+        for run in &self.journal.runs {
+            let results: Vec<(i64, String, String, SavedResult)> =
+                self.database.rows(query, [run.scope, run.began], read)?;
+            for (host, play, task, _) in results.into_iter().filter(|(.., result)| holds_secret(result)) {
+                let statement = "UPDATE steps SET result = NULL WHERE host = ?1 AND play = ?2 AND task = ?3";
+                self.database.execute(statement, params![host, play, task])?;
+                self.journal.revealing.push(task);
+            }
+        }
+        Ok(())
+    }
+
+    fn scrub_logs(&self, first_run: i64) -> Result<()> {
+        let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?, row.get(2)?));
+        let logs: Vec<(i64, String, String)> =
+            self.database.rows("SELECT rowid, output, reason FROM logs WHERE run >= ?1", [first_run], read)?;
+        for (row, output, reason) in logs {
+            if secret::is_in(&output) || secret::is_in(&reason) {
+                let values = params![row, secret::mask(&output), secret::mask(&reason)];
+                self.database.execute("UPDATE logs SET output = ?2, reason = ?3 WHERE rowid = ?1", values)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the tasks whose results held a secret.
+    pub(super) fn end_runs(&mut self) -> Result<Vec<String>> {
+        self.release_withheld()?;
+        self.scrub_new_secrets()?;
+        // An earlier run may have ended before the step that reveals a secret.
+        if !self.journal.runs.is_empty() && secret::is_any_known() {
+            self.scrub_logs(0)?;
+        }
+        if let Some(last) = self.journal.runs.iter().filter_map(|run| run.id).max() {
+            let prune = "DELETE FROM runs WHERE id < ?1 AND (id <= ?1 - ?2 OR id IN (
+                SELECT run FROM (
+                    SELECT run, sum(sum(length(output) + 100)) OVER (ORDER BY run DESC) AS bytes FROM logs GROUP BY run
+                ) WHERE bytes > ?3))";
+            self.database.execute(prune, [last, KEPT_RUNS, KEPT_BYTES])?;
+        }
+        Ok(std::mem::take(&mut self.journal.revealing))
+    }
+}
+
+fn holds_secret(result: &SavedResult) -> bool {
+    secret::without(result.value.clone()).as_ref() != Some(&result.value)
+}
