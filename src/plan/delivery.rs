@@ -69,12 +69,13 @@ impl Delivery {
         (content.size() <= Upload::LARGEST_SMALL).then(|| Operation::Upload(upload()))
     }
 
+    pub fn holds_secret(&self) -> bool {
+        self.is_sensitive || (crate::secret::is_any_known() && self.items.iter().any(Item::holds_secret))
+    }
+
     /// A new file that holds a secret is private unless told otherwise.
     fn new_mode(&self, item: &Item) -> Option<u32> {
-        let is_secret = || {
-            self.is_sensitive
-                || matches!(&item.kind, EntryKind::File(Bytes::Memory(bytes)) if crate::secret::is_in(bytes))
-        };
+        let is_secret = || self.is_sensitive || item.holds_secret();
         self.mode.or_else(|| if is_secret() { Some(item.mode.unwrap_or(0o600) & 0o700) } else { item.mode })
     }
 

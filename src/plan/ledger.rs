@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Plan, Roster, Step};
+use super::{Plan, Roster, Stamp, Step};
 use crate::diagnostic::Result;
 use crate::playbook::Run;
 use crate::state::{Record, Scope, Store};
@@ -124,6 +124,18 @@ impl Ledger {
         let mut above = above.map(|task| Step { task: *task, ..step });
         let changed = above.find(|other| self.get(plan, *other).is_some_and(|other| other.changed > record.ran));
         changed.map(|other| plan.task(other).name.as_str()).or(record.owed_to.as_deref())
+    }
+
+    /// Whether the file that a step would replace may hold a secret, which we no longer know by value.
+    pub fn may_replace_secret(&self, plan: &Plan, step: Step, stamp: &Stamp) -> bool {
+        if let Some(own) = self.get(plan, step) {
+            return own.holds_secret.unwrap_or(*own.fingerprint != stamp.fingerprint);
+        }
+        // The task may be an old one under a new name.
+        let records = self.hosts[step.member].records.iter().enumerate();
+        let mut secret =
+            records.filter(|(_, record)| record.as_ref().is_some_and(|old| old.holds_secret == Some(true)));
+        secret.any(|(number, _)| !self.bound.iter().any(|tasks| tasks.contains(&number)))
     }
 
     /// A moment later than any in the host's records.

@@ -21,7 +21,7 @@ use petgraph::graph::DiGraph;
 use crate::inventory::Inventory;
 use crate::playbook::{Play, Playbook, Task};
 use crate::template::{Layer, Value};
-pub use decide::{Decider, Due, Fact, Question, Verdict};
+pub use decide::{Decider, Due, Fact, Question, Stamp, Verdict};
 pub use delivery::{Change, Delivery};
 pub use ledger::{Ledger, Outcome as Registered};
 pub use recognise::{Recognition, Rewrite};

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::digest::{sha256, sha256_of};
+use crate::secret;
 use crate::template::Template;
 use crate::transport::{Bytes, DiskFile, EntryKind, Version};
 use crate::yaml::Located;
@@ -25,11 +26,22 @@ pub struct Item {
     /// `None` for inline content.
     pub mode: Option<u32>,
     hash: OnceLock<Result<String>>,
+    /// The answer of `holds_secret`, and how many secrets were known then.
+    searched: Arc<Mutex<Option<(usize, bool)>>>,
 }
 
 impl Item {
     pub fn new(path: PathBuf, kind: EntryKind, mode: Option<u32>) -> Self {
-        Self { path, kind, mode, hash: OnceLock::new() }
+        Self { path, kind, mode, hash: OnceLock::new(), searched: Arc::default() }
+    }
+
+    /// A file too large to keep in memory is not searched.
+    pub fn holds_secret(&self) -> bool {
+        let EntryKind::File(Bytes::Memory(bytes)) = &self.kind else { return false };
+        let known = secret::count();
+        let mut searched = self.searched.lock().unwrap_or_else(PoisonError::into_inner);
+        searched.take_if(|(known_then, _)| *known_then != known);
+        searched.get_or_insert_with(|| (known, secret::is_in(bytes))).1
     }
 
     pub fn hash(&self) -> Result<&str> {

@@ -4,10 +4,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::diff::Secrecy;
 use super::dispatcher::Dispatcher;
 use super::worker::{Answer, Errand};
 use super::{Finished, Mode, Outcome, diff};
-use crate::plan::{Due, Fact, Question, Registered, Rendered, Step, Work};
+use crate::plan::{Due, Fact, Question, Registered, Rendered, Stamp, Step, Work};
 use crate::schedule::StepId;
 use crate::state::{Record, Status};
 use crate::transport::{Command, End, Level, Operation, Probe, Stop};
@@ -160,9 +161,18 @@ impl Dispatcher<'_> {
 
     fn show_due(&mut self, id: StepId, due: &Due, old_contents: &[Answer]) {
         let step = self.step(id);
-        self.imagine(step, due.fingerprint.clone(), due.is_change, due.repeats_failure);
+        let secrecy = if self.plan.task(step).sensitive {
+            Secrecy::Whole
+        } else if due.stamp.holds_secret == Some(true)
+            || self.decider.ledger.may_replace_secret(self.plan, step, &due.stamp)
+        {
+            Secrecy::OldLines
+        } else {
+            Secrecy::KnownValues
+        };
         let changes = due.changes.as_deref().filter(|_| self.runner.options.mode == Mode::Preview { diff: true });
-        let diff = changes.map(|changes| diff::show(changes, old_contents, self.plan.task(step).sensitive));
+        let diff = changes.map(|changes| diff::show(changes, old_contents, secrecy));
+        self.imagine(step, &due.stamp, due.is_change, due.repeats_failure);
         self.finish(
             id,
             Finished {
@@ -173,12 +183,12 @@ impl Dispatcher<'_> {
     }
 
     /// Lets later decisions go as if the step had run.
-    pub(super) fn imagine(&mut self, step: Step, fingerprint: String, is_change: bool, repeats_failure: bool) {
+    pub(super) fn imagine(&mut self, step: Step, stamp: &Stamp, is_change: bool, repeats_failure: bool) {
         let may_fail_again = repeats_failure && is_change && self.plan.task(step).may_fail;
         if may_fail_again {
             self.decider.note_uncertain(step);
         }
-        let started = self.started_record(step, fingerprint, is_change && !may_fail_again);
+        let started = self.started_record(step, stamp, is_change && !may_fail_again);
         self.record(step, Some(Record { status: Status::Done, ..started }));
         self.register(step, Registered::Later);
         self.decider.imagine(step);
@@ -192,13 +202,13 @@ impl Dispatcher<'_> {
         Finished::new(Outcome::KnownAfterApply, "known after apply")
     }
 
-    pub(super) fn adopt(&mut self, id: StepId, fingerprint: String) {
+    pub(super) fn adopt(&mut self, id: StepId, stamp: Stamp) {
         let step = self.step(id);
         let saved = self.decider.ledger.get(self.plan, step).and_then(|record| record.result.clone());
         if saved.is_none() {
             self.register(step, Registered::Later);
         }
-        let started = self.started_record(step, fingerprint, false);
+        let started = self.started_record(step, &stamp, false);
         self.record(step, Some(Record { status: Status::Done, result: saved, ..started }));
         self.finish(id, Finished::new(Outcome::Adopted, "recorded as done, without running"));
     }

@@ -13,6 +13,15 @@ use crate::transport::{Bytes, Command, Kind, Operation, quote_path};
 const LARGEST: u64 = 256 << 10;
 const MOST_FILES: usize = 50;
 
+/// How much of a diff is masked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrecy {
+    KnownValues,
+    /// What goes out may be an old secret, whose value we no longer know.
+    OldLines,
+    Whole,
+}
+
 fn new_text(change: &Change) -> Option<&str> {
     let Some(Bytes::Memory(bytes)) = &change.content else { return None };
     std::str::from_utf8(bytes)
@@ -35,7 +44,7 @@ pub fn questions(changes: &[Change]) -> Vec<(Operation, usize)> {
 }
 
 /// `old_contents` answer `questions`.
-pub fn show(changes: &[Change], old_contents: &[Answer], is_sensitive: bool) -> String {
+pub fn show(changes: &[Change], old_contents: &[Answer], secrecy: Secrecy) -> String {
     let (mut shown, mut old_contents) = (String::new(), old_contents.iter());
     for change in changes.iter().take(MOST_FILES) {
         let _ = writeln!(
@@ -51,8 +60,12 @@ pub fn show(changes: &[Change], old_contents: &[Answer], is_sensitive: bool) -> 
             .map(|answer| String::from_utf8_lossy(&answer.stdout));
         match new_text(change) {
             _ if change.content.is_none() => {}
-            _ if is_sensitive => shown += "the content is sensitive\n",
-            Some(new) => lines(&mut shown, &old.unwrap_or_default(), new),
+            _ if secrecy == Secrecy::Whole => shown += "the content is sensitive\n",
+            Some(new) => {
+                // landfall makes a file private when it holds a secret, and so do others.
+                let is_private = change.found.mode & 0o044 == 0;
+                lines(&mut shown, &old.unwrap_or_default(), new, is_private || secrecy == Secrecy::OldLines);
+            }
             None => shown += "the content is binary or too large to show\n",
         }
     }
@@ -62,15 +75,12 @@ pub fn show(changes: &[Change], old_contents: &[Answer], is_sensitive: bool) -> 
     shown
 }
 
-fn lines(shown: &mut String, old: &str, new: &str) {
+fn lines(shown: &mut String, old: &str, new: &str, hides_old: bool) {
     let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
     for hunk in diff.unified_diff().iter_hunks() {
-        // Where a secret is being put in, what goes out may be an old one that we do not know.
-        let replaces_secret =
-            hunk.iter_changes().any(|line| line.tag() == ChangeTag::Insert && secret::is_in(line.value()));
         let _ = writeln!(shown, "{}", hunk.header());
         for line in hunk.iter_changes() {
-            let text = if replaces_secret && line.tag() == ChangeTag::Delete { secret::MASK } else { line.value() };
+            let text = if hides_old && line.tag() == ChangeTag::Delete { secret::MASK } else { line.value() };
             let _ = writeln!(shown, "{}{}", line.tag(), text.trim_end_matches('\n'));
         }
     }

@@ -178,6 +178,7 @@ impl Dispatcher<'_> {
         let active = self.entry(id);
         let replaced = std::mem::take(&mut active.replaced);
         let has_failed_again = status == Status::Failed && active.due.as_ref().is_some_and(|due| due.repeats_failure);
+        let written = active.due.as_ref().filter(|_| status == Status::Done).map(|due| due.stamp.holds_secret);
         if let Some(due) = active.due.as_ref().filter(|_| finished.outcome.passes()) {
             finished.outcome = if due.is_change { Outcome::Changed } else { Outcome::Ran };
             finished.reason.clone_from(&due.reason);
@@ -205,7 +206,8 @@ impl Dispatcher<'_> {
             // The result of a step that runs once cannot be had again, so it must not wait.
             let may_wait = passes && fresh.is_some() && task.run != Some(Run::Once) && !self.plan.is_destroy;
             let result = if passes { fresh } else { started.result.clone() };
-            let record = Record { status, result, time: crate::state::now(), ..started };
+            let holds_secret = written.unwrap_or(started.holds_secret);
+            let record = Record { status, result, holds_secret, time: crate::state::now(), ..started };
             if may_wait {
                 self.record_with_result(step, record);
             } else {

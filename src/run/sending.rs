@@ -4,7 +4,7 @@ use super::dispatcher::Dispatcher;
 use super::output::Collector;
 use super::worker::Errand;
 use super::{Event, Finished, Outcome};
-use crate::plan::{Due, Step, Verdict, Work};
+use crate::plan::{Due, Stamp, Step, Verdict, Work};
 use crate::playbook::{Action, Run, Task, When};
 use crate::schedule::StepId;
 use crate::state::{Record, Status};
@@ -110,17 +110,20 @@ impl Dispatcher<'_> {
     }
 
     /// A change counts from its start, so that a crash cannot lose what it should set off.
-    pub(super) fn started_record(&self, step: Step, fingerprint: String, is_change: bool) -> Record {
+    pub(super) fn started_record(&self, step: Step, stamp: &Stamp, is_change: bool) -> Record {
         let (now, before) = (self.decider.ledger.now(step.member), self.decider.ledger.get(self.plan, step));
         let changed = if is_change { now } else { before.map_or(0, |before| before.changed) };
+        // Until the host has the new file, it may have the old one.
+        let held_secret = before.map_or(Some(false), |before| before.holds_secret);
+        let holds_secret = if stamp.holds_secret == Some(false) { held_secret } else { stamp.holds_secret };
         Record {
             status: Status::Unknown,
-            fingerprint: fingerprint.into(),
+            fingerprint: stamp.fingerprint.as_str().into(),
             ran: now,
             changed,
             result: before.and_then(|before| before.result.clone()),
             owed_to: None,
-            holds_secret: None,
+            holds_secret,
             identity: self.plan.task(step).identity(&self.runner.key),
             is_retired: false,
             time: crate::state::now(),
@@ -131,7 +134,7 @@ impl Dispatcher<'_> {
         let step = self.step(id);
         let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) else { return };
         let (rendered, is_change) = (due.rendered.clone(), due.is_change);
-        let record = self.started_record(step, due.fingerprint.clone(), is_change);
+        let record = self.started_record(step, &due.stamp, is_change);
         let mut replaced = vec![(step, self.record(step, Some(record)))];
         if is_change {
             replaced.extend(self.mark_owed(step));
@@ -195,11 +198,18 @@ impl Dispatcher<'_> {
     }
 
     /// Brings a record up to date for a step that did not run.
-    pub(super) fn note(&mut self, step: Step, status: Status, fingerprint: String) {
-        let record = self.started_record(step, fingerprint, false);
+    pub(super) fn note(&mut self, step: Step, status: Status, stamp: Stamp) {
+        let mut record = Record { status, ..self.started_record(step, &stamp, false) };
+        if status == Status::Done {
+            record.holds_secret = stamp.holds_secret;
+        }
         let before = self.decider.ledger.get(self.plan, step);
-        if before.is_none_or(|before| (before.status, &before.fingerprint) != (status, &record.fingerprint)) {
-            self.record(step, Some(Record { status, ..record }));
+        let is_same = |before: &Record| {
+            (before.status, &before.fingerprint, before.holds_secret)
+                == (status, &record.fingerprint, record.holds_secret)
+        };
+        if !before.is_some_and(is_same) {
+            self.record(step, Some(record));
         }
     }
 }

@@ -27,8 +27,8 @@ impl Dispatcher<'_> {
         }
         let verdict = match self.active.get_mut(&id).and_then(|active| active.due.take()) {
             Some(due) => Verdict::Due(due),
-            None if self.runner.options.mode == Mode::Adopt => match self.decider.fingerprint(step) {
-                Ok(Some(fingerprint)) => return self.adopt(id, fingerprint),
+            None if self.runner.options.mode == Mode::Adopt => match self.decider.stamp(step) {
+                Ok(Some(stamp)) => return self.adopt(id, stamp),
                 Ok(None) => Verdict::Skipped,
                 Err(verdict) => verdict,
             },
@@ -42,17 +42,19 @@ impl Dispatcher<'_> {
                 self.register(step, Registered::Missing);
                 Finished::new(Outcome::Skipped, "`if` is false")
             }
-            Verdict::Satisfied { fingerprint } => {
-                self.note(step, Status::Skipped, fingerprint);
+            Verdict::Satisfied(stamp) => {
+                self.note(step, Status::Skipped, stamp);
                 Finished::new(Outcome::Skipped, "`creates` or `unless` finds nothing to do")
             }
-            Verdict::UpToDate { fingerprint } => {
-                fingerprint.into_iter().for_each(|fingerprint| self.note(step, Status::Done, fingerprint));
+            Verdict::UpToDate(stamp) => {
+                if let Some(stamp) = stamp {
+                    self.note(step, Status::Done, stamp);
+                }
                 Finished::new(Outcome::Unchanged, "up to date")
             }
             Verdict::Later { reason: None, .. } => self.leave_open(step),
-            Verdict::Later { reason: Some(reason), fingerprint, repeats_failure } => {
-                self.imagine(step, fingerprint, true, repeats_failure);
+            Verdict::Later { reason: Some(reason), stamp, repeats_failure } => {
+                self.imagine(step, &stamp, true, repeats_failure);
                 Finished::new(Outcome::WillRun, format!("{reason}; known after apply"))
             }
             Verdict::Blocked(why) => {

@@ -1,8 +1,23 @@
 //! Compares what a step would do now with what it did, part by part.
 
-use crate::plan::Step;
 use crate::plan::rehearse::StandIns;
 use crate::plan::render::Renderer;
+use crate::plan::{Rendered, Step, Work};
+use crate::state::Record;
+
+/// What a step's record says of its work.
+#[derive(Clone)]
+pub struct Stamp {
+    pub fingerprint: String,
+    /// For a file.
+    pub holds_secret: Option<bool>,
+}
+
+impl Stamp {
+    pub fn is_in(&self, record: &Record) -> bool {
+        *record.fingerprint == self.fingerprint && record.holds_secret == self.holds_secret
+    }
+}
 
 /// A step's fingerprint. A reader of results has a second, made with stand-ins, by which a plan
 /// can tell that its own text has changed.
@@ -23,7 +38,15 @@ impl Print {
         }
     }
 
-    pub(super) fn stored(&self) -> String {
+    pub(super) fn stamp(&self, rendered: Option<&Rendered>) -> Stamp {
+        let holds_secret = match rendered.map(|rendered| &rendered.work) {
+            Some(Work::Delivery(delivery)) => Some(delivery.holds_secret()),
+            _ => None,
+        };
+        Stamp { fingerprint: self.stored(), holds_secret }
+    }
+
+    fn stored(&self) -> String {
         let join =
             |parts: &[(String, String)]| parts.iter().map(|(_, digest)| digest.as_str()).collect::<Vec<_>>().join(" ");
         let real = self.real.as_deref().map_or("?".into(), join);

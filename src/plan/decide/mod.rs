@@ -22,6 +22,7 @@ use crate::template::Value;
 use facts::Knowledge;
 pub use facts::{Fact, Question};
 pub(super) use fingerprint::Print;
+pub use fingerprint::Stamp;
 use forecast::Forecast;
 use prepare::Prepared;
 
@@ -29,18 +30,14 @@ pub enum Verdict {
     /// Its `if` is false.
     Skipped,
     /// It is due, but `creates` or `unless` finds nothing to do.
-    Satisfied {
-        fingerprint: String,
-    },
-    /// With a fingerprint where the record has to be brought up to date.
-    UpToDate {
-        fingerprint: Option<String>,
-    },
+    Satisfied(Stamp),
+    /// With a stamp where the record has to be brought up to date.
+    UpToDate(Option<Stamp>),
     Due(Box<Due>),
     /// It depends on a result that a plan cannot have. `reason` is set if it is due regardless.
     Later {
         reason: Option<String>,
-        fingerprint: String,
+        stamp: Stamp,
         repeats_failure: bool,
     },
     Ask(Question),
@@ -51,7 +48,7 @@ pub enum Verdict {
 pub struct Due {
     pub rendered: Arc<Rendered>,
     pub reason: String,
-    pub fingerprint: String,
+    pub stamp: Stamp,
     /// For a file: what differs on the host, or `None` if the host was not asked.
     pub changes: Option<Vec<Change>>,
     /// `false` for a `run: always` task that runs only because it always does.
@@ -99,11 +96,12 @@ impl<'a> Decider<'a> {
         self.verdict(step).unwrap_or_else(|early| early)
     }
 
-    /// For `--adopt`: the fingerprint to record, unless the step is skipped.
-    pub fn fingerprint(&mut self, step: Step) -> Result<Option<String>, Verdict> {
+    /// For `--adopt`: what to record, unless the step is skipped.
+    pub fn stamp(&mut self, step: Step) -> Result<Option<Stamp>, Verdict> {
         Ok(match self.prepare(step, true)? {
             Prepared::Skipped => None,
-            Prepared::Ready(_, print) | Prepared::Outlined(print, _) => Some(print.stored()),
+            Prepared::Ready(rendered, print) => Some(print.stamp(Some(&rendered))),
+            Prepared::Outlined(print, _) => Some(print.stamp(None)),
         })
     }
 
@@ -121,7 +119,7 @@ impl<'a> Decider<'a> {
         let (plan, task) = (self.plan, self.plan.task(step));
         let record = self.ledger.get(plan, step).cloned();
         match record.as_ref().map(|record| record.status).filter(|_| task.run == Some(Run::Once)) {
-            Some(Status::Done) => return Ok(Verdict::UpToDate { fingerprint: None }),
+            Some(Status::Done) => return Ok(Verdict::UpToDate(None)),
             Some(Status::Unknown) if !plan.is_plainly_skipped(step) => {
                 let taint = format!(
                     "landfall state taint {} {}",
@@ -144,18 +142,17 @@ impl<'a> Decider<'a> {
                 let repeats_failure = self.repeats_failure(step, &print, record.as_ref());
                 let was_adopted = record.is_some_and(|record| record.fingerprint.starts_with('?'));
                 return Ok(match missing {
-                    None => Verdict::Later { reason, fingerprint: print.stored(), repeats_failure },
-                    Some(_) if was_adopted && reason.is_none() => Verdict::UpToDate { fingerprint: None },
+                    None => Verdict::Later { reason, stamp: print.stamp(None), repeats_failure },
+                    Some(_) if was_adopted && reason.is_none() => Verdict::UpToDate(None),
                     Some(missing) => Verdict::Blocked(missing),
                 });
             }
         };
-        let fingerprint = print.stored();
-        let up_to_date = |fingerprint: String| {
-            let is_recorded = record
-                .as_ref()
-                .is_some_and(|record| record.status == Status::Done && *record.fingerprint == fingerprint);
-            Verdict::UpToDate { fingerprint: (!is_recorded).then_some(fingerprint) }
+        let stamp = print.stamp(Some(&rendered));
+        let up_to_date = |stamp: Stamp| {
+            let is_recorded =
+                record.as_ref().is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
+            Verdict::UpToDate((!is_recorded).then_some(stamp))
         };
         let own = self.own_reason(step, &print, record.as_ref());
         let (is_own, is_always) = (own.is_some(), task.run == Some(Run::Always));
@@ -166,13 +163,13 @@ impl<'a> Decider<'a> {
                 None if is_always => "runs always".into(),
                 None if task.run.is_none() => "drifted on the host".into(),
                 None if self.follows_uncertain(step) || self.may_be_rebuilt(step) => {
-                    return Ok(Verdict::Later { reason: None, fingerprint, repeats_failure: false });
+                    return Ok(Verdict::Later { reason: None, stamp, repeats_failure: false });
                 }
-                None => return Ok(up_to_date(fingerprint)),
+                None => return Ok(up_to_date(stamp)),
             },
         };
         if self.is_satisfied(step, &rendered)? {
-            return Ok(Verdict::Satisfied { fingerprint });
+            return Ok(Verdict::Satisfied(stamp));
         }
         if is_always && self.follows_uncertain(step) {
             self.note_uncertain(step);
@@ -185,13 +182,13 @@ impl<'a> Decider<'a> {
                 changes = Some(self.changes(step, &rendered)?);
             }
             if !self.is_applying && changes.as_ref().is_some_and(Vec::is_empty) && self.may_be_rebuilt(step) {
-                return Ok(Verdict::Later { reason: None, fingerprint, repeats_failure: false });
+                return Ok(Verdict::Later { reason: None, stamp, repeats_failure: false });
             }
             // A staged file whose source changed sets off its commands even if the host has it.
             if changes.as_ref().is_some_and(Vec::is_empty)
                 && !(is_own && task.run == Some(Run::OnChange) && record.is_some())
             {
-                return Ok(up_to_date(fingerprint));
+                return Ok(up_to_date(stamp));
             }
         }
         let is_change = !is_always
@@ -202,7 +199,7 @@ impl<'a> Decider<'a> {
         Ok(Verdict::Due(Box::new(Due {
             rendered,
             reason,
-            fingerprint,
+            stamp,
             changes,
             is_change: is_change || task.when == When::Destroy,
             repeats_failure: self.repeats_failure(step, &print, record.as_ref()),

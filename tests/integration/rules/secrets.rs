@@ -127,3 +127,18 @@ fn log_of_an_earlier_run_is_cleaned_once_its_value_proves_secret() {
     lab.tasks(&[early, REVEAL]).run("apply").ok();
     assert!(!lab.sh("cat .landfall/*/*").contains("s3cr3t"));
 }
+
+#[test]
+fn diff_hides_a_secret_that_a_file_no_longer_holds() {
+    for (mode, name) in [("", "conf"), (", mode: 644", "conf"), (", mode: 644", "renamed")] {
+        let lab = with_password("old-s3cr3t", "");
+        lab.tasks(&[&format!("name: conf, file: {{content: 'pw={{{{ outputs.pw }}}}', destination: conf{mode}}}")]);
+        lab.run("apply").ok();
+        lab.edit("out.json", "old-s3cr3t", "rotated");
+        lab.tasks(&[&format!("name: {name}, file: {{content: open, destination: conf{mode}}}")]);
+        lab.run("plan --diff").ok().says("-(sensitive)").says("+open").lacks("s3cr3t");
+        lab.run("apply").ok();
+        lab.sh("chmod 644 home/conf");
+        lab.edit("playbook.yml", "open", "edited").run("plan --diff").ok().says("-open");
+    }
+}
