@@ -183,15 +183,19 @@ impl ConnectionTemplate {
         self.entries.iter().map(|(_, template)| template)
     }
 
-    pub fn render(&self, scope: &Value) -> Result<Connection> {
-        let (connection, failure) = self.render_what_can(scope);
+    pub fn render_only(&self, scope: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> Result<Connection> {
+        let (connection, failure) = self.render_each(scope, is_wanted);
         failure.map_or(Ok(connection), Err)
     }
 
     /// The settings that could be rendered, and the first failure among the rest.
     pub fn render_what_can(&self, scope: &Value) -> (Connection, Option<Error>) {
+        self.render_each(scope, &|_| true)
+    }
+
+    fn render_each(&self, scope: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> (Connection, Option<Error>) {
         let (mut connection, mut failure) = (Connection::default(), None);
-        for (key, template) in &self.entries {
+        for (key, template) in self.entries.iter().filter(|(_, template)| is_wanted(template)) {
             let value = if key.is_command() {
                 template.render(scope).map(String::from)
             } else {
