@@ -8,7 +8,7 @@ use super::{Plan, Rendered, Step};
 use crate::connection::Connection;
 use crate::diagnostic::{Kind, Result, error};
 use crate::playbook::{Action, Task, When};
-use crate::template::Value;
+use crate::template::{Template, Value};
 
 /// Stands in for results that do not exist yet.
 #[derive(Default)]
@@ -53,15 +53,15 @@ impl Plan<'_> {
                     );
                     self.check_hook_needs(step).and_then(|()| self.check_working_dir(step, &rendered))
                 }
-                Ok(None) => Ok(()),
-                Err(failure) if failure.kind == Kind::Io => {
-                    if self.makes_own_source(step) {
-                        Ok(())
-                    } else {
-                        Err(failure)
-                    }
+                Ok(None) if task.needs.is_empty() || self.is_plainly_skipped(step) => Ok(()),
+                Ok(None) => self.check_literals(step, &results),
+                Err(failure) if failure.kind == Kind::Io && self.makes_own_source(step) => {
+                    self.check_known_keys(step, &results)
                 }
-                Err(_) if !task.needs.is_empty() => self.rehearse_templates(step, &results),
+                Err(failure) if matches!(failure.kind, Kind::Io | Kind::Unquoted) => Err(failure),
+                Err(_) if !task.needs.is_empty() => {
+                    self.rehearse_templates(step, &results).and_then(|()| self.check_known_keys(step, &results))
+                }
                 Err(failure) => Err(failure),
             };
             checked.map_err(|failure| failure.context(self.describe(step)).at(&task.place))?;
@@ -95,6 +95,31 @@ impl Plan<'_> {
             .templates(&self.plays[step.play].play().vars)
             .iter()
             .try_for_each(|template| template.rehearse(&scope))
+    }
+
+    /// Checks the keys that need neither a result nor a source that has yet to be built.
+    fn check_known_keys(&self, step: Step, results: &Value) -> Result<()> {
+        let (play, task) = (self.plays[step.play].play(), self.task(step));
+        if task.condition.as_ref().is_some_and(|condition| play.reads_results(condition)) {
+            return self.check_literals(step, results);
+        }
+        let built_sources = if self.makes_own_source(step) { task.action.paths() } else { &[] };
+        self.check_only(step, results, &|template| {
+            !play.reads_results(template) && !built_sources.iter().any(|path| std::ptr::eq(path, template))
+        })
+    }
+
+    /// Its `if` may be there to keep it from a value or a source that is missing.
+    fn check_literals(&self, step: Step, results: &Value) -> Result<()> {
+        let sources = self.task(step).action.paths();
+        self.check_only(step, results, &|template| {
+            template.is_literal() && !sources.iter().any(|path| std::ptr::eq(path, template))
+        })
+    }
+
+    fn check_only(&self, step: Step, results: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> Result<()> {
+        let scope = self.scope(step, results, false, true)?;
+        Renderer { plan: self, key: None }.render_only(step, &scope, is_wanted).map(drop)
     }
 
     fn check_hook_needs(&self, step: Step) -> Result<()> {

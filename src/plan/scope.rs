@@ -81,17 +81,8 @@ impl Plan<'_> {
 
     /// Whether its `if` is false whatever any result may be.
     pub(super) fn is_plainly_skipped(&self, step: Step) -> bool {
-        let task = self.task(step);
-        let vars = &self.plays[step.play].play().vars;
-        let vars_read_results = || {
-            task.play_vars
-                .iter()
-                .any(|index| vars[*index].1.references().any(|reference| reference.root() == "results"))
-        };
-        let condition = task
-            .condition
-            .as_ref()
-            .filter(|condition| !(condition.reads("results") || (condition.reads("vars") && vars_read_results())));
+        let play = self.plays[step.play].play();
+        let condition = self.task(step).condition.as_ref().filter(|condition| !play.reads_results(condition));
         condition.is_some_and(|condition| {
             self.scope(step, &Value::UNDEFINED, false, true)
                 .and_then(|scope| condition.is_true(&scope))

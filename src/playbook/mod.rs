@@ -114,6 +114,25 @@ impl Play {
         })
     }
 
+    /// Whether a template reads a result, itself or through the play's variables.
+    pub fn reads_results(&self, template: &Template) -> bool {
+        let mut through = Vec::new();
+        let reads = |template: &Template, through: &[&str]| {
+            template.references().iter().any(|reference| match (reference.root(), reference.part(1)) {
+                ("results", _) => true,
+                ("vars", Some(name)) => through.contains(&name),
+                ("vars", None) => !through.is_empty(),
+                _ => false,
+            })
+        };
+        for (name, data) in self.vars.iter() {
+            if data.templates().into_iter().any(|template| reads(template, &through)) {
+                through.push(name);
+            }
+        }
+        reads(template, &through)
+    }
+
     pub fn hooks(&self) -> impl Iterator<Item = (usize, &Task)> {
         self.tasks.iter().enumerate().filter(|(_, task)| task.when == When::Destroy)
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Reference, Template, Value};
+use super::{Template, Value};
 use crate::diagnostic::Result;
 use crate::yaml::Located;
 
@@ -45,10 +45,6 @@ impl Data {
             Self::List(items) => items.iter().flat_map(Self::templates).collect(),
             Self::Map(fields) => fields.iter().flat_map(|(_, value)| value.templates()).collect(),
         }
-    }
-
-    pub fn references(&self) -> impl Iterator<Item = &Reference> {
-        self.templates().into_iter().flat_map(Template::references)
     }
 }
 

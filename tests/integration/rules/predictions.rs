@@ -51,3 +51,25 @@ fn failing_task_sets_off_the_rest_only_when_it_is_new_or_changed_or_succeeds() {
     assert_eq!(lab.write("homes/a/ready", "").changes(), ["a restart", "a try"]);
     assert_eq!(lab.changes(), NOTHING);
 }
+
+#[test]
+fn bad_key_of_a_task_that_reads_a_result_is_refused_first() {
+    let lab = Lab::local(&["a"]);
+    let parsed = "{{ (results.r.stdout | from_json).x }}";
+    let cases = [
+        (format!("file: {{content: '{parsed}', destination: f, mode: 0999}}"), "not a mode"),
+        ("file: {content: '{{ results.r.stdout }}', destination: f, mode: 0999}".into(), "not a mode"),
+        (format!("file: {{content: '{parsed}', destination: f/}}"), "needs a file name"),
+        (format!("environment: {{A: '{parsed}'}}, remote-exec: {{script: missing.sh}}"), "missing.sh"),
+        (format!("remote-exec: {{inline: ['echo {parsed}']}}, timeout: soon"), "not a duration"),
+        (format!("remote-exec: {{inline: ['echo {parsed}']}}, connection: {{port: 0}}"), "`port`"),
+        ("if: results.r.stdout == 'x', file: {content: x, destination: f, mode: 0999}".into(), "not a mode"),
+    ];
+    let read = r#"register: r, remote-exec: {inline: [touch first, "echo '{\"x\": 600}'"]}"#;
+    for (task, problem) in cases {
+        lab.tasks(&[read, &task]).run("apply").exits(2).says(problem);
+    }
+    assert!(!lab.path("homes/a/first").exists());
+    lab.tasks(&[read, &format!("file: {{content: x, destination: f, mode: '{parsed}'}}")]).run("apply").ok();
+    assert_eq!(lab.sh("stat -c %a homes/a/f"), "600\n");
+}
