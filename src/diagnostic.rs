@@ -109,6 +109,12 @@ impl Error {
         self
     }
 
+    /// Adds a line to the hint.
+    pub fn also_hint(self, hint: impl Display) -> Self {
+        let earlier = self.hint.as_ref().map(|earlier| format!("{earlier}\n  help: ")).unwrap_or_default();
+        self.hint(format!("{earlier}{hint}"))
+    }
+
     pub fn context(mut self, what: impl Display) -> Self {
         self.message = format!("{what}: {}", self.message);
         self

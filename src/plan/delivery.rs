@@ -69,6 +69,10 @@ impl Delivery {
         (content.size() <= Upload::LARGEST_SMALL).then(|| Operation::Upload(upload()))
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        self.items.iter().all(Item::is_in_memory)
+    }
+
     pub fn holds_secret(&self) -> bool {
         self.is_sensitive || (crate::secret::is_any_known() && self.items.iter().any(Item::holds_secret))
     }

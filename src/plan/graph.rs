@@ -1,31 +1,32 @@
 //! Builds the graph of steps. Its edges grow with hosts × tasks, never with hosts².
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Cast, Context, Ledger, Limits, Node, Plan, Role, Rules, Step};
+use super::waits::Wait;
+use super::{Cast, Context, Ledger, Limits, Node, Plan, Products, Role, Rules, Step};
 use crate::diagnostic::{Error, Place, Result, error};
-use crate::playbook::{Need, Playbook, Run, TaskRef, When};
+use crate::playbook::{Playbook, Run, When};
 use crate::state::Status;
 use crate::template::Template;
-
-/// What a step waits for, besides the step before it on its host.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Wait {
-    /// A play's task, on all its hosts.
-    All(usize, usize),
-    One(Step),
-}
 
 impl<'a> Plan<'a> {
     /// A plan with the playbook's plays cast and no steps yet.
     pub(super) fn cast(context: &'a Context<'a>, is_destroy: bool) -> Result<Self> {
         let groups = context.inventory.groups_value(context.known_groups);
         let limits = Limits { lanes: context.roster.members.len(), ..Limits::default() };
-        let mut plan = Self { context, is_destroy, plays: Vec::new(), graph: DiGraph::new(), limits, groups };
+        let mut plan = Self {
+            context,
+            is_destroy,
+            plays: Vec::new(),
+            graph: DiGraph::new(),
+            limits,
+            groups,
+            products: Products::default(),
+        };
         let members = &context.roster.members;
         for (index, play) in context.playbook.plays.iter().enumerate() {
             let pattern = play.hosts.parse(&plan.play_scope(play)?, |text| context.inventory.pattern(text))?;
@@ -60,6 +61,7 @@ impl<'a> Plan<'a> {
     /// The create-time steps of the hosts that are `in_limit`, and what they need from outside it.
     pub fn create(context: &'a Context<'a>, in_limit: &[bool], ledger: &Ledger) -> Result<Self> {
         let mut plan = Self::cast(context, false)?;
+        plan.index_products()?;
         let mut steps = Vec::new();
         for (play, cast) in plan.plays.iter().enumerate() {
             for (task, _) in cast.play().tasks.iter().enumerate().filter(|(_, task)| task.when == When::Create) {
@@ -80,100 +82,6 @@ impl<'a> Plan<'a> {
         }
         plan.link(&[steps], &assumed, ledger)?;
         Ok(plan)
-    }
-
-    /// Of the outside steps that `steps` wait for: the `run: always` ones whose results they read,
-    /// which have to run, and the rest.
-    pub(super) fn needed_from_outside(
-        &self,
-        steps: &[Step],
-        is_outside: impl Fn(Step) -> bool,
-    ) -> Result<(Vec<Step>, Vec<Step>)> {
-        let (mut running, mut assumed) = (indexmap::IndexSet::new(), indexmap::IndexSet::new());
-        let (mut unvisited, mut seen) = (steps.to_vec(), HashSet::new());
-        while let Some(step) = unvisited.pop() {
-            for (wait, reads_result, _) in
-                self.waits(step)?.into_iter().filter(|(wait, reads, _)| seen.insert((*wait, *reads)))
-            {
-                for other in self.awaited(wait).into_iter().filter(|other| is_outside(*other)) {
-                    if !reads_result || self.task(other).run != Some(Run::Always) {
-                        assumed.insert(other);
-                    } else if running.insert(other) {
-                        unvisited.push(other);
-                    }
-                }
-            }
-        }
-        assumed.retain(|step| !running.contains(step));
-        Ok((running.into_iter().collect(), assumed.into_iter().collect()))
-    }
-
-    fn awaited(&self, wait: Wait) -> Vec<Step> {
-        match wait {
-            Wait::One(step) => vec![step],
-            Wait::All(play, task) => {
-                self.plays[play].members.iter().map(|member| Step { play, task, member: *member }).collect()
-            }
-        }
-    }
-
-    pub(super) fn locate(&self, from: Step, other: TaskRef) -> (usize, usize) {
-        (self.plays[from.play].base + other.play, other.task)
-    }
-
-    /// The step whose result `reader` means by `results.NAME`.
-    pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
-        let (play, task) = self.locate(reader, need.producer);
-        let cast = &self.plays[play];
-        let present = cast.members.partition_point(|member| *member <= self.context.roster.local);
-        let (present, departed) = cast.members.split_at(present);
-        // Hosts that leave together belong together, unless the result has to be made afresh.
-        let left_together = self.member(reader).has_left
-            && departed.len() == 1
-            && present.len() <= 1
-            && cast.play().tasks[task].run != Some(Run::Always);
-        let candidates = if present.is_empty() || left_together { departed } else { present };
-        match candidates {
-            _ if cast.covers(reader.member) => Ok(Step { play, task, member: reader.member }),
-            [only] => Ok(Step { play, task, member: *only }),
-            _ => Err(error!(
-                "`results.{}` is made on {}, and {} is not among them",
-                need.name,
-                crate::text::count(candidates.len(), "host"),
-                self.member(reader).host.name
-            )
-            .at(&need.place)
-            .hint(format!("pick one with `results.{}.by_host[NAME]`", need.name))),
-        }
-    }
-
-    /// Each wait, whether it is for a result, and where it is written.
-    fn waits(&self, step: Step) -> Result<Vec<(Wait, bool, &Place)>> {
-        let (play, task) = (self.plays[step.play].play(), self.task(step));
-        let all = |other| {
-            let (play, task) = self.locate(step, other);
-            Wait::All(play, task)
-        };
-        let ordered = task.depends_on.iter().filter(|_| !self.is_destroy || task.when == When::Destroy);
-        let mut waits: Vec<_> = ordered.map(|other| (all(*other), false, &task.place)).collect();
-        if self.is_plainly_skipped(step) {
-            return Ok(waits);
-        }
-        // Deciding on a task can mean rendering later ones, so it waits for their results too.
-        let foreseen = play
-            .foreseen(step.task)
-            .flat_map(|later| &play.tasks[later].needs)
-            .filter(|need| need.producer.play < self.plays[step.play].index);
-        for need in task.needs.iter().chain(foreseen) {
-            match self.producer(step, need) {
-                _ if need.by_host => waits.push((all(need.producer), true, &need.place)),
-                Ok(producer) => waits.push((Wait::One(producer), true, &need.place)),
-                // A hook fails by itself then.
-                Err(_) if self.is_destroy => {}
-                Err(failure) => return Err(failure),
-            }
-        }
-        Ok(waits)
     }
 
     /// Adds `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.

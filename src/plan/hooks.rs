@@ -42,6 +42,7 @@ impl<'a> Plan<'a> {
                 plan.add_cast(&saved, index, covered);
             }
         }
+        plan.index_products()?;
         order.sort_by_key(|(place, ..)| std::cmp::Reverse(*place));
 
         let mut stages = vec![Vec::new()];

@@ -6,6 +6,7 @@ mod delivery;
 mod graph;
 mod hooks;
 mod ledger;
+mod products;
 mod recognise;
 mod rehearse;
 mod render;
@@ -13,6 +14,7 @@ mod roster;
 mod saved_hooks;
 mod scope;
 mod sources;
+mod waits;
 
 use std::sync::Arc;
 
@@ -21,9 +23,11 @@ use petgraph::graph::DiGraph;
 use crate::inventory::Inventory;
 use crate::playbook::{Play, Playbook, Task};
 use crate::template::{Layer, Value};
-pub use decide::{Decider, Due, Fact, Question, Stamp, Verdict};
+pub use decide::{Decider, Due, Fact, Question, Rebuild, Stamp, Verdict};
 pub use delivery::{Change, Delivery};
 pub use ledger::{Ledger, Outcome as Registered};
+use products::Products;
+pub use products::overlap;
 pub use recognise::{Recognition, Rewrite};
 pub use render::{Rendered, Work};
 pub use roster::{Member, Roster};
@@ -51,6 +55,7 @@ pub struct Plan<'a> {
     pub graph: DiGraph<Node, ()>,
     pub limits: Limits,
     groups: Value,
+    products: Products,
 }
 
 /// A play, and the hosts that it covers.

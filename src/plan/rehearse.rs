@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::products::{local_path, overlap};
 use super::render::Renderer;
 use super::sources::Use;
 use super::{Plan, Rendered, Step};
 use crate::connection::Connection;
-use crate::diagnostic::{Kind, Result, error};
+use crate::diagnostic::{Error, Kind, Result, error};
 use crate::playbook::{Action, Task, When};
 use crate::template::{Template, Value};
 
@@ -37,6 +38,8 @@ impl Plan<'_> {
     pub fn rehearse(&self) -> Result<HashSet<(usize, Connection)>> {
         let renderer = Renderer { plan: self, key: None };
         let (mut stand_ins, mut reached) = (StandIns::default(), HashSet::new());
+        let running: HashSet<_> =
+            self.steps().filter(|step| self.task(*step).is_local()).map(|step| (step.play, step.task)).collect();
         let hooks = self.plays.iter().enumerate().filter(|_| !self.is_destroy).flat_map(|(play, cast)| {
             cast.play()
                 .hooks()
@@ -55,8 +58,11 @@ impl Plan<'_> {
                 }
                 Ok(None) if task.needs.is_empty() || self.is_plainly_skipped(step) => Ok(()),
                 Ok(None) => self.check_literals(step, &results),
-                Err(failure) if failure.kind == Kind::Io && self.makes_own_source(step) => {
-                    self.check_known_keys(step, &results)
+                Err(failure) if failure.kind == Kind::Io && self.has_builders(step) => self
+                    .check_builder_runs(step, &running, failure)
+                    .and_then(|()| self.check_known_keys(step, &results)),
+                Err(failure) if failure.kind == Kind::Io && !running.is_empty() => {
+                    Err(failure.also_hint("if a `local-exec` builds it, list it in that task's `produces`"))
                 }
                 Err(failure) if matches!(failure.kind, Kind::Io | Kind::Unquoted) => Err(failure),
                 Err(_) if !task.needs.is_empty() => {
@@ -71,15 +77,19 @@ impl Plan<'_> {
 
     /// What can be checked of a playbook before its hosts exist.
     pub fn check_sources(context: &super::Context) -> Result<()> {
-        let (plan, sources) = (Plan::cast(context, false)?, context.sources);
-        for (play, cast) in plan.plays.iter().enumerate() {
-            let is_needed = |(task, _): &(usize, &Task)| !plan.makes_own_source(Step { play, task: *task, member: 0 });
-            let tasks =
-                cast.play().tasks.iter().enumerate().filter(is_needed).filter(|(_, task)| task.condition.is_none());
-            for path in tasks.flat_map(|(_, task)| task.action.paths()).filter(|path| path.is_literal()) {
-                sources
-                    .get(&crate::text::resolve(&context.playbook.folder, path.source()), Use::AsIs)
-                    .map_err(|e| e.at(path.place()))?;
+        let folder = &context.playbook.folder;
+        let tasks = || context.playbook.plays.iter().flat_map(|play| &play.tasks);
+        let products: Vec<_> = tasks().flat_map(Task::produces).collect();
+        for task in tasks().filter(|task| task.condition.is_none() && task.sources_named_by.is_empty()) {
+            for written in task.action.paths().iter().filter(|path| path.is_literal()) {
+                let path = local_path(folder, written.source());
+                let may_be = |product: &&Template| {
+                    !product.is_literal() || overlap(&local_path(folder, product.source()), &path)
+                };
+                if !products.iter().any(may_be) {
+                    let source = context.sources.get(&crate::text::resolve(folder, written.source()), Use::AsIs);
+                    source.map_err(|failure| failure.at(written.place()))?;
+                }
             }
         }
         Ok(())
@@ -103,7 +113,7 @@ impl Plan<'_> {
         if task.condition.as_ref().is_some_and(|condition| play.reads_results(condition)) {
             return self.check_literals(step, results);
         }
-        let built_sources = if self.makes_own_source(step) { task.action.paths() } else { &[] };
+        let built_sources = if self.has_builders(step) { task.action.paths() } else { &[] };
         self.check_only(step, results, &|template| {
             !play.reads_results(template) && !built_sources.iter().any(|path| std::ptr::eq(path, template))
         })
@@ -134,9 +144,18 @@ impl Plan<'_> {
         (0..=step.play).flat_map(move |play| (0..tasks(play)).map(move |task| Step { play, task, ..step }))
     }
 
-    /// A source may be missing if a task above builds it.
-    fn makes_own_source(&self, step: Step) -> bool {
-        self.earlier(step).any(|other| self.task(other).builds_for(self.task(step)))
+    /// A source may be missing only if a step of this run builds it.
+    fn check_builder_runs(&self, step: Step, running: &HashSet<(usize, usize)>, missing: Error) -> Result<()> {
+        let builders: Vec<_> = self.builders(step).iter().map(|builder| builder.steps.task()).collect();
+        match builders[..] {
+            [(play, task), ..]
+                if self.task(step).when == When::Create && !builders.iter().any(|at| running.contains(at)) =>
+            {
+                let builder = &self.task(Step { play, task, ..step }).name;
+                Err(missing.hint(format!("`{builder}` builds it, but runs on no host here: is it outside --limit?")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_working_dir(&self, step: Step, rendered: &Rendered) -> Result<()> {

@@ -35,6 +35,10 @@ impl Item {
         Self { path, kind, mode, hash: OnceLock::new(), searched: Arc::default() }
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        !matches!(self.kind, EntryKind::File(Bytes::Disk(..)))
+    }
+
     /// A file too large to keep in memory is not searched.
     pub fn holds_secret(&self) -> bool {
         let EntryKind::File(Bytes::Memory(bytes)) = &self.kind else { return false };
@@ -78,7 +82,7 @@ impl Source {
     }
 
     pub fn is_in_memory(&self) -> bool {
-        self.items.iter().all(|item| !matches!(item.kind, EntryKind::File(Bytes::Disk(..))))
+        self.items.iter().all(Item::is_in_memory)
     }
 }
 

@@ -45,6 +45,7 @@ pub struct LocalAction {
     pub interpreter: Vec<Template>,
     pub working_dir: Option<Template>,
     pub quiet: bool,
+    pub produces: Option<Vec<Template>>,
 }
 
 pub fn optional(written: &Option<Text>) -> Result<Option<Template>> {
@@ -74,7 +75,8 @@ impl Action {
                 script: Script::Inline(items) | Script::Files(items), working_dir, ..
             }) => items.iter().chain(working_dir).collect(),
             Self::Local(local) => {
-                std::iter::once(&local.command).chain(&local.interpreter).chain(&local.working_dir).collect()
+                let command = std::iter::once(&local.command).chain(&local.interpreter).chain(&local.working_dir);
+                command.chain(local.produces.iter().flatten()).collect()
             }
         }
     }
@@ -184,6 +186,7 @@ impl LocalAction {
             interpreter: spec.interpreter.iter().map(Template::text).collect::<Result<_>>()?,
             working_dir: optional(&spec.working_dir)?,
             quiet: spec.quiet,
+            produces: spec.produces.as_ref().map(|paths| paths.iter().map(Template::text).collect()).transpose()?,
         })
     }
 }

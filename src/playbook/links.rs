@@ -35,10 +35,24 @@ pub fn resolve(plays: &mut [Play]) -> Result<()> {
         let task = &mut plays[at.play].tasks[at.task];
         (task.needs, task.depends_on, task.set_off_by) = (needs, depends_on, set_off_by);
     }
+    link_named_sources(plays, &all);
     for (play, Play { spec, .. }) in plays.iter().enumerate() {
         spec.depends_on.iter().try_for_each(|name| find(plays, play, name).map(drop))?;
     }
     all.into_iter().try_for_each(|at| check_foresight(plays, at))
+}
+
+fn link_named_sources(plays: &mut [Play], all: &[TaskRef]) {
+    let commands: Vec<_> = tasks(plays).filter(|(_, task)| task.is_local()).map(|(at, _)| at).collect();
+    for reader in all {
+        for builder in commands.iter().take_while(|builder| *builder < reader) {
+            let sources = plays[reader.play].tasks[reader.task].action.paths();
+            if sources.iter().any(|path| plays[builder.play].tasks[builder.task].names_file(path)) {
+                plays[reader.play].tasks[reader.task].sources_named_by.push(*builder);
+                plays[builder.play].tasks[builder.task].names_sources_of.push(*reader);
+            }
+        }
+    }
 }
 
 fn needs(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {

@@ -134,6 +134,9 @@ pub struct LocalExecSpec {
     pub working_dir: Option<Text>,
     /// Do not show the command.
     pub quiet: bool,
+    /// The local paths that it makes. It is due when one is missing, and a task that sends one waits for it.
+    #[schemars(with = "Option<TextOrList>")]
+    pub produces: Option<Vec<Text>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

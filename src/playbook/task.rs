@@ -6,7 +6,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::Name;
-use super::action::{Action, optional};
+use super::action::{Action, LocalAction, optional};
 use super::links::{Need, TaskRef};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 use crate::connection::ConnectionTemplate;
@@ -53,6 +53,9 @@ pub struct Task {
     /// The tasks that it waits for on all their hosts.
     pub depends_on: Vec<TaskRef>,
     pub needs: Vec<Need>,
+    /// The earlier commands that name one of its sources, and so presumably build it; and the reverse.
+    pub sources_named_by: Vec<TaskRef>,
+    pub names_sources_of: Vec<TaskRef>,
 }
 
 impl Task {
@@ -116,6 +119,8 @@ impl Task {
             names_its_triggers: spec.triggered_by.is_some(),
             depends_on: Vec::new(),
             needs: Vec::new(),
+            sources_named_by: Vec::new(),
+            names_sources_of: Vec::new(),
         };
         let names_files_late = task.action.renders_files() && task.action.paths().iter().any(|path| !path.is_literal());
         for index in (0..vars.len()).rev() {
@@ -152,11 +157,25 @@ impl Task {
         matches!(self.action, Action::Local(_))
     }
 
-    /// Whether this is a `local-exec` that names a source of `other`, and so presumably builds it.
-    pub fn builds_for(&self, other: &Task) -> bool {
-        let mut names =
-            other.action.paths().iter().filter_map(|path| path.source().trim_end_matches('/').rsplit('/').next());
-        matches!(&self.action, Action::Local(local) if names.any(|name| local.command.source().contains(name)))
+    pub fn produces(&self) -> &[Template] {
+        match &self.action {
+            Action::Local(local) => local.produces.as_deref().unwrap_or_default(),
+            _ => &[],
+        }
+    }
+
+    /// Whether this is a `local-exec` with no `produces`, whose command has the last name of `path` in it, whole.
+    pub fn names_file(&self, path: &Template) -> bool {
+        let Action::Local(LocalAction { command, produces: None, .. }) = &self.action else { return false };
+        let mut names = path.source().rsplit('/');
+        let Some(name) = names.find(|name| !matches!(*name, "" | "." | "..")) else { return false };
+        let is_in_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
+        command.source().match_indices(name).any(|(start, _)| {
+            let (before, after) = (&command.source()[..start], &command.source()[start + name.len()..]);
+            let joined = &before[before.trim_end_matches(is_in_name).len()..];
+            let is_option = joined.len() == 2 && joined.starts_with('-');
+            (joined.is_empty() || is_option) && !after.starts_with(is_in_name)
+        })
     }
 
     /// What it prints is secret from then on, wherever else it has been seen.

@@ -8,7 +8,7 @@ use super::diff::Secrecy;
 use super::dispatcher::Dispatcher;
 use super::worker::{Answer, Errand};
 use super::{Finished, Mode, Outcome, diff};
-use crate::plan::{Due, Fact, Question, Registered, Rendered, Stamp, Step, Work};
+use crate::plan::{Due, Fact, Question, Rebuild, Registered, Rendered, Stamp, Step, Work};
 use crate::schedule::StepId;
 use crate::state::{Record, Status};
 use crate::transport::{Command, End, Level, Operation, Probe, Stop};
@@ -191,13 +191,14 @@ impl Dispatcher<'_> {
         let started = self.started_record(step, stamp, is_change && !may_fail_again);
         self.record(step, Some(Record { status: Status::Done, ..started }));
         self.register(step, Registered::Later);
-        self.decider.imagine(step);
+        self.decider.preview_run(step, if is_change { Rebuild::WithChange } else { Rebuild::AsUsual });
         self.has_work[step.member] |= is_change;
     }
 
     /// For a step of which only a real run can know whether it is due.
     pub(super) fn leave_open(&mut self, step: Step) -> Finished {
         self.decider.note_uncertain(step);
+        self.decider.preview_run(step, Rebuild::AsUsual);
         self.register(step, Registered::Later);
         Finished::new(Outcome::KnownAfterApply, "known after apply")
     }

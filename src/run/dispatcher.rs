@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::asking::Asked;
+use super::local_files::LocalFiles;
 use super::pool::{Door, Pool};
 use super::timings::Clock;
 use super::worker::{Job, Message, Reply};
@@ -24,6 +25,7 @@ pub(super) struct Dispatcher<'a> {
     pub scheduler: Scheduler<'a, Node>,
     pub active: HashMap<StepId, Active>,
     pub pool: Pool,
+    pub local_files: LocalFiles,
     /// Jobs that wait for the commit of their records.
     pub outbox: Vec<Job>,
     /// One of them makes work owed, which must be known even if this machine is lost.
@@ -93,6 +95,7 @@ impl<'a> Dispatcher<'a> {
             plan,
             active: HashMap::new(),
             pool,
+            local_files: LocalFiles::default(),
             outbox: Vec::new(),
             must_flush: false,
             has_work: vec![false; members.len()],

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::dispatcher::Dispatcher;
 use super::output::{Collector, LARGEST_RESULT};
 use super::{Event, Finished, Outcome};
-use crate::plan::{Registered, Rendered, Work};
+use crate::plan::{Registered, Rendered, Step, Work};
 use crate::playbook::Run;
 use crate::schedule::StepId;
 use crate::secret;
@@ -75,12 +75,14 @@ impl Dispatcher<'_> {
             Ok(End::Stopped { by, has_failed, item }) => {
                 (if has_failed { Status::Failed } else { Status::Unknown }, stopped(by, item, &rendered))
             }
-            Ok(End::Exited { status: 0, .. }) => match &result {
-                // The command did succeed, and must not run again for the sake of its result.
-                Err(problem) if is_once => (Status::Done, Finished::new(Outcome::Failed, problem)),
-                Err(problem) => (Status::Failed, Finished::new(Outcome::Failed, problem)),
-                Ok(_) => (Status::Done, Finished { status: Some(0), ..Finished::new(Outcome::Changed, "") }),
-            },
+            Ok(End::Exited { status: 0, .. }) => {
+                match result.as_ref().err().cloned().or_else(|| self.unmade_product(step)) {
+                    // The command did succeed, and must not run again for the sake of its result.
+                    Some(problem) if is_once => (Status::Done, Finished::new(Outcome::Failed, problem)),
+                    Some(problem) => (Status::Failed, Finished::new(Outcome::Failed, problem)),
+                    None => (Status::Done, Finished { status: Some(0), ..Finished::new(Outcome::Changed, "") }),
+                }
+            }
             Ok(End::Exited { status, item }) => {
                 let reason = match status {
                     _ if task.is_file() => "the file could not be written".into(),
@@ -103,6 +105,11 @@ impl Dispatcher<'_> {
             return self.retry(id, status, finished, &rendered);
         }
         self.complete(id, status, result.ok().flatten(), finished);
+    }
+
+    fn unmade_product(&self, step: Step) -> Option<String> {
+        let missing = self.plan.declared_products(step).into_iter().find(|path| !path.exists())?;
+        Some(format!("it did not make {}, which `produces` lists", missing.display()))
     }
 
     /// Steps that were sent ahead on a connection since lost stay unknown in state.
@@ -175,6 +182,10 @@ impl Dispatcher<'_> {
     /// Records the end of a step that was started, and words a success.
     fn settle(&mut self, id: StepId, status: Status, result: Option<Value>, mut finished: Finished) -> Finished {
         let step = self.step(id);
+        self.local_files.end(id);
+        if let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) {
+            self.decider.note_end(&due.rendered);
+        }
         let active = self.entry(id);
         let replaced = std::mem::take(&mut active.replaced);
         let has_failed_again = status == Status::Failed && active.due.as_ref().is_some_and(|due| due.repeats_failure);

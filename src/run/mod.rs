@@ -8,6 +8,7 @@ mod dispatcher;
 mod doors;
 mod ending;
 mod event;
+mod local_files;
 mod output;
 mod pool;
 mod sending;

@@ -93,6 +93,11 @@ impl Dispatcher<'_> {
         if goes_alone(task) || task.is_local() || task.delegate_to.is_some() || plan.task(step).delegate_to.is_some() {
             return None;
         }
+        // It would be read before the steps ahead of it could rewrite it.
+        let may_be_rewritten = plan.has_builders(self.step(next)) || step.member == plan.context.roster.local;
+        if (may_be_rewritten && !task.action.paths().is_empty()) || self.local_files.must_wait(plan, self.step(next)) {
+            return None;
+        }
         let Verdict::Due(due) = self.decider.decide(self.step(next)) else { return None };
         let before = &self.active.get(&leader)?.due.as_ref()?.rendered;
         let fits_in_line = match &due.rendered.work {
@@ -141,6 +146,7 @@ impl Dispatcher<'_> {
         }
         self.entry(id).replaced = replaced;
         self.decider.note_run(step, &rendered);
+        self.local_files.start(self.plan, id, step, &rendered);
         let Some(row) = self.runner.rows.get(step.member).copied().flatten() else { return };
         let task = self.plan.task(step);
         // Only a step that runs at every apply anyway, and sets off nothing, can afford to be forgotten.
@@ -167,6 +173,7 @@ impl Dispatcher<'_> {
         let mut replaced = Vec::new();
         let mut next = first;
         while let Some(id) = next {
+            self.local_files.end(id);
             let active = self.entry(id);
             replaced.append(&mut active.replaced);
             active.due = None;

@@ -1,6 +1,6 @@
 //! A step's turn: its verdict, and what that leads to.
 
-use super::dispatcher::Dispatcher;
+use super::dispatcher::{Dispatcher, TICK};
 use super::{Finished, Mode, Outcome};
 use crate::diagnostic::Result;
 use crate::plan::{Registered, Role, Step, Verdict};
@@ -25,7 +25,12 @@ impl Dispatcher<'_> {
         if let Some(why) = self.runner.held.get(&step.member) {
             return self.finish(id, Finished::new(Outcome::Blocked, why));
         }
-        let verdict = match self.active.get_mut(&id).and_then(|active| active.due.take()) {
+        if self.local_files.must_wait(self.plan, step) {
+            return self.park(id, TICK);
+        }
+        // A source may have been rebuilt while the step waited for its host.
+        let decided = self.active.get_mut(&id).and_then(|active| active.due.take());
+        let verdict = match decided.filter(|_| !self.plan.has_builders(step)) {
             Some(due) => Verdict::Due(due),
             None if self.runner.options.mode == Mode::Adopt => match self.decider.stamp(step) {
                 Ok(Some(stamp)) => return self.adopt(id, stamp),

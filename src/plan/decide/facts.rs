@@ -120,6 +120,10 @@ impl Decider<'_> {
             }
             _ => self.epochs[rendered.target] += 1,
         }
+    }
+
+    /// A step on this machine may have written any source, up to its last moment.
+    pub fn note_end(&mut self, rendered: &Rendered) {
         if rendered.is_local || rendered.target == self.plan.context.roster.local {
             self.plan.context.sources.doubt();
         }

@@ -34,6 +34,21 @@ impl Decider<'_> {
         }
         forecast.insert(step.task, false);
         let (plan, task) = (self.plan, self.plan.task(step));
+        // What a source will hold once it is rebuilt cannot be foreseen.
+        for (play, builder) in plan.builders(step).iter().map(|builder| builder.steps.task()) {
+            let is_between = play == step.play && (now + 1..step.task).contains(&builder);
+            if is_between
+                && task.is_file()
+                && task.run != Some(Run::Once)
+                && self.will_run(Step { task: builder, ..step }, now, forecast)?
+            {
+                forecast.insert(step.task, true);
+                return Ok(true);
+            }
+            if is_between && self.follows_uncertain(Step { task: builder, ..step }) {
+                self.note_uncertain(step);
+            }
+        }
         let record = self.ledger.get(plan, step).cloned();
         let (rendered, print) = match self.prepare(step, false) {
             Ok(Prepared::Ready(rendered, print)) => (Some(rendered), print),
@@ -47,17 +62,15 @@ impl Decider<'_> {
         };
         let mut is_due = self.own_reason(step, &print, record.as_ref()).is_some() || task.run == Some(Run::Always);
         if let Some(rendered) = rendered.as_ref().filter(|_| task.run.is_none()) {
-            is_due = match self.changes(step, rendered) {
-                Err(Verdict::Failed(_)) => false,
-                changes => !changes?.is_empty(),
+            let changes = match self.changes(step, rendered) {
+                Err(Verdict::Failed(_)) => Vec::new(),
+                changes => changes?,
             };
-            // What a source will hold once it is rebuilt cannot be foreseen.
-            for builder in (now + 1..step.task)
-                .map(|task| Step { task, ..step })
-                .filter(|other| plan.task(*other).builds_for(task))
-            {
-                is_due = is_due || self.will_run(builder, now, forecast)?;
+            let is_uncertain = self.hangs_on_rebuild(step, &changes);
+            if is_uncertain {
+                self.note_uncertain(step);
             }
+            is_due = !changes.is_empty() && !is_uncertain;
         } else if !is_due && task.run == Some(Run::OnChange) {
             let is_between = |other: &&usize| {
                 (now + 1..step.task).contains(*other)

@@ -3,12 +3,13 @@
 //! Nothing here touches a host. Where an answer depends on one, the verdict is a question, and
 //! the runner comes back with the fact.
 
+mod builds;
 mod facts;
 mod fingerprint;
 mod forecast;
 mod prepare;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::rehearse::StandIns;
@@ -19,6 +20,9 @@ use crate::digest::Key;
 use crate::playbook::{Run, When};
 use crate::state::{Record, Status};
 use crate::template::Value;
+use crate::text::quote;
+use builds::Builds;
+pub use builds::Rebuild;
 use facts::Knowledge;
 pub use facts::{Fact, Question};
 pub(super) use fingerprint::Print;
@@ -64,8 +68,7 @@ pub struct Decider<'a> {
     stand_ins: StandIns,
     by_host: HashMap<(usize, usize), (Value, bool)>,
     knowledge: Vec<Knowledge>,
-    /// The `local-exec` tasks that a plan takes to have run.
-    imagined: HashSet<(usize, usize)>,
+    builds: Builds,
     /// Counts the commands that have run on each member.
     epochs: Vec<u32>,
     /// Steps really run: so commands void facts, and a new small file may be sent unasked, on
@@ -85,7 +88,7 @@ impl<'a> Decider<'a> {
             renderer: Renderer { plan, key: Some(key) },
             stand_ins: StandIns::default(),
             by_host: HashMap::new(),
-            imagined: HashSet::new(),
+            builds: Builds::default(),
             knowledge: members.iter().map(|_| Knowledge::default()).collect(),
             epochs: vec![0; members.len()],
             is_applying,
@@ -119,13 +122,15 @@ impl<'a> Decider<'a> {
         let (plan, task) = (self.plan, self.plan.task(step));
         let record = self.ledger.get(plan, step).cloned();
         match record.as_ref().map(|record| record.status).filter(|_| task.run == Some(Run::Once)) {
-            Some(Status::Done) => return Ok(Verdict::UpToDate(None)),
+            Some(Status::Done) => {
+                let Some(missing) = self.missing_product(step) else { return Ok(Verdict::UpToDate(None)) };
+                let failure = error!("{missing}, and this `run: once` step has already run");
+                return Ok(Verdict::Failed(
+                    failure.hint(format!("restore it, or make it anew with `{}`", self.taint(step))),
+                ));
+            }
             Some(Status::Unknown) if !plan.is_plainly_skipped(step) => {
-                let taint = format!(
-                    "landfall state taint {} {}",
-                    crate::text::quote(&plan.member(step).host.name),
-                    crate::text::quote(&task.name)
-                );
+                let taint = self.taint(step);
                 return Ok(Verdict::Failed(error!("this `run: once` step was started, and its end is unknown").hint(
                     format!(
                         "look at the host; then run it again with `{taint}`, or add --done to that if it did finish"
@@ -162,7 +167,7 @@ impl<'a> Decider<'a> {
                 Some(reason) => reason,
                 None if is_always => "runs always".into(),
                 None if task.run.is_none() => "drifted on the host".into(),
-                None if self.follows_uncertain(step) || self.may_be_rebuilt(step) => {
+                None if self.follows_uncertain(step) || self.rebuild_of(step).is_some() => {
                     return Ok(Verdict::Later { reason: None, stamp, repeats_failure: false });
                 }
                 None => return Ok(up_to_date(stamp)),
@@ -181,7 +186,7 @@ impl<'a> Decider<'a> {
             if !(self.is_applying && is_untried && self.fact(step, false).is_none() && delivery.if_absent().is_some()) {
                 changes = Some(self.changes(step, &rendered)?);
             }
-            if !self.is_applying && changes.as_ref().is_some_and(Vec::is_empty) && self.may_be_rebuilt(step) {
+            if changes.as_ref().is_some_and(|changes| self.hangs_on_rebuild(step, changes)) {
                 return Ok(Verdict::Later { reason: None, stamp, repeats_failure: false });
             }
             // A staged file whose source changed sets off its commands even if the host has it.
@@ -206,9 +211,15 @@ impl<'a> Decider<'a> {
         })))
     }
 
-    /// Why it is due, going by state alone.
-    fn own_reason(&self, step: Step, print: &Print, record: Option<&Record>) -> Option<String> {
+    fn taint(&self, step: Step) -> String {
+        let [host, task] = [&self.plan.member(step).host.name, &self.plan.task(step).name].map(|name| quote(name));
+        format!("landfall state taint {host} {task}")
+    }
+
+    /// Why it is due, going by state and this machine alone.
+    fn own_reason(&mut self, step: Step, print: &Print, record: Option<&Record>) -> Option<String> {
         let member = self.plan.member(step);
+        let missing_product = self.missing_product(step);
         let Some(record) = record else {
             return Some(
                 match () {
@@ -227,7 +238,9 @@ impl<'a> Decider<'a> {
             Status::Tainted => Some("tainted".into()),
             Status::Skipped => Some("`creates` or `unless` no longer holds".into()),
             Status::Done if self.plan.task(step).run == Some(Run::Once) => None,
-            Status::Done => print.difference(&record.fingerprint).or_else(|| self.set_off(step, record)),
+            Status::Done => {
+                print.difference(&record.fingerprint).or_else(|| self.set_off(step, record)).or(missing_product)
+            }
         }
     }
 
@@ -241,22 +254,6 @@ impl<'a> Decider<'a> {
     fn set_off(&self, step: Step, record: &Record) -> Option<String> {
         let cause = self.ledger.set_off_by(self.plan, step, record).filter(|_| !self.plan.task(step).is_file())?;
         Some(format!("{cause} changed above it"))
-    }
-
-    /// In a plan, whether a command that builds one of its sources would have run by now.
-    fn may_be_rebuilt(&self, step: Step) -> bool {
-        let mut imagined = self.imagined.iter().filter(|_| !self.plan.task(step).action.paths().is_empty());
-        imagined.any(|(play, task)| {
-            (*play, *task) < (step.play, step.task)
-                && self.plan.plays[*play].play().tasks[*task].builds_for(self.plan.task(step))
-        })
-    }
-
-    /// Notes that a plan takes this step to have run.
-    pub fn imagine(&mut self, step: Step) {
-        if self.plan.task(step).is_local() {
-            self.imagined.insert((step.play, step.task));
-        }
     }
 
     /// In a plan, whether a task that would set it off, or that it runs for, may or may not run.

@@ -40,7 +40,14 @@ impl Decider<'_> {
             }
             Err(_) if missing.is_some() => Ok(Prepared::Outlined(print, missing)),
             // In a plan, the command that builds the source has not run.
-            Err(failure) if !self.is_applying && failure.kind == Kind::Io => Ok(Prepared::Outlined(print, None)),
+            Err(failure) if failure.kind == Kind::Io && self.rebuild_of(step).is_some() => {
+                Ok(Prepared::Outlined(print, None))
+            }
+            Err(failure) if failure.kind == Kind::Io && plan.has_builders(step) => {
+                let hint =
+                    "the task that builds it did not run or did not make it; `landfall state taint` runs a task again";
+                Err(Verdict::Failed(failure.hint(hint)))
+            }
             Err(failure) => Err(Verdict::Failed(failure)),
         }
     }

@@ -84,6 +84,9 @@ impl Rendering<'_> {
                 .at(local.command.place())
                 .hint("pass the secret in `environment`"));
         }
+        for product in local.produces.iter().flatten() {
+            self.path(product)?;
+        }
         let body = if words.len() == 1 { Body::Inline(words) } else { Body::Arguments(words) };
         let working_dir =
             written_dir.map_or_else(|| self.folder.to_owned(), |written| text::resolve(self.folder, &written));

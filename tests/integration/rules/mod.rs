@@ -1,5 +1,6 @@
 //! The rules that make landfall safe to trust, one file each.
 
+mod built_files;
 mod durability;
 mod failures;
 mod guards;

@@ -1,0 +1,139 @@
+//! The local files that one step builds and another sends or runs.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use super::waits::Wait;
+use super::{Plan, Step};
+use crate::diagnostic::{Result, error};
+use crate::playbook::TaskRef;
+use crate::template::{Template, Value};
+
+/// For each path in a `produces`: by play and task, the members whose steps make it.
+#[derive(Default)]
+pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<(usize, usize), Vec<usize>>>);
+
+/// The steps of one task that build a source of another.
+#[derive(Clone, Copy)]
+pub(super) struct Builder {
+    pub steps: Wait,
+    /// By `produces`. Otherwise its command merely names the file.
+    pub is_declared: bool,
+}
+
+/// One is the other, or lies inside it.
+pub fn overlap(a: &Path, b: &Path) -> bool {
+    a.starts_with(b) || b.starts_with(a)
+}
+
+/// Two spellings of a path that does not exist yet can be compared only as text.
+pub(super) fn local_path(folder: &Path, written: &str) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in crate::text::resolve(folder, written).components() {
+        if component == Component::ParentDir { _ = tidy.pop() } else { tidy.push(component) }
+    }
+    tidy
+}
+
+/// The reader's own step if it is among the `members`', and else all of theirs.
+fn steps_for(reader: Step, (play, task): (usize, usize), members: &[usize]) -> Wait {
+    match members {
+        _ if members.binary_search(&reader.member).is_ok() => Wait::One(Step { play, task, ..reader }),
+        [only] => Wait::One(Step { play, task, member: *only }),
+        _ => Wait::All(play, task),
+    }
+}
+
+impl Plan<'_> {
+    pub(super) fn index_products(&mut self) -> Result<()> {
+        let mut products = Products::default();
+        for (play, cast) in self.plays.iter().enumerate() {
+            for (task, _) in cast.play().tasks.iter().enumerate().filter(|(_, task)| !task.produces().is_empty()) {
+                if let Some(late) =
+                    cast.play().tasks[task].produces().iter().find(|path| cast.play().reads_results(path))
+                {
+                    return Err(error!("`produces` must be known before anything runs, so it cannot read a result")
+                        .at(late.place()));
+                }
+                for member in cast.members.iter().copied() {
+                    for path in self.declared_products(Step { play, task, member }) {
+                        products.0.entry(path).or_default().entry((play, task)).or_default().push(member);
+                    }
+                }
+            }
+        }
+        self.products = products;
+        Ok(())
+    }
+
+    /// Those that render without results. What is wrong with the others is found elsewhere.
+    fn local_paths<'t>(&self, step: Step, templates: impl IntoIterator<Item = &'t Template>) -> Vec<PathBuf> {
+        let mut templates = templates.into_iter().peekable();
+        if templates.peek().is_none() || self.is_plainly_skipped(step) {
+            return Vec::new();
+        }
+        let scope = self.scope(step, &Value::UNDEFINED, false, true).unwrap_or_default();
+        let folder = &self.plays[step.play].playbook.folder;
+        let written = templates.filter_map(|path| path.render(&scope).ok());
+        written.map(|path| local_path(folder, &path)).collect()
+    }
+
+    /// The local files and folders that a step sends or runs.
+    pub fn sources(&self, step: Step) -> Vec<PathBuf> {
+        self.local_paths(step, self.task(step).action.paths())
+    }
+
+    pub fn declared_products(&self, step: Step) -> Vec<PathBuf> {
+        self.local_paths(step, self.task(step).produces())
+    }
+
+    /// The sources of later steps that this step's command names, each with the step that reads it.
+    pub fn named_products(&self, step: Step) -> Vec<(Step, PathBuf)> {
+        let builder = self.task(step);
+        let mut products = Vec::new();
+        for at in &builder.names_sources_of {
+            let (play, task) = self.locate(step, *at);
+            let cast = &self.plays[play];
+            let members = if cast.covers(step.member) { std::slice::from_ref(&step.member) } else { &cast.members };
+            for reader in members.iter().map(|member| Step { play, task, member: *member }) {
+                if self.declared_builders(reader).is_empty() {
+                    let named = self.task(reader).action.paths().iter().filter(|path| builder.names_file(path));
+                    products.extend(self.local_paths(reader, named).into_iter().map(|path| (reader, path)));
+                }
+            }
+        }
+        products
+    }
+
+    fn declared_builders(&self, step: Step) -> Vec<Builder> {
+        if self.products.0.is_empty() {
+            return Vec::new();
+        }
+        let mut builders = Vec::new();
+        for source in self.sources(step) {
+            let around = source.ancestors().skip(1).filter_map(|folder| self.products.0.get(folder));
+            let inside = self.products.0.range(source.clone()..).take_while(|(path, _)| path.starts_with(&source));
+            for (task, members) in around.chain(inside.map(|(_, tasks)| tasks)).flatten() {
+                builders.push(Builder { steps: steps_for(step, *task, members), is_declared: true });
+            }
+        }
+        builders
+    }
+
+    /// A command that names a source counts only where no task says that it `produces` it.
+    pub(super) fn builders(&self, step: Step) -> Vec<Builder> {
+        let declared = self.declared_builders(step);
+        if !declared.is_empty() {
+            return declared;
+        }
+        let named = |at: &TaskRef| {
+            let (play, task) = self.locate(step, *at);
+            Builder { steps: steps_for(step, (play, task), &self.plays[play].members), is_declared: false }
+        };
+        self.task(step).sources_named_by.iter().map(named).collect()
+    }
+
+    pub fn has_builders(&self, step: Step) -> bool {
+        !self.builders(step).is_empty()
+    }
+}
