@@ -9,7 +9,7 @@ use crate::transport::{Bytes, Entry, EntryKind, Found, Kind, Operation, Probe, T
 
 pub struct Delivery {
     pub root: PathBuf,
-    /// The root first.
+    /// In the order of their paths, so the root first.
     pub(super) items: Arc<Vec<Item>>,
     /// The source was `dir/`, so a folder that is already at the root is not ours to change.
     pub(super) is_contents: bool,
@@ -31,7 +31,38 @@ pub struct Change {
     mode: Option<u32>,
 }
 
+impl Change {
+    /// What a probe would find once it is made.
+    pub(super) fn found_afterwards(&self) -> Found {
+        let mut found = Found { mode: self.mode.unwrap_or(0o644), ..self.found.clone() };
+        match &self.entry.kind {
+            EntryKind::Folder => found.kind = Kind::Folder,
+            EntryKind::Link(_) => found.is_link = true,
+            EntryKind::File(content) => {
+                found.kind = Kind::File;
+                found.size = content.size();
+                found.hash = content.open().and_then(crate::digest::sha256_of).unwrap_or_default();
+            }
+        }
+        let (owner, group) =
+            self.entry.owner.as_deref().map_or(("", ""), |both| both.split_once(':').unwrap_or((both, "")));
+        for (name, has) in [(owner, &mut found.owner), (group, &mut found.group)] {
+            if !name.is_empty() && has[0] != name {
+                *has = [name.to_owned(), name.to_owned()];
+            }
+        }
+        found
+    }
+}
+
 impl Delivery {
+    /// Whether it has its own say on the path that another task's change is about.
+    pub(super) fn manages(&self, change: &Change) -> bool {
+        let Ok(inside) = change.path.strip_prefix(&self.root) else { return false };
+        self.items.binary_search_by(|item| item.path.as_path().cmp(inside)).is_ok()
+            && (change.found.kind != Kind::Folder || self.owner.is_some() || self.group.is_some())
+    }
+
     fn path(&self, item: &Item) -> PathBuf {
         self.root.join(&item.path).components().collect()
     }

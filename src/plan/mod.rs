@@ -152,6 +152,12 @@ impl Plan<'_> {
         self.graph.node_weights().filter(|node| node.role == Role::Run).filter_map(|node| node.step)
     }
 
+    /// Every task of the plays that cover a member, in order, whether or not it is in this plan.
+    fn steps_of(&self, member: usize) -> impl Iterator<Item = Step> {
+        let plays = self.plays.iter().enumerate().filter(move |(_, cast)| cast.covers(member));
+        plays.flat_map(move |(play, cast)| (0..cast.play().tasks.len()).map(move |task| Step { play, task, member }))
+    }
+
     pub fn describe(&self, step: Step) -> String {
         format!("`{}` on {}", self.task(step).name, self.member(step).host.name)
     }

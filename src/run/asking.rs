@@ -172,6 +172,9 @@ impl Dispatcher<'_> {
         };
         let changes = due.changes.as_deref().filter(|_| self.runner.options.mode == Mode::Preview { diff: true });
         let diff = changes.map(|changes| diff::show(changes, old_contents, secrecy));
+        if let Some(changes) = &due.changes {
+            self.decider.preview_write(step, due.rendered.target, changes);
+        }
         self.imagine(step, &due.stamp, due.is_change, due.repeats_failure);
         self.finish(
             id,

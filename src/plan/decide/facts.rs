@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Decider, Deciding, Prepared, Verdict};
+use super::overwrites::Overwrites;
+use super::{Decider, Deciding, Forecast, Prepared, Verdict};
 use crate::plan::{Change, Rendered, Step, Work};
 use crate::playbook::{Run, When};
 use crate::state::Status;
@@ -29,6 +30,7 @@ pub(super) struct Knowledge {
     pub existing: HashSet<(usize, usize)>,
     /// In a plan, the tasks that may or may not run.
     pub uncertain: HashSet<(usize, usize)>,
+    pub overwrites: Overwrites,
 }
 
 impl Decider<'_> {
@@ -40,31 +42,32 @@ impl Decider<'_> {
         }
     }
 
-    pub(super) fn changes(&mut self, step: Step, rendered: &Arc<Rendered>) -> Deciding<Vec<Change>> {
+    pub(super) fn changes(
+        &mut self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+        forecast: &Forecast,
+    ) -> Deciding<Vec<Change>> {
         let Work::Delivery(delivery) = &rendered.work else { return Ok(Vec::new()) };
-        match self.fact(step, false) {
-            Some(Fact::Files(probe, found)) if *probe == delivery.probe() => {
-                delivery.compare(found).map_err(Verdict::Failed)
-            }
-            _ => Err(Verdict::Ask(Question::Files(self.files_ahead(step, rendered)))),
-        }
+        let (probe, found) = match self.fact(step, false) {
+            Some(Fact::Files(probe, found)) if *probe == delivery.probe() => (probe, found),
+            _ => return Err(Verdict::Ask(Question::Files(self.files_ahead(step, rendered)))),
+        };
+        let paths = probe.paths.iter().map(|(path, _)| path.clone());
+        let previewed = self.knowledge[step.member].overwrites.found_after_preview(rendered.target, paths, found);
+        let changes = delivery.compare(previewed.as_ref().unwrap_or(found)).map_err(Verdict::Failed)?;
+        self.lasting(step, changes, forecast)
     }
 
     /// This file and the host's later ones, up to a command whose running would void the answers.
     fn files_ahead(&mut self, first: Step, rendered: &Arc<Rendered>) -> Vec<(Step, Arc<Rendered>)> {
         let (plan, mut files) = (self.plan, vec![(first, rendered.clone())]);
-        let plays = plan
-            .plays
-            .iter()
-            .enumerate()
-            .skip(first.play)
-            .filter(|(_, cast)| cast.covers(first.member) && !plan.is_destroy && rendered.target == first.member);
-        let steps = plays.flat_map(|(play, cast)| {
-            (0..cast.play().tasks.len()).map(move |task| Step { play, task, member: first.member })
-        });
-        for step in steps
-            .filter(|step| (step.play, step.task) > (first.play, first.task) && plan.task(*step).when == When::Create)
-        {
+        let is_ahead =
+            |step: &Step| (step.play, step.task) > (first.play, first.task) && plan.task(*step).when == When::Create;
+        if plan.is_destroy || rendered.target != first.member {
+            return files;
+        }
+        for step in plan.steps_of(first.member).filter(is_ahead) {
             let (task, record) = (plan.task(step), self.ledger.get(plan, step));
             let is_due = task.run == Some(Run::Always)
                 || record.is_none_or(|record| record.status == Status::Done && self.set_off(step, record).is_some());
@@ -104,6 +107,10 @@ impl Decider<'_> {
 
     pub fn note_existing(&mut self, step: Step) {
         self.knowledge[step.member].existing.insert((step.play, step.task));
+    }
+
+    pub(super) fn is_uncertain(&self, step: Step) -> bool {
+        self.knowledge[step.member].uncertain.contains(&(step.play, step.task))
     }
 
     pub fn note_uncertain(&mut self, step: Step) {

@@ -1,54 +1,83 @@
 //! Looks ahead, for the tasks that run for the sake of a later one.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{Decider, Deciding, Prepared, Verdict};
-use crate::plan::Step;
+use crate::plan::{Rendered, Step};
 use crate::playbook::Run;
 
-/// Which later tasks of the play will run, as far as that has been worked out.
-pub(super) type Forecast = HashMap<usize, bool>;
+/// Which tasks of a play will run on a host, as far as that has been worked out.
+#[derive(Clone)]
+pub(super) struct Forecast {
+    /// The task whose turn it is. What those above it did is in their records.
+    now: usize,
+    will_run: HashMap<usize, bool>,
+}
+
+impl Forecast {
+    /// A task cannot be due for the sake of one that only it would set off.
+    pub fn at(step: Step) -> Self {
+        Self { now: step.task, will_run: HashMap::from([(step.task, false)]) }
+    }
+
+    pub fn assuming(&self, task: usize, will_run: bool) -> Self {
+        let mut forecast = self.clone();
+        forecast.will_run.insert(task, will_run);
+        forecast
+    }
+}
 
 impl Decider<'_> {
     /// Why it is due for the sake of a later task: a file about to change, or a command that
     /// needs this file.
-    pub(super) fn foreseen_reason(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<Option<String>> {
+    pub(super) fn foreseen_reason(&mut self, step: Step) -> Deciding<Option<String>> {
         let plan = self.plan;
+        let mut forecast = Forecast::at(step);
         for task in plan.plays[step.play].play().foreseen(step.task).filter(|_| !plan.is_destroy) {
             let later = Step { task, ..step };
-            if self.will_run(later, step.task, forecast)? {
-                return Ok(Some(format!(
-                    "{} is about to {}",
-                    plan.task(later).name,
-                    if plan.task(later).is_file() { "change" } else { "run" }
-                )));
+            if self.will_run(later, &mut forecast)? {
+                let verb = if plan.task(later).is_file() { "change" } else { "run" };
+                return Ok(Some(format!("{} is about to {verb}", plan.task(later).name)));
             }
         }
         Ok(None)
     }
 
-    /// Whether a task after the one at `now` will run, if nothing unforeseen happens first.
-    fn will_run(&mut self, step: Step, now: usize, forecast: &mut Forecast) -> Deciding<bool> {
-        if let Some(known) = forecast.get(&step.task) {
+    /// Whether a task that has yet to have its turn will run, if nothing unforeseen happens first.
+    pub(super) fn will_run(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
+        if let Some(known) = forecast.will_run.get(&step.task) {
             return Ok(*known);
         }
-        forecast.insert(step.task, false);
+        forecast.will_run.insert(step.task, false);
+        let will_run = self.will_be_rebuilt(step, forecast)? || self.will_be_due(step, forecast)?;
+        forecast.will_run.insert(step.task, will_run);
+        Ok(will_run)
+    }
+
+    /// What a source will hold once it is rebuilt cannot be foreseen, so its file is taken to change.
+    fn will_be_rebuilt(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
         let (plan, task) = (self.plan, self.plan.task(step));
-        // What a source will hold once it is rebuilt cannot be foreseen.
-        for (play, builder) in plan.builders(step).iter().map(|builder| builder.steps.task()) {
-            let is_between = play == step.play && (now + 1..step.task).contains(&builder);
-            if is_between
-                && task.is_file()
-                && task.run != Some(Run::Once)
-                && self.will_run(Step { task: builder, ..step }, now, forecast)?
-            {
-                forecast.insert(step.task, true);
+        if !task.is_file() || task.run == Some(Run::Once) || plan.is_plainly_skipped(step) {
+            return Ok(false);
+        }
+        for (play, task) in plan.builders(step).iter().map(|builder| builder.steps.task()) {
+            if play != step.play || !(forecast.now..step.task).contains(&task) {
+                continue;
+            }
+            let builder = Step { task, ..step };
+            if self.will_run(builder, forecast)? {
                 return Ok(true);
             }
-            if is_between && self.follows_uncertain(Step { task: builder, ..step }) {
+            if self.is_uncertain(builder) || self.follows_uncertain(builder) {
                 self.note_uncertain(step);
             }
         }
+        Ok(false)
+    }
+
+    fn will_be_due(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
+        let (plan, task) = (self.plan, self.plan.task(step));
         let record = self.ledger.get(plan, step).cloned();
         let (rendered, print) = match self.prepare(step, false) {
             Ok(Prepared::Ready(rendered, print)) => (Some(rendered), print),
@@ -60,36 +89,41 @@ impl Decider<'_> {
             }
             Ok(Prepared::Skipped) | Err(_) => return Ok(false),
         };
-        let mut is_due = self.own_reason(step, &print, record.as_ref()).is_some() || task.run == Some(Run::Always);
-        if let Some(rendered) = rendered.as_ref().filter(|_| task.run.is_none()) {
-            let changes = match self.changes(step, rendered) {
-                Err(Verdict::Failed(_)) => Vec::new(),
-                changes => changes?,
-            };
-            let is_uncertain = self.hangs_on_rebuild(step, &changes);
-            if is_uncertain {
-                self.note_uncertain(step);
-            }
-            is_due = !changes.is_empty() && !is_uncertain;
-        } else if !is_due && task.run == Some(Run::OnChange) {
-            let is_between = |other: &&usize| {
-                (now + 1..step.task).contains(*other)
-                    && plan.task(Step { task: **other, ..step }).run != Some(Run::Always)
-            };
-            for other in task
-                .set_off_by
-                .iter()
-                .filter(is_between)
-                .copied()
-                .chain(plan.plays[step.play].play().foreseen(step.task))
-            {
-                is_due = is_due || self.will_run(Step { task: other, ..step }, now, forecast)?;
+        let is_due = match (&rendered, task.run) {
+            (Some(rendered), None) => self.will_differ(step, rendered, forecast)?,
+            (_, Some(Run::Always)) => true,
+            _ if self.own_reason(step, &print, record.as_ref()).is_some() => true,
+            (_, Some(Run::OnChange)) => self.will_be_set_off(step, forecast)?,
+            _ => false,
+        };
+        match rendered {
+            Some(rendered) if is_due => Ok(!self.is_satisfied(step, &rendered)?),
+            _ => Ok(is_due),
+        }
+    }
+
+    fn will_differ(&mut self, step: Step, rendered: &Arc<Rendered>, forecast: &Forecast) -> Deciding<bool> {
+        let changes = match self.changes(step, rendered, forecast) {
+            Err(Verdict::Failed(_)) => return Ok(false),
+            changes => changes?,
+        };
+        if self.hangs_on_rebuild(step, &changes) {
+            self.note_uncertain(step);
+            return Ok(false);
+        }
+        Ok(!changes.is_empty())
+    }
+
+    fn will_be_set_off(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
+        let play = self.plan.plays[step.play].play();
+        let to_come = forecast.now..step.task;
+        let above = play.tasks[step.task].set_off_by.iter().copied();
+        let above = above.filter(|other| to_come.contains(other) && play.tasks[*other].run != Some(Run::Always));
+        for task in above.chain(play.foreseen(step.task)) {
+            if self.will_run(Step { task, ..step }, forecast)? {
+                return Ok(true);
             }
         }
-        if let Some(rendered) = rendered.filter(|_| is_due) {
-            is_due = !self.is_satisfied(step, &rendered)?;
-        }
-        forecast.insert(step.task, is_due);
-        Ok(is_due)
+        Ok(false)
     }
 }

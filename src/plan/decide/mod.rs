@@ -7,6 +7,7 @@ mod builds;
 mod facts;
 mod fingerprint;
 mod forecast;
+mod overwrites;
 mod prepare;
 
 use std::collections::HashMap;
@@ -163,7 +164,7 @@ impl<'a> Decider<'a> {
         let (is_own, is_always) = (own.is_some(), task.run == Some(Run::Always));
         let reason = match own {
             Some(reason) => reason,
-            None => match self.foreseen_reason(step, &mut Forecast::from([(step.task, false)]))? {
+            None => match self.foreseen_reason(step)? {
                 Some(reason) => reason,
                 None if is_always => "runs always".into(),
                 None if task.run.is_none() => "drifted on the host".into(),
@@ -184,7 +185,7 @@ impl<'a> Decider<'a> {
             let is_untried =
                 record.is_none() && !self.knowledge[step.member].existing.contains(&(step.play, step.task));
             if !(self.is_applying && is_untried && self.fact(step, false).is_none() && delivery.if_absent().is_some()) {
-                changes = Some(self.changes(step, &rendered)?);
+                changes = Some(self.changes(step, &rendered, &Forecast::at(step))?);
             }
             if changes.as_ref().is_some_and(|changes| self.hangs_on_rebuild(step, changes)) {
                 return Ok(Verdict::Later { reason: None, stamp, repeats_failure: false });

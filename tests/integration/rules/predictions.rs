@@ -73,3 +73,50 @@ fn bad_key_of_a_task_that_reads_a_result_is_refused_first() {
     lab.tasks(&[read, &format!("file: {{content: x, destination: f, mode: '{parsed}'}}")]).run("apply").ok();
     assert_eq!(lab.sh("stat -c %a homes/a/f"), "600\n");
 }
+
+/// Applies, and checks that the plan said just that, and that a second apply does nothing.
+#[track_caller]
+fn as_planned(lab: &Lab) -> Vec<String> {
+    let planned = lab.run("plan --json").ok().steps("will_run");
+    assert_eq!(lab.changes(), planned);
+    lab.run("plan --check").ok();
+    assert_eq!(lab.changes(), NOTHING);
+    planned
+}
+
+#[test]
+fn later_of_two_tasks_that_write_one_path_wins_and_it_settles() {
+    let lab = Lab::local(&["a"]);
+    lab.write("conf/app.conf", "general").write("conf/other", "1").tasks(&[
+        "name: folder, file: {source: conf/, destination: etc/}",
+        "name: own, file: {content: special, destination: ./etc//app.conf}",
+    ]);
+    assert_eq!(as_planned(&lab), ["a folder", "a own"]);
+    assert_eq!(as_planned(lab.write("conf/other", "2")), ["a folder"]);
+    assert_eq!(as_planned(lab.write("conf/app.conf", "edited")), NOTHING);
+    assert_eq!(as_planned(lab.write("homes/a/etc/app.conf", "drifted")), ["a own"]);
+    assert_eq!(lab.read("homes/a/etc/app.conf"), "special");
+    assert_eq!(as_planned(lab.edit("playbook.yml", "name: own,", "name: own, if: 'false',")), ["a folder"]);
+    assert_eq!(lab.read("homes/a/etc/app.conf"), "edited");
+}
+
+#[test]
+fn earlier_version_of_a_file_is_there_for_a_command_between_the_two() {
+    let lab = Lab::local(&["a"]);
+    lab.write("homes/a/site", "the package's").tasks(&[
+        "name: plain, file: {content: http, destination: site}",
+        "name: certify, remote-exec: {inline: [test $(cat site) = http]}",
+        "name: secure, file: {content: https, destination: site}",
+    ]);
+    let all = ["a certify", "a plain", "a secure"];
+    assert_eq!(as_planned(&lab), all);
+    assert_eq!(as_planned(lab.edit("playbook.yml", "= http]", "= http, 'true']")), all);
+    assert_eq!(lab.read("homes/a/site"), "https");
+}
+
+#[test]
+fn second_task_with_the_same_file_has_nothing_to_do() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["name: one, file: {content: x, destination: f}", "name: two, file: {content: x, destination: f}"]);
+    assert_eq!(as_planned(&lab), ["a one"]);
+}
