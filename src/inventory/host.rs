@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::connection::{Connection, Key};
 use crate::template::{Enumerator, Layers, Object, Value};
+use crate::terraform::lasting_id;
 
 #[derive(Clone, Default)]
 pub struct Host {
@@ -87,7 +88,11 @@ pub struct Identity<'a> {
 impl Identity<'_> {
     pub fn is_same(&self, other: &Identity) -> bool {
         match (self.id, other.id) {
-            (Some(ours), Some(theirs)) => ours == theirs,
+            (Some(ours), Some(theirs)) if ours == theirs => true,
+            // Two clusters may each have a machine 100.
+            (Some(ours), Some(theirs)) => {
+                lasting_id(ours) == lasting_id(theirs) && (self.name == other.name || self.address == other.address)
+            }
             _ => (self.address, self.port) == (other.address, other.port),
         }
     }

@@ -1,5 +1,6 @@
 //! Which resource types are machines, and where each keeps its name, addresses and tags.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::net::IpAddr;
 
@@ -44,7 +45,8 @@ const MACHINES: &[MachineType] = &[
     row("vsphere_virtual_machine", ID, NAME, &[], &["default_ip_address"], &[]),
     row("proxmox_vm_qemu", ID, NAME, &[], &["default_ipv4_address"], TAGS),
     row("proxmox_virtual_environment_vm", ID, NAME, &[], &["ipv4_addresses"], TAGS),
-    row("libvirt_domain", ID, NAME, &[], &["network_interface.addresses"], &[]),
+    // Where there is a `uuid`, the `id` changes at every boot.
+    row("libvirt_domain", &["uuid", "id"], NAME, &[], &["network_interface.addresses"], &[]),
 ];
 
 /// Resources that give a machine its public address: type, the machine's id, the address.
@@ -87,6 +89,17 @@ pub(super) fn is_machine(kind: &str) -> bool {
 /// The attributes that become a host's variables, where that is only some of them.
 pub(super) fn tag_attributes(kind: &str) -> Paths {
     type_of(kind).map_or(&[], |row| row.tags)
+}
+
+/// The part of an id that a machine keeps for life.
+pub fn lasting_id(id: &str) -> Cow<'_, str> {
+    match id.split('/').collect::<Vec<_>>()[..] {
+        // Proxmox puts the node first, which a live migration changes.
+        [node, "qemu" | "lxc", _] => id[node.len()..].into(),
+        // Azure answers in whatever case it pleases.
+        ["", "subscriptions", ..] => id.to_lowercase().into(),
+        _ => id.into(),
+    }
 }
 
 /// Every id that a resource answers to.

@@ -6,7 +6,7 @@ mod program;
 mod sensitive;
 mod snapshot;
 
-pub use machines::{Machine, is_known_type, machines};
+pub use machines::{Machine, is_known_type, lasting_id, machines};
 pub use plan::SavedPlan;
 pub use program::{Arguments, Program};
 pub use snapshot::{Resource, Snapshot};
