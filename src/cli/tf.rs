@@ -64,11 +64,11 @@ impl Tf {
                 .hint("pass the folder with -i, or set `terraform:` in inventory.yml")
         })?;
         let wrapper = Wrapper {
+            is_destroy: arguments.is_destroy,
             program,
             arguments,
             playbook: Arc::new(Playbook::load(path)?),
             path,
-            is_destroy: verb == "destroy",
         };
         let signals = Signals::listen()?;
         let store = project.lock(&format!("tf {verb}"), &|| signals.has_come())?;

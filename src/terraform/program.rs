@@ -17,54 +17,6 @@ pub struct Program {
     pub folder: PathBuf,
 }
 
-/// The user's arguments, sorted into those for `plan` and those that applying a saved plan takes.
-pub struct Arguments {
-    pub plan: Vec<String>,
-    pub apply: Vec<String>,
-    pub auto_approve: bool,
-}
-
-impl Arguments {
-    /// `plan -destroy` ignores `TF_CLI_ARGS_destroy`, where a `-target` would be lost, so the
-    /// variables are read here and hidden from Terraform.
-    pub fn sort(verb: &str, given: &[String]) -> Result<Self> {
-        let mut words = Vec::new();
-        for name in ["TF_CLI_ARGS", "TF_CLI_ARGS_plan", &format!("TF_CLI_ARGS_{verb}")] {
-            words.extend(
-                shell_words::split(&std::env::var(name).unwrap_or_default()).map_err(|e| error!("{name}: {e}"))?,
-            );
-        }
-        let mut sorted = Self { plan: Vec::new(), apply: Vec::new(), auto_approve: false };
-        if verb == "destroy" {
-            sorted.plan.push("-destroy".into());
-        }
-        let mut words = words.into_iter().chain(given.iter().cloned());
-        while let Some(word) = words.next() {
-            let flag =
-                if word.starts_with('-') { word.trim_start_matches('-').split('=').next().unwrap_or("") } else { "" };
-            match flag {
-                "auto-approve" => sorted.auto_approve = !word.ends_with("=false"),
-                "input" | "detailed-exitcode" => {}
-                "out" | "state" | "state-out" | "chdir" => {
-                    return Err(error!(
-                        "Terraform's `-{flag}` cannot be used here: landfall saves the plan and reads the folder's own state"
-                    ));
-                }
-                "parallelism" | "lock-timeout" | "lock" | "no-color" | "compact-warnings" => {
-                    let value = (matches!(flag, "parallelism" | "lock-timeout") && !word.contains('='))
-                        .then(|| words.next())
-                        .flatten();
-                    let both: Vec<_> = std::iter::once(word).chain(value).collect();
-                    sorted.apply.extend(both.clone());
-                    sorted.plan.extend(both);
-                }
-                _ => sorted.plan.push(word),
-            }
-        }
-        Ok(sorted)
-    }
-}
-
 impl Program {
     /// The chosen binary, else the one that wrote the folder's lock file, else either.
     pub fn find(folder: &Path, chosen: Option<&Path>) -> Result<Self> {
