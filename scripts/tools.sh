@@ -19,7 +19,16 @@ need_debian() {
 # Takes a program, and its package on conda-forge.
 need_conda() {
   PATH=$PATH:$tools/$2/bin
-  command -v "$1" >/dev/null && return
+  command -v "$1" >/dev/null || install_conda "$1" "$2"
+}
+
+# Takes a Terraform provider's name, and says in TEST_PROVIDERS where it is.
+need_provider() {
+  export TEST_PROVIDERS=${TEST_PROVIDERS:-$tools/terraform-provider-$1/plugins}
+  [[ -d $TEST_PROVIDERS ]] || install_conda "the $1 provider" "terraform-provider-$1"
+}
+
+install_conda() {
   local installer
   if ! installer=$(command -v micromamba || command -v mamba || command -v conda); then
     echo "Install $1, or micromamba so that this script can." >&2
