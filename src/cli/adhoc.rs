@@ -55,11 +55,16 @@ fn playbook(pattern: &str, serial: Option<Text>, task: TaskSpec) -> Result<Arc<P
     Playbook::compile(vec![Located::nowhere(play)], &text::folder_of(Path::new("_"))).map(Arc::new)
 }
 
+pub fn open(flags: &Flags, view: View) -> Result<(Project<'_>, Job)> {
+    let mut project = Project::load(flags, Absent::IsAnError)?;
+    let store = Store::for_pins(&project.location()?)?;
+    project.leave_out_deleted_hosts(&store)?;
+    Ok((project, Job::new(flags, store, Signals::listen()?, Mode::Apply, view)))
+}
+
 impl Adhoc {
     pub fn job(&self, view: View) -> Result<(Project<'_>, Job)> {
-        let project = Project::load(&self.flags, Absent::IsAnError)?;
-        let job = Job::new(&self.flags, Store::for_pins(&project.location()?)?, Signals::listen()?, Mode::Apply, view);
-        Ok((project, job))
+        open(&self.flags, view)
     }
 
     /// Returns the number and name of each host on which the task succeeded.

@@ -1,11 +1,13 @@
 //! `landfall apply`.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::Args;
 
 use super::Exit;
 use super::flags::PlaybookFlags;
+use super::hooks::Going;
 use super::job::Job;
 use super::lifecycle::Lifecycle;
 use super::project::Project;
@@ -35,7 +37,7 @@ impl Apply {
 
 /// An apply, real or previewed. Also says whether a preview found work.
 pub fn configure(target: &PlaybookFlags, mode: Mode) -> Result<(Exit, bool)> {
-    let project = Project::load(&target.flags, Absent::IsAnError)?;
+    let mut project = Project::load(&target.flags, Absent::IsAnError)?;
     let playbook = Arc::new(Playbook::load(&target.playbook)?);
     let signals = Signals::listen()?;
     let (store, view) = match mode {
@@ -43,11 +45,18 @@ pub fn configure(target: &PlaybookFlags, mode: Mode) -> Result<(Exit, bool)> {
         _ => (project.lock("apply", &|| signals.has_come())?, View::Steps),
     };
     let mut job = Job::new(&target.flags, store, signals, mode, view);
-    let outcome = Lifecycle::begin(&project, &playbook, &target.playbook, &mut job).and_then(|mut lifecycle| {
-        lifecycle.find_moved(Lifecycle::check_create)?;
-        let departed = if mode == Mode::Adopt { Vec::new() } else { lifecycle.departed()? };
-        lifecycle.configure(&departed)
-    });
+    let outcome = run(&mut project, &playbook, &target.playbook, &mut job);
     let has_work = job.has_work;
     Ok((job.end(outcome)?, has_work))
+}
+
+fn run(project: &mut Project, playbook: &Arc<Playbook>, path: &Path, job: &mut Job) -> Result<()> {
+    if job.is_preview() && !job.store.departures()?.is_empty() {
+        job.store.detach()?;
+    }
+    project.settle_departures(&mut job.store)?;
+    let mut lifecycle = Lifecycle::begin(project, playbook, path, job)?;
+    lifecycle.find_moved(job, Lifecycle::check_create)?;
+    let departed = if job.options.mode == Mode::Adopt { Going::new() } else { lifecycle.departed()? };
+    lifecycle.configure(job, departed)
 }

@@ -1,11 +1,13 @@
 //! `landfall destroy`.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::Args;
 
 use super::Exit;
 use super::flags::PlaybookFlags;
+use super::hooks::{self, Farewell, Reason, host_key};
 use super::job::Job;
 use super::lifecycle::Lifecycle;
 use super::project::Project;
@@ -27,20 +29,20 @@ pub struct Destroy {
 impl Destroy {
     pub fn run(self) -> Result<Exit> {
         let PlaybookFlags { playbook: path, flags } = &self.target;
-        let project = Project::load(flags, Absent::IsExpected)?;
+        let mut project = Project::load(flags, Absent::IsExpected)?;
         let playbook = Arc::new(Playbook::load(path)?);
         let signals = Signals::listen()?;
         let store = project.lock("destroy", &|| signals.has_come())?;
         let mut job = Job::new(flags, store, signals, Mode::Apply, View::Steps);
-        let outcome =
-            Lifecycle::begin(&project, &playbook, path, &mut job).and_then(|mut lifecycle| destroy(&mut lifecycle));
+        let outcome = destroy(&mut project, &playbook, path, &mut job);
         job.end(outcome)
     }
 }
 
-fn destroy(lifecycle: &mut Lifecycle) -> Result<()> {
-    let project = lifecycle.project;
-    lifecycle.find_moved(|_| Ok(()))?;
+fn destroy(project: &mut Project, playbook: &Arc<Playbook>, path: &Path, job: &mut Job) -> Result<()> {
+    project.settle_departures(&mut job.store)?;
+    let mut lifecycle = Lifecycle::begin(project, playbook, path, job)?;
+    lifecycle.find_moved(job, |_, _| Ok(()))?;
     if let Some(why) = lifecycle.undecided.values().next() {
         return Err(error!("{why}"));
     }
@@ -50,26 +52,37 @@ fn destroy(lifecycle: &mut Lifecycle) -> Result<()> {
             && (project.inventory.origin.is_some() || project.inventory.hosts.is_empty())
     };
     lifecycle.roster.adopt_strangers(is_ours, &project.inventory, &project.source.folder, &project.connection);
-    let going = lifecycle.in_limit()?;
-    let is_unfinished = lifecycle.run_hooks(&going, |job, has_hooks| {
-        if !has_hooks {
-            job.notice("there are no destroy hooks left to run");
+    let in_limit = lifecycle.in_limit()?;
+    let members = lifecycle.roster.members.iter().enumerate().filter(|(index, _)| in_limit[*index]);
+    lifecycle.going =
+        members.map(|(index, member)| (index, if member.has_left { Reason::HasLeft } else { Reason::Asked })).collect();
+    let farewell = Farewell::of(&mut [&mut lifecycle], &job.store)?;
+    report::going::list(&farewell.hosts, job.is_json);
+    name_other_playbooks_with_hooks(&lifecycle, job)?;
+    if farewell.hooks().next().is_none() {
+        job.notice("there are no destroy hooks left to run");
+    } else if !project.flags.auto_approve {
+        report::confirm("Run these destroy hooks?", &|| job.signals.has_come())?;
+    }
+    let unfinished = hooks::run_all(&mut [&mut lifecycle], job)?;
+    for (index, saved) in lifecycle.saved_going(&job.store)? {
+        let member = &lifecycle.roster.members[index];
+        // One departed host's hook may need the results of another.
+        if member.has_left && unfinished.is_empty() {
+            job.store.forget_host(&saved)?;
+        } else if !member.has_left && saved.is_leaving && !unfinished.contains(&host_key(member)) {
+            job.store.release_host(&saved)?;
         }
-        if has_hooks && !project.flags.auto_approve {
-            report::confirm("Run these destroy hooks?", &|| job.signals.has_come())
-        } else {
-            Ok(())
-        }
-    })?;
-    for (index, saved) in
-        lifecycle.saved_now()?.into_iter().enumerate().filter(|(index, _)| going[*index] && !is_unfinished[*index])
-    {
-        match saved {
-            // One departed host's hook may need the results of another.
-            Some(_) if lifecycle.roster.members[index].has_left && is_unfinished.contains(&true) => {}
-            Some(saved) if lifecycle.roster.members[index].has_left => lifecycle.job.store.forget_host(&saved)?,
-            Some(saved) if saved.is_leaving => lifecycle.job.store.release_host(&saved)?,
-            _ => {}
+    }
+    Ok(())
+}
+
+/// `destroy` was given one playbook, and the machines may well stay. So it runs no other's hooks.
+fn name_other_playbooks_with_hooks(lifecycle: &Lifecycle, job: &mut Job) -> Result<()> {
+    for scope in lifecycle.project.scopes(&job.store, None)? {
+        let has_hooks = job.store.hosts(&scope)?.iter().any(|saved| saved.hooks.is_some() && !saved.is_leaving);
+        if has_hooks && scope.id != lifecycle.scope.id {
+            job.notice(&format!("warning: {0} has hooks too, which `landfall destroy {0}` runs", scope.playbook));
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::flags::Flags;
 use crate::diagnostic::{Error, Kind, Result};
 use crate::plan::{Ledger, Plan};
 use crate::report::{self, View};
-use crate::run::{Doors, Event, Mode, Options, Reporter, Runner, Signals, Silent, Tally};
+use crate::run::{Doors, Event, Manner, Mode, Options, Reporter, Runner, Signals, Silent, Tally};
 use crate::state::Store;
 
 pub struct Job {
@@ -45,6 +45,10 @@ impl Job {
 
     pub fn is_preview(&self) -> bool {
         matches!(self.options.mode, Mode::Preview { .. })
+    }
+
+    pub fn manner(&self) -> Manner {
+        if self.is_preview() { Manner::Brisk } else { Manner::Patient }
     }
 
     pub fn notice(&mut self, text: &str) {

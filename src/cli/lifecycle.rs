@@ -1,67 +1,148 @@
-//! A playbook's life on a fleet: who has left, their hooks, and configuring the rest.
-//! `plan`, `apply`, `destroy` and `tf` are each a few calls to this.
+//! A playbook's life on a fleet: its records, and who has moved or left since they were made.
+//! `plan`, `apply`, `destroy` and `tf` all start here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
 use super::adhoc;
+use super::hooks::{Going, Reason, host_key};
 use super::job::Job;
 use super::project::Project;
 use super::validate::check;
 use crate::diagnostic::Result;
-use crate::plan::{Context, Ledger, Member, Plan, Recognition, Rewrite, Roster, SavedHooks};
+use crate::plan::{Context, Ledger, Member, Plan, Recognition, Rewrite, Roster};
 use crate::playbook::Playbook;
-use crate::report;
-use crate::run::{Doors, Manner, Mode};
+use crate::run::{Doors, Manner};
 use crate::state::{SavedHost, Scope, Store};
-use crate::text::fold_names;
 
 pub struct Lifecycle<'a> {
     pub project: &'a Project<'a>,
-    pub playbook: &'a Arc<Playbook>,
-    pub job: &'a mut Job,
+    playbook: Arc<Playbook>,
+    pub standing: Standing,
     pub scope: Scope,
     pub roster: Roster,
     /// Members of which it is not known whether they have moved or been replaced, and why.
     pub undecided: HashMap<usize, String>,
+    pub going: Going,
+    /// Each member's row in state once its hooks have been run, which may have added it.
+    pub hook_rows: Vec<Option<i64>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    /// The playbook that the command was given.
+    Given,
+    /// Another that was applied to the same hosts, and is here only for its hooks.
+    Other,
+    /// Likewise, but only its saved hooks are left: its file is gone, or goes with another inventory.
+    Lost,
 }
 
 impl<'a> Lifecycle<'a> {
-    pub fn begin(project: &'a Project<'a>, playbook: &'a Arc<Playbook>, path: &Path, job: &'a mut Job) -> Result<Self> {
+    pub fn begin(project: &'a Project<'a>, playbook: &Arc<Playbook>, path: &Path, job: &mut Job) -> Result<Self> {
         let scope = project.scope(&job.store, path)?;
-        for other in
-            project.scopes(&job.store, None)?.iter().filter(|other| scope.id == 0 && !project.has_playbook(other))
-        {
-            job.notice(&format!("warning: state is kept by playbook, and holds records for {}, which is gone: if that was renamed, its tasks run again and its saved hooks do not", other.playbook));
+        for other in project.scopes(&job.store, None)? {
+            if scope.id == 0 && !project.playbook_path(&other).exists() {
+                job.notice(&format!(
+                    "warning: state is kept by playbook, and holds records for {}, which is gone: if that was renamed, its tasks run again",
+                    other.playbook
+                ));
+            }
         }
         let roster = project.roster(job.store.hosts(&scope)?, &[]);
-        Ok(Self { project, playbook, job, scope, roster, undecided: HashMap::new() })
+        Ok(Self::new(project, playbook.clone(), Standing::Given, scope, roster))
+    }
+
+    fn new(
+        project: &'a Project<'a>,
+        playbook: Arc<Playbook>,
+        standing: Standing,
+        scope: Scope,
+        roster: Roster,
+    ) -> Self {
+        let (undecided, going, hook_rows) = Default::default();
+        Self { project, playbook, standing, scope, roster, undecided, going, hook_rows }
+    }
+
+    /// The other playbooks in this state that hold hosts of the same Terraform state or inventory.
+    pub fn others(&self, store: &Store) -> Result<Vec<Self>> {
+        let project = self.project;
+        let of_this_source: Vec<_> = project.scopes(store, None)?.iter().map(|scope| scope.id).collect();
+        let mut others = Vec::new();
+        for scope in store.scopes()?.into_iter().filter(|scope| scope.id != self.scope.id) {
+            let saved = store.hosts(&scope)?;
+            let has_same_origin = |host: &SavedHost| {
+                host.description.origin.is_some() && host.description.origin == project.inventory.origin
+            };
+            let is_of_this_source = of_this_source.contains(&scope.id);
+            if saved.is_empty() || !(is_of_this_source || saved.iter().any(has_same_origin)) {
+                continue;
+            }
+            let path = project.playbook_path(&scope);
+            let (playbook, standing) = if is_of_this_source && path.exists() {
+                let needed = |failure: crate::diagnostic::Error| {
+                    failure.context(format!("{} may have hooks for hosts that go", scope.playbook))
+                };
+                (Playbook::load(&path).map_err(needed)?, Standing::Other)
+            } else {
+                (Playbook::compile(Vec::new(), &crate::text::folder_of(&path))?, Standing::Lost)
+            };
+            let moved = self.moved_since(&saved);
+            others.push(Self::new(project, Arc::new(playbook), standing, scope, project.roster(saved, &moved)));
+        }
+        Ok(others)
+    }
+
+    /// Pairs our members with the rows of another playbook that last saw them at another address.
+    fn moved_since(&self, theirs: &[SavedHost]) -> Vec<(usize, i64)> {
+        let mut moved = Vec::new();
+        for (index, member) in self.roster.members[..self.roster.local].iter().enumerate() {
+            let Some(key) = member.saved.as_ref().and_then(|saved| saved.host_key.as_ref()) else { continue };
+            if member.host.id.is_some()
+                || theirs.iter().any(|saved| saved.description.identity().is_same(&member.host.identity()))
+            {
+                continue;
+            }
+            let is_it =
+                |saved: &&SavedHost| saved.host_key.as_ref() == Some(key) && saved.description.name == member.host.name;
+            moved.extend(theirs.iter().find(is_it).map(|saved| (index, saved.row)));
+        }
+        moved
+    }
+
+    /// Another playbook may have been applied with variables that give other hosts. So its own
+    /// comparison with the inventory proves nothing, and only ours counts.
+    pub fn departed_also_from(&self, other: &Self) -> Going {
+        let has_left = self.going.iter().filter(|(_, reason)| **reason == Reason::HasLeft);
+        let ours: HashSet<_> = has_left.map(|(member, _)| host_key(&self.roster.members[*member])).collect();
+        let theirs = other.roster.departed().filter(|member| ours.contains(&host_key(&other.roster.members[*member])));
+        theirs.map(|member| (member, Reason::HasLeft)).collect()
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        let mut context = self.project.context(&self.roster, &self.playbook, &self.scope.groups);
+        context.hosts_may_be_absent |= self.standing != Standing::Given;
+        context
     }
 
     pub fn in_limit(&self) -> Result<Vec<bool>> {
-        self.project.in_limit(&self.project.context(&self.roster, self.playbook, &self.scope.groups))
+        self.project.in_limit(&self.context())
     }
 
-    fn ledger(&self, context: &Context) -> Result<(Ledger, Recognition)> {
-        let mut ledger = Ledger::load(&self.roster, &self.job.store, &self.scope)?;
-        let recognition = ledger.recognise(context, self.job.store.key())?;
+    pub fn ledger(&self, context: &Context, store: &Store) -> Result<(Ledger, Recognition)> {
+        let mut ledger = Ledger::load(&self.roster, store, &self.scope)?;
+        let recognition = ledger.recognise(context, store.key())?;
         Ok((ledger, recognition))
     }
 
-    fn doors(&self) -> Result<Doors> {
-        self.project.doors(
-            &self.roster,
-            Some(&self.job.store),
-            if self.job.is_preview() { Manner::Brisk } else { Manner::Patient },
-        )
+    pub fn doors(&self, store: &Store, manner: Manner) -> Result<Doors> {
+        self.project.doors(&self.roster, Some(store), manner)
     }
 
     /// A new host and a departed one are one machine if its pinned key answers at the new address.
     /// `check_first` runs before any host is asked.
-    pub fn find_moved(&mut self, check_first: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+    pub fn find_moved(&mut self, job: &mut Job, check_first: impl FnOnce(&Self, &Store) -> Result<()>) -> Result<()> {
         let (members, in_limit) = (&self.roster.members, self.in_limit()?);
         let keyed = || {
             members[self.roster.departed()]
@@ -78,13 +159,13 @@ impl<'a> Lifecycle<'a> {
         if candidates.is_empty() {
             return Ok(());
         }
-        check_first(self)?;
+        check_first(self, &job.store)?;
         let namesake = |index: usize| {
             members[index].replaces.filter(|old| {
                 members[*old].saved.as_ref().is_some_and(|old| old.host_key.is_some() && could_be(&members[index], old))
             })
         };
-        let mut doors = self.doors()?;
+        let mut doors = self.doors(&job.store, job.manner())?;
         // Only a host that has taken a departed one's name is worth waiting for.
         for is_namesake in [true, false] {
             let asked: Vec<_> = candidates
@@ -92,7 +173,7 @@ impl<'a> Lifecycle<'a> {
                 .copied()
                 .filter(|index| in_limit[*index] && namesake(*index).is_some() == is_namesake)
                 .collect();
-            adhoc::touch(self.project, self.job, &self.roster, &mut doors, &asked)?;
+            adhoc::touch(self.project, job, &self.roster, &mut doors, &asked)?;
             doors.manner = Manner::Brisk;
         }
         let (mut moved, mut unsure) = (Vec::<(usize, i64)>::new(), Vec::new());
@@ -109,7 +190,7 @@ impl<'a> Lifecycle<'a> {
             moved.extend(same.first().map(|old| (index, old.row)));
             unsure.extend(namesake(index).filter(|_| key.is_none()).map(|_| index));
         }
-        self.roster = self.project.roster(self.job.store.hosts(&self.scope)?, &moved);
+        self.roster = self.project.roster(job.store.hosts(&self.scope)?, &moved);
         for index in unsure {
             let member = &self.roster.members[index];
             let why = format!(
@@ -122,264 +203,48 @@ impl<'a> Lifecycle<'a> {
     }
 
     /// The members that have left, as far as this run may act on that.
-    pub fn departed(&self) -> Result<Vec<bool>> {
-        let has_left = |(index, in_limit): (usize, bool)| {
-            in_limit && self.roster.members[index].has_left && !self.undecided.contains_key(&index)
-        };
-        Ok(self.in_limit()?.into_iter().enumerate().map(has_left).collect())
-    }
-
-    /// Lists the hooks of the hosts that are `going`, has them approved, and runs them. `approve`
-    /// is told whether there are any. Returns the members whose hooks did not all pass.
-    pub fn run_hooks(
-        &mut self,
-        going: &[bool],
-        approve: impl FnOnce(&mut Job, bool) -> Result<()>,
-    ) -> Result<Vec<bool>> {
-        let mut loaded = HashMap::new();
-        for member in self.roster.members.iter_mut().filter(|_| going.contains(&true)) {
-            if let Some(digest) = member.saved.as_ref().and_then(|saved| saved.hooks.clone()) {
-                if !loaded.contains_key(&digest) {
-                    loaded.insert(digest.clone(), self.job.store.hooks::<SavedHooks>(&digest)?.map(Arc::new));
-                }
-                member.hooks.clone_from(&loaded[&digest]);
-            }
-        }
-        if !going.contains(&true) {
-            return approve(self.job, false).map(|()| going.to_vec());
-        }
-        self.roster.recall(&self.project.inventory, &self.project.source.folder);
-        let mut context = self.project.context(&self.roster, self.playbook, &self.scope.groups);
-        // A play may name a group that Terraform has yet to make.
-        context.hosts_may_be_absent |=
-            self.project.source.program.is_some() && self.project.absent == crate::inventory::Absent::IsExpected;
-        let ((ledger, recognition), mut doors) = (self.ledger(&context)?, self.doors()?);
-        let plan = Plan::destroy(&context, going, &ledger)?;
-        check(&plan, &doors)?;
-        let has_hooks = plan.steps().next().is_some();
-        if !self.job.is_preview() {
-            list_hooks(&plan, going, self.job.is_json);
-        }
-        approve(self.job, has_hooks)?;
-        if !has_hooks {
-            return Ok(vec![false; going.len()]);
-        }
-        let mut rows: Vec<_> = self.roster.members.iter().map(Member::row).collect();
-        if !self.job.is_preview() {
-            let mut scope = self.scope.clone();
-            self.job.store.save_scope(&mut scope)?;
-            self.job.store.begin_run(&scope, "destroy hooks");
-            save_rewrites(&mut self.job.store, &self.roster, &recognition.rewrites)?;
-            for member in plan.steps().map(|step| step.member).filter(|member| going[*member]) {
-                if rows[member].is_none() {
-                    let mut saved = describe(self.project, &plan, &doors, member, None);
-                    self.job.store.save_host(&scope, &mut saved)?;
-                    rows[member] = Some(saved.row);
-                }
-            }
-            self.job.store.flush()?;
-        }
-        let tally = self.job.run(&plan, ledger, &mut doors, &rows, &HashMap::new());
-        self.scope = self.job.store.scope(&self.scope.source, &self.scope.playbook)?;
-        Ok(tally?.is_unfinished)
-    }
-
-    /// What state now holds of each member, which a run of hooks may have added to.
-    pub fn saved_now(&self) -> Result<Vec<Option<SavedHost>>> {
-        let mut hosts: IndexMap<_, _> =
-            self.job.store.hosts(&self.scope)?.into_iter().map(|saved| (saved.row, saved)).collect();
-        let known: Vec<_> =
-            self.roster.members.iter().map(|member| member.row().and_then(|row| hosts.swap_remove(&row))).collect();
-        self.roster.strangers.iter().for_each(|stranger| drop(hosts.swap_remove(&stranger.row)));
-        let mut added: HashMap<_, _> =
-            hosts.into_values().map(|saved| (saved.description.name.clone(), saved)).collect();
-        Ok(known
-            .into_iter()
-            .zip(&self.roster.members)
-            .map(|(known, member)| known.or_else(|| added.remove(&member.host.name)))
-            .collect())
-    }
-
-    /// Runs the hooks of the `departed`, then the create-time tasks.
-    pub fn configure(&mut self, departed: &[bool]) -> Result<()> {
-        let (mut held, auto_approve) = (self.undecided.clone(), self.project.flags.auto_approve);
-        if departed.contains(&true) {
-            self.check_create()?;
-            let is_unfinished = self.run_hooks(departed, |job, has_hooks| {
-                let must_ask = has_hooks && !auto_approve && !job.is_preview();
-                if must_ask { report::confirm("Run these destroy hooks?", &|| job.signals.has_come()) } else { Ok(()) }
-            })?;
-            // One departed host's hook may need the results of another.
-            let may_forget = !is_unfinished.contains(&true) && !self.job.is_preview();
-            for (index, member) in self.roster.members.iter().enumerate() {
-                match &member.saved {
-                    Some(saved) if departed[index] && may_forget => self.job.store.forget_host(saved)?,
-                    _ if member.replaces.is_some_and(|old| is_unfinished[old]) => drop(
-                        held.insert(index, "the destroy hooks of the host that it replaces have not finished".into()),
-                    ),
-                    _ => {}
-                }
-            }
-        }
-        if !self.roster.strangers.is_empty() {
-            let names =
-                fold_names(&self.roster.strangers.iter().map(|saved| &saved.description.name).collect::<Vec<_>>());
-            self.job.notice(&format!("state also holds {names}, which this source cannot be taken to have lost: no hook runs. `landfall state forget` drops them"));
-        }
-        if self.job.signals.is_stopping() {
-            return Ok(());
-        }
-        let (known_groups, in_limit) = (self.scope.groups.clone(), self.in_limit()?);
-        let context = self.project.context(&self.roster, self.playbook, &known_groups);
-        let ((mut ledger, recognition), mut doors) = (self.ledger(&context)?, self.doors()?);
-        let present: Vec<_> =
-            (0..=self.roster.local).filter(|index| in_limit[*index] && !held.contains_key(index)).collect();
-        present.iter().filter(|index| self.roster.members[**index].is_leaving()).for_each(|index| ledger.clear(*index));
-        let is_at_stake = |member: &usize| present.contains(member) && !self.roster.members[*member].is_leaving();
-        if let Some((_, doubt)) = recognition.doubts.iter().find(|(member, _)| is_at_stake(member)) {
-            return Err(doubt.clone());
-        }
-        let plan = Plan::create(&context, &in_limit, &ledger)?;
-        check(&plan, &doors)?;
-        for cast in plan.plays.iter().filter(|cast| cast.play().hooks().next().is_some()) {
-            let was_covered = |member: &&Member| {
-                member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&cast.play().name))
-            };
-            let uncovered =
-                present.iter().filter(|index| !cast.covers(**index)).map(|index| &self.roster.members[*index]);
-            let names: Vec<_> = uncovered.filter(was_covered).map(|member| &member.host.name).collect();
-            if !names.is_empty() {
-                self.job.notice(&format!(
-                    "warning: the play `{}` no longer covers {}, and once this is applied its hooks will not run there",
-                    cast.play().name,
-                    fold_names(&names)
-                ));
-            }
-        }
-        let mut rows: Vec<_> = self.roster.members.iter().map(Member::row).collect();
-        if !self.job.is_preview() {
-            let is_kept = |rewrite: &Rewrite| !self.roster.members[rewrite.member].has_left;
-            let rewrites: Vec<_> = recognition.rewrites.into_iter().filter(is_kept).collect();
-            save_rewrites(&mut self.job.store, &self.roster, &rewrites)?;
-            remember(self.project, self.job, &mut self.scope, &plan, &mut doors, &present, &mut rows)?;
-        }
-        let tally = self.job.run(&plan, ledger, &mut doors, &rows, &held)?;
-        if self.job.is_preview() || self.job.signals.is_stopping() {
-            return Ok(());
-        }
-        // Remote hooks run on a departed host only by its key, so that is needed even if no step was.
-        let has_remote_hooks = |index: usize| {
-            plan.plays.iter().any(|cast| {
-                cast.covers(index)
-                    && cast.play().hooks().any(|(_, hook)| !hook.is_local() && hook.delegate_to.is_none())
-            })
-        };
-        let is_keyless = |doors: &Doors, index: usize| {
-            !self.roster.members[index].host.connection.is_local()
-                && doors.host_key(&self.roster.members[index]).is_none()
-        };
-        let mut keyless: Vec<_> = present
-            .into_iter()
-            .filter(|index| !tally.is_unfinished[*index] && is_keyless(&doors, *index) && has_remote_hooks(*index))
-            .collect();
-        doors.manner = if self.job.options.mode == Mode::Adopt { Manner::Brisk } else { doors.manner };
-        adhoc::touch(self.project, self.job, &self.roster, &mut doors, &keyless)?;
-        doors.save_learned(&mut self.job.store, &self.roster, &rows)?;
-        keyless.retain(|index| is_keyless(&doors, *index));
-        if !keyless.is_empty() {
-            let names =
-                fold_names(&keyless.iter().map(|index| &self.roster.members[*index].host.name).collect::<Vec<_>>());
-            self.job.notice(&format!("warning: {names} could not be reached to pin a host key; until an apply does, remote hooks are skipped if they leave"));
-        }
-        Ok(())
+    pub fn departed(&self) -> Result<Going> {
+        let in_limit = self.in_limit()?;
+        let departed = self.roster.departed().filter(|index| in_limit[*index] && !self.undecided.contains_key(index));
+        Ok(departed.map(|index| (index, Reason::HasLeft)).collect())
     }
 
     /// Checks the create-time steps before something else touches a host.
-    pub fn check_create(&self) -> Result<()> {
-        let context = self.project.context(&self.roster, self.playbook, &self.scope.groups);
-        check(&Plan::create(&context, &self.in_limit()?, &Ledger::empty(&self.roster))?, &self.doors()?)
+    pub fn check_create(&self, store: &Store) -> Result<()> {
+        let context = self.context();
+        check(
+            &Plan::create(&context, &self.in_limit()?, &Ledger::empty(&self.roster))?,
+            &self.doors(store, Manner::Brisk)?,
+        )
+    }
+
+    pub fn describe(&self, plan: &Plan, doors: &Doors, index: usize, hooks: Option<String>) -> SavedHost {
+        let member = &self.roster.members[index];
+        SavedHost {
+            row: member.row().unwrap_or(0),
+            description: member.describe(&self.project.inventory, plan.plays_of(index), &self.project.source.folder),
+            host_key: doors.host_key(member),
+            hooks,
+            is_leaving: false,
+        }
     }
 }
 
-fn describe(project: &Project, plan: &Plan, doors: &Doors, index: usize, hooks: Option<String>) -> SavedHost {
-    let member = &plan.context.roster.members[index];
-    let description = member.describe(&project.inventory, plan.plays_of(index), &project.source.folder);
-    SavedHost {
-        row: member.row().unwrap_or(0),
-        description,
-        host_key: doors.host_key(member),
-        hooks,
-        is_leaving: false,
-    }
+/// The playbook that was first applied last comes first, as the last play does within one.
+pub fn in_order_of_hooks<'a, 'b>(
+    given: &'b mut Lifecycle<'a>,
+    others: &'b mut [Lifecycle<'a>],
+) -> Vec<&'b mut Lifecycle<'a>> {
+    let mut all: Vec<_> = others.iter_mut().chain([given]).collect();
+    all.sort_by_key(|lifecycle| (lifecycle.scope.id != 0, -lifecycle.scope.id));
+    all
 }
 
-fn save_rewrites(store: &mut Store, roster: &Roster, rewrites: &[Rewrite]) -> Result<()> {
+pub fn save_rewrites(store: &mut Store, roster: &Roster, rewrites: &[Rewrite]) -> Result<()> {
     for Rewrite { member, play, task, record } in rewrites {
         if let Some(row) = roster.members[*member].row() {
             store.save_record(row, play, task, record.as_ref())?;
         }
     }
     Ok(())
-}
-
-/// Saves each host with its hooks, before its first step.
-fn remember(
-    project: &Project,
-    job: &mut Job,
-    scope: &mut Scope,
-    plan: &Plan,
-    doors: &mut Doors,
-    present: &[usize],
-    rows: &mut [Option<i64>],
-) -> Result<()> {
-    let (store, roster) = (&mut job.store, plan.context.roster);
-    let groups: indexmap::IndexSet<_> = scope.groups.iter().chain(project.inventory.groups.keys()).cloned().collect();
-    scope.groups = groups.into_iter().collect();
-    store.save_scope(scope)?;
-    store.begin_run(scope, "apply");
-    let hooks = SavedHooks::of(plan).map(|hooks| store.save_hooks(&hooks)).transpose()?;
-    for index in present.iter().copied() {
-        let (member, mut saved) = (&roster.members[index], describe(project, plan, doors, index, hooks.clone()));
-        if saved.description.plays.is_empty() && member.saved.is_none() {
-            continue;
-        }
-        if member.is_leaving() {
-            store.clear_records(saved.row)?;
-        }
-        if member.saved.as_ref() != Some(&saved) {
-            store.save_host(scope, &mut saved)?;
-        }
-        rows[index] = Some(saved.row);
-        doors.save_pin(store, roster, index)?;
-    }
-    store.drop_unused_hooks()?;
-    store.commit()
-}
-
-fn list_hooks(plan: &Plan, going: &[bool], is_json: bool) {
-    let members = &plan.context.roster.members;
-    let mut hooks: IndexMap<_, Vec<&str>> = (0..going.len())
-        .filter(|index| going[*index] && !members[*index].host.is_builtin())
-        .map(|index| (index, Vec::new()))
-        .collect();
-    plan.steps().for_each(|step| hooks.entry(step.member).or_default().push(&plan.task(step).name));
-    if is_json {
-        let hosts = hooks.iter().map(|(index, hooks)| serde_json::json!({"host": members[*index].host.name, "has_left": members[*index].has_left, "hooks": hooks}));
-        return report::json_line("hosts_going", serde_json::json!({"hosts": hosts.collect::<Vec<_>>()}));
-    }
-    let mut alike = IndexMap::<_, Vec<&str>>::new();
-    hooks.iter().for_each(|(index, hooks)| {
-        alike.entry((hooks, members[*index].has_left)).or_default().push(&members[*index].host.name)
-    });
-    let lines = alike.iter().map(|((hooks, has_left), hosts)| {
-        let hosts = if hosts.len() > 4 { fold_names(hosts) } else { hosts.join(", ") };
-        format!(
-            "  {hosts}{}: {}\n",
-            if *has_left { " (already left)" } else { "" },
-            if hooks.is_empty() { "no hooks to run".into() } else { hooks.join(", ") }
-        )
-    });
-    if !alike.is_empty() {
-        report::print(&format!("Hosts that go, and their destroy hooks:\n{}\n", lines.collect::<String>()));
-    }
 }

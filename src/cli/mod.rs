@@ -2,12 +2,15 @@
 
 mod adhoc;
 mod apply;
+mod configure;
 mod copy;
+mod departures;
 mod destroy;
 mod exec;
 mod fetch;
 mod flags;
 mod graph;
+mod hooks;
 mod import;
 mod init;
 mod inventory;
@@ -20,6 +23,7 @@ mod ssh;
 mod state;
 mod tf;
 mod validate;
+mod who_goes;
 
 use std::process::ExitCode;
 

@@ -1,6 +1,6 @@
 //! What the flags point at: the inventory, and the state that goes with it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::flags::Flags;
@@ -92,7 +92,7 @@ impl<'a> Project<'a> {
         let source = real(&self.source.folder).join(self.source_name());
         let playbook = real(&text::folder_of(playbook)).join(playbook.file_name().unwrap_or_default());
         let shared = source.iter().zip(&playbook).take_while(|(a, b)| a == b).count();
-        let name = |path: &Path| path.iter().skip(shared).collect::<std::path::PathBuf>().display().to_string();
+        let name = |path: &Path| path.iter().skip(shared).collect::<PathBuf>().display().to_string();
         store.scope(&name(&source), &name(&playbook))
     }
 
@@ -110,12 +110,11 @@ impl<'a> Project<'a> {
         )
     }
 
-    pub fn has_playbook(&self, scope: &Scope) -> bool {
+    /// Where the playbook of a scope would be.
+    pub fn playbook_path(&self, scope: &Scope) -> PathBuf {
         let folder = self.source.folder.canonicalize().unwrap_or_default();
-        folder
-            .ancestors()
-            .nth(Path::new(&scope.source).iter().count().saturating_sub(1))
-            .is_some_and(|shared| shared.join(&scope.playbook).exists())
+        let shared = folder.ancestors().nth(Path::new(&scope.source).iter().count().saturating_sub(1));
+        shared.unwrap_or(&folder).join(&scope.playbook)
     }
 
     pub fn roster(&self, saved: Vec<SavedHost>, moved: &[(usize, i64)]) -> Roster {

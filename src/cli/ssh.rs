@@ -5,16 +5,14 @@ use std::process::Command;
 use clap::Args;
 
 use super::flags::Flags;
-use super::job::Job;
 use super::project::Project;
 use super::{Exit, adhoc};
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Error, Result, error};
-use crate::inventory::{Absent, Pattern};
+use crate::inventory::Pattern;
 use crate::report::View;
 use crate::report::ssh_config::{SshConfig, alias};
-use crate::run::{Manner, Mode, Signals};
-use crate::state::Store;
+use crate::run::Manner;
 use crate::text::fold_names;
 
 /// Open the system's ssh to one host, with its address, key, bastion and pinned host key
@@ -32,10 +30,8 @@ pub struct Ssh {
 
 impl Ssh {
     pub fn run(self) -> Result<Exit> {
-        let project = Project::load(&self.flags, Absent::IsAnError)?;
+        let (project, mut job) = adhoc::open(&self.flags, View::Steps)?;
         let (roster, index) = (project.roster(Vec::new(), &[]), self.choose(&project)?);
-        let mut job =
-            Job::new(&self.flags, Store::for_pins(&project.location()?)?, Signals::listen()?, Mode::Apply, View::Steps);
         let mut doors = project.doors(&roster, Some(&job.store), Manner::Brisk)?;
         let endpoint = doors.endpoint(&roster.members[index], &Connection::default())?;
         let private = super::private_folder()?;

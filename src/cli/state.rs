@@ -275,6 +275,14 @@ fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String>
         }
         known.push(host);
     }
+    for (row, departure) in store.departures()? {
+        let host = Host { name: departure.name, address: departure.address, ..Host::default() };
+        if selection.matches(&host) {
+            store.drop_departure(row)?;
+            forgotten.push(host.name.clone());
+        }
+        known.push(host);
+    }
     selection.check(&known, project)?;
     if forgotten.is_empty() {
         return Err(error!("the state knows no host `{}`", hosts.pattern)

@@ -88,6 +88,6 @@ pub fn check(plan: &Plan, doors: &Doors) -> Result<()> {
     }
     reached
         .iter()
-        .filter(|(member, _)| !members[*member].has_left)
+        .filter(|(member, _)| !members[*member].is_gone())
         .try_for_each(|(member, overlay)| doors.endpoint(&members[*member], overlay).map(drop))
 }

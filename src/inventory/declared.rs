@@ -236,7 +236,8 @@ impl Builder<'_> {
 
     fn add_group(&mut self, name: &str, spec: &GroupSpec, scope: &Value, snapshot: &Snapshot) -> Result<()> {
         let Some(from) = &spec.from else { return Ok(()) };
-        let value = match Template::expression(from)?.value(scope) {
+        let expression = Template::expression(from)?;
+        let value = match expression.value(scope) {
             Err(_) if self.absent == Absent::IsExpected => {
                 self.is_partial = true;
                 return Ok(());
@@ -301,6 +302,7 @@ impl Builder<'_> {
             }
             let machine = by_alias.get(&draft.host.address).filter(|found| found.len() == 1).map(|found| found[0]);
             let host = &mut draft.host;
+            host.outputs = outputs_named_in(&expression);
             host.private_address =
                 field(2)?.unwrap_or(host.private_address.take()).or_else(|| machine?.private.clone());
             host.id = field(3)?.unwrap_or(host.id.take()).or_else(|| machine?.id.clone());
@@ -327,6 +329,7 @@ impl Builder<'_> {
             self.skipped.push(Skipped::new(format!("hosts.{name}"), "has no address"));
             return Ok(());
         };
+        let written_address = spec.address.as_ref().map(Template::text).transpose()?;
         let host = Host {
             name: name.to_owned(),
             address: without_prefix_length(address.trim()),
@@ -334,7 +337,8 @@ impl Builder<'_> {
             id,
             groups: spec.groups.iter().map(|group| group.value.clone()).collect(),
             sources: vec![format!("hosts.{name}")],
-            is_from_terraform: spec.address.as_ref().is_some_and(|address| address.contains("outputs")),
+            outputs: written_address.iter().flat_map(outputs_named_in).collect(),
+            is_from_terraform: written_address.is_some_and(|address| address.reads("outputs")),
             ..Host::default()
         };
         let draft = Draft { host, naming: Naming::Written, entries: vec![name.to_owned()], ..Draft::default() };
@@ -354,6 +358,11 @@ impl Builder<'_> {
         }
         Ok(())
     }
+}
+
+fn outputs_named_in(template: &Template) -> Vec<String> {
+    let references = template.references().iter().filter(|reference| reference.root() == "outputs");
+    references.filter_map(|reference| reference.part(1)).map(str::to_owned).collect()
 }
 
 /// `192.0.2.10/24` and `[2001:db8::1]` as plain addresses.

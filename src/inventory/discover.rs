@@ -89,6 +89,7 @@ pub fn discover(snapshot: &Snapshot, bare_name: &str, folder: &Path, drafts: &mu
                     .flatten()
                     .map(str::to_owned),
             );
+            draft.host.outputs.clone_from(&outputs);
             draft.host.connection = login(item.value.as_object().into_iter().flatten(), true, folder);
             draft.door = draft.host.connection.get(Key::Port).unwrap_or_default().to_owned();
             match machine {
@@ -156,14 +157,14 @@ fn doubt(
     if let Some(reason) = names::why_no_address(address, is_named) {
         return Some(reason.into());
     }
-    if let Some(what) = [Some(output), key].into_iter().flatten().find_map(names::names_no_host) {
+    if let Some(what) = [Some(output), key].into_iter().flatten().find_map(terraform::names_no_host) {
         return Some(format!("its name suggests {what}; map it under `groups` if it is a machine"));
     }
     let kinds = holders.map_or(&[][..], Vec::as_slice);
-    if kinds.iter().any(|kind| names::could_be_machine(kind)) {
+    if kinds.iter().any(|kind| terraform::could_be_machine(kind)) {
         return None;
     }
-    match kinds.iter().find(|kind| has_machines || names::names_no_host(kind).is_some()) {
+    match kinds.iter().find(|kind| has_machines || terraform::names_no_host(kind).is_some()) {
         Some(kind) => Some(format!("belongs to a {kind}, and to no machine in state")),
         None => has_machines.then(|| "no machine in state has this address".into()),
     }

@@ -73,6 +73,7 @@ impl Draft {
         host.vars = std::mem::take(&mut host.vars).then(&theirs.vars);
         host.connection = host.connection.merged(&theirs.connection);
         host.sources.extend(theirs.sources);
+        host.outputs.extend(theirs.outputs);
         host.is_from_terraform |= theirs.is_from_terraform;
         self.items.extend(other.items);
         self.entries.extend(other.entries);

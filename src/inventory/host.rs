@@ -18,6 +18,8 @@ pub struct Host {
     pub connection: Connection,
     /// The outputs, resources or files that it came from.
     pub sources: Vec<String>,
+    /// The names of those outputs.
+    pub outputs: Vec<String>,
     pub is_from_terraform: bool,
 }
 

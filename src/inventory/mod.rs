@@ -63,6 +63,19 @@ impl Inventory {
         self.by_name.get(name).copied()
     }
 
+    /// Its name stays known, as that of an empty group, so that patterns may go on naming it.
+    pub fn remove(&mut self, position: usize) {
+        let host = self.hosts.remove(position);
+        self.by_name.remove(&host.name);
+        for members in self.groups.values_mut() {
+            members.retain(|member| *member != position);
+        }
+        for later in self.groups.values_mut().flatten().chain(self.by_name.values_mut()).filter(|at| **at > position) {
+            *later -= 1;
+        }
+        self.groups.entry(host.name.clone()).or_default();
+    }
+
     pub fn pattern(&self, text: &str) -> Result<Pattern> {
         let pattern = Pattern::parse(text)?;
         pattern.refuse_ambiguity(self.hosts.iter().map(|host| &**host))?;

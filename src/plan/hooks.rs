@@ -23,8 +23,11 @@ impl<'a> Plan<'a> {
                 versions.push(hooks);
             }
         }
-        let current = |name: &str| context.playbook.plays.iter().position(|play| play.name == name);
-        for version in versions.into_iter().filter(|version| version.play_names().any(|name| current(name).is_none())) {
+        for version in versions {
+            let current = version.current_plays(context.playbook);
+            if !current.contains(&None) {
+                continue;
+            }
             let (saved, mut after): (Arc<Playbook>, _) = (version.playbook(&context.playbook.folder)?, 0);
             for (index, play) in saved.plays.iter().enumerate() {
                 let was_covered = |member: &usize| {
@@ -35,7 +38,7 @@ impl<'a> Plan<'a> {
                     .iter()
                     .copied()
                     .filter(|member| members[*member].hooks.as_ref().is_some_and(|own| Arc::ptr_eq(own, version)));
-                match current(&play.name) {
+                match current[index] {
                     Some(position) => after = position + 1,
                     None => order.push(((after, index + 1), plan.plays.len(), owners.collect())),
                 }
@@ -52,12 +55,19 @@ impl<'a> Plan<'a> {
                 owners.iter().filter(|member| going[**member]).map(move |member| Step { play, task, member: *member })
             });
             let is_done = |step: &Step| ledger.get(&plan, *step).is_some_and(|record| record.status == Status::Done);
-            stages.push(steps.filter(|step| !is_done(step) && !plan.has_moved(*step)).collect());
+            stages.push(
+                steps.filter(|step| !is_done(step) && !plan.has_moved(*step) && !plan.is_taken_over(*step)).collect(),
+            );
         }
         stages[0] = plan.needed_from_outside(&stages.concat(), |step| plan.task(step).when == When::Create)?.0;
         stages[0].sort_by_key(|step| (step.play, step.task, step.member));
         plan.link(&stages, &[], ledger)?;
         Ok(plan)
+    }
+
+    fn is_taken_over(&self, step: Step) -> bool {
+        let hook = (self.plays[step.play].play().name.clone(), self.task(step).name.clone());
+        self.member(step).moved_hooks.contains(&hook)
     }
 
     /// Whether a saved hook lives on under its name in a play that is new to the host, as when

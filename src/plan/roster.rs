@@ -1,6 +1,6 @@
 //! Who is who: the inventory's hosts matched with those in state, and those that have left.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,6 +23,10 @@ pub struct Member {
     pub replaces: Option<usize>,
     /// Terraform has just made it anew.
     pub is_rebuilt: bool,
+    /// The inventory still has it, but its machine was deleted outside Terraform.
+    pub has_vanished: bool,
+    /// By play and task, the hooks that another playbook has taken over.
+    pub moved_hooks: HashSet<(String, String)>,
 }
 
 /// The inventory's hosts in its order, then `local`, then those that have left.
@@ -35,7 +39,22 @@ pub struct Roster {
 
 impl Member {
     fn new(host: Arc<Host>) -> Self {
-        Self { host, saved: None, as_saved: None, hooks: None, has_left: false, replaces: None, is_rebuilt: false }
+        Self {
+            host,
+            saved: None,
+            as_saved: None,
+            hooks: None,
+            has_left: false,
+            replaces: None,
+            is_rebuilt: false,
+            has_vanished: false,
+            moved_hooks: HashSet::new(),
+        }
+    }
+
+    /// Its address may be another machine's by now.
+    pub fn is_gone(&self) -> bool {
+        self.has_left || self.has_vanished
     }
 
     pub fn row(&self) -> Option<i64> {
@@ -124,7 +143,7 @@ impl Roster {
 
         let staying =
             members.iter().filter(|member| !member.host.is_builtin()).filter_map(|member| member.saved.as_ref());
-        let origins: std::collections::HashSet<_> = staying.map(|saved| saved.description.origin.clone()).collect();
+        let origins: HashSet<_> = staying.map(|saved| saved.description.origin.clone()).collect();
         let (left, strangers): (Vec<_>, Vec<_>) =
             saved.into_iter().flatten().partition(|SavedHost { description: host, .. }| {
                 let is_ours =

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::Plan;
+use super::recognise::without_number;
 use crate::diagnostic::{Error, Result, error};
-use crate::playbook::{LocalExecSpec, PlaySpec, Playbook, Run, TaskRef, TaskSpec, When};
+use crate::playbook::{LocalExecSpec, Name, Play, PlaySpec, Playbook, Run, TaskRef, TaskSpec, When};
 use crate::secret;
 use crate::template::{self, Layer, Layers, Value};
 use crate::yaml::{Located, Text};
@@ -130,8 +131,27 @@ impl SavedHooks {
         }
     }
 
-    pub fn play_names(&self) -> impl Iterator<Item = &str> {
-        self.plays.iter().filter_map(|play| play["name"].as_str())
+    /// For each saved play, its position in today's playbook. Plays with no name that share their
+    /// hosts are numbered by position, so those go by their hooks.
+    pub(super) fn current_plays(&self, today: &Playbook) -> Vec<Option<usize>> {
+        let name = |saved: &Json| saved["name"].as_str().unwrap_or_default().to_owned();
+        let has_a_hook_of = |play: &Play, saved: &Json| {
+            let mut tasks = saved["tasks"].as_array().into_iter().flatten();
+            play.stem == Name::MadeUp(without_number(&name(saved)).0.into())
+                && tasks.any(|task| play.hooks().any(|(_, hook)| hook.name == name(task)))
+        };
+        let has_its_name = |play: &Play, saved: &Json| play.name == name(saved);
+        let has_both = |play: &Play, saved: &Json| has_its_name(play, saved) && has_a_hook_of(play, saved);
+        let mut current = vec![None; self.plays.len()];
+        for is_same in [&has_both as &dyn Fn(&Play, &Json) -> bool, &has_a_hook_of, &has_its_name] {
+            for (index, saved) in self.plays.iter().enumerate() {
+                let is_free = |position: &usize| !current.contains(&Some(*position));
+                let found =
+                    (0..today.plays.len()).filter(is_free).find(|position| is_same(&today.plays[*position], saved));
+                current[index] = current[index].or(found);
+            }
+        }
+        current
     }
 
     /// The saved plays, with their files unpacked into a temporary folder.

@@ -1,6 +1,7 @@
 //! Events to a live terminal, to plain lines or to JSON; and everything else that is printed.
 
 mod folded;
+pub mod going;
 pub mod graph;
 pub mod inventory;
 mod json;

@@ -20,7 +20,7 @@ impl Dispatcher<'_> {
             is_local: rendered.is_local,
         };
         let (doors, member) = (&*self.runner.doors, &self.plan.context.roster.members[door.member]);
-        let has_no_key = member.has_left
+        let has_no_key = member.is_gone()
             && !door.is_local
             && !member.host.connection.merged(&door.overlay).is_local()
             && doors.host_key(member).is_none();
@@ -73,7 +73,7 @@ impl Dispatcher<'_> {
                 self.finish(id, Finished::new(Outcome::Unknown, failure))
             }
             Attempt::Unreachable { failure, kind } => {
-                let finished = match matches!(kind, RefusalKind::NotUp | RefusalKind::Stranger) && member.has_left {
+                let finished = match matches!(kind, RefusalKind::NotUp | RefusalKind::Stranger) && member.is_gone() {
                     true => Finished::new(
                         Outcome::Skipped,
                         format!(

@@ -41,6 +41,7 @@ pub(super) struct Dispatcher<'a> {
     retired: Vec<Link>,
     workers: usize,
     is_unfinished: Vec<bool>,
+    ignored: Vec<Step>,
     failure: Option<Error>,
     level: Level,
     pub clock: Clock,
@@ -106,6 +107,7 @@ impl<'a> Dispatcher<'a> {
             retired: Vec::new(),
             workers,
             is_unfinished: vec![false; members.len()],
+            ignored: Vec::new(),
             failure: None,
             level: Level::Running,
         }
@@ -152,7 +154,12 @@ impl<'a> Dispatcher<'a> {
         // Connections are closed on the pool, and a local shell cleans up as it is closed.
         drop(sender);
         while self.scheduler.is_done() && messages.recv().is_ok() {}
-        Tally { is_unfinished: self.is_unfinished, has_work: self.has_work.contains(&true), failure: self.failure }
+        Tally {
+            is_unfinished: self.is_unfinished,
+            ignored: self.ignored,
+            has_work: self.has_work.contains(&true),
+            failure: self.failure,
+        }
     }
 
     fn receive(&mut self, messages: &Receiver<Message>) {
@@ -286,6 +293,7 @@ impl<'a> Dispatcher<'a> {
         let (step, label) = (self.step(id), self.label(id));
         if self.plan.task(step).may_fail && finished.outcome.is_failure() && finished.outcome != Outcome::Interrupted {
             finished.outcome = Outcome::Ignored;
+            self.ignored.push(step);
         }
         finished.duration = self.clock.end(id);
         self.active.remove(&id);

@@ -87,11 +87,11 @@ impl Doors {
         let route = (!connection.is_local())
             .then(|| self.network.route(&member.host.address, &connection, pin_name(member), self.as_local_user));
         let route = route.transpose().map_err(|failure| failure.context(&member.host.name))?;
-        let is_patient = self.manner == Manner::Patient && !member.has_left;
+        let is_patient = self.manner == Manner::Patient && !member.is_gone();
         let usual = connection.timeout().unwrap_or(PATIENT);
         Ok(Endpoint {
             name: member.host.name.clone(),
-            route: route.map(|route| Arc::new(if member.has_left { route.only_pinned() } else { route })),
+            route: route.map(|route| Arc::new(if member.is_gone() { route.only_pinned() } else { route })),
             patience: self.flags.timeout().unwrap_or(if is_patient { usual } else { usual.min(BRISK) }),
             waits_for_cloud_init: is_patient && connection.flag(Key::WaitForCloudInit).unwrap_or(true),
             connection,

@@ -21,7 +21,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::diagnostic::Error;
-use crate::plan::{Ledger, Plan};
+use crate::plan::{Ledger, Plan, Step};
 use crate::state::Store;
 pub use doors::{Doors, Manner};
 pub use event::{Event, Finished, Label, Outcome, Reporter, Silent};
@@ -64,6 +64,8 @@ pub struct Runner<'a> {
 pub struct Tally {
     /// For each member, whether one of its steps did not pass.
     pub is_unfinished: Vec<bool>,
+    /// Those that failed under `on_failure: continue`.
+    pub ignored: Vec<Step>,
     /// A preview found something to do.
     pub has_work: bool,
     /// State could not be written, which stopped the run.

@@ -1,6 +1,7 @@
 //! What has been done: an SQLite database in a folder, or a working copy of one kept in S3.
 
 mod database;
+mod departures;
 mod hosts;
 mod journal;
 mod lock;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use database::Database;
+pub use departures::Departure;
 pub use hosts::{Description, SavedHost, Scope};
 use journal::Journal;
 pub use logs::Log;
@@ -62,15 +64,15 @@ pub struct Locking<'a> {
 pub struct Store {
     database: Database,
     remote: Option<Remote>,
-    /// Pins of the shared state, for an ad-hoc command that keeps its own new ones locally.
-    shared_pins: Vec<Pin>,
+    /// The state in S3, for an ad-hoc command that keeps its own new pins locally.
+    shared: Option<Box<Store>>,
     journal: Journal,
     _lock: Option<std::fs::File>,
 }
 
 impl Store {
     fn new(database: Database) -> Self {
-        Self { database, remote: None, shared_pins: Vec::new(), journal: Journal::default(), _lock: None }
+        Self { database, remote: None, shared: None, journal: Journal::default(), _lock: None }
     }
 
     /// Takes no lock and changes nothing.
@@ -85,11 +87,17 @@ impl Store {
         Ok(Self::new(if database.is_current()? { database } else { database.scratch_copy()? }))
     }
 
+    /// For a preview: what is written to it from now on is not kept.
+    pub fn detach(&mut self) -> Result<()> {
+        self.database = self.database.scratch_copy()?;
+        Ok(())
+    }
+
     /// Takes no lock, and may write host keys and nothing else.
     pub fn for_pins(location: &Location) -> Result<Self> {
-        let shared_pins = if location.url.is_some() { Self::read(location)?.pins()? } else { Vec::new() };
+        let shared = if location.url.is_some() { Some(Box::new(Self::read(location)?)) } else { None };
         database::prepare_folder(&location.folder)?;
-        Ok(Self { shared_pins, ..Self::new(Database::open_or_create(&location.database_in(&location.folder))?) })
+        Ok(Self { shared, ..Self::new(Database::open_or_create(&location.database_in(&location.folder))?) })
     }
 
     pub fn write(location: &Location, locking: &Locking) -> Result<Self> {

@@ -40,7 +40,8 @@ impl Store {
                 })
             },
         )?;
-        Ok(self.shared_pins.iter().map(|pin| Pin { row: None, ..pin.clone() }).chain(own).collect())
+        let shared = self.shared.as_ref().map_or(Ok(Vec::new()), |shared| shared.pins())?;
+        Ok(shared.into_iter().map(|pin| Pin { row: None, ..pin }).chain(own).collect())
     }
 
     /// Replaces the pin at `row`, or adds one.

@@ -1,14 +1,19 @@
 //! What Terraform and OpenTofu know and emit: running them, their state, their plans.
 
 mod arguments;
+mod fate;
+mod kinds;
 mod machines;
+mod origins;
 mod plan;
 mod program;
 mod sensitive;
 mod snapshot;
 
 pub use arguments::Arguments;
+pub use fate::{Evidence, Fate, Subject};
+pub use kinds::{could_be_machine, names_no_host, words};
 pub use machines::{Machine, is_known_type, lasting_id, machines};
-pub use plan::SavedPlan;
+pub use plan::{Action, SavedPlan};
 pub use program::Program;
 pub use snapshot::{Resource, Snapshot};

@@ -1,160 +1,190 @@
-//! Which hosts a saved plan deletes.
-//!
-//! Outputs cannot tell: a replacement at the same address leaves them unchanged, and `moved`
-//! hides a host that lives on. So hosts are matched against the resources that go.
+//! A saved plan: what becomes of each resource, and of each output.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::machines::{ids, is_floating, is_machine};
-use super::snapshot::{Resource, Snapshot, items, take};
+use super::machines::{ids, is_floating, machines};
+use super::snapshot::{Resource, Snapshot, items, take, texts_in};
 use crate::diagnostic::{Result, error};
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Keep,
+    Delete,
+    Replace,
+    /// Terraform lets go of it, and it lives on.
+    Forget,
+    /// It was in the state, and the plan's refresh did not find it.
+    DeletedElsewhere,
+}
+
 pub struct SavedPlan {
-    /// Every resource before the plan, and whether the plan deletes it.
-    resources: Vec<(Resource, bool)>,
-    by_id: HashMap<String, Vec<usize>>,
-    by_value: HashMap<String, Vec<usize>>,
+    /// Every managed resource from before the plan. `actions` and the indexes go by position in it.
+    pub(super) resources: Vec<Resource>,
+    pub(super) actions: Vec<Action>,
+    pub(super) by_id: Index,
+    /// Machines of known types.
+    pub(super) by_address: Index,
+    pub(super) by_mention: Index,
+    /// What data sources hold; and those among them that read another root's state.
+    pub(super) looked_up: HashSet<String>,
+    pub(super) from_other_roots: HashSet<String>,
+    pub(super) outputs: HashMap<String, Output>,
+    pub(super) configuration: Value,
+    pub(super) is_destroy: bool,
     pub changes_anything: bool,
+    pub has_ephemeral_variables: bool,
+}
+
+pub(super) type Index = HashMap<String, Vec<usize>>;
+
+/// The texts in an output, and its keys.
+pub(super) struct Output {
+    pub before: HashSet<String>,
+    /// As far as they are known.
+    pub after: HashSet<String>,
+}
+
+fn actions(change: &Value) -> Vec<&str> {
+    change["actions"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+fn action(change: &Value) -> Action {
+    match actions(change)[..] {
+        ref all if all.contains(&"forget") => Action::Forget,
+        ["delete"] => Action::Delete,
+        ref all if all.contains(&"delete") => Action::Replace,
+        _ => Action::Keep,
+    }
+}
+
+/// Whether Terraform would ask before applying it.
+fn changes_anything(plan: &Value) -> bool {
+    let acts = |change: &Value| actions(change) != ["no-op"] || change["importing"].is_object();
+    let moves_or_acts = |entry: &Value| acts(&entry["change"]) || entry["previous_address"].is_string();
+    let has = |list: &str| plan[list].as_array().is_some_and(|list| !list.is_empty());
+    plan["applyable"] == true
+        || ["resource_drift", "action_invocations", "deferred_changes"].into_iter().any(has)
+        || plan["resource_changes"].as_array().is_some_and(|entries| entries.iter().any(moves_or_acts))
+        || plan["output_changes"].as_object().is_some_and(|changes| changes.values().any(acts))
 }
 
 impl SavedPlan {
-    pub fn read(mut plan: Value) -> Result<Self> {
+    /// `stored` is the state that the plan was made from, before any refresh.
+    pub fn read(mut plan: Value, stored: &Snapshot, is_destroy: bool) -> Result<Self> {
         if plan["errored"] == true {
             return Err(error!("Terraform's plan has errors, so nothing was run"));
         }
-        let acts = |change: &Value| {
-            change["actions"].as_array().is_some_and(|actions| actions.iter().any(|action| action != "no-op"))
-        };
-        let mut changes_anything = plan["output_changes"].as_object().is_some_and(|changes| changes.values().any(acts));
-        let mut resources = Vec::new();
-        for mut entry in items(take(&mut plan, "resource_changes")) {
-            let mut change = take(&mut entry, "change");
-            changes_anything |= acts(&change) || entry["previous_address"].is_string();
-            if entry["mode"] != "data"
-                && change["actions"].as_array().is_some_and(|actions| actions.contains(&"delete".into()))
-            {
-                resources.push((Resource::described(&entry, take(&mut change, "before")), true));
-            }
-        }
-        changes_anything |= plan["resource_drift"].as_array().is_some_and(|drift| !drift.is_empty());
-        let identity = |resource: &Resource| (resource.address.clone(), resource.is_deposed);
-        let deleted: HashSet<_> = resources.iter().map(|(resource, _)| identity(resource)).collect();
-        let prior = Snapshot::from_values(take(&mut take(&mut plan, "prior_state"), "values")).resources;
-        resources.extend(
-            prior
-                .into_iter()
-                .filter(|resource| !deleted.contains(&identity(resource)))
-                .map(|resource| (resource, false)),
-        );
-
-        let (mut by_id, mut by_value) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (index, (resource, _)) in
-            resources.iter().enumerate().filter(|(_, (resource, _))| !is_floating(&resource.kind))
-        {
-            ids(resource).into_iter().for_each(|id| by_id.entry(id).or_default().push(index));
-            let mut values = HashSet::new();
-            leaves(&resource.attributes, &mut values);
-            values.into_iter().for_each(|value| by_value.entry(value).or_default().push(index));
-        }
-        Ok(Self { resources, by_id, by_value, changes_anything })
-    }
-
-    /// Whether nothing at all is left afterwards.
-    pub fn deletes_everything(&self) -> bool {
-        !self.resources.is_empty() && self.resources.iter().all(|(_, deleted)| *deleted)
-    }
-
-    /// Whether the machine with this id, or else this address, is deleted or replaced.
-    pub fn deletes(&self, id: Option<&str>, address: &str) -> Result<bool> {
-        let found = id
-            .and_then(|id| self.by_id.get(id).or_else(|| self.by_value.get(id)))
-            .or_else(|| self.by_value.get(address));
-        let mut holders: Vec<_> = found.into_iter().flatten().map(|index| &self.resources[*index]).collect();
-        // A DNS record holds its machine's address too, and a deposed object its successor's.
-        for prefer in [|r: &Resource| is_machine(&r.kind), |r: &Resource| !r.is_deposed] {
-            if holders.iter().any(|(resource, _)| prefer(resource)) {
-                holders.retain(|(resource, _)| prefer(resource));
-            }
-        }
-        match [true, false].map(|goes| holders.iter().find(|(_, deleted)| *deleted == goes)) {
-            [Some((going, _)), Some((staying, _))] => Err(error!(
-                "cannot tell whether the plan removes it: {} goes, {} stays, and both mention it",
-                going.address, staying.address
-            )
-            .hint("give the host its machine's `id`, in the output or in inventory.yml")),
-            [going, _] => Ok(going.is_some()),
-        }
-    }
-}
-
-fn leaves(value: &Value, found: &mut HashSet<String>) {
-    const LONGEST_ID: usize = 512;
-    match value {
-        Value::String(text) if text.len() <= LONGEST_ID => {
-            found.insert(text.clone());
-            // Static addresses are often written with their prefix length.
-            found.extend(
-                text.split_once('/')
-                    .filter(|(ip, _)| ip.parse::<std::net::IpAddr>().is_ok())
-                    .map(|(ip, _)| ip.to_owned()),
-            );
-        }
-        Value::Array(items) => items.iter().for_each(|item| leaves(item, found)),
-        Value::Object(fields) => fields.values().for_each(|field| leaves(field, found)),
-        _ => {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::Value;
-
-    use super::SavedPlan;
-
-    fn sample(name: &str) -> Value {
-        let path = format!("{}/tests/fixtures/plans/{name}", env!("CARGO_MANIFEST_DIR"));
-        serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
-    }
-
-    /// The hosts of `output.json` that a plan removes: by id where an output has one, else by address.
-    fn going(plan: &str, outputs: &str) -> String {
-        let (plan, outputs) = (SavedPlan::read(sample(&format!("plan-{plan}.json"))).unwrap(), sample(outputs));
-        let mut hosts = vec![
-            ("cbd".to_owned(), outputs["cbd_host"]["value"].clone()),
-            ("vm".into(), outputs["floating_host"]["value"].clone()),
-        ];
-        hosts.extend(outputs["web_objects"]["value"].as_object().unwrap().clone());
-        let pool = outputs["pool_ips"]["value"].as_array().unwrap().iter().enumerate();
-        hosts.extend(pool.map(|(index, ip)| (format!("pool{index}"), serde_json::json!({"ip": ip}))));
-        hosts.retain(|(_, host)| plan.deletes(host["id"].as_str(), host["ip"].as_str().unwrap()).unwrap());
-        hosts.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" ")
-    }
-
-    #[test]
-    fn each_plan_removes_the_hosts_that_it_should() {
-        let answers = [
+        let changes_anything = changes_anything(&plan);
+        let configuration = take(&mut take(&mut plan, "configuration"), "root_module");
+        let mut declared = configuration["variables"].as_object().into_iter().flat_map(|variables| variables.keys());
+        let has_ephemeral_variables = declared.any(|name| plan["variables"].get(name).is_none());
+        let prior_values = take(&mut take(&mut plan, "prior_state"), "values");
+        let (looked_up, from_other_roots) = data_values(&prior_values["root_module"]);
+        let changes = take(&mut plan, "resource_changes");
+        let (resources, actions): (Vec<_>, Vec<_>) = resources(changes, prior_values, stored).into_iter().unzip();
+        let output = |(name, value): (&String, &Value)| {
+            let after = &plan["output_changes"][name]["after"];
+            // A targeted plan says nothing of the outputs that it leaves alone.
+            let is_untouched = !is_destroy && plan["output_changes"].get(name).is_none();
             (
-                "",
-                "create no-op refresh-only scale-up replace-floating-ip-only update-unknown output-only moved forget after-destroy-target",
-            ),
-            ("b", "replace-flag replace-trigger tainted replace-target destroy-target"),
-            ("c pool2", "scale-down"),
-            ("pool1 pool2", "scale-down-middle"),
-            ("c", "scale-down-and-up"),
-            ("cbd", "replace-cbd"),
-            ("vm", "replace-behind-floating-ip"),
-            ("cbd vm a b c pool0 pool1 pool2", "destroy"),
-        ];
-        for (answer, plans) in answers {
-            plans.split(' ').for_each(|plan| assert_eq!(going(plan, "output.json"), answer, "{plan}"));
-        }
-        assert_eq!(going("deposed", "deposed-output.json"), "cbd");
+                name.clone(),
+                Output { before: listed_in(value), after: listed_in(if is_untouched { value } else { after }) },
+            )
+        };
+        let mut saved = Self {
+            outputs: stored.outputs.iter().map(output).collect(),
+            resources,
+            actions,
+            by_id: Index::new(),
+            by_address: Index::new(),
+            by_mention: Index::new(),
+            looked_up,
+            from_other_roots,
+            configuration,
+            is_destroy,
+            changes_anything,
+            has_ephemeral_variables,
+        };
+        saved.build_indexes();
+        Ok(saved)
     }
 
-    #[test]
-    fn errored_plan_is_refused() {
-        assert!(SavedPlan::read(sample("plan-errored.json")).is_err());
+    fn build_indexes(&mut self) {
+        let mut positions = HashMap::new();
+        for (index, resource) in self.resources.iter().enumerate().filter(|(_, one)| !is_floating(&one.kind)) {
+            for id in ids(resource) {
+                self.by_id.entry(id).or_default().push(index);
+            }
+            for text in texts_in(&resource.attributes) {
+                self.by_mention.entry(text).or_default().push(index);
+            }
+            positions.insert((&resource.address, resource.is_deposed), index);
+        }
+        for machine in machines(&self.resources) {
+            for alias in machine.aliases {
+                self.by_address.entry(alias).or_default().push(positions[&(&machine.resource.address, false)]);
+            }
+        }
     }
+
+    /// Whether it is a destroy after which nothing at all is left.
+    pub fn destroys_everything(&self) -> bool {
+        let goes = |action: &Action| matches!(action, Action::Delete | Action::DeletedElsewhere);
+        self.is_destroy && !self.actions.is_empty() && self.actions.iter().all(goes)
+    }
+}
+
+fn resources(changes: Value, prior_values: Value, stored: &Snapshot) -> Vec<(Resource, Action)> {
+    let mut resources = Vec::new();
+    let mut addresses = HashSet::new();
+    for mut entry in items(changes).filter(|entry| entry["mode"] != "data") {
+        let mut change = take(&mut entry, "change");
+        if change["before"].is_object() {
+            let resource = Resource::described(&entry, take(&mut change, "before"));
+            addresses
+                .extend(entry["previous_address"].as_str().map(|address| (address.to_owned(), resource.is_deposed)));
+            addresses.insert((resource.address.clone(), resource.is_deposed));
+            resources.push((resource, action(&change)));
+        }
+    }
+    for resource in Snapshot::from_values(prior_values).resources {
+        if addresses.insert((resource.address.clone(), resource.is_deposed)) {
+            resources.push((resource, Action::Keep));
+        }
+    }
+    // A destroy's plan does not list drift, so what has gone shows only by its absence.
+    let kind_and_ids =
+        |resource: &Resource| ids(resource).into_iter().map(|id| (resource.kind.clone(), id)).collect::<Vec<_>>();
+    let found: HashSet<_> = resources.iter().flat_map(|(resource, _)| kind_and_ids(resource)).collect();
+    for resource in &stored.resources {
+        let is_found = kind_and_ids(resource).iter().any(|id| found.contains(id));
+        if !is_found && !addresses.contains(&(resource.address.clone(), resource.is_deposed)) {
+            resources.push((resource.clone(), Action::DeletedElsewhere));
+        }
+    }
+    resources
+}
+
+fn listed_in(output: &Value) -> HashSet<String> {
+    let mut texts = texts_in(output);
+    texts.extend(output.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));
+    texts
+}
+
+fn data_values(root: &Value) -> (HashSet<String>, HashSet<String>) {
+    let (mut all, mut from_other_roots) = (HashSet::new(), HashSet::new());
+    let mut modules = vec![root];
+    while let Some(module) = modules.pop() {
+        modules.extend(module["child_modules"].as_array().into_iter().flatten());
+        for source in module["resources"].as_array().into_iter().flatten().filter(|one| one["mode"] == "data") {
+            let texts = texts_in(&source["values"]);
+            if source["type"] == "terraform_remote_state" || source["type"] == "tfe_outputs" {
+                from_other_roots.extend(texts.iter().cloned());
+            }
+            all.extend(texts);
+        }
+    }
+    (all, from_other_roots)
 }

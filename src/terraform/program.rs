@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use super::{SavedPlan, Snapshot};
+use super::Snapshot;
 use crate::diagnostic::{Error, Result, error};
 
 #[derive(Clone)]
@@ -81,8 +81,8 @@ impl Program {
         Snapshot::read(self.read_json(&["state", "pull"]).or_else(|_| self.read_json(&["output", "-json"]))?)
     }
 
-    pub fn show_plan(&self, file: &Path) -> Result<SavedPlan> {
-        SavedPlan::read(self.read_json(&["show", "-json", &file.to_string_lossy()])?)
+    pub fn show_plan(&self, file: &Path) -> Result<Value> {
+        self.read_json(&["show", "-json", &file.to_string_lossy()])
     }
 
     /// Runs with its output shown. It has a process group of its own, so that a Ctrl-C reaches

@@ -1,8 +1,12 @@
 //! Outputs and resources, from any of the JSON forms in which Terraform gives them.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::machines::{ids, lasting_id};
+use super::origins::without_indexes;
 use super::sensitive;
 use crate::diagnostic::{Error, Result, error};
 
@@ -20,6 +24,7 @@ pub struct Snapshot {
 }
 
 /// One instance of a managed resource.
+#[derive(Clone)]
 pub struct Resource {
     /// As Terraform prints it: `module.vm[0].aws_instance.this["a"]`.
     pub address: String,
@@ -140,6 +145,20 @@ impl Snapshot {
 }
 
 impl Resource {
+    /// Whether this is the very object that had that id, wherever it has moved since.
+    pub fn has_id(&self, id: &str) -> bool {
+        ids(self).iter().any(|own| lasting_id(own) == lasting_id(id))
+    }
+
+    /// Whether that address is of the same `resource` block.
+    pub fn is_sibling_of(&self, address: &str) -> bool {
+        without_indexes(&self.address) == without_indexes(address)
+    }
+
+    pub fn mentions(&self, text: &str) -> bool {
+        texts_in(&self.attributes).contains(text)
+    }
+
     /// From an entry of `show -json`, for a state or a plan.
     pub(super) fn described(entry: &Value, attributes: Value) -> Self {
         Self {
@@ -167,4 +186,25 @@ pub(super) fn items(list: Value) -> impl Iterator<Item = Value> {
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
+}
+
+/// The texts in a value that could be an id or an address.
+pub(super) fn texts_in(value: &Value) -> HashSet<String> {
+    const LONGEST_ID: usize = 512;
+    let mut found = HashSet::new();
+    let mut values = vec![value];
+    while let Some(value) = values.pop() {
+        match value {
+            Value::String(text) if text.len() <= LONGEST_ID => {
+                found.insert(text.clone());
+                // Static addresses are often written with their prefix length.
+                let address = text.split_once('/').filter(|(ip, _)| ip.parse::<std::net::IpAddr>().is_ok());
+                found.extend(address.map(|(ip, _)| ip.to_owned()));
+            }
+            Value::Array(items) => values.extend(items),
+            Value::Object(fields) => values.extend(fields.values()),
+            _ => {}
+        }
+    }
+    found
 }

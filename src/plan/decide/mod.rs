@@ -224,7 +224,7 @@ impl<'a> Decider<'a> {
         let Some(record) = record else {
             return Some(
                 match () {
-                    () if self.plan.is_destroy && member.has_left => "the host has left",
+                    () if self.plan.is_destroy && member.is_gone() => "the host has left",
                     () if self.plan.is_destroy => "the host is going",
                     () if member.replaces.is_some() || member.is_rebuilt => "host replaced",
                     () if member.is_leaving() => "its destroy hooks have run",

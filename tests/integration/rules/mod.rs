@@ -10,4 +10,5 @@ mod predictions;
 mod secrets;
 mod text;
 mod unnamed;
+mod who_goes;
 mod writes;

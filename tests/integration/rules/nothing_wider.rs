@@ -1,5 +1,6 @@
 //! Nothing is done that is wider than what was asked.
 
+use super::who_goes::applied;
 use crate::support::Lab;
 
 #[test]
@@ -100,4 +101,27 @@ fn sudo_that_fails_without_a_word_is_tried_once() {
         lab.run("apply --connect-timeout 2s").exits(1).says("cannot become root on a: sudo ended");
         assert_eq!((lab.read("calls").as_str(), lab.path("homes/a/ran").exists()), ("called\n", false));
     }
+}
+
+#[test]
+fn auto_approve_is_false_in_each_of_gos_spellings() {
+    let lab = applied("");
+    for value in ["0", "f", "F", "False", "FALSE"] {
+        lab.run(&format!("tf destroy -- -auto-approve={value}")).exits(2).says("needs a confirmation");
+    }
+    lab.run("tf destroy -- -auto-approve=no").exits(2).says("takes true or false");
+    lab.run("tf destroy -- -auto-approve=T").ok().says("2 destroyed");
+}
+
+#[test]
+fn plan_that_only_imports_or_invokes_is_asked_about() {
+    let lab = applied("");
+    // Only Terraform has actions, so its entry is added to a real plan of OpenTofu's.
+    let invocation = r#"s/^{/{"action_invocations": [{"address": "action.x.y"}], /"#;
+    lab.write("invoking", format!("#!/bin/sh\n[ $1 = show ] || exec tofu \"$@\"\ntofu \"$@\" | sed '{invocation}'"));
+    lab.sh("chmod +x invoking");
+    lab.run("tf apply --tf-bin ./invoking").exits(2).says("needs a confirmation");
+    lab.run("tf apply").ok();
+    lab.write("infra/new.tf", "resource \"terraform_data\" \"x\" {}\nimport {\n to = terraform_data.x\n id = \"x\"\n}");
+    lab.run("tf apply").exits(2).says("1 to import, 0 to add, 0 to change").says("needs a confirmation");
 }

@@ -1,0 +1,203 @@
+//! An apply: the hooks of the hosts that have left, and then the create-time tasks.
+
+use std::collections::{HashMap, HashSet};
+
+use super::adhoc;
+use super::hooks::{self, Farewell, Going, HostKey, host_key};
+use super::job::Job;
+use super::lifecycle::{Lifecycle, Standing, in_order_of_hooks, save_rewrites};
+use super::validate::check;
+use crate::diagnostic::Result;
+use crate::plan::{Member, Plan, SavedHooks};
+use crate::report;
+use crate::run::{Doors, Manner, Mode};
+use crate::state::{Scope, Store};
+use crate::text::fold_names;
+
+impl Lifecycle<'_> {
+    pub fn configure(&mut self, job: &mut Job, departed: Going) -> Result<()> {
+        let mut held = self.undecided.clone();
+        self.going = departed;
+        let unfinished = self.see_off(job)?;
+        for (index, member) in self.roster.members.iter().enumerate() {
+            if member.replaces.is_some_and(|old| unfinished.contains(&host_key(&self.roster.members[old]))) {
+                held.insert(index, "the destroy hooks of the host that it replaces have not finished".into());
+            }
+        }
+        if unfinished.is_empty() && !job.is_preview() {
+            self.name_hooks_left_to_other_playbooks(job)?;
+        }
+        if !self.roster.strangers.is_empty() {
+            let names: Vec<_> = self.roster.strangers.iter().map(|saved| &saved.description.name).collect();
+            job.notice(&format!(
+                "state also holds {}, which this source cannot be taken to have lost: no hook runs. `landfall state forget` drops them",
+                fold_names(&names)
+            ));
+        }
+        if job.signals.is_stopping() { Ok(()) } else { self.create(job, &held) }
+    }
+
+    /// Runs the hooks that any playbook has for the hosts that have left this one, and forgets those hosts.
+    fn see_off(&mut self, job: &mut Job) -> Result<HashSet<HostKey>> {
+        if self.going.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let mut others = self.others(&job.store)?;
+        for other in &mut others {
+            other.going = self.departed_also_from(other);
+        }
+        self.check_create(&job.store)?;
+        let must_ask = !self.project.flags.auto_approve && !job.is_preview();
+        let mut lifecycles = in_order_of_hooks(self, &mut others);
+        let mut farewell = Farewell::of(&mut lifecycles, &job.store)?;
+        // They are not lost, so they are no reason to fail a run that has no hooks of its own.
+        if must_ask && !report::can_ask() && farewell.hooks().all(|hook| hook.is_of_other_playbook) {
+            lifecycles.retain(|lifecycle| lifecycle.standing == Standing::Given);
+            farewell = Farewell::of(&mut lifecycles, &job.store)?;
+        }
+        if !job.is_preview() {
+            report::going::list(&farewell.hosts, job.is_json);
+        }
+        if must_ask && farewell.hooks().next().is_some() {
+            report::confirm("Run these destroy hooks?", &|| job.signals.has_come())?;
+        }
+        let unfinished = hooks::run_all(&mut lifecycles, job)?;
+        // One departed host's hook may need the results of another.
+        if unfinished.is_empty() && !job.is_preview() {
+            for lifecycle in lifecycles {
+                lifecycle.forget_going(&mut job.store)?;
+            }
+        }
+        Ok(unfinished)
+    }
+
+    fn name_hooks_left_to_other_playbooks(&self, job: &mut Job) -> Result<()> {
+        for scope in self.project.scopes(&job.store, None)?.iter().filter(|scope| scope.id != self.scope.id) {
+            let roster = self.project.roster(job.store.hosts(scope)?, &[]);
+            let departed = roster.members[roster.departed()].iter();
+            let with_hooks = departed.filter(|member| member.saved.as_ref().is_some_and(|saved| saved.hooks.is_some()));
+            let names = fold_names(&with_hooks.map(|member| &member.host.name).collect::<Vec<_>>());
+            if !names.is_empty() {
+                job.notice(&format!(
+                    "warning: {} may have hooks to run for {names}, which the inventory lacks: apply it too",
+                    scope.playbook
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `held` are the members that must not start, and why.
+    fn create(&self, job: &mut Job, held: &HashMap<usize, String>) -> Result<()> {
+        let (members, in_limit) = (&self.roster.members, self.in_limit()?);
+        let present: Vec<_> =
+            (0..=self.roster.local).filter(|index| in_limit[*index] && !held.contains_key(index)).collect();
+        let context = self.context();
+        let (mut ledger, mut recognition) = self.ledger(&context, &job.store)?;
+        for member in present.iter().filter(|index| members[**index].is_leaving()) {
+            ledger.clear(*member);
+        }
+        let is_at_stake = |member: &usize| present.contains(member) && !members[*member].is_leaving();
+        if let Some((_, doubt)) = recognition.doubts.iter().find(|(member, _)| is_at_stake(member)) {
+            return Err(doubt.clone());
+        }
+        let plan = Plan::create(&context, &in_limit, &ledger)?;
+        let mut doors = self.doors(&job.store, job.manner())?;
+        check(&plan, &doors)?;
+        self.warn_of_dropped_hooks(job, &plan, &present);
+        let mut rows: Vec<_> = members.iter().map(Member::row).collect();
+        if job.is_preview() {
+            return job.run(&plan, ledger, &mut doors, &rows, held).map(drop);
+        }
+        recognition.rewrites.retain(|rewrite| !members[rewrite.member].has_left);
+        save_rewrites(&mut job.store, &self.roster, &recognition.rewrites)?;
+        self.remember(&mut job.store, &plan, &mut doors, &present, &mut rows)?;
+        let tally = job.run(&plan, ledger, &mut doors, &rows, held)?;
+        if job.signals.is_stopping() {
+            return Ok(());
+        }
+        let finished: Vec<_> = present.into_iter().filter(|index| !tally.is_unfinished[*index]).collect();
+        self.pin_keys_for_hooks(job, &plan, &mut doors, finished, &rows)
+    }
+
+    fn warn_of_dropped_hooks(&self, job: &mut Job, plan: &Plan, present: &[usize]) {
+        for cast in plan.plays.iter().filter(|cast| cast.play().hooks().next().is_some()) {
+            let play = &cast.play().name;
+            let was_covered =
+                |member: &&Member| member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(play));
+            let uncovered =
+                present.iter().filter(|index| !cast.covers(**index)).map(|index| &self.roster.members[*index]);
+            let names: Vec<_> = uncovered.filter(was_covered).map(|member| &member.host.name).collect();
+            if !names.is_empty() {
+                job.notice(&format!(
+                    "warning: the play `{play}` no longer covers {}, and once this is applied its hooks will not run there",
+                    fold_names(&names)
+                ));
+            }
+        }
+    }
+
+    /// Saves each host with its hooks, before its first step.
+    fn remember(
+        &self,
+        store: &mut Store,
+        plan: &Plan,
+        doors: &mut Doors,
+        present: &[usize],
+        rows: &mut [Option<i64>],
+    ) -> Result<()> {
+        let groups: indexmap::IndexSet<_> =
+            self.scope.groups.iter().chain(self.project.inventory.groups.keys()).cloned().collect();
+        let mut scope = Scope { groups: groups.into_iter().collect(), ..self.scope.clone() };
+        store.save_scope(&mut scope)?;
+        store.begin_run(&scope, "apply");
+        let hooks = SavedHooks::of(plan).map(|hooks| store.save_hooks(&hooks)).transpose()?;
+        for index in present.iter().copied() {
+            let (member, mut saved) = (&self.roster.members[index], self.describe(plan, doors, index, hooks.clone()));
+            if saved.description.plays.is_empty() && member.saved.is_none() {
+                continue;
+            }
+            if member.is_leaving() {
+                store.clear_records(saved.row)?;
+            }
+            if member.saved.as_ref() != Some(&saved) {
+                store.save_host(&scope, &mut saved)?;
+            }
+            rows[index] = Some(saved.row);
+            doors.save_pin(store, &self.roster, index)?;
+        }
+        store.drop_unused_hooks()?;
+        store.commit()
+    }
+
+    /// Remote hooks run on a departed host only by its key, so that is needed even if no step was.
+    fn pin_keys_for_hooks(
+        &self,
+        job: &mut Job,
+        plan: &Plan,
+        doors: &mut Doors,
+        mut keyless: Vec<usize>,
+        rows: &[Option<i64>],
+    ) -> Result<()> {
+        let members = &self.roster.members;
+        let has_remote_hooks = |index: usize| {
+            let mut hooks = plan.plays.iter().filter(|cast| cast.covers(index)).flat_map(|cast| cast.play().hooks());
+            hooks.any(|(_, hook)| !hook.is_local() && hook.delegate_to.is_none())
+        };
+        let is_keyless = |doors: &Doors, index: usize| {
+            !members[index].host.connection.is_local() && doors.host_key(&members[index]).is_none()
+        };
+        keyless.retain(|index| is_keyless(doors, *index) && has_remote_hooks(*index));
+        if job.options.mode == Mode::Adopt {
+            doors.manner = Manner::Brisk;
+        }
+        adhoc::touch(self.project, job, &self.roster, doors, &keyless)?;
+        doors.save_learned(&mut job.store, &self.roster, rows)?;
+        keyless.retain(|index| is_keyless(doors, *index));
+        if !keyless.is_empty() {
+            let names = fold_names(&keyless.iter().map(|index| &members[*index].host.name).collect::<Vec<_>>());
+            job.notice(&format!("warning: {names} could not be reached to pin a host key; until an apply does, remote hooks are skipped if they leave"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! Puts each host of each playbook to Terraform's plan, and stops where the answer is unknown.
+
+use indexmap::IndexMap;
+
+use super::hooks::{HostKey, Reason, host_key};
+use super::job::Job;
+use super::lifecycle::{Lifecycle, Standing};
+use crate::diagnostic::{Error, Result, error};
+use crate::plan::Member;
+use crate::state::{Departure, SavedHost, Store};
+use crate::terraform::{Action, Evidence, Fate, SavedPlan, Subject};
+
+/// Sets each lifecycle's `going`. Returns the machines that the plan deletes or lets go of.
+pub fn decide(
+    plan: &SavedPlan,
+    given: &mut Lifecycle,
+    others: &mut [Lifecycle],
+    job: &mut Job,
+) -> Result<Vec<Departure>> {
+    let mut departures = IndexMap::new();
+    given.going = given.departed()?;
+    given.follow_plan(plan, &job.store, &mut departures)?;
+    for other in others {
+        other.going = given.departed_also_from(other);
+        other.follow_plan(plan, &job.store, &mut departures)?;
+    }
+    for Departure { name, resource, .. } in departures.values().filter(|departure| departure.is_released) {
+        job.notice(&format!("{name} gets no hooks: Terraform forgets {resource}, and the machine stays"));
+    }
+    Ok(departures.into_values().collect())
+}
+
+fn subject(member: &Member) -> Subject<'_> {
+    let host = &member.host;
+    Subject {
+        name: &host.name,
+        id: host.id.as_deref(),
+        address: &host.address,
+        outputs: &host.outputs,
+        is_from_terraform: host.is_from_terraform,
+    }
+}
+
+impl Lifecycle<'_> {
+    fn follow_plan(
+        &mut self,
+        plan: &SavedPlan,
+        store: &Store,
+        departures: &mut IndexMap<HostKey, Departure>,
+    ) -> Result<()> {
+        self.adopt_strangers_in(plan);
+        let in_limit = self.in_limit()?;
+        let mut unknown = Vec::new();
+        for (index, member) in self.roster.members.iter().enumerate() {
+            // Another playbook owes hooks only to the hosts that it was applied to.
+            let is_undecided = self.undecided.contains_key(&index) && member.has_left && member.host.id.is_none();
+            if is_undecided || (self.standing != Standing::Given && member.saved.is_none()) {
+                continue;
+            }
+            if member.host.is_builtin() {
+                if plan.destroys_everything() && in_limit[index] {
+                    self.going.insert(index, Reason::Teardown);
+                }
+                continue;
+            }
+            match plan.fate(&subject(member)) {
+                Fate::Goes(evidence) if !in_limit[index] => {
+                    return Err(error!(
+                        "{evidence}, and its host {} is outside --limit, so nothing was run",
+                        member.host.name
+                    )
+                    .hint("widen the limit, or narrow the plan with -target"));
+                }
+                Fate::Goes(evidence) => {
+                    departures.insert(host_key(member), self.departure(member, &evidence));
+                    self.going.insert(index, Reason::Plan(evidence));
+                }
+                Fate::Released(evidence) => {
+                    departures.insert(host_key(member), self.departure(member, &evidence));
+                    self.going.remove(&index);
+                }
+                Fate::Unknown { why, may_be_replaced } if in_limit[index] && !member.has_left => {
+                    unknown.push((index, why, may_be_replaced));
+                }
+                Fate::Unknown { .. } | Fate::Stays => {}
+            }
+        }
+        for (index, reason) in &self.going {
+            self.roster.members[*index].has_vanished =
+                matches!(reason, Reason::Plan(evidence) if evidence.action == Action::DeletedElsewhere);
+        }
+        self.refuse_to_guess(unknown, store)
+    }
+
+    /// A host that only state knows is ours if the plan has its machine.
+    fn adopt_strangers_in(&mut self, plan: &SavedPlan) {
+        let is_in_plan = |SavedHost { description: host, .. }: &SavedHost| {
+            let (id, is_from_terraform) = (host.id.as_deref(), host.is_from_terraform);
+            let subject = Subject { name: &host.name, id, address: &host.address, outputs: &[], is_from_terraform };
+            matches!(plan.fate(&subject), Fate::Goes(_) | Fate::Released(_))
+        };
+        let project = self.project;
+        self.roster.adopt_strangers(is_in_plan, &project.inventory, &project.source.folder, &project.connection);
+    }
+
+    /// Not knowing matters only to a host with hooks to run, or with records that a new machine must not have.
+    fn refuse_to_guess(&mut self, unknown: Vec<(usize, String, bool)>, store: &Store) -> Result<()> {
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        let mut is_unknown = vec![false; self.roster.members.len()];
+        for (index, ..) in &unknown {
+            is_unknown[*index] = true;
+        }
+        self.recall(store)?;
+        let with_hooks = self.members_with_hooks(&is_unknown, store)?;
+        for (index, why, may_be_replaced) in unknown {
+            let member = &self.roster.members[index];
+            if with_hooks.contains(&index) || (may_be_replaced && member.saved.is_some() && !member.is_leaving()) {
+                return Err(cannot_tell(&member.host.name, &why));
+            }
+        }
+        Ok(())
+    }
+
+    fn departure(&self, member: &Member, evidence: &Evidence) -> Departure {
+        let host = member.host.identity();
+        Departure {
+            name: host.name.to_owned(),
+            id: host.id.map(str::to_owned),
+            address: host.address.to_owned(),
+            port: host.port,
+            lineage: self.project.source.snapshot().and_then(|snapshot| snapshot.lineage.clone()),
+            resource: evidence.resource.clone(),
+            kind: evidence.kind.clone(),
+            resource_id: evidence.resource_id.clone(),
+            is_released: evidence.action == Action::Forget,
+        }
+    }
+}
+
+fn cannot_tell(host: &str, why: &str) -> Error {
+    let name = crate::text::quote(host);
+    error!("cannot tell whether the plan removes {host}: {why}. Nothing was run")
+        .hint("give the host its machine's `id`, in the output or in inventory.yml")
+        .also_hint(format!(
+            "or, if it goes, run `landfall destroy --limit {name}` first; if it stays, leave it out with --limit"
+        ))
+}

@@ -1,0 +1,124 @@
+use serde_json::{Value, json};
+
+use super::{Fate, SavedPlan, Subject};
+use crate::terraform::Snapshot;
+
+fn sample(name: &str) -> Value {
+    let path = format!("{}/tests/fixtures/plans/{name}", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+/// The hosts of a state that a plan removes: by id where an output has one, else by address.
+fn going(plan: &str, state: &str) -> String {
+    let stored = Snapshot::read(sample(state)).unwrap();
+    let plan = SavedPlan::read(sample(&format!("plan-{plan}.json")), &stored, plan.starts_with("destroy")).unwrap();
+    let outputs = &stored.outputs;
+    let mut hosts =
+        vec![("cbd".to_owned(), outputs["cbd_host"].clone()), ("vm".into(), outputs["floating_host"].clone())];
+    hosts.extend(outputs["web_objects"].as_object().unwrap().clone());
+    let pool = outputs["pool_ips"].as_array().unwrap().iter().enumerate();
+    hosts.extend(pool.map(|(index, ip)| (format!("pool{index}"), json!({"ip": ip}))));
+    hosts.retain(|(_, host)| {
+        let (id, address) = (host["id"].as_str(), host["ip"].as_str().unwrap());
+        let fate = plan.fate(&Subject { name: "web", id, address, outputs: &[], is_from_terraform: true });
+        assert!(!matches!(fate, Fate::Unknown { .. }), "{fate:?}");
+        matches!(fate, Fate::Goes(_))
+    });
+    hosts.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn each_plan_removes_the_hosts_that_it_should() {
+    let answers = [
+        ("", "no-op refresh-only scale-up replace-floating-ip-only update-unknown output-only moved forget"),
+        ("b", "replace-flag replace-trigger tainted replace-target destroy-target"),
+        ("c pool2", "scale-down"),
+        ("pool1 pool2", "scale-down-middle"),
+        ("c", "scale-down-and-up"),
+        ("cbd", "replace-cbd"),
+        ("vm", "replace-behind-floating-ip"),
+        ("cbd vm a b c pool0 pool1 pool2", "destroy"),
+    ];
+    for (answer, plans) in answers {
+        for plan in plans.split(' ') {
+            assert_eq!(going(plan, "terraform.tfstate"), answer, "{plan}");
+        }
+    }
+    assert_eq!(going("deposed", "deposed.tfstate"), "cbd");
+    // These two start from other states, of which only the outputs matter here.
+    assert_eq!([going("create", "output.json"), going("after-destroy-target", "output.json")], ["", ""]);
+}
+
+#[test]
+fn errored_plan_is_refused() {
+    assert!(SavedPlan::read(sample("plan-errored.json"), &Snapshot::default(), false).is_err());
+}
+
+const ADDRESS: &str = "192.0.2.1";
+
+/// The fate of a host at `ADDRESS`, from the output `web`, which refers to `reference`. Each resource
+/// is an address, its actions or `data`, and its attributes.
+fn fate(id: Option<&str>, reference: &str, is_listed_after: bool, resources: &[(&str, &str, Value)]) -> String {
+    let entry = |(address, actions, values): &(&str, &str, Value)| {
+        let kind = address.rsplit('.').nth(1).unwrap();
+        let mode = if *actions == "data" { "data" } else { "managed" };
+        let change = json!({"actions": actions.split(' ').collect::<Vec<_>>(), "before": values});
+        json!({"address": address, "type": kind, "mode": mode, "values": values, "change": change})
+    };
+    let entries: Vec<_> = resources.iter().map(entry).collect();
+    let inner = json!({"outputs": {"ip": {"expression": {"references": ["x_box.a.ip", "x_box.a"]}}}});
+    let plan = json!({
+        "resource_changes": entries,
+        "prior_state": {"values": {"root_module": {"resources": entries}}},
+        "output_changes": {"web": {"after": is_listed_after.then_some(ADDRESS)}},
+        "configuration": {"root_module": {
+            "outputs": {"web": {"expression": {"references": [reference]}}},
+            "module_calls": {"m": {"module": inner}},
+        }},
+    });
+    let stored = Snapshot::read(json!({"web": {"value": ADDRESS}})).unwrap();
+    let host = Subject { name: "web", id, address: ADDRESS, outputs: &[], is_from_terraform: true };
+    match SavedPlan::read(plan, &stored, false).unwrap().fate(&host) {
+        Fate::Stays => "stays".into(),
+        Fate::Goes(evidence) | Fate::Released(evidence) => evidence.to_string(),
+        Fate::Unknown { .. } => "unknown".into(),
+    }
+}
+
+#[test]
+fn only_a_hosts_own_machine_decides_its_fate() {
+    let holds = || json!({"id": "own", "ip": ADDRESS});
+    let instance = |actions| ("aws_instance.a", actions, json!({"id": "i-1", "public_ip": ADDRESS}));
+    let rule = |actions| ("terraform_data.rule", actions, json!({"input": [format!("{ADDRESS}/32")]}));
+    let other_root = ("data.terraform_remote_state.r", "data", json!({"outputs": {"id": "i-1", "ip": ADDRESS}}));
+    let power = ("aws_ec2_instance_state.a", "delete", json!({"id": "i-1"}));
+    let neighbour = ("aws_instance.b", "delete", json!({"id": "i-2", "tags": {"peer": ADDRESS, "of": "i-1"}}));
+    let cases = [
+        (Some("i-1"), "var.x", true, vec![instance("delete create")], "aws_instance.a is replaced"),
+        (None, "local.x", false, vec![instance("delete"), rule("no-op")], "aws_instance.a is deleted"),
+        (None, "local.x", false, vec![instance("forget")], "aws_instance.a is forgotten by Terraform"),
+        (Some("i-1"), "local.x", true, vec![instance("no-op"), power.clone(), rule("delete")], "stays"),
+        (Some("i-1"), "local.x", false, vec![other_root.clone(), power, rule("delete")], "stays"),
+        (None, "local.x", false, vec![other_root, rule("delete")], "stays"),
+        (Some("i-1"), "var.x", true, vec![neighbour], "stays"),
+        (None, "var.x", true, vec![rule("delete")], "stays"),
+        (None, "var.x", true, vec![rule("delete create")], "unknown"),
+        (Some("mine"), "var.x", true, vec![rule("delete create")], "stays"),
+        (None, "var.x", false, vec![rule("delete")], "unknown"),
+        (None, "var.x", false, vec![("aws_security_group_rule.a", "delete", holds())], "stays"),
+        (None, "x_box.a", true, vec![("x_box.a[0]", "no-op", holds()), rule("delete create")], "stays"),
+        (
+            None,
+            "module.m.ip",
+            false,
+            vec![("module.m[\"k\"].x_box.a", "delete", holds()), rule("no-op")],
+            "module.m[\"k\"].x_box.a is deleted",
+        ),
+        (None, "local.x", false, vec![("x_box.a", "delete", holds())], "x_box.a is deleted"),
+        (None, "local.x", false, vec![("x_box.a", "delete", holds()), rule("no-op")], "unknown"),
+        (None, "x_box.a", false, vec![("x_box.a", "delete", json!({"id": "no address"}))], "unknown"),
+    ];
+    for (id, reference, is_listed_after, resources, expected) in cases {
+        assert_eq!(fate(id, reference, is_listed_after, &resources), expected, "{id:?} {reference} {resources:?}");
+    }
+}
