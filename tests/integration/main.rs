@@ -13,6 +13,7 @@ mod hooks;
 mod host_keys;
 mod import;
 mod logins;
+mod model;
 mod order;
 mod remote_state;
 mod reruns;

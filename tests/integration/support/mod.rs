@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 pub use fleet::PORT;
 pub use minio::Minio;
 pub use proxy::{Fault, S3Proxy};
+pub use relay::Relay;
 pub use run::{Run, Running};
 
 pub struct Lab {

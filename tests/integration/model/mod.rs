@@ -1,0 +1,297 @@
+//! Random playbooks, edits, drift, failures, crashes, stalled links and departures, and what must
+//! hold after them. The checks look at the hosts, and know nothing of how landfall decides.
+//!
+//! `MODEL_SEEDS=100..200 scripts/test model` runs other seeds. A failure prints its seed's story.
+
+mod playbook;
+mod world;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::support::{Minio, Run};
+use playbook::{HOOKS, Kind, Playbook, hook_playbook};
+use world::{Host, NAMES, REMOTE, World};
+
+const ROUNDS: usize = 8;
+
+fn run_seeds(minio: Option<&Minio>, quick: std::ops::Range<u64>) {
+    let asked = std::env::var("MODEL_SEEDS").ok().map(|range| {
+        let (from, to) = range.split_once("..").expect("MODEL_SEEDS is FROM..TO");
+        from.parse().unwrap()..to.parse().unwrap()
+    });
+    for seed in asked.unwrap_or(quick) {
+        println!("== seed {seed}");
+        Model::new(minio, seed).run();
+    }
+}
+
+#[test]
+fn model_holds_with_local_state() {
+    run_seeds(None, 0..3);
+}
+
+#[test]
+fn model_holds_with_state_in_s3() {
+    run_seeds(Some(&Minio::new()), 3..6);
+}
+
+struct Model {
+    random: Rng,
+    world: World,
+    playbook: Playbook,
+    /// The hosts that the second playbook was applied to.
+    first_hosts: Vec<Host>,
+    gone: Vec<Host>,
+    /// How many of those have gone since the last apply that succeeded.
+    owed_farewells: usize,
+    /// A stall takes landfall several seconds to give up on.
+    has_stalled: bool,
+}
+
+impl Model {
+    fn new(minio: Option<&Minio>, seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let mut world = World::new(minio, seed);
+        for name in &NAMES[..random.usize(2..=3)] {
+            world.add_host(name);
+        }
+        world.write_inventory();
+        let playbook = Playbook::random(&mut random);
+        let first_hosts = world.hosts.clone();
+        Self { random, world, playbook, first_hosts, gone: Vec::new(), owed_farewells: 0, has_stalled: false }
+    }
+
+    fn run(mut self) {
+        self.world.lab.playbook(&self.playbook.text()).write("other.yml", hook_playbook(&HOOKS[..1]));
+        self.world.run("apply").ok();
+        self.world.run("apply other.yml").ok();
+        for _ in 0..ROUNDS {
+            for _ in 0..self.random.usize(..3) {
+                self.change_things();
+                self.apply_with_a_fault();
+                self.assert_nothing_ran_twice_or_too_soon();
+            }
+            self.change_things();
+            self.converge();
+        }
+    }
+
+    fn any_host(&mut self) -> Host {
+        self.random.choice(&self.world.hosts).unwrap().clone()
+    }
+
+    fn change_things(&mut self) {
+        for _ in 0..self.random.usize(1..4) {
+            let story = match self.random.usize(..10) {
+                0 => self.change_hosts(),
+                1 | 2 => self.drift(),
+                _ => self.playbook.edit(&mut self.random),
+            };
+            println!("{story}");
+        }
+        self.world.lab.playbook(&self.playbook.text());
+        self.world.write_inventory();
+    }
+
+    fn change_hosts(&mut self) -> String {
+        let name = self.random.choice(NAMES).unwrap();
+        let Some(at) = self.world.hosts.iter().position(|host| host.name == name) else {
+            self.world.add_host(name);
+            return format!("{name} comes");
+        };
+        self.gone.push(self.world.hosts.remove(at));
+        self.owed_farewells += 1;
+        // A source that keeps none of its hosts proves nothing.
+        if self.world.hosts.len() < 2 || self.random.bool() {
+            self.world.add_host(name);
+            return format!("{name} is replaced");
+        }
+        format!("{name} leaves")
+    }
+
+    fn drift(&mut self) -> String {
+        let host = self.any_host();
+        let task = self.random.choice(&self.playbook.tasks).unwrap();
+        let file = format!("file-{}", task.id);
+        match task.kind {
+            Kind::Build { .. } => drop(self.world.lab.drain(&format!("built-{}", task.id))),
+            _ if self.world.has(&host, &file) && self.random.bool() => self.world.put(&host, &file),
+            _ => self.world.remove(&host, &file),
+        }
+        format!("task {} drifts on {}", task.id, host.id)
+    }
+
+    /// The fault strikes at a command that is about to run.
+    fn apply_with_a_fault(&mut self) {
+        let plan = self.plan_once_all_is_known();
+        let mut gates = Vec::new();
+        for step in [plan.steps("will_run"), plan.steps("will_run_always")].concat() {
+            let (name, task) = step.split_once(' ').unwrap();
+            let gate = match self.playbook.named(task) {
+                Some(task) if task.is_remote() => {
+                    self.world.hosts.iter().find(|host| host.name == name).zip(Some(task.id.to_string()))
+                }
+                None if task != "unlist" => self.gone.iter().rfind(|host| host.name == name).zip(Some(task.to_owned())),
+                _ => None,
+            };
+            gates.extend(gate);
+        }
+        let Some((host, gate)) = self.random.choice(gates) else { return };
+        // A hook whose end was never heard runs again, so none is cut short other than at its gate.
+        let fault = match self.random.usize(..6) {
+            0 | 1 if self.owed_farewells <= 1 => {
+                self.world.apply_and_crash_at(host, &gate);
+                "crash"
+            }
+            2 if self.owed_farewells == 0 => {
+                self.world.apply_and_crash_after(Duration::from_millis(self.random.u64(..400)));
+                "crash at any moment, not"
+            }
+            3 | 4 if self.owed_farewells == 0 && host.name == REMOTE && !self.has_stalled => {
+                self.has_stalled = true;
+                self.world.apply_and_stall_at(host, &gate);
+                "stall"
+            }
+            _ => {
+                self.world.apply_and_fail_at(host, &gate);
+                "failure"
+            }
+        };
+        println!("apply: {fault} at {gate} on {}", host.id);
+        self.world.clear_up_after_a_crash(self.random.bool());
+    }
+
+    /// Does as an operator would for each `run: once` step whose end is unknown: looks, and says.
+    fn plan_once_all_is_known(&self) -> Run {
+        for _ in 0..self.playbook.tasks.len() {
+            let plan = self.world.run("plan");
+            if plan.status == 0 {
+                return plan;
+            }
+            plan.says("its end is unknown");
+            for step in plan.steps("failed") {
+                let (name, task) = step.split_once(' ').unwrap();
+                let host = self.world.hosts.iter().find(|host| host.name == name).unwrap();
+                let is_done = self.world.has(host, &format!("done-{}", self.playbook.named(task).unwrap().id));
+                println!("`{task}` is unknown on {}; done: {is_done}", host.id);
+                self.world
+                    .lab
+                    .run(&format!("state taint {name} '{task}' {}", if is_done { "--done" } else { "" }))
+                    .ok();
+            }
+        }
+        panic!("no plan succeeded");
+    }
+
+    fn converge(&mut self) {
+        // A step that may fail keeps doing so on this host.
+        let unlucky = self.any_host();
+        let may_fail =
+            self.playbook.tasks.iter().filter(|task| matches!(task.kind, Kind::Restart { may_fail: true, .. }));
+        let failing = self.random.choice(may_fail.map(|task| task.id).collect::<Vec<_>>());
+        let switch = failing.map(|id| format!("fail-{id}"));
+        switch.iter().for_each(|switch| self.world.put(&unlucky, switch));
+
+        println!("apply, with {failing:?} failing on {}\n{}", unlucky.id, self.playbook.text());
+        let plan = self.plan_once_all_is_known();
+        let applied = self.apply();
+        self.owed_farewells = 0;
+        assert_predicted(&plan, &applied);
+        self.assert_nothing_is_owed((&unlucky, failing));
+        self.assert_hooks_have_run();
+
+        let plan = self.world.run("plan");
+        let again = self.apply();
+        assert_predicted(&plan, &again);
+        assert_eq!(again.steps("changed"), [""; 0], "a second apply does nothing");
+        self.assert_nothing_ran_twice_or_too_soon();
+        switch.iter().for_each(|switch| self.world.remove(&unlucky, switch));
+    }
+
+    /// Checks that the commands that it reports are the ones that the hosts saw.
+    fn apply(&self) -> Run {
+        self.world.hosts.iter().for_each(|host| self.world.remove(host, "log"));
+        let applied = self.world.run("apply");
+        let mut seen = BTreeSet::new();
+        for host in &self.world.hosts {
+            let log = self.world.read(host, "log");
+            seen.extend(log.lines().map(|id| format!("{} {}", host.name, self.playbook.name(id.parse().unwrap()))));
+        }
+        let mut reported = steps(applied.ok(), &["changed", "ran", "ignored"]);
+        reported
+            .retain(|step| self.playbook.named(step.split_once(' ').unwrap().1).is_some_and(|task| task.is_remote()));
+        assert_eq!(seen, reported, "apply reports what it does");
+        applied
+    }
+
+    fn assert_nothing_is_owed(&self, failing: (&Host, Option<usize>)) {
+        for host in &self.world.hosts {
+            let read = |kind: &str, id: usize| self.world.read(host, &format!("{kind}-{id}"));
+            let files = self.world.lab.sh(&format!("cd {}; stat -c '%n %i %z' file-* || :", self.world.path(host, "")));
+            for task in self.playbook.tasks.iter().filter(|task| (host, Some(task.id)) != failing) {
+                let what = format!("task {} is still owed on {}", task.id, host.id);
+                match task.kind {
+                    Kind::File | Kind::Built { .. } => {
+                        assert_eq!(read("file", task.id), self.playbook.content(task), "{what}")
+                    }
+                    Kind::Once { .. } => assert_ne!(read("done", task.id), "", "{what}"),
+                    Kind::Undrain => assert!(!self.world.has(host, "drained"), "{what}"),
+                    Kind::Restart { .. } => {
+                        assert_eq!(read("version", task.id), format!("{}\n", task.version), "{what}");
+                        for file in self.playbook.files_that_set_off(task) {
+                            let now = files.lines().find(|line| line.starts_with(&format!("file-{file} "))).unwrap();
+                            assert!(read("saw", task.id).contains(now), "{what}, for file {file}");
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn times_run(&self, host: &Host, hook: &str) -> usize {
+        match hook {
+            "unlist" => self.world.lab.read("unlisted").lines().filter(|id| *id == host.id).count(),
+            _ => self.world.read(host, &format!("done-{hook}")).lines().count(),
+        }
+    }
+
+    fn assert_hooks_have_run(&self) {
+        for host in &self.gone {
+            let was_touched =
+                std::fs::read_dir(self.world.lab.path(&self.world.path(host, ""))).unwrap().next().is_some();
+            for hook in HOOKS {
+                if if hook == "other" { self.first_hosts.contains(host) } else { was_touched } {
+                    assert_eq!(self.times_run(host, hook), 1, "`{hook}` runs once for {}, which went", host.id);
+                }
+            }
+        }
+    }
+
+    fn assert_nothing_ran_twice_or_too_soon(&self) {
+        for host in self.world.hosts.iter().chain(&self.gone) {
+            for task in self.playbook.tasks.iter().filter(|task| matches!(task.kind, Kind::Once { .. })) {
+                assert!(self.times_run(host, &task.id.to_string()) <= 1, "task {} ran twice on {}", task.id, host.id);
+            }
+            for hook in HOOKS {
+                let most = usize::from(self.gone.contains(host));
+                assert!(self.times_run(host, hook) <= most, "`{hook}` ran too often for {}", host.id);
+            }
+        }
+    }
+}
+
+fn steps(run: &Run, outcomes: &[&str]) -> BTreeSet<String> {
+    outcomes.iter().flat_map(|outcome| run.steps(outcome)).collect()
+}
+
+fn assert_predicted(plan: &Run, applied: &Run) {
+    let ran = steps(applied, &["changed", "ran", "ignored"]);
+    let foretold = steps(plan.ok(), &["will_run", "will_run_always"]);
+    let left_open = steps(plan, &["known_after_apply"]);
+    let wrong: Vec<_> = ran.symmetric_difference(&foretold).filter(|step| !left_open.contains(*step)).collect();
+    assert!(wrong.is_empty(), "plan predicts apply, but not {wrong:?}:\n{}\n{}", plan.stdout, applied.stdout);
+}
