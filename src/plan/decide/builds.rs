@@ -59,6 +59,12 @@ impl Decider<'_> {
         }
     }
 
+    /// In a plan, whether a file whose source has yet to be built may turn out to be on its host already.
+    pub(super) fn may_match_once_built(&self, step: Step) -> bool {
+        let is_compared = self.plan.task(step).is_file() && self.plan.member(step).saved.is_some();
+        is_compared && self.rebuild_of(step) == Some(Rebuild::WithChange)
+    }
+
     /// In a plan, whether the differences that were found may be others once the source is rebuilt.
     pub(super) fn hangs_on_rebuild(&self, step: Step, changes: &[Change]) -> bool {
         match self.rebuild_of(step) {

@@ -91,6 +91,7 @@ impl Decider<'_> {
         };
         let is_due = match (&rendered, task.run) {
             (Some(rendered), None) => self.will_differ(step, rendered, forecast)?,
+            (None, _) if self.may_match_once_built(step) => false,
             (_, Some(Run::Always)) => true,
             _ if self.own_reason(step, &print, record.as_ref()).is_some() => true,
             (_, Some(Run::OnChange)) => self.will_be_set_off(step, forecast)?,

@@ -144,7 +144,8 @@ impl<'a> Decider<'a> {
             Prepared::Skipped => return Ok(Verdict::Skipped),
             Prepared::Ready(rendered, print) => (rendered, print),
             Prepared::Outlined(print, missing) => {
-                let reason = self.own_reason(step, &print, record.as_ref());
+                let reason =
+                    self.own_reason(step, &print, record.as_ref()).filter(|_| !self.may_match_once_built(step));
                 let repeats_failure = self.repeats_failure(step, &print, record.as_ref());
                 let was_adopted = record.is_some_and(|record| record.fingerprint.starts_with('?'));
                 return Ok(match missing {

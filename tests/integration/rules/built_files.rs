@@ -46,11 +46,11 @@ fn missing_product_is_rebuilt() {
         let lab = project(&["a", "b"]);
         lab.tasks(&[build, SEND]).run("apply --var v=1").ok();
         lab.drain("art.txt");
-        lab.run("validate --var v=1").ok();
+        lab.edit("playbook.yml", "name: send", "name: renamed").run("validate --var v=1").ok();
         lab.run("plan --check --var v=1")
             .exits(3)
             .says("(build): will run: art.txt is missing")
-            .says("(send): known after");
+            .says("(renamed): known after");
         assert_eq!(lab.run("apply --var v=1 --json --forks 1").ok().steps("changed"), ["a build", "b build"]);
         lab.run("plan --check --var v=1").ok();
     }
