@@ -1,6 +1,7 @@
 //! `landfall state`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -10,6 +11,8 @@ use super::flags::Flags;
 use super::project::Project;
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Absent, Host, Pattern};
+use crate::plan::Ledger;
+use crate::playbook::Playbook;
 use crate::report;
 use crate::state::{Record, SavedHost, Scope, Status, Store, now, show_time};
 use crate::text::{count, fold_names};
@@ -208,6 +211,9 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
     let (selection, mut known, mut names, mut changed) =
         (Selection::of(hosts, project)?, Vec::new(), indexmap::IndexSet::new(), 0);
     for scope in project.scopes(store, hosts.playbook.as_deref())? {
+        if let Some(task) = task {
+            refuse_renumbered(project, store, &scope, task)?;
+        }
         for (saved, steps) in hosts_with_steps(store, &scope)? {
             known.push(as_host(&saved));
             for (play, name, record) in steps.into_iter().filter(|_| selection.matches(&as_host(&saved))) {
@@ -239,6 +245,24 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
         Some(task) => Err(error!("the state has no step `{task}` to change on {}", hosts.pattern).suggest(task, names)),
         None => Err(error!("the state has no steps on {}", hosts.pattern)),
     }
+}
+
+/// A made-up name means one task in state and another in the playbook, once a task like it has been put in above.
+fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
+    // Without a playbook that loads, a name can only be the one in state.
+    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Arc::new) else { return Ok(()) };
+    let roster = project.roster(store.hosts(scope)?, &[]);
+    let recognition = Ledger::load(&roster, store, scope)?
+        .recognise(&project.context(&roster, &playbook, &scope.groups), store.key());
+    let mut moved = recognition.iter().flat_map(|recognition| &recognition.renumbered);
+    if moved.any(|(play, name)| task == name || task == format!("{play}/{name}")) {
+        return Err(error!(
+            "`{task}` may mean two tasks: those with no name have been renumbered in {} since it was applied",
+            scope.playbook
+        )
+        .hint("run `landfall apply`, which stores the new names and stops at a step whose end is unknown"));
+    }
+    Ok(())
 }
 
 /// Where a name is both a departed host's and its successor's, only the departed one is meant.

@@ -27,6 +27,8 @@ pub struct Rewrite {
 #[derive(Default)]
 pub struct Recognition {
     pub rewrites: Vec<Rewrite>,
+    /// The slots that a record moves out of or into.
+    pub renumbered: HashSet<Slot>,
     /// The members on which a `run: once` task may or may not be one that has run.
     pub doubts: Vec<(usize, Error)>,
 }
@@ -263,7 +265,10 @@ impl Recogniser<'_> {
                 wanted.push((*slot, free, Record { is_retired: true, ..(*record).clone() }));
             }
         }
-        for (from, ..) in &wanted {
+        for (from, to, _) in &wanted {
+            if *from != to {
+                self.found.renumbered.extend([(*from).clone(), to.clone()]);
+            }
             self.rewrite(member, from, None);
         }
         for (_, to, record) in wanted {

@@ -166,7 +166,7 @@ impl Model {
 
     /// Does as an operator would for each `run: once` step whose end is unknown: looks, and says.
     fn plan_once_all_is_known(&self) -> Run {
-        for _ in 0..self.playbook.tasks.len() {
+        for _ in 0..=self.playbook.tasks.len() {
             let plan = self.world.run("plan");
             if plan.status == 0 {
                 return plan;

@@ -56,3 +56,14 @@ fn unnamed_play_keeps_its_records_when_another_for_the_same_hosts_goes_above_it(
     lab.playbook(&play("old")).run("apply").ok();
     assert_eq!(lab.read("homes/a/log"), "old\nnew\n");
 }
+
+#[test]
+fn taint_does_not_guess_which_task_a_renumbered_name_means() {
+    let lab = Lab::local(&["a"]);
+    let [old, new] =
+        ["old", "new"].map(|word| format!("run: once, remote-exec: {{inline: [set -u, echo {word} >>log]}}"));
+    lab.tasks(&[&old]).run("apply").ok();
+    lab.tasks(&[&new, &old]).run("state taint a 'set -u'").exits(2).says("may mean two tasks");
+    lab.sh("$LANDFALL apply; $LANDFALL state taint a 'set -u (2)'; $LANDFALL apply");
+    assert_eq!(lab.read("homes/a/log"), "old\nnew\nold\n");
+}
