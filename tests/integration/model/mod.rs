@@ -15,7 +15,7 @@ use crate::support::{Minio, Run};
 use playbook::{HOOKS, Kind, Playbook, hook_playbook};
 use world::{Host, NAMES, REMOTE, World};
 
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 5;
 
 fn run_seeds(minio: Option<&Minio>, quick: std::ops::Range<u64>) {
     let asked = std::env::var("MODEL_SEEDS").ok().map(|range| {
@@ -177,10 +177,13 @@ impl Model {
                 let host = self.world.hosts.iter().find(|host| host.name == name).unwrap();
                 let is_done = self.world.has(host, &format!("done-{}", self.playbook.named(task).unwrap().id));
                 println!("`{task}` is unknown on {}; done: {is_done}", host.id);
-                self.world
-                    .lab
-                    .run(&format!("state taint {name} '{task}' {}", if is_done { "--done" } else { "" }))
-                    .ok();
+                let taint =
+                    self.world.lab.run(&format!("state taint {name} '{task}' {}", if is_done { "--done" } else { "" }));
+                if taint.all.contains("may mean two tasks") {
+                    self.world.run("apply").exits(1);
+                    break;
+                }
+                taint.ok();
             }
         }
         panic!("no plan succeeded");

@@ -121,7 +121,9 @@ impl Playbook {
         let is_named_by_another = self.tasks.iter().any(|other| {
             matches!(other.kind, Kind::Drain { file } | Kind::Restart { triggered_by: Some(file), .. } if file == id)
         });
-        let stands_alone = matches!(kind, Kind::File | Kind::Restart { .. } | Kind::Once { .. } | Kind::Always);
+        // Taking one unnamed task out and putting another in is an edit of it, which does not run.
+        let stands_alone =
+            matches!(kind, Kind::File | Kind::Restart { .. } | Kind::Once { is_named: true } | Kind::Always);
         match random.usize(..8) {
             0 | 1 => {
                 self.add_task(random);
