@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import secrets
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +37,38 @@ def fleet(hosts: int, rtt: float) -> Iterator[Path]:
             yield work
         finally:
             subprocess.run([FLEET, "down", work / "fleet"], check=False)
+
+
+@contextlib.contextmanager
+def s3() -> Iterator[dict[str, str]]:
+    """MinIO on loopback, with a bucket named `ops`. Gives the variables that lead to it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    user, password = "landfall-bench", secrets.token_hex(8)
+    settings = {"MINIO_ROOT_USER": user, "MINIO_ROOT_PASSWORD": password, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    with tempfile.TemporaryDirectory(prefix="bench") as folder:
+        Path(folder, "ops").mkdir()
+        command = ["minio", "server", "--quiet", "--address", address, folder]
+        with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL) as server:
+            try:
+                wait_for_url(f"http://{address}/minio/health/cluster")
+                yield {
+                    "AWS_ACCESS_KEY_ID": user,
+                    "AWS_SECRET_ACCESS_KEY": password,
+                    "AWS_REGION": "us-east-1",
+                    "AWS_ENDPOINT_URL": f"http://{address}",
+                }
+            finally:
+                server.kill()
+
+
+def wait_for_url(url: str) -> None:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for _ in range(300):
+        with contextlib.suppress(OSError), direct.open(url):
+            return
+        time.sleep(0.1)
+    sys.exit(f"{url} did not answer")
 
 
 def measure(command: str, work: Path, env: dict[str, str] | None = None) -> Measure:

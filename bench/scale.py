@@ -1,17 +1,19 @@
 """Measure landfall at a usual size and at ten times it.
 
     fleet     `exec`, and an `apply` of a file and a command, on real sshd hosts under ulimit -n 1024
+    saves     an `apply` that changes a file and restarts, with state in a folder and in S3, 40 ms from the hosts
     planning  `validate` and `plan` of 50 tasks, with a wait for all hosts and a loop over a small group
     state     `inventory` of a Terraform state
 """
 
 import argparse
 import json
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from lab import fleet, measure
+from lab import fleet, measure, s3
 
 
 def report(title: str, command: str, work: Path, expected: str) -> None:
@@ -33,6 +35,25 @@ def on_fleet(hosts: int) -> None:
         report(f"apply, {hosts} hosts", "apply", work, f"Done: {2 * hosts} changed")
         (work / "waits.yml").write_text(json.dumps([{"hosts": "web", "tasks": [*tasks, after_all]}]))
         report(f"apply with a wait for all, {hosts} hosts", "apply waits.yml", work, f"Done: {2 * hosts} changed")
+
+
+def saves(hosts: int) -> None:
+    tasks = [
+        {"name": "conf", "file": {"content": "{{ vars.release }}", "destination": "conf"}},
+        {"name": "restart", "remote-exec": {"inline": ["cp conf live"]}},
+    ]
+    with fleet(hosts, 40) as work, s3() as env:
+        (work / "playbook.yml").write_text(json.dumps([{"hosts": "web", "tasks": tasks}]))
+        seconds: dict[str, list[float]] = {"folder": [], "s3://ops/bench": []}
+        for release in range(6):
+            for state, times in seconds.items():
+                command = f"$LANDFALL apply --state {state} --var release={release}-{len(state)}"
+                times.append(measure(command, work, env).seconds)
+                if f"Done: {2 * hosts} changed" not in (work / "log").read_text():
+                    sys.exit(f"{command} did not change every host")
+        for state, times in seconds.items():
+            # The first run makes the state.
+            print(f"{f'apply, {hosts} hosts, state in {state}':44}{statistics.median(times[1:]):8.2f} s", flush=True)
 
 
 def planning(hosts: int) -> None:
@@ -69,7 +90,7 @@ def state(megabytes: int) -> None:
 
 
 def main() -> None:
-    parts = {"fleet": (on_fleet, 100), "planning": (planning, 1000), "state": (state, 20)}
+    parts = {"fleet": (on_fleet, 100), "saves": (saves, 20), "planning": (planning, 1000), "state": (state, 20)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts)
     chosen = parser.parse_args().part
