@@ -1,15 +1,16 @@
 //! Hashes, keyed hashes and random names.
 
-use std::fmt::Write;
 use std::io::{self, Read};
 
 use openssl::sha::Sha256;
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut text = String::with_capacity(2 * bytes.len());
+    for byte in bytes {
+        text.extend([byte >> 4, byte & 15].map(|digit| char::from(DIGITS[usize::from(digit)])));
+    }
+    text
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

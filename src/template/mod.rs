@@ -131,8 +131,9 @@ impl Template {
     }
 
     pub fn render(&self, scope: &Value) -> Result<Cow<'static, str>> {
-        if self.compiled.is_none() {
-            return Ok(self.source.into());
+        let Some(compiled) = &self.compiled else { return Ok(self.source.into()) };
+        if !self.is_command && !crate::secret::is_any_known() {
+            return compiled.render(scope).map(Cow::from).map_err(|cause| self.explain(&cause, Some(scope)));
         }
         if !self.is_command {
             return Ok(self.trace(scope)?.output.into());

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Template, Value};
 use crate::diagnostic::{Kind, Result, error};
 use crate::shell::{find_hazard, is_shell_script};
+use crate::text::is_plain_word;
 
 #[derive(Default)]
 pub struct ShellScript<'a> {
@@ -22,6 +23,7 @@ impl<'a> ShellScript<'a> {
             self.values.push(self.text.len() + span.start..self.text.len() + span.end);
             self.templates.push(template);
         }
+        self.text.reserve(trace.output.len() + 1);
         self.text += &trace.output;
         self.text.push('\n');
         Ok(trace.output)
@@ -29,7 +31,9 @@ impl<'a> ShellScript<'a> {
 
     /// Quotes protect a value only where the shell reads words, which takes the whole script to tell.
     pub fn check(&self) -> Result<()> {
-        if self.values.is_empty() || !is_shell_script(self.text.as_bytes()) {
+        // All that a plain word can do is end a here-document.
+        let are_plain = self.values.iter().all(|span| is_plain_word(&self.text[span.clone()]));
+        if (are_plain && !self.text.contains("<<")) || !is_shell_script(self.text.as_bytes()) {
             return Ok(());
         }
         let Some(hazard) = find_hazard(&self.text, &self.values) else { return Ok(()) };

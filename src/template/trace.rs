@@ -53,7 +53,8 @@ struct Writer;
 
 impl std::io::Write for Writer {
     fn write(&mut self, text: &[u8]) -> std::io::Result<usize> {
-        note(|trace| trace.output += &String::from_utf8_lossy(text));
+        let text = str::from_utf8(text).map_err(std::io::Error::other)?;
+        note(|trace| trace.output += text);
         Ok(text.len())
     }
 
@@ -65,7 +66,7 @@ impl std::io::Write for Writer {
 impl Trace {
     /// After an error, the trace holds what came before it.
     pub fn of(template: &minijinja::Template, scope: &Value) -> (Self, Result<(), Error>) {
-        CURRENT.set(Some(Self::default()));
+        CURRENT.set(Some(Self { output: String::with_capacity(2 * template.source().len()), ..Self::default() }));
         let outcome = template.render_captured_to(scope, Writer).map(drop);
         (CURRENT.take().unwrap_or_default(), outcome)
     }
