@@ -7,7 +7,7 @@ use std::sync::Arc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::waits::Wait;
-use super::{Cast, Context, Ledger, Limits, Node, Plan, Products, Role, Rules, Step};
+use super::{Cast, Context, Ledger, Limits, Node, Plan, Products, Role, Rules, Step, TaskAt};
 use crate::diagnostic::{Error, Place, Result, error};
 use crate::playbook::{Playbook, Run, When};
 use crate::state::Status;
@@ -87,7 +87,7 @@ impl<'a> Plan<'a> {
     /// Adds `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.
     pub(super) fn link(&mut self, stages: &[Vec<Step>], assumed: &[Step], ledger: &Ledger) -> Result<()> {
         let mut graph = DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0);
-        let mut by_task = HashMap::<(usize, usize), Vec<(usize, NodeIndex)>>::new();
+        let mut by_task = HashMap::<TaskAt, Vec<(usize, NodeIndex)>>::new();
         let (mut last, mut seats, mut gates) = (vec![None; self.limits.lanes], HashMap::new(), HashMap::new());
         let join = |graph: &mut DiGraph<Node, ()>, nodes: &mut dyn Iterator<Item = NodeIndex>| {
             let barrier = graph.add_node(Node { step: None, role: Role::Assume, rules: Rules::default() });
@@ -108,7 +108,7 @@ impl<'a> Plan<'a> {
                     .or(opening)
                     .into_iter()
                     .for_each(|before| _ = graph.add_edge(before, node, ()));
-                by_task.entry((step.play, step.task)).or_default().push((step.member, node));
+                by_task.entry(step.task_at()).or_default().push((step.member, node));
             }
             if position + 1 < stages.len() {
                 opening = Some(join(&mut graph, &mut last.iter_mut().filter_map(Option::take)));
@@ -116,7 +116,7 @@ impl<'a> Plan<'a> {
         }
         for step in assumed {
             let node = graph.add_node(Node { step: Some(*step), role: Role::Assume, rules: Rules::default() });
-            by_task.entry((step.play, step.task)).or_default().push((step.member, node));
+            by_task.entry(step.task_at()).or_default().push((step.member, node));
         }
         by_task.values_mut().for_each(|nodes| nodes.sort_unstable());
 
@@ -125,28 +125,28 @@ impl<'a> Plan<'a> {
             let Node { step: Some(step), role: Role::Run, rules } = graph[node] else { continue };
             let mut linked = Vec::new();
             for (wait, _, place) in self.waits(step)? {
-                let nodes = |play, task| by_task.get(&(play, task)).map_or(&[][..], Vec::as_slice);
+                let nodes = |at| by_task.get(&at).map_or(&[][..], Vec::as_slice);
                 let before = match wait {
-                    Wait::All(play, task)
-                        if play == step.play
+                    Wait::All(at)
+                        if at.play == step.play
                             && rules.seat.is_some()
-                            && self.task(Step { task, ..step }).when == self.task(step).when =>
+                            && self.task(at.on(step.member)).when == self.task(step).when =>
                     {
                         return Err(wait_inside_serial(self, step, place));
                     }
-                    Wait::All(play, task) => Some(
+                    Wait::All(at) => Some(
                         *barriers
                             .entry(wait)
-                            .or_insert_with(|| join(&mut graph, &mut nodes(play, task).iter().map(|(_, node)| *node))),
+                            .or_insert_with(|| join(&mut graph, &mut nodes(at).iter().map(|(_, node)| *node))),
                     ),
                     // The host's own order covers its earlier steps.
                     Wait::One(other) if other.member == step.member && (self.is_destroy || other.play <= step.play) => {
                         None
                     }
-                    Wait::One(other) => nodes(other.play, other.task)
+                    Wait::One(other) => nodes(other.task_at())
                         .binary_search_by_key(&other.member, |(member, _)| *member)
                         .ok()
-                        .map(|at| nodes(other.play, other.task)[at].1),
+                        .map(|at| nodes(other.task_at())[at].1),
                 };
                 if let Some(before) = before.filter(|before| !linked.contains(before)) {
                     linked.push(before);

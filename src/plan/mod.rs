@@ -86,6 +86,25 @@ pub struct Step {
     pub member: usize,
 }
 
+/// A task, by its place among a plan's plays.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct TaskAt {
+    play: usize,
+    task: usize,
+}
+
+impl Step {
+    fn task_at(self) -> TaskAt {
+        TaskAt { play: self.play, task: self.task }
+    }
+}
+
+impl TaskAt {
+    fn on(self, member: usize) -> Step {
+        Step { play: self.play, task: self.task, member }
+    }
+}
+
 pub struct Node {
     /// `None` joins all hosts of a task, which keeps edges from growing with hosts².
     pub step: Option<Step>,
@@ -150,6 +169,11 @@ impl Plan<'_> {
     /// The steps that this plan answers for.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         self.graph.node_weights().filter(|node| node.role == Role::Run).filter_map(|node| node.step)
+    }
+
+    /// A task's steps on all the hosts of its play.
+    fn steps_at(&self, at: TaskAt) -> impl Iterator<Item = Step> {
+        self.plays[at.play].members.iter().map(move |member| at.on(*member))
     }
 
     /// Every task of the plays that cover a member, in order, whether or not it is in this plan.

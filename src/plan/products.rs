@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::waits::Wait;
-use super::{Plan, Step};
+use super::{Plan, Step, TaskAt};
 use crate::diagnostic::{Result, error};
 use crate::playbook::TaskRef;
 use crate::template::{Template, Value};
 
-/// For each path in a `produces`: by play and task, the members whose steps make it.
+/// For each path in a `produces`: by task, the members whose steps make it.
 #[derive(Default)]
-pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<(usize, usize), Vec<usize>>>);
+pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskAt, Vec<usize>>>);
 
 /// The steps of one task that build a source of another.
 #[derive(Clone, Copy)]
@@ -36,11 +36,11 @@ pub(super) fn local_path(folder: &Path, written: &str) -> PathBuf {
 }
 
 /// The reader's own step if it is among the `members`', and else all of theirs.
-fn steps_for(reader: Step, (play, task): (usize, usize), members: &[usize]) -> Wait {
+fn steps_for(reader: Step, at: TaskAt, members: &[usize]) -> Wait {
     match members {
-        _ if members.binary_search(&reader.member).is_ok() => Wait::One(Step { play, task, ..reader }),
-        [only] => Wait::One(Step { play, task, member: *only }),
-        _ => Wait::All(play, task),
+        _ if members.binary_search(&reader.member).is_ok() => Wait::One(at.on(reader.member)),
+        [only] => Wait::One(at.on(*only)),
+        _ => Wait::All(at),
     }
 }
 
@@ -48,16 +48,15 @@ impl Plan<'_> {
     pub(super) fn index_products(&mut self) -> Result<()> {
         let mut products = Products::default();
         for (play, cast) in self.plays.iter().enumerate() {
-            for (task, _) in cast.play().tasks.iter().enumerate().filter(|(_, task)| !task.produces().is_empty()) {
-                if let Some(late) =
-                    cast.play().tasks[task].produces().iter().find(|path| cast.play().reads_results(path))
-                {
+            for (index, task) in cast.play().tasks.iter().enumerate().filter(|(_, task)| !task.produces().is_empty()) {
+                if let Some(late) = task.produces().iter().find(|path| cast.play().reads_results(path)) {
                     return Err(error!("`produces` must be known before anything runs, so it cannot read a result")
                         .at(late.place()));
                 }
-                for member in cast.members.iter().copied() {
-                    for path in self.declared_products(Step { play, task, member }) {
-                        products.0.entry(path).or_default().entry((play, task)).or_default().push(member);
+                let at = TaskAt { play, task: index };
+                for step in self.steps_at(at) {
+                    for path in self.declared_products(step) {
+                        products.0.entry(path).or_default().entry(at).or_default().push(step.member);
                     }
                 }
             }
@@ -72,7 +71,7 @@ impl Plan<'_> {
         if templates.peek().is_none() || self.is_plainly_skipped(step) {
             return Vec::new();
         }
-        let scope = self.scope(step, &Value::UNDEFINED, false, true).unwrap_or_default();
+        let scope = self.lenient_scope(step, &Value::UNDEFINED).unwrap_or_default();
         let folder = &self.plays[step.play].playbook.folder;
         let written = templates.filter_map(|path| path.render(&scope).ok());
         written.map(|path| local_path(folder, &path)).collect()
@@ -91,11 +90,10 @@ impl Plan<'_> {
     pub fn named_products(&self, step: Step) -> Vec<(Step, PathBuf)> {
         let builder = self.task(step);
         let mut products = Vec::new();
-        for at in &builder.names_sources_of {
-            let (play, task) = self.locate(step, *at);
-            let cast = &self.plays[play];
+        for at in builder.presumed_readers.iter().map(|reader| self.locate(step, *reader)) {
+            let cast = &self.plays[at.play];
             let members = if cast.covers(step.member) { std::slice::from_ref(&step.member) } else { &cast.members };
-            for reader in members.iter().map(|member| Step { play, task, member: *member }) {
+            for reader in members.iter().map(|member| at.on(*member)) {
                 if self.declared_builders(reader).is_empty() {
                     let named = self.task(reader).action.paths().iter().filter(|path| builder.names_file(path));
                     products.extend(self.local_paths(reader, named).into_iter().map(|path| (reader, path)));
@@ -126,11 +124,11 @@ impl Plan<'_> {
         if !declared.is_empty() {
             return declared;
         }
-        let named = |at: &TaskRef| {
-            let (play, task) = self.locate(step, *at);
-            Builder { steps: steps_for(step, (play, task), &self.plays[play].members), is_declared: false }
+        let named = |builder: &TaskRef| {
+            let at = self.locate(step, *builder);
+            Builder { steps: steps_for(step, at, &self.plays[at.play].members), is_declared: false }
         };
-        self.task(step).sources_named_by.iter().map(named).collect()
+        self.task(step).presumed_builders.iter().map(named).collect()
     }
 
     pub fn has_builders(&self, step: Step) -> bool {

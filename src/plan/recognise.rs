@@ -7,10 +7,10 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::decide::Print;
+use super::decide::Fingerprint;
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Cast, Context, Ledger, Plan, Step};
+use super::{Cast, Context, Ledger, Plan, Step, TaskAt};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
 use crate::playbook::{Name, Run};
@@ -39,8 +39,7 @@ type Slot = (String, String);
 /// The tasks that only their numbers tell apart, and the slots that hold their kind's records.
 #[derive(Default)]
 struct Family {
-    /// By play and task.
-    tasks: Vec<(usize, usize)>,
+    tasks: Vec<TaskAt>,
     slots: Vec<Slot>,
     /// Otherwise it is their plays that have no names.
     has_unnamed_tasks: bool,
@@ -57,7 +56,7 @@ struct Recogniser<'a> {
     plan: &'a Plan<'a>,
     key: Key,
     stand_ins: StandIns,
-    identities: HashMap<(usize, usize), Option<i64>>,
+    identities: HashMap<TaskAt, Option<i64>>,
     /// Those of today's tasks.
     slots: HashSet<Slot>,
     found: Recognition,
@@ -69,7 +68,7 @@ impl Ledger {
         let plan = Plan::cast(context, true)?;
         let (families, strays) = families(&plan, self);
         let tasks = families.iter().flat_map(|family| &family.tasks);
-        let identity = |(play, task): (usize, usize)| plan.plays[play].play().tasks[task].identity(&key);
+        let identity = |TaskAt { play, task }| plan.plays[play].play().tasks[task].identity(&key);
         let identities = tasks.map(|at| (*at, identity(*at))).collect();
         let plays = plan.plays.iter().map(Cast::play);
         let slots =
@@ -77,7 +76,7 @@ impl Ledger {
         let (stand_ins, found) = Default::default();
         let mut recogniser = Recogniser { plan: &plan, key, stand_ins, identities, slots, found };
         for member in 0..context.roster.members.len() {
-            for family in families.iter().filter(|family| plan.plays[family.tasks[0].0].covers(member)) {
+            for family in families.iter().filter(|family| plan.plays[family.tasks[0].play].covers(member)) {
                 recogniser.sort_out(family, member, self);
             }
             for slot in &strays {
@@ -105,7 +104,11 @@ fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<Slot>) {
     let mut families = IndexMap::<(Name, Name), Family>::new();
     for (play, cast) in plan.plays.iter().enumerate() {
         for (index, task) in cast.play().tasks.iter().enumerate() {
-            families.entry((cast.play().stem.clone(), task.stem.clone())).or_default().tasks.push((play, index));
+            families
+                .entry((cast.play().stem.clone(), task.stem.clone()))
+                .or_default()
+                .tasks
+                .push(TaskAt { play, task: index });
         }
     }
     let readings = |name: &str| {
@@ -164,7 +167,7 @@ impl Recogniser<'_> {
     }
 
     fn identity(&self, step: Step) -> Option<i64> {
-        self.identities[&(step.play, step.task)]
+        self.identities[&step.task_at()]
     }
 
     fn rewrite(&mut self, member: usize, (play, task): &Slot, record: Option<Record>) {
@@ -173,7 +176,7 @@ impl Recogniser<'_> {
 
     fn sort_out(&mut self, family: &Family, member: usize, ledger: &Ledger) {
         let mut matching = Matching {
-            steps: family.tasks.iter().map(|(play, task)| Step { play: *play, task: *task, member }).collect(),
+            steps: family.tasks.iter().map(|at| at.on(member)).collect(),
             records: family.slots.iter().filter_map(|slot| Some((slot, ledger.named(member, slot)?))).collect(),
             pairs: Vec::new(),
         };
@@ -206,13 +209,15 @@ impl Recogniser<'_> {
             return;
         }
         let renderer = Renderer { plan: self.plan, key: Some(self.key.clone()) };
-        let prints: HashMap<_, _> = matching
+        let fingerprints: HashMap<_, _> = matching
             .steps
             .iter()
-            .map(|step| (*step, Print::without_results(&renderer, &mut self.stand_ins, *step)))
+            .map(|step| (*step, Fingerprint::without_results(&renderer, &mut self.stand_ins, *step)))
             .collect();
         let renders_alike = |step, record: &Record| {
-            prints[&step].as_ref().is_some_and(|print: &Print| print.difference(&record.fingerprint).is_none())
+            fingerprints[&step]
+                .as_ref()
+                .is_some_and(|fingerprint: &Fingerprint| fingerprint.difference(&record.fingerprint).is_none())
         };
         matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && renders_alike(step, record));
         matching.pair_where(|step, _, record| renders_alike(step, record));

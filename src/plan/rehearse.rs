@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::products::{local_path, overlap};
 use super::render::Renderer;
 use super::sources::Use;
-use super::{Plan, Rendered, Step};
+use super::{Plan, Rendered, Step, TaskAt};
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::playbook::{Action, Task, When};
@@ -13,7 +13,7 @@ use crate::template::{Template, Value};
 
 /// Stands in for results that do not exist yet.
 #[derive(Default)]
-pub(super) struct StandIns(HashMap<(usize, usize), Value>);
+pub(super) struct StandIns(HashMap<TaskAt, Value>);
 
 impl StandIns {
     pub fn for_step(&mut self, plan: &Plan, step: Step) -> Value {
@@ -23,12 +23,13 @@ impl StandIns {
         }
         let fields = || [("stdout", Value::from("unknown")), ("stderr", "unknown".into()), ("status", 0.into())];
         let result = |need: &crate::playbook::Need| {
-            let (members, one) = (&plan.plays[plan.locate(step, need.producer).0].members, Value::from_iter(fields()));
+            let (members, one) =
+                (&plan.plays[plan.locate(step, need.producer).play].members, Value::from_iter(fields()));
             let by_host =
                 members.iter().map(|member| (plan.context.roster.members[*member].host.name.as_str(), one.clone()));
             (need.name.clone(), fields().into_iter().chain([("by_host", by_host.collect())]).collect::<Value>())
         };
-        self.0.entry((step.play, step.task)).or_insert_with(|| needs.iter().map(result).collect()).clone()
+        self.0.entry(step.task_at()).or_insert_with(|| needs.iter().map(result).collect()).clone()
     }
 }
 
@@ -37,42 +38,60 @@ impl Plan<'_> {
     /// would connect to, each with its play's and task's settings.
     pub fn rehearse(&self) -> Result<HashSet<(usize, Connection)>> {
         let renderer = Renderer { plan: self, key: None };
-        let (mut stand_ins, mut reached) = (StandIns::default(), HashSet::new());
-        let running: HashSet<_> =
-            self.steps().filter(|step| self.task(*step).is_local()).map(|step| (step.play, step.task)).collect();
-        let hooks = self.plays.iter().enumerate().filter(|_| !self.is_destroy).flat_map(|(play, cast)| {
-            cast.play()
-                .hooks()
-                .flat_map(move |(task, _)| cast.members.iter().map(move |member| Step { play, task, member: *member }))
-        });
-        // The hook of a host that state knows may lean on saved values, and fails by itself.
-        for step in self.steps().filter(|step| !self.is_destroy || self.member(*step).saved.is_none()).chain(hooks) {
-            let (task, results) = (self.task(step), stand_ins.for_step(self, step));
+        let mut stand_ins = StandIns::default();
+        let mut reached = HashSet::new();
+        let local_tasks = self.steps().filter(|step| self.task(*step).is_local()).map(Step::task_at).collect();
+        for step in self.steps_to_check() {
+            let task = self.task(step);
+            let results = stand_ins.for_step(self, step);
             let checked = match self.with_scope(step, &results, |scope| renderer.render(step, scope)) {
                 Ok(Some(rendered)) => {
-                    reached.extend(
-                        (!rendered.is_local && (self.is_destroy || task.when == When::Create))
-                            .then(|| (rendered.target, rendered.connection.clone())),
-                    );
+                    let runs_now = self.is_destroy || task.when == When::Create;
+                    if runs_now && !rendered.is_local {
+                        reached.insert((rendered.target, rendered.connection.clone()));
+                    }
                     self.check_hook_needs(step).and_then(|()| self.check_working_dir(step, &rendered))
                 }
                 Ok(None) if task.needs.is_empty() || self.is_plainly_skipped(step) => Ok(()),
+                // It was a stand-in that made its `if` false.
                 Ok(None) => self.check_literals(step, &results),
-                Err(failure) if failure.kind == Kind::Io && self.has_builders(step) => self
-                    .check_builder_runs(step, &running, failure)
-                    .and_then(|()| self.check_known_keys(step, &results)),
-                Err(failure) if failure.kind == Kind::Io && !running.is_empty() => {
-                    Err(failure.also_hint("if a `local-exec` builds it, list it in that task's `produces`"))
-                }
-                Err(failure) if matches!(failure.kind, Kind::Io | Kind::Unquoted) => Err(failure),
-                Err(_) if !task.needs.is_empty() => {
-                    self.rehearse_templates(step, &results).and_then(|()| self.check_known_keys(step, &results))
-                }
-                Err(failure) => Err(failure),
+                Err(failure) => self.check_after_failure(step, &results, &local_tasks, failure),
             };
             checked.map_err(|failure| failure.context(self.describe(step)).at(&task.place))?;
         }
         Ok(reached)
+    }
+
+    fn steps_to_check(&self) -> impl Iterator<Item = Step> {
+        let mut hooks = Vec::new();
+        if !self.is_destroy {
+            for (play, cast) in self.plays.iter().enumerate() {
+                hooks.extend(cast.play().hooks().map(|(task, _)| TaskAt { play, task }));
+            }
+        }
+        // The hook of a host that state knows may lean on saved values, and fails by itself.
+        let own = self.steps().filter(|step| !self.is_destroy || self.member(*step).saved.is_none());
+        own.chain(hooks.into_iter().flat_map(|hook| self.steps_at(hook)))
+    }
+
+    /// A step may fail to render only for lack of what the run will make: a source, or a result.
+    fn check_after_failure(
+        &self,
+        step: Step,
+        results: &Value,
+        local_tasks: &HashSet<TaskAt>,
+        failure: Error,
+    ) -> Result<()> {
+        match failure.kind {
+            Kind::Io if self.has_builders(step) => self.check_builder_runs(step, local_tasks, failure)?,
+            Kind::Io if !local_tasks.is_empty() => {
+                return Err(failure.also_hint("if a `local-exec` builds it, list it in that task's `produces`"));
+            }
+            Kind::Io | Kind::Unquoted => return Err(failure),
+            _ if self.task(step).needs.is_empty() => return Err(failure),
+            _ => self.rehearse_templates(step, results)?,
+        }
+        self.check_known_keys(step, results)
     }
 
     /// What can be checked of a playbook before its hosts exist.
@@ -80,7 +99,7 @@ impl Plan<'_> {
         let folder = &context.playbook.folder;
         let tasks = || context.playbook.plays.iter().flat_map(|play| &play.tasks);
         let products: Vec<_> = tasks().flat_map(Task::produces).collect();
-        for task in tasks().filter(|task| task.condition.is_none() && task.sources_named_by.is_empty()) {
+        for task in tasks().filter(|task| task.condition.is_none() && task.presumed_builders.is_empty()) {
             for written in task.action.paths().iter().filter(|path| path.is_literal()) {
                 let path = local_path(folder, written.source());
                 let may_be = |product: &&Template| {
@@ -97,7 +116,7 @@ impl Plan<'_> {
 
     /// A stand-in can break a template that a real result would not, as under `from_json`.
     fn rehearse_templates(&self, step: Step, results: &Value) -> Result<()> {
-        let scope = self.scope(step, results, false, true)?;
+        let scope = self.lenient_scope(step, results)?;
         if let Some(condition) = &self.task(step).condition {
             condition.refuse_comparison_in_text()?;
         }
@@ -114,21 +133,17 @@ impl Plan<'_> {
             return self.check_literals(step, results);
         }
         let built_sources = if self.has_builders(step) { task.action.paths() } else { &[] };
-        self.check_only(step, results, &|template| {
-            !play.reads_results(template) && !built_sources.iter().any(|path| std::ptr::eq(path, template))
-        })
+        self.check_only(step, results, &|template| !play.reads_results(template) && !template.is_among(built_sources))
     }
 
     /// Its `if` may be there to keep it from a value or a source that is missing.
     fn check_literals(&self, step: Step, results: &Value) -> Result<()> {
         let sources = self.task(step).action.paths();
-        self.check_only(step, results, &|template| {
-            template.is_literal() && !sources.iter().any(|path| std::ptr::eq(path, template))
-        })
+        self.check_only(step, results, &|template| template.is_literal() && !template.is_among(sources))
     }
 
     fn check_only(&self, step: Step, results: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> Result<()> {
-        let scope = self.scope(step, results, false, true)?;
+        let scope = self.lenient_scope(step, results)?;
         Renderer { plan: self, key: None }.render_only(step, &scope, is_wanted).map(drop)
     }
 
@@ -145,17 +160,13 @@ impl Plan<'_> {
     }
 
     /// A source may be missing only if a step of this run builds it.
-    fn check_builder_runs(&self, step: Step, running: &HashSet<(usize, usize)>, missing: Error) -> Result<()> {
-        let builders: Vec<_> = self.builders(step).iter().map(|builder| builder.steps.task()).collect();
-        match builders[..] {
-            [(play, task), ..]
-                if self.task(step).when == When::Create && !builders.iter().any(|at| running.contains(at)) =>
-            {
-                let builder = &self.task(Step { play, task, ..step }).name;
-                Err(missing.hint(format!("`{builder}` builds it, but runs on no host here: is it outside --limit?")))
-            }
-            _ => Ok(()),
+    fn check_builder_runs(&self, step: Step, local_tasks: &HashSet<TaskAt>, missing: Error) -> Result<()> {
+        let builders: Vec<_> = self.builders(step).iter().map(|builder| builder.steps.task_at()).collect();
+        if self.task(step).when == When::Destroy || builders.iter().any(|at| local_tasks.contains(at)) {
+            return Ok(());
         }
+        let builder = &self.task(builders[0].on(step.member)).name;
+        Err(missing.hint(format!("`{builder}` builds it, but runs on no host here: is it outside --limit?")))
     }
 
     fn check_working_dir(&self, step: Step, rendered: &Rendered) -> Result<()> {

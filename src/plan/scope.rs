@@ -2,10 +2,25 @@
 
 use std::sync::Arc;
 
+use super::render::PLACEHOLDER;
 use super::{Plan, Step};
 use crate::diagnostic::{Kind, Result, error};
 use crate::playbook::Play;
 use crate::template::{self, Layer, Layers, Value};
+
+/// Where `outputs`, `groups` and `vars` come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Values {
+    Today,
+    TodayOrSaved,
+}
+
+/// What to do about a variable of the play that cannot be rendered.
+#[derive(Clone, Copy, PartialEq)]
+enum BrokenVars {
+    Fail,
+    StandIn,
+}
 
 impl Plan<'_> {
     /// For what is the same on all of a play's hosts.
@@ -36,10 +51,10 @@ impl Plan<'_> {
         results: &Value,
         mut render: impl FnMut(&Value) -> Result<T>,
     ) -> Result<T> {
-        let mut attempt = |with_saved| render(&self.scope(step, results, with_saved, false)?);
-        match attempt(false) {
+        let mut attempt = |values| render(&self.scope(step, results, values, BrokenVars::Fail)?);
+        match attempt(Values::Today) {
             Err(_) if self.is_destroy && self.member(step).hooks.is_some() => {
-                attempt(true).map_err(|failure| match failure.kind == Kind::Undefined {
+                attempt(Values::TodayOrSaved).map_err(|failure| match failure.kind == Kind::Undefined {
                     true => {
                         failure.hint("it is neither there now nor in state, which keeps no secret and nothing of `env`")
                     }
@@ -50,15 +65,21 @@ impl Plan<'_> {
         }
     }
 
-    /// `is_lenient` leaves out the play's variables that cannot be rendered.
-    pub(super) fn scope(&self, step: Step, results: &Value, with_saved: bool, is_lenient: bool) -> Result<Value> {
+    /// For rendering part of a step, which need not read the variables that are broken.
+    pub(super) fn lenient_scope(&self, step: Step, results: &Value) -> Result<Value> {
+        self.scope(step, results, Values::Today, BrokenVars::StandIn)
+    }
+
+    fn scope(&self, step: Step, results: &Value, values: Values, broken: BrokenVars) -> Result<Value> {
         let (context, member) = (self.context, self.member(step));
         let host = member.as_saved.as_ref().filter(|_| self.is_destroy).unwrap_or(&member.host);
-        let (outputs, groups, inherited) =
-            match member.hooks.as_ref().filter(|_| with_saved).map(|hooks| hooks.fallback(self)) {
-                Some((outputs, groups, vars)) => (outputs, groups, Layers::default().with(vars).then(&host.vars)),
-                None => (&context.inventory.outputs, &self.groups, host.vars.clone()),
-            };
+        let (outputs, groups, inherited) = match &member.hooks {
+            Some(hooks) if values == Values::TodayOrSaved => {
+                let (outputs, groups, vars) = hooks.fallback(self);
+                (outputs, groups, Layers::default().with(vars).then(&host.vars))
+            }
+            _ => (&context.inventory.outputs, &self.groups, host.vars.clone()),
+        };
         let scope = |own: &Layer| {
             let vars = inherited.clone().with(own).with(context.overrides).into_value();
             template::scope([
@@ -73,7 +94,10 @@ impl Plan<'_> {
         let vars = self.task(step).play_vars.iter().map(|index| &self.plays[step.play].play().vars[*index]);
         for (name, data) in vars.filter(|(name, _)| !context.overrides.contains_key(name)) {
             let rendered = data.render(&if data.templates().is_empty() { Value::UNDEFINED } else { scope(&own) });
-            let value = if is_lenient { rendered.unwrap_or_else(|_| "unknown".into()) } else { rendered? };
+            let value = match broken {
+                BrokenVars::Fail => rendered?,
+                BrokenVars::StandIn => rendered.unwrap_or_else(|_| PLACEHOLDER.into()),
+            };
             Arc::make_mut(&mut own).insert(name.clone(), value);
         }
         Ok(scope(&own))
@@ -84,7 +108,7 @@ impl Plan<'_> {
         let play = self.plays[step.play].play();
         let condition = self.task(step).condition.as_ref().filter(|condition| !play.reads_results(condition));
         condition.is_some_and(|condition| {
-            self.scope(step, &Value::UNDEFINED, false, true)
+            self.lenient_scope(step, &Value::UNDEFINED)
                 .and_then(|scope| condition.is_true(&scope))
                 .is_ok_and(|holds| !holds)
         })
@@ -110,7 +134,8 @@ impl Plan<'_> {
                     .suggest(name, inventory.hosts.iter().map(|host| &host.name))
             })
         };
-        let attempt = |with_saved| template.parse(&self.scope(step, &Value::UNDEFINED, with_saved, true)?, find);
-        attempt(false).or_else(|failure| if self.is_destroy { attempt(true) } else { Err(failure) })
+        let attempt = |values| template.parse(&self.scope(step, &Value::UNDEFINED, values, BrokenVars::StandIn)?, find);
+        attempt(Values::Today)
+            .or_else(|failure| if self.is_destroy { attempt(Values::TodayOrSaved) } else { Err(failure) })
     }
 }

@@ -70,8 +70,8 @@ pub struct Source {
     pub items: Arc<Vec<Item>>,
     /// For each item that is a file, where the source is a template.
     pub templates: Vec<Option<Template>>,
-    /// Names, sizes and times, which stand for the content of a source too large to hash for nothing.
-    pub stamp: String,
+    /// Of names, sizes and times. It stands in for the content where hashing that is not worth it.
+    pub metadata_digest: String,
     versions: Vec<Version>,
     digest: OnceLock<Result<String>>,
 }
@@ -122,13 +122,15 @@ impl Cache {
             return Ok(source.clone());
         }
         let entries = walk(path)?;
-        let stamps = entries.iter().map(|(path, found)| {
+        let lines = entries.iter().map(|(path, found)| {
             format!("{path:?} {} {} {} {}\n", found.len(), found.mode(), found.mtime(), found.mtime_nsec())
         });
-        let stamp = sha256(stamps.collect::<String>().as_bytes());
-        let source = match known.filter(|(source, _)| source.stamp == stamp && source.versions == versions(&entries)) {
+        let metadata_digest = sha256(lines.collect::<String>().as_bytes());
+        let source = match known
+            .filter(|(source, _)| source.metadata_digest == metadata_digest && source.versions == versions(&entries))
+        {
             Some((source, _)) => source.clone(),
-            None => Arc::new(self.load(path, entries, stamp, usage)?),
+            None => Arc::new(self.load(path, entries, metadata_digest, usage)?),
         };
         self.loaded.insert(key, (source.clone(), self.generation));
         Ok(source)
@@ -138,7 +140,7 @@ impl Cache {
         &mut self,
         root: &Path,
         entries: Vec<(PathBuf, std::fs::Metadata)>,
-        stamp: String,
+        metadata_digest: String,
         usage: Use,
     ) -> Result<Source> {
         let versions = versions(&entries);
@@ -162,7 +164,7 @@ impl Cache {
                 Some(found.mode() & 0o7777),
             ));
         }
-        Ok(Source { items: Arc::new(items), templates, stamp, versions, digest: OnceLock::new() })
+        Ok(Source { items: Arc::new(items), templates, metadata_digest, versions, digest: OnceLock::new() })
     }
 
     fn read(&mut self, file: DiskFile, size: u64) -> Result<Bytes> {

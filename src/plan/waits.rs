@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::products::Builder;
-use super::{Plan, Step};
+use super::{Plan, Step, TaskAt};
 use crate::diagnostic::{Place, Result, error};
 use crate::playbook::{Need, Run, TaskRef, When};
 
@@ -11,15 +11,16 @@ use crate::playbook::{Need, Run, TaskRef, When};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Wait {
     /// A play's task, on all its hosts.
-    All(usize, usize),
+    All(TaskAt),
     One(Step),
 }
 
 impl Wait {
-    /// By play and task.
-    pub fn task(self) -> (usize, usize) {
-        let (Self::All(play, task) | Self::One(Step { play, task, .. })) = self;
-        (play, task)
+    pub fn task_at(self) -> TaskAt {
+        match self {
+            Self::All(at) => at,
+            Self::One(step) => step.task_at(),
+        }
     }
 }
 
@@ -63,31 +64,29 @@ impl Plan<'_> {
     fn awaited(&self, wait: Wait) -> Vec<Step> {
         match wait {
             Wait::One(step) => vec![step],
-            Wait::All(play, task) => {
-                self.plays[play].members.iter().map(|member| Step { play, task, member: *member }).collect()
-            }
+            Wait::All(at) => self.steps_at(at).collect(),
         }
     }
 
-    pub(super) fn locate(&self, from: Step, other: TaskRef) -> (usize, usize) {
-        (self.plays[from.play].base + other.play, other.task)
+    pub(super) fn locate(&self, from: Step, other: TaskRef) -> TaskAt {
+        TaskAt { play: self.plays[from.play].base + other.play, task: other.task }
     }
 
     /// The step whose result `reader` means by `results.NAME`.
     pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
-        let (play, task) = self.locate(reader, need.producer);
-        let cast = &self.plays[play];
+        let at = self.locate(reader, need.producer);
+        let cast = &self.plays[at.play];
         let present = cast.members.partition_point(|member| *member <= self.context.roster.local);
         let (present, departed) = cast.members.split_at(present);
         // Hosts that leave together belong together, unless the result has to be made afresh.
         let left_together = self.member(reader).has_left
             && departed.len() == 1
             && present.len() <= 1
-            && cast.play().tasks[task].run != Some(Run::Always);
+            && cast.play().tasks[at.task].run != Some(Run::Always);
         let candidates = if present.is_empty() || left_together { departed } else { present };
         match candidates {
-            _ if cast.covers(reader.member) => Ok(Step { play, task, member: reader.member }),
-            [only] => Ok(Step { play, task, member: *only }),
+            _ if cast.covers(reader.member) => Ok(at.on(reader.member)),
+            [only] => Ok(at.on(*only)),
             _ => Err(error!(
                 "`results.{}` is made on {}, and {} is not among them",
                 need.name,
@@ -102,10 +101,7 @@ impl Plan<'_> {
     /// Each wait, its cause, and where it is written.
     pub(super) fn waits(&self, step: Step) -> Result<Vec<(Wait, Cause, &Place)>> {
         let (play, task) = (self.plays[step.play].play(), self.task(step));
-        let all = |other| {
-            let (play, task) = self.locate(step, other);
-            Wait::All(play, task)
-        };
+        let all = |other| Wait::All(self.locate(step, other));
         let ordered = task.depends_on.iter().filter(|_| !self.is_destroy || task.when == When::Destroy);
         let mut waits: Vec<_> = ordered.map(|other| (all(*other), Cause::Order, &task.place)).collect();
         if self.is_plainly_skipped(step) {
@@ -128,7 +124,7 @@ impl Plan<'_> {
         for task in std::iter::once(step.task).chain(play.foreseen(step.task)) {
             for (wait, cause) in self.waits_for_builders(Step { task, ..step })? {
                 // A builder that stands between the two is looked ahead to as well.
-                if task == step.task || wait.task().0 != step.play {
+                if task == step.task || wait.task_at().play != step.play {
                     waits.push((wait, cause, &play.tasks[task].place));
                 }
             }
@@ -139,35 +135,36 @@ impl Plan<'_> {
     fn waits_for_builders(&self, reader: Step) -> Result<Vec<(Wait, Cause)>> {
         let mut waits = Vec::new();
         for Builder { steps, is_declared } in self.builders(reader) {
-            let (play, task) = steps.task();
-            let builder = self.task(Step { play, task, ..reader });
-            if self.is_destroy || builder.when != self.task(reader).when {
+            let at = steps.task_at();
+            if self.is_destroy || self.task(at.on(reader.member)).when != self.task(reader).when {
                 continue;
             }
-            if !is_declared {
-                if matches!(steps, Wait::One(_)) && play < reader.play && !self.context.playbook.may_wait_for_later_play
-                {
-                    waits.push((steps, Cause::NamedSource));
-                }
-                continue;
+            if is_declared {
+                self.check_builder_order(reader, steps)?;
+                waits.push((steps, Cause::Order));
+            } else if matches!(steps, Wait::One(_))
+                && at.play < reader.play
+                && self.context.playbook.waits_only_backwards
+            {
+                waits.push((steps, Cause::NamedSource));
             }
-            if steps == Wait::One(Step { play, task, ..reader }) && (play, task) > (reader.play, reader.task) {
-                return Err(error!("`{}` reads what `{}` produces only later", self.task(reader).name, builder.name)
-                    .at(&self.task(reader).place)
-                    .hint("move that task above this one"));
-            }
-            let is_other_host = steps != Wait::One(Step { play, task, ..reader });
-            if is_other_host && play == reader.play && self.plays[play].play().serial.is_some() {
-                return Err(error!(
-                    "`{}` waits for another host's `{}`, which `serial` may keep out",
-                    self.task(reader).name,
-                    builder.name
-                )
-                .at(&self.task(reader).place)
-                .hint("move that task to a play of its own, on `local`"));
-            }
-            waits.push((steps, Cause::Order));
         }
         Ok(waits)
+    }
+
+    fn check_builder_order(&self, reader: Step, steps: Wait) -> Result<()> {
+        let own_builder = steps.task_at().on(reader.member);
+        let is_on_own_host = steps == Wait::One(own_builder);
+        let (reads, builds) = (&self.task(reader).name, &self.task(own_builder).name);
+        let problem = if is_on_own_host && own_builder.task_at() > reader.task_at() {
+            error!("`{reads}` reads what `{builds}` produces only later").hint("move that task above this one")
+        } else if !is_on_own_host && own_builder.play == reader.play && self.plays[reader.play].play().serial.is_some()
+        {
+            error!("`{reads}` waits for another host's `{builds}`, which `serial` may keep out")
+                .hint("move that task to a play of its own, on `local`")
+        } else {
+            return Ok(());
+        };
+        Err(problem.at(&self.task(reader).place))
     }
 }

@@ -48,8 +48,8 @@ fn link_named_sources(plays: &mut [Play], all: &[TaskRef]) {
         for builder in commands.iter().take_while(|builder| *builder < reader) {
             let sources = plays[reader.play].tasks[reader.task].action.paths();
             if sources.iter().any(|path| plays[builder.play].tasks[builder.task].names_file(path)) {
-                plays[reader.play].tasks[reader.task].sources_named_by.push(*builder);
-                plays[builder.play].tasks[builder.task].names_sources_of.push(*reader);
+                plays[reader.play].tasks[reader.task].presumed_builders.push(*builder);
+                plays[builder.play].tasks[builder.task].presumed_readers.push(*reader);
             }
         }
     }
@@ -208,4 +208,19 @@ impl Play {
     pub fn foreseen(&self, index: usize) -> impl Iterator<Item = usize> {
         self.consumers(index).chain(self.tasks[index].set_off_by.iter().copied().filter(move |other| *other > index))
     }
+}
+
+pub(super) fn waits_only_backwards(plays: &[Play]) -> bool {
+    for (index, play) in plays.iter().enumerate() {
+        for task in &play.tasks {
+            let mut awaited = task.depends_on.iter().chain(task.needs.iter().map(|need| &need.producer));
+            let waits_forwards = task.when == When::Create && awaited.any(|other| other.play > index);
+            // Who reads a product is known only once paths are rendered, and may be an earlier play.
+            let may_be_awaited = index > 0 && !task.produces().is_empty();
+            if waits_forwards || may_be_awaited {
+                return false;
+            }
+        }
+    }
+    true
 }

@@ -20,8 +20,8 @@ pub struct Playbook {
     pub plays: Vec<Play>,
     /// Where relative local paths start.
     pub folder: PathBuf,
-    /// If not, any wait for an earlier play can be added without making a circle.
-    pub may_wait_for_later_play: bool,
+    /// No task can wait for a later play, so a wait for an earlier one never makes a cycle.
+    pub waits_only_backwards: bool,
 }
 
 /// A play's or a task's name before any number is added to it.
@@ -76,14 +76,8 @@ impl Playbook {
             plays.push(play);
         }
         links::resolve(&mut plays)?;
-        let may_wait_for_later_play = plays.iter().enumerate().any(|(index, play)| {
-            let awaited = |task: &Task| {
-                task.depends_on.iter().chain(task.needs.iter().map(|need| &need.producer)).map(|at| at.play).max()
-            };
-            let may_be_awaited = index > 0 && play.tasks.iter().any(|task| !task.produces().is_empty());
-            may_be_awaited || play.tasks.iter().any(|task| task.when == When::Create && awaited(task) > Some(index))
-        });
-        Ok(Self { plays, folder: folder.to_owned(), may_wait_for_later_play })
+        let waits_only_backwards = links::waits_only_backwards(&plays);
+        Ok(Self { plays, folder: folder.to_owned(), waits_only_backwards })
     }
 
     pub fn task(&self, at: TaskRef) -> &Task {

@@ -54,8 +54,8 @@ pub struct Task {
     pub depends_on: Vec<TaskRef>,
     pub needs: Vec<Need>,
     /// The earlier commands that name one of its sources, and so presumably build it; and the reverse.
-    pub sources_named_by: Vec<TaskRef>,
-    pub names_sources_of: Vec<TaskRef>,
+    pub presumed_builders: Vec<TaskRef>,
+    pub presumed_readers: Vec<TaskRef>,
 }
 
 impl Task {
@@ -119,8 +119,8 @@ impl Task {
             names_its_triggers: spec.triggered_by.is_some(),
             depends_on: Vec::new(),
             needs: Vec::new(),
-            sources_named_by: Vec::new(),
-            names_sources_of: Vec::new(),
+            presumed_builders: Vec::new(),
+            presumed_readers: Vec::new(),
         };
         let names_files_late = task.action.renders_files() && task.action.paths().iter().any(|path| !path.is_literal());
         for index in (0..vars.len()).rev() {
@@ -169,13 +169,7 @@ impl Task {
         let Action::Local(LocalAction { command, produces: None, .. }) = &self.action else { return false };
         let mut names = path.source().rsplit('/');
         let Some(name) = names.find(|name| !matches!(*name, "" | "." | "..")) else { return false };
-        let is_in_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
-        command.source().match_indices(name).any(|(start, _)| {
-            let (before, after) = (&command.source()[..start], &command.source()[start + name.len()..]);
-            let joined = &before[before.trim_end_matches(is_in_name).len()..];
-            let is_option = joined.len() == 2 && joined.starts_with('-');
-            (joined.is_empty() || is_option) && !after.starts_with(is_in_name)
-        })
+        has_file_name(command.source(), name)
     }
 
     /// What it prints is secret from then on, wherever else it has been seen.
@@ -208,6 +202,18 @@ impl Task {
         );
         templates
     }
+}
+
+/// As in `tar cf dist/NAME` or `cc -oNAME`, and not in `NAME.old`.
+fn has_file_name(command: &str, name: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
+    command.match_indices(name).any(|(start, _)| {
+        let before = &command[..start];
+        let after = &command[start + name.len()..];
+        let prefix = &before[before.trim_end_matches(is_in_name).len()..];
+        let is_short_option = prefix.len() == 2 && prefix.starts_with('-');
+        (prefix.is_empty() || is_short_option) && !after.starts_with(is_in_name)
+    })
 }
 
 fn check(spec: &TaskSpec, action: &Action) -> Result<()> {

@@ -126,6 +126,11 @@ impl Template {
         self.compiled.is_none() && self.expression.is_none()
     }
 
+    /// Whether it is one of these very templates, and not just written alike.
+    pub fn is_among<'t>(&self, templates: impl IntoIterator<Item = &'t Self>) -> bool {
+        templates.into_iter().any(|other| std::ptr::eq(self, other))
+    }
+
     pub fn reads(&self, root: &str) -> bool {
         self.references.iter().any(|reference| reference.root() == root)
     }

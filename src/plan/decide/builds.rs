@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::Decider;
-use crate::plan::{Change, Step};
+use crate::plan::{Change, Step, TaskAt};
 use crate::playbook::Run;
 use crate::state::Status;
 use crate::transport::Kind;
@@ -16,7 +16,7 @@ pub(super) struct Builds {
     /// hosts, and not just on the one that gets there first.
     was_missing: HashMap<PathBuf, bool>,
     /// The `local-exec` tasks that a plan takes to have run, or perhaps to.
-    previewed: HashMap<(usize, usize), Rebuild>,
+    previewed: HashMap<TaskAt, Rebuild>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -30,7 +30,7 @@ impl Decider<'_> {
     pub(super) fn missing_product(&mut self, step: Step) -> Option<String> {
         let plan = self.plan;
         let mut products = plan.declared_products(step);
-        // A guess makes a command due only where its reader would otherwise fail.
+        // A product that is only named, and not in `produces`, counts only if its reader still needs it.
         let is_needed = |reader: &Step| {
             let is_done = self.ledger.get(plan, *reader).is_some_and(|record| record.status == Status::Done);
             plan.task(*reader).when == plan.task(step).when && !(is_done && plan.task(*reader).run == Some(Run::Once))
@@ -54,7 +54,7 @@ impl Decider<'_> {
     /// Notes that a plan takes this step to have run.
     pub fn preview_run(&mut self, step: Step, rebuild: Rebuild) {
         if self.plan.task(step).is_local() {
-            let known = self.builds.previewed.entry((step.play, step.task)).or_insert(rebuild);
+            let known = self.builds.previewed.entry(step.task_at()).or_insert(rebuild);
             *known = rebuild.max(*known);
         }
     }
@@ -80,6 +80,6 @@ impl Decider<'_> {
             return None;
         }
         let builders = self.plan.builders(step);
-        builders.iter().filter_map(|builder| self.builds.previewed.get(&builder.steps.task()).copied()).max()
+        builders.iter().filter_map(|builder| self.builds.previewed.get(&builder.steps.task_at()).copied()).max()
     }
 }

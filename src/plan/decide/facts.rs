@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::overwrites::Overwrites;
 use super::{Decider, Deciding, Forecast, Prepared, Verdict};
-use crate::plan::{Change, Rendered, Step, Work};
+use crate::plan::{Change, Rendered, Step, TaskAt, Work};
 use crate::playbook::{Run, When};
 use crate::state::Status;
 use crate::transport::{Found, Probe};
@@ -21,21 +21,27 @@ pub enum Fact {
     Guard(bool),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum About {
+    Files,
+    Guard,
+}
+
 /// What is known of one member's steps, until something runs that could change it.
 #[derive(Default)]
 pub(super) struct Knowledge {
-    /// By play, task and whether it is a guard's; with the target, and its epoch at the time.
-    facts: HashMap<(usize, usize, bool), (Fact, usize, u32)>,
+    /// With the target, and its epoch at the time.
+    facts: HashMap<(TaskAt, About), (Fact, usize, u32)>,
     /// Files that turned out to exist.
-    pub existing: HashSet<(usize, usize)>,
+    pub existing: HashSet<TaskAt>,
     /// In a plan, the tasks that may or may not run.
-    pub uncertain: HashSet<(usize, usize)>,
+    pub uncertain: HashSet<TaskAt>,
     pub overwrites: Overwrites,
 }
 
 impl Decider<'_> {
     pub(super) fn is_satisfied(&self, step: Step, rendered: &Arc<Rendered>) -> Deciding<bool> {
-        match self.fact(step, true) {
+        match self.fact(step, About::Guard) {
             _ if rendered.guard.is_none() => Ok(false),
             Some(Fact::Guard(holds)) => Ok(*holds),
             _ => Err(Verdict::Ask(Question::Guard(step, rendered.clone()))),
@@ -49,7 +55,7 @@ impl Decider<'_> {
         forecast: &Forecast,
     ) -> Deciding<Vec<Change>> {
         let Work::Delivery(delivery) = &rendered.work else { return Ok(Vec::new()) };
-        let (probe, found) = match self.fact(step, false) {
+        let (probe, found) = match self.fact(step, About::Files) {
             Some(Fact::Files(probe, found)) if *probe == delivery.probe() => (probe, found),
             _ => return Err(Verdict::Ask(Question::Files(self.files_ahead(step, rendered)))),
         };
@@ -62,8 +68,7 @@ impl Decider<'_> {
     /// This file and the host's later ones, up to a command whose running would void the answers.
     fn files_ahead(&mut self, first: Step, rendered: &Arc<Rendered>) -> Vec<(Step, Arc<Rendered>)> {
         let (plan, mut files) = (self.plan, vec![(first, rendered.clone())]);
-        let is_ahead =
-            |step: &Step| (step.play, step.task) > (first.play, first.task) && plan.task(*step).when == When::Create;
+        let is_ahead = |step: &Step| step.task_at() > first.task_at() && plan.task(*step).when == When::Create;
         if plan.is_destroy || rendered.target != first.member {
             return files;
         }
@@ -75,46 +80,46 @@ impl Decider<'_> {
                 break;
             }
             if task.run.is_none()
-                && let Ok(Prepared::Ready(other, _)) = self.prepare(step, false)
+                && let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(step)
             {
                 let is_alike = (other.target, &other.connection, &other.sudo)
                     == (rendered.target, &rendered.connection, &rendered.sudo);
-                files.extend((is_alike && self.fact(step, false).is_none()).then_some((step, other)));
+                files.extend((is_alike && self.fact(step, About::Files).is_none()).then_some((step, other)));
             }
         }
         files
     }
 
-    pub(super) fn fact(&self, step: Step, is_guard: bool) -> Option<&Fact> {
-        let (fact, target, epoch) = self.knowledge[step.member].facts.get(&(step.play, step.task, is_guard))?;
+    pub(super) fn fact(&self, step: Step, about: About) -> Option<&Fact> {
+        let (fact, target, epoch) = self.knowledge[step.member].facts.get(&(step.task_at(), about))?;
         (self.epochs[*target] == *epoch).then_some(fact)
     }
 
     pub fn learn(&mut self, step: Step, target: usize, fact: Fact) {
-        self.knowledge[step.member]
-            .facts
-            .insert((step.play, step.task, matches!(fact, Fact::Guard(_))), (fact, target, self.epochs[target]));
+        let about = if matches!(fact, Fact::Guard(_)) { About::Guard } else { About::Files };
+        self.knowledge[step.member].facts.insert((step.task_at(), about), (fact, target, self.epochs[target]));
     }
 
     /// Forgets what was known only for the sake of a step that has ended.
     pub fn forget(&mut self, step: Step) {
         let facts = &mut self.knowledge[step.member].facts;
-        [true, false].iter().for_each(|is_guard| drop(facts.remove(&(step.play, step.task, *is_guard))));
+        facts.remove(&(step.task_at(), About::Files));
+        facts.remove(&(step.task_at(), About::Guard));
         if facts.is_empty() {
             facts.shrink_to_fit();
         }
     }
 
     pub fn note_existing(&mut self, step: Step) {
-        self.knowledge[step.member].existing.insert((step.play, step.task));
+        self.knowledge[step.member].existing.insert(step.task_at());
     }
 
     pub(super) fn is_uncertain(&self, step: Step) -> bool {
-        self.knowledge[step.member].uncertain.contains(&(step.play, step.task))
+        self.knowledge[step.member].uncertain.contains(&step.task_at())
     }
 
     pub fn note_uncertain(&mut self, step: Step) {
-        self.knowledge[step.member].uncertain.insert((step.play, step.task));
+        self.knowledge[step.member].uncertain.insert(step.task_at());
     }
 
     /// Forgets what running this step could change.

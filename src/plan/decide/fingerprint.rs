@@ -21,12 +21,12 @@ impl Stamp {
 
 /// A step's fingerprint. A reader of results has a second, made with stand-ins, by which a plan
 /// can tell that its own text has changed.
-pub struct Print {
+pub struct Fingerprint {
     pub real: Option<Vec<(String, String)>>,
     pub outline: Vec<(String, String)>,
 }
 
-impl Print {
+impl Fingerprint {
     /// As much of it as can be had before the step's turn. `None` where it does not render.
     pub(in crate::plan) fn without_results(renderer: &Renderer, stand_ins: &mut StandIns, step: Step) -> Option<Self> {
         let results = stand_ins.for_step(renderer.plan, step);

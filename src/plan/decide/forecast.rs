@@ -61,11 +61,10 @@ impl Decider<'_> {
         if !task.is_file() || task.run == Some(Run::Once) || plan.is_plainly_skipped(step) {
             return Ok(false);
         }
-        for (play, task) in plan.builders(step).iter().map(|builder| builder.steps.task()) {
-            if play != step.play || !(forecast.now..step.task).contains(&task) {
+        for builder in plan.builders(step).iter().map(|builder| builder.steps.task_at().on(step.member)) {
+            if builder.play != step.play || !(forecast.now..step.task).contains(&builder.task) {
                 continue;
             }
-            let builder = Step { task, ..step };
             if self.will_run(builder, forecast)? {
                 return Ok(true);
             }
@@ -79,13 +78,13 @@ impl Decider<'_> {
     fn will_be_due(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
         let (plan, task) = (self.plan, self.plan.task(step));
         let record = self.ledger.get(plan, step).cloned();
-        let (rendered, print) = match self.prepare(step, false) {
-            Ok(Prepared::Ready(rendered, print)) => (Some(rendered), print),
-            Ok(Prepared::Outlined(print, missing)) => {
+        let (rendered, fingerprint) = match self.prepare_ahead(step) {
+            Ok(Prepared::Ready(rendered, fingerprint)) => (Some(rendered), fingerprint),
+            Ok(Prepared::Outlined(fingerprint, missing)) => {
                 if missing.is_none() {
                     self.note_uncertain(step);
                 }
-                (None, print)
+                (None, fingerprint)
             }
             Ok(Prepared::Skipped) | Err(_) => return Ok(false),
         };
@@ -93,7 +92,7 @@ impl Decider<'_> {
             (Some(rendered), None) => self.will_differ(step, rendered, forecast)?,
             (None, _) if self.may_match_once_built(step) => false,
             (_, Some(Run::Always)) => true,
-            _ if self.own_reason(step, &print, record.as_ref()).is_some() => true,
+            _ if self.own_reason(step, &fingerprint, record.as_ref()).is_some() => true,
             (_, Some(Run::OnChange)) => self.will_be_set_off(step, forecast)?,
             _ => false,
         };

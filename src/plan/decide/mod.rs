@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Change, Ledger, Plan, Rendered, Step, Work};
+use super::{Change, Ledger, Plan, Rendered, Step, TaskAt, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::playbook::{Run, When};
@@ -24,9 +24,9 @@ use crate::template::Value;
 use crate::text::quote;
 use builds::Builds;
 pub use builds::Rebuild;
-use facts::Knowledge;
+use facts::{About, Knowledge};
 pub use facts::{Fact, Question};
-pub(super) use fingerprint::Print;
+pub(super) use fingerprint::Fingerprint;
 pub use fingerprint::Stamp;
 use forecast::Forecast;
 use prepare::Prepared;
@@ -67,7 +67,7 @@ pub struct Decider<'a> {
     pub ledger: Ledger,
     renderer: Renderer<'a>,
     stand_ins: StandIns,
-    by_host: HashMap<(usize, usize), (Value, bool)>,
+    by_host: HashMap<TaskAt, (Value, bool)>,
     knowledge: Vec<Knowledge>,
     builds: Builds,
     /// Counts the commands that have run on each member.
@@ -102,10 +102,10 @@ impl<'a> Decider<'a> {
 
     /// For `--adopt`: what to record, unless the step is skipped.
     pub fn stamp(&mut self, step: Step) -> Result<Option<Stamp>, Verdict> {
-        Ok(match self.prepare(step, true)? {
+        Ok(match self.prepare_in_turn(step)? {
             Prepared::Skipped => None,
-            Prepared::Ready(rendered, print) => Some(print.stamp(Some(&rendered))),
-            Prepared::Outlined(print, _) => Some(print.stamp(None)),
+            Prepared::Ready(rendered, fingerprint) => Some(fingerprint.stamp(Some(&rendered))),
+            Prepared::Outlined(fingerprint, _) => Some(fingerprint.stamp(None)),
         })
     }
 
@@ -140,28 +140,28 @@ impl<'a> Decider<'a> {
             }
             _ => {}
         }
-        let (rendered, print) = match self.prepare(step, true)? {
+        let (rendered, fingerprint) = match self.prepare_in_turn(step)? {
             Prepared::Skipped => return Ok(Verdict::Skipped),
-            Prepared::Ready(rendered, print) => (rendered, print),
-            Prepared::Outlined(print, missing) => {
+            Prepared::Ready(rendered, fingerprint) => (rendered, fingerprint),
+            Prepared::Outlined(fingerprint, missing) => {
                 let reason =
-                    self.own_reason(step, &print, record.as_ref()).filter(|_| !self.may_match_once_built(step));
-                let repeats_failure = self.repeats_failure(step, &print, record.as_ref());
+                    self.own_reason(step, &fingerprint, record.as_ref()).filter(|_| !self.may_match_once_built(step));
+                let repeats_failure = self.repeats_failure(step, &fingerprint, record.as_ref());
                 let was_adopted = record.is_some_and(|record| record.fingerprint.starts_with('?'));
                 return Ok(match missing {
-                    None => Verdict::Later { reason, stamp: print.stamp(None), repeats_failure },
+                    None => Verdict::Later { reason, stamp: fingerprint.stamp(None), repeats_failure },
                     Some(_) if was_adopted && reason.is_none() => Verdict::UpToDate(None),
                     Some(missing) => Verdict::Blocked(missing),
                 });
             }
         };
-        let stamp = print.stamp(Some(&rendered));
+        let stamp = fingerprint.stamp(Some(&rendered));
         let up_to_date = |stamp: Stamp| {
             let is_recorded =
                 record.as_ref().is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
             Verdict::UpToDate((!is_recorded).then_some(stamp))
         };
-        let own = self.own_reason(step, &print, record.as_ref());
+        let own = self.own_reason(step, &fingerprint, record.as_ref());
         let (is_own, is_always) = (own.is_some(), task.run == Some(Run::Always));
         let reason = match own {
             Some(reason) => reason,
@@ -183,9 +183,12 @@ impl<'a> Decider<'a> {
         }
         let mut changes = None;
         if let Work::Delivery(delivery) = &rendered.work {
-            let is_untried =
-                record.is_none() && !self.knowledge[step.member].existing.contains(&(step.play, step.task));
-            if !(self.is_applying && is_untried && self.fact(step, false).is_none() && delivery.if_absent().is_some()) {
+            let is_untried = record.is_none() && !self.knowledge[step.member].existing.contains(&step.task_at());
+            if !(self.is_applying
+                && is_untried
+                && self.fact(step, About::Files).is_none()
+                && delivery.if_absent().is_some())
+            {
                 changes = Some(self.changes(step, &rendered, &Forecast::at(step))?);
             }
             if changes.as_ref().is_some_and(|changes| self.hangs_on_rebuild(step, changes)) {
@@ -201,7 +204,7 @@ impl<'a> Decider<'a> {
         let is_change = !is_always
             || (!plan.is_destroy
                 && record.as_ref().is_none_or(|record| {
-                    print.difference(&record.fingerprint).is_some() || self.set_off(step, record).is_some()
+                    fingerprint.difference(&record.fingerprint).is_some() || self.set_off(step, record).is_some()
                 }));
         Ok(Verdict::Due(Box::new(Due {
             rendered,
@@ -209,7 +212,7 @@ impl<'a> Decider<'a> {
             stamp,
             changes,
             is_change: is_change || task.when == When::Destroy,
-            repeats_failure: self.repeats_failure(step, &print, record.as_ref()),
+            repeats_failure: self.repeats_failure(step, &fingerprint, record.as_ref()),
         })))
     }
 
@@ -219,7 +222,7 @@ impl<'a> Decider<'a> {
     }
 
     /// Why it is due, going by state and this machine alone.
-    fn own_reason(&mut self, step: Step, print: &Print, record: Option<&Record>) -> Option<String> {
+    fn own_reason(&mut self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> Option<String> {
         let member = self.plan.member(step);
         let missing_product = self.missing_product(step);
         let Some(record) = record else {
@@ -241,14 +244,15 @@ impl<'a> Decider<'a> {
             Status::Skipped => Some("`creates` or `unless` no longer holds".into()),
             Status::Done if self.plan.task(step).run == Some(Run::Once) => None,
             Status::Done => {
-                print.difference(&record.fingerprint).or_else(|| self.set_off(step, record)).or(missing_product)
+                fingerprint.difference(&record.fingerprint).or_else(|| self.set_off(step, record)).or(missing_product)
             }
         }
     }
 
-    fn repeats_failure(&self, step: Step, print: &Print, record: Option<&Record>) -> bool {
+    fn repeats_failure(&self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> bool {
         record.is_some_and(|record| {
-            let is_as_before = print.difference(&record.fingerprint).is_none() && self.set_off(step, record).is_none();
+            let is_as_before =
+                fingerprint.difference(&record.fingerprint).is_none() && self.set_off(step, record).is_none();
             record.status == Status::Failed && is_as_before
         })
     }
@@ -265,7 +269,7 @@ impl<'a> Decider<'a> {
             return false;
         }
         let play = self.plan.plays[step.play].play();
-        let is_uncertain = |task: usize| uncertain.contains(&(step.play, task));
+        let is_uncertain = |task: usize| uncertain.contains(&TaskAt { play: step.play, task });
         let is_set_off = |task: usize| play.tasks[task].set_off_by.iter().copied().any(is_uncertain);
         is_set_off(step.task) || play.consumers(step.task).any(|task| is_uncertain(task) || is_set_off(task))
     }

@@ -38,7 +38,7 @@ impl Decider<'_> {
     fn outline(&self, step: Step) -> Option<(usize, Delivery)> {
         let (plan, task) = (self.plan, self.plan.task(step));
         let Action::File(file) = &task.action else { return None };
-        let scope = plan.scope(step, &Value::UNDEFINED, false, true).ok()?;
+        let scope = plan.lenient_scope(step, &Value::UNDEFINED).ok()?;
         let render = |sources: &[_]| {
             let place = || sources.iter().chain([&file.destination]).chain(&file.owner).chain(&file.group);
             let is_place = |template: &_| place().any(|own| std::ptr::eq(own, template));
@@ -105,7 +105,7 @@ impl Decider<'_> {
         let task = self.plan.task(step);
         let is_always_compared = task.run.is_none() && task.creates.is_none() && task.unless.is_none();
         let has_written = self.ledger.get(self.plan, step).is_some_and(|record| record.status == Status::Done);
-        (is_always_compared || has_written) && !matches!(self.prepare(step, false), Ok(Prepared::Skipped))
+        (is_always_compared || has_written) && !matches!(self.prepare_ahead(step), Ok(Prepared::Skipped))
     }
 
     fn command_runs_between(

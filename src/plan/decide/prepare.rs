@@ -2,46 +2,60 @@
 
 use std::sync::Arc;
 
-use super::{Decider, Deciding, Print, Verdict};
+use super::{Decider, Deciding, Fingerprint, Verdict};
 use crate::diagnostic::Kind;
 use crate::plan::ledger::Outcome;
-use crate::plan::{Rendered, Step};
+use crate::plan::{Rendered, Step, TaskAt};
 use crate::template::Value;
 
 pub(super) enum Prepared {
     Skipped,
-    Ready(Arc<Rendered>, Print),
+    Ready(Arc<Rendered>, Fingerprint),
     /// Its results are not known; with the first that is missing altogether.
-    Outlined(Print, Option<String>),
+    Outlined(Fingerprint, Option<String>),
 }
 
 impl Decider<'_> {
-    /// `is_turn` says that everything that the step waits for has ended.
-    pub(super) fn prepare(&mut self, step: Step, is_turn: bool) -> Deciding<Prepared> {
+    /// All that the step waits for has ended, so the results of whole plays are final, and are kept.
+    pub(super) fn prepare_in_turn(&mut self, step: Step) -> Deciding<Prepared> {
         let plan = self.plan;
-        let mut print = Print { real: None, outline: Vec::new() };
+        let mut whole_plays = plan.task(step).needs.iter().filter(|need| need.by_host).peekable();
+        if whole_plays.peek().is_some() && !plan.is_plainly_skipped(step) {
+            for at in whole_plays.map(|need| plan.locate(step, need.producer)) {
+                if !self.by_host.contains_key(&at) {
+                    self.by_host.insert(at, self.gather(at));
+                }
+            }
+        }
+        self.prepare_ahead(step)
+    }
+
+    pub(super) fn prepare_ahead(&mut self, step: Step) -> Deciding<Prepared> {
+        let plan = self.plan;
+        let mut fingerprint = Fingerprint { real: None, outline: Vec::new() };
         let (mut results, mut is_later, mut missing) = (Value::UNDEFINED, false, None);
         if !plan.task(step).needs.is_empty() {
             if plan.is_plainly_skipped(step) {
                 return Ok(Prepared::Skipped);
             }
-            let outlined = Print::without_results(&self.renderer, &mut self.stand_ins, step);
-            print.outline = outlined.map_or_else(|| vec![("the task".into(), "-".into())], |print| print.outline);
-            (results, is_later, missing) = self.results(step, is_turn);
+            let outlined = Fingerprint::without_results(&self.renderer, &mut self.stand_ins, step);
+            fingerprint.outline =
+                outlined.map_or_else(|| vec![("the task".into(), "-".into())], |fingerprint| fingerprint.outline);
+            (results, is_later, missing) = self.results(step);
         }
         if is_later {
-            return Ok(Prepared::Outlined(print, None));
+            return Ok(Prepared::Outlined(fingerprint, None));
         }
         match plan.with_scope(step, &results, |scope| self.renderer.render(step, scope)) {
             Ok(None) => Ok(Prepared::Skipped),
             Ok(Some(mut rendered)) => {
-                print.real = Some(std::mem::take(&mut rendered.parts));
-                Ok(Prepared::Ready(Arc::new(rendered), print))
+                fingerprint.real = Some(std::mem::take(&mut rendered.parts));
+                Ok(Prepared::Ready(Arc::new(rendered), fingerprint))
             }
-            Err(_) if missing.is_some() => Ok(Prepared::Outlined(print, missing)),
+            Err(_) if missing.is_some() => Ok(Prepared::Outlined(fingerprint, missing)),
             // In a plan, the command that builds the source has not run.
             Err(failure) if failure.kind == Kind::Io && self.rebuild_of(step).is_some() => {
-                Ok(Prepared::Outlined(print, None))
+                Ok(Prepared::Outlined(fingerprint, None))
             }
             Err(failure) if failure.kind == Kind::Io && plan.has_builders(step) => {
                 let hint =
@@ -53,17 +67,14 @@ impl Decider<'_> {
     }
 
     /// `results` for a step; whether any is known only after apply; and the first that is missing.
-    fn results(&mut self, step: Step, is_turn: bool) -> (Value, bool, Option<String>) {
+    fn results(&self, step: Step) -> (Value, bool, Option<String>) {
         let (plan, mut is_later, mut missing) = (self.plan, false, None);
         let mut results = indexmap::IndexMap::<&str, Vec<(Value, Value)>>::new();
         for need in &plan.task(step).needs {
             let fields = results.entry(&need.name).or_default();
             if need.by_host {
-                let (play, task) = plan.locate(step, need.producer);
-                let gathered = self.by_host.get(&(play, task)).cloned().unwrap_or_else(|| self.gather(play, task));
-                if is_turn {
-                    self.by_host.insert((play, task), gathered.clone());
-                }
+                let at = plan.locate(step, need.producer);
+                let gathered = self.by_host.get(&at).cloned().unwrap_or_else(|| self.gather(at));
                 fields.push(("by_host".into(), gathered.0));
                 is_later |= gathered.1;
                 continue;
@@ -83,10 +94,9 @@ impl Decider<'_> {
         (known.map(|(name, fields)| (name, Value::from_iter(fields))).collect(), is_later, missing)
     }
 
-    fn gather(&self, play: usize, task: usize) -> (Value, bool) {
+    fn gather(&self, at: TaskAt) -> (Value, bool) {
         let (plan, mut is_later) = (self.plan, false);
-        let steps = plan.plays[play].members.iter().map(|member| Step { play, task, member: *member });
-        let known = steps.filter_map(|step| match self.ledger.result(plan, step) {
+        let known = plan.steps_at(at).filter_map(|step| match self.ledger.result(plan, step) {
             Outcome::Known(result) => Some((plan.member(step).host.name.as_str(), result)),
             outcome => {
                 is_later |= matches!(outcome, Outcome::Later);

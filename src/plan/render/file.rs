@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Rendering, account, file_name};
+use super::{PLACEHOLDER, Rendering, account, file_name};
 use crate::diagnostic::{Result, error};
 use crate::plan::Delivery;
 use crate::plan::sources::{self, Item, Source, Use};
@@ -25,7 +25,12 @@ impl Rendering<'_> {
                 let problem = error!("`content` needs a file name, and `{destination}` is a folder");
                 return Err(problem.at(file.destination.place()));
             }
-            Content::Source(path) if (self.is_wanted)(path) => {
+            Content::Inline(content) => Arc::new(vec![Item::new(PathBuf::new(), self.content(content)?, None)]),
+            // A source that is not to be read is taken for one file.
+            Content::Source(path) if !(self.is_wanted)(path) => {
+                Arc::new(vec![Item::new(PathBuf::new(), in_memory(PLACEHOLDER), None)])
+            }
+            Content::Source(path) => {
                 let written = self.path(path)?;
                 let usage = if file.is_template { Use::TextTemplate } else { Use::AsIs };
                 let source = self.plan.context.sources.get(&text::resolve(self.folder, &written), usage);
@@ -38,9 +43,6 @@ impl Rendering<'_> {
                     root.push(&name);
                 }
                 if file.is_template { self.rendered_items(&source)? } else { sent_as_is.insert(source).items.clone() }
-            }
-            Content::Inline(content) | Content::Source(content) => {
-                Arc::new(vec![Item::new(PathBuf::new(), self.content(content)?, None)])
             }
         };
         let mode = self.parse(&file.mode, parse_mode)?;
@@ -61,8 +63,8 @@ impl Rendering<'_> {
     }
 
     fn content(&self, template: &Template) -> Result<EntryKind> {
-        let text = if (self.is_wanted)(template) { template.render(self.scope)? } else { "".into() };
-        Ok(EntryKind::File(Bytes::Memory(text.as_bytes().into())))
+        let text = if (self.is_wanted)(template) { template.render(self.scope)? } else { PLACEHOLDER.into() };
+        Ok(in_memory(&text))
     }
 
     fn rendered_items(&self, source: &Source) -> Result<Arc<Vec<Item>>> {
@@ -79,9 +81,13 @@ impl Rendering<'_> {
         if source.is_in_memory() || self.task.run == Some(Run::OnChange) {
             source.digest()
         } else {
-            Ok(source.stamp.clone())
+            Ok(source.metadata_digest.clone())
         }
     }
+}
+
+fn in_memory(text: &str) -> EntryKind {
+    EntryKind::File(Bytes::Memory(text.as_bytes().into()))
 }
 
 fn parse_mode(text: &str) -> Result<u32> {

@@ -15,6 +15,9 @@ use crate::template::{Template, Value};
 use crate::text::{self, parse_duration};
 use crate::transport::{Command, remote_path};
 
+/// Stands for text that is not known, where only the rest of a step is of interest.
+pub(super) const PLACEHOLDER: &str = "unknown";
+
 pub struct Rendered {
     /// The member on which it runs, and the settings that its play and task lay over that one's.
     pub target: usize,
@@ -63,7 +66,7 @@ impl Renderer<'_> {
         self.render_only(step, scope, &|_| true)
     }
 
-    /// Renders as if the templates that are not wanted had not been written.
+    /// A template that is not wanted is left out if its key is optional, and else gives a placeholder.
     pub fn render_only(
         &self,
         step: Step,
@@ -179,7 +182,7 @@ impl Rendering<'_> {
 
     fn text(&self, template: &Template) -> Result<String> {
         if !(self.is_wanted)(template) {
-            return Ok("unknown".into());
+            return Ok(PLACEHOLDER.into());
         }
         without_nul(template.render(self.scope)?.into_owned(), template)
     }
