@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Plan, Roster, Stamp, Step};
 use crate::diagnostic::Result;
 use crate::playbook::Run;
-use crate::state::{Record, Scope, Store};
+use crate::state::{HoldsSecret, Record, Scope, Store};
 use crate::template::Value;
 
 #[derive(Default)]
@@ -129,13 +129,16 @@ impl Ledger {
     /// Whether the file that a step would replace may hold a secret, which we no longer know by value.
     pub fn may_replace_secret(&self, plan: &Plan, step: Step, stamp: &Stamp) -> bool {
         if let Some(own) = self.get(plan, step) {
-            return own.holds_secret.unwrap_or(*own.fingerprint != stamp.fingerprint);
+            return match own.holds_secret {
+                HoldsSecret::Unknown => *own.fingerprint != stamp.fingerprint,
+                known => known == HoldsSecret::Yes,
+            };
         }
         // The task may be an old one under a new name.
-        let records = self.hosts[step.member].records.iter().enumerate();
-        let mut secret =
-            records.filter(|(_, record)| record.as_ref().is_some_and(|old| old.holds_secret == Some(true)));
-        secret.any(|(number, _)| !self.bound.iter().any(|tasks| tasks.contains(&number)))
+        let has_task = |number: usize| self.bound.iter().any(|tasks| tasks.contains(&number));
+        let held_secret = |record: &Record| record.holds_secret == HoldsSecret::Yes;
+        let mut records = self.hosts[step.member].records.iter().enumerate();
+        records.any(|(number, record)| record.as_deref().is_some_and(held_secret) && !has_task(number))
     }
 
     /// A moment later than any in the host's records.

@@ -23,7 +23,7 @@ use petgraph::graph::DiGraph;
 use crate::inventory::Inventory;
 use crate::playbook::{Play, Playbook, Task};
 use crate::template::{Layer, Value};
-pub use decide::{Decider, Due, Fact, Question, Rebuild, Stamp, Verdict};
+pub use decide::{Decider, Due, Effect, Fact, Question, Rebuild, Stamp, Verdict};
 pub use delivery::{Change, Delivery};
 pub use ledger::{Ledger, Outcome as Registered};
 use products::Products;

@@ -56,7 +56,7 @@ struct Recogniser<'a> {
     plan: &'a Plan<'a>,
     key: Key,
     stand_ins: StandIns,
-    identities: HashMap<TaskAt, Option<i64>>,
+    text_digests: HashMap<TaskAt, Option<i64>>,
     /// Those of today's tasks.
     slots: HashSet<Slot>,
     found: Recognition,
@@ -68,19 +68,20 @@ impl Ledger {
         let plan = Plan::cast(context, true)?;
         let (families, strays) = families(&plan, self);
         let tasks = families.iter().flat_map(|family| &family.tasks);
-        let identity = |TaskAt { play, task }| plan.plays[play].play().tasks[task].identity(&key);
-        let identities = tasks.map(|at| (*at, identity(*at))).collect();
+        let text_digest = |TaskAt { play, task }| plan.plays[play].play().tasks[task].text_digest(&key);
+        let text_digests = tasks.map(|at| (*at, text_digest(*at))).collect();
         let plays = plan.plays.iter().map(Cast::play);
         let slots =
             plays.flat_map(|play| play.tasks.iter().map(|task| (play.name.clone(), task.name.clone()))).collect();
         let (stand_ins, found) = Default::default();
-        let mut recogniser = Recogniser { plan: &plan, key, stand_ins, identities, slots, found };
+        let mut recogniser = Recogniser { plan: &plan, key, stand_ins, text_digests, slots, found };
         for member in 0..context.roster.members.len() {
             for family in families.iter().filter(|family| plan.plays[family.tasks[0].play].covers(member)) {
                 recogniser.sort_out(family, member, self);
             }
             for slot in &strays {
-                let record = self.named(member, slot).filter(|record| record.identity.is_some() && !record.is_retired);
+                let record =
+                    self.named(member, slot).filter(|record| record.text_digest.is_some() && !record.is_retired);
                 if let Some(record) = record {
                     recogniser.rewrite(member, slot, Some(Record { is_retired: true, ..record.clone() }));
                 }
@@ -166,8 +167,8 @@ impl Recogniser<'_> {
         self.plan.plays[step.play].play().name == *play && self.plan.task(step).name == *task
     }
 
-    fn identity(&self, step: Step) -> Option<i64> {
-        self.identities[&step.task_at()]
+    fn text_digest(&self, step: Step) -> Option<i64> {
+        self.text_digests[&step.task_at()]
     }
 
     fn rewrite(&mut self, member: usize, (play, task): &Slot, record: Option<Record>) {
@@ -194,7 +195,7 @@ impl Recogniser<'_> {
     /// The usual case, which needs no rendering: each task has the record that it left.
     fn is_in_place(&self, matching: &Matching) -> bool {
         let is_own = |(step, (slot, record)): (&Step, &(&Slot, &Record))| {
-            self.is_own_slot(*step, slot) && record.identity == self.identity(*step) && !record.is_retired
+            self.is_own_slot(*step, slot) && record.text_digest == self.text_digest(*step) && !record.is_retired
         };
         matching.steps.len() == matching.records.len() && matching.steps.iter().zip(&matching.records).all(is_own)
     }
@@ -202,7 +203,7 @@ impl Recogniser<'_> {
     /// First by how a task is written, and then by how it renders, which is all that older records hold.
     fn pair_by_content(&mut self, matching: &mut Matching) {
         let is_written_alike =
-            |step, record: &Record| record.identity.is_some() && record.identity == self.identity(step);
+            |step, record: &Record| record.text_digest.is_some() && record.text_digest == self.text_digest(step);
         matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && is_written_alike(step, record));
         matching.pair_where(|step, _, record| is_written_alike(step, record));
         if matching.records.is_empty() {
@@ -253,9 +254,13 @@ impl Recogniser<'_> {
     fn store(&mut self, family: &Family, member: usize, matching: Matching, ledger: &Ledger) {
         let mut wanted = Vec::new();
         for (step, slot, record) in &matching.pairs {
-            let identity = self.identity(*step);
-            if !self.is_own_slot(*step, slot) || record.identity != identity || record.is_retired {
-                wanted.push((*slot, self.slot_of(*step), Record { identity, is_retired: false, ..(*record).clone() }));
+            let text_digest = self.text_digest(*step);
+            if !self.is_own_slot(*step, slot) || record.text_digest != text_digest || record.is_retired {
+                wanted.push((
+                    *slot,
+                    self.slot_of(*step),
+                    Record { text_digest, is_retired: false, ..(*record).clone() },
+                ));
             }
         }
         // A task that has left may come back, as when a branch is switched, and then finds its record.

@@ -138,7 +138,7 @@ impl Task {
     }
 
     /// Tells a task that runs once from others like it, where names do not.
-    pub fn identity(&self, key: &Key) -> Option<i64> {
+    pub fn text_digest(&self, key: &Key) -> Option<i64> {
         if self.is_named || !(self.run == Some(Run::Once) || self.when == When::Destroy) {
             return None;
         }

@@ -1,4 +1,4 @@
-//! Questions to hosts, which change nothing there; and the steps that a run only imagines.
+//! Questions to hosts, which change nothing there; and the steps that a run only previews.
 
 use std::io;
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use super::diff::Secrecy;
 use super::dispatcher::Dispatcher;
 use super::worker::{Answer, Errand};
 use super::{Finished, Mode, Outcome, diff};
-use crate::plan::{Due, Fact, Question, Rebuild, Registered, Rendered, Stamp, Step, Work};
+use crate::plan::{Due, Effect, Fact, Question, Rebuild, Registered, Rendered, Stamp, Step, Work};
 use crate::schedule::StepId;
-use crate::state::{Record, Status};
+use crate::state::{HoldsSecret, Record, Status};
 use crate::transport::{Command, End, Level, Operation, Probe, Stop};
 
 /// What a step has asked, and will need in order to read the answer.
@@ -163,7 +163,7 @@ impl Dispatcher<'_> {
         let step = self.step(id);
         let secrecy = if self.plan.task(step).sensitive {
             Secrecy::Whole
-        } else if due.stamp.holds_secret == Some(true)
+        } else if due.stamp.holds_secret == HoldsSecret::Yes
             || self.decider.ledger.may_replace_secret(self.plan, step, &due.stamp)
         {
             Secrecy::OldLines
@@ -175,19 +175,23 @@ impl Dispatcher<'_> {
         if let Some(changes) = &due.changes {
             self.decider.preview_write(step, due.rendered.target, changes);
         }
-        self.imagine(step, &due.stamp, due.is_change, due.repeats_failure);
+        self.preview_as_run(step, &due.stamp, due.effect);
         self.finish(
             id,
             Finished {
                 diff,
-                ..Finished::new(if due.is_change { Outcome::WillRun } else { Outcome::WillRunAlways }, &due.reason)
+                ..Finished::new(
+                    if due.effect.is_change() { Outcome::WillRun } else { Outcome::WillRunAlways },
+                    &due.reason,
+                )
             },
         );
     }
 
     /// Lets later decisions go as if the step had run.
-    pub(super) fn imagine(&mut self, step: Step, stamp: &Stamp, is_change: bool, repeats_failure: bool) {
-        let may_fail_again = repeats_failure && is_change && self.plan.task(step).may_fail;
+    pub(super) fn preview_as_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
+        let is_change = effect.is_change();
+        let may_fail_again = effect == Effect::Retry && self.plan.task(step).may_fail;
         if may_fail_again {
             self.decider.note_uncertain(step);
         }

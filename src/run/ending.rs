@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::dispatcher::Dispatcher;
 use super::output::{Collector, LARGEST_RESULT};
 use super::{Event, Finished, Outcome};
-use crate::plan::{Registered, Rendered, Step, Work};
+use crate::plan::{Effect, Registered, Rendered, Step, Work};
 use crate::playbook::Run;
 use crate::schedule::StepId;
 use crate::secret;
@@ -183,49 +183,49 @@ impl Dispatcher<'_> {
     fn settle(&mut self, id: StepId, status: Status, result: Option<Value>, mut finished: Finished) -> Finished {
         let step = self.step(id);
         self.local_files.end(id);
-        if let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) {
-            self.decider.note_end(&due.rendered);
-        }
-        let active = self.entry(id);
-        let replaced = std::mem::take(&mut active.replaced);
-        let has_failed_again = status == Status::Failed && active.due.as_ref().is_some_and(|due| due.repeats_failure);
-        let written = active.due.as_ref().filter(|_| status == Status::Done).map(|due| due.stamp.holds_secret);
-        if let Some(due) = active.due.as_ref().filter(|_| finished.outcome.passes()) {
-            finished.outcome = if due.is_change { Outcome::Changed } else { Outcome::Ran };
+        let known = result.as_ref().map(crate::template::Value::from_serialize);
+        self.register(step, known.map_or(Registered::Missing, Registered::Known));
+        let replaced = std::mem::take(&mut self.entry(id).replaced);
+        let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) else { return finished };
+        let (effect, holds_secret) = (due.effect, due.stamp.holds_secret);
+        self.decider.note_end(&due.rendered);
+        if finished.outcome.passes() {
+            finished.outcome = if effect.is_change() { Outcome::Changed } else { Outcome::Ran };
             finished.reason.clone_from(&due.reason);
         }
-        self.register(
-            step,
-            result.as_ref().map_or(Registered::Missing, |result| {
-                Registered::Known(crate::template::Value::from_serialize(result))
-            }),
-        );
-        // A step that keeps failing in the same way has changed nothing new.
-        if has_failed_again {
+        // It has failed as it did before. With the records from before its start, it sets off nothing.
+        if status == Status::Failed && effect == Effect::Retry {
             self.restore(replaced);
         }
-        if let Some(started) = self.decider.ledger.get(self.plan, step).cloned() {
-            // Hooks may still need the last good result of a task that now fails.
-            let task = self.plan.task(step);
-            let passes = status == Status::Done || (task.may_fail && result.is_some());
-            let fresh = task
-                .register
-                .clone()
-                .zip(result)
-                .filter(|_| !task.sensitive)
-                .map(|(name, value)| Box::new(SavedResult { name, value }));
-            // The result of a step that runs once cannot be had again, so it must not wait.
-            let may_wait = passes && fresh.is_some() && task.run != Some(Run::Once) && !self.plan.is_destroy;
-            let result = if passes { fresh } else { started.result.clone() };
-            let holds_secret = written.unwrap_or(started.holds_secret);
-            let record = Record { status, result, holds_secret, time: crate::state::now(), ..started };
-            if may_wait {
-                self.record_with_result(step, record);
-            } else {
-                self.record(step, Some(record));
+        if let Some(mut record) = self.decider.ledger.get(self.plan, step).cloned() {
+            record.status = status;
+            record.time = crate::state::now();
+            if status == Status::Done {
+                record.holds_secret = holds_secret;
             }
+            self.record_end(step, record, result);
         }
         finished
+    }
+
+    fn record_end(&mut self, step: Step, mut record: Record, result: Option<Value>) {
+        let task = self.plan.task(step);
+        let passes = record.status == Status::Done || (task.may_fail && result.is_some());
+        // Hooks may still need the last good result of a task that now fails.
+        if !passes {
+            self.record(step, Some(record));
+            return;
+        }
+        record.result = match (&task.register, result) {
+            (Some(name), Some(value)) if !task.sensitive => Some(Box::new(SavedResult { name: name.clone(), value })),
+            _ => None,
+        };
+        // The result of a step that runs once cannot be had again, so it must not wait.
+        if record.result.is_some() && task.run != Some(Run::Once) && !self.plan.is_destroy {
+            self.record_with_result(step, record);
+        } else {
+            self.record(step, Some(record));
+        }
     }
 
     pub(super) fn complete(&mut self, id: StepId, status: Status, result: Option<Value>, finished: Finished) {

@@ -7,7 +7,7 @@ use super::{Event, Finished, Outcome};
 use crate::plan::{Due, Stamp, Step, Verdict, Work};
 use crate::playbook::{Action, Run, Task, When};
 use crate::schedule::StepId;
-use crate::state::{Record, Status};
+use crate::state::{HoldsSecret, Record, Status};
 use crate::transport::{Body, Operation};
 
 /// After a crash every step that was sent ahead is unknown, so there are not too many.
@@ -93,7 +93,7 @@ impl Dispatcher<'_> {
         if goes_alone(task) || task.is_local() || task.delegate_to.is_some() || plan.task(step).delegate_to.is_some() {
             return None;
         }
-        // It would be read before the steps ahead of it could rewrite it.
+        // A source is read when its step is sent, before the steps ahead of it could rebuild it.
         let may_be_rewritten = plan.has_builders(self.step(next)) || step.member == plan.context.roster.local;
         if (may_be_rewritten && !task.action.paths().is_empty()) || self.local_files.must_wait(plan, self.step(next)) {
             return None;
@@ -118,9 +118,7 @@ impl Dispatcher<'_> {
     pub(super) fn started_record(&self, step: Step, stamp: &Stamp, is_change: bool) -> Record {
         let (now, before) = (self.decider.ledger.now(step.member), self.decider.ledger.get(self.plan, step));
         let changed = if is_change { now } else { before.map_or(0, |before| before.changed) };
-        // Until the host has the new file, it may have the old one.
-        let held_secret = before.map_or(Some(false), |before| before.holds_secret);
-        let holds_secret = if stamp.holds_secret == Some(false) { held_secret } else { stamp.holds_secret };
+        let held_secret = before.map_or(HoldsSecret::No, |before| before.holds_secret);
         Record {
             status: Status::Unknown,
             fingerprint: stamp.fingerprint.as_str().into(),
@@ -128,8 +126,8 @@ impl Dispatcher<'_> {
             changed,
             result: before.and_then(|before| before.result.clone()),
             owed_to: None,
-            holds_secret,
-            identity: self.plan.task(step).identity(&self.runner.key),
+            holds_secret: stamp.holds_secret.while_replacing(held_secret),
+            text_digest: self.plan.task(step).text_digest(&self.runner.key),
             is_retired: false,
             time: crate::state::now(),
         }
@@ -138,7 +136,7 @@ impl Dispatcher<'_> {
     fn mark_started(&mut self, id: StepId) {
         let step = self.step(id);
         let Some(due) = self.active.get(&id).and_then(|active| active.due.as_ref()) else { return };
-        let (rendered, is_change) = (due.rendered.clone(), due.is_change);
+        let (rendered, is_change) = (due.rendered.clone(), due.effect.is_change());
         let record = self.started_record(step, &due.stamp, is_change);
         let mut replaced = vec![(step, self.record(step, Some(record)))];
         if is_change {

@@ -58,8 +58,8 @@ impl Dispatcher<'_> {
                 Finished::new(Outcome::Unchanged, "up to date")
             }
             Verdict::Later { reason: None, .. } => self.leave_open(step),
-            Verdict::Later { reason: Some(reason), stamp, repeats_failure } => {
-                self.imagine(step, &stamp, true, repeats_failure);
+            Verdict::Later { reason: Some(reason), stamp, effect } => {
+                self.preview_as_run(step, &stamp, effect);
                 Finished::new(Outcome::WillRun, format!("{reason}; known after apply"))
             }
             Verdict::Blocked(why) => {

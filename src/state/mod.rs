@@ -25,7 +25,7 @@ use journal::Journal;
 pub use logs::Log;
 pub use pins::Pin;
 use remote::Remote;
-pub use steps::{Record, SavedResult, Status};
+pub use steps::{HoldsSecret, Record, SavedResult, Status};
 
 #[derive(Clone)]
 pub struct Location {

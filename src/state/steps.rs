@@ -16,13 +16,40 @@ pub struct Record {
     /// The task whose change has set this one off. It is kept here so that it outlives that task.
     pub owed_to: Option<Box<str>>,
     pub result: Option<Box<SavedResult>>,
-    /// For a file: whether the host's copy may hold a secret of ours. Format 1 did not say.
-    pub holds_secret: Option<bool>,
-    /// For a task that runs once and has no written name: a digest of how it was written.
-    pub identity: Option<i64>,
+    pub holds_secret: HoldsSecret,
+    /// For a hook or a `run: once` task with no written name: see `Task::text_digest`.
+    pub text_digest: Option<i64>,
     /// Its task had no written name, and has left the playbook. No other task is an edit of it.
     pub is_retired: bool,
     pub time: i64,
+}
+
+/// Whether the host's copy of a file may hold a secret of ours.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HoldsSecret {
+    No,
+    Yes,
+    /// The record is from format 1, or its file was never rendered.
+    Unknown,
+}
+
+impl HoldsSecret {
+    /// Until the host has the new file, it may have the old one.
+    pub fn while_replacing(self, old: Self) -> Self {
+        if self == Self::No { old } else { self }
+    }
+
+    fn stored(self) -> Option<bool> {
+        (self != Self::Unknown).then_some(self == Self::Yes)
+    }
+
+    fn from_stored(stored: Option<bool>) -> Self {
+        match stored {
+            Some(true) => Self::Yes,
+            Some(false) => Self::No,
+            None => Self::Unknown,
+        }
+    }
 }
 
 /// With its name, by which a hook finds it even if its task has been renamed.
@@ -65,7 +92,7 @@ impl Status {
 impl Store {
     /// Calls `each` with the host's row, the play, the task and the record.
     pub fn records(&self, scope: &Scope, mut each: impl FnMut(i64, &str, &str, Record)) -> Result<()> {
-        let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time, owed_to, holds_secret, identity, is_retired
+        let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time, owed_to, holds_secret, text_digest, is_retired
             FROM steps JOIN hosts ON host = id WHERE scope = ?1";
         let read = |row: &rusqlite::Row| {
             let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
@@ -77,8 +104,8 @@ impl Store {
                 result: json(row, 7)?,
                 time: row.get(8)?,
                 owed_to: row.get(9)?,
-                holds_secret: row.get(10)?,
-                identity: row.get(11)?,
+                holds_secret: HoldsSecret::from_stored(row.get(10)?),
+                text_digest: row.get(11)?,
                 is_retired: row.get(12)?,
             };
             each(row.get(0)?, text(1)?, text(2)?, record);
@@ -106,8 +133,8 @@ impl Store {
             record.result.as_ref().map(to_json),
             record.time,
             record.owed_to,
-            record.holds_secret,
-            record.identity,
+            record.holds_secret.stored(),
+            record.text_digest,
             record.is_retired,
         ];
         self.database

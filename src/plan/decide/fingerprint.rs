@@ -3,14 +3,20 @@
 use crate::plan::rehearse::StandIns;
 use crate::plan::render::Renderer;
 use crate::plan::{Rendered, Step, Work};
-use crate::state::Record;
+use crate::state::{HoldsSecret, Record};
+
+/// Stored in place of the real parts of a step that was adopted without the results that it reads.
+const NOT_RENDERED: &str = "?";
+
+pub(super) fn was_never_rendered(record: &Record) -> bool {
+    record.fingerprint.starts_with(NOT_RENDERED)
+}
 
 /// What a step's record says of its work.
 #[derive(Clone)]
 pub struct Stamp {
     pub fingerprint: String,
-    /// For a file.
-    pub holds_secret: Option<bool>,
+    pub holds_secret: HoldsSecret,
 }
 
 impl Stamp {
@@ -40,8 +46,9 @@ impl Fingerprint {
 
     pub(super) fn stamp(&self, rendered: Option<&Rendered>) -> Stamp {
         let holds_secret = match rendered.map(|rendered| &rendered.work) {
-            Some(Work::Delivery(delivery)) => Some(delivery.holds_secret()),
-            _ => None,
+            Some(Work::Delivery(delivery)) if delivery.holds_secret() => HoldsSecret::Yes,
+            Some(_) => HoldsSecret::No,
+            None => HoldsSecret::Unknown,
         };
         Stamp { fingerprint: self.stored(), holds_secret }
     }
@@ -49,7 +56,7 @@ impl Fingerprint {
     fn stored(&self) -> String {
         let join =
             |parts: &[(String, String)]| parts.iter().map(|(_, digest)| digest.as_str()).collect::<Vec<_>>().join(" ");
-        let real = self.real.as_deref().map_or("?".into(), join);
+        let real = self.real.as_deref().map_or(NOT_RENDERED.into(), join);
         if self.outline.is_empty() { real } else { format!("{real}|{}", join(&self.outline)) }
     }
 
@@ -57,7 +64,7 @@ impl Fingerprint {
     pub fn difference(&self, stored: &str) -> Option<String> {
         let (real, outline) = stored.split_once('|').unwrap_or((stored, ""));
         let (now, before) =
-            self.real.as_ref().filter(|_| real != "?").map_or((&self.outline, outline), |now| (now, real));
+            self.real.as_ref().filter(|_| real != NOT_RENDERED).map_or((&self.outline, outline), |now| (now, real));
         let mut before = before.split_whitespace();
         let differing = now.iter().find(|(_, digest)| before.next() != Some(digest)).map(|(name, _)| name.as_str());
         differing.or_else(|| before.next().map(|_| "the task")).map(|name| format!("{name} changed"))

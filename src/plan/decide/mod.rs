@@ -28,6 +28,7 @@ use facts::{About, Knowledge};
 pub use facts::{Fact, Question};
 pub(super) use fingerprint::Fingerprint;
 pub use fingerprint::Stamp;
+use fingerprint::was_never_rendered;
 use forecast::Forecast;
 use prepare::Prepared;
 
@@ -43,7 +44,7 @@ pub enum Verdict {
     Later {
         reason: Option<String>,
         stamp: Stamp,
-        repeats_failure: bool,
+        effect: Effect,
     },
     Ask(Question),
     Blocked(String),
@@ -56,10 +57,23 @@ pub struct Due {
     pub stamp: Stamp,
     /// For a file: what differs on the host, or `None` if the host was not asked.
     pub changes: Option<Vec<Change>>,
-    /// `false` for a `run: always` task that runs only because it always does.
-    pub is_change: bool,
-    /// It is only tried again. If it fails again, that sets off nothing.
-    pub repeats_failure: bool,
+    pub effect: Effect,
+}
+
+/// What running a step means for the tasks below it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Change,
+    /// It failed before and is only tried again. If it fails again, that sets off nothing.
+    Retry,
+    /// It is `run: always`, and runs only for that.
+    Routine,
+}
+
+impl Effect {
+    pub fn is_change(self) -> bool {
+        self != Self::Routine
+    }
 }
 
 pub struct Decider<'a> {
@@ -72,13 +86,13 @@ pub struct Decider<'a> {
     builds: Builds,
     /// Counts the commands that have run on each member.
     epochs: Vec<u32>,
-    /// Steps really run: so commands void facts, and a new small file may be sent unasked, on
-    /// condition that it is absent.
+    /// Steps really run, so commands void facts.
     is_applying: bool,
 }
 
 /// An early verdict ends the deciding.
 type Deciding<T> = Result<T, Verdict>;
+
 impl<'a> Decider<'a> {
     pub fn new(plan: &'a Plan<'a>, mut ledger: Ledger, key: Key, is_applying: bool) -> Self {
         ledger.bind(plan);
@@ -120,100 +134,122 @@ impl<'a> Decider<'a> {
     }
 
     fn verdict(&mut self, step: Step) -> Deciding<Verdict> {
-        let (plan, task) = (self.plan, self.plan.task(step));
-        let record = self.ledger.get(plan, step).cloned();
-        match record.as_ref().map(|record| record.status).filter(|_| task.run == Some(Run::Once)) {
-            Some(Status::Done) => {
-                let Some(missing) = self.missing_product(step) else { return Ok(Verdict::UpToDate(None)) };
-                let failure = error!("{missing}, and this `run: once` step has already run");
-                return Ok(Verdict::Failed(
-                    failure.hint(format!("restore it, or make it anew with `{}`", self.taint(step))),
-                ));
-            }
-            Some(Status::Unknown) if !plan.is_plainly_skipped(step) => {
-                let taint = self.taint(step);
-                return Ok(Verdict::Failed(error!("this `run: once` step was started, and its end is unknown").hint(
-                    format!(
-                        "look at the host; then run it again with `{taint}`, or add --done to that if it did finish"
-                    ),
-                )));
-            }
-            _ => {}
+        let task = self.plan.task(step);
+        let record = self.ledger.get(self.plan, step).cloned();
+        let record = record.as_ref();
+        if let Some(verdict) = self.verdict_on_rerunning_once(step, record) {
+            return Ok(verdict);
         }
         let (rendered, fingerprint) = match self.prepare_in_turn(step)? {
             Prepared::Skipped => return Ok(Verdict::Skipped),
             Prepared::Ready(rendered, fingerprint) => (rendered, fingerprint),
             Prepared::Outlined(fingerprint, missing) => {
-                let reason =
-                    self.own_reason(step, &fingerprint, record.as_ref()).filter(|_| !self.may_match_once_built(step));
-                let repeats_failure = self.repeats_failure(step, &fingerprint, record.as_ref());
-                let was_adopted = record.is_some_and(|record| record.fingerprint.starts_with('?'));
-                return Ok(match missing {
-                    None => Verdict::Later { reason, stamp: fingerprint.stamp(None), repeats_failure },
-                    Some(_) if was_adopted && reason.is_none() => Verdict::UpToDate(None),
-                    Some(missing) => Verdict::Blocked(missing),
-                });
+                return Ok(self.verdict_without_results(step, &fingerprint, record, missing));
             }
         };
         let stamp = fingerprint.stamp(Some(&rendered));
-        let up_to_date = |stamp: Stamp| {
-            let is_recorded =
-                record.as_ref().is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
-            Verdict::UpToDate((!is_recorded).then_some(stamp))
-        };
-        let own = self.own_reason(step, &fingerprint, record.as_ref());
-        let (is_own, is_always) = (own.is_some(), task.run == Some(Run::Always));
-        let reason = match own {
-            Some(reason) => reason,
-            None => match self.foreseen_reason(step)? {
-                Some(reason) => reason,
-                None if is_always => "runs always".into(),
-                None if task.run.is_none() => "drifted on the host".into(),
-                None if self.follows_uncertain(step) || self.rebuild_of(step).is_some() => {
-                    return Ok(Verdict::Later { reason: None, stamp, repeats_failure: false });
-                }
-                None => return Ok(up_to_date(stamp)),
-            },
+        let own_reason = self.own_reason(step, &fingerprint, record);
+        // A staged file whose source changed sets off its commands even if the host has it.
+        let must_set_off_anyway = own_reason.is_some() && task.run == Some(Run::OnChange) && record.is_some();
+        let reason = if own_reason.is_some() { own_reason } else { self.other_reason(step)? };
+        let Some(reason) = reason else {
+            let may_become_due = self.follows_uncertain(step) || self.rebuild_of(step).is_some();
+            return Ok(if may_become_due { left_open(stamp) } else { up_to_date(stamp, record) });
         };
         if self.is_satisfied(step, &rendered)? {
             return Ok(Verdict::Satisfied(stamp));
         }
-        if is_always && self.follows_uncertain(step) {
+        if task.run == Some(Run::Always) && self.follows_uncertain(step) {
             self.note_uncertain(step);
         }
-        let mut changes = None;
-        if let Work::Delivery(delivery) = &rendered.work {
-            let is_untried = record.is_none() && !self.knowledge[step.member].existing.contains(&step.task_at());
-            if !(self.is_applying
-                && is_untried
-                && self.fact(step, About::Files).is_none()
-                && delivery.if_absent().is_some())
-            {
-                changes = Some(self.changes(step, &rendered, &Forecast::at(step))?);
+        let changes = self.file_changes(step, &rendered, record)?;
+        if let Some(changes) = &changes {
+            if self.hangs_on_rebuild(step, changes) {
+                return Ok(left_open(stamp));
             }
-            if changes.as_ref().is_some_and(|changes| self.hangs_on_rebuild(step, changes)) {
-                return Ok(Verdict::Later { reason: None, stamp, repeats_failure: false });
-            }
-            // A staged file whose source changed sets off its commands even if the host has it.
-            if changes.as_ref().is_some_and(Vec::is_empty)
-                && !(is_own && task.run == Some(Run::OnChange) && record.is_some())
-            {
-                return Ok(up_to_date(stamp));
+            if changes.is_empty() && !must_set_off_anyway {
+                return Ok(up_to_date(stamp, record));
             }
         }
-        let is_change = !is_always
-            || (!plan.is_destroy
-                && record.as_ref().is_none_or(|record| {
-                    fingerprint.difference(&record.fingerprint).is_some() || self.set_off(step, record).is_some()
-                }));
-        Ok(Verdict::Due(Box::new(Due {
-            rendered,
-            reason,
-            stamp,
-            changes,
-            is_change: is_change || task.when == When::Destroy,
-            repeats_failure: self.repeats_failure(step, &fingerprint, record.as_ref()),
-        })))
+        let effect = self.effect(step, &fingerprint, record);
+        Ok(Verdict::Due(Box::new(Due { rendered, reason, stamp, changes, effect })))
+    }
+
+    /// `Some` for a `run: once` step that has run, or may have.
+    fn verdict_on_rerunning_once(&mut self, step: Step, record: Option<&Record>) -> Option<Verdict> {
+        if self.plan.task(step).run != Some(Run::Once) {
+            return None;
+        }
+        let failure = match record?.status {
+            Status::Done => {
+                let Some(missing) = self.missing_product(step) else { return Some(Verdict::UpToDate(None)) };
+                error!("{missing}, and this `run: once` step has already run")
+                    .hint(format!("restore it, or make it anew with `{}`", self.taint(step)))
+            }
+            Status::Unknown if !self.plan.is_plainly_skipped(step) => {
+                let taint = self.taint(step);
+                error!("this `run: once` step was started, and its end is unknown").hint(format!(
+                    "look at the host; then run it again with `{taint}`, or add --done to that if it did finish"
+                ))
+            }
+            _ => return None,
+        };
+        Some(Verdict::Failed(failure))
+    }
+
+    /// `missing` names a result that this run will not make either.
+    fn verdict_without_results(
+        &mut self,
+        step: Step,
+        fingerprint: &Fingerprint,
+        record: Option<&Record>,
+        missing: Option<String>,
+    ) -> Verdict {
+        let reason = if self.may_match_once_built(step) { None } else { self.own_reason(step, fingerprint, record) };
+        let effect = if self.repeats_failure(step, fingerprint, record) { Effect::Retry } else { Effect::Change };
+        match missing {
+            None => Verdict::Later { reason, stamp: fingerprint.stamp(None), effect },
+            Some(_) if reason.is_none() && record.is_some_and(was_never_rendered) => Verdict::UpToDate(None),
+            Some(missing) => Verdict::Blocked(missing),
+        }
+    }
+
+    /// Why it may be due although nothing about it has changed.
+    fn other_reason(&mut self, step: Step) -> Deciding<Option<String>> {
+        let by_policy = match self.plan.task(step).run {
+            Some(Run::Always) => Some("runs always"),
+            None => Some("drifted on the host"),
+            Some(Run::OnChange | Run::Once) => None,
+        };
+        Ok(self.foreseen_reason(step)?.or(by_policy.map(String::from)))
+    }
+
+    /// `None` for a command, and for a new small file, which is sent unasked on condition that it is absent.
+    fn file_changes(
+        &mut self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+        record: Option<&Record>,
+    ) -> Deciding<Option<Vec<Change>>> {
+        let Work::Delivery(delivery) = &rendered.work else { return Ok(None) };
+        let may_be_absent = record.is_none()
+            && !self.knowledge[step.member].existing.contains(&step.task_at())
+            && self.fact(step, About::Files).is_none();
+        if self.is_applying && may_be_absent && delivery.if_absent().is_some() {
+            return Ok(None);
+        }
+        self.changes(step, rendered, &Forecast::at(step)).map(Some)
+    }
+
+    fn effect(&self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> Effect {
+        let task = self.plan.task(step);
+        if task.run == Some(Run::Always) && task.when == When::Create {
+            // Among hooks it runs only for the sake of its result.
+            if self.plan.is_destroy || record.is_some_and(|record| self.is_as_before(step, fingerprint, record)) {
+                return Effect::Routine;
+            }
+        }
+        if self.repeats_failure(step, fingerprint, record) { Effect::Retry } else { Effect::Change }
     }
 
     fn taint(&self, step: Step) -> String {
@@ -250,11 +286,11 @@ impl<'a> Decider<'a> {
     }
 
     fn repeats_failure(&self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> bool {
-        record.is_some_and(|record| {
-            let is_as_before =
-                fingerprint.difference(&record.fingerprint).is_none() && self.set_off(step, record).is_none();
-            record.status == Status::Failed && is_as_before
-        })
+        record.is_some_and(|record| record.status == Status::Failed && self.is_as_before(step, fingerprint, record))
+    }
+
+    fn is_as_before(&self, step: Step, fingerprint: &Fingerprint, record: &Record) -> bool {
+        fingerprint.difference(&record.fingerprint).is_none() && self.set_off(step, record).is_none()
     }
 
     fn set_off(&self, step: Step, record: &Record) -> Option<String> {
@@ -273,4 +309,13 @@ impl<'a> Decider<'a> {
         let is_set_off = |task: usize| play.tasks[task].set_off_by.iter().copied().any(is_uncertain);
         is_set_off(step.task) || play.consumers(step.task).any(|task| is_uncertain(task) || is_set_off(task))
     }
+}
+
+fn up_to_date(stamp: Stamp, record: Option<&Record>) -> Verdict {
+    let is_recorded = record.is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
+    Verdict::UpToDate((!is_recorded).then_some(stamp))
+}
+
+fn left_open(stamp: Stamp) -> Verdict {
+    Verdict::Later { reason: None, stamp, effect: Effect::Change }
 }

@@ -6,7 +6,7 @@ ALTER TABLE meta ADD COLUMN flushes INTEGER NOT NULL DEFAULT 0;
 -- See `Record`.
 ALTER TABLE steps ADD COLUMN owed_to TEXT;
 ALTER TABLE steps ADD COLUMN holds_secret INTEGER;
-ALTER TABLE steps ADD COLUMN identity INTEGER;
+ALTER TABLE steps ADD COLUMN text_digest INTEGER;
 ALTER TABLE steps ADD COLUMN is_retired INTEGER NOT NULL DEFAULT 0;
 
 -- See `Departure`.
