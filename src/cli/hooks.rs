@@ -103,7 +103,7 @@ fn hand_over_hooks_of_lost_playbooks(lifecycles: &mut [&mut Lifecycle]) -> Resul
     for is_lost in [false, true] {
         for lifecycle in lifecycles.iter_mut().filter(|lifecycle| (lifecycle.standing == Standing::Lost) == is_lost) {
             for member in lifecycle.roster.members.iter_mut().filter(|_| is_lost) {
-                member.moved_hooks = taken.get(&host_key(member)).cloned().unwrap_or_default();
+                member.taken_over_hooks = taken.get(&host_key(member)).cloned().unwrap_or_default();
             }
             let context = lifecycle.hook_context();
             let plan = Plan::destroy(&context, &lifecycle.is_going(), &Ledger::empty(&lifecycle.roster))?;

@@ -15,7 +15,7 @@ use crate::template::Template;
 
 impl<'a> Plan<'a> {
     /// A plan with the playbook's plays cast and no steps yet.
-    pub(super) fn cast(context: &'a Context<'a>, is_destroy: bool) -> Result<Self> {
+    fn cast(context: &'a Context<'a>, is_destroy: bool) -> Result<Self> {
         let groups = context.inventory.groups_value(context.known_groups);
         let limits = Limits { lanes: context.roster.members.len(), ..Limits::default() };
         let mut plan = Self {
@@ -52,6 +52,11 @@ impl<'a> Plan<'a> {
             );
         }
         Ok(plan)
+    }
+
+    /// With no steps. As for hooks, a play also covers the hosts that it did at their last apply.
+    pub(super) fn with_past_hosts(context: &'a Context<'a>) -> Result<Self> {
+        Self::cast(context, true)
     }
 
     pub(super) fn add_cast(&mut self, playbook: &Arc<Playbook>, index: usize, members: Vec<usize>) {

@@ -10,7 +10,7 @@ use crate::state::Status;
 impl<'a> Plan<'a> {
     /// The hooks that the hosts that are `going` have yet to finish.
     pub fn destroy(context: &'a Context<'a>, going: &[bool], ledger: &Ledger) -> Result<Self> {
-        let mut plan = Self::cast(context, true)?;
+        let mut plan = Self::with_past_hosts(context)?;
         let members = &context.roster.members;
         // Each play's place in the order, and the hosts whose hooks come from it.
         let mut order: Vec<_> =
@@ -67,7 +67,7 @@ impl<'a> Plan<'a> {
 
     fn is_taken_over(&self, step: Step) -> bool {
         let hook = (self.plays[step.play].play().name.clone(), self.task(step).name.clone());
-        self.member(step).moved_hooks.contains(&hook)
+        self.member(step).taken_over_hooks.contains(&hook)
     }
 
     /// Whether a saved hook lives on under its name in a play that is new to the host, as when

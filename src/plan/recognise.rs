@@ -2,6 +2,7 @@
 //!
 //! Made-up names that repeat are numbered by position, and position is no identity: a task put in
 //! above another would take its record. So records are matched by what their tasks say.
+//! A record whose task has left the playbook is *retired*: it is kept, in case the task comes back.
 
 use std::collections::{HashMap, HashSet};
 
@@ -65,7 +66,7 @@ struct Recogniser<'a> {
 impl Ledger {
     /// Moves each record to the task that it belongs to, here. The caller does the same in state.
     pub fn recognise(&mut self, context: &Context, key: Key) -> Result<Recognition> {
-        let plan = Plan::cast(context, true)?;
+        let plan = Plan::with_past_hosts(context)?;
         let (families, strays) = families(&plan, self);
         let tasks = families.iter().flat_map(|family| &family.tasks);
         let text_digest = |TaskAt { play, task }| plan.plays[play].play().tasks[task].text_digest(&key);
@@ -100,7 +101,7 @@ pub(super) fn without_number(name: &str) -> (&str, u32) {
     numbered.and_then(|(stem, number)| Some((stem, number.parse().ok()?))).unwrap_or((name, 1))
 }
 
-/// Also returns the slots that no task could have.
+/// Also returns the strays: the slots that none of today's tasks could have.
 fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<Slot>) {
     let mut families = IndexMap::<(Name, Name), Family>::new();
     for (play, cast) in plan.plays.iter().enumerate() {
@@ -189,7 +190,7 @@ impl Recogniser<'_> {
             self.found.doubts.push((member, doubt));
             return;
         }
-        self.store(family, member, matching, ledger);
+        self.plan_rewrites(family, member, matching, ledger);
     }
 
     /// The usual case, which needs no rendering: each task has the record that it left.
@@ -215,28 +216,39 @@ impl Recogniser<'_> {
             .iter()
             .map(|step| (*step, Fingerprint::without_results(&renderer, &mut self.stand_ins, *step)))
             .collect();
-        let renders_alike = |step, record: &Record| {
-            fingerprints[&step]
-                .as_ref()
-                .is_some_and(|fingerprint: &Fingerprint| fingerprint.difference(&record.fingerprint).is_none())
+        let renders_alike = |step: Step, record: &Record| {
+            fingerprints[&step].as_ref().is_some_and(|own| own.difference(&record.fingerprint).is_none())
         };
-        matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && renders_alike(step, record));
-        matching.pair_where(|step, _, record| renders_alike(step, record));
+        // A fingerprint leaves out the user and the connection, so tasks that differ may share one.
+        let mut contested = HashSet::new();
+        for (_, record) in &matching.records {
+            let claims: Vec<_> = matching.steps.iter().filter(|step| renders_alike(**step, record)).collect();
+            let twins = matching.records.iter().filter(|(_, other)| other.fingerprint == record.fingerprint);
+            let claims_differ = claims.iter().any(|step| self.text_digest(**step) != self.text_digest(*claims[0]));
+            if claims_differ && claims.len() > twins.count() {
+                contested.insert(record.fingerprint.clone());
+            }
+        }
+        let is_its_own =
+            |step, record: &Record| renders_alike(step, record) && !contested.contains(&record.fingerprint);
+        matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && is_its_own(step, record));
+        matching.pair_where(|step, _, record| is_its_own(step, record));
     }
 
     /// What is left has been edited, added or removed. That matters only to a task that runs once.
     fn pair_edits(&self, matching: &mut Matching) -> Result<()> {
         let live = matching.live_records();
         let has_run = live.iter().any(|record| matches!(record.status, Status::Done | Status::Unknown));
-        let differ = live.iter().any(|record| record.status != live[0].status);
-        let records = live.len();
-        if matching.steps.len() > records && records > 0 {
+        let statuses_differ = live.iter().any(|record| record.status != live[0].status);
+        let live_count = live.len();
+        if matching.steps.len() > live_count && live_count > 0 {
             matching.steps.retain(|step| !self.plan.is_plainly_skipped(*step));
         }
-        let is_in_doubt = has_run && (matching.steps.len() > records || (matching.steps.len() < records && differ));
-        if let Some(step) =
-            matching.steps.iter().find(|step| is_in_doubt && self.plan.task(**step).run == Some(Run::Once))
-        {
+        let one_was_added = matching.steps.len() > live_count;
+        let one_was_removed = matching.steps.len() < live_count;
+        let is_in_doubt = has_run && (one_was_added || (one_was_removed && statuses_differ));
+        let runs_once = matching.steps.iter().find(|step| self.plan.task(**step).run == Some(Run::Once));
+        if is_in_doubt && let Some(step) = runs_once {
             return Err(error!(
                 "cannot tell whether {} has run, or a task like it that has no name",
                 self.plan.describe(*step)
@@ -244,45 +256,49 @@ impl Recogniser<'_> {
             .at(&self.plan.task(*step).place)
             .hint("give a `name` to the task or play that is new, or apply the edit and the addition one at a time"));
         }
-        if matching.steps.len() != records {
+        if one_was_added || one_was_removed {
             matching.pair_where(|step, slot, record| !record.is_retired && self.is_own_slot(step, slot));
         }
         matching.pair_where(|_, _, record| !record.is_retired);
         Ok(())
     }
 
-    fn store(&mut self, family: &Family, member: usize, matching: Matching, ledger: &Ledger) {
-        let mut wanted = Vec::new();
-        for (step, slot, record) in &matching.pairs {
-            let text_digest = self.text_digest(*step);
-            if !self.is_own_slot(*step, slot) || record.text_digest != text_digest || record.is_retired {
-                wanted.push((
-                    *slot,
-                    self.slot_of(*step),
-                    Record { text_digest, is_retired: false, ..(*record).clone() },
-                ));
+    fn plan_rewrites(&mut self, family: &Family, member: usize, matching: Matching, ledger: &Ledger) {
+        let mut moves = Vec::new();
+        for (step, slot, record) in matching.pairs {
+            let text_digest = self.text_digest(step);
+            if !self.is_own_slot(step, slot) || record.text_digest != text_digest || record.is_retired {
+                let record = Record { text_digest, is_retired: false, ..record.clone() };
+                moves.push(Move { from: slot, to: self.slot_of(step), record });
             }
         }
         // A task that has left may come back, as when a branch is switched, and then finds its record.
-        for (slot, record) in &matching.records {
+        for (slot, record) in matching.records {
             let is_free = |free: &Slot| {
-                let is_empty = free == *slot || ledger.named(member, free).is_none();
-                is_empty && !self.slots.contains(free) && wanted.iter().all(|(_, to, _)| to != free)
+                let is_empty = free == slot || ledger.named(member, free).is_none();
+                is_empty && !self.slots.contains(free) && moves.iter().all(|other| other.to != *free)
             };
             let numbered = (2..).map(|number| family.renumbered(slot, number));
-            let free = std::iter::once((*slot).clone()).chain(numbered).find(is_free).expect("numbers do not end");
-            if free != **slot || !record.is_retired {
-                wanted.push((*slot, free, Record { is_retired: true, ..(*record).clone() }));
+            let free = std::iter::once(slot.clone()).chain(numbered).find(is_free).expect("numbers do not end");
+            if free != *slot || !record.is_retired {
+                moves.push(Move { from: slot, to: free, record: Record { is_retired: true, ..record.clone() } });
             }
         }
-        for (from, to, _) in &wanted {
+        // All leave before any arrives, since two may swap.
+        for Move { from, to, .. } in &moves {
             if *from != to {
                 self.found.renumbered.extend([(*from).clone(), to.clone()]);
             }
             self.rewrite(member, from, None);
         }
-        for (_, to, record) in wanted {
+        for Move { to, record, .. } in moves {
             self.rewrite(member, &to, Some(record));
         }
     }
+}
+
+struct Move<'a> {
+    from: &'a Slot,
+    to: Slot,
+    record: Record,
 }

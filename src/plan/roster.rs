@@ -26,7 +26,7 @@ pub struct Member {
     /// The inventory still has it, but its machine was deleted outside Terraform.
     pub has_vanished: bool,
     /// By play and task, the hooks that another playbook has taken over.
-    pub moved_hooks: HashSet<(String, String)>,
+    pub taken_over_hooks: HashSet<(String, String)>,
 }
 
 /// The inventory's hosts in its order, then `local`, then those that have left.
@@ -48,7 +48,7 @@ impl Member {
             replaces: None,
             is_rebuilt: false,
             has_vanished: false,
-            moved_hooks: HashSet::new(),
+            taken_over_hooks: HashSet::new(),
         }
     }
 

@@ -141,16 +141,18 @@ impl SavedHooks {
                 && tasks.any(|task| play.hooks().any(|(_, hook)| hook.name == name(task)))
         };
         let has_its_name = |play: &Play, saved: &Json| play.name == name(saved);
-        let has_both = |play: &Play, saved: &Json| has_its_name(play, saved) && has_a_hook_of(play, saved);
         let mut current = vec![None; self.plays.len()];
-        for is_same in [&has_both as &dyn Fn(&Play, &Json) -> bool, &has_a_hook_of, &has_its_name] {
+        let mut pair_where = |is_same: &dyn Fn(&Play, &Json) -> bool| {
             for (index, saved) in self.plays.iter().enumerate() {
-                let is_free = |position: &usize| !current.contains(&Some(*position));
-                let found =
-                    (0..today.plays.len()).filter(is_free).find(|position| is_same(&today.plays[*position], saved));
-                current[index] = current[index].or(found);
+                if current[index].is_none() {
+                    let mut free = (0..today.plays.len()).filter(|position| !current.contains(&Some(*position)));
+                    current[index] = free.find(|position| is_same(&today.plays[*position], saved));
+                }
             }
-        }
+        };
+        pair_where(&|play, saved| has_its_name(play, saved) && has_a_hook_of(play, saved));
+        pair_where(&has_a_hook_of);
+        pair_where(&has_its_name);
         current
     }
 

@@ -19,8 +19,8 @@ use crate::yaml::Located;
 pub struct Task {
     pub name: String,
     pub stem: Name,
-    /// It and its play both have written names.
-    is_named: bool,
+    /// For a hook or a `run: once` task that its name and its play's do not tell from others.
+    telling_text: Option<Vec<String>>,
     pub place: Place,
     pub action: Action,
     pub when: When,
@@ -87,7 +87,7 @@ impl Task {
         let mut task = Self {
             name: stem.text().to_owned(),
             stem,
-            is_named: spec.name.is_some() && play.name.is_some(),
+            telling_text: None,
             place: spec.place.clone(),
             when: spec.when,
             may_fail: spec.on_failure == OnFailure::Continue,
@@ -134,18 +134,31 @@ impl Task {
                 task.play_vars.insert(index);
             }
         }
+        let is_named = spec.name.is_some() && play.name.is_some();
+        if !is_named && (task.run == Some(Run::Once) || task.when == When::Destroy) {
+            task.telling_text = Some(task.written_text(play));
+        }
         Ok(task)
     }
 
-    /// Tells a task that runs once from others like it, where names do not.
-    pub fn text_digest(&self, key: &Key) -> Option<i64> {
-        if self.is_named || !(self.run == Some(Run::Once) || self.when == When::Destroy) {
-            return None;
+    /// All that says what it does, where and as whom.
+    fn written_text(&self, play: &PlaySpec) -> Vec<String> {
+        let mut templates = self.action.templates();
+        templates.extend([&self.condition, &self.delegate_to, &self.sudo].into_iter().flatten());
+        templates.extend(self.connection.iter().flat_map(ConnectionTemplate::templates));
+        let mut text: Vec<_> = templates.into_iter().map(|template| template.source().to_owned()).collect();
+        for (name, value) in &self.environment {
+            text.push(format!("{name}={}", value.source()));
         }
-        let mut written = self.action.templates();
-        written.extend(self.condition.iter().chain(&self.delegate_to));
-        written.extend(self.environment.iter().map(|(_, value)| value));
-        let digest = key.fingerprint(written.into_iter().map(Template::source));
+        for (name, value) in self.play_vars.iter().filter_map(|index| play.vars.get_index(*index)) {
+            text.push(format!("{name}: {}", value.value));
+        }
+        text
+    }
+
+    /// Tells a task with no name from others like it. It has 60 bits, to fit SQLite's signed integers.
+    pub fn text_digest(&self, key: &Key) -> Option<i64> {
+        let digest = key.fingerprint(self.telling_text.as_ref()?);
         i64::from_str_radix(&digest[..15], 16).ok()
     }
 

@@ -67,3 +67,33 @@ fn taint_does_not_guess_which_task_a_renumbered_name_means() {
     lab.sh("$LANDFALL apply; $LANDFALL state taint a 'set -u (2)'; $LANDFALL apply");
     assert_eq!(lab.read("homes/a/log"), "old\nnew\nold\n");
 }
+
+#[test]
+fn unnamed_plays_are_told_apart_by_their_variables() {
+    let lab = Lab::local(&["a"]);
+    let task = "{run: once, remote-exec: {inline: ['echo {{ vars.db }} >>log']}}";
+    let play = |db| format!("- {{hosts: all, vars: {{db: {db}}}, tasks: [{task}]}}\n");
+    lab.playbook(&play("orders")).run("apply").ok();
+    lab.playbook(&(play("billing") + &play("orders"))).run("apply").ok();
+    assert_eq!(lab.read("homes/a/log"), "orders\nbilling\n");
+}
+
+#[test]
+fn unnamed_tasks_are_told_apart_by_their_user() {
+    for as_ops in ["become_user: ops", "connection: {user: ops}"] {
+        let lab = Lab::fleet(1, &[]);
+        let task = |login: &str| format!("run: once, {login}, remote-exec: {{inline: ['id -un >>/tmp/log']}}");
+        lab.tasks(&[&task(as_ops)]).run("apply").ok();
+        lab.tasks(&[&task("become: true"), &task(as_ops)]).run("apply").ok();
+        assert_eq!(lab.read(&lab.on(0, "/tmp/log")), "ops\nroot\n");
+    }
+}
+
+#[test]
+fn record_that_two_different_tasks_could_have_left_is_given_to_neither() {
+    let lab = Lab::local(&["a"]);
+    let task =
+        |home: &str| format!("run: once, connection: {{home: {home}}}, remote-exec: {{inline: [echo ran >>log]}}");
+    lab.tasks(&[&task("one")]).run("apply").ok();
+    lab.tasks(&[&task("two"), &task("./one")]).run("apply").exits(2).says("cannot tell whether");
+}
