@@ -34,7 +34,10 @@ pub struct Change {
 impl Change {
     /// What a probe would find once it is made.
     pub(super) fn found_afterwards(&self) -> Found {
-        let mut found = Found { mode: self.mode.unwrap_or(0o644), ..self.found.clone() };
+        let mut found = self.found.clone();
+        if found.kind != Kind::Folder {
+            found.mode = self.mode.unwrap_or(0o644);
+        }
         match &self.entry.kind {
             EntryKind::Folder => found.kind = Kind::Folder,
             EntryKind::Link(_) => found.is_link = true,
@@ -56,11 +59,21 @@ impl Change {
 }
 
 impl Delivery {
-    /// Whether it has its own say on the path that another task's change is about.
-    pub(super) fn manages(&self, change: &Change) -> bool {
+    /// Whether it leaves a path the same, with or without an earlier task's change to it.
+    pub(super) fn undoes(&self, change: &Change) -> bool {
         let Ok(inside) = change.path.strip_prefix(&self.root) else { return false };
-        self.items.binary_search_by(|item| item.path.as_path().cmp(inside)).is_ok()
-            && (change.found.kind != Kind::Folder || self.owner.is_some() || self.group.is_some())
+        let Ok(at) = self.items.binary_search_by(|item| item.path.as_path().cmp(inside)) else { return false };
+        if change.found.kind == Kind::Missing {
+            return false;
+        }
+        let left_over = |found: Found| {
+            let own_change = self.compare_one(&self.items[at], &found).ok()?;
+            Some(own_change.map_or(found, |own| own.found_afterwards()))
+        };
+        match (left_over(change.found.clone()), left_over(change.found_afterwards())) {
+            (Some(without), Some(with)) => without.has_mode_and_owner_of(&with),
+            _ => false,
+        }
     }
 
     fn path(&self, item: &Item) -> PathBuf {

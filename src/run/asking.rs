@@ -173,7 +173,7 @@ impl Dispatcher<'_> {
         let changes = due.changes.as_deref().filter(|_| self.runner.options.mode == Mode::Preview { diff: true });
         let diff = changes.map(|changes| diff::show(changes, old_contents, secrecy));
         if let Some(changes) = &due.changes {
-            self.decider.preview_write(step, due.rendered.target, changes);
+            self.decider.preview_write(step, &due.rendered, changes);
         }
         self.preview_as_run(step, &due.stamp, due.effect);
         self.finish(

@@ -70,6 +70,16 @@ pub struct Found {
     pub hash: String,
 }
 
+impl Found {
+    pub fn has_mode_and_owner_of(&self, other: &Self) -> bool {
+        let is_one_account =
+            |a: &[String; 2], b: &[String; 2]| a.iter().any(|known| !known.is_empty() && b.contains(known));
+        self.mode == other.mode
+            && is_one_account(&self.owner, &other.owner)
+            && is_one_account(&self.group, &other.group)
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Kind {
     #[default]

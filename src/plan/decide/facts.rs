@@ -60,9 +60,9 @@ impl Decider<'_> {
             _ => return Err(Verdict::Ask(Question::Files(self.files_ahead(step, rendered)))),
         };
         let paths = probe.paths.iter().map(|(path, _)| path.clone());
-        let previewed = self.knowledge[step.member].overwrites.found_after_preview(rendered.target, paths, found);
+        let previewed = self.knowledge[step.member].overwrites.found_after_preview(rendered, paths, found);
         let changes = delivery.compare(previewed.as_ref().unwrap_or(found)).map_err(Verdict::Failed)?;
-        self.lasting(step, changes, forecast)
+        self.without_overwritten(step, changes, forecast)
     }
 
     /// This file and the host's later ones, up to a command whose running would void the answers.

@@ -21,6 +21,10 @@ impl Forecast {
         Self { now: step.task, will_run: HashMap::from([(step.task, false)]) }
     }
 
+    pub fn before_play() -> Self {
+        Self { now: 0, will_run: HashMap::new() }
+    }
+
     pub fn assuming(&self, task: usize, will_run: bool) -> Self {
         let mut forecast = self.clone();
         forecast.will_run.insert(task, will_run);

@@ -164,7 +164,7 @@ impl<'a> Decider<'a> {
         }
         let changes = self.file_changes(step, &rendered, record)?;
         if let Some(changes) = &changes {
-            if self.hangs_on_rebuild(step, changes) {
+            if self.hangs_on_rebuild(step, changes) || self.may_be_overwritten_once_built(step, changes) {
                 return Ok(left_open(stamp));
             }
             if changes.is_empty() && !must_set_off_anyway {

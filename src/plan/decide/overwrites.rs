@@ -1,15 +1,16 @@
-//! Two `file` tasks that write the same path on a host. The later one wins, so the earlier one
-//! leaves that path alone unless a command between the two is about to need its version.
+//! Two `file` tasks of one host that write the same path. The later one wins, so the earlier one
+//! leaves that path alone unless a command between the two is about to run, and may need its version.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::{Decider, Deciding, Forecast, Prepared};
+use super::{Decider, Deciding, Forecast, Prepared, Rebuild};
+use crate::connection::{Connection, ConnectionTemplate};
 use crate::plan::render::Renderer;
 use crate::plan::{Change, Delivery, Rendered, Step, Work, overlap};
-use crate::playbook::{Action, Run, When};
+use crate::playbook::{Action, When};
 use crate::state::Status;
-use crate::template::Value;
+use crate::template::{Template, Value};
 use crate::transport::{Found, Kind};
 
 /// On one member.
@@ -17,38 +18,52 @@ use crate::transport::{Found, Kind};
 pub(super) struct Overwrites {
     /// For each file step, the later ones whose destinations overlap its own. Worked out when first needed.
     later: Option<HashMap<Step, Vec<Step>>>,
-    /// In a plan, what the earlier of such steps would leave, by target and path.
-    previewed: HashMap<(usize, PathBuf), Found>,
+    /// In a plan, what the earlier of such steps would leave.
+    previewed: HashMap<Login, HashMap<PathBuf, Found>>,
+}
+
+/// A path is known to be the same file only under the same login: each user has a `~` of its own.
+#[derive(PartialEq, Eq, Hash)]
+struct Login {
+    target: usize,
+    connection: Connection,
+}
+
+impl Login {
+    fn of(rendered: &Rendered) -> Self {
+        Self { target: rendered.target, connection: rendered.connection.clone() }
+    }
 }
 
 impl Overwrites {
     pub fn found_after_preview(
         &self,
-        target: usize,
+        rendered: &Rendered,
         paths: impl Iterator<Item = PathBuf>,
         found: &[Found],
     ) -> Option<Vec<Found>> {
-        let patched = |(path, found): (PathBuf, &Found)| self.previewed.get(&(target, path)).unwrap_or(found).clone();
-        (!self.previewed.is_empty()).then(|| paths.zip(found).map(patched).collect())
+        let previewed = self.previewed.get(&Login::of(rendered))?;
+        Some(paths.zip(found).map(|(path, found)| previewed.get(&path).unwrap_or(found).clone()).collect())
     }
 }
 
 impl Decider<'_> {
-    /// A file step's target, and its paths and owner without their content.
-    fn outline(&self, step: Step) -> Option<(usize, Delivery)> {
-        let (plan, task) = (self.plan, self.plan.task(step));
+    /// Where a file step writes, and with what mode and owner. Its content is left out.
+    fn destination_of(&self, step: Step) -> Option<(Login, Delivery)> {
+        let task = self.plan.task(step);
         let Action::File(file) = &task.action else { return None };
-        let scope = plan.lenient_scope(step, &Value::UNDEFINED).ok()?;
-        let render = |sources: &[_]| {
-            let place = || sources.iter().chain([&file.destination]).chain(&file.owner).chain(&file.group);
-            let is_place = |template: &_| place().any(|own| std::ptr::eq(own, template));
-            Renderer { plan, key: None }.render_only(step, &scope, &is_place).ok().flatten()
+        let scope = self.plan.lenient_scope(step, &Value::UNDEFINED).ok()?;
+        let mut keys = vec![&file.destination];
+        keys.extend([&file.mode, &file.owner, &file.group].into_iter().flatten());
+        keys.extend(task.connection.iter().flat_map(ConnectionTemplate::templates));
+        let render = |sources: &[Template]| {
+            let is_wanted = |template: &Template| template.is_among(keys.iter().copied().chain(sources));
+            Renderer { plan: self.plan, key: None }.render_only(step, &scope, &is_wanted).ok().flatten()
         };
         // A source that has yet to be built is taken for one file.
-        match render(task.action.paths()).or_else(|| render(&[]))? {
-            Rendered { target, work: Work::Delivery(delivery), .. } => Some((target, delivery)),
-            _ => None,
-        }
+        let rendered = render(task.action.paths()).or_else(|| render(&[]))?;
+        let login = Login::of(&rendered);
+        if let Work::Delivery(delivery) = rendered.work { Some((login, delivery)) } else { None }
     }
 
     fn later_writers(&mut self, step: Step) -> Vec<Step> {
@@ -61,20 +76,22 @@ impl Decider<'_> {
 
     fn find_overlaps(&self, member: usize) -> HashMap<Step, Vec<Step>> {
         let plan = self.plan;
-        let mut earlier_files = Vec::<(Step, usize, PathBuf)>::new();
+        let mut earlier_files = Vec::<(Step, Login, PathBuf)>::new();
         let mut later = HashMap::<_, Vec<_>>::new();
         for step in plan.steps_of(member).filter(|step| plan.task(*step).when == When::Create && !plan.is_destroy) {
-            let Some((target, Delivery { root, .. })) = self.outline(step) else { continue };
-            for (earlier, ..) in earlier_files.iter().filter(|(_, on, path)| *on == target && overlap(path, &root)) {
-                later.entry(*earlier).or_default().push(step);
+            let Some((login, Delivery { root, .. })) = self.destination_of(step) else { continue };
+            for (earlier, its_login, its_root) in &earlier_files {
+                if overlap(its_root, &root) && *its_login == login {
+                    later.entry(*earlier).or_default().push(step);
+                }
             }
-            earlier_files.push((step, target, root));
+            earlier_files.push((step, login, root));
         }
         later
     }
 
     /// `changes` without those that a later task would only undo.
-    pub(super) fn lasting(
+    pub(super) fn without_overwritten(
         &mut self,
         step: Step,
         mut changes: Vec<Change>,
@@ -87,18 +104,28 @@ impl Decider<'_> {
         let mut writers = Vec::new();
         for later in self.later_writers(step) {
             if self.has_last_word(later) {
-                writers.extend(self.outline(later).map(|(_, delivery)| (later, delivery)));
+                writers.extend(self.destination_of(later).map(|(_, delivery)| (later, delivery)));
             }
         }
-        let undoes =
-            |delivery: &Delivery, change: &Change| change.found.kind != Kind::Missing && delivery.manages(change);
-        let changes_anyway = changes.iter().any(|change| !writers.iter().any(|(_, delivery)| undoes(delivery, change)));
+        if writers.is_empty() {
+            return Ok(changes);
+        }
+        let lasts = |change: &Change| !writers.iter().any(|(_, delivery)| delivery.undoes(change));
+        let sets_off_commands = changes.iter().any(lasts) || self.has_changed_on_our_side(step);
+        let forecast = forecast.assuming(step.task, sets_off_commands);
         for (later, delivery) in &writers {
-            if !self.command_runs_between(step, *later, changes_anyway, forecast)? {
-                changes.retain(|change| !undoes(delivery, change));
+            if !self.command_runs_between(step, *later, forecast.clone())? {
+                changes.retain(|change| !delivery.undoes(change));
             }
         }
         Ok(changes)
+    }
+
+    /// The host cannot show this, since it holds the later task's version either way.
+    fn has_changed_on_our_side(&mut self, step: Step) -> bool {
+        let Ok(Prepared::Ready(_, fingerprint)) = self.prepare_ahead(step) else { return true };
+        let record = self.ledger.get(self.plan, step).cloned();
+        self.own_reason(step, &fingerprint, record.as_ref()).is_some()
     }
 
     fn has_last_word(&mut self, step: Step) -> bool {
@@ -108,30 +135,42 @@ impl Decider<'_> {
         (is_always_compared || has_written) && !matches!(self.prepare_ahead(step), Ok(Prepared::Skipped))
     }
 
-    fn command_runs_between(
-        &mut self,
-        file: Step,
-        later: Step,
-        file_changes: bool,
-        forecast: &Forecast,
-    ) -> Deciding<bool> {
-        let tasks = &self.plan.plays[file.play].play().tasks;
-        let end = if later.play == file.play { later.task } else { tasks.len() };
-        let mut forecast = forecast.assuming(file.task, file_changes);
-        for (index, task) in tasks.iter().enumerate().take(end).skip(file.task + 1) {
-            let reads_it = task.set_off_by.contains(&file.task) && task.run != Some(Run::Always);
-            if reads_it && self.will_run(Step { task: index, ..file }, &mut forecast)? {
-                return Ok(true);
+    /// `forecast` is of the play of `file`.
+    fn command_runs_between(&mut self, file: Step, later: Step, forecast: Forecast) -> Deciding<bool> {
+        let plan = self.plan;
+        let mut forecasts = HashMap::from([(file.play, forecast)]);
+        for step in plan.steps_of(file.member) {
+            let task = plan.task(step);
+            let is_between = file.task_at() < step.task_at() && step.task_at() < later.task_at();
+            if is_between && !task.is_file() && task.when == When::Create {
+                let forecast = forecasts.entry(step.play).or_insert_with(Forecast::before_play);
+                if self.will_run(step, forecast)? {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
     }
 
+    /// In a plan, whether a later source that has yet to be built may turn out to cover all of `changes`.
+    pub(super) fn may_be_overwritten_once_built(&mut self, step: Step, changes: &[Change]) -> bool {
+        if self.is_applying || changes.is_empty() || changes.iter().any(|change| change.found.kind == Kind::Missing) {
+            return false;
+        }
+        let mut roots = Vec::new();
+        for later in self.later_writers(step) {
+            if self.rebuild_of(later) == Some(Rebuild::WithChange) {
+                roots.extend(self.destination_of(later).map(|(_, delivery)| delivery.root));
+            }
+        }
+        changes.iter().all(|change| roots.iter().any(|root| change.path.starts_with(root)))
+    }
+
     /// Lets a plan compare later files with what this one would leave.
-    pub fn preview_write(&mut self, step: Step, target: usize, changes: &[Change]) {
+    pub fn preview_write(&mut self, step: Step, rendered: &Rendered, changes: &[Change]) {
         if !self.later_writers(step).is_empty() {
-            let written = changes.iter().map(|change| ((target, change.path.clone()), change.found_afterwards()));
-            self.knowledge[step.member].overwrites.previewed.extend(written);
+            let written = changes.iter().map(|change| (change.path.clone(), change.found_afterwards()));
+            self.knowledge[step.member].overwrites.previewed.entry(Login::of(rendered)).or_default().extend(written);
         }
     }
 }

@@ -115,6 +115,90 @@ fn earlier_version_of_a_file_is_there_for_a_command_between_the_two() {
 }
 
 #[test]
+fn edit_to_a_file_reaches_its_command_although_a_later_task_reuses_the_path() {
+    let lab = Lab::local(&["a"]);
+    let load = |name| format!("name: load {name}, remote-exec: {{inline: [cat job >>log]}}");
+    let put = |name| format!("name: put {name}, file: {{source: {name}.sql, destination: job}}");
+    lab.write("x.sql", "x\n").write("y.sql", "y\n").tasks(&[&put("x"), &load("x"), &put("y"), &load("y")]);
+    let all = ["a load x", "a load y", "a put x", "a put y"];
+    assert_eq!(as_planned(&lab), all);
+    assert_eq!(as_planned(lab.write("x.sql", "edited\n")), all);
+    lab.run("state taint a 'put x'").ok();
+    assert_eq!(as_planned(&lab), all);
+    assert_eq!(lab.read("homes/a/log"), "x\ny\nedited\ny\nedited\ny\n");
+}
+
+#[test]
+fn any_command_between_two_versions_of_a_file_sees_the_first() {
+    for keys in ["run: always", "triggered_by: [], triggers: '{{ vars.v }}'"] {
+        let lab = Lab::local(&["a"]);
+        lab.playbook(&format!(
+            "- {{name: one, hosts: all, tasks: [file: {{content: first, destination: f}}]}}
+- name: two
+  hosts: all
+  tasks:
+    - {{{keys}, remote-exec: {{inline: [cat f >>log]}}}}
+    - file: {{content: second, destination: f}}"
+        ));
+        lab.sh("$LANDFALL apply --var v=1; $LANDFALL apply --var v=2");
+        assert_eq!(lab.read("homes/a/log") + &lab.read("homes/a/f"), "firstfirstsecond");
+    }
+}
+
+#[test]
+fn mode_that_only_the_earlier_of_two_tasks_gives_is_kept_up() {
+    let lab = Lab::local(&["a"]);
+    lab.write("conf/app.conf", "general").tasks(&[
+        "name: folder, file: {source: conf/, destination: etc/, mode: 0644}",
+        "name: own, file: {content: special, destination: etc/app.conf}",
+    ]);
+    as_planned(&lab);
+    assert_eq!(as_planned(lab.edit("playbook.yml", "0644", "0600")), ["a folder", "a own"]);
+    assert_eq!(lab.sh("stat -c %a homes/a/etc/app.conf; cat homes/a/etc/app.conf"), "600\nspecial");
+    assert_eq!(as_planned(lab.edit("playbook.yml", "special,", "special, mode: 0640,")), ["a own"]);
+}
+
+#[test]
+fn two_users_have_a_file_each_at_one_path() {
+    let lab = Lab::fleet(1, &[]);
+    lab.tasks(&[
+        "name: own, file: {content: one, destination: ~/rc}",
+        "name: ops, file: {content: one, destination: ~/rc}, connection: {user: ops}",
+    ]);
+    let planned = as_planned(&lab);
+    assert_eq!(planned.len(), 2);
+    lab.sh("sed -i s/one/two/ playbook.yml");
+    assert_eq!(as_planned(&lab), planned);
+    assert_eq!(lab.read(&lab.on(0, "/home/deploy/rc")) + &lab.read(&lab.on(0, "/home/ops/rc")), "twotwo");
+}
+
+#[test]
+fn built_folder_that_overrides_another_changes_nothing_in_a_fresh_checkout() {
+    let lab = Lab::local(&["a"]);
+    lab.write("conf/app.conf", "general").playbook(
+        "- hosts: local
+  tasks:
+    - {name: build, local-exec: {command: mkdir gen; echo special >gen/app.conf, produces: [gen]}}
+- hosts: all
+  depends_on: build
+  tasks:
+    - file: {source: conf/, destination: etc/}
+    - file: {source: gen/, destination: etc/}
+    - remote-exec: {inline: ['true']}",
+    );
+    lab.sh("$LANDFALL apply; rm -r gen");
+    assert_eq!(as_planned(&lab), ["local build"]);
+}
+
+#[test]
+fn routine_task_is_shown_by_a_plan_but_is_no_work_for_its_check() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["name: mend, remote-exec: {inline: [touch ok]}, run: always, unless: test -e ok"]).run("apply").ok();
+    lab.sh("rm homes/a/ok");
+    assert_eq!(lab.run("plan --check --json").ok().steps("will_run_always"), ["a mend"]);
+}
+
+#[test]
 fn second_task_with_the_same_file_has_nothing_to_do() {
     let lab = Lab::local(&["a"]);
     lab.tasks(&["name: one, file: {content: x, destination: f}", "name: two, file: {content: x, destination: f}"]);
