@@ -47,7 +47,8 @@ impl Template {
         let real = to_json(real);
         let texts = leaves(&real);
         let crumbs = self.add_derived(&texts, &leaves(&to_json(&decoyed)), &decoys);
-        if real.is_array() && crumbs.len() == texts.len() && crumbs.concat().len() >= SHORTEST {
+        let are_all_short = texts.iter().all(|text| text.trim().len() < SHORTEST);
+        if real.is_array() && are_all_short && crumbs.concat().len() >= SHORTEST {
             return Err(error!("this cuts a secret into pieces that are too short to be masked")
                 .at(&self.place)
                 .hint("cut it in the template that uses the pieces"));
@@ -162,6 +163,15 @@ mod tests {
         for (source, password, expected) in cases {
             assert_eq!(masked(source, password), expected, "{source}");
         }
+    }
+
+    #[test]
+    fn variable_cannot_hold_a_secret_letter_by_letter() {
+        let password = "Zq7&letter by9";
+        secret::add(password);
+        let template = Template::text(&Located::nowhere("{{ pw | list }}")).unwrap();
+        let failure = template.value(&Value::from_serialize(json!({"pw": password}))).unwrap_err();
+        assert!(failure.message.contains("too short to be masked"), "{failure}");
     }
 
     #[test]
