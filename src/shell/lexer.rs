@@ -14,10 +14,14 @@ pub(super) enum Open {
     Subshell,
     /// `name=(...)`, whose words are no commands.
     Array,
-    /// `${...}`.
+    /// `${name:-...}` and its kin, in which quotes work.
+    ParameterWord,
+    /// Any other `${...}`, parts of which bash may take for arithmetic.
     Parameter,
     /// One bracket of an expression in which `<<` shifts, by its closer.
     Arithmetic(char),
+    /// bash's `[[ ... ]]`.
+    Test,
     Comment,
     Heredoc(Heredoc),
     /// `if`, `case`, a loop or a group, by its closing word.
@@ -83,6 +87,9 @@ impl<'a> Lexer<'a> {
     /// Reads the token that starts with `next`, and returns its length.
     fn read(&mut self, next: char) -> usize {
         let length = match self.open.last() {
+            Some(Open::Heredoc(heredoc)) if heredoc.expands => {
+                self.read_heredoc_end().or_else(|| self.read_expansion(next))
+            }
             Some(Open::Heredoc(_)) => self.read_heredoc_end(),
             Some(Open::Comment) if next == '\n' => self.close(0),
             Some(Open::Comment) => None,
@@ -91,8 +98,8 @@ impl<'a> Lexer<'a> {
             Some(Open::SingleQuotes | Open::EscapingQuotes) => None,
             Some(Open::DoubleQuotes) if next == '"' => self.close(1),
             Some(Open::DoubleQuotes) => self.read_expansion(next),
-            Some(Open::Parameter) if next == '}' => self.close(1),
-            Some(Open::Parameter) => self.read_quoting(next),
+            Some(Open::Parameter | Open::ParameterWord) if next == '}' => self.close(1),
+            Some(Open::Parameter | Open::ParameterWord) => self.read_quoting(next),
             Some(Open::Arithmetic(closer)) if next == *closer => self.close(1),
             Some(Open::Arithmetic(_)) if next == '(' => self.begin(Open::Arithmetic(')'), 1),
             Some(Open::Arithmetic(_)) if next == '[' => self.begin(Open::Arithmetic(']'), 1),
@@ -140,14 +147,15 @@ impl<'a> Lexer<'a> {
             '$' if rest.starts_with("$((") => self.begin(Open::Arithmetic(')'), 2),
             '$' if rest.starts_with("$[") => self.begin(Open::Arithmetic(']'), 2),
             '$' if rest.starts_with("$(") => self.begin_commands(Open::Substitution, 2),
-            '$' if rest.starts_with("${") => self.begin(Open::Parameter, 2),
+            '$' if rest.starts_with("${") => self.begin(parameter(&rest[2..]), 2),
             _ => None,
         }
     }
 
     fn read_quoting(&mut self, next: char) -> Option<usize> {
         // In "${name:-it's}" the apostrophe is an ordinary character.
-        let is_quoted = self.open.iter().rfind(|open| **open != Open::Parameter) == Some(&Open::DoubleQuotes);
+        let around = self.open.iter().rfind(|open| !matches!(open, Open::Parameter | Open::ParameterWord));
+        let is_quoted = matches!(around, Some(Open::DoubleQuotes | Open::Heredoc(_)));
         match next {
             '"' => self.begin(Open::DoubleQuotes, 1),
             '\'' if !is_quoted => self.begin(Open::SingleQuotes, 1),
@@ -207,7 +215,13 @@ impl<'a> Lexer<'a> {
 
     fn read_word(&mut self, next: char) -> Option<usize> {
         self.continues = false;
-        let may_be_keyword = self.at_word_start && self.at_command_start && self.open.last() != Some(&Open::Array);
+        let is_in_test = self.open.last() == Some(&Open::Test);
+        if is_in_test && self.at_word_start && self.rest().starts_with("]]") {
+            self.at_command_start = false;
+            return self.close(2);
+        }
+        let holds_commands = !is_in_test && self.open.last() != Some(&Open::Array);
+        let may_be_keyword = self.at_word_start && self.at_command_start && holds_commands;
         if may_be_keyword && let Some(length) = self.read_keyword() {
             return Some(length);
         }
@@ -239,6 +253,7 @@ impl<'a> Lexer<'a> {
             "case" => self.begin(Open::Compound("esac"), word.len()),
             "for" | "select" | "until" | "while" => self.begin(Open::Compound("done"), word.len()),
             "{" => self.begin(Open::Compound("}"), word.len()),
+            "[[" => self.begin(Open::Test, word.len()),
             "then" | "else" | "elif" | "do" | "!" | "time" => Some(word.len()),
             "function" => {
                 self.continues = true;
@@ -265,7 +280,9 @@ impl<'a> Lexer<'a> {
 
     fn read_heredoc_end(&mut self) -> Option<usize> {
         let Some(Open::Heredoc(heredoc)) = self.open.last() else { return None };
-        if !self.text[..self.position].ends_with('\n') {
+        let line_above = self.text[..self.position].strip_suffix('\n')?;
+        let backslashes = line_above.len() - line_above.trim_end_matches('\\').len();
+        if heredoc.expands && backslashes % 2 == 1 {
             return None;
         }
         let whole_line = self.rest().split_inclusive('\n').next()?;
@@ -277,6 +294,14 @@ impl<'a> Lexer<'a> {
         self.ended.push((heredoc.clone(), self.position..self.position + line.len()));
         self.close(whole_line.len())
     }
+}
+
+/// What a `${` opens, going by the text after it.
+fn parameter(text: &str) -> Open {
+    let after_name = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let operator = after_name.strip_prefix(':').unwrap_or(after_name);
+    let takes_word = operator.starts_with(['-', '=', '+', '?']) || after_name.starts_with(['#', '%']);
+    if takes_word && after_name.len() < text.len() { Open::ParameterWord } else { Open::Parameter }
 }
 
 /// The first word of `text` without its quotes and backslashes, and its length as written.

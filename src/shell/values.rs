@@ -58,6 +58,12 @@ fn hazardous_place(open: &[Open], quoted: &str) -> Option<&'static str> {
     if escapes && open.contains(&Open::Backticks) {
         return Some("between backticks");
     }
+    // bash looks for the end of a here-document before it looks at what is inside.
+    let is_heredoc = |open: &Open| matches!(open, Open::Heredoc(_));
+    let is_in_expansion = open.iter().rev().skip(1).any(is_heredoc) && !open.last().is_some_and(is_heredoc);
+    if is_in_expansion && quoted.contains('\n') {
+        return Some("inside a here-document");
+    }
     around_word(open).find_map(|open| match open {
         Open::SingleQuotes | Open::EscapingQuotes => Some("between quotes"),
         Open::DoubleQuotes if expands || quoted.contains('"') => Some("between quotes"),
@@ -78,6 +84,7 @@ mod tests {
     const PLACES: &[&str] = &[
         "echo @",
         "echo \"$(echo @)\"",
+        "echo ${x:-@} \"${x:-a}\"",
         "echo \"a\n@\n\"",
         "echo 'a\n@\n'",
         "echo $'a\n@\n'",
@@ -89,11 +96,20 @@ mod tests {
         "echo # @",
         "echo \\@",
         "echo $@",
-        "echo ${x:-@} \"${x:-a}\"",
         "echo \"${x:-@}\"",
+        "echo ${x:-${y:@}} ${z[@]}",
+        "x=1; echo ${x#@}",
+        "cat <<E\na\\\nE\n@\nE",
+        "cat <<E\n$(echo @)\nE",
+        "cat <<E\n$(echo \"@\") `echo`\nE",
+        "cat <<E\n${x:-@}\nE",
+        "cat <<E\n\\$(echo @)\nE",
+        "[[ -n a\n&& -n @ ]]",
         "echo $((1 + @))",
         "echo $((1<<2))\necho @",
     ];
+    /// How many of the first places take any value.
+    const ALWAYS_SAFE: usize = 3;
     const PIECES: &[&str] = &["'", "\"", "`", "\\", "\n", " ", ";", "$(>run)", "`>run`", ";>run;", "\n>run\n", "\nE\n"];
 
     /// The real shells are the judges.
@@ -102,13 +118,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut random = fastrand::Rng::with_seed(1);
         let (mut passed, mut refused) = (0, 0);
-        for place in PLACES.iter().cycle().take(1200) {
+        for place in PLACES.iter().cycle().take(1600) {
             let value: String = (0..random.usize(1..4)).filter_map(|_| random.choice(PIECES).copied()).collect();
             let quoted = quote(&value);
             let start = place.find('@').unwrap();
             let script = place.replace('@', &quoted);
             if find_hazard(&script, std::slice::from_ref(&(start..start + quoted.len()))).is_some() {
-                assert!(!["echo @", "echo \"$(echo @)\""].contains(place), "refused:\n{script}");
+                assert!(!PLACES[..ALWAYS_SAFE].contains(place), "refused:\n{script}");
                 refused += 1;
                 continue;
             }

@@ -25,6 +25,16 @@ fn failing_item_is_found_after_what_only_looks_like_a_here_document_or_a_block()
 }
 
 #[test]
+fn test_of_bash_may_be_split_over_items() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "remote-exec: {inline: ['#!/bin/bash', '[[ -d /etc', '&& -d /usr ]]', touch done, false && true, 'true']}",
+    ]);
+    lab.run("apply").exits(1).says("item 5 `false && true`");
+    assert!(lab.path("homes/a/done").exists());
+}
+
+#[test]
 fn output_that_cannot_be_written_is_an_error() {
     let lab = Lab::local(&["a"]);
     lab.tasks(&["remote-exec: {inline: [touch ran]}"]);
