@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::ValueKind;
+use minijinja::value::{Rest, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use super::trace;
@@ -54,6 +54,12 @@ fn environment(for_shell: bool) -> Environment<'static> {
             minijinja::filters::escape(state, &value).map(|v| v.to_string())
         });
     }
+    // The built-in would let a safe format pass on its safety to any argument.
+    environment.add_filter("format", |state: &State, format: Value, arguments: Rest<Value>| {
+        let are_safe = arguments.iter().all(|value| value.is_safe() || is_plain_word(&value.to_string()));
+        let text = minijinja::filters::format(state, &format, arguments)?;
+        Ok::<_, Error>(if are_safe { text } else { text.to_string().into() })
+    });
     environment.add_filter("from_json", |text: &str| {
         serde_json::from_str::<Value>(text).map_err(|e| invalid(format!("from_json: {e}")))
     });

@@ -19,6 +19,12 @@ impl<'a> ShellScript<'a> {
     /// Renders the next lines, and returns them.
     pub fn add(&mut self, template: &'a Template, scope: &Value) -> Result<String> {
         let trace = template.trace(scope)?;
+        if trace.has_broken_quotes() {
+            return Err(error!("a filter after `quote` has broken a value's quotes")
+                .of_kind(Kind::Unquoted)
+                .at(template.place())
+                .hint("make `quote` the last filter"));
+        }
         for span in trace.value_spans() {
             self.values.push(self.text.len() + span.start..self.text.len() + span.end);
             self.templates.push(template);
@@ -38,10 +44,15 @@ impl<'a> ShellScript<'a> {
         }
         let Some(hazard) = find_hazard(&self.text, &self.values) else { return Ok(()) };
         let template = self.templates[hazard.value];
-        let line = template.source().find("{{").unwrap_or(0);
-        Err(error!("the shell would act on a value {}, where `| quote` does not protect it", hazard.place)
+        // Which tag gave the value is not known, so only a template's sole tag can be pointed at.
+        let tags: Vec<_> = template.source().match_indices("{{").collect();
+        let place = if let [(offset, _)] = tags[..] { template.place_of(offset) } else { template.place().clone() };
+        let line = self.text[..self.values[hazard.value].start].rsplit('\n').next().unwrap_or_default();
+        let after = crate::text::printable(&crate::secret::mask(line.trim_start()));
+        let which = if tags.len() > 1 && !after.is_empty() { format!(" after `{after}`") } else { String::new() };
+        Err(error!("the shell would act on the value{which} {}, where `| quote` does not protect it", hazard.place)
             .of_kind(Kind::Unquoted)
-            .at(&template.place_of(line))
+            .at(&place)
             .hint("pass the value in `environment`, and write $NAME there; or send the text with a `file` task"))
     }
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use minijinja::{Error, Value};
 
+use crate::text::{is_plain_word, quote};
+
 #[derive(Default)]
 pub struct Trace {
     pub output: String,
@@ -78,9 +80,19 @@ impl Trace {
     /// Where the output holds values, as opposed to the template's text and code marked `safe`.
     pub fn value_spans(&self) -> impl Iterator<Item = Range<usize>> {
         let values = self.insertions.iter().filter(|insertion| {
-            !self.has_used_safe || self.is_quoted(&insertion.text) || crate::text::is_plain_word(&insertion.text)
+            !self.has_used_safe || self.is_quoted(&insertion.text) || is_plain_word(&insertion.text)
         });
         values.filter_map(|Insertion { text, start }| start.map(|start| start..start + text.len()))
+    }
+
+    /// A filter after `quote`, such as `split`, may have cut the quotes and still pass for safe.
+    pub fn has_broken_quotes(&self) -> bool {
+        let is_well_quoted = |text: &str| {
+            let words = shell_words::split(text).unwrap_or_default();
+            words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ") == text
+        };
+        let mut texts = self.insertions.iter().map(|insertion| insertion.text.as_str());
+        !self.has_used_safe && texts.any(|text| !is_plain_word(text) && !self.is_quoted(text) && !is_well_quoted(text))
     }
 
     /// Every value on its way to the output, as a command would get it.
