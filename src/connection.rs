@@ -57,7 +57,7 @@ impl Key {
     }
 
     /// It says which machine is reached, by which way, or as whom. Going on without it could do harm.
-    pub fn is_guard(self) -> bool {
+    pub fn is_essential(self) -> bool {
         let is_target =
             matches!(self, Key::Type | Key::Home | Key::User | Key::Port | Key::SshConfig | Key::SshOptions);
         let is_check = matches!(self, Key::HostKey | Key::HostKeyCheck | Key::KnownHosts | Key::BastionHostKey);
@@ -217,7 +217,7 @@ pub struct Setting {
     pub value: Arc<str>,
     /// The template behind the value, from which a secret can be had again without being saved.
     pub template: Option<&'static str>,
-    /// Why a guard that was written has no value.
+    /// Why an essential setting that was written has no value.
     unknown: Option<Arc<str>>,
 }
 
@@ -242,16 +242,16 @@ impl Connection {
         Ok(())
     }
 
-    /// Notes a setting that cannot be worked out. If it is a guard, no connection is made until a
+    /// Notes a setting that cannot be worked out. If it is essential, no connection is made until a
     /// later layer replaces it.
     pub fn mark_unknown(&mut self, key: Key, why: &str) {
-        if key.is_guard() {
+        if key.is_essential() {
             Arc::make_mut(&mut self.0)
                 .insert(key, Setting { value: "".into(), template: None, unknown: Some(why.into()) });
         }
     }
 
-    /// Each unknown guard, and why it is.
+    /// Each unknown setting, and why it is.
     pub fn unknown(&self) -> impl Iterator<Item = (Key, &str)> {
         self.0.iter().filter_map(|(key, setting)| Some((*key, setting.unknown.as_deref()?)))
     }

@@ -68,8 +68,8 @@ impl<'a> SshConfig<'a> {
         }
         options.extend((!hop.keys.is_empty()).then(|| ("IdentitiesOnly", "yes".into())));
         options.extend(self.host_key_options(alias, hop)?);
-        options.extend(hop.guards.revoked_keys.iter().map(|file| ("RevokedHostKeys", path(file))));
-        options.extend(hop.guards.limits());
+        options.extend(hop.restrictions.revoked_keys.iter().map(|file| ("RevokedHostKeys", path(file))));
+        options.extend(hop.restrictions.limits());
         let _ = writeln!(self.text, "Host {alias}");
         options.iter().for_each(|(option, value)| _ = writeln!(self.text, "  {option} {value}"));
         self.text.push('\n');

@@ -36,7 +36,7 @@ impl Variables<'_> {
         let text = value.as_str().map_or_else(|| crate::template::to_json(value).to_string(), str::to_owned);
         let rendered = self.render(text);
         if rendered.is_none() {
-            let fate = if key.is_guard() { "the host is not connected to" } else { "it is not used" };
+            let fate = if key.is_essential() { "the host is not connected to" } else { "it is not used" };
             let reason = format!("only Ansible can work out this value, so {fate}");
             self.skipped.push(Skipped::new(format!("{}: ansible_{name}", self.host), reason));
             self.unknown.push((key, format!("only Ansible can work out `ansible_{name}`")));

@@ -19,7 +19,7 @@ enum Line {
 
 impl Line {
     /// Whether it may say which server is reached, by which way or as whom, or how that is checked.
-    fn may_guard(&self) -> bool {
+    fn may_be_essential(&self) -> bool {
         const WAY: [&str; 5] = ["hostname", "port", "user", "proxyjump", "proxycommand"];
         const CHECKS: [&str; 4] = ["stricthostkeychecking", "revokedhostkeys", "userknownhostsfile", "hostkeyalias"];
         match self {
@@ -169,7 +169,7 @@ impl Config {
                 Line::Host(_) => block = Block::IsForOthers,
                 Line::Match(criteria) => block = meets(criteria, alias, options),
                 _ if let Block::Undecided(criterion) = &block => {
-                    if line.may_guard() {
+                    if line.may_be_essential() {
                         return Err(error!(
                             "cannot tell whether `Match {criterion}` in the ssh configuration applies to {alias}"
                         )

@@ -137,7 +137,7 @@ impl Dial {
         let hop = &self.route.hop;
         let client = Client::new(socket, proxy, hop.longest_silence)?;
         let expectation = network.expectation(hop)?;
-        hop.guards.offer_algorithms(&client.session, &expectation.algorithms())?;
+        hop.restrictions.offer_algorithms(&client.session, &expectation.algorithms())?;
         Ok(Stage::Handshaking(Box::new(client), expectation))
     }
 

@@ -142,7 +142,7 @@ impl Expectation {
     }
 
     pub fn verify(&self, hop: &Hop, key: &str) -> Result<(), Refusal> {
-        hop.guards.verify(key)?;
+        hop.restrictions.verify(key)?;
         let (shown, is_among) = (fingerprint(key), |keys: &[String]| keys.iter().any(|known| known == key));
         let changed = |whose| {
             format!(

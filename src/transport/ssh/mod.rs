@@ -5,11 +5,11 @@ mod bastion;
 mod client;
 mod config;
 mod dial;
-mod guards;
 mod host_keys;
 mod keys;
 mod known_hosts;
 mod pump;
+mod restrictions;
 mod route;
 
 use std::collections::HashMap;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::Network;
 use super::config::{Config, Options, expand, home, local_user};
-use super::guards::{Guards, configured_check};
 use super::keys::{Source, Text};
+use super::restrictions::{Restrictions, configured_check};
 use crate::connection::{Connection, Key, check_address};
 use crate::diagnostic::{Result, error};
 use crate::text::parse_bool;
@@ -36,7 +36,7 @@ pub struct Hop {
     /// Offer only those of the agent's keys that are among the spare keys.
     pub(super) identities_only: bool,
     pub check: Check,
-    pub guards: Guards,
+    pub restrictions: Restrictions,
     pub host_key: Option<String>,
     /// The name under which known-hosts files list it.
     pub(super) known_as: String,
@@ -274,7 +274,7 @@ impl Router<'_> {
                 Some("strict") => Check::Strict,
                 Some(_) => Check::Off,
             },
-            guards: Guards::read(options, path)?,
+            restrictions: Restrictions::read(options, path)?,
             host_key: given.host_key.map(str::to_owned),
             known_as: options
                 .get("hostkeyalias")

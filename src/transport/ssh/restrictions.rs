@@ -20,7 +20,7 @@ const ALGORITHM_OPTIONS: [(&str, &[MethodType]); 4] = [
 ];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Guards {
+pub struct Restrictions {
     pub revoked_keys: Option<PathBuf>,
     least_rsa_bits: Option<usize>,
     /// By option, as written.
@@ -37,7 +37,7 @@ pub fn configured_check(options: &Options) -> Result<Check> {
     }
 }
 
-impl Guards {
+impl Restrictions {
     pub fn read(options: &Options, path: impl Fn(&str) -> PathBuf) -> Result<Self> {
         let bits = |text: &str| {
             text.parse().map_err(|_| error!("`RequiredRSASize {text}` in the ssh configuration is not a number"))
