@@ -80,7 +80,9 @@ impl Doors {
     pub fn endpoint(&self, member: &Member, overlay: &Connection) -> Result<Endpoint> {
         let connection = member.host.connection.merged(overlay).merged(&self.flags);
         let matters = |(key, _): &(Key, &str)| !connection.is_local() || *key == Key::Home;
-        if let Some((_, why)) = connection.unknown().find(matters) {
+        let unknown_setting = connection.unknown().find(matters).map(|(_, why)| why);
+        let unknown_address = member.host.unknown_address.as_deref().filter(|_| !connection.is_local());
+        if let Some(why) = unknown_address.or(unknown_setting) {
             return Err(error!("{}: {why}, and landfall does not connect without it", member.host.name)
                 .hint("write the value out in the inventory"));
         }

@@ -6,16 +6,26 @@ use crate::diagnostic::{Result, error};
 /// ssh's flags that take a value.
 const WITH_VALUE: &str = "BDEFIJLOPQRSWbceilmopw";
 
-/// As in ssh, the first value of an option wins.
+enum Argument {
+    ConfigFile(String),
+    /// By its name in a configuration file.
+    Option(String, String),
+}
+
+/// As in ssh, the first value of an option wins, and the last `-F`.
 pub fn settings(arguments: &str) -> Result<Vec<(Key, String)>> {
     let mut settings = Vec::<(Key, String)>::new();
     let mut other_options = Vec::new();
-    for (option, value) in options(arguments)? {
-        let (key, value) = match option.to_lowercase().as_str() {
-            "-f" => {
+    for argument in parse(arguments)? {
+        let (option, value) = match argument {
+            Argument::ConfigFile(path) => {
                 settings.retain(|(key, _)| *key != Key::SshConfig);
-                (Key::SshConfig, value)
+                settings.push((Key::SshConfig, path));
+                continue;
             }
+            Argument::Option(option, value) => (option, value),
+        };
+        let (key, value) = match option.to_lowercase().as_str() {
             "proxyjump" => (Key::ProxyJump, value),
             "proxycommand" => (Key::ProxyCommand, value),
             "identityfile" => (Key::PrivateKeyFile, value),
@@ -45,18 +55,21 @@ fn host_key_check(value: &str) -> Result<&'static str> {
     }
 }
 
-/// Each option by its name in a configuration file. `-F` has none.
-fn options(arguments: &str) -> Result<Vec<(String, String)>> {
+fn parse(arguments: &str) -> Result<Vec<Argument>> {
     let mut words = shell_words::split(arguments).map_err(|e| error!("its ssh arguments have a {e}"))?.into_iter();
-    let mut options = Vec::new();
+    let mut parsed = Vec::new();
     while let Some(word) = words.next() {
         let flags = word.strip_prefix('-').ok_or_else(|| error!("`{word}` in its ssh arguments is no option"))?;
         let Some(at) = flags.find(|flag| WITH_VALUE.contains(flag)) else { continue };
         let (flag, joined) = flags[at..].split_at(1);
         let value = if joined.is_empty() { words.next().unwrap_or_default() } else { joined.to_owned() };
+        if flag == "F" && !value.is_empty() {
+            parsed.push(Argument::ConfigFile(value));
+            continue;
+        }
         let (option, value) = match flag {
             "o" => value.trim().split_once(['=', ' ', '\t']).unwrap_or((&value, "")),
-            "F" => ("-F", value.as_str()),
+            "F" => return Err(error!("`-F` in its ssh arguments has no value")),
             "J" => ("ProxyJump", value.as_str()),
             "P" => ("Tag", value.as_str()),
             "c" => ("Ciphers", value.as_str()),
@@ -70,7 +83,7 @@ fn options(arguments: &str) -> Result<Vec<(String, String)>> {
         if value.is_empty() {
             return Err(error!("`{option}` in its ssh arguments has no value"));
         }
-        options.push((option.to_owned(), value.to_owned()));
+        parsed.push(Argument::Option(option.to_owned(), value.to_owned()));
     }
-    Ok(options)
+    Ok(parsed)
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::connection::{Connection, Key, check_address};
-use crate::diagnostic::Result;
-use crate::inventory::Skipped;
+use crate::diagnostic::{Result, error};
+use crate::inventory::{Host, Skipped};
 use crate::template::{Layers, Template, Value, is_template};
 use crate::yaml::Located;
 
@@ -31,17 +31,27 @@ struct Variables<'a> {
 
 impl Variables<'_> {
     fn get(&mut self, key: Key, names: &[&str]) -> Option<String> {
+        match self.first_of(names, key.is_essential())? {
+            Ok(value) => Some(value),
+            Err(why) => {
+                self.unknown.push((key, why));
+                None
+            }
+        }
+    }
+
+    /// The value of the first that is set, or why it is unknown.
+    fn first_of(&mut self, names: &[&str], is_essential: bool) -> Option<Result<String, String>> {
         let written = |name| Some((name, self.vars.get(&format!("ansible_{name}")).filter(|value| !value.is_none())?));
         let (name, value) = names.iter().find_map(written)?;
         let text = value.as_str().map_or_else(|| crate::template::to_json(value).to_string(), str::to_owned);
-        let rendered = self.render(text);
-        if rendered.is_none() {
-            let fate = if key.is_essential() { "the host is not connected to" } else { "it is not used" };
-            let reason = format!("only Ansible can work out this value, so {fate}");
-            self.skipped.push(Skipped::new(format!("{}: ansible_{name}", self.host), reason));
-            self.unknown.push((key, format!("only Ansible can work out `ansible_{name}`")));
+        if let Some(rendered) = self.render(text) {
+            return Some(Ok(rendered));
         }
-        rendered
+        let fate = if is_essential { "the host is not connected to" } else { "it is not used" };
+        let reason = format!("only Ansible can work out this value, so {fate}");
+        self.skipped.push(Skipped::new(format!("{}: ansible_{name}", self.host), reason));
+        Some(Err(format!("only Ansible can work out `ansible_{name}`")))
     }
 
     /// In Ansible a variable may hold a template that names another.
@@ -59,15 +69,19 @@ impl Variables<'_> {
     }
 }
 
-/// The host's address and settings.
-pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<(String, Connection)> {
+/// A host with only its address and settings.
+pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<Host> {
     // Every spelling is secret, also one that loses to another.
     for (_, names) in VARIABLES.iter().filter(|(key, _)| key.is_secret()) {
         let written = names.iter().filter_map(|name| vars.get(&format!("ansible_{name}"))?.as_str());
         written.filter(|text| !is_template(text)).for_each(crate::secret::add);
     }
     let mut variables = Variables { host: name, vars, skipped, unknown: Vec::new() };
-    let address = variables.get(Key::SshOptions, &["ssh_host", "host"]).unwrap_or_else(|| name.to_owned());
+    let (address, unknown_address) = match variables.first_of(&["ssh_host", "host"], true) {
+        Some(Ok(address)) => (address, None),
+        Some(Err(why)) => (name.to_owned(), Some(why)),
+        None => (name.to_owned(), None),
+    };
     check_address(&address)?;
     let kind = variables.get(Key::Type, &["connection"]);
     let mut connection = match kind.as_deref().map(|kind| kind.trim_start_matches("ansible.builtin.")) {
@@ -80,8 +94,10 @@ pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>
         }
     }
     let checking = variables.get(Key::HostKeyCheck, &["ssh_host_key_checking", "host_key_checking"]);
-    if checking.is_some_and(|value| crate::text::parse_bool(&value) == Some(false)) {
-        connection.insert(Key::HostKeyCheck, "off", folder, None)?;
+    if let Some(value) = checking {
+        let is_on = crate::text::parse_bool(&value)
+            .ok_or_else(|| error!("`ansible_host_key_checking` is true or false, not `{value}`"))?;
+        connection.insert(Key::HostKeyCheck, if is_on { "strict" } else { "off" }, folder, None)?;
     }
     // In the order in which Ansible gives them to ssh.
     let arguments = ["ssh_args", "ssh_common_args", "ssh_extra_args"];
@@ -92,5 +108,5 @@ pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>
     for (key, why) in variables.unknown {
         connection.mark_unknown(key, &why);
     }
-    Ok((address, connection))
+    Ok(Host { address, unknown_address, connection, ..Host::default() })
 }

@@ -127,17 +127,15 @@ impl Model {
             let mut vars = Layers::default();
             (0..2).for_each(|origin| ranked.iter().for_each(|group| vars.push(&layers[group][origin])));
             vars.push(&template::layer(&member.vars));
-            let (address, connection) = connection::read(name, &vars, &self.folder, skipped)
+            let reached = connection::read(name, &vars, &self.folder, skipped)
                 .map_err(|e| e.context(format!("{}: host {name}", member.source)))?;
             let host = Host {
                 name: name.clone(),
-                address,
                 groups: groups.into_iter().map(str::to_owned).collect(),
                 vars,
-                connection,
                 sources: vec![member.source.clone()],
                 is_from_terraform: self.is_from_terraform,
-                ..Host::default()
+                ..reached
             };
             drafts.add(Draft { host, naming: Naming::Written, ..Draft::default() });
         }

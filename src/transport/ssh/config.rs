@@ -21,7 +21,8 @@ impl Line {
     /// Whether it may say which server is reached, by which way or as whom, or how that is checked.
     fn may_be_essential(&self) -> bool {
         const WAY: [&str; 5] = ["hostname", "port", "user", "proxyjump", "proxycommand"];
-        const CHECKS: [&str; 4] = ["stricthostkeychecking", "revokedhostkeys", "userknownhostsfile", "hostkeyalias"];
+        const CHECKS: [&str; 5] =
+            ["stricthostkeychecking", "revokedhostkeys", "userknownhostsfile", "globalknownhostsfile", "hostkeyalias"];
         match self {
             Self::Option(keyword, _) => WAY.contains(&keyword.as_str()) || CHECKS.contains(&keyword.as_str()),
             _ => true,

@@ -57,10 +57,16 @@ impl Network {
 
     pub(super) fn expectation(&self, hop: &Hop) -> Result<Expectation, Refusal> {
         let mut entries = Vec::new();
+        let mut chosen = Vec::new();
         for path in hop.known_hosts.iter().filter(|_| hop.check != Check::Off) {
             let file = self.known_hosts.get(path, || File::read(path).map(Arc::new));
             let file = file.map_err(|cause| Refusal::new(RefusalKind::Fatal, cause, "make it a readable file"))?;
-            entries.extend(file.entries(&hop.known_as));
+            for entry in file.entries(&hop.known_as) {
+                if entry.marker == Marker::Plain && hop.chosen_known_hosts.contains(path) {
+                    chosen.push(entry.key.clone());
+                }
+                entries.push(entry);
+            }
         }
         let marked = |marker| {
             entries.iter().filter(|entry| entry.marker == marker).map(|entry| entry.key.clone()).collect::<Vec<_>>()
@@ -72,9 +78,7 @@ impl Network {
             (_, Some(given)) => (given.lines().filter_map(public_key).collect(), Authority::Inventory),
             (Check::Strict, None) => (listed, Authority::KnownHosts),
             // Clouds reuse addresses, so the user's own file is no authority unless it was chosen.
-            (Check::AcceptNew, None) if hop.known_hosts_are_chosen && !listed.is_empty() => {
-                (listed, Authority::KnownHosts)
-            }
+            (Check::AcceptNew, None) if !chosen.is_empty() => (chosen, Authority::KnownHosts),
             (Check::AcceptNew, None) => {
                 pinned.map_or((Vec::new(), Authority::Nobody), |key| (vec![key], Authority::Pin))
             }

@@ -41,8 +41,8 @@ pub struct Hop {
     /// The name under which known-hosts files list it.
     pub(super) known_as: String,
     pub known_hosts: Vec<PathBuf>,
-    /// The inventory chose the known-hosts files, so they count outside strict mode too.
-    pub(super) known_hosts_are_chosen: bool,
+    /// Those of them that the inventory chose, which count outside strict mode too.
+    pub(super) chosen_known_hosts: Vec<PathBuf>,
     /// What its key is pinned under.
     pub pin: String,
     /// How long it may be silent before it is taken for dead.
@@ -245,18 +245,21 @@ impl Router<'_> {
                 |name| std::env::var_os(name.trim_matches(['{', '}'])).map(PathBuf::from),
             ),
         };
-        let known_hosts = connection.path(Key::KnownHosts).map_or_else(
-            || {
-                [
-                    paths("userknownhostsfile", &["known_hosts", "known_hosts2"], home().join(".ssh")),
-                    paths("globalknownhostsfile", &["ssh_known_hosts"], "/etc/ssh".into()),
-                ]
-                .concat()
-            },
-            |file| vec![file],
-        );
-        let is_configured_by_inventory = connection.get(Key::SshConfig).is_some()
-            || given.options.is_some_and(|lines| lines.to_lowercase().contains("userknownhostsfile"));
+        let chosen = |keyword| {
+            let is_in_given_lines = given.options.is_some_and(|lines| lines.to_lowercase().contains(keyword));
+            let is_inventorys = is_in_given_lines || connection.get(Key::SshConfig).is_some();
+            if is_inventorys { paths(keyword, &[], PathBuf::new()) } else { Vec::new() }
+        };
+        let own_file = connection.path(Key::KnownHosts);
+        let mut chosen_known_hosts = own_file.clone().map_or_else(|| chosen("userknownhostsfile"), |file| vec![file]);
+        chosen_known_hosts.extend(chosen("globalknownhostsfile"));
+        let known_hosts = if own_file.is_some() {
+            chosen_known_hosts.clone()
+        } else {
+            let mut files = paths("userknownhostsfile", &["known_hosts", "known_hosts2"], home().join(".ssh"));
+            files.extend(paths("globalknownhostsfile", &["ssh_known_hosts"], "/etc/ssh".into()));
+            files
+        };
         let number =
             |keyword| options.get(keyword).and_then(|value| value.parse::<u32>().ok()).filter(|value| *value > 0);
         let silence = number("serveraliveinterval")
@@ -280,8 +283,7 @@ impl Router<'_> {
                 .get("hostkeyalias")
                 .map_or_else(|| if port == 22 { host.clone() } else { format!("[{host}]:{port}") }, str::to_owned),
             known_hosts,
-            known_hosts_are_chosen: connection.get(Key::KnownHosts).is_some()
-                || (is_configured_by_inventory && options.get("userknownhostsfile").is_some()),
+            chosen_known_hosts,
             pin: Hop::door_of(&host, port),
             longest_silence: Duration::from_secs(silence.unwrap_or(45).min(45)),
             proxy_command: None,

@@ -58,6 +58,7 @@ fn first_of_ansibles_ssh_options_wins() {
     for vars in [
         format!("ansible_ssh_common_args: {strict} {lax}"),
         format!("ansible_ssh_args: {strict}, ansible_ssh_extra_args: {lax}"),
+        "ansible_host_key_checking: true".to_owned(),
         "ansible_ssh_common_args: -qo 'StrictHostKeyChecking = true'".to_owned(),
     ] {
         with_ansible(&lab, &vars, "").exits(1).says("checking is strict");
@@ -83,6 +84,9 @@ fn host_is_not_connected_to_without_a_guard_that_only_ansible_can_work_out() {
     }
     assert_eq!(lab.logins(0), 0);
     with_ansible(&lab, user, "-u deploy").ok();
+    with_ansible(&lab, r#"ansible_host: "{{ hostvars['b'].ansible_host }}""#, "").exits(2);
+    lab.playbook("- {hosts: a, connection: {ssh_options: Compression no}, tasks: [remote-exec: {inline: ['true']}]}");
+    lab.run("apply -i hosts.yml").exits(2).says("only Ansible can work out `ansible_host`");
 }
 
 #[test]
@@ -109,4 +113,18 @@ fn key_of_a_jump_host_is_checked() {
     let jump = format!("proxy_jump: '{}:{PORT}', bastion_host_key: '{}'", lab.address(0), wrong.trim());
     lab.set_hosts(&[format!("a: {{address: {}, connection: {{{jump}}}}}", lab.address(1))]);
     lab.run("exec a -- true").exits(1).says("has changed");
+}
+
+#[test]
+fn global_known_hosts_file_that_the_inventory_names_counts_in_full() {
+    let lab = Lab::fleet(2, &[]);
+    let global = "-o GlobalKnownHostsFile=global";
+    for (owner_of_key, status) in [(1, 1), (0, 0)] {
+        let key = lab.read_on(owner_of_key, "/etc/lab/host_key.pub");
+        lab.write("global", format!("[{}]:{PORT} {key}", lab.address(0)));
+        for arguments in [global.to_owned(), format!("{global} -o UserKnownHostsFile=/dev/null")] {
+            let run = with_ansible(&lab, &format!("ansible_ssh_common_args: {arguments}"), "");
+            assert_eq!(run.exits(status).all.contains("host key has changed"), status == 1);
+        }
+    }
 }
