@@ -51,10 +51,10 @@ pub fn configure(target: &PlaybookFlags, mode: Mode) -> Result<(Exit, bool)> {
 }
 
 fn run(project: &mut Project, playbook: &Arc<Playbook>, path: &Path, job: &mut Job) -> Result<()> {
-    if job.is_preview() && !job.store.departures()?.is_empty() {
+    if job.is_preview() && !job.store.removals()?.is_empty() {
         job.store.detach()?;
     }
-    project.settle_departures(&mut job.store)?;
+    project.settle_removals(&mut job.store)?;
     let mut lifecycle = Lifecycle::begin(project, playbook, path, job)?;
     lifecycle.find_moved(job, Lifecycle::check_create)?;
     let departed = if job.options.mode == Mode::Adopt { Going::new() } else { lifecycle.departed()? };

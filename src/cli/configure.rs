@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::adhoc;
 use super::hooks::{self, Farewell, Going, HostKey, host_key};
 use super::job::Job;
-use super::lifecycle::{Lifecycle, Standing, in_order_of_hooks, save_rewrites};
+use super::lifecycle::{Lifecycle, PlaybookRole, in_order_of_hooks, save_rewrites};
 use super::validate::check;
 use crate::diagnostic::Result;
 use crate::plan::{Member, Plan, SavedHooks};
@@ -52,7 +52,7 @@ impl Lifecycle<'_> {
         let mut farewell = Farewell::of(&mut lifecycles, &job.store)?;
         // They are not lost, so they are no reason to fail a run that has no hooks of its own.
         if must_ask && !report::can_ask() && farewell.hooks().all(|hook| hook.is_of_other_playbook) {
-            lifecycles.retain(|lifecycle| lifecycle.standing == Standing::Given);
+            lifecycles.retain(|lifecycle| lifecycle.role == PlaybookRole::Given);
             farewell = Farewell::of(&mut lifecycles, &job.store)?;
         }
         if !job.is_preview() {

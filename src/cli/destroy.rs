@@ -40,7 +40,7 @@ impl Destroy {
 }
 
 fn destroy(project: &mut Project, playbook: &Arc<Playbook>, path: &Path, job: &mut Job) -> Result<()> {
-    project.settle_departures(&mut job.store)?;
+    project.settle_removals(&mut job.store)?;
     let mut lifecycle = Lifecycle::begin(project, playbook, path, job)?;
     lifecycle.find_moved(job, |_, _| Ok(()))?;
     if let Some(why) = lifecycle.undecided.values().next() {

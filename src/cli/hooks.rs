@@ -8,7 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::job::Job;
-use super::lifecycle::{Lifecycle, Standing, save_rewrites};
+use super::lifecycle::{Lifecycle, PlaybookRole, save_rewrites};
 use super::validate::check;
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
@@ -81,7 +81,7 @@ impl Farewell {
                 let hook = Hook {
                     name: plan.task(step).name.clone(),
                     playbook: lifecycle.scope.playbook.clone(),
-                    is_of_other_playbook: lifecycle.standing != Standing::Given,
+                    is_of_other_playbook: lifecycle.role != PlaybookRole::Given,
                 };
                 hosts.entry(host_key(&members[step.member])).or_insert_with(|| entry(step.member)).hooks.push(hook);
             }
@@ -96,12 +96,14 @@ impl Farewell {
 
 /// A playbook that is gone may have been renamed, and its hooks must not run twice.
 fn hand_over_hooks_of_lost_playbooks(lifecycles: &mut [&mut Lifecycle]) -> Result<()> {
-    if lifecycles.iter().all(|lifecycle| lifecycle.standing != Standing::Lost) {
+    if lifecycles.iter().all(|lifecycle| lifecycle.role != PlaybookRole::SavedOnly) {
         return Ok(());
     }
     let mut taken = HashMap::<HostKey, HashSet<(String, String)>>::new();
     for is_lost in [false, true] {
-        for lifecycle in lifecycles.iter_mut().filter(|lifecycle| (lifecycle.standing == Standing::Lost) == is_lost) {
+        for lifecycle in
+            lifecycles.iter_mut().filter(|lifecycle| (lifecycle.role == PlaybookRole::SavedOnly) == is_lost)
+        {
             for member in lifecycle.roster.members.iter_mut().filter(|_| is_lost) {
                 member.taken_over_hooks = taken.get(&host_key(member)).cloned().unwrap_or_default();
             }

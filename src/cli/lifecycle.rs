@@ -19,7 +19,7 @@ use crate::state::{SavedHost, Scope, Store};
 pub struct Lifecycle<'a> {
     pub project: &'a Project<'a>,
     playbook: Arc<Playbook>,
-    pub standing: Standing,
+    pub role: PlaybookRole,
     pub scope: Scope,
     pub roster: Roster,
     /// Members of which it is not known whether they have moved or been replaced, and why.
@@ -30,13 +30,13 @@ pub struct Lifecycle<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum PlaybookRole {
     /// The playbook that the command was given.
     Given,
     /// Another that was applied to the same hosts, and is here only for its hooks.
     Other,
     /// Likewise, but only its saved hooks are left: its file is gone, or goes with another inventory.
-    Lost,
+    SavedOnly,
 }
 
 impl<'a> Lifecycle<'a> {
@@ -51,18 +51,18 @@ impl<'a> Lifecycle<'a> {
             }
         }
         let roster = project.roster(job.store.hosts(&scope)?, &[]);
-        Ok(Self::new(project, playbook.clone(), Standing::Given, scope, roster))
+        Ok(Self::new(project, playbook.clone(), PlaybookRole::Given, scope, roster))
     }
 
     fn new(
         project: &'a Project<'a>,
         playbook: Arc<Playbook>,
-        standing: Standing,
+        role: PlaybookRole,
         scope: Scope,
         roster: Roster,
     ) -> Self {
         let (undecided, going, hook_rows) = Default::default();
-        Self { project, playbook, standing, scope, roster, undecided, going, hook_rows }
+        Self { project, playbook, role, scope, roster, undecided, going, hook_rows }
     }
 
     /// The other playbooks in this state that hold hosts of the same Terraform state or inventory.
@@ -80,16 +80,16 @@ impl<'a> Lifecycle<'a> {
                 continue;
             }
             let path = project.playbook_path(&scope);
-            let (playbook, standing) = if is_of_this_source && path.exists() {
+            let (playbook, role) = if is_of_this_source && path.exists() {
                 let needed = |failure: crate::diagnostic::Error| {
                     failure.context(format!("{} may have hooks for hosts that go", scope.playbook))
                 };
-                (Playbook::load(&path).map_err(needed)?, Standing::Other)
+                (Playbook::load(&path).map_err(needed)?, PlaybookRole::Other)
             } else {
-                (Playbook::compile(Vec::new(), &crate::text::folder_of(&path))?, Standing::Lost)
+                (Playbook::compile(Vec::new(), &crate::text::folder_of(&path))?, PlaybookRole::SavedOnly)
             };
             let moved = self.moved_since(&saved);
-            others.push(Self::new(project, Arc::new(playbook), standing, scope, project.roster(saved, &moved)));
+            others.push(Self::new(project, Arc::new(playbook), role, scope, project.roster(saved, &moved)));
         }
         Ok(others)
     }
@@ -122,7 +122,7 @@ impl<'a> Lifecycle<'a> {
 
     pub fn context(&self) -> Context<'_> {
         let mut context = self.project.context(&self.roster, &self.playbook, &self.scope.groups);
-        context.hosts_may_be_absent |= self.standing != Standing::Given;
+        context.hosts_may_be_absent |= self.role != PlaybookRole::Given;
         context
     }
 

@@ -299,10 +299,10 @@ fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String>
         }
         known.push(host);
     }
-    for (row, departure) in store.departures()? {
-        let host = Host { name: departure.name, address: departure.address, ..Host::default() };
+    for (row, removal) in store.removals()? {
+        let host = Host { name: removal.name, address: removal.address, ..Host::default() };
         if selection.matches(&host) {
-            store.drop_departure(row)?;
+            store.drop_removal(row)?;
             forgotten.push(host.name.clone());
         }
         known.push(host);

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 
-use super::departures::forget_hosts;
 use super::flags::PlaybookFlags;
 use super::hooks::{self, Farewell, Going};
 use super::job::Job;
 use super::lifecycle::{Lifecycle, in_order_of_hooks};
 use super::project::Project;
+use super::removals::forget_hosts;
 use super::{Exit, who_goes};
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
@@ -86,10 +86,10 @@ impl Wrapper<'_> {
         // A plan holds secrets.
         let private = super::private_folder()?;
         let file = private.path().join("plan");
-        project.settle_departures(&mut job.store)?;
-        let replaced = self.run_hooks_and_terraform(project, job, &file)?;
+        project.settle_removals(&mut job.store)?;
+        let gone_names = self.run_hooks_and_terraform(project, job, &file)?;
         project.refresh(self.arguments.is_destroy)?;
-        project.settle_departures(&mut job.store)?;
+        project.settle_removals(&mut job.store)?;
         job.store.flush()?;
         if self.arguments.is_destroy || job.signals.has_come() {
             return Ok(());
@@ -97,7 +97,7 @@ impl Wrapper<'_> {
         if project.inventory.hosts.is_empty() {
             job.notice(&format!("warning: {}", project.inventory.no_hosts_error(&project.source).message));
         }
-        self.configure(project, job, &replaced)
+        self.configure(project, job, &gone_names)
     }
 
     /// Returns the names of the hosts that went.
@@ -105,7 +105,7 @@ impl Wrapper<'_> {
         let mut given = Lifecycle::begin(project, &self.playbook, self.path, job)?;
         let plan = self.plan(&mut given, job, file)?;
         let mut others = given.others(&job.store)?;
-        let departures = who_goes::decide(&plan, &mut given, &mut others, job)?;
+        let removals = who_goes::decide(&plan, &mut given, &mut others, job)?;
         let mut lifecycles = in_order_of_hooks(&mut given, &mut others);
         let farewell = Farewell::of(&mut lifecycles, &job.store)?;
         if !farewell.hosts.is_empty() {
@@ -116,8 +116,8 @@ impl Wrapper<'_> {
             return Err(error!("the destroy hooks did not finish, so Terraform was not run")
                 .hint("run the command again to resume at that hook; `on_failure: continue` lets a hook fail"));
         }
-        for departure in &departures {
-            job.store.save_departure(departure)?;
+        for removal in &removals {
+            job.store.save_removal(removal)?;
         }
         job.store.flush()?;
         job.has_begun = true;
@@ -127,7 +127,7 @@ impl Wrapper<'_> {
         for lifecycle in lifecycles {
             lifecycle.forget_going(&mut job.store)?;
         }
-        let deleted: Vec<_> = departures.into_iter().filter(|departure| !departure.is_released).collect();
+        let deleted: Vec<_> = removals.into_iter().filter(|removal| !removal.is_forgotten).collect();
         forget_hosts(&mut job.store, &deleted)?;
         Ok(farewell.hosts.into_iter().filter(|host| host.reason.is_some()).map(|host| host.name).collect())
     }
@@ -137,6 +137,7 @@ impl Wrapper<'_> {
         if !is_destroy {
             Plan::check_sources(&lifecycle.context())?;
         }
+        // A bad --limit is refused before the wait for Terraform.
         lifecycle.in_limit()?;
         self.terraform(job, "plan", &self.arguments.plan, format!("-out={}", file.display()))?;
         let nothing = Snapshot::default();
@@ -172,11 +173,12 @@ impl Wrapper<'_> {
         Ok(())
     }
 
-    fn configure(&self, project: &Project, job: &mut Job, replaced: &HashSet<String>) -> Result<()> {
+    fn configure(&self, project: &Project, job: &mut Job, gone_names: &HashSet<String>) -> Result<()> {
         let mut lifecycle = Lifecycle::begin(project, &self.playbook, self.path, job)?;
         lifecycle.find_moved(job, Lifecycle::check_create)?;
+        // A host that is back under such a name has been rebuilt.
         for member in &mut lifecycle.roster.members {
-            member.is_rebuilt = replaced.contains(&member.host.name);
+            member.is_rebuilt = gone_names.contains(&member.host.name);
         }
         // The plan that was approved did not delete these, so only a successor forces their hooks.
         let members = &lifecycle.roster.members;

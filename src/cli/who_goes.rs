@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 
 use super::hooks::{HostKey, Reason, host_key};
 use super::job::Job;
-use super::lifecycle::{Lifecycle, Standing};
+use super::lifecycle::{Lifecycle, PlaybookRole};
 use crate::diagnostic::{Error, Result, error};
 use crate::plan::Member;
-use crate::state::{Departure, SavedHost, Store};
+use crate::state::{Removal, SavedHost, Store};
 use crate::terraform::{Action, Evidence, Fate, SavedPlan, Subject};
 
 /// Sets each lifecycle's `going`. Returns the machines that the plan deletes or lets go of.
@@ -16,18 +16,18 @@ pub fn decide(
     given: &mut Lifecycle,
     others: &mut [Lifecycle],
     job: &mut Job,
-) -> Result<Vec<Departure>> {
-    let mut departures = IndexMap::new();
+) -> Result<Vec<Removal>> {
+    let mut removals = IndexMap::new();
     given.going = given.departed()?;
-    given.follow_plan(plan, &job.store, &mut departures)?;
+    given.follow_plan(plan, &job.store, &mut removals)?;
     for other in others {
         other.going = given.departed_also_from(other);
-        other.follow_plan(plan, &job.store, &mut departures)?;
+        other.follow_plan(plan, &job.store, &mut removals)?;
     }
-    for Departure { name, resource, .. } in departures.values().filter(|departure| departure.is_released) {
+    for Removal { name, resource, .. } in removals.values().filter(|removal| removal.is_forgotten) {
         job.notice(&format!("{name} gets no hooks: Terraform forgets {resource}, and the machine stays"));
     }
-    Ok(departures.into_values().collect())
+    Ok(removals.into_values().collect())
 }
 
 fn subject(member: &Member) -> Subject<'_> {
@@ -46,7 +46,7 @@ impl Lifecycle<'_> {
         &mut self,
         plan: &SavedPlan,
         store: &Store,
-        departures: &mut IndexMap<HostKey, Departure>,
+        removals: &mut IndexMap<HostKey, Removal>,
     ) -> Result<()> {
         self.adopt_strangers_in(plan);
         let in_limit = self.in_limit()?;
@@ -54,7 +54,7 @@ impl Lifecycle<'_> {
         for (index, member) in self.roster.members.iter().enumerate() {
             // Another playbook owes hooks only to the hosts that it was applied to.
             let is_undecided = self.undecided.contains_key(&index) && member.has_left && member.host.id.is_none();
-            if is_undecided || (self.standing != Standing::Given && member.saved.is_none()) {
+            if is_undecided || (self.role != PlaybookRole::Given && member.saved.is_none()) {
                 continue;
             }
             if member.host.is_builtin() {
@@ -72,11 +72,11 @@ impl Lifecycle<'_> {
                     .hint("widen the limit, or narrow the plan with -target"));
                 }
                 Fate::Goes(evidence) => {
-                    departures.insert(host_key(member), self.departure(member, &evidence));
+                    removals.insert(host_key(member), self.removal(member, &evidence));
                     self.going.insert(index, Reason::Plan(evidence));
                 }
-                Fate::Released(evidence) => {
-                    departures.insert(host_key(member), self.departure(member, &evidence));
+                Fate::Forgotten(evidence) => {
+                    removals.insert(host_key(member), self.removal(member, &evidence));
                     self.going.remove(&index);
                 }
                 Fate::Unknown { why, may_be_replaced } if in_limit[index] && !member.has_left => {
@@ -97,7 +97,7 @@ impl Lifecycle<'_> {
         let is_in_plan = |SavedHost { description: host, .. }: &SavedHost| {
             let (id, is_from_terraform) = (host.id.as_deref(), host.is_from_terraform);
             let subject = Subject { name: &host.name, id, address: &host.address, outputs: &[], is_from_terraform };
-            matches!(plan.fate(&subject), Fate::Goes(_) | Fate::Released(_))
+            matches!(plan.fate(&subject), Fate::Goes(_) | Fate::Forgotten(_))
         };
         let project = self.project;
         self.roster.adopt_strangers(is_in_plan, &project.inventory, &project.source.folder, &project.connection);
@@ -123,9 +123,9 @@ impl Lifecycle<'_> {
         Ok(())
     }
 
-    fn departure(&self, member: &Member, evidence: &Evidence) -> Departure {
+    fn removal(&self, member: &Member, evidence: &Evidence) -> Removal {
         let host = member.host.identity();
-        Departure {
+        Removal {
             name: host.name.to_owned(),
             id: host.id.map(str::to_owned),
             address: host.address.to_owned(),
@@ -134,7 +134,7 @@ impl Lifecycle<'_> {
             resource: evidence.resource.clone(),
             kind: evidence.kind.clone(),
             resource_id: evidence.resource_id.clone(),
-            is_released: evidence.action == Action::Forget,
+            is_forgotten: evidence.action == Action::Forget,
         }
     }
 }

@@ -188,7 +188,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Nothing is sent before its start is in state. `false` says that jobs were taken back.
     fn commit_and_send(&mut self, threads: &mut Option<rayon::ThreadPool>, sender: &SyncSender<Message>) -> bool {
-        // After hooks may come Terraform's new outputs, and the create-time steps.
+        // Hooks keep withholding: Terraform's new outputs and the create-time steps may yet reveal secrets.
         if self.revealing_steps == 0 && !self.plan.is_destroy {
             self.with_store(Store::release_withheld);
         }

@@ -20,7 +20,7 @@ pub(super) struct Journal {
     runs: Vec<Run>,
     /// Of logs, in this command.
     bytes: i64,
-    is_released: bool,
+    has_stopped_withholding: bool,
     /// Each with the position of its run.
     withheld_logs: Vec<(usize, Log)>,
     /// By host, play and task.
@@ -64,7 +64,7 @@ impl Store {
         }
         journal.bytes += log.output.len() as i64 + 100;
         let run = journal.runs.len() - 1;
-        if journal.is_released {
+        if journal.has_stopped_withholding {
             return self.insert_log(run, &log);
         }
         journal.withheld_logs.push((run, log));
@@ -73,7 +73,7 @@ impl Store {
 
     /// Until it is stored, a crash leaves the step as started, and it runs again.
     pub fn save_record_with_result(&mut self, host: i64, play: &str, task: &str, record: Record) -> Result<()> {
-        if self.journal.is_released {
+        if self.journal.has_stopped_withholding {
             return self.save_record(host, play, task, Some(&record));
         }
         self.journal.withheld_records.insert((host, play.to_owned(), task.to_owned()), record);
@@ -82,7 +82,7 @@ impl Store {
 
     /// No step is left that could reveal a secret.
     pub fn release_withheld(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.journal.is_released, true) {
+        if std::mem::replace(&mut self.journal.has_stopped_withholding, true) {
             return Ok(());
         }
         for (run, log) in std::mem::take(&mut self.journal.withheld_logs) {

@@ -1,13 +1,13 @@
 //! What has been done: an SQLite database in a folder, or a working copy of one kept in S3.
 
 mod database;
-mod departures;
 mod hosts;
 mod journal;
 mod lock;
 mod logs;
 mod pins;
 mod remote;
+mod removals;
 mod s3;
 mod steps;
 mod transfer;
@@ -19,12 +19,12 @@ use std::time::Duration;
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use database::Database;
-pub use departures::Departure;
 pub use hosts::{Description, SavedHost, Scope};
 use journal::Journal;
 pub use logs::Log;
 pub use pins::Pin;
 use remote::Remote;
+pub use removals::Removal;
 pub use steps::{HoldsSecret, Record, SavedResult, Status};
 
 #[derive(Clone)]

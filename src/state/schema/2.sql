@@ -9,5 +9,5 @@ ALTER TABLE steps ADD COLUMN holds_secret INTEGER;
 ALTER TABLE steps ADD COLUMN text_digest INTEGER;
 ALTER TABLE steps ADD COLUMN is_retired INTEGER NOT NULL DEFAULT 0;
 
--- See `Departure`.
-CREATE TABLE departures (row INTEGER PRIMARY KEY, content TEXT NOT NULL);
+-- See `Removal`.
+CREATE TABLE removals (row INTEGER PRIMARY KEY, content TEXT NOT NULL);

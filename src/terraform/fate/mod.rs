@@ -26,7 +26,7 @@ pub enum Fate {
     Stays,
     Goes(Evidence),
     /// The machine lives on, outside Terraform.
-    Released(Evidence),
+    Forgotten(Evidence),
     Unknown {
         why: String,
         may_be_replaced: bool,
@@ -188,7 +188,7 @@ impl SavedPlan {
                 self.unknown(*going, &format!("{}, and either could be its machine", self.evidence(*staying)))
             }
             (Some(going), None, _) => Fate::Goes(self.evidence(*going)),
-            (None, _, Some(forgotten)) => Fate::Released(self.evidence(*forgotten)),
+            (None, _, Some(forgotten)) => Fate::Forgotten(self.evidence(*forgotten)),
             (None, _, None) => Fate::Stays,
         }
     }
@@ -206,7 +206,7 @@ impl SavedPlan {
     fn unknown(&self, suspect: usize, doubt: &str) -> Fate {
         let evidence = self.evidence(suspect);
         if evidence.action == Action::Forget {
-            return Fate::Released(evidence);
+            return Fate::Forgotten(evidence);
         }
         Fate::Unknown { why: format!("{evidence}, but {doubt}"), may_be_replaced: evidence.action == Action::Replace }
     }

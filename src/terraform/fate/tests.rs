@@ -80,7 +80,7 @@ fn fate(id: Option<&str>, reference: &str, is_listed_after: bool, resources: &[(
     let host = Subject { name: "web", id, address: ADDRESS, outputs: &[], is_from_terraform: true };
     match SavedPlan::read(plan, &stored, false).unwrap().fate(&host) {
         Fate::Stays => "stays".into(),
-        Fate::Goes(evidence) | Fate::Released(evidence) => evidence.to_string(),
+        Fate::Goes(evidence) | Fate::Forgotten(evidence) => evidence.to_string(),
         Fate::Unknown { .. } => "unknown".into(),
     }
 }

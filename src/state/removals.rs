@@ -11,7 +11,7 @@ use crate::diagnostic::Result;
 use crate::inventory::Identity;
 
 #[derive(Serialize, Deserialize)]
-pub struct Departure {
+pub struct Removal {
     pub name: String,
     pub id: Option<String>,
     pub address: String,
@@ -22,10 +22,10 @@ pub struct Departure {
     pub kind: String,
     pub resource_id: Option<String>,
     /// Terraform only forgets the machine, which lives on and gets no hook.
-    pub is_released: bool,
+    pub is_forgotten: bool,
 }
 
-impl Departure {
+impl Removal {
     pub fn identity(&self) -> Identity<'_> {
         Identity { name: &self.name, id: self.id.as_deref(), address: &self.address, port: self.port }
     }
@@ -33,21 +33,21 @@ impl Departure {
 
 impl Store {
     /// Each with its row.
-    pub fn departures(&self) -> Result<Vec<(i64, Departure)>> {
+    pub fn removals(&self) -> Result<Vec<(i64, Removal)>> {
         if let Some(shared) = &self.shared {
-            return shared.departures();
+            return shared.removals();
         }
         if !self.database.is_current()? {
             return Ok(Vec::new());
         }
-        self.database.rows("SELECT row, content FROM departures", [], |row| Ok((row.get(0)?, json(row, 1)?)))
+        self.database.rows("SELECT row, content FROM removals", [], |row| Ok((row.get(0)?, json(row, 1)?)))
     }
 
-    pub fn save_departure(&mut self, departure: &Departure) -> Result<()> {
-        self.database.execute("INSERT INTO departures (content) VALUES (?1)", [to_json(departure)]).map(drop)
+    pub fn save_removal(&mut self, removal: &Removal) -> Result<()> {
+        self.database.execute("INSERT INTO removals (content) VALUES (?1)", [to_json(removal)]).map(drop)
     }
 
-    pub fn drop_departure(&mut self, row: i64) -> Result<()> {
-        self.database.execute("DELETE FROM departures WHERE row = ?1", [row]).map(drop)
+    pub fn drop_removal(&mut self, row: i64) -> Result<()> {
+        self.database.execute("DELETE FROM removals WHERE row = ?1", [row]).map(drop)
     }
 }
