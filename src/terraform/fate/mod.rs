@@ -62,6 +62,29 @@ fn lookup(index: &Index, key: &str) -> Resources {
     index.get(key).cloned().unwrap_or_default()
 }
 
+/// What a plan shows of a host whose machine it does not plainly have.
+struct Traces {
+    /// The resources that hold its id, or else its address.
+    mentioning: Resources,
+    /// What its outputs are made from.
+    origins: Origins,
+    /// The outputs will list it after the plan too.
+    is_still_listed: bool,
+    /// It has an id that no resource holds, so no replacement here can be its own.
+    has_unmentioned_id: bool,
+}
+
+impl Traces {
+    /// Whether that happening to its machine would explain what the outputs do.
+    fn fits(&self, action: Action) -> bool {
+        match action {
+            Action::Keep => false,
+            Action::Replace if self.is_still_listed => !self.has_unmentioned_id,
+            _ => !self.is_still_listed,
+        }
+    }
+}
+
 impl Output {
     /// By its name too, since its address may be made by a template.
     fn still_lists(&self, host: &Subject) -> bool {
@@ -71,6 +94,7 @@ impl Output {
 }
 
 impl SavedPlan {
+    /// Looks for the host's machine in the manual's order: by id, by a known type, by the outputs.
     pub fn fate(&self, host: &Subject) -> Fate {
         let mut machines = self.with_its_id(host);
         if machines.is_empty() && host.id.is_some_and(|id| self.from_other_roots.contains(id)) {
@@ -119,43 +143,66 @@ impl SavedPlan {
 
     /// For a type that we do not know, a mention counts if the host's output is made from that resource.
     fn fate_by_outputs(&self, host: &Subject) -> Fate {
+        let Some(traces) = self.traces_of(host) else { return Fate::Stays };
+        let mut machines = traces.mentioning.clone();
+        machines.retain(|index| traces.origins.includes(&self.resources[*index].address));
+        if !machines.is_empty() {
+            return self.fate_of(machines);
+        }
+        let is_only_read_here =
+            self.from_other_roots.contains(host.address) || self.looked_up.contains(host.id.unwrap_or(host.address));
+        if is_only_read_here {
+            Fate::Stays
+        } else if traces.mentioning.is_empty() {
+            self.fate_when_nothing_mentions_it(&traces)
+        } else {
+            self.fate_when_only_mentioned(traces)
+        }
+    }
+
+    /// `None` where neither an output nor an `ansible_host` resource lists the host.
+    fn traces_of(&self, host: &Subject) -> Option<Traces> {
         let by_id = host.id.map(|id| self.mentioning(id)).unwrap_or_default();
-        let has_foreign_id = host.id.is_some() && by_id.is_empty();
+        let has_unmentioned_id = host.id.is_some() && by_id.is_empty();
         let mentioning = if by_id.is_empty() { self.mentioning(host.address) } else { by_id };
         let outputs = self.outputs_of(host);
-        let entries: Resources = mentioning.iter().copied().filter(|index| self.is_inventory_entry(*index)).collect();
-        if outputs.is_empty() && entries.is_empty() {
-            return Fate::Stays;
+        let inventory_entries: Resources =
+            mentioning.iter().copied().filter(|index| self.is_inventory_entry(*index)).collect();
+        if outputs.is_empty() && inventory_entries.is_empty() {
+            return None;
         }
         let mut origins = Origins::of_outputs(&self.configuration, outputs.iter().map(|(name, _)| *name));
         origins.is_partly_hidden |= outputs.is_empty();
-        let is_origin = |index: &usize| origins.includes(&self.resources[*index].address);
-        if mentioning.iter().any(is_origin) {
-            return self.fate_of(mentioning.into_iter().filter(is_origin).collect());
-        }
-        if self.from_other_roots.contains(host.address) || self.looked_up.contains(host.id.unwrap_or(host.address)) {
-            return Fate::Stays;
-        }
-
         let is_still_listed = outputs.iter().any(|(_, output)| output.still_lists(host))
-            || entries.iter().any(|index| self.actions[*index] == Action::Keep);
-        let may_be_its_machine = |index: &usize| match self.actions[*index] {
-            Action::Keep => false,
-            Action::Replace if is_still_listed => !has_foreign_id,
-            _ => !is_still_listed,
-        };
-        if mentioning.is_empty() {
-            let could_feed_it = |index: &usize| is_origin(index) || (origins.is_partly_hidden && !is_still_listed);
-            let candidates = (0..self.resources.len()).filter(may_be_its_machine).filter(could_feed_it);
-            let suspect = candidates.into_iter().find(|index| could_be_machine(&self.resources[*index].kind));
-            return suspect.map_or(Fate::Stays, |index| self.unknown(index, "its output may be made from that"));
+            || inventory_entries.iter().any(|index| self.actions[*index] == Action::Keep);
+        Some(Traces { mentioning, origins, is_still_listed, has_unmentioned_id })
+    }
+
+    /// Its address may be made by a template, so any resource behind its output is suspect.
+    fn fate_when_nothing_mentions_it(&self, traces: &Traces) -> Fate {
+        let may_be_any = traces.origins.is_partly_hidden && !traces.is_still_listed;
+        for (index, resource) in self.resources.iter().enumerate() {
+            if traces.fits(self.actions[index])
+                && (may_be_any || traces.origins.includes(&resource.address))
+                && could_be_machine(&resource.kind)
+            {
+                return self.unknown(index, "its output may be made from that");
+            }
         }
-        let Some(suspect) = mentioning.iter().copied().find(may_be_its_machine) else { return Fate::Stays };
-        // It leaves the outputs together with all that holds its address, so its hooks are owed either way.
-        if !is_still_listed && origins.is_partly_hidden && !self.is_destroy {
-            return self.fate_of(mentioning);
+        Fate::Stays
+    }
+
+    fn fate_when_only_mentioned(&self, traces: Traces) -> Fate {
+        let suspect = traces.mentioning.iter().copied().find(|index| traces.fits(self.actions[*index]));
+        let Some(suspect) = suspect else { return Fate::Stays };
+        if !traces.origins.is_partly_hidden {
+            return self.unknown(suspect, "only mentions it");
         }
-        self.unknown(suspect, "only mentions it")
+        // A host that leaves the outputs is owed its hooks either way. A destroy empties them whoever goes.
+        if !traces.is_still_listed && !self.is_destroy {
+            return self.fate_of(traces.mentioning);
+        }
+        self.unknown(suspect, "only mentions it, and the plan does not show whether its output is made from that")
     }
 
     /// The resources that hold this text, and could be machines going by their types.
@@ -205,9 +252,6 @@ impl SavedPlan {
 
     fn unknown(&self, suspect: usize, doubt: &str) -> Fate {
         let evidence = self.evidence(suspect);
-        if evidence.action == Action::Forget {
-            return Fate::Forgotten(evidence);
-        }
         Fate::Unknown { why: format!("{evidence}, but {doubt}"), may_be_replaced: evidence.action == Action::Replace }
     }
 }

@@ -105,6 +105,7 @@ fn only_a_hosts_own_machine_decides_its_fate() {
         (None, "var.x", true, vec![rule("delete create")], "unknown"),
         (Some("mine"), "var.x", true, vec![rule("delete create")], "stays"),
         (None, "var.x", false, vec![rule("delete")], "unknown"),
+        (None, "var.x", false, vec![rule("forget")], "unknown"),
         (None, "var.x", false, vec![("aws_security_group_rule.a", "delete", holds())], "stays"),
         (None, "x_box.a", true, vec![("x_box.a[0]", "no-op", holds()), rule("delete create")], "stays"),
         (
