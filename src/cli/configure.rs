@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::adhoc;
-use super::hooks::{self, Farewell, Going, HostKey, host_key};
+use super::hooks::{Going, Machine, OwedHooks};
 use super::job::Job;
-use super::lifecycle::{Lifecycle, PlaybookRole, in_order_of_hooks, save_rewrites};
+use super::lifecycle::{Lifecycle, PlaybookRole, save_rewrites};
 use super::validate::check;
 use crate::diagnostic::Result;
 use crate::plan::{Member, Plan, SavedHooks};
@@ -20,7 +20,7 @@ impl Lifecycle<'_> {
         self.going = departed;
         let unfinished = self.see_off(job)?;
         for (index, member) in self.roster.members.iter().enumerate() {
-            if member.replaces.is_some_and(|old| unfinished.contains(&host_key(&self.roster.members[old]))) {
+            if member.replaces.is_some_and(|old| unfinished.contains(&Machine::of(&self.roster.members[old]))) {
                 held.insert(index, "the destroy hooks of the host that it replaces have not finished".into());
             }
         }
@@ -38,7 +38,7 @@ impl Lifecycle<'_> {
     }
 
     /// Runs the hooks that any playbook has for the hosts that have left this one, and forgets those hosts.
-    fn see_off(&mut self, job: &mut Job) -> Result<HashSet<HostKey>> {
+    fn see_off(&mut self, job: &mut Job) -> Result<HashSet<Machine>> {
         if self.going.is_empty() {
             return Ok(HashSet::new());
         }
@@ -48,25 +48,31 @@ impl Lifecycle<'_> {
         }
         self.check_create(&job.store)?;
         let must_ask = !self.project.flags.auto_approve && !job.is_preview();
-        let mut lifecycles = in_order_of_hooks(self, &mut others);
-        let mut farewell = Farewell::of(&mut lifecycles, &job.store)?;
-        // They are not lost, so they are no reason to fail a run that has no hooks of its own.
-        if must_ask && !report::can_ask() && farewell.hooks().all(|hook| hook.is_of_other_playbook) {
-            lifecycles.retain(|lifecycle| lifecycle.role == PlaybookRole::Given);
-            farewell = Farewell::of(&mut lifecycles, &job.store)?;
+        let saved_only = others.iter().filter(|other| other.role == PlaybookRole::SavedOnly);
+        let saved_only: Vec<_> = saved_only.map(|other| other.scope.playbook.clone()).collect();
+        let mut owed = OwedHooks::prepare(self, &mut others, &job.store)?;
+        // Other playbooks' hooks can wait, so they are no reason to fail a run that has none of its own.
+        if must_ask && !report::can_ask() && owed.hooks().all(|hook| hook.is_of_other_playbook) {
+            // A playbook that is gone has no next apply, so the hosts are kept for ours.
+            if let Some(hook) = owed.hooks().find(|hook| saved_only.contains(&hook.playbook)) {
+                job.notice(&format!(
+                    "warning: hooks saved by {} are owed to hosts that have left: `apply --auto-approve` runs them",
+                    hook.playbook
+                ));
+                return Ok(HashSet::new());
+            }
+            owed = OwedHooks::prepare(self, &mut [], &job.store)?;
         }
         if !job.is_preview() {
-            report::going::list(&farewell.hosts, job.is_json);
+            report::going::list(&owed.hosts, job.is_json);
         }
-        if must_ask && farewell.hooks().next().is_some() {
+        if must_ask && !owed.is_empty() {
             report::confirm("Run these destroy hooks?", &|| job.signals.has_come())?;
         }
-        let unfinished = hooks::run_all(&mut lifecycles, job)?;
+        let unfinished = owed.run(job)?;
         // One departed host's hook may need the results of another.
         if unfinished.is_empty() && !job.is_preview() {
-            for lifecycle in lifecycles {
-                lifecycle.forget_going(&mut job.store)?;
-            }
+            owed.forget_hosts(&mut job.store)?;
         }
         Ok(unfinished)
     }
@@ -77,9 +83,10 @@ impl Lifecycle<'_> {
             let departed = roster.members[roster.departed()].iter();
             let with_hooks = departed.filter(|member| member.saved.as_ref().is_some_and(|saved| saved.hooks.is_some()));
             let names = fold_names(&with_hooks.map(|member| &member.host.name).collect::<Vec<_>>());
+            let advice = if self.project.playbook_path(scope).exists() { "apply it too" } else { "the file is gone" };
             if !names.is_empty() {
                 job.notice(&format!(
-                    "warning: {} may have hooks to run for {names}, which the inventory lacks: apply it too",
+                    "warning: {} may have hooks to run for {names}, which the inventory lacks: {advice}",
                     scope.playbook
                 ));
             }

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Exit;
 use super::flags::PlaybookFlags;
-use super::hooks::{self, Farewell, Reason, host_key};
+use super::hooks::{Machine, OwedHooks, Reason};
 use super::job::Job;
 use super::lifecycle::Lifecycle;
 use super::project::Project;
@@ -56,21 +56,21 @@ fn destroy(project: &mut Project, playbook: &Arc<Playbook>, path: &Path, job: &m
     let members = lifecycle.roster.members.iter().enumerate().filter(|(index, _)| in_limit[*index]);
     lifecycle.going =
         members.map(|(index, member)| (index, if member.has_left { Reason::HasLeft } else { Reason::Asked })).collect();
-    let farewell = Farewell::of(&mut [&mut lifecycle], &job.store)?;
-    report::going::list(&farewell.hosts, job.is_json);
     name_other_playbooks_with_hooks(&lifecycle, job)?;
-    if farewell.hooks().next().is_none() {
+    let mut owed = OwedHooks::prepare(&mut lifecycle, &mut [], &job.store)?;
+    report::going::list(&owed.hosts, job.is_json);
+    if owed.is_empty() {
         job.notice("there are no destroy hooks left to run");
     } else if !project.flags.auto_approve {
         report::confirm("Run these destroy hooks?", &|| job.signals.has_come())?;
     }
-    let unfinished = hooks::run_all(&mut [&mut lifecycle], job)?;
+    let unfinished = owed.run(job)?;
     for (index, saved) in lifecycle.saved_going(&job.store)? {
         let member = &lifecycle.roster.members[index];
         // One departed host's hook may need the results of another.
         if member.has_left && unfinished.is_empty() {
             job.store.forget_host(&saved)?;
-        } else if !member.has_left && saved.is_leaving && !unfinished.contains(&host_key(member)) {
+        } else if !member.has_left && saved.is_leaving && !unfinished.contains(&Machine::of(member)) {
             job.store.release_host(&saved)?;
         }
     }

@@ -1,6 +1,7 @@
 //! Runs the destroy hooks of the hosts that go: lists them, has them approved, and then takes one
 //! playbook after another.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
@@ -42,100 +43,139 @@ impl fmt::Display for Reason {
 /// By member.
 pub type Going = BTreeMap<usize, Reason>;
 
-/// The same for one host in every playbook's roster.
-pub type HostKey = (Option<String>, String, u16);
-
-pub fn host_key(member: &Member) -> HostKey {
-    let identity = member.host.identity();
-    (identity.id.map(str::to_owned), identity.address.to_owned(), identity.port)
+/// Tells a host from others across playbooks, which may have saved it under other names or addresses.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Machine {
+    id_or_address: String,
+    port: u16,
 }
 
-/// What is about to run, for all playbooks.
-pub struct Farewell {
+impl Machine {
+    pub fn of(member: &Member) -> Self {
+        let identity = member.host.identity();
+        Self { id_or_address: identity.id.unwrap_or(identity.address).to_owned(), port: identity.port }
+    }
+}
+
+/// The checked hooks of the hosts that go, for all playbooks.
+pub struct OwedHooks<'a, 'p> {
+    /// In the order in which their hooks run.
+    lifecycles: Vec<&'a mut Lifecycle<'p>>,
     pub hosts: Vec<GoingHost>,
 }
 
-impl Farewell {
-    /// Checks the hooks too.
-    pub fn of(lifecycles: &mut [&mut Lifecycle], store: &Store) -> Result<Self> {
-        for lifecycle in lifecycles.iter_mut() {
+impl<'a, 'p> OwedHooks<'a, 'p> {
+    pub fn prepare(given: &'a mut Lifecycle<'p>, others: &'a mut [Lifecycle<'p>], store: &Store) -> Result<Self> {
+        let mut lifecycles: Vec<_> = others.iter_mut().chain([given]).collect();
+        // The newest playbook comes first, as the last play does within one.
+        lifecycles.sort_by_key(|lifecycle| Reverse((lifecycle.scope.is_new(), lifecycle.scope.id)));
+        for lifecycle in &mut lifecycles {
             lifecycle.recall(store)?;
         }
-        hand_over_hooks_of_lost_playbooks(lifecycles)?;
-        let mut hosts = IndexMap::<HostKey, GoingHost>::new();
+        take_over_saved_hooks(&mut lifecycles)?;
+        let mut hosts = IndexMap::new();
         for lifecycle in lifecycles.iter().filter(|lifecycle| !lifecycle.going.is_empty()) {
-            let members = &lifecycle.roster.members;
-            let context = lifecycle.hook_context();
-            let plan = Plan::destroy(&context, &lifecycle.is_going(), &lifecycle.ledger(&context, store)?.0)?;
-            check(&plan, &lifecycle.doors(store, Manner::Brisk)?)?;
-            let entry = |member: usize| GoingHost {
-                name: members[member].host.name.clone(),
-                has_left: members[member].is_gone(),
-                reason: lifecycle.going.get(&member).map(Reason::to_string),
-                hooks: Vec::new(),
-            };
-            for member in lifecycle.going.keys().copied().filter(|member| !members[*member].host.is_builtin()) {
-                hosts.entry(host_key(&members[member])).or_insert_with(|| entry(member));
-            }
-            for step in plan.steps() {
-                let hook = Hook {
-                    name: plan.task(step).name.clone(),
-                    playbook: lifecycle.scope.playbook.clone(),
-                    is_of_other_playbook: lifecycle.role != PlaybookRole::Given,
-                };
-                hosts.entry(host_key(&members[step.member])).or_insert_with(|| entry(step.member)).hooks.push(hook);
-            }
+            lifecycle.list_hooks(store, &mut hosts)?;
         }
-        Ok(Self { hosts: hosts.into_values().collect() })
+        Ok(Self { lifecycles, hosts: hosts.into_values().collect() })
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = &Hook> {
         self.hosts.iter().flat_map(|host| &host.hooks)
     }
-}
 
-/// A playbook that is gone may have been renamed, and its hooks must not run twice.
-fn hand_over_hooks_of_lost_playbooks(lifecycles: &mut [&mut Lifecycle]) -> Result<()> {
-    if lifecycles.iter().all(|lifecycle| lifecycle.role != PlaybookRole::SavedOnly) {
-        return Ok(());
+    pub fn is_empty(&self) -> bool {
+        self.hooks().next().is_none()
     }
-    let mut taken = HashMap::<HostKey, HashSet<(String, String)>>::new();
-    for is_lost in [false, true] {
-        for lifecycle in
-            lifecycles.iter_mut().filter(|lifecycle| (lifecycle.role == PlaybookRole::SavedOnly) == is_lost)
-        {
-            for member in lifecycle.roster.members.iter_mut().filter(|_| is_lost) {
-                member.taken_over_hooks = taken.get(&host_key(member)).cloned().unwrap_or_default();
-            }
-            let context = lifecycle.hook_context();
-            let plan = Plan::destroy(&context, &lifecycle.is_going(), &Ledger::empty(&lifecycle.roster))?;
-            for step in plan.steps() {
-                let hook = (plan.plays[step.play].play().name.clone(), plan.task(step).name.clone());
-                taken.entry(host_key(plan.member(step))).or_default().insert(hook);
+
+    /// As within a playbook, a failure stops all that comes after it. Returns the hosts whose hooks
+    /// have not all passed.
+    pub fn run(&mut self, job: &mut Job) -> Result<HashSet<Machine>> {
+        let mut unfinished = HashSet::new();
+        for lifecycle in &mut self.lifecycles {
+            let members = if unfinished.is_empty() {
+                lifecycle.run_hooks(job)?
+            } else {
+                lifecycle.members_with_hooks(&lifecycle.going_mask(), &job.store)?
+            };
+            unfinished.extend(members.into_iter().map(|member| Machine::of(&lifecycle.roster.members[member])));
+        }
+        Ok(unfinished)
+    }
+
+    pub fn forget_hosts(&self, store: &mut Store) -> Result<()> {
+        for lifecycle in &self.lifecycles {
+            for (_, saved) in lifecycle.saved_going(store)? {
+                store.forget_host(&saved)?;
             }
         }
+        Ok(())
+    }
+}
+
+/// By play and task.
+type HookNames = HashMap<Machine, HashSet<(String, String)>>;
+
+/// A playbook that is gone may have been renamed, and its hooks must not run twice.
+fn take_over_saved_hooks(lifecycles: &mut [&mut Lifecycle]) -> Result<()> {
+    let (saved_only, current): (Vec<_>, Vec<_>) =
+        lifecycles.iter_mut().partition(|lifecycle| lifecycle.role == PlaybookRole::SavedOnly);
+    if saved_only.is_empty() {
+        return Ok(());
+    }
+    let mut taken = HookNames::new();
+    for lifecycle in current {
+        lifecycle.add_hook_names(&mut taken)?;
+    }
+    for lifecycle in saved_only {
+        for member in &mut lifecycle.roster.members {
+            member.taken_over_hooks = taken.get(&Machine::of(member)).cloned().unwrap_or_default();
+        }
+        lifecycle.add_hook_names(&mut taken)?;
     }
     Ok(())
 }
 
-/// As within a playbook, a failure stops all that comes after it. Returns the hosts whose hooks
-/// have not all passed.
-pub fn run_all(lifecycles: &mut [&mut Lifecycle], job: &mut Job) -> Result<HashSet<HostKey>> {
-    let mut unfinished = HashSet::new();
-    for lifecycle in lifecycles {
-        let members = if unfinished.is_empty() {
-            lifecycle.run_hooks(job)?
-        } else {
-            lifecycle.members_with_hooks(&lifecycle.is_going(), &job.store)?
-        };
-        unfinished.extend(members.into_iter().map(|member| host_key(&lifecycle.roster.members[member])));
-    }
-    Ok(unfinished)
-}
-
 impl Lifecycle<'_> {
-    fn is_going(&self) -> Vec<bool> {
+    fn going_mask(&self) -> Vec<bool> {
         (0..self.roster.members.len()).map(|member| self.going.contains_key(&member)).collect()
+    }
+
+    fn add_hook_names(&self, names: &mut HookNames) -> Result<()> {
+        let context = self.hook_context();
+        let plan = Plan::destroy(&context, &self.going_mask(), &Ledger::empty(&self.roster))?;
+        for step in plan.steps() {
+            let hook = (plan.plays[step.play].play().name.clone(), plan.task(step).name.clone());
+            names.entry(Machine::of(plan.member(step))).or_default().insert(hook);
+        }
+        Ok(())
+    }
+
+    /// Checks this playbook's hooks, and adds them to `hosts`.
+    fn list_hooks(&self, store: &Store, hosts: &mut IndexMap<Machine, GoingHost>) -> Result<()> {
+        let members = &self.roster.members;
+        let context = self.hook_context();
+        let (ledger, _) = self.ledger(&context, store)?;
+        let plan = Plan::destroy(&context, &self.going_mask(), &ledger)?;
+        check(&plan, &self.doors(store, Manner::Brisk)?)?;
+        let entry = |member: usize| GoingHost {
+            name: members[member].host.name.clone(),
+            has_left: members[member].is_gone(),
+            reason: self.going.get(&member).map(Reason::to_string),
+            hooks: Vec::new(),
+        };
+        for member in self.going.keys().copied().filter(|member| !members[*member].host.is_builtin()) {
+            hosts.entry(Machine::of(&members[member])).or_insert_with(|| entry(member));
+        }
+        for step in plan.steps() {
+            let hook = Hook {
+                name: plan.task(step).name.clone(),
+                playbook: self.scope.playbook.clone(),
+                is_of_other_playbook: self.role != PlaybookRole::Given,
+            };
+            hosts.entry(Machine::of(plan.member(step))).or_insert_with(|| entry(step.member)).hooks.push(hook);
+        }
+        Ok(())
     }
 
     fn hook_context(&self) -> Context<'_> {
@@ -163,7 +203,8 @@ impl Lifecycle<'_> {
     /// Which of the chosen members have hooks yet to run.
     pub fn members_with_hooks(&self, is_chosen: &[bool], store: &Store) -> Result<HashSet<usize>> {
         let context = self.hook_context();
-        let plan = Plan::destroy(&context, is_chosen, &self.ledger(&context, store)?.0)?;
+        let (ledger, _) = self.ledger(&context, store)?;
+        let plan = Plan::destroy(&context, is_chosen, &ledger)?;
         Ok(plan.steps().map(|step| step.member).filter(|member| is_chosen[*member]).collect())
     }
 
@@ -174,7 +215,7 @@ impl Lifecycle<'_> {
         }
         let context = self.hook_context();
         let (ledger, recognition) = self.ledger(&context, &job.store)?;
-        let plan = Plan::destroy(&context, &self.is_going(), &ledger)?;
+        let plan = Plan::destroy(&context, &self.going_mask(), &ledger)?;
         if plan.steps().next().is_none() {
             return Ok(HashSet::new());
         }
@@ -212,12 +253,5 @@ impl Lifecycle<'_> {
         let mut by_row: HashMap<_, _> = store.hosts(&self.scope)?.into_iter().map(|saved| (saved.row, saved)).collect();
         let row = |member: usize| self.hook_rows.get(member).copied().flatten().or(self.roster.members[member].row());
         Ok(self.going.keys().filter_map(|member| Some((*member, by_row.remove(&row(*member)?)?))).collect())
-    }
-
-    pub fn forget_going(&self, store: &mut Store) -> Result<()> {
-        for (_, saved) in self.saved_going(store)? {
-            store.forget_host(&saved)?;
-        }
-        Ok(())
     }
 }

@@ -1,16 +1,17 @@
 //! A playbook's life on a fleet: its records, and who has moved or left since they were made.
 //! `plan`, `apply`, `destroy` and `tf` all start here.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::adhoc;
-use super::hooks::{Going, Reason, host_key};
+use super::hooks::{Going, Reason};
 use super::job::Job;
 use super::project::Project;
 use super::validate::check;
 use crate::diagnostic::Result;
+use crate::inventory::pair;
 use crate::plan::{Context, Ledger, Member, Plan, Recognition, Rewrite, Roster};
 use crate::playbook::Playbook;
 use crate::run::{Doors, Manner};
@@ -43,7 +44,7 @@ impl<'a> Lifecycle<'a> {
     pub fn begin(project: &'a Project<'a>, playbook: &Arc<Playbook>, path: &Path, job: &mut Job) -> Result<Self> {
         let scope = project.scope(&job.store, path)?;
         for other in project.scopes(&job.store, None)? {
-            if scope.id == 0 && !project.playbook_path(&other).exists() {
+            if scope.is_new() && !project.playbook_path(&other).exists() {
                 job.notice(&format!(
                     "warning: state is kept by playbook, and holds records for {}, which is gone: if that was renamed, its tasks run again",
                     other.playbook
@@ -115,14 +116,18 @@ impl<'a> Lifecycle<'a> {
     /// comparison with the inventory proves nothing, and only ours counts.
     pub fn departed_also_from(&self, other: &Self) -> Going {
         let has_left = self.going.iter().filter(|(_, reason)| **reason == Reason::HasLeft);
-        let ours: HashSet<_> = has_left.map(|(member, _)| host_key(&self.roster.members[*member])).collect();
-        let theirs = other.roster.departed().filter(|member| ours.contains(&host_key(&other.roster.members[*member])));
-        theirs.map(|member| (member, Reason::HasLeft)).collect()
+        let ours: Vec<_> = has_left.map(|(member, _)| self.roster.members[*member].host.identity()).collect();
+        let departed = other.roster.departed();
+        let theirs: Vec<_> =
+            other.roster.members[departed.clone()].iter().map(|member| member.host.identity()).collect();
+        let also_ours = departed.zip(pair(&theirs, &ours)).filter(|(_, ours)| ours.is_some());
+        also_ours.map(|(member, _)| (member, Reason::HasLeft)).collect()
     }
 
     pub fn context(&self) -> Context<'_> {
         let mut context = self.project.context(&self.roster, &self.playbook, &self.scope.groups);
-        context.hosts_may_be_absent |= self.role != PlaybookRole::Given;
+        context.is_other_playbook = self.role != PlaybookRole::Given;
+        context.hosts_may_be_absent |= context.is_other_playbook;
         context
     }
 
@@ -167,15 +172,11 @@ impl<'a> Lifecycle<'a> {
         };
         let mut doors = self.doors(&job.store, job.manner())?;
         // Only a host that has taken a departed one's name is worth waiting for.
-        for is_namesake in [true, false] {
-            let asked: Vec<_> = candidates
-                .iter()
-                .copied()
-                .filter(|index| in_limit[*index] && namesake(*index).is_some() == is_namesake)
-                .collect();
-            adhoc::touch(self.project, job, &self.roster, &mut doors, &asked)?;
-            doors.manner = Manner::Brisk;
-        }
+        let asked = candidates.iter().copied().filter(|index| in_limit[*index]);
+        let (namesakes, rest): (Vec<_>, Vec<_>) = asked.partition(|index| namesake(*index).is_some());
+        adhoc::touch(self.project, job, &self.roster, &mut doors, &namesakes)?;
+        doors.manner = Manner::Brisk;
+        adhoc::touch(self.project, job, &self.roster, &mut doors, &rest)?;
         let (mut moved, mut unsure) = (Vec::<(usize, i64)>::new(), Vec::new());
         for index in candidates {
             let key = doors.host_key(&members[index]);
@@ -228,16 +229,6 @@ impl<'a> Lifecycle<'a> {
             is_leaving: false,
         }
     }
-}
-
-/// The playbook that was first applied last comes first, as the last play does within one.
-pub fn in_order_of_hooks<'a, 'b>(
-    given: &'b mut Lifecycle<'a>,
-    others: &'b mut [Lifecycle<'a>],
-) -> Vec<&'b mut Lifecycle<'a>> {
-    let mut all: Vec<_> = others.iter_mut().chain([given]).collect();
-    all.sort_by_key(|lifecycle| (lifecycle.scope.id != 0, -lifecycle.scope.id));
-    all
 }
 
 pub fn save_rewrites(store: &mut Store, roster: &Roster, rewrites: &[Rewrite]) -> Result<()> {

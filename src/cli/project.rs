@@ -137,6 +137,7 @@ impl<'a> Project<'a> {
             sources: &self.sources,
             known_groups,
             hosts_may_be_absent,
+            is_other_playbook: false,
         }
     }
 

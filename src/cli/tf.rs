@@ -8,9 +8,9 @@ use std::sync::Arc;
 use clap::{Args, Subcommand};
 
 use super::flags::PlaybookFlags;
-use super::hooks::{self, Farewell, Going};
+use super::hooks::{Going, OwedHooks};
 use super::job::Job;
-use super::lifecycle::{Lifecycle, in_order_of_hooks};
+use super::lifecycle::Lifecycle;
 use super::project::Project;
 use super::removals::forget_hosts;
 use super::{Exit, who_goes};
@@ -106,13 +106,12 @@ impl Wrapper<'_> {
         let plan = self.plan(&mut given, job, file)?;
         let mut others = given.others(&job.store)?;
         let removals = who_goes::decide(&plan, &mut given, &mut others, job)?;
-        let mut lifecycles = in_order_of_hooks(&mut given, &mut others);
-        let farewell = Farewell::of(&mut lifecycles, &job.store)?;
-        if !farewell.hosts.is_empty() {
-            report::going::list(&farewell.hosts, job.is_json);
+        let mut owed = OwedHooks::prepare(&mut given, &mut others, &job.store)?;
+        if !owed.hosts.is_empty() {
+            report::going::list(&owed.hosts, job.is_json);
         }
-        self.approve(project, job, &plan, farewell.hooks().next().is_some())?;
-        if !hooks::run_all(&mut lifecycles, job)?.is_empty() {
+        self.approve(project, job, &plan, !owed.is_empty())?;
+        if !owed.run(job)?.is_empty() {
             return Err(error!("the destroy hooks did not finish, so Terraform was not run")
                 .hint("run the command again to resume at that hook; `on_failure: continue` lets a hook fail"));
         }
@@ -124,12 +123,10 @@ impl Wrapper<'_> {
         let variables = if plan.has_ephemeral_variables { &self.arguments.variables[..] } else { &[] };
         self.terraform(job, "apply", &[&self.arguments.apply, variables].concat(), file.display().to_string())?;
         // Terraform's state cannot show the end of a machine whose successor has the same id.
-        for lifecycle in lifecycles {
-            lifecycle.forget_going(&mut job.store)?;
-        }
+        owed.forget_hosts(&mut job.store)?;
         let deleted: Vec<_> = removals.into_iter().filter(|removal| !removal.is_forgotten).collect();
         forget_hosts(&mut job.store, &deleted)?;
-        Ok(farewell.hosts.into_iter().filter(|host| host.reason.is_some()).map(|host| host.name).collect())
+        Ok(owed.hosts.into_iter().filter(|host| host.reason.is_some()).map(|host| host.name).collect())
     }
 
     fn plan(&self, lifecycle: &mut Lifecycle, job: &mut Job, file: &Path) -> Result<SavedPlan> {

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::hooks::{HostKey, Reason, host_key};
+use super::hooks::{Machine, Reason};
 use super::job::Job;
 use super::lifecycle::{Lifecycle, PlaybookRole};
 use crate::diagnostic::{Error, Result, error};
@@ -30,6 +30,12 @@ pub fn decide(
     Ok(removals.into_values().collect())
 }
 
+struct UnknownFate {
+    member: usize,
+    why: String,
+    may_be_replaced: bool,
+}
+
 fn subject(member: &Member) -> Subject<'_> {
     let host = &member.host;
     Subject {
@@ -46,15 +52,18 @@ impl Lifecycle<'_> {
         &mut self,
         plan: &SavedPlan,
         store: &Store,
-        removals: &mut IndexMap<HostKey, Removal>,
+        removals: &mut IndexMap<Machine, Removal>,
     ) -> Result<()> {
         self.adopt_strangers_in(plan);
         let in_limit = self.in_limit()?;
         let mut unknown = Vec::new();
         for (index, member) in self.roster.members.iter().enumerate() {
+            // It may have moved, and another machine may have its old address.
+            if self.undecided.contains_key(&index) && member.has_left && member.host.id.is_none() {
+                continue;
+            }
             // Another playbook owes hooks only to the hosts that it was applied to.
-            let is_undecided = self.undecided.contains_key(&index) && member.has_left && member.host.id.is_none();
-            if is_undecided || (self.role != PlaybookRole::Given && member.saved.is_none()) {
+            if self.role != PlaybookRole::Given && member.saved.is_none() {
                 continue;
             }
             if member.host.is_builtin() {
@@ -72,15 +81,15 @@ impl Lifecycle<'_> {
                     .hint("widen the limit, or narrow the plan with -target"));
                 }
                 Fate::Goes(evidence) => {
-                    removals.insert(host_key(member), self.removal(member, &evidence));
+                    removals.insert(Machine::of(member), self.removal(member, &evidence));
                     self.going.insert(index, Reason::Plan(evidence));
                 }
                 Fate::Forgotten(evidence) => {
-                    removals.insert(host_key(member), self.removal(member, &evidence));
+                    removals.insert(Machine::of(member), self.removal(member, &evidence));
                     self.going.remove(&index);
                 }
                 Fate::Unknown { why, may_be_replaced } if in_limit[index] && !member.has_left => {
-                    unknown.push((index, why, may_be_replaced));
+                    unknown.push(UnknownFate { member: index, why, may_be_replaced });
                 }
                 Fate::Unknown { .. } | Fate::Stays => {}
             }
@@ -104,23 +113,24 @@ impl Lifecycle<'_> {
     }
 
     /// Not knowing matters only to a host with hooks to run, or with records that a new machine must not have.
-    fn refuse_to_guess(&mut self, unknown: Vec<(usize, String, bool)>, store: &Store) -> Result<()> {
+    fn refuse_to_guess(&mut self, mut unknown: Vec<UnknownFate>, store: &Store) -> Result<()> {
         if unknown.is_empty() {
             return Ok(());
         }
         let mut is_unknown = vec![false; self.roster.members.len()];
-        for (index, ..) in &unknown {
-            is_unknown[*index] = true;
+        for fate in &unknown {
+            is_unknown[fate.member] = true;
         }
         self.recall(store)?;
         let with_hooks = self.members_with_hooks(&is_unknown, store)?;
-        for (index, why, may_be_replaced) in unknown {
-            let member = &self.roster.members[index];
-            if with_hooks.contains(&index) || (may_be_replaced && member.saved.is_some() && !member.is_leaving()) {
-                return Err(cannot_tell(&member.host.name, &why));
-            }
-        }
-        Ok(())
+        let members = &self.roster.members;
+        let has_records = |member: &Member| member.saved.is_some() && !member.is_leaving();
+        unknown.retain(|fate| {
+            with_hooks.contains(&fate.member) || (fate.may_be_replaced && has_records(&members[fate.member]))
+        });
+        let Some(first) = unknown.first() else { return Ok(()) };
+        let names: Vec<_> = unknown.iter().map(|fate| members[fate.member].host.name.as_str()).collect();
+        Err(cannot_tell(&names, &first.why))
     }
 
     fn removal(&self, member: &Member, evidence: &Evidence) -> Removal {
@@ -139,11 +149,14 @@ impl Lifecycle<'_> {
     }
 }
 
-fn cannot_tell(host: &str, why: &str) -> Error {
-    let name = crate::text::quote(host);
-    error!("cannot tell whether the plan removes {host}: {why}. Nothing was run")
-        .hint("give the host its machine's `id`, in the output or in inventory.yml")
+/// `why` is of the first host.
+fn cannot_tell(hosts: &[&str], why: &str) -> Error {
+    let limit = crate::text::quote(&hosts.join(",")).into_owned();
+    let likewise =
+        if hosts.len() > 1 { format!(". Likewise {}", crate::text::fold_names(&hosts[1..])) } else { String::new() };
+    error!("cannot tell whether the plan removes {}: {why}{likewise}. Nothing was run", hosts[0])
+        .hint("give each host its machine's `id`, in the output or in inventory.yml")
         .also_hint(format!(
-            "or, if it goes, run `landfall destroy --limit {name}` first; if it stays, leave it out with --limit"
+            "or, if they go, run `landfall destroy --limit {limit}` first; if they stay, leave them out with --limit"
         ))
 }

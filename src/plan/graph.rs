@@ -7,7 +7,7 @@ use std::sync::Arc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::waits::Wait;
-use super::{Cast, Context, Ledger, Limits, Node, Plan, Products, Role, Rules, Step, TaskAt};
+use super::{Cast, Context, Ledger, Limits, Member, Node, Plan, Products, Role, Rules, Step, TaskAt};
 use crate::diagnostic::{Error, Place, Result, error};
 use crate::playbook::{Playbook, Run, When};
 use crate::state::Status;
@@ -29,6 +29,15 @@ impl<'a> Plan<'a> {
         };
         let members = &context.roster.members;
         for (index, play) in context.playbook.plays.iter().enumerate() {
+            let was_covered = |member: &Member| {
+                member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&play.name))
+            };
+            // Its `hosts` may read variables that only its own applies are given.
+            if context.is_other_playbook && !play.hosts.is_literal() {
+                let covered = (0..members.len()).filter(|member| was_covered(&members[*member]));
+                plan.add_cast(context.playbook, index, covered.collect());
+                continue;
+            }
             let pattern = play.hosts.parse(&plan.play_scope(play)?, |text| context.inventory.pattern(text))?;
             if !context.hosts_may_be_absent {
                 let groups = context.inventory.groups.keys().chain(context.known_groups);
@@ -39,11 +48,9 @@ impl<'a> Plan<'a> {
             // An inventory's own `local` hides the built-in one.
             let has_own_local =
                 context.inventory.position("local").is_some() || context.inventory.groups.contains_key("local");
-            let covers = |member: &super::Member| {
-                let was_covered =
-                    || member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&play.name));
+            let covers = |member: &Member| {
                 let matches = pattern.matches(&member.host) && !(has_own_local && member.host.is_builtin());
-                if is_destroy { matches || was_covered() } else { matches && !member.has_left }
+                if is_destroy { matches || was_covered(member) } else { matches && !member.has_left }
             };
             plan.add_cast(
                 context.playbook,

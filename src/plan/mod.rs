@@ -46,6 +46,8 @@ pub struct Context<'a> {
     pub known_groups: &'a [String],
     /// Terraform has yet to make its hosts, or has destroyed them: a pattern may name none.
     pub hosts_may_be_absent: bool,
+    /// The command was given another playbook, for which `overrides` are meant.
+    pub is_other_playbook: bool,
 }
 
 pub struct Plan<'a> {

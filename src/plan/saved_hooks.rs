@@ -23,6 +23,9 @@ pub struct SavedHooks {
     files: BTreeMap<String, String>,
     /// What the hooks read of `outputs`, `groups` and `vars`.
     values: BTreeMap<String, Map<String, Json>>,
+    /// Those of the saved `vars` that came from `--var` or `--var-file`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    overridden: BTreeSet<String>,
     #[serde(skip)]
     unpacked: OnceLock<tempfile::TempDir>,
     #[serde(skip)]
@@ -97,6 +100,8 @@ impl SavedHooks {
             };
             saved.plays.push(scrub(serde_json::to_value(spec).ok()?, ""));
         }
+        let vars = saved.values.get("vars").into_iter().flat_map(Map::keys);
+        saved.overridden = vars.filter(|name| plan.context.overrides.contains_key(*name)).cloned().collect();
         (!saved.plays.is_empty()).then_some(saved)
     }
 
@@ -182,6 +187,11 @@ impl SavedHooks {
         std::fs::write(&file, decode_block(content)?)?;
         path.value = file.display().to_string();
         Ok(())
+    }
+
+    pub(super) fn overrides(&self) -> Layer {
+        let vars = self.values.get("vars").into_iter().flatten();
+        template::layer(vars.filter(|(name, _)| self.overridden.contains(*name)))
     }
 
     /// `outputs` and `groups` as they are now, filled in from what was saved; and the saved `vars`.

@@ -76,12 +76,16 @@ impl Plan<'_> {
         let (outputs, groups, inherited) = match &member.hooks {
             Some(hooks) if values == Values::TodayOrSaved => {
                 let (outputs, groups, vars) = hooks.fallback(self);
-                (outputs, groups, Layers::default().with(vars).then(&host.vars))
+                (outputs, groups, Layers::default().with(context.overrides).with(vars).then(&host.vars))
             }
             _ => (&context.inventory.outputs, &self.groups, host.vars.clone()),
         };
+        let overrides = match &member.hooks {
+            Some(hooks) if context.is_other_playbook => &hooks.overrides(),
+            _ => context.overrides,
+        };
         let scope = |own: &Layer| {
-            let vars = inherited.clone().with(own).with(context.overrides).into_value();
+            let vars = inherited.clone().with(own).with(overrides).into_value();
             template::scope([
                 ("host", host.value()),
                 ("vars", vars),
@@ -92,7 +96,7 @@ impl Plan<'_> {
         };
         let mut own = Layer::default();
         let vars = self.task(step).play_vars.iter().map(|index| &self.plays[step.play].play().vars[*index]);
-        for (name, data) in vars.filter(|(name, _)| !context.overrides.contains_key(name)) {
+        for (name, data) in vars.filter(|(name, _)| !overrides.contains_key(name)) {
             let rendered = data.render(&if data.templates().is_empty() { Value::UNDEFINED } else { scope(&own) });
             let value = match broken {
                 BrokenVars::Fail => rendered?,

@@ -22,6 +22,13 @@ pub struct Scope {
     pub groups: Vec<String>,
 }
 
+impl Scope {
+    /// It has never been saved.
+    pub fn is_new(&self) -> bool {
+        self.id == 0
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub struct SavedHost {
     pub row: i64,

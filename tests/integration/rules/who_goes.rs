@@ -116,6 +116,17 @@ fn host_that_cannot_be_matched_stops_the_run_until_the_user_settles_it() {
     assert_eq!(ran(&lab, "apply"), NOTHING);
 }
 
+#[test]
+fn all_hosts_that_cannot_be_matched_are_named_at_once() {
+    let through_local = "locals { ips = { for name, vm in terraform_data.vm : name => vm.input } }";
+    let (resources, _) = MAIN.split_once("output").unwrap();
+    let lab = project(&format!("{resources}{through_local}\noutput \"web\" {{ value = local.ips }}"));
+    ran(&lab, "tf apply");
+    lab.run("tf destroy --auto-approve").exits(2).says("`landfall destroy --limit a,b`");
+    assert_eq!(ran(&lab, "destroy --limit a,b"), ["bye a", "bye b"]);
+    assert_eq!(ran(&lab, "tf destroy"), NOTHING);
+}
+
 const KEPT: &str = r#"resource "terraform_data" "kept" { input = "192.0.2.9" }
 output "kept" { value = { k = { ip = terraform_data.kept.input, id = terraform_data.kept.id } } }"#;
 const REMOVED: &str =
@@ -202,6 +213,47 @@ fn every_playbooks_hooks_run_once_for_a_host_that_has_left() {
     assert_eq!(ran(&lab, "apply other.yml"), ["bye b", "other b"]);
     lab.run("destroy --auto-approve").ok().says("`landfall destroy other.yml`");
     assert_eq!(lab.drain("log"), ["bye a"]);
+}
+
+#[test]
+fn hooks_of_a_playbook_that_is_gone_wait_for_an_apply_that_may_run_them() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.write("old.yml", playbook("bye")).tasks(&["local-exec: {command: 'true'}"]);
+    lab.sh("$LANDFALL apply old.yml; $LANDFALL apply; rm old.yml log");
+    lab.set_local_hosts(&["a"]);
+    lab.run("apply").ok().says("hooks saved by old.yml are owed");
+    assert_eq!(ran(&lab, "apply"), ["bye b"]);
+    assert_eq!(ran(&lab, "apply"), NOTHING);
+}
+
+#[test]
+fn host_that_two_playbooks_saved_at_different_addresses_is_one_host() {
+    let lab = Lab::local(&["a"]);
+    let hosts = |address: &str| ["a: {id: i-1}".to_owned(), format!("b: {{id: i-2, address: {address}}}")];
+    lab.playbook(&playbook("bye")).write("other.yml", playbook("other")).write("old.yml", playbook("bye"));
+    lab.set_hosts(&hosts("192.0.2.1"));
+    lab.sh("$LANDFALL apply old.yml; $LANDFALL apply other.yml; rm old.yml");
+    lab.set_hosts(&hosts("192.0.2.2"));
+    ran(&lab, "apply");
+    lab.set_hosts(&hosts("")[..1]);
+    assert_eq!(ran(&lab, "apply"), ["bye b", "other b"]);
+}
+
+#[test]
+fn hooks_of_another_playbook_see_the_variables_that_it_was_applied_with() {
+    let lab = Lab::local(&["a", "b", "c", "d"]);
+    lab.tasks(&["local-exec: {command: 'true'}"]).write(
+        "other.yml",
+        "- hosts: '{{ vars.target }}'
+  vars: {site: usual}
+  tasks: [{when: destroy, local-exec: {command: 'echo {{ host.name }} {{ vars.site }} >>log'}}]",
+    );
+    for flags in ["--limit b --var site=eu", "--limit c --var site=us", "--limit d"] {
+        lab.run(&format!("apply other.yml --var target=all {flags}")).ok();
+    }
+    lab.run("apply").ok();
+    lab.set_local_hosts(&["a"]);
+    assert_eq!(ran(&lab, "apply --var site=ours"), ["b eu", "c us", "d usual"]);
 }
 
 #[test]
