@@ -174,16 +174,17 @@ impl Database {
         Ok(self.version()? == VERSION)
     }
 
-    /// Brings it to the current format, wholly or not at all.
+    /// Brings it to the current format with the next commit, wholly or not at all.
     pub fn migrate(&self) -> Result<()> {
         let pending = MIGRATIONS[self.version()? as usize..].concat();
-        if pending.is_empty() { Ok(()) } else { self.batch(&format!("BEGIN IMMEDIATE; {pending} COMMIT")) }
+        if pending.is_empty() { Ok(()) } else { self.batch(&format!("BEGIN IMMEDIATE; {pending}")) }
     }
 
     /// A copy in the current format, to which anything may be done without touching the file.
     pub fn scratch_copy(&mut self) -> Result<Self> {
         let copy = Self::from_image(self.image()?, &self.path, |_| Ok(Some(self.key.clone().into_bytes())))?;
         copy.migrate()?;
+        copy.commit()?;
         Ok(copy)
     }
 
@@ -223,6 +224,12 @@ impl Database {
 
     pub fn commit(&self) -> Result<()> {
         if self.connection.is_autocommit() { Ok(()) } else { self.batch("COMMIT") }
+    }
+
+    /// Takes back a migration after which nothing was written, so that an older landfall can go on.
+    pub fn roll_back_if_unchanged(&self) -> Result<()> {
+        let is_unchanged = !self.connection.is_autocommit() && self.connection.total_changes() == 0;
+        if is_unchanged { self.batch("ROLLBACK") } else { Ok(()) }
     }
 
     /// Waits until all that was committed is on the disk. A checkpoint would not do: behind a

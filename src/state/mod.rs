@@ -147,6 +147,7 @@ impl Store {
 
     pub fn close(mut self) -> Result<()> {
         let revealing = self.end_runs()?;
+        self.database.roll_back_if_unchanged()?;
         self.database.commit()?;
         self.remote.take().map_or(Ok(()), |remote| remote.check_in(self.database))?;
         revealing.first().map_or(Ok(()), |task| {

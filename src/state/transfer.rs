@@ -61,11 +61,14 @@ impl Store {
         let failed = |cause: &dyn std::fmt::Display| Error::io("replace", &path, cause);
         database::write_new(&path.with_file_name(key_file_name(&pushed.key)), pushed.key.as_bytes(), true)
             .map_err(|e| failed(&e))?;
+        // SQLite copies nothing into an open transaction.
+        self.database.commit()?;
         let backup = rusqlite::backup::Backup::new(&pushed.connection, &mut self.database.connection);
         backup
             .and_then(|backup| backup.run_to_completion(i32::MAX, std::time::Duration::from_millis(50), None))
             .map_err(|e| failed(&e))?;
         self.database.key.clone_from(&pushed.key);
-        self.database.migrate()
+        self.database.migrate()?;
+        self.database.commit()
     }
 }

@@ -31,6 +31,14 @@ fn upgrade_reruns_nothing() {
 }
 
 #[test]
+fn apply_that_is_refused_leaves_the_state_to_the_older_release() {
+    let lab = as_release_left_it();
+    let stored = lab.sh("cksum state/state.db");
+    lab.edit("playbook.yml", "destination: staged", "destination: staged, mode: 0999").run("apply").exits(2);
+    assert_eq!(lab.sh("cksum state/state.db"), stored);
+}
+
+#[test]
 fn upgrade_runs_the_saved_hooks_and_nothing_else() {
     let lab = as_release_left_it();
     remove_host_b_and_its_play(&lab);
@@ -49,6 +57,14 @@ fn upgrade_holds_for_a_state_in_s3() {
     remove_host_b_and_its_play(&lab);
     assert_eq!(lab.changes(), ["b leave", "b unlist"]);
     assert_eq!(lab.read("ran"), HOOKS_OF_B);
+}
+
+#[test]
+fn older_state_can_be_pushed_over_an_older_one() {
+    let lab = as_release_left_it();
+    lab.sh("cp -r state backup");
+    lab.run("state push backup/state.db").ok();
+    assert_eq!(lab.changes(), [""; 0]);
 }
 
 #[test]
