@@ -14,7 +14,7 @@ use crate::inventory::{Absent, Host, Pattern};
 use crate::plan::Ledger;
 use crate::playbook::Playbook;
 use crate::report;
-use crate::state::{Record, SavedHost, Scope, Status, Store, now, show_time};
+use crate::state::{Pin, Record, SavedHost, Scope, Status, Store, now, show_time};
 use crate::text::{count, fold_names};
 
 /// See and change the record of what has been done
@@ -207,44 +207,49 @@ fn list(project: &Project, store: &Store, playbook: Option<&std::path::Path>) ->
     Ok(Exit::Done)
 }
 
+/// `written` is a task's name, or `PLAY/TASK`.
+fn names_task(written: &str, play: &str, task: &str) -> bool {
+    written == task || written == format!("{play}/{task}")
+}
+
 fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>, as_done: bool) -> Result<String> {
-    let (selection, mut known, mut names, mut changed) =
-        (Selection::of(hosts, project)?, Vec::new(), indexmap::IndexSet::new(), 0);
+    let selection = Selection::of(hosts, project)?;
+    let mut known = Vec::new();
+    let mut steps = Vec::new();
     for scope in project.scopes(store, hosts.playbook.as_deref())? {
         if let Some(task) = task {
             refuse_renumbered(project, store, &scope, task)?;
         }
-        for (saved, steps) in hosts_with_steps(store, &scope)? {
+        for (saved, records) in hosts_with_steps(store, &scope)? {
             known.push(as_host(&saved));
-            for (play, name, record) in steps.into_iter().filter(|_| selection.matches(&as_host(&saved))) {
-                if task.is_none_or(|task| task == name || task == format!("{play}/{name}"))
-                    && (!as_done || record.status != Status::Done)
-                {
-                    store.save_record(
-                        saved.row,
-                        &play,
-                        &name,
-                        Some(&Record {
-                            status: if as_done { Status::Done } else { Status::Tainted },
-                            time: now(),
-                            ..record
-                        }),
-                    )?;
-                    changed += 1;
-                }
-                names.insert(name);
+            if selection.matches(&as_host(&saved)) {
+                steps.extend(records.into_iter().map(|(play, name, record)| (saved.row, play, name, record)));
             }
         }
     }
     selection.pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
     selection.check(&known, project)?;
-    match task {
-        _ if changed > 0 => {
-            Ok(format!("{} {}.", if as_done { "Recorded as done:" } else { "Tainted" }, count(changed, "step")))
+    if let Some(task) = task {
+        let names: Vec<_> = steps.iter().map(|(_, _, name, _)| name.clone()).collect();
+        steps.retain(|(_, play, name, _)| names_task(task, play, name));
+        if steps.is_empty() {
+            return Err(error!("the state has no step `{task}` to change on {}", hosts.pattern).suggest(task, names));
         }
-        Some(task) => Err(error!("the state has no step `{task}` to change on {}", hosts.pattern).suggest(task, names)),
-        None => Err(error!("the state has no steps on {}", hosts.pattern)),
     }
+    if steps.is_empty() {
+        return Err(error!("the state has no steps on {}", hosts.pattern));
+    }
+    if as_done {
+        steps.retain(|(.., record)| record.status != Status::Done);
+        if steps.is_empty() {
+            return Err(error!("that is already recorded as done on {}", hosts.pattern));
+        }
+    }
+    let status = if as_done { Status::Done } else { Status::Tainted };
+    for (row, play, name, record) in &steps {
+        store.save_record(*row, play, name, Some(&Record { status, time: now(), ..record.clone() }))?;
+    }
+    Ok(format!("{} {}.", if as_done { "Recorded as done:" } else { "Tainted" }, count(steps.len(), "step")))
 }
 
 /// A made-up name means one task in state and another in the playbook, once a task like it has been put in above.
@@ -255,7 +260,7 @@ fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str
     let recognition = Ledger::load(&roster, store, scope)?
         .recognise(&project.context(&roster, &playbook, &scope.groups), store.key());
     let mut moved = recognition.iter().flat_map(|recognition| &recognition.renumbered);
-    if moved.any(|(play, name)| task == name || task == format!("{play}/{name}")) {
+    if moved.any(|(play, name)| names_task(task, play, name)) {
         return Err(error!(
             "`{task}` may mean two tasks: those with no name have been renumbered in {} since it was applied",
             scope.playbook
@@ -265,48 +270,20 @@ fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str
     Ok(())
 }
 
-/// Where a name is both a departed host's and its successor's, only the departed one is meant.
 fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String> {
-    let (selection, mut forgotten, mut spared) = (Selection::of(hosts, project)?, Vec::new(), Vec::new());
-    let (pins, mut known) = (store.pins()?, Vec::new());
-    for scope in project.scopes(store, hosts.playbook.as_deref())? {
-        let roster = project.roster(store.hosts(&scope)?, &[]);
-        let (present, departed) = roster.members.split_at(roster.local + 1);
-        let absent: Vec<_> =
-            departed.iter().filter_map(|member| member.saved.as_ref()).chain(&roster.strangers).collect();
-        spared.extend(absent.iter().map(|saved| saved.description.name.clone()));
-        let present = present
-            .iter()
-            .filter_map(|member| member.saved.as_ref())
-            .filter(|saved| !spared.contains(&saved.description.name));
-        for saved in present.chain(absent) {
-            known.push(as_host(saved));
-            if selection.matches(&as_host(saved)) {
-                store.forget_host(saved)?;
-                forgotten.push(saved.description.name.clone());
-            }
-        }
-    }
-    for pin in pins.iter().filter(|pin| !spared.contains(&pin.name)) {
-        let listed = project.inventory.hosts.iter().find(|host| host.identity().is_same(&pin.identity()));
-        let host = listed.map_or_else(
-            || Host { name: pin.name.clone(), address: pin.address.clone(), ..Host::default() },
-            |host| (**host).clone(),
-        );
-        if selection.matches(&host) || (pin.name == hosts.pattern && selection.is_in_limit(&host)) {
-            store.forget_pin(pin.identity(), None)?;
-            forgotten.push(host.name.clone());
-        }
-        known.push(host);
+    let selection = Selection::of(hosts, project)?;
+    let mut forgetting = Forgetting { project, selection, known: Vec::new(), forgotten: Vec::new() };
+    let pins = store.pins()?;
+    let absent_names = forgetting.hosts(store, hosts.playbook.as_deref())?;
+    for pin in pins.iter().filter(|pin| !absent_names.contains(&pin.name)) {
+        forgetting.pin(store, pin, &hosts.pattern)?;
     }
     for (row, removal) in store.removals()? {
-        let host = Host { name: removal.name, address: removal.address, ..Host::default() };
-        if selection.matches(&host) {
+        if forgetting.takes(Host { name: removal.name, address: removal.address, ..Host::default() }) {
             store.drop_removal(row)?;
-            forgotten.push(host.name.clone());
         }
-        known.push(host);
     }
+    let Forgetting { selection, known, forgotten, .. } = forgetting;
     selection.check(&known, project)?;
     if forgotten.is_empty() {
         return Err(error!("the state knows no host `{}`", hosts.pattern)
@@ -314,4 +291,58 @@ fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String>
     }
     store.drop_unused_hooks()?;
     Ok(format!("Forgot {}.", fold_names(&forgotten)))
+}
+
+struct Forgetting<'a> {
+    project: &'a Project<'a>,
+    selection: Selection,
+    known: Vec<Host>,
+    forgotten: Vec<String>,
+}
+
+impl Forgetting<'_> {
+    /// Notes a host that state knows, and says whether it is to be forgotten.
+    fn takes(&mut self, host: Host) -> bool {
+        let is_selected = self.selection.matches(&host);
+        if is_selected {
+            self.forgotten.push(host.name.clone());
+        }
+        self.known.push(host);
+        is_selected
+    }
+
+    /// Returns the names of the hosts that the inventory lacks. Such a name never means a successor.
+    fn hosts(&mut self, store: &mut Store, playbook: Option<&std::path::Path>) -> Result<Vec<String>> {
+        let mut absent_names = Vec::new();
+        for scope in self.project.scopes(store, playbook)? {
+            let roster = self.project.roster(store.hosts(&scope)?, &[]);
+            let (present, departed) = roster.members.split_at(roster.local + 1);
+            let absent: Vec<_> =
+                departed.iter().filter_map(|member| member.saved.as_ref()).chain(&roster.strangers).collect();
+            absent_names.extend(absent.iter().map(|saved| saved.description.name.clone()));
+            let present = present.iter().filter_map(|member| member.saved.as_ref());
+            for saved in present.filter(|saved| !absent_names.contains(&saved.description.name)).chain(absent) {
+                if self.takes(as_host(saved)) {
+                    store.forget_host(saved)?;
+                }
+            }
+        }
+        Ok(absent_names)
+    }
+
+    fn pin(&mut self, store: &mut Store, pin: &Pin, pattern: &str) -> Result<()> {
+        let listed = self.project.inventory.hosts.iter().find(|host| host.identity().is_same(&pin.identity()));
+        let host = match listed {
+            Some(host) => (**host).clone(),
+            None => Host { name: pin.name.clone(), address: pin.address.clone(), ..Host::default() },
+        };
+        // A bastion's name, such as `gate:22`, does not read as a pattern.
+        let is_named = pin.name == pattern && self.selection.is_in_limit(&host);
+        if is_named || self.selection.matches(&host) {
+            store.forget_pin(pin.identity(), None)?;
+            self.forgotten.push(host.name.clone());
+        }
+        self.known.push(host);
+        Ok(())
+    }
 }
