@@ -58,8 +58,11 @@ impl Decider<'_> {
                 Ok(Prepared::Outlined(fingerprint, None))
             }
             Err(failure) if failure.kind == Kind::Io && plan.has_builders(step) => {
-                let hint =
-                    "the task that builds it did not run or did not make it; `landfall state taint` runs a task again";
+                let hint = if plan.is_destroy {
+                    "nothing is built for hooks: make it first, with `landfall apply --limit` on the host that builds it"
+                } else {
+                    "the task that builds it did not run or did not make it; `landfall state taint` runs a task again"
+                };
                 Err(Verdict::Failed(failure.hint(hint)))
             }
             Err(failure) => Err(Verdict::Failed(failure)),
