@@ -34,10 +34,7 @@ pub struct Task {
     pub register: Option<String>,
     pub sensitive: bool,
     pub delegate_to: Option<Template>,
-    /// The user that sudo switches to.
-    pub sudo: Option<Template>,
-    /// Only its play asks for sudo, which is meant for the play's hosts and never for this machine.
-    pub inherits_sudo: bool,
+    pub sudo: Option<Sudo>,
     pub environment: Vec<(String, Template)>,
     /// The play's, then the task's.
     pub connection: [ConnectionTemplate; 2],
@@ -58,6 +55,25 @@ pub struct Task {
     pub presumed_readers: Vec<TaskRef>,
 }
 
+pub struct Sudo {
+    pub user: Template,
+    /// Only its play asks for it.
+    pub is_inherited: bool,
+}
+
+impl Sudo {
+    fn of(spec: &TaskSpec, play: &PlaySpec) -> Result<Option<Self>> {
+        let asked_by_task = spec.r#become.or(spec.become_user.as_ref().map(|_| true));
+        let asked_by_play = play.r#become.unwrap_or(play.become_user.is_some());
+        if !asked_by_task.unwrap_or(asked_by_play) {
+            return Ok(None);
+        }
+        let user = spec.become_user.clone().or_else(|| play.become_user.clone());
+        let user = Template::text(&user.unwrap_or_else(|| Located::nowhere("root")))?;
+        Ok(Some(Self { user, is_inherited: asked_by_task.is_none() }))
+    }
+}
+
 impl Task {
     pub(super) fn compile(
         spec: &Located<TaskSpec>,
@@ -68,12 +84,6 @@ impl Task {
         let action = Action::compile(spec)?;
         let is_file = matches!(action, Action::File(_));
         check(spec, &action)?;
-        let runs_here =
-            matches!(action, Action::Local(_)) || spec.delegate_to.as_ref().is_some_and(|host| host.value == "local");
-        let inherited = play.r#become.unwrap_or(play.become_user.is_some()) && !runs_here;
-        let becomes = spec.r#become.unwrap_or(spec.become_user.is_some() || inherited);
-        let user =
-            spec.become_user.clone().or_else(|| play.become_user.clone()).unwrap_or_else(|| Located::nowhere("root"));
         let environment: IndexMap<_, _> =
             play.environment.iter().filter(|_| !is_file).chain(&spec.environment).collect();
         let variable = |(name, value): (&String, &Option<_>)| {
@@ -102,8 +112,7 @@ impl Task {
             register: spec.register.as_ref().map(|name| name.value.clone()),
             sensitive: spec.sensitive,
             delegate_to: optional(&spec.delegate_to)?,
-            sudo: becomes.then(|| Template::text(&user)).transpose()?,
-            inherits_sudo: spec.r#become.is_none() && spec.become_user.is_none(),
+            sudo: Sudo::of(spec, play)?,
             environment: environment.into_iter().map(variable).collect::<Result<_>>()?,
             connection: [
                 ConnectionTemplate::compile(&play.connection, folder)?,
@@ -144,7 +153,8 @@ impl Task {
     /// All that says what it does, where and as whom.
     fn written_text(&self, play: &PlaySpec) -> Vec<String> {
         let mut templates = self.action.templates();
-        templates.extend([&self.condition, &self.delegate_to, &self.sudo].into_iter().flatten());
+        templates.extend(self.condition.iter().chain(&self.delegate_to));
+        templates.extend(self.sudo.iter().map(|sudo| &sudo.user));
         templates.extend(self.connection.iter().flat_map(ConnectionTemplate::templates));
         let mut text: Vec<_> = templates.into_iter().map(|template| template.source().to_owned()).collect();
         for (name, value) in &self.environment {
@@ -201,13 +211,13 @@ impl Task {
             &self.creates,
             &self.unless,
             &self.delegate_to,
-            &self.sudo,
             &self.timeout,
             &self.retries,
             &self.delay,
         ];
         let mut templates = self.action.templates();
         templates.extend(single.into_iter().flatten().chain(&self.template_files));
+        templates.extend(self.sudo.iter().map(|sudo| &sudo.user));
         templates.extend(self.environment.iter().map(|(_, value)| value));
         templates.extend(self.connection.iter().flat_map(ConnectionTemplate::templates));
         templates.extend(

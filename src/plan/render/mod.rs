@@ -150,14 +150,19 @@ impl Rendering<'_> {
     }
 
     fn sudo(&self, target: usize) -> Result<Option<String>> {
-        // An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
-        let host = &self.plan.context.roster.members[target].host;
-        let is_bare_local = host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
-        let is_this_machine = host.is_builtin() || (target != self.step.member && is_bare_local);
-        if self.task.inherits_sudo && is_this_machine {
+        let Some(sudo) = self.task.sudo.as_ref().filter(|sudo| (self.is_wanted)(&sudo.user)) else { return Ok(None) };
+        // A play's `become` is meant for its hosts, and never for this machine.
+        if sudo.is_inherited && self.runs_on_this_machine(target) {
             return Ok(None);
         }
-        self.parse(&self.task.sudo, |user| account(user, "become_user"))
+        sudo.user.parse(self.scope, |user| account(user, "become_user")).map(Some)
+    }
+
+    /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
+    fn runs_on_this_machine(&self, target: usize) -> bool {
+        let host = &self.plan.context.roster.members[target].host;
+        let is_bare_local = host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
+        self.task.is_local() || host.is_builtin() || (target != self.step.member && is_bare_local)
     }
 
     fn add_part<P: AsRef<[u8]>>(&mut self, name: &str, content: impl IntoIterator<Item = P>) {
