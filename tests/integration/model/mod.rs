@@ -117,7 +117,7 @@ impl Model {
         let task = self.random.choice(&self.playbook.tasks).unwrap();
         let file = format!("file-{}", task.id);
         match task.kind {
-            Kind::Build { .. } => drop(self.world.lab.drain(&format!("built-{}", task.id))),
+            Kind::Build { .. } => drop(self.world.lab.sh(&format!("rm -f built-{}", task.id))),
             _ if self.world.has(&host, &file) && self.random.bool() => self.world.put(&host, &file),
             _ => self.world.remove(&host, &file),
         }
@@ -140,27 +140,28 @@ impl Model {
             gates.extend(gate);
         }
         let Some((host, gate)) = self.random.choice(gates) else { return };
+        let place = format!("at {gate} on {}", host.id);
         // A hook whose end was never heard runs again, so none is cut short other than at its gate.
         let fault = match self.random.usize(..6) {
             0 | 1 if self.owed_farewells <= 1 => {
                 self.world.apply_and_crash_at(host, &gate);
-                "crash"
+                format!("crash {place}")
             }
             2 if self.owed_farewells == 0 => {
                 self.world.apply_and_crash_after(Duration::from_millis(self.random.u64(..400)));
-                "crash at any moment, not"
+                "crash at a random moment".to_owned()
             }
             3 | 4 if self.owed_farewells == 0 && host.name == REMOTE && !self.has_stalled => {
                 self.has_stalled = true;
                 self.world.apply_and_stall_at(host, &gate);
-                "stall"
+                format!("stall {place}")
             }
             _ => {
                 self.world.apply_and_fail_at(host, &gate);
-                "failure"
+                format!("failure {place}")
             }
         };
-        println!("apply: {fault} at {gate} on {}", host.id);
+        println!("apply: {fault}");
         self.world.clear_up_after_a_crash(self.random.bool());
     }
 
@@ -267,7 +268,8 @@ impl Model {
             let was_touched =
                 std::fs::read_dir(self.world.lab.path(&self.world.path(host, ""))).unwrap().next().is_some();
             for hook in HOOKS {
-                if if hook == "other" { self.first_hosts.contains(host) } else { was_touched } {
+                let is_owed = if hook == "other" { self.first_hosts.contains(host) } else { was_touched };
+                if is_owed {
                     assert_eq!(self.times_run(host, hook), 1, "`{hook}` runs once for {}, which went", host.id);
                 }
             }

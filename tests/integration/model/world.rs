@@ -68,7 +68,9 @@ impl World {
     }
 
     pub fn remove(&self, host: &Host, file: &str) {
-        self.lab.drain(&self.path(host, file));
+        if self.has(host, file) {
+            std::fs::remove_file(self.lab.path(&self.path(host, file))).unwrap();
+        }
     }
 
     pub fn run(&self, command: &str) -> Run {
@@ -81,14 +83,13 @@ impl World {
         self.remove(host, &format!("fail-{gate}"));
     }
 
-    /// Starts an apply, and calls `act` while that command is running, if it gets there.
+    /// Starts an apply, and calls `act` while that command is running.
     fn apply_and_hold_at(&self, host: &Host, gate: &str, act: impl FnOnce(&Running)) {
         self.put(host, &format!("hold-{gate}"));
         let mut apply = self.lab.spawn("apply --auto-approve");
         wait_until(|| apply.has_ended() || self.has(host, "held"));
-        if !apply.has_ended() {
-            act(&apply);
-        }
+        assert!(self.has(host, "held"), "the plan said that {gate} would run on {}", host.id);
+        act(&apply);
         apply.wait();
         self.wait_for_quiet();
         self.remove(host, &format!("hold-{gate}"));
@@ -125,7 +126,9 @@ impl World {
 
     /// Until nothing that a dead run started is left, here or on the remote host.
     fn wait_for_quiet(&self) {
-        let on_host = format!("pgrep -c -U 61001 --nslist uts --ns $(cut -d' ' -f1 {}) || :", self.lab.on(0, "/pid"));
+        let user = format!("$(stat -c %u {})", self.lab.on(0, "/home/deploy"));
+        let sshd = format!("$(cut -d' ' -f1 {})", self.lab.on(0, "/pid"));
+        let on_host = format!("pgrep -c -U {user} --nslist uts --ns {sshd} || :");
         let is_in_lab = |process: std::fs::DirEntry| {
             std::fs::read_link(process.path().join("cwd")).is_ok_and(|folder| folder.starts_with(self.lab.path("")))
         };
