@@ -2,7 +2,7 @@
 //!
 //! Each fixture is a project as a release left it after an apply. None is ever regenerated.
 
-use crate::support::{Lab, Minio, repository};
+use crate::support::{Lab, Minio, repository, require};
 
 fn as_release_left_it() -> Lab {
     let lab = Lab::new();
@@ -76,4 +76,19 @@ fn old_records_of_unnamed_tasks_match_after_another_is_put_in_above() {
     let mut ran = lab.drain("ran");
     ran.retain(|line| ["format", "seed", "join", "new"].contains(&line.as_str()));
     assert_eq!(ran, ["new", "new"]);
+}
+
+/// In it, `tf` has deleted c, which the outputs still list. `restart` is owed on a, to a task that has
+/// been deleted. An unnamed task has been removed, and so has a playbook with a hook.
+#[test]
+fn state_of_format_version_2_opens_whole() {
+    require("tofu");
+    let lab = Lab::new();
+    lab.sh(&format!("cp -r {}/. .", repository("tests/fixtures/state-v2").display()));
+    lab.sh("sed -i '/name: check/d' playbook.yml");
+    let seed = "    - {run: once, remote-exec: {inline: [set -u, echo seed >>../../ran]}}\n";
+    lab.edit("playbook.yml", "  tasks:\n", &format!("  tasks:\n{seed}"));
+    assert_eq!(lab.changes(), ["a restart"]);
+    lab.run("tf destroy --auto-approve").ok();
+    assert_eq!(lab.drain("ran"), ["restart a", "unmonitor a eu", "unmonitor b eu"]);
 }
