@@ -9,7 +9,7 @@ use super::dispatcher::Dispatcher;
 use super::output::{Collector, LARGEST_RESULT};
 use super::{Event, Finished, Outcome};
 use crate::plan::{Effect, Registered, Rendered, Step, Work};
-use crate::playbook::Run;
+use crate::playbook::{Run, When};
 use crate::schedule::StepId;
 use crate::secret;
 use crate::state::{Record, SavedResult, Status};
@@ -210,6 +210,8 @@ impl Dispatcher<'_> {
 
     fn record_end(&mut self, step: Step, mut record: Record, result: Option<Value>) {
         let task = self.plan.task(step);
+        // If its end were lost, a hook would run twice, and a `run: once` step would need the user.
+        self.must_flush |= task.when == When::Destroy || task.run == Some(Run::Once);
         let passes = record.status == Status::Done || (task.may_fail && result.is_some());
         // Hooks may still need the last good result of a task that now fails.
         if !passes {

@@ -51,6 +51,21 @@ fn command_that_was_half_done_is_owed_even_if_its_edit_is_taken_back() {
 }
 
 #[test]
+fn end_of_a_hook_or_of_a_step_that_runs_once_is_saved_before_the_next_step() {
+    let minio = Minio::new();
+    let lab = in_s3(&S3Proxy::to(&minio), &["a", "b"]);
+    let hook = "name: bye, when: destroy, local-exec: {command: 'echo bye {{ host.name }} >>log'}";
+    let routine = format!("name: routine, run: always, triggered_by: [], remote-exec: {{inline: ['{CRASH}']}}");
+    lab.tasks(&[hook, &routine]).run("apply").ok();
+    lab.set_local_hosts(&["a"]);
+    crash_and_lose_the_checkout(&lab, "apply --auto-approve");
+    lab.tasks(&["name: init, run: once, local-exec: {command: echo init >>log}", &routine]);
+    crash_and_lose_the_checkout(&lab, "apply --auto-approve");
+    lab.run("apply --auto-approve").ok();
+    assert_eq!(lab.read("log"), "bye b\ninit\n");
+}
+
+#[test]
 fn a_batch_of_steps_costs_one_save() {
     let minio = Minio::new();
     let proxy = S3Proxy::to(&minio);
