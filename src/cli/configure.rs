@@ -130,11 +130,10 @@ impl Lifecycle<'_> {
     fn warn_of_dropped_hooks(&self, job: &mut Job, plan: &Plan, present: &[usize]) {
         for cast in plan.plays.iter().filter(|cast| cast.play().hooks().next().is_some()) {
             let play = &cast.play().name;
-            let was_covered =
-                |member: &&Member| member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(play));
             let uncovered =
                 present.iter().filter(|index| !cast.covers(**index)).map(|index| &self.roster.members[*index]);
-            let names: Vec<_> = uncovered.filter(was_covered).map(|member| &member.host.name).collect();
+            let dropped = uncovered.filter(|member| member.was_in_play(play));
+            let names: Vec<_> = dropped.map(|member| &member.host.name).collect();
             if !names.is_empty() {
                 job.notice(&format!(
                     "warning: the play `{play}` no longer covers {}, and once this is applied its hooks will not run there",

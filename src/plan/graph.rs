@@ -29,12 +29,9 @@ impl<'a> Plan<'a> {
         };
         let members = &context.roster.members;
         for (index, play) in context.playbook.plays.iter().enumerate() {
-            let was_covered = |member: &Member| {
-                member.saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&play.name))
-            };
             // Its `hosts` may read variables that only its own applies are given.
             if context.is_other_playbook && !play.hosts.is_literal() {
-                let covered = (0..members.len()).filter(|member| was_covered(&members[*member]));
+                let covered = (0..members.len()).filter(|member| members[*member].was_in_play(&play.name));
                 plan.add_cast(context.playbook, index, covered.collect());
                 continue;
             }
@@ -50,7 +47,7 @@ impl<'a> Plan<'a> {
                 context.inventory.position("local").is_some() || context.inventory.groups.contains_key("local");
             let covers = |member: &Member| {
                 let matches = pattern.matches(&member.host) && !(has_own_local && member.host.is_builtin());
-                if is_destroy { matches || was_covered(member) } else { matches && !member.has_left }
+                if is_destroy { matches || member.was_in_play(&play.name) } else { matches && !member.has_left }
             };
             plan.add_cast(
                 context.playbook,

@@ -30,10 +30,8 @@ impl<'a> Plan<'a> {
             }
             let (saved, mut after): (Arc<Playbook>, _) = (version.playbook(&context.playbook.folder)?, 0);
             for (index, play) in saved.plays.iter().enumerate() {
-                let was_covered = |member: &usize| {
-                    members[*member].saved.as_ref().is_some_and(|saved| saved.description.plays.contains(&play.name))
-                };
-                let covered: Vec<_> = (0..members.len()).filter(was_covered).collect();
+                let covered: Vec<_> =
+                    (0..members.len()).filter(|member| members[*member].was_in_play(&play.name)).collect();
                 let owners = covered
                     .iter()
                     .copied()

@@ -52,6 +52,11 @@ impl Member {
         }
     }
 
+    /// Whether that play covered it at its last apply.
+    pub fn was_in_play(&self, play: &str) -> bool {
+        self.saved.as_ref().is_some_and(|saved| saved.description.plays.iter().any(|name| name == play))
+    }
+
     /// Its address may be another machine's by now.
     pub fn is_gone(&self) -> bool {
         self.has_left || self.has_vanished
