@@ -145,8 +145,7 @@ impl Lifecycle<'_> {
         let context = self.hook_context();
         let plan = Plan::destroy(&context, &self.going_mask(), &Ledger::empty(&self.roster))?;
         for step in plan.steps() {
-            let hook = (plan.plays[step.play].play().name.clone(), plan.task(step).name.clone());
-            names.entry(Machine::of(plan.member(step))).or_default().insert(hook);
+            names.entry(Machine::of(plan.member(step))).or_default().insert(plan.names(step));
         }
         Ok(())
     }

@@ -64,8 +64,7 @@ impl<'a> Plan<'a> {
     }
 
     fn is_taken_over(&self, step: Step) -> bool {
-        let hook = (self.plays[step.play].play().name.clone(), self.task(step).name.clone());
-        self.member(step).taken_over_hooks.contains(&hook)
+        self.member(step).taken_over_hooks.contains(&self.names(step))
     }
 
     /// Whether a saved hook lives on under its name in a play that is new to the host, as when

@@ -184,6 +184,11 @@ impl Plan<'_> {
         plays.flat_map(move |(play, cast)| (0..cast.play().tasks.len()).map(move |task| Step { play, task, member }))
     }
 
+    /// Its play's name and its task's, by which state and other playbooks know it.
+    pub fn names(&self, step: Step) -> (String, String) {
+        (self.plays[step.play].play().name.clone(), self.task(step).name.clone())
+    }
+
     pub fn describe(&self, step: Step) -> String {
         format!("`{}` on {}", self.task(step).name, self.member(step).host.name)
     }

@@ -160,10 +160,6 @@ impl Matching<'_> {
 }
 
 impl Recogniser<'_> {
-    fn slot_of(&self, step: Step) -> Slot {
-        (self.plan.plays[step.play].play().name.clone(), self.plan.task(step).name.clone())
-    }
-
     fn is_own_slot(&self, step: Step, (play, task): &Slot) -> bool {
         self.plan.plays[step.play].play().name == *play && self.plan.task(step).name == *task
     }
@@ -269,7 +265,7 @@ impl Recogniser<'_> {
             let text_digest = self.text_digest(step);
             if !self.is_own_slot(step, slot) || record.text_digest != text_digest || record.is_retired {
                 let record = Record { text_digest, is_retired: false, ..record.clone() };
-                moves.push(Move { from: slot, to: self.slot_of(step), record });
+                moves.push(Move { from: slot, to: self.plan.names(step), record });
             }
         }
         // A task that has left may come back, as when a branch is switched, and then finds its record.
