@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::overlap;
 use super::sources::Item;
 use crate::diagnostic::{Result, error};
 use crate::transport::{Bytes, Entry, EntryKind, Found, Kind, Operation, Probe, Tree, Upload, remote_name};
@@ -95,9 +96,7 @@ impl Delivery {
     pub fn overlaps(&self, path: &Path) -> bool {
         let is_mixed = path.components().next() != self.root.components().next();
         let mentions = |a: &Path, b: &Path| remote_name(b).is_none_or(|name| a.iter().any(|part| part == name));
-        path.starts_with(&self.root)
-            || self.root.starts_with(path)
-            || (is_mixed && (mentions(path, &self.root) || mentions(&self.root, path)))
+        overlap(path, &self.root) || (is_mixed && (mentions(path, &self.root) || mentions(&self.root, path)))
     }
 
     /// An upload for a host that has not been asked, which is right if nothing is there yet.
