@@ -1,6 +1,6 @@
 //! A state in S3: locked, worked on as a local copy, and saved over only the version that was read.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::database::{self, Database, key_file_name};
@@ -50,10 +50,10 @@ impl Remote {
         let id = lock::take_remote(&bucket, &lock_name, locking)?;
         // From here on, dropping it gives the lock back.
         let mut remote = Self {
+            base: Base::new(&bucket, location),
             bucket,
             name: location.file_name("state", "db"),
             lock: Some((lock_name, id)),
-            base: Base { file: PathBuf::new(), tag: None, in_doubt: Vec::new() },
             stored_key: None,
             saved_changes: None,
             next_save: Instant::now(),
@@ -61,7 +61,6 @@ impl Remote {
         let copies = Copies::find(&remote.bucket, location)?;
         let (path, is_ahead) = (&copies.working, copies.is_working_copy_ahead());
         remote.base.tag = copies.stored.as_ref().map(|stored| stored.tag.clone());
-        remote.base.file = copies.base_file;
         if is_ahead {
             (locking.notify)(format!(
                 "going on from {}, which an earlier run here did not get to save",

@@ -18,6 +18,11 @@ pub struct Base {
 }
 
 impl Base {
+    /// It builds on nothing yet.
+    pub fn new(bucket: &Bucket, location: &Location) -> Self {
+        Self { file: base_file(bucket, location), tag: None, in_doubt: Vec::new() }
+    }
+
     fn read(file: PathBuf) -> Option<Self> {
         let text = std::fs::read_to_string(&file).ok()?;
         let mut lines = text.lines().map(str::to_owned);
@@ -46,16 +51,15 @@ impl Base {
 pub struct Copies {
     pub stored: Option<Object>,
     pub working: PathBuf,
-    pub base_file: PathBuf,
+    base_file: PathBuf,
 }
 
 impl Copies {
     pub fn find(bucket: &Bucket, location: &Location) -> Result<Self> {
-        let folder = working_folder(bucket, location);
         Ok(Self {
             stored: bucket.get(&location.file_name("state", "db"))?,
-            working: location.database_in(&folder),
-            base_file: folder.join(location.file_name("base", "txt")),
+            working: location.database_in(&working_folder(bucket, location)),
+            base_file: base_file(bucket, location),
         })
     }
 
@@ -67,4 +71,8 @@ impl Copies {
 
 pub fn working_folder(bucket: &Bucket, location: &Location) -> PathBuf {
     location.folder.join(format!("s3-{}", &sha256(bucket.url.as_bytes())[..12]))
+}
+
+fn base_file(bucket: &Bucket, location: &Location) -> PathBuf {
+    working_folder(bucket, location).join(location.file_name("base", "txt"))
 }
