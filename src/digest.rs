@@ -4,26 +4,17 @@ use std::io::{self, Read};
 
 use openssl::sha::Sha256;
 
-pub fn hex(bytes: &[u8]) -> String {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let mut text = String::with_capacity(2 * bytes.len());
-    for byte in bytes {
-        text.extend([byte >> 4, byte & 15].map(|digit| char::from(DIGITS[usize::from(digit)])));
-    }
-    text
-}
-
 pub fn sha256(bytes: &[u8]) -> String {
     let mut hash = Sha256::new();
     hash.update(bytes);
-    hex(&hash.finish())
+    hex::encode(hash.finish())
 }
 
 pub fn sha256_of(mut reader: impl Read) -> io::Result<String> {
     let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
     loop {
         match reader.read(&mut buffer)? {
-            0 => return Ok(hex(&hash.finish())),
+            0 => return Ok(hex::encode(hash.finish())),
             count => hash.update(&buffer[..count]),
         }
     }
@@ -32,7 +23,7 @@ pub fn sha256_of(mut reader: impl Read) -> io::Result<String> {
 pub fn random_hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     openssl::rand::rand_bytes(&mut random).expect("the system supplies random bytes");
-    hex(&random)
+    hex::encode(random)
 }
 
 /// Makes fingerprints against which nobody without the key can test a guess.
@@ -53,6 +44,6 @@ impl Key {
             hash.update(&(part.as_ref().len() as u64).to_le_bytes());
             hash.update(part.as_ref());
         }
-        hex(&hash.finish()[..16])
+        hex::encode(&hash.finish()[..16])
     }
 }
