@@ -2,6 +2,7 @@
 
 mod bytes;
 mod command;
+mod end;
 mod files;
 mod frames;
 mod inline;
@@ -17,12 +18,13 @@ mod wire;
 
 pub use bytes::{BadSource, Bytes, DiskFile, Version};
 pub use command::{Body, Command};
+pub use end::{End, Stop};
 pub use files::{Found, Kind, Probe, Upload};
 pub use latch::{Interrupt, Level};
 pub use link::{Attempt, Endpoint, Link};
 pub use paths::{quote_path, remote_name, remote_path};
 pub use request::Operation;
-pub use shell::{End, Exchange, Listener, Stop};
+pub use shell::{Exchange, Listener};
 pub use ssh::{Check, Hop, KeyText, Network, RefusalKind, Route};
 pub use tree::{Entry, EntryKind, Tree};
 pub use wire::Stream;

@@ -1,39 +1,16 @@
 //! The conversation with a host's long-lived shell: one line out, output and markers back.
 
 use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io;
 use std::time::{Duration, Instant};
 
-use super::bytes::Bytes;
+use super::bytes::{Bytes, Payload};
+use super::end::{End, Stop, parse_end};
 use super::frames::{Frame, Frames};
 use super::latch::{Interrupt, Level};
 use super::request::{Library, Line, Operation, without_comments};
 use super::wire::{Stream, Wire, attempt};
 use crate::digest::random_hex;
-
-/// How an operation ended. `item` is the inline item or script that was running.
-#[derive(Clone, Copy, PartialEq)]
-pub enum End {
-    Exited {
-        status: i32,
-        item: Option<usize>,
-    },
-    /// It ended after we asked for that. Status 0 may mean that it had just finished, or that it
-    /// caught the signal.
-    Stopped {
-        by: Stop,
-        has_failed: bool,
-        item: Option<usize>,
-    },
-    /// An upload that assumed a new file found one there, and did nothing.
-    Exists,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stop {
-    Timeout,
-    Interrupt,
-}
 
 /// Hears about each operation of a request in turn.
 pub trait Listener {
@@ -66,7 +43,6 @@ struct Loop {
 const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 /// Time for TERM, and then KILL, to work.
 const KILL_PATIENCE: Duration = Duration::from_secs(8);
-const CHUNK: usize = 256 << 10;
 
 pub fn boot_script() -> String {
     without_comments(include_str!("sh/boot.sh"))
@@ -293,7 +269,7 @@ impl Shell {
         let mut is_stale = options.is_captured && self.isolate();
         let payload = self.request(operations)?;
         let (total, mut sent) = (payload.iter().map(Bytes::size).sum::<u64>(), 0);
-        let mut payload = Payload { parts: payload.iter(), current: None };
+        let mut payload = Payload::new(&payload);
         let (mut index, mut started, mut seen) = (0, Instant::now(), Level::Running);
         let mut stopped: Option<(Instant, Stop)> = None;
         loop {
@@ -363,45 +339,4 @@ pub struct Exchange<'a> {
     pub interrupt: &'a Interrupt,
     /// The first operation's output is a value, which nothing else may write into.
     pub is_captured: bool,
-}
-
-/// Reads `end STATUS NEXT [ITEM]`. `stopped` says why we asked for a kill, if we did.
-fn parse_end<'a>(words: &'a str, operation: &Operation, stopped: Option<Stop>) -> io::Result<(End, &'a str)> {
-    let garbled = || io::Error::other("the host's answer is garbled");
-    let ["end", status, next, ref item @ ..] = words.split_whitespace().collect::<Vec<_>>()[..] else {
-        return Err(garbled());
-    };
-    let item = item.first().and_then(|item| item.parse().ok());
-    let end = match stopped.filter(|_| next == "kill") {
-        _ if status == "exists" => End::Exists,
-        Some(by) if matches!(operation, Operation::Run(_)) => End::Stopped { by, has_failed: status != "0", item },
-        _ => End::Exited { status: status.parse().map_err(|_| garbled())?, item },
-    };
-    Ok((end, next))
-}
-
-struct Payload<'a> {
-    parts: std::slice::Iter<'a, Bytes>,
-    current: Option<Box<dyn Read + 'a>>,
-}
-
-impl Payload<'_> {
-    /// Puts the next chunk into `outgoing`, which is empty, and returns its size.
-    fn fill(&mut self, outgoing: &mut VecDeque<u8>) -> io::Result<u64> {
-        let mut chunk = Vec::from(std::mem::take(outgoing));
-        chunk.reserve(CHUNK);
-        while chunk.len() < CHUNK {
-            let room = (CHUNK - chunk.len()) as u64;
-            if self.current.as_mut().map_or(Ok(0), |reader| reader.take(room).read_to_end(&mut chunk))? == 0 {
-                let Some(part) = self.parts.next() else { break };
-                self.current = Some(part.open()?);
-            }
-        }
-        *outgoing = chunk.into();
-        if outgoing.is_empty() {
-            Err(io::Error::other("a source file shrank while it was being sent"))
-        } else {
-            Ok(outgoing.len() as u64)
-        }
-    }
 }
