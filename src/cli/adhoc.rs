@@ -13,7 +13,7 @@ use super::project::Project;
 use super::validate::check;
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
-use crate::plan::{Ledger, Plan, Roster};
+use crate::plan::{Fleet, Ledger, Plan};
 use crate::playbook::{PlaySpec, Playbook, RemoteExecSpec, TaskSpec};
 use crate::report::View;
 use crate::run::{Doors, Manner, Mode, Signals};
@@ -84,39 +84,38 @@ impl Adhoc {
             timeout: self.timeout.map(|timeout| Located::nowhere(timeout.as_secs_f64().to_string())),
             ..task
         };
-        let (playbook, roster) =
-            (playbook(pattern, self.serial.as_deref().map(literal), task)?, project.roster(Vec::new(), &[]));
-        let (context, ledger) = (project.context(&roster, &playbook, &[]), Ledger::empty(&roster));
+        let (playbook, fleet) =
+            (playbook(pattern, self.serial.as_deref().map(literal), task)?, project.fleet(Vec::new(), &[]));
+        let (context, ledger) = (project.context(&fleet, &playbook, &[]), Ledger::empty(&fleet));
         let plan = Plan::create(&context, &project.in_limit(&context)?, &ledger)?;
         if plan.steps().next().is_none() {
             return Err(error!("`{pattern}` matches no host"));
         }
-        let mut doors = project.doors(&roster, Some(&job.store), Manner::Brisk)?;
+        let mut doors = project.doors(&fleet, Some(&job.store), Manner::Brisk)?;
         check(&plan, &doors)?;
         let tally = job.run(&plan, ledger, &mut doors, &[], &HashMap::new())?;
         Ok(plan
             .steps()
-            .filter(|step| !tally.is_unfinished[step.member])
-            .map(|step| (step.member, plan.member(step).host.name.clone()))
+            .filter(|step| !tally.is_unfinished[step.host])
+            .map(|step| (step.host, plan.host(step).name.clone()))
             .collect())
     }
 }
 
-/// Logs in to some members and does nothing there, which makes their host keys known to `doors`.
+/// Logs in to some hosts and does nothing there, which makes their host keys known to `doors`.
 /// Returns why the first that failed did.
 pub fn touch(
     project: &Project,
     job: &mut Job,
-    roster: &Roster,
+    fleet: &Fleet,
     doors: &mut Doors,
-    members: &[usize],
+    hosts: &[usize],
 ) -> Result<Option<String>> {
-    if members.is_empty() {
+    if hosts.is_empty() {
         return Ok(None);
     }
-    let (playbook, mut is_chosen) =
-        (playbook("all", None, shell_task(literal(":")))?, vec![false; roster.members.len()]);
-    members.iter().for_each(|member| is_chosen[*member] = true);
-    let context = project.context(roster, &playbook, &[]);
-    Ok(job.run_unseen(&Plan::create(&context, &is_chosen, &Ledger::empty(roster))?, doors))
+    let (playbook, mut is_chosen) = (playbook("all", None, shell_task(literal(":")))?, vec![false; fleet.hosts.len()]);
+    hosts.iter().for_each(|host| is_chosen[*host] = true);
+    let context = project.context(fleet, &playbook, &[]);
+    Ok(job.run_unseen(&Plan::create(&context, &is_chosen, &Ledger::empty(fleet))?, doors))
 }

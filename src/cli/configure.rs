@@ -8,7 +8,7 @@ use super::job::Job;
 use super::lifecycle::{Lifecycle, PlaybookRole, save_rewrites};
 use super::validate::check;
 use crate::diagnostic::Result;
-use crate::plan::{Member, Plan, SavedHooks};
+use crate::plan::{FleetHost, Plan, SavedHooks};
 use crate::report;
 use crate::run::{Doors, Manner, Mode};
 use crate::state::{Scope, Store};
@@ -19,16 +19,16 @@ impl Lifecycle<'_> {
         let mut held = self.undecided.clone();
         self.going = departed;
         let unfinished = self.see_off(job)?;
-        for (index, member) in self.roster.members.iter().enumerate() {
-            if member.replaces.is_some_and(|old| unfinished.contains(&Machine::of(&self.roster.members[old]))) {
+        for (index, host) in self.fleet.hosts.iter().enumerate() {
+            if host.replaces.is_some_and(|old| unfinished.contains(&Machine::of(&self.fleet.hosts[old]))) {
                 held.insert(index, "the destroy hooks of the host that it replaces have not finished".into());
             }
         }
         if unfinished.is_empty() && !job.is_preview() {
             self.name_hooks_left_to_other_playbooks(job)?;
         }
-        if !self.roster.strangers.is_empty() {
-            let names: Vec<_> = self.roster.strangers.iter().map(|saved| &saved.description.name).collect();
+        if !self.fleet.strangers.is_empty() {
+            let names: Vec<_> = self.fleet.strangers.iter().map(|saved| &saved.description.name).collect();
             job.notice(&format!(
                 "state also holds {}, which this source cannot be taken to have lost: no hook runs. `landfall state forget` drops them",
                 fold_names(&names)
@@ -79,10 +79,10 @@ impl Lifecycle<'_> {
 
     fn name_hooks_left_to_other_playbooks(&self, job: &mut Job) -> Result<()> {
         for scope in self.project.scopes(&job.store, None)?.iter().filter(|scope| scope.id != self.scope.id) {
-            let roster = self.project.roster(job.store.hosts(scope)?, &[]);
-            let departed = roster.members[roster.departed()].iter();
-            let with_hooks = departed.filter(|member| member.saved.as_ref().is_some_and(|saved| saved.hooks.is_some()));
-            let names = fold_names(&with_hooks.map(|member| &member.host.name).collect::<Vec<_>>());
+            let fleet = self.project.fleet(job.store.hosts(scope)?, &[]);
+            let departed = fleet.hosts[fleet.departed()].iter();
+            let with_hooks = departed.filter(|host| host.saved.as_ref().is_some_and(|saved| saved.hooks.is_some()));
+            let names = fold_names(&with_hooks.map(|host| &host.name).collect::<Vec<_>>());
             let advice = if self.project.playbook_path(scope).exists() { "apply it too" } else { "the file is gone" };
             if !names.is_empty() {
                 job.notice(&format!(
@@ -94,30 +94,30 @@ impl Lifecycle<'_> {
         Ok(())
     }
 
-    /// `held` are the members that must not start, and why.
+    /// `held` are the hosts that must not start, and why.
     fn create(&self, job: &mut Job, held: &HashMap<usize, String>) -> Result<()> {
-        let (members, in_limit) = (&self.roster.members, self.in_limit()?);
+        let (hosts, in_limit) = (&self.fleet.hosts, self.in_limit()?);
         let present: Vec<_> =
-            (0..=self.roster.local).filter(|index| in_limit[*index] && !held.contains_key(index)).collect();
+            (0..=self.fleet.local).filter(|index| in_limit[*index] && !held.contains_key(index)).collect();
         let context = self.context();
         let (mut ledger, mut recognition) = self.ledger(&context, &job.store)?;
-        for member in present.iter().filter(|index| members[**index].is_leaving()) {
-            ledger.clear(*member);
+        for host in present.iter().filter(|index| hosts[**index].is_leaving()) {
+            ledger.clear(*host);
         }
-        let is_at_stake = |member: &usize| present.contains(member) && !members[*member].is_leaving();
-        if let Some((_, doubt)) = recognition.doubts.iter().find(|(member, _)| is_at_stake(member)) {
+        let is_at_stake = |host: &usize| present.contains(host) && !hosts[*host].is_leaving();
+        if let Some((_, doubt)) = recognition.doubts.iter().find(|(host, _)| is_at_stake(host)) {
             return Err(doubt.clone());
         }
         let plan = Plan::create(&context, &in_limit, &ledger)?;
         let mut doors = self.doors(&job.store, job.manner())?;
         check(&plan, &doors)?;
         self.warn_of_dropped_hooks(job, &plan, &present);
-        let mut rows: Vec<_> = members.iter().map(Member::row).collect();
+        let mut rows: Vec<_> = hosts.iter().map(FleetHost::row).collect();
         if job.is_preview() {
             return job.run(&plan, ledger, &mut doors, &rows, held).map(drop);
         }
-        recognition.rewrites.retain(|rewrite| !members[rewrite.member].has_left);
-        save_rewrites(&mut job.store, &self.roster, &recognition.rewrites)?;
+        recognition.rewrites.retain(|rewrite| !hosts[rewrite.host].has_left);
+        save_rewrites(&mut job.store, &self.fleet, &recognition.rewrites)?;
         self.remember(&mut job.store, &plan, &mut doors, &present, &mut rows)?;
         let tally = job.run(&plan, ledger, &mut doors, &rows, held)?;
         if job.signals.is_stopping() {
@@ -130,10 +130,9 @@ impl Lifecycle<'_> {
     fn warn_of_dropped_hooks(&self, job: &mut Job, plan: &Plan, present: &[usize]) {
         for cast in plan.plays.iter().filter(|cast| cast.play().hooks().next().is_some()) {
             let play = &cast.play().name;
-            let uncovered =
-                present.iter().filter(|index| !cast.covers(**index)).map(|index| &self.roster.members[*index]);
-            let dropped = uncovered.filter(|member| member.was_in_play(play));
-            let names: Vec<_> = dropped.map(|member| &member.host.name).collect();
+            let uncovered = present.iter().filter(|index| !cast.covers(**index)).map(|index| &self.fleet.hosts[*index]);
+            let dropped = uncovered.filter(|host| host.was_in_play(play));
+            let names: Vec<_> = dropped.map(|host| &host.name).collect();
             if !names.is_empty() {
                 job.notice(&format!(
                     "warning: the play `{play}` no longer covers {}, and once this is applied its hooks will not run there",
@@ -159,18 +158,18 @@ impl Lifecycle<'_> {
         store.begin_run(&scope, "apply");
         let hooks = SavedHooks::of(plan).map(|hooks| store.save_hooks(&hooks)).transpose()?;
         for index in present.iter().copied() {
-            let (member, mut saved) = (&self.roster.members[index], self.describe(plan, doors, index, hooks.clone()));
-            if saved.description.plays.is_empty() && member.saved.is_none() {
+            let (host, mut saved) = (&self.fleet.hosts[index], self.describe(plan, doors, index, hooks.clone()));
+            if saved.description.plays.is_empty() && host.saved.is_none() {
                 continue;
             }
-            if member.is_leaving() {
+            if host.is_leaving() {
                 store.clear_records(saved.row)?;
             }
-            if member.saved.as_ref() != Some(&saved) {
+            if host.saved.as_ref() != Some(&saved) {
                 store.save_host(&scope, &mut saved)?;
             }
             rows[index] = Some(saved.row);
-            doors.save_pin(store, &self.roster, index)?;
+            doors.save_pin(store, &self.fleet, index)?;
         }
         store.drop_unused_hooks()?;
         store.commit()
@@ -185,23 +184,23 @@ impl Lifecycle<'_> {
         mut keyless: Vec<usize>,
         rows: &[Option<i64>],
     ) -> Result<()> {
-        let members = &self.roster.members;
+        let hosts = &self.fleet.hosts;
         let has_remote_hooks = |index: usize| {
             let mut hooks = plan.plays.iter().filter(|cast| cast.covers(index)).flat_map(|cast| cast.play().hooks());
             hooks.any(|(_, hook)| !hook.is_local() && hook.delegate_to.is_none())
         };
         let is_keyless = |doors: &Doors, index: usize| {
-            !members[index].host.connection.is_local() && doors.host_key(&members[index]).is_none()
+            !hosts[index].connection.is_local() && doors.host_key(&hosts[index]).is_none()
         };
         keyless.retain(|index| is_keyless(doors, *index) && has_remote_hooks(*index));
         if job.options.mode == Mode::Adopt {
             doors.manner = Manner::Brisk;
         }
-        adhoc::touch(self.project, job, &self.roster, doors, &keyless)?;
-        doors.save_learned(&mut job.store, &self.roster, rows)?;
+        adhoc::touch(self.project, job, &self.fleet, doors, &keyless)?;
+        doors.save_learned(&mut job.store, &self.fleet, rows)?;
         keyless.retain(|index| is_keyless(doors, *index));
         if !keyless.is_empty() {
-            let names = fold_names(&keyless.iter().map(|index| &members[*index].host.name).collect::<Vec<_>>());
+            let names = fold_names(&keyless.iter().map(|index| &hosts[*index].name).collect::<Vec<_>>());
             job.notice(&format!("warning: {names} could not be reached to pin a host key; until an apply does, remote hooks are skipped if they leave"));
         }
         Ok(())

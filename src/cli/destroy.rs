@@ -51,11 +51,11 @@ fn destroy(project: &mut Project, playbook: &Arc<Playbook>, path: &Path, job: &m
         saved.description.origin == project.inventory.origin
             && (project.inventory.origin.is_some() || project.inventory.hosts.is_empty())
     };
-    lifecycle.roster.adopt_strangers(is_ours, &project.inventory, &project.source.folder, &project.connection);
+    lifecycle.fleet.adopt_strangers(is_ours, &project.inventory, &project.source.folder, &project.connection);
     let in_limit = lifecycle.in_limit()?;
-    let members = lifecycle.roster.members.iter().enumerate().filter(|(index, _)| in_limit[*index]);
+    let hosts = lifecycle.fleet.hosts.iter().enumerate().filter(|(index, _)| in_limit[*index]);
     lifecycle.going =
-        members.map(|(index, member)| (index, if member.has_left { Reason::HasLeft } else { Reason::Asked })).collect();
+        hosts.map(|(index, host)| (index, if host.has_left { Reason::HasLeft } else { Reason::Asked })).collect();
     name_other_playbooks_with_hooks(&lifecycle, job)?;
     let mut owed = OwedHooks::prepare(&mut lifecycle, &mut [], &job.store)?;
     report::going::list(&owed.hosts, job.is_json);
@@ -66,11 +66,11 @@ fn destroy(project: &mut Project, playbook: &Arc<Playbook>, path: &Path, job: &m
     }
     let unfinished = owed.run(job)?;
     for (index, saved) in lifecycle.saved_going(&job.store)? {
-        let member = &lifecycle.roster.members[index];
+        let host = &lifecycle.fleet.hosts[index];
         // One departed host's hook may need the results of another.
-        if member.has_left && unfinished.is_empty() {
+        if host.has_left && unfinished.is_empty() {
             job.store.forget_host(&saved)?;
-        } else if !member.has_left && saved.is_leaving && !unfinished.contains(&Machine::of(member)) {
+        } else if !host.has_left && saved.is_leaving && !unfinished.contains(&Machine::of(host)) {
             job.store.release_host(&saved)?;
         }
     }

@@ -32,7 +32,7 @@ impl Graph {
         super::validate::offline(&self.target, |_, context, in_limit| {
             let build = if self.destroy { Plan::destroy } else { Plan::create };
             report::print(&report::graph::draw(
-                &build(context, in_limit, &Ledger::empty(context.roster))?,
+                &build(context, in_limit, &Ledger::empty(context.fleet))?,
                 self.format == Format::Mermaid,
             ));
             Ok(())

@@ -13,7 +13,8 @@ use super::lifecycle::{Lifecycle, PlaybookRole, save_rewrites};
 use super::validate::check;
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
-use crate::plan::{Context, Ledger, Member, Plan, SavedHooks};
+use crate::plan::HostId;
+use crate::plan::{Context, FleetHost, Ledger, Plan, SavedHooks};
 use crate::report::going::{GoingHost, Hook};
 use crate::run::Manner;
 use crate::state::{SavedHost, Store};
@@ -40,7 +41,7 @@ impl fmt::Display for Reason {
     }
 }
 
-/// By member.
+/// By host.
 pub type Going = BTreeMap<usize, Reason>;
 
 /// Tells a host from others across playbooks, which may have saved it under other names or addresses.
@@ -51,8 +52,8 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn of(member: &Member) -> Self {
-        let identity = member.host.identity();
+    pub fn of(host: &FleetHost) -> Self {
+        let identity = host.identity();
         Self { id_or_address: identity.id.unwrap_or(identity.address).to_owned(), port: identity.port }
     }
 }
@@ -93,12 +94,12 @@ impl<'a, 'p> OwedHooks<'a, 'p> {
     pub fn run(&mut self, job: &mut Job) -> Result<HashSet<Machine>> {
         let mut unfinished = HashSet::new();
         for lifecycle in &mut self.lifecycles {
-            let members = if unfinished.is_empty() {
+            let hosts = if unfinished.is_empty() {
                 lifecycle.run_hooks(job)?
             } else {
-                lifecycle.members_with_hooks(&lifecycle.going_mask(), &job.store)?
+                lifecycle.hosts_with_hooks(&lifecycle.going_mask(), &job.store)?
             };
-            unfinished.extend(members.into_iter().map(|member| Machine::of(&lifecycle.roster.members[member])));
+            unfinished.extend(hosts.into_iter().map(|host| Machine::of(&lifecycle.fleet.hosts[host])));
         }
         Ok(unfinished)
     }
@@ -128,8 +129,8 @@ fn take_over_saved_hooks(lifecycles: &mut [&mut Lifecycle]) -> Result<()> {
         lifecycle.add_hook_names(&mut taken)?;
     }
     for lifecycle in saved_only {
-        for member in &mut lifecycle.roster.members {
-            member.taken_over_hooks = taken.get(&Machine::of(member)).cloned().unwrap_or_default();
+        for host in &mut lifecycle.fleet.hosts {
+            host.taken_over_hooks = taken.get(&Machine::of(host)).cloned().unwrap_or_default();
         }
         lifecycle.add_hook_names(&mut taken)?;
     }
@@ -138,33 +139,33 @@ fn take_over_saved_hooks(lifecycles: &mut [&mut Lifecycle]) -> Result<()> {
 
 impl Lifecycle<'_> {
     fn going_mask(&self) -> Vec<bool> {
-        (0..self.roster.members.len()).map(|member| self.going.contains_key(&member)).collect()
+        (0..self.fleet.hosts.len()).map(|host| self.going.contains_key(&host)).collect()
     }
 
     fn add_hook_names(&self, names: &mut HookNames) -> Result<()> {
         let context = self.hook_context();
-        let plan = Plan::destroy(&context, &self.going_mask(), &Ledger::empty(&self.roster))?;
+        let plan = Plan::destroy(&context, &self.going_mask(), &Ledger::empty(&self.fleet))?;
         for step in plan.steps() {
-            names.entry(Machine::of(plan.member(step))).or_default().insert(plan.names(step));
+            names.entry(Machine::of(plan.host(step))).or_default().insert(plan.names(step));
         }
         Ok(())
     }
 
     /// Checks this playbook's hooks, and adds them to `hosts`.
-    fn list_hooks(&self, store: &Store, hosts: &mut IndexMap<Machine, GoingHost>) -> Result<()> {
-        let members = &self.roster.members;
+    fn list_hooks(&self, store: &Store, listed: &mut IndexMap<Machine, GoingHost>) -> Result<()> {
+        let hosts = &self.fleet.hosts;
         let context = self.hook_context();
         let (ledger, _) = self.ledger(&context, store)?;
         let plan = Plan::destroy(&context, &self.going_mask(), &ledger)?;
         check(&plan, &self.doors(store, Manner::Brisk)?)?;
-        let entry = |member: usize| GoingHost {
-            name: members[member].host.name.clone(),
-            has_left: members[member].is_gone(),
-            reason: self.going.get(&member).map(Reason::to_string),
+        let entry = |host: HostId| GoingHost {
+            name: hosts[host].name.clone(),
+            has_left: hosts[host].is_gone(),
+            reason: self.going.get(&host).map(Reason::to_string),
             hooks: Vec::new(),
         };
-        for member in self.going.keys().copied().filter(|member| !members[*member].host.is_builtin()) {
-            hosts.entry(Machine::of(&members[member])).or_insert_with(|| entry(member));
+        for host in self.going.keys().copied().filter(|host| !hosts[*host].is_builtin()) {
+            listed.entry(Machine::of(&hosts[host])).or_insert_with(|| entry(host));
         }
         for step in plan.steps() {
             let hook = Hook {
@@ -172,7 +173,7 @@ impl Lifecycle<'_> {
                 playbook: self.scope.playbook.clone(),
                 is_of_other_playbook: self.role != PlaybookRole::Given,
             };
-            hosts.entry(Machine::of(plan.member(step))).or_insert_with(|| entry(step.member)).hooks.push(hook);
+            listed.entry(Machine::of(plan.host(step))).or_insert_with(|| entry(step.host)).hooks.push(hook);
         }
         Ok(())
     }
@@ -185,29 +186,29 @@ impl Lifecycle<'_> {
         context
     }
 
-    /// Gives the members their saved hooks and values.
+    /// Gives the hosts their saved hooks and values.
     pub fn recall(&mut self, store: &Store) -> Result<()> {
         let mut loaded = HashMap::new();
-        for member in &mut self.roster.members {
-            let Some(digest) = member.saved.as_ref().and_then(|saved| saved.hooks.clone()) else { continue };
+        for host in &mut self.fleet.hosts {
+            let Some(digest) = host.saved.as_ref().and_then(|saved| saved.hooks.clone()) else { continue };
             if !loaded.contains_key(&digest) {
                 loaded.insert(digest.clone(), store.hooks::<SavedHooks>(&digest)?.map(Arc::new));
             }
-            member.hooks.clone_from(&loaded[&digest]);
+            host.hooks.clone_from(&loaded[&digest]);
         }
-        self.roster.recall(&self.project.inventory, &self.project.source.folder);
+        self.fleet.recall(&self.project.inventory, &self.project.source.folder);
         Ok(())
     }
 
-    /// Which of the chosen members have hooks yet to run.
-    pub fn members_with_hooks(&self, is_chosen: &[bool], store: &Store) -> Result<HashSet<usize>> {
+    /// Which of the chosen hosts have hooks yet to run.
+    pub fn hosts_with_hooks(&self, is_chosen: &[bool], store: &Store) -> Result<HashSet<usize>> {
         let context = self.hook_context();
         let (ledger, _) = self.ledger(&context, store)?;
         let plan = Plan::destroy(&context, is_chosen, &ledger)?;
-        Ok(plan.steps().map(|step| step.member).filter(|member| is_chosen[*member]).collect())
+        Ok(plan.steps().map(|step| step.host).filter(|host| is_chosen[*host]).collect())
     }
 
-    /// Returns the members whose steps did not all pass.
+    /// Returns the hosts whose steps did not all pass.
     fn run_hooks(&mut self, job: &mut Job) -> Result<HashSet<usize>> {
         if self.going.is_empty() {
             return Ok(HashSet::new());
@@ -220,22 +221,22 @@ impl Lifecycle<'_> {
         }
         let mut doors = self.doors(&job.store, job.manner())?;
         let mut scope = self.scope.clone();
-        let mut rows: Vec<_> = self.roster.members.iter().map(Member::row).collect();
+        let mut rows: Vec<_> = self.fleet.hosts.iter().map(FleetHost::row).collect();
         if !job.is_preview() {
             job.store.save_scope(&mut scope)?;
             job.store.begin_run(&scope, "destroy hooks");
-            save_rewrites(&mut job.store, &self.roster, &recognition.rewrites)?;
-            for member in plan.steps().map(|step| step.member).filter(|member| self.going.contains_key(member)) {
-                if rows[member].is_none() {
-                    let mut saved = self.describe(&plan, &doors, member, None);
+            save_rewrites(&mut job.store, &self.fleet, &recognition.rewrites)?;
+            for host in plan.steps().map(|step| step.host).filter(|host| self.going.contains_key(host)) {
+                if rows[host].is_none() {
+                    let mut saved = self.describe(&plan, &doors, host, None);
                     job.store.save_host(&scope, &mut saved)?;
-                    rows[member] = Some(saved.row);
+                    rows[host] = Some(saved.row);
                 }
             }
         }
         let tally = job.run(&plan, ledger, &mut doors, &rows, &HashMap::new())?;
         for step in
-            tally.ignored.iter().filter(|step| self.going.get(&step.member).is_some_and(|why| *why != Reason::Asked))
+            tally.ignored.iter().filter(|step| self.going.get(&step.host).is_some_and(|why| *why != Reason::Asked))
         {
             job.notice(&format!(
                 "warning: {} failed, and is not tried again once the host has gone",
@@ -244,13 +245,13 @@ impl Lifecycle<'_> {
         }
         self.scope = scope;
         self.hook_rows = rows;
-        Ok((0..tally.is_unfinished.len()).filter(|member| tally.is_unfinished[*member]).collect())
+        Ok((0..tally.is_unfinished.len()).filter(|host| tally.is_unfinished[*host]).collect())
     }
 
-    /// What state now holds of the members that go, which a run of hooks may have added to.
+    /// What state now holds of the hosts that go, which a run of hooks may have added to.
     pub fn saved_going(&self, store: &Store) -> Result<Vec<(usize, SavedHost)>> {
         let mut by_row: HashMap<_, _> = store.hosts(&self.scope)?.into_iter().map(|saved| (saved.row, saved)).collect();
-        let row = |member: usize| self.hook_rows.get(member).copied().flatten().or(self.roster.members[member].row());
-        Ok(self.going.keys().filter_map(|member| Some((*member, by_row.remove(&row(*member)?)?))).collect())
+        let row = |host: HostId| self.hook_rows.get(host).copied().flatten().or(self.fleet.hosts[host].row());
+        Ok(self.going.keys().filter_map(|host| Some((*host, by_row.remove(&row(*host)?)?))).collect())
     }
 }

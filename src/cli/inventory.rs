@@ -38,26 +38,26 @@ enum Format {
 impl Inventory {
     pub fn run(self) -> Result<Exit> {
         let project = Project::load(&self.flags, Absent::IsAnError)?;
-        let (roster, nothing) =
-            (project.roster(Vec::new(), &[]), Arc::new(Playbook::compile(Vec::new(), &project.source.folder)?));
-        let is_shown = project.in_limit(&project.context(&roster, &nothing, &[]))?;
+        let (fleet, nothing) =
+            (project.fleet(Vec::new(), &[]), Arc::new(Playbook::compile(Vec::new(), &project.source.folder)?));
+        let is_shown = project.in_limit(&project.context(&fleet, &nothing, &[]))?;
         match if self.flags.json { Format::Json } else { self.format } {
             Format::Table => report::print(&inventory::table(&project.inventory, &is_shown)),
             Format::Json => report::print_json(inventory::json(&project.inventory, &is_shown)),
             Format::Ansible => report::print(&inventory::ansible(&project.inventory, &is_shown)),
             Format::SshConfig => {
-                let (doors, mut config) = (project.doors(&roster, None, Manner::Brisk)?, SshConfig::new(None));
-                for (member, _) in roster
-                    .members
+                let (doors, mut config) = (project.doors(&fleet, None, Manner::Brisk)?, SshConfig::new(None));
+                for (host, _) in fleet
+                    .hosts
                     .iter()
                     .zip(is_shown)
-                    .filter(|(member, is_shown)| *is_shown && member.host.connection.check_type().is_ok())
+                    .filter(|(host, is_shown)| *is_shown && host.connection.check_type().is_ok())
                 {
                     doors
-                        .endpoint(member, &Connection::default())?
+                        .endpoint(host, &Connection::default())?
                         .route
                         .iter()
-                        .try_for_each(|route| config.add(&alias(&member.host.name), route))?;
+                        .try_for_each(|route| config.add(&alias(&host.name), route))?;
                 }
                 report::print(&config.text);
             }

@@ -98,7 +98,7 @@ impl Job {
             rows: &[],
             held: &HashMap::new(),
         };
-        runner.run(plan, Ledger::empty(plan.context.roster));
+        runner.run(plan, Ledger::empty(plan.context.fleet));
         silent.0
     }
 

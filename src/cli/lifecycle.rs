@@ -12,7 +12,7 @@ use super::project::Project;
 use super::validate::check;
 use crate::diagnostic::Result;
 use crate::inventory::pair;
-use crate::plan::{Context, Ledger, Member, Plan, Recognition, Rewrite, Roster};
+use crate::plan::{Context, Fleet, FleetHost, Ledger, Plan, Recognition, Rewrite};
 use crate::playbook::Playbook;
 use crate::run::{Doors, Manner};
 use crate::state::{SavedHost, Scope, Store};
@@ -22,11 +22,11 @@ pub struct Lifecycle<'a> {
     playbook: Arc<Playbook>,
     pub role: PlaybookRole,
     pub scope: Scope,
-    pub roster: Roster,
-    /// Members of which it is not known whether they have moved or been replaced, and why.
+    pub fleet: Fleet,
+    /// Hosts of which it is not known whether they have moved or been replaced, and why.
     pub undecided: HashMap<usize, String>,
     pub going: Going,
-    /// Each member's row in state once its hooks have been run, which may have added it.
+    /// Each host's row in state once its hooks have been run, which may have added it.
     pub hook_rows: Vec<Option<i64>>,
 }
 
@@ -51,19 +51,13 @@ impl<'a> Lifecycle<'a> {
                 ));
             }
         }
-        let roster = project.roster(job.store.hosts(&scope)?, &[]);
-        Ok(Self::new(project, playbook.clone(), PlaybookRole::Given, scope, roster))
+        let fleet = project.fleet(job.store.hosts(&scope)?, &[]);
+        Ok(Self::new(project, playbook.clone(), PlaybookRole::Given, scope, fleet))
     }
 
-    fn new(
-        project: &'a Project<'a>,
-        playbook: Arc<Playbook>,
-        role: PlaybookRole,
-        scope: Scope,
-        roster: Roster,
-    ) -> Self {
+    fn new(project: &'a Project<'a>, playbook: Arc<Playbook>, role: PlaybookRole, scope: Scope, fleet: Fleet) -> Self {
         let (undecided, going, hook_rows) = Default::default();
-        Self { project, playbook, role, scope, roster, undecided, going, hook_rows }
+        Self { project, playbook, role, scope, fleet, undecided, going, hook_rows }
     }
 
     /// The other playbooks in this state that hold hosts of the same Terraform state or inventory.
@@ -90,23 +84,21 @@ impl<'a> Lifecycle<'a> {
                 (Playbook::compile(Vec::new(), &crate::text::folder_of(&path))?, PlaybookRole::SavedOnly)
             };
             let moved = self.moved_since(&saved);
-            others.push(Self::new(project, Arc::new(playbook), role, scope, project.roster(saved, &moved)));
+            others.push(Self::new(project, Arc::new(playbook), role, scope, project.fleet(saved, &moved)));
         }
         Ok(others)
     }
 
-    /// Pairs our members with the rows of another playbook that last saw them at another address.
+    /// Pairs our hosts with the rows of another playbook that last saw them at another address.
     fn moved_since(&self, theirs: &[SavedHost]) -> Vec<(usize, i64)> {
         let mut moved = Vec::new();
-        for (index, member) in self.roster.members[..self.roster.local].iter().enumerate() {
-            let Some(key) = member.saved.as_ref().and_then(|saved| saved.host_key.as_ref()) else { continue };
-            if member.host.id.is_some()
-                || theirs.iter().any(|saved| saved.description.identity().is_same(&member.host.identity()))
-            {
+        for (index, host) in self.fleet.hosts[..self.fleet.local].iter().enumerate() {
+            let Some(key) = host.saved.as_ref().and_then(|saved| saved.host_key.as_ref()) else { continue };
+            if host.id.is_some() || theirs.iter().any(|saved| saved.description.identity().is_same(&host.identity())) {
                 continue;
             }
             let is_it =
-                |saved: &&SavedHost| saved.host_key.as_ref() == Some(key) && saved.description.name == member.host.name;
+                |saved: &&SavedHost| saved.host_key.as_ref() == Some(key) && saved.description.name == host.name;
             moved.extend(theirs.iter().find(is_it).map(|saved| (index, saved.row)));
         }
         moved
@@ -116,16 +108,15 @@ impl<'a> Lifecycle<'a> {
     /// comparison with the inventory proves nothing, and only ours counts.
     pub fn departed_also_from(&self, other: &Self) -> Going {
         let has_left = self.going.iter().filter(|(_, reason)| **reason == Reason::HasLeft);
-        let ours: Vec<_> = has_left.map(|(member, _)| self.roster.members[*member].host.identity()).collect();
-        let departed = other.roster.departed();
-        let theirs: Vec<_> =
-            other.roster.members[departed.clone()].iter().map(|member| member.host.identity()).collect();
+        let ours: Vec<_> = has_left.map(|(host, _)| self.fleet.hosts[*host].identity()).collect();
+        let departed = other.fleet.departed();
+        let theirs: Vec<_> = other.fleet.hosts[departed.clone()].iter().map(|host| host.identity()).collect();
         let also_ours = departed.zip(pair(&theirs, &ours)).filter(|(_, ours)| ours.is_some());
-        also_ours.map(|(member, _)| (member, Reason::HasLeft)).collect()
+        also_ours.map(|(host, _)| (host, Reason::HasLeft)).collect()
     }
 
     pub fn context(&self) -> Context<'_> {
-        let mut context = self.project.context(&self.roster, &self.playbook, &self.scope.groups);
+        let mut context = self.project.context(&self.fleet, &self.playbook, &self.scope.groups);
         context.is_other_playbook = self.role != PlaybookRole::Given;
         context.hosts_may_be_absent |= context.is_other_playbook;
         context
@@ -136,77 +127,73 @@ impl<'a> Lifecycle<'a> {
     }
 
     pub fn ledger(&self, context: &Context, store: &Store) -> Result<(Ledger, Recognition)> {
-        let mut ledger = Ledger::load(&self.roster, store, &self.scope)?;
+        let mut ledger = Ledger::load(&self.fleet, store, &self.scope)?;
         let recognition = ledger.recognise(context, store.key())?;
         Ok((ledger, recognition))
     }
 
     pub fn doors(&self, store: &Store, manner: Manner) -> Result<Doors> {
-        self.project.doors(&self.roster, Some(store), manner)
+        self.project.doors(&self.fleet, Some(store), manner)
     }
 
     /// A new host and a departed one are one machine if its pinned key answers at the new address.
     /// `check_first` runs before any host is asked.
     pub fn find_moved(&mut self, job: &mut Job, check_first: impl FnOnce(&Self, &Store) -> Result<()>) -> Result<()> {
-        let (members, in_limit) = (&self.roster.members, self.in_limit()?);
+        let (hosts, in_limit) = (&self.fleet.hosts, self.in_limit()?);
         let keyed = || {
-            members[self.roster.departed()]
+            hosts[self.fleet.departed()]
                 .iter()
-                .filter_map(|member| member.saved.as_ref().filter(|saved| saved.host_key.is_some()))
+                .filter_map(|host| host.saved.as_ref().filter(|saved| saved.host_key.is_some()))
         };
-        let could_be = |member: &Member, old: &SavedHost| {
-            member.saved.is_none()
-                && !member.host.connection.is_local()
-                && (member.host.id.is_none() || old.description.id.is_none())
+        let could_be = |host: &FleetHost, old: &SavedHost| {
+            host.saved.is_none() && !host.connection.is_local() && (host.id.is_none() || old.description.id.is_none())
         };
         let candidates: Vec<_> =
-            (0..self.roster.local).filter(|index| keyed().any(|old| could_be(&members[*index], old))).collect();
+            (0..self.fleet.local).filter(|index| keyed().any(|old| could_be(&hosts[*index], old))).collect();
         if candidates.is_empty() {
             return Ok(());
         }
         check_first(self, &job.store)?;
         let namesake = |index: usize| {
-            members[index].replaces.filter(|old| {
-                members[*old].saved.as_ref().is_some_and(|old| old.host_key.is_some() && could_be(&members[index], old))
+            hosts[index].replaces.filter(|old| {
+                hosts[*old].saved.as_ref().is_some_and(|old| old.host_key.is_some() && could_be(&hosts[index], old))
             })
         };
         let mut doors = self.doors(&job.store, job.manner())?;
         // Only a host that has taken a departed one's name is worth waiting for.
         let asked = candidates.iter().copied().filter(|index| in_limit[*index]);
         let (namesakes, rest): (Vec<_>, Vec<_>) = asked.partition(|index| namesake(*index).is_some());
-        adhoc::touch(self.project, job, &self.roster, &mut doors, &namesakes)?;
+        adhoc::touch(self.project, job, &self.fleet, &mut doors, &namesakes)?;
         doors.manner = Manner::Brisk;
-        adhoc::touch(self.project, job, &self.roster, &mut doors, &rest)?;
+        adhoc::touch(self.project, job, &self.fleet, &mut doors, &rest)?;
         let (mut moved, mut unsure) = (Vec::<(usize, i64)>::new(), Vec::new());
         for index in candidates {
-            let key = doors.host_key(&members[index]);
+            let key = doors.host_key(&hosts[index]);
             let mut same: Vec<_> = keyed()
                 .filter(|old| {
-                    old.host_key == key
-                        && could_be(&members[index], old)
-                        && moved.iter().all(|(_, row)| *row != old.row)
+                    old.host_key == key && could_be(&hosts[index], old) && moved.iter().all(|(_, row)| *row != old.row)
                 })
                 .collect();
-            same.sort_by_key(|old| old.description.name != members[index].host.name);
+            same.sort_by_key(|old| old.description.name != hosts[index].name);
             moved.extend(same.first().map(|old| (index, old.row)));
             unsure.extend(namesake(index).filter(|_| key.is_none()).map(|_| index));
         }
-        self.roster = self.project.roster(job.store.hosts(&self.scope)?, &moved);
+        self.fleet = self.project.fleet(job.store.hosts(&self.scope)?, &moved);
         for index in unsure {
-            let member = &self.roster.members[index];
+            let host = &self.fleet.hosts[index];
             let why = format!(
                 "{} was not reached at its new address {}, so it is not known whether it has moved or been replaced",
-                member.host.name, member.host.address
+                host.name, host.address
             );
-            self.undecided.extend(std::iter::once(index).chain(member.replaces).map(|member| (member, why.clone())));
+            self.undecided.extend(std::iter::once(index).chain(host.replaces).map(|host| (host, why.clone())));
         }
         Ok(())
     }
 
-    /// The members that have left, as far as this run may act on that.
+    /// The hosts that have left, as far as this run may act on that.
     pub fn departed(&self) -> Result<Going> {
         let in_limit = self.in_limit()?;
-        let departed = self.roster.departed().filter(|index| in_limit[*index] && !self.undecided.contains_key(index));
+        let departed = self.fleet.departed().filter(|index| in_limit[*index] && !self.undecided.contains_key(index));
         Ok(departed.map(|index| (index, Reason::HasLeft)).collect())
     }
 
@@ -214,26 +201,26 @@ impl<'a> Lifecycle<'a> {
     pub fn check_create(&self, store: &Store) -> Result<()> {
         let context = self.context();
         check(
-            &Plan::create(&context, &self.in_limit()?, &Ledger::empty(&self.roster))?,
+            &Plan::create(&context, &self.in_limit()?, &Ledger::empty(&self.fleet))?,
             &self.doors(store, Manner::Brisk)?,
         )
     }
 
     pub fn describe(&self, plan: &Plan, doors: &Doors, index: usize, hooks: Option<String>) -> SavedHost {
-        let member = &self.roster.members[index];
+        let host = &self.fleet.hosts[index];
         SavedHost {
-            row: member.row().unwrap_or(0),
-            description: member.describe(&self.project.inventory, plan.plays_of(index), &self.project.source.folder),
-            host_key: doors.host_key(member),
+            row: host.row().unwrap_or(0),
+            description: host.describe(&self.project.inventory, plan.plays_of(index), &self.project.source.folder),
+            host_key: doors.host_key(host),
             hooks,
             is_leaving: false,
         }
     }
 }
 
-pub fn save_rewrites(store: &mut Store, roster: &Roster, rewrites: &[Rewrite]) -> Result<()> {
-    for Rewrite { member, play, task, record } in rewrites {
-        if let Some(row) = roster.members[*member].row() {
+pub fn save_rewrites(store: &mut Store, fleet: &Fleet, rewrites: &[Rewrite]) -> Result<()> {
+    for Rewrite { host, play, task, record } in rewrites {
+        if let Some(row) = fleet.hosts[*host].row() {
             store.save_record(row, play, task, record.as_ref())?;
         }
     }

@@ -7,7 +7,7 @@ use super::flags::Flags;
 use crate::connection::Connection;
 use crate::diagnostic::Result;
 use crate::inventory::{Absent, Inventory, Pattern, Source};
-use crate::plan::{Context, Roster, Sources};
+use crate::plan::{Context, Fleet, Sources};
 use crate::playbook::Playbook;
 use crate::run::{Doors, Manner};
 use crate::state::{Location, Locking, SavedHost, Scope, Store};
@@ -117,13 +117,13 @@ impl<'a> Project<'a> {
         shared.unwrap_or(&folder).join(&scope.playbook)
     }
 
-    pub fn roster(&self, saved: Vec<SavedHost>, moved: &[(usize, i64)]) -> Roster {
-        Roster::new(&self.inventory, saved, moved, &self.source.folder, &self.connection)
+    pub fn fleet(&self, saved: Vec<SavedHost>, moved: &[(usize, i64)]) -> Fleet {
+        Fleet::new(&self.inventory, saved, moved, &self.source.folder, &self.connection)
     }
 
     pub fn context<'b>(
         &'b self,
-        roster: &'b Roster,
+        fleet: &'b Fleet,
         playbook: &'b Arc<Playbook>,
         known_groups: &'b [String],
     ) -> Context<'b> {
@@ -131,7 +131,7 @@ impl<'a> Project<'a> {
             self.absent == Absent::IsExpected && (self.inventory.hosts.is_empty() || self.inventory.is_partial);
         Context {
             inventory: &self.inventory,
-            roster,
+            fleet,
             playbook,
             overrides: &self.overrides,
             sources: &self.sources,
@@ -141,9 +141,9 @@ impl<'a> Project<'a> {
         }
     }
 
-    pub fn doors(&self, roster: &Roster, store: Option<&Store>, manner: Manner) -> Result<Doors> {
+    pub fn doors(&self, fleet: &Fleet, store: Option<&Store>, manner: Manner) -> Result<Doors> {
         let pins = store.map_or(Ok(Vec::new()), Store::pins)?;
-        Ok(Doors::new(self.network.clone(), roster, pins, self.connection.clone(), manner, self.inventory.is_ansible))
+        Ok(Doors::new(self.network.clone(), fleet, pins, self.connection.clone(), manner, self.inventory.is_ansible))
     }
 
     pub fn limit(&self) -> Result<Option<Pattern>> {
@@ -151,22 +151,22 @@ impl<'a> Project<'a> {
         limit.transpose().map_err(|failure| failure.context("--limit"))
     }
 
-    /// For each member, whether `--limit` lets it run. A host that has left goes with its successor.
+    /// For each host, whether `--limit` lets it run. A host that has left goes with its successor.
     pub fn in_limit(&self, context: &Context) -> Result<Vec<bool>> {
-        let members = &context.roster.members;
+        let hosts = &context.fleet.hosts;
         let (Some(limit), Some(pattern)) = (&self.flags.limit, self.limit()?) else {
-            return Ok(vec![true; members.len()]);
+            return Ok(vec![true; hosts.len()]);
         };
-        let mut matches: Vec<_> = members.iter().map(|member| pattern.matches(&member.host)).collect();
+        let mut matches: Vec<_> = hosts.iter().map(|host| pattern.matches(&host.current)).collect();
         if !context.hosts_may_be_absent {
             let groups = self.inventory.groups.keys().chain(context.known_groups);
-            pattern.check(members.iter().map(|member| &*member.host), groups).map_err(|e| e.context("--limit"))?;
+            pattern.check(hosts.iter().map(|host| &*host.current), groups).map_err(|e| e.context("--limit"))?;
             if !matches.contains(&true) {
                 return Err(crate::diagnostic::error!("--limit {limit} matches no host"));
             }
         }
-        for (index, member) in members.iter().enumerate() {
-            if let Some(departed) = member.replaces {
+        for (index, host) in hosts.iter().enumerate() {
+            if let Some(departed) = host.replaces {
                 matches[departed] |= matches[index];
             }
         }

@@ -31,18 +31,18 @@ pub struct Ssh {
 impl Ssh {
     pub fn run(self) -> Result<Exit> {
         let (project, mut job) = adhoc::open(&self.flags, View::Steps)?;
-        let (roster, index) = (project.roster(Vec::new(), &[]), self.choose(&project)?);
-        let mut doors = project.doors(&roster, Some(&job.store), Manner::Brisk)?;
-        let endpoint = doors.endpoint(&roster.members[index], &Connection::default())?;
+        let (fleet, index) = (project.fleet(Vec::new(), &[]), self.choose(&project)?);
+        let mut doors = project.doors(&fleet, Some(&job.store), Manner::Brisk)?;
+        let endpoint = doors.endpoint(&fleet.hosts[index], &Connection::default())?;
         let private = super::private_folder()?;
         let mut command = Command::new(if endpoint.route.is_some() { "ssh" } else { "sh" });
         if let Some(route) = &endpoint.route {
             // Our own login checks each key on the way as an apply would, and pins it for ssh.
-            if let Some(why) = adhoc::touch(&project, &mut job, &roster, &mut doors, &[index])? {
+            if let Some(why) = adhoc::touch(&project, &mut job, &fleet, &mut doors, &[index])? {
                 job.has_begun = true;
                 return job.end(Err(Error::new(why)));
             }
-            doors.save_learned(&mut job.store, &roster, &[])?;
+            doors.save_learned(&mut job.store, &fleet, &[])?;
             let (mut config, name, file) = (
                 SshConfig::new(Some((private.path(), &doors.network))),
                 alias(&endpoint.name),

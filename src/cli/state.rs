@@ -256,9 +256,9 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
 fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
     // Without a playbook that loads, a name can only be the one in state.
     let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Arc::new) else { return Ok(()) };
-    let roster = project.roster(store.hosts(scope)?, &[]);
-    let recognition = Ledger::load(&roster, store, scope)?
-        .recognise(&project.context(&roster, &playbook, &scope.groups), store.key());
+    let fleet = project.fleet(store.hosts(scope)?, &[]);
+    let recognition =
+        Ledger::load(&fleet, store, scope)?.recognise(&project.context(&fleet, &playbook, &scope.groups), store.key());
     let mut moved = recognition.iter().flat_map(|recognition| &recognition.renumbered);
     if moved.any(|(play, name)| names_task(task, play, name)) {
         return Err(error!(
@@ -315,12 +315,12 @@ impl Forgetting<'_> {
     fn hosts(&mut self, store: &mut Store, playbook: Option<&std::path::Path>) -> Result<Vec<String>> {
         let mut absent_names = Vec::new();
         for scope in self.project.scopes(store, playbook)? {
-            let roster = self.project.roster(store.hosts(&scope)?, &[]);
-            let (present, departed) = roster.members.split_at(roster.local + 1);
+            let fleet = self.project.fleet(store.hosts(&scope)?, &[]);
+            let (present, departed) = fleet.hosts.split_at(fleet.local + 1);
             let absent: Vec<_> =
-                departed.iter().filter_map(|member| member.saved.as_ref()).chain(&roster.strangers).collect();
+                departed.iter().filter_map(|host| host.saved.as_ref()).chain(&fleet.strangers).collect();
             absent_names.extend(absent.iter().map(|saved| saved.description.name.clone()));
-            let present = present.iter().filter_map(|member| member.saved.as_ref());
+            let present = present.iter().filter_map(|host| host.saved.as_ref());
             for saved in present.filter(|saved| !absent_names.contains(&saved.description.name)).chain(absent) {
                 if self.takes(as_host(saved)) {
                     store.forget_host(saved)?;

@@ -174,16 +174,16 @@ impl Wrapper<'_> {
         let mut lifecycle = Lifecycle::begin(project, &self.playbook, self.path, job)?;
         lifecycle.find_moved(job, Lifecycle::check_create)?;
         // A host that is back under such a name has been rebuilt.
-        for member in &mut lifecycle.roster.members {
-            member.is_rebuilt = gone_names.contains(&member.host.name);
+        for host in &mut lifecycle.fleet.hosts {
+            host.is_rebuilt = gone_names.contains(&host.name);
         }
         // The plan that was approved did not delete these, so only a successor forces their hooks.
-        let members = &lifecycle.roster.members;
-        let succeeded: HashSet<_> = members.iter().filter_map(|member| member.replaces).collect();
+        let hosts = &lifecycle.fleet.hosts;
+        let succeeded: HashSet<_> = hosts.iter().filter_map(|host| host.replaces).collect();
         let (departed, spared): (Going, Going) =
             lifecycle.departed()?.into_iter().partition(|(index, _)| succeeded.contains(index));
         if !spared.is_empty() {
-            let names = fold_names(&spared.keys().map(|index| &members[*index].host.name).collect::<Vec<_>>());
+            let names = fold_names(&spared.keys().map(|index| &hosts[*index].name).collect::<Vec<_>>());
             job.notice(&format!("{names} left the inventory, but the plan did not delete them: the next apply runs their hooks, unless `landfall state forget` drops them first"));
         }
         lifecycle.configure(job, departed)

@@ -27,9 +27,9 @@ pub struct Validate {
 impl Validate {
     pub fn run(self) -> Result<Exit> {
         offline(&self.target, |project, context, in_limit| {
-            let ledger = Ledger::empty(context.roster);
+            let ledger = Ledger::empty(context.fleet);
             let plan = Plan::create(context, in_limit, &ledger)?;
-            check(&plan, &project.doors(context.roster, None, Manner::Brisk)?)?;
+            check(&plan, &project.doors(context.fleet, None, Manner::Brisk)?)?;
             Plan::check_sources(context)?;
             let (steps, hosts) = (plan.steps().count(), project.inventory.hosts.len());
             drop(plan);
@@ -49,13 +49,13 @@ impl Validate {
     }
 }
 
-/// Gives `act` a playbook's context, with the members in the limit.
+/// Gives `act` a playbook's context, with the hosts in the limit.
 pub fn offline(target: &PlaybookFlags, act: impl Fn(&Project, &Context, &[bool]) -> Result<()>) -> Result<Exit> {
     let project = Project::load(&target.flags, Absent::IsAnError)?;
     let playbook = Arc::new(Playbook::load(&target.playbook)?);
-    let roster = project.roster(Vec::new(), &[]);
+    let fleet = project.fleet(Vec::new(), &[]);
     let attempt = |known_groups: &[String]| {
-        let context = project.context(&roster, &playbook, known_groups);
+        let context = project.context(&fleet, &playbook, known_groups);
         act(&project, &context, &project.in_limit(&context)?)
     };
     // State is read only if it could help: a group that it knows may have become empty.
@@ -71,8 +71,8 @@ pub fn offline(target: &PlaybookFlags, act: impl Fn(&Project, &Context, &[bool])
 /// Renders every step, and reads every key and ssh configuration that they would use.
 pub fn check(plan: &Plan, doors: &Doors) -> Result<()> {
     let mut reached: Vec<_> = plan.rehearse()?.into_iter().collect();
-    reached.sort_by_key(|(member, _)| *member);
-    let members = &plan.context.roster.members;
+    reached.sort_by_key(|(host, _)| *host);
+    let hosts = &plan.context.fleet.hosts;
     // Hooks that could never finish should be found before there is anything to destroy.
     let hooks_wait = plan
         .plays
@@ -82,12 +82,12 @@ pub fn check(plan: &Plan, doors: &Doors) -> Result<()> {
     if hooks_wait && !plan.is_destroy {
         Plan::destroy(
             plan.context,
-            &members.iter().map(|member| member.hooks.is_none()).collect::<Vec<_>>(),
-            &Ledger::empty(plan.context.roster),
+            &hosts.iter().map(|host| host.hooks.is_none()).collect::<Vec<_>>(),
+            &Ledger::empty(plan.context.fleet),
         )?;
     }
     reached
         .iter()
-        .filter(|(member, _)| !members[*member].is_gone())
-        .try_for_each(|(member, overlay)| doors.endpoint(&members[*member], overlay).map(drop))
+        .filter(|(host, _)| !hosts[*host].is_gone())
+        .try_for_each(|(host, overlay)| doors.endpoint(&hosts[*host], overlay).map(drop))
 }

@@ -6,7 +6,8 @@ use super::hooks::{Machine, Reason};
 use super::job::Job;
 use super::lifecycle::{Lifecycle, PlaybookRole};
 use crate::diagnostic::{Error, Result, error};
-use crate::plan::Member;
+use crate::plan::FleetHost;
+use crate::plan::HostId;
 use crate::state::{Removal, SavedHost, Store};
 use crate::terraform::{Action, Evidence, Fate, SavedPlan, Subject};
 
@@ -31,13 +32,13 @@ pub fn decide(
 }
 
 struct UnknownFate {
-    member: usize,
+    host: HostId,
     why: String,
     may_be_replaced: bool,
 }
 
-fn subject(member: &Member) -> Subject<'_> {
-    let host = &member.host;
+fn subject(host: &FleetHost) -> Subject<'_> {
+    let host = &host.current;
     Subject {
         name: &host.name,
         id: host.id.as_deref(),
@@ -57,45 +58,45 @@ impl Lifecycle<'_> {
         self.adopt_strangers_in(plan);
         let in_limit = self.in_limit()?;
         let mut unknown = Vec::new();
-        for (index, member) in self.roster.members.iter().enumerate() {
+        for (index, host) in self.fleet.hosts.iter().enumerate() {
             // It may have moved, and another machine may have its old address.
-            if self.undecided.contains_key(&index) && member.has_left && member.host.id.is_none() {
+            if self.undecided.contains_key(&index) && host.has_left && host.id.is_none() {
                 continue;
             }
             // Another playbook owes hooks only to the hosts that it was applied to.
-            if self.role != PlaybookRole::Given && member.saved.is_none() {
+            if self.role != PlaybookRole::Given && host.saved.is_none() {
                 continue;
             }
-            if member.host.is_builtin() {
+            if host.is_builtin() {
                 if plan.destroys_everything() && in_limit[index] {
                     self.going.insert(index, Reason::Teardown);
                 }
                 continue;
             }
-            match plan.fate(&subject(member)) {
+            match plan.fate(&subject(host)) {
                 Fate::Goes(evidence) if !in_limit[index] => {
                     return Err(error!(
                         "{evidence}, and its host {} is outside --limit, so nothing was run",
-                        member.host.name
+                        host.name
                     )
                     .hint("widen the limit, or narrow the plan with -target"));
                 }
                 Fate::Goes(evidence) => {
-                    removals.insert(Machine::of(member), self.removal(member, &evidence));
+                    removals.insert(Machine::of(host), self.removal(host, &evidence));
                     self.going.insert(index, Reason::Plan(evidence));
                 }
                 Fate::Forgotten(evidence) => {
-                    removals.insert(Machine::of(member), self.removal(member, &evidence));
+                    removals.insert(Machine::of(host), self.removal(host, &evidence));
                     self.going.remove(&index);
                 }
-                Fate::Unknown { why, may_be_replaced } if in_limit[index] && !member.has_left => {
-                    unknown.push(UnknownFate { member: index, why, may_be_replaced });
+                Fate::Unknown { why, may_be_replaced } if in_limit[index] && !host.has_left => {
+                    unknown.push(UnknownFate { host: index, why, may_be_replaced });
                 }
                 Fate::Unknown { .. } | Fate::Stays => {}
             }
         }
         for (index, reason) in &self.going {
-            self.roster.members[*index].has_vanished =
+            self.fleet.hosts[*index].has_vanished =
                 matches!(reason, Reason::Plan(evidence) if evidence.action == Action::DeletedElsewhere);
         }
         self.refuse_to_guess(unknown, store)
@@ -109,7 +110,7 @@ impl Lifecycle<'_> {
             matches!(plan.fate(&subject), Fate::Goes(_) | Fate::Forgotten(_))
         };
         let project = self.project;
-        self.roster.adopt_strangers(is_in_plan, &project.inventory, &project.source.folder, &project.connection);
+        self.fleet.adopt_strangers(is_in_plan, &project.inventory, &project.source.folder, &project.connection);
     }
 
     /// Not knowing matters only to a host with hooks to run, or with records that a new machine must not have.
@@ -117,24 +118,23 @@ impl Lifecycle<'_> {
         if unknown.is_empty() {
             return Ok(());
         }
-        let mut is_unknown = vec![false; self.roster.members.len()];
+        let mut is_unknown = vec![false; self.fleet.hosts.len()];
         for fate in &unknown {
-            is_unknown[fate.member] = true;
+            is_unknown[fate.host] = true;
         }
         self.recall(store)?;
-        let with_hooks = self.members_with_hooks(&is_unknown, store)?;
-        let members = &self.roster.members;
-        let has_records = |member: &Member| member.saved.is_some() && !member.is_leaving();
-        unknown.retain(|fate| {
-            with_hooks.contains(&fate.member) || (fate.may_be_replaced && has_records(&members[fate.member]))
-        });
+        let with_hooks = self.hosts_with_hooks(&is_unknown, store)?;
+        let hosts = &self.fleet.hosts;
+        let has_records = |host: &FleetHost| host.saved.is_some() && !host.is_leaving();
+        unknown
+            .retain(|fate| with_hooks.contains(&fate.host) || (fate.may_be_replaced && has_records(&hosts[fate.host])));
         let Some(first) = unknown.first() else { return Ok(()) };
-        let names: Vec<_> = unknown.iter().map(|fate| members[fate.member].host.name.as_str()).collect();
+        let names: Vec<_> = unknown.iter().map(|fate| hosts[fate.host].name.as_str()).collect();
         Err(cannot_tell(&names, &first.why))
     }
 
-    fn removal(&self, member: &Member, evidence: &Evidence) -> Removal {
-        let host = member.host.identity();
+    fn removal(&self, host: &FleetHost, evidence: &Evidence) -> Removal {
+        let host = host.identity();
         Removal {
             name: host.name.to_owned(),
             id: host.id.map(str::to_owned),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::waits::Wait;
-use super::{Cast, Context, Ledger, Limits, Member, Node, Plan, Products, Role, Rules, Step, TaskAt};
+use super::{Context, FleetHost, Ledger, Limits, Node, Plan, PlannedPlay, Products, Role, Rules, Step, TaskId};
 use crate::diagnostic::{Error, Place, Result, error};
 use crate::playbook::{Playbook, Run, When};
 use crate::state::Status;
@@ -17,7 +17,7 @@ impl<'a> Plan<'a> {
     /// A plan with the playbook's plays cast and no steps yet.
     fn cast(context: &'a Context<'a>, is_destroy: bool) -> Result<Self> {
         let groups = context.inventory.groups_value(context.known_groups);
-        let limits = Limits { lanes: context.roster.members.len(), ..Limits::default() };
+        let limits = Limits { lanes: context.fleet.hosts.len(), ..Limits::default() };
         let mut plan = Self {
             context,
             is_destroy,
@@ -27,33 +27,27 @@ impl<'a> Plan<'a> {
             groups,
             products: Products::default(),
         };
-        let members = &context.roster.members;
+        let hosts = &context.fleet.hosts;
         for (index, play) in context.playbook.plays.iter().enumerate() {
             // Its `hosts` may read variables that only its own applies are given.
             if context.is_other_playbook && !play.hosts.is_literal() {
-                let covered = (0..members.len()).filter(|member| members[*member].was_in_play(&play.name));
+                let covered = (0..hosts.len()).filter(|host| hosts[*host].was_in_play(&play.name));
                 plan.add_cast(context.playbook, index, covered.collect());
                 continue;
             }
             let pattern = play.hosts.parse(&plan.play_scope(play)?, |text| context.inventory.pattern(text))?;
             if !context.hosts_may_be_absent {
                 let groups = context.inventory.groups.keys().chain(context.known_groups);
-                pattern
-                    .check(members.iter().map(|member| &*member.host), groups)
-                    .map_err(|e| e.at(play.hosts.place()))?;
+                pattern.check(hosts.iter().map(|host| &*host.current), groups).map_err(|e| e.at(play.hosts.place()))?;
             }
             // An inventory's own `local` hides the built-in one.
             let has_own_local =
                 context.inventory.position("local").is_some() || context.inventory.groups.contains_key("local");
-            let covers = |member: &Member| {
-                let matches = pattern.matches(&member.host) && !(has_own_local && member.host.is_builtin());
-                if is_destroy { matches || member.was_in_play(&play.name) } else { matches && !member.has_left }
+            let covers = |host: &FleetHost| {
+                let matches = pattern.matches(&host.current) && !(has_own_local && host.is_builtin());
+                if is_destroy { matches || host.was_in_play(&play.name) } else { matches && !host.has_left }
             };
-            plan.add_cast(
-                context.playbook,
-                index,
-                (0..members.len()).filter(|member| covers(&members[*member])).collect(),
-            );
+            plan.add_cast(context.playbook, index, (0..hosts.len()).filter(|host| covers(&hosts[*host])).collect());
         }
         Ok(plan)
     }
@@ -63,8 +57,8 @@ impl<'a> Plan<'a> {
         Self::cast(context, true)
     }
 
-    pub(super) fn add_cast(&mut self, playbook: &Arc<Playbook>, index: usize, members: Vec<usize>) {
-        self.plays.push(Cast { playbook: playbook.clone(), index, base: self.plays.len() - index, members });
+    pub(super) fn add_cast(&mut self, playbook: &Arc<Playbook>, index: usize, hosts: Vec<usize>) {
+        self.plays.push(PlannedPlay { playbook: playbook.clone(), index, base: self.plays.len() - index, hosts });
     }
 
     /// The create-time steps of the hosts that are `in_limit`, and what they need from outside it.
@@ -74,20 +68,20 @@ impl<'a> Plan<'a> {
         let mut steps = Vec::new();
         for (play, cast) in plan.plays.iter().enumerate() {
             for (task, _) in cast.play().tasks.iter().enumerate().filter(|(_, task)| task.when == When::Create) {
-                steps.extend(cast.members.iter().filter(|member| in_limit[**member]).map(|member| Step {
+                steps.extend(cast.hosts.iter().filter(|host| in_limit[**host]).map(|host| Step {
                     play,
                     task,
-                    member: *member,
+                    host: *host,
                 }));
             }
         }
         let (mut assumed, mut pulled_in) = (Vec::new(), Vec::new());
-        if in_limit[..=context.roster.local].contains(&false) {
-            (pulled_in, assumed) = plan.needed_from_outside(&steps, |step| !in_limit[step.member])?;
+        if in_limit[..=context.fleet.local].contains(&false) {
+            (pulled_in, assumed) = plan.needed_from_outside(&steps, |step| !in_limit[step.host])?;
         }
         if !pulled_in.is_empty() {
             steps.extend(pulled_in);
-            steps.sort_by_key(|step| (step.play, step.task, step.member));
+            steps.sort_by_key(|step| (step.play, step.task, step.host));
         }
         plan.link(&[steps], &assumed, ledger)?;
         Ok(plan)
@@ -96,7 +90,7 @@ impl<'a> Plan<'a> {
     /// Adds `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.
     pub(super) fn link(&mut self, stages: &[Vec<Step>], assumed: &[Step], ledger: &Ledger) -> Result<()> {
         let mut graph = DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0);
-        let mut by_task = HashMap::<TaskAt, Vec<(usize, NodeIndex)>>::new();
+        let mut by_task = HashMap::<TaskId, Vec<(usize, NodeIndex)>>::new();
         let (mut last, mut seats, mut gates) = (vec![None; self.limits.lanes], HashMap::new(), HashMap::new());
         let join = |graph: &mut DiGraph<Node, ()>, nodes: &mut dyn Iterator<Item = NodeIndex>| {
             let barrier = graph.add_node(Node { step: None, role: Role::Assume, rules: Rules::default() });
@@ -112,12 +106,12 @@ impl<'a> Plan<'a> {
                     role: Role::Run,
                     rules: Rules { lane: self.lane(*step)?, seat },
                 });
-                last[step.member]
+                last[step.host]
                     .replace(node)
                     .or(opening)
                     .into_iter()
                     .for_each(|before| _ = graph.add_edge(before, node, ()));
-                by_task.entry(step.task_at()).or_default().push((step.member, node));
+                by_task.entry(step.task_id()).or_default().push((step.host, node));
             }
             if position + 1 < stages.len() {
                 opening = Some(join(&mut graph, &mut last.iter_mut().filter_map(Option::take)));
@@ -125,7 +119,7 @@ impl<'a> Plan<'a> {
         }
         for step in assumed {
             let node = graph.add_node(Node { step: Some(*step), role: Role::Assume, rules: Rules::default() });
-            by_task.entry(step.task_at()).or_default().push((step.member, node));
+            by_task.entry(step.task_id()).or_default().push((step.host, node));
         }
         by_task.values_mut().for_each(|nodes| nodes.sort_unstable());
 
@@ -139,7 +133,7 @@ impl<'a> Plan<'a> {
                     Wait::All(at)
                         if at.play == step.play
                             && rules.seat.is_some()
-                            && self.task(at.on(step.member)).when == self.task(step).when =>
+                            && self.task(at.on(step.host)).when == self.task(step).when =>
                     {
                         return Err(wait_inside_serial(self, step, place));
                     }
@@ -149,13 +143,11 @@ impl<'a> Plan<'a> {
                             .or_insert_with(|| join(&mut graph, &mut nodes(at).iter().map(|(_, node)| *node))),
                     ),
                     // The host's own order covers its earlier steps.
-                    Wait::One(other) if other.member == step.member && (self.is_destroy || other.play <= step.play) => {
-                        None
-                    }
-                    Wait::One(other) => nodes(other.task_at())
-                        .binary_search_by_key(&other.member, |(member, _)| *member)
+                    Wait::One(other) if other.host == step.host && (self.is_destroy || other.play <= step.play) => None,
+                    Wait::One(other) => nodes(other.task_id())
+                        .binary_search_by_key(&other.host, |(host, _)| *host)
                         .ok()
-                        .map(|at| nodes(other.task_at())[at].1),
+                        .map(|at| nodes(other.task_id())[at].1),
                 };
                 if let Some(before) = before.filter(|before| !linked.contains(before)) {
                     linked.push(before);
@@ -170,7 +162,7 @@ impl<'a> Plan<'a> {
     fn lane(&self, step: Step) -> Result<Option<u32>> {
         let task = self.task(step);
         if task.delegate_to.is_none() {
-            return Ok((!task.is_local()).then_some(step.member as u32));
+            return Ok((!task.is_local()).then_some(step.host as u32));
         }
         match self.target(step) {
             Err(_) if self.is_destroy || self.is_plainly_skipped(step) => Ok(None),
@@ -192,15 +184,15 @@ impl<'a> Plan<'a> {
             return Ok(None);
         };
         if let Entry::Vacant(gate) = gates.entry(step.play) {
-            let width = width(serial, &self.play_scope(cast.play())?, cast.members.len())?;
+            let width = width(serial, &self.play_scope(cast.play())?, cast.hosts.len())?;
             gate.insert(self.limits.widths.len());
             self.limits.widths.push(width);
         }
-        if let Entry::Vacant(seat) = seats.entry((step.play, step.member)) {
+        if let Entry::Vacant(seat) = seats.entry((step.play, step.host)) {
             seat.insert(self.limits.seats.len() as u32);
             self.limits.seats.push((gates[&step.play], self.is_unfinished(step, ledger)));
         }
-        Ok(Some(seats[&(step.play, step.member)]))
+        Ok(Some(seats[&(step.play, step.host)]))
     }
 
     /// Whether an earlier run stopped partway through this play on this host.

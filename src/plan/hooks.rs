@@ -11,13 +11,13 @@ impl<'a> Plan<'a> {
     /// The hooks that the hosts that are `going` have yet to finish.
     pub fn destroy(context: &'a Context<'a>, going: &[bool], ledger: &Ledger) -> Result<Self> {
         let mut plan = Self::with_past_hosts(context)?;
-        let members = &context.roster.members;
+        let hosts = &context.fleet.hosts;
         // Each play's place in the order, and the hosts whose hooks come from it.
         let mut order: Vec<_> =
-            plan.plays.iter().enumerate().map(|(play, cast)| ((play + 1, 0), play, cast.members.clone())).collect();
+            plan.plays.iter().enumerate().map(|(play, cast)| ((play + 1, 0), play, cast.hosts.clone())).collect();
         let mut versions: Vec<&Arc<SavedHooks>> = Vec::new();
         for hooks in
-            members.iter().zip(going).filter(|(_, is_going)| **is_going).filter_map(|(member, _)| member.hooks.as_ref())
+            hosts.iter().zip(going).filter(|(_, is_going)| **is_going).filter_map(|(host, _)| host.hooks.as_ref())
         {
             if !versions.iter().any(|seen| Arc::ptr_eq(seen, hooks)) {
                 versions.push(hooks);
@@ -30,12 +30,11 @@ impl<'a> Plan<'a> {
             }
             let (saved, mut after): (Arc<Playbook>, _) = (version.playbook(&context.playbook.folder)?, 0);
             for (index, play) in saved.plays.iter().enumerate() {
-                let covered: Vec<_> =
-                    (0..members.len()).filter(|member| members[*member].was_in_play(&play.name)).collect();
+                let covered: Vec<_> = (0..hosts.len()).filter(|host| hosts[*host].was_in_play(&play.name)).collect();
                 let owners = covered
                     .iter()
                     .copied()
-                    .filter(|member| members[*member].hooks.as_ref().is_some_and(|own| Arc::ptr_eq(own, version)));
+                    .filter(|host| hosts[*host].hooks.as_ref().is_some_and(|own| Arc::ptr_eq(own, version)));
                 match current[index] {
                     Some(position) => after = position + 1,
                     None => order.push(((after, index + 1), plan.plays.len(), owners.collect())),
@@ -50,7 +49,7 @@ impl<'a> Plan<'a> {
         for (_, play, owners) in order {
             let hooks = plan.plays[play].play().hooks();
             let steps = hooks.flat_map(|(task, _)| {
-                owners.iter().filter(|member| going[**member]).map(move |member| Step { play, task, member: *member })
+                owners.iter().filter(|host| going[**host]).map(move |host| Step { play, task, host: *host })
             });
             let is_done = |step: &Step| ledger.get(&plan, *step).is_some_and(|record| record.status == Status::Done);
             stages.push(
@@ -58,23 +57,22 @@ impl<'a> Plan<'a> {
             );
         }
         stages[0] = plan.needed_from_outside(&stages.concat(), |step| plan.task(step).when == When::Create)?.0;
-        stages[0].sort_by_key(|step| (step.play, step.task, step.member));
+        stages[0].sort_by_key(|step| (step.play, step.task, step.host));
         plan.link(&stages, &[], ledger)?;
         Ok(plan)
     }
 
     fn is_taken_over(&self, step: Step) -> bool {
-        self.member(step).taken_over_hooks.contains(&self.names(step))
+        self.host(step).taken_over_hooks.contains(&self.names(step))
     }
 
     /// Whether a saved hook lives on under its name in a play that is new to the host, as when
     /// its play was renamed.
     fn has_moved(&self, step: Step) -> bool {
         let today = self.context.playbook.plays.len();
-        let is_new =
-            |name| self.member(step).saved.as_ref().is_some_and(|saved| !saved.description.plays.contains(name));
+        let is_new = |name| self.host(step).saved.as_ref().is_some_and(|saved| !saved.description.plays.contains(name));
         let mut new_plays =
-            self.plays[..today].iter().filter(|cast| cast.covers(step.member) && is_new(&cast.play().name));
+            self.plays[..today].iter().filter(|cast| cast.covers(step.host) && is_new(&cast.play().name));
         step.play >= today
             && new_plays.any(|cast| cast.play().hooks().any(|(_, hook)| hook.name == self.task(step).name))
     }

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Plan, Roster, Stamp, Step};
+use super::{Fleet, Plan, Stamp, Step};
 use crate::diagnostic::Result;
+use crate::plan::HostId;
 use crate::playbook::Run;
 use crate::state::{HoldsSecret, Record, Scope, Store};
 use crate::template::Value;
@@ -37,25 +38,25 @@ pub enum Outcome {
 }
 
 impl Ledger {
-    pub fn empty(roster: &Roster) -> Self {
-        Self { hosts: roster.members.iter().map(|_| HostLedger::default()).collect(), ..Self::default() }
+    pub fn empty(fleet: &Fleet) -> Self {
+        Self { hosts: fleet.hosts.iter().map(|_| HostLedger::default()).collect(), ..Self::default() }
     }
 
-    pub fn load(roster: &Roster, store: &Store, scope: &Scope) -> Result<Self> {
-        let mut ledger = Self::empty(roster);
-        let members: HashMap<_, _> =
-            roster.members.iter().enumerate().filter_map(|(index, member)| Some((member.row()?, index))).collect();
+    pub fn load(fleet: &Fleet, store: &Store, scope: &Scope) -> Result<Self> {
+        let mut ledger = Self::empty(fleet);
+        let hosts: HashMap<_, _> =
+            fleet.hosts.iter().enumerate().filter_map(|(index, host)| Some((host.row()?, index))).collect();
         store.records(scope, |row, play, task, record| {
-            if let Some(member) = members.get(&row) {
+            if let Some(host) = hosts.get(&row) {
                 let number = ledger.number(play, task);
-                ledger.put(*member, number, Some(record));
+                ledger.put(*host, number, Some(record));
             }
         })?;
         Ok(ledger)
     }
 
-    fn put(&mut self, member: usize, number: usize, record: Option<Record>) -> Option<Record> {
-        let host = &mut self.hosts[member];
+    fn put(&mut self, host: HostId, number: usize, record: Option<Record>) -> Option<Record> {
+        let host = &mut self.hosts[host];
         host.clock = record.iter().fold(host.clock, |clock, record| clock.max(record.ran).max(record.changed));
         if host.records.len() <= number {
             host.records.resize(number + 1, None);
@@ -77,7 +78,7 @@ impl Ledger {
 
     /// From now on it serves this plan only.
     pub(super) fn bind(&mut self, plan: &Plan) {
-        let plays = plan.plays.iter().map(super::Cast::play);
+        let plays = plan.plays.iter().map(super::PlannedPlay::play);
         self.bound =
             plays.map(|play| play.tasks.iter().map(|task| self.number(&play.name, &task.name)).collect()).collect();
     }
@@ -85,7 +86,7 @@ impl Ledger {
     pub fn get(&self, plan: &Plan, step: Step) -> Option<&Record> {
         let by_name = || self.known_number(&plan.plays[step.play].play().name, &plan.task(step).name);
         let number = self.bound.get(step.play).map(|tasks| tasks[step.task]).or_else(by_name)?;
-        self.hosts[step.member].records.get(number)?.as_deref()
+        self.hosts[step.host].records.get(number)?.as_deref()
     }
 
     /// Each play and task under which some host has had a record.
@@ -93,18 +94,18 @@ impl Ledger {
         self.names.iter().flat_map(|(play, tasks)| tasks.keys().map(|task| (play.clone(), task.clone()))).collect()
     }
 
-    pub(super) fn named(&self, member: usize, (play, task): &(String, String)) -> Option<&Record> {
-        self.hosts[member].records.get(self.known_number(play, task)?)?.as_deref()
+    pub(super) fn named(&self, host: HostId, (play, task): &(String, String)) -> Option<&Record> {
+        self.hosts[host].records.get(self.known_number(play, task)?)?.as_deref()
     }
 
-    pub(super) fn set_named(&mut self, member: usize, play: &str, task: &str, record: Option<Record>) {
+    pub(super) fn set_named(&mut self, host: HostId, play: &str, task: &str, record: Option<Record>) {
         let number = self.number(play, task);
-        self.put(member, number, record);
+        self.put(host, number, record);
     }
 
     /// Returns the record that it replaces.
     pub fn set(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
-        self.put(step.member, self.bound[step.play][step.task], record)
+        self.put(step.host, self.bound[step.play][step.task], record)
     }
 
     /// The commands that a change by this step sets off, and whose records do not yet say so.
@@ -137,17 +138,17 @@ impl Ledger {
         // The task may be an old one under a new name.
         let has_task = |number: usize| self.bound.iter().any(|tasks| tasks.contains(&number));
         let held_secret = |record: &Record| record.holds_secret == HoldsSecret::Yes;
-        let mut records = self.hosts[step.member].records.iter().enumerate();
+        let mut records = self.hosts[step.host].records.iter().enumerate();
         records.any(|(number, record)| record.as_deref().is_some_and(held_secret) && !has_task(number))
     }
 
     /// A moment later than any in the host's records.
-    pub fn now(&self, member: usize) -> u32 {
-        self.hosts[member].clock.saturating_add(1)
+    pub fn now(&self, host: HostId) -> u32 {
+        self.hosts[host].clock.saturating_add(1)
     }
 
-    pub fn clear(&mut self, member: usize) {
-        self.hosts[member].records.clear();
+    pub fn clear(&mut self, host: HostId) {
+        self.hosts[host].records.clear();
     }
 
     pub fn register(&mut self, step: Step, outcome: Outcome) {
@@ -158,7 +159,7 @@ impl Ledger {
     pub(super) fn result(&self, plan: &Plan, step: Step) -> Outcome {
         let is_named =
             |record: &&Record| record.result.as_ref().map(|result| &result.name) == plan.task(step).register.as_ref();
-        let records = self.hosts[step.member].records.iter().flatten().map(|record| &**record);
+        let records = self.hosts[step.host].records.iter().flatten().map(|record| &**record);
         let renamed = || records.filter(|_| plan.is_destroy).filter(is_named).max_by_key(|record| record.ran);
         let saved = || {
             Some(Outcome::Known(Value::from_serialize(&self.get(plan, step).or_else(renamed)?.result.as_ref()?.value)))

@@ -3,6 +3,7 @@
 mod cycle;
 mod decide;
 mod delivery;
+mod fleet;
 mod graph;
 mod hooks;
 mod ledger;
@@ -10,7 +11,6 @@ mod products;
 mod recognise;
 mod rehearse;
 mod render;
-mod roster;
 mod saved_hooks;
 mod scope;
 mod sources;
@@ -25,19 +25,19 @@ use crate::playbook::{Play, Playbook, Task};
 use crate::template::{Layer, Value};
 pub use decide::{Decider, Due, Effect, Fact, Question, Rebuild, Stamp, Verdict};
 pub use delivery::{Change, Delivery};
+pub use fleet::{Fleet, FleetHost, HostId};
 pub use ledger::{Ledger, Outcome as Registered};
 use products::Products;
 pub use products::overlap;
 pub use recognise::{Recognition, Rewrite};
 pub use render::{Rendered, Work};
-pub use roster::{Member, Roster};
 pub use saved_hooks::SavedHooks;
 pub use sources::Sources;
 
 /// What every plan of one command is made from.
 pub struct Context<'a> {
     pub inventory: &'a Inventory,
-    pub roster: &'a Roster,
+    pub fleet: &'a Fleet,
     pub playbook: &'a Arc<Playbook>,
     /// `--var` and `--var-file`.
     pub overrides: &'a Layer,
@@ -53,7 +53,7 @@ pub struct Context<'a> {
 pub struct Plan<'a> {
     pub context: &'a Context<'a>,
     pub is_destroy: bool,
-    pub plays: Vec<Cast>,
+    pub plays: Vec<PlannedPlay>,
     pub graph: DiGraph<Node, ()>,
     pub limits: Limits,
     groups: Value,
@@ -61,22 +61,22 @@ pub struct Plan<'a> {
 }
 
 /// A play, and the hosts that it covers.
-pub struct Cast {
+pub struct PlannedPlay {
     playbook: Arc<Playbook>,
     index: usize,
     /// Where its playbook's plays start among the plan's.
     base: usize,
-    /// Positions in the roster, ascending.
-    pub members: Vec<usize>,
+    /// Positions in the fleet, ascending.
+    pub hosts: Vec<usize>,
 }
 
-impl Cast {
+impl PlannedPlay {
     pub fn play(&self) -> &Play {
         &self.playbook.plays[self.index]
     }
 
-    pub fn covers(&self, member: usize) -> bool {
-        self.members.binary_search(&member).is_ok()
+    pub fn covers(&self, host: HostId) -> bool {
+        self.hosts.binary_search(&host).is_ok()
     }
 }
 
@@ -85,25 +85,25 @@ impl Cast {
 pub struct Step {
     pub play: usize,
     pub task: usize,
-    pub member: usize,
+    pub host: HostId,
 }
 
 /// A task, by its place among a plan's plays.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct TaskAt {
+struct TaskId {
     play: usize,
     task: usize,
 }
 
 impl Step {
-    fn task_at(self) -> TaskAt {
-        TaskAt { play: self.play, task: self.task }
+    fn task_id(self) -> TaskId {
+        TaskId { play: self.play, task: self.task }
     }
 }
 
-impl TaskAt {
-    fn on(self, member: usize) -> Step {
-        Step { play: self.play, task: self.task, member }
+impl TaskId {
+    fn on(self, host: HostId) -> Step {
+        Step { play: self.play, task: self.task, host }
     }
 }
 
@@ -155,15 +155,15 @@ impl Plan<'_> {
         &self.plays[step.play].play().tasks[step.task]
     }
 
-    pub fn member(&self, step: Step) -> &Member {
-        &self.context.roster.members[step.member]
+    pub fn host(&self, step: Step) -> &FleetHost {
+        &self.context.fleet.hosts[step.host]
     }
 
-    /// The names of the plays that cover a member.
-    pub fn plays_of(&self, member: usize) -> Vec<String> {
+    /// The names of the plays that cover a host.
+    pub fn plays_of(&self, host: HostId) -> Vec<String> {
         self.plays
             .iter()
-            .filter(|cast| cast.base == 0 && cast.covers(member))
+            .filter(|cast| cast.base == 0 && cast.covers(host))
             .map(|cast| cast.play().name.clone())
             .collect()
     }
@@ -174,14 +174,14 @@ impl Plan<'_> {
     }
 
     /// A task's steps on all the hosts of its play.
-    fn steps_at(&self, at: TaskAt) -> impl Iterator<Item = Step> {
-        self.plays[at.play].members.iter().map(move |member| at.on(*member))
+    fn steps_at(&self, at: TaskId) -> impl Iterator<Item = Step> {
+        self.plays[at.play].hosts.iter().map(move |host| at.on(*host))
     }
 
-    /// Every task of the plays that cover a member, in order, whether or not it is in this plan.
-    fn steps_of(&self, member: usize) -> impl Iterator<Item = Step> {
-        let plays = self.plays.iter().enumerate().filter(move |(_, cast)| cast.covers(member));
-        plays.flat_map(move |(play, cast)| (0..cast.play().tasks.len()).map(move |task| Step { play, task, member }))
+    /// Every task of the plays that cover a host, in order, whether or not it is in this plan.
+    fn steps_of(&self, host: HostId) -> impl Iterator<Item = Step> {
+        let plays = self.plays.iter().enumerate().filter(move |(_, cast)| cast.covers(host));
+        plays.flat_map(move |(play, cast)| (0..cast.play().tasks.len()).map(move |task| Step { play, task, host }))
     }
 
     /// Its play's name and its task's, by which state and other playbooks know it.
@@ -190,6 +190,6 @@ impl Plan<'_> {
     }
 
     pub fn describe(&self, step: Step) -> String {
-        format!("`{}` on {}", self.task(step).name, self.member(step).host.name)
+        format!("`{}` on {}", self.task(step).name, self.host(step).name)
     }
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::waits::Wait;
-use super::{Plan, Step, TaskAt};
+use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
 use crate::playbook::TaskRef;
 use crate::template::{Template, Value};
 
-/// For each path in a `produces`: by task, the members whose steps make it.
+/// For each path in a `produces`: by task, the hosts whose steps make it.
 #[derive(Default)]
-pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskAt, Vec<usize>>>);
+pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskId, Vec<usize>>>);
 
 /// The steps of one task that build a source of another.
 #[derive(Clone, Copy)]
@@ -35,10 +35,10 @@ pub(super) fn local_path(folder: &Path, written: &str) -> PathBuf {
     tidy
 }
 
-/// The reader's own step if it is among the `members`', and else all of theirs.
-fn steps_for(reader: Step, at: TaskAt, members: &[usize]) -> Wait {
-    match members {
-        _ if members.binary_search(&reader.member).is_ok() => Wait::One(at.on(reader.member)),
+/// The reader's own step if it is among the `hosts`', and else all of theirs.
+fn steps_for(reader: Step, at: TaskId, hosts: &[usize]) -> Wait {
+    match hosts {
+        _ if hosts.binary_search(&reader.host).is_ok() => Wait::One(at.on(reader.host)),
         [only] => Wait::One(at.on(*only)),
         _ => Wait::All(at),
     }
@@ -53,10 +53,10 @@ impl Plan<'_> {
                     return Err(error!("`produces` must be known before anything runs, so it cannot read a result")
                         .at(late.place()));
                 }
-                let at = TaskAt { play, task: index };
+                let at = TaskId { play, task: index };
                 for step in self.steps_at(at) {
                     for path in self.declared_products(step) {
-                        products.0.entry(path).or_default().entry(at).or_default().push(step.member);
+                        products.0.entry(path).or_default().entry(at).or_default().push(step.host);
                     }
                 }
             }
@@ -92,8 +92,8 @@ impl Plan<'_> {
         let mut products = Vec::new();
         for at in builder.presumed_readers.iter().map(|reader| self.locate(step, *reader)) {
             let cast = &self.plays[at.play];
-            let members = if cast.covers(step.member) { std::slice::from_ref(&step.member) } else { &cast.members };
-            for reader in members.iter().map(|member| at.on(*member)) {
+            let hosts = if cast.covers(step.host) { std::slice::from_ref(&step.host) } else { &cast.hosts };
+            for reader in hosts.iter().map(|host| at.on(*host)) {
                 if self.declared_builders(reader).is_empty() {
                     let named = self.task(reader).action.paths().iter().filter(|path| builder.names_file(path));
                     products.extend(self.local_paths(reader, named).into_iter().map(|path| (reader, path)));
@@ -111,8 +111,8 @@ impl Plan<'_> {
         for source in self.sources(step) {
             let around = source.ancestors().skip(1).filter_map(|folder| self.products.0.get(folder));
             let inside = self.products.0.range(source.clone()..).take_while(|(path, _)| path.starts_with(&source));
-            for (task, members) in around.chain(inside.map(|(_, tasks)| tasks)).flatten() {
-                builders.push(Builder { steps: steps_for(step, *task, members), is_declared: true });
+            for (task, hosts) in around.chain(inside.map(|(_, tasks)| tasks)).flatten() {
+                builders.push(Builder { steps: steps_for(step, *task, hosts), is_declared: true });
             }
         }
         builders
@@ -126,7 +126,7 @@ impl Plan<'_> {
         }
         let named = |builder: &TaskRef| {
             let at = self.locate(step, *builder);
-            Builder { steps: steps_for(step, at, &self.plays[at.play].members), is_declared: false }
+            Builder { steps: steps_for(step, at, &self.plays[at.play].hosts), is_declared: false }
         };
         self.task(step).presumed_builders.iter().map(named).collect()
     }

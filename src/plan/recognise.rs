@@ -11,15 +11,16 @@ use indexmap::IndexMap;
 use super::decide::Fingerprint;
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Cast, Context, Ledger, Plan, Step, TaskAt};
+use super::{Context, Ledger, Plan, PlannedPlay, Step, TaskId};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
+use crate::plan::HostId;
 use crate::playbook::{Name, Run};
 use crate::state::{Record, Status};
 
 /// A record to store under a play and a task, or `None` to drop the one that is there.
 pub struct Rewrite {
-    pub member: usize,
+    pub host: HostId,
     pub play: String,
     pub task: String,
     pub record: Option<Record>,
@@ -30,7 +31,7 @@ pub struct Recognition {
     pub rewrites: Vec<Rewrite>,
     /// The slots that a record moves out of or into.
     pub renumbered: HashSet<Slot>,
-    /// The members on which a `run: once` task may or may not be one that has run.
+    /// The hosts on which a `run: once` task may or may not be one that has run.
     pub doubts: Vec<(usize, Error)>,
 }
 
@@ -40,7 +41,7 @@ type Slot = (String, String);
 /// The tasks that only their numbers tell apart, and the slots that hold their kind's records.
 #[derive(Default)]
 struct Family {
-    tasks: Vec<TaskAt>,
+    tasks: Vec<TaskId>,
     slots: Vec<Slot>,
     /// Otherwise it is their plays that have no names.
     has_unnamed_tasks: bool,
@@ -57,7 +58,7 @@ struct Recogniser<'a> {
     plan: &'a Plan<'a>,
     key: Key,
     stand_ins: StandIns,
-    text_digests: HashMap<TaskAt, Option<i64>>,
+    text_digests: HashMap<TaskId, Option<i64>>,
     /// Those of today's tasks.
     slots: HashSet<Slot>,
     found: Recognition,
@@ -69,27 +70,26 @@ impl Ledger {
         let plan = Plan::with_past_hosts(context)?;
         let (families, strays) = families(&plan, self);
         let tasks = families.iter().flat_map(|family| &family.tasks);
-        let text_digest = |TaskAt { play, task }| plan.plays[play].play().tasks[task].text_digest(&key);
+        let text_digest = |TaskId { play, task }| plan.plays[play].play().tasks[task].text_digest(&key);
         let text_digests = tasks.map(|at| (*at, text_digest(*at))).collect();
-        let plays = plan.plays.iter().map(Cast::play);
+        let plays = plan.plays.iter().map(PlannedPlay::play);
         let slots =
             plays.flat_map(|play| play.tasks.iter().map(|task| (play.name.clone(), task.name.clone()))).collect();
         let (stand_ins, found) = Default::default();
         let mut recogniser = Recogniser { plan: &plan, key, stand_ins, text_digests, slots, found };
-        for member in 0..context.roster.members.len() {
-            for family in families.iter().filter(|family| plan.plays[family.tasks[0].play].covers(member)) {
-                recogniser.sort_out(family, member, self);
+        for host in 0..context.fleet.hosts.len() {
+            for family in families.iter().filter(|family| plan.plays[family.tasks[0].play].covers(host)) {
+                recogniser.sort_out(family, host, self);
             }
             for slot in &strays {
-                let record =
-                    self.named(member, slot).filter(|record| record.text_digest.is_some() && !record.is_retired);
+                let record = self.named(host, slot).filter(|record| record.text_digest.is_some() && !record.is_retired);
                 if let Some(record) = record {
-                    recogniser.rewrite(member, slot, Some(Record { is_retired: true, ..record.clone() }));
+                    recogniser.rewrite(host, slot, Some(Record { is_retired: true, ..record.clone() }));
                 }
             }
         }
-        for Rewrite { member, play, task, record } in &recogniser.found.rewrites {
-            self.set_named(*member, play, task, record.clone());
+        for Rewrite { host, play, task, record } in &recogniser.found.rewrites {
+            self.set_named(*host, play, task, record.clone());
         }
         Ok(recogniser.found)
     }
@@ -110,7 +110,7 @@ fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<Slot>) {
                 .entry((cast.play().stem.clone(), task.stem.clone()))
                 .or_default()
                 .tasks
-                .push(TaskAt { play, task: index });
+                .push(TaskId { play, task: index });
         }
     }
     let readings = |name: &str| {
@@ -165,17 +165,17 @@ impl Recogniser<'_> {
     }
 
     fn text_digest(&self, step: Step) -> Option<i64> {
-        self.text_digests[&step.task_at()]
+        self.text_digests[&step.task_id()]
     }
 
-    fn rewrite(&mut self, member: usize, (play, task): &Slot, record: Option<Record>) {
-        self.found.rewrites.push(Rewrite { member, play: play.clone(), task: task.clone(), record });
+    fn rewrite(&mut self, host: HostId, (play, task): &Slot, record: Option<Record>) {
+        self.found.rewrites.push(Rewrite { host, play: play.clone(), task: task.clone(), record });
     }
 
-    fn sort_out(&mut self, family: &Family, member: usize, ledger: &Ledger) {
+    fn sort_out(&mut self, family: &Family, host: HostId, ledger: &Ledger) {
         let mut matching = Matching {
-            steps: family.tasks.iter().map(|at| at.on(member)).collect(),
-            records: family.slots.iter().filter_map(|slot| Some((slot, ledger.named(member, slot)?))).collect(),
+            steps: family.tasks.iter().map(|at| at.on(host)).collect(),
+            records: family.slots.iter().filter_map(|slot| Some((slot, ledger.named(host, slot)?))).collect(),
             pairs: Vec::new(),
         };
         if self.is_in_place(&matching) {
@@ -183,10 +183,10 @@ impl Recogniser<'_> {
         }
         self.pair_by_content(&mut matching);
         if let Err(doubt) = self.pair_edits(&mut matching) {
-            self.found.doubts.push((member, doubt));
+            self.found.doubts.push((host, doubt));
             return;
         }
-        self.plan_rewrites(family, member, matching, ledger);
+        self.plan_rewrites(family, host, matching, ledger);
     }
 
     /// The usual case, which needs no rendering: each task has the record that it left.
@@ -259,7 +259,7 @@ impl Recogniser<'_> {
         Ok(())
     }
 
-    fn plan_rewrites(&mut self, family: &Family, member: usize, matching: Matching, ledger: &Ledger) {
+    fn plan_rewrites(&mut self, family: &Family, host: HostId, matching: Matching, ledger: &Ledger) {
         let mut moves = Vec::new();
         for (step, slot, record) in matching.pairs {
             let text_digest = self.text_digest(step);
@@ -271,7 +271,7 @@ impl Recogniser<'_> {
         // A task that has left may come back, as when a branch is switched, and then finds its record.
         for (slot, record) in matching.records {
             let is_free = |free: &Slot| {
-                let is_empty = free == slot || ledger.named(member, free).is_none();
+                let is_empty = free == slot || ledger.named(host, free).is_none();
                 is_empty && !self.slots.contains(free) && moves.iter().all(|other| other.to != *free)
             };
             let numbered = (2..).map(|number| family.renumbered(slot, number));
@@ -285,10 +285,10 @@ impl Recogniser<'_> {
             if *from != to {
                 self.found.renumbered.extend([(*from).clone(), to.clone()]);
             }
-            self.rewrite(member, from, None);
+            self.rewrite(host, from, None);
         }
         for Move { to, record, .. } in moves {
-            self.rewrite(member, &to, Some(record));
+            self.rewrite(host, &to, Some(record));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::products::{local_path, overlap};
 use super::render::Renderer;
 use super::sources::Use;
-use super::{Plan, Rendered, Step, TaskAt};
+use super::{Plan, Rendered, Step, TaskId};
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::playbook::{Action, Task, When};
@@ -13,7 +13,7 @@ use crate::template::{Template, Value};
 
 /// Stands in for results that do not exist yet.
 #[derive(Default)]
-pub(super) struct StandIns(HashMap<TaskAt, Value>);
+pub(super) struct StandIns(HashMap<TaskId, Value>);
 
 impl StandIns {
     pub fn for_step(&mut self, plan: &Plan, step: Step) -> Value {
@@ -23,24 +23,22 @@ impl StandIns {
         }
         let fields = || [("stdout", Value::from("unknown")), ("stderr", "unknown".into()), ("status", 0.into())];
         let result = |need: &crate::playbook::Need| {
-            let (members, one) =
-                (&plan.plays[plan.locate(step, need.producer).play].members, Value::from_iter(fields()));
-            let by_host =
-                members.iter().map(|member| (plan.context.roster.members[*member].host.name.as_str(), one.clone()));
+            let (hosts, one) = (&plan.plays[plan.locate(step, need.producer).play].hosts, Value::from_iter(fields()));
+            let by_host = hosts.iter().map(|host| (plan.context.fleet.hosts[*host].name.as_str(), one.clone()));
             (need.name.clone(), fields().into_iter().chain([("by_host", by_host.collect())]).collect::<Value>())
         };
-        self.0.entry(step.task_at()).or_insert_with(|| needs.iter().map(result).collect()).clone()
+        self.0.entry(step.task_id()).or_insert_with(|| needs.iter().map(result).collect()).clone()
     }
 }
 
 impl Plan<'_> {
-    /// Checks its steps and, for a create plan, their hosts' hooks. Returns the members that they
+    /// Checks its steps and, for a create plan, their hosts' hooks. Returns the hosts that they
     /// would connect to, each with its play's and task's settings.
     pub fn rehearse(&self) -> Result<HashSet<(usize, Connection)>> {
         let renderer = Renderer { plan: self, key: None };
         let mut stand_ins = StandIns::default();
         let mut reached = HashSet::new();
-        let local_tasks = self.steps().filter(|step| self.task(*step).is_local()).map(Step::task_at).collect();
+        let local_tasks = self.steps().filter(|step| self.task(*step).is_local()).map(Step::task_id).collect();
         for step in self.steps_to_check() {
             let task = self.task(step);
             let results = stand_ins.for_step(self, step);
@@ -66,11 +64,11 @@ impl Plan<'_> {
         let mut hooks = Vec::new();
         if !self.is_destroy {
             for (play, cast) in self.plays.iter().enumerate() {
-                hooks.extend(cast.play().hooks().map(|(task, _)| TaskAt { play, task }));
+                hooks.extend(cast.play().hooks().map(|(task, _)| TaskId { play, task }));
             }
         }
         // The hook of a host that state knows may lean on saved values, and fails by itself.
-        let own = self.steps().filter(|step| !self.is_destroy || self.member(*step).saved.is_none());
+        let own = self.steps().filter(|step| !self.is_destroy || self.host(*step).saved.is_none());
         own.chain(hooks.into_iter().flat_map(|hook| self.steps_at(hook)))
     }
 
@@ -79,7 +77,7 @@ impl Plan<'_> {
         &self,
         step: Step,
         results: &Value,
-        local_tasks: &HashSet<TaskAt>,
+        local_tasks: &HashSet<TaskId>,
         failure: Error,
     ) -> Result<()> {
         match failure.kind {
@@ -160,12 +158,12 @@ impl Plan<'_> {
     }
 
     /// A source may be missing only if a step of this run builds it.
-    fn check_builder_runs(&self, step: Step, local_tasks: &HashSet<TaskAt>, missing: Error) -> Result<()> {
-        let builders: Vec<_> = self.builders(step).iter().map(|builder| builder.steps.task_at()).collect();
+    fn check_builder_runs(&self, step: Step, local_tasks: &HashSet<TaskId>, missing: Error) -> Result<()> {
+        let builders: Vec<_> = self.builders(step).iter().map(|builder| builder.steps.task_id()).collect();
         if self.task(step).when == When::Destroy || builders.iter().any(|at| local_tasks.contains(at)) {
             return Ok(());
         }
-        let builder = &self.task(builders[0].on(step.member)).name;
+        let builder = &self.task(builders[0].on(step.host)).name;
         Err(missing.hint(format!("`{builder}` builds it, but runs on no host here: is it outside --limit?")))
     }
 

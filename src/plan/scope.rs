@@ -53,7 +53,7 @@ impl Plan<'_> {
     ) -> Result<T> {
         let mut attempt = |values| render(&self.scope(step, results, values, BrokenVars::Fail)?);
         match attempt(Values::Today) {
-            Err(_) if self.is_destroy && self.member(step).hooks.is_some() => {
+            Err(_) if self.is_destroy && self.host(step).hooks.is_some() => {
                 attempt(Values::TodayOrSaved).map_err(|failure| match failure.kind == Kind::Undefined {
                     true => {
                         failure.hint("it is neither there now nor in state, which keeps no secret and nothing of `env`")
@@ -71,23 +71,23 @@ impl Plan<'_> {
     }
 
     fn scope(&self, step: Step, results: &Value, values: Values, broken: BrokenVars) -> Result<Value> {
-        let (context, member) = (self.context, self.member(step));
-        let host = member.as_saved.as_ref().filter(|_| self.is_destroy).unwrap_or(&member.host);
-        let (outputs, groups, inherited) = match &member.hooks {
+        let (context, host) = (self.context, self.host(step));
+        let seen = host.as_saved.as_ref().filter(|_| self.is_destroy).unwrap_or(&host.current);
+        let (outputs, groups, inherited) = match &host.hooks {
             Some(hooks) if values == Values::TodayOrSaved => {
                 let (outputs, groups, vars) = hooks.fallback(self);
-                (outputs, groups, Layers::default().with(context.overrides).with(vars).then(&host.vars))
+                (outputs, groups, Layers::default().with(context.overrides).with(vars).then(&seen.vars))
             }
-            _ => (&context.inventory.outputs, &self.groups, host.vars.clone()),
+            _ => (&context.inventory.outputs, &self.groups, seen.vars.clone()),
         };
-        let overrides = match &member.hooks {
+        let overrides = match &host.hooks {
             Some(hooks) if context.is_other_playbook => &hooks.overrides(),
             _ => context.overrides,
         };
         let scope = |own: &Layer| {
             let vars = inherited.clone().with(own).with(overrides).into_value();
             template::scope([
-                ("host", host.value()),
+                ("host", seen.value()),
                 ("vars", vars),
                 ("outputs", outputs.clone()),
                 ("groups", groups.clone()),
@@ -118,21 +118,20 @@ impl Plan<'_> {
         })
     }
 
-    /// The member on which it runs.
+    /// The host on which it runs.
     pub(super) fn target(&self, step: Step) -> Result<usize> {
-        let Some(template) = &self.task(step).delegate_to else { return Ok(step.member) };
-        let (roster, inventory) = (self.context.roster, self.context.inventory);
+        let Some(template) = &self.task(step).delegate_to else { return Ok(step.host) };
+        let (fleet, inventory) = (self.context.fleet, self.context.inventory);
         let find = |name: &str| {
-            let sole_member =
-                || inventory.groups.get(name).filter(|members| members.len() == 1).map(|members| members[0]);
+            let sole_member = || inventory.groups.get(name).filter(|hosts| hosts.len() == 1).map(|hosts| hosts[0]);
             let by_address = || inventory.hosts.iter().position(|host| host.address == name);
-            let is_eligible = |member: &usize| self.is_destroy || !roster.members[*member].has_left;
-            let found = roster
+            let is_eligible = |host: &usize| self.is_destroy || !fleet.hosts[*host].has_left;
+            let found = fleet
                 .find(inventory, name)
                 .filter(is_eligible)
                 .or_else(sole_member)
                 .or_else(by_address)
-                .or((name == "localhost").then_some(roster.local));
+                .or((name == "localhost").then_some(fleet.local));
             found.ok_or_else(|| {
                 error!("`delegate_to` needs one host, and `{name}` names none")
                     .suggest(name, inventory.hosts.iter().map(|host| &host.name))

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::products::Builder;
-use super::{Plan, Step, TaskAt};
+use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Place, Result, error};
 use crate::playbook::{Need, Run, TaskRef, When};
 
@@ -11,15 +11,15 @@ use crate::playbook::{Need, Run, TaskRef, When};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Wait {
     /// A play's task, on all its hosts.
-    All(TaskAt),
+    All(TaskId),
     One(Step),
 }
 
 impl Wait {
-    pub fn task_at(self) -> TaskAt {
+    pub fn task_id(self) -> TaskId {
         match self {
             Self::All(at) => at,
-            Self::One(step) => step.task_at(),
+            Self::One(step) => step.task_id(),
         }
     }
 }
@@ -68,30 +68,30 @@ impl Plan<'_> {
         }
     }
 
-    pub(super) fn locate(&self, from: Step, other: TaskRef) -> TaskAt {
-        TaskAt { play: self.plays[from.play].base + other.play, task: other.task }
+    pub(super) fn locate(&self, from: Step, other: TaskRef) -> TaskId {
+        TaskId { play: self.plays[from.play].base + other.play, task: other.task }
     }
 
     /// The step whose result `reader` means by `results.NAME`.
     pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
         let at = self.locate(reader, need.producer);
         let cast = &self.plays[at.play];
-        let present = cast.members.partition_point(|member| *member <= self.context.roster.local);
-        let (present, departed) = cast.members.split_at(present);
+        let present = cast.hosts.partition_point(|host| *host <= self.context.fleet.local);
+        let (present, departed) = cast.hosts.split_at(present);
         // Hosts that leave together belong together, unless the result has to be made afresh.
-        let left_together = self.member(reader).has_left
+        let left_together = self.host(reader).has_left
             && departed.len() == 1
             && present.len() <= 1
             && cast.play().tasks[at.task].run != Some(Run::Always);
         let candidates = if present.is_empty() || left_together { departed } else { present };
         match candidates {
-            _ if cast.covers(reader.member) => Ok(at.on(reader.member)),
+            _ if cast.covers(reader.host) => Ok(at.on(reader.host)),
             [only] => Ok(at.on(*only)),
             _ => Err(error!(
                 "`results.{}` is made on {}, and {} is not among them",
                 need.name,
                 crate::text::count(candidates.len(), "host"),
-                self.member(reader).host.name
+                self.host(reader).name
             )
             .at(&need.place)
             .hint(format!("pick one with `results.{}.by_host[NAME]`", need.name))),
@@ -124,7 +124,7 @@ impl Plan<'_> {
         for task in std::iter::once(step.task).chain(play.foreseen(step.task)) {
             for (wait, cause) in self.waits_for_builders(Step { task, ..step })? {
                 // A builder that stands between the two is looked ahead to as well.
-                if task == step.task || wait.task_at().play != step.play {
+                if task == step.task || wait.task_id().play != step.play {
                     waits.push((wait, cause, &play.tasks[task].place));
                 }
             }
@@ -135,8 +135,8 @@ impl Plan<'_> {
     fn waits_for_builders(&self, reader: Step) -> Result<Vec<(Wait, Cause)>> {
         let mut waits = Vec::new();
         for Builder { steps, is_declared } in self.builders(reader) {
-            let at = steps.task_at();
-            if self.is_destroy || self.task(at.on(reader.member)).when != self.task(reader).when {
+            let at = steps.task_id();
+            if self.is_destroy || self.task(at.on(reader.host)).when != self.task(reader).when {
                 continue;
             }
             if is_declared {
@@ -153,10 +153,10 @@ impl Plan<'_> {
     }
 
     fn check_builder_order(&self, reader: Step, steps: Wait) -> Result<()> {
-        let own_builder = steps.task_at().on(reader.member);
+        let own_builder = steps.task_id().on(reader.host);
         let is_on_own_host = steps == Wait::One(own_builder);
         let (reads, builds) = (&self.task(reader).name, &self.task(own_builder).name);
-        let problem = if is_on_own_host && own_builder.task_at() > reader.task_at() {
+        let problem = if is_on_own_host && own_builder.task_id() > reader.task_id() {
             error!("`{reads}` reads what `{builds}` produces only later").hint("move that task above this one")
         } else if !is_on_own_host && own_builder.play == reader.play && self.plays[reader.play].play().serial.is_some()
         {

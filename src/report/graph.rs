@@ -22,7 +22,7 @@ fn outline<'a>(plan: &'a Plan) -> (BTreeMap<usize, Hosts<'a>>, BTreeSet<(Task, T
     for (node, step) in
         graph.node_indices().filter(|node| task(*node).is_some()).filter_map(|node| Some((node, graph[node].step?)))
     {
-        plays.entry(step.play).or_default().entry(step.task).or_default().push(plan.member(step).host.name.as_str());
+        plays.entry(step.play).or_default().entry(step.task).or_default().push(plan.host(step).name.as_str());
         for before in graph.neighbors_directed(node, Incoming) {
             match task(before) {
                 Some(before) => _ = edges.insert((before, (step.play, step.task))),

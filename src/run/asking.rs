@@ -199,7 +199,7 @@ impl Dispatcher<'_> {
         self.record(step, Some(Record { status: Status::Done, ..started }));
         self.register(step, Registered::Later);
         self.decider.preview_run(step, if is_change { Rebuild::WithChange } else { Rebuild::AsUsual });
-        self.has_work[step.member] |= is_change;
+        self.has_work[step.host] |= is_change;
     }
 
     /// For a step of which only a real run can know whether it is due.

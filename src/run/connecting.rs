@@ -15,15 +15,15 @@ impl Dispatcher<'_> {
     /// The link for a step's work, or `None` once the step has been parked or ended for lack of it.
     pub(super) fn link(&mut self, id: StepId, rendered: &Rendered) -> Option<(Door, Link)> {
         let door = Door {
-            member: if rendered.is_local { self.step(id).member } else { rendered.target },
+            host: if rendered.is_local { self.step(id).host } else { rendered.target },
             overlay: rendered.connection.clone(),
             is_local: rendered.is_local,
         };
-        let (doors, member) = (&*self.runner.doors, &self.plan.context.roster.members[door.member]);
-        let has_no_key = member.is_gone()
+        let (doors, host) = (&*self.runner.doors, &self.plan.context.fleet.hosts[door.host]);
+        let has_no_key = host.is_gone()
             && !door.is_local
-            && !member.host.connection.merged(&door.overlay).is_local()
-            && doors.host_key(member).is_none();
+            && !host.connection.merged(&door.overlay).is_local()
+            && doors.host_key(host).is_none();
         let known = has_no_key
             .then(|| (error!("no host key was ever pinned for it"), RefusalKind::Stranger))
             .or_else(|| self.unreachable.get(&door).cloned());
@@ -33,12 +33,8 @@ impl Dispatcher<'_> {
             self.park(id, TICK);
         } else {
             let new = || {
-                if door.is_local {
-                    Ok(Doors::this_machine(&door.overlay))
-                } else {
-                    doors.endpoint(member, &door.overlay)
-                }
-                .map(Link::new)
+                if door.is_local { Ok(Doors::this_machine(&door.overlay)) } else { doors.endpoint(host, &door.overlay) }
+                    .map(Link::new)
             };
             match self.pool.take(&door, new) {
                 Ok(link) => return Some((door, link)),
@@ -61,8 +57,7 @@ impl Dispatcher<'_> {
     }
 
     pub(super) fn attempted(&mut self, id: StepId, door: Door, attempt: Attempt) {
-        let (member, has_rebooted) =
-            (&self.plan.context.roster.members[door.member], self.entry(id).rebooted.is_some());
+        let (host, has_rebooted) = (&self.plan.context.fleet.hosts[door.host], self.entry(id).rebooted.is_some());
         match attempt {
             Attempt::Ready => self.advance(id),
             Attempt::Later { delay, why } => self.wait(id, delay, why),
@@ -73,13 +68,10 @@ impl Dispatcher<'_> {
                 self.finish(id, Finished::new(Outcome::Unknown, failure))
             }
             Attempt::Unreachable { failure, kind } => {
-                let finished = match matches!(kind, RefusalKind::NotUp | RefusalKind::Stranger) && member.is_gone() {
+                let finished = match matches!(kind, RefusalKind::NotUp | RefusalKind::Stranger) && host.is_gone() {
                     true => Finished::new(
                         Outcome::Skipped,
-                        format!(
-                            "{} has left, and its pinned key does not answer ({})",
-                            member.host.name, failure.message
-                        ),
+                        format!("{} has left, and its pinned key does not answer ({})", host.name, failure.message),
                     ),
                     false => Finished::new(Outcome::Unreachable, &failure),
                 };
@@ -87,7 +79,7 @@ impl Dispatcher<'_> {
                 self.finish(id, finished);
             }
             // An earlier step, which a preview does not run, may be what makes the user.
-            Attempt::Denied(_) if self.has_work[door.member] => {
+            Attempt::Denied(_) if self.has_work[door.host] => {
                 self.finish(id, Finished::new(Outcome::KnownAfterApply, "known after apply"))
             }
             Attempt::Denied(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),

@@ -30,11 +30,11 @@ pub(super) struct Dispatcher<'a> {
     pub outbox: Vec<Job>,
     /// One of them makes work owed, which must be known even if this machine is lost.
     pub must_flush: bool,
-    /// For each member, whether a preview has found work on it.
+    /// For each host, whether a preview has found work on it.
     pub has_work: Vec<bool>,
     pub unreachable: HashMap<Door, (Error, RefusalKind)>,
     timers: BinaryHeap<Reverse<(Instant, StepId)>>,
-    /// For each member, its steps and those delegated to it that have yet to end.
+    /// For each host, its steps and those delegated to it that have yet to end.
     remaining: Vec<u32>,
     /// The steps yet to end that may show a value to be secret.
     revealing_steps: usize,
@@ -71,20 +71,20 @@ const LAST_WAIT: Duration = Duration::from_secs(10);
 
 impl<'a> Dispatcher<'a> {
     pub fn new(runner: Runner<'a>, plan: &'a Plan<'a>, ledger: Ledger) -> Self {
-        let members = &plan.context.roster.members;
-        let (mut remaining, mut has_local) = (vec![0; members.len()], false);
+        let hosts = &plan.context.fleet.hosts;
+        let (mut remaining, mut has_local) = (vec![0; hosts.len()], false);
         for node in plan.graph.node_weights() {
-            occupied(node).for_each(|member| remaining[member] += 1);
+            occupied(node).for_each(|host| remaining[host] += 1);
             has_local |= node.step.is_some_and(|step| plan.task(step).is_local());
         }
-        let is_indirect = |member: &crate::plan::Member| {
+        let is_indirect = |host: &crate::plan::FleetHost| {
             [Key::Type, Key::BastionHost, Key::ProxyJump, Key::ProxyCommand, Key::SshConfig]
                 .iter()
-                .any(|key| member.host.connection.get(*key).is_some())
+                .any(|key| host.connection.get(*key).is_some())
         };
         let pool = Pool::new(
             runner.options.forks,
-            if has_local || members[..plan.context.roster.local].iter().any(is_indirect) { 4 } else { 2 },
+            if has_local || hosts[..plan.context.fleet.local].iter().any(is_indirect) { 4 } else { 2 },
         );
         let workers =
             runner.options.forks.min(pool.budget).min(remaining.iter().filter(|count| **count > 0).count()).max(1);
@@ -99,14 +99,14 @@ impl<'a> Dispatcher<'a> {
             local_files: LocalFiles::default(),
             outbox: Vec::new(),
             must_flush: false,
-            has_work: vec![false; members.len()],
+            has_work: vec![false; hosts.len()],
             unreachable: HashMap::new(),
             timers: BinaryHeap::new(),
             remaining,
             revealing_steps: plan.steps().filter(|step| plan.task(*step).reveals_secret()).count(),
             retired: Vec::new(),
             workers,
-            is_unfinished: vec![false; members.len()],
+            is_unfinished: vec![false; hosts.len()],
             ignored: Vec::new(),
             failure: None,
             level: Level::Running,
@@ -145,7 +145,7 @@ impl<'a> Dispatcher<'a> {
         self.active
             .keys()
             .filter_map(|step| self.plan.graph[*step].step)
-            .for_each(|step| self.is_unfinished[step.member] = true);
+            .for_each(|step| self.is_unfinished[step.host] = true);
         if self.runner.options.timings {
             let timings = self.clock.timings(self.plan);
             self.emit(&Event::Timings(&timings));
@@ -194,7 +194,7 @@ impl<'a> Dispatcher<'a> {
         }
         let must_flush = std::mem::take(&mut self.must_flush);
         if let Some(store) = self.runner.store.as_deref_mut() {
-            let learned = self.runner.doors.save_learned(store, self.plan.context.roster, self.runner.rows);
+            let learned = self.runner.doors.save_learned(store, self.plan.context.fleet, self.runner.rows);
             let committed = learned.and_then(|()| if must_flush { store.flush() } else { store.commit() });
             committed.unwrap_or_else(|failure| self.abort(failure));
         }
@@ -263,7 +263,7 @@ impl<'a> Dispatcher<'a> {
         let (plan, step) = (self.plan, self.step(id));
         Label {
             id: id.index(),
-            host: &plan.member(step).host.name,
+            host: &plan.host(step).name,
             play: &plan.plays[step.play].play().name,
             task: &plan.task(step).name,
         }
@@ -316,7 +316,7 @@ impl<'a> Dispatcher<'a> {
                 })
             });
         }
-        self.is_unfinished[step.member] |= !outcome.passes();
+        self.is_unfinished[step.host] |= !outcome.passes();
         if !outcome.passes() && self.runner.options.fail_fast {
             self.runner.signals.interrupt.raise(Level::Draining);
         }
@@ -338,10 +338,10 @@ impl<'a> Dispatcher<'a> {
 
     /// Disconnects the hosts that have nothing left to do.
     fn leave(&mut self, id: StepId) {
-        for member in occupied(&self.plan.graph[id]) {
-            self.remaining[member] -= 1;
-            if self.remaining[member] == 0 {
-                self.retired.extend(self.pool.retire(member));
+        for host in occupied(&self.plan.graph[id]) {
+            self.remaining[host] -= 1;
+            if self.remaining[host] == 0 {
+                self.retired.extend(self.pool.retire(host));
             }
         }
     }
@@ -372,8 +372,8 @@ impl<'a> Dispatcher<'a> {
     }
 }
 
-/// The members whose connections a node may use.
+/// The hosts whose connections a node may use.
 fn occupied(node: &Node) -> impl Iterator<Item = usize> + use<> {
-    let own = node.step.filter(|_| node.role == Role::Run).map(|step| step.member);
+    let own = node.step.filter(|_| node.role == Role::Run).map(|step| step.host);
     own.into_iter().chain(node.as_ref().lane.map(|lane| lane as usize).filter(|lane| Some(*lane) != own))
 }

@@ -1,4 +1,4 @@
-//! Each member's endpoint, and the host keys that pass between state and the network.
+//! Each host's endpoint, and the host keys that pass between state and the network.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Identity, pair};
-use crate::plan::{Member, Roster};
+use crate::plan::{Fleet, FleetHost};
 use crate::state::{Pin, Store};
 use crate::transport::{Endpoint, Hop, Network};
 
@@ -29,71 +29,71 @@ pub struct Doors {
     /// From the command line, which wins over plays and tasks too.
     flags: Connection,
     as_local_user: bool,
-    members: HashMap<String, usize>,
+    hosts: HashMap<String, usize>,
     pins: Vec<Option<Pin>>,
 }
 
 /// The last line is the name that the user knows it by.
-fn pin_name(member: &Member) -> String {
-    format!("{}\n{}", member.saved.as_ref().filter(|_| member.has_left).map_or(0, |saved| saved.row), member.host.name)
+fn pin_name(host: &FleetHost) -> String {
+    format!("{}\n{}", host.saved.as_ref().filter(|_| host.has_left).map_or(0, |saved| saved.row), host.name)
 }
 
 impl Doors {
     pub fn new(
         network: Arc<Network>,
-        roster: &Roster,
+        fleet: &Fleet,
         pins: Vec<Pin>,
         flags: Connection,
         manner: Manner,
         as_local_user: bool,
     ) -> Self {
         let (bastions, pins): (Vec<_>, Vec<_>) = pins.into_iter().partition(|pin| pin.port == 0);
-        let present: Vec<_> = roster.members[..roster.local].iter().map(|member| member.host.identity()).collect();
+        let present: Vec<_> = fleet.hosts[..fleet.local].iter().map(|host| host.identity()).collect();
         let mut pairs = pair(&present, &pins.iter().map(Pin::identity).collect::<Vec<_>>());
-        pairs.resize(roster.members.len(), None);
+        pairs.resize(fleet.hosts.len(), None);
         let pins: Vec<_> = pairs.into_iter().map(|index| index.map(|index| pins[index].clone())).collect();
         network.forget_pins();
         bastions.into_iter().rev().for_each(|pin| network.pin(pin.name, pin.key));
-        for (member, pin) in roster.members.iter().zip(&pins) {
-            let key = member
+        for (host, pin) in fleet.hosts.iter().zip(&pins) {
+            let key = host
                 .saved
                 .as_ref()
                 .and_then(|saved| saved.host_key.clone())
                 .or_else(|| pin.as_ref().map(|pin| pin.key.clone()));
-            key.into_iter().for_each(|key| network.pin(pin_name(member), key));
+            key.into_iter().for_each(|key| network.pin(pin_name(host), key));
             let is_direct = [Key::BastionHost, Key::ProxyJump, Key::ProxyCommand]
                 .iter()
-                .all(|key| member.host.connection.get(*key).is_none());
-            if !member.has_left && is_direct {
-                network.share_pin(Hop::door_of(&member.host.address, member.host.identity().port), pin_name(member));
+                .all(|key| host.connection.get(*key).is_none());
+            if !host.has_left && is_direct {
+                network.share_pin(Hop::door_of(&host.address, host.identity().port), pin_name(host));
             }
         }
-        let members = roster.members.iter().enumerate().map(|(index, member)| (pin_name(member), index)).collect();
-        Self { network, manner, flags, as_local_user, members, pins }
+        let hosts = fleet.hosts.iter().enumerate().map(|(index, host)| (pin_name(host), index)).collect();
+        Self { network, manner, flags, as_local_user, hosts, pins }
     }
 
-    pub fn host_key(&self, member: &Member) -> Option<String> {
-        self.network.pinned(&pin_name(member))
+    pub fn host_key(&self, host: &FleetHost) -> Option<String> {
+        self.network.pinned(&pin_name(host))
     }
 
     /// `overlay` holds the settings of a play and a task.
-    pub fn endpoint(&self, member: &Member, overlay: &Connection) -> Result<Endpoint> {
-        let connection = member.host.connection.merged(overlay).merged(&self.flags);
+    pub fn endpoint(&self, host: &FleetHost, overlay: &Connection) -> Result<Endpoint> {
+        let connection = host.connection.merged(overlay).merged(&self.flags);
         let matters = |(key, _): &(Key, &str)| !connection.is_local() || *key == Key::Home;
         let unknown_setting = connection.unknown().find(matters).map(|(_, why)| why);
-        let unknown_address = member.host.unknown_address.as_deref().filter(|_| !connection.is_local());
+        let unknown_address = host.unknown_address.as_deref().filter(|_| !connection.is_local());
         if let Some(why) = unknown_address.or(unknown_setting) {
-            return Err(error!("{}: {why}, and landfall does not connect without it", member.host.name)
+            return Err(error!("{}: {why}, and landfall does not connect without it", host.name)
                 .hint("write the value out in the inventory"));
         }
         let route = (!connection.is_local())
-            .then(|| self.network.route(&member.host.address, &connection, pin_name(member), self.as_local_user));
-        let route = route.transpose().map_err(|failure| failure.context(&member.host.name))?;
-        let is_patient = self.manner == Manner::Patient && !member.is_gone();
+            .then(|| self.network.route(&host.address, &connection, pin_name(host), self.as_local_user));
+        let route = route.transpose().map_err(|failure| failure.context(&host.name))?;
+        let is_patient = self.manner == Manner::Patient && !host.is_gone();
         let usual = connection.timeout().unwrap_or(PATIENT);
         Ok(Endpoint {
-            name: member.host.name.clone(),
-            route: route.map(|route| Arc::new(if member.is_gone() { route.only_pinned() } else { route })),
+            name: host.name.clone(),
+            route: route.map(|route| Arc::new(if host.is_gone() { route.only_pinned() } else { route })),
             patience: self.flags.timeout().unwrap_or(if is_patient { usual } else { usual.min(BRISK) }),
             waits_for_cloud_init: is_patient && connection.flag(Key::WaitForCloudInit).unwrap_or(true),
             connection,
@@ -116,12 +116,12 @@ impl Doors {
     }
 
     /// Stores the keys seen since the last call.
-    pub fn save_learned(&mut self, store: &mut Store, roster: &Roster, rows: &[Option<i64>]) -> Result<()> {
+    pub fn save_learned(&mut self, store: &mut Store, fleet: &Fleet, rows: &[Option<i64>]) -> Result<()> {
         for (name, key) in self.network.take_learned() {
-            match self.members.get(&name).copied() {
-                Some(member) => {
-                    self.save_pin(store, roster, member)?;
-                    rows.get(member).copied().flatten().map_or(Ok(()), |row| store.set_host_key(row, &key))?;
+            match self.hosts.get(&name).copied() {
+                Some(host) => {
+                    self.save_pin(store, fleet, host)?;
+                    rows.get(host).copied().flatten().map_or(Ok(()), |row| store.set_host_key(row, &key))?;
                 }
                 None => {
                     let bastion = Identity { name: &name, id: None, address: &name, port: 0 };
@@ -133,11 +133,11 @@ impl Doors {
         Ok(())
     }
 
-    /// Keeps a member's pin in step with its name, id and address.
-    pub fn save_pin(&mut self, store: &mut Store, roster: &Roster, index: usize) -> Result<()> {
-        let member = &roster.members[index];
-        let (Some(key), false) = (self.host_key(member), member.has_left) else { return Ok(()) };
-        let Identity { name, id, address, port } = member.host.identity();
+    /// Keeps a host's pin in step with its name, id and address.
+    pub fn save_pin(&mut self, store: &mut Store, fleet: &Fleet, index: usize) -> Result<()> {
+        let host = &fleet.hosts[index];
+        let (Some(key), false) = (self.host_key(host), host.has_left) else { return Ok(()) };
+        let Identity { name, id, address, port } = host.identity();
         let mut pin = Pin {
             row: self.pins[index].as_ref().and_then(|pin| pin.row),
             name: name.into(),

@@ -44,7 +44,7 @@ pub struct Options {
     pub forks: usize,
     pub fail_fast: bool,
     pub timings: bool,
-    /// Each step's stdout goes to a file here, named by its member's number.
+    /// Each step's stdout goes to a file here, named by its host's number.
     pub capture: Option<PathBuf>,
 }
 
@@ -53,16 +53,16 @@ pub struct Runner<'a> {
     pub doors: &'a mut Doors,
     pub signals: &'a Signals,
     pub reporter: &'a mut (dyn Reporter + 'static),
-    /// Host keys go here, and the records of the members that have a row.
+    /// Host keys go here, and the records of the hosts that have a row.
     pub store: Option<&'a mut Store>,
     pub key: crate::digest::Key,
     pub rows: &'a [Option<i64>],
-    /// Members that must not start, and why.
+    /// Hosts that must not start, and why.
     pub held: &'a HashMap<usize, String>,
 }
 
 pub struct Tally {
-    /// For each member, whether one of its steps did not pass.
+    /// For each host, whether one of its steps did not pass.
     pub is_unfinished: Vec<bool>,
     /// Those that failed under `on_failure: continue`.
     pub ignored: Vec<Step>,

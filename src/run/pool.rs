@@ -5,14 +5,15 @@ use std::collections::HashMap;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::connection::Connection;
+use crate::plan::HostId;
 use crate::transport::Link;
 
 /// What tells one connection from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Door {
-    pub member: usize,
+    pub host: HostId,
     pub overlay: Connection,
-    /// It leads to this machine, for the member's `local-exec` steps.
+    /// It leads to this machine, for the host's `local-exec` steps.
     pub is_local: bool,
 }
 
@@ -45,7 +46,7 @@ impl Pool {
     pub fn make_room(&mut self, door: &Door) -> bool {
         let is_open = self
             .resting
-            .get(&door.member)
+            .get(&door.host)
             .is_some_and(|links| links.iter().any(|(own, link)| own == door && !link.is_closed()));
         if is_open || self.open < self.budget {
             return true;
@@ -59,7 +60,7 @@ impl Pool {
     }
 
     pub fn take<E>(&mut self, door: &Door, new: impl FnOnce() -> Result<Link, E>) -> Result<Link, E> {
-        let links = self.resting.entry(door.member).or_default();
+        let links = self.resting.entry(door.host).or_default();
         let link = match links.iter().position(|(own, _)| own == door) {
             Some(position) => links.swap_remove(position).1,
             None => new()?,
@@ -70,14 +71,14 @@ impl Pool {
 
     pub fn put(&mut self, door: Door, link: Link) {
         self.open -= usize::from(link.is_closed());
-        self.resting.entry(door.member).or_default().push((door, link));
+        self.resting.entry(door.host).or_default().push((door, link));
     }
 
-    /// The links of a member that has no more steps, to be dropped.
-    pub fn retire(&mut self, member: usize) -> Vec<Link> {
+    /// The links of a host that has no more steps, to be dropped.
+    pub fn retire(&mut self, host: HostId) -> Vec<Link> {
         let links: Vec<_> = self
             .resting
-            .remove(&member)
+            .remove(&host)
             .into_iter()
             .flatten()
             .map(|(_, link)| link)

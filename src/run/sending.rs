@@ -59,13 +59,13 @@ impl Dispatcher<'_> {
                 && !operation.has_payload()
                 && due.timeout.is_none()
                 && !due.is_local
-                && due.target == step.member;
+                && due.target == step.host;
             let sink = self
                 .runner
                 .options
                 .capture
                 .as_ref()
-                .and_then(|folder| std::fs::File::create(folder.join(step.member.to_string())).ok());
+                .and_then(|folder| std::fs::File::create(folder.join(step.host.to_string())).ok());
             orders.push((
                 current,
                 operation,
@@ -85,16 +85,15 @@ impl Dispatcher<'_> {
     /// The next step on the host, if it is due as things stand and can use the same shell.
     fn follower(&mut self, leader: StepId) -> Option<StepId> {
         let (plan, step) = (self.plan, self.step(leader));
-        let follows = |next: &StepId| {
-            plan.graph[*next].step.is_some_and(|next| (next.member, next.play) == (step.member, step.play))
-        };
+        let follows =
+            |next: &StepId| plan.graph[*next].step.is_some_and(|next| (next.host, next.play) == (step.host, step.play));
         let next = plan.graph.neighbors(leader).find(follows).filter(|next| self.scheduler.waits_for_one(*next))?;
         let task = plan.task(self.step(next));
         if goes_alone(task) || task.is_local() || task.delegate_to.is_some() || plan.task(step).delegate_to.is_some() {
             return None;
         }
         // A source is read when its step is sent, before the steps ahead of it could rebuild it.
-        let may_be_rewritten = plan.has_builders(self.step(next)) || step.member == plan.context.roster.local;
+        let may_be_rewritten = plan.has_builders(self.step(next)) || step.host == plan.context.fleet.local;
         if (may_be_rewritten && !task.action.paths().is_empty()) || self.local_files.must_wait(plan, self.step(next)) {
             return None;
         }
@@ -116,7 +115,7 @@ impl Dispatcher<'_> {
 
     /// A change counts from its start, so that a crash cannot lose what it should set off.
     pub(super) fn started_record(&self, step: Step, stamp: &Stamp, is_change: bool) -> Record {
-        let (now, before) = (self.decider.ledger.now(step.member), self.decider.ledger.get(self.plan, step));
+        let (now, before) = (self.decider.ledger.now(step.host), self.decider.ledger.get(self.plan, step));
         let changed = if is_change { now } else { before.map_or(0, |before| before.changed) };
         let held_secret = before.map_or(HoldsSecret::No, |before| before.holds_secret);
         Record {
@@ -145,7 +144,7 @@ impl Dispatcher<'_> {
         self.entry(id).replaced = replaced;
         self.decider.note_run(step, &rendered);
         self.local_files.start(self.plan, id, step, &rendered);
-        let Some(row) = self.runner.rows.get(step.member).copied().flatten() else { return };
+        let Some(row) = self.runner.rows.get(step.host).copied().flatten() else { return };
         let task = self.plan.task(step);
         // Only a step that runs at every apply anyway, and sets off nothing, can afford to be forgotten.
         self.must_flush |= is_change;

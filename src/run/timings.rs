@@ -58,11 +58,8 @@ impl Clock {
         let seconds = |id: &StepId| self.spans[id.index()].1 - self.spans[id.index()].0;
         let timing = |id: StepId| {
             let step = plan.graph[id].step.filter(|_| plan.graph[id].role == Role::Run)?;
-            let (host, play, task) = (
-                plan.member(step).host.name.clone(),
-                plan.plays[step.play].play().name.clone(),
-                plan.task(step).name.clone(),
-            );
+            let (host, play, task) =
+                (plan.host(step).name.clone(), plan.plays[step.play].play().name.clone(), plan.task(step).name.clone());
             Some(Timing { host, play, task, start: self.spans[id.index()].0, seconds: seconds(&id) })
         };
         let mut ended: Vec<_> = plan.graph.node_indices().filter(has_run).collect();

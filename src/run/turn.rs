@@ -22,7 +22,7 @@ impl Dispatcher<'_> {
         if self.runner.signals.is_stopping() {
             return self.finish(id, Finished::new(Outcome::Cancelled, "the run was stopped"));
         }
-        if let Some(why) = self.runner.held.get(&step.member) {
+        if let Some(why) = self.runner.held.get(&step.host) {
             return self.finish(id, Finished::new(Outcome::Blocked, why));
         }
         if self.local_files.must_wait(self.plan, step) {
@@ -83,7 +83,7 @@ impl Dispatcher<'_> {
         if self.plan.is_destroy && task.when == When::Create {
             return None;
         }
-        if let Some(row) = self.runner.rows.get(step.member).copied().flatten() {
+        if let Some(row) = self.runner.rows.get(step.host).copied().flatten() {
             self.with_store(|store| store.save_record(row, &play.name, &task.name, record.as_ref()));
         }
         self.decider.ledger.set(step, record)
@@ -92,7 +92,7 @@ impl Dispatcher<'_> {
     /// Like `record`, but state takes it only once its result can no longer turn out to be secret.
     pub(super) fn record_with_result(&mut self, step: Step, record: Record) {
         let (play, task) = (self.plan.plays[step.play].play(), self.plan.task(step));
-        if let Some(row) = self.runner.rows.get(step.member).copied().flatten() {
+        if let Some(row) = self.runner.rows.get(step.host).copied().flatten() {
             self.with_store(|store| store.save_record_with_result(row, &play.name, &task.name, record.clone()));
         }
         self.decider.ledger.set(step, Some(record));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::Decider;
-use crate::plan::{Change, Step, TaskAt};
+use crate::plan::{Change, Step, TaskId};
 use crate::playbook::Run;
 use crate::state::Status;
 use crate::transport::Kind;
@@ -16,7 +16,7 @@ pub(super) struct Builds {
     /// hosts, and not just on the one that gets there first.
     was_missing: HashMap<PathBuf, bool>,
     /// The `local-exec` tasks that a plan takes to have run, or perhaps to.
-    previewed: HashMap<TaskAt, Rebuild>,
+    previewed: HashMap<TaskId, Rebuild>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -54,14 +54,14 @@ impl Decider<'_> {
     /// Notes that a plan takes this step to have run.
     pub fn preview_run(&mut self, step: Step, rebuild: Rebuild) {
         if self.plan.task(step).is_local() {
-            let known = self.builds.previewed.entry(step.task_at()).or_insert(rebuild);
+            let known = self.builds.previewed.entry(step.task_id()).or_insert(rebuild);
             *known = rebuild.max(*known);
         }
     }
 
     /// In a plan, whether a file whose source has yet to be built may turn out to be on its host already.
     pub(super) fn may_match_once_built(&self, step: Step) -> bool {
-        let is_compared = self.plan.task(step).is_file() && self.plan.member(step).saved.is_some();
+        let is_compared = self.plan.task(step).is_file() && self.plan.host(step).saved.is_some();
         is_compared && self.rebuild_of(step) == Some(Rebuild::WithChange)
     }
 
@@ -80,6 +80,6 @@ impl Decider<'_> {
             return None;
         }
         let builders = self.plan.builders(step);
-        builders.iter().filter_map(|builder| self.builds.previewed.get(&builder.steps.task_at()).copied()).max()
+        builders.iter().filter_map(|builder| self.builds.previewed.get(&builder.steps.task_id()).copied()).max()
     }
 }

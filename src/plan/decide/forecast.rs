@@ -65,7 +65,7 @@ impl Decider<'_> {
         if !task.is_file() || task.run == Some(Run::Once) || plan.is_plainly_skipped(step) {
             return Ok(false);
         }
-        for builder in plan.builders(step).iter().map(|builder| builder.steps.task_at().on(step.member)) {
+        for builder in plan.builders(step).iter().map(|builder| builder.steps.task_id().on(step.host)) {
             if builder.play != step.play || !(forecast.now..step.task).contains(&builder.task) {
                 continue;
             }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Change, Ledger, Plan, Rendered, Step, TaskAt, Work};
+use super::{Change, Ledger, Plan, Rendered, Step, TaskId, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::playbook::{Run, When};
@@ -81,10 +81,10 @@ pub struct Decider<'a> {
     pub ledger: Ledger,
     renderer: Renderer<'a>,
     stand_ins: StandIns,
-    by_host: HashMap<TaskAt, (Value, bool)>,
+    by_host: HashMap<TaskId, (Value, bool)>,
     knowledge: Vec<Knowledge>,
     builds: Builds,
-    /// Counts the commands that have run on each member.
+    /// Counts the commands that have run on each host.
     epochs: Vec<u32>,
     /// Steps really run, so commands void facts.
     is_applying: bool,
@@ -96,7 +96,7 @@ type Deciding<T> = Result<T, Verdict>;
 impl<'a> Decider<'a> {
     pub fn new(plan: &'a Plan<'a>, mut ledger: Ledger, key: Key, is_applying: bool) -> Self {
         ledger.bind(plan);
-        let members = &plan.context.roster.members;
+        let hosts = &plan.context.fleet.hosts;
         Self {
             plan,
             ledger,
@@ -104,8 +104,8 @@ impl<'a> Decider<'a> {
             stand_ins: StandIns::default(),
             by_host: HashMap::new(),
             builds: Builds::default(),
-            knowledge: members.iter().map(|_| Knowledge::default()).collect(),
-            epochs: vec![0; members.len()],
+            knowledge: hosts.iter().map(|_| Knowledge::default()).collect(),
+            epochs: vec![0; hosts.len()],
             is_applying,
         }
     }
@@ -233,7 +233,7 @@ impl<'a> Decider<'a> {
     ) -> Deciding<Option<Vec<Change>>> {
         let Work::Delivery(delivery) = &rendered.work else { return Ok(None) };
         let may_be_absent = record.is_none()
-            && !self.knowledge[step.member].existing.contains(&step.task_at())
+            && !self.knowledge[step.host].existing.contains(&step.task_id())
             && self.fact(step, About::Files).is_none();
         if self.is_applying && may_be_absent && delivery.if_absent().is_some() {
             return Ok(None);
@@ -253,21 +253,21 @@ impl<'a> Decider<'a> {
     }
 
     fn taint(&self, step: Step) -> String {
-        let [host, task] = [&self.plan.member(step).host.name, &self.plan.task(step).name].map(|name| quote(name));
+        let [host, task] = [&self.plan.host(step).name, &self.plan.task(step).name].map(|name| quote(name));
         format!("landfall state taint {host} {task}")
     }
 
     /// Why it is due, going by state and this machine alone.
     fn own_reason(&mut self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> Option<String> {
-        let member = self.plan.member(step);
+        let host = self.plan.host(step);
         let missing_product = self.missing_product(step);
         let Some(record) = record else {
             return Some(
                 match () {
-                    () if self.plan.is_destroy && member.is_gone() => "the host has left",
+                    () if self.plan.is_destroy && host.is_gone() => "the host has left",
                     () if self.plan.is_destroy => "the host is going",
-                    () if member.replaces.is_some() || member.is_rebuilt => "host replaced",
-                    () if member.is_leaving() => "its destroy hooks have run",
+                    () if host.replaces.is_some() || host.is_rebuilt => "host replaced",
+                    () if host.is_leaving() => "its destroy hooks have run",
                     () => "new",
                 }
                 .into(),
@@ -300,12 +300,12 @@ impl<'a> Decider<'a> {
 
     /// In a plan, whether a task that would set it off, or that it runs for, may or may not run.
     fn follows_uncertain(&self, step: Step) -> bool {
-        let uncertain = &self.knowledge[step.member].uncertain;
+        let uncertain = &self.knowledge[step.host].uncertain;
         if uncertain.is_empty() {
             return false;
         }
         let play = self.plan.plays[step.play].play();
-        let is_uncertain = |task: usize| uncertain.contains(&TaskAt { play: step.play, task });
+        let is_uncertain = |task: usize| uncertain.contains(&TaskId { play: step.play, task });
         let is_set_off = |task: usize| play.tasks[task].set_off_by.iter().copied().any(is_uncertain);
         is_set_off(step.task) || play.consumers(step.task).any(|task| is_uncertain(task) || is_set_off(task))
     }

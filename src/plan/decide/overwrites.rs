@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::{Decider, Deciding, Forecast, Prepared, Rebuild};
 use crate::connection::{Connection, ConnectionTemplate};
+use crate::plan::HostId;
 use crate::plan::render::Renderer;
 use crate::plan::{Change, Delivery, Rendered, Step, Work, overlap};
 use crate::playbook::{Action, When};
@@ -13,7 +14,7 @@ use crate::state::Status;
 use crate::template::{Template, Value};
 use crate::transport::{Found, Kind};
 
-/// On one member.
+/// On one host.
 #[derive(Default)]
 pub(super) struct Overwrites {
     /// For each file step, the later ones whose destinations overlap its own. Worked out when first needed.
@@ -25,7 +26,7 @@ pub(super) struct Overwrites {
 /// A path is known to be the same file only under the same login: each user has a `~` of its own.
 #[derive(PartialEq, Eq, Hash)]
 struct Login {
-    target: usize,
+    target: HostId,
     connection: Connection,
 }
 
@@ -67,18 +68,18 @@ impl Decider<'_> {
     }
 
     fn later_writers(&mut self, step: Step) -> Vec<Step> {
-        if self.knowledge[step.member].overwrites.later.is_none() {
-            self.knowledge[step.member].overwrites.later = Some(self.find_overlaps(step.member));
+        if self.knowledge[step.host].overwrites.later.is_none() {
+            self.knowledge[step.host].overwrites.later = Some(self.find_overlaps(step.host));
         }
-        let later = self.knowledge[step.member].overwrites.later.as_ref();
+        let later = self.knowledge[step.host].overwrites.later.as_ref();
         later.and_then(|later| later.get(&step)).cloned().unwrap_or_default()
     }
 
-    fn find_overlaps(&self, member: usize) -> HashMap<Step, Vec<Step>> {
+    fn find_overlaps(&self, host: HostId) -> HashMap<Step, Vec<Step>> {
         let plan = self.plan;
         let mut earlier_files = Vec::<(Step, Login, PathBuf)>::new();
         let mut later = HashMap::<_, Vec<_>>::new();
-        for step in plan.steps_of(member).filter(|step| plan.task(*step).when == When::Create && !plan.is_destroy) {
+        for step in plan.steps_of(host).filter(|step| plan.task(*step).when == When::Create && !plan.is_destroy) {
             let Some((login, Delivery { root, .. })) = self.destination_of(step) else { continue };
             for (earlier, its_login, its_root) in &earlier_files {
                 if overlap(its_root, &root) && *its_login == login {
@@ -139,9 +140,9 @@ impl Decider<'_> {
     fn command_runs_between(&mut self, file: Step, later: Step, forecast: Forecast) -> Deciding<bool> {
         let plan = self.plan;
         let mut forecasts = HashMap::from([(file.play, forecast)]);
-        for step in plan.steps_of(file.member) {
+        for step in plan.steps_of(file.host) {
             let task = plan.task(step);
-            let is_between = file.task_at() < step.task_at() && step.task_at() < later.task_at();
+            let is_between = file.task_id() < step.task_id() && step.task_id() < later.task_id();
             if is_between && !task.is_file() && task.when == When::Create {
                 let forecast = forecasts.entry(step.play).or_insert_with(Forecast::before_play);
                 if self.will_run(step, forecast)? {
@@ -170,7 +171,7 @@ impl Decider<'_> {
     pub fn preview_write(&mut self, step: Step, rendered: &Rendered, changes: &[Change]) {
         if !self.later_writers(step).is_empty() {
             let written = changes.iter().map(|change| (change.path.clone(), change.found_afterwards()));
-            self.knowledge[step.member].overwrites.previewed.entry(Login::of(rendered)).or_default().extend(written);
+            self.knowledge[step.host].overwrites.previewed.entry(Login::of(rendered)).or_default().extend(written);
         }
     }
 }

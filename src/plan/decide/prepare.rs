@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Decider, Deciding, Fingerprint, Verdict};
 use crate::diagnostic::Kind;
 use crate::plan::ledger::Outcome;
-use crate::plan::{Rendered, Step, TaskAt};
+use crate::plan::{Rendered, Step, TaskId};
 use crate::template::Value;
 
 pub(super) enum Prepared {
@@ -97,10 +97,10 @@ impl Decider<'_> {
         (known.map(|(name, fields)| (name, Value::from_iter(fields))).collect(), is_later, missing)
     }
 
-    fn gather(&self, at: TaskAt) -> (Value, bool) {
+    fn gather(&self, at: TaskId) -> (Value, bool) {
         let (plan, mut is_later) = (self.plan, false);
         let known = plan.steps_at(at).filter_map(|step| match self.ledger.result(plan, step) {
-            Outcome::Known(result) => Some((plan.member(step).host.name.as_str(), result)),
+            Outcome::Known(result) => Some((plan.host(step).name.as_str(), result)),
             outcome => {
                 is_later |= matches!(outcome, Outcome::Later);
                 None

@@ -10,6 +10,7 @@ use super::{Delivery, Plan, Step};
 use crate::connection::{self, Connection};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
+use crate::plan::HostId;
 use crate::playbook::{Action, Task};
 use crate::template::{Template, Value};
 use crate::text::{self, parse_duration};
@@ -19,8 +20,8 @@ use crate::transport::{Command, remote_path};
 pub(super) const PLACEHOLDER: &str = "unknown";
 
 pub struct Rendered {
-    /// The member on which it runs, and the settings that its play and task lay over that one's.
-    pub target: usize,
+    /// The host on which it runs, and the settings that its play and task lay over that one's.
+    pub target: HostId,
     pub connection: Connection,
     /// It is a `local-exec`, and runs on this machine.
     pub is_local: bool,
@@ -96,7 +97,7 @@ impl Rendering<'_> {
         };
         let target = self.plan.target(self.step)?;
         if task.delegate_to.is_some() {
-            let host = &self.plan.context.roster.members[target].host;
+            let host = &self.plan.context.fleet.hosts[target].current;
             self.add_part("the host that it is delegated to", [host.id.as_ref().unwrap_or(&host.name)]);
         }
         let mut guard = self.guard()?;
@@ -149,7 +150,7 @@ impl Rendering<'_> {
         Ok(Command::guard(creates.map(locate), unless))
     }
 
-    fn sudo(&self, target: usize) -> Result<Option<String>> {
+    fn sudo(&self, target: HostId) -> Result<Option<String>> {
         let Some(sudo) = self.task.sudo.as_ref().filter(|sudo| (self.is_wanted)(&sudo.user)) else { return Ok(None) };
         // A play's `become` is meant for its hosts, and never for this machine.
         if sudo.is_inherited && self.runs_on_this_machine(target) {
@@ -159,10 +160,10 @@ impl Rendering<'_> {
     }
 
     /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
-    fn runs_on_this_machine(&self, target: usize) -> bool {
-        let host = &self.plan.context.roster.members[target].host;
+    fn runs_on_this_machine(&self, target: HostId) -> bool {
+        let host = &self.plan.context.fleet.hosts[target].current;
         let is_bare_local = host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
-        self.task.is_local() || host.is_builtin() || (target != self.step.member && is_bare_local)
+        self.task.is_local() || host.is_builtin() || (target != self.step.host && is_bare_local)
     }
 
     fn add_part<P: AsRef<[u8]>>(&mut self, name: &str, content: impl IntoIterator<Item = P>) {

@@ -11,15 +11,18 @@ use crate::state::{Description, SavedHost};
 use crate::template::{self, Layers};
 use crate::yaml::Located;
 
-pub struct Member {
+/// A position in the fleet.
+pub type HostId = usize;
+
+pub struct FleetHost {
     /// As the inventory has it or, once it has left, as state does.
-    pub host: Arc<Host>,
+    pub current: Arc<Host>,
     pub saved: Option<SavedHost>,
     /// `host` as its hooks see it, with the values of the last apply.
     pub as_saved: Option<Arc<Host>>,
     pub hooks: Option<Arc<SavedHooks>>,
     pub has_left: bool,
-    /// The departed member whose name or address it has taken.
+    /// The departed host whose name or address it has taken.
     pub replaces: Option<usize>,
     /// Terraform has just made it anew.
     pub is_rebuilt: bool,
@@ -30,17 +33,25 @@ pub struct Member {
 }
 
 /// The inventory's hosts in its order, then `local`, then those that have left.
-pub struct Roster {
-    pub members: Vec<Member>,
+pub struct Fleet {
+    pub hosts: Vec<FleetHost>,
     pub local: usize,
     /// Hosts in state that came from another source, and so cannot be said to have left this one.
     pub strangers: Vec<SavedHost>,
 }
 
-impl Member {
-    fn new(host: Arc<Host>) -> Self {
+impl std::ops::Deref for FleetHost {
+    type Target = Host;
+
+    fn deref(&self) -> &Host {
+        &self.current
+    }
+}
+
+impl FleetHost {
+    fn new(current: Arc<Host>) -> Self {
         Self {
-            host,
+            current,
             saved: None,
             as_saved: None,
             hooks: None,
@@ -73,20 +84,21 @@ impl Member {
     /// A setting that cannot be rendered now, as when its output has gone, is as it was at the last apply.
     fn recall_unknown_settings(&mut self, folder: &Path) {
         let Some(SavedHost { description: saved, .. }) = &self.saved else { return };
-        let mut connection = self.host.connection.clone();
-        for (key, _) in self.host.connection.unknown().filter(|(key, _)| !saved.connection_templates.contains_key(key))
+        let mut connection = self.current.connection.clone();
+        for (key, _) in
+            self.current.connection.unknown().filter(|(key, _)| !saved.connection_templates.contains_key(key))
         {
             // If it is no longer valid, it stays unknown.
             let _ = connection.insert(key, saved.connection.get(&key).map_or("", String::as_str), folder, None);
         }
-        if connection != self.host.connection {
-            self.host = Arc::new(Host { connection, ..(*self.host).clone() });
+        if connection != self.current.connection {
+            self.current = Arc::new(Host { connection, ..(*self.current).clone() });
         }
     }
 
     /// What to remember of it. `folder` is the inventory's, which another checkout has elsewhere.
     pub fn describe(&self, inventory: &Inventory, plays: Vec<String>, folder: &Path) -> Description {
-        let host = &self.host;
+        let host = &self.current;
         let (mut connection, mut connection_templates) = (BTreeMap::new(), BTreeMap::new());
         for (key, setting) in host.connection.settings() {
             if key.is_secret() || crate::secret::is_in(&*setting.value) {
@@ -125,7 +137,7 @@ impl Member {
     }
 }
 
-impl Roster {
+impl Fleet {
     /// `moved` pairs a host of the inventory with the row of one that answers there with its key.
     pub fn new(
         inventory: &Inventory,
@@ -135,19 +147,18 @@ impl Roster {
         flags: &Connection,
     ) -> Self {
         let local = Arc::new(Host::local(Layers::default().with(&inventory.vars)));
-        let mut members: Vec<_> = inventory.hosts.iter().cloned().chain([local]).map(Member::new).collect();
+        let mut hosts: Vec<_> = inventory.hosts.iter().cloned().chain([local]).map(FleetHost::new).collect();
         let mut pairs = pair(
-            &members.iter().map(|m| m.host.identity()).collect::<Vec<_>>(),
+            &hosts.iter().map(|m| m.identity()).collect::<Vec<_>>(),
             &saved.iter().map(|s| s.description.identity()).collect::<Vec<_>>(),
         );
-        moved.iter().for_each(|(member, row)| pairs[*member] = saved.iter().position(|saved| saved.row == *row));
+        moved.iter().for_each(|(host, row)| pairs[*host] = saved.iter().position(|saved| saved.row == *row));
         let mut saved: Vec<_> = saved.into_iter().map(Some).collect();
-        for (member, paired) in members.iter_mut().zip(pairs) {
-            member.saved = paired.and_then(|index| saved[index].take());
+        for (host, paired) in hosts.iter_mut().zip(pairs) {
+            host.saved = paired.and_then(|index| saved[index].take());
         }
 
-        let staying =
-            members.iter().filter(|member| !member.host.is_builtin()).filter_map(|member| member.saved.as_ref());
+        let staying = hosts.iter().filter(|host| !host.is_builtin()).filter_map(|host| host.saved.as_ref());
         let origins: HashSet<_> = staying.map(|saved| saved.description.origin.clone()).collect();
         let (left, strangers): (Vec<_>, Vec<_>) =
             saved.into_iter().flatten().partition(|SavedHost { description: host, .. }| {
@@ -159,9 +170,9 @@ impl Roster {
                 let is_out_of_sight = inventory.lacks_resources && host.origin != inventory.origin;
                 is_ours && !proves_nothing && !is_out_of_sight
             });
-        let mut roster = Self { local: members.len() - 1, members, strangers };
-        roster.add_departed(left, inventory, folder, flags);
-        roster
+        let mut fleet = Self { local: hosts.len() - 1, hosts, strangers };
+        fleet.add_departed(left, inventory, folder, flags);
+        fleet
     }
 
     /// Counts strangers as having left, where a destroy or Terraform's plan says so.
@@ -178,50 +189,47 @@ impl Roster {
 
     fn add_departed(&mut self, departed: Vec<SavedHost>, inventory: &Inventory, folder: &Path, flags: &Connection) {
         let mut by_door = HashMap::new();
-        for (index, member) in
-            self.members.iter().enumerate().filter(|(_, member)| member.saved.is_none() && !departed.is_empty())
+        for (index, host) in
+            self.hosts.iter().enumerate().filter(|(_, host)| host.saved.is_none() && !departed.is_empty())
         {
-            by_door.insert((member.host.address.clone(), member.host.identity().port), index);
+            by_door.insert((host.address.clone(), host.identity().port), index);
         }
         for saved in departed {
             let Description { name, address, port, .. } = &saved.description;
-            let namesake = inventory.position(name).filter(|index| self.members[*index].saved.is_none());
-            let at = self.members.len();
+            let namesake = inventory.position(name).filter(|index| self.hosts[*index].saved.is_none());
+            let at = self.hosts.len();
             namesake
                 .into_iter()
                 .chain(by_door.get(&(address.clone(), *port)).copied())
-                .for_each(|index| self.members[index].replaces = Some(at));
+                .for_each(|index| self.hosts[index].replaces = Some(at));
             let host = restore(&saved.description, inventory);
             let connection = reconnect(&saved.description, &host, inventory, folder).merged(flags);
             let host = Arc::new(Host { connection, ..(*host).clone() });
-            self.members.push(Member { saved: Some(saved), has_left: true, ..Member::new(host) });
+            self.hosts.push(FleetHost { saved: Some(saved), has_left: true, ..FleetHost::new(host) });
         }
     }
 
     /// Gives present hosts their saved values, for hooks.
     pub fn recall(&mut self, inventory: &Inventory, folder: &Path) {
-        for member in self.members.iter_mut().filter(|member| !member.has_left) {
-            member.recall_unknown_settings(folder);
-            member.as_saved = member.saved.as_ref().map(|saved| {
-                let host = restore(&saved.description, inventory);
+        for host in self.hosts.iter_mut().filter(|host| !host.has_left) {
+            host.recall_unknown_settings(folder);
+            host.as_saved = host.saved.as_ref().map(|saved| {
+                let then = restore(&saved.description, inventory);
                 // Secrets and newer variables are not in state.
-                Arc::new(Host {
-                    vars: member.host.vars.clone().then(&host.vars.without(&inventory.vars)),
-                    ..(*host).clone()
-                })
+                Arc::new(Host { vars: host.vars.clone().then(&then.vars.without(&inventory.vars)), ..(*then).clone() })
             });
         }
     }
 
     pub fn departed(&self) -> std::ops::Range<usize> {
-        self.local + 1..self.members.len()
+        self.local + 1..self.hosts.len()
     }
 
     /// A host by name: in the inventory, else `local`, else among those that have left.
     pub fn find(&self, inventory: &Inventory, name: &str) -> Option<usize> {
         inventory
             .position(name)
-            .or_else(|| (self.local..self.members.len()).find(|index| self.members[*index].host.name == name))
+            .or_else(|| (self.local..self.hosts.len()).find(|index| self.hosts[*index].name == name))
     }
 }
 
