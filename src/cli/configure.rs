@@ -105,7 +105,7 @@ impl Lifecycle<'_> {
             ledger.clear(*host);
         }
         let is_at_stake = |host: &usize| present.contains(host) && !hosts[*host].is_leaving();
-        if let Some((_, doubt)) = recognition.doubts.iter().find(|(host, _)| is_at_stake(host)) {
+        if let Some((_, doubt)) = recognition.ambiguities.iter().find(|(host, _)| is_at_stake(host)) {
             return Err(doubt.clone());
         }
         let plan = Plan::create(&context, &in_limit, &ledger)?;

@@ -15,6 +15,7 @@ use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::plan::HostId;
 use crate::plan::{Context, FleetHost, Ledger, Plan, SavedHooks};
+use crate::playbook::TaskKey;
 use crate::report::going::{GoingHost, Hook};
 use crate::run::Manner;
 use crate::state::{SavedHost, Store};
@@ -114,8 +115,7 @@ impl<'a, 'p> OwedHooks<'a, 'p> {
     }
 }
 
-/// By play and task.
-type HookNames = HashMap<Machine, HashSet<(String, String)>>;
+type HookNames = HashMap<Machine, HashSet<TaskKey>>;
 
 /// A playbook that is gone may have been renamed, and its hooks must not run twice.
 fn take_over_saved_hooks(lifecycles: &mut [&mut Lifecycle]) -> Result<()> {
@@ -146,7 +146,7 @@ impl Lifecycle<'_> {
         let context = self.hook_context();
         let plan = Plan::destroy(&context, &self.going_mask(), &Ledger::empty(&self.fleet))?;
         for step in plan.steps() {
-            names.entry(Machine::of(plan.host(step))).or_default().insert(plan.names(step));
+            names.entry(Machine::of(plan.host(step))).or_default().insert(plan.task(step).key.clone());
         }
         Ok(())
     }

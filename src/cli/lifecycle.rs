@@ -219,9 +219,9 @@ impl<'a> Lifecycle<'a> {
 }
 
 pub fn save_rewrites(store: &mut Store, fleet: &Fleet, rewrites: &[Rewrite]) -> Result<()> {
-    for Rewrite { host, play, task, record } in rewrites {
+    for Rewrite { host, key, record } in rewrites {
         if let Some(row) = fleet.hosts[*host].row() {
-            store.save_record(row, play, task, record.as_ref())?;
+            store.save_record(row, key, record.as_ref())?;
         }
     }
     Ok(())

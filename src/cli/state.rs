@@ -12,7 +12,7 @@ use super::project::Project;
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Absent, Host, Pattern};
 use crate::plan::Ledger;
-use crate::playbook::Playbook;
+use crate::playbook::{Playbook, TaskKey};
 use crate::report;
 use crate::state::{Pin, Record, SavedHost, Scope, Status, Store, now, show_time};
 use crate::text::{count, fold_names};
@@ -161,13 +161,13 @@ pub fn as_host(saved: &SavedHost) -> Host {
 }
 
 /// A host's records, in the order in which they ran.
-type Steps = Vec<(String, String, Record)>;
+type Steps = Vec<(TaskKey, Record)>;
 
 fn hosts_with_steps(store: &Store, scope: &Scope) -> Result<Vec<(SavedHost, Steps)>> {
     let mut hosts: indexmap::IndexMap<_, _> =
         store.hosts(scope)?.into_iter().map(|saved| (saved.row, (saved, Steps::new()))).collect();
-    store.records(scope, |row, play, task, record| {
-        hosts.get_mut(&row).into_iter().for_each(|(_, steps)| steps.push((play.into(), task.into(), record.clone())))
+    store.records(scope, |row, key, record| {
+        hosts.get_mut(&row).into_iter().for_each(|(_, steps)| steps.push((key.clone(), record.clone())))
     })?;
     hosts.values_mut().for_each(|(_, steps)| steps.sort_by_key(|(.., record)| record.ran));
     Ok(hosts.into_values().collect())
@@ -186,13 +186,11 @@ fn list(project: &Project, store: &Store, playbook: Option<&std::path::Path>) ->
             let row = |cells: [&str; 4]| {
                 [scope.playbook.as_str(), &host.name].into_iter().chain(cells).map(String::from).collect()
             };
-            rows.extend(
-                steps
-                    .iter()
-                    .map(|(play, task, record)| row([play, task, record.status.name(), &show_time(record.time)])),
-            );
+            rows.extend(steps.iter().map(|(TaskKey { play, task }, record)| {
+                row([play, task, record.status.name(), &show_time(record.time)])
+            }));
             rows.extend(steps.is_empty().then(|| row(["-"; 4])));
-            let steps = steps.iter().map(|(play, task, record)| json!({"play": play, "task": task, "status": record.status.name(), "time": show_time(record.time)}));
+            let steps = steps.iter().map(|(TaskKey { play, task }, record)| json!({"play": play, "task": task, "status": record.status.name(), "time": show_time(record.time)}));
             listed.push(json!({
                 "playbook": scope.playbook, "host": host.name, "address": host.address, "id": host.id, "host_key": saved.host_key,
                 "hooks_started": saved.is_leaving, "steps": steps.collect::<Vec<_>>(),
@@ -207,11 +205,6 @@ fn list(project: &Project, store: &Store, playbook: Option<&std::path::Path>) ->
     Ok(Exit::Done)
 }
 
-/// `written` is a task's name, or `PLAY/TASK`.
-fn names_task(written: &str, play: &str, task: &str) -> bool {
-    written == task || written == format!("{play}/{task}")
-}
-
 fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>, as_done: bool) -> Result<String> {
     let selection = Selection::of(hosts, project)?;
     let mut known = Vec::new();
@@ -223,15 +216,15 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
         for (saved, records) in hosts_with_steps(store, &scope)? {
             known.push(as_host(&saved));
             if selection.matches(&as_host(&saved)) {
-                steps.extend(records.into_iter().map(|(play, name, record)| (saved.row, play, name, record)));
+                steps.extend(records.into_iter().map(|(key, record)| (saved.row, key, record)));
             }
         }
     }
     selection.pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
     selection.check(&known, project)?;
     if let Some(task) = task {
-        let names: Vec<_> = steps.iter().map(|(_, _, name, _)| name.clone()).collect();
-        steps.retain(|(_, play, name, _)| names_task(task, play, name));
+        let names: Vec<_> = steps.iter().map(|(_, key, _)| key.task.clone()).collect();
+        steps.retain(|(_, key, _)| key.is_meant_by(task));
         if steps.is_empty() {
             return Err(error!("the state has no step `{task}` to change on {}", hosts.pattern).suggest(task, names));
         }
@@ -246,8 +239,8 @@ fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>
         }
     }
     let status = if as_done { Status::Done } else { Status::Tainted };
-    for (row, play, name, record) in &steps {
-        store.save_record(*row, play, name, Some(&Record { status, time: now(), ..record.clone() }))?;
+    for (row, key, record) in &steps {
+        store.save_record(*row, key, Some(&Record { status, time: now(), ..record.clone() }))?;
     }
     Ok(format!("{} {}.", if as_done { "Recorded as done:" } else { "Tainted" }, count(steps.len(), "step")))
 }
@@ -260,7 +253,7 @@ fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str
     let recognition =
         Ledger::load(&fleet, store, scope)?.recognise(&project.context(&fleet, &playbook, &scope.groups), store.key());
     let mut moved = recognition.iter().flat_map(|recognition| &recognition.renumbered);
-    if moved.any(|(play, name)| names_task(task, play, name)) {
+    if moved.any(|key| key.is_meant_by(task)) {
         return Err(error!(
             "`{task}` may mean two tasks: those with no name have been renumbered in {} since it was applied",
             scope.playbook

@@ -7,12 +7,30 @@ use std::sync::Arc;
 use super::SavedHooks;
 use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate};
 use crate::inventory::{Host, Inventory, pair};
+use crate::playbook::TaskKey;
 use crate::state::{Description, SavedHost};
 use crate::template::{self, Layers};
 use crate::yaml::Located;
 
 /// A position in the fleet.
 pub type HostId = usize;
+
+/// A value for each host of a fleet.
+pub struct PerHost<T>(Vec<T>);
+
+impl<T> std::ops::Index<HostId> for PerHost<T> {
+    type Output = T;
+
+    fn index(&self, host: HostId) -> &T {
+        &self.0[host]
+    }
+}
+
+impl<T> std::ops::IndexMut<HostId> for PerHost<T> {
+    fn index_mut(&mut self, host: HostId) -> &mut T {
+        &mut self.0[host]
+    }
+}
 
 pub struct FleetHost {
     /// As the inventory has it or, once it has left, as state does.
@@ -29,7 +47,7 @@ pub struct FleetHost {
     /// The inventory still has it, but its machine was deleted outside Terraform.
     pub has_vanished: bool,
     /// By play and task, the hooks that another playbook has taken over.
-    pub taken_over_hooks: HashSet<(String, String)>,
+    pub taken_over_hooks: HashSet<TaskKey>,
 }
 
 /// The inventory's hosts in its order, then `local`, then those that have left.
@@ -221,6 +239,18 @@ impl Fleet {
         }
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = HostId> + use<> {
+        0..self.hosts.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (HostId, &FleetHost)> {
+        self.ids().zip(&self.hosts)
+    }
+
+    pub fn per_host<T>(&self, make: impl FnMut() -> T) -> PerHost<T> {
+        PerHost(std::iter::repeat_with(make).take(self.hosts.len()).collect())
+    }
+
     pub fn departed(&self) -> std::ops::Range<usize> {
         self.local + 1..self.hosts.len()
     }
@@ -273,4 +303,12 @@ fn reconnect(saved: &Description, host: &Arc<Host>, inventory: &Inventory, folde
         }
     }
     rendered
+}
+
+impl std::ops::Index<HostId> for Fleet {
+    type Output = FleetHost;
+
+    fn index(&self, host: HostId) -> &FleetHost {
+        &self.hosts[host]
+    }
 }

@@ -197,7 +197,8 @@ impl<'a> Plan<'a> {
 
     /// Whether an earlier run stopped partway through this play on this host.
     fn is_unfinished(&self, step: Step, ledger: &Ledger) -> bool {
-        let record = |task| ledger.get(self, Step { task, ..step });
+        let record_of = |step: Step| ledger.get(step.host, &self.task(step).key);
+        let record = |task| record_of(step.with_task(task));
         let tasks = &self.plays[step.play].play().tasks;
         let has_begun = (0..tasks.len()).any(|task| record(task).is_some());
         let unconditional = tasks
@@ -207,7 +208,7 @@ impl<'a> Plan<'a> {
         unconditional.into_iter().any(|(index, task)| match record(index) {
             None => has_begun && task.condition.is_none(),
             Some(own) if own.status == Status::Done && task.run == Some(Run::OnChange) && task.condition.is_none() => {
-                ledger.set_off_by(self, Step { task: index, ..step }, own).is_some()
+                super::records::set_off_by(self, step.with_task(index), record_of).is_some()
             }
             Some(own) => matches!(own.status, Status::Unknown | Status::Failed),
         })

@@ -51,7 +51,9 @@ impl<'a> Plan<'a> {
             let steps = hooks.flat_map(|(task, _)| {
                 owners.iter().filter(|host| going[**host]).map(move |host| Step { play, task, host: *host })
             });
-            let is_done = |step: &Step| ledger.get(&plan, *step).is_some_and(|record| record.status == Status::Done);
+            let is_done = |step: &Step| {
+                ledger.get(step.host, &plan.task(*step).key).is_some_and(|record| record.status == Status::Done)
+            };
             stages.push(
                 steps.filter(|step| !is_done(step) && !plan.has_moved(*step) && !plan.is_taken_over(*step)).collect(),
             );
@@ -63,7 +65,7 @@ impl<'a> Plan<'a> {
     }
 
     fn is_taken_over(&self, step: Step) -> bool {
-        self.host(step).taken_over_hooks.contains(&self.names(step))
+        self.host(step).taken_over_hooks.contains(&self.task(step).key)
     }
 
     /// Whether a saved hook lives on under its name in a play that is new to the host, as when

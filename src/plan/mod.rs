@@ -9,6 +9,7 @@ mod hooks;
 mod ledger;
 mod products;
 mod recognise;
+mod records;
 mod rehearse;
 mod render;
 mod saved_hooks;
@@ -25,11 +26,12 @@ use crate::playbook::{Play, Playbook, Task};
 use crate::template::{Layer, Value};
 pub use decide::{Decider, Due, Effect, Fact, Question, Rebuild, Stamp, Verdict};
 pub use delivery::{Change, Delivery};
-pub use fleet::{Fleet, FleetHost, HostId};
-pub use ledger::{Ledger, Outcome as Registered};
+pub use fleet::{Fleet, FleetHost, HostId, PerHost};
+pub use ledger::Ledger;
 use products::Products;
 pub use products::overlap;
 pub use recognise::{Recognition, Rewrite};
+pub use records::{Records, Registered};
 pub use render::{Rendered, Work};
 pub use saved_hooks::SavedHooks;
 pub use sources::Sources;
@@ -96,6 +98,11 @@ struct TaskId {
 }
 
 impl Step {
+    /// Another task of its play, on its host.
+    pub fn with_task(self, task: usize) -> Self {
+        Self { task, ..self }
+    }
+
     fn task_id(self) -> TaskId {
         TaskId { play: self.play, task: self.task }
     }
@@ -151,8 +158,24 @@ impl AsRef<Rules> for Rules {
 }
 
 impl Plan<'_> {
+    pub fn play(&self, step: Step) -> &Play {
+        self.plays[step.play].play()
+    }
+
     pub fn task(&self, step: Step) -> &Task {
-        &self.plays[step.play].play().tasks[step.task]
+        self.task_by_id(step.task_id())
+    }
+
+    fn task_by_id(&self, id: TaskId) -> &Task {
+        &self.plays[id.play].play().tasks[id.task]
+    }
+
+    /// Every task of every play, in order.
+    fn tasks(&self) -> impl Iterator<Item = (TaskId, &Task)> {
+        self.plays.iter().enumerate().flat_map(|(play, planned)| {
+            let tasks = planned.play().tasks.iter().enumerate();
+            tasks.map(move |(index, task)| (TaskId { play, task: index }, task))
+        })
     }
 
     pub fn host(&self, step: Step) -> &FleetHost {
@@ -182,11 +205,6 @@ impl Plan<'_> {
     fn steps_of(&self, host: HostId) -> impl Iterator<Item = Step> {
         let plays = self.plays.iter().enumerate().filter(move |(_, cast)| cast.covers(host));
         plays.flat_map(move |(play, cast)| (0..cast.play().tasks.len()).map(move |task| Step { play, task, host }))
-    }
-
-    /// Its play's name and its task's, by which state and other playbooks know it.
-    pub fn names(&self, step: Step) -> (String, String) {
-        (self.plays[step.play].play().name.clone(), self.task(step).name.clone())
     }
 
     pub fn describe(&self, step: Step) -> String {

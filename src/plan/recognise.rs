@@ -11,273 +11,295 @@ use indexmap::IndexMap;
 use super::decide::Fingerprint;
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Context, Ledger, Plan, PlannedPlay, Step, TaskId};
+use super::{Context, HostId, Ledger, Plan, Step, TaskId};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
-use crate::plan::HostId;
-use crate::playbook::{Name, Run};
+use crate::playbook::{Name, Run, TaskKey, numbered, without_number};
 use crate::state::{Record, Status};
 
-/// A record to store under a play and a task, or `None` to drop the one that is there.
+/// A record to store under a key, or `None` to drop the one that is there.
 pub struct Rewrite {
     pub host: HostId,
-    pub play: String,
-    pub task: String,
+    pub key: TaskKey,
     pub record: Option<Record>,
 }
 
 #[derive(Default)]
 pub struct Recognition {
     pub rewrites: Vec<Rewrite>,
-    /// The slots that a record moves out of or into.
-    pub renumbered: HashSet<Slot>,
+    /// The keys that a record moves out of or into.
+    pub renumbered: HashSet<TaskKey>,
     /// The hosts on which a `run: once` task may or may not be one that has run.
-    pub doubts: Vec<(usize, Error)>,
+    pub ambiguities: Vec<(HostId, Error)>,
 }
 
-/// A play's and a task's name, under which a record is stored.
-type Slot = (String, String);
-
-/// The tasks that only their numbers tell apart, and the slots that hold their kind's records.
+/// The tasks that only their numbers tell apart, and the keys that hold their kind's records.
 #[derive(Default)]
 struct Family {
     tasks: Vec<TaskId>,
-    slots: Vec<Slot>,
+    keys: Vec<TaskKey>,
     /// Otherwise it is their plays that have no names.
     has_unnamed_tasks: bool,
 }
 
 impl Family {
-    fn renumbered(&self, (play, task): &Slot, number: u32) -> Slot {
-        let renumber = |name| format!("{} ({number})", without_number(name).0);
-        if self.has_unnamed_tasks { (play.clone(), renumber(task)) } else { (renumber(play), task.clone()) }
+    fn renumbered(&self, key: &TaskKey, number: u32) -> TaskKey {
+        let mut key = key.clone();
+        let name = if self.has_unnamed_tasks { &mut key.task } else { &mut key.play };
+        *name = numbered(without_number(name).0, number);
+        key
     }
 }
 
 struct Recogniser<'a> {
     plan: &'a Plan<'a>,
-    key: Key,
+    ledger: &'a Ledger,
+    fingerprint_key: Key,
     stand_ins: StandIns,
     text_digests: HashMap<TaskId, Option<i64>>,
-    /// Those of today's tasks.
-    slots: HashSet<Slot>,
+    keys_of_today: HashSet<&'a TaskKey>,
     found: Recognition,
 }
 
 impl Ledger {
     /// Moves each record to the task that it belongs to, here. The caller does the same in state.
-    pub fn recognise(&mut self, context: &Context, key: Key) -> Result<Recognition> {
+    pub fn recognise(&mut self, context: &Context, fingerprint_key: Key) -> Result<Recognition> {
         let plan = Plan::with_past_hosts(context)?;
         let (families, strays) = families(&plan, self);
-        let tasks = families.iter().flat_map(|family| &family.tasks);
-        let text_digest = |TaskId { play, task }| plan.plays[play].play().tasks[task].text_digest(&key);
-        let text_digests = tasks.map(|at| (*at, text_digest(*at))).collect();
-        let plays = plan.plays.iter().map(PlannedPlay::play);
-        let slots =
-            plays.flat_map(|play| play.tasks.iter().map(|task| (play.name.clone(), task.name.clone()))).collect();
-        let (stand_ins, found) = Default::default();
-        let mut recogniser = Recogniser { plan: &plan, key, stand_ins, text_digests, slots, found };
-        for host in 0..context.fleet.hosts.len() {
-            for family in families.iter().filter(|family| plan.plays[family.tasks[0].play].covers(host)) {
-                recogniser.sort_out(family, host, self);
-            }
-            for slot in &strays {
-                let record = self.named(host, slot).filter(|record| record.text_digest.is_some() && !record.is_retired);
-                if let Some(record) = record {
-                    recogniser.rewrite(host, slot, Some(Record { is_retired: true, ..record.clone() }));
+        let mut recogniser = Recogniser::new(&plan, self, &families, fingerprint_key);
+        for host in context.fleet.ids() {
+            for family in &families {
+                if plan.plays[family.tasks[0].play].covers(host) {
+                    recogniser.sort_out(family, host);
                 }
             }
+            recogniser.retire(&strays, host);
         }
-        for Rewrite { host, play, task, record } in &recogniser.found.rewrites {
-            self.set_named(*host, play, task, record.clone());
+        let found = recogniser.found;
+        for rewrite in &found.rewrites {
+            self.set(rewrite.host, &rewrite.key, rewrite.record.clone());
         }
-        Ok(recogniser.found)
+        Ok(found)
     }
 }
 
-/// `set -e (2)` gives `set -e` and 2.
-pub(super) fn without_number(name: &str) -> (&str, u32) {
-    let numbered = name.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
-    numbered.and_then(|(stem, number)| Some((stem, number.parse().ok()?))).unwrap_or((name, 1))
-}
-
-/// Also returns the strays: the slots that none of today's tasks could have.
-fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<Slot>) {
+/// Also returns the strays: the keys that none of today's tasks could have.
+fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<TaskKey>) {
     let mut families = IndexMap::<(Name, Name), Family>::new();
-    for (play, cast) in plan.plays.iter().enumerate() {
-        for (index, task) in cast.play().tasks.iter().enumerate() {
-            families
-                .entry((cast.play().stem.clone(), task.stem.clone()))
-                .or_default()
-                .tasks
-                .push(TaskId { play, task: index });
-        }
+    for (id, task) in plan.tasks() {
+        let stems = (plan.plays[id.play].play().stem.clone(), task.stem.clone());
+        families.entry(stems).or_default().tasks.push(id);
     }
-    let readings = |name: &str| {
-        [Name::Written(name.into()), Name::MadeUp(name.into()), Name::MadeUp(without_number(name).0.into())]
-    };
     let mut strays = Vec::new();
-    for slot in ledger.slots() {
-        let mut stems =
-            readings(&slot.0).into_iter().flat_map(|play| readings(&slot.1).map(|task| (play.clone(), task)));
-        match stems.find(|stem| families.contains_key(stem)) {
-            Some(stem) => families[&stem].slots.push(slot),
-            None => strays.push(slot),
+    for key in ledger.keys() {
+        match possible_stems(key).find(|stems| families.contains_key(stems)) {
+            Some(stems) => families[&stems].keys.push(key.clone()),
+            None => strays.push(key.clone()),
         }
     }
-    families.retain(|stem, family| !matches!(stem, (Name::Written(_), Name::Written(_))) && !family.slots.is_empty());
+    families.retain(|stems, family| !matches!(stems, (Name::Written(_), Name::Written(_))) && !family.keys.is_empty());
     for ((_, task), family) in &mut families {
         family.has_unnamed_tasks = matches!(task, Name::MadeUp(_));
-        family.slots.sort_by_key(|(play, task)| (without_number(play).1, without_number(task).1));
+        family.keys.sort_by_key(|key| (without_number(&key.play).1, without_number(&key.task).1));
     }
     (families.into_values().collect(), strays)
+}
+
+/// State does not say whether a name was written or made up.
+fn possible_stems(key: &TaskKey) -> impl Iterator<Item = (Name, Name)> {
+    fn readings(name: &str) -> [Name; 3] {
+        let (stem, _) = without_number(name);
+        [Name::Written(name.into()), Name::MadeUp(name.into()), Name::MadeUp(stem.into())]
+    }
+    readings(&key.play).into_iter().flat_map(|play| readings(&key.task).map(|task| (play.clone(), task)))
+}
+
+/// A record, and where it is kept now.
+#[derive(Clone, Copy)]
+struct Stored<'a> {
+    key: &'a TaskKey,
+    record: &'a Record,
 }
 
 /// One family on one host, while its records are being handed out.
 struct Matching<'a> {
     steps: Vec<Step>,
-    records: Vec<(&'a Slot, &'a Record)>,
-    pairs: Vec<(Step, &'a Slot, &'a Record)>,
+    records: Vec<Stored<'a>>,
+    pairs: Vec<(Step, Stored<'a>)>,
 }
 
 impl Matching<'_> {
-    fn pair_where(&mut self, mut belongs: impl FnMut(Step, &Slot, &Record) -> bool) {
+    fn pair_where(&mut self, belongs: impl Fn(Step, Stored) -> bool) {
         for step in std::mem::take(&mut self.steps) {
-            match self.records.iter().position(|(slot, record)| belongs(step, slot, record)) {
-                Some(at) => {
-                    let (slot, record) = self.records.remove(at);
-                    self.pairs.push((step, slot, record));
-                }
+            match self.records.iter().position(|stored| belongs(step, *stored)) {
+                Some(at) => self.pairs.push((step, self.records.remove(at))),
                 None => self.steps.push(step),
             }
         }
     }
 
-    /// The records of which a task that is left could be an edit.
-    fn live_records(&self) -> Vec<&Record> {
-        self.records.iter().map(|(_, record)| *record).filter(|record| !record.is_retired).collect()
+    /// Of the records of which a task that is left could be an edit.
+    fn live_statuses(&self) -> Vec<Status> {
+        let live = self.records.iter().filter(|stored| !stored.record.is_retired);
+        live.map(|stored| stored.record.status).collect()
     }
 }
 
-impl Recogniser<'_> {
-    fn is_own_slot(&self, step: Step, (play, task): &Slot) -> bool {
-        self.plan.plays[step.play].play().name == *play && self.plan.task(step).name == *task
+struct Move<'a> {
+    from: &'a TaskKey,
+    to: TaskKey,
+    record: Record,
+}
+
+impl<'a> Recogniser<'a> {
+    fn new(plan: &'a Plan<'a>, ledger: &'a Ledger, families: &[Family], fingerprint_key: Key) -> Self {
+        let mut text_digests = HashMap::new();
+        for id in families.iter().flat_map(|family| &family.tasks) {
+            text_digests.insert(*id, plan.task_by_id(*id).text_digest(&fingerprint_key));
+        }
+        Self {
+            plan,
+            ledger,
+            fingerprint_key,
+            stand_ins: StandIns::default(),
+            text_digests,
+            keys_of_today: plan.tasks().map(|(_, task)| &task.key).collect(),
+            found: Recognition::default(),
+        }
+    }
+
+    fn has_its_key(&self, step: Step, stored: Stored) -> bool {
+        self.plan.task(step).key == *stored.key
     }
 
     fn text_digest(&self, step: Step) -> Option<i64> {
         self.text_digests[&step.task_id()]
     }
 
-    fn rewrite(&mut self, host: HostId, (play, task): &Slot, record: Option<Record>) {
-        self.found.rewrites.push(Rewrite { host, play: play.clone(), task: task.clone(), record });
+    /// The step has the very record that it left.
+    fn is_in_place(&self, step: Step, stored: Stored) -> bool {
+        self.has_its_key(step, stored)
+            && stored.record.text_digest == self.text_digest(step)
+            && !stored.record.is_retired
     }
 
-    fn sort_out(&mut self, family: &Family, host: HostId, ledger: &Ledger) {
-        let mut matching = Matching {
-            steps: family.tasks.iter().map(|at| at.on(host)).collect(),
-            records: family.slots.iter().filter_map(|slot| Some((slot, ledger.named(host, slot)?))).collect(),
-            pairs: Vec::new(),
-        };
-        if self.is_in_place(&matching) {
+    fn rewrite(&mut self, host: HostId, key: &TaskKey, record: Option<Record>) {
+        self.found.rewrites.push(Rewrite { host, key: key.clone(), record });
+    }
+
+    fn retire(&mut self, strays: &[TaskKey], host: HostId) {
+        for key in strays {
+            if let Some(record) = self.ledger.get(host, key)
+                && record.text_digest.is_some()
+                && !record.is_retired
+            {
+                self.rewrite(host, key, Some(retired(record)));
+            }
+        }
+    }
+
+    fn sort_out(&mut self, family: &Family, host: HostId) {
+        let ledger = self.ledger;
+        let steps: Vec<_> = family.tasks.iter().map(|task| task.on(host)).collect();
+        let mut records = Vec::new();
+        for key in &family.keys {
+            if let Some(record) = ledger.get(host, key) {
+                records.push(Stored { key, record });
+            }
+        }
+        // The usual case, which needs no rendering.
+        if steps.len() == records.len() && steps.iter().zip(&records).all(|(step, own)| self.is_in_place(*step, *own)) {
             return;
         }
-        self.pair_by_content(&mut matching);
-        if let Err(doubt) = self.pair_edits(&mut matching) {
-            self.found.doubts.push((host, doubt));
-            return;
+        let mut matching = Matching { steps, records, pairs: Vec::new() };
+        self.pair_by_text(&mut matching);
+        self.pair_by_rendering(&mut matching);
+        match self.pair_edits(&mut matching) {
+            Ok(()) => self.add_rewrites(family, host, matching),
+            Err(ambiguity) => self.found.ambiguities.push((host, ambiguity)),
         }
-        self.plan_rewrites(family, host, matching, ledger);
     }
 
-    /// The usual case, which needs no rendering: each task has the record that it left.
-    fn is_in_place(&self, matching: &Matching) -> bool {
-        let is_own = |(step, (slot, record)): (&Step, &(&Slot, &Record))| {
-            self.is_own_slot(*step, slot) && record.text_digest == self.text_digest(*step) && !record.is_retired
+    fn pair_by_text(&self, matching: &mut Matching) {
+        let is_written_alike = |step, stored: Stored| {
+            stored.record.text_digest.is_some() && stored.record.text_digest == self.text_digest(step)
         };
-        matching.steps.len() == matching.records.len() && matching.steps.iter().zip(&matching.records).all(is_own)
+        matching.pair_where(|step, stored| self.has_its_key(step, stored) && is_written_alike(step, stored));
+        matching.pair_where(is_written_alike);
     }
 
-    /// First by how a task is written, and then by how it renders, which is all that older records hold.
-    fn pair_by_content(&mut self, matching: &mut Matching) {
-        let is_written_alike =
-            |step, record: &Record| record.text_digest.is_some() && record.text_digest == self.text_digest(step);
-        matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && is_written_alike(step, record));
-        matching.pair_where(|step, _, record| is_written_alike(step, record));
+    /// A fingerprint is all that older records hold.
+    fn pair_by_rendering(&mut self, matching: &mut Matching) {
         if matching.records.is_empty() {
             return;
         }
-        let renderer = Renderer { plan: self.plan, key: Some(self.key.clone()) };
-        let fingerprints: HashMap<_, _> = matching
-            .steps
-            .iter()
-            .map(|step| (*step, Fingerprint::without_results(&renderer, &mut self.stand_ins, *step)))
-            .collect();
+        let renderer = Renderer { plan: self.plan, key: Some(self.fingerprint_key.clone()) };
+        let mut fingerprints = HashMap::new();
+        for step in &matching.steps {
+            if let Some(fingerprint) = Fingerprint::without_results(&renderer, &mut self.stand_ins, *step) {
+                fingerprints.insert(*step, fingerprint);
+            }
+        }
         let renders_alike = |step: Step, record: &Record| {
-            fingerprints[&step].as_ref().is_some_and(|own| own.difference(&record.fingerprint).is_none())
+            fingerprints.get(&step).is_some_and(|own| own.changed_part(&record.fingerprint).is_none())
         };
         // A fingerprint leaves out the user and the connection, so tasks that differ may share one.
         let mut contested = HashSet::new();
-        for (_, record) in &matching.records {
+        for Stored { record, .. } in &matching.records {
             let claims: Vec<_> = matching.steps.iter().filter(|step| renders_alike(**step, record)).collect();
-            let twins = matching.records.iter().filter(|(_, other)| other.fingerprint == record.fingerprint);
             let claims_differ = claims.iter().any(|step| self.text_digest(**step) != self.text_digest(*claims[0]));
+            let twins = matching.records.iter().filter(|other| other.record.fingerprint == record.fingerprint);
             if claims_differ && claims.len() > twins.count() {
                 contested.insert(record.fingerprint.clone());
             }
         }
-        let is_its_own =
-            |step, record: &Record| renders_alike(step, record) && !contested.contains(&record.fingerprint);
-        matching.pair_where(|step, slot, record| self.is_own_slot(step, slot) && is_its_own(step, record));
-        matching.pair_where(|step, _, record| is_its_own(step, record));
+        let is_its_own = |step, stored: Stored| {
+            renders_alike(step, stored.record) && !contested.contains(&stored.record.fingerprint)
+        };
+        matching.pair_where(|step, stored| self.has_its_key(step, stored) && is_its_own(step, stored));
+        matching.pair_where(is_its_own);
     }
 
     /// What is left has been edited, added or removed. That matters only to a task that runs once.
     fn pair_edits(&self, matching: &mut Matching) -> Result<()> {
-        let live = matching.live_records();
-        let has_run = live.iter().any(|record| matches!(record.status, Status::Done | Status::Unknown));
-        let statuses_differ = live.iter().any(|record| record.status != live[0].status);
-        let live_count = live.len();
-        if matching.steps.len() > live_count && live_count > 0 {
+        let statuses = matching.live_statuses();
+        if !statuses.is_empty() && matching.steps.len() > statuses.len() {
             matching.steps.retain(|step| !self.plan.is_plainly_skipped(*step));
         }
-        let one_was_added = matching.steps.len() > live_count;
-        let one_was_removed = matching.steps.len() < live_count;
-        let is_in_doubt = has_run && (one_was_added || (one_was_removed && statuses_differ));
+        let one_was_added = matching.steps.len() > statuses.len();
+        let one_was_removed = matching.steps.len() < statuses.len();
+        let has_run = statuses.iter().any(|status| matches!(status, Status::Done | Status::Unknown));
+        let statuses_differ = statuses.iter().any(|status| *status != statuses[0]);
+        let is_ambiguous = has_run && (one_was_added || (one_was_removed && statuses_differ));
         let runs_once = matching.steps.iter().find(|step| self.plan.task(**step).run == Some(Run::Once));
-        if is_in_doubt && let Some(step) = runs_once {
-            return Err(error!(
-                "cannot tell whether {} has run, or a task like it that has no name",
-                self.plan.describe(*step)
-            )
-            .at(&self.plan.task(*step).place)
-            .hint("give a `name` to the task or play that is new, or apply the edit and the addition one at a time"));
+        if is_ambiguous && let Some(step) = runs_once {
+            let described = self.plan.describe(*step);
+            return Err(error!("cannot tell whether {described} has run, or a task like it that has no name")
+                .at(&self.plan.task(*step).place)
+                .hint(
+                    "give a `name` to the task or play that is new, or apply the edit and the addition one at a time",
+                ));
         }
         if one_was_added || one_was_removed {
-            matching.pair_where(|step, slot, record| !record.is_retired && self.is_own_slot(step, slot));
+            matching.pair_where(|step, stored| !stored.record.is_retired && self.has_its_key(step, stored));
         }
-        matching.pair_where(|_, _, record| !record.is_retired);
+        matching.pair_where(|_, stored| !stored.record.is_retired);
         Ok(())
     }
 
-    fn plan_rewrites(&mut self, family: &Family, host: HostId, matching: Matching, ledger: &Ledger) {
+    fn add_rewrites(&mut self, family: &Family, host: HostId, matching: Matching) {
         let mut moves = Vec::new();
-        for (step, slot, record) in matching.pairs {
-            let text_digest = self.text_digest(step);
-            if !self.is_own_slot(step, slot) || record.text_digest != text_digest || record.is_retired {
-                let record = Record { text_digest, is_retired: false, ..record.clone() };
-                moves.push(Move { from: slot, to: self.plan.names(step), record });
+        for (step, stored) in matching.pairs {
+            if !self.is_in_place(step, stored) {
+                let record = Record { text_digest: self.text_digest(step), is_retired: false, ..stored.record.clone() };
+                moves.push(Move { from: stored.key, to: self.plan.task(step).key.clone(), record });
             }
         }
         // A task that has left may come back, as when a branch is switched, and then finds its record.
-        for (slot, record) in matching.records {
-            let is_free = |free: &Slot| {
-                let is_empty = free == slot || ledger.named(host, free).is_none();
-                is_empty && !self.slots.contains(free) && moves.iter().all(|other| other.to != *free)
-            };
-            let numbered = (2..).map(|number| family.renumbered(slot, number));
-            let free = std::iter::once(slot.clone()).chain(numbered).find(is_free).expect("numbers do not end");
-            if free != *slot || !record.is_retired {
-                moves.push(Move { from: slot, to: free, record: Record { is_retired: true, ..record.clone() } });
+        for Stored { key, record } in matching.records {
+            let free = self.free_key(family, host, key, &moves);
+            if free != *key || !record.is_retired {
+                moves.push(Move { from: key, to: free, record: retired(record) });
             }
         }
         // All leave before any arrives, since two may swap.
@@ -291,10 +313,23 @@ impl Recogniser<'_> {
             self.rewrite(host, &to, Some(record));
         }
     }
+
+    /// Where the record at `own` can be kept out of the way: there, or under a higher number.
+    fn free_key(&self, family: &Family, host: HostId, own: &TaskKey, moves: &[Move]) -> TaskKey {
+        let is_free = |key: &TaskKey| {
+            let is_empty = key == own || self.ledger.get(host, key).is_none();
+            is_empty && !self.keys_of_today.contains(key) && moves.iter().all(|other| other.to != *key)
+        };
+        let mut key = own.clone();
+        let mut number = 1;
+        while !is_free(&key) {
+            number += 1;
+            key = family.renumbered(own, number);
+        }
+        key
+    }
 }
 
-struct Move<'a> {
-    from: &'a Slot,
-    to: Slot,
-    record: Record,
+fn retired(record: &Record) -> Record {
+    Record { is_retired: true, ..record.clone() }
 }

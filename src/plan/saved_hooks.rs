@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::Plan;
-use super::recognise::without_number;
 use crate::diagnostic::{Error, Result, error};
-use crate::playbook::{LocalExecSpec, Name, Play, PlaySpec, Playbook, Run, TaskRef, TaskSpec, When};
+use crate::playbook::{LocalExecSpec, Name, Play, PlaySpec, Playbook, Run, TaskRef, TaskSpec, When, without_number};
 use crate::secret;
 use crate::template::{self, Layer, Layers, Value};
 use crate::yaml::{Located, Text};

@@ -1,6 +1,7 @@
 //! Playbooks: from the file as written to checked plays with compiled templates.
 
 mod action;
+mod key;
 mod links;
 mod spec;
 mod task;
@@ -12,6 +13,7 @@ use crate::diagnostic::{Result, error};
 use crate::template::{Data, Template};
 use crate::yaml::{self, Located, Text};
 pub use action::{Action, Content, FileAction, LocalAction, RemoteAction, Script};
+pub use key::{Name, TaskKey, numbered, without_number};
 pub use links::{Need, TaskRef};
 pub use spec::{FileSpec, LocalExecSpec, PlaySpec, RemoteExecSpec, Run, TaskSpec, When};
 pub use task::Task;
@@ -22,24 +24,6 @@ pub struct Playbook {
     pub folder: PathBuf,
     /// No task can wait for a later play, so a wait for an earlier one never makes a cycle.
     pub waits_only_backwards: bool,
-}
-
-/// A play's or a task's name before any number is added to it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Name {
-    Written(String),
-    MadeUp(String),
-}
-
-impl Name {
-    fn of(written: Option<&Text>, make_up: impl FnOnce() -> String) -> Self {
-        written.map_or_else(|| Self::MadeUp(make_up()), |written| Self::Written(written.value.clone()))
-    }
-
-    pub fn text(&self) -> &str {
-        let (Self::Written(text) | Self::MadeUp(text)) = self;
-        text
-    }
 }
 
 pub struct Play {
@@ -73,6 +57,9 @@ impl Playbook {
             play.name = unique(&play.name, play.spec.name.as_ref(), "play", |name| {
                 plays.iter().any(|other| other.name == name)
             })?;
+            for task in &mut play.tasks {
+                task.key = TaskKey::new(&play.name, &task.name);
+            }
             plays.push(play);
         }
         links::resolve(&mut plays)?;
@@ -105,7 +92,10 @@ impl Play {
             tasks.push(task);
         }
         // Saying whether a name is a host's or a group's must not rename the play.
-        let stem = Name::of(spec.name.as_ref(), || pattern.replace("host=", "").replace("group=", ""));
+        let stem = match &spec.name {
+            Some(written) => Name::Written(written.value.clone()),
+            None => Name::MadeUp(pattern.replace("host=", "").replace("group=", "")),
+        };
         Ok(Self {
             name: stem.text().to_owned(),
             stem,
@@ -149,7 +139,7 @@ fn unique(name: &str, written: Option<&Text>, what: &str, is_taken: impl Fn(&str
             Err(error!("another {what} is named `{name}`").at(&written.place).hint("state tells them apart by name"))
         }
         _ => Ok(std::iter::once(name.to_owned())
-            .chain((2..).map(|n| format!("{name} ({n})")))
+            .chain((2..).map(|n| numbered(name, n)))
             .find(|name| !is_taken(name))
             .unwrap_or_default()),
     }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use super::Name;
 use super::action::{Action, LocalAction, optional};
+use super::key::{Name, TaskKey};
 use super::links::{Need, TaskRef};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 use crate::connection::ConnectionTemplate;
@@ -18,6 +18,7 @@ use crate::yaml::Located;
 
 pub struct Task {
     pub name: String,
+    pub key: TaskKey,
     pub stem: Name,
     /// For a hook or a `run: once` task that its name and its play's do not tell from others.
     telling_text: Option<Vec<String>>,
@@ -93,9 +94,13 @@ impl Task {
             }
             Ok((name.clone(), Template::text(&value)?))
         };
-        let stem = Name::of(spec.name.as_ref(), || action.describe());
+        let stem = match &spec.name {
+            Some(written) => Name::Written(written.value.clone()),
+            None => Name::MadeUp(action.describe()),
+        };
         let mut task = Self {
             name: stem.text().to_owned(),
+            key: TaskKey::default(),
             stem,
             telling_text: None,
             place: spec.place.clone(),

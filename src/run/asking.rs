@@ -164,7 +164,7 @@ impl Dispatcher<'_> {
         let secrecy = if self.plan.task(step).sensitive {
             Secrecy::Whole
         } else if due.stamp.holds_secret == HoldsSecret::Yes
-            || self.decider.ledger.may_replace_secret(self.plan, step, &due.stamp)
+            || self.decider.records.may_replace_secret(step, &due.stamp)
         {
             Secrecy::OldLines
         } else {
@@ -197,7 +197,7 @@ impl Dispatcher<'_> {
         }
         let started = self.started_record(step, stamp, is_change && !may_fail_again);
         self.record(step, Some(Record { status: Status::Done, ..started }));
-        self.register(step, Registered::Later);
+        self.register(step, Registered::AfterApply);
         self.decider.preview_run(step, if is_change { Rebuild::WithChange } else { Rebuild::AsUsual });
         self.has_work[step.host] |= is_change;
     }
@@ -206,15 +206,15 @@ impl Dispatcher<'_> {
     pub(super) fn leave_open(&mut self, step: Step) -> Finished {
         self.decider.note_uncertain(step);
         self.decider.preview_run(step, Rebuild::AsUsual);
-        self.register(step, Registered::Later);
+        self.register(step, Registered::AfterApply);
         Finished::new(Outcome::KnownAfterApply, "known after apply")
     }
 
     pub(super) fn adopt(&mut self, id: StepId, stamp: Stamp) {
         let step = self.step(id);
-        let saved = self.decider.ledger.get(self.plan, step).and_then(|record| record.result.clone());
+        let saved = self.decider.records.get(step).and_then(|record| record.result.clone());
         if saved.is_none() {
-            self.register(step, Registered::Later);
+            self.register(step, Registered::AfterApply);
         }
         let started = self.started_record(step, &stamp, false);
         self.record(step, Some(Record { status: Status::Done, result: saved, ..started }));

@@ -197,7 +197,7 @@ impl Dispatcher<'_> {
         if status == Status::Failed && effect == Effect::Retry {
             self.restore(replaced);
         }
-        if let Some(mut record) = self.decider.ledger.get(self.plan, step).cloned() {
+        if let Some(mut record) = self.decider.records.get(step).cloned() {
             record.status = status;
             record.time = crate::state::now();
             if status == Status::Done {

@@ -115,7 +115,7 @@ impl Dispatcher<'_> {
 
     /// A change counts from its start, so that a crash cannot lose what it should set off.
     pub(super) fn started_record(&self, step: Step, stamp: &Stamp, is_change: bool) -> Record {
-        let (now, before) = (self.decider.ledger.now(step.host), self.decider.ledger.get(self.plan, step));
+        let (now, before) = (self.decider.records.now(step.host), self.decider.records.get(step));
         let changed = if is_change { now } else { before.map_or(0, |before| before.changed) };
         let held_secret = before.map_or(HoldsSecret::No, |before| before.holds_secret);
         Record {
@@ -157,9 +157,9 @@ impl Dispatcher<'_> {
     /// playbook can then undo. Returns their old records.
     fn mark_owed(&mut self, cause: Step) -> Vec<(Step, Option<Record>)> {
         let mut replaced = Vec::new();
-        for step in self.decider.ledger.not_yet_owed(self.plan, cause) {
+        for step in self.decider.records.not_yet_owed(cause) {
             let owed_to = Some(self.plan.task(cause).name.as_str().into());
-            let marked = self.decider.ledger.get(self.plan, step).map(|record| Record { owed_to, ..record.clone() });
+            let marked = self.decider.records.get(step).map(|record| Record { owed_to, ..record.clone() });
             replaced.push((step, self.record(step, marked)));
         }
         replaced
@@ -207,7 +207,7 @@ impl Dispatcher<'_> {
         if status == Status::Done {
             record.holds_secret = stamp.holds_secret;
         }
-        let before = self.decider.ledger.get(self.plan, step);
+        let before = self.decider.records.get(step);
         let is_same = |before: &Record| {
             (before.status, &before.fingerprint, before.holds_secret)
                 == (status, &record.fingerprint, record.holds_secret)

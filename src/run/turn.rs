@@ -78,29 +78,27 @@ impl Dispatcher<'_> {
 
     /// Changes a record here and in state, and returns the old one.
     pub(super) fn record(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
-        let (play, task) = (self.plan.plays[step.play].play(), self.plan.task(step));
+        let task = self.plan.task(step);
         // A task that runs only to give a hook its result leaves no trace.
         if self.plan.is_destroy && task.when == When::Create {
             return None;
         }
         if let Some(row) = self.runner.rows.get(step.host).copied().flatten() {
-            self.with_store(|store| store.save_record(row, &play.name, &task.name, record.as_ref()));
+            self.with_store(|store| store.save_record(row, &task.key, record.as_ref()));
         }
-        self.decider.ledger.set(step, record)
+        self.decider.records.set(step, record)
     }
 
     /// Like `record`, but state takes it only once its result can no longer turn out to be secret.
     pub(super) fn record_with_result(&mut self, step: Step, record: Record) {
-        let (play, task) = (self.plan.plays[step.play].play(), self.plan.task(step));
+        let task = self.plan.task(step);
         if let Some(row) = self.runner.rows.get(step.host).copied().flatten() {
-            self.with_store(|store| store.save_record_with_result(row, &play.name, &task.name, record.clone()));
+            self.with_store(|store| store.save_record_with_result(row, &task.key, record.clone()));
         }
-        self.decider.ledger.set(step, Some(record));
+        self.decider.records.set(step, Some(record));
     }
 
     pub(super) fn register(&mut self, step: Step, outcome: Registered) {
-        if self.plan.task(step).register.is_some() {
-            self.decider.ledger.register(step, outcome);
-        }
+        self.decider.records.register(step, outcome);
     }
 }

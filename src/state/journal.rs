@@ -9,6 +9,7 @@ use rusqlite::params;
 use super::database::json;
 use super::{Log, Record, SavedResult, Scope, Store};
 use crate::diagnostic::Result;
+use crate::playbook::TaskKey;
 use crate::secret;
 
 const KEPT_RUNS: i64 = 20;
@@ -23,8 +24,8 @@ pub(super) struct Journal {
     has_stopped_withholding: bool,
     /// Each with the position of its run.
     withheld_logs: Vec<(usize, Log)>,
-    /// By host, play and task.
-    withheld_records: IndexMap<(i64, String, String), Record>,
+    /// By the host's row, and task.
+    withheld_records: IndexMap<(i64, TaskKey), Record>,
     /// How many secrets were known when what is stored was last searched for them.
     searched_for: usize,
     /// The tasks whose results had to be dropped.
@@ -41,9 +42,9 @@ struct Run {
 
 impl Journal {
     /// A newer record has taken the place of any that was withheld.
-    pub fn supersede(&mut self, host: i64, play: &str, task: &str) {
+    pub fn supersede(&mut self, host: i64, key: &TaskKey) {
         if !self.withheld_records.is_empty() {
-            self.withheld_records.swap_remove(&(host, play.to_owned(), task.to_owned()));
+            self.withheld_records.swap_remove(&(host, key.clone()));
         }
     }
 }
@@ -72,11 +73,11 @@ impl Store {
     }
 
     /// Until it is stored, a crash leaves the step as started, and it runs again.
-    pub fn save_record_with_result(&mut self, host: i64, play: &str, task: &str, record: Record) -> Result<()> {
+    pub fn save_record_with_result(&mut self, host: i64, key: &TaskKey, record: Record) -> Result<()> {
         if self.journal.has_stopped_withholding {
-            return self.save_record(host, play, task, Some(&record));
+            return self.save_record(host, key, Some(&record));
         }
-        self.journal.withheld_records.insert((host, play.to_owned(), task.to_owned()), record);
+        self.journal.withheld_records.insert((host, key.clone()), record);
         Ok(())
     }
 
@@ -88,11 +89,11 @@ impl Store {
         for (run, log) in std::mem::take(&mut self.journal.withheld_logs) {
             self.insert_log(run, &log)?;
         }
-        for ((host, play, task), mut record) in std::mem::take(&mut self.journal.withheld_records) {
+        for ((host, key), mut record) in std::mem::take(&mut self.journal.withheld_records) {
             if record.result.take_if(|result| holds_secret(result)).is_some() {
-                self.journal.revealing.push(task.clone());
+                self.journal.revealing.push(key.task.clone());
             }
-            self.save_record(host, &play, &task, Some(&record))?;
+            self.save_record(host, &key, Some(&record))?;
         }
         Ok(())
     }

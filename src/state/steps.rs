@@ -5,6 +5,7 @@ use rusqlite::params;
 use super::database::{json, to_json};
 use super::{Scope, Store};
 use crate::diagnostic::Result;
+use crate::playbook::TaskKey;
 
 #[derive(Clone)]
 pub struct Record {
@@ -90,10 +91,12 @@ impl Status {
 }
 
 impl Store {
-    /// Calls `each` with the host's row, the play, the task and the record.
-    pub fn records(&self, scope: &Scope, mut each: impl FnMut(i64, &str, &str, Record)) -> Result<()> {
+    /// Calls `each` with the host's row, the task and the record.
+    pub fn records(&self, scope: &Scope, mut each: impl FnMut(i64, &TaskKey, Record)) -> Result<()> {
         let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time, owed_to, holds_secret, text_digest, is_retired
             FROM steps JOIN hosts ON host = id WHERE scope = ?1";
+        // One key is used over again, since there may be half a million records.
+        let mut key = TaskKey::default();
         let read = |row: &rusqlite::Row| {
             let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
             let record = Record {
@@ -108,14 +111,17 @@ impl Store {
                 text_digest: row.get(11)?,
                 is_retired: row.get(12)?,
             };
-            each(row.get(0)?, text(1)?, text(2)?, record);
+            text(1)?.clone_into(&mut key.play);
+            text(2)?.clone_into(&mut key.task);
+            each(row.get(0)?, &key, record);
             Ok(())
         };
         self.database.rows(query, [scope.id], read).map(drop)
     }
 
-    pub fn save_record(&mut self, host: i64, play: &str, task: &str, record: Option<&Record>) -> Result<()> {
-        self.journal.supersede(host, play, task);
+    pub fn save_record(&mut self, host: i64, key: &TaskKey, record: Option<&Record>) -> Result<()> {
+        self.journal.supersede(host, key);
+        let TaskKey { play, task } = key;
         let Some(record) = record else {
             return self
                 .database

@@ -32,7 +32,7 @@ impl Decider<'_> {
         let mut products = plan.declared_products(step);
         // A product that is only named, and not in `produces`, counts only if its reader still needs it.
         let is_needed = |reader: &Step| {
-            let is_done = self.ledger.get(plan, *reader).is_some_and(|record| record.status == Status::Done);
+            let is_done = self.records.get(*reader).is_some_and(|record| record.status == Status::Done);
             plan.task(*reader).when == plan.task(step).when && !(is_done && plan.task(*reader).run == Some(Run::Once))
         };
         if plan.task(step).run != Some(Run::Once) {

@@ -74,7 +74,7 @@ impl Decider<'_> {
             return files;
         }
         for step in plan.steps_of(first.host).filter(is_ahead) {
-            let (task, record) = (plan.task(step), self.ledger.get(plan, step));
+            let (task, record) = (plan.task(step), self.records.get(step));
             let is_due = task.run == Some(Run::Always)
                 || record.is_none_or(|record| record.status == Status::Done && self.set_off(step, record).is_some());
             if !task.is_file() && self.is_applying && is_due && task.condition.is_none() {

@@ -61,7 +61,7 @@ impl Fingerprint {
     }
 
     /// The name of the first part that differs from `stored`.
-    pub fn difference(&self, stored: &str) -> Option<String> {
+    pub fn changed_part(&self, stored: &str) -> Option<String> {
         let (real, outline) = stored.split_once('|').unwrap_or((stored, ""));
         let (now, before) =
             self.real.as_ref().filter(|_| real != NOT_RENDERED).map_or((&self.outline, outline), |now| (now, real));

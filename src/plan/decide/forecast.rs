@@ -80,8 +80,8 @@ impl Decider<'_> {
     }
 
     fn will_be_due(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
-        let (plan, task) = (self.plan, self.plan.task(step));
-        let record = self.ledger.get(plan, step).cloned();
+        let task = self.plan.task(step);
+        let record = self.records.get(step).cloned();
         let (rendered, fingerprint) = match self.prepare_ahead(step) {
             Ok(Prepared::Ready(rendered, fingerprint)) => (Some(rendered), fingerprint),
             Ok(Prepared::Outlined(fingerprint, missing)) => {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Change, Ledger, Plan, Rendered, Step, TaskId, Work};
+use super::{Change, Ledger, Plan, Records, Rendered, Step, TaskId, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::playbook::{Run, When};
@@ -78,7 +78,7 @@ impl Effect {
 
 pub struct Decider<'a> {
     plan: &'a Plan<'a>,
-    pub ledger: Ledger,
+    pub records: Records<'a>,
     renderer: Renderer<'a>,
     stand_ins: StandIns,
     by_host: HashMap<TaskId, (Value, bool)>,
@@ -94,12 +94,11 @@ pub struct Decider<'a> {
 type Deciding<T> = Result<T, Verdict>;
 
 impl<'a> Decider<'a> {
-    pub fn new(plan: &'a Plan<'a>, mut ledger: Ledger, key: Key, is_applying: bool) -> Self {
-        ledger.bind(plan);
+    pub fn new(plan: &'a Plan<'a>, ledger: Ledger, key: Key, is_applying: bool) -> Self {
         let hosts = &plan.context.fleet.hosts;
         Self {
             plan,
-            ledger,
+            records: Records::new(plan, ledger),
             renderer: Renderer { plan, key: Some(key) },
             stand_ins: StandIns::default(),
             by_host: HashMap::new(),
@@ -125,7 +124,7 @@ impl<'a> Decider<'a> {
 
     /// Whether a step outside `--limit` counts as done.
     pub fn is_assumed_done(&self, step: Step) -> bool {
-        let record = self.ledger.get(self.plan, step);
+        let record = self.records.get(step);
         let passes = |status| {
             matches!(status, Status::Done | Status::Skipped)
                 || (status == Status::Failed && self.plan.task(step).may_fail)
@@ -135,7 +134,7 @@ impl<'a> Decider<'a> {
 
     fn verdict(&mut self, step: Step) -> Deciding<Verdict> {
         let task = self.plan.task(step);
-        let record = self.ledger.get(self.plan, step).cloned();
+        let record = self.records.get(step).cloned();
         let record = record.as_ref();
         if let Some(verdict) = self.verdict_on_rerunning_once(step, record) {
             return Ok(verdict);
@@ -280,7 +279,7 @@ impl<'a> Decider<'a> {
             Status::Skipped => Some("`creates` or `unless` no longer holds".into()),
             Status::Done if self.plan.task(step).run == Some(Run::Once) => None,
             Status::Done => {
-                fingerprint.difference(&record.fingerprint).or_else(|| self.set_off(step, record)).or(missing_product)
+                fingerprint.changed_part(&record.fingerprint).or_else(|| self.set_off(step, record)).or(missing_product)
             }
         }
     }
@@ -290,11 +289,11 @@ impl<'a> Decider<'a> {
     }
 
     fn is_as_before(&self, step: Step, fingerprint: &Fingerprint, record: &Record) -> bool {
-        fingerprint.difference(&record.fingerprint).is_none() && self.set_off(step, record).is_none()
+        fingerprint.changed_part(&record.fingerprint).is_none() && self.set_off(step, record).is_none()
     }
 
-    fn set_off(&self, step: Step, record: &Record) -> Option<String> {
-        let cause = self.ledger.set_off_by(self.plan, step, record).filter(|_| !self.plan.task(step).is_file())?;
+    fn set_off(&self, step: Step, _: &Record) -> Option<String> {
+        let cause = self.records.set_off_by(step).filter(|_| !self.plan.task(step).is_file())?;
         Some(format!("{cause} changed above it"))
     }
 

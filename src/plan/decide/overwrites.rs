@@ -125,14 +125,14 @@ impl Decider<'_> {
     /// The host cannot show this, since it holds the later task's version either way.
     fn has_changed_on_our_side(&mut self, step: Step) -> bool {
         let Ok(Prepared::Ready(_, fingerprint)) = self.prepare_ahead(step) else { return true };
-        let record = self.ledger.get(self.plan, step).cloned();
+        let record = self.records.get(step).cloned();
         self.own_reason(step, &fingerprint, record.as_ref()).is_some()
     }
 
     fn has_last_word(&mut self, step: Step) -> bool {
         let task = self.plan.task(step);
         let is_always_compared = task.run.is_none() && task.creates.is_none() && task.unless.is_none();
-        let has_written = self.ledger.get(self.plan, step).is_some_and(|record| record.status == Status::Done);
+        let has_written = self.records.get(step).is_some_and(|record| record.status == Status::Done);
         (is_always_compared || has_written) && !matches!(self.prepare_ahead(step), Ok(Prepared::Skipped))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Decider, Deciding, Fingerprint, Verdict};
 use crate::diagnostic::Kind;
-use crate::plan::ledger::Outcome;
+use crate::plan::Registered;
 use crate::plan::{Rendered, Step, TaskId};
 use crate::template::Value;
 
@@ -82,12 +82,12 @@ impl Decider<'_> {
                 is_later |= gathered.1;
                 continue;
             }
-            match plan.producer(step, need).map(|producer| (self.ledger.result(plan, producer), producer)) {
-                Ok((Outcome::Known(result), _)) => {
+            match plan.producer(step, need).map(|producer| (self.records.result(producer), producer)) {
+                Ok((Registered::Known(result), _)) => {
                     fields.extend(result.as_object().and_then(|result| result.try_iter_pairs()).into_iter().flatten())
                 }
-                Ok((Outcome::Later, _)) => is_later = true,
-                Ok((Outcome::Missing, producer)) => {
+                Ok((Registered::AfterApply, _)) => is_later = true,
+                Ok((Registered::Missing, producer)) => {
                     missing = Some(format!("`results.{}` is missing: {} gave none", need.name, plan.describe(producer)))
                 }
                 Err(failure) => missing = Some(failure.message),
@@ -99,10 +99,10 @@ impl Decider<'_> {
 
     fn gather(&self, at: TaskId) -> (Value, bool) {
         let (plan, mut is_later) = (self.plan, false);
-        let known = plan.steps_at(at).filter_map(|step| match self.ledger.result(plan, step) {
-            Outcome::Known(result) => Some((plan.host(step).name.as_str(), result)),
+        let known = plan.steps_at(at).filter_map(|step| match self.records.result(step) {
+            Registered::Known(result) => Some((plan.host(step).name.as_str(), result)),
             outcome => {
-                is_later |= matches!(outcome, Outcome::Later);
+                is_later |= matches!(outcome, Registered::AfterApply);
                 None
             }
         });

@@ -1,0 +1,49 @@
+//! What tells a task from every other, from one run to the next.
+
+/// A task's identity in state and across playbooks: its play's name and its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TaskKey {
+    pub play: String,
+    pub task: String,
+}
+
+impl TaskKey {
+    pub fn new(play: impl Into<String>, task: impl Into<String>) -> Self {
+        Self { play: play.into(), task: task.into() }
+    }
+
+    /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`.
+    pub fn is_meant_by(&self, written: &str) -> bool {
+        written == self.task || written == format!("{}/{}", self.play, self.task)
+    }
+}
+
+/// A play's or a task's name before any number is added to it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Name {
+    Written(String),
+    MadeUp(String),
+}
+
+impl Name {
+    pub fn text(&self) -> &str {
+        let (Self::Written(text) | Self::MadeUp(text)) = self;
+        text
+    }
+}
+
+/// Made-up names that repeat are numbered: `set -e (2)`.
+pub fn numbered(stem: &str, number: u32) -> String {
+    format!("{stem} ({number})")
+}
+
+/// `set -e (2)` gives `set -e` and 2.
+pub fn without_number(name: &str) -> (&str, u32) {
+    if let Some(rest) = name.strip_suffix(')')
+        && let Some((stem, number)) = rest.rsplit_once(" (")
+        && let Ok(number) = number.parse()
+    {
+        return (stem, number);
+    }
+    (name, 1)
+}
