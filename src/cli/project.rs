@@ -42,7 +42,7 @@ impl<'a> Project<'a> {
     /// Reads the inventory anew, after Terraform has run.
     pub fn refresh(&mut self, may_lack_outputs: bool) -> Result<()> {
         self.source.refresh()?;
-        self.sources.doubt();
+        self.sources.invalidate();
         let is_empty = self.source.snapshot().is_some_and(|snapshot| snapshot.outputs.is_empty());
         self.inventory = self.source.inventory(
             &self.overrides,

@@ -9,7 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::waits::Wait;
 use super::{Context, FleetHost, Ledger, Limits, Node, Plan, PlannedPlay, Products, Role, Rules, Step, TaskId};
 use crate::diagnostic::{Error, Place, Result, error};
-use crate::playbook::{Playbook, Run, When};
+use crate::playbook::{Playbook, Policy, When};
 use crate::state::Status;
 use crate::template::Template;
 
@@ -207,7 +207,7 @@ impl<'a> Plan<'a> {
             .filter(|(_, task)| (task.when == When::Destroy) == self.is_destroy && !task.may_fail);
         unconditional.into_iter().any(|(index, task)| match record(index) {
             None => has_begun && task.condition.is_none(),
-            Some(own) if own.status == Status::Done && task.run == Some(Run::OnChange) && task.condition.is_none() => {
+            Some(own) if own.status == Status::Done && task.policy == Policy::OnChange && task.condition.is_none() => {
                 super::records::set_off_by(self, step.with_task(index), record_of).is_some()
             }
             Some(own) => matches!(own.status, Status::Unknown | Status::Failed),

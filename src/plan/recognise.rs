@@ -8,13 +8,13 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::decide::Fingerprint;
+use super::fingerprint::Fingerprint;
 use super::rehearse::StandIns;
 use super::render::Renderer;
 use super::{Context, HostId, Ledger, Plan, Step, TaskId};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
-use crate::playbook::{Name, Run, TaskKey, numbered, without_number};
+use crate::playbook::{Name, Policy, TaskKey, numbered, without_number};
 use crate::state::{Record, Status};
 
 /// A record to store under a key, or `None` to drop the one that is there.
@@ -271,7 +271,7 @@ impl<'a> Recogniser<'a> {
         let has_run = statuses.iter().any(|status| matches!(status, Status::Done | Status::Unknown));
         let statuses_differ = statuses.iter().any(|status| *status != statuses[0]);
         let is_ambiguous = has_run && (one_was_added || (one_was_removed && statuses_differ));
-        let runs_once = matching.steps.iter().find(|step| self.plan.task(**step).run == Some(Run::Once));
+        let runs_once = matching.steps.iter().find(|step| self.plan.task(**step).policy == Policy::Once);
         if is_ambiguous && let Some(step) = runs_once {
             let described = self.plan.describe(*step);
             return Err(error!("cannot tell whether {described} has run, or a task like it that has no name")

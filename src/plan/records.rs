@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::ledger::{KeyNumber, Ledger};
 use super::{HostId, Plan, Stamp, Step};
-use crate::playbook::Run;
-use crate::state::{HoldsSecret, Record};
+use crate::playbook::Policy;
+use crate::state::{HoldsSecret, Record, Status};
 use crate::template::Value;
 
 pub struct Records<'a> {
@@ -39,6 +39,10 @@ impl<'a> Records<'a> {
         self.ledger.get_numbered(step.host, self.numbers[step.play][step.task])
     }
 
+    pub fn status(&self, step: Step) -> Option<Status> {
+        self.get(step).map(|record| record.status)
+    }
+
     /// Returns the record that it replaces.
     pub fn set(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
         self.ledger.replace_numbered(step.host, self.numbers[step.play][step.task], record)
@@ -55,7 +59,7 @@ impl<'a> Records<'a> {
         for (index, task) in tasks.iter().enumerate().skip(cause.task + 1) {
             let step = cause.with_task(index);
             let is_unmarked = self.get(step).is_some_and(|record| record.owed_to.is_none());
-            if is_unmarked && task.run != Some(Run::Once) && task.set_off_by.contains(&cause.task) {
+            if is_unmarked && task.policy != Policy::Once && task.set_off_by.contains(&cause.task) {
                 steps.push(step);
             }
         }
@@ -64,6 +68,9 @@ impl<'a> Records<'a> {
 
     /// The task whose change has made this step's command owed.
     pub(super) fn set_off_by(&self, step: Step) -> Option<&str> {
+        if self.plan.task(step).is_file() {
+            return None;
+        }
         set_off_by(self.plan, step, |step| self.get(step))
     }
 
@@ -73,7 +80,7 @@ impl<'a> Records<'a> {
             return match own.holds_secret {
                 HoldsSecret::Yes => true,
                 HoldsSecret::No => false,
-                HoldsSecret::Unknown => *own.fingerprint != stamp.fingerprint,
+                HoldsSecret::Unknown => own.fingerprint != stamp.fingerprint,
             };
         }
         // The task may be an old one under a new name.

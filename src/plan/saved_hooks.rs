@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json};
 
 use super::Plan;
 use crate::diagnostic::{Error, Result, error};
-use crate::playbook::{LocalExecSpec, Name, Play, PlaySpec, Playbook, Run, TaskRef, TaskSpec, When, without_number};
+use crate::playbook::{LocalExecSpec, Name, Play, PlaySpec, Playbook, Policy, TaskRef, TaskSpec, When, without_number};
 use crate::secret;
 use crate::template::{self, Layer, Layers, Value};
 use crate::yaml::{Located, Text};
@@ -45,7 +45,7 @@ impl SavedHooks {
             .enumerate()
             .flat_map(|(play, p)| p.hooks().map(move |(task, _)| TaskRef { play, task }));
         let (mut unvisited, mut kept): (Vec<_>, _) = (hooks.collect(), BTreeSet::new());
-        let runs = |at: TaskRef| playbook.task(at).when == When::Destroy || playbook.task(at).run == Some(Run::Always);
+        let runs = |at: TaskRef| playbook.task(at).when == When::Destroy || playbook.task(at).policy == Policy::Always;
         while let Some(at) = unvisited.pop() {
             if kept.insert(at) && runs(at) {
                 unvisited.extend(playbook.task(at).needs.iter().map(|need| need.producer));

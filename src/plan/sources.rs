@@ -105,7 +105,7 @@ struct Cache {
 
 impl Sources {
     /// A command on this machine may have written any source.
-    pub fn doubt(&self) {
+    pub fn invalidate(&self) {
         self.0.borrow_mut().generation += 1;
     }
 

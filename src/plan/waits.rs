@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::products::Builder;
 use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Place, Result, error};
-use crate::playbook::{Need, Run, TaskRef, When};
+use crate::playbook::{Need, Policy, TaskRef, When};
 
 /// What a step waits for, besides the step before it on its host.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -49,7 +49,7 @@ impl Plan<'_> {
                     continue;
                 }
                 for other in self.awaited(wait).into_iter().filter(|other| is_outside(*other)) {
-                    if cause != Cause::Result || self.task(other).run != Some(Run::Always) {
+                    if cause != Cause::Result || self.task(other).policy != Policy::Always {
                         assumed.insert(other);
                     } else if running.insert(other) {
                         unvisited.push(other);
@@ -82,7 +82,7 @@ impl Plan<'_> {
         let left_together = self.host(reader).has_left
             && departed.len() == 1
             && present.len() <= 1
-            && cast.play().tasks[at.task].run != Some(Run::Always);
+            && cast.play().tasks[at.task].policy != Policy::Always;
         let candidates = if present.is_empty() || left_together { departed } else { present };
         match candidates {
             _ if cast.covers(reader.host) => Ok(at.on(reader.host)),

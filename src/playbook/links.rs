@@ -1,7 +1,7 @@
 //! Resolves the names by which tasks point at each other: `depends_on`, `triggered_by`, `results`.
 
-use super::spec::{Run, When};
-use super::{Play, Task};
+use super::spec::When;
+use super::{Play, Policy, Task};
 use crate::diagnostic::{Place, Result, error};
 use crate::yaml::Text;
 
@@ -197,9 +197,9 @@ fn check_foresight(plays: &[Play], at: TaskRef) -> Result<()> {
 impl Play {
     /// The commands that need the `run: on_change` file at `index` to have been sent.
     pub fn consumers(&self, index: usize) -> impl Iterator<Item = usize> {
-        let is_staged = self.tasks[index].is_file() && self.tasks[index].run == Some(Run::OnChange);
+        let is_staged = self.tasks[index].is_file() && self.tasks[index].policy == Policy::OnChange;
         let consumes = move |task: &Task| {
-            task.set_off_by.contains(&index) && (task.run != Some(Run::Always) || task.names_its_triggers)
+            task.set_off_by.contains(&index) && (task.policy != Policy::Always || task.names_its_triggers)
         };
         (index + 1..if is_staged { self.tasks.len() } else { 0 }).filter(move |later| consumes(&self.tasks[*later]))
     }

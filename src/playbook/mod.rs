@@ -15,8 +15,8 @@ use crate::yaml::{self, Located, Text};
 pub use action::{Action, Content, FileAction, LocalAction, RemoteAction, Script};
 pub use key::{Name, TaskKey, numbered, without_number};
 pub use links::{Need, TaskRef};
-pub use spec::{FileSpec, LocalExecSpec, PlaySpec, RemoteExecSpec, Run, TaskSpec, When};
-pub use task::Task;
+pub use spec::{FileSpec, LocalExecSpec, PlaySpec, RemoteExecSpec, TaskSpec, When};
+pub use task::{Policy, Task};
 
 pub struct Playbook {
     pub plays: Vec<Play>,

@@ -29,8 +29,7 @@ pub struct Task {
     pub condition: Option<Template>,
     pub creates: Option<Template>,
     pub unless: Option<Template>,
-    /// `None` is a file that is compared with the host on every apply.
-    pub run: Option<Run>,
+    pub policy: Policy,
     pub triggers: Option<Data>,
     pub register: Option<String>,
     pub sensitive: bool,
@@ -54,6 +53,27 @@ pub struct Task {
     /// The earlier commands that name one of its sources, and so presumably build it; and the reverse.
     pub presumed_builders: Vec<TaskRef>,
     pub presumed_readers: Vec<TaskRef>,
+}
+
+/// When a task runs again. The rule itself is in `plan::rerun`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Policy {
+    /// It is compared with the host at every apply.
+    Compare,
+    OnChange,
+    Once,
+    Always,
+}
+
+impl Policy {
+    fn of(run: Option<Run>, action: &Action) -> Self {
+        match run {
+            None | Some(Run::Always) if matches!(action, Action::File(_)) => Self::Compare,
+            None | Some(Run::OnChange) => Self::OnChange,
+            Some(Run::Once) => Self::Once,
+            Some(Run::Always) => Self::Always,
+        }
+    }
 }
 
 pub struct Sudo {
@@ -109,10 +129,7 @@ impl Task {
             condition: spec.r#if.as_ref().map(Template::condition).transpose()?,
             creates: optional(&spec.creates)?,
             unless: spec.unless.as_ref().map(Template::command).transpose()?,
-            run: match spec.run.as_ref().map(|run| run.value) {
-                None | Some(Run::Always) if is_file => None,
-                run => run.or(Some(Run::OnChange)),
-            },
+            policy: Policy::of(spec.run.as_ref().map(|run| run.value), &action),
             triggers: spec.triggers.as_ref().map(Data::compile).transpose()?,
             register: spec.register.as_ref().map(|name| name.value.clone()),
             sensitive: spec.sensitive,
@@ -149,7 +166,7 @@ impl Task {
             }
         }
         let is_named = spec.name.is_some() && play.name.is_some();
-        if !is_named && (task.run == Some(Run::Once) || task.when == When::Destroy) {
+        if !is_named && (task.policy == Policy::Once || task.when == When::Destroy) {
             task.telling_text = Some(task.written_text(play));
         }
         Ok(task)

@@ -1,14 +1,13 @@
 //! Questions to hosts, which change nothing there; and the steps that a run only previews.
 
 use std::io;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::diff::Secrecy;
 use super::dispatcher::Dispatcher;
 use super::worker::{Answer, Errand};
 use super::{Finished, Mode, Outcome, diff};
-use crate::plan::{Due, Effect, Fact, Question, Rebuild, Registered, Rendered, Stamp, Step, Work};
+use crate::plan::{Due, Effect, Fact, Finding, Question, Rebuild, Registered, Rendered, Stamp, Step};
 use crate::schedule::StepId;
 use crate::state::{HoldsSecret, Record, Status};
 use crate::transport::{Command, End, Level, Operation, Probe, Stop};
@@ -35,18 +34,14 @@ impl Dispatcher<'_> {
 
     pub(super) fn ask(&mut self, id: StepId, question: Question) {
         match question {
-            Question::Guard(step, rendered) => {
+            Question::Guard { step, rendered } => {
                 let questions = rendered.guard.iter().map(|guard| (Operation::Run(guard.clone()), 0)).collect();
                 self.put(id, &rendered, Asked::Guard(rendered.target, step), questions);
             }
-            Question::Files(files) => {
-                let probe = |(step, rendered): &(Step, Arc<Rendered>)| {
-                    if let Work::Delivery(delivery) = &rendered.work { Some((*step, delivery.probe())) } else { None }
-                };
-                let (rendered, probes) = (&files[0].1, files.iter().filter_map(probe).collect::<Vec<_>>());
+            Question::Files { probes, rendered } => {
                 let whole = joined(&probes);
                 let limit = whole.longest_answer();
-                self.put(id, rendered, Asked::Files(rendered.target, probes), vec![(Operation::Probe(whole), limit)]);
+                self.put(id, &rendered, Asked::Files(rendered.target, probes), vec![(Operation::Probe(whole), limit)]);
             }
         }
     }
@@ -124,7 +119,7 @@ impl Dispatcher<'_> {
         };
         match asked {
             Asked::Guard(target, step) if matches!(answer.end, Some(End::Exited { .. })) => {
-                self.decider.learn(step, target, Fact::Guard(answer.has_succeeded()))
+                self.decider.learn(step, Fact { target, finding: Finding::GuardHolds(answer.has_succeeded()) })
             }
             Asked::Guard(..) => return self.finish(id, failed("`unless` did not finish")),
             Asked::Files(target, probes) => {
@@ -134,7 +129,7 @@ impl Dispatcher<'_> {
                 let mut found = found.into_iter();
                 for (step, probe) in probes {
                     let found = found.by_ref().take(probe.paths.len()).collect();
-                    self.decider.learn(step, target, Fact::Files(probe, found));
+                    self.decider.learn(step, Fact { target, finding: Finding::Files(probe, found) });
                 }
             }
             Asked::BootId if answer.has_succeeded() => self.entry(id).boot_id = Some(answer.stdout.clone()),
@@ -198,14 +193,14 @@ impl Dispatcher<'_> {
         let started = self.started_record(step, stamp, is_change && !may_fail_again);
         self.record(step, Some(Record { status: Status::Done, ..started }));
         self.register(step, Registered::AfterApply);
-        self.decider.preview_run(step, if is_change { Rebuild::WithChange } else { Rebuild::AsUsual });
+        self.decider.preview_build(step, if is_change { Rebuild::WithChange } else { Rebuild::AsUsual });
         self.has_work[step.host] |= is_change;
     }
 
     /// For a step of which only a real run can know whether it is due.
     pub(super) fn leave_open(&mut self, step: Step) -> Finished {
         self.decider.note_uncertain(step);
-        self.decider.preview_run(step, Rebuild::AsUsual);
+        self.decider.preview_build(step, Rebuild::AsUsual);
         self.register(step, Registered::AfterApply);
         Finished::new(Outcome::KnownAfterApply, "known after apply")
     }

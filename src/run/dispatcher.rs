@@ -13,7 +13,7 @@ use super::worker::{Job, Message, Reply};
 use super::{Event, Finished, Label, Mode, Outcome, Runner, Tally};
 use crate::connection::Key;
 use crate::diagnostic::{Error, error};
-use crate::plan::{Decider, Due, Ledger, Node, Plan, Role, Step};
+use crate::plan::{Decider, Due, Ledger, Node, Plan, Purpose, Role, Step};
 use crate::schedule::{Dropped, Scheduler, StepId};
 use crate::state::{Log, Record, Store};
 use crate::transport::{Level, Link, RefusalKind};
@@ -89,7 +89,12 @@ impl<'a> Dispatcher<'a> {
         let workers =
             runner.options.forks.min(pool.budget).min(remaining.iter().filter(|count| **count > 0).count()).max(1);
         Self {
-            decider: Decider::new(plan, ledger, runner.key.clone(), runner.options.mode == Mode::Apply),
+            decider: Decider::new(
+                plan,
+                ledger,
+                runner.key.clone(),
+                if runner.options.mode == Mode::Apply { Purpose::Apply } else { Purpose::Preview },
+            ),
             scheduler: Scheduler::new(&plan.graph, &plan.limits, workers),
             clock: Clock::new(plan),
             runner,

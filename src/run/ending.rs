@@ -9,7 +9,7 @@ use super::dispatcher::Dispatcher;
 use super::output::{Collector, LARGEST_RESULT};
 use super::{Event, Finished, Outcome};
 use crate::plan::{Effect, Registered, Rendered, Step, Work};
-use crate::playbook::{Run, When};
+use crate::playbook::{Policy, When};
 use crate::schedule::StepId;
 use crate::secret;
 use crate::state::{Record, SavedResult, Status};
@@ -43,7 +43,7 @@ impl Dispatcher<'_> {
         }
         let result = self.result(id, &end, &mut collector);
         let tail = std::mem::take(&mut collector.tail);
-        let is_once = task.run == Some(Run::Once);
+        let is_once = task.policy == Policy::Once;
         let (status, finished) = match end {
             Ok(End::Exists) => {
                 self.take_back(Some(id));
@@ -191,7 +191,7 @@ impl Dispatcher<'_> {
         self.decider.note_end(&due.rendered);
         if finished.outcome.passes() {
             finished.outcome = if effect.is_change() { Outcome::Changed } else { Outcome::Ran };
-            finished.reason.clone_from(&due.reason);
+            finished.reason = due.reason.to_string();
         }
         // It has failed as it did before. With the records from before its start, it sets off nothing.
         if status == Status::Failed && effect == Effect::Retry {
@@ -211,7 +211,7 @@ impl Dispatcher<'_> {
     fn record_end(&mut self, step: Step, mut record: Record, result: Option<Value>) {
         let task = self.plan.task(step);
         // If its end were lost, a hook would run twice, and a `run: once` step would need the user.
-        self.must_flush |= task.when == When::Destroy || task.run == Some(Run::Once);
+        self.must_flush |= task.when == When::Destroy || task.policy == Policy::Once;
         let passes = record.status == Status::Done || (task.may_fail && result.is_some());
         // Hooks may still need the last good result of a task that now fails.
         if !passes {
@@ -223,7 +223,7 @@ impl Dispatcher<'_> {
             _ => None,
         };
         // The result of a step that runs once cannot be had again, so it must not wait.
-        if record.result.is_some() && task.run != Some(Run::Once) && !self.plan.is_destroy {
+        if record.result.is_some() && task.policy != Policy::Once && !self.plan.is_destroy {
             self.record_with_result(step, record);
         } else {
             self.record(step, Some(record));

@@ -5,7 +5,7 @@ use super::output::Collector;
 use super::worker::Errand;
 use super::{Event, Finished, Outcome};
 use crate::plan::{Due, Stamp, Step, Verdict, Work};
-use crate::playbook::{Action, Run, Task, When};
+use crate::playbook::{Action, Policy, Task, When};
 use crate::schedule::StepId;
 use crate::state::{HoldsSecret, Record, Status};
 use crate::transport::{Body, Operation};
@@ -15,7 +15,7 @@ const LONGEST_BATCH: usize = 32;
 
 /// Whether its start and its end must each be in state before the host does anything else.
 fn goes_alone(task: &Task) -> bool {
-    task.run == Some(Run::Once)
+    task.policy == Policy::Once
         || task.when == When::Destroy
         || task.register.is_some()
         || task.sensitive && !task.is_file()
@@ -120,7 +120,7 @@ impl Dispatcher<'_> {
         let held_secret = before.map_or(HoldsSecret::No, |before| before.holds_secret);
         Record {
             status: Status::Unknown,
-            fingerprint: stamp.fingerprint.as_str().into(),
+            fingerprint: stamp.fingerprint.clone(),
             ran: now,
             changed,
             result: before.and_then(|before| before.result.clone()),
@@ -142,7 +142,7 @@ impl Dispatcher<'_> {
             replaced.extend(self.mark_owed(step));
         }
         self.entry(id).replaced = replaced;
-        self.decider.note_run(step, &rendered);
+        self.decider.note_start(step, &rendered);
         self.local_files.start(self.plan, id, step, &rendered);
         let Some(row) = self.runner.rows.get(step.host).copied().flatten() else { return };
         let task = self.plan.task(step);
@@ -198,7 +198,7 @@ impl Dispatcher<'_> {
             },
             _ => None,
         };
-        self.runner.reporter.event(&Event::Started { label, reason: &due.reason, command });
+        self.runner.reporter.event(&Event::Started { label, reason: &due.reason.to_string(), command });
     }
 
     /// Brings a record up to date for a step that did not run.

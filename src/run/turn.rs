@@ -3,7 +3,7 @@
 use super::dispatcher::{Dispatcher, TICK};
 use super::{Finished, Mode, Outcome};
 use crate::diagnostic::Result;
-use crate::plan::{Registered, Role, Step, Verdict};
+use crate::plan::{DueAfterApply, Registered, Role, Step, Verdict};
 use crate::playbook::When;
 use crate::schedule::StepId;
 use crate::state::{Record, Status, Store};
@@ -35,7 +35,7 @@ impl Dispatcher<'_> {
             None if self.runner.options.mode == Mode::Adopt => match self.decider.stamp(step) {
                 Ok(Some(stamp)) => return self.adopt(id, stamp),
                 Ok(None) => Verdict::Skipped,
-                Err(verdict) => verdict,
+                Err(failure) => Verdict::Failed(failure),
             },
             None => self.decider.decide(step),
         };
@@ -47,7 +47,7 @@ impl Dispatcher<'_> {
                 self.register(step, Registered::Missing);
                 Finished::new(Outcome::Skipped, "`if` is false")
             }
-            Verdict::Satisfied(stamp) => {
+            Verdict::Guarded(stamp) => {
                 self.note(step, Status::Skipped, stamp);
                 Finished::new(Outcome::Skipped, "`creates` or `unless` finds nothing to do")
             }
@@ -57,8 +57,8 @@ impl Dispatcher<'_> {
                 }
                 Finished::new(Outcome::Unchanged, "up to date")
             }
-            Verdict::Later { reason: None, .. } => self.leave_open(step),
-            Verdict::Later { reason: Some(reason), stamp, effect } => {
+            Verdict::KnownAfterApply => self.leave_open(step),
+            Verdict::DueAfterApply(DueAfterApply { reason, stamp, effect }) => {
                 self.preview_as_run(step, &stamp, effect);
                 Finished::new(Outcome::WillRun, format!("{reason}; known after apply"))
             }

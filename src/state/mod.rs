@@ -1,6 +1,7 @@
 //! What has been done: an SQLite database in a folder, or a working copy of one kept in S3.
 
 mod database;
+mod fingerprint;
 mod hosts;
 mod journal;
 mod lock;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use database::Database;
+pub use fingerprint::SavedFingerprint;
 pub use hosts::{Description, SavedHost, Scope};
 use journal::Journal;
 pub use logs::Log;

@@ -3,14 +3,14 @@
 use rusqlite::params;
 
 use super::database::{json, to_json};
-use super::{Scope, Store};
+use super::{SavedFingerprint, Scope, Store};
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
 
 #[derive(Clone)]
 pub struct Record {
     pub status: Status,
-    pub fingerprint: Box<str>,
+    pub fingerprint: SavedFingerprint,
     /// When it last started, and last set off the tasks below it, by a counter of the host's steps.
     pub ran: u32,
     pub changed: u32,
@@ -101,7 +101,7 @@ impl Store {
             let text = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?);
             let record = Record {
                 status: Status::named(text(3)?),
-                fingerprint: text(4)?.into(),
+                fingerprint: SavedFingerprint(text(4)?.into()),
                 ran: row.get(5)?,
                 changed: row.get(6)?,
                 result: json(row, 7)?,
@@ -133,7 +133,7 @@ impl Store {
             play,
             task,
             record.status.name(),
-            &*record.fingerprint,
+            &*record.fingerprint.0,
             record.ran,
             record.changed,
             record.result.as_ref().map(to_json),

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Decider, Deciding, Prepared, Verdict};
+use super::prepare::{Lack, Prepared};
+use super::{Decider, Deciding, Verdict};
+use crate::plan::rerun::{self, Answer, Case, Decision, Input, Refusal, Upcoming};
 use crate::plan::{Rendered, Step};
-use crate::playbook::Run;
+use crate::playbook::Policy;
 
 /// Which tasks of a play will run on a host, as far as that has been worked out.
 #[derive(Clone)]
@@ -33,19 +35,30 @@ impl Forecast {
 }
 
 impl Decider<'_> {
-    /// Why it is due for the sake of a later task: a file about to change, or a command that
-    /// needs this file.
-    pub(super) fn foreseen_reason(&mut self, step: Step) -> Deciding<Option<String>> {
-        let plan = self.plan;
-        let mut forecast = Forecast::at(step);
-        for task in plan.plays[step.play].play().foreseen(step.task).filter(|_| !plan.is_destroy) {
-            let later = Step { task, ..step };
-            if self.will_run(later, &mut forecast)? {
-                let verb = if plan.task(later).is_file() { "change" } else { "run" };
-                return Ok(Some(format!("{} is about to {verb}", plan.task(later).name)));
+    /// A later file that is about to change and sets this step off, or a command that needs this file.
+    pub(super) fn upcoming(&mut self, step: Step) -> Deciding<Upcoming> {
+        if self.plan.is_destroy {
+            return Ok(Upcoming::Nothing);
+        }
+        let later = self.plan.play(step).foreseen(step.task);
+        self.first_to_run(step, later, &mut Forecast::at(step))
+    }
+
+    /// `tasks` are of the play of `step`.
+    fn first_to_run(
+        &mut self,
+        step: Step,
+        tasks: impl Iterator<Item = usize>,
+        forecast: &mut Forecast,
+    ) -> Deciding<Upcoming> {
+        for other in tasks.map(|task| step.with_task(task)) {
+            if self.will_run(other, forecast)? {
+                let task = self.plan.task(other);
+                let name = task.name.clone();
+                return Ok(if task.is_file() { Upcoming::File(name) } else { Upcoming::Command(name) });
             }
         }
-        Ok(None)
+        Ok(Upcoming::Nothing)
     }
 
     /// Whether a task that has yet to have its turn will run, if nothing unforeseen happens first.
@@ -61,49 +74,75 @@ impl Decider<'_> {
 
     /// What a source will hold once it is rebuilt cannot be foreseen, so its file is taken to change.
     fn will_be_rebuilt(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
-        let (plan, task) = (self.plan, self.plan.task(step));
-        if !task.is_file() || task.run == Some(Run::Once) || plan.is_plainly_skipped(step) {
+        let plan = self.plan;
+        let task = plan.task(step);
+        if !task.is_file() || task.policy == Policy::Once || plan.is_plainly_skipped(step) {
             return Ok(false);
         }
-        for builder in plan.builders(step).iter().map(|builder| builder.steps.task_id().on(step.host)) {
-            if builder.play != step.play || !(forecast.now..step.task).contains(&builder.task) {
+        for builder in plan.builders(step) {
+            let builder = builder.steps.task_id().on(step.host);
+            let is_yet_to_come = builder.play == step.play && (forecast.now..step.task).contains(&builder.task);
+            if !is_yet_to_come {
                 continue;
             }
             if self.will_run(builder, forecast)? {
                 return Ok(true);
             }
-            if self.is_uncertain(builder) || self.follows_uncertain(builder) {
-                self.note_uncertain(step);
+            if self.uncertain.contains(builder) || self.uncertain.bears_on(plan, builder) {
+                self.uncertain.add(step);
             }
         }
         Ok(false)
     }
 
     fn will_be_due(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
-        let task = self.plan.task(step);
-        let record = self.records.get(step).cloned();
         let (rendered, fingerprint) = match self.prepare_ahead(step) {
             Ok(Prepared::Ready(rendered, fingerprint)) => (Some(rendered), fingerprint),
-            Ok(Prepared::Outlined(fingerprint, missing)) => {
-                if missing.is_none() {
-                    self.note_uncertain(step);
-                }
+            Ok(Prepared::Outlined(fingerprint, Lack::Result(_))) => (None, fingerprint),
+            Ok(Prepared::Outlined(fingerprint, Lack::UntilApply)) => {
+                self.uncertain.add(step);
                 (None, fingerprint)
             }
             Ok(Prepared::Skipped) | Err(_) => return Ok(false),
         };
-        let is_due = match (&rendered, task.run) {
-            (Some(rendered), None) => self.will_differ(step, rendered, forecast)?,
-            (None, _) if self.may_match_once_built(step) => false,
-            (_, Some(Run::Always)) => true,
-            _ if self.own_reason(step, &fingerprint, record.as_ref()).is_some() => true,
-            (_, Some(Run::OnChange)) => self.will_be_set_off(step, forecast)?,
-            _ => false,
-        };
-        match rendered {
-            Some(rendered) if is_due => Ok(!self.is_satisfied(step, &rendered)?),
-            _ => Ok(is_due),
+        if rendered.is_none() && self.may_match_once_built(step) {
+            return Ok(false);
         }
+        let mut case = self.case(step, Some(&fingerprint));
+        loop {
+            match rerun::decide(&case) {
+                Decision::Needs(input) => self.foresee(input, &mut case, step, rendered.as_ref(), forecast)?,
+                // One whose end is unknown runs as soon as the user says so.
+                Decision::Due(..) | Decision::Refused(Refusal::EndIsUnknown) => return Ok(true),
+                Decision::UpToDate | Decision::Guarded | Decision::Refused(_) => return Ok(false),
+            }
+        }
+    }
+
+    /// Fills in what the rule needs, as it will be at the step's turn.
+    fn foresee(
+        &mut self,
+        input: Input,
+        case: &mut Case,
+        step: Step,
+        rendered: Option<&Arc<Rendered>>,
+        forecast: &mut Forecast,
+    ) -> Deciding<()> {
+        match (input, rendered) {
+            (Input::Upcoming, _) if case.policy == Policy::OnChange => {
+                case.upcoming = self.will_be_set_off_by(step, forecast)?;
+            }
+            (Input::Upcoming, _) => case.upcoming = Upcoming::Nothing,
+            (Input::GuardHolds, Some(rendered)) => case.guard_holds = self.guard_holds(step, rendered)?.into(),
+            (Input::GuardHolds, None) => case.guard_holds = Answer::No,
+            // The steps before it may move such a file, so only our side counts.
+            (Input::IsOnHost, _) if case.policy != Policy::Compare => case.is_on_host = Answer::No,
+            (Input::IsOnHost, Some(rendered)) => {
+                case.is_on_host = (!self.will_differ(step, rendered, forecast)?).into()
+            }
+            (Input::IsOnHost, None) => case.is_on_host = case.own_reason().is_none().into(),
+        }
+        Ok(())
     }
 
     fn will_differ(&mut self, step: Step, rendered: &Arc<Rendered>, forecast: &Forecast) -> Deciding<bool> {
@@ -112,22 +151,18 @@ impl Decider<'_> {
             changes => changes?,
         };
         if self.hangs_on_rebuild(step, &changes) {
-            self.note_uncertain(step);
+            self.uncertain.add(step);
             return Ok(false);
         }
         Ok(!changes.is_empty())
     }
 
-    fn will_be_set_off(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
-        let play = self.plan.plays[step.play].play();
-        let to_come = forecast.now..step.task;
-        let above = play.tasks[step.task].set_off_by.iter().copied();
-        let above = above.filter(|other| to_come.contains(other) && play.tasks[*other].run != Some(Run::Always));
-        for task in above.chain(play.foreseen(step.task)) {
-            if self.will_run(Step { task, ..step }, forecast)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    /// Seen from further up, the tasks above a step are upcoming too.
+    fn will_be_set_off_by(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<Upcoming> {
+        let play = self.plan.play(step);
+        let yet_to_come = forecast.now..step.task;
+        let sets_it_off = |task: &usize| yet_to_come.contains(task) && play.tasks[*task].policy != Policy::Always;
+        let above = play.tasks[step.task].set_off_by.iter().copied().filter(sets_it_off);
+        self.first_to_run(step, above.chain(play.foreseen(step.task)), forecast)
     }
 }

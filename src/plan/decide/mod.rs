@@ -1,51 +1,51 @@
-//! Whether a step is due, and why. `plan` and `apply` both ask here, so they cannot disagree.
+//! Gathers what the rule in `rerun` needs to know of a step. `plan` and `apply` both ask here, so
+//! they cannot disagree.
 //!
 //! Nothing here touches a host. Where an answer depends on one, the verdict is a question, and
 //! the runner comes back with the fact.
 
 mod builds;
+mod comparison;
 mod facts;
-mod fingerprint;
 mod forecast;
 mod overwrites;
 mod prepare;
+mod preview;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::fingerprint::{Fingerprint, Stamp};
 use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Change, Ledger, Plan, Records, Rendered, Step, TaskId, Work};
+use super::rerun::{self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming};
+use super::{Change, Ledger, PerHost, Plan, Records, Rendered, Step, TaskId};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
-use crate::playbook::{Run, When};
-use crate::state::{Record, Status};
-use crate::template::Value;
+use crate::playbook::{Policy, When};
+use crate::state::Status;
 use crate::text::quote;
+use crate::transport::Probe;
 use builds::Builds;
 pub use builds::Rebuild;
-use facts::{About, Knowledge};
-pub use facts::{Fact, Question};
-pub(super) use fingerprint::Fingerprint;
-pub use fingerprint::Stamp;
-use fingerprint::was_never_rendered;
-use forecast::Forecast;
-use prepare::Prepared;
+use facts::Facts;
+pub use facts::{Fact, Finding};
+use overwrites::Overwrites;
+use prepare::{Gathered, Lack, Prepared};
+use preview::Uncertain;
 
 pub enum Verdict {
     /// Its `if` is false.
     Skipped,
     /// It is due, but `creates` or `unless` finds nothing to do.
-    Satisfied(Stamp),
+    Guarded(Stamp),
     /// With a stamp where the record has to be brought up to date.
     UpToDate(Option<Stamp>),
     Due(Box<Due>),
-    /// It depends on a result that a plan cannot have. `reason` is set if it is due regardless.
-    Later {
-        reason: Option<String>,
-        stamp: Stamp,
-        effect: Effect,
-    },
+    /// A preview can tell that it is due, but not what it will do.
+    DueAfterApply(DueAfterApply),
+    /// A preview cannot tell whether it is due.
+    KnownAfterApply,
     Ask(Question),
     Blocked(String),
     Failed(Error),
@@ -53,27 +53,23 @@ pub enum Verdict {
 
 pub struct Due {
     pub rendered: Arc<Rendered>,
-    pub reason: String,
+    pub reason: Reason,
     pub stamp: Stamp,
     /// For a file: what differs on the host, or `None` if the host was not asked.
     pub changes: Option<Vec<Change>>,
     pub effect: Effect,
 }
 
-/// What running a step means for the tasks below it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
-    Change,
-    /// It failed before and is only tried again. If it fails again, that sets off nothing.
-    Retry,
-    /// It is `run: always`, and runs only for that.
-    Routine,
+pub struct DueAfterApply {
+    pub reason: Reason,
+    pub stamp: Stamp,
+    pub effect: Effect,
 }
 
-impl Effect {
-    pub fn is_change(self) -> bool {
-        self != Self::Routine
-    }
+/// Each is put to the host that `rendered` runs on, as its user.
+pub enum Question {
+    Guard { step: Step, rendered: Arc<Rendered> },
+    Files { probes: Vec<(Step, Probe)>, rendered: Arc<Rendered> },
 }
 
 pub struct Decider<'a> {
@@ -81,40 +77,61 @@ pub struct Decider<'a> {
     pub records: Records<'a>,
     renderer: Renderer<'a>,
     stand_ins: StandIns,
-    by_host: HashMap<TaskId, (Value, bool)>,
-    knowledge: Vec<Knowledge>,
+    /// The final `results.NAME.by_host` of each task.
+    gathered: HashMap<TaskId, Gathered>,
+    facts: Facts,
     builds: Builds,
-    /// Counts the commands that have run on each host.
-    epochs: Vec<u32>,
-    /// Steps really run, so commands void facts.
-    is_applying: bool,
+    overwrites: PerHost<Overwrites>,
+    uncertain: Uncertain,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Due steps will really run.
+    Apply,
+    Preview,
 }
 
 /// An early verdict ends the deciding.
 type Deciding<T> = Result<T, Verdict>;
 
 impl<'a> Decider<'a> {
-    pub fn new(plan: &'a Plan<'a>, ledger: Ledger, key: Key, is_applying: bool) -> Self {
-        let hosts = &plan.context.fleet.hosts;
+    pub fn new(plan: &'a Plan<'a>, ledger: Ledger, key: Key, purpose: Purpose) -> Self {
+        let fleet = plan.context.fleet;
         Self {
             plan,
             records: Records::new(plan, ledger),
             renderer: Renderer { plan, key: Some(key) },
             stand_ins: StandIns::default(),
-            by_host: HashMap::new(),
+            gathered: HashMap::new(),
+            facts: Facts::new(fleet),
             builds: Builds::default(),
-            knowledge: hosts.iter().map(|_| Knowledge::default()).collect(),
-            epochs: vec![0; hosts.len()],
-            is_applying,
+            overwrites: fleet.per_host(Overwrites::default),
+            uncertain: Uncertain::new(fleet),
+            purpose,
         }
     }
 
     pub fn decide(&mut self, step: Step) -> Verdict {
-        self.verdict(step).unwrap_or_else(|early| early)
+        // Rendering it could fail, and could not change the decision.
+        if self.has_had_its_one_run(step) {
+            return match rerun::decide(&self.case(step, None)) {
+                Decision::Refused(refusal) => Verdict::Failed(self.explain(step, refusal)),
+                _ => Verdict::UpToDate(None),
+            };
+        }
+        let verdict = match self.prepare_in_turn(step) {
+            Ok(Prepared::Skipped) => Ok(Verdict::Skipped),
+            Ok(Prepared::Ready(rendered, fingerprint)) => self.follow_rule(step, rendered, &fingerprint),
+            Ok(Prepared::Outlined(fingerprint, lack)) => Ok(self.verdict_on_outline(step, &fingerprint, lack)),
+            Err(failure) => Ok(Verdict::Failed(failure)),
+        };
+        verdict.unwrap_or_else(|early| early)
     }
 
     /// For `--adopt`: what to record, unless the step is skipped.
-    pub fn stamp(&mut self, step: Step) -> Result<Option<Stamp>, Verdict> {
+    pub fn stamp(&mut self, step: Step) -> Result<Option<Stamp>, Error> {
         Ok(match self.prepare_in_turn(step)? {
             Prepared::Skipped => None,
             Prepared::Ready(rendered, fingerprint) => Some(fingerprint.stamp(Some(&rendered))),
@@ -124,197 +141,146 @@ impl<'a> Decider<'a> {
 
     /// Whether a step outside `--limit` counts as done.
     pub fn is_assumed_done(&self, step: Step) -> bool {
-        let record = self.records.get(step);
-        let passes = |status| {
-            matches!(status, Status::Done | Status::Skipped)
-                || (status == Status::Failed && self.plan.task(step).may_fail)
+        let has_passed = match self.records.status(step) {
+            Some(Status::Done | Status::Skipped) => true,
+            Some(Status::Failed) => self.plan.task(step).may_fail,
+            _ => false,
         };
-        record.is_some_and(|record| passes(record.status)) || self.plan.is_plainly_skipped(step)
+        has_passed || self.plan.is_plainly_skipped(step)
     }
 
-    fn verdict(&mut self, step: Step) -> Deciding<Verdict> {
-        let task = self.plan.task(step);
-        let record = self.records.get(step).cloned();
-        let record = record.as_ref();
-        if let Some(verdict) = self.verdict_on_rerunning_once(step, record) {
-            return Ok(verdict);
-        }
-        let (rendered, fingerprint) = match self.prepare_in_turn(step)? {
-            Prepared::Skipped => return Ok(Verdict::Skipped),
-            Prepared::Ready(rendered, fingerprint) => (rendered, fingerprint),
-            Prepared::Outlined(fingerprint, missing) => {
-                return Ok(self.verdict_without_results(step, &fingerprint, record, missing));
-            }
-        };
-        let stamp = fingerprint.stamp(Some(&rendered));
-        let own_reason = self.own_reason(step, &fingerprint, record);
-        // A staged file whose source changed sets off its commands even if the host has it.
-        let must_set_off_anyway = own_reason.is_some() && task.run == Some(Run::OnChange) && record.is_some();
-        let reason = if own_reason.is_some() { own_reason } else { self.other_reason(step)? };
-        let Some(reason) = reason else {
-            let may_become_due = self.follows_uncertain(step) || self.rebuild_of(step).is_some();
-            return Ok(if may_become_due { left_open(stamp) } else { up_to_date(stamp, record) });
-        };
-        if self.is_satisfied(step, &rendered)? {
-            return Ok(Verdict::Satisfied(stamp));
-        }
-        if task.run == Some(Run::Always) && self.follows_uncertain(step) {
-            self.note_uncertain(step);
-        }
-        let changes = self.file_changes(step, &rendered, record)?;
-        if let Some(changes) = &changes {
-            if self.hangs_on_rebuild(step, changes) || self.may_be_overwritten_once_built(step, changes) {
-                return Ok(left_open(stamp));
-            }
-            if changes.is_empty() && !must_set_off_anyway {
-                return Ok(up_to_date(stamp, record));
-            }
-        }
-        let effect = self.effect(step, &fingerprint, record);
-        Ok(Verdict::Due(Box::new(Due { rendered, reason, stamp, changes, effect })))
-    }
-
-    /// `Some` for a `run: once` step that has run, or may have.
-    fn verdict_on_rerunning_once(&mut self, step: Step, record: Option<&Record>) -> Option<Verdict> {
-        if self.plan.task(step).run != Some(Run::Once) {
-            return None;
-        }
-        let failure = match record?.status {
-            Status::Done => {
-                let Some(missing) = self.missing_product(step) else { return Some(Verdict::UpToDate(None)) };
-                error!("{missing}, and this `run: once` step has already run")
-                    .hint(format!("restore it, or make it anew with `{}`", self.taint(step)))
-            }
-            Status::Unknown if !self.plan.is_plainly_skipped(step) => {
-                let taint = self.taint(step);
-                error!("this `run: once` step was started, and its end is unknown").hint(format!(
-                    "look at the host; then run it again with `{taint}`, or add --done to that if it did finish"
-                ))
-            }
-            _ => return None,
-        };
-        Some(Verdict::Failed(failure))
-    }
-
-    /// `missing` names a result that this run will not make either.
-    fn verdict_without_results(
-        &mut self,
-        step: Step,
-        fingerprint: &Fingerprint,
-        record: Option<&Record>,
-        missing: Option<String>,
-    ) -> Verdict {
-        let reason = if self.may_match_once_built(step) { None } else { self.own_reason(step, fingerprint, record) };
-        let effect = if self.repeats_failure(step, fingerprint, record) { Effect::Retry } else { Effect::Change };
-        match missing {
-            None => Verdict::Later { reason, stamp: fingerprint.stamp(None), effect },
-            Some(_) if reason.is_none() && record.is_some_and(was_never_rendered) => Verdict::UpToDate(None),
-            Some(missing) => Verdict::Blocked(missing),
-        }
-    }
-
-    /// Why it may be due although nothing about it has changed.
-    fn other_reason(&mut self, step: Step) -> Deciding<Option<String>> {
-        let by_policy = match self.plan.task(step).run {
-            Some(Run::Always) => Some("runs always"),
-            None => Some("drifted on the host"),
-            Some(Run::OnChange | Run::Once) => None,
-        };
-        Ok(self.foreseen_reason(step)?.or(by_policy.map(String::from)))
-    }
-
-    /// `None` for a command, and for a new small file, which is sent unasked on condition that it is absent.
-    fn file_changes(
-        &mut self,
-        step: Step,
-        rendered: &Arc<Rendered>,
-        record: Option<&Record>,
-    ) -> Deciding<Option<Vec<Change>>> {
-        let Work::Delivery(delivery) = &rendered.work else { return Ok(None) };
-        let may_be_absent = record.is_none()
-            && !self.knowledge[step.host].existing.contains(&step.task_id())
-            && self.fact(step, About::Files).is_none();
-        if self.is_applying && may_be_absent && delivery.if_absent().is_some() {
-            return Ok(None);
-        }
-        self.changes(step, rendered, &Forecast::at(step)).map(Some)
-    }
-
-    fn effect(&self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> Effect {
-        let task = self.plan.task(step);
-        if task.run == Some(Run::Always) && task.when == When::Create {
-            // Among hooks it runs only for the sake of its result.
-            if self.plan.is_destroy || record.is_some_and(|record| self.is_as_before(step, fingerprint, record)) {
-                return Effect::Routine;
-            }
-        }
-        if self.repeats_failure(step, fingerprint, record) { Effect::Retry } else { Effect::Change }
-    }
-
-    fn taint(&self, step: Step) -> String {
-        let [host, task] = [&self.plan.host(step).name, &self.plan.task(step).name].map(|name| quote(name));
-        format!("landfall state taint {host} {task}")
-    }
-
-    /// Why it is due, going by state and this machine alone.
-    fn own_reason(&mut self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> Option<String> {
-        let host = self.plan.host(step);
-        let missing_product = self.missing_product(step);
-        let Some(record) = record else {
-            return Some(
-                match () {
-                    () if self.plan.is_destroy && host.is_gone() => "the host has left",
-                    () if self.plan.is_destroy => "the host is going",
-                    () if host.replaces.is_some() || host.is_rebuilt => "host replaced",
-                    () if host.is_leaving() => "its destroy hooks have run",
-                    () => "new",
-                }
-                .into(),
-            );
-        };
-        match record.status {
-            Status::Unknown => Some("started last time, and its end is unknown".into()),
-            Status::Failed => Some("failed last time".into()),
-            Status::Tainted => Some("tainted".into()),
-            Status::Skipped => Some("`creates` or `unless` no longer holds".into()),
-            Status::Done if self.plan.task(step).run == Some(Run::Once) => None,
-            Status::Done => {
-                fingerprint.changed_part(&record.fingerprint).or_else(|| self.set_off(step, record)).or(missing_product)
-            }
-        }
-    }
-
-    fn repeats_failure(&self, step: Step, fingerprint: &Fingerprint, record: Option<&Record>) -> bool {
-        record.is_some_and(|record| record.status == Status::Failed && self.is_as_before(step, fingerprint, record))
-    }
-
-    fn is_as_before(&self, step: Step, fingerprint: &Fingerprint, record: &Record) -> bool {
-        fingerprint.changed_part(&record.fingerprint).is_none() && self.set_off(step, record).is_none()
-    }
-
-    fn set_off(&self, step: Step, _: &Record) -> Option<String> {
-        let cause = self.records.set_off_by(step).filter(|_| !self.plan.task(step).is_file())?;
-        Some(format!("{cause} changed above it"))
-    }
-
-    /// In a plan, whether a task that would set it off, or that it runs for, may or may not run.
-    fn follows_uncertain(&self, step: Step) -> bool {
-        let uncertain = &self.knowledge[step.host].uncertain;
-        if uncertain.is_empty() {
+    fn has_had_its_one_run(&self, step: Step) -> bool {
+        if self.plan.task(step).policy != Policy::Once {
             return false;
         }
-        let play = self.plan.plays[step.play].play();
-        let is_uncertain = |task: usize| uncertain.contains(&TaskId { play: step.play, task });
-        let is_set_off = |task: usize| play.tasks[task].set_off_by.iter().copied().any(is_uncertain);
-        is_set_off(step.task) || play.consumers(step.task).any(|task| is_uncertain(task) || is_set_off(task))
+        match self.records.status(step) {
+            Some(Status::Done) => true,
+            Some(Status::Unknown) => !self.plan.is_plainly_skipped(step),
+            _ => false,
+        }
     }
-}
 
-fn up_to_date(stamp: Stamp, record: Option<&Record>) -> Verdict {
-    let is_recorded = record.is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
-    Verdict::UpToDate((!is_recorded).then_some(stamp))
-}
+    /// What state and this machine say of a step.
+    fn case(&mut self, step: Step, fingerprint: Option<&Fingerprint>) -> Case {
+        let missing_product = self.missing_product(step);
+        let task = self.plan.task(step);
+        let record = self.records.get(step);
+        let changed_part = fingerprint.zip(record).and_then(|(now, record)| now.changed_part(&record.fingerprint));
+        Case {
+            policy: task.policy,
+            is_hook: task.when == When::Destroy,
+            host: self.host_is(step),
+            record: record.map(|record| record.status),
+            changed_part: changed_part.map(str::to_owned),
+            set_off_by: self.records.set_off_by(step).map(str::to_owned),
+            missing_product,
+            upcoming: Upcoming::NotLookedFor,
+            guard_holds: Answer::NotAsked,
+            is_on_host: Answer::NotAsked,
+        }
+    }
 
-fn left_open(stamp: Stamp) -> Verdict {
-    Verdict::Later { reason: None, stamp, effect: Effect::Change }
+    fn host_is(&self, step: Step) -> HostIs {
+        let host = self.plan.host(step);
+        if self.plan.is_destroy {
+            if host.is_gone() { HostIs::Gone } else { HostIs::Going }
+        } else if host.replaces.is_some() || host.is_rebuilt {
+            HostIs::Replaced
+        } else if host.is_leaving() {
+            HostIs::BackAfterHooks
+        } else {
+            HostIs::Staying
+        }
+    }
+
+    /// Puts the step to the rule, and finds out whatever more the rule needs.
+    fn follow_rule(&mut self, step: Step, rendered: Arc<Rendered>, fingerprint: &Fingerprint) -> Deciding<Verdict> {
+        let stamp = fingerprint.stamp(Some(&rendered));
+        let mut case = self.case(step, Some(fingerprint));
+        let mut changes = None;
+        loop {
+            match rerun::decide(&case) {
+                Decision::Needs(Input::Upcoming) => case.upcoming = self.upcoming(step)?,
+                Decision::Needs(Input::GuardHolds) => case.guard_holds = self.guard_holds(step, &rendered)?.into(),
+                Decision::Needs(Input::IsOnHost) => {
+                    changes = self.changes_in_turn(step, &rendered)?;
+                    case.is_on_host = changes.as_ref().is_some_and(Vec::is_empty).into();
+                }
+                Decision::UpToDate if changes.is_none() && self.may_become_due(step) => {
+                    return Ok(Verdict::KnownAfterApply);
+                }
+                Decision::UpToDate => return Ok(self.up_to_date(step, stamp)),
+                Decision::Guarded => return Ok(Verdict::Guarded(stamp)),
+                Decision::Refused(refusal) => return Ok(Verdict::Failed(self.explain(step, refusal))),
+                Decision::Due(reason, effect) => {
+                    // It runs either way, but whether that is a change is as uncertain as what is above it.
+                    if case.policy == Policy::Always && self.uncertain.bears_on(self.plan, step) {
+                        self.uncertain.add(step);
+                    }
+                    return Ok(Verdict::Due(Box::new(Due { rendered, reason, stamp, changes, effect })));
+                }
+            }
+        }
+    }
+
+    fn up_to_date(&self, step: Step, stamp: Stamp) -> Verdict {
+        let record = self.records.get(step);
+        let is_recorded = record.is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
+        Verdict::UpToDate(if is_recorded { None } else { Some(stamp) })
+    }
+
+    /// For a step that cannot be rendered, for lack of a result or a source.
+    fn verdict_on_outline(&mut self, step: Step, fingerprint: &Fingerprint, lack: Lack) -> Verdict {
+        let case = self.case(step, Some(fingerprint));
+        let reason = if self.may_match_once_built(step) { None } else { case.own_reason() };
+        let was_adopted = self.records.get(step).is_some_and(|record| record.fingerprint.rendered().is_none());
+        match (lack, reason) {
+            (Lack::UntilApply, None) => Verdict::KnownAfterApply,
+            (Lack::UntilApply, Some(reason)) => Verdict::DueAfterApply(DueAfterApply {
+                reason,
+                stamp: fingerprint.stamp(None),
+                effect: if case.repeats_failure() { Effect::Retry } else { Effect::Change },
+            }),
+            (Lack::Result(_), None) if was_adopted => Verdict::UpToDate(None),
+            (Lack::Result(why), _) => Verdict::Blocked(why),
+        }
+    }
+
+    fn explain(&self, step: Step, refusal: Refusal) -> Error {
+        let host = quote(&self.plan.host(step).name);
+        let task = quote(&self.plan.task(step).name);
+        let taint = format!("landfall state taint {host} {task}");
+        match refusal {
+            Refusal::ProductIsMissing(path) => error!("{path} is missing, and this `run: once` step has already run")
+                .hint(format!("restore it, or make it anew with `{taint}`")),
+            Refusal::EndIsUnknown => error!("this `run: once` step was started, and its end is unknown").hint(format!(
+                "look at the host; then run it again with `{taint}`, or add --done to that if it did finish"
+            )),
+        }
+    }
+
+    pub fn learn(&mut self, step: Step, fact: Fact) {
+        self.facts.learn(step, fact);
+    }
+
+    /// The file that was sent unasked turned out to exist.
+    pub fn note_existing(&mut self, step: Step) {
+        self.facts.note_existing(step);
+    }
+
+    pub fn note_start(&mut self, step: Step, rendered: &Rendered) {
+        self.facts.void(step, rendered);
+    }
+
+    /// A step on this machine may have written any source, up to its last moment.
+    pub fn note_end(&mut self, rendered: &Rendered) {
+        if rendered.is_local || rendered.target == self.plan.context.fleet.local {
+            self.plan.context.sources.invalidate();
+        }
+    }
+
+    /// Forgets what was known only for the sake of a step that has ended.
+    pub fn forget(&mut self, step: Step) {
+        self.facts.forget(step);
+    }
 }

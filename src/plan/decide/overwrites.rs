@@ -4,22 +4,24 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::{Decider, Deciding, Forecast, Prepared, Rebuild};
+use super::forecast::Forecast;
+use super::prepare::Prepared;
+use super::{Decider, Deciding, Purpose, Rebuild};
 use crate::connection::{Connection, ConnectionTemplate};
 use crate::plan::HostId;
 use crate::plan::render::Renderer;
 use crate::plan::{Change, Delivery, Rendered, Step, Work, overlap};
-use crate::playbook::{Action, When};
+use crate::playbook::{Action, Policy, When};
 use crate::state::Status;
 use crate::template::{Template, Value};
-use crate::transport::{Found, Kind};
+use crate::transport::{Found, Kind, Probe};
 
 /// On one host.
 #[derive(Default)]
 pub(super) struct Overwrites {
     /// For each file step, the later ones whose destinations overlap its own. Worked out when first needed.
     later: Option<HashMap<Step, Vec<Step>>>,
-    /// In a plan, what the earlier of such steps would leave.
+    /// In a preview, what the earlier of such steps would leave.
     previewed: HashMap<Login, HashMap<PathBuf, Found>>,
 }
 
@@ -37,14 +39,10 @@ impl Login {
 }
 
 impl Overwrites {
-    pub fn found_after_preview(
-        &self,
-        rendered: &Rendered,
-        paths: impl Iterator<Item = PathBuf>,
-        found: &[Found],
-    ) -> Option<Vec<Found>> {
+    pub fn found_after_preview(&self, rendered: &Rendered, probe: &Probe, found: &[Found]) -> Option<Vec<Found>> {
         let previewed = self.previewed.get(&Login::of(rendered))?;
-        Some(paths.zip(found).map(|(path, found)| previewed.get(&path).unwrap_or(found).clone()).collect())
+        let paths = probe.paths.iter().zip(found);
+        Some(paths.map(|((path, _), found)| previewed.get(path).unwrap_or(found).clone()).collect())
     }
 }
 
@@ -68,10 +66,10 @@ impl Decider<'_> {
     }
 
     fn later_writers(&mut self, step: Step) -> Vec<Step> {
-        if self.knowledge[step.host].overwrites.later.is_none() {
-            self.knowledge[step.host].overwrites.later = Some(self.find_overlaps(step.host));
+        if self.overwrites[step.host].later.is_none() {
+            self.overwrites[step.host].later = Some(self.find_overlaps(step.host));
         }
-        let later = self.knowledge[step.host].overwrites.later.as_ref();
+        let later = self.overwrites[step.host].later.as_ref();
         later.and_then(|later| later.get(&step)).cloned().unwrap_or_default()
     }
 
@@ -99,7 +97,9 @@ impl Decider<'_> {
         forecast: &Forecast,
     ) -> Deciding<Vec<Change>> {
         // A missing file is made, since the later task keeps the mode and owner that it finds.
-        if self.plan.task(step).run.is_some() || changes.iter().all(|change| change.found.kind == Kind::Missing) {
+        if self.plan.task(step).policy != Policy::Compare
+            || changes.iter().all(|change| change.found.kind == Kind::Missing)
+        {
             return Ok(changes);
         }
         let mut writers = Vec::new();
@@ -125,14 +125,13 @@ impl Decider<'_> {
     /// The host cannot show this, since it holds the later task's version either way.
     fn has_changed_on_our_side(&mut self, step: Step) -> bool {
         let Ok(Prepared::Ready(_, fingerprint)) = self.prepare_ahead(step) else { return true };
-        let record = self.records.get(step).cloned();
-        self.own_reason(step, &fingerprint, record.as_ref()).is_some()
+        self.case(step, Some(&fingerprint)).own_reason().is_some()
     }
 
     fn has_last_word(&mut self, step: Step) -> bool {
         let task = self.plan.task(step);
-        let is_always_compared = task.run.is_none() && task.creates.is_none() && task.unless.is_none();
-        let has_written = self.records.get(step).is_some_and(|record| record.status == Status::Done);
+        let is_always_compared = task.policy == Policy::Compare && task.creates.is_none() && task.unless.is_none();
+        let has_written = self.records.status(step) == Some(Status::Done);
         (is_always_compared || has_written) && !matches!(self.prepare_ahead(step), Ok(Prepared::Skipped))
     }
 
@@ -153,9 +152,12 @@ impl Decider<'_> {
         Ok(false)
     }
 
-    /// In a plan, whether a later source that has yet to be built may turn out to cover all of `changes`.
+    /// In a preview, whether a later source that has yet to be built may turn out to cover all of `changes`.
     pub(super) fn may_be_overwritten_once_built(&mut self, step: Step, changes: &[Change]) -> bool {
-        if self.is_applying || changes.is_empty() || changes.iter().any(|change| change.found.kind == Kind::Missing) {
+        if self.purpose == Purpose::Apply
+            || changes.is_empty()
+            || changes.iter().any(|change| change.found.kind == Kind::Missing)
+        {
             return false;
         }
         let mut roots = Vec::new();
@@ -167,11 +169,11 @@ impl Decider<'_> {
         changes.iter().all(|change| roots.iter().any(|root| change.path.starts_with(root)))
     }
 
-    /// Lets a plan compare later files with what this one would leave.
+    /// Lets a preview compare later files with what this one would leave.
     pub fn preview_write(&mut self, step: Step, rendered: &Rendered, changes: &[Change]) {
         if !self.later_writers(step).is_empty() {
             let written = changes.iter().map(|change| (change.path.clone(), change.found_afterwards()));
-            self.knowledge[step.host].overwrites.previewed.entry(Login::of(rendered)).or_default().extend(written);
+            self.overwrites[step.host].previewed.entry(Login::of(rendered)).or_default().extend(written);
         }
     }
 }

@@ -2,110 +2,149 @@
 
 use std::sync::Arc;
 
-use super::{Decider, Deciding, Fingerprint, Verdict};
-use crate::diagnostic::Kind;
-use crate::plan::Registered;
-use crate::plan::{Rendered, Step, TaskId};
+use indexmap::IndexMap;
+
+use super::Decider;
+use crate::diagnostic::{Error, Kind, Result};
+use crate::plan::fingerprint::Fingerprint;
+use crate::plan::{Registered, Rendered, Step, TaskId};
+use crate::playbook::Need;
 use crate::template::Value;
 
 pub(super) enum Prepared {
     Skipped,
     Ready(Arc<Rendered>, Fingerprint),
-    /// Its results are not known; with the first that is missing altogether.
-    Outlined(Fingerprint, Option<String>),
+    /// It could be rendered only with stand-ins.
+    Outlined(Fingerprint, Lack),
+}
+
+pub(super) enum Lack {
+    /// A result or a source that a real run will have made by then.
+    UntilApply,
+    /// Why a result is missing that this run will not make either.
+    Result(String),
+}
+
+/// One task's results on all its hosts.
+#[derive(Clone)]
+pub(super) struct Gathered {
+    by_host: Value,
+    is_complete: bool,
+}
+
+/// What a step's templates see as `results`.
+struct Results {
+    value: Value,
+    lack: Option<Lack>,
 }
 
 impl Decider<'_> {
     /// All that the step waits for has ended, so the results of whole plays are final, and are kept.
-    pub(super) fn prepare_in_turn(&mut self, step: Step) -> Deciding<Prepared> {
+    pub(super) fn prepare_in_turn(&mut self, step: Step) -> Result<Prepared> {
         let plan = self.plan;
-        let mut whole_plays = plan.task(step).needs.iter().filter(|need| need.by_host).peekable();
-        if whole_plays.peek().is_some() && !plan.is_plainly_skipped(step) {
-            for at in whole_plays.map(|need| plan.locate(step, need.producer)) {
-                if !self.by_host.contains_key(&at) {
-                    self.by_host.insert(at, self.gather(at));
-                }
+        for need in plan.task(step).needs.iter().filter(|need| need.by_host) {
+            let producer = plan.locate(step, need.producer);
+            if !self.gathered.contains_key(&producer) && !plan.is_plainly_skipped(step) {
+                self.gathered.insert(producer, self.gather(producer));
             }
         }
         self.prepare_ahead(step)
     }
 
-    pub(super) fn prepare_ahead(&mut self, step: Step) -> Deciding<Prepared> {
+    pub(super) fn prepare_ahead(&mut self, step: Step) -> Result<Prepared> {
         let plan = self.plan;
-        let mut fingerprint = Fingerprint { real: None, outline: Vec::new() };
-        let (mut results, mut is_later, mut missing) = (Value::UNDEFINED, false, None);
+        let mut fingerprint = Fingerprint::default();
+        let mut results = Results { value: Value::UNDEFINED, lack: None };
         if !plan.task(step).needs.is_empty() {
             if plan.is_plainly_skipped(step) {
                 return Ok(Prepared::Skipped);
             }
             let outlined = Fingerprint::without_results(&self.renderer, &mut self.stand_ins, step);
-            fingerprint.outline =
-                outlined.map_or_else(|| vec![("the task".into(), "-".into())], |fingerprint| fingerprint.outline);
-            (results, is_later, missing) = self.results(step);
+            fingerprint = outlined.unwrap_or_else(Fingerprint::without_outline);
+            results = self.results(step);
         }
-        if is_later {
-            return Ok(Prepared::Outlined(fingerprint, None));
+        if let Some(Lack::UntilApply) = results.lack {
+            return Ok(Prepared::Outlined(fingerprint, Lack::UntilApply));
         }
-        match plan.with_scope(step, &results, |scope| self.renderer.render(step, scope)) {
-            Ok(None) => Ok(Prepared::Skipped),
-            Ok(Some(mut rendered)) => {
-                fingerprint.real = Some(std::mem::take(&mut rendered.parts));
+        let rendered = plan.with_scope(step, &results.value, |scope| self.renderer.render(step, scope));
+        match (rendered, results.lack) {
+            (Ok(None), _) => Ok(Prepared::Skipped),
+            (Ok(Some(mut rendered)), _) => {
+                fingerprint.rendered = Some(std::mem::take(&mut rendered.parts));
                 Ok(Prepared::Ready(Arc::new(rendered), fingerprint))
             }
-            Err(_) if missing.is_some() => Ok(Prepared::Outlined(fingerprint, missing)),
-            // In a plan, the command that builds the source has not run.
-            Err(failure) if failure.kind == Kind::Io && self.rebuild_of(step).is_some() => {
-                Ok(Prepared::Outlined(fingerprint, None))
+            (Err(_), Some(lack)) => Ok(Prepared::Outlined(fingerprint, lack)),
+            // In a preview, the command that builds the source has not run.
+            (Err(failure), None) if failure.kind == Kind::Io && self.rebuild_of(step).is_some() => {
+                Ok(Prepared::Outlined(fingerprint, Lack::UntilApply))
             }
-            Err(failure) if failure.kind == Kind::Io && plan.has_builders(step) => {
-                let hint = if plan.is_destroy {
-                    "nothing is built for hooks: make it first, with `landfall apply --limit` on the host that builds it"
-                } else {
-                    "the task that builds it did not run or did not make it; `landfall state taint` runs a task again"
-                };
-                Err(Verdict::Failed(failure.hint(hint)))
-            }
-            Err(failure) => Err(Verdict::Failed(failure)),
+            (Err(failure), None) => Err(self.with_builder_hint(step, failure)),
         }
     }
 
-    /// `results` for a step; whether any is known only after apply; and the first that is missing.
-    fn results(&self, step: Step) -> (Value, bool, Option<String>) {
-        let (plan, mut is_later, mut missing) = (self.plan, false, None);
-        let mut results = indexmap::IndexMap::<&str, Vec<(Value, Value)>>::new();
-        for need in &plan.task(step).needs {
-            let fields = results.entry(&need.name).or_default();
-            if need.by_host {
-                let at = plan.locate(step, need.producer);
-                let gathered = self.by_host.get(&at).cloned().unwrap_or_else(|| self.gather(at));
-                fields.push(("by_host".into(), gathered.0));
-                is_later |= gathered.1;
-                continue;
-            }
-            match plan.producer(step, need).map(|producer| (self.records.result(producer), producer)) {
-                Ok((Registered::Known(result), _)) => {
-                    fields.extend(result.as_object().and_then(|result| result.try_iter_pairs()).into_iter().flatten())
-                }
-                Ok((Registered::AfterApply, _)) => is_later = true,
-                Ok((Registered::Missing, producer)) => {
-                    missing = Some(format!("`results.{}` is missing: {} gave none", need.name, plan.describe(producer)))
-                }
-                Err(failure) => missing = Some(failure.message),
-            }
+    fn with_builder_hint(&self, step: Step, failure: Error) -> Error {
+        if failure.kind != Kind::Io || !self.plan.has_builders(step) {
+            failure
+        } else if self.plan.is_destroy {
+            failure.hint(
+                "nothing is built for hooks: make it first, with `landfall apply --limit` on the host that builds it",
+            )
+        } else {
+            failure.hint(
+                "the task that builds it did not run or did not make it; `landfall state taint` runs a task again",
+            )
         }
-        let known = results.into_iter().filter(|(_, fields)| !fields.is_empty());
-        (known.map(|(name, fields)| (name, Value::from_iter(fields))).collect(), is_later, missing)
     }
 
-    fn gather(&self, at: TaskId) -> (Value, bool) {
-        let (plan, mut is_later) = (self.plan, false);
-        let known = plan.steps_at(at).filter_map(|step| match self.records.result(step) {
-            Registered::Known(result) => Some((plan.host(step).name.as_str(), result)),
-            outcome => {
-                is_later |= matches!(outcome, Registered::AfterApply);
-                None
+    fn results(&self, step: Step) -> Results {
+        let mut fields_by_name = IndexMap::<&str, Vec<(Value, Value)>>::new();
+        let mut lack = None;
+        for need in &self.plan.task(step).needs {
+            match self.fields_of(step, need) {
+                Ok(fields) => fields_by_name.entry(&need.name).or_default().extend(fields),
+                Err(Lack::UntilApply) => return Results { value: Value::UNDEFINED, lack: Some(Lack::UntilApply) },
+                Err(missing) => lack = Some(missing),
             }
-        });
-        (known.collect(), is_later)
+        }
+        let results = fields_by_name.into_iter().map(|(name, fields)| (name, Value::from_iter(fields)));
+        Results { value: results.collect(), lack }
+    }
+
+    /// What `need` adds to `results.NAME`.
+    fn fields_of(&self, step: Step, need: &Need) -> Result<Vec<(Value, Value)>, Lack> {
+        let plan = self.plan;
+        if need.by_host {
+            let producer = plan.locate(step, need.producer);
+            let gathered = self.gathered.get(&producer).cloned().unwrap_or_else(|| self.gather(producer));
+            if !gathered.is_complete {
+                return Err(Lack::UntilApply);
+            }
+            return Ok(vec![("by_host".into(), gathered.by_host)]);
+        }
+        let producer = plan.producer(step, need).map_err(|failure| Lack::Result(failure.message))?;
+        match self.records.result(producer) {
+            Registered::Known(result) => {
+                let fields = result.as_object().and_then(|result| result.try_iter_pairs());
+                Ok(fields.into_iter().flatten().collect())
+            }
+            Registered::AfterApply => Err(Lack::UntilApply),
+            Registered::Missing => {
+                let producer = plan.describe(producer);
+                Err(Lack::Result(format!("`results.{}` is missing: {producer} gave none", need.name)))
+            }
+        }
+    }
+
+    fn gather(&self, task: TaskId) -> Gathered {
+        let mut by_host = Vec::new();
+        let mut is_complete = true;
+        for step in self.plan.steps_at(task) {
+            match self.records.result(step) {
+                Registered::Known(result) => by_host.push((self.plan.host(step).name.as_str(), result)),
+                Registered::AfterApply => is_complete = false,
+                Registered::Missing => {}
+            }
+        }
+        Gathered { by_host: Value::from_iter(by_host), is_complete }
     }
 }

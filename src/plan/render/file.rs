@@ -7,7 +7,7 @@ use super::{PLACEHOLDER, Rendering, account, file_name};
 use crate::diagnostic::{Result, error};
 use crate::plan::Delivery;
 use crate::plan::sources::{self, Item, Source, Use};
-use crate::playbook::{Content, FileAction, Run};
+use crate::playbook::{Content, FileAction, Policy};
 use crate::template::Template;
 use crate::text;
 use crate::transport::{Bytes, EntryKind, remote_name, remote_path};
@@ -78,7 +78,7 @@ impl Rendering<'_> {
     /// Where the host is compared anyway the digest only words the reason, which is not worth
     /// reading a huge file for.
     fn digest(&self, source: &Source) -> Result<String> {
-        if source.is_in_memory() || self.task.run == Some(Run::OnChange) {
+        if source.is_in_memory() || self.task.policy == Policy::OnChange {
             source.digest()
         } else {
             Ok(source.metadata_digest.clone())

@@ -32,8 +32,27 @@ pub struct Rendered {
     pub timeout: Option<Duration>,
     pub retries: u32,
     pub delay: Duration,
-    /// What a change to each part is called, and its keyed digest.
-    pub(super) parts: Vec<(String, String)>,
+    pub(super) parts: Vec<Part>,
+}
+
+impl Rendered {
+    /// Whether both run on one host, with one login, and as one user.
+    pub fn shares_session_with(&self, other: &Self) -> bool {
+        self.target == other.target && self.connection == other.connection && self.sudo == other.sudo
+    }
+}
+
+/// One part of a step's fingerprint.
+pub(super) struct Part {
+    /// As in "the command changed".
+    pub name: String,
+    pub digest: String,
+}
+
+impl Part {
+    pub fn empty(name: &str) -> Self {
+        Self { name: name.into(), digest: "-".into() }
+    }
 }
 
 pub enum Work {
@@ -58,7 +77,7 @@ struct Rendering<'a> {
     folder: &'a Path,
     scope: &'a Value,
     is_wanted: &'a dyn Fn(&Template) -> bool,
-    parts: Vec<(String, String)>,
+    parts: Vec<Part>,
 }
 
 impl Renderer<'_> {
@@ -169,8 +188,10 @@ impl Rendering<'_> {
     fn add_part<P: AsRef<[u8]>>(&mut self, name: &str, content: impl IntoIterator<Item = P>) {
         let Some(key) = self.key else { return };
         let mut content = content.into_iter().peekable();
-        let digest = if content.peek().is_some() { key.fingerprint(content) } else { "-".into() };
-        self.parts.push((name.to_owned(), digest));
+        self.parts.push(match content.peek() {
+            Some(_) => Part { name: name.into(), digest: key.fingerprint(content) },
+            None => Part::empty(name),
+        });
     }
 
     fn wanted<'t>(&self, template: &'t Option<Template>) -> Option<&'t Template> {

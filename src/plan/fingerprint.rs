@@ -1,0 +1,80 @@
+//! Compares what a step would do now with what it did, part by part.
+
+use super::rehearse::StandIns;
+use super::render::{Part, Renderer};
+use super::{Rendered, Step, Work};
+use crate::state::{HoldsSecret, Record, SavedFingerprint};
+
+/// What a step's record says of its work.
+#[derive(Clone)]
+pub struct Stamp {
+    pub fingerprint: SavedFingerprint,
+    pub holds_secret: HoldsSecret,
+}
+
+impl Stamp {
+    pub fn is_in(&self, record: &Record) -> bool {
+        record.fingerprint == self.fingerprint && record.holds_secret == self.holds_secret
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Fingerprint {
+    /// `None` while a result that the step reads is not known.
+    pub rendered: Option<Vec<Part>>,
+    /// For a step that reads results: its parts with stand-ins for those, by which a preview can
+    /// tell that its own text has changed.
+    outline: Vec<Part>,
+}
+
+const WHOLE_TASK: &str = "the task";
+
+impl Fingerprint {
+    /// As much of it as can be had before the step's turn. `None` where it does not render.
+    pub fn without_results(renderer: &Renderer, stand_ins: &mut StandIns, step: Step) -> Option<Self> {
+        let plan = renderer.plan;
+        let results = stand_ins.for_step(plan, step);
+        let Ok(Some(rendered)) = plan.with_scope(step, &results, |scope| renderer.render(step, scope)) else {
+            return None;
+        };
+        if plan.task(step).needs.is_empty() {
+            Some(Self { rendered: Some(rendered.parts), outline: Vec::new() })
+        } else {
+            Some(Self { rendered: None, outline: rendered.parts })
+        }
+    }
+
+    /// For a step that reads results, and does not render with stand-ins.
+    pub fn without_outline() -> Self {
+        Self { rendered: None, outline: vec![Part::empty(WHOLE_TASK)] }
+    }
+
+    pub fn stamp(&self, rendered: Option<&Rendered>) -> Stamp {
+        let holds_secret = match rendered.map(|rendered| &rendered.work) {
+            Some(Work::Delivery(delivery)) if delivery.holds_secret() => HoldsSecret::Yes,
+            Some(_) => HoldsSecret::No,
+            None => HoldsSecret::Unknown,
+        };
+        let fingerprint =
+            SavedFingerprint::new(self.rendered.as_deref().map(digests).as_deref(), &digests(&self.outline));
+        Stamp { fingerprint, holds_secret }
+    }
+
+    /// The name of the first part that differs.
+    pub fn changed_part(&self, saved: &SavedFingerprint) -> Option<&str> {
+        let (parts, mut saved_digests) = match (&self.rendered, saved.rendered()) {
+            (Some(parts), Some(digests)) => (parts, digests),
+            _ => (&self.outline, saved.outline()),
+        };
+        for part in parts {
+            if saved_digests.next() != Some(&part.digest) {
+                return Some(&part.name);
+            }
+        }
+        saved_digests.next().map(|_| WHOLE_TASK)
+    }
+}
+
+fn digests(parts: &[Part]) -> Vec<&str> {
+    parts.iter().map(|part| part.digest.as_str()).collect()
+}
