@@ -14,7 +14,7 @@ use super::validate::check;
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
 use crate::plan::{Fleet, Ledger, Plan};
-use crate::playbook::{PlaySpec, Playbook, RemoteExecSpec, TaskSpec};
+use crate::playbook::{Folder, PlaySpec, Playbook, RemoteExecSpec, TaskSpec};
 use crate::report::View;
 use crate::run::{Doors, Manner, Mode, Signals};
 use crate::state::Store;
@@ -52,7 +52,7 @@ pub fn shell_task(command: Text) -> TaskSpec {
 fn playbook(pattern: &str, serial: Option<Text>, task: TaskSpec) -> Result<Arc<Playbook>> {
     let play =
         PlaySpec { hosts: vec![literal(pattern)], serial, tasks: vec![Located::nowhere(task)], ..PlaySpec::default() };
-    Playbook::compile(vec![Located::nowhere(play)], &text::folder_of(Path::new("_"))).map(Arc::new)
+    Playbook::compile(vec![Located::nowhere(play)], Folder::new(text::folder_of(Path::new("_")))).map(Arc::new)
 }
 
 pub fn open(flags: &Flags, view: View) -> Result<(Project<'_>, Job)> {

@@ -8,7 +8,7 @@ use super::job::Job;
 use super::lifecycle::{Lifecycle, PlaybookRole, save_rewrites};
 use super::validate::check;
 use crate::diagnostic::Result;
-use crate::plan::{FleetHost, Plan, SavedHooks};
+use crate::plan::{FleetHost, Plan};
 use crate::report;
 use crate::run::{Doors, Manner, Mode};
 use crate::state::{Scope, Store};
@@ -156,7 +156,7 @@ impl Lifecycle<'_> {
         let mut scope = Scope { groups: groups.into_iter().collect(), ..self.scope.clone() };
         store.save_scope(&mut scope)?;
         store.begin_run(&scope, "apply");
-        let hooks = SavedHooks::of(plan).map(|hooks| store.save_hooks(&hooks)).transpose()?;
+        let hooks = plan.hooks_to_save().map(|hooks| store.save_hooks(hooks)).transpose()?;
         for index in present.iter().copied() {
             let (host, mut saved) = (&self.fleet.hosts[index], self.describe(plan, doors, index, hooks.clone()));
             if saved.description.plays.is_empty() && host.saved.is_none() {

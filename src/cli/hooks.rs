@@ -14,7 +14,7 @@ use super::validate::check;
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::plan::HostId;
-use crate::plan::{Context, FleetHost, Ledger, Plan, SavedHooks};
+use crate::plan::{Context, FleetHost, Ledger, Plan};
 use crate::playbook::TaskKey;
 use crate::report::going::{GoingHost, Hook};
 use crate::run::Manner;
@@ -192,7 +192,7 @@ impl Lifecycle<'_> {
         for host in &mut self.fleet.hosts {
             let Some(digest) = host.saved.as_ref().and_then(|saved| saved.hooks.clone()) else { continue };
             if !loaded.contains_key(&digest) {
-                loaded.insert(digest.clone(), store.hooks::<SavedHooks>(&digest)?.map(Arc::new));
+                loaded.insert(digest.clone(), store.hooks(&digest)?.map(Arc::new));
             }
             host.hooks.clone_from(&loaded[&digest]);
         }

@@ -38,8 +38,10 @@ enum Format {
 impl Inventory {
     pub fn run(self) -> Result<Exit> {
         let project = Project::load(&self.flags, Absent::IsAnError)?;
-        let (fleet, nothing) =
-            (project.fleet(Vec::new(), &[]), Arc::new(Playbook::compile(Vec::new(), &project.source.folder)?));
+        let (fleet, nothing) = (
+            project.fleet(Vec::new(), &[]),
+            Arc::new(Playbook::compile(Vec::new(), crate::playbook::Folder::new(project.source.folder.clone()))?),
+        );
         let is_shown = project.in_limit(&project.context(&fleet, &nothing, &[]))?;
         match if self.flags.json { Format::Json } else { self.format } {
             Format::Table => report::print(&inventory::table(&project.inventory, &is_shown)),

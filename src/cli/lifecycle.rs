@@ -81,7 +81,10 @@ impl<'a> Lifecycle<'a> {
                 };
                 (Playbook::load(&path).map_err(needed)?, PlaybookRole::Other)
             } else {
-                (Playbook::compile(Vec::new(), &crate::text::folder_of(&path))?, PlaybookRole::SavedOnly)
+                (
+                    Playbook::compile(Vec::new(), crate::playbook::Folder::new(crate::text::folder_of(&path)))?,
+                    PlaybookRole::SavedOnly,
+                )
             };
             let moved = self.moved_since(&saved);
             others.push(Self::new(project, Arc::new(playbook), role, scope, project.fleet(saved, &moved)));

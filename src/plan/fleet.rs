@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::SavedHooks;
 use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate};
 use crate::inventory::{Host, Inventory, pair};
 use crate::playbook::TaskKey;
-use crate::state::{Description, SavedHost};
+use crate::state::{Description, SavedHooks, SavedHost};
 use crate::template::{self, Layers};
 use crate::yaml::Located;
 

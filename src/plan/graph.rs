@@ -26,6 +26,7 @@ impl<'a> Plan<'a> {
             limits,
             groups,
             products: Products::default(),
+            fallbacks: Default::default(),
         };
         let hosts = &context.fleet.hosts;
         for (index, play) in context.playbook.plays.iter().enumerate() {

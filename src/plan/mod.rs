@@ -14,11 +14,13 @@ mod records;
 mod rehearse;
 mod render;
 mod rerun;
-mod saved_hooks;
 mod scope;
 mod sources;
 mod waits;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use petgraph::graph::DiGraph;
@@ -30,6 +32,7 @@ pub use decide::{Decider, Due, DueAfterApply, Fact, Finding, Purpose, Question, 
 pub use delivery::{Change, Delivery};
 pub use fingerprint::Stamp;
 pub use fleet::{Fleet, FleetHost, HostId, PerHost};
+use hooks::Fallback;
 pub use ledger::Ledger;
 use products::Products;
 pub use products::overlap;
@@ -37,7 +40,6 @@ pub use recognise::{Recognition, Rewrite};
 pub use records::{Records, Registered};
 pub use render::{Rendered, Work};
 pub use rerun::Effect;
-pub use saved_hooks::SavedHooks;
 pub use sources::Sources;
 
 /// What every plan of one command is made from.
@@ -64,6 +66,8 @@ pub struct Plan<'a> {
     pub limits: Limits,
     groups: Value,
     products: Products,
+    /// By the digest of a host's saved hooks.
+    fallbacks: RefCell<HashMap<String, Rc<Fallback>>>,
 }
 
 /// A play, and the hosts that it covers.

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::waits::Wait;
 use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
-use crate::playbook::TaskRef;
+use crate::playbook::{Folder, TaskRef};
 use crate::template::{Template, Value};
 
 /// For each path in a `produces`: by task, the hosts whose steps make it.
@@ -27,9 +27,9 @@ pub fn overlap(a: &Path, b: &Path) -> bool {
 }
 
 /// Two spellings of a path that does not exist yet can be compared only as text.
-pub(super) fn local_path(folder: &Path, written: &str) -> PathBuf {
+pub(super) fn local_path(folder: &Folder, written: &str) -> PathBuf {
     let mut tidy = PathBuf::new();
-    for component in crate::text::resolve(folder, written).components() {
+    for component in folder.source(written).components() {
         if component == Component::ParentDir { _ = tidy.pop() } else { tidy.push(component) }
     }
     tidy

@@ -104,7 +104,7 @@ impl Plan<'_> {
                     !product.is_literal() || overlap(&local_path(folder, product.source()), &path)
                 };
                 if !products.iter().any(may_be) {
-                    let source = context.sources.get(&crate::text::resolve(folder, written.source()), Use::AsIs);
+                    let source = context.sources.get(&folder.source(written.source()), Use::AsIs);
                     source.map_err(|failure| failure.at(written.place()))?;
                 }
             }

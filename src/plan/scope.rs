@@ -1,7 +1,9 @@
 //! What a step's templates see.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
+use super::hooks::{Fallback, saved_overrides};
 use super::render::PLACEHOLDER;
 use super::{Plan, Step};
 use crate::diagnostic::{Kind, Result, error};
@@ -73,15 +75,16 @@ impl Plan<'_> {
     fn scope(&self, step: Step, results: &Value, values: Values, broken: BrokenVars) -> Result<Value> {
         let (context, host) = (self.context, self.host(step));
         let seen = host.as_saved.as_ref().filter(|_| self.is_destroy).unwrap_or(&host.current);
-        let (outputs, groups, inherited) = match &host.hooks {
-            Some(hooks) if values == Values::TodayOrSaved => {
-                let (outputs, groups, vars) = hooks.fallback(self);
-                (outputs, groups, Layers::default().with(context.overrides).with(vars).then(&seen.vars))
+        let fallback = if values == Values::TodayOrSaved { self.fallback(step) } else { None };
+        let (outputs, groups, inherited) = match &fallback {
+            Some(saved) => {
+                let vars = Layers::default().with(context.overrides).with(&saved.vars).then(&seen.vars);
+                (&saved.outputs, &saved.groups, vars)
             }
-            _ => (&context.inventory.outputs, &self.groups, seen.vars.clone()),
+            None => (&context.inventory.outputs, &self.groups, seen.vars.clone()),
         };
         let overrides = match &host.hooks {
-            Some(hooks) if context.is_other_playbook => &hooks.overrides(),
+            Some(hooks) if context.is_other_playbook => &saved_overrides(hooks),
             _ => context.overrides,
         };
         let scope = |own: &Layer| {
@@ -105,6 +108,15 @@ impl Plan<'_> {
             Arc::make_mut(&mut own).insert(name.clone(), value);
         }
         Ok(scope(&own))
+    }
+
+    /// Made once for all the hosts that share their saved hooks.
+    fn fallback(&self, step: Step) -> Option<Rc<Fallback>> {
+        let host = self.host(step);
+        let hooks = host.hooks.as_ref()?;
+        let digest = host.saved.as_ref()?.hooks.clone()?;
+        let make = || Rc::new(Fallback::new(hooks, &self.context.inventory.outputs, &self.groups));
+        Some(self.fallbacks.borrow_mut().entry(digest).or_insert_with(make).clone())
     }
 
     /// Whether its `if` is false whatever any result may be.

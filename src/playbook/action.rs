@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::folder::Folder;
 use super::spec::{FileSpec, LocalExecSpec, RemoteExecSpec, TaskSpec};
 use crate::diagnostic::{Result, error};
 use crate::template::Template;
@@ -99,10 +100,9 @@ impl Action {
     }
 
     /// The template files that it names outright, compiled, so that what they read is known.
-    pub fn template_files(&self, folder: &Path) -> Result<Vec<Template>> {
+    pub fn template_files(&self, folder: &Folder) -> Result<Vec<Template>> {
         let paths = self.paths().iter().filter(|path| self.renders_files() && path.is_literal());
-        let entries = paths
-            .flat_map(|path| walkdir::WalkDir::new(crate::text::resolve(folder, path.source())).into_iter().flatten());
+        let entries = paths.flat_map(|path| walkdir::WalkDir::new(folder.source(path.source())).into_iter().flatten());
         let compile = |path: &Path| {
             let document = crate::text::read(path)?;
             Template::text(&Located { value: document.text.clone(), place: document.at(0) })

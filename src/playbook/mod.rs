@@ -1,27 +1,28 @@
 //! Playbooks: from the file as written to checked plays with compiled templates.
 
 mod action;
+mod folder;
 mod key;
 mod links;
 mod spec;
 mod task;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::diagnostic::{Result, error};
 use crate::template::{Data, Template};
 use crate::yaml::{self, Located, Text};
 pub use action::{Action, Content, FileAction, LocalAction, RemoteAction, Script};
+pub use folder::Folder;
 pub use key::{Name, TaskKey, numbered, without_number};
 pub use links::{Need, TaskRef};
-pub use spec::{FileSpec, LocalExecSpec, PlaySpec, RemoteExecSpec, TaskSpec, When};
+pub use spec::{FileSpec, OnFailure, PlaySpec, RemoteExecSpec, Run, TaskSpec, When};
 pub use task::{Policy, Task};
 
 pub struct Playbook {
     pub plays: Vec<Play>,
-    /// Where relative local paths start.
-    pub folder: PathBuf,
+    pub folder: Folder,
     /// No task can wait for a later play, so a wait for an earlier one never makes a cycle.
     pub waits_only_backwards: bool,
 }
@@ -47,13 +48,13 @@ impl Playbook {
                 error!("{} has no plays", path.display()).hint("write `[]` for a playbook that is meant to be empty")
             );
         }
-        Self::compile(specs, &crate::text::folder_of(path))
+        Self::compile(specs, Folder::new(crate::text::folder_of(path)))
     }
 
-    pub fn compile(specs: Vec<Located<PlaySpec>>, folder: &Path) -> Result<Self> {
+    pub fn compile(specs: Vec<Located<PlaySpec>>, folder: Folder) -> Result<Self> {
         let mut plays: Vec<Play> = Vec::new();
         for spec in specs {
-            let mut play = Play::compile(spec, folder)?;
+            let mut play = Play::compile(spec, &folder)?;
             play.name = unique(&play.name, play.spec.name.as_ref(), "play", |name| {
                 plays.iter().any(|other| other.name == name)
             })?;
@@ -64,7 +65,7 @@ impl Playbook {
         }
         links::resolve(&mut plays)?;
         let waits_only_backwards = links::waits_only_backwards(&plays);
-        Ok(Self { plays, folder: folder.to_owned(), waits_only_backwards })
+        Ok(Self { plays, folder, waits_only_backwards })
     }
 
     pub fn task(&self, at: TaskRef) -> &Task {
@@ -73,7 +74,7 @@ impl Playbook {
 }
 
 impl Play {
-    fn compile(spec: Located<PlaySpec>, folder: &Path) -> Result<Self> {
+    fn compile(spec: Located<PlaySpec>, folder: &Folder) -> Result<Self> {
         let first = spec.hosts.first().ok_or_else(|| {
             error!("this play names no `hosts`").at(&spec.place).hint("write `hosts: all` for every host")
         })?;

@@ -1,4 +1,4 @@
-//! playbook.yml as written. Destroy hooks are saved in this form too.
+//! playbook.yml as written.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -79,6 +79,17 @@ pub struct TaskSpec {
     pub retries: Option<Text>,
     /// How long to wait between tries.
     pub delay: Option<Text>,
+}
+
+impl TaskSpec {
+    /// Each action's key, and whether the task has it.
+    pub fn actions(&self) -> [(&'static str, bool); 3] {
+        [
+            ("file", self.file.is_some()),
+            ("remote-exec", self.remote_exec.is_some()),
+            ("local-exec", self.local_exec.is_some()),
+        ]
+    }
 }
 
 /// Put a file or a folder on the host.

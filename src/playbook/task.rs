@@ -1,11 +1,11 @@
 //! One task, checked, with what it inherits from its play folded in.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use indexmap::IndexMap;
 
 use super::action::{Action, LocalAction, optional};
+use super::folder::Folder;
 use super::key::{Name, TaskKey};
 use super::links::{Need, TaskRef};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
@@ -100,7 +100,7 @@ impl Task {
         spec: &Located<TaskSpec>,
         play: &PlaySpec,
         vars: &[(String, Data)],
-        folder: &Path,
+        folder: &Folder,
     ) -> Result<Self> {
         let action = Action::compile(spec)?;
         let is_file = matches!(action, Action::File(_));
@@ -137,8 +137,8 @@ impl Task {
             sudo: Sudo::of(spec, play)?,
             environment: environment.into_iter().map(variable).collect::<Result<_>>()?,
             connection: [
-                ConnectionTemplate::compile(&play.connection, folder)?,
-                ConnectionTemplate::compile(&spec.connection, folder)?,
+                ConnectionTemplate::compile(&play.connection, &folder.path)?,
+                ConnectionTemplate::compile(&spec.connection, &folder.path)?,
             ],
             timeout: optional(&spec.timeout)?,
             retries: optional(&spec.retries)?,

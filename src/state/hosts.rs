@@ -144,22 +144,4 @@ impl Store {
         self.database.execute("UPDATE hosts SET host_key = NULL, is_leaving = 1 WHERE id = ?1", [host.row])?;
         self.forget_pin(host.description.identity(), host.host_key.as_deref())
     }
-
-    pub fn hooks<T: serde::de::DeserializeOwned>(&self, digest: &str) -> Result<Option<T>> {
-        Ok(self.database.rows("SELECT content FROM hooks WHERE digest = ?1", [digest], |row| json(row, 0))?.pop())
-    }
-
-    /// Stores hooks once for all their hosts, and returns the digest by which those name them.
-    pub fn save_hooks(&mut self, hooks: &impl Serialize) -> Result<String> {
-        let content = to_json(hooks);
-        let digest = crate::digest::sha256(content.as_bytes());
-        self.database.execute("INSERT OR IGNORE INTO hooks VALUES (?1, ?2)", [&digest, &content])?;
-        Ok(digest)
-    }
-
-    pub fn drop_unused_hooks(&mut self) -> Result<()> {
-        self.database
-            .execute("DELETE FROM hooks WHERE digest NOT IN (SELECT hooks FROM hosts WHERE hooks IS NOT NULL)", [])
-            .map(drop)
-    }
 }

@@ -2,6 +2,7 @@
 
 mod database;
 mod fingerprint;
+mod hooks;
 mod hosts;
 mod journal;
 mod lock;
@@ -21,6 +22,7 @@ use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use database::Database;
 pub use fingerprint::SavedFingerprint;
+pub use hooks::{SavedHooks, SavedLogin, SavedPlay, SavedTask};
 pub use hosts::{Description, SavedHost, Scope};
 use journal::Journal;
 pub use logs::Log;

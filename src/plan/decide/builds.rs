@@ -38,7 +38,7 @@ impl Decider<'_> {
             }
         }
         let first = missing.first()?;
-        let folder = &self.plan.context.playbook.folder;
+        let folder = &self.plan.context.playbook.folder.path;
         Some(first.strip_prefix(folder).unwrap_or(first).display().to_string())
     }
 

@@ -26,7 +26,7 @@ impl Rendering<'_> {
                 let mut scripts = Vec::new();
                 for template in paths.iter().filter(|path| (self.is_wanted)(path)) {
                     let written = self.path(template)?;
-                    let script = self.script(&text::resolve(self.folder, &written), remote.is_template);
+                    let script = self.script(&self.folder.source(&written), remote.is_template);
                     let script = script.map_err(|failure| failure.at(template.place()))?;
                     self.add_part(&file_name(&written), [&script]);
                     names.push(file_name(&written));
@@ -88,8 +88,7 @@ impl Rendering<'_> {
             self.path(product)?;
         }
         let body = if words.len() == 1 { Body::Inline(words) } else { Body::Arguments(words) };
-        let working_dir =
-            written_dir.map_or_else(|| self.folder.to_owned(), |written| text::resolve(self.folder, &written));
+        let working_dir = written_dir.map_or_else(|| self.folder.path.clone(), |written| self.folder.resolve(&written));
         let command = Command { working_dir: Some(working_dir), waits_for_output: true, ..Command::new(body) };
         Ok(Work::Command(command, Vec::new()))
     }

@@ -9,7 +9,6 @@ use crate::plan::Delivery;
 use crate::plan::sources::{self, Item, Source, Use};
 use crate::playbook::{Content, FileAction, Policy};
 use crate::template::Template;
-use crate::text;
 use crate::transport::{Bytes, EntryKind, remote_name, remote_path};
 
 impl Rendering<'_> {
@@ -33,7 +32,7 @@ impl Rendering<'_> {
             Content::Source(path) => {
                 let written = self.path(path)?;
                 let usage = if file.is_template { Use::TextTemplate } else { Use::AsIs };
-                let source = self.plan.context.sources.get(&text::resolve(self.folder, &written), usage);
+                let source = self.plan.context.sources.get(&self.folder.source(&written), usage);
                 let source = source.map_err(|failure| failure.at(path.place()))?;
                 let is_tree = matches!(source.items[0].kind, EntryKind::Folder);
                 is_contents = is_tree

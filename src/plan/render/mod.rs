@@ -11,9 +11,9 @@ use crate::connection::{self, Connection};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use crate::plan::HostId;
-use crate::playbook::{Action, Task};
+use crate::playbook::{Action, Folder, Task};
 use crate::template::{Template, Value};
-use crate::text::{self, parse_duration};
+use crate::text::parse_duration;
 use crate::transport::{Command, remote_path};
 
 /// Stands for text that is not known, where only the rest of a step is of interest.
@@ -73,8 +73,7 @@ struct Rendering<'a> {
     key: Option<&'a Key>,
     step: Step,
     task: &'a Task,
-    /// Where its local paths start.
-    folder: &'a Path,
+    folder: &'a Folder,
     scope: &'a Value,
     is_wanted: &'a dyn Fn(&Template) -> bool,
     parts: Vec<Part>,
@@ -162,7 +161,7 @@ impl Rendering<'_> {
 
     fn guard(&self) -> Result<Option<Command>> {
         let locate = |written: String| -> PathBuf {
-            if self.task.is_local() { text::resolve(self.folder, &written) } else { remote_path(&written) }
+            if self.task.is_local() { self.folder.resolve(&written) } else { remote_path(&written) }
         };
         let creates = self.wanted(&self.task.creates).map(|creates| self.path(creates)).transpose()?;
         let unless = self.wanted(&self.task.unless).map(|unless| self.text(unless)).transpose()?;

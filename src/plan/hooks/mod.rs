@@ -1,11 +1,16 @@
 //! Plans destroy hooks: from today's playbook, or as saved where a play has since been deleted.
 
+mod fallback;
+mod restore;
+mod save;
+
 use std::sync::Arc;
 
-use super::{Context, Ledger, Plan, SavedHooks, Step};
+use super::{Context, Ledger, Plan, Step};
 use crate::diagnostic::Result;
 use crate::playbook::{Playbook, When};
-use crate::state::Status;
+use crate::state::{SavedHooks, Status};
+pub(super) use fallback::{Fallback, saved_overrides};
 
 impl<'a> Plan<'a> {
     /// The hooks that the hosts that are `going` have yet to finish.
@@ -24,11 +29,12 @@ impl<'a> Plan<'a> {
             }
         }
         for version in versions {
-            let current = version.current_plays(context.playbook);
+            let current = restore::positions_today(version, context.playbook);
             if !current.contains(&None) {
                 continue;
             }
-            let (saved, mut after): (Arc<Playbook>, _) = (version.playbook(&context.playbook.folder)?, 0);
+            let (saved, mut after): (Arc<Playbook>, _) =
+                (Arc::new(restore::playbook(version, &context.playbook.folder.path)?), 0);
             for (index, play) in saved.plays.iter().enumerate() {
                 let covered: Vec<_> = (0..hosts.len()).filter(|host| hosts[*host].was_in_play(&play.name)).collect();
                 let owners = covered
