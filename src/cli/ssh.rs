@@ -44,7 +44,7 @@ impl Ssh {
             }
             doors.save_learned(&mut job.store, &fleet, &[])?;
             let (mut config, name, file) = (
-                SshConfig::new(Some((private.path(), &doors.network))),
+                SshConfig::new(Some((private.path(), doors.network.pins()))),
                 alias(&endpoint.name),
                 private.path().join("config"),
             );

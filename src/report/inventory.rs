@@ -85,7 +85,7 @@ fn ansible_connection(host: &Host) -> Vec<(&'static str, Value)> {
     let bastion = get(Key::BastionHost).map(|address| {
         let user = get(Key::BastionUser).or(get(Key::User)).map(|user| format!("{user}@")).unwrap_or_default();
         let port = host.connection.port(Key::BastionPort).or(host.connection.port(Key::Port)).unwrap_or(22);
-        format!("{user}{}", crate::transport::Hop::door_of(address, port))
+        format!("{user}{}", crate::transport::host_and_port(address, port))
     });
     let options = [
         ("ProxyJump", bastion.as_deref().or(get(Key::ProxyJump))),

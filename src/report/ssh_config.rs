@@ -7,12 +7,12 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use crate::diagnostic::{Error, Result};
-use crate::transport::{Check, Hop, KeyText, Network, Route};
+use crate::transport::{Check, Hop, KeyText, Pins, Route};
 
 pub struct SshConfig<'a> {
     pub text: String,
     /// Where keys that are not files, and pinned host keys, may be written.
-    private: Option<(&'a Path, &'a Network)>,
+    private: Option<(&'a Path, &'a Pins)>,
     jumps: IndexSet<Arc<Route>>,
     files: usize,
 }
@@ -31,7 +31,7 @@ fn path(path: &Path) -> String {
 }
 
 impl<'a> SshConfig<'a> {
-    pub fn new(private: Option<(&'a Path, &'a Network)>) -> Self {
+    pub fn new(private: Option<(&'a Path, &'a Pins)>) -> Self {
         Self { text: String::new(), private, jumps: IndexSet::new(), files: 0 }
     }
 
@@ -77,7 +77,7 @@ impl<'a> SshConfig<'a> {
     }
 
     fn host_key_options(&mut self, alias: &str, hop: &Hop) -> Result<Vec<(&'static str, String)>> {
-        let pinned = self.private.and_then(|(_, network)| network.pinned(&hop.pin)).filter(|_| hop.check != Check::Off);
+        let pinned = self.private.and_then(|(_, pins)| pins.get(&hop.pin)).filter(|_| hop.check != Check::Off);
         let file = pinned.map(|key| self.file(&KeyText::Given(format!("{alias} {key}").into()))).transpose()?.flatten();
         // ssh reads the system's files by itself.
         let own: Vec<_> =

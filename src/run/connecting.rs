@@ -25,7 +25,7 @@ impl Dispatcher<'_> {
             && !host.connection.merged(&door.overlay).is_local()
             && doors.host_key(host).is_none();
         let known = has_no_key
-            .then(|| (error!("no host key was ever pinned for it"), RefusalKind::Stranger))
+            .then(|| (error!("no host key was ever pinned for it"), RefusalKind::WrongKey))
             .or_else(|| self.unreachable.get(&door).cloned());
         if let Some((failure, kind)) = known {
             self.attempted(id, door, Attempt::Unreachable { failure, kind });
@@ -68,7 +68,7 @@ impl Dispatcher<'_> {
                 self.finish(id, Finished::new(Outcome::Unknown, failure))
             }
             Attempt::Unreachable { failure, kind } => {
-                let finished = match matches!(kind, RefusalKind::NotUp | RefusalKind::Stranger) && host.is_gone() {
+                let finished = match matches!(kind, RefusalKind::NotUp | RefusalKind::WrongKey) && host.is_gone() {
                     true => Finished::new(
                         Outcome::Skipped,
                         format!("{} has left, and its pinned key does not answer ({})", host.name, failure.message),

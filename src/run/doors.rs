@@ -9,7 +9,7 @@ use crate::diagnostic::{Result, error};
 use crate::inventory::{Identity, pair};
 use crate::plan::{Fleet, FleetHost};
 use crate::state::{Pin, Store};
-use crate::transport::{Endpoint, Hop, Network};
+use crate::transport::{DefaultUser, Endpoint, Network, PinName, host_and_port};
 
 /// How long to wait for a host.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,13 +29,15 @@ pub struct Doors {
     /// From the command line, which wins over plays and tasks too.
     flags: Connection,
     as_local_user: bool,
-    hosts: HashMap<String, usize>,
+    hosts: HashMap<PinName, usize>,
     pins: Vec<Option<Pin>>,
 }
 
-/// The last line is the name that the user knows it by.
-fn pin_name(host: &FleetHost) -> String {
-    format!("{}\n{}", host.saved.as_ref().filter(|_| host.has_left).map_or(0, |saved| saved.row), host.name)
+fn pin_name(host: &FleetHost) -> PinName {
+    match &host.saved {
+        Some(saved) if host.has_left => PinName::Departed { name: host.name.clone(), row: saved.row },
+        _ => PinName::Host(host.name.clone()),
+    }
 }
 
 impl Doors {
@@ -52,20 +54,22 @@ impl Doors {
         let mut pairs = pair(&present, &pins.iter().map(Pin::identity).collect::<Vec<_>>());
         pairs.resize(fleet.hosts.len(), None);
         let pins: Vec<_> = pairs.into_iter().map(|index| index.map(|index| pins[index].clone())).collect();
-        network.forget_pins();
-        bastions.into_iter().rev().for_each(|pin| network.pin(pin.name, pin.key));
+        network.pins().clear();
+        bastions.into_iter().rev().for_each(|pin| network.pins().insert(PinName::Bastion(pin.name), pin.key));
         for (host, pin) in fleet.hosts.iter().zip(&pins) {
             let key = host
                 .saved
                 .as_ref()
                 .and_then(|saved| saved.host_key.clone())
                 .or_else(|| pin.as_ref().map(|pin| pin.key.clone()));
-            key.into_iter().for_each(|key| network.pin(pin_name(host), key));
+            key.into_iter().for_each(|key| network.pins().insert(pin_name(host), key));
             let is_direct = [Key::BastionHost, Key::ProxyJump, Key::ProxyCommand]
                 .iter()
                 .all(|key| host.connection.get(*key).is_none());
             if !host.has_left && is_direct {
-                network.share_pin(Hop::door_of(&host.address, host.identity().port), pin_name(host));
+                network
+                    .pins()
+                    .share(PinName::Bastion(host_and_port(&host.address, host.identity().port)), pin_name(host));
             }
         }
         let hosts = fleet.hosts.iter().enumerate().map(|(index, host)| (pin_name(host), index)).collect();
@@ -73,7 +77,7 @@ impl Doors {
     }
 
     pub fn host_key(&self, host: &FleetHost) -> Option<String> {
-        self.network.pinned(&pin_name(host))
+        self.network.pins().get(&pin_name(host))
     }
 
     /// `overlay` holds the settings of a play and a task.
@@ -86,14 +90,25 @@ impl Doors {
             return Err(error!("{}: {why}, and landfall does not connect without it", host.name)
                 .hint("write the value out in the inventory"));
         }
-        let route = (!connection.is_local())
-            .then(|| self.network.route(&host.address, &connection, pin_name(host), self.as_local_user));
+        let route = (!connection.is_local()).then(|| {
+            self.network.route(
+                &host.address,
+                &connection,
+                pin_name(host),
+                if self.as_local_user { DefaultUser::Local } else { DefaultUser::Root },
+            )
+        });
         let route = route.transpose().map_err(|failure| failure.context(&host.name))?;
         let is_patient = self.manner == Manner::Patient && !host.is_gone();
         let usual = connection.timeout().unwrap_or(PATIENT);
         Ok(Endpoint {
             name: host.name.clone(),
-            route: route.map(|route| Arc::new(if host.is_gone() { route.only_pinned() } else { route })),
+            route: route.map(|mut route| {
+                if host.is_gone() {
+                    route.hop.check = crate::transport::Check::PinnedOnly;
+                }
+                Arc::new(route)
+            }),
             patience: self.flags.timeout().unwrap_or(if is_patient { usual } else { usual.min(BRISK) }),
             waits_for_cloud_init: is_patient && connection.flag(Key::WaitForCloudInit).unwrap_or(true),
             connection,
@@ -117,13 +132,14 @@ impl Doors {
 
     /// Stores the keys seen since the last call.
     pub fn save_learned(&mut self, store: &mut Store, fleet: &Fleet, rows: &[Option<i64>]) -> Result<()> {
-        for (name, key) in self.network.take_learned() {
+        for (name, key) in self.network.pins().take_learned() {
             match self.hosts.get(&name).copied() {
                 Some(host) => {
                     self.save_pin(store, fleet, host)?;
                     rows.get(host).copied().flatten().map_or(Ok(()), |row| store.set_host_key(row, &key))?;
                 }
                 None => {
+                    let PinName::Bastion(name) = name else { continue };
                     let bastion = Identity { name: &name, id: None, address: &name, port: 0 };
                     store.forget_pin(bastion, None)?;
                     store.save_pin(None, bastion, &key)?;

@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 
 use super::command::Command;
 use super::local::LocalWire;
+use super::refusal::{Refusal, RefusalKind};
 use super::request::{Operation, without_comments};
 use super::shell::{Exchange, Listener, Shell, boot_script};
-use super::ssh::{Dial, Network, Refusal, RefusalKind, Route};
+use super::ssh::{Dial, Network, Route};
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Error, error};
 use crate::digest::random_hex;
@@ -121,8 +122,8 @@ impl Link {
         loop {
             self.state = match (std::mem::replace(&mut self.state, State::Closed), &self.endpoint.route) {
                 (State::Closed, None) => State::Open(self.start_local()?),
-                (State::Closed, Some(route)) => State::Dialing(Dial::new(route.clone())),
-                (State::Dialing(mut dial), _) => match dial.advance(network)? {
+                (State::Closed, Some(route)) => State::Dialing(network.dial(route)),
+                (State::Dialing(mut dial), _) => match dial.advance()? {
                     Some(client) => {
                         let mark = random_hex(12);
                         let wire = client.start(&format!("exec sh -c '{}' sh {mark}", boot_script()))?;

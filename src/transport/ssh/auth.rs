@@ -1,11 +1,14 @@
 //! Logging in: each key, the agent's keys, then a password.
 
-use ssh2::{ErrorCode, KeyboardInteractivePrompt, Prompt, Session};
+use std::path::Path;
 
-use super::host_keys::{public_key, show};
-use super::keys::Source;
+use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, Session};
+
+use super::credentials::Credentials;
+use super::keys::KeySource;
+use super::public_key;
 use super::route::Hop;
-use super::{Network, Refusal, RefusalKind, lock};
+use crate::transport::refusal::{Refusal, RefusalKind};
 
 const REFUSED: ErrorCode = ErrorCode::Session(-18);
 
@@ -17,6 +20,7 @@ pub struct Login {
     notes: Vec<String>,
 }
 
+#[derive(PartialEq)]
 pub enum Outcome {
     Accepted,
     /// The server allows only a few tries on one connection.
@@ -24,7 +28,7 @@ pub enum Outcome {
 }
 
 enum Way<'a> {
-    Key(&'a Source),
+    Key(&'a KeySource),
     Agent(ssh2::PublicKey),
     Password,
 }
@@ -41,143 +45,163 @@ impl Way<'_> {
     }
 }
 
-impl Login {
-    pub fn run(&mut self, session: &Session, hop: &Hop, network: &Network) -> Result<Outcome, Refusal> {
-        let agent = hop.agent.as_ref().and_then(|socket| {
-            let mut agent = session.agent().ok()?;
-            agent
-                .set_identity_path(socket)
-                .and_then(|()| agent.connect())
-                .and_then(|()| agent.list_identities())
-                .ok()?;
-            Some(agent)
-        });
-        let agent_keys =
-            agent.iter().flat_map(|agent| agent.identities().unwrap_or_default()).filter(|key| is_wanted(key, hop));
-        let spare_keys = hop.spare_keys.iter().filter(|source| {
-            source.file().is_some_and(|path| path.is_file() && path.extension().is_none_or(|e| e != "pub"))
-        });
-        let mut ways: Vec<_> = hop
-            .keys
-            .iter()
-            .map(Way::Key)
-            .chain(agent_keys.map(Way::Agent))
-            .chain(spare_keys.map(Way::Key))
-            .chain([Way::Password])
-            .collect();
-        let last = lock(&network.last_login).clone();
-        // What would prompt comes last, and what worked on the last host first.
-        ways.sort_by_cached_key(|way| match way {
-            Way::Password if hop.password.is_none() => 3,
-            Way::Key(source) if agent.is_some() && source.is_locked() => 2,
-            _ => u8::from(Some(way.label()) != last),
-        });
+/// What came of offering one way in. `None` where it could not be offered.
+type Offered = Option<Result<(), ssh2::Error>>;
 
+impl Login {
+    pub fn run(&mut self, session: &Session, hop: &Hop, credentials: &Credentials) -> Result<Outcome, Refusal> {
+        let agent = hop.agent.as_ref().and_then(|socket| open_agent(session, socket).ok());
         let mut is_first = true;
-        for way in ways {
+        for way in ways_in(hop, agent.as_ref(), credentials) {
             let label = way.label();
             if self.tried.contains(&label) {
                 continue;
             }
-            let outcome = match (&way, &agent) {
-                (Way::Key(source), _) => self.offer_key(session, hop, network, source),
-                (Way::Agent(key), Some(agent)) => Some(agent.userauth(&hop.user, key)),
-                _ => offer_password(session, hop, network),
+            let offered = match &way {
+                Way::Key(source) => self.offer_key(session, hop, credentials, source),
+                Way::Agent(key) => agent.as_ref().map(|agent| agent.userauth(&hop.user, key)),
+                Way::Password => offer_password(session, hop, credentials),
             };
-            match outcome {
-                None => continue,
-                Some(Ok(())) if session.authenticated() => {
-                    *lock(&network.last_login) = Some(label);
-                    return Ok(Outcome::Accepted);
-                }
-                Some(Err(cause)) if cause.code() == REFUSED => self.tried.push(label),
-                // Only a live session can list its methods, but asking counts as a failed try.
-                Some(_) if session.auth_methods(&hop.user).is_ok() => self.tried.push(label),
-                Some(_) if !is_first => return Ok(Outcome::Reconnect),
-                Some(Err(cause)) if self.tried.is_empty() => {
+            let Some(answer) = offered else { continue };
+            if answer.is_ok() && session.authenticated() {
+                credentials.note_accepted(label);
+                return Ok(Outcome::Accepted);
+            }
+            let was_refused = answer.as_ref().is_err_and(|cause| cause.code() == REFUSED);
+            // Only a live session can list its methods, but asking counts as a failed try.
+            if was_refused || session.auth_methods(&hop.user).is_ok() {
+                self.tried.push(label);
+                is_first = false;
+                continue;
+            }
+            // The connection has ended. That may be for the tries before this one.
+            if is_first {
+                if let Err(cause) = answer
+                    && self.tried.is_empty()
+                {
                     return Err(Refusal::not_up(format!(
                         "the connection ended during the login ({})",
                         cause.message()
                     )));
                 }
-                Some(_) => {
-                    self.tried.push(label);
-                    return Ok(Outcome::Reconnect);
-                }
+                self.tried.push(label);
             }
-            is_first = false;
+            return Ok(Outcome::Reconnect);
         }
-        let takes = session.auth_methods(&hop.user).unwrap_or("nothing");
+        // A server that needs no credentials lets us in on being asked for its methods.
+        let methods = session.auth_methods(&hop.user).unwrap_or("nothing");
         if session.authenticated() {
             return Ok(Outcome::Accepted);
         }
-        let tried = if self.tried.is_empty() {
-            "there was no key, agent or password to try".into()
-        } else {
-            format!("tried {}", self.tried.join(", "))
-        };
-        let notes: String = self.notes.iter().map(|note| format!("; {note}")).collect();
-        let kind = if self.tried.is_empty() { RefusalKind::Fatal } else { RefusalKind::Login };
-        let fix = "check `user` (-u) and `private_key_file` (--private-key), `private_key` or `password`";
-        Err(Refusal::new(kind, format!("the login was refused: {tried}{notes}; the server takes {takes}"), fix))
+        Err(self.refusal(methods))
     }
 
-    fn offer_key(
-        &mut self,
-        session: &Session,
-        hop: &Hop,
-        network: &Network,
-        source: &Source,
-    ) -> Option<Result<(), ssh2::Error>> {
-        let key = network.private_key(source).map_err(|failure| self.notes.push(failure.message)).ok()?;
-        let offer = |public| session.userauth_pubkey_memory(&hop.user, public, &key.text, None);
-        Some(
-            key.certificate
-                .as_deref()
-                .and_then(|certificate| offer(Some(certificate)).ok())
-                .map_or_else(|| offer(None), Ok),
-        )
+    fn offer_key(&mut self, session: &Session, hop: &Hop, credentials: &Credentials, source: &KeySource) -> Offered {
+        let key = match credentials.private_key(source) {
+            Ok(key) => key,
+            Err(failure) => {
+                self.notes.push(failure.message);
+                return None;
+            }
+        };
+        let offer = |certificate| session.userauth_pubkey_memory(&hop.user, certificate, &key.text, None);
+        if key.certificate.is_some() && offer(key.certificate.as_deref()).is_ok() {
+            return Some(Ok(()));
+        }
+        Some(offer(None))
     }
+
+    fn refusal(&self, methods: &str) -> Refusal {
+        let (kind, tried) = if self.tried.is_empty() {
+            (RefusalKind::Fatal, "there was no key, agent or password to try".into())
+        } else {
+            (RefusalKind::Login, format!("tried {}", self.tried.join(", ")))
+        };
+        let notes: String = self.notes.iter().map(|note| format!("; {note}")).collect();
+        let fix = "check `user` (-u) and `private_key_file` (--private-key), `private_key` or `password`";
+        Refusal::new(kind, format!("the login was refused: {tried}{notes}; the server takes {methods}"), fix)
+    }
+}
+
+fn open_agent(session: &Session, socket: &Path) -> Result<Agent, ssh2::Error> {
+    let mut agent = session.agent()?;
+    agent.set_identity_path(socket)?;
+    agent.connect()?;
+    agent.list_identities()?;
+    Ok(agent)
+}
+
+/// What worked on the last host comes first, and what would prompt last.
+fn ways_in<'a>(hop: &'a Hop, agent: Option<&Agent>, credentials: &Credentials) -> Vec<Way<'a>> {
+    let mut ways: Vec<_> = hop.keys.iter().map(Way::Key).collect();
+    if let Some(agent) = agent {
+        let keys = agent.identities().unwrap_or_default().into_iter();
+        ways.extend(keys.filter(|key| is_wanted(key, hop)).map(Way::Agent));
+    }
+    for source in &hop.spare_keys {
+        if let Some(path) = source.file()
+            && path.is_file()
+            && path.extension().is_none_or(|extension| extension != "pub")
+        {
+            ways.push(Way::Key(source));
+        }
+    }
+    ways.push(Way::Password);
+    let last_accepted = credentials.last_accepted();
+    ways.sort_by_cached_key(|way| match way {
+        Way::Password if hop.password.is_none() => 3,
+        Way::Key(source) if agent.is_some() && source.is_locked() => 2,
+        _ if Some(way.label()) != last_accepted => 1,
+        _ => 0,
+    });
+    ways
 }
 
 /// `agent_identity` is a key's comment, or the path of its private or public half.
 fn is_wanted(key: &ssh2::PublicKey, hop: &Hop) -> bool {
-    let is_in = |path: &std::path::Path| {
-        let files = [format!("{}.pub", path.display()), path.display().to_string()];
-        files.iter().filter_map(|file| std::fs::read_to_string(file).ok()).any(|text| {
-            let embedded = || ssh_key::PrivateKey::from_openssh(&text).ok()?.public_key().to_openssh().ok();
-            public_key(&embedded().unwrap_or_else(|| text.clone())) == Some(show(key.blob()))
-        })
-    };
-    match &hop.agent_identity {
-        Some(identity) => key.comment() == identity || is_in(&crate::text::resolve("".as_ref(), identity)),
-        None => !hop.identities_only || hop.spare_keys.iter().filter_map(Source::file).any(|path| is_in(path)),
+    if let Some(identity) = &hop.agent_identity {
+        return key.comment() == identity || is_key_at(key, &crate::text::resolve(Path::new(""), identity));
+    }
+    let mut spare_files = hop.spare_keys.iter().filter_map(KeySource::file);
+    !hop.identities_only || spare_files.any(|path| is_key_at(key, path))
+}
+
+fn is_key_at(key: &ssh2::PublicKey, path: &Path) -> bool {
+    for file in [format!("{}.pub", path.display()), path.display().to_string()] {
+        let Ok(text) = std::fs::read_to_string(file) else { continue };
+        let private = ssh_key::PrivateKey::from_openssh(&text).ok();
+        let public_half = private.and_then(|private| private.public_key().to_openssh().ok());
+        if public_key::from_line(&public_half.unwrap_or(text)) == Some(public_key::from_blob(key.blob())) {
+            return true;
+        }
+    }
+    false
+}
+
+struct PasswordTypist(String);
+
+impl KeyboardInteractivePrompt for PasswordTypist {
+    fn prompt(&mut self, _: &str, _: &str, prompts: &[Prompt]) -> Vec<String> {
+        prompts.iter().map(|prompt| if prompt.echo { String::new() } else { self.0.clone() }).collect()
     }
 }
 
-fn offer_password(session: &Session, hop: &Hop, network: &Network) -> Option<Result<(), ssh2::Error>> {
-    struct Answer(String);
-    impl KeyboardInteractivePrompt for Answer {
-        fn prompt(&mut self, _: &str, _: &str, prompts: &[Prompt]) -> Vec<String> {
-            prompts.iter().map(|prompt| if prompt.echo { String::new() } else { self.0.clone() }).collect()
-        }
-    }
+fn offer_password(session: &Session, hop: &Hop, credentials: &Credentials) -> Offered {
     let methods = match session.auth_methods(&hop.user) {
         Ok(methods) => methods,
         Err(cause) => return Some(Err(cause)),
     };
-    let (takes_password, is_interactive) = (methods.contains("password"), methods.contains("keyboard-interactive"));
-    if !takes_password && !is_interactive {
+    let takes_password = methods.contains("password");
+    if !takes_password && !methods.contains("keyboard-interactive") {
         return None;
     }
-    let password = hop
-        .password
-        .as_deref()
-        .map(str::to_owned)
-        .or_else(|| network.ask(&format!("SSH password for {}", hop.user)))?;
-    Some(if takes_password {
-        session.userauth_password(&hop.user, &password)
+    let password = match &hop.password {
+        Some(password) => password.to_string(),
+        None => credentials.ask(&format!("SSH password for {}", hop.user))?,
+    };
+    if takes_password {
+        Some(session.userauth_password(&hop.user, &password))
     } else {
-        session.userauth_keyboard_interactive(&hop.user, &mut Answer(password))
-    })
+        Some(session.userauth_keyboard_interactive(&hop.user, &mut PasswordTypist(password)))
+    }
 }

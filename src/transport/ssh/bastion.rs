@@ -3,110 +3,88 @@
 //! libssh2 opens one channel at a time, and a bastion takes minutes to give up on a dead host.
 //! So when an opening is stuck, a further login takes over the queue.
 
-use std::io::Write;
-use std::os::unix::net::UnixStream;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::dial::Dial;
-use super::pump::{self, Health, Opening, Queue};
-use super::route::Route;
-use super::{Network, Refusal, RefusalKind, lock};
+use super::cache::lock;
+use super::dial::{Dial, Dialer};
+use super::pump::{PumpHandle, Queue};
+use super::tunnel::{Gateway, Opening, Tunnel};
+use crate::transport::refusal::{Refusal, RefusalKind};
 
 pub struct Bastion {
-    route: Arc<Route>,
+    dialer: Dialer,
     queue: Queue,
-    /// Each pump's health, and the socket that wakes it and whose closing ends it.
-    pumps: Mutex<Vec<(Arc<Mutex<Health>>, UnixStream)>>,
+    /// One for each login.
+    pumps: Mutex<Vec<PumpHandle>>,
     login: Mutex<Login>,
 }
 
 #[derive(Default)]
 struct Login {
     dial: Option<Dial>,
-    /// Given to every host for a moment, so that they do not each try again.
+    /// Given to every host until then, so that they do not each try again.
     refusal: Option<(Refusal, Instant)>,
 }
 
-const STUCK: Duration = Duration::from_secs(2);
 const MOST_LOGINS: usize = 32;
 
 impl Bastion {
-    fn can_serve(&self) -> bool {
-        let mut pumps = lock(&self.pumps);
-        pumps.retain(|(health, _)| !matches!(*lock(health), Health::Ended));
-        let is_stuck =
-            |health: &Mutex<Health>| matches!(*lock(health), Health::Opening(since) if since.elapsed() > STUCK);
-        pumps.len() >= MOST_LOGINS || pumps.iter().any(|(health, _)| !is_stuck(health))
+    pub fn new(dialer: Dialer) -> Self {
+        Self { dialer, queue: Queue::default(), pumps: Mutex::default(), login: Mutex::default() }
     }
 
-    fn ensure_login(&self, network: &Network) -> Result<(), Refusal> {
+    fn can_serve(&self) -> bool {
+        let mut pumps = lock(&self.pumps);
+        pumps.retain(|pump| !pump.has_ended());
+        pumps.len() >= MOST_LOGINS || pumps.iter().any(|pump| !pump.is_stuck())
+    }
+
+    /// As a host behind it should hear it.
+    fn reword(&self, mut refusal: Refusal) -> Refusal {
+        refusal.problem = format!("at the bastion {}: {}", self.dialer.route.hop, refusal.problem);
+        if refusal.kind == RefusalKind::Login {
+            refusal.fix = "check `bastion_user` and `bastion_private_key`, or the jump host's user and key".into();
+        }
+        if refusal.kind == RefusalKind::WrongKey {
+            refusal.kind = RefusalKind::Fatal;
+        }
+        refusal
+    }
+}
+
+impl Gateway for Bastion {
+    fn enqueue(&self, opening: Opening) {
+        lock(&self.queue).push_back(opening);
+        for pump in lock(&self.pumps).iter_mut() {
+            pump.wake();
+        }
+    }
+
+    fn ensure_login(&self, tunnel: &Tunnel) -> Result<(), Refusal> {
+        if !lock(&self.queue).iter().any(|opening| opening.is_for(tunnel)) {
+            return Ok(());
+        }
         let Ok(mut login) = self.login.try_lock() else { return Ok(()) };
         if self.can_serve() {
             return Ok(());
         }
-        let pause = |refusal: &Refusal| Duration::from_secs(if refusal.kind == RefusalKind::NotUp { 1 } else { 4 });
-        if let Some((refusal, _)) = login.refusal.as_ref().filter(|(refusal, at)| at.elapsed() < pause(refusal)) {
+        if let Some((refusal, until)) = &login.refusal
+            && Instant::now() < *until
+        {
             return Err(refusal.clone());
         }
-        let mut dial = login.dial.take().unwrap_or_else(|| Dial::new(self.route.clone()));
-        match dial.advance(network) {
+        let mut dial = login.dial.take().unwrap_or_else(|| Dial::new(self.dialer.clone()));
+        match dial.advance() {
             Ok(None) => login.dial = Some(dial),
-            Ok(Some(client)) => lock(&self.pumps).push(pump::start(client, self.queue.clone())?),
-            Err(mut refusal) => {
-                refusal.problem =
-                    format!("at the bastion {}@{}: {}", self.route.hop.user, self.route.hop.door(), refusal.problem);
-                if refusal.kind == RefusalKind::Login {
-                    refusal.fix =
-                        "check `bastion_user` and `bastion_private_key`, or the jump host's user and key".into();
-                }
-                if refusal.kind == RefusalKind::Stranger {
-                    refusal.kind = RefusalKind::Fatal;
-                }
-                login.refusal = Some((refusal.clone(), Instant::now()));
+            Ok(Some(client)) => lock(&self.pumps).push(PumpHandle::start(client, self.queue.clone())?),
+            Err(refusal) => {
+                let refusal = self.reword(refusal);
+                let pause = Duration::from_secs(if refusal.kind == RefusalKind::NotUp { 1 } else { 4 });
+                login.refusal = Some((refusal.clone(), Instant::now() + pause));
                 return Err(refusal);
             }
         }
         Ok(())
-    }
-}
-
-/// A connection through a bastion that has been asked for.
-pub struct Tunnel {
-    bastion: Arc<Bastion>,
-    answer: Receiver<Result<UnixStream, Refusal>>,
-    /// Dropped with the tunnel, which tells the pump not to bother.
-    wanted: Arc<()>,
-}
-
-impl Tunnel {
-    pub fn request(network: &Network, via: &Arc<Route>, host: &str, port: u16) -> Result<Self, Refusal> {
-        let new = || {
-            Arc::new(Bastion {
-                route: via.clone(),
-                queue: Queue::default(),
-                pumps: Mutex::default(),
-                login: Mutex::default(),
-            })
-        };
-        let (bastion, (reply, answer), wanted) = (network.bastions.get(via, new), channel(), Arc::new(()));
-        lock(&bastion.queue).push_back(Opening { host: host.to_owned(), port, reply, wanted: Arc::downgrade(&wanted) });
-        lock(&bastion.pumps).iter_mut().for_each(|(_, wake)| _ = wake.write(&[0]));
-        Ok(Self { bastion, answer, wanted })
-    }
-
-    pub fn take(&self, network: &Network, patience: Duration) -> Result<Option<UnixStream>, Refusal> {
-        if let Ok(answer) = self.answer.try_recv() {
-            return answer.map(Some);
-        }
-        if lock(&self.bastion.queue).iter().any(|opening| opening.wanted.as_ptr() == Arc::as_ptr(&self.wanted)) {
-            self.bastion.ensure_login(network)?;
-        }
-        match self.answer.recv_timeout(patience) {
-            Ok(answer) => answer.map(Some),
-            Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Err(Refusal::not_up("the connection to the bastion was lost")),
-        }
     }
 }

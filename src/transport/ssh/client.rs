@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use socket2::Socket;
-use ssh2::{BlockDirections, Channel, Session};
+use ssh2::{BlockDirections, Channel, ErrorCode, Session};
 
-use super::Refusal;
-use super::dial::Proxy;
+use super::proxy::Proxy;
+use crate::transport::refusal::Refusal;
 use crate::transport::wire::{Stream, Wire, poll};
 
 pub struct Client {
@@ -25,10 +25,16 @@ pub struct Client {
 
 /// Bounds each blocking call into libssh2.
 const CALL_PATIENCE_MS: u32 = 45_000;
+const EAGAIN: ErrorCode = ErrorCode::Session(-37);
+
+pub fn would_block(cause: &ssh2::Error) -> bool {
+    cause.code() == EAGAIN
+}
 
 impl Client {
     pub fn new(socket: Socket, proxy: Option<Proxy>, longest_silence: Duration) -> io::Result<Self> {
-        let (mut session, socket) = (Session::new()?, Arc::new(socket));
+        let mut session = Session::new()?;
+        let socket = Arc::new(socket);
         socket.set_nonblocking(true)?;
         session.set_tcp_stream(socket.clone());
         session.set_blocking(false);
@@ -45,10 +51,15 @@ impl Client {
         Ok(SshWire { client: self, channel })
     }
 
+    /// Whether libssh2 has bytes that it is yet to write.
+    pub fn is_sending(&self) -> bool {
+        matches!(self.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both)
+    }
+
     /// Waits for the session's socket or any of `others`, and says which of those are ready.
     pub fn wait(&mut self, others: &[(BorrowedFd, PollFlags)], longest: Duration) -> Vec<PollFlags> {
-        let is_sending = matches!(self.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both);
-        let own = (self.socket.as_fd(), if is_sending { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN });
+        let flags = if self.is_sending() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
+        let own = (self.socket.as_fd(), flags);
         let mut ready = poll(&[others, &[own]].concat(), longest);
         if ready.pop().is_some_and(|own| !own.is_empty()) {
             self.last_heard = Instant::now();
@@ -59,10 +70,12 @@ impl Client {
     /// libssh2's keepalive never notices a dead peer, so it only makes a live one speak.
     pub fn check_alive(&mut self) -> io::Result<()> {
         // While we were not listening, as behind a paused pager, nobody asked the host to speak.
-        if std::mem::replace(&mut self.last_checked, Instant::now()).elapsed() > Duration::from_secs(5) {
+        if self.last_checked.elapsed() > Duration::from_secs(5) {
             self.last_heard = Instant::now();
         }
-        let (silence, interval) = (self.last_heard.elapsed(), self.longest_silence / 4);
+        self.last_checked = Instant::now();
+        let silence = self.last_heard.elapsed();
+        let interval = self.longest_silence / 4;
         if silence > self.longest_silence {
             return Err(io::Error::new(
                 io::ErrorKind::ConnectionAborted,
@@ -126,11 +139,9 @@ impl Wire for SshWire {
 
     fn wait(&mut self, writing: bool, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
         // Any call may have taken in what we are about to wait for.
-        let is_sending =
-            matches!(self.client.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both);
         let can_go_on =
             self.channel.read_window().available > 0 || (writing && self.channel.write_window().remaining > 0);
-        if can_go_on && !is_sending {
+        if can_go_on && !self.client.is_sending() {
             return Ok(());
         }
         self.client.wait(wake.map(|fd| (fd, PollFlags::IN)).as_slice(), longest.min(Duration::from_secs(1)));

@@ -51,6 +51,26 @@ impl Options {
     pub fn get(&self, keyword: &str) -> Option<&str> {
         self.all(keyword).first().map(String::as_str).filter(|value| !value.eq_ignore_ascii_case("none"))
     }
+
+    pub fn host_name(&self, alias: &str) -> String {
+        match self.get("hostname") {
+            Some(name) => expand(name, &[('h', alias)]),
+            None => alias.to_owned(),
+        }
+    }
+
+    /// The first value of an option wins, except that identities add up.
+    fn add(&mut self, keyword: &str, words: &[String]) {
+        let is_set = |keyword| self.0.contains_key(keyword);
+        let is_taken = match keyword {
+            "identityfile" | "certificatefile" => false,
+            "proxyjump" | "proxycommand" => is_set("proxyjump") || is_set("proxycommand"),
+            _ => is_set(keyword),
+        };
+        if !is_taken {
+            self.0.entry(keyword.to_owned()).or_default().extend_from_slice(words);
+        }
+    }
 }
 
 pub fn home() -> PathBuf {
@@ -76,20 +96,21 @@ pub fn matches_list<'a>(name: &str, patterns: impl IntoIterator<Item = &'a str>)
 
 /// Replaces `%h` and its kin.
 pub fn expand(text: &str, tokens: &[(char, &str)]) -> String {
-    let (mut expanded, mut chars) = (String::new(), text.chars());
+    let mut expanded = String::new();
+    let mut chars = text.chars();
     while let Some(c) = chars.next() {
-        match (c, chars.as_str().chars().next()) {
-            ('%', Some(token)) => {
-                chars.next();
-                let own = [('%', "%".to_owned()), ('d', home().display().to_string()), ('u', local_user())];
-                let value = tokens
-                    .iter()
-                    .map(|(name, value)| (*name, (*value).to_owned()))
-                    .chain(own)
-                    .find(|(name, _)| *name == token);
-                expanded += &value.map_or_else(|| format!("%{token}"), |(_, value)| value);
-            }
-            _ => expanded.push(c),
+        if c != '%' {
+            expanded.push(c);
+            continue;
+        }
+        match chars.next() {
+            None | Some('%') => expanded.push('%'),
+            Some('d') => expanded += &home().to_string_lossy(),
+            Some('u') => expanded += &local_user(),
+            Some(token) => match tokens.iter().find(|(name, _)| *name == token) {
+                Some((_, value)) => expanded += value,
+                None => expanded.extend(['%', token]),
+            },
         }
     }
     expanded
@@ -102,14 +123,14 @@ impl Config {
         if let Some(path) = chosen {
             return Self::read(path, &user, 0);
         }
-        let files = [user, "/etc/ssh".into()]
-            .into_iter()
-            .zip(["config", "ssh_config"])
-            .filter(|(folder, name)| folder.join(name).is_file());
-        files
-            .map(|(folder, name)| Self::read(&folder.join(name), &folder, 0).map(Line::Include))
-            .collect::<Result<_>>()
-            .map(Self)
+        let mut lines = Vec::new();
+        for (folder, name) in [(user.as_path(), "config"), (Path::new("/etc/ssh"), "ssh_config")] {
+            let path = folder.join(name);
+            if path.is_file() {
+                lines.push(Line::Include(Self::read(&path, folder, 0)?));
+            }
+        }
+        Ok(Self(lines))
     }
 
     fn read(path: &Path, folder: &Path, depth: usize) -> Result<Self> {
@@ -124,7 +145,8 @@ impl Config {
         let mut lines = Vec::new();
         for (number, line) in text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.starts_with('#')) {
             let Some((keyword, rest)) = line.split_once([' ', '\t', '=']) else { continue };
-            let (keyword, rest) = (keyword.to_lowercase(), rest.trim_start_matches([' ', '\t', '=']));
+            let keyword = keyword.to_lowercase();
+            let rest = rest.trim_start_matches([' ', '\t', '=']);
             let is_command = keyword.ends_with("command");
             let words = if is_command { Ok(vec![rest.to_owned()]) } else { shell_words::split(rest) };
             let words = words.map_err(|e| error!("{}:{}: {e}", path.display(), number + 1))?;
@@ -132,14 +154,8 @@ impl Config {
                 "host" => lines.push(Line::Host(words)),
                 "match" => lines.push(Line::Match(words)),
                 "include" => {
-                    let patterns = words.iter().map(|word| crate::text::resolve(folder, word));
-                    for found in patterns
-                        .flat_map(|pattern| glob::glob(&pattern.to_string_lossy()))
-                        .flatten()
-                        .flatten()
-                        .filter(|found| found.is_file())
-                    {
-                        lines.push(Line::Include(Self::read(&found, folder, depth + 1)?));
+                    for file in words.iter().flat_map(|word| files_matching(folder, word)) {
+                        lines.push(Line::Include(Self::read(&file, folder, depth + 1)?));
                     }
                 }
                 _ => lines.push(Line::Option(keyword, words)),
@@ -151,7 +167,9 @@ impl Config {
     /// `given` are lines that come before the files', as ssh's `-o` does.
     pub fn options(&self, alias: &str, user: Option<&str>, given: Option<&str>) -> Result<Options> {
         let mut options = Options::default();
-        options.0.extend(user.map(|user| ("user".to_owned(), vec![user.to_owned()])));
+        if let Some(user) = user {
+            options.add("user", &[user.to_owned()]);
+        }
         if let Some(given) = given {
             Self::parse(given, Path::new("ssh_options"), &home().join(".ssh"), 0)?.apply(alias, &mut options)?;
         }
@@ -159,7 +177,6 @@ impl Config {
         Ok(options)
     }
 
-    /// The first value of an option wins, except that identities add up.
     fn apply(&self, alias: &str, options: &mut Options) -> Result<()> {
         let mut block = Block::Applies;
         for line in &self.0 {
@@ -179,29 +196,29 @@ impl Config {
                 }
                 _ if block == Block::IsForOthers => {}
                 Line::Include(config) => config.apply(alias, options)?,
-                Line::Option(keyword, words) => {
-                    let rival = [("proxyjump", "proxycommand"), ("proxycommand", "proxyjump")]
-                        .into_iter()
-                        .find(|(own, _)| own == keyword);
-                    let is_set = options.0.contains_key(keyword)
-                        || rival.is_some_and(|(_, rival)| options.0.contains_key(rival));
-                    if !is_set || matches!(keyword.as_str(), "identityfile" | "certificatefile") {
-                        options.0.entry(keyword.clone()).or_default().extend(words.iter().cloned());
-                    }
-                }
+                Line::Option(keyword, words) => options.add(keyword, words),
             }
         }
         Ok(())
     }
 }
 
+fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let pattern = crate::text::resolve(folder, pattern);
+    let Ok(found) = glob::glob(&pattern.to_string_lossy()) else { return Vec::new() };
+    found.flatten().filter(|path| path.is_file()).collect()
+}
+
 fn meets(criteria: &[String], alias: &str, options: &Options) -> Block {
     let mut verdict = Block::Applies;
-    let host = options.get("hostname").map_or_else(|| alias.to_owned(), |name| expand(name, &[('h', alias)]));
+    let host = options.host_name(alias);
     let user = options.get("user").map_or_else(local_user, str::to_owned);
     let mut words = criteria.iter();
     while let Some(word) = words.next() {
-        let (criterion, joined) = word.split_once('=').map_or((word.as_str(), None), |(name, rest)| (name, Some(rest)));
+        let (criterion, joined) = match word.split_once('=') {
+            Some((criterion, argument)) => (criterion, Some(argument)),
+            None => (word.as_str(), None),
+        };
         let criterion = criterion.trim_start_matches('!').to_lowercase();
         let mut argument = || joined.or_else(|| words.next().map(String::as_str)).unwrap_or("");
         let is_met = match criterion.as_str() {

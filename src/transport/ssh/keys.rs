@@ -1,4 +1,4 @@
-//! Private keys: read and decrypted once, with errors that libssh2 cannot tell apart.
+//! Private keys: reading and decrypting them, with errors that libssh2 cannot tell apart.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,18 +6,17 @@ use std::sync::Arc;
 
 use openssl::pkey::PKey;
 
-use super::Network;
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Error, Result, error};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Source {
-    pub key: Text,
-    pub certificate: Option<Text>,
+pub struct KeySource {
+    pub key: KeyText,
+    pub certificate: Option<KeyText>,
     pub passphrase: Option<Arc<str>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Text {
+pub enum KeyText {
     Given(Arc<str>),
     File(PathBuf),
 }
@@ -28,7 +27,7 @@ pub struct PrivateKey {
     pub certificate: Option<String>,
 }
 
-impl Text {
+impl KeyText {
     /// Without the indentation and CRLF that YAML and editors add.
     pub fn read(&self) -> Result<String> {
         let text = match self {
@@ -39,11 +38,11 @@ impl Text {
     }
 }
 
-impl Source {
+impl KeySource {
     pub fn file(&self) -> Option<&PathBuf> {
         match &self.key {
-            Text::File(path) => Some(path),
-            Text::Given(_) => None,
+            KeyText::File(path) => Some(path),
+            KeyText::Given(_) => None,
         }
     }
 
@@ -55,64 +54,71 @@ impl Source {
         self.passphrase.is_none() && self.key.read().is_ok_and(is_encrypted)
     }
 
-    /// A file beside the key, such as its `.pub`.
-    pub(super) fn sibling(&self, suffix: &str) -> Option<String> {
-        std::fs::read_to_string(format!("{}{suffix}", self.file()?.display())).ok()
+    pub(super) fn load(&self, ask_passphrase: impl FnOnce() -> Option<String>) -> Result<PrivateKey> {
+        let certificate = match &self.certificate {
+            Some(certificate) => Some(certificate.read()?),
+            None => self.certificate_beside_it(),
+        };
+        let passphrase = || {
+            let passphrase = self.passphrase.as_deref().map(str::to_owned).or_else(ask_passphrase);
+            passphrase.ok_or_else(|| {
+                error!("{self} needs a passphrase")
+                    .hint("set `passphrase` under `connection`, or use the key through ssh-agent")
+            })
+        };
+        let text = self.key.read()?;
+        let text = if text.contains("BEGIN OPENSSH PRIVATE KEY") {
+            self.decrypt_openssh(text, passphrase)?
+        } else {
+            self.decrypt_pem(text, passphrase)?
+        };
+        Ok(PrivateKey { text, certificate })
+    }
+
+    fn certificate_beside_it(&self) -> Option<String> {
+        std::fs::read_to_string(format!("{}-cert.pub", self.file()?.display())).ok()
+    }
+
+    fn decrypt_openssh(&self, text: String, passphrase: impl FnOnce() -> Result<String>) -> Result<String> {
+        match ssh_key::PrivateKey::from_openssh(&text) {
+            Ok(key) if key.is_encrypted() => {
+                let key = key.decrypt(passphrase()?).map_err(|_| self.wrong_passphrase())?;
+                let text = key.to_openssh(ssh_key::LineEnding::LF).map_err(|_| self.unusable())?;
+                Ok(text.to_string())
+            }
+            // libssh2 reads forms that this parser is too strict for, such as other line widths.
+            _ if text.contains("END OPENSSH PRIVATE KEY") => Ok(text),
+            _ => Err(self.unusable()),
+        }
+    }
+
+    fn decrypt_pem(&self, text: String, passphrase: impl FnOnce() -> Result<String>) -> Result<String> {
+        if !text.contains("ENCRYPTED") {
+            PKey::private_key_from_pem_passphrase(text.as_bytes(), b"").map_err(|_| self.unusable())?;
+            return Ok(text);
+        }
+        let passphrase = passphrase()?.replace('\0', "");
+        let key = PKey::private_key_from_pem_passphrase(text.as_bytes(), passphrase.as_bytes());
+        let key = key.map_err(|_| self.wrong_passphrase())?;
+        let pem = key.private_key_to_pem_pkcs8().map_err(|_| self.unusable())?;
+        Ok(String::from_utf8_lossy(&pem).into_owned())
+    }
+
+    fn unusable(&self) -> Error {
+        error!("{self} is not a private key in OpenSSH, PEM or PKCS#8 form")
+            .hint("name the private half, not the .pub; convert a PuTTY key with puttygen")
+    }
+
+    fn wrong_passphrase(&self) -> Error {
+        error!("the passphrase for {self} is wrong").hint("check `passphrase` under `connection`")
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for KeySource {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.file() {
             Some(path) => write!(f, "the key {}", path.display()),
             None => f.write_str("the key in `private_key`"),
         }
-    }
-}
-
-impl Network {
-    pub(super) fn private_key(&self, source: &Source) -> Result<Arc<PrivateKey>> {
-        self.keys.get(source, || {
-            let certificate =
-                source.certificate.as_ref().map(Text::read).transpose()?.or_else(|| source.sibling("-cert.pub"));
-            Ok(Arc::new(PrivateKey { text: self.decrypt(source)?, certificate }))
-        })
-    }
-
-    fn decrypt(&self, source: &Source) -> Result<String> {
-        let text = source.key.read()?;
-        let unusable = || {
-            error!("{source} is not a private key in OpenSSH, PEM or PKCS#8 form")
-                .hint("name the private half, not the .pub; convert a PuTTY key with puttygen")
-        };
-        let wrong = || error!("the passphrase for {source} is wrong").hint("check `passphrase` under `connection`");
-        let passphrase = || {
-            let given = source
-                .passphrase
-                .as_deref()
-                .map(str::to_owned)
-                .or_else(|| self.ask(&format!("passphrase for {source}")));
-            given.ok_or_else(|| {
-                error!("{source} needs a passphrase")
-                    .hint("set `passphrase` under `connection`, or use the key through ssh-agent")
-            })
-        };
-        if text.contains("BEGIN OPENSSH PRIVATE KEY") {
-            return match ssh_key::PrivateKey::from_openssh(&text) {
-                Ok(key) if key.is_encrypted() => {
-                    let key = key.decrypt(passphrase()?).map_err(|_| wrong())?;
-                    key.to_openssh(ssh_key::LineEnding::LF).map(|text| text.to_string()).map_err(|_| unusable())
-                }
-                // libssh2 reads forms that this parser is too strict for, such as other line widths.
-                _ if text.contains("END OPENSSH PRIVATE KEY") => Ok(text),
-                _ => Err(unusable()),
-            };
-        }
-        if !text.contains("ENCRYPTED") {
-            return PKey::private_key_from_pem_passphrase(text.as_bytes(), b"").map(|_| text).map_err(|_| unusable());
-        }
-        let key = PKey::private_key_from_pem_passphrase(text.as_bytes(), passphrase()?.replace('\0', "").as_bytes())
-            .map_err(|_| wrong())?;
-        key.private_key_to_pem_pkcs8().map(|pem| String::from_utf8_lossy(&pem).into_owned()).map_err(|_| unusable())
     }
 }

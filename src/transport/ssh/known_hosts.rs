@@ -53,9 +53,9 @@ impl File {
             if names.contains(['*', '?', '!', '|']) {
                 file.by_pattern.push((names.to_owned(), entry));
             } else {
-                names
-                    .split(',')
-                    .for_each(|name| file.by_name.entry(name.to_lowercase()).or_default().push(entry.clone()));
+                for name in names.split(',') {
+                    file.by_name.entry(name.to_lowercase()).or_default().push(entry.clone());
+                }
             }
         }
         Ok(file)
@@ -75,8 +75,7 @@ impl File {
 fn hashes_to(name: &str, hashed: &str) -> Option<bool> {
     let (salt, hash) = hashed.split_once('|')?;
     let key = PKey::hmac(&decode_block(salt).ok()?).ok()?;
-    Some(
-        Signer::new(MessageDigest::sha1(), &key).ok()?.sign_oneshot_to_vec(name.as_bytes()).ok()?
-            == decode_block(hash).ok()?,
-    )
+    let mut signer = Signer::new(MessageDigest::sha1(), &key).ok()?;
+    let own_hash = signer.sign_oneshot_to_vec(name.as_bytes()).ok()?;
+    Some(own_hash == decode_block(hash).ok()?)
 }

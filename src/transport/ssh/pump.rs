@@ -5,27 +5,27 @@ use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
-use ssh2::{BlockDirections, Channel, ErrorCode};
+use ssh2::{Channel, ErrorCode};
 
-use super::client::Client;
-use super::{Refusal, RefusalKind, lock, would_block};
+use super::cache::lock;
+use super::client::{Client, would_block};
+use super::tunnel::Opening;
+use crate::transport::refusal::Refusal;
 use crate::transport::wire::{attempt, poll};
 
 pub type Queue = Arc<Mutex<VecDeque<Opening>>>;
 
-pub struct Opening {
-    pub host: String,
-    pub port: u16,
-    pub reply: Sender<Result<UnixStream, Refusal>>,
-    pub wanted: Weak<()>,
+/// Dropping it ends the pump.
+pub struct PumpHandle {
+    health: Arc<Mutex<Health>>,
+    waker: UnixStream,
 }
 
-pub enum Health {
+enum Health {
     Free,
     Opening(Instant),
     Ended,
@@ -49,21 +49,38 @@ struct Pipe {
     down: Vec<u8>,
 }
 
+const STUCK: Duration = Duration::from_secs(2);
 const CHUNK: usize = 32_000;
 /// Nothing reads an unused session, so the server may drop it unnoticed.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 const CHANNEL_FAILURE: ErrorCode = ErrorCode::Session(-21);
 
-pub fn start(client: Client, queue: Queue) -> io::Result<(Arc<Mutex<Health>>, UnixStream)> {
-    let ((waker, wake), health) = (UnixStream::pair()?, Arc::new(Mutex::new(Health::Free)));
-    [&waker, &wake].iter().try_for_each(|socket| socket.set_nonblocking(true))?;
-    let mut pump = Pump { client, pipes: Vec::new(), opening: None, queue, health: health.clone(), wake };
-    std::thread::Builder::new().name("bastion".into()).spawn(move || {
-        // Each host behind it notices the end for itself, and reconnects.
-        let _ = pump.run();
-        *lock(&pump.health) = Health::Ended;
-    })?;
-    Ok((health, waker))
+impl PumpHandle {
+    pub fn start(client: Client, queue: Queue) -> io::Result<Self> {
+        let (waker, wake) = UnixStream::pair()?;
+        waker.set_nonblocking(true)?;
+        wake.set_nonblocking(true)?;
+        let health = Arc::new(Mutex::new(Health::Free));
+        let mut pump = Pump { client, pipes: Vec::new(), opening: None, queue, health: health.clone(), wake };
+        std::thread::Builder::new().name("bastion".into()).spawn(move || {
+            // Each host behind it notices the end for itself, and reconnects.
+            let _ = pump.run();
+            *lock(&pump.health) = Health::Ended;
+        })?;
+        Ok(Self { health, waker })
+    }
+
+    pub fn wake(&mut self) {
+        let _ = self.waker.write(&[0]);
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(*lock(&self.health), Health::Ended)
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        matches!(*lock(&self.health), Health::Opening(since) if since.elapsed() > STUCK)
+    }
 }
 
 impl Pump {
@@ -92,27 +109,28 @@ impl Pump {
     }
 
     fn sleep(&mut self) -> io::Result<()> {
-        let is_sending =
-            matches!(self.client.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both);
-        if !is_sending && self.pipes.iter().any(Pipe::can_go_on) {
+        if !self.client.is_sending() && self.pipes.iter().any(Pipe::can_go_on) {
             return Ok(());
         }
-        let pipes = self.pipes.iter().filter_map(|pipe| {
-            let wanted = [(pipe.up.is_empty(), PollFlags::IN), (!pipe.down.is_empty(), PollFlags::OUT)];
-            let flags: PollFlags =
-                wanted.into_iter().filter_map(|(is_wanted, flag)| is_wanted.then_some(flag)).collect();
-            Some((pipe.socket.as_ref().filter(|_| !flags.is_empty())?.as_fd(), flags))
-        });
-        self.client
-            .wait(&pipes.chain([(self.wake.as_fd(), PollFlags::IN)]).collect::<Vec<_>>(), Duration::from_millis(250));
+        let mut watched = vec![(self.wake.as_fd(), PollFlags::IN)];
+        for pipe in &self.pipes {
+            let mut flags = PollFlags::empty();
+            flags.set(PollFlags::IN, pipe.up.is_empty());
+            flags.set(PollFlags::OUT, !pipe.down.is_empty());
+            if let Some(socket) = &pipe.socket
+                && !flags.is_empty()
+            {
+                watched.push((socket.as_fd(), flags));
+            }
+        }
+        self.client.wait(&watched, Duration::from_millis(250));
         self.client.check_alive()
     }
 
     /// Goes on with the channel being opened, or starts on the next. Returns whether one ended.
     fn open(&mut self) -> io::Result<bool> {
         if self.opening.is_none() {
-            self.opening =
-                std::iter::from_fn(|| lock(&self.queue).pop_front()).find(|opening| opening.wanted.strong_count() > 0);
+            self.opening = std::iter::from_fn(|| lock(&self.queue).pop_front()).find(Opening::is_wanted);
             *lock(&self.health) = if self.opening.is_some() { Health::Opening(Instant::now()) } else { Health::Free };
         }
         let Some(Opening { host, port, reply, .. }) = &self.opening else { return Ok(false) };
@@ -125,8 +143,7 @@ impl Pump {
             }
             Err(cause) if would_block(&cause) => return Ok(false),
             Err(cause) if cause.code() != CHANNEL_FAILURE => return Err(cause.into()),
-            Err(cause) if cause.message().contains("prohibited") => Err(Refusal::new(
-                RefusalKind::Fatal,
+            Err(cause) if cause.message().contains("prohibited") => Err(Refusal::fatal(
                 "the bastion does not allow forwarding to it",
                 "check AllowTcpForwarding and PermitOpen in the bastion's sshd_config",
             )),
@@ -148,7 +165,9 @@ impl Pipe {
     /// Returns whether anything moved. An error is the whole session's.
     fn transfer(&mut self) -> io::Result<bool> {
         let Some(socket) = &mut self.socket else { return Ok(false) };
-        let (mut buffer, mut moved, mut is_over) = ([0; CHUNK], false, false);
+        let mut buffer = [0; CHUNK];
+        let mut moved = false;
+        let mut is_over = false;
         if self.up.is_empty() {
             match attempt(socket.read(&mut buffer)) {
                 Ok(None) => {}
@@ -157,9 +176,13 @@ impl Pipe {
             }
         }
         if !self.up.is_empty() {
-            // A channel that the far end has closed takes nothing more.
-            let count = attempt(self.channel.write(&self.up)).unwrap_or(Some(self.up.len())).unwrap_or(0);
-            moved |= self.up.drain(..count).len() > 0;
+            let count = match attempt(self.channel.write(&self.up)) {
+                Ok(count) => count.unwrap_or(0),
+                // A channel that the far end has closed takes nothing more.
+                Err(_) => self.up.len(),
+            };
+            self.up.drain(..count);
+            moved |= count > 0;
         }
         // Even with no room, a read takes in the session's packets.
         let room = if self.down.is_empty() { CHUNK } else { 0 };
@@ -167,9 +190,14 @@ impl Pipe {
         is_over |= room > 0 && count == Some(0) && self.channel.eof();
         self.down.extend_from_slice(&buffer[..count.unwrap_or(0)]);
         if !self.down.is_empty() {
-            let written = attempt(socket.write(&self.down));
-            is_over |= written.is_err();
-            moved |= self.down.drain(..written.unwrap_or(None).unwrap_or(0)).len() > 0;
+            match attempt(socket.write(&self.down)) {
+                Ok(None | Some(0)) => {}
+                Ok(Some(count)) => {
+                    self.down.drain(..count);
+                    moved = true;
+                }
+                Err(_) => is_over = true,
+            }
         }
         if is_over && (self.up.is_empty() || self.channel.eof()) {
             self.socket = None;

@@ -7,10 +7,9 @@ use std::process::Command;
 use ssh2::{MethodType, Session};
 
 use super::config::{Options, matches_list};
-use super::host_keys::public_key;
-use super::route::Check;
-use super::{Refusal, RefusalKind};
+use super::public_key;
 use crate::diagnostic::{Result, error};
+use crate::transport::refusal::Refusal;
 
 const ALGORITHM_OPTIONS: [(&str, &[MethodType]); 4] = [
     ("HostKeyAlgorithms", &[MethodType::HostKey]),
@@ -25,6 +24,16 @@ pub struct Restrictions {
     least_rsa_bits: Option<usize>,
     /// By option, as written.
     algorithms: Vec<(&'static str, String)>,
+}
+
+/// How a server's key is checked.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Check {
+    AcceptNew,
+    Strict,
+    Off,
+    /// Only the pinned key will do, since the address may have passed to another machine.
+    PinnedOnly,
 }
 
 /// ssh's own `no` is not taken over: turning the check off must be asked of landfall.
@@ -42,11 +51,16 @@ impl Restrictions {
         let bits = |text: &str| {
             text.parse().map_err(|_| error!("`RequiredRSASize {text}` in the ssh configuration is not a number"))
         };
-        let written = |(option, _): &(&'static str, _)| Some((*option, options.get(&option.to_lowercase())?.into()));
+        let mut algorithms = Vec::new();
+        for (option, _) in ALGORITHM_OPTIONS {
+            if let Some(list) = options.get(&option.to_lowercase()) {
+                algorithms.push((option, list.to_owned()));
+            }
+        }
         Ok(Self {
             revoked_keys: options.get("revokedhostkeys").map(path),
             least_rsa_bits: options.get("requiredrsasize").map(bits).transpose()?,
-            algorithms: ALGORITHM_OPTIONS.iter().filter_map(written).collect(),
+            algorithms,
         })
     }
 
@@ -70,7 +84,7 @@ impl Restrictions {
                 offered.retain(|algorithm| allows(list, algorithm));
                 if offered.is_empty() {
                     let problem = format!("landfall has none of the algorithms in `{option} {list}`");
-                    return Err(Refusal::new(RefusalKind::Fatal, problem, "widen that list in the ssh configuration"));
+                    return Err(Refusal::fatal(problem, "widen that list in the ssh configuration"));
                 }
                 session.method_pref(*method, &offered.join(",")).map_err(failed)?;
             }
@@ -80,7 +94,7 @@ impl Restrictions {
 
     /// `key` is `type base64`.
     pub(super) fn verify(&self, key: &str) -> Result<(), Refusal> {
-        let refuse = |problem: String, fix| Err(Refusal::new(RefusalKind::Fatal, problem, fix));
+        let refuse = |problem: String, fix| Err(Refusal::fatal(problem, fix));
         if let Some((bits, least)) = rsa_bits(key).zip(self.least_rsa_bits)
             && bits < least
         {
@@ -118,8 +132,9 @@ fn is_revoked(key: &str, file: &Path) -> std::io::Result<bool> {
     if !content.starts_with(b"SSHKRL") {
         let text = crate::text::decode(&content);
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let keys: Option<Vec<_>> = lines.map(public_key).collect();
-        return Ok(keys.ok_or(std::io::Error::other("a line of it is no public key"))?.iter().any(|one| one == key));
+        let keys: Option<Vec<_>> = lines.map(public_key::from_line).collect();
+        let keys = keys.ok_or(std::io::Error::other("a line of it is no public key"))?;
+        return Ok(keys.iter().any(|revoked| revoked == key));
     }
     let mut key_file = tempfile::NamedTempFile::new()?;
     writeln!(key_file, "{key}")?;
