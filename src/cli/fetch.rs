@@ -10,8 +10,7 @@ use super::Exit;
 use super::adhoc::{Adhoc, literal, shell_task};
 use crate::diagnostic::{Error, Result};
 use crate::report::View;
-use crate::text::quote;
-use crate::transport::{quote_path, remote_name, remote_path};
+use crate::transport::{archive_script, remote_path};
 
 /// Bring a file or folder from many hosts, into one folder for each
 #[derive(Args)]
@@ -30,15 +29,7 @@ pub struct Fetch {
 
 impl Fetch {
     pub fn run(self) -> Result<Exit> {
-        let source = remote_path(&self.source);
-        let (parent, name) = source.parent().zip(remote_name(&source)).unwrap_or((&source, ".".as_ref()));
-        let name = format!("./{}", name.to_string_lossy());
-        // A log that grows while it is read makes GNU tar exit with 1, and its archive is whole.
-        let script = format!(
-            "cd {0} && ls -dL {1} >/dev/null || exit; h=; [ -L {1} ] && h=h; tar -c${{h}}f - {1} || {{ [ $? = 1 ] && tar --version | grep -q GNU; }}",
-            quote_path(parent),
-            quote(&name)
-        );
+        let script = archive_script(&remote_path(&self.source));
         let (project, mut job) = self.adhoc.job(View::Folded)?;
         let archives = std::fs::create_dir_all(&self.folder).and_then(|()| {
             tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(&self.folder)

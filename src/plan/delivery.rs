@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::overlap;
 use super::sources::Item;
 use crate::diagnostic::{Result, error};
-use crate::transport::{Bytes, Entry, EntryKind, Found, Kind, Operation, Probe, Tree, Upload, remote_name};
+use crate::transport::{
+    Account, Bytes, Entry, EntryKind, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload, remote_name,
+};
 
 pub struct Delivery {
     pub root: PathBuf,
@@ -51,8 +53,8 @@ impl Change {
         let (owner, group) =
             self.entry.owner.as_deref().map_or(("", ""), |both| both.split_once(':').unwrap_or((both, "")));
         for (name, has) in [(owner, &mut found.owner), (group, &mut found.group)] {
-            if !name.is_empty() && has[0] != name {
-                *has = [name.to_owned(), name.to_owned()];
+            if !name.is_empty() && has.id != name {
+                *has = Account { id: name.into(), name: name.into() };
             }
         }
         found
@@ -83,7 +85,8 @@ impl Delivery {
 
     pub fn probe(&self) -> Probe {
         let target = |item: &Item| if let EntryKind::Link(target) = &item.kind { Some(target.clone()) } else { None };
-        let paths = self.items.iter().map(|item| (self.path(item), target(item))).collect();
+        let paths =
+            self.items.iter().map(|item| ProbedPath { path: self.path(item), link_target: target(item) }).collect();
         let size = |item: &Item| if let EntryKind::File(content) = &item.kind { content.size() } else { 0 };
         Probe {
             paths,
@@ -128,8 +131,8 @@ impl Delivery {
 
     /// The argument for `chown`: what was asked for, else what the old file had.
     fn chown(&self, old: Option<&Found>) -> Option<String> {
-        let owner = self.owner.as_ref().or(old.map(|old| &old.owner[0]));
-        match self.group.as_ref().or(old.map(|old| &old.group[0])) {
+        let owner = self.owner.as_ref().or(old.map(|old| &old.owner.id));
+        match self.group.as_ref().or(old.map(|old| &old.group.id)) {
             Some(group) => Some(format!("{}:{group}", owner.map_or("", String::as_str))),
             None => owner.cloned(),
         }
@@ -183,8 +186,8 @@ impl Delivery {
                 details.extend(
                     wanted
                         .iter()
-                        .filter(|wanted| !has.contains(wanted))
-                        .map(|wanted| format!("{what} {} -> {wanted}", has[1])),
+                        .filter(|wanted| !has.is(wanted))
+                        .map(|wanted| format!("{what} {} -> {wanted}", has.name)),
                 );
             }
         }

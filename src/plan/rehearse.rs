@@ -171,10 +171,10 @@ impl Plan<'_> {
         let (Action::Local(local), super::Work::Command(command, _)) = (&self.task(step).action, &rendered.work) else {
             return Ok(());
         };
-        match (&local.working_dir, &command.working_dir) {
+        match (&local.working_dir, &command.setting.working_dir) {
             (Some(written), Some(folder))
                 if !written.reads("results")
-                    && !rendered.guard.iter().flat_map(|guard| &guard.done_if_exists).any(|path| path.exists())
+                    && !rendered.guard.iter().flat_map(|guard| &guard.creates).any(|path| path.exists())
                     && !folder.is_dir()
                     && !self.earlier(step).any(|other| self.task(other).is_local()) =>
             {

@@ -1,53 +1,32 @@
 //! Questions to hosts, which change nothing there; and the steps that a run only previews.
 
-use std::io;
 use std::time::{Duration, Instant};
 
 use super::diff::Secrecy;
 use super::dispatcher::Dispatcher;
-use super::worker::{Answer, Errand};
+use super::job::Request;
+use super::question::{Answer, Question, Unanswered};
 use super::{Finished, Mode, Outcome, diff};
-use crate::plan::{Due, Effect, Fact, Finding, Question, Rebuild, Registered, Rendered, Stamp, Step};
+use crate::plan::{Due, Effect, Rebuild, Registered, Rendered, Stamp, Step};
 use crate::schedule::StepId;
 use crate::state::{HoldsSecret, Record, Status};
-use crate::transport::{Command, End, Level, Operation, Probe, Stop};
-
-/// What a step has asked, and will need in order to read the answer.
-pub(super) enum Asked {
-    Files(usize, Vec<(Step, Probe)>),
-    Guard(usize, Step),
-    OldContent,
-    BootId,
-}
+use crate::transport::Level;
 
 const MOST_LOST_QUESTIONS: u32 = 3;
-const BOOT_ID: &str = "cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.boottime";
 
 impl Dispatcher<'_> {
-    fn put(&mut self, id: StepId, rendered: &Rendered, asked: Asked, questions: Vec<(Operation, usize)>) {
-        let timeout = rendered.timeout.filter(|_| matches!(asked, Asked::Guard(..)));
-        self.entry(id).asked = Some(asked);
+    fn put(&mut self, id: StepId, rendered: &Rendered, question: Question) {
         if let Some(link) = self.link(id, rendered) {
-            self.dispatch(id, link, rendered, timeout, Errand::Ask(questions));
+            self.dispatch(id, link, rendered, Request::Ask(question));
         }
     }
 
-    pub(super) fn ask(&mut self, id: StepId, question: Question) {
-        match question {
-            Question::Guard { step, rendered } => {
-                let questions = rendered.guard.iter().map(|guard| (Operation::Run(guard.clone()), 0)).collect();
-                self.put(id, &rendered, Asked::Guard(rendered.target, step), questions);
-            }
-            Question::Files { probes, rendered } => {
-                let whole = joined(&probes);
-                let limit = whole.longest_answer();
-                self.put(id, &rendered, Asked::Files(rendered.target, probes), vec![(Operation::Probe(whole), limit)]);
-            }
-        }
+    pub(super) fn ask(&mut self, id: StepId, question: crate::plan::Question) {
+        self.put(id, &question.rendered(), Question::ForVerdict(question));
     }
 
     pub(super) fn ask_boot_id(&mut self, id: StepId, rendered: &Rendered) {
-        self.put(id, rendered, Asked::BootId, vec![(Operation::Run(Command::shell(BOOT_ID)), 256)]);
+        self.put(id, rendered, Question::BootId);
     }
 
     pub(super) fn await_reboot(&mut self, id: StepId) {
@@ -76,12 +55,10 @@ impl Dispatcher<'_> {
         }
     }
 
-    pub(super) fn answered(&mut self, id: StepId, answers: io::Result<Vec<Answer>>) {
+    pub(super) fn answered(&mut self, id: StepId, answer: Result<Answer, Unanswered>) {
         let active = self.entry(id);
-        let (asked, has_rebooted) = (active.asked.take(), active.rebooted.is_some());
-        if has_rebooted {
-            let now = answers.into_iter().flatten().find(Answer::has_succeeded).map(|answer| answer.stdout);
-            if now.is_none() || now == active.boot_id {
+        if active.rebooted.is_some() {
+            if !matches!(&answer, Ok(Answer::BootId(now)) if Some(now) != active.boot_id.as_ref()) {
                 return self.wait(id, Duration::from_secs(1), "rebooting".into());
             }
             let tail = std::mem::take(&mut active.tail);
@@ -92,51 +69,25 @@ impl Dispatcher<'_> {
                 Finished { tail, ..Finished::new(Outcome::Changed, "rebooted") },
             );
         }
-        let answers = match answers {
-            Ok(answers) => answers,
-            Err(cause) if active.lost_questions >= MOST_LOST_QUESTIONS => {
+        match answer {
+            Err(Unanswered::Lost(cause)) if active.lost_questions >= MOST_LOST_QUESTIONS => {
                 return self.finish(
                     id,
                     Finished::new(Outcome::Unreachable, format!("the connection keeps being lost: {cause}")),
                 );
             }
-            Err(_) => {
-                active.lost_questions += 1;
-                return self.advance(id);
-            }
-        };
-        let (Some(asked), Some(answer)) = (asked, answers.first()) else { return self.advance(id) };
-        let failed = |what: &str| {
-            let outcome = match answer.end {
-                Some(End::Stopped { by: Stop::Interrupt, .. }) => Outcome::Cancelled,
-                Some(End::Stopped { by: Stop::Timeout, .. }) => Outcome::TimedOut,
-                _ => Outcome::Failed,
-            };
-            Finished {
-                tail: crate::text::printable(&String::from_utf8_lossy(&answer.stderr)),
-                ..Finished::new(outcome, what)
-            }
-        };
-        match asked {
-            Asked::Guard(target, step) if matches!(answer.end, Some(End::Exited { .. })) => {
-                self.decider.learn(step, Fact { target, finding: Finding::GuardHolds(answer.has_succeeded()) })
-            }
-            Asked::Guard(..) => return self.finish(id, failed("`unless` did not finish")),
-            Asked::Files(target, probes) => {
-                let Some(found) = joined(&probes).parse(&answer.stdout).filter(|_| answer.has_succeeded()) else {
-                    return self.finish(id, failed("cannot look at the files on the host"));
-                };
-                let mut found = found.into_iter();
-                for (step, probe) in probes {
-                    let found = found.by_ref().take(probe.paths.len()).collect();
-                    self.decider.learn(step, Fact { target, finding: Finding::Files(probe, found) });
+            Err(Unanswered::Lost(_)) => active.lost_questions += 1,
+            Err(Unanswered::Failed(finished)) => return self.finish(id, *finished),
+            Ok(Answer::Facts(facts)) => {
+                for (step, fact) in facts {
+                    self.decider.learn(step, fact);
                 }
             }
-            Asked::BootId if answer.has_succeeded() => self.entry(id).boot_id = Some(answer.stdout.clone()),
-            Asked::BootId => return self.finish(id, failed("cannot read the host's boot id, which `reboot` needs")),
-            Asked::OldContent => {
-                let due = self.entry(id).due.take();
-                return due.into_iter().for_each(|due| self.show_due(id, &due, &answers));
+            Ok(Answer::BootId(boot_id)) => active.boot_id = Some(boot_id),
+            Ok(Answer::OldFiles(old_files)) => {
+                if let Some(due) = active.due.take() {
+                    return self.show_due(id, &due, &old_files);
+                }
             }
         }
         self.advance(id);
@@ -145,16 +96,15 @@ impl Dispatcher<'_> {
     pub(super) fn preview(&mut self, id: StepId, due: Box<Due>) {
         let wants_diff =
             self.runner.options.mode == Mode::Preview { diff: true } && !self.plan.task(self.step(id)).sensitive;
-        let questions = due.changes.as_deref().filter(|_| wants_diff).map(diff::questions).unwrap_or_default();
-        if questions.is_empty() {
+        let Some(question) = due.changes.as_deref().filter(|_| wants_diff).and_then(diff::question) else {
             return self.show_due(id, &due, &[]);
-        }
+        };
         let rendered = due.rendered.clone();
         self.entry(id).due = Some(due);
-        self.put(id, &rendered, Asked::OldContent, questions);
+        self.put(id, &rendered, question);
     }
 
-    fn show_due(&mut self, id: StepId, due: &Due, old_contents: &[Answer]) {
+    fn show_due(&mut self, id: StepId, due: &Due, old_contents: &[Vec<u8>]) {
         let step = self.step(id);
         let secrecy = if self.plan.task(step).sensitive {
             Secrecy::Whole
@@ -214,14 +164,5 @@ impl Dispatcher<'_> {
         let started = self.started_record(step, &stamp, false);
         self.record(step, Some(Record { status: Status::Done, result: saved, ..started }));
         self.finish(id, Finished::new(Outcome::Adopted, "recorded as done, without running"));
-    }
-}
-
-fn joined(probes: &[(Step, Probe)]) -> Probe {
-    let paths = probes.iter().flat_map(|(_, probe)| probe.paths.iter().cloned()).collect();
-    Probe {
-        paths,
-        bytes: probes.iter().map(|(_, probe)| probe.bytes).sum(),
-        wants_names: probes.iter().any(|(_, probe)| probe.wants_names),
     }
 }

@@ -3,22 +3,18 @@
 use std::time::Duration;
 
 use super::dispatcher::{Dispatcher, TICK};
-use super::pool::Door;
-use super::worker::{Errand, Job};
+use super::job::{Job, Request};
+use super::pool::{Lease, SessionKey};
 use super::{Doors, Finished, Outcome};
 use crate::diagnostic::error;
 use crate::plan::Rendered;
 use crate::schedule::StepId;
-use crate::transport::{Attempt, Link, RefusalKind};
+use crate::transport::{Attempt, RefusalKind, new_session};
 
 impl Dispatcher<'_> {
     /// The link for a step's work, or `None` once the step has been parked or ended for lack of it.
-    pub(super) fn link(&mut self, id: StepId, rendered: &Rendered) -> Option<(Door, Link)> {
-        let door = Door {
-            host: if rendered.is_local { self.step(id).host } else { rendered.target },
-            overlay: rendered.connection.clone(),
-            is_local: rendered.is_local,
-        };
+    pub(super) fn link(&mut self, id: StepId, rendered: &Rendered) -> Option<Lease> {
+        let door = SessionKey::of(self.step(id), rendered);
         let (doors, host) = (&*self.runner.doors, &self.plan.context.fleet.hosts[door.host]);
         let has_no_key = host.is_gone()
             && !door.is_local
@@ -34,29 +30,22 @@ impl Dispatcher<'_> {
         } else {
             let new = || {
                 if door.is_local { Ok(Doors::this_machine(&door.overlay)) } else { doors.endpoint(host, &door.overlay) }
-                    .map(Link::new)
+                    .map(|endpoint| new_session(endpoint, &doors.network))
             };
             match self.pool.take(&door, new) {
-                Ok(link) => return Some((door, link)),
+                Ok(link) => return Some(link),
                 Err(failure) => self.finish(id, Finished::new(Outcome::Failed, failure)),
             }
         }
         None
     }
 
-    pub(super) fn dispatch(
-        &mut self,
-        step: StepId,
-        (door, link): (Door, Link),
-        rendered: &Rendered,
-        timeout: Option<Duration>,
-        errand: Errand,
-    ) {
+    pub(super) fn dispatch(&mut self, step: StepId, lease: Lease, rendered: &Rendered, request: Request) {
         self.entry(step);
-        self.outbox.push(Job { step, door, link, sudo: rendered.sudo.clone(), timeout, errand });
+        self.outbox.push(Job { step, lease, sudo: rendered.sudo.clone(), request });
     }
 
-    pub(super) fn attempted(&mut self, id: StepId, door: Door, attempt: Attempt) {
+    pub(super) fn attempted(&mut self, id: StepId, door: SessionKey, attempt: Attempt) {
         let (host, has_rebooted) = (&self.plan.context.fleet.hosts[door.host], self.entry(id).rebooted.is_some());
         match attempt {
             Attempt::Ready => self.advance(id),

@@ -5,18 +5,17 @@ use std::collections::{BinaryHeap, HashMap};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::asking::Asked;
+use super::job::{Job, Message, Reply};
 use super::local_files::LocalFiles;
-use super::pool::{Door, Pool};
+use super::pool::{Lease, Pool, SessionKey};
 use super::timings::Clock;
-use super::worker::{Job, Message, Reply};
 use super::{Event, Finished, Label, Mode, Outcome, Runner, Tally};
 use crate::connection::Key;
 use crate::diagnostic::{Error, error};
 use crate::plan::{Decider, Due, Ledger, Node, Plan, Purpose, Role, Step};
 use crate::schedule::{Dropped, Scheduler, StepId};
 use crate::state::{Log, Record, Store};
-use crate::transport::{Level, Link, RefusalKind};
+use crate::transport::{BootId, Level, RefusalKind};
 
 pub(super) struct Dispatcher<'a> {
     pub runner: Runner<'a>,
@@ -32,13 +31,13 @@ pub(super) struct Dispatcher<'a> {
     pub must_flush: bool,
     /// For each host, whether a preview has found work on it.
     pub has_work: Vec<bool>,
-    pub unreachable: HashMap<Door, (Error, RefusalKind)>,
+    pub unreachable: HashMap<SessionKey, (Error, RefusalKind)>,
     timers: BinaryHeap<Reverse<(Instant, StepId)>>,
     /// For each host, its steps and those delegated to it that have yet to end.
     remaining: Vec<u32>,
     /// The steps yet to end that may show a value to be secret.
     revealing_steps: usize,
-    retired: Vec<Link>,
+    retired: Vec<Lease>,
     workers: usize,
     is_unfinished: Vec<bool>,
     ignored: Vec<Step>,
@@ -51,14 +50,13 @@ pub(super) struct Dispatcher<'a> {
 #[derive(Default)]
 pub(super) struct Active {
     pub due: Option<Box<Due>>,
-    pub asked: Option<Asked>,
     /// While it is with the host: the records that its start replaced, its own first.
     pub replaced: Vec<(Step, Option<Record>)>,
     /// The step that was sent along after it.
     pub follower: Option<StepId>,
     pub tries: u32,
     pub lost_questions: u32,
-    pub boot_id: Option<Vec<u8>>,
+    pub boot_id: Option<BootId>,
     /// It has rebooted its host, which has until then to come back.
     pub rebooted: Option<Instant>,
     pub tail: String,
@@ -175,12 +173,13 @@ impl<'a> Dispatcher<'a> {
                 Message::Lines(step, stream, lines) => {
                     self.emit(&Event::Output { label: self.label(step), stream, lines: &lines })
                 }
-                Message::Sent(step, sent, total) => {
+                Message::Progress { step, sent, total } => {
                     self.emit(&Event::Progress { label: self.label(step), sent, total })
                 }
                 Message::Passed(step, collector) => self.passed(step, *collector),
-                Message::Returned(step, door, link, reply) => {
-                    self.pool.put(door.clone(), *link);
+                Message::Returned { step, lease, reply } => {
+                    let door = lease.key.clone();
+                    self.pool.put(lease);
                     match reply {
                         Reply::Attempted(attempt) => self.attempted(step, door, attempt),
                         Reply::Answered(answers) => self.answered(step, answers),
@@ -213,15 +212,14 @@ impl<'a> Dispatcher<'a> {
         }
         let mut has_sent_all = true;
         for job in std::mem::take(&mut self.outbox) {
-            let (network, interrupt, sender) =
-                (self.runner.doors.network.clone(), self.runner.signals.interrupt.clone(), sender.clone());
+            let (interrupt, sender) = (self.runner.signals.interrupt.clone(), sender.clone());
             match threads
                 .as_ref()
                 .filter(|_| !self.runner.signals.is_stopping() || self.active[&job.step].rebooted.is_some())
             {
-                Some(threads) => threads.spawn(move || job.run(&network, &interrupt, &sender)),
+                Some(threads) => threads.spawn(move || job.run(&interrupt, &sender)),
                 None => {
-                    self.pool.put(job.door, job.link);
+                    self.pool.put(job.lease);
                     self.take_back(Some(job.step));
                     self.finish(job.step, Finished::new(Outcome::Cancelled, "the run was stopped"));
                     has_sent_all = false;

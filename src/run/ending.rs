@@ -248,7 +248,9 @@ fn name_item(rendered: &Rendered, item: Option<usize>) -> Option<String> {
     let (Work::Command(command, scripts), false) = (&rendered.work, rendered.is_local) else { return None };
     let index = item?;
     scripts.get(index).cloned().or_else(|| {
-        let text = secret::mask(&command.inline_item(index)?).into_owned();
+        let crate::transport::Body::Inline(items) = &command.body else { return None };
+        let statement = crate::shell::statements(items).into_iter().find(|range| range.start == index)?;
+        let text = secret::mask(&items[statement].join("\n")).into_owned();
         let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("#!"));
         let first: String = lines.next()?.chars().take(200).collect();
         Some(format!("item {} `{first}{}`", index + 1, if lines.next().is_some() { " ..." } else { "" }))

@@ -8,14 +8,15 @@ mod dispatcher;
 mod doors;
 mod ending;
 mod event;
+mod job;
 mod local_files;
 mod output;
 mod pool;
+mod question;
 mod sending;
 mod signals;
 mod timings;
 mod turn;
-mod worker;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -1,90 +1,111 @@
-//! The run's connections, kept within what the process may hold open.
+//! The run's sessions, kept within what the process may hold open.
 
 use std::collections::HashMap;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::connection::Connection;
-use crate::plan::HostId;
-use crate::transport::Link;
+use crate::plan::{HostId, Rendered, Step};
+use crate::transport::{Session, SessionState};
 
-/// What tells one connection from another.
+/// What tells one session from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Door {
+pub struct SessionKey {
     pub host: HostId,
+    /// The settings of a play and a task.
     pub overlay: Connection,
     /// It leads to this machine, for the host's `local-exec` steps.
     pub is_local: bool,
 }
 
+impl SessionKey {
+    pub fn of(step: Step, rendered: &Rendered) -> Self {
+        Self {
+            host: if rendered.is_local { step.host } else { rendered.target },
+            overlay: rendered.connection.clone(),
+            is_local: rendered.is_local,
+        }
+    }
+}
+
+/// A session, which goes to a worker with a job and comes back with the reply.
+pub struct Lease {
+    pub key: SessionKey,
+    pub session: Box<dyn Session>,
+}
+
+impl Lease {
+    fn is_closed(&self) -> bool {
+        self.session.state() == SessionState::Closed
+    }
+}
+
 pub struct Pool {
-    resting: HashMap<usize, Vec<(Door, Link)>>,
-    /// Links that are with a worker, or resting and not closed.
+    resting: HashMap<HostId, Vec<Lease>>,
+    /// Sessions that are with a worker, or resting and not closed.
     open: usize,
     pub budget: usize,
 }
 
 impl Pool {
-    /// A link takes `descriptors` at most.
-    pub fn new(forks: usize, descriptors: usize) -> Self {
+    pub fn new(forks: usize, descriptors_per_session: usize) -> Self {
         const RESERVED: u64 = 128;
-        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
         let wanted = (2 * forks).max(512);
-        let raised = (RESERVED + (wanted * descriptors) as u64).min(maximum.unwrap_or(u64::MAX));
-        let current = current.unwrap_or(u64::MAX);
-        let limit =
-            if raised > current && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).is_ok() {
-                raised
-            } else {
-                current
-            };
-        let affordable = usize::try_from(limit - RESERVED.min(limit / 2)).unwrap_or(usize::MAX) / descriptors;
+        let limit = raise_file_limit(RESERVED + (wanted * descriptors_per_session) as u64);
+        let usable = usize::try_from(limit - RESERVED.min(limit / 2)).unwrap_or(usize::MAX);
+        let affordable = usable / descriptors_per_session;
         Self { resting: HashMap::new(), open: 0, budget: wanted.min(affordable).max(2) }
     }
 
-    /// Makes sure that the link for `door` can be open, by closing an idle one if need be.
-    pub fn make_room(&mut self, door: &Door) -> bool {
-        let is_open = self
-            .resting
-            .get(&door.host)
-            .is_some_and(|links| links.iter().any(|(own, link)| own == door && !link.is_closed()));
-        if is_open || self.open < self.budget {
+    /// Makes sure that the session for `key` can be open, by closing an idle one if need be.
+    pub fn make_room(&mut self, key: &SessionKey) -> bool {
+        let mut own = self.resting.get(&key.host).into_iter().flatten();
+        if self.open < self.budget || own.any(|lease| lease.key == *key && !lease.is_closed()) {
             return true;
         }
-        let Some((_, idle)) = self.resting.values_mut().flatten().find(|(_, link)| link.is_idle()) else {
-            return false;
-        };
-        idle.close();
+        let mut resting = self.resting.values_mut().flatten();
+        let Some(idle) = resting.find(|lease| lease.session.state() == SessionState::Open) else { return false };
+        idle.session.close();
         self.open -= 1;
         true
     }
 
-    pub fn take<E>(&mut self, door: &Door, new: impl FnOnce() -> Result<Link, E>) -> Result<Link, E> {
-        let links = self.resting.entry(door.host).or_default();
-        let link = match links.iter().position(|(own, _)| own == door) {
-            Some(position) => links.swap_remove(position).1,
-            None => new()?,
+    pub fn take<E>(&mut self, key: &SessionKey, new: impl FnOnce() -> Result<Box<dyn Session>, E>) -> Result<Lease, E> {
+        let resting = self.resting.entry(key.host).or_default();
+        let lease = match resting.iter().position(|lease| lease.key == *key) {
+            Some(position) => resting.swap_remove(position),
+            None => Lease { key: key.clone(), session: new()? },
         };
-        self.open += usize::from(link.is_closed());
-        Ok(link)
+        if lease.is_closed() {
+            self.open += 1;
+        }
+        Ok(lease)
     }
 
-    pub fn put(&mut self, door: Door, link: Link) {
-        self.open -= usize::from(link.is_closed());
-        self.resting.entry(door.host).or_default().push((door, link));
+    pub fn put(&mut self, lease: Lease) {
+        if lease.is_closed() {
+            self.open -= 1;
+        }
+        self.resting.entry(lease.key.host).or_default().push(lease);
     }
 
-    /// The links of a host that has no more steps, to be dropped.
-    pub fn retire(&mut self, host: HostId) -> Vec<Link> {
-        let links: Vec<_> = self
-            .resting
-            .remove(&host)
-            .into_iter()
-            .flatten()
-            .map(|(_, link)| link)
-            .filter(|link| !link.is_closed())
-            .collect();
-        self.open -= links.len();
-        links
+    /// The open sessions of a host that has no more steps, to be dropped.
+    pub fn retire(&mut self, host: HostId) -> Vec<Lease> {
+        let mut leases = self.resting.remove(&host).unwrap_or_default();
+        leases.retain(|lease| !lease.is_closed());
+        self.open -= leases.len();
+        leases
+    }
+}
+
+/// As far towards `wanted` as is allowed. Returns the limit that then holds.
+fn raise_file_limit(wanted: u64) -> u64 {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.unwrap_or(u64::MAX);
+    let raised = wanted.min(maximum.unwrap_or(u64::MAX));
+    if raised > current && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).is_ok() {
+        raised
+    } else {
+        current
     }
 }

@@ -1,8 +1,8 @@
 //! Starts a due step, along with the next ones that need nothing more from us.
 
 use super::dispatcher::Dispatcher;
+use super::job::{Orders, Request};
 use super::output::Collector;
-use super::worker::Errand;
 use super::{Event, Finished, Outcome};
 use crate::plan::{Due, Stamp, Step, Verdict, Work};
 use crate::playbook::{Action, Policy, Task, When};
@@ -42,12 +42,12 @@ impl Dispatcher<'_> {
         if self.plan.task(step).reboots() && self.entry(id).boot_id.is_none() {
             return self.ask_boot_id(id, &rendered);
         }
-        let Some((door, mut link)) = self.link(id, &rendered) else { return };
+        let Some(mut link) = self.link(id, &rendered) else { return };
         // Only a step that is really about to be sent may become unknown.
-        if !link.is_ready(rendered.sudo.as_deref()) {
-            return self.dispatch(id, (door, link), &rendered, None, Errand::Open);
+        if !link.session.is_ready(rendered.sudo.as_deref()) {
+            return self.dispatch(id, link, &rendered, Request::Open);
         }
-        let (mut orders, mut timeout, mut next) = (Vec::new(), None, Some(id));
+        let (mut orders, mut count, mut next) = (Orders::default(), 0, Some(id));
         while let Some(current) = next.take() {
             let Some((due, operation)) =
                 self.entry(current).due.as_mut().and_then(|due| Some((due.rendered.clone(), operation(due)?)))
@@ -56,7 +56,7 @@ impl Dispatcher<'_> {
             };
             let task = self.plan.task(self.step(current));
             let may_lead = !goes_alone(task)
-                && !operation.has_payload()
+                && !operation.must_be_last()
                 && due.timeout.is_none()
                 && !due.is_local
                 && due.target == step.host;
@@ -66,20 +66,21 @@ impl Dispatcher<'_> {
                 .capture
                 .as_ref()
                 .and_then(|folder| std::fs::File::create(folder.join(step.host.to_string())).ok());
-            orders.push((
+            orders.add(
                 current,
                 operation,
                 Collector::new(task.register.is_some(), task.sensitive && !task.is_file(), sink),
-            ));
+                due.timeout,
+            );
             self.mark_started(current);
-            timeout = due.timeout;
-            if may_lead && orders.len() < LONGEST_BATCH && !self.runner.options.fail_fast {
+            count += 1;
+            if may_lead && count < LONGEST_BATCH && !self.runner.options.fail_fast {
                 next = self.follower(current);
                 self.entry(current).follower = next;
             }
         }
         self.announce(id);
-        self.dispatch(id, (door, link), &rendered, timeout, Errand::Perform(orders));
+        self.dispatch(id, link, &rendered, Request::Perform(orders));
     }
 
     /// The next step on the host, if it is due as things stand and can use the same shell.

@@ -1,9 +1,10 @@
 //! Just enough shell syntax to know where a statement starts, and where a value would stay text.
 
 mod lexer;
+mod statements;
 mod values;
 
-pub use lexer::Lexer;
+pub use statements::statements;
 pub use values::{ends_between_quotes, find_hazard};
 
 const SHELLS: [&str; 12] =

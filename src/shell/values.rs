@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Lexer;
+use super::lexer::Lexer;
 use super::lexer::Open;
 use crate::text::is_plain_word;
 

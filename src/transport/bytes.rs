@@ -1,6 +1,5 @@
 //! The content of a file that is to be sent.
 
-use std::collections::VecDeque;
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -92,37 +91,5 @@ impl Read for Unchanged<'_> {
             return Err(self.source.failure("it changed while it was being read"));
         }
         Ok(count)
-    }
-}
-
-/// The contents that follow a request, a chunk at a time.
-pub(super) struct Payload<'a> {
-    parts: std::slice::Iter<'a, Bytes>,
-    current: Option<Box<dyn Read + 'a>>,
-}
-
-impl<'a> Payload<'a> {
-    pub fn new(parts: &'a [Bytes]) -> Self {
-        Self { parts: parts.iter(), current: None }
-    }
-
-    /// Puts the next chunk into `outgoing`, which is empty, and returns its size.
-    pub fn fill(&mut self, outgoing: &mut VecDeque<u8>) -> io::Result<u64> {
-        const CHUNK: usize = 256 << 10;
-        let mut chunk = Vec::from(std::mem::take(outgoing));
-        chunk.reserve(CHUNK);
-        while chunk.len() < CHUNK {
-            let room = (CHUNK - chunk.len()) as u64;
-            if self.current.as_mut().map_or(Ok(0), |reader| reader.take(room).read_to_end(&mut chunk))? == 0 {
-                let Some(part) = self.parts.next() else { break };
-                self.current = Some(part.open()?);
-            }
-        }
-        *outgoing = chunk.into();
-        if outgoing.is_empty() {
-            Err(io::Error::other("a source file shrank while it was being sent"))
-        } else {
-            Ok(outgoing.len() as u64)
-        }
     }
 }

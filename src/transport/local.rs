@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use rustix::event::PollFlags;
 
-use super::wire::{Stream, Wire, poll};
+use super::session::Stream;
+use super::wire::{Wire, poll};
 
 pub struct LocalWire {
     // Fields drop in order: the shell sees the end of its input before it is waited for.
@@ -43,9 +44,9 @@ impl LocalWire {
         else {
             unreachable!("all three streams are piped");
         };
-        [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]
-            .into_iter()
-            .try_for_each(|fd| rustix::io::ioctl_fionbio(fd, true))?;
+        for pipe in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
+            rustix::io::ioctl_fionbio(pipe, true)?;
+        }
         Ok(Self { stdin, stdout, stderr, _child: Reaped(child) })
     }
 }
@@ -63,8 +64,14 @@ impl Wire for LocalWire {
     }
 
     fn wait(&mut self, writing: bool, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
-        let readers = [self.stdout.as_fd(), self.stderr.as_fd()].into_iter().chain(wake).map(|fd| (fd, PollFlags::IN));
-        poll(&readers.chain(writing.then(|| (self.stdin.as_fd(), PollFlags::OUT))).collect::<Vec<_>>(), longest);
+        let mut watched = vec![(self.stdout.as_fd(), PollFlags::IN), (self.stderr.as_fd(), PollFlags::IN)];
+        if let Some(wake) = wake {
+            watched.push((wake, PollFlags::IN));
+        }
+        if writing {
+            watched.push((self.stdin.as_fd(), PollFlags::OUT));
+        }
+        poll(&watched, longest);
         Ok(())
     }
 }

@@ -1,32 +1,28 @@
-//! How to reach a host, and the one long-lived shell through which everything on it is done.
+//! How to reach a host. The rest of landfall sees a [`Session`], whatever carries it.
 
 mod bytes;
-mod command;
-mod end;
-mod files;
-mod frames;
-mod inline;
-mod latch;
-mod link;
+mod connect;
+mod endpoint;
+mod interrupt;
 mod local;
+mod operation;
 mod paths;
+mod probe;
 mod refusal;
-mod request;
-mod shell;
+mod retry;
+mod session;
+mod sh;
 mod ssh;
-mod tree;
 mod wire;
 
 pub use bytes::{BadSource, Bytes, DiskFile, Version};
-pub use command::{Body, Command};
-pub use end::{End, Stop};
-pub use files::{Found, Kind, Probe, Upload};
-pub use latch::{Interrupt, Level};
-pub use link::{Attempt, Endpoint, Link};
-pub use paths::{quote_path, remote_name, remote_path};
+pub use connect::new_session;
+pub use endpoint::Endpoint;
+pub use interrupt::{Interrupt, Level};
+pub use operation::{Body, Command, Entry, EntryKind, Guard, Operation, Setting, Tree, Upload};
+pub use paths::{remote_name, remote_path};
+pub use probe::{Account, Found, Kind, Probe, ProbedPath};
 pub use refusal::RefusalKind;
-pub use request::Operation;
-pub use shell::{Exchange, Listener};
+pub use session::{Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState, Stop, Stream};
+pub use sh::archive_script;
 pub use ssh::{Check, DefaultUser, Hop, KeyText, Network, PinName, Pins, Route, host_and_port};
-pub use tree::{Entry, EntryKind, Tree};
-pub use wire::Stream;

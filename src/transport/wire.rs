@@ -6,12 +6,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
+use super::session::Stream;
 
 /// Reads and writes never block: they fail with `WouldBlock`, and a write must then be repeated
 /// with the same bytes.

@@ -12,12 +12,10 @@ use crate::transport::Probe;
 
 impl Decider<'_> {
     pub(super) fn guard_holds(&self, step: Step, rendered: &Arc<Rendered>) -> Deciding<bool> {
-        if rendered.guard.is_none() {
-            return Ok(false);
-        }
+        let Some(guard) = &rendered.guard else { return Ok(false) };
         match self.facts.guard_holds(step) {
             Some(holds) => Ok(holds),
-            None => Err(Verdict::Ask(Question::Guard { step, rendered: rendered.clone() })),
+            None => Err(Verdict::Ask(Question::Guard { step, guard: guard.clone(), rendered: rendered.clone() })),
         }
     }
 

@@ -86,7 +86,7 @@ impl Facts {
         match &rendered.work {
             Work::Delivery(delivery) if rendered.target == step.host => {
                 self.0[step.host].known.retain(|_, known| match &known.fact.finding {
-                    Finding::Files(probe, _) => !delivery.overlaps(&probe.paths[0].0),
+                    Finding::Files(probe, _) => !delivery.overlaps(&probe.paths[0].path),
                     Finding::GuardHolds(_) => false,
                 });
             }

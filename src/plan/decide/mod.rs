@@ -25,7 +25,7 @@ use crate::digest::Key;
 use crate::playbook::{Policy, When};
 use crate::state::Status;
 use crate::text::quote;
-use crate::transport::Probe;
+use crate::transport::{Guard, Probe};
 use builds::Builds;
 pub use builds::Rebuild;
 use facts::Facts;
@@ -68,8 +68,15 @@ pub struct DueAfterApply {
 
 /// Each is put to the host that `rendered` runs on, as its user.
 pub enum Question {
-    Guard { step: Step, rendered: Arc<Rendered> },
+    Guard { step: Step, guard: Guard, rendered: Arc<Rendered> },
     Files { probes: Vec<(Step, Probe)>, rendered: Arc<Rendered> },
+}
+
+impl Question {
+    pub fn rendered(&self) -> Arc<Rendered> {
+        let (Self::Guard { rendered, .. } | Self::Files { rendered, .. }) = self;
+        rendered.clone()
+    }
 }
 
 pub struct Decider<'a> {

@@ -42,7 +42,7 @@ impl Overwrites {
     pub fn found_after_preview(&self, rendered: &Rendered, probe: &Probe, found: &[Found]) -> Option<Vec<Found>> {
         let previewed = self.previewed.get(&Login::of(rendered))?;
         let paths = probe.paths.iter().zip(found);
-        Some(paths.map(|((path, _), found)| previewed.get(path).unwrap_or(found).clone()).collect())
+        Some(paths.map(|(probed, found)| previewed.get(&probed.path).unwrap_or(found).clone()).collect())
     }
 }
 

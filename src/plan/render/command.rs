@@ -9,7 +9,7 @@ use crate::plan::sources::Use;
 use crate::playbook::{LocalAction, RemoteAction, Script};
 use crate::template::{ShellScript, Template};
 use crate::text;
-use crate::transport::{Body, Command, EntryKind, remote_path};
+use crate::transport::{Body, Command, EntryKind, Setting, remote_path};
 
 impl Rendering<'_> {
     pub(super) fn remote(&mut self, remote: &RemoteAction) -> Result<Work> {
@@ -35,7 +35,15 @@ impl Rendering<'_> {
                 Body::Scripts(scripts)
             }
         };
-        Ok(Work::Command(Command { working_dir, errexit: remote.errexit, ..Command::new(body) }, names))
+        Ok(Work::Command(
+            Command {
+                body,
+                setting: Setting { working_dir, environment: Vec::new() },
+                errexit: remote.errexit,
+                waits_for_output: false,
+            },
+            names,
+        ))
     }
 
     fn inline(&self, items: &[Template]) -> Result<Vec<String>> {
@@ -89,7 +97,12 @@ impl Rendering<'_> {
         }
         let body = if words.len() == 1 { Body::Inline(words) } else { Body::Arguments(words) };
         let working_dir = written_dir.map_or_else(|| self.folder.path.clone(), |written| self.folder.resolve(&written));
-        let command = Command { working_dir: Some(working_dir), waits_for_output: true, ..Command::new(body) };
+        let command = Command {
+            body,
+            setting: Setting { working_dir: Some(working_dir), environment: Vec::new() },
+            errexit: false,
+            waits_for_output: true,
+        };
         Ok(Work::Command(command, Vec::new()))
     }
 }

@@ -14,7 +14,7 @@ use crate::plan::HostId;
 use crate::playbook::{Action, Folder, Task};
 use crate::template::{Template, Value};
 use crate::text::parse_duration;
-use crate::transport::{Command, remote_path};
+use crate::transport::{Command, Guard, Setting, remote_path};
 
 /// Stands for text that is not known, where only the rest of a step is of interest.
 pub(super) const PLACEHOLDER: &str = "unknown";
@@ -27,8 +27,7 @@ pub struct Rendered {
     pub is_local: bool,
     pub sudo: Option<String>,
     pub work: Work,
-    /// Succeeds where `creates` or `unless` finds nothing to do.
-    pub guard: Option<Command>,
+    pub guard: Option<Guard>,
     pub timeout: Option<Duration>,
     pub retries: u32,
     pub delay: Duration,
@@ -120,10 +119,9 @@ impl Rendering<'_> {
         }
         let mut guard = self.guard()?;
         if let Work::Command(command, _) = &mut work {
-            command.environment = environment;
+            command.setting.environment = environment;
             if let Some(guard) = &mut guard {
-                guard.environment.clone_from(&command.environment);
-                guard.working_dir.clone_from(&command.working_dir);
+                guard.setting = command.setting.clone();
             }
         }
         let [of_play, of_task] = task.connection.each_ref().map(|block| block.render_only(self.scope, self.is_wanted));
@@ -159,13 +157,16 @@ impl Rendering<'_> {
         Ok(())
     }
 
-    fn guard(&self) -> Result<Option<Command>> {
+    fn guard(&self) -> Result<Option<Guard>> {
         let locate = |written: String| -> PathBuf {
             if self.task.is_local() { self.folder.resolve(&written) } else { remote_path(&written) }
         };
         let creates = self.wanted(&self.task.creates).map(|creates| self.path(creates)).transpose()?;
         let unless = self.wanted(&self.task.unless).map(|unless| self.text(unless)).transpose()?;
-        Ok(Command::guard(creates.map(locate), unless))
+        if creates.is_none() && unless.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Guard { creates: creates.map(locate), unless, setting: Setting::default() }))
     }
 
     fn sudo(&self, target: HostId) -> Result<Option<String>> {

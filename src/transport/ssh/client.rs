@@ -12,7 +12,8 @@ use ssh2::{BlockDirections, Channel, ErrorCode, Session};
 
 use super::proxy::Proxy;
 use crate::transport::refusal::Refusal;
-use crate::transport::wire::{Stream, Wire, poll};
+use crate::transport::session::Stream;
+use crate::transport::wire::{Wire, poll};
 
 pub struct Client {
     pub session: Session,

@@ -1,27 +1,10 @@
-//! Joins `inline` items into one script that stops at the first failure and says which it was.
+//! Where statements start among `inline` items.
 //!
-//! Items are lines, and may be halves of an `if` or the inside of a here-document. A check can
-//! only go where a statement starts.
+//! Items are lines, and may be halves of an `if` or the inside of a here-document.
 
 use std::ops::Range;
 
-use crate::shell::Lexer;
-
-/// `set -e` passes over a failed `a && b`, so each item's status is checked too, unless the
-/// script has turned that off.
-const PRELUDE: &str = r#"lf_at=${0%/*}/item; lf_item() { set -- $? "$1"; case $1$- in 0*) ;; *e*) exit "$1" ;; esac; echo "$2" >|"$lf_at"; return "$1"; }; "#;
-
-pub fn script(items: &[String], errexit: bool) -> String {
-    let mut lines = items.to_vec();
-    for (count, statement) in statements(items).into_iter().enumerate() {
-        let prelude =
-            if count == 0 { format!("{PRELUDE}{}", if errexit { "set -e; " } else { "" }) } else { String::new() };
-        let line = &mut lines[statement.start];
-        let after_shebang = if line.starts_with("#!") { line.find('\n').map_or(0, |end| end + 1) } else { 0 };
-        line.insert_str(after_shebang, &format!("{prelude}lf_item {}; ", statement.start));
-    }
-    lines.join("\n")
-}
+use super::lexer::Lexer;
 
 /// The runs of items that each make up whole statements.
 pub fn statements(items: &[String]) -> Vec<Range<usize>> {

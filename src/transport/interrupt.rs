@@ -31,8 +31,10 @@ impl Interrupt {
     }
 
     pub fn raise(&self, level: Level) {
-        for passed in self.level.fetch_max(level as u8, Ordering::SeqCst)..level as u8 {
-            let _ = (&self.latches[usize::from(passed)].0).write(&[0]);
+        let before = self.level.fetch_max(level as u8, Ordering::SeqCst);
+        for passed in before..level as u8 {
+            let mut writer = &self.latches[usize::from(passed)].0;
+            let _ = writer.write(&[0]);
         }
     }
 

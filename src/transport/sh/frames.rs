@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-use super::wire::Stream;
+use crate::transport::session::Stream;
 
 pub enum Frame {
     Output(Stream, Vec<u8>),
@@ -35,38 +35,53 @@ impl Frames {
     }
 
     pub fn next(&mut self) -> Option<Frame> {
-        let needle = self.mark.needle();
         for stream in [Stream::Stdout, Stream::Stderr] {
-            let buffer = &mut self.buffers[stream as usize];
-            let may_start_marker = |start: &usize| needle.starts_with(&buffer[*start..]);
-            let held_back = || (buffer.len().saturating_sub(needle.len())..buffer.len()).find(may_start_marker);
-            let plain = self.mark.find(buffer).or_else(held_back).unwrap_or(buffer.len());
-            if plain > 0 {
-                let rest = buffer.split_off(plain);
-                return Some(Frame::Output(stream, std::mem::replace(buffer, rest)));
+            if let Some(output) = self.take_output(stream) {
+                return Some(Frame::Output(stream, output));
             }
         }
-        let ends = self
-            .buffers
-            .each_ref()
-            .map(|buffer| memchr::memchr(b'\n', buffer).or((buffer.len() > LONGEST_MARKER).then_some(LONGEST_MARKER)));
-        let mut take = |stream: Stream, end| {
-            String::from_utf8_lossy(
-                self.buffers[stream as usize].drain(..=end).as_slice().get(needle.len()..end).unwrap_or_default(),
-            )
-            .into_owned()
-        };
-        match ends {
-            [Some(stdout), Some(stderr)] => {
-                take(Stream::Stderr, stderr);
-                Some(Frame::Marker(take(Stream::Stdout, stdout)))
+        match (self.marker_end(Stream::Stdout), self.marker_end(Stream::Stderr)) {
+            (Some(stdout_end), Some(stderr_end)) => {
+                self.take_marker(Stream::Stderr, stderr_end);
+                Some(Frame::Marker(self.take_marker(Stream::Stdout, stdout_end)))
             }
-            [None, Some(end)] if self.buffers[1][needle.len().min(end)..].starts_with(b"password") => {
-                self.buffers[1].drain(..=end);
+            (None, Some(end)) if self.words(Stream::Stderr, end).starts_with(b"password") => {
+                self.take_marker(Stream::Stderr, end);
                 Some(Frame::PasswordPrompt)
             }
             _ => None,
         }
+    }
+
+    /// All that comes before a marker, or before what may be the start of one.
+    fn take_output(&mut self, stream: Stream) -> Option<Vec<u8>> {
+        let mark = self.mark.needle();
+        let buffer = &mut self.buffers[stream as usize];
+        let end = self.mark.find(buffer).unwrap_or_else(|| {
+            let mut last_bytes = buffer.len().saturating_sub(mark.len())..buffer.len();
+            last_bytes.find(|start| mark.starts_with(&buffer[*start..])).unwrap_or(buffer.len())
+        });
+        if end == 0 {
+            return None;
+        }
+        let rest = buffer.split_off(end);
+        Some(std::mem::replace(buffer, rest))
+    }
+
+    /// Of the marker at which the stream stands, once that is whole.
+    fn marker_end(&self, stream: Stream) -> Option<usize> {
+        let buffer = &self.buffers[stream as usize];
+        memchr::memchr(b'\n', buffer).or((buffer.len() > LONGEST_MARKER).then_some(LONGEST_MARKER))
+    }
+
+    fn words(&self, stream: Stream, end: usize) -> &[u8] {
+        self.buffers[stream as usize].get(self.mark.needle().len()..end).unwrap_or_default()
+    }
+
+    fn take_marker(&mut self, stream: Stream, end: usize) -> String {
+        let words = String::from_utf8_lossy(self.words(stream, end)).into_owned();
+        self.buffers[stream as usize].drain(..=end);
+        words
     }
 }
 

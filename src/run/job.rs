@@ -1,0 +1,162 @@
+//! What a worker does with a session. It decides nothing and records nothing.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::mpsc::SyncSender;
+use std::time::{Duration, Instant};
+
+use super::output::Collector;
+use super::pool::Lease;
+use super::question::{Answer, Question, Unanswered};
+use crate::schedule::StepId;
+use crate::transport::{Attempt, Control, End, Interrupt, Listener, Operation, Session, Stream};
+
+pub struct Job {
+    pub step: StepId,
+    pub lease: Lease,
+    pub sudo: Option<String>,
+    pub request: Request,
+}
+
+pub enum Request {
+    Open,
+    Ask(Question),
+    /// The session is open, and the steps have been recorded as started.
+    Perform(Orders),
+}
+
+/// The steps of a batch, in order.
+#[derive(Default)]
+pub struct Orders {
+    operations: Vec<Operation>,
+    collectors: VecDeque<(StepId, Collector)>,
+    /// Of the last.
+    timeout: Option<Duration>,
+}
+
+/// From a worker to the dispatcher.
+pub enum Message {
+    Lines(StepId, Stream, String),
+    Progress {
+        step: StepId,
+        sent: u64,
+        total: u64,
+    },
+    /// The step succeeded, and the host has started the next of its batch.
+    Passed(StepId, Box<Collector>),
+    /// The job is over. Of a batch, `step` is the last that the host started.
+    Returned {
+        step: StepId,
+        lease: Lease,
+        reply: Reply,
+    },
+}
+
+pub enum Reply {
+    Attempted(Attempt),
+    Answered(Result<Answer, Unanswered>),
+    /// An error means that its end is unknown.
+    Ended(io::Result<End>, Box<Collector>),
+}
+
+impl Job {
+    pub fn run(self, interrupt: &Interrupt, messages: &SyncSender<Message>) {
+        let Self { step, mut lease, sudo, request } = self;
+        let session = &mut *lease.session;
+        let (step, reply) = match request {
+            Request::Open => (step, Reply::Attempted(session.open(sudo.as_deref()))),
+            Request::Ask(question) => match session.open(sudo.as_deref()) {
+                Attempt::Ready => (step, Reply::Answered(question.put_to(session, interrupt))),
+                attempt => (step, Reply::Attempted(attempt)),
+            },
+            Request::Perform(orders) => orders.perform(session, interrupt, messages),
+        };
+        let _ = messages.send(Message::Returned { step, lease, reply });
+    }
+}
+
+impl Orders {
+    pub fn add(&mut self, step: StepId, operation: Operation, collector: Collector, timeout: Option<Duration>) {
+        self.operations.push(operation);
+        self.collectors.push_back((step, collector));
+        self.timeout = timeout;
+    }
+
+    fn perform(
+        mut self,
+        session: &mut dyn Session,
+        interrupt: &Interrupt,
+        messages: &SyncSender<Message>,
+    ) -> (StepId, Reply) {
+        let (step, collector) = self.collectors.pop_front().expect("a batch has a first step");
+        let mut relay = Relay { step, collector, ahead: self.collectors, end: None, messages, last_progress: None };
+        let outcome = session.perform(&self.operations, Control { timeout: self.timeout, interrupt }, &mut relay);
+        relay.flush();
+        let end = match (relay.end, outcome) {
+            (Some(end), _) => Ok(end),
+            (None, Err(cause)) => Err(cause),
+            (None, Ok(())) => Err(io::Error::other("the host gave no exit status")),
+        };
+        (relay.step, Reply::Ended(end, Box::new(relay.collector)))
+    }
+}
+
+/// Passes on what the host says of a batch.
+struct Relay<'a> {
+    /// The one that is running.
+    step: StepId,
+    collector: Collector,
+    ahead: VecDeque<(StepId, Collector)>,
+    end: Option<End>,
+    messages: &'a SyncSender<Message>,
+    last_progress: Option<Instant>,
+}
+
+impl Relay<'_> {
+    /// A dispatcher that has stopped listening has no more use for it.
+    fn tell(&self, message: Message) {
+        let _ = self.messages.send(message);
+    }
+
+    fn flush(&mut self) {
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            if let Some(lines) = self.collector.flush(stream) {
+                self.tell(Message::Lines(self.step, stream, lines));
+            }
+        }
+    }
+}
+
+impl Listener for Relay<'_> {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        if let Some(lines) = self.collector.take(stream, bytes) {
+            self.tell(Message::Lines(self.step, stream, lines));
+        }
+    }
+
+    fn passed(&mut self) {
+        self.flush();
+        if let Some((next, collector)) = self.ahead.pop_front() {
+            let collected = std::mem::replace(&mut self.collector, collector);
+            self.tell(Message::Passed(self.step, Box::new(collected)));
+            self.step = next;
+        }
+    }
+
+    fn ended(&mut self, end: End) {
+        self.flush();
+        self.end = Some(end);
+    }
+
+    fn sent(&mut self, sent: u64, total: u64) {
+        const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+        if self.last_progress.is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL) {
+            self.last_progress = Some(Instant::now());
+            self.tell(Message::Progress { step: self.step, sent, total });
+        }
+    }
+
+    fn captures(&self) -> bool {
+        self.collector.captures || self.collector.sink.is_some()
+    }
+}

@@ -1,0 +1,102 @@
+//! What a host can be told to do. These are plain data: each kind of session words them for its hosts.
+
+use std::path::PathBuf;
+
+use super::bytes::Bytes;
+
+pub enum Operation {
+    Run(Command),
+    Upload(Upload),
+    Tree(Tree),
+}
+
+impl Operation {
+    /// Whether no other may follow it in the same request.
+    pub fn must_be_last(&self) -> bool {
+        match self {
+            Self::Run(_) => false,
+            Self::Upload(upload) => !upload.is_small(),
+            Self::Tree(_) => true,
+        }
+    }
+}
+
+/// What a command runs in.
+#[derive(Clone, Default)]
+pub struct Setting {
+    pub environment: Vec<(String, String)>,
+    pub working_dir: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Command {
+    pub body: Body,
+    pub setting: Setting,
+    pub errexit: bool,
+    /// Also wait for background jobs that hold its output, as Terraform's local-exec does.
+    pub waits_for_output: bool,
+}
+
+#[derive(Clone)]
+pub enum Body {
+    /// The lines of one script.
+    Inline(Vec<String>),
+    /// Whole scripts, run in order until one fails.
+    Scripts(Vec<Vec<u8>>),
+    Arguments(Vec<String>),
+}
+
+/// Holds if the path `creates` exists, or else if the script `unless` succeeds.
+#[derive(Clone)]
+pub struct Guard {
+    pub creates: Option<PathBuf>,
+    pub unless: Option<String>,
+    /// For `unless` alone.
+    pub setting: Setting,
+}
+
+pub struct Upload {
+    pub destination: PathBuf,
+    pub content: Bytes,
+    /// Without one, the host's umask decides.
+    pub mode: Option<u32>,
+    /// As `chown` takes it.
+    pub owner: Option<String>,
+    /// The host has not been asked about the destination: if it exists, do nothing and say so.
+    pub only_if_absent: bool,
+}
+
+impl Upload {
+    /// Files up to this size travel along with other operations.
+    pub const LARGEST_SMALL: u64 = 16 << 10;
+
+    pub(super) fn is_small(&self) -> bool {
+        self.content.size() <= Self::LARGEST_SMALL
+    }
+}
+
+/// The changed part of a folder.
+pub struct Tree {
+    pub root: PathBuf,
+    /// Parents before their children.
+    pub entries: Vec<Entry>,
+    /// Folders that exist, and the owners to give them.
+    pub adopted: Vec<(PathBuf, String)>,
+}
+
+pub struct Entry {
+    /// From the root, which is itself the empty path.
+    pub path: PathBuf,
+    pub kind: EntryKind,
+    pub mode: u32,
+    pub owner: Option<String>,
+    /// The host has a regular file there, whose ACL and attributes are kept.
+    pub replaces_file: bool,
+}
+
+#[derive(Clone)]
+pub enum EntryKind {
+    Folder,
+    File(Bytes),
+    Link(PathBuf),
+}

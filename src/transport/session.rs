@@ -1,0 +1,139 @@
+//! What any host can do, whatever carries it.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use super::interrupt::Interrupt;
+use super::operation::{Guard, Operation};
+use super::probe::{Found, Probe};
+use super::refusal::RefusalKind;
+use crate::diagnostic::Error;
+
+/// One host's connection over its whole life. All but the first four methods need it to be open.
+pub trait Session: Send {
+    fn state(&self) -> SessionState;
+
+    /// Goes as far towards being open as it can for now. `user` is one to become after the login.
+    /// It never waits long for a silent host, so that the caller's thread is free for others.
+    fn open(&mut self, user: Option<&str>) -> Attempt;
+
+    /// Whether it is open as `user`, as far as can be told without a round trip.
+    fn is_ready(&mut self, user: Option<&str>) -> bool;
+
+    fn close(&mut self);
+
+    /// Carries out operations in order until one fails. After an error, the end of the one that
+    /// `listener` has not heard of is unknown.
+    fn perform(&mut self, operations: &[Operation], control: Control, listener: &mut dyn Listener) -> io::Result<()>;
+
+    fn guard_holds(&mut self, guard: &Guard, control: Control) -> Result<bool, NoAnswer>;
+
+    /// What is at each of the probe's paths.
+    fn look(&mut self, probe: &Probe, control: Control) -> Result<Vec<Found>, NoAnswer>;
+
+    /// The first `limit` bytes of a file.
+    fn read(&mut self, path: &Path, limit: usize, control: Control) -> Result<Vec<u8>, NoAnswer>;
+
+    fn boot_id(&mut self, control: Control) -> Result<BootId, NoAnswer>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SessionState {
+    Closed,
+    /// Closing it would lose progress.
+    Opening,
+    Open,
+}
+
+/// What came of `Session::open`.
+pub enum Attempt {
+    Ready,
+    Later {
+        delay: Duration,
+        why: String,
+    },
+    Unreachable {
+        failure: Error,
+        kind: RefusalKind,
+    },
+    /// The host is there, but will not let us become that user.
+    Denied(Error),
+}
+
+/// What may cut a request short.
+#[derive(Clone, Copy)]
+pub struct Control<'a> {
+    /// For its last operation.
+    pub timeout: Option<Duration>,
+    pub interrupt: &'a Interrupt,
+}
+
+/// Hears about each operation of a request in turn.
+pub trait Listener {
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+
+    /// It succeeded, and the host has started the next.
+    fn passed(&mut self);
+
+    /// The host starts no other.
+    fn ended(&mut self, end: End);
+
+    fn sent(&mut self, _bytes: u64, _total: u64) {}
+
+    /// Whether the first operation's output is a value, which nothing else may write into.
+    fn captures(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// How an operation ended, by the word of its host. `item` is the inline item or script that was running.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Exited {
+        status: i32,
+        item: Option<usize>,
+    },
+    /// It ended after we asked for that. If it has not failed, it may have just finished, or have
+    /// caught the signal.
+    Stopped {
+        by: Stop,
+        has_failed: bool,
+        item: Option<usize>,
+    },
+    /// An upload that assumed a new file found one there, and did nothing.
+    Exists,
+}
+
+impl End {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Exited { status: 0, .. })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stop {
+    Timeout,
+    Interrupt,
+}
+
+/// Why a question got no answer.
+pub enum NoAnswer {
+    /// It can be asked again.
+    Lost(io::Error),
+    Failed {
+        stopped_by: Option<Stop>,
+        stderr: String,
+    },
+}
+
+/// Differs after each reboot.
+#[derive(PartialEq)]
+pub struct BootId(pub(super) Vec<u8>);

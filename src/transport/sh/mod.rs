@@ -1,0 +1,21 @@
+//! A session through one long-lived POSIX shell, over SSH or on this machine.
+//!
+//! The `.sh` files are the host's side. docs/architecture.md describes the protocol.
+
+mod end;
+mod exchange;
+mod frames;
+mod library;
+mod line;
+mod link;
+mod payload;
+mod probe;
+mod request;
+mod run;
+mod session;
+mod shell;
+mod tree;
+mod write;
+
+pub use run::archive_script;
+pub use session::ShellSession;

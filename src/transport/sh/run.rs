@@ -1,0 +1,151 @@
+//! Words a command for `run.sh`: a launcher script, and the scripts that it runs.
+
+use std::path::Path;
+
+use super::library::Library;
+use super::line::Line;
+use super::request::Request;
+use crate::shell::{interpreter, is_shell_script, statements};
+use crate::text::quote;
+use crate::transport::operation::{Body, Command, Guard, Setting};
+use crate::transport::paths::{in_home, remote_name};
+
+/// `set -e` passes over a failed `a && b`, so each item's status is checked too, unless the
+/// script has turned that off.
+const ITEM_CHECK: &str = concat!(
+    r#"lf_at=${0%/*}/item; lf_item() { set -- $? "$1"; "#,
+    r#"case $1$- in 0*) ;; *e*) exit "$1" ;; esac; "#,
+    r#"echo "$2" >|"$lf_at"; return "$1"; }; "#,
+);
+
+pub fn command(command: &Command) -> Request {
+    launch("", command)
+}
+
+pub fn script(text: String) -> Request {
+    command(&plain(text, Setting::default()))
+}
+
+/// It exits with 0 where the guard holds.
+pub fn guard(guard: &Guard) -> Request {
+    // This comes first, since `working_dir` may not exist.
+    let creates = guard.creates.as_ref().map(|path| format!("test -e {} && exit; ", quote_path(path)));
+    let unless = guard.unless.clone().unwrap_or_else(|| "false".into());
+    launch(&creates.unwrap_or_default(), &plain(unless, guard.setting.clone()))
+}
+
+pub fn read_file(path: &Path) -> Request {
+    script(format!("cat {}", quote_path(path)))
+}
+
+pub fn boot_id() -> Request {
+    script("cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.boottime".into())
+}
+
+/// A script that prints a file or a folder as a tar archive.
+pub fn archive_script(path: &Path) -> String {
+    let (folder, name) = path.parent().zip(remote_name(path)).unwrap_or((path, ".".as_ref()));
+    let folder = quote_path(folder);
+    let name = quote(&format!("./{}", name.to_string_lossy())).into_owned();
+    // A log that grows while it is read makes GNU tar exit with 1, and its archive is whole.
+    format!(
+        "cd {folder} && ls -dL {name} >/dev/null || exit; h=; [ -L {name} ] && h=h; \
+         tar -c${{h}}f - {name} || {{ [ $? = 1 ] && tar --version | grep -q GNU; }}"
+    )
+}
+
+fn plain(script: String, setting: Setting) -> Command {
+    Command { body: Body::Inline(vec![script]), setting, errexit: false, waits_for_output: false }
+}
+
+fn launch(first: &str, command: &Command) -> Request {
+    let mut launcher = format!(r#"lf_dir=${{0%/*}}; echo $$ >"$lf_dir/pid"; {first}"#);
+    for (name, value) in &command.setting.environment {
+        launcher += &format!("export {name}={}; ", quote(value));
+    }
+    if let Some(folder) = &command.setting.working_dir {
+        launcher += &format!("cd {} || exit; ", quote_path(folder));
+    }
+    let (body, scripts) = body(command);
+    if command.waits_for_output {
+        launcher += &format!(r#"{{ {{ ({body}) 2>&1 >&3 3>&-; echo $? >"$lf_dir/status"; }} | cat >&2; }} 3>&1 | cat"#);
+        launcher += r#"; read -r lf_status <"$lf_dir/status"; exit "$lf_status""#;
+    } else {
+        launcher += &body;
+    }
+    launcher.push('\n');
+
+    let mut line = Line::of("lf_run");
+    line.format(launcher.as_bytes());
+    for script in &scripts {
+        line.format(script);
+    }
+    Request::new(line, Library::Run)
+}
+
+/// The end of the launcher, and the scripts that it runs as files 1, 2 and so on.
+fn body(command: &Command) -> (String, Vec<Vec<u8>>) {
+    match &command.body {
+        Body::Arguments(words) => (format!("exec {}", quote_all(words)), Vec::new()),
+        Body::Inline(items) => {
+            let first = items.first().map_or(&[][..], |item| item.as_bytes());
+            let script = if is_shell_script(first) { with_checks(items, command.errexit) } else { items.join("\n") };
+            if first.starts_with(b"#!") || command.waits_for_output {
+                (format!("exec {}", call(first, 1, false)), vec![(script + "\n").into_bytes()])
+            } else {
+                (script, Vec::new())
+            }
+        }
+        Body::Scripts(scripts) => {
+            let mut calls = Vec::new();
+            for (index, script) in scripts.iter().enumerate() {
+                let exec = if index + 1 == scripts.len() { "exec " } else { "" };
+                let call = call(script, index + 1, command.errexit);
+                calls.push(format!(r#"echo {index} >"$lf_dir/item"; {exec}{call} || exit"#));
+            }
+            (calls.join("; "), scripts.clone())
+        }
+    }
+}
+
+/// Joins `inline` items into one script that says which of them failed.
+fn with_checks(items: &[String], errexit: bool) -> String {
+    let mut lines = items.to_vec();
+    let mut prelude = String::from(ITEM_CHECK);
+    if errexit {
+        prelude += "set -e; ";
+    }
+    for statement in statements(items) {
+        let line = &mut lines[statement.start];
+        let after_shebang = if line.starts_with("#!") { line.find('\n').map_or(0, |end| end + 1) } else { 0 };
+        line.insert_str(after_shebang, &format!("{prelude}lf_item {}; ", statement.start));
+        prelude.clear();
+    }
+    lines.join("\n")
+}
+
+/// Runs the script in file `number` by its shebang, so that it need not be executable.
+fn call(script: &[u8], number: usize, errexit: bool) -> String {
+    let mut words = interpreter(script);
+    if errexit && is_shell_script(script) {
+        // A last `-` or `--` ends the options, after which `-e` would name a file.
+        if let Some(last) = words.last_mut() {
+            *last = last.trim_end_matches('-').trim_end().to_owned();
+        }
+        words.retain(|word| !word.is_empty());
+        words.push("-e".into());
+    }
+    format!(r#"{} "$lf_dir/{number}""#, quote_all(&words))
+}
+
+fn quote_all(words: &[String]) -> String {
+    let quoted: Vec<_> = words.iter().map(|word| quote(word)).collect();
+    quoted.join(" ")
+}
+
+fn quote_path(path: &Path) -> String {
+    match in_home(path) {
+        Some((user, rest)) => format!("~{user}/{}", quote(&rest.to_string_lossy())),
+        None => quote(&path.to_string_lossy()).into_owned(),
+    }
+}

@@ -1,0 +1,277 @@
+//! The conversation with a host's long-lived shell: one line out, output and markers back.
+
+use std::collections::VecDeque;
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::frames::{Frame, Frames};
+use super::library::{Library, boot_script};
+use super::line::Line;
+use super::request::Request;
+use crate::digest::random_hex;
+use crate::transport::interrupt::{Interrupt, Level};
+use crate::transport::session::Stream;
+use crate::transport::wire::{Wire, attempt};
+
+pub struct Shell {
+    wire: Box<dyn Wire>,
+    pub frames: Frames,
+    pub outgoing: VecDeque<u8>,
+    login: Loop,
+    /// The loop under sudo, inside the login's.
+    sudo: Option<Loop>,
+    pub is_booting: bool,
+    pub last_heard: Instant,
+}
+
+/// What we know of one `read`/`eval` loop on the host.
+#[derive(Default)]
+struct Loop {
+    user: Option<String>,
+    /// The folder for scripts, where the user has chosen one.
+    scratch: Option<String>,
+    libraries: Vec<Library>,
+    /// A command has run since the output pipes were last made.
+    has_used_pipes: bool,
+}
+
+pub type AskPassword<'a> = &'a dyn Fn() -> Option<String>;
+
+pub const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn closed() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")
+}
+
+fn no_answer() -> io::Error {
+    io::Error::new(io::ErrorKind::TimedOut, "the shell did not answer")
+}
+
+impl Shell {
+    /// Waits for the hello of a loop that was started with `mark`.
+    pub fn greet(wire: Box<dyn Wire>, mark: &str, scratch: Option<String>) -> io::Result<Self> {
+        let mut shell = Self {
+            wire,
+            frames: Frames::new(mark),
+            outgoing: VecDeque::new(),
+            login: Loop { scratch, ..Loop::default() },
+            sudo: None,
+            is_booting: false,
+            last_heard: Instant::now(),
+        };
+        shell.is_booting = shell.marker(ANSWER_PATIENCE, None)? == "hello booting";
+        Ok(shell)
+    }
+
+    pub fn user(&self) -> Option<&str> {
+        self.sudo.as_ref()?.user.as_deref()
+    }
+
+    fn current(&mut self) -> &mut Loop {
+        self.sudo.as_mut().unwrap_or(&mut self.login)
+    }
+
+    /// Starts a line, with the definitions of `needed` that the current loop lacks.
+    fn line(&mut self, needed: &[Library]) -> Line {
+        let mut line = Line::default();
+        let current = self.current();
+        if current.libraries.is_empty() {
+            // A shell starts with the default IFS, whose last character is a line break.
+            line.code("lf_nl=${IFS#??}");
+            line.code(&format!(" lf_name=.landfall-{}", random_hex(8)));
+            line.code(" lf_scratch=").suffix(current.scratch.as_deref().unwrap_or("")).code("; ");
+        }
+        for library in [Library::Core].iter().chain(needed) {
+            if !current.libraries.contains(library) {
+                line.code("eval").word(library.source()).code("; ");
+                current.libraries.push(*library);
+            }
+        }
+        line
+    }
+
+    pub fn send(&mut self, line: Line) {
+        self.outgoing.extend(line.0);
+        self.outgoing.push_back(b'\n');
+    }
+
+    /// Sends requests as one line, without their payload.
+    pub fn start(&mut self, requests: &[Request]) {
+        const WORTH_A_PROCESS: usize = 2000;
+        let has_command = requests.iter().any(Request::is_command);
+        let needs_watcher = has_command || requests.len() > 1;
+        let mut libraries: Vec<_> = requests.iter().map(|request| request.library).collect();
+        if needs_watcher {
+            libraries.push(Library::Run);
+        }
+        let mut line = self.line(&libraries);
+        if has_command {
+            // The watcher has to know the scratch folder.
+            line.code("lf_scratch 2>/dev/null; ");
+            self.current().has_used_pipes = true;
+        }
+        line.code(&format!("lf_begin {} {}; ", requests.len(), if needs_watcher { "watch" } else { "" }));
+        for (index, request) in requests.iter().enumerate() {
+            if index > 0 {
+                line.code(" && ");
+            }
+            line.0.extend(&request.line.0);
+        }
+        // The shell reads a byte at a time, so past some length a `dd` is cheaper. It makes a single
+        // read, which cannot pass the line's end, and the shell reads whatever that left.
+        if line.0.len() > WORTH_A_PROCESS {
+            let mut read = Line::of(&format!("lf_start=$(dd bs={} count=1 2>/dev/null); ", line.0.len()));
+            read.code(r#"IFS= read -r lf_line && eval "$lf_start$lf_line""#);
+            self.send(read);
+        }
+        self.send(line);
+    }
+
+    /// For a request whose output and status are of no interest.
+    pub fn has_ended(&mut self, patience: Duration) -> io::Result<bool> {
+        match self.marker(patience, None) {
+            Ok(_) => Ok(true),
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => Ok(false),
+            Err(cause) => Err(cause),
+        }
+    }
+
+    /// Writes and reads what can be without waiting. Returns whether anything moved.
+    pub fn pump(&mut self) -> io::Result<bool> {
+        let unsent = self.outgoing.len();
+        let mut failure = self.write().err();
+        let mut buffer = [0; 32 << 10];
+        let mut has_heard = false;
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            match attempt(self.wire.read(stream, &mut buffer)) {
+                Ok(None) => {}
+                Ok(Some(0)) => failure = failure.or_else(|| Some(closed())),
+                Ok(Some(_)) if self.frames.is_backed_up(stream) => {
+                    return Err(io::Error::other("the host's answers are out of step"));
+                }
+                Ok(Some(count)) => {
+                    self.frames.feed(stream, &buffer[..count]);
+                    self.last_heard = Instant::now();
+                    has_heard = true;
+                }
+                Err(cause) => failure = failure.or(Some(cause)),
+            }
+        }
+        match failure {
+            // A host's last words come before the news that it has gone.
+            Some(failure) if !has_heard => Err(failure),
+            _ => Ok(has_heard || self.outgoing.len() < unsent),
+        }
+    }
+
+    fn write(&mut self) -> io::Result<()> {
+        while !self.outgoing.is_empty() {
+            let (bytes, _) = self.outgoing.as_slices();
+            let Some(count @ 1..) = attempt(self.wire.write(bytes))? else { break };
+            self.outgoing.drain(..count);
+        }
+        Ok(())
+    }
+
+    /// Sleeps until the host can be written to or has spoken, or `interrupt` has passed `seen`.
+    pub fn wait(&mut self, interrupt: &Interrupt, seen: Level, longest: Duration) -> io::Result<()> {
+        self.wire.wait(!self.outgoing.is_empty(), interrupt.above(seen), longest)
+    }
+
+    fn frame(&mut self, deadline: Instant) -> io::Result<Frame> {
+        loop {
+            if let Some(frame) = self.frames.next() {
+                return Ok(frame);
+            }
+            if !self.pump()? {
+                let left = deadline.checked_duration_since(Instant::now()).ok_or_else(no_answer)?;
+                self.wire.wait(!self.outgoing.is_empty(), None, left)?;
+            }
+        }
+    }
+
+    /// Skips to the next marker. If none comes, what was skipped is likely the reason.
+    fn marker(&mut self, patience: Duration, password: Option<AskPassword>) -> io::Result<String> {
+        const KEPT: usize = 1000;
+        let denied = |problem| io::Error::new(io::ErrorKind::PermissionDenied, problem);
+        let mut said = Vec::new();
+        let mut has_given_password = false;
+        let mut deadline = Instant::now() + patience;
+        let cause = loop {
+            match self.frame(deadline) {
+                Ok(Frame::Marker(words)) => return Ok(words),
+                Ok(Frame::Output(_, bytes)) => {
+                    said.extend(bytes);
+                    said.drain(..said.len().saturating_sub(KEPT));
+                    if Instant::now() > deadline {
+                        break no_answer();
+                    }
+                }
+                Ok(Frame::PasswordPrompt) if has_given_password => {
+                    return Err(denied("sudo refused the password: check `become_password`"));
+                }
+                Ok(Frame::PasswordPrompt) => {
+                    let Some(password) = password.and_then(|ask| ask()) else {
+                        return Err(denied("sudo asks for a password: set `become_password` under `connection`"));
+                    };
+                    self.send(Line::of(password.lines().next().unwrap_or("")));
+                    has_given_password = true;
+                    deadline = Instant::now() + patience;
+                }
+                Err(cause) => break cause,
+            }
+        };
+        match String::from_utf8_lossy(&said).trim() {
+            "" => Err(cause),
+            said => Err(io::Error::new(io::ErrorKind::InvalidData, said.replace('\n', "; "))),
+        }
+    }
+
+    /// Whether the connection is not known to have closed. It costs no round trip.
+    pub fn seems_open(&mut self) -> bool {
+        self.pump().is_ok()
+    }
+
+    pub fn has_used_pipes(&mut self) -> bool {
+        self.current().has_used_pipes
+    }
+
+    /// Cuts loose whatever still holds the commands' output. The host answers with a marker.
+    pub fn retire_pipes(&mut self) {
+        let mut line = self.line(&[]);
+        line.code("lf_retire; lf_say ready");
+        self.send(line);
+        self.current().has_used_pipes = false;
+    }
+
+    /// One round trip, which also retires the pipes.
+    pub fn ping(&mut self, patience: Duration) -> io::Result<()> {
+        self.retire_pipes();
+        self.marker(patience, None)?;
+        Ok(())
+    }
+
+    /// Leaves sudo, enters it, or both.
+    pub fn switch_user(&mut self, user: Option<&str>, password: AskPassword) -> io::Result<()> {
+        if self.user() == user {
+            return Ok(());
+        }
+        if self.sudo.take().is_some() {
+            self.send(Line::of("exit 77"));
+            self.marker(ANSWER_PATIENCE, None)?;
+        }
+        let Some(user) = user else { return Ok(()) };
+        let mut line = self.line(&[]);
+        line.code("lf_sudo").word(user).word(boot_script());
+        self.send(line);
+        let refused = |problem| io::Error::new(io::ErrorKind::InvalidData, problem);
+        match self.marker(ANSWER_PATIENCE, Some(password)) {
+            Ok(words) if words.starts_with("hello") => {}
+            Ok(_) => return Err(refused("sudo ended without starting a shell")),
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => return Err(refused("sudo did not answer")),
+            Err(cause) => return Err(cause),
+        }
+        self.sudo = Some(Loop { user: Some(user.to_owned()), ..Loop::default() });
+        Ok(())
+    }
+}
