@@ -292,6 +292,10 @@ impl Connection {
         parse_duration(self.get(Key::Timeout)?).ok()
     }
 
+    pub fn has_any(&self, keys: &[Key]) -> bool {
+        keys.iter().any(|key| self.get(*key).is_some())
+    }
+
     pub fn is_local(&self) -> bool {
         self.get(Key::Type) == Some("local")
     }

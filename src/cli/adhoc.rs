@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::flags::Flags;
 use super::job::Job;
+use super::project::Doors;
 use super::project::Project;
 use super::validate::check;
 use crate::diagnostic::{Result, error};
@@ -16,7 +17,7 @@ use crate::inventory::Absent;
 use crate::plan::{Fleet, Ledger, Plan};
 use crate::playbook::{Folder, PlaySpec, Playbook, RemoteExecSpec, TaskSpec};
 use crate::report::View;
-use crate::run::{Doors, Manner, Mode, Signals};
+use crate::run::{Mode, Patience, Signals};
 use crate::state::Store;
 use crate::yaml::{Located, Text};
 use crate::{template, text};
@@ -91,12 +92,12 @@ impl Adhoc {
         if plan.steps().next().is_none() {
             return Err(error!("`{pattern}` matches no host"));
         }
-        let mut doors = project.doors(&fleet, Some(&job.store), Manner::Brisk)?;
-        check(&plan, &doors)?;
-        let tally = job.run(&plan, ledger, &mut doors, &[], &HashMap::new())?;
+        let mut doors = project.doors(&fleet, Some(&job.store), Patience::Short)?;
+        check(&plan, &doors.logins)?;
+        let tally = job.run(&plan, ledger, &mut doors, &HashMap::new(), &HashMap::new())?;
         Ok(plan
             .steps()
-            .filter(|step| !tally.is_unfinished[step.host])
+            .filter(|step| !tally.unfinished.contains(&step.host))
             .map(|step| (step.host, plan.host(step).name.clone()))
             .collect())
     }

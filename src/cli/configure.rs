@@ -6,11 +6,12 @@ use super::adhoc;
 use super::hooks::{Going, Machine, OwedHooks};
 use super::job::Job;
 use super::lifecycle::{Lifecycle, PlaybookRole, save_rewrites};
+use super::project::Doors;
 use super::validate::check;
 use crate::diagnostic::Result;
-use crate::plan::{FleetHost, Plan};
+use crate::plan::Plan;
 use crate::report;
-use crate::run::{Doors, Manner, Mode};
+use crate::run::{Mode, Patience};
 use crate::state::{Scope, Store};
 use crate::text::fold_names;
 
@@ -109,10 +110,10 @@ impl Lifecycle<'_> {
             return Err(doubt.clone());
         }
         let plan = Plan::create(&context, &in_limit, &ledger)?;
-        let mut doors = self.doors(&job.store, job.manner())?;
-        check(&plan, &doors)?;
+        let mut doors = self.doors(&job.store, job.patience())?;
+        check(&plan, &doors.logins)?;
         self.warn_of_dropped_hooks(job, &plan, &present);
-        let mut rows: Vec<_> = hosts.iter().map(FleetHost::row).collect();
+        let mut rows = self.fleet.rows();
         if job.is_preview() {
             return job.run(&plan, ledger, &mut doors, &rows, held).map(drop);
         }
@@ -123,7 +124,7 @@ impl Lifecycle<'_> {
         if job.signals.is_stopping() {
             return Ok(());
         }
-        let finished: Vec<_> = present.into_iter().filter(|index| !tally.is_unfinished[*index]).collect();
+        let finished: Vec<_> = present.into_iter().filter(|index| !tally.unfinished.contains(index)).collect();
         self.pin_keys_for_hooks(job, &plan, &mut doors, finished, &rows)
     }
 
@@ -149,7 +150,7 @@ impl Lifecycle<'_> {
         plan: &Plan,
         doors: &mut Doors,
         present: &[usize],
-        rows: &mut [Option<i64>],
+        rows: &mut crate::plan::Rows,
     ) -> Result<()> {
         let groups: indexmap::IndexSet<_> =
             self.scope.groups.iter().chain(self.project.inventory.groups.keys()).cloned().collect();
@@ -168,8 +169,8 @@ impl Lifecycle<'_> {
             if host.saved.as_ref() != Some(&saved) {
                 store.save_host(&scope, &mut saved)?;
             }
-            rows[index] = Some(saved.row);
-            doors.save_pin(store, &self.fleet, index)?;
+            rows.insert(index, saved.row);
+            doors.pins.save(store, &self.fleet, index)?;
         }
         store.drop_unused_hooks()?;
         store.commit()
@@ -182,7 +183,7 @@ impl Lifecycle<'_> {
         plan: &Plan,
         doors: &mut Doors,
         mut keyless: Vec<usize>,
-        rows: &[Option<i64>],
+        rows: &crate::plan::Rows,
     ) -> Result<()> {
         let hosts = &self.fleet.hosts;
         let has_remote_hooks = |index: usize| {
@@ -190,14 +191,14 @@ impl Lifecycle<'_> {
             hooks.any(|(_, hook)| !hook.is_local() && hook.delegate_to.is_none())
         };
         let is_keyless = |doors: &Doors, index: usize| {
-            !hosts[index].connection.is_local() && doors.host_key(&hosts[index]).is_none()
+            !hosts[index].connection.is_local() && doors.logins.host_key(&hosts[index]).is_none()
         };
         keyless.retain(|index| is_keyless(doors, *index) && has_remote_hooks(*index));
         if job.options.mode == Mode::Adopt {
-            doors.manner = Manner::Brisk;
+            doors.logins.patience = Patience::Short;
         }
         adhoc::touch(self.project, job, &self.fleet, doors, &keyless)?;
-        doors.save_learned(&mut job.store, &self.fleet, rows)?;
+        doors.pins.save_learned(&mut job.store, &self.fleet, rows)?;
         keyless.retain(|index| is_keyless(doors, *index));
         if !keyless.is_empty() {
             let names = fold_names(&keyless.iter().map(|index| &hosts[*index].name).collect::<Vec<_>>());

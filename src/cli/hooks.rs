@@ -17,7 +17,7 @@ use crate::plan::HostId;
 use crate::plan::{Context, FleetHost, Ledger, Plan};
 use crate::playbook::TaskKey;
 use crate::report::going::{GoingHost, Hook};
-use crate::run::Manner;
+use crate::run::Patience;
 use crate::state::{SavedHost, Store};
 use crate::terraform::Evidence;
 
@@ -157,7 +157,7 @@ impl Lifecycle<'_> {
         let context = self.hook_context();
         let (ledger, _) = self.ledger(&context, store)?;
         let plan = Plan::destroy(&context, &self.going_mask(), &ledger)?;
-        check(&plan, &self.doors(store, Manner::Brisk)?)?;
+        check(&plan, &self.project.logins(Patience::Short))?;
         let entry = |host: HostId| GoingHost {
             name: hosts[host].name.clone(),
             has_left: hosts[host].is_gone(),
@@ -219,18 +219,18 @@ impl Lifecycle<'_> {
         if plan.steps().next().is_none() {
             return Ok(HashSet::new());
         }
-        let mut doors = self.doors(&job.store, job.manner())?;
+        let mut doors = self.doors(&job.store, job.patience())?;
         let mut scope = self.scope.clone();
-        let mut rows: Vec<_> = self.fleet.hosts.iter().map(FleetHost::row).collect();
+        let mut rows = self.fleet.rows();
         if !job.is_preview() {
             job.store.save_scope(&mut scope)?;
             job.store.begin_run(&scope, "destroy hooks");
             save_rewrites(&mut job.store, &self.fleet, &recognition.rewrites)?;
             for host in plan.steps().map(|step| step.host).filter(|host| self.going.contains_key(host)) {
-                if rows[host].is_none() {
+                if !rows.contains_key(&host) {
                     let mut saved = self.describe(&plan, &doors, host, None);
                     job.store.save_host(&scope, &mut saved)?;
-                    rows[host] = Some(saved.row);
+                    rows.insert(host, saved.row);
                 }
             }
         }
@@ -245,13 +245,13 @@ impl Lifecycle<'_> {
         }
         self.scope = scope;
         self.hook_rows = rows;
-        Ok((0..tally.is_unfinished.len()).filter(|host| tally.is_unfinished[*host]).collect())
+        Ok(tally.unfinished.into_iter().collect())
     }
 
     /// What state now holds of the hosts that go, which a run of hooks may have added to.
     pub fn saved_going(&self, store: &Store) -> Result<Vec<(usize, SavedHost)>> {
         let mut by_row: HashMap<_, _> = store.hosts(&self.scope)?.into_iter().map(|saved| (saved.row, saved)).collect();
-        let row = |host: HostId| self.hook_rows.get(host).copied().flatten().or(self.fleet.hosts[host].row());
+        let row = |host: HostId| self.hook_rows.get(&host).copied().or(self.fleet.hosts[host].row());
         Ok(self.going.keys().filter_map(|host| Some((*host, by_row.remove(&row(*host)?)?))).collect())
     }
 }

@@ -13,7 +13,7 @@ use crate::inventory::Absent;
 use crate::playbook::Playbook;
 use crate::report::ssh_config::{SshConfig, alias};
 use crate::report::{self, inventory};
-use crate::run::Manner;
+use crate::run::Patience;
 
 /// List the hosts, where each came from, and what was passed over
 #[derive(Args)]
@@ -48,7 +48,7 @@ impl Inventory {
             Format::Json => report::print_json(inventory::json(&project.inventory, &is_shown)),
             Format::Ansible => report::print(&inventory::ansible(&project.inventory, &is_shown)),
             Format::SshConfig => {
-                let (doors, mut config) = (project.doors(&fleet, None, Manner::Brisk)?, SshConfig::new(None));
+                let (doors, mut config) = (project.logins(Patience::Short), SshConfig::new(None));
                 for (host, _) in fleet
                     .hosts
                     .iter()

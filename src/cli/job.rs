@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use super::Exit;
 use super::flags::Flags;
+use super::project::Doors;
 use crate::diagnostic::{Error, Kind, Result};
 use crate::plan::{Ledger, Plan};
 use crate::report::{self, View};
-use crate::run::{Doors, Event, Manner, Mode, Options, Reporter, Runner, Signals, Silent, Tally};
+use crate::run::{Event, Mode, Options, Patience, Reporter, Run, Signals, Silent, Tally};
 use crate::state::Store;
 
 pub struct Job {
@@ -47,8 +48,8 @@ impl Job {
         matches!(self.options.mode, Mode::Preview { .. })
     }
 
-    pub fn manner(&self) -> Manner {
-        if self.is_preview() { Manner::Brisk } else { Manner::Patient }
+    pub fn patience(&self) -> Patience {
+        if self.is_preview() { Patience::Short } else { Patience::Long }
     }
 
     pub fn notice(&mut self, text: &str) {
@@ -60,22 +61,25 @@ impl Job {
         plan: &Plan,
         ledger: Ledger,
         doors: &mut Doors,
-        rows: &[Option<i64>],
+        rows: &crate::plan::Rows,
         held: &HashMap<usize, String>,
     ) -> Result<Tally> {
         let (key, is_preview) = (self.store.key(), self.is_preview());
         let store = (!is_preview).then_some(&mut self.store);
-        let mut tally = Runner {
+        let mut tally = Run {
+            plan,
+            ledger,
+            fingerprint_key: key,
             options: &self.options,
-            doors,
+            logins: &doors.logins,
+            pins: &mut doors.pins,
             signals: &self.signals,
             reporter: &mut *self.reporter,
             store,
-            key,
             rows,
             held,
         }
-        .run(plan, ledger);
+        .carry_out();
         self.has_begun = true;
         self.has_failed |= !tally.is_success();
         self.has_work |= tally.has_work;
@@ -88,17 +92,20 @@ impl Job {
         let mut silent = Silent::default();
         let options =
             Options { mode: Mode::Apply, forks: self.options.forks, fail_fast: false, timings: false, capture: None };
-        let runner = Runner {
+        Run {
+            plan,
+            ledger: Ledger::empty(plan.context.fleet),
+            fingerprint_key: self.store.key(),
             options: &options,
-            doors,
+            logins: &doors.logins,
+            pins: &mut doors.pins,
             signals: &self.signals,
             reporter: &mut silent,
             store: None,
-            key: self.store.key(),
-            rows: &[],
+            rows: &HashMap::new(),
             held: &HashMap::new(),
-        };
-        runner.run(plan, Ledger::empty(plan.context.fleet));
+        }
+        .carry_out();
         silent.0
     }
 

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use super::adhoc;
 use super::hooks::{Going, Reason};
 use super::job::Job;
+use super::project::Doors;
 use super::project::Project;
 use super::validate::check;
 use crate::diagnostic::Result;
 use crate::inventory::pair;
 use crate::plan::{Context, Fleet, FleetHost, Ledger, Plan, Recognition, Rewrite};
 use crate::playbook::Playbook;
-use crate::run::{Doors, Manner};
+use crate::run::Patience;
 use crate::state::{SavedHost, Scope, Store};
 
 pub struct Lifecycle<'a> {
@@ -27,7 +28,7 @@ pub struct Lifecycle<'a> {
     pub undecided: HashMap<usize, String>,
     pub going: Going,
     /// Each host's row in state once its hooks have been run, which may have added it.
-    pub hook_rows: Vec<Option<i64>>,
+    pub hook_rows: crate::plan::Rows,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -135,7 +136,7 @@ impl<'a> Lifecycle<'a> {
         Ok((ledger, recognition))
     }
 
-    pub fn doors(&self, store: &Store, manner: Manner) -> Result<Doors> {
+    pub fn doors(&self, store: &Store, manner: Patience) -> Result<Doors> {
         self.project.doors(&self.fleet, Some(store), manner)
     }
 
@@ -162,16 +163,16 @@ impl<'a> Lifecycle<'a> {
                 hosts[*old].saved.as_ref().is_some_and(|old| old.host_key.is_some() && could_be(&hosts[index], old))
             })
         };
-        let mut doors = self.doors(&job.store, job.manner())?;
+        let mut doors = self.doors(&job.store, job.patience())?;
         // Only a host that has taken a departed one's name is worth waiting for.
         let asked = candidates.iter().copied().filter(|index| in_limit[*index]);
         let (namesakes, rest): (Vec<_>, Vec<_>) = asked.partition(|index| namesake(*index).is_some());
         adhoc::touch(self.project, job, &self.fleet, &mut doors, &namesakes)?;
-        doors.manner = Manner::Brisk;
+        doors.logins.patience = Patience::Short;
         adhoc::touch(self.project, job, &self.fleet, &mut doors, &rest)?;
         let (mut moved, mut unsure) = (Vec::<(usize, i64)>::new(), Vec::new());
         for index in candidates {
-            let key = doors.host_key(&hosts[index]);
+            let key = doors.logins.host_key(&hosts[index]);
             let mut same: Vec<_> = keyed()
                 .filter(|old| {
                     old.host_key == key && could_be(&hosts[index], old) && moved.iter().all(|(_, row)| *row != old.row)
@@ -201,11 +202,11 @@ impl<'a> Lifecycle<'a> {
     }
 
     /// Checks the create-time steps before something else touches a host.
-    pub fn check_create(&self, store: &Store) -> Result<()> {
+    pub fn check_create(&self, _store: &Store) -> Result<()> {
         let context = self.context();
         check(
             &Plan::create(&context, &self.in_limit()?, &Ledger::empty(&self.fleet))?,
-            &self.doors(store, Manner::Brisk)?,
+            &self.project.logins(Patience::Short),
         )
     }
 
@@ -214,7 +215,7 @@ impl<'a> Lifecycle<'a> {
         SavedHost {
             row: host.row().unwrap_or(0),
             description: host.describe(&self.project.inventory, plan.plays_of(index), &self.project.source.folder),
-            host_key: doors.host_key(host),
+            host_key: doors.logins.host_key(host),
             hooks,
             is_leaving: false,
         }

@@ -9,10 +9,10 @@ use crate::diagnostic::Result;
 use crate::inventory::{Absent, Inventory, Pattern, Source};
 use crate::plan::{Context, Fleet, Sources};
 use crate::playbook::Playbook;
-use crate::run::{Doors, Manner};
+use crate::run::{FleetPins, Logins, Patience};
 use crate::state::{Location, Locking, SavedHost, Scope, Store};
 use crate::template::Layer;
-use crate::transport::Network;
+use crate::transport::{DefaultUser, Network};
 use crate::{report, text};
 
 pub struct Project<'a> {
@@ -141,9 +141,16 @@ impl<'a> Project<'a> {
         }
     }
 
-    pub fn doors(&self, fleet: &Fleet, store: Option<&Store>, manner: Manner) -> Result<Doors> {
-        let pins = store.map_or(Ok(Vec::new()), Store::pins)?;
-        Ok(Doors::new(self.network.clone(), fleet, pins, self.connection.clone(), manner, self.inventory.is_ansible))
+    pub fn logins(&self, patience: Patience) -> Logins {
+        let default_user = if self.inventory.is_ansible { DefaultUser::Local } else { DefaultUser::Root };
+        Logins { network: self.network.clone(), flags: self.connection.clone(), default_user, patience }
+    }
+
+    pub fn doors(&self, fleet: &Fleet, store: Option<&Store>, patience: Patience) -> Result<Doors> {
+        Ok(Doors {
+            logins: self.logins(patience),
+            pins: FleetPins::load(&self.network, fleet, store.expect("a store"))?,
+        })
     }
 
     pub fn limit(&self) -> Result<Option<Pattern>> {
@@ -172,4 +179,9 @@ impl<'a> Project<'a> {
         }
         Ok(matches)
     }
+}
+
+pub struct Doors {
+    pub logins: Logins,
+    pub pins: FleetPins,
 }

@@ -12,7 +12,7 @@ use crate::diagnostic::{Error, Result, error};
 use crate::inventory::Pattern;
 use crate::report::View;
 use crate::report::ssh_config::{SshConfig, alias};
-use crate::run::Manner;
+use crate::run::Patience;
 use crate::text::fold_names;
 
 /// Open the system's ssh to one host, with its address, key, bastion and pinned host key
@@ -32,8 +32,8 @@ impl Ssh {
     pub fn run(self) -> Result<Exit> {
         let (project, mut job) = adhoc::open(&self.flags, View::Steps)?;
         let (fleet, index) = (project.fleet(Vec::new(), &[]), self.choose(&project)?);
-        let mut doors = project.doors(&fleet, Some(&job.store), Manner::Brisk)?;
-        let endpoint = doors.endpoint(&fleet.hosts[index], &Connection::default())?;
+        let mut doors = project.doors(&fleet, Some(&job.store), Patience::Short)?;
+        let endpoint = doors.logins.endpoint(&fleet.hosts[index], &Connection::default())?;
         let private = super::private_folder()?;
         let mut command = Command::new(if endpoint.route.is_some() { "ssh" } else { "sh" });
         if let Some(route) = &endpoint.route {
@@ -42,9 +42,9 @@ impl Ssh {
                 job.has_begun = true;
                 return job.end(Err(Error::new(why)));
             }
-            doors.save_learned(&mut job.store, &fleet, &[])?;
+            doors.pins.save_learned(&mut job.store, &fleet, &Default::default())?;
             let (mut config, name, file) = (
-                SshConfig::new(Some((private.path(), doors.network.pins()))),
+                SshConfig::new(Some((private.path(), doors.logins.network.pins()))),
                 alias(&endpoint.name),
                 private.path().join("config"),
             );

@@ -12,7 +12,7 @@ use crate::inventory::Absent;
 use crate::plan::{Context, Ledger, Plan};
 use crate::playbook::Playbook;
 use crate::report;
-use crate::run::{Doors, Manner};
+use crate::run::{Logins, Patience};
 use crate::state::Store;
 use crate::text::count;
 
@@ -29,7 +29,7 @@ impl Validate {
         offline(&self.target, |project, context, in_limit| {
             let ledger = Ledger::empty(context.fleet);
             let plan = Plan::create(context, in_limit, &ledger)?;
-            check(&plan, &project.doors(context.fleet, None, Manner::Brisk)?)?;
+            check(&plan, &project.logins(Patience::Short))?;
             Plan::check_sources(context)?;
             let (steps, hosts) = (plan.steps().count(), project.inventory.hosts.len());
             drop(plan);
@@ -69,7 +69,7 @@ pub fn offline(target: &PlaybookFlags, act: impl Fn(&Project, &Context, &[bool])
 }
 
 /// Renders every step, and reads every key and ssh configuration that they would use.
-pub fn check(plan: &Plan, doors: &Doors) -> Result<()> {
+pub fn check(plan: &Plan, logins: &Logins) -> Result<()> {
     let mut reached: Vec<_> = plan.rehearse()?.into_iter().collect();
     reached.sort_by_key(|(host, _)| *host);
     let hosts = &plan.context.fleet.hosts;
@@ -89,5 +89,5 @@ pub fn check(plan: &Plan, doors: &Doors) -> Result<()> {
     reached
         .iter()
         .filter(|(host, _)| !hosts[*host].is_gone())
-        .try_for_each(|(host, overlay)| doors.endpoint(&hosts[*host], overlay).map(drop))
+        .try_for_each(|(host, overlay)| logins.endpoint(&hosts[*host], overlay).map(drop))
 }

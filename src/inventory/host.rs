@@ -81,7 +81,7 @@ impl Object for Host {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Identity<'a> {
     pub name: &'a str,
     pub id: Option<&'a str>,

@@ -14,6 +14,11 @@ use crate::yaml::Located;
 /// A position in the fleet.
 pub type HostId = usize;
 
+pub type HostSet = std::collections::BTreeSet<HostId>;
+
+/// The row in state of each host that has one.
+pub type Rows = HashMap<HostId, i64>;
+
 /// A value for each host of a fleet.
 pub struct PerHost<T>(Vec<T>);
 
@@ -240,6 +245,15 @@ impl Fleet {
 
     pub fn ids(&self) -> impl Iterator<Item = HostId> + use<> {
         0..self.hosts.len()
+    }
+
+    /// Those of the inventory.
+    pub fn listed(&self) -> impl Iterator<Item = HostId> + use<> {
+        0..self.local
+    }
+
+    pub fn rows(&self) -> Rows {
+        self.iter().filter_map(|(id, host)| Some((id, host.row()?))).collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (HostId, &FleetHost)> {

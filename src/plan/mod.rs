@@ -23,21 +23,21 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use petgraph::graph::DiGraph;
+use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::inventory::Inventory;
 use crate::playbook::{Play, Playbook, Task};
 use crate::template::{Layer, Value};
-pub use decide::{Decider, Due, DueAfterApply, Fact, Finding, Purpose, Question, Rebuild, Verdict};
+pub use decide::{Decider, Due, DueAfterApply, Fact, Finding, Purpose, Question, Verdict};
 pub use delivery::{Change, Delivery};
 pub use fingerprint::Stamp;
-pub use fleet::{Fleet, FleetHost, HostId, PerHost};
+pub use fleet::{Fleet, FleetHost, HostId, HostSet, PerHost, Rows};
 use hooks::Fallback;
 pub use ledger::Ledger;
 use products::Products;
 pub use products::overlap;
 pub use recognise::{Recognition, Rewrite};
-pub use records::{Records, Registered};
+pub use records::{Occasion, RecordChange, Records, Registered, Undo};
 pub use render::{Rendered, Work};
 pub use rerun::Effect;
 pub use sources::Sources;
@@ -129,6 +129,19 @@ pub struct Node {
     rules: Rules,
 }
 
+impl Node {
+    pub fn step_to_run(&self) -> Option<Step> {
+        if self.role == Role::Run { self.step } else { None }
+    }
+
+    /// The hosts whose sessions it may use: its own, and any that it is delegated to.
+    pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
+        let own = self.step_to_run().map(|step| step.host);
+        let other = self.rules.lane.map(|lane| lane as usize).filter(|host| Some(*host) != own);
+        own.into_iter().chain(other)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Run,
@@ -166,6 +179,18 @@ impl AsRef<Rules> for Rules {
 }
 
 impl Plan<'_> {
+    /// Of a node that joins nothing.
+    pub fn step(&self, node: NodeIndex) -> Step {
+        self.graph[node].step.expect("a joining node ends at once, and never fails by itself")
+    }
+
+    /// The node of the same host's next step, if that is in the same play.
+    pub fn next_in_play(&self, node: NodeIndex) -> Option<NodeIndex> {
+        let step = self.step(node);
+        let is_next = |next: Step| next.host == step.host && next.play == step.play;
+        self.graph.neighbors(node).find(|next| self.graph[*next].step.is_some_and(is_next))
+    }
+
     pub fn play(&self, step: Step) -> &Play {
         self.plays[step.play].play()
     }
@@ -201,7 +226,7 @@ impl Plan<'_> {
 
     /// The steps that this plan answers for.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
-        self.graph.node_weights().filter(|node| node.role == Role::Run).filter_map(|node| node.step)
+        self.graph.node_weights().filter_map(Node::step_to_run)
     }
 
     /// A task's steps on all the hosts of its play.

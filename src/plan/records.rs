@@ -2,10 +2,13 @@
 
 use std::collections::HashMap;
 
+use serde_json::Value as Json;
+
 use super::ledger::{KeyNumber, Ledger};
-use super::{HostId, Plan, Stamp, Step};
-use crate::playbook::Policy;
-use crate::state::{HoldsSecret, Record, Status};
+use super::{Effect, Plan, Stamp, Step};
+use crate::digest::Key;
+use crate::playbook::{Policy, When};
+use crate::state::{self, HoldsSecret, Record, SavedResult, Status};
 use crate::template::Value;
 
 pub struct Records<'a> {
@@ -14,7 +17,29 @@ pub struct Records<'a> {
     /// By play and task. Deciding looks up every task above each step.
     numbers: Vec<Vec<KeyNumber>>,
     results: HashMap<Step, Registered>,
+    fingerprint_key: Key,
+    /// Those that have yet to be taken into state.
+    changes: Vec<RecordChange>,
 }
+
+pub struct RecordChange {
+    pub step: Step,
+    pub record: Option<Record>,
+    pub occasion: Occasion,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Start(Effect),
+    End,
+    /// An end that puts a result into the record.
+    NewResult,
+    /// The step itself has not run.
+    Amendment,
+}
+
+/// The records that a step's start replaced, in order.
+pub struct Undo(Vec<(Step, Option<Record>)>);
 
 /// What a registering task has given.
 #[derive(Clone)]
@@ -26,13 +51,13 @@ pub enum Registered {
 }
 
 impl<'a> Records<'a> {
-    pub fn new(plan: &'a Plan<'a>, mut ledger: Ledger) -> Self {
+    pub fn new(plan: &'a Plan<'a>, mut ledger: Ledger, fingerprint_key: Key) -> Self {
         let mut numbers = Vec::new();
         for planned in &plan.plays {
             let tasks = planned.play().tasks.iter();
             numbers.push(tasks.map(|task| ledger.number(&task.key)).collect());
         }
-        Self { plan, ledger, numbers, results: HashMap::new() }
+        Self { plan, ledger, numbers, results: HashMap::new(), fingerprint_key, changes: Vec::new() }
     }
 
     pub fn get(&self, step: Step) -> Option<&Record> {
@@ -43,17 +68,130 @@ impl<'a> Records<'a> {
         self.get(step).map(|record| record.status)
     }
 
-    /// Returns the record that it replaces.
-    pub fn set(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
+    pub fn take_changes(&mut self) -> Vec<RecordChange> {
+        std::mem::take(&mut self.changes)
+    }
+
+    /// A change counts from its start, so that a crash cannot lose what it should set off. For the
+    /// same reason each command that it sets off is noted as owed, which no edit of the playbook can undo.
+    pub(super) fn start(&mut self, step: Step, stamp: &Stamp, effect: Effect) -> Undo {
+        let mut record = self.new_record(step, Status::Unknown, stamp);
+        let mut owed = Vec::new();
+        if effect.is_change() {
+            record.changed = record.ran;
+            owed = self.not_yet_owed(step);
+        }
+        let mut replaced = vec![(step, self.change(step, Some(record), Occasion::Start(effect)))];
+        for command in owed {
+            let owed_to = Some(self.plan.task(step).name.as_str().into());
+            let record = self.get(command).map(|record| Record { owed_to, ..record.clone() });
+            replaced.push((command, self.change(command, record, Occasion::Amendment)));
+        }
+        Undo(replaced)
+    }
+
+    pub fn undo(&mut self, undo: Undo) {
+        for (step, record) in undo.0.into_iter().rev() {
+            self.change(step, record, Occasion::Amendment);
+        }
+    }
+
+    pub(super) fn end(&mut self, step: Step, stamp: &Stamp, status: Status, result: Option<Json>) {
+        let known = result.as_ref().map(Value::from_serialize);
+        self.register(step, known.map_or(Registered::Missing, Registered::Known));
+        let Some(mut record) = self.get(step).cloned() else { return };
+        record.status = status;
+        record.time = state::now();
+        if status == Status::Done {
+            record.holds_secret = stamp.holds_secret;
+        }
+        let task = self.plan.task(step);
+        let mut occasion = Occasion::End;
+        // Hooks may still need the last good result of a task that now fails.
+        if status == Status::Done || (task.may_fail && result.is_some()) {
+            record.result = None;
+            if let (Some(name), Some(value)) = (&task.register, result)
+                && !task.sensitive
+            {
+                record.result = Some(Box::new(SavedResult { name: name.clone(), value }));
+                occasion = Occasion::NewResult;
+            }
+        }
+        self.change(step, Some(record), occasion);
+    }
+
+    /// Brings a record up to date for a step that did not run.
+    pub fn note(&mut self, step: Step, status: Status, stamp: &Stamp) {
+        let mut record = self.new_record(step, status, stamp);
+        if status == Status::Done {
+            record.holds_secret = stamp.holds_secret;
+        }
+        let is_same = |old: &Record| {
+            old.status == status && old.fingerprint == record.fingerprint && old.holds_secret == record.holds_secret
+        };
+        if !self.get(step).is_some_and(is_same) {
+            self.change(step, Some(record), Occasion::Amendment);
+        }
+    }
+
+    pub fn adopt(&mut self, step: Step, stamp: &Stamp) {
+        let record = self.new_record(step, Status::Done, stamp);
+        if record.result.is_none() {
+            self.register(step, Registered::AfterApply);
+        }
+        self.change(step, Some(record), Occasion::Amendment);
+    }
+
+    /// For a preview: lets later decisions go as if the step had run.
+    pub(super) fn assume_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
+        let mut record = self.new_record(step, Status::Done, stamp);
+        if effect.is_change() {
+            record.changed = record.ran;
+        }
+        if self.leaves_trace(step) {
+            self.replace(step, Some(record));
+        }
+        self.register(step, Registered::AfterApply);
+    }
+
+    /// Of a step that runs now, and changes nothing.
+    fn new_record(&self, step: Step, status: Status, stamp: &Stamp) -> Record {
+        let old = self.get(step);
+        let held_secret = old.map_or(HoldsSecret::No, |old| old.holds_secret);
+        Record {
+            status,
+            fingerprint: stamp.fingerprint.clone(),
+            ran: self.ledger.now(step.host),
+            changed: old.map_or(0, |old| old.changed),
+            result: old.and_then(|old| old.result.clone()),
+            owed_to: None,
+            holds_secret: stamp.holds_secret.while_replacing(held_secret),
+            text_digest: self.plan.task(step).text_digest(&self.fingerprint_key),
+            is_retired: false,
+            time: state::now(),
+        }
+    }
+
+    /// Returns the old record.
+    fn change(&mut self, step: Step, record: Option<Record>, occasion: Occasion) -> Option<Record> {
+        if !self.leaves_trace(step) {
+            return None;
+        }
+        self.changes.push(RecordChange { step, record: record.clone(), occasion });
+        self.replace(step, record)
+    }
+
+    /// A task that runs only to give a hook its result leaves none.
+    fn leaves_trace(&self, step: Step) -> bool {
+        !self.plan.is_destroy || self.plan.task(step).when == When::Destroy
+    }
+
+    fn replace(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
         self.ledger.replace_numbered(step.host, self.numbers[step.play][step.task], record)
     }
 
-    pub fn now(&self, host: HostId) -> u32 {
-        self.ledger.now(host)
-    }
-
     /// The commands that a change by this step sets off, and whose records do not yet say so.
-    pub fn not_yet_owed(&self, cause: Step) -> Vec<Step> {
+    fn not_yet_owed(&self, cause: Step) -> Vec<Step> {
         let tasks = &self.plan.play(cause).tasks;
         let mut steps = Vec::new();
         for (index, task) in tasks.iter().enumerate().skip(cause.task + 1) {

@@ -222,6 +222,10 @@ impl Task {
         self.sensitive && self.register.is_some()
     }
 
+    pub fn hides_output(&self) -> bool {
+        self.sensitive && !self.is_file()
+    }
+
     pub fn reboots(&self) -> bool {
         matches!(&self.action, Action::Remote(remote) if remote.reboot)
     }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use super::question::Question;
-use crate::plan::Change;
+use crate::plan::{Change, Due, Plan, Records, Stamp, Step};
 use crate::secret;
+use crate::state::HoldsSecret;
 use crate::transport::{Bytes, Kind};
 
 const LARGEST: usize = 256 << 10;
@@ -34,7 +35,19 @@ fn needs_old(change: &Change) -> bool {
     new_text(change).is_some() && change.found.kind == Kind::File
 }
 
-pub fn question(changes: &[Change]) -> Option<Question> {
+pub fn secrecy(plan: &Plan, records: &Records, step: Step, stamp: &Stamp) -> Secrecy {
+    if plan.task(step).sensitive {
+        Secrecy::Whole
+    } else if stamp.holds_secret == HoldsSecret::Yes || records.may_replace_secret(step, stamp) {
+        Secrecy::OldLines
+    } else {
+        Secrecy::KnownValues
+    }
+}
+
+/// `None` where no file is replaced.
+pub fn question(due: &Due) -> Option<Question> {
+    let changes = due.changes.as_ref()?;
     let replaced = changes.iter().take(MOST_FILES).filter(|change| needs_old(change));
     let paths: Vec<_> = replaced.map(|change| change.path.clone()).collect();
     if paths.is_empty() { None } else { Some(Question::OldFiles(paths, LARGEST)) }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Timings;
+use super::timings::Timings;
 use crate::transport::Stream;
 
 #[derive(Clone, Copy, Serialize)]
@@ -58,6 +58,7 @@ pub enum Event<'a> {
     End,
 }
 
+/// In the order in which a summary lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Outcome {
     Changed,
@@ -103,13 +104,21 @@ impl Outcome {
         }
     }
 
+    /// What waits for it may go on.
     pub fn passes(self) -> bool {
-        self <= Self::Ignored
+        match self {
+            Self::Ignored => true,
+            Self::Blocked | Self::Cancelled => false,
+            _ => !self.is_failure(),
+        }
     }
 
     /// It went wrong itself, as opposed to never getting its turn.
     pub fn is_failure(self) -> bool {
-        (Self::Ignored..=Self::Interrupted).contains(&self)
+        matches!(
+            self,
+            Self::Ignored | Self::Failed | Self::TimedOut | Self::Unreachable | Self::Unknown | Self::Interrupted
+        )
     }
 }
 
@@ -139,9 +148,16 @@ impl Finished {
         }
     }
 
+    pub fn cancelled() -> Self {
+        Self::new(Outcome::Cancelled, "the run was stopped")
+    }
+
     /// The reason, with the failing item.
     pub fn explanation(&self) -> String {
-        self.item.as_ref().map_or_else(|| self.reason.clone(), |item| format!("{} in {item}", self.reason))
+        match &self.item {
+            Some(item) => format!("{} in {item}", self.reason),
+            None => self.reason.clone(),
+        }
     }
 }
 

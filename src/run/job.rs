@@ -8,14 +8,15 @@ use std::time::{Duration, Instant};
 use super::output::Collector;
 use super::pool::Lease;
 use super::question::{Answer, Question, Unanswered};
+use crate::plan::Rendered;
 use crate::schedule::StepId;
 use crate::transport::{Attempt, Control, End, Interrupt, Listener, Operation, Session, Stream};
 
 pub struct Job {
     pub step: StepId,
     pub lease: Lease,
-    pub sudo: Option<String>,
-    pub request: Request,
+    sudo: Option<String>,
+    request: Request,
 }
 
 pub enum Request {
@@ -60,6 +61,10 @@ pub enum Reply {
 }
 
 impl Job {
+    pub fn new(step: StepId, lease: Lease, rendered: &Rendered, request: Request) -> Self {
+        Self { step, lease, sudo: rendered.sudo.clone(), request }
+    }
+
     pub fn run(self, interrupt: &Interrupt, messages: &SyncSender<Message>) {
         let Self { step, mut lease, sudo, request } = self;
         let session = &mut *lease.session;
@@ -80,6 +85,11 @@ impl Orders {
         self.operations.push(operation);
         self.collectors.push_back((step, collector));
         self.timeout = timeout;
+    }
+
+    /// Whether another step may be added.
+    pub fn has_room(&self) -> bool {
+        self.timeout.is_none() && !self.operations.last().is_some_and(Operation::must_be_last)
     }
 
     fn perform(
@@ -157,6 +167,6 @@ impl Listener for Relay<'_> {
     }
 
     fn captures(&self) -> bool {
-        self.collector.captures || self.collector.sink.is_some()
+        self.collector.keeps_stdout()
     }
 }

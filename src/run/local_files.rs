@@ -9,22 +9,13 @@ use std::path::PathBuf;
 use crate::plan::{Plan, Rendered, Step, Work, overlap};
 use crate::schedule::StepId;
 
+type PathsByStep = HashMap<StepId, Vec<PathBuf>>;
+
 #[derive(Default)]
-pub(super) struct LocalFiles {
-    being_built: HashMap<StepId, Vec<PathBuf>>,
+pub struct LocalFiles {
+    being_built: PathsByStep,
     /// A file that fits in memory has been read by the time that its step starts.
-    being_sent: HashMap<StepId, Vec<PathBuf>>,
-}
-
-fn products(plan: &Plan, step: Step) -> Vec<PathBuf> {
-    let mut products = plan.declared_products(step);
-    products.extend(plan.named_products(step).into_iter().map(|(_, path)| path));
-    products.dedup();
-    products
-}
-
-fn is_in_use(paths: &[PathBuf], by: &HashMap<StepId, Vec<PathBuf>>) -> bool {
-    by.values().flatten().any(|used| paths.iter().any(|path| overlap(path, used)))
+    being_sent: PathsByStep,
 }
 
 impl LocalFiles {
@@ -36,22 +27,20 @@ impl LocalFiles {
             return false;
         }
         // Deciding on a task reads the sources of the later ones that it looks ahead to.
-        let mut read = std::iter::once(step.task).chain(plan.plays[step.play].play().foreseen(step.task));
-        read.any(|task| is_in_use(&plan.sources(Step { task, ..step }), &self.being_built))
+        let mut readers = std::iter::once(step.task).chain(plan.play(step).foreseen(step.task));
+        readers.any(|task| is_in_use(&plan.sources(step.with_task(task)), &self.being_built))
     }
 
     pub fn start(&mut self, plan: &Plan, id: StepId, step: Step, rendered: &Rendered) {
-        match &rendered.work {
-            Work::Delivery(delivery) if plan.has_builders(step) && !delivery.is_in_memory() => {
+        if let Work::Delivery(delivery) = &rendered.work {
+            if !delivery.is_in_memory() && plan.has_builders(step) {
                 self.being_sent.insert(id, plan.sources(step));
             }
-            Work::Command(..) if rendered.is_local => {
-                let products = products(plan, step);
-                if !products.is_empty() {
-                    self.being_built.insert(id, products);
-                }
+        } else if rendered.is_local {
+            let products = products(plan, step);
+            if !products.is_empty() {
+                self.being_built.insert(id, products);
             }
-            _ => {}
         }
     }
 
@@ -59,4 +48,16 @@ impl LocalFiles {
         self.being_built.remove(&id);
         self.being_sent.remove(&id);
     }
+}
+
+fn products(plan: &Plan, step: Step) -> Vec<PathBuf> {
+    let mut products = plan.declared_products(step);
+    products.extend(plan.named_products(step).into_iter().map(|(_, path)| path));
+    products.dedup();
+    products
+}
+
+fn is_in_use(paths: &[PathBuf], by: &PathsByStep) -> bool {
+    let mut used = by.values().flatten();
+    used.any(|used| paths.iter().any(|path| overlap(path, used)))
 }

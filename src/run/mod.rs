@@ -1,86 +1,37 @@
 //! Carries out a plan. One dispatcher thread decides, records and reports; a rayon pool of our
 //! own, sized by `--forks`, does the waiting on hosts.
+//!
+//! Start with `step`, which has the phases of a step. `driver` takes a step from one to the next,
+//! and `dispatcher` is the loop around that.
 
-mod asking;
-mod connecting;
+mod batch;
 mod diff;
 mod dispatcher;
-mod doors;
+mod driver;
 mod ending;
 mod event;
 mod job;
 mod local_files;
+mod logins;
+mod options;
+mod outbox;
 mod output;
+mod pins;
 mod pool;
+mod progress;
 mod question;
-mod sending;
+mod result;
+mod saver;
+mod sessions;
 mod signals;
+mod step;
+mod timers;
 mod timings;
-mod turn;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-
-use crate::diagnostic::Error;
-use crate::plan::{Ledger, Plan, Step};
-use crate::state::Store;
-pub use doors::{Doors, Manner};
+pub use dispatcher::{Run, Tally};
 pub use event::{Event, Finished, Label, Outcome, Reporter, Silent};
+pub use logins::{Logins, Patience};
+pub use options::{Mode, Options};
+pub use pins::FleetPins;
 pub use signals::Signals;
 pub use timings::Timings;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    Apply,
-    /// Ask hosts, and change nothing.
-    Preview {
-        diff: bool,
-    },
-    /// Record every step as done.
-    Adopt,
-}
-
-pub struct Options {
-    pub mode: Mode,
-    pub forks: usize,
-    pub fail_fast: bool,
-    pub timings: bool,
-    /// Each step's stdout goes to a file here, named by its host's number.
-    pub capture: Option<PathBuf>,
-}
-
-pub struct Runner<'a> {
-    pub options: &'a Options,
-    pub doors: &'a mut Doors,
-    pub signals: &'a Signals,
-    pub reporter: &'a mut (dyn Reporter + 'static),
-    /// Host keys go here, and the records of the hosts that have a row.
-    pub store: Option<&'a mut Store>,
-    pub key: crate::digest::Key,
-    pub rows: &'a [Option<i64>],
-    /// Hosts that must not start, and why.
-    pub held: &'a HashMap<usize, String>,
-}
-
-pub struct Tally {
-    /// For each host, whether one of its steps did not pass.
-    pub is_unfinished: Vec<bool>,
-    /// Those that failed under `on_failure: continue`.
-    pub ignored: Vec<Step>,
-    /// A preview found something to do.
-    pub has_work: bool,
-    /// State could not be written, which stopped the run.
-    pub failure: Option<Error>,
-}
-
-impl Tally {
-    pub fn is_success(&self) -> bool {
-        self.failure.is_none() && !self.is_unfinished.contains(&true)
-    }
-}
-
-impl<'a> Runner<'a> {
-    pub fn run(self, plan: &'a Plan<'a>, ledger: Ledger) -> Tally {
-        dispatcher::Dispatcher::new(self, plan, ledger).run()
-    }
-}

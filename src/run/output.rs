@@ -1,7 +1,9 @@
 //! A step's output on its way from the host: cut into safe lines, in bounded memory.
 
+use std::fs::File;
 use std::io::Write;
 
+use crate::playbook::Task;
 use crate::secret;
 use crate::text::printable;
 use crate::transport::Stream;
@@ -14,27 +16,39 @@ const TAIL: usize = 16 << 10;
 #[derive(Default)]
 pub struct Collector {
     /// Keep the streams whole, as a result.
-    pub captures: bool,
+    captures: bool,
     /// Show nothing as it comes.
-    pub is_hidden: bool,
+    is_hidden: bool,
     /// Takes stdout instead.
-    pub sink: Option<std::fs::File>,
+    sink: Option<File>,
     pub sink_failure: Option<std::io::Error>,
-    pub captured: [Vec<u8>; 2],
+    /// These two are by stream.
+    captured: [Vec<u8>; 2],
+    partial: [Vec<u8>; 2],
     pub has_overflowed: bool,
     pub tail: String,
-    partial: [Vec<u8>; 2],
 }
 
 impl Collector {
-    pub fn new(captures: bool, is_hidden: bool, sink: Option<std::fs::File>) -> Self {
-        Self { captures: captures || is_hidden, is_hidden, sink, ..Self::default() }
+    pub fn new(task: &Task, sink: Option<File>) -> Self {
+        let is_hidden = task.hides_output();
+        Self { captures: task.register.is_some() || is_hidden, is_hidden, sink, ..Self::default() }
+    }
+
+    pub fn keeps_stdout(&self) -> bool {
+        self.captures || self.sink.is_some()
+    }
+
+    pub fn captured(&self, stream: Stream) -> String {
+        String::from_utf8_lossy(&self.captured[stream as usize]).into_owned()
     }
 
     /// Returns the lines that `bytes` complete.
     pub fn take(&mut self, stream: Stream, bytes: &[u8]) -> Option<String> {
-        if let Some(sink) = self.sink.as_mut().filter(|_| stream == Stream::Stdout) {
-            self.sink_failure = self.sink_failure.take().or(sink.write_all(bytes).err());
+        if let (Some(sink), Stream::Stdout) = (&mut self.sink, stream) {
+            if let Err(cause) = sink.write_all(bytes) {
+                self.sink_failure.get_or_insert(cause);
+            }
             return None;
         }
         if self.captures {
@@ -48,10 +62,11 @@ impl Collector {
         let partial = &mut self.partial[stream as usize];
         partial.extend_from_slice(bytes);
         // A last CR may be the first half of a CRLF.
-        let settled = partial.len() - usize::from(partial.ends_with(b"\r"));
-        let end = memchr::memrchr2(b'\n', b'\r', &partial[..settled])
-            .map(|end| end + 1)
-            .or_else(|| cut_long_line(partial))?;
+        let settled = partial.strip_suffix(b"\r").unwrap_or(partial);
+        let end = match memchr::memrchr2(b'\n', b'\r', settled) {
+            Some(line_break) => line_break + 1,
+            None => cut_long_line(partial)?,
+        };
         let rest = partial.split_off(end);
         let whole = std::mem::replace(partial, rest);
         Some(self.lines(&whole))
@@ -60,18 +75,22 @@ impl Collector {
     /// The last line of a stream that did not end in a line break.
     pub fn flush(&mut self, stream: Stream) -> Option<String> {
         let partial = std::mem::take(&mut self.partial[stream as usize]);
-        (!partial.is_empty()).then(|| self.lines(&partial))
+        if partial.is_empty() { None } else { Some(self.lines(&partial)) }
     }
 
+    /// Makes them fit to show, and adds them to the tail.
     pub fn lines(&mut self, bytes: &[u8]) -> String {
-        let mut lines = printable(&String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n"));
+        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let mut lines = printable(&text);
         if !lines.ends_with('\n') {
             lines.push('\n');
         }
         self.tail += &lines;
         if self.tail.len() > TAIL {
-            let start = self.tail.ceil_char_boundary(self.tail.len() - TAIL);
-            let start = self.tail[start..].trim_end().find('\n').map_or(start, |line| start + line + 1);
+            let mut start = self.tail.ceil_char_boundary(self.tail.len() - TAIL);
+            if let Some(line_break) = self.tail[start..].trim_end().find('\n') {
+                start += line_break + 1;
+            }
             self.tail.drain(..start);
         }
         lines
@@ -80,9 +99,16 @@ impl Collector {
 
 /// Where to break a line that has grown too long, without cutting a secret or a character in two.
 fn cut_long_line(line: &[u8]) -> Option<usize> {
-    let end = line.len().checked_sub(secret::longest() + 4).filter(|end| *end >= LONGEST_LINE)?;
-    let end = secret::spans(line).into_iter().find(|span| span.contains(&end)).map_or(end, |span| span.end);
-    Some((end..line.len()).take(4).find(|at| line[*at] & 0xc0 != 0x80).unwrap_or(end))
+    const LONGEST_CHARACTER: usize = 4;
+    let mut end = line.len().checked_sub(secret::longest() + LONGEST_CHARACTER)?;
+    if end < LONGEST_LINE {
+        return None;
+    }
+    if let Some(secret) = secret::spans(line).into_iter().find(|span| span.contains(&end)) {
+        end = secret.end;
+    }
+    let starts_character = |at: &usize| line[*at] & 0xc0 != 0x80;
+    Some((end..line.len()).take(LONGEST_CHARACTER).find(starts_character).unwrap_or(end))
 }
 
 #[cfg(test)]

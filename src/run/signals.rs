@@ -1,5 +1,6 @@
 //! The first Ctrl-C starts nothing new. The second, or SIGTERM, stops what is running.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -17,20 +18,27 @@ pub struct Signals {
 
 impl Signals {
     pub fn listen() -> Result<Self> {
-        let listen = || {
-            let signals = Self { interrupt: Arc::new(Interrupt::new()?), has_come: Arc::default() };
-            // Caught, a write past the file size limit is an error that we can explain.
-            let mut incoming = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?;
-            let shared = signals.clone();
-            std::thread::Builder::new().name("signals".into()).spawn(move || {
-                for signal in incoming.forever().filter(|signal| *signal != SIGXFSZ) {
-                    let is_first = !shared.has_come.swap(true, Ordering::SeqCst);
-                    shared.interrupt.raise(if is_first && signal == SIGINT { Level::Draining } else { Level::Killing });
-                }
-            })?;
-            Ok(signals)
+        Self::start_listening().map_err(|cause| error!("cannot listen for signals: {cause}"))
+    }
+
+    fn start_listening() -> io::Result<Self> {
+        let signals = Self { interrupt: Arc::new(Interrupt::new()?), has_come: Arc::default() };
+        // Caught, a write past the file size limit is an error that we can explain.
+        let mut incoming = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?;
+        let listener = signals.clone();
+        let listen = move || {
+            for signal in incoming.forever().filter(|signal| *signal != SIGXFSZ) {
+                listener.hear(signal);
+            }
         };
-        listen().map_err(|cause: std::io::Error| error!("cannot listen for signals: {cause}"))
+        std::thread::Builder::new().name("signals".into()).spawn(listen)?;
+        Ok(signals)
+    }
+
+    fn hear(&self, signal: i32) {
+        let is_first = !self.has_come.swap(true, Ordering::SeqCst);
+        let level = if is_first && signal == SIGINT { Level::Draining } else { Level::Killing };
+        self.interrupt.raise(level);
     }
 
     pub fn has_come(&self) -> bool {
@@ -39,5 +47,9 @@ impl Signals {
 
     pub fn is_stopping(&self) -> bool {
         self.interrupt.level() > Level::Running
+    }
+
+    pub fn is_killing(&self) -> bool {
+        self.interrupt.level() == Level::Killing
     }
 }

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use petgraph::Direction::Incoming;
 use serde::Serialize;
 
-use crate::plan::{Plan, Role};
+use crate::plan::Plan;
 use crate::schedule::StepId;
+
+const MOST_SLOWEST: usize = 10;
 
 #[derive(Serialize)]
 pub struct Timings {
@@ -24,52 +26,88 @@ pub struct Timing {
     pub seconds: f32,
 }
 
-pub(super) struct Clock {
+pub struct Clock {
     origin: Instant,
-    /// Each node's start and end in seconds, or NaN.
-    spans: Vec<(f32, f32)>,
+    /// By node.
+    spans: Vec<Span>,
+}
+
+/// In seconds from the origin.
+#[derive(Clone, Copy)]
+enum Span {
+    NotStarted,
+    Started(f32),
+    Ended { start: f32, end: f32 },
+}
+
+/// A node that has started and ended.
+#[derive(Clone, Copy)]
+struct Timed {
+    id: StepId,
+    start: f32,
+    end: f32,
 }
 
 impl Clock {
     pub fn new(plan: &Plan) -> Self {
-        Self { origin: Instant::now(), spans: vec![(f32::NAN, f32::NAN); plan.graph.node_count()] }
+        Self { origin: Instant::now(), spans: vec![Span::NotStarted; plan.graph.node_count()] }
     }
 
-    pub fn start(&mut self, step: StepId) {
-        let (start, _) = &mut self.spans[step.index()];
-        if start.is_nan() {
-            *start = self.origin.elapsed().as_secs_f32();
+    /// Only its first start counts.
+    pub fn start(&mut self, id: StepId) {
+        if let Span::NotStarted = self.spans[id.index()] {
+            self.spans[id.index()] = Span::Started(self.origin.elapsed().as_secs_f32());
         }
     }
 
     /// Returns how long it took, which is nothing if it never started.
-    pub fn end(&mut self, step: StepId) -> Duration {
-        let (start, end) = &mut self.spans[step.index()];
-        if !start.is_nan() {
-            *end = self.origin.elapsed().as_secs_f32();
-        }
-        Duration::try_from_secs_f32(*end - *start).unwrap_or_default()
+    pub fn end(&mut self, id: StepId) -> Duration {
+        let Span::Started(start) = self.spans[id.index()] else { return Duration::ZERO };
+        let end = self.origin.elapsed().as_secs_f32();
+        self.spans[id.index()] = Span::Ended { start, end };
+        Duration::from_secs_f32(end - start)
     }
 
     pub fn timings(&self, plan: &Plan) -> Timings {
-        const LISTED: usize = 10;
-        let has_run = |id: &StepId| !self.spans[id.index()].1.is_nan();
-        let by_end = |a: &StepId, b: &StepId| self.spans[a.index()].1.total_cmp(&self.spans[b.index()].1);
-        let seconds = |id: &StepId| self.spans[id.index()].1 - self.spans[id.index()].0;
-        let timing = |id: StepId| {
-            let step = plan.graph[id].step.filter(|_| plan.graph[id].role == Role::Run)?;
-            let (host, play, task) =
-                (plan.host(step).name.clone(), plan.plays[step.play].play().name.clone(), plan.task(step).name.clone());
-            Some(Timing { host, play, task, start: self.spans[id.index()].0, seconds: seconds(&id) })
-        };
-        let mut ended: Vec<_> = plan.graph.node_indices().filter(has_run).collect();
-        let last = ended.iter().copied().max_by(by_end);
-        let path = std::iter::successors(last, |id| {
-            plan.graph.neighbors_directed(*id, Incoming).filter(has_run).max_by(by_end)
-        });
-        let mut critical_path: Vec<_> = path.filter_map(timing).collect();
+        let mut critical_path = Vec::new();
+        let mut latest = self.last_to_end(plan.graph.node_indices());
+        while let Some(timed) = latest {
+            critical_path.extend(timed.timing(plan));
+            latest = self.last_to_end(plan.graph.neighbors_directed(timed.id, Incoming));
+        }
         critical_path.reverse();
-        ended.sort_by(|a, b| seconds(b).total_cmp(&seconds(a)));
-        Timings { slowest: ended.into_iter().filter_map(timing).take(LISTED).collect(), critical_path }
+
+        let mut all: Vec<_> = plan.graph.node_indices().filter_map(|id| self.timed(id)).collect();
+        all.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
+        let slowest = all.iter().filter_map(|timed| timed.timing(plan)).take(MOST_SLOWEST).collect();
+        Timings { slowest, critical_path }
+    }
+
+    fn timed(&self, id: StepId) -> Option<Timed> {
+        match self.spans[id.index()] {
+            Span::Ended { start, end } => Some(Timed { id, start, end }),
+            _ => None,
+        }
+    }
+
+    fn last_to_end(&self, ids: impl Iterator<Item = StepId>) -> Option<Timed> {
+        ids.filter_map(|id| self.timed(id)).max_by(|a, b| a.end.total_cmp(&b.end))
+    }
+}
+
+impl Timed {
+    fn seconds(self) -> f32 {
+        self.end - self.start
+    }
+
+    fn timing(self, plan: &Plan) -> Option<Timing> {
+        let step = plan.graph[self.id].step_to_run()?;
+        Some(Timing {
+            host: plan.host(step).name.clone(),
+            play: plan.play(step).name.clone(),
+            task: plan.task(step).name.clone(),
+            start: self.start,
+            seconds: self.seconds(),
+        })
     }
 }

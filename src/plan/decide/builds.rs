@@ -20,7 +20,7 @@ pub(super) struct Builds {
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-pub enum Rebuild {
+pub(super) enum Rebuild {
     /// As at every apply, and so most likely with the same product.
     AsUsual,
     WithChange,
@@ -60,7 +60,7 @@ impl Decider<'_> {
     }
 
     /// Notes that a preview takes this step to have run.
-    pub fn preview_build(&mut self, step: Step, rebuild: Rebuild) {
+    pub(super) fn preview_build(&mut self, step: Step, rebuild: Rebuild) {
         if self.plan.task(step).is_local() {
             let known = self.builds.previewed.entry(step.task_id()).or_insert(rebuild);
             *known = rebuild.max(*known);

@@ -19,15 +19,14 @@ use super::fingerprint::{Fingerprint, Stamp};
 use super::rehearse::StandIns;
 use super::render::Renderer;
 use super::rerun::{self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming};
-use super::{Change, Ledger, PerHost, Plan, Records, Rendered, Step, TaskId};
+use super::{Change, HostSet, Ledger, PerHost, Plan, Records, Rendered, Step, TaskId, Undo, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::playbook::{Policy, When};
 use crate::state::Status;
 use crate::text::quote;
-use crate::transport::{Guard, Probe};
+use crate::transport::{Guard, Operation, Probe};
 use builds::Builds;
-pub use builds::Rebuild;
 use facts::Facts;
 pub use facts::{Fact, Finding};
 use overwrites::Overwrites;
@@ -42,6 +41,8 @@ pub enum Verdict {
     /// With a stamp where the record has to be brought up to date.
     UpToDate(Option<Stamp>),
     Due(Box<Due>),
+    /// It is to be recorded as done, without running.
+    Adopt(Stamp),
     /// A preview can tell that it is due, but not what it will do.
     DueAfterApply(DueAfterApply),
     /// A preview cannot tell whether it is due.
@@ -58,6 +59,22 @@ pub struct Due {
     /// For a file: what differs on the host, or `None` if the host was not asked.
     pub changes: Option<Vec<Change>>,
     pub effect: Effect,
+}
+
+impl Due {
+    /// A file can be due for what it sets off, although the host has it already.
+    pub fn has_nothing_to_send(&self) -> bool {
+        self.changes.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// The changes go with it.
+    pub fn take_operation(&mut self) -> Operation {
+        match (&self.rendered.work, self.changes.take()) {
+            (Work::Command(command, _), _) => Operation::Run(command.clone()),
+            (Work::Delivery(delivery), Some(changes)) => delivery.operation(changes),
+            (Work::Delivery(delivery), None) => delivery.if_absent().expect("only a small file is sent unasked"),
+        }
+    }
 }
 
 pub struct DueAfterApply {
@@ -90,6 +107,8 @@ pub struct Decider<'a> {
     builds: Builds,
     overwrites: PerHost<Overwrites>,
     uncertain: Uncertain,
+    /// Where a preview has found something to change.
+    hosts_with_work: HostSet,
     purpose: Purpose,
 }
 
@@ -108,7 +127,7 @@ impl<'a> Decider<'a> {
         let fleet = plan.context.fleet;
         Self {
             plan,
-            records: Records::new(plan, ledger),
+            records: Records::new(plan, ledger, key.clone()),
             renderer: Renderer { plan, key: Some(key) },
             stand_ins: StandIns::default(),
             gathered: HashMap::new(),
@@ -116,6 +135,7 @@ impl<'a> Decider<'a> {
             builds: Builds::default(),
             overwrites: fleet.per_host(Overwrites::default),
             uncertain: Uncertain::new(fleet),
+            hosts_with_work: HostSet::new(),
             purpose,
         }
     }
@@ -137,13 +157,14 @@ impl<'a> Decider<'a> {
         verdict.unwrap_or_else(|early| early)
     }
 
-    /// For `--adopt`: what to record, unless the step is skipped.
-    pub fn stamp(&mut self, step: Step) -> Result<Option<Stamp>, Error> {
-        Ok(match self.prepare_in_turn(step)? {
-            Prepared::Skipped => None,
-            Prepared::Ready(rendered, fingerprint) => Some(fingerprint.stamp(Some(&rendered))),
-            Prepared::Outlined(fingerprint, _) => Some(fingerprint.stamp(None)),
-        })
+    /// The verdict under `--adopt`.
+    pub fn adopt(&mut self, step: Step) -> Verdict {
+        match self.prepare_in_turn(step) {
+            Ok(Prepared::Skipped) => Verdict::Skipped,
+            Ok(Prepared::Ready(rendered, fingerprint)) => Verdict::Adopt(fingerprint.stamp(Some(&rendered))),
+            Ok(Prepared::Outlined(fingerprint, _)) => Verdict::Adopt(fingerprint.stamp(None)),
+            Err(failure) => Verdict::Failed(failure),
+        }
     }
 
     /// Whether a step outside `--limit` counts as done.
@@ -275,15 +296,23 @@ impl<'a> Decider<'a> {
         self.facts.note_existing(step);
     }
 
-    pub fn note_start(&mut self, step: Step, rendered: &Rendered) {
-        self.facts.void(step, rendered);
+    pub fn start(&mut self, step: Step, due: &Due) -> Undo {
+        self.facts.void(step, &due.rendered);
+        self.records.start(step, &due.stamp, due.effect)
     }
 
-    /// A step on this machine may have written any source, up to its last moment.
-    pub fn note_end(&mut self, rendered: &Rendered) {
-        if rendered.is_local || rendered.target == self.plan.context.fleet.local {
-            self.plan.context.sources.invalidate();
+    /// `undo` is from its start.
+    pub fn end(&mut self, step: Step, due: &Due, undo: Undo, status: Status, result: Option<serde_json::Value>) {
+        let context = self.plan.context;
+        // A step on this machine may have written any source, up to its last moment.
+        if due.rendered.is_local || due.rendered.target == context.fleet.local {
+            context.sources.invalidate();
         }
+        // It has failed as it did before. With the records from before its start, it sets off nothing.
+        if status == Status::Failed && due.effect == Effect::Retry {
+            self.records.undo(undo);
+        }
+        self.records.end(step, &due.stamp, status, result);
     }
 
     /// Forgets what was known only for the sake of a step that has ended.

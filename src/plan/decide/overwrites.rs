@@ -4,9 +4,10 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use super::builds::Rebuild;
 use super::forecast::Forecast;
 use super::prepare::Prepared;
-use super::{Decider, Deciding, Purpose, Rebuild};
+use super::{Decider, Deciding, Purpose};
 use crate::connection::{Connection, ConnectionTemplate};
 use crate::plan::HostId;
 use crate::plan::render::Renderer;

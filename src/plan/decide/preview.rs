@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::Decider;
-use crate::plan::{Fleet, PerHost, Plan, Step, TaskId};
+use super::builds::Rebuild;
+use crate::plan::{Effect, Fleet, HostSet, PerHost, Plan, Registered, Stamp, Step, TaskId};
 
 /// The steps of which a preview cannot tell whether they will change anything.
 pub(super) struct Uncertain(PerHost<HashSet<TaskId>>);
@@ -38,7 +39,31 @@ impl Decider<'_> {
         self.uncertain.bears_on(self.plan, step) || self.rebuild_of(step).is_some()
     }
 
-    pub fn note_uncertain(&mut self, step: Step) {
+    /// Lets later decisions go as if the step had run.
+    pub fn preview_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
+        if effect == Effect::Retry && self.plan.task(step).may_fail {
+            // If it fails again the run goes on, and nothing is set off.
+            self.uncertain.add(step);
+            self.records.assume_run(step, stamp, Effect::Routine);
+        } else {
+            self.records.assume_run(step, stamp, effect);
+        }
+        if effect.is_change() {
+            self.preview_build(step, Rebuild::WithChange);
+            self.hosts_with_work.insert(step.host);
+        } else {
+            self.preview_build(step, Rebuild::AsUsual);
+        }
+    }
+
+    /// For a step of which only a real run can know whether it is due.
+    pub fn preview_unknown(&mut self, step: Step) {
         self.uncertain.add(step);
+        self.preview_build(step, Rebuild::AsUsual);
+        self.records.register(step, Registered::AfterApply);
+    }
+
+    pub fn hosts_with_work(&self) -> &HostSet {
+        &self.hosts_with_work
     }
 }

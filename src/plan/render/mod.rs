@@ -14,7 +14,7 @@ use crate::plan::HostId;
 use crate::playbook::{Action, Folder, Task};
 use crate::template::{Template, Value};
 use crate::text::parse_duration;
-use crate::transport::{Command, Guard, Setting, remote_path};
+use crate::transport::{Body, Command, Guard, Setting, remote_path};
 
 /// Stands for text that is not known, where only the rest of a step is of interest.
 pub(super) const PLACEHOLDER: &str = "unknown";
@@ -31,6 +31,7 @@ pub struct Rendered {
     pub timeout: Option<Duration>,
     pub retries: u32,
     pub delay: Duration,
+    is_shown: bool,
     pub(super) parts: Vec<Part>,
 }
 
@@ -38,6 +39,37 @@ impl Rendered {
     /// Whether both run on one host, with one login, and as one user.
     pub fn shares_session_with(&self, other: &Self) -> bool {
         self.target == other.target && self.connection == other.connection && self.sudo == other.sudo
+    }
+
+    /// The command of a `local-exec` that is not quiet.
+    pub fn shown_command(&self) -> Option<&str> {
+        let Work::Command(Command { body: Body::Inline(words) | Body::Arguments(words), .. }, _) = &self.work else {
+            return None;
+        };
+        if self.is_shown { words.last().map(String::as_str) } else { None }
+    }
+
+    /// Of the inline item or the script that failed.
+    pub fn name_of_item(&self, index: usize) -> Option<String> {
+        let (Work::Command(command, scripts), false) = (&self.work, self.is_local) else { return None };
+        scripts.get(index).cloned().or_else(|| {
+            let Body::Inline(items) = &command.body else { return None };
+            let statement = crate::shell::statements(items).into_iter().find(|range| range.start == index)?;
+            let text = crate::secret::mask(&items[statement].join("\n")).into_owned();
+            let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("#!"));
+            let first: String = lines.next()?.chars().take(200).collect();
+            Some(format!("item {} `{first}{}`", index + 1, if lines.next().is_some() { " ..." } else { "" }))
+        })
+    }
+}
+
+impl Work {
+    /// Whether it can travel along with other steps.
+    pub fn is_small(&self) -> bool {
+        match self {
+            Self::Command(..) => true,
+            Self::Delivery(delivery) => delivery.if_absent().is_some(),
+        }
     }
 }
 
@@ -135,6 +167,7 @@ impl Rendering<'_> {
             timeout: self.parse(&task.timeout, parse_duration)?.filter(|timeout| !timeout.is_zero()),
             retries: self.parse(&task.retries, parse_retries)?.unwrap_or(0),
             delay: self.parse(&task.delay, parse_duration)?.unwrap_or(Duration::from_secs(1)),
+            is_shown: matches!(&task.action, Action::Local(local) if !local.quiet) && !task.sensitive,
             parts: self.parts,
         }))
     }

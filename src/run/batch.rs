@@ -1,0 +1,91 @@
+//! Starts a due step, along with the next ones of its host that need nothing more from us.
+
+use std::collections::VecDeque;
+use std::fs::File;
+
+use super::job::Orders;
+use super::local_files::LocalFiles;
+use super::options::Options;
+use super::output::Collector;
+use super::step::{Batch, Started};
+use crate::plan::{Decider, Due, Node, Plan, Step, Verdict};
+use crate::playbook::{Policy, Task, When};
+use crate::schedule::{Scheduler, StepId};
+
+/// After a crash every step that was sent ahead is unknown, so there are not too many.
+const LONGEST_BATCH: usize = 32;
+
+pub struct Batcher<'a, 'b> {
+    pub plan: &'a Plan<'a>,
+    pub options: &'a Options,
+    pub scheduler: &'b Scheduler<'b, Node>,
+    pub decider: &'b mut Decider<'a>,
+    pub local_files: &'b mut LocalFiles,
+}
+
+impl Batcher<'_, '_> {
+    /// Records a step as started.
+    pub fn start(&mut self, id: StepId, due: Box<Due>) -> Started {
+        let step = self.plan.step(id);
+        let undo = self.decider.start(step, &due);
+        self.local_files.start(self.plan, id, step, &due.rendered);
+        Started { id, step, due, undo }
+    }
+
+    pub fn gather(&mut self, first: StepId, due: Box<Due>) -> (Batch, Orders) {
+        let mut orders = Orders::default();
+        let running = self.add(first, due, &mut orders);
+        let mut ahead = VecDeque::new();
+        while 1 + ahead.len() < LONGEST_BATCH && orders.has_room() && !self.options.fail_fast {
+            let Some((next, due)) = self.follower(ahead.back().unwrap_or(&running)) else { break };
+            ahead.push_back(self.add(next, due, &mut orders));
+        }
+        (Batch { running, ahead }, orders)
+    }
+
+    fn add(&mut self, id: StepId, mut due: Box<Due>, orders: &mut Orders) -> Started {
+        let step = self.plan.step(id);
+        let collector = Collector::new(self.plan.task(step), self.sink(step));
+        orders.add(id, due.take_operation(), collector, due.rendered.timeout);
+        self.start(id, due)
+    }
+
+    fn sink(&self, step: Step) -> Option<File> {
+        let folder = self.options.capture.as_ref()?;
+        File::create(folder.join(step.host.to_string())).ok()
+    }
+
+    /// The next step on the host, if it is due as things stand and can use the same session.
+    fn follower(&mut self, leader: &Started) -> Option<(StepId, Box<Due>)> {
+        if !may_join_batch(self.plan.task(leader.step)) {
+            return None;
+        }
+        let id = self.plan.next_in_play(leader.id)?;
+        let step = self.plan.step(id);
+        if !self.scheduler.waits_for_one(id) || !may_join_batch(self.plan.task(step)) || self.must_read_later(step) {
+            return None;
+        }
+        let Verdict::Due(due) = self.decider.decide(step) else { return None };
+        let is_small = due.rendered.work.is_small() && !due.has_nothing_to_send();
+        if is_small && due.rendered.shares_session_with(&leader.due.rendered) { Some((id, due)) } else { None }
+    }
+
+    /// A source is read when its step is sent, before the steps ahead of it could rebuild it.
+    fn must_read_later(&self, step: Step) -> bool {
+        let plan = self.plan;
+        let has_sources = !plan.task(step).action.paths().is_empty();
+        let may_be_rewritten = plan.has_builders(step) || plan.host(step).is_builtin();
+        (has_sources && may_be_rewritten) || self.local_files.must_wait(plan, step)
+    }
+}
+
+fn may_join_batch(task: &Task) -> bool {
+    // The start and the end of these must each be in state before the host does anything else.
+    let goes_alone = task.policy == Policy::Once
+        || task.when == When::Destroy
+        || task.register.is_some()
+        || task.hides_output()
+        || task.reboots();
+    let runs_elsewhere = task.is_local() || task.delegate_to.is_some();
+    !goes_alone && !runs_elsewhere
+}

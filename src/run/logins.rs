@@ -1,0 +1,106 @@
+//! How each host is logged in to: its settings, with those of a task and of the command line over them.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::connection::{Connection, Key};
+use crate::diagnostic::{Result, error};
+use crate::plan::FleetHost;
+use crate::transport::{Check, DefaultUser, Endpoint, Network, PinName, Route, Session, new_session};
+
+/// How long to wait for a host.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    /// It may be booting for the first time.
+    Long,
+    /// Somebody is waiting for an answer.
+    Short,
+}
+
+const LONG: Duration = Duration::from_secs(300);
+const SHORT: Duration = Duration::from_secs(10);
+
+pub struct Logins {
+    pub network: Arc<Network>,
+    /// From the command line, which wins over plays and tasks too.
+    pub flags: Connection,
+    pub default_user: DefaultUser,
+    pub patience: Patience,
+}
+
+impl Logins {
+    /// The one that is pinned, or that this command has seen.
+    pub fn host_key(&self, host: &FleetHost) -> Option<String> {
+        self.network.pins().get(&pin_name(host))
+    }
+
+    /// `overlay` holds the settings of a play and a task.
+    pub fn endpoint(&self, host: &FleetHost, overlay: &Connection) -> Result<Endpoint> {
+        let connection = host.connection.merged(overlay).merged(&self.flags);
+        if let Some(why) = unknown_setting(host, &connection) {
+            return Err(error!("{}: {why}, and landfall does not connect without it", host.name)
+                .hint("write the value out in the inventory"));
+        }
+        let is_patient = self.patience == Patience::Long && !host.is_gone();
+        let patience = match (self.flags.timeout(), connection.timeout().unwrap_or(LONG)) {
+            (Some(given), _) => given,
+            (None, usual) if is_patient => usual,
+            (None, usual) => usual.min(SHORT),
+        };
+        Ok(Endpoint {
+            name: host.name.clone(),
+            route: self.route(host, &connection).map_err(|failure| failure.context(&host.name))?,
+            patience,
+            waits_for_cloud_init: is_patient && connection.flag(Key::WaitForCloudInit).unwrap_or(true),
+            connection,
+        })
+    }
+
+    fn route(&self, host: &FleetHost, connection: &Connection) -> Result<Option<Arc<Route>>> {
+        if connection.is_local() {
+            return Ok(None);
+        }
+        let mut route = self.network.route(&host.address, connection, pin_name(host), self.default_user)?;
+        if host.is_gone() {
+            route.hop.check = Check::PinnedOnly;
+        }
+        Ok(Some(Arc::new(route)))
+    }
+
+    pub(super) fn session(&self, host: &FleetHost, overlay: &Connection) -> Result<Box<dyn Session>> {
+        Ok(new_session(self.endpoint(host, overlay)?, &self.network))
+    }
+
+    /// Where a `local-exec` runs. A host's `become_password` is not for this machine.
+    pub(super) fn session_on_this_machine(&self, overlay: &Connection) -> Box<dyn Session> {
+        let mut connection = Connection::of_type("local");
+        if let Some(password) = overlay.get(Key::BecomePassword) {
+            let _ = connection.insert(Key::BecomePassword, password, Path::new(""), None);
+        }
+        let endpoint = Endpoint {
+            name: "this machine".into(),
+            connection,
+            route: None,
+            patience: Duration::ZERO,
+            waits_for_cloud_init: false,
+        };
+        new_session(endpoint, &self.network)
+    }
+}
+
+/// Why a setting that the login needs has no value.
+fn unknown_setting<'a>(host: &'a FleetHost, connection: &'a Connection) -> Option<&'a str> {
+    let mut unknown = connection.unknown();
+    if connection.is_local() {
+        return unknown.find(|(key, _)| *key == Key::Home).map(|(_, why)| why);
+    }
+    host.unknown_address.as_deref().or(unknown.next().map(|(_, why)| why))
+}
+
+pub(super) fn pin_name(host: &FleetHost) -> PinName {
+    match &host.saved {
+        Some(saved) if host.has_left => PinName::Departed { name: host.name.clone(), row: saved.row },
+        _ => PinName::Host(host.name.clone()),
+    }
+}

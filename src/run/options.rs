@@ -1,0 +1,23 @@
+//! How a run is to go.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Apply,
+    /// Ask hosts, and change nothing.
+    Preview {
+        diff: bool,
+    },
+    /// Record every step as done.
+    Adopt,
+}
+
+pub struct Options {
+    pub mode: Mode,
+    pub forks: usize,
+    pub fail_fast: bool,
+    pub timings: bool,
+    /// Each step's stdout goes to a file here, named by its host's id.
+    pub capture: Option<PathBuf>,
+}

@@ -1,0 +1,87 @@
+//! Tells the reporter what the steps are doing.
+
+use std::collections::HashMap;
+
+use super::event::{Event, Finished, Label, Reporter};
+use super::step::{ActiveStep, Phase, Retry};
+use super::timings::Clock;
+use crate::plan::Plan;
+use crate::schedule::StepId;
+use crate::transport::Stream;
+
+pub struct Progress<'a> {
+    plan: &'a Plan<'a>,
+    reporter: &'a mut (dyn Reporter + 'static),
+    pub clock: Clock,
+    /// What each step was last said to wait for.
+    waiting_for: HashMap<StepId, String>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn begin(plan: &'a Plan<'a>, reporter: &'a mut (dyn Reporter + 'static)) -> Self {
+        reporter.event(&Event::Begin { steps: plan.steps().count(), is_destroy: plan.is_destroy });
+        Self { plan, reporter, clock: Clock::new(plan), waiting_for: HashMap::new() }
+    }
+
+    fn label(&self, id: StepId) -> Label<'a> {
+        let plan = self.plan;
+        let step = plan.step(id);
+        Label { id: id.index(), host: &plan.host(step).name, play: &plan.play(step).name, task: &plan.task(step).name }
+    }
+
+    pub fn notice(&mut self, text: &str) {
+        self.reporter.event(&Event::Notice(text));
+    }
+
+    /// Says why only if that is news.
+    pub fn waiting(&mut self, id: StepId, why: String) {
+        if self.waiting_for.get(&id) != Some(&why) {
+            self.reporter.event(&Event::Waiting { label: self.label(id), why: &why });
+            self.waiting_for.insert(id, why);
+        }
+    }
+
+    /// Says nothing of a step that has only a question for its host.
+    pub fn sending(&mut self, active: &ActiveStep) {
+        if let Phase::Sent(batch) = &active.phase {
+            let due = &batch.running.due;
+            self.reporter.event(&Event::Started {
+                label: self.label(active.id),
+                reason: &due.reason.to_string(),
+                command: due.rendered.shown_command(),
+            });
+        }
+    }
+
+    pub fn output(&mut self, id: StepId, stream: Stream, lines: &str) {
+        self.reporter.event(&Event::Output { label: self.label(id), stream, lines });
+    }
+
+    pub fn sent(&mut self, id: StepId, sent: u64, total: u64) {
+        self.reporter.event(&Event::Progress { label: self.label(id), sent, total });
+    }
+
+    pub fn retrying(&mut self, id: StepId, retry: &Retry) {
+        let label = self.label(id);
+        self.reporter.event(&Event::Retrying { label, why: &retry.why, attempt: retry.attempt, of: retry.of });
+    }
+
+    pub fn finished(&mut self, id: StepId, mut finished: Finished) {
+        finished.duration = self.clock.end(id);
+        self.waiting_for.remove(&id);
+        self.reporter.event(&Event::Finished { label: self.label(id), finished: &finished });
+    }
+
+    /// `false` says that nobody reads the output any more, and that the run has no other purpose.
+    pub fn flush(&mut self) -> bool {
+        self.reporter.flush()
+    }
+
+    pub fn timings(&mut self) {
+        self.reporter.event(&Event::Timings(&self.clock.timings(self.plan)));
+    }
+
+    pub fn end(self) {
+        self.reporter.event(&Event::End);
+    }
+}

@@ -1,0 +1,84 @@
+//! Carries a run's records, logs and newly seen host keys into state.
+
+use super::event::{Finished, Outcome};
+use super::pins::FleetPins;
+use crate::diagnostic::Result;
+use crate::plan::{Occasion, Plan, RecordChange, Rows, Step};
+use crate::playbook::{Policy, When};
+use crate::state::{Log, Store};
+use crate::text::printable;
+
+pub struct Saver<'a> {
+    plan: &'a Plan<'a>,
+    store: &'a mut Store,
+    /// A host that has none leaves no records.
+    rows: &'a Rows,
+    pins: &'a mut FleetPins,
+    /// Something has been written that must be known even if this machine is lost.
+    must_flush: bool,
+    /// The steps yet to end that may show a value to be secret.
+    revealing_steps: usize,
+}
+
+impl<'a> Saver<'a> {
+    pub fn new(plan: &'a Plan<'a>, store: &'a mut Store, rows: &'a Rows, pins: &'a mut FleetPins) -> Self {
+        let revealing_steps = plan.steps().filter(|step| plan.task(*step).reveals_secret()).count();
+        Self { plan, store, rows, pins, must_flush: false, revealing_steps }
+    }
+
+    pub fn save(&mut self, change: RecordChange) -> Result<()> {
+        let RecordChange { step, record, occasion } = change;
+        let Some(&row) = self.rows.get(&step.host) else { return Ok(()) };
+        let task = self.plan.task(step);
+        let is_hook = task.when == When::Destroy;
+        match occasion {
+            Occasion::Start(effect) => {
+                // Only a step that runs at every apply anyway, and sets off nothing, can afford to be forgotten.
+                self.must_flush |= effect.is_change();
+                if is_hook {
+                    self.store.mark_leaving(row)?;
+                }
+            }
+            // If its end were lost, a hook would run twice, and a `run: once` step would need the user.
+            Occasion::End | Occasion::NewResult => self.must_flush |= is_hook || task.policy == Policy::Once,
+            Occasion::Amendment => {}
+        }
+        // A result that cannot be had again must not be withheld.
+        let may_withhold = task.policy != Policy::Once && !self.plan.is_destroy;
+        match record {
+            Some(record) if occasion == Occasion::NewResult && may_withhold => {
+                self.store.save_record_with_result(row, &task.key, record)
+            }
+            record => self.store.save_record(row, &task.key, record.as_ref()),
+        }
+    }
+
+    pub fn note_end(&mut self, step: Step, finished: &Finished) -> Result<()> {
+        let task = self.plan.task(step);
+        if task.reveals_secret() {
+            self.revealing_steps -= 1;
+        }
+        let outcome = finished.outcome;
+        if !outcome.is_failure() && !matches!(outcome, Outcome::Changed | Outcome::Ran) {
+            return Ok(());
+        }
+        self.store.log(Log {
+            host: self.plan.host(step).name.clone(),
+            play: task.key.play.clone(),
+            task: task.name.clone(),
+            outcome: outcome.name().into(),
+            is_failure: outcome.is_failure(),
+            output: printable(&finished.tail),
+            reason: printable(&finished.explanation()),
+        })
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        // Hooks keep withholding: Terraform's new outputs and the create-time steps may yet reveal secrets.
+        if self.revealing_steps == 0 && !self.plan.is_destroy {
+            self.store.release_withheld()?;
+        }
+        self.pins.save_learned(self.store, self.plan.context.fleet, self.rows)?;
+        if std::mem::take(&mut self.must_flush) { self.store.flush() } else { self.store.commit() }
+    }
+}

@@ -1,0 +1,101 @@
+//! Gets a step its session, remembers the hosts that are not there, and lets go of those that are done.
+
+use std::collections::HashMap;
+
+use super::logins::Logins;
+use super::pool::{Lease, Pool, SessionKey};
+use crate::connection::Key;
+use crate::diagnostic::{Error, error};
+use crate::plan::{HostId, Node, Plan, Rendered, Step};
+use crate::transport::RefusalKind;
+
+pub struct Sessions<'a> {
+    plan: &'a Plan<'a>,
+    logins: &'a Logins,
+    pool: Pool,
+    /// A host is waited for once in a run.
+    unreachable: HashMap<SessionKey, (Error, RefusalKind)>,
+    /// For each host, its steps and those delegated to it that have yet to end.
+    steps_left: HashMap<HostId, u32>,
+}
+
+pub enum NoSession {
+    /// As many are in use as may be open.
+    NoRoom,
+    BadSettings(Error),
+    Unreachable(SessionKey, Error, RefusalKind),
+}
+
+impl<'a> Sessions<'a> {
+    pub fn new(plan: &'a Plan<'a>, logins: &'a Logins, forks: usize) -> Self {
+        let mut steps_left = HashMap::new();
+        for host in plan.graph.node_weights().flat_map(Node::hosts) {
+            *steps_left.entry(host).or_default() += 1;
+        }
+        let pool = Pool::new(forks, descriptors_per_session(plan));
+        Self { plan, logins, pool, unreachable: HashMap::new(), steps_left }
+    }
+
+    /// More workers than this would have nothing to do.
+    pub fn most_at_once(&self) -> usize {
+        self.pool.budget.min(self.steps_left.len()).max(1)
+    }
+
+    pub fn lease(&mut self, step: Step, rendered: &Rendered) -> Result<Lease, NoSession> {
+        let key = SessionKey::of(step, rendered);
+        if let Some((failure, kind)) = self.known_refusal(&key) {
+            return Err(NoSession::Unreachable(key, failure, kind));
+        }
+        if !self.pool.make_room(&key) {
+            return Err(NoSession::NoRoom);
+        }
+        let new = || {
+            if key.is_local {
+                Ok(self.logins.session_on_this_machine(&key.overlay))
+            } else {
+                self.logins.session(&self.plan.context.fleet[key.host], &key.overlay)
+            }
+        };
+        self.pool.take(&key, new).map_err(NoSession::BadSettings)
+    }
+
+    fn known_refusal(&self, key: &SessionKey) -> Option<(Error, RefusalKind)> {
+        let host = &self.plan.context.fleet[key.host];
+        // Only its key can tell a host that is gone from whoever has its address now.
+        let needs_pin = host.is_gone() && !key.is_local && !host.connection.merged(&key.overlay).is_local();
+        if needs_pin && self.logins.host_key(host).is_none() {
+            return Some((error!("no host key was ever pinned for it"), RefusalKind::WrongKey));
+        }
+        self.unreachable.get(key).cloned()
+    }
+
+    pub fn give_back(&mut self, lease: Lease) {
+        self.pool.put(lease);
+    }
+
+    pub fn note_unreachable(&mut self, key: SessionKey, failure: Error, kind: RefusalKind) {
+        self.unreachable.insert(key, (failure, kind));
+    }
+
+    /// Returns the open sessions of the hosts that have nothing left to do after `node`.
+    pub fn note_end(&mut self, node: &Node) -> Vec<Lease> {
+        let mut retired = Vec::new();
+        for host in node.hosts() {
+            let steps_left = self.steps_left.entry(host).or_default();
+            *steps_left -= 1;
+            if *steps_left == 0 {
+                retired.extend(self.pool.retire(host));
+            }
+        }
+        retired
+    }
+}
+
+/// A tunnel, a proxy or a shell on this machine needs more than a plain socket.
+fn descriptors_per_session(plan: &Plan) -> usize {
+    const INDIRECT: [Key; 5] = [Key::Type, Key::BastionHost, Key::ProxyJump, Key::ProxyCommand, Key::SshConfig];
+    let has_local_steps = plan.steps().any(|step| plan.task(step).is_local());
+    let mut hosts = plan.context.inventory.hosts.iter();
+    let has_indirect_hosts = hosts.any(|host| host.connection.has_any(&INDIRECT));
+    if has_local_steps || has_indirect_hosts { 4 } else { 2 }
+}

@@ -1,0 +1,109 @@
+//! The phases of a step, from its turn to its end.
+//!
+//! ```text
+//! turn ─▶ Deciding ─▶ Due ─▶ Sent ─▶ Rebooting
+//!            ▲         ▲      │
+//!            └─ retry ─┴──────┘
+//! ```
+//!
+//! A step can end in any of them.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::event::Finished;
+use super::job::Job;
+use crate::plan::{Due, Step, Undo};
+use crate::schedule::StepId;
+use crate::transport::BootId;
+
+#[derive(Default)]
+pub enum Phase {
+    /// It has no verdict yet. Its host may be answering a question for that.
+    #[default]
+    Deciding,
+    /// It waits for its session, the host's boot id, the old files of a diff, or its next try.
+    Due(Box<Due>),
+    /// It is recorded as started, and is with its host or on the way there.
+    Sent(Batch),
+    Rebooting(Reboot),
+}
+
+/// The steps that went to a host in one request, and have not ended.
+pub struct Batch {
+    pub running: Started,
+    /// The host starts each of these when the one before it has succeeded.
+    pub ahead: VecDeque<Started>,
+}
+
+pub struct Started {
+    pub id: StepId,
+    pub step: Step,
+    pub due: Box<Due>,
+    /// For when the host says that it never began.
+    pub undo: Undo,
+}
+
+pub struct Reboot {
+    pub started: Started,
+    /// By when the host must be back.
+    pub deadline: Instant,
+    /// The end of the command's output.
+    pub tail: String,
+}
+
+/// A step that has had its turn and has not ended.
+pub struct ActiveStep {
+    pub id: StepId,
+    pub step: Step,
+    pub phase: Phase,
+    pub retries: u32,
+    /// How often its connection was lost under a question.
+    pub lost_questions: u32,
+    /// For a step that reboots: the host's, from before.
+    pub boot_id: Option<BootId>,
+}
+
+impl ActiveStep {
+    pub fn new(id: StepId, step: Step) -> Self {
+        Self { id, step, phase: Phase::Deciding, retries: 0, lost_questions: 0, boot_id: None }
+    }
+
+    /// Leaves it `Deciding`.
+    pub fn take_phase(&mut self) -> Phase {
+        std::mem::take(&mut self.phase)
+    }
+
+    /// Such a step is seen to its end even when the run is stopping.
+    pub fn is_rebooting(&self) -> bool {
+        matches!(self.phase, Phase::Rebooting(_))
+    }
+
+    pub fn sent_ahead(&self) -> Vec<StepId> {
+        match &self.phase {
+            Phase::Sent(batch) => batch.ahead.iter().map(|started| started.id).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// What the dispatcher is to do with a step.
+pub enum Next {
+    /// Take it further at once.
+    Advance,
+    /// Give this to a worker, once state is committed.
+    Send(Job),
+    /// Free its worker for this long.
+    Park(Duration),
+    /// Likewise, and tell the user what it waits for.
+    Wait(Duration, String),
+    Retry(Retry),
+    End(Finished),
+}
+
+pub struct Retry {
+    pub why: String,
+    pub attempt: u32,
+    pub of: u32,
+    pub delay: Duration,
+}

@@ -1,0 +1,36 @@
+//! The steps that are parked, by when they are to go on.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::{Duration, Instant};
+
+use crate::schedule::StepId;
+
+/// The longest that the dispatcher sleeps, and how often a step looks again at what is in its way.
+pub const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Timers(BinaryHeap<Reverse<(Instant, StepId)>>);
+
+impl Timers {
+    pub fn set(&mut self, step: StepId, delay: Duration) {
+        self.0.push(Reverse((Instant::now() + delay, step)));
+    }
+
+    pub fn pop_expired(&mut self) -> Option<StepId> {
+        let Reverse((at, _)) = self.0.peek()?;
+        if *at <= Instant::now() { self.pop() } else { None }
+    }
+
+    /// The earliest, whether or not its time has come.
+    pub fn pop(&mut self) -> Option<StepId> {
+        self.0.pop().map(|Reverse((_, step))| step)
+    }
+
+    pub fn time_to_sleep(&self) -> Duration {
+        match self.0.peek() {
+            Some(Reverse((at, _))) => at.saturating_duration_since(Instant::now()).min(TICK),
+            None => TICK,
+        }
+    }
+}
