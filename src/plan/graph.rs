@@ -1,240 +1,200 @@
 //! Builds the graph of steps. Its edges grow with hosts × tasks, never with hosts².
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::waits::Wait;
-use super::{Context, FleetHost, Ledger, Limits, Node, Plan, PlannedPlay, Products, Role, Rules, Step, TaskId};
-use crate::diagnostic::{Error, Place, Result, error};
-use crate::playbook::{Playbook, Policy, When};
-use crate::state::Status;
-use crate::template::Template;
+use super::cycle::refuse_cycles;
+use super::serial::{TurnId, Turns};
+use super::waits::{Awaited, Wait};
+use super::{HostId, Ledger, Plan, Step, TaskId};
+use crate::diagnostic::{Result, error};
 
-impl<'a> Plan<'a> {
-    /// A plan with the playbook's plays cast and no steps yet.
-    fn cast(context: &'a Context<'a>, is_destroy: bool) -> Result<Self> {
-        let groups = context.inventory.groups_value(context.known_groups);
-        let limits = Limits { lanes: context.fleet.hosts.len(), ..Limits::default() };
-        let mut plan = Self {
-            context,
-            is_destroy,
-            plays: Vec::new(),
-            graph: DiGraph::new(),
-            limits,
-            groups,
-            products: Products::default(),
-            fallbacks: Default::default(),
-        };
-        let hosts = &context.fleet.hosts;
-        for (index, play) in context.playbook.plays.iter().enumerate() {
-            // Its `hosts` may read variables that only its own applies are given.
-            if context.is_other_playbook && !play.hosts.is_literal() {
-                let covered = (0..hosts.len()).filter(|host| hosts[*host].was_in_play(&play.name));
-                plan.add_cast(context.playbook, index, covered.collect());
-                continue;
-            }
-            let pattern = play.hosts.parse(&plan.play_scope(play)?, |text| context.inventory.pattern(text))?;
-            if !context.hosts_may_be_absent {
-                let groups = context.inventory.groups.keys().chain(context.known_groups);
-                pattern.check(hosts.iter().map(|host| &*host.current), groups).map_err(|e| e.at(play.hosts.place()))?;
-            }
-            // An inventory's own `local` hides the built-in one.
-            let has_own_local =
-                context.inventory.position("local").is_some() || context.inventory.groups.contains_key("local");
-            let covers = |host: &FleetHost| {
-                let matches = pattern.matches(&host.current) && !(has_own_local && host.is_builtin());
-                if is_destroy { matches || host.was_in_play(&play.name) } else { matches && !host.has_left }
-            };
-            plan.add_cast(context.playbook, index, (0..hosts.len()).filter(|host| covers(&hosts[*host])).collect());
-        }
-        Ok(plan)
+pub struct Node {
+    /// `None` joins all hosts of a task, which keeps edges from growing with hosts².
+    pub step: Option<Step>,
+    pub role: Role,
+    pub(super) claims: Claims,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Run,
+    /// Outside `--limit`: it counts if state shows it done.
+    Assume,
+}
+
+/// What a step needs, besides its predecessors, in order to start.
+#[derive(Clone, Copy, Default)]
+pub struct Claims {
+    /// The host that it keeps busy.
+    pub host: Option<HostId>,
+    pub turn: Option<TurnId>,
+}
+
+impl Node {
+    pub fn step_to_run(&self) -> Option<Step> {
+        if self.role == Role::Run { self.step } else { None }
     }
 
-    /// With no steps. As for hooks, a play also covers the hosts that it did at their last apply.
-    pub(super) fn with_past_hosts(context: &'a Context<'a>) -> Result<Self> {
-        Self::cast(context, true)
+    /// The hosts whose sessions it may use: its own, and any that it is delegated to.
+    pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
+        let own = self.step_to_run().map(|step| step.host);
+        let other = self.claims.host.filter(|host| Some(*host) != own);
+        own.into_iter().chain(other)
     }
+}
 
-    pub(super) fn add_cast(&mut self, playbook: &Arc<Playbook>, index: usize, hosts: Vec<usize>) {
-        self.plays.push(PlannedPlay { playbook: playbook.clone(), index, base: self.plays.len() - index, hosts });
+impl AsRef<Claims> for Node {
+    fn as_ref(&self) -> &Claims {
+        &self.claims
     }
+}
 
-    /// The create-time steps of the hosts that are `in_limit`, and what they need from outside it.
-    pub fn create(context: &'a Context<'a>, in_limit: &[bool], ledger: &Ledger) -> Result<Self> {
-        let mut plan = Self::cast(context, false)?;
-        plan.index_products()?;
-        let mut steps = Vec::new();
-        for (play, cast) in plan.plays.iter().enumerate() {
-            for (task, _) in cast.play().tasks.iter().enumerate().filter(|(_, task)| task.when == When::Create) {
-                steps.extend(cast.hosts.iter().filter(|host| in_limit[**host]).map(|host| Step {
-                    play,
-                    task,
-                    host: *host,
-                }));
-            }
-        }
-        let (mut assumed, mut pulled_in) = (Vec::new(), Vec::new());
-        if in_limit[..=context.fleet.local].contains(&false) {
-            (pulled_in, assumed) = plan.needed_from_outside(&steps, |step| !in_limit[step.host])?;
-        }
-        if !pulled_in.is_empty() {
-            steps.extend(pulled_in);
-            steps.sort_by_key(|step| (step.play, step.task, step.host));
-        }
-        plan.link(&[steps], &assumed, ledger)?;
-        Ok(plan)
+impl AsRef<Claims> for Claims {
+    fn as_ref(&self) -> &Claims {
+        self
     }
+}
 
-    /// Adds `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.
+impl Plan<'_> {
+    /// Gives the plan `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.
     pub(super) fn link(&mut self, stages: &[Vec<Step>], assumed: &[Step], ledger: &Ledger) -> Result<()> {
-        let mut graph = DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0);
-        let mut by_task = HashMap::<TaskId, Vec<(usize, NodeIndex)>>::new();
-        let (mut last, mut seats, mut gates) = (vec![None; self.limits.lanes], HashMap::new(), HashMap::new());
-        let join = |graph: &mut DiGraph<Node, ()>, nodes: &mut dyn Iterator<Item = NodeIndex>| {
-            let barrier = graph.add_node(Node { step: None, role: Role::Assume, rules: Rules::default() });
-            nodes.for_each(|node| _ = graph.add_edge(node, barrier, ()));
-            barrier
+        let mut linker = Linker {
+            plan: self,
+            graph: DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0),
+            turns: Turns::default(),
+            by_task: HashMap::new(),
+            joins: HashMap::new(),
         };
-        let mut opening = None;
+        linker.add_stages(stages, ledger)?;
+        for step in assumed {
+            linker.add(*step, Role::Assume, Claims::default());
+        }
+        linker.add_waits()?;
+        let Linker { graph, turns, .. } = linker;
+        self.graph = graph;
+        self.limits = turns.limits;
+        refuse_cycles(self)
+    }
+}
+
+struct Linker<'a> {
+    plan: &'a Plan<'a>,
+    graph: DiGraph<Node, ()>,
+    turns: Turns,
+    by_task: HashMap<TaskId, Vec<(HostId, NodeIndex)>>,
+    /// For each task that is awaited on all its hosts.
+    joins: HashMap<TaskId, NodeIndex>,
+}
+
+impl Linker<'_> {
+    fn add_stages(&mut self, stages: &[Vec<Step>], ledger: &Ledger) -> Result<()> {
+        let fleet = self.plan.context.fleet;
+        let mut last_of_host = fleet.per_host(|| None);
+        let mut end_of_last_stage = None;
         for (position, stage) in stages.iter().enumerate().filter(|(_, stage)| !stage.is_empty()) {
-            for step in stage {
-                let seat = self.seat(*step, &mut seats, &mut gates, ledger)?;
-                let node = graph.add_node(Node {
-                    step: Some(*step),
-                    role: Role::Run,
-                    rules: Rules { lane: self.lane(*step)?, seat },
-                });
-                last[step.host]
-                    .replace(node)
-                    .or(opening)
-                    .into_iter()
-                    .for_each(|before| _ = graph.add_edge(before, node, ()));
-                by_task.entry(step.task_id()).or_default().push((step.host, node));
+            for &step in stage {
+                let claims =
+                    Claims { turn: self.turns.of(self.plan, step, ledger)?, host: self.host_claimed_by(step)? };
+                let node = self.add(step, Role::Run, claims);
+                if let Some(before) = last_of_host[step.host].replace(node).or(end_of_last_stage) {
+                    self.graph.add_edge(before, node, ());
+                }
             }
             if position + 1 < stages.len() {
-                opening = Some(join(&mut graph, &mut last.iter_mut().filter_map(Option::take)));
+                let last_nodes = fleet.ids().filter_map(|host| last_of_host[host].take()).collect();
+                end_of_last_stage = Some(self.join(last_nodes));
             }
         }
-        for step in assumed {
-            let node = graph.add_node(Node { step: Some(*step), role: Role::Assume, rules: Rules::default() });
-            by_task.entry(step.task_id()).or_default().push((step.host, node));
-        }
-        by_task.values_mut().for_each(|nodes| nodes.sort_unstable());
+        Ok(())
+    }
 
-        let mut barriers = HashMap::new();
-        for node in graph.node_indices() {
-            let Node { step: Some(step), role: Role::Run, rules } = graph[node] else { continue };
+    fn add(&mut self, step: Step, role: Role, claims: Claims) -> NodeIndex {
+        let node = self.graph.add_node(Node { step: Some(step), role, claims });
+        self.by_task.entry(step.task_id()).or_default().push((step.host, node));
+        node
+    }
+
+    fn join(&mut self, nodes: Vec<NodeIndex>) -> NodeIndex {
+        let join = self.graph.add_node(Node { step: None, role: Role::Assume, claims: Claims::default() });
+        for node in nodes {
+            self.graph.add_edge(node, join, ());
+        }
+        join
+    }
+
+    fn host_claimed_by(&self, step: Step) -> Result<Option<HostId>> {
+        let plan = self.plan;
+        let task = plan.task(step);
+        if task.is_local() && task.delegate_to.is_none() {
+            return Ok(None);
+        }
+        match plan.target(step) {
+            Ok(target) => Ok(Some(target)),
+            // A hook fails by itself then.
+            Err(_) if plan.is_destroy || plan.is_plainly_skipped(step) => Ok(None),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    fn add_waits(&mut self) -> Result<()> {
+        for nodes in self.by_task.values_mut() {
+            nodes.sort_unstable();
+        }
+        for node in self.graph.node_indices() {
+            let Some(step) = self.graph[node].step_to_run() else { continue };
             let mut linked = Vec::new();
-            for (wait, _, place) in self.waits(step)? {
-                let nodes = |at| by_task.get(&at).map_or(&[][..], Vec::as_slice);
-                let before = match wait {
-                    Wait::All(at)
-                        if at.play == step.play
-                            && rules.seat.is_some()
-                            && self.task(at.on(step.host)).when == self.task(step).when =>
-                    {
-                        return Err(wait_inside_serial(self, step, place));
-                    }
-                    Wait::All(at) => Some(
-                        *barriers
-                            .entry(wait)
-                            .or_insert_with(|| join(&mut graph, &mut nodes(at).iter().map(|(_, node)| *node))),
-                    ),
-                    // The host's own order covers its earlier steps.
-                    Wait::One(other) if other.host == step.host && (self.is_destroy || other.play <= step.play) => None,
-                    Wait::One(other) => nodes(other.task_id())
-                        .binary_search_by_key(&other.host, |(host, _)| *host)
-                        .ok()
-                        .map(|at| nodes(other.task_id())[at].1),
-                };
-                if let Some(before) = before.filter(|before| !linked.contains(before)) {
+            for wait in self.plan.waits(step)? {
+                if self.graph[node].claims.turn.is_some() {
+                    self.refuse_wait_inside_serial(step, &wait)?;
+                }
+                if let Some(before) = self.node_for(step, wait.awaited)
+                    && !linked.contains(&before)
+                {
                     linked.push(before);
-                    graph.add_edge(before, node, ());
+                    self.graph.add_edge(before, node, ());
                 }
             }
         }
-        self.graph = graph;
-        self.refuse_cycles()
+        Ok(())
     }
 
-    fn lane(&self, step: Step) -> Result<Option<u32>> {
-        let task = self.task(step);
-        if task.delegate_to.is_none() {
-            return Ok((!task.is_local()).then_some(step.host as u32));
+    fn refuse_wait_inside_serial(&self, step: Step, wait: &Wait) -> Result<()> {
+        let task = self.plan.task(step);
+        if let Awaited::All(other) = wait.awaited
+            && other.play == step.play
+            && self.plan.task_by_id(other).when == task.when
+        {
+            let name = &task.name;
+            return Err(error!(
+                "`{name}` waits for all hosts of its own play, which `serial` lets in only a few at a time"
+            )
+            .at(wait.place)
+            .hint("move the task to a play of its own"));
         }
-        match self.target(step) {
-            Err(_) if self.is_destroy || self.is_plainly_skipped(step) => Ok(None),
-            target => target.map(|target| Some(target as u32)),
-        }
+        Ok(())
     }
 
-    fn seat(
-        &mut self,
-        step: Step,
-        seats: &mut HashMap<(usize, usize), u32>,
-        gates: &mut HashMap<usize, usize>,
-        ledger: &Ledger,
-    ) -> Result<Option<u32>> {
-        let cast = &self.plays[step.play];
-        let Some(serial) =
-            cast.play().serial.as_ref().filter(|_| self.is_destroy == (self.task(step).when == When::Destroy))
-        else {
-            return Ok(None);
-        };
-        if let Entry::Vacant(gate) = gates.entry(step.play) {
-            let width = width(serial, &self.play_scope(cast.play())?, cast.hosts.len())?;
-            gate.insert(self.limits.widths.len());
-            self.limits.widths.push(width);
-        }
-        if let Entry::Vacant(seat) = seats.entry((step.play, step.host)) {
-            seat.insert(self.limits.seats.len() as u32);
-            self.limits.seats.push((gates[&step.play], self.is_unfinished(step, ledger)));
-        }
-        Ok(Some(seats[&(step.play, step.host)]))
-    }
-
-    /// Whether an earlier run stopped partway through this play on this host.
-    fn is_unfinished(&self, step: Step, ledger: &Ledger) -> bool {
-        let record_of = |step: Step| ledger.get(step.host, &self.task(step).key);
-        let record = |task| record_of(step.with_task(task));
-        let tasks = &self.plays[step.play].play().tasks;
-        let has_begun = (0..tasks.len()).any(|task| record(task).is_some());
-        let unconditional = tasks
-            .iter()
-            .enumerate()
-            .filter(|(_, task)| (task.when == When::Destroy) == self.is_destroy && !task.may_fail);
-        unconditional.into_iter().any(|(index, task)| match record(index) {
-            None => has_begun && task.condition.is_none(),
-            Some(own) if own.status == Status::Done && task.policy == Policy::OnChange && task.condition.is_none() => {
-                super::records::set_off_by(self, step.with_task(index), record_of).is_some()
+    /// `None` where no edge is needed.
+    fn node_for(&mut self, waiter: Step, awaited: Awaited) -> Option<NodeIndex> {
+        let nodes = self.by_task.get(&awaited.task_id()).map_or(&[][..], Vec::as_slice);
+        match awaited {
+            Awaited::All(task) => {
+                if !self.joins.contains_key(&task) {
+                    let join = self.join(nodes.iter().map(|(_, node)| *node).collect());
+                    self.joins.insert(task, join);
+                }
+                Some(self.joins[&task])
             }
-            Some(own) => matches!(own.status, Status::Unknown | Status::Failed),
-        })
+            // The host's own order covers its earlier steps.
+            Awaited::One(other) if other.host == waiter.host && (self.plan.is_destroy || other.play <= waiter.play) => {
+                None
+            }
+            Awaited::One(other) => {
+                let position = nodes.binary_search_by_key(&other.host, |(host, _)| *host).ok()?;
+                Some(nodes[position].1)
+            }
+        }
     }
-}
-
-fn width(serial: &Template, scope: &crate::template::Value, hosts: usize) -> Result<usize> {
-    serial.parse(scope, |text| {
-        let percentage = text
-            .trim()
-            .strip_suffix('%')
-            .and_then(|number| number.trim().parse::<usize>().ok())
-            .filter(|share| (1..=100).contains(share));
-        let width = percentage
-            .map(|share| (hosts * share / 100).max(1))
-            .or_else(|| text.trim().parse().ok().filter(|width| *width > 0));
-        width.ok_or_else(|| error!("`serial` takes a number above 0, or a percentage such as 25%, not `{text}`"))
-    })
-}
-
-fn wait_inside_serial(plan: &Plan, step: Step, place: &Place) -> Error {
-    error!(
-        "`{}` waits for all hosts of its own play, which `serial` lets in only a few at a time",
-        plan.task(step).name
-    )
-    .at(place)
-    .hint("move the task to a play of its own")
 }

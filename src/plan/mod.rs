@@ -1,5 +1,6 @@
 //! Inventory × playbook × state: a graph of steps, and the reason for each to run or not.
 
+mod create;
 mod cycle;
 mod decide;
 mod delivery;
@@ -15,6 +16,7 @@ mod rehearse;
 mod render;
 mod rerun;
 mod scope;
+mod serial;
 mod sources;
 mod waits;
 
@@ -32,6 +34,7 @@ pub use decide::{Decider, Due, DueAfterApply, Fact, Finding, Purpose, Question, 
 pub use delivery::{Change, Delivery};
 pub use fingerprint::Stamp;
 pub use fleet::{Fleet, FleetHost, HostId, HostSet, PerHost, Rows};
+pub use graph::{Claims, Node, Role};
 use hooks::Fallback;
 pub use ledger::Ledger;
 use products::Products;
@@ -40,6 +43,9 @@ pub use recognise::{Recognition, Rewrite};
 pub use records::{Occasion, RecordChange, Records, Registered, Undo};
 pub use render::{Rendered, Work};
 pub use rerun::Effect;
+#[cfg(test)]
+pub use serial::Turn;
+pub use serial::{SerialLimits, TurnId};
 pub use sources::Sources;
 
 /// What every plan of one command is made from.
@@ -63,7 +69,7 @@ pub struct Plan<'a> {
     pub is_destroy: bool,
     pub plays: Vec<PlannedPlay>,
     pub graph: DiGraph<Node, ()>,
-    pub limits: Limits,
+    pub limits: SerialLimits,
     groups: Value,
     products: Products,
     /// By the digest of a host's saved hooks.
@@ -119,62 +125,6 @@ impl Step {
 impl TaskId {
     fn on(self, host: HostId) -> Step {
         Step { play: self.play, task: self.task, host }
-    }
-}
-
-pub struct Node {
-    /// `None` joins all hosts of a task, which keeps edges from growing with hosts².
-    pub step: Option<Step>,
-    pub role: Role,
-    rules: Rules,
-}
-
-impl Node {
-    pub fn step_to_run(&self) -> Option<Step> {
-        if self.role == Role::Run { self.step } else { None }
-    }
-
-    /// The hosts whose sessions it may use: its own, and any that it is delegated to.
-    pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
-        let own = self.step_to_run().map(|step| step.host);
-        let other = self.rules.lane.map(|lane| lane as usize).filter(|host| Some(*host) != own);
-        own.into_iter().chain(other)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Run,
-    /// Outside `--limit`: it counts if state shows it done.
-    Assume,
-}
-
-/// What a step needs, besides its predecessors, in order to start.
-#[derive(Clone, Copy, Default)]
-pub struct Rules {
-    /// The host that it occupies.
-    pub lane: Option<u32>,
-    pub seat: Option<u32>,
-}
-
-#[derive(Default)]
-pub struct Limits {
-    pub lanes: usize,
-    /// For each `serial` play, how many hosts may be in it.
-    pub widths: Vec<usize>,
-    /// For each host of such a play: which play, and whether an earlier run left it unfinished.
-    pub seats: Vec<(usize, bool)>,
-}
-
-impl AsRef<Rules> for Node {
-    fn as_ref(&self) -> &Rules {
-        &self.rules
-    }
-}
-
-impl AsRef<Rules> for Rules {
-    fn as_ref(&self) -> &Rules {
-        self
     }
 }
 

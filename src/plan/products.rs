@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use super::waits::Wait;
+use super::waits::Awaited;
 use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
 use crate::playbook::{Folder, TaskRef};
@@ -16,7 +16,7 @@ pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskId, Vec<usize>>>);
 /// The steps of one task that build a source of another.
 #[derive(Clone, Copy)]
 pub(super) struct Builder {
-    pub steps: Wait,
+    pub steps: Awaited,
     /// By `produces`. Otherwise its command merely names the file.
     pub is_declared: bool,
 }
@@ -36,11 +36,11 @@ pub(super) fn local_path(folder: &Folder, written: &str) -> PathBuf {
 }
 
 /// The reader's own step if it is among the `hosts`', and else all of theirs.
-fn steps_for(reader: Step, at: TaskId, hosts: &[usize]) -> Wait {
+fn steps_for(reader: Step, at: TaskId, hosts: &[usize]) -> Awaited {
     match hosts {
-        _ if hosts.binary_search(&reader.host).is_ok() => Wait::One(at.on(reader.host)),
-        [only] => Wait::One(at.on(*only)),
-        _ => Wait::All(at),
+        _ if hosts.binary_search(&reader.host).is_ok() => Awaited::One(at.on(reader.host)),
+        [only] => Awaited::One(at.on(*only)),
+        _ => Awaited::All(at),
     }
 }
 

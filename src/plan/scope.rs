@@ -26,7 +26,7 @@ enum BrokenVars {
 
 impl Plan<'_> {
     /// For what is the same on all of a play's hosts.
-    pub(super) fn play_scope(&self, play: &Play) -> Result<Value> {
+    pub(super) fn play_scope(&self, play: &Play) -> Value {
         let context = self.context;
         let scope = |own: &Layer| {
             let vars = Layers::default().with(&context.inventory.vars).with(own).with(context.overrides);
@@ -43,7 +43,7 @@ impl Plan<'_> {
                 Arc::make_mut(&mut own).insert(name.clone(), value);
             }
         }
-        Ok(scope(&own))
+        scope(&own)
     }
 
     /// Renders with today's values or, for a hook and failing that, with the saved ones too.

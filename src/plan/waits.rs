@@ -2,164 +2,201 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use super::products::Builder;
-use super::{Plan, Step, TaskId};
+use super::{HostId, Plan, Step, TaskId};
 use crate::diagnostic::{Place, Result, error};
-use crate::playbook::{Need, Policy, TaskRef, When};
+use crate::playbook::{Need, Policy, TaskRef};
+use crate::text::count;
 
 /// What a step waits for, besides the step before it on its host.
+pub(super) struct Wait<'a> {
+    pub awaited: Awaited,
+    cause: Cause,
+    /// Where it is written.
+    pub place: &'a Place,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Wait {
+pub(super) enum Awaited {
     /// A play's task, on all its hosts.
     All(TaskId),
     One(Step),
 }
 
-impl Wait {
+impl Awaited {
     pub fn task_id(self) -> TaskId {
         match self {
-            Self::All(at) => at,
+            Self::All(task) => task,
             Self::One(step) => step.task_id(),
         }
     }
 }
 
-/// Why a step waits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Cause {
+enum Cause {
     Order,
     Result,
     /// The other step names its source, which is reason to wait only if that step is in the run anyway.
     NamedSource,
 }
 
+/// The steps that a run waits for, and that are not its own.
+#[derive(Default)]
+pub(super) struct Outside {
+    /// They are `run: always` and their results are read, so they run after all.
+    pub pulled_in: Vec<Step>,
+    pub assumed: Vec<Step>,
+}
+
 impl Plan<'_> {
-    /// Of the outside steps that `steps` wait for: the `run: always` ones whose results they read,
-    /// which have to run, and the rest.
-    pub(super) fn needed_from_outside(
-        &self,
-        steps: &[Step],
-        is_outside: impl Fn(Step) -> bool,
-    ) -> Result<(Vec<Step>, Vec<Step>)> {
-        let (mut running, mut assumed) = (indexmap::IndexSet::new(), indexmap::IndexSet::new());
-        let (mut unvisited, mut seen) = (steps.to_vec(), HashSet::new());
+    pub(super) fn needed_from_outside(&self, steps: &[Step], is_outside: impl Fn(Step) -> bool) -> Result<Outside> {
+        let mut pulled_in = IndexSet::new();
+        let mut assumed = IndexSet::new();
+        let mut seen = HashSet::new();
+        let mut unvisited = steps.to_vec();
         while let Some(step) = unvisited.pop() {
-            for (wait, cause, _) in self.waits(step)? {
-                if cause == Cause::NamedSource || !seen.insert((wait, cause)) {
+            for Wait { awaited, cause, .. } in self.waits(step)? {
+                if cause == Cause::NamedSource || !seen.insert((awaited, cause)) {
                     continue;
                 }
-                for other in self.awaited(wait).into_iter().filter(|other| is_outside(*other)) {
+                for other in self.awaited_steps(awaited).into_iter().filter(|other| is_outside(*other)) {
                     if cause != Cause::Result || self.task(other).policy != Policy::Always {
                         assumed.insert(other);
-                    } else if running.insert(other) {
+                    } else if pulled_in.insert(other) {
                         unvisited.push(other);
                     }
                 }
             }
         }
-        assumed.retain(|step| !running.contains(step));
-        Ok((running.into_iter().collect(), assumed.into_iter().collect()))
+        assumed.retain(|step| !pulled_in.contains(step));
+        Ok(Outside { pulled_in: pulled_in.into_iter().collect(), assumed: assumed.into_iter().collect() })
     }
 
-    fn awaited(&self, wait: Wait) -> Vec<Step> {
-        match wait {
-            Wait::One(step) => vec![step],
-            Wait::All(at) => self.steps_at(at).collect(),
+    fn awaited_steps(&self, awaited: Awaited) -> Vec<Step> {
+        match awaited {
+            Awaited::One(step) => vec![step],
+            Awaited::All(task) => self.steps_at(task).collect(),
         }
     }
 
+    /// A task of the same playbook as `from`.
     pub(super) fn locate(&self, from: Step, other: TaskRef) -> TaskId {
         TaskId { play: self.plays[from.play].base + other.play, task: other.task }
     }
 
     /// The step whose result `reader` means by `results.NAME`.
     pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
-        let at = self.locate(reader, need.producer);
-        let cast = &self.plays[at.play];
-        let present = cast.hosts.partition_point(|host| *host <= self.context.fleet.local);
-        let (present, departed) = cast.hosts.split_at(present);
+        let task = self.locate(reader, need.producer);
+        if self.plays[task.play].covers(reader.host) {
+            return Ok(task.on(reader.host));
+        }
+        match self.hosts_that_produce(task, reader) {
+            [only] => Ok(task.on(*only)),
+            hosts => {
+                let name = &need.name;
+                let hosts = count(hosts.len(), "host");
+                Err(error!("`results.{name}` is made on {hosts}, and {} is not among them", self.host(reader).name)
+                    .at(&need.place)
+                    .hint(format!("pick one with `results.{name}.by_host[NAME]`")))
+            }
+        }
+    }
+
+    fn hosts_that_produce(&self, task: TaskId, reader: Step) -> &[HostId] {
+        let hosts = &self.plays[task.play].hosts;
+        let (present, departed) = hosts.split_at(hosts.partition_point(|host| !self.context.fleet[*host].has_left));
         // Hosts that leave together belong together, unless the result has to be made afresh.
         let left_together = self.host(reader).has_left
             && departed.len() == 1
             && present.len() <= 1
-            && cast.play().tasks[at.task].policy != Policy::Always;
-        let candidates = if present.is_empty() || left_together { departed } else { present };
-        match candidates {
-            _ if cast.covers(reader.host) => Ok(at.on(reader.host)),
-            [only] => Ok(at.on(*only)),
-            _ => Err(error!(
-                "`results.{}` is made on {}, and {} is not among them",
-                need.name,
-                crate::text::count(candidates.len(), "host"),
-                self.host(reader).name
-            )
-            .at(&need.place)
-            .hint(format!("pick one with `results.{}.by_host[NAME]`", need.name))),
-        }
+            && self.task_by_id(task).policy != Policy::Always;
+        if present.is_empty() || left_together { departed } else { present }
     }
 
-    /// Each wait, its cause, and where it is written.
-    pub(super) fn waits(&self, step: Step) -> Result<Vec<(Wait, Cause, &Place)>> {
-        let (play, task) = (self.plays[step.play].play(), self.task(step));
-        let all = |other| Wait::All(self.locate(step, other));
-        let ordered = task.depends_on.iter().filter(|_| !self.is_destroy || task.when == When::Destroy);
-        let mut waits: Vec<_> = ordered.map(|other| (all(*other), Cause::Order, &task.place)).collect();
-        if self.is_plainly_skipped(step) {
-            return Ok(waits);
-        }
-        // Deciding on a task can mean rendering later ones, so it waits for their results too.
-        let foreseen = play
-            .foreseen(step.task)
-            .flat_map(|later| &play.tasks[later].needs)
-            .filter(|need| need.producer.play < self.plays[step.play].index);
-        for need in task.needs.iter().chain(foreseen) {
-            match self.producer(step, need) {
-                _ if need.by_host => waits.push((all(need.producer), Cause::Result, &need.place)),
-                Ok(producer) => waits.push((Wait::One(producer), Cause::Result, &need.place)),
-                // A hook fails by itself then.
-                Err(_) if self.is_destroy => {}
-                Err(failure) => return Err(failure),
+    pub(super) fn waits(&self, step: Step) -> Result<Vec<Wait<'_>>> {
+        let task = self.task(step);
+        let mut waits = Vec::new();
+        // Among hooks, a create-time task runs only for the sake of its result.
+        if task.is_hook() || !self.is_destroy {
+            for other in &task.depends_on {
+                let awaited = Awaited::All(self.locate(step, *other));
+                waits.push(Wait { awaited, cause: Cause::Order, place: &task.place });
             }
         }
-        for task in std::iter::once(step.task).chain(play.foreseen(step.task)) {
-            for (wait, cause) in self.waits_for_builders(Step { task, ..step })? {
+        if !self.is_plainly_skipped(step) {
+            waits.extend(self.waits_for_results(step)?);
+            waits.extend(self.waits_for_builders(step)?);
+        }
+        Ok(waits)
+    }
+
+    /// Deciding on a task can mean rendering later ones, so it waits for their results too.
+    fn waits_for_results(&self, step: Step) -> Result<Vec<Wait<'_>>> {
+        let play = self.play(step);
+        let foreseen = play.foreseen(step.task).flat_map(|later| &play.tasks[later].needs);
+        let from_earlier_plays = foreseen.filter(|need| need.producer.play < self.plays[step.play].index);
+        let mut waits = Vec::new();
+        for need in self.task(step).needs.iter().chain(from_earlier_plays) {
+            let awaited = if need.by_host {
+                Awaited::All(self.locate(step, need.producer))
+            } else {
+                match self.producer(step, need) {
+                    Ok(producer) => Awaited::One(producer),
+                    // A hook fails by itself then.
+                    Err(_) if self.is_destroy => continue,
+                    Err(failure) => return Err(failure),
+                }
+            };
+            waits.push(Wait { awaited, cause: Cause::Result, place: &need.place });
+        }
+        Ok(waits)
+    }
+
+    /// Likewise for the sources of those later tasks.
+    fn waits_for_builders(&self, step: Step) -> Result<Vec<Wait<'_>>> {
+        let mut waits = Vec::new();
+        if self.is_destroy {
+            return Ok(waits);
+        }
+        let foreseen = self.play(step).foreseen(step.task).map(|task| step.with_task(task));
+        for reader in std::iter::once(step).chain(foreseen) {
+            for builder in self.builders(reader) {
+                let Some(cause) = self.cause_to_wait(reader, builder)? else { continue };
                 // A builder that stands between the two is looked ahead to as well.
-                if task == step.task || wait.task_id().play != step.play {
-                    waits.push((wait, cause, &play.tasks[task].place));
+                if reader == step || builder.steps.task_id().play != step.play {
+                    waits.push(Wait { awaited: builder.steps, cause, place: &self.task(reader).place });
                 }
             }
         }
         Ok(waits)
     }
 
-    fn waits_for_builders(&self, reader: Step) -> Result<Vec<(Wait, Cause)>> {
-        let mut waits = Vec::new();
-        for Builder { steps, is_declared } in self.builders(reader) {
-            let at = steps.task_id();
-            if self.is_destroy || self.task(at.on(reader.host)).when != self.task(reader).when {
-                continue;
-            }
-            if is_declared {
-                self.check_builder_order(reader, steps)?;
-                waits.push((steps, Cause::Order));
-            } else if matches!(steps, Wait::One(_))
-                && at.play < reader.play
-                && self.context.playbook.waits_only_backwards
-            {
-                waits.push((steps, Cause::NamedSource));
-            }
+    fn cause_to_wait(&self, reader: Step, builder: Builder) -> Result<Option<Cause>> {
+        let task = builder.steps.task_id();
+        if self.task_by_id(task).when != self.task(reader).when {
+            return Ok(None);
         }
-        Ok(waits)
+        if builder.is_declared {
+            self.check_builder_order(reader, builder.steps)?;
+            return Ok(Some(Cause::Order));
+        }
+        // A guess must never make a cycle.
+        let is_safe = matches!(builder.steps, Awaited::One(_))
+            && task.play < reader.play
+            && self.context.playbook.waits_only_backwards;
+        Ok(is_safe.then_some(Cause::NamedSource))
     }
 
-    fn check_builder_order(&self, reader: Step, steps: Wait) -> Result<()> {
-        let own_builder = steps.task_id().on(reader.host);
-        let is_on_own_host = steps == Wait::One(own_builder);
-        let (reads, builds) = (&self.task(reader).name, &self.task(own_builder).name);
-        let problem = if is_on_own_host && own_builder.task_id() > reader.task_id() {
+    fn check_builder_order(&self, reader: Step, builder: Awaited) -> Result<()> {
+        let task = builder.task_id();
+        let is_on_own_host = builder == Awaited::One(task.on(reader.host));
+        let reads = &self.task(reader).name;
+        let builds = &self.task_by_id(task).name;
+        let problem = if is_on_own_host && task > reader.task_id() {
             error!("`{reads}` reads what `{builds}` produces only later").hint("move that task above this one")
-        } else if !is_on_own_host && own_builder.play == reader.play && self.plays[reader.play].play().serial.is_some()
-        {
+        } else if !is_on_own_host && task.play == reader.play && self.play(reader).serial.is_some() {
             error!("`{reads}` waits for another host's `{builds}`, which `serial` may keep out")
                 .hint("move that task to a play of its own, on `local`")
         } else {

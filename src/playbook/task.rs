@@ -194,6 +194,14 @@ impl Task {
         i64::from_str_radix(&digest[..15], 16).ok()
     }
 
+    pub fn is_hook(&self) -> bool {
+        self.when == When::Destroy
+    }
+
+    pub fn waits_for_others(&self) -> bool {
+        !self.depends_on.is_empty() || !self.needs.is_empty()
+    }
+
     pub fn is_file(&self) -> bool {
         matches!(self.action, Action::File(_))
     }

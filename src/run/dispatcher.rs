@@ -172,8 +172,12 @@ impl<'a> Dispatcher<'a> {
                 let active = self.active.remove(&id).unwrap_or_else(|| ActiveStep::new(id, step));
                 self.proceed(active, Next::Advance);
             }
-            (Some(step), Role::Assume) => self.pass_over(id, self.driver.decider.is_assumed_done(step)),
-            (None, _) => self.pass_over(id, true),
+            (Some(step), Role::Assume) if !self.driver.decider.is_assumed_done(step) => self.scheduler.fail(id),
+            // These are not ours to run or to report.
+            (Some(_), Role::Assume) | (None, _) => {
+                self.progress.clock.end(id);
+                self.scheduler.pass(id);
+            }
         }
     }
 
@@ -218,8 +222,11 @@ impl<'a> Dispatcher<'a> {
                 self.park(active, retry.delay);
             }
             Next::End(finished) => {
-                let outcome = self.conclude(id, finished);
-                self.scheduler.finish(id, outcome.passes());
+                if self.conclude(id, finished).passes() {
+                    self.scheduler.pass(id);
+                } else {
+                    self.scheduler.fail(id);
+                }
             }
         }
     }
@@ -263,12 +270,6 @@ impl<'a> Dispatcher<'a> {
         self.with_saver(|saver| saver.note_end(step, &finished));
         self.progress.finished(id, finished);
         outcome
-    }
-
-    /// Ends a node that is not ours to run or to report.
-    fn pass_over(&mut self, id: StepId, has_passed: bool) {
-        self.progress.clock.end(id);
-        self.scheduler.finish(id, has_passed);
     }
 
     fn report_dropped(&mut self) {

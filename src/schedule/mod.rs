@@ -1,5 +1,7 @@
-//! Which step may start now. No I/O, no threads and no clock: the runner says what has happened.
+//! Which step may start now. No I/O, no threads and no clock: the dispatcher says what has happened.
 
+mod hosts;
+mod serial;
 #[cfg(test)]
 mod tests;
 
@@ -8,16 +10,18 @@ use std::collections::VecDeque;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::plan::{Limits, Rules};
+use crate::plan::{Claims, SerialLimits, TurnId};
+use hosts::BusyHosts;
+use serial::SerialPlays;
 
 pub type StepId = NodeIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum State {
     Waiting,
-    /// It has a worker and its lane.
+    /// It has a worker and its host.
     Running,
-    /// It has its lane and has given up its worker.
+    /// It has its host, and no worker.
     Parked,
     Ended,
 }
@@ -32,74 +36,63 @@ pub enum Dropped {
 
 pub struct Scheduler<'a, N> {
     graph: &'a DiGraph<N, ()>,
-    states: Vec<State>,
-    unmet: Vec<u32>,
+    /// By node.
+    steps: Vec<Progress>,
+    unended: usize,
+    /// They wait for no other step.
     ready: VecDeque<StepId>,
+    /// They are parked, and need only a worker.
     woken: VecDeque<StepId>,
     free_workers: usize,
-    unended: usize,
-    /// For each busy lane, the steps that queue on it.
-    lanes: Vec<Option<VecDeque<StepId>>>,
-    seats: Vec<Seat>,
-    gates: Vec<Gate>,
+    hosts: BusyHosts,
+    serial: SerialPlays,
     dropped: Vec<(StepId, Dropped)>,
 }
 
-/// One host's passage through a `serial` play.
-struct Seat {
-    gate: usize,
-    is_urgent: bool,
-    is_admitted: bool,
-    steps: Vec<StepId>,
-    unended: usize,
+struct Progress {
+    state: State,
+    /// How many steps it still waits for.
+    awaited: u32,
 }
 
-#[derive(Default)]
-struct Gate {
-    free: usize,
-    urgent_outside: usize,
-    /// Urgent steps, then the rest.
-    queues: [VecDeque<StepId>; 2],
-    is_halted: bool,
-}
-
-impl<'a, N: AsRef<Rules>> Scheduler<'a, N> {
-    pub fn new(graph: &'a DiGraph<N, ()>, limits: &Limits, workers: usize) -> Self {
-        let mut gates: Vec<_> = limits.widths.iter().map(|width| Gate { free: *width, ..Gate::default() }).collect();
-        let seat = |(gate, is_urgent): &(usize, bool)| Seat {
-            gate: *gate,
-            is_urgent: *is_urgent,
-            is_admitted: false,
-            steps: Vec::new(),
-            unended: 0,
-        };
-        let mut seats: Vec<_> = limits.seats.iter().map(seat).collect();
+impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
+    pub fn new(graph: &'a DiGraph<N, ()>, limits: &SerialLimits, workers: usize) -> Self {
+        let mut serial = SerialPlays::new(limits);
+        let mut steps = Vec::with_capacity(graph.node_count());
+        let mut ready = VecDeque::new();
         for step in graph.node_indices() {
-            if let Some(seat) = graph[step].as_ref().seat.map(|seat| &mut seats[seat as usize]) {
-                gates[seat.gate].urgent_outside += usize::from(seat.is_urgent && seat.steps.is_empty());
-                seat.steps.push(step);
-                seat.unended += 1;
+            let awaited = graph.neighbors_directed(step, Incoming).count() as u32;
+            steps.push(Progress { state: State::Waiting, awaited });
+            if awaited == 0 {
+                ready.push_back(step);
+            }
+            if let Some(turn) = graph[step].as_ref().turn {
+                serial.add_step(turn, step);
             }
         }
-        let unmet: Vec<_> =
-            graph.node_indices().map(|step| graph.neighbors_directed(step, Incoming).count() as u32).collect();
         Self {
             graph,
-            states: vec![State::Waiting; graph.node_count()],
-            ready: graph.node_indices().filter(|step| unmet[step.index()] == 0).collect(),
-            unmet,
+            unended: steps.len(),
+            steps,
+            ready,
             woken: VecDeque::new(),
             free_workers: workers,
-            unended: graph.node_count(),
-            lanes: vec![None; limits.lanes],
-            seats,
-            gates,
+            hosts: BusyHosts::default(),
+            serial,
             dropped: Vec::new(),
         }
     }
 
-    fn rules(&self, step: StepId) -> Rules {
+    fn claims(&self, step: StepId) -> Claims {
         *self.graph[step].as_ref()
+    }
+
+    fn is_waiting(&self, step: StepId) -> bool {
+        self.steps[step.index()].state == State::Waiting
+    }
+
+    fn set(&mut self, step: StepId, state: State) {
+        self.steps[step.index()].state = state;
     }
 
     pub fn is_done(&self) -> bool {
@@ -111,72 +104,59 @@ impl<'a, N: AsRef<Rules>> Scheduler<'a, N> {
         if self.free_workers == 0 {
             return None;
         }
-        let step = self.woken.pop_front().or_else(|| {
-            loop {
-                let step = self.ready.pop_front()?;
-                if self.states[step.index()] == State::Waiting && self.admit(step) && self.take_lane(step) {
-                    return Some(step);
-                }
-            }
-        })?;
+        let step = self.woken.pop_front().or_else(|| self.next_to_start())?;
         self.free_workers -= 1;
-        self.states[step.index()] = State::Running;
+        self.set(step, State::Running);
         Some(step)
     }
 
-    fn admit(&mut self, step: StepId) -> bool {
-        let Some(seat) =
-            self.rules(step).seat.map(|seat| &mut self.seats[seat as usize]).filter(|seat| !seat.is_admitted)
-        else {
-            return true;
-        };
-        let gate = &mut self.gates[seat.gate];
-        if gate.free == 0 || (gate.urgent_outside > 0 && !seat.is_urgent) {
-            gate.queues[usize::from(!seat.is_urgent)].push_back(step);
-            return false;
+    fn next_to_start(&mut self) -> Option<StepId> {
+        while let Some(step) = self.ready.pop_front() {
+            if self.is_waiting(step) && self.claim(step) {
+                return Some(step);
+            }
         }
-        gate.free -= 1;
-        gate.urgent_outside -= usize::from(seat.is_urgent);
-        seat.is_admitted = true;
-        let gate = seat.gate;
-        self.open_gate(gate);
-        true
+        None
     }
 
-    /// Lets the first in line try again. If it gets in, it does the same for the next.
-    fn open_gate(&mut self, gate: usize) {
-        let Gate { free, urgent_outside, queues, .. } = &mut self.gates[gate];
-        let queue = &mut queues[usize::from(*urgent_outside == 0)];
-        if *free > 0 {
-            let next =
-                std::iter::from_fn(|| queue.pop_front()).find(|step| self.states[step.index()] == State::Waiting);
-            next.into_iter().for_each(|step| self.ready.push_front(step));
+    /// Where it cannot have what it needs, the step is left in line for that.
+    fn claim(&mut self, step: StepId) -> bool {
+        let Claims { host, turn } = self.claims(step);
+        if let Some(turn) = turn
+            && !self.serial.has_begun(turn)
+        {
+            if !self.serial.begin_or_queue(turn, step) {
+                return false;
+            }
+            self.call_next_in_line(turn);
         }
+        host.is_none_or(|host| self.hosts.take_or_queue(host, step))
     }
 
-    fn take_lane(&mut self, step: StepId) -> bool {
-        match self.rules(step).lane.map(|lane| &mut self.lanes[lane as usize]) {
-            None => return true,
-            Some(Some(queue)) => queue.push_back(step),
-            Some(free) => return free.replace(VecDeque::new()).is_none(),
+    /// Lets the first in line for the same play try again. If it gets in, it calls the next.
+    fn call_next_in_line(&mut self, turn: TurnId) {
+        while let Some(step) = self.serial.next_in_line(turn) {
+            if self.is_waiting(step) {
+                self.ready.push_front(step);
+                return;
+            }
         }
-        false
     }
 
     /// Whether `next`, which waits for a step that has not ended, waits for nothing else.
     pub fn waits_for_one(&self, next: StepId) -> bool {
-        self.states[next.index()] == State::Waiting && self.unmet[next.index()] == 1
+        self.is_waiting(next) && self.steps[next.index()].awaited == 1
     }
 
-    /// Ends a step well, and gives its worker and lane to the step that was sent along with it.
+    /// Ends a step well, and gives its worker and host to the step that was sent along with it.
     pub fn hand_over(&mut self, step: StepId, next: StepId) {
-        self.states[next.index()] = State::Running;
+        self.set(next, State::Running);
         self.end(step);
         self.release_successors(step);
     }
 
     pub fn park(&mut self, step: StepId) {
-        self.states[step.index()] = State::Parked;
+        self.set(step, State::Parked);
         self.free_workers += 1;
     }
 
@@ -184,83 +164,81 @@ impl<'a, N: AsRef<Rules>> Scheduler<'a, N> {
         self.woken.push_back(step);
     }
 
-    pub fn finish(&mut self, step: StepId, has_passed: bool) {
-        self.free_workers += 1;
-        if let Some(lane) = self.rules(step).lane.map(|lane| &mut self.lanes[lane as usize]) {
-            // The lane goes straight to the first in line, so that none can starve.
-            match lane.as_mut().and_then(VecDeque::pop_front) {
-                Some(next) => {
-                    self.states[next.index()] = State::Parked;
-                    self.woken.push_back(next);
+    /// Ends a step so that what waits for it may go on.
+    pub fn pass(&mut self, step: StepId) {
+        self.free_worker_and_host(step);
+        self.end(step);
+        self.release_successors(step);
+    }
+
+    /// Ends a step, and drops all that waits for it.
+    pub fn fail(&mut self, failed: StepId) {
+        self.free_worker_and_host(failed);
+        self.end(failed);
+        let mut reached: Vec<_> = self.graph.neighbors_directed(failed, Outgoing).collect();
+        let mut stopped_turns = Vec::from_iter(self.claims(failed).turn);
+        loop {
+            while let Some(step) = reached.pop() {
+                if self.is_waiting(step) {
+                    self.drop_step(step, Dropped::Blocked(failed));
+                    stopped_turns.extend(self.claims(step).turn);
+                    reached.extend(self.graph.neighbors_directed(step, Outgoing));
                 }
-                None => *lane = None,
+            }
+            for turn in stopped_turns.drain(..) {
+                reached.extend(self.serial.halt(turn));
+            }
+            if reached.is_empty() {
+                return;
             }
         }
-        if has_passed {
-            self.end(step);
-            self.release_successors(step);
-        } else {
-            self.block_from(step);
+    }
+
+    fn free_worker_and_host(&mut self, step: StepId) {
+        self.free_workers += 1;
+        if let Some(host) = self.claims(step).host
+            && let Some(next) = self.hosts.pass_on(host)
+        {
+            self.set(next, State::Parked);
+            self.wake(next);
         }
     }
 
     /// Every step ends here, once.
     fn end(&mut self, step: StepId) {
-        self.states[step.index()] = State::Ended;
+        self.set(step, State::Ended);
         self.unended -= 1;
-        if let Some(seat) = self.rules(step).seat.map(|seat| &mut self.seats[seat as usize]) {
-            seat.unended -= 1;
-            if seat.unended == 0 && seat.is_admitted {
-                let gate = seat.gate;
-                self.gates[gate].free += 1;
-                self.open_gate(gate);
-            }
+        if let Some(turn) = self.claims(step).turn
+            && self.serial.end_step(turn)
+        {
+            self.call_next_in_line(turn);
         }
     }
 
     /// A host's next step goes first, so that hosts finish and are disconnected one after another.
     fn release_successors(&mut self, step: StepId) {
         for next in self.graph.neighbors_directed(step, Outgoing) {
-            self.unmet[next.index()] -= 1;
-            if self.unmet[next.index()] == 0 && self.states[next.index()] == State::Waiting {
+            let progress = &mut self.steps[next.index()];
+            progress.awaited -= 1;
+            if progress.awaited == 0 && progress.state == State::Waiting {
                 self.ready.push_front(next);
             }
         }
     }
 
-    fn block_from(&mut self, failed: StepId) {
-        let (mut reached, mut seats) = (vec![failed], Vec::new());
-        while !reached.is_empty() {
-            while let Some(step) = reached.pop() {
-                if step == failed && self.states[step.index()] != State::Ended
-                    || self.states[step.index()] == State::Waiting
-                {
-                    self.end(step);
-                    self.dropped.extend((step != failed).then_some((step, Dropped::Blocked(failed))));
-                    seats.extend(self.rules(step).seat);
-                    reached.extend(self.graph.neighbors_directed(step, Outgoing));
-                }
-            }
-            for seat in seats.drain(..).map(|seat| &self.seats[seat as usize]) {
-                // A host that was lost before its turn leaves the others free to go on.
-                let was_never_involved = seat.unended == 0 && !seat.is_admitted && !seat.is_urgent;
-                if !was_never_involved && !std::mem::replace(&mut self.gates[seat.gate].is_halted, true) {
-                    let outside = self.seats.iter().filter(|other| other.gate == seat.gate && !other.is_admitted);
-                    reached.extend(outside.flat_map(|other| &other.steps));
-                }
+    /// Drops every step that has not started, except those that were sent ahead.
+    pub fn cancel(&mut self, was_sent: impl Fn(StepId) -> bool) {
+        self.hosts.clear_queues();
+        for step in self.graph.node_indices() {
+            if self.is_waiting(step) && !was_sent(step) {
+                self.drop_step(step, Dropped::Cancelled);
             }
         }
     }
 
-    /// Drops every step that has not started, except those already `sent`.
-    pub fn cancel(&mut self, sent: impl Fn(StepId) -> bool) {
-        self.lanes.iter_mut().flatten().for_each(VecDeque::clear);
-        for step in self.graph.node_indices() {
-            if self.states[step.index()] == State::Waiting && !sent(step) {
-                self.end(step);
-                self.dropped.push((step, Dropped::Cancelled));
-            }
-        }
+    fn drop_step(&mut self, step: StepId, why: Dropped) {
+        self.end(step);
+        self.dropped.push((step, why));
     }
 
     pub fn take_dropped(&mut self) -> Vec<(StepId, Dropped)> {

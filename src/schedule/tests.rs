@@ -1,53 +1,75 @@
 //! Random playbooks under random failures, pauses and cancellations.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fastrand::Rng;
 use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
 
 use super::{Dropped, Scheduler, StepId};
-use crate::plan::{Limits, Rules};
+use crate::plan::{Claims, HostId, SerialLimits, Turn, TurnId};
 
+#[derive(Default)]
 struct World {
-    graph: DiGraph<Rules, ()>,
-    limits: Limits,
-    /// The step after each in its play on its host, where both share a lane.
-    followers: Vec<(StepId, StepId)>,
+    graph: DiGraph<Claims, ()>,
+    limits: SerialLimits,
+    /// The step after each in its play on its host, where both claim the same host.
+    followers: HashMap<StepId, StepId>,
+    last_of_host: HashMap<usize, StepId>,
+    /// For each task, the node that joins all its steps.
+    joins: Vec<StepId>,
 }
 
-/// Plays of tasks over some hosts, with delegation, `serial`, and waits for earlier plays.
-fn world(random: &mut Rng) -> World {
-    let hosts = random.usize(1..6);
-    let mut world =
-        World { graph: DiGraph::new(), limits: Limits { lanes: hosts, ..Limits::default() }, followers: Vec::new() };
-    let (mut last, mut barriers) = (vec![None; hosts], Vec::new());
-    for _ in 0..random.usize(1..5) {
-        let members: Vec<_> = (0..hosts).filter(|_| random.u8(..4) > 0).collect();
-        let first_seat = random.bool().then(|| {
-            world.limits.widths.push(random.usize(1..3));
-            world.limits.seats.extend(members.iter().map(|_| (world.limits.widths.len() - 1, random.u8(..4) == 0)));
-            world.limits.seats.len() - members.len()
-        });
-        let earlier = barriers.clone();
-        for task in 0..random.usize(1..5) {
-            let (barrier, awaited) =
-                (world.graph.add_node(Rules::default()), random.choice(&earlier).filter(|_| random.u8(..3) == 0));
-            for (position, host) in members.iter().enumerate() {
-                let lane = [None, Some(0), Some(*host), Some(*host)][random.usize(..4)].map(|lane| lane as u32);
-                let step =
-                    world.graph.add_node(Rules { lane, seat: first_seat.map(|first| (first + position) as u32) });
-                if let Some(before) = last[*host].replace(step) {
-                    world.graph.add_edge(before, step, ());
-                    world.followers.extend((task > 0 && world.graph[before].lane == lane).then_some((before, step)));
-                }
-                awaited.into_iter().for_each(|awaited| _ = world.graph.add_edge(*awaited, step, ()));
-                world.graph.add_edge(step, barrier, ());
+fn one_in(random: &mut Rng, chances: u8) -> bool {
+    random.u8(..chances) == 0
+}
+
+impl World {
+    /// Plays of tasks over some hosts, with delegation, `serial`, and waits for earlier plays.
+    fn new(random: &mut Rng) -> Self {
+        let mut world = Self::default();
+        let hosts = random.usize(1..6);
+        for _ in 0..random.usize(1..5) {
+            let covered: Vec<_> = (0..hosts).filter(|_| !one_in(random, 4)).collect();
+            world.add_play(&covered, random);
+        }
+        world
+    }
+
+    fn add_play(&mut self, hosts: &[usize], random: &mut Rng) {
+        let mut turns = HashMap::new();
+        if random.bool() {
+            let play = self.limits.add_play(random.usize(1..3));
+            for host in hosts {
+                turns.insert(*host, self.limits.add_turn(Turn { play, resumes: one_in(random, 4) }));
             }
-            barriers.push(barrier);
+        }
+        let earlier_joins = self.joins.clone();
+        for task in 0..random.usize(1..5) {
+            let join = self.graph.add_node(Claims::default());
+            let awaited = if one_in(random, 3) { random.choice(&earlier_joins) } else { None };
+            for host in hosts {
+                let runs_on = [None, Some(0), Some(*host), Some(*host)][random.usize(..4)];
+                let claims = Claims { host: runs_on.map(HostId::from), turn: turns.get(host).copied() };
+                let step = self.graph.add_node(claims);
+                if let Some(before) = self.last_of_host.insert(*host, step) {
+                    self.graph.add_edge(before, step, ());
+                    if task > 0 && self.graph[before].host == claims.host {
+                        self.followers.insert(before, step);
+                    }
+                }
+                if let Some(awaited) = awaited {
+                    self.graph.add_edge(*awaited, step, ());
+                }
+                self.graph.add_edge(step, join, ());
+            }
+            self.joins.push(join);
         }
     }
-    world
+
+    fn play_of(&self, turn: TurnId) -> usize {
+        self.limits.turns[turn.index()].play
+    }
 }
 
 #[derive(Default)]
@@ -55,112 +77,181 @@ struct History {
     started: HashSet<StepId>,
     passed: HashSet<StepId>,
     ended: HashSet<StepId>,
-    admitted: HashSet<u32>,
-    halted: HashSet<usize>,
+    begun_turns: HashSet<TurnId>,
+    halted_plays: HashSet<usize>,
 }
 
 impl History {
     fn start(&mut self, step: StepId, world: &World, active: &[StepId]) {
-        assert!(world.graph.neighbors_directed(step, Incoming).all(|before| self.passed.contains(&before)), "order");
+        let mut awaited = world.graph.neighbors_directed(step, Incoming);
+        assert!(awaited.all(|before| self.passed.contains(&before)), "order");
         assert!(self.started.insert(step) && !self.ended.contains(&step), "started twice");
-        let rules = world.graph[step];
-        assert!(rules.lane.is_none() || active.iter().all(|other| world.graph[*other].lane != rules.lane), "lane");
-        let Some(seat) = rules.seat.filter(|seat| self.admitted.insert(*seat)) else { return };
-        let gate = world.limits.seats[seat as usize].0;
-        let unfinished = world
-            .graph
-            .node_indices()
-            .filter(|step| !self.ended.contains(step))
-            .filter_map(|step| world.graph[step].seat);
-        let inside: HashSet<_> = unfinished
-            .filter(|seat| self.admitted.contains(seat) && world.limits.seats[*seat as usize].0 == gate)
-            .collect();
-        assert!(inside.len() <= world.limits.widths[gate], "serial");
-        // A step with a lane may have been let in earlier, and have queued since.
-        if rules.lane.is_none() {
-            assert!(!self.halted.contains(&gate), "a new host after a failure");
+        let Claims { host, turn } = world.graph[step];
+        assert!(host.is_none() || active.iter().all(|other| world.graph[*other].host != host), "two steps on a host");
+        if let Some(turn) = turn
+            && self.begun_turns.insert(turn)
+        {
+            let play = world.play_of(turn);
+            assert!(self.hosts_inside(play, world) <= world.limits.widths[play], "serial");
+            // A step that claims a host may have been let in earlier, and have queued for that since.
+            assert!(host.is_some() || !self.halted_plays.contains(&play), "a new host after a failure");
         }
     }
 
-    fn end(&mut self, step: StepId, has_passed: bool) {
+    fn hosts_inside(&self, play: usize, world: &World) -> usize {
+        let unended = world.graph.node_indices().filter(|step| !self.ended.contains(step));
+        let mut turns: HashSet<_> = unended.filter_map(|step| world.graph[step].turn).collect();
+        turns.retain(|turn| self.begun_turns.contains(turn) && world.play_of(*turn) == play);
+        turns.len()
+    }
+
+    fn end(&mut self, step: StepId) {
         assert!(self.ended.insert(step), "ended twice");
-        self.passed.extend(has_passed.then_some(step));
+    }
+
+    fn pass(&mut self, step: StepId) {
+        self.end(step);
+        self.passed.insert(step);
     }
 }
 
-fn simulate(seed: u64, failures: u8, cancels: bool) -> (History, usize) {
-    let mut random = Rng::with_seed(seed);
-    let (world, workers) = (world(&mut random), random.usize(1..5));
-    let mut scheduler = Scheduler::new(&world.graph, &world.limits, workers);
-    let (mut history, mut running, mut parked, mut woken) = (History::default(), Vec::new(), Vec::new(), Vec::new());
-    while !scheduler.is_done() {
-        while let Some(step) = scheduler.next() {
-            if woken.extract_if(.., |other| *other == step).count() == 0 {
-                history.start(step, &world, &[&running[..], &parked, &woken].concat());
+/// How many times in twenty each happens.
+#[derive(Clone, Copy, Default)]
+struct Odds {
+    failure: u8,
+    cancellation: u8,
+}
+
+struct Simulation<'a> {
+    world: &'a World,
+    scheduler: Scheduler<'a, Claims>,
+    history: History,
+    running: Vec<StepId>,
+    parked: Vec<StepId>,
+    woken: Vec<StepId>,
+}
+
+impl Simulation<'_> {
+    fn start_what_may(&mut self) {
+        while let Some(step) = self.scheduler.next() {
+            if self.woken.contains(&step) {
+                self.woken.retain(|other| *other != step);
+            } else {
+                let active = [&self.running[..], &self.parked, &self.woken].concat();
+                self.history.start(step, self.world, &active);
             }
-            running.push(step);
-        }
-        assert!(running.len() <= workers, "forks");
-        assert!(!running.is_empty() || !parked.is_empty(), "deadlock with seed {seed}");
-        if !parked.is_empty() && (running.is_empty() || random.bool()) {
-            woken.push(parked.swap_remove(random.usize(..parked.len())));
-            scheduler.wake(woken[woken.len() - 1]);
-            continue;
-        }
-        let step = running.swap_remove(random.usize(..running.len()));
-        let follower = world.followers.iter().find(|(before, next)| *before == step && scheduler.waits_for_one(*next));
-        match (random.u8(..20), follower) {
-            (0..4, _) => {
-                scheduler.park(step);
-                parked.push(step);
-            }
-            (4..10, Some((_, next))) => {
-                scheduler.hand_over(step, *next);
-                history.end(step, true);
-                history.start(*next, &world, &running);
-                running.push(*next);
-            }
-            _ => {
-                let has_passed = random.u8(..20) >= failures;
-                scheduler.finish(step, has_passed);
-                history.end(step, has_passed);
-                history.halted.extend(
-                    world.graph[step].seat.filter(|_| !has_passed).map(|seat| world.limits.seats[seat as usize].0),
-                );
-            }
-        }
-        if cancels && random.u8(..20) == 0 {
-            scheduler.cancel(|_| false);
-        }
-        for (step, why) in scheduler.take_dropped() {
-            assert!(!history.started.contains(&step));
-            assert!(matches!(why, Dropped::Blocked(cause) if !history.passed.contains(&cause)) || cancels);
-            history.end(step, false);
+            self.running.push(step);
         }
     }
-    assert_eq!(history.ended.len(), world.graph.node_count(), "seed {seed}");
-    (history, world.graph.node_count())
+
+    fn wake_one(&mut self, random: &mut Rng) {
+        let step = self.parked.swap_remove(random.usize(..self.parked.len()));
+        self.woken.push(step);
+        self.scheduler.wake(step);
+    }
+
+    fn park_or_end_one(&mut self, random: &mut Rng, odds: Odds) {
+        let step = self.running.swap_remove(random.usize(..self.running.len()));
+        let follower = self.world.followers.get(&step).filter(|next| self.scheduler.waits_for_one(**next));
+        match (random.u8(..20), follower) {
+            (0..4, _) => {
+                self.scheduler.park(step);
+                self.parked.push(step);
+            }
+            (4..10, Some(next)) => {
+                self.scheduler.hand_over(step, *next);
+                self.history.pass(step);
+                self.history.start(*next, self.world, &self.running);
+                self.running.push(*next);
+            }
+            _ if random.u8(..20) < odds.failure => {
+                self.scheduler.fail(step);
+                self.history.end(step);
+                if let Some(turn) = self.world.graph[step].turn {
+                    self.history.halted_plays.insert(self.world.play_of(turn));
+                }
+            }
+            _ => {
+                self.scheduler.pass(step);
+                self.history.pass(step);
+            }
+        }
+    }
+
+    fn check_dropped(&mut self, odds: Odds) {
+        for (step, why) in self.scheduler.take_dropped() {
+            assert!(!self.history.started.contains(&step));
+            match why {
+                Dropped::Blocked(cause) => assert!(!self.history.passed.contains(&cause)),
+                Dropped::Cancelled => assert!(odds.cancellation > 0),
+            }
+            self.history.end(step);
+        }
+    }
+}
+
+fn simulate(seed: u64, odds: Odds) -> History {
+    let mut random = Rng::with_seed(seed);
+    let world = World::new(&mut random);
+    let workers = random.usize(1..5);
+    let mut run = Simulation {
+        world: &world,
+        scheduler: Scheduler::new(&world.graph, &world.limits, workers),
+        history: History::default(),
+        running: Vec::new(),
+        parked: Vec::new(),
+        woken: Vec::new(),
+    };
+    while !run.scheduler.is_done() {
+        run.start_what_may();
+        assert!(run.running.len() <= workers, "forks");
+        assert!(!run.running.is_empty() || !run.parked.is_empty(), "deadlock with seed {seed}");
+        if !run.parked.is_empty() && (run.running.is_empty() || random.bool()) {
+            run.wake_one(&mut random);
+            continue;
+        }
+        run.park_or_end_one(&mut random, odds);
+        if random.u8(..20) < odds.cancellation {
+            run.scheduler.cancel(|_| false);
+        }
+        run.check_dropped(odds);
+    }
+    assert_eq!(run.history.ended.len(), world.graph.node_count(), "seed {seed}");
+    run.history
 }
 
 #[test]
 fn without_failures_every_step_runs_in_order() {
-    for (history, steps) in (0..1000).map(|seed| simulate(seed, 0, false)) {
-        assert_eq!(history.passed.len(), steps);
+    for seed in 0..1000 {
+        let history = simulate(seed, Odds::default());
+        assert_eq!(history.passed, history.ended);
     }
 }
 
 #[test]
 fn failures_and_cancellations_end_every_step_once() {
-    let outcomes: Vec<_> = (0..3000).map(|seed| simulate(seed, (seed % 3) as u8 + 1, seed % 2 == 0)).collect();
-    assert!(outcomes.iter().any(|(history, steps)| history.started.len() < *steps), "nothing was ever blocked");
+    let mut dropped = 0;
+    for seed in 0..3000 {
+        let history = simulate(seed, Odds { failure: (seed % 3) as u8 + 1, cancellation: (seed % 2) as u8 });
+        dropped += history.ended.len() - history.started.len();
+    }
+    assert!(dropped > 0, "nothing was ever blocked");
 }
 
 #[test]
 fn unfinished_host_goes_first_under_serial() {
     let mut graph = DiGraph::new();
-    let steps = [0, 1, 2].map(|seat| graph.add_node(Rules { lane: None, seat: Some(seat) }));
-    let limits = Limits { lanes: 0, widths: vec![1], seats: vec![(0, false), (0, false), (0, true)] };
+    let mut limits = SerialLimits::default();
+    let play = limits.add_play(1);
+    let [first, second, unfinished] = [false, false, true].map(|resumes| {
+        let turn = limits.add_turn(Turn { play, resumes });
+        graph.add_node(Claims { host: None, turn: Some(turn) })
+    });
     let mut scheduler = Scheduler::new(&graph, &limits, 8);
-    let order: Vec<_> = std::iter::from_fn(|| scheduler.next().inspect(|step| scheduler.finish(*step, true))).collect();
-    assert_eq!(order, [steps[2], steps[0], steps[1]]);
+    let mut order = Vec::new();
+    while let Some(step) = scheduler.next() {
+        order.push(step);
+        scheduler.pass(step);
+    }
+    assert_eq!(order, [unfinished, first, second]);
 }

@@ -64,7 +64,7 @@ impl<'a> Plan<'a> {
                 steps.filter(|step| !is_done(step) && !plan.has_moved(*step) && !plan.is_taken_over(*step)).collect(),
             );
         }
-        stages[0] = plan.needed_from_outside(&stages.concat(), |step| plan.task(step).when == When::Create)?.0;
+        stages[0] = plan.needed_from_outside(&stages.concat(), |step| plan.task(step).when == When::Create)?.pulled_in;
         stages[0].sort_by_key(|step| (step.play, step.task, step.host));
         plan.link(&stages, &[], ledger)?;
         Ok(plan)

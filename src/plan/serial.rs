@@ -1,0 +1,112 @@
+//! What `serial` asks of the scheduler: how many hosts may be in a play, and which go first.
+
+use std::collections::HashMap;
+
+use super::records::set_off_by;
+use super::{HostId, Ledger, Plan, Step};
+use crate::diagnostic::{Result, error};
+use crate::playbook::Policy;
+use crate::state::Status;
+
+#[derive(Default)]
+pub struct SerialLimits {
+    /// For each `serial` play, how many hosts may be in it.
+    pub widths: Vec<usize>,
+    pub turns: Vec<Turn>,
+}
+
+/// One host's way through a `serial` play.
+pub struct Turn {
+    /// A position in `widths`.
+    pub play: usize,
+    /// An earlier run stopped partway through it, so it goes before the others.
+    pub resumes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TurnId(u32);
+
+impl TurnId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl SerialLimits {
+    pub fn add_play(&mut self, width: usize) -> usize {
+        self.widths.push(width);
+        self.widths.len() - 1
+    }
+
+    pub fn add_turn(&mut self, turn: Turn) -> TurnId {
+        self.turns.push(turn);
+        TurnId(self.turns.len() as u32 - 1)
+    }
+}
+
+/// Gives steps their turns while a graph is being built.
+#[derive(Default)]
+pub(super) struct Turns {
+    pub limits: SerialLimits,
+    /// These two go by a play's position in the plan.
+    plays: HashMap<usize, usize>,
+    turns: HashMap<(usize, HostId), TurnId>,
+}
+
+impl Turns {
+    /// `None` outside a `serial` play, and for a task that runs only to give a hook its result.
+    pub fn of(&mut self, plan: &Plan, step: Step, ledger: &Ledger) -> Result<Option<TurnId>> {
+        let Some(serial) = &plan.play(step).serial else { return Ok(None) };
+        if plan.task(step).is_hook() != plan.is_destroy {
+            return Ok(None);
+        }
+        if let Some(turn) = self.turns.get(&(step.play, step.host)) {
+            return Ok(Some(*turn));
+        }
+        if !self.plays.contains_key(&step.play) {
+            let hosts = plan.plays[step.play].hosts.len();
+            let width = serial.parse(&plan.play_scope(plan.play(step)), |text| parse_width(text, hosts))?;
+            self.plays.insert(step.play, self.limits.add_play(width));
+        }
+        let turn =
+            self.limits.add_turn(Turn { play: self.plays[&step.play], resumes: is_unfinished(plan, step, ledger) });
+        self.turns.insert((step.play, step.host), turn);
+        Ok(Some(turn))
+    }
+}
+
+/// Whether an earlier run stopped partway through this step's play on its host.
+fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
+    let record_of = |step: Step| ledger.get(step.host, &plan.task(step).key);
+    let mut steps = (0..plan.play(step).tasks.len()).map(|task| step.with_task(task));
+    let has_begun = steps.clone().any(|step| record_of(step).is_some());
+    steps.any(|step| {
+        let task = plan.task(step);
+        if task.is_hook() != plan.is_destroy || task.may_fail {
+            return false;
+        }
+        match record_of(step).map(|record| record.status) {
+            Some(Status::Unknown | Status::Failed) => true,
+            _ if task.condition.is_some() => false,
+            None => has_begun,
+            Some(Status::Done) => task.policy == Policy::OnChange && set_off_by(plan, step, record_of).is_some(),
+            Some(Status::Skipped | Status::Tainted) => false,
+        }
+    })
+}
+
+fn parse_width(text: &str, hosts: usize) -> Result<usize> {
+    match text.trim().strip_suffix('%') {
+        Some(number) => {
+            if let Ok(percent @ 1..=100) = number.trim().parse::<usize>() {
+                return Ok((hosts * percent / 100).max(1));
+            }
+        }
+        None => {
+            if let Ok(width @ 1..) = text.trim().parse() {
+                return Ok(width);
+            }
+        }
+    }
+    Err(error!("`serial` takes a number above 0, or a percentage such as 25%, not `{text}`"))
+}
