@@ -8,6 +8,7 @@ mod diagnostic;
 mod digest;
 mod import;
 mod inventory;
+mod lifecycle;
 mod plan;
 mod playbook;
 mod report;
@@ -20,6 +21,7 @@ mod template;
 mod terraform;
 mod text;
 mod transport;
+mod workflow;
 mod yaml;
 
 pub use cli::main;

@@ -2,11 +2,12 @@
 
 use clap::Args;
 
-use super::Exit;
-use super::adhoc::{Adhoc, literal};
+use super::adhoc::AdhocFlags;
 use crate::diagnostic::Result;
 use crate::playbook::{FileSpec, TaskSpec};
 use crate::report::View;
+use crate::workflow::Exit;
+use crate::workflow::adhoc::literal;
 use crate::yaml::Located;
 
 /// Send a file or folder to many hosts
@@ -32,29 +33,23 @@ pub struct Copy {
     #[arg(long)]
     template: bool,
     #[command(flatten)]
-    adhoc: Adhoc,
+    flags: AdhocFlags,
 }
 
 impl Copy {
     pub fn run(self) -> Result<Exit> {
-        let [mode, owner, group] = [&self.mode, &self.owner, &self.group].map(|text| text.as_deref().map(literal));
         let file = FileSpec {
             source: Some(literal(&self.source)),
             content: None,
             destination: Some(literal(&self.destination)),
             template: self.template,
-            mode,
-            owner,
-            group,
+            mode: self.mode.as_deref().map(literal),
+            owner: self.owner.as_deref().map(literal),
+            group: self.group.as_deref().map(literal),
         };
-        let (project, mut job) = self.adhoc.job(View::Steps)?;
-        let outcome = self.adhoc.run(
-            &project,
-            &mut job,
-            &self.pattern,
-            "copy",
-            TaskSpec { file: Some(Located::nowhere(file)), ..TaskSpec::default() },
-        );
-        job.end(outcome.map(drop))
+        let task = TaskSpec { file: Some(Located::nowhere(file)), ..TaskSpec::default() };
+        let (project, mut invocation) = self.flags.begin(View::Steps)?;
+        let outcome = self.flags.command("copy", &self.pattern, task).run(&project, &mut invocation);
+        Ok(invocation.end(outcome.map(drop)))
     }
 }

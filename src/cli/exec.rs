@@ -2,14 +2,15 @@
 
 use clap::Args;
 
-use super::Exit;
-use super::adhoc::{Adhoc, literal, shell_task};
+use super::adhoc::AdhocFlags;
 use crate::diagnostic::Result;
 use crate::playbook::{RemoteExecSpec, TaskSpec};
 use crate::report::View;
 use crate::template::is_template;
 use crate::text::quote;
-use crate::yaml::Located;
+use crate::workflow::Exit;
+use crate::workflow::adhoc::{literal, shell_task};
+use crate::yaml::{Located, Text};
 
 /// Run a command on many hosts
 #[derive(Args)]
@@ -32,21 +33,23 @@ pub struct Exec {
     #[arg(long)]
     stream: bool,
     #[command(flatten)]
-    adhoc: Adhoc,
+    flags: AdhocFlags,
 }
 
 impl Exec {
     pub fn run(self) -> Result<Exit> {
-        let word = |word: &String| {
-            if self.command.len() == 1 || (self.template && is_template(word)) {
-                word.clone()
-            } else {
-                quote(word).into_owned()
-            }
-        };
-        let line = self.command.iter().map(word).collect::<Vec<_>>().join(" ");
-        let task = match &self.script {
-            None => shell_task(if self.template { Located::nowhere(line) } else { literal(&line) }),
+        let view = if self.stream { View::Stream } else { View::Folded };
+        let (project, mut invocation) = self.flags.begin(view)?;
+        let outcome = self.flags.command("exec", &self.pattern, self.task()).run(&project, &mut invocation);
+        // Stopping because the reader has had enough is no failure.
+        if invocation.signals.is_killing() {
+            invocation.has_failed = false;
+        }
+        Ok(invocation.end(outcome.map(drop)))
+    }
+
+    fn task(&self) -> TaskSpec {
+        match &self.script {
             Some(script) => {
                 let remote = RemoteExecSpec {
                     script: Some(literal(script)),
@@ -55,11 +58,20 @@ impl Exec {
                 };
                 TaskSpec { remote_exec: Some(Located::nowhere(remote)), ..TaskSpec::default() }
             }
-        };
-        let (project, mut job) = self.adhoc.job(if self.stream { View::Stream } else { View::Folded })?;
-        let outcome = self.adhoc.run(&project, &mut job, &self.pattern, "exec", task).map(drop);
-        // Stopping because the reader has had enough is no failure.
-        job.has_failed &= job.signals.interrupt.level() != crate::transport::Level::Killing;
-        job.end(outcome)
+            None if self.template => shell_task(Text::nowhere(self.line())),
+            None => shell_task(literal(&self.line())),
+        }
+    }
+
+    fn line(&self) -> String {
+        if let [line] = &self.command[..] {
+            return line.clone();
+        }
+        let mut words = Vec::new();
+        for word in &self.command {
+            // A template quotes its own values.
+            words.push(if self.template && is_template(word) { word.into() } else { quote(word) });
+        }
+        words.join(" ")
     }
 }

@@ -1,109 +1,255 @@
-//! The flags that subcommands share.
+//! The flags that subcommands share, in groups small enough that each command takes only what it obeys.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use serde_json::{Map, Value};
 
-use crate::connection::{Connection, Key};
+use crate::connection::Key;
 use crate::diagnostic::{Result, error};
-use crate::template::{self, Layer};
-use crate::{text, yaml};
+use crate::inventory::Absent;
+use crate::report::Format;
+use crate::workflow::{Approval, Project, ProjectOptions, RunOptions};
+use crate::{template, text, yaml};
 
+const HOSTS_AND_STATE: &str = "Hosts and state";
+const CONNECTION: &str = "Connection";
+const RUNNING: &str = "Running";
+
+/// Flags that say something of the project.
+pub trait ProjectFlags {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()>;
+}
+
+pub fn load_project(groups: &[&dyn ProjectFlags], absent: Absent) -> Result<Project> {
+    let mut options = ProjectOptions::default();
+    for group in groups {
+        group.set(&mut options)?;
+    }
+    Project::load(options, absent)
+}
+
+// These are all that it takes to know who the hosts are. The port is part of that.
 #[derive(Args)]
-#[command(next_help_heading = "Hosts and state")]
-pub struct Flags {
+pub struct SourceFlags {
     /// inventory.yml, a Terraform folder, outputs or state, an Ansible inventory, or - [default: inventory.yml, else this folder]
-    #[arg(short, long, value_name = "SOURCE")]
-    pub inventory: Option<PathBuf>,
-    /// Only the hosts that match this pattern
-    #[arg(short, long, value_name = "PATTERN")]
-    pub limit: Option<String>,
-    /// A folder, or s3://BUCKET/PREFIX [default: under .landfall/ beside the source]
-    #[arg(long, env = "LANDFALL_STATE", value_name = "DIR|URL")]
-    pub state: Option<String>,
-    /// How long to wait for another run's lock
-    #[arg(long, value_name = "DURATION", value_parser = text::parse_duration, default_value = "0s")]
-    pub lock_timeout: Duration,
+    #[arg(short, long, value_name = "SOURCE", help_heading = HOSTS_AND_STATE)]
+    inventory: Option<PathBuf>,
     /// The program that reads a Terraform folder [default: tofu or terraform]
-    #[arg(long, env = "LANDFALL_TF_BIN", value_name = "PROGRAM")]
-    pub tf_bin: Option<PathBuf>,
+    #[arg(long, env = "LANDFALL_TF_BIN", value_name = "PROGRAM", help_heading = HOSTS_AND_STATE)]
+    tf_bin: Option<PathBuf>,
     /// Set a variable
-    #[arg(long = "var", value_name = "NAME=VALUE")]
+    #[arg(long = "var", value_name = "NAME=VALUE", help_heading = HOSTS_AND_STATE)]
     vars: Vec<String>,
     /// Read variables from a YAML or JSON file
-    #[arg(long = "var-file", value_name = "FILE")]
+    #[arg(long = "var-file", value_name = "FILE", help_heading = HOSTS_AND_STATE)]
     var_files: Vec<PathBuf>,
-
-    /// The user to log in as
-    #[arg(short, long, help_heading = "Connection")]
-    user: Option<String>,
-    /// The private key to log in with
-    #[arg(long, value_name = "FILE", help_heading = "Connection")]
-    private_key: Option<String>,
     /// The SSH port
-    #[arg(long, value_name = "N", help_heading = "Connection")]
+    #[arg(long, value_name = "N", help_heading = CONNECTION)]
     port: Option<String>,
-    /// How long to keep trying to connect [default: 5m; 10s for plan and ad-hoc commands]
-    #[arg(long, value_name = "DURATION", help_heading = "Connection")]
-    connect_timeout: Option<String>,
-
-    /// How many steps may run at once
-    #[arg(short, long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..), help_heading = "Running")]
-    pub forks: u32,
-    /// Start nothing new after a failure
-    #[arg(long, help_heading = "Running")]
-    pub fail_fast: bool,
-    /// Run destroy hooks, and Terraform's plan, without asking
-    #[arg(long, help_heading = "Running")]
-    pub auto_approve: bool,
-    /// Print the slowest steps and the critical path
-    #[arg(long, help_heading = "Running")]
-    pub timings: bool,
-    /// Print JSON: for a run, one event a line
-    #[arg(long, help_heading = "Running")]
-    pub json: bool,
 }
 
-#[derive(Args)]
-pub struct PlaybookFlags {
-    #[arg(default_value = "playbook.yml")]
-    pub playbook: PathBuf,
-    #[command(flatten)]
-    pub flags: Flags,
-}
-
-impl Flags {
-    pub fn overrides(&self) -> Result<Layer> {
+impl ProjectFlags for SourceFlags {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
         let mut vars = Map::new();
         for file in &self.var_files {
             vars.extend(yaml::load::<Map<String, Value>>(&text::read(file)?)?);
         }
         for assignment in &self.vars {
-            let (name, value) = assignment
-                .split_once('=')
-                .filter(|(name, _)| !name.is_empty())
-                .ok_or_else(|| error!("--var takes NAME=VALUE"))?;
-            // It must print as it was typed, so of the words for truth only these two count.
-            let typed = Some(yaml::typed_scalar(value))
-                .filter(|typed| !typed.is_boolean() || matches!(value, "true" | "false"));
-            vars.insert(name.to_owned(), typed.unwrap_or_else(|| value.into()));
+            let (name, value) = parse_var(assignment)?;
+            vars.insert(name.to_owned(), value);
         }
-        Ok(if vars.is_empty() { Arc::default() } else { template::layer(&vars) })
+        options.overrides = template::layer(&vars);
+        options.inventory.clone_from(&self.inventory);
+        options.tf_bin.clone_from(&self.tf_bin);
+        set_connection(options, Key::Port, &self.port)
+    }
+}
+
+fn parse_var(assignment: &str) -> Result<(&str, Value)> {
+    let Some((name, written)) = assignment.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+        return Err(error!("--var takes NAME=VALUE"));
+    };
+    match yaml::typed_scalar(written) {
+        // It must print as it was typed, so of the words for truth only these two count.
+        Value::Bool(_) if !matches!(written, "true" | "false") => Ok((name, written.into())),
+        value => Ok((name, value)),
+    }
+}
+
+fn set_connection(options: &mut ProjectOptions, key: Key, value: &Option<String>) -> Result<()> {
+    let Some(value) = value else { return Ok(()) };
+    options.connection.insert(key, value, &text::folder_of(Path::new("_")), None)
+}
+
+#[derive(Args)]
+pub struct LimitFlag {
+    /// Only the hosts that match this pattern
+    #[arg(short, long, value_name = "PATTERN", help_heading = HOSTS_AND_STATE)]
+    limit: Option<String>,
+}
+
+impl ProjectFlags for LimitFlag {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.limit.clone_from(&self.limit);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct StateFlag {
+    /// A folder, or s3://BUCKET/PREFIX [default: under .landfall/ beside the source]
+    #[arg(long, env = "LANDFALL_STATE", value_name = "DIR|URL", help_heading = HOSTS_AND_STATE)]
+    state: Option<String>,
+}
+
+impl ProjectFlags for StateFlag {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.state.clone_from(&self.state);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct LockFlag {
+    /// How long to wait for another run's lock
+    #[arg(long, value_name = "DURATION", value_parser = text::parse_duration, default_value = "0s")]
+    #[arg(help_heading = HOSTS_AND_STATE)]
+    lock_timeout: Duration,
+}
+
+impl ProjectFlags for LockFlag {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.lock_timeout = self.lock_timeout;
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct LoginFlags {
+    /// The user to log in as
+    #[arg(short, long, help_heading = CONNECTION)]
+    user: Option<String>,
+    /// The private key to log in with
+    #[arg(long, value_name = "FILE", help_heading = CONNECTION)]
+    private_key: Option<String>,
+}
+
+impl ProjectFlags for LoginFlags {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        set_connection(options, Key::User, &self.user)?;
+        set_connection(options, Key::PrivateKeyFile, &self.private_key)
+    }
+}
+
+// For the commands that work with some hosts of a state.
+#[derive(Args)]
+pub struct SelectionFlags {
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    limit: LimitFlag,
+    #[command(flatten)]
+    state: StateFlag,
+}
+
+impl ProjectFlags for SelectionFlags {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        self.source.set(options)?;
+        self.limit.set(options)?;
+        self.state.set(options)
+    }
+}
+
+// For the commands that connect to them.
+#[derive(Args)]
+pub struct ConnectFlags {
+    #[command(flatten)]
+    selection: SelectionFlags,
+    #[command(flatten)]
+    login: LoginFlags,
+    /// How long to keep trying to connect [default: 5m; 10s for plan and ad-hoc commands]
+    #[arg(long, value_name = "DURATION", help_heading = CONNECTION)]
+    connect_timeout: Option<String>,
+}
+
+impl ProjectFlags for ConnectFlags {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        self.selection.set(options)?;
+        self.login.set(options)?;
+        set_connection(options, Key::Timeout, &self.connect_timeout)
+    }
+}
+
+#[derive(Args)]
+pub struct JsonFlag {
+    /// Print JSON: for a run, one event a line
+    #[arg(long)]
+    json: bool,
+}
+
+impl JsonFlag {
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { Format::Text }
+    }
+}
+
+#[derive(Args)]
+pub struct RunFlags {
+    /// How many steps may run at once
+    #[arg(short, long, value_name = "N", default_value_t = 256, help_heading = RUNNING)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    forks: u32,
+    /// Start nothing new after a failure
+    #[arg(long, help_heading = RUNNING)]
+    fail_fast: bool,
+    /// Print the slowest steps and the critical path
+    #[arg(long, help_heading = RUNNING)]
+    timings: bool,
+    #[command(flatten)]
+    json: JsonFlag,
+}
+
+impl RunFlags {
+    pub fn options(&self) -> RunOptions {
+        RunOptions {
+            forks: self.forks as usize,
+            fail_fast: self.fail_fast,
+            timings: self.timings,
+            format: self.json.format(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct PlaybookArgument {
+    #[arg(id = "playbook", value_name = "PLAYBOOK", default_value = "playbook.yml")]
+    pub path: PathBuf,
+}
+
+// For the commands that carry out a playbook.
+#[derive(Args)]
+pub struct ChangeFlags {
+    #[command(flatten)]
+    pub playbook: PlaybookArgument,
+    #[command(flatten)]
+    connect: ConnectFlags,
+    #[command(flatten)]
+    lock: LockFlag,
+    #[command(flatten)]
+    pub run: RunFlags,
+    /// Run destroy hooks, and Terraform's plan, without asking
+    #[arg(long, help_heading = RUNNING)]
+    auto_approve: bool,
+}
+
+impl ChangeFlags {
+    pub fn load_project(&self, absent: Absent) -> Result<Project> {
+        load_project(&[&self.connect, &self.lock], absent)
     }
 
-    pub fn connection(&self) -> Result<Connection> {
-        let (mut connection, here) = (Connection::default(), text::folder_of(Path::new("_")));
-        for (key, value) in [
-            (Key::User, &self.user),
-            (Key::PrivateKeyFile, &self.private_key),
-            (Key::Port, &self.port),
-            (Key::Timeout, &self.connect_timeout),
-        ] {
-            value.iter().try_for_each(|value| connection.insert(key, value, &here, None))?;
-        }
-        Ok(connection)
+    pub fn approval(&self) -> Approval {
+        if self.auto_approve { Approval::Given } else { Approval::Ask }
     }
 }

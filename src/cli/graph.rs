@@ -1,41 +1,40 @@
 //! `landfall graph`.
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 
-use super::Exit;
-use super::flags::PlaybookFlags;
+use super::flags::{PlaybookArgument, SelectionFlags, load_project};
 use crate::diagnostic::Result;
+use crate::inventory::Absent;
 use crate::plan::{Ledger, Plan};
 use crate::report;
+use crate::report::graph::{Notation, draw};
+use crate::workflow::Exit;
+use crate::workflow::check::without_records;
 
 /// Draw which tasks wait for which
 #[derive(Args)]
 #[command(after_help = "Example:\n  landfall graph | dot -Tsvg > tasks.svg\n  landfall graph --format mermaid")]
 pub struct Graph {
     #[arg(long, default_value = "dot")]
-    format: Format,
+    format: Notation,
     /// Draw the destroy hooks instead
     #[arg(long)]
     destroy: bool,
     #[command(flatten)]
-    target: PlaybookFlags,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Dot,
-    Mermaid,
+    playbook: PlaybookArgument,
+    #[command(flatten)]
+    selection: SelectionFlags,
 }
 
 impl Graph {
     pub fn run(self) -> Result<Exit> {
-        super::validate::offline(&self.target, |_, context, in_limit| {
-            let build = if self.destroy { Plan::destroy } else { Plan::create };
-            report::print(&report::graph::draw(
-                &build(context, in_limit, &Ledger::empty(context.fleet))?,
-                self.format == Format::Mermaid,
-            ));
-            Ok(())
-        })
+        let project = load_project(&[&self.selection], Absent::IsAnError)?;
+        let drawn = without_records(&project, &self.playbook.path, |context, in_limit| {
+            let make_plan = if self.destroy { Plan::destroy } else { Plan::create };
+            let plan = make_plan(context, in_limit, &Ledger::empty(context.fleet))?;
+            Ok(draw(&plan, self.format))
+        })?;
+        report::print(&drawn);
+        Ok(Exit::Done)
     }
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Exit;
 use crate::diagnostic::{Error, Result, error};
 use crate::report;
 use crate::text::count;
+use crate::workflow::Exit;
 
 /// Turn a Terraform folder's provisioner blocks into a playbook and an inventory
 #[derive(Args)]
@@ -34,19 +34,26 @@ impl Import {
             return Err(error!("{} exists, and import overwrites nothing", path.display()).hint("choose another --out"));
         }
         std::fs::create_dir_all(&self.out).map_err(|e| Error::io("make", &self.out, e))?;
-        files
-            .iter()
-            .try_for_each(|(path, text)| std::fs::write(path, text).map_err(|e| Error::io("write", path, e)))?;
-        let (out, folder) = (self.out.display(), self.folder.display());
-        let mut said = format!("Wrote {} to {out}.\n", count(imported.tasks, "task"));
+        for (path, text) in &files {
+            std::fs::write(path, text).map_err(|cause| Error::io("write", path, cause))?;
+        }
+
+        let out = self.out.display();
+        let folder = self.folder.display();
+        report::print(&format!("Wrote {} to {out}.\n", count(imported.tasks, "task")));
         if !imported.left_over.is_empty() {
-            said += "\nNot carried over, or to be checked:\n";
-            said.extend(imported.left_over.iter().map(|line| format!("  {line}\n")));
+            report::print("\nNot carried over, or to be checked:\n");
+            for line in &imported.left_over {
+                report::print(&format!("  {line}\n"));
+            }
         }
         report::print(&format!(
-            "{said}\nNext:\n  1. Copy {out}/landfall.tf into {folder}, and delete the provisioner blocks there.\n  \
-             2. Run Terraform's apply, which computes the new outputs.\n  \
-             3. In {out}, run `landfall apply`; or `landfall apply --adopt` for machines that are already set up.\n"
+            "
+Next:
+  1. Copy {out}/landfall.tf into {folder}, and delete the provisioner blocks there.
+  2. Run Terraform's apply, which computes the new outputs.
+  3. In {out}, run `landfall apply`; or `landfall apply --adopt` for machines that are already set up.
+"
         ));
         Ok(Exit::Done)
     }

@@ -1,52 +1,45 @@
 //! `landfall init`.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use clap::Args;
 
-use super::Exit;
-use super::flags::Flags;
-use super::project::Project;
-use crate::connection::Key;
+use super::flags::{LoginFlags, SourceFlags, load_project};
+use crate::connection::{Connection, Key};
 use crate::diagnostic::{Error, Result, error};
-use crate::inventory::Absent;
+use crate::inventory::{Absent, Inventory};
 use crate::report;
 use crate::text::{fold_names, is_identifier, printable};
+use crate::workflow::{Exit, Project};
 
 /// Write a starting inventory.yml and playbook.yml from Terraform's outputs
 #[derive(Args)]
 #[command(after_help = "Example:\n  landfall init\n  landfall init -i ../infra -u ubuntu")]
 pub struct Init {
     #[command(flatten)]
-    flags: Flags,
+    source: SourceFlags,
+    #[command(flatten)]
+    login: LoginFlags,
 }
 
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(crate::template::escape(text)).to_string()
-}
+const INVENTORY: &str = "inventory.yml";
+const PLAYBOOK: &str = "playbook.yml";
 
 impl Init {
     pub fn run(self) -> Result<Exit> {
-        if ["inventory.yml", "playbook.yml"].iter().all(|name| Path::new(name).exists()) {
-            return Err(error!("inventory.yml and playbook.yml are both here already, and init overwrites nothing"));
+        let has_inventory = Path::new(INVENTORY).exists();
+        if has_inventory && Path::new(PLAYBOOK).exists() {
+            return Err(error!("{INVENTORY} and {PLAYBOOK} are both here already, and init overwrites nothing"));
         }
-        let project = Project::load(&self.flags, Absent::IsAnError)?;
-        if !Path::new("inventory.yml").exists() && (project.source.snapshot().is_none() || project.source.is_stdin()) {
+        let project = load_project(&[&self.source, &self.login], Absent::IsAnError)?;
+        if !has_inventory && (project.source.snapshot().is_none() || project.source.is_stdin()) {
             return Err(error!("init needs a Terraform folder, or a saved outputs or state file")
                 .hint("other inventories can be used as they are, with -i"));
         }
-        for (name, text) in
-            [("inventory.yml", inventory(&project)), ("playbook.yml", include_str!("starting-playbook.yml").to_owned())]
-        {
-            match std::fs::File::create_new(name).and_then(|mut file| file.write_all(text.as_bytes())) {
-                Ok(()) => report::print(&format!("Wrote {name}.\n")),
-                Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
-                    report::print(&format!("Kept {name}, which was here already.\n"))
-                }
-                Err(cause) => return Err(Error::io("write", Path::new(name), cause)),
-            }
-        }
+        write_new(INVENTORY, &starting_inventory(&project))?;
+        write_new(PLAYBOOK, include_str!("starting-playbook.yml"))?;
         report::print(
             "Next: check the user and key in inventory.yml, then run `landfall exec all -- uptime` and `landfall apply`.\n",
         );
@@ -54,31 +47,71 @@ impl Init {
     }
 }
 
-fn inventory(project: &Project) -> String {
-    let (inventory, mut found, mut mappings) = (&project.inventory, String::new(), String::new());
+fn write_new(name: &str, text: &str) -> Result<()> {
+    match File::create_new(name).and_then(|mut file| file.write_all(text.as_bytes())) {
+        Ok(()) => report::print(&format!("Wrote {name}.\n")),
+        Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+            report::print(&format!("Kept {name}, which was here already.\n"));
+        }
+        Err(cause) => return Err(Error::io("write", Path::new(name), cause)),
+    }
+    Ok(())
+}
+
+fn starting_inventory(project: &Project) -> String {
+    let terraform = quoted(&project.source.path.to_string_lossy());
+    let settings = settings(&project.options.connection);
+    let groups = groups(&project.inventory);
+    let mappings = mappings(&project.inventory);
+    format!(
+        r#"# A Terraform folder, or a saved outputs or state file.
+terraform: {terraform}
+
+# What is not set here comes from outputs such as ssh_user, from ~/.ssh/config and from your agent.
+connection:
+{settings}  # private_key: "{{{{ outputs.NAME }}}}"
+  # bastion_host: "{{{{ outputs.NAME }}}}"
+
+# Hosts are discovered at every run. Today's groups are:
+{groups}
+# To choose the groups yourself, map them. Only mapped outputs are then read.
+# groups:
+{mappings}"#
+    )
+}
+
+fn settings(flags: &Connection) -> String {
+    let mut lines = String::new();
+    for (key, example) in [(Key::User, "ubuntu"), (Key::Port, "22"), (Key::PrivateKeyFile, "~/.ssh/id_ed25519")] {
+        lines += &match flags.get(key) {
+            Some(value) => format!("  {}: {}\n", key.name(), quoted(value)),
+            None => format!("  # {}: {example}\n", key.name()),
+        };
+    }
+    lines
+}
+
+fn groups(inventory: &Inventory) -> String {
+    const LONGEST: usize = 100;
+    let mut lines = String::new();
     for (group, members) in &inventory.groups {
-        let hosts: String = fold_names(&members.iter().map(|index| &inventory.hosts[*index].name).collect::<Vec<_>>())
-            .chars()
-            .take(100)
-            .collect();
-        found += &format!("#   {}\n", printable(&format!("{group}: {hosts}")).replace('\n', " "));
+        let names: Vec<_> = members.iter().map(|position| &inventory.hosts[*position].name).collect();
+        let hosts: String = fold_names(&names).chars().take(LONGEST).collect();
+        lines += &format!("#   {}\n", printable(&format!("{group}: {hosts}")).replace('\n', " "));
+    }
+    lines
+}
+
+fn mappings(inventory: &Inventory) -> String {
+    let mut lines = String::new();
+    for group in inventory.groups.keys() {
         if is_identifier(group) && inventory.outputs.get_attr(group).is_ok_and(|output| !output.is_undefined()) {
-            mappings += &format!("#   {group}: {{from: outputs.{group}}}\n");
+            lines += &format!("#   {group}: {{from: outputs.{group}}}\n");
         }
     }
-    let setting = |key: Key, example: &str| match project.connection.get(key) {
-        Some(value) => format!("  {}: {}\n", key.name(), quoted(value)),
-        None => format!("  # {}: {example}\n", key.name()),
-    };
-    let settings =
-        [setting(Key::User, "ubuntu"), setting(Key::Port, "22"), setting(Key::PrivateKeyFile, "~/.ssh/id_ed25519")]
-            .concat();
-    format!(
-        "# A Terraform folder, or a saved outputs or state file.\nterraform: {}\n\n\
-         # What is not set here comes from outputs such as ssh_user, from ~/.ssh/config and from your agent.\nconnection:\n{settings}\
-         \x20 # private_key: \"{{{{ outputs.NAME }}}}\"\n  # bastion_host: \"{{{{ outputs.NAME }}}}\"\n\n\
-         # Hosts are discovered at every run. Today's groups are:\n{found}\n\
-         # To choose the groups yourself, map them. Only mapped outputs are then read.\n# groups:\n{mappings}",
-        quoted(&project.source.path.to_string_lossy())
-    )
+    lines
+}
+
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(crate::template::escape(text)).to_string()
 }

@@ -1,19 +1,17 @@
 //! `landfall inventory`.
 
-use std::sync::Arc;
-
 use clap::{Args, ValueEnum};
 
-use super::Exit;
-use super::flags::Flags;
-use super::project::Project;
+use super::flags::{JsonFlag, LimitFlag, LoginFlags, SourceFlags, load_project};
 use crate::connection::Connection;
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
-use crate::playbook::Playbook;
+use crate::lifecycle::{Fleet, HostSet};
+use crate::report;
+use crate::report::inventory::Listing;
 use crate::report::ssh_config::{SshConfig, alias};
-use crate::report::{self, inventory};
 use crate::run::Patience;
+use crate::workflow::{Exit, Project};
 
 /// List the hosts, where each came from, and what was passed over
 #[derive(Args)]
@@ -24,7 +22,13 @@ pub struct Inventory {
     #[arg(long, default_value = "table")]
     format: Format,
     #[command(flatten)]
-    flags: Flags,
+    source: SourceFlags,
+    #[command(flatten)]
+    limit: LimitFlag,
+    #[command(flatten)]
+    login: LoginFlags,
+    #[command(flatten)]
+    json: JsonFlag,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -37,33 +41,30 @@ enum Format {
 
 impl Inventory {
     pub fn run(self) -> Result<Exit> {
-        let project = Project::load(&self.flags, Absent::IsAnError)?;
-        let (fleet, nothing) = (
-            project.fleet(Vec::new(), &[]),
-            Arc::new(Playbook::compile(Vec::new(), crate::playbook::Folder::new(project.source.folder.clone()))?),
-        );
-        let is_shown = project.in_limit(&project.context(&fleet, &nothing, &[]))?;
-        match if self.flags.json { Format::Json } else { self.format } {
-            Format::Table => report::print(&inventory::table(&project.inventory, &is_shown)),
-            Format::Json => report::print_json(inventory::json(&project.inventory, &is_shown)),
-            Format::Ansible => report::print(&inventory::ansible(&project.inventory, &is_shown)),
-            Format::SshConfig => {
-                let (doors, mut config) = (project.logins(Patience::Short), SshConfig::new(None));
-                for (host, _) in fleet
-                    .hosts
-                    .iter()
-                    .zip(is_shown)
-                    .filter(|(host, is_shown)| *is_shown && host.connection.check_type().is_ok())
-                {
-                    doors
-                        .endpoint(host, &Connection::default())?
-                        .route
-                        .iter()
-                        .try_for_each(|route| config.add(&alias(&host.name), route))?;
-                }
-                report::print(&config.text);
-            }
+        let project = load_project(&[&self.source, &self.limit, &self.login], Absent::IsAnError)?;
+        let fleet = project.fleet(Vec::new());
+        let shown = project.listed_in_limit(&fleet)?;
+        let listing = Listing { inventory: &project.inventory, shown: &shown };
+        let format = if self.json.format() == report::Format::Json { Format::Json } else { self.format };
+        match format {
+            Format::Table => report::print(&listing.table()),
+            Format::Json => report::print_json(listing.json()),
+            Format::Ansible => report::print(&listing.ansible()),
+            Format::SshConfig => report::print(&ssh_config(&project, &fleet, &shown)?),
         }
         Ok(Exit::Done)
     }
+}
+
+fn ssh_config(project: &Project, fleet: &Fleet, shown: &HostSet) -> Result<String> {
+    let logins = project.logins(Patience::Short);
+    let mut config = SshConfig::default();
+    for host in shown.iter().map(|id| &fleet[*id]) {
+        if host.connection.check_type().is_ok()
+            && let Some(route) = logins.endpoint(host, &Connection::default())?.route
+        {
+            config.add(&alias(&host.name), &route)?;
+        }
+    }
+    Ok(config.text)
 }

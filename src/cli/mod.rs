@@ -1,36 +1,32 @@
-//! The command line: one file for each subcommand, which wires the rest together.
+//! The command line: one file for each subcommand, which reads its flags and calls `workflow`.
 
 mod adhoc;
 mod apply;
-mod configure;
 mod copy;
 mod destroy;
 mod exec;
 mod fetch;
 mod flags;
 mod graph;
-mod hooks;
+mod ignored_flags;
 mod import;
 mod init;
 mod inventory;
-mod job;
-mod lifecycle;
 mod logs;
 mod plan;
-mod project;
-mod removals;
+mod schema;
 mod ssh;
 mod state;
 mod tf;
 mod validate;
-mod who_goes;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::Result;
 use crate::report;
+use crate::workflow::Exit;
 
 /// Configure the machines that Terraform or OpenTofu builds, in parallel over SSH.
 #[derive(Parser)]
@@ -60,11 +56,7 @@ enum Command {
     State(state::State),
     Logs(logs::Logs),
     Import(import::Import),
-    /// Print a JSON Schema, for editors
-    #[command(after_help = "Example:\n  landfall schema playbook > playbook.schema.json")]
-    Schema {
-        of: Document,
-    },
+    Schema(schema::Schema),
     /// Print shell completions
     #[command(
         after_help = "Example:\n  landfall completions bash > ~/.local/share/bash-completion/completions/landfall"
@@ -74,27 +66,9 @@ enum Command {
     },
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Document {
-    Playbook,
-    Inventory,
-}
-
-/// An error that reaches `main` is bad input, and nothing has run.
-#[derive(Clone, Copy, PartialEq)]
-enum Exit {
-    Done,
-    Failed,
-    BadInput,
-    HasWork,
-    Interrupted,
-    /// Of a program that we ran in our place.
-    Passed(u8),
-}
-
 /// Runs landfall with this process's arguments.
 pub fn main() -> ExitCode {
-    let mut exit = run(Cli::parse().command).unwrap_or_else(|failure| {
+    let mut exit = parse().and_then(run).unwrap_or_else(|failure| {
         report::complain(&failure);
         Exit::BadInput
     });
@@ -114,14 +88,12 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// A temporary folder that only this user can enter.
-fn private_folder() -> Result<tempfile::TempDir> {
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    tempfile::Builder::new()
-        .prefix("landfall-")
-        .permissions(private)
-        .tempdir()
-        .map_err(|e| Error::io("write in", &std::env::temp_dir(), e))
+fn parse() -> Result<Command> {
+    let mut landfall = ignored_flags::accept(Cli::command());
+    let matches = landfall.get_matches_mut();
+    ignored_flags::warn(&landfall, &matches)?;
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|failure| failure.exit());
+    Ok(cli.command)
 }
 
 fn run(command: Command) -> Result<Exit> {
@@ -141,17 +113,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::State(command) => command.run(),
         Command::Logs(command) => command.run(),
         Command::Import(command) => command.run(),
-        Command::Schema { of } => {
-            let without_defaults =
-                schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| drop(schema.remove("default")));
-            let generator =
-                schemars::generate::SchemaSettings::draft07().with_transform(without_defaults).into_generator();
-            report::print_json(match of {
-                Document::Playbook => generator.into_root_schema_for::<Vec<crate::playbook::PlaySpec>>().into(),
-                Document::Inventory => generator.into_root_schema_for::<crate::inventory::InventorySpec>().into(),
-            });
-            Ok(Exit::Done)
-        }
+        Command::Schema(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "landfall", &mut script);
@@ -173,9 +135,9 @@ mod tests {
             let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  landfall ")).collect();
             assert!(!examples.is_empty(), "{} has no example", command.get_name());
             for example in examples {
-                let words =
-                    shell_words::split(example).unwrap().into_iter().take_while(|word| word != ">" && word != "|");
-                assert!(super::Cli::try_parse_from(words).is_ok(), "{example}");
+                let words = shell_words::split(example).unwrap();
+                let own_words = words.iter().take_while(|word| *word != ">" && *word != "|");
+                assert!(super::Cli::try_parse_from(own_words).is_ok(), "{example}");
             }
             commands.extend(command.get_subcommands().cloned());
         }

@@ -2,10 +2,12 @@
 
 use clap::Args;
 
-use super::Exit;
-use super::flags::PlaybookFlags;
+use super::flags::{ConnectFlags, PlaybookArgument, RunFlags, load_project};
 use crate::diagnostic::Result;
+use crate::inventory::Absent;
 use crate::run::Mode;
+use crate::workflow::Exit;
+use crate::workflow::apply::preview;
 
 /// Show what apply would do and why, and change nothing
 #[derive(Args)]
@@ -18,12 +20,19 @@ pub struct Preview {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    target: PlaybookFlags,
+    playbook: PlaybookArgument,
+    #[command(flatten)]
+    connect: ConnectFlags,
+    #[command(flatten)]
+    run: RunFlags,
 }
 
 impl Preview {
     pub fn run(self) -> Result<Exit> {
-        let (exit, has_work) = super::apply::configure(&self.target, Mode::Preview { diff: self.diff })?;
-        Ok(if exit == Exit::Done && has_work && self.check { Exit::HasWork } else { exit })
+        let project = load_project(&[&self.connect], Absent::IsAnError)?;
+        match preview(project, &self.playbook.path, self.run.options(), Mode::Preview { diff: self.diff })? {
+            Exit::HasWork if !self.check => Ok(Exit::Done),
+            exit => Ok(exit),
+        }
     }
 }

@@ -1,21 +1,16 @@
 //! `landfall state`.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use serde_json::json;
 
-use super::Exit;
-use super::flags::Flags;
-use super::project::Project;
+use super::flags::{JsonFlag, LockFlag, SelectionFlags, SourceFlags, StateFlag, load_project};
 use crate::diagnostic::{Result, error};
-use crate::inventory::{Absent, Host, Pattern};
-use crate::plan::Ledger;
-use crate::playbook::{Playbook, TaskKey};
-use crate::report;
-use crate::state::{Pin, Record, SavedHost, Scope, Status, Store, now, show_time};
+use crate::inventory::Absent;
+use crate::report::{self, Format};
+use crate::state::{Overwrite, Status, Store};
 use crate::text::{count, fold_names};
+use crate::workflow::{Exit, Project, Selection, forget, taint};
 
 /// See and change the record of what has been done
 #[derive(Subcommand)]
@@ -27,7 +22,9 @@ pub enum State {
         /// Only this playbook's
         playbook: Option<PathBuf>,
         #[command(flatten)]
-        flags: Flags,
+        selection: SelectionFlags,
+        #[command(flatten)]
+        json: JsonFlag,
     },
     /// Make a task, or all of a host's tasks, run again at the next apply
     #[command(after_help = "Example:\n  landfall state taint web-1\n  landfall state taint leader init")]
@@ -49,14 +46,14 @@ pub enum State {
         /// As the message about the lock gives it
         id: String,
         #[command(flatten)]
-        flags: Flags,
+        whole: WholeState,
     },
     /// Save the whole state to a file
     #[command(after_help = "Example:\n  landfall state pull backup.landfall")]
     Pull {
         file: PathBuf,
         #[command(flatten)]
-        flags: Flags,
+        whole: WholeState,
     },
     /// Replace the state with a file that pull wrote
     #[command(after_help = "Example:\n  landfall state push backup.landfall --state s3://acme-ops/landfall")]
@@ -66,7 +63,9 @@ pub enum State {
         #[arg(long)]
         force: bool,
         #[command(flatten)]
-        flags: Flags,
+        whole: WholeState,
+        #[command(flatten)]
+        lock: LockFlag,
     },
 }
 
@@ -78,264 +77,101 @@ pub struct Hosts {
     #[arg(long, value_name = "FILE")]
     playbook: Option<PathBuf>,
     #[command(flatten)]
-    flags: Flags,
+    selection: SelectionFlags,
+    #[command(flatten)]
+    lock: LockFlag,
 }
 
-/// The hosts that a pattern names, within `--limit`.
-struct Selection {
-    pattern: Pattern,
-    limit: Option<Pattern>,
-}
-
-impl Selection {
-    fn of(hosts: &Hosts, project: &Project) -> Result<Self> {
-        Ok(Self { pattern: Pattern::parse(&hosts.pattern)?, limit: project.limit()? })
-    }
-
-    fn is_in_limit(&self, host: &Host) -> bool {
-        self.limit.as_ref().is_none_or(|limit| limit.matches(host))
-    }
-
-    fn matches(&self, host: &Host) -> bool {
-        self.pattern.matches(host) && self.is_in_limit(host)
-    }
-
-    /// `known` are the hosts in state.
-    fn check(&self, known: &[Host], project: &Project) -> Result<()> {
-        self.pattern.refuse_ambiguity(known.iter())?;
-        let Some(limit) = &self.limit else { return Ok(()) };
-        limit.check(known.iter(), project.inventory.groups.keys()).map_err(|failure| failure.context("--limit"))
-    }
+#[derive(Args)]
+pub struct WholeState {
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    state: StateFlag,
 }
 
 impl State {
     pub fn run(self) -> Result<Exit> {
-        let (Self::List { flags, .. }
-        | Self::Unlock { flags, .. }
-        | Self::Pull { flags, .. }
-        | Self::Push { flags, .. }
-        | Self::Taint { hosts: Hosts { flags, .. }, .. }
-        | Self::Forget(Hosts { flags, .. })) = &self;
-        if flags.limit.is_some() && matches!(self, Self::Unlock { .. } | Self::Pull { .. } | Self::Push { .. }) {
-            return Err(error!("this command is about the whole state, so it takes no --limit"));
-        }
-        let project = Project::load(flags, Absent::IsExpected)?;
-        let location = project.location()?;
-        let change = |command: &str, change: &dyn Fn(&mut Store) -> Result<String>| {
-            let mut store = project.lock(command, &|| false)?;
-            let done = change(&mut store)?;
-            store.close().map(|()| done)
-        };
-        let done = match &self {
-            Self::List { playbook, .. } => return list(&project, &Store::read(&location)?, playbook.as_deref()),
+        match self {
+            Self::List { playbook, selection, json } => {
+                list(&load_project(&[&selection], Absent::IsExpected)?, playbook.as_deref(), json.format())?;
+            }
             Self::Taint { hosts, task, done } => {
-                change("state taint", &|store| taint(&project, store, hosts, task.as_deref(), *done))?
+                let (status, verb) =
+                    if done { (Status::Done, "Recorded as done:") } else { (Status::Tainted, "Tainted") };
+                let steps = hosts.change("state taint", |project, store, hosts| {
+                    taint::taint(project, store, hosts, task.as_deref(), status)
+                })?;
+                report::print(&format!("{verb} {}.\n", count(steps, "step")));
             }
-            Self::Forget(hosts) => change("state forget", &|store| forget(&project, store, hosts))?,
-            Self::Push { file, force, .. } => change("state push", &|store| {
-                store.push(file, *force).map(|()| format!("The state is now that of {}.", file.display()))
-            })?,
-            Self::Unlock { id, .. } => Store::unlock(&location, id).map(|()| "Unlocked.".to_owned())?,
-            Self::Pull { file, .. } => {
-                let mut store = Store::read(&location)?;
-                if store.scopes()?.is_empty() && store.pins()?.is_empty() {
-                    return Err(error!("there is no state to pull").hint("check -i, --state and the workspace"));
-                }
-                store.pull(file).map(|()| format!("Saved the state to {}. Keep it private.", file.display()))?
+            Self::Forget(hosts) => {
+                let names = hosts.change("state forget", forget::forget)?;
+                report::print(&format!("Forgot {}.\n", fold_names(&names)));
             }
-        };
-        report::print(&format!("{done}\n"));
+            Self::Unlock { id, whole } => {
+                Store::unlock(&whole.load_project()?.location()?, &id)?;
+                report::print("Unlocked.\n");
+            }
+            Self::Pull { file, whole } => pull(&whole.load_project()?, &file)?,
+            Self::Push { file, force, whole, lock } => {
+                let project = load_project(&[&whole.source, &whole.state, &lock], Absent::IsExpected)?;
+                push(&project, &file, if force { Overwrite::Anything } else { Overwrite::OnlyOlder })?;
+            }
+        }
         Ok(Exit::Done)
     }
 }
 
-pub fn as_host(saved: &SavedHost) -> Host {
-    let host = &saved.description;
-    Host {
-        name: host.name.clone(),
-        address: host.address.clone(),
-        id: host.id.clone(),
-        groups: host.groups.clone(),
-        ..Host::default()
+impl Hosts {
+    fn change<T>(
+        &self,
+        command: &str,
+        change: impl FnOnce(&Project, &mut Store, &Selection) -> Result<T>,
+    ) -> Result<T> {
+        let project = load_project(&[&self.selection, &self.lock], Absent::IsExpected)?;
+        let selection = Selection::new(&project, &self.pattern, self.playbook.as_deref())?;
+        let mut store = project.lock_state(command, &|| false)?;
+        let changed = change(&project, &mut store, &selection)?;
+        store.close()?;
+        Ok(changed)
     }
 }
 
-/// A host's records, in the order in which they ran.
-type Steps = Vec<(TaskKey, Record)>;
-
-fn hosts_with_steps(store: &Store, scope: &Scope) -> Result<Vec<(SavedHost, Steps)>> {
-    let mut hosts: indexmap::IndexMap<_, _> =
-        store.hosts(scope)?.into_iter().map(|saved| (saved.row, (saved, Steps::new()))).collect();
-    store.records(scope, |row, key, record| {
-        hosts.get_mut(&row).into_iter().for_each(|(_, steps)| steps.push((key.clone(), record.clone())))
-    })?;
-    hosts.values_mut().for_each(|(_, steps)| steps.sort_by_key(|(.., record)| record.ran));
-    Ok(hosts.into_values().collect())
+impl WholeState {
+    fn load_project(&self) -> Result<Project> {
+        load_project(&[&self.source, &self.state], Absent::IsExpected)
+    }
 }
 
-fn list(project: &Project, store: &Store, playbook: Option<&std::path::Path>) -> Result<Exit> {
+fn list(project: &Project, playbook: Option<&Path>, format: Format) -> Result<()> {
+    let store = project.read_state()?;
     let limit = project.limit()?;
-    let (mut rows, mut listed) =
-        (vec![["PLAYBOOK", "HOST", "PLAY", "TASK", "STATUS", "TIME"].map(String::from).to_vec()], Vec::new());
-    for scope in project.scopes(store, playbook)? {
-        for (saved, steps) in hosts_with_steps(store, &scope)?
-            .into_iter()
-            .filter(|(saved, _)| limit.as_ref().is_none_or(|limit| limit.matches(&as_host(saved))))
-        {
-            let host = &saved.description;
-            let row = |cells: [&str; 4]| {
-                [scope.playbook.as_str(), &host.name].into_iter().chain(cells).map(String::from).collect()
-            };
-            rows.extend(steps.iter().map(|(TaskKey { play, task }, record)| {
-                row([play, task, record.status.name(), &show_time(record.time)])
-            }));
-            rows.extend(steps.is_empty().then(|| row(["-"; 4])));
-            let steps = steps.iter().map(|(TaskKey { play, task }, record)| json!({"play": play, "task": task, "status": record.status.name(), "time": show_time(record.time)}));
-            listed.push(json!({
-                "playbook": scope.playbook, "host": host.name, "address": host.address, "id": host.id, "host_key": saved.host_key,
-                "hooks_started": saved.is_leaving, "steps": steps.collect::<Vec<_>>(),
-            }));
-        }
-    }
-    match () {
-        () if project.flags.json => report::print_json(json!({"version": 1, "hosts": listed})),
-        () if listed.is_empty() => report::print("The state holds no hosts.\n"),
-        () => report::print(&report::table(&rows)),
-    }
-    Ok(Exit::Done)
-}
-
-fn taint(project: &Project, store: &mut Store, hosts: &Hosts, task: Option<&str>, as_done: bool) -> Result<String> {
-    let selection = Selection::of(hosts, project)?;
-    let mut known = Vec::new();
-    let mut steps = Vec::new();
-    for scope in project.scopes(store, hosts.playbook.as_deref())? {
-        if let Some(task) = task {
-            refuse_renumbered(project, store, &scope, task)?;
-        }
-        for (saved, records) in hosts_with_steps(store, &scope)? {
-            known.push(as_host(&saved));
-            if selection.matches(&as_host(&saved)) {
-                steps.extend(records.into_iter().map(|(key, record)| (saved.row, key, record)));
+    let mut histories = Vec::new();
+    for scope in project.chosen_scopes(&store, playbook)? {
+        for history in store.histories(&scope)? {
+            if limit.as_ref().is_none_or(|limit| limit.matches(&history.host.description.for_patterns())) {
+                histories.push((scope.playbook.clone(), history));
             }
         }
     }
-    selection.pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
-    selection.check(&known, project)?;
-    if let Some(task) = task {
-        let names: Vec<_> = steps.iter().map(|(_, key, _)| key.task.clone()).collect();
-        steps.retain(|(_, key, _)| key.is_meant_by(task));
-        if steps.is_empty() {
-            return Err(error!("the state has no step `{task}` to change on {}", hosts.pattern).suggest(task, names));
-        }
-    }
-    if steps.is_empty() {
-        return Err(error!("the state has no steps on {}", hosts.pattern));
-    }
-    if as_done {
-        steps.retain(|(.., record)| record.status != Status::Done);
-        if steps.is_empty() {
-            return Err(error!("that is already recorded as done on {}", hosts.pattern));
-        }
-    }
-    let status = if as_done { Status::Done } else { Status::Tainted };
-    for (row, key, record) in &steps {
-        store.save_record(*row, key, Some(&Record { status, time: now(), ..record.clone() }))?;
-    }
-    Ok(format!("{} {}.", if as_done { "Recorded as done:" } else { "Tainted" }, count(steps.len(), "step")))
-}
-
-/// A made-up name means one task in state and another in the playbook, once a task like it has been put in above.
-fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
-    // Without a playbook that loads, a name can only be the one in state.
-    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Arc::new) else { return Ok(()) };
-    let fleet = project.fleet(store.hosts(scope)?, &[]);
-    let recognition =
-        Ledger::load(&fleet, store, scope)?.recognise(&project.context(&fleet, &playbook, &scope.groups), store.key());
-    let mut moved = recognition.iter().flat_map(|recognition| &recognition.renumbered);
-    if moved.any(|key| key.is_meant_by(task)) {
-        return Err(error!(
-            "`{task}` may mean two tasks: those with no name have been renumbered in {} since it was applied",
-            scope.playbook
-        )
-        .hint("run `landfall apply`, which stores the new names and stops at a step whose end is unknown"));
-    }
+    report::state::list(&histories, format);
     Ok(())
 }
 
-fn forget(project: &Project, store: &mut Store, hosts: &Hosts) -> Result<String> {
-    let selection = Selection::of(hosts, project)?;
-    let mut forgetting = Forgetting { project, selection, known: Vec::new(), forgotten: Vec::new() };
-    let pins = store.pins()?;
-    let absent_names = forgetting.hosts(store, hosts.playbook.as_deref())?;
-    for pin in pins.iter().filter(|pin| !absent_names.contains(&pin.name)) {
-        forgetting.pin(store, pin, &hosts.pattern)?;
+fn pull(project: &Project, file: &Path) -> Result<()> {
+    let mut store = project.read_state()?;
+    if store.scopes()?.is_empty() && store.pins()?.is_empty() {
+        return Err(error!("there is no state to pull").hint("check -i, --state and the workspace"));
     }
-    for (row, removal) in store.removals()? {
-        if forgetting.takes(Host { name: removal.name, address: removal.address, ..Host::default() }) {
-            store.drop_removal(row)?;
-        }
-    }
-    let Forgetting { selection, known, forgotten, .. } = forgetting;
-    selection.check(&known, project)?;
-    if forgotten.is_empty() {
-        return Err(error!("the state knows no host `{}`", hosts.pattern)
-            .suggest(&hosts.pattern, known.iter().map(|host| &host.name)));
-    }
-    store.drop_unused_hooks()?;
-    Ok(format!("Forgot {}.", fold_names(&forgotten)))
+    store.pull(file)?;
+    report::print(&format!("Saved the state to {}. Keep it private.\n", file.display()));
+    Ok(())
 }
 
-struct Forgetting<'a> {
-    project: &'a Project<'a>,
-    selection: Selection,
-    known: Vec<Host>,
-    forgotten: Vec<String>,
-}
-
-impl Forgetting<'_> {
-    /// Notes a host that state knows, and says whether it is to be forgotten.
-    fn takes(&mut self, host: Host) -> bool {
-        let is_selected = self.selection.matches(&host);
-        if is_selected {
-            self.forgotten.push(host.name.clone());
-        }
-        self.known.push(host);
-        is_selected
-    }
-
-    /// Returns the names of the hosts that the inventory lacks. Such a name never means a successor.
-    fn hosts(&mut self, store: &mut Store, playbook: Option<&std::path::Path>) -> Result<Vec<String>> {
-        let mut absent_names = Vec::new();
-        for scope in self.project.scopes(store, playbook)? {
-            let fleet = self.project.fleet(store.hosts(&scope)?, &[]);
-            let (present, departed) = fleet.hosts.split_at(fleet.local + 1);
-            let absent: Vec<_> =
-                departed.iter().filter_map(|host| host.saved.as_ref()).chain(&fleet.strangers).collect();
-            absent_names.extend(absent.iter().map(|saved| saved.description.name.clone()));
-            let present = present.iter().filter_map(|host| host.saved.as_ref());
-            for saved in present.filter(|saved| !absent_names.contains(&saved.description.name)).chain(absent) {
-                if self.takes(as_host(saved)) {
-                    store.forget_host(saved)?;
-                }
-            }
-        }
-        Ok(absent_names)
-    }
-
-    fn pin(&mut self, store: &mut Store, pin: &Pin, pattern: &str) -> Result<()> {
-        let listed = self.project.inventory.hosts.iter().find(|host| host.identity().is_same(&pin.identity()));
-        let host = match listed {
-            Some(host) => (**host).clone(),
-            None => Host { name: pin.name.clone(), address: pin.address.clone(), ..Host::default() },
-        };
-        // A bastion's name, such as `gate:22`, does not read as a pattern.
-        let is_named = pin.name == pattern && self.selection.is_in_limit(&host);
-        if is_named || self.selection.matches(&host) {
-            store.forget_pin(pin.identity(), None)?;
-            self.forgotten.push(host.name.clone());
-        }
-        self.known.push(host);
-        Ok(())
-    }
+fn push(project: &Project, file: &Path, overwrite: Overwrite) -> Result<()> {
+    let mut store = project.lock_state("state push", &|| false)?;
+    store.push(file, overwrite)?;
+    store.close()?;
+    report::print(&format!("The state is now that of {}.\n", file.display()));
+    Ok(())
 }

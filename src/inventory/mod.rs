@@ -63,6 +63,10 @@ impl Inventory {
         self.by_name.get(name).copied()
     }
 
+    pub fn all_hosts(&self) -> impl Iterator<Item = &Host> + Clone {
+        self.hosts.iter().map(|host| &**host)
+    }
+
     /// Its name stays known, as that of an empty group, so that patterns may go on naming it.
     pub fn remove(&mut self, position: usize) {
         let host = self.hosts.remove(position);
@@ -78,7 +82,7 @@ impl Inventory {
 
     pub fn pattern(&self, text: &str) -> Result<Pattern> {
         let pattern = Pattern::parse(text)?;
-        pattern.refuse_ambiguity(self.hosts.iter().map(|host| &**host))?;
+        pattern.refuse_ambiguity(self.all_hosts())?;
         Ok(pattern)
     }
 

@@ -91,6 +91,15 @@ impl Source {
         self.spec.state.as_ref().map(|written| self.setting(written)).transpose()
     }
 
+    /// Its file's name. A Terraform folder has none.
+    pub fn name(&self) -> String {
+        match self.path.file_name() {
+            _ if self.is_stdin() => "stdin".into(),
+            Some(name) if !self.path.is_dir() => name.to_string_lossy().into_owned(),
+            _ => "terraform".into(),
+        }
+    }
+
     pub fn is_stdin(&self) -> bool {
         self.path == Path::new(STDIN)
     }

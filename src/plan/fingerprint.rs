@@ -1,6 +1,6 @@
 //! Compares what a step would do now with what it did, part by part.
 
-use super::rehearse::StandIns;
+use super::check::StandIns;
 use super::render::{Part, Renderer};
 use super::{Rendered, Step, Work};
 use crate::state::{HoldsSecret, Record, SavedFingerprint};

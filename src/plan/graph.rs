@@ -7,8 +7,9 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::cycle::refuse_cycles;
 use super::serial::{TurnId, Turns};
 use super::waits::{Awaited, Wait};
-use super::{HostId, Ledger, Plan, Step, TaskId};
+use super::{Ledger, Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
+use crate::lifecycle::HostId;
 
 pub struct Node {
     /// `None` joins all hosts of a task, which keeps edges from growing with hosts².

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::{Fleet, HostId, PerHost};
 use crate::diagnostic::Result;
+use crate::lifecycle::{Fleet, HostId, PerHost};
 use crate::playbook::TaskKey;
 use crate::state::{Record, Scope, Store};
 

@@ -1,18 +1,18 @@
 //! Inventory × playbook × state: a graph of steps, and the reason for each to run or not.
 
+mod check;
+mod coverage;
 mod create;
 mod cycle;
 mod decide;
 mod delivery;
 mod fingerprint;
-mod fleet;
 mod graph;
 mod hooks;
 mod ledger;
 mod products;
 mod recognise;
 mod records;
-mod rehearse;
 mod render;
 mod rerun;
 mod scope;
@@ -27,15 +27,20 @@ use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::inventory::Inventory;
+use crate::diagnostic::Result;
+use crate::inventory::{Inventory, Pattern};
+use crate::lifecycle::{Fleet, FleetHost, HostId};
 use crate::playbook::{Play, Playbook, Task};
 use crate::template::{Layer, Value};
+pub use check::check_sources;
+use coverage::Coverage;
+pub use coverage::PlannedPlay;
 pub use decide::{Decider, Due, DueAfterApply, Fact, Finding, Purpose, Question, Verdict};
 pub use delivery::{Change, Delivery};
 pub use fingerprint::Stamp;
-pub use fleet::{Fleet, FleetHost, HostId, HostSet, PerHost, Rows};
 pub use graph::{Claims, Node, Role};
 use hooks::Fallback;
+pub use hooks::HookList;
 pub use ledger::Ledger;
 use products::Products;
 pub use products::overlap;
@@ -49,6 +54,7 @@ pub use serial::{SerialLimits, TurnId};
 pub use sources::Sources;
 
 /// What every plan of one command is made from.
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub inventory: &'a Inventory,
     pub fleet: &'a Fleet,
@@ -64,8 +70,18 @@ pub struct Context<'a> {
     pub is_other_playbook: bool,
 }
 
+impl Context<'_> {
+    /// Refuses a name that is no host's or group's.
+    pub fn check_pattern(&self, pattern: &Pattern) -> Result<()> {
+        if self.hosts_may_be_absent {
+            return Ok(());
+        }
+        pattern.check(self.fleet.all_hosts(), self.inventory.groups.keys().chain(self.known_groups))
+    }
+}
+
 pub struct Plan<'a> {
-    pub context: &'a Context<'a>,
+    pub context: Context<'a>,
     pub is_destroy: bool,
     pub plays: Vec<PlannedPlay>,
     pub graph: DiGraph<Node, ()>,
@@ -76,28 +92,8 @@ pub struct Plan<'a> {
     fallbacks: RefCell<HashMap<String, Rc<Fallback>>>,
 }
 
-/// A play, and the hosts that it covers.
-pub struct PlannedPlay {
-    playbook: Arc<Playbook>,
-    index: usize,
-    /// Where its playbook's plays start among the plan's.
-    base: usize,
-    /// Positions in the fleet, ascending.
-    pub hosts: Vec<usize>,
-}
-
-impl PlannedPlay {
-    pub fn play(&self) -> &Play {
-        &self.playbook.plays[self.index]
-    }
-
-    pub fn covers(&self, host: HostId) -> bool {
-        self.hosts.binary_search(&host).is_ok()
-    }
-}
-
 /// One task on one host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Step {
     pub play: usize,
     pub task: usize,
@@ -128,7 +124,32 @@ impl TaskId {
     }
 }
 
-impl Plan<'_> {
+impl<'a> Plan<'a> {
+    /// With the playbook's plays, and the hosts that each covers.
+    fn without_steps(context: Context<'a>, coverage: Coverage) -> Result<Self> {
+        let mut plan = Self {
+            context,
+            is_destroy: coverage == Coverage::WithPast,
+            plays: Vec::new(),
+            graph: DiGraph::new(),
+            limits: SerialLimits::default(),
+            groups: context.inventory.groups_value(context.known_groups),
+            products: Products::default(),
+            fallbacks: RefCell::default(),
+        };
+        for (index, play) in context.playbook.plays.iter().enumerate() {
+            let hosts = coverage::hosts_of(play, &plan.play_scope(play), context, coverage)?;
+            plan.add_play(context.playbook, index, hosts);
+        }
+        Ok(plan)
+    }
+
+    /// A playbook's plays are added in order, and together.
+    fn add_play(&mut self, playbook: &Arc<Playbook>, index: usize, hosts: Vec<HostId>) {
+        let base = self.plays.len() - index;
+        self.plays.push(PlannedPlay { playbook: playbook.clone(), index, base, hosts });
+    }
+
     /// Of a node that joins nothing.
     pub fn step(&self, node: NodeIndex) -> Step {
         self.graph[node].step.expect("a joining node ends at once, and never fails by itself")
@@ -162,21 +183,22 @@ impl Plan<'_> {
     }
 
     pub fn host(&self, step: Step) -> &FleetHost {
-        &self.context.fleet.hosts[step.host]
+        &self.context.fleet[step.host]
     }
 
-    /// The names of the plays that cover a host.
-    pub fn plays_of(&self, host: HostId) -> Vec<String> {
-        self.plays
-            .iter()
-            .filter(|cast| cast.base == 0 && cast.covers(host))
-            .map(|cast| cast.play().name.clone())
-            .collect()
+    /// Those of today's playbook that cover a host.
+    pub fn plays_of(&self, host: HostId) -> impl Iterator<Item = &Play> {
+        let of_today = &self.plays[..self.context.playbook.plays.len()];
+        of_today.iter().filter(move |planned| planned.covers(host)).map(PlannedPlay::play)
     }
 
     /// The steps that this plan answers for.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         self.graph.node_weights().filter_map(Node::step_to_run)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps().next().is_none()
     }
 
     /// A task's steps on all the hosts of its play.
@@ -186,8 +208,9 @@ impl Plan<'_> {
 
     /// Every task of the plays that cover a host, in order, whether or not it is in this plan.
     fn steps_of(&self, host: HostId) -> impl Iterator<Item = Step> {
-        let plays = self.plays.iter().enumerate().filter(move |(_, cast)| cast.covers(host));
-        plays.flat_map(move |(play, cast)| (0..cast.play().tasks.len()).map(move |task| Step { play, task, host }))
+        let plays = self.plays.iter().enumerate().filter(move |(_, planned)| planned.covers(host));
+        plays
+            .flat_map(move |(play, planned)| (0..planned.play().tasks.len()).map(move |task| Step { play, task, host }))
     }
 
     pub fn describe(&self, step: Step) -> String {

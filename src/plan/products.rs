@@ -6,12 +6,13 @@ use std::path::{Component, Path, PathBuf};
 use super::waits::Awaited;
 use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
+use crate::lifecycle::HostId;
 use crate::playbook::{Folder, TaskRef};
 use crate::template::{Template, Value};
 
 /// For each path in a `produces`: by task, the hosts whose steps make it.
 #[derive(Default)]
-pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskId, Vec<usize>>>);
+pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskId, Vec<HostId>>>);
 
 /// The steps of one task that build a source of another.
 #[derive(Clone, Copy)]
@@ -36,7 +37,7 @@ pub(super) fn local_path(folder: &Folder, written: &str) -> PathBuf {
 }
 
 /// The reader's own step if it is among the `hosts`', and else all of theirs.
-fn steps_for(reader: Step, at: TaskId, hosts: &[usize]) -> Awaited {
+fn steps_for(reader: Step, at: TaskId, hosts: &[HostId]) -> Awaited {
     match hosts {
         _ if hosts.binary_search(&reader.host).is_ok() => Awaited::One(at.on(reader.host)),
         [only] => Awaited::One(at.on(*only)),

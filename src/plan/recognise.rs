@@ -8,12 +8,14 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
+use super::check::StandIns;
+use super::coverage::Coverage;
 use super::fingerprint::Fingerprint;
-use super::rehearse::StandIns;
 use super::render::Renderer;
-use super::{Context, HostId, Ledger, Plan, Step, TaskId};
+use super::{Context, Ledger, Plan, Step, TaskId};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
+use crate::lifecycle::HostId;
 use crate::playbook::{Name, Policy, TaskKey, numbered, without_number};
 use crate::state::{Record, Status};
 
@@ -63,8 +65,8 @@ struct Recogniser<'a> {
 
 impl Ledger {
     /// Moves each record to the task that it belongs to, here. The caller does the same in state.
-    pub fn recognise(&mut self, context: &Context, fingerprint_key: Key) -> Result<Recognition> {
-        let plan = Plan::with_past_hosts(context)?;
+    pub fn recognise(&mut self, context: Context, fingerprint_key: Key) -> Result<Recognition> {
+        let plan = Plan::without_steps(context, Coverage::WithPast)?;
         let (families, strays) = families(&plan, self);
         let mut recogniser = Recogniser::new(&plan, self, &families, fingerprint_key);
         for host in context.fleet.ids() {

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::hooks::{Fallback, saved_overrides};
 use super::render::PLACEHOLDER;
-use super::{Plan, Step};
+use super::{Context, Plan, Step};
 use crate::diagnostic::{Kind, Result, error};
+use crate::inventory::Host;
+use crate::lifecycle::HostId;
 use crate::playbook::Play;
 use crate::template::{self, Layer, Layers, Value};
 
@@ -114,7 +116,7 @@ impl Plan<'_> {
     fn fallback(&self, step: Step) -> Option<Rc<Fallback>> {
         let host = self.host(step);
         let hooks = host.hooks.as_ref()?;
-        let digest = host.saved.as_ref()?.hooks.clone()?;
+        let digest = host.hooks_digest()?.to_owned();
         let make = || Rc::new(Fallback::new(hooks, &self.context.inventory.outputs, &self.groups));
         Some(self.fallbacks.borrow_mut().entry(digest).or_insert_with(make).clone())
     }
@@ -131,26 +133,39 @@ impl Plan<'_> {
     }
 
     /// The host on which it runs.
-    pub(super) fn target(&self, step: Step) -> Result<usize> {
+    pub(super) fn target(&self, step: Step) -> Result<HostId> {
         let Some(template) = &self.task(step).delegate_to else { return Ok(step.host) };
-        let (fleet, inventory) = (self.context.fleet, self.context.inventory);
-        let find = |name: &str| {
-            let sole_member = || inventory.groups.get(name).filter(|hosts| hosts.len() == 1).map(|hosts| hosts[0]);
-            let by_address = || inventory.hosts.iter().position(|host| host.address == name);
-            let is_eligible = |host: &usize| self.is_destroy || !fleet.hosts[*host].has_left;
-            let found = fleet
-                .find(inventory, name)
-                .filter(is_eligible)
-                .or_else(sole_member)
-                .or_else(by_address)
-                .or((name == "localhost").then_some(fleet.local));
-            found.ok_or_else(|| {
-                error!("`delegate_to` needs one host, and `{name}` names none")
-                    .suggest(name, inventory.hosts.iter().map(|host| &host.name))
-            })
+        let attempt = |values| {
+            let scope = self.scope(step, &Value::UNDEFINED, values, BrokenVars::StandIn)?;
+            template.parse(&scope, |name| self.delegate(name))
         };
-        let attempt = |values| template.parse(&self.scope(step, &Value::UNDEFINED, values, BrokenVars::StandIn)?, find);
-        attempt(Values::Today)
-            .or_else(|failure| if self.is_destroy { attempt(Values::TodayOrSaved) } else { Err(failure) })
+        match attempt(Values::Today) {
+            Err(_) if self.is_destroy => attempt(Values::TodayOrSaved),
+            outcome => outcome,
+        }
+    }
+
+    /// By a host's name, else a group of one, else an address.
+    fn delegate(&self, name: &str) -> Result<HostId> {
+        let Context { fleet, inventory, .. } = self.context;
+        if let Some(position) = inventory.position(name) {
+            return Ok(position.into());
+        }
+        if name == Host::LOCAL {
+            return Ok(fleet.local);
+        }
+        if self.is_destroy
+            && let Some(departed) = fleet.departed().find(|host| fleet[*host].name == name)
+        {
+            return Ok(departed);
+        }
+        if let Some(&[only]) = inventory.groups.get(name).map(Vec::as_slice) {
+            return Ok(only.into());
+        }
+        if let Some(host) = fleet.present().find(|host| fleet[*host].address == name) {
+            return Ok(host);
+        }
+        let names = inventory.all_hosts().map(|host| &host.name);
+        Err(error!("`delegate_to` needs one host, and `{name}` names none").suggest(name, names))
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::records::set_off_by;
-use super::{HostId, Ledger, Plan, Step};
+use super::{Ledger, Plan, Step};
 use crate::diagnostic::{Result, error};
+use crate::lifecycle::HostId;
 use crate::playbook::Policy;
 use crate::state::Status;
 

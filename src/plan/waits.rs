@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 
 use super::products::Builder;
-use super::{HostId, Plan, Step, TaskId};
+use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Place, Result, error};
+use crate::lifecycle::HostId;
 use crate::playbook::{Need, Policy, TaskRef};
 use crate::text::count;
 

@@ -7,7 +7,7 @@ mod links;
 mod spec;
 mod task;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::diagnostic::{Result, error};
@@ -66,6 +66,11 @@ impl Playbook {
         links::resolve(&mut plays)?;
         let waits_only_backwards = links::waits_only_backwards(&plays);
         Ok(Self { plays, folder, waits_only_backwards })
+    }
+
+    /// With no plays.
+    pub fn empty(folder: PathBuf) -> Self {
+        Self { plays: Vec::new(), folder: Folder::new(folder), waits_only_backwards: true }
     }
 
     pub fn task(&self, at: TaskRef) -> &Task {
@@ -128,7 +133,11 @@ impl Play {
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = (usize, &Task)> {
-        self.tasks.iter().enumerate().filter(|(_, task)| task.when == When::Destroy)
+        self.tasks.iter().enumerate().filter(|(_, task)| task.is_hook())
+    }
+
+    pub fn create_tasks(&self) -> impl Iterator<Item = (usize, &Task)> {
+        self.tasks.iter().enumerate().filter(|(_, task)| !task.is_hook())
     }
 }
 

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use super::{json_line, print};
+use super::{Format, json_line, print};
 use crate::text::fold_names;
 
 pub struct GoingHost {
@@ -21,8 +21,8 @@ pub struct Hook {
     pub is_of_other_playbook: bool,
 }
 
-pub fn list(hosts: &[GoingHost], is_json: bool) {
-    if is_json {
+pub fn list(hosts: &[GoingHost], format: Format) {
+    if format == Format::Json {
         return json_line("hosts_going", json!({"hosts": hosts.iter().map(as_json).collect::<Vec<_>>()}));
     }
     let mut alike = IndexMap::<_, Vec<&GoingHost>>::new();

@@ -1,111 +1,159 @@
 //! An inventory as a table, as JSON, or as Ansible's YAML.
 
-use std::fmt::Write;
-
 use serde_json::{Map, Value, json};
 
-use crate::connection::Key;
+use super::screen::table;
+use crate::connection::{Connection, Key};
 use crate::inventory::{Host, Inventory, Skipped};
-use crate::template::to_json;
+use crate::lifecycle::{HostId, HostSet};
+use crate::secret;
+use crate::template::{fields_without_secrets, to_json};
+use crate::transport::host_and_port;
 
-fn groups<'a>(inventory: &'a Inventory, is_shown: &'a [bool]) -> impl Iterator<Item = (&'a String, Vec<&'a str>)> {
-    let names = |members: &[usize]| {
-        members.iter().filter(|index| is_shown[**index]).map(|index| inventory.hosts[*index].name.as_str()).collect()
-    };
-    inventory.groups.iter().map(move |(group, members)| (group, names(members)))
+pub struct Listing<'a> {
+    pub inventory: &'a Inventory,
+    pub shown: &'a HostSet,
 }
 
-fn hosts<'a>(inventory: &'a Inventory, is_shown: &'a [bool]) -> impl Iterator<Item = &'a Host> {
-    inventory.hosts.iter().zip(is_shown).filter(|(_, is_shown)| **is_shown).map(|(host, _)| &**host)
+impl Listing<'_> {
+    fn hosts(&self) -> impl Iterator<Item = &Host> {
+        self.shown.iter().map(|host| &*self.inventory.hosts[host.position()])
+    }
+
+    /// Each with the names of its hosts.
+    fn groups(&self) -> Vec<(&String, Vec<&str>)> {
+        let mut groups = Vec::new();
+        for (group, members) in &self.inventory.groups {
+            let shown = members.iter().filter(|position| self.shown.contains(&HostId::from(**position)));
+            groups.push((group, shown.map(|position| self.inventory.hosts[*position].name.as_str()).collect()));
+        }
+        groups
+    }
+
+    pub fn table(&self) -> String {
+        let mut rows = vec![["HOST", "ADDRESS", "PRIVATE", "GROUPS", "FROM"].map(String::from).to_vec()];
+        for host in self.hosts() {
+            rows.push(vec![
+                host.name.clone(),
+                host.address.clone(),
+                host.private_address.clone().unwrap_or_else(|| "-".into()),
+                first_few(&host.groups, 6, ","),
+                first_few(&host.sources, 2, ", "),
+            ]);
+        }
+        let mut passed_over = Vec::new();
+        for Skipped { source, reason } in &self.inventory.skipped {
+            passed_over.push(vec![format!("  {source}"), reason.clone()]);
+        }
+        if passed_over.is_empty() {
+            table(&rows)
+        } else {
+            format!("{}\nPassed over:\n{}", table(&rows), table(&passed_over))
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let mut hosts = Map::new();
+        for host in self.hosts() {
+            let described = json!({
+                "address": host.address,
+                "private_address": host.private_address,
+                "id": host.id,
+                "groups": host.groups,
+                "vars": to_json(&host.vars.clone().into_value()),
+            });
+            hosts.insert(host.name.clone(), described);
+        }
+        json!({"hosts": hosts, "groups": Value::from_iter(self.groups()), "skipped": self.inventory.skipped})
+    }
+
+    /// Scalars are written as JSON, which Ansible's older YAML cannot take for anything else.
+    pub fn ansible(&self) -> String {
+        let mut shown = String::from("# Secrets are left out.\nall:\n  hosts:\n");
+        for host in self.hosts() {
+            shown += &format!("    {}:\n", json!(host.name));
+            let mut vars = fields_without_secrets(&host.vars.clone().into_value());
+            vars.extend(ansible_connection(host));
+            for (name, value) in vars {
+                shown += &format!("      {}: {value}\n", json!(name));
+            }
+        }
+        shown += "  children:\n";
+        for (group, names) in self.groups() {
+            shown += &format!("    {}:\n      hosts:\n", json!(group));
+            for name in names {
+                shown += &format!("        {}:\n", json!(name));
+            }
+        }
+        shown
+    }
 }
 
 fn first_few(names: &[String], most: usize, separator: &str) -> String {
-    match names.split_at_checked(most) {
-        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(separator), rest.len()),
-        _ => names.join(separator),
+    if names.len() <= most {
+        return names.join(separator);
     }
+    format!("{} and {} more", names[..most].join(separator), names.len() - most)
 }
 
-pub fn table(inventory: &Inventory, is_shown: &[bool]) -> String {
-    let row = |host: &Host| {
-        let source = first_few(&host.sources, 2, ", ");
-        vec![
-            host.name.clone(),
-            host.address.clone(),
-            host.private_address.clone().unwrap_or_else(|| "-".into()),
-            first_few(&host.groups, 6, ","),
-            source,
-        ]
-    };
-    let heading = ["HOST", "ADDRESS", "PRIVATE", "GROUPS", "FROM"].map(String::from).to_vec();
-    let mut shown =
-        super::table(&std::iter::once(heading).chain(hosts(inventory, is_shown).map(row)).collect::<Vec<_>>());
-    if !inventory.skipped.is_empty() {
-        shown += "\nPassed over:\n";
-        shown += &super::table(
-            &inventory
-                .skipped
-                .iter()
-                .map(|Skipped { source, reason }| vec![format!("  {source}"), reason.clone()])
-                .collect::<Vec<_>>(),
-        );
-    }
-    shown
+fn public(connection: &Connection, key: Key) -> Option<&str> {
+    connection.get(key).filter(|value| !secret::is_in(value))
 }
 
-pub fn json(inventory: &Inventory, is_shown: &[bool]) -> Value {
-    let describe = |host: &Host| {
-        let vars = to_json(&host.vars.clone().into_value());
-        json!({"address": host.address, "private_address": host.private_address, "id": host.id, "groups": host.groups, "vars": vars})
-    };
-    let hosts: Map<_, _> = hosts(inventory, is_shown).map(|host| (host.name.clone(), describe(host))).collect();
-    json!({"hosts": hosts, "groups": groups(inventory, is_shown).collect::<Value>(), "skipped": inventory.skipped})
+fn ansible_connection(host: &Host) -> Map<String, Value> {
+    let connection = &host.connection;
+    let mut vars = Map::new();
+    vars.insert("ansible_host".into(), json!(host.address));
+    let plain = [
+        ("ansible_connection", Key::Type),
+        ("ansible_user", Key::User),
+        ("ansible_ssh_private_key_file", Key::PrivateKeyFile),
+    ];
+    for (name, key) in plain {
+        if let Some(value) = public(connection, key) {
+            vars.insert(name.into(), json!(value));
+        }
+    }
+    let arguments = ssh_arguments(connection);
+    if !arguments.is_empty() {
+        vars.insert("ansible_ssh_common_args".into(), json!(shell_words::join(arguments)));
+    }
+    if let Some(port) = connection.port(Key::Port) {
+        vars.insert("ansible_port".into(), json!(port));
+    }
+    vars
 }
 
-/// Scalars are written as JSON, which Ansible's older YAML cannot take for anything else.
-pub fn ansible(inventory: &Inventory, is_shown: &[bool]) -> String {
-    let mut shown = String::from("# Secrets are left out.\nall:\n  hosts:\n");
-    for host in hosts(inventory, is_shown) {
-        let _ = writeln!(shown, "    {}:", json!(host.name));
-        let vars = crate::secret::without(to_json(&host.vars.clone().into_value()));
-        let mut vars: Map<_, _> = vars.and_then(|vars| serde_json::from_value(vars).ok()).unwrap_or_default();
-        vars.extend(ansible_connection(host).into_iter().map(|(name, value)| (format!("ansible_{name}"), value)));
-        vars.iter().for_each(|(name, value)| _ = writeln!(shown, "      {}: {value}", json!(name)));
-    }
-    shown += "  children:\n";
-    for (group, names) in groups(inventory, is_shown) {
-        let _ = writeln!(shown, "    {}:\n      hosts:", json!(group));
-        names.iter().for_each(|name| _ = writeln!(shown, "        {}:", json!(name)));
-    }
-    shown
-}
-
-fn ansible_connection(host: &Host) -> Vec<(&'static str, Value)> {
-    let get = |key| host.connection.get(key).filter(|value| !crate::secret::is_in(value));
-    let bastion = get(Key::BastionHost).map(|address| {
-        let user = get(Key::BastionUser).or(get(Key::User)).map(|user| format!("{user}@")).unwrap_or_default();
-        let port = host.connection.port(Key::BastionPort).or(host.connection.port(Key::Port)).unwrap_or(22);
-        format!("{user}{}", crate::transport::host_and_port(address, port))
-    });
+fn ssh_arguments(connection: &Connection) -> Vec<String> {
+    let get = |key| public(connection, key);
+    let bastion = bastion(connection);
     let options = [
         ("ProxyJump", bastion.as_deref().or(get(Key::ProxyJump))),
         ("ProxyCommand", get(Key::ProxyCommand)),
         ("UserKnownHostsFile", get(Key::KnownHosts)),
         ("StrictHostKeyChecking", (get(Key::HostKeyCheck) == Some("strict")).then_some("yes")),
     ];
-    let other_options = get(Key::SshOptions).into_iter().flat_map(str::lines).map(|line| ["-o".into(), line.into()]);
-    let options =
-        options.into_iter().filter_map(|(option, value)| Some(["-o".to_owned(), format!("{option}={}", value?)]));
-    let arguments = shell_words::join(
-        options.chain(other_options).chain(get(Key::SshConfig).map(|file| ["-F".into(), file.into()])).flatten(),
-    );
-    let texts = [
-        ("host", Some(host.address.as_str())),
-        ("connection", get(Key::Type)),
-        ("user", get(Key::User)),
-        ("ssh_private_key_file", get(Key::PrivateKeyFile)),
-        ("ssh_common_args", Some(arguments.as_str()).filter(|arguments| !arguments.is_empty())),
-    ];
-    let port = host.connection.port(Key::Port).map(|port| ("port", port.into()));
-    texts.into_iter().filter_map(|(name, text)| Some((name, text?.into()))).chain(port).collect()
+    let mut arguments = Vec::new();
+    for (option, value) in options {
+        if let Some(value) = value {
+            arguments.extend(["-o".into(), format!("{option}={value}")]);
+        }
+    }
+    for line in get(Key::SshOptions).unwrap_or_default().lines() {
+        arguments.extend(["-o".into(), line.into()]);
+    }
+    if let Some(file) = get(Key::SshConfig) {
+        arguments.extend(["-F".into(), file.into()]);
+    }
+    arguments
+}
+
+/// As `ProxyJump` takes it.
+fn bastion(connection: &Connection) -> Option<String> {
+    let port = connection.port(Key::BastionPort).or(connection.port(Key::Port)).unwrap_or(22);
+    let server = host_and_port(public(connection, Key::BastionHost)?, port);
+    match public(connection, Key::BastionUser).or(public(connection, Key::User)) {
+        Some(user) => Some(format!("{user}@{server}")),
+        None => Some(server),
+    }
 }

@@ -10,6 +10,7 @@ mod live;
 mod preview;
 mod screen;
 pub mod ssh_config;
+pub mod state;
 mod summary;
 
 use crate::run::{Outcome, Reporter};
@@ -27,10 +28,16 @@ pub enum View {
     Stream,
 }
 
-pub fn reporter(view: View, is_json: bool) -> Box<dyn Reporter> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+pub fn reporter(view: View, format: Format) -> Box<dyn Reporter> {
     let is_live = screen::is_live();
     let inner: Box<dyn Reporter> = match view {
-        _ if is_json => return Box::new(json::Json::new(matches!(view, View::Folded | View::Stream))),
+        _ if format == Format::Json => return Box::new(json::Json::new(matches!(view, View::Folded | View::Stream))),
         View::Steps => Box::new(lines::Lines::new(!is_live)),
         View::Preview => Box::new(preview::Preview::default()),
         View::Folded | View::Stream => Box::new(folded::Folded::new(view == View::Stream)),

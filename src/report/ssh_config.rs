@@ -9,6 +9,7 @@ use indexmap::IndexSet;
 use crate::diagnostic::{Error, Result};
 use crate::transport::{Check, Hop, KeyText, Pins, Route};
 
+#[derive(Default)]
 pub struct SshConfig<'a> {
     pub text: String,
     /// Where keys that are not files, and pinned host keys, may be written.
@@ -31,8 +32,8 @@ fn path(path: &Path) -> String {
 }
 
 impl<'a> SshConfig<'a> {
-    pub fn new(private: Option<(&'a Path, &'a Pins)>) -> Self {
-        Self { text: String::new(), private, jumps: IndexSet::new(), files: 0 }
+    pub fn with_private_folder(folder: &'a Path, pins: &'a Pins) -> Self {
+        Self { private: Some((folder, pins)), ..Self::default() }
     }
 
     pub fn add(&mut self, alias: &str, route: &Route) -> Result<()> {

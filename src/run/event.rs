@@ -176,14 +176,16 @@ pub trait Reporter {
 
 /// Shows nothing, and keeps the reason of the first failure.
 #[derive(Default)]
-pub struct Silent(pub Option<String>);
+pub struct Silent {
+    pub first_failure: Option<String>,
+}
 
 impl Reporter for Silent {
     fn event(&mut self, event: &Event) {
         if let Event::Finished { finished, .. } = event
             && !finished.outcome.passes()
         {
-            self.0.get_or_insert_with(|| finished.explanation());
+            self.first_failure.get_or_insert_with(|| finished.explanation());
         }
     }
 }

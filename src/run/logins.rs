@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
-use crate::plan::FleetHost;
+use crate::lifecycle::FleetHost;
 use crate::transport::{Check, DefaultUser, Endpoint, Network, PinName, Route, Session, new_session};
 
 /// How long to wait for a host.

@@ -7,7 +7,7 @@ use super::logins::pin_name;
 use crate::connection::Key;
 use crate::diagnostic::Result;
 use crate::inventory::pair;
-use crate::plan::{Fleet, HostId, Rows};
+use crate::lifecycle::{Fleet, HostId, Rows};
 use crate::state::{Pin, Store};
 use crate::transport::{Network, PinName, host_and_port};
 

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::connection::Connection;
-use crate::plan::{HostId, Rendered, Step};
+use crate::lifecycle::HostId;
+use crate::plan::{Rendered, Step};
 use crate::transport::{Session, SessionState};
 
 /// What tells one session from another.

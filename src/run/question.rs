@@ -4,7 +4,8 @@ use std::io;
 use std::path::PathBuf;
 
 use super::event::{Finished, Outcome};
-use crate::plan::{self, Fact, Finding, HostId, Step};
+use crate::lifecycle::HostId;
+use crate::plan::{self, Fact, Finding, Step};
 use crate::transport::{BootId, Control, Interrupt, NoAnswer, Probe, Session, Stop};
 
 pub enum Question {

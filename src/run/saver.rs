@@ -3,7 +3,8 @@
 use super::event::{Finished, Outcome};
 use super::pins::FleetPins;
 use crate::diagnostic::Result;
-use crate::plan::{Occasion, Plan, RecordChange, Rows, Step};
+use crate::lifecycle::Rows;
+use crate::plan::{Occasion, Plan, RecordChange, Step};
 use crate::playbook::{Policy, When};
 use crate::state::{Log, Store};
 use crate::text::printable;

@@ -6,7 +6,8 @@ use super::logins::Logins;
 use super::pool::{Lease, Pool, SessionKey};
 use crate::connection::Key;
 use crate::diagnostic::{Error, error};
-use crate::plan::{HostId, Node, Plan, Rendered, Step};
+use crate::lifecycle::HostId;
+use crate::plan::{Node, Plan, Rendered, Step};
 use crate::transport::RefusalKind;
 
 pub struct Sessions<'a> {

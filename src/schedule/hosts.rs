@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 
 use petgraph::graph::NodeIndex;
 
-use crate::plan::HostId;
+use crate::lifecycle::HostId;
 
 /// Each with the steps that are in line for it.
 #[derive(Default)]

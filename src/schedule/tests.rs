@@ -7,7 +7,8 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
 
 use super::{Dropped, Scheduler, StepId};
-use crate::plan::{Claims, HostId, SerialLimits, Turn, TurnId};
+use crate::lifecycle::HostId;
+use crate::plan::{Claims, SerialLimits, Turn, TurnId};
 
 #[derive(Default)]
 struct World {

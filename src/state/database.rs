@@ -35,19 +35,25 @@ pub fn prepare_folder(folder: &Path) -> Result<()> {
         if std::fs::read_dir(folder)?.next().is_none() {
             let _ = std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700));
         }
-        write_new(&folder.join(".gitignore"), IGNORED.as_bytes(), false)
+        write_new(&folder.join(".gitignore"), IGNORED.as_bytes(), Durability::Cached)
     };
     prepare().map_err(|e| Error::io("prepare the state folder", folder, e).hint("choose another with --state"))
 }
 
+#[derive(PartialEq)]
+enum Durability {
+    Cached,
+    Flushed,
+}
+
 /// Writes a private file whole or not at all, unless it exists.
-pub fn write_new(path: &Path, content: &[u8], is_precious: bool) -> std::io::Result<()> {
+fn write_new(path: &Path, content: &[u8], durability: Durability) -> std::io::Result<()> {
     if path.exists() {
         return Ok(());
     }
     let mut file = tempfile::NamedTempFile::new_in(crate::text::folder_of(path))?;
     file.write_all(content)?;
-    if is_precious {
+    if durability == Durability::Flushed {
         file.as_file().sync_data()?;
     }
     match file.persist_noclobber(path) {
@@ -109,8 +115,13 @@ impl Database {
         let mut image = self.image()?;
         // These two bytes choose the write-ahead log, which saves a journalled write to turn it on.
         image[18..20].fill(2);
-        let key = write_new(&path.with_file_name(key_file_name(&self.key)), self.key.as_bytes(), true);
-        key.and_then(|()| write_new(path, &image, true)).map_err(|e| Error::io("create the state", path, e))
+        let failed = |cause| Error::io("create the state", path, cause);
+        self.write_key_beside(path).map_err(failed)?;
+        write_new(path, &image, Durability::Flushed).map_err(failed)
+    }
+
+    pub fn write_key_beside(&self, path: &Path) -> std::io::Result<()> {
+        write_new(&path.with_file_name(key_file_name(&self.key)), self.key.as_bytes(), Durability::Flushed)
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -137,9 +148,7 @@ impl Database {
     fn checked(connection: Connection, path: &Path, key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>) -> Result<Self> {
         let mut database = Self { connection, path: path.to_owned(), key: String::new(), flushed_changes: 0 };
         database.connection.busy_timeout(Duration::from_secs(30)).map_err(|e| explain(path, e))?;
-        let number =
-            |pragma: &str| database.rows(pragma, [], |row| row.get::<_, i64>(0)).map(|values| values.first().copied());
-        match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
+        match (database.number("PRAGMA application_id")?, database.number("PRAGMA user_version")?) {
             (Some(APPLICATION_ID), Some(1..=VERSION)) => {}
             (_, Some(newer)) if newer > VERSION => {
                 return Err(error!(
@@ -150,24 +159,21 @@ impl Database {
             }
             _ => return Err(damaged(path, "it is not a landfall state")),
         }
-        if let Some(problem) = database
-            .rows("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?
-            .into_iter()
-            .find(|line| line != "ok")
-        {
+        let problems: Vec<String> = database.rows("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if let Some(problem) = problems.iter().find(|line| *line != "ok") {
             return Err(damaged(path, problem.replace('\n', " ")));
         }
         database.batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
         let name: String = database.rows("SELECT key_id FROM meta", [], |row| row.get(0))?.pop().unwrap_or_default();
-        let key = key(&name)?
-            .map(|key| String::from_utf8_lossy(&key).trim().to_owned())
-            .filter(|key| key_file_name(key) == name);
-        database.key = key.ok_or_else(|| damaged(path, format!("its key file `{name}` is missing or altered")))?;
+        database.key = String::from_utf8_lossy(&key(&name)?.unwrap_or_default()).trim().to_owned();
+        if key_file_name(&database.key) != name {
+            return Err(damaged(path, format!("its key file `{name}` is missing or altered")));
+        }
         Ok(database)
     }
 
     fn version(&self) -> Result<i64> {
-        Ok(self.rows("PRAGMA user_version", [], |row| row.get(0))?.pop().unwrap_or(VERSION))
+        Ok(self.number("PRAGMA user_version")?.unwrap_or(VERSION))
     }
 
     pub fn is_current(&self) -> Result<bool> {
@@ -207,19 +213,24 @@ impl Database {
         rows().map_err(|e| explain(&self.path, e))
     }
 
+    /// Of a query that gives at most one.
+    pub fn number(&self, query: &str) -> Result<Option<i64>> {
+        Ok(self.rows(query, [], |row| row.get(0))?.pop().flatten())
+    }
+
     /// Writes join one transaction until `commit`.
-    pub fn execute(&self, statement: &str, parameters: impl Params) -> Result<usize> {
+    pub fn execute(&self, statement: &str, parameters: impl Params) -> Result<()> {
         if self.connection.is_autocommit() {
             self.batch("BEGIN IMMEDIATE")?;
         }
-        self.connection
-            .prepare_cached(statement)
-            .and_then(|mut prepared| prepared.execute(parameters))
-            .map_err(|e| explain(&self.path, e))
+        let executed = self.connection.prepare_cached(statement).and_then(|mut prepared| prepared.execute(parameters));
+        executed.map_err(|e| explain(&self.path, e))?;
+        Ok(())
     }
 
     pub fn insert(&self, statement: &str, parameters: impl Params) -> Result<i64> {
-        self.execute(statement, parameters).map(|_| self.connection.last_insert_rowid())
+        self.execute(statement, parameters)?;
+        Ok(self.connection.last_insert_rowid())
     }
 
     pub fn commit(&self) -> Result<()> {

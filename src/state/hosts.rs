@@ -10,12 +10,13 @@ use super::Store;
 use super::database::{json, to_json};
 use crate::connection::Key;
 use crate::diagnostic::Result;
-use crate::inventory::Identity;
+use crate::inventory::{Host, Identity};
 
 /// The part of a state that belongs to one inventory source and one playbook.
 #[derive(Clone)]
 pub struct Scope {
-    pub id: i64,
+    /// `None` until it is saved.
+    pub id: Option<i64>,
     pub source: String,
     pub playbook: String,
     /// Every group that has been seen, since a known group may be empty.
@@ -23,13 +24,12 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// It has never been saved.
     pub fn is_new(&self) -> bool {
-        self.id == 0
+        self.id.is_none()
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct SavedHost {
     pub row: i64,
     pub description: Description,
@@ -38,6 +38,19 @@ pub struct SavedHost {
     pub hooks: Option<String>,
     /// Its destroy hooks have started.
     pub is_leaving: bool,
+}
+
+/// What an apply writes of a host.
+pub struct HostEntry {
+    pub description: Description,
+    pub host_key: Option<String>,
+    pub hooks: Option<String>,
+}
+
+impl SavedHost {
+    pub fn says(&self, entry: &HostEntry) -> bool {
+        self.description == entry.description && self.host_key == entry.host_key && self.hooks == entry.hooks
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -63,6 +76,17 @@ impl Description {
     pub fn identity(&self) -> Identity<'_> {
         Identity { name: &self.name, id: self.id.as_deref(), address: &self.address, port: self.port }
     }
+
+    /// With only what a pattern looks at.
+    pub fn for_patterns(&self) -> Host {
+        Host {
+            name: self.name.clone(),
+            address: self.address.clone(),
+            id: self.id.clone(),
+            groups: self.groups.clone(),
+            ..Host::default()
+        }
+    }
 }
 
 impl Store {
@@ -77,7 +101,7 @@ impl Store {
     pub fn scope(&self, source: &str, playbook: &str) -> Result<Scope> {
         let found = self.scopes()?.into_iter().find(|scope| scope.source == source && scope.playbook == playbook);
         Ok(found.unwrap_or_else(|| Scope {
-            id: 0,
+            id: None,
             source: source.into(),
             playbook: playbook.into(),
             groups: Vec::new(),
@@ -85,52 +109,44 @@ impl Store {
     }
 
     pub fn save_scope(&mut self, scope: &mut Scope) -> Result<()> {
-        if scope.id == 0 {
-            scope.id = self
-                .database
-                .insert("INSERT INTO scopes (source, playbook) VALUES (?1, ?2)", [&scope.source, &scope.playbook])?;
+        if scope.is_new() {
+            let statement = "INSERT INTO scopes (source, playbook) VALUES (?1, ?2)";
+            scope.id = Some(self.database.insert(statement, [&scope.source, &scope.playbook])?);
         }
-        self.database
-            .execute("UPDATE scopes SET groups = ?2 WHERE id = ?1", params![scope.id, to_json(&scope.groups)])
-            .map(drop)
+        self.database.execute("UPDATE scopes SET groups = ?2 WHERE id = ?1", params![scope.id, to_json(&scope.groups)])
     }
 
     pub fn hosts(&self, scope: &Scope) -> Result<Vec<SavedHost>> {
-        self.database.rows(
-            "SELECT id, description, host_key, hooks, is_leaving FROM hosts WHERE scope = ?1 ORDER BY id",
-            [scope.id],
-            |row| {
-                Ok(SavedHost {
-                    row: row.get(0)?,
-                    description: json(row, 1)?,
-                    host_key: row.get(2)?,
-                    hooks: row.get(3)?,
-                    is_leaving: row.get(4)?,
-                })
-            },
-        )
+        let query = "SELECT id, description, host_key, hooks, is_leaving FROM hosts WHERE scope = ?1 ORDER BY id";
+        self.database.rows(query, [scope.id], |row| {
+            Ok(SavedHost {
+                row: row.get(0)?,
+                description: json(row, 1)?,
+                host_key: row.get(2)?,
+                hooks: row.get(3)?,
+                is_leaving: row.get(4)?,
+            })
+        })
     }
 
-    /// Inserts a host whose `row` is 0, and updates any other.
-    pub fn save_host(&mut self, scope: &Scope, host: &mut SavedHost) -> Result<()> {
-        let statement = "INSERT INTO hosts VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?6)
-            ON CONFLICT (id) DO UPDATE SET description = ?3, host_key = ?4, hooks = ?5, is_leaving = ?6";
-        let row = self.database.insert(
-            statement,
-            params![host.row, scope.id, to_json(&host.description), host.host_key, host.hooks, host.is_leaving],
-        )?;
-        if host.row == 0 {
-            host.row = row;
-        }
-        Ok(())
+    /// Returns its row.
+    pub fn add_host(&mut self, scope: &Scope, host: &HostEntry) -> Result<i64> {
+        let values = params![scope.id, to_json(&host.description), host.host_key, host.hooks];
+        self.database.insert("INSERT INTO hosts VALUES (NULL, ?1, ?2, ?3, ?4, 0)", values)
+    }
+
+    /// It is no longer leaving after this.
+    pub fn update_host(&mut self, row: i64, host: &HostEntry) -> Result<()> {
+        let statement = "UPDATE hosts SET description = ?2, host_key = ?3, hooks = ?4, is_leaving = 0 WHERE id = ?1";
+        self.database.execute(statement, params![row, to_json(&host.description), host.host_key, host.hooks])
     }
 
     pub fn set_host_key(&mut self, host: i64, key: &str) -> Result<()> {
-        self.database.execute("UPDATE hosts SET host_key = ?2 WHERE id = ?1", params![host, key]).map(drop)
+        self.database.execute("UPDATE hosts SET host_key = ?2 WHERE id = ?1", params![host, key])
     }
 
     pub fn mark_leaving(&mut self, host: i64) -> Result<()> {
-        self.database.execute("UPDATE hosts SET is_leaving = 1 WHERE id = ?1", [host]).map(drop)
+        self.database.execute("UPDATE hosts SET is_leaving = 1 WHERE id = ?1", [host])
     }
 
     /// Forgets a host with its steps, its hooks and its pinned key.

@@ -33,7 +33,7 @@ pub(super) struct Journal {
 }
 
 struct Run {
-    scope: i64,
+    scope: Option<i64>,
     command: String,
     /// A run is stored with its first log, so that idle ones push out nothing.
     id: Option<i64>,
@@ -106,7 +106,7 @@ impl Store {
         }
         let (output, reason) = (secret::mask(&log.output), secret::mask(&log.reason));
         let values = params![run.id, log.host, log.play, log.task, log.outcome, log.is_failure, output, reason];
-        self.database.execute("INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", values).map(drop)
+        self.database.execute("INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", values)
     }
 
     /// Takes newly known secrets out of what this command has stored.
@@ -125,7 +125,7 @@ impl Store {
         let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, json(row, 3)?));
         for run in &self.journal.runs {
             let results: Vec<(i64, String, String, SavedResult)> =
-                self.database.rows(query, [run.scope, run.began], read)?;
+                self.database.rows(query, params![run.scope, run.began], read)?;
             for (host, play, task, _) in results.into_iter().filter(|(.., result)| holds_secret(result)) {
                 let statement = "UPDATE steps SET result = NULL WHERE host = ?1 AND play = ?2 AND task = ?3";
                 self.database.execute(statement, params![host, play, task])?;

@@ -1,5 +1,7 @@
 //! The output of recent runs.
 
+use std::collections::BTreeMap;
+
 use super::{Scope, Store};
 use crate::diagnostic::Result;
 
@@ -13,15 +15,22 @@ pub struct Log {
     pub reason: String,
 }
 
-/// A run's id, command and time.
-pub type Heading = (i64, String, i64);
+pub struct RunLogs {
+    pub id: i64,
+    pub command: String,
+    pub time: i64,
+    pub logs: Vec<Log>,
+}
 
 impl Store {
     /// Oldest first.
-    pub fn logs(&self, scope: &Scope) -> Result<Vec<(Heading, Log)>> {
-        let query = "SELECT id, command, time, host, play, task, outcome, is_failure, output, reason FROM logs JOIN runs ON run = id WHERE scope = ?1 ORDER BY logs.rowid";
+    pub fn logs(&self, scope: &Scope) -> Result<Vec<RunLogs>> {
+        let query = "SELECT id, command, time, host, play, task, outcome, is_failure, output, reason
+            FROM logs JOIN runs ON run = id WHERE scope = ?1 ORDER BY logs.rowid";
+        let mut runs = BTreeMap::new();
         self.database.rows(query, [scope.id], |row| {
-            let log = Log {
+            let run = RunLogs { id: row.get(0)?, command: row.get(1)?, time: row.get(2)?, logs: Vec::new() };
+            runs.entry(run.id).or_insert(run).logs.push(Log {
                 host: row.get(3)?,
                 play: row.get(4)?,
                 task: row.get(5)?,
@@ -29,8 +38,9 @@ impl Store {
                 is_failure: row.get(7)?,
                 output: row.get(8)?,
                 reason: row.get(9)?,
-            };
-            Ok(((row.get(0)?, row.get(1)?, row.get(2)?), log))
-        })
+            });
+            Ok(())
+        })?;
+        Ok(runs.into_values().collect())
     }
 }

@@ -23,13 +23,14 @@ use crate::digest::Key;
 use database::Database;
 pub use fingerprint::SavedFingerprint;
 pub use hooks::{SavedHooks, SavedLogin, SavedPlay, SavedTask};
-pub use hosts::{Description, SavedHost, Scope};
+pub use hosts::{Description, HostEntry, SavedHost, Scope};
 use journal::Journal;
-pub use logs::Log;
+pub use logs::{Log, RunLogs};
 pub use pins::Pin;
 use remote::Remote;
 pub use removals::Removal;
-pub use steps::{HoldsSecret, Record, SavedResult, Status};
+pub use steps::{History, HoldsSecret, Record, SavedResult, Status};
+pub use transfer::Overwrite;
 
 #[derive(Clone)]
 pub struct Location {

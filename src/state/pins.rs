@@ -79,6 +79,6 @@ impl Store {
     pub fn forget_pin(&mut self, host: Identity, key: Option<&str>) -> Result<()> {
         let statement = "DELETE FROM pins WHERE host_key = coalesce(?4, host_key)
             AND id IS ?1 AND (id IS NOT NULL OR (address = ?2 AND port = ?3))";
-        self.database.execute(statement, params![host.id, host.address, host.port, key]).map(drop)
+        self.database.execute(statement, params![host.id, host.address, host.port, key])
     }
 }

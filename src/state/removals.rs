@@ -44,10 +44,10 @@ impl Store {
     }
 
     pub fn save_removal(&mut self, removal: &Removal) -> Result<()> {
-        self.database.execute("INSERT INTO removals (content) VALUES (?1)", [to_json(removal)]).map(drop)
+        self.database.execute("INSERT INTO removals (content) VALUES (?1)", [to_json(removal)])
     }
 
     pub fn drop_removal(&mut self, row: i64) -> Result<()> {
-        self.database.execute("DELETE FROM removals WHERE row = ?1", [row]).map(drop)
+        self.database.execute("DELETE FROM removals WHERE row = ?1", [row])
     }
 }

@@ -1,9 +1,10 @@
 //! What each task last did on each host.
 
+use indexmap::IndexMap;
 use rusqlite::params;
 
 use super::database::{json, to_json};
-use super::{SavedFingerprint, Scope, Store};
+use super::{SavedFingerprint, SavedHost, Scope, Store};
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
 
@@ -90,10 +91,33 @@ impl Status {
     }
 }
 
+pub struct History {
+    pub host: SavedHost,
+    /// In the order in which they ran.
+    pub steps: Vec<(TaskKey, Record)>,
+}
+
 impl Store {
+    pub fn histories(&self, scope: &Scope) -> Result<Vec<History>> {
+        let mut by_row = IndexMap::new();
+        for host in self.hosts(scope)? {
+            by_row.insert(host.row, History { host, steps: Vec::new() });
+        }
+        self.records(scope, |row, key, record| {
+            if let Some(history) = by_row.get_mut(&row) {
+                history.steps.push((key.clone(), record));
+            }
+        })?;
+        for history in by_row.values_mut() {
+            history.steps.sort_by_key(|(_, record)| record.ran);
+        }
+        Ok(by_row.into_values().collect())
+    }
+
     /// Calls `each` with the host's row, the task and the record.
     pub fn records(&self, scope: &Scope, mut each: impl FnMut(i64, &TaskKey, Record)) -> Result<()> {
-        let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time, owed_to, holds_secret, text_digest, is_retired
+        let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time,
+                owed_to, holds_secret, text_digest, is_retired
             FROM steps JOIN hosts ON host = id WHERE scope = ?1";
         // One key is used over again, since there may be half a million records.
         let mut key = TaskKey::default();
@@ -125,8 +149,7 @@ impl Store {
         let Some(record) = record else {
             return self
                 .database
-                .execute("DELETE FROM steps WHERE host = ?1 AND play = ?2 AND task = ?3", params![host, play, task])
-                .map(drop);
+                .execute("DELETE FROM steps WHERE host = ?1 AND play = ?2 AND task = ?3", params![host, play, task]);
         };
         let values = params![
             host,
@@ -143,12 +166,10 @@ impl Store {
             record.text_digest,
             record.is_retired,
         ];
-        self.database
-            .execute("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
-            .map(drop)
+        self.database.execute("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
     }
 
     pub fn clear_records(&mut self, host: i64) -> Result<()> {
-        self.database.execute("DELETE FROM steps WHERE host = ?1", [host]).map(drop)
+        self.database.execute("DELETE FROM steps WHERE host = ?1", [host])
     }
 }

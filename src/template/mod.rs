@@ -52,6 +52,14 @@ pub fn to_json(value: &Value) -> serde_json::Value {
     serde_json::to_value(value).unwrap_or_default()
 }
 
+/// The fields of a map, as far as they may be stored or shown.
+pub fn fields_without_secrets(map: &Value) -> serde_json::Map<String, serde_json::Value> {
+    match crate::secret::without(to_json(map)) {
+        Some(serde_json::Value::Object(fields)) => fields,
+        _ => serde_json::Map::new(),
+    }
+}
+
 impl Template {
     pub fn text(written: &Text) -> Result<Self> {
         Self::compile(written, &engine::TEXT)

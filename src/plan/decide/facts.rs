@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::plan::{Fleet, HostId, PerHost, Rendered, Step, TaskId, Work};
+use crate::lifecycle::{Fleet, HostId, PerHost};
+use crate::plan::{Rendered, Step, TaskId, Work};
 use crate::transport::{Found, Probe};
 
 /// An answer for one step, from the host on which that step runs.

@@ -15,13 +15,14 @@ mod preview;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::check::StandIns;
 use super::fingerprint::{Fingerprint, Stamp};
-use super::rehearse::StandIns;
 use super::render::Renderer;
 use super::rerun::{self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming};
-use super::{Change, HostSet, Ledger, PerHost, Plan, Records, Rendered, Step, TaskId, Undo, Work};
+use super::{Change, Ledger, Plan, Records, Rendered, Step, TaskId, Undo, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
+use crate::lifecycle::{HostSet, PerHost};
 use crate::playbook::{Policy, When};
 use crate::state::Status;
 use crate::text::quote;

@@ -9,7 +9,7 @@ use super::forecast::Forecast;
 use super::prepare::Prepared;
 use super::{Decider, Deciding, Purpose};
 use crate::connection::{Connection, ConnectionTemplate};
-use crate::plan::HostId;
+use crate::lifecycle::HostId;
 use crate::plan::render::Renderer;
 use crate::plan::{Change, Delivery, Rendered, Step, Work, overlap};
 use crate::playbook::{Action, Policy, When};

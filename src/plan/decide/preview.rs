@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Decider;
 use super::builds::Rebuild;
-use crate::plan::{Effect, Fleet, HostSet, PerHost, Plan, Registered, Stamp, Step, TaskId};
+use crate::lifecycle::{Fleet, HostSet, PerHost};
+use crate::plan::{Effect, Plan, Registered, Stamp, Step, TaskId};
 
 /// The steps of which a preview cannot tell whether they will change anything.
 pub(super) struct Uncertain(PerHost<HashSet<TaskId>>);

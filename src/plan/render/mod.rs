@@ -10,7 +10,7 @@ use super::{Delivery, Plan, Step};
 use crate::connection::{self, Connection};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
-use crate::plan::HostId;
+use crate::lifecycle::HostId;
 use crate::playbook::{Action, Folder, Task};
 use crate::template::{Template, Value};
 use crate::text::parse_duration;
@@ -146,7 +146,7 @@ impl Rendering<'_> {
         };
         let target = self.plan.target(self.step)?;
         if task.delegate_to.is_some() {
-            let host = &self.plan.context.fleet.hosts[target].current;
+            let host = &self.plan.context.fleet[target];
             self.add_part("the host that it is delegated to", [host.id.as_ref().unwrap_or(&host.name)]);
         }
         let mut guard = self.guard()?;
@@ -213,7 +213,7 @@ impl Rendering<'_> {
 
     /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
     fn runs_on_this_machine(&self, target: HostId) -> bool {
-        let host = &self.plan.context.fleet.hosts[target].current;
+        let host = &self.plan.context.fleet[target];
         let is_bare_local = host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
         self.task.is_local() || host.is_builtin() || (target != self.step.host && is_bare_local)
     }

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use super::products::{local_path, overlap};
 use super::render::Renderer;
 use super::sources::Use;
-use super::{Plan, Rendered, Step, TaskId};
+use super::{Ledger, Plan, Rendered, Step, TaskId};
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
+use crate::lifecycle::HostId;
 use crate::playbook::{Action, Task, When};
 use crate::template::{Template, Value};
 
@@ -24,7 +25,7 @@ impl StandIns {
         let fields = || [("stdout", Value::from("unknown")), ("stderr", "unknown".into()), ("status", 0.into())];
         let result = |need: &crate::playbook::Need| {
             let (hosts, one) = (&plan.plays[plan.locate(step, need.producer).play].hosts, Value::from_iter(fields()));
-            let by_host = hosts.iter().map(|host| (plan.context.fleet.hosts[*host].name.as_str(), one.clone()));
+            let by_host = hosts.iter().map(|host| (plan.context.fleet[*host].name.as_str(), one.clone()));
             (need.name.clone(), fields().into_iter().chain([("by_host", by_host.collect())]).collect::<Value>())
         };
         self.0.entry(step.task_id()).or_insert_with(|| needs.iter().map(result).collect()).clone()
@@ -34,7 +35,7 @@ impl StandIns {
 impl Plan<'_> {
     /// Checks its steps and, for a create plan, their hosts' hooks. Returns the hosts that they
     /// would connect to, each with its play's and task's settings.
-    pub fn rehearse(&self) -> Result<HashSet<(usize, Connection)>> {
+    pub fn check(&self) -> Result<Vec<(HostId, Connection)>> {
         let renderer = Renderer { plan: self, key: None };
         let mut stand_ins = StandIns::default();
         let mut reached = HashSet::new();
@@ -57,7 +58,19 @@ impl Plan<'_> {
             };
             checked.map_err(|failure| failure.context(self.describe(step)).at(&task.place))?;
         }
+        self.check_order_of_hooks()?;
+        let mut reached = Vec::from_iter(reached);
+        reached.sort_by_key(|(host, _)| *host);
         Ok(reached)
+    }
+
+    /// Hooks that could never finish should be found before there is anything to destroy.
+    fn check_order_of_hooks(&self) -> Result<()> {
+        let fleet = self.context.fleet;
+        if !self.is_destroy && self.tasks().any(|(_, task)| task.is_hook() && task.waits_for_others()) {
+            Plan::destroy(self.context, &fleet.ids().collect(), &Ledger::empty(fleet))?;
+        }
+        Ok(())
     }
 
     fn steps_to_check(&self) -> impl Iterator<Item = Step> {
@@ -90,26 +103,6 @@ impl Plan<'_> {
             _ => self.rehearse_templates(step, results)?,
         }
         self.check_known_keys(step, results)
-    }
-
-    /// What can be checked of a playbook before its hosts exist.
-    pub fn check_sources(context: &super::Context) -> Result<()> {
-        let folder = &context.playbook.folder;
-        let tasks = || context.playbook.plays.iter().flat_map(|play| &play.tasks);
-        let products: Vec<_> = tasks().flat_map(Task::produces).collect();
-        for task in tasks().filter(|task| task.condition.is_none() && task.presumed_builders.is_empty()) {
-            for written in task.action.paths().iter().filter(|path| path.is_literal()) {
-                let path = local_path(folder, written.source());
-                let may_be = |product: &&Template| {
-                    !product.is_literal() || overlap(&local_path(folder, product.source()), &path)
-                };
-                if !products.iter().any(may_be) {
-                    let source = context.sources.get(&folder.source(written.source()), Use::AsIs);
-                    source.map_err(|failure| failure.at(written.place()))?;
-                }
-            }
-        }
-        Ok(())
     }
 
     /// A stand-in can break a template that a real result would not, as under `from_json`.
@@ -183,4 +176,23 @@ impl Plan<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// What can be checked of a playbook before its hosts exist.
+pub fn check_sources(context: super::Context) -> Result<()> {
+    let folder = &context.playbook.folder;
+    let tasks = || context.playbook.plays.iter().flat_map(|play| &play.tasks);
+    let products: Vec<_> = tasks().flat_map(Task::produces).collect();
+    for task in tasks().filter(|task| task.condition.is_none() && task.presumed_builders.is_empty()) {
+        for written in task.action.paths().iter().filter(|path| path.is_literal()) {
+            let path = local_path(folder, written.source());
+            let may_be =
+                |product: &&Template| !product.is_literal() || overlap(&local_path(folder, product.source()), &path);
+            if !products.iter().any(may_be) {
+                let source = context.sources.get(&folder.source(written.source()), Use::AsIs);
+                source.map_err(|failure| failure.at(written.place()))?;
+            }
+        }
+    }
+    Ok(())
 }

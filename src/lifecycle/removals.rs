@@ -1,0 +1,66 @@
+//! What has become of a machine that a plan was to remove, going by Terraform's state.
+
+use crate::inventory::{Host, Inventory};
+use crate::state::{Removal, SavedHost};
+use crate::terraform::{Action, Evidence, Resource, Snapshot};
+
+#[derive(Debug, PartialEq)]
+pub enum MachineState {
+    /// This Terraform state is not the one that held it.
+    Unknown,
+    /// Terraform never got to it.
+    StillThere,
+    Gone,
+    /// Outputs still list it, at this position of the inventory, as they do after a targeted destroy.
+    GoneButListed(usize),
+    /// It is outside Terraform now, and a host like any other.
+    Forgotten,
+}
+
+/// What to note before Terraform runs. `snapshot` is the state that the plan was made from.
+pub fn removal(host: &Host, evidence: &Evidence, snapshot: Option<&Snapshot>) -> Removal {
+    Removal {
+        name: host.name.clone(),
+        id: host.id.clone(),
+        address: host.address.clone(),
+        port: host.identity().port,
+        lineage: snapshot.and_then(|snapshot| snapshot.lineage.clone()),
+        resource: evidence.resource.clone(),
+        kind: evidence.kind.clone(),
+        resource_id: evidence.resource_id.clone(),
+        is_forgotten: evidence.action == Action::Forget,
+    }
+}
+
+pub fn machine_state(removal: &Removal, snapshot: Option<&Snapshot>, inventory: &Inventory) -> MachineState {
+    let Some(Snapshot { resources, lineage, .. }) = snapshot else { return MachineState::Unknown };
+    if lineage.is_none() || *lineage != removal.lineage {
+        return MachineState::Unknown;
+    }
+    let of_its_kind = || resources.iter().filter(|resource| resource.kind == removal.kind);
+    let is_in_its_place = |resource: &Resource| resource.address == removal.resource;
+    let is_still_there = match &removal.resource_id {
+        Some(id) => of_its_kind().any(|resource| resource.has_id(id)),
+        None => of_its_kind().any(is_in_its_place),
+    };
+    if is_still_there {
+        return MachineState::StillThere;
+    }
+    let has_its_address =
+        |resource: &Resource| resource.is_sibling_of(&removal.resource) && resource.mentions(&removal.address);
+    if of_its_kind().any(|resource| is_in_its_place(resource) || has_its_address(resource)) {
+        // A host of that identity is its successor.
+        return MachineState::Gone;
+    }
+    match inventory.hosts.iter().position(|host| host.identity().is_same(&removal.identity())) {
+        None => MachineState::Gone,
+        Some(_) if removal.is_forgotten => MachineState::Forgotten,
+        Some(position) => MachineState::GoneButListed(position),
+    }
+}
+
+/// Whether that machine was this host's.
+pub fn was_of(removal: &Removal, saved: &SavedHost) -> bool {
+    let host = &saved.description;
+    removal.lineage == host.origin && removal.identity().is_same(&host.identity())
+}

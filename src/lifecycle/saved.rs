@@ -1,0 +1,126 @@
+//! What state remembers of a host, and the host that can be made of that again.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::fleet::Today;
+use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate, Key};
+use crate::inventory::Host;
+use crate::secret;
+use crate::state::Description;
+use crate::template::{self, Layers};
+use crate::yaml::Text;
+
+/// It holds no secret. `plays` are those that cover the host.
+pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
+    let mut connection = BTreeMap::new();
+    let mut connection_templates = BTreeMap::new();
+    for (key, setting) in host.connection.settings() {
+        if !is_secret(key, &setting.value) {
+            connection.insert(key, portable(key, &setting.value, today.folder));
+        } else if let Some(template) = setting.template
+            && !secret::is_in(template)
+        {
+            connection_templates.insert(key, template.to_owned());
+        }
+    }
+    let own_vars = host.vars.without(&today.inventory.vars).into_value();
+    Description {
+        name: host.name.clone(),
+        id: host.id.clone(),
+        address: host.address.clone(),
+        port: host.identity().port,
+        private_address: host.private_address.clone(),
+        groups: host.groups.clone(),
+        vars: template::fields_without_secrets(&own_vars),
+        connection,
+        connection_templates,
+        plays,
+        origin: today.inventory.origin.clone(),
+        is_from_terraform: host.is_from_terraform,
+    }
+}
+
+fn is_secret(key: Key, value: &str) -> bool {
+    key.is_secret() || secret::is_in(value)
+}
+
+/// A path inside `folder` is made relative to it.
+fn portable(key: Key, value: &str, folder: &Path) -> String {
+    match Path::new(value).strip_prefix(folder) {
+        Ok(relative) if key.is_path() => Path::new(".").join(relative).display().to_string(),
+        _ => value.to_owned(),
+    }
+}
+
+pub(super) fn departed_host(saved: &Description, today: Today) -> Arc<Host> {
+    let host = Arc::new(restore(saved, today));
+    let connection = reconnect(saved, &host, today).merged(today.flags);
+    Arc::new(Host { connection, ..Arc::unwrap_or_clone(host) })
+}
+
+/// For the hooks of a host that is still there. Secrets and newer variables are not in state.
+pub(super) fn with_saved_values(host: &Host, saved: &Description, today: Today) -> Arc<Host> {
+    let then = restore(saved, today);
+    let vars = host.vars.clone().then(&then.vars.without(&today.inventory.vars));
+    Arc::new(Host { vars, ..then })
+}
+
+/// A setting that cannot be rendered now, as when its output has gone, is as it was at the last apply.
+pub(super) fn with_saved_settings(host: &Arc<Host>, saved: &Description, today: Today) -> Arc<Host> {
+    let mut connection = host.connection.clone();
+    for (key, _) in host.connection.unknown() {
+        if !saved.connection_templates.contains_key(&key) {
+            let value = saved.connection.get(&key).map_or("", String::as_str);
+            // If it is no longer valid, it stays unknown.
+            let _ = connection.insert(key, value, today.folder, None);
+        }
+    }
+    if connection == host.connection { host.clone() } else { Arc::new(Host { connection, ..Host::clone(host) }) }
+}
+
+/// Without its connection.
+fn restore(saved: &Description, today: Today) -> Host {
+    Host {
+        name: saved.name.clone(),
+        address: saved.address.clone(),
+        private_address: saved.private_address.clone(),
+        id: saved.id.clone(),
+        groups: saved.groups.clone(),
+        vars: Layers::default().with(&today.inventory.vars).with(&template::layer(&saved.vars)),
+        is_from_terraform: saved.is_from_terraform,
+        ..Host::default()
+    }
+}
+
+/// The saved settings, with the secrets that today's inventory and outputs can still supply.
+fn reconnect(saved: &Description, host: &Arc<Host>, today: Today) -> Connection {
+    let of_today = today.inventory.connection_for(host);
+    let mut values = BTreeMap::new();
+    for (key, setting) in of_today.settings().filter(|(key, setting)| is_secret(*key, &setting.value)) {
+        values.insert(key, &*setting.value);
+    }
+    values.extend(saved.connection.iter().map(|(key, value)| (*key, value.as_str())));
+
+    let mut connection = render_saved_templates(saved, host, today);
+    for (key, value) in values {
+        if connection.get(key).is_none() {
+            // What is no longer valid shows when the connection is made.
+            let _ = connection.insert(key, value, today.folder, None);
+        }
+    }
+    connection
+}
+
+fn render_saved_templates(saved: &Description, host: &Arc<Host>, today: Today) -> Connection {
+    let templates = saved.connection_templates.iter().map(|(key, text)| (*key, Some(Text::nowhere(text))));
+    let compiled = ConnectionTemplate::compile(&ConnectionSpec(templates.collect()), today.folder).unwrap_or_default();
+    let scope = template::scope([
+        ("outputs", today.inventory.outputs.clone()),
+        ("host", host.value()),
+        ("vars", host.vars.clone().into_value()),
+    ]);
+    let (connection, _) = compiled.render_what_can(&scope);
+    connection
+}

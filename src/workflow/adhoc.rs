@@ -1,0 +1,94 @@
+//! An ad-hoc command is a playbook of one task, which state does not record.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::check::check;
+use super::invocation::{Invocation, RunOptions, Targets};
+use super::project::Project;
+use crate::diagnostic::{Result, error};
+use crate::inventory::Pattern;
+use crate::lifecycle::{Fleet, HostId, HostSet};
+use crate::plan::{Ledger, Plan};
+use crate::playbook::{Folder, PlaySpec, Playbook, RemoteExecSpec, TaskSpec};
+use crate::report::View;
+use crate::run::{Mode, Patience, Signals};
+use crate::state::Store;
+use crate::yaml::{Located, Text};
+use crate::{template, text};
+
+/// One task, on the hosts of a pattern.
+pub struct Adhoc<'a> {
+    pub pattern: &'a str,
+    pub serial: Option<&'a str>,
+    pub task: TaskSpec,
+}
+
+/// Text from the command line, which is no template.
+pub fn literal(text: &str) -> Text {
+    Text::nowhere(template::escape(text))
+}
+
+pub fn shell_task(command: Text) -> TaskSpec {
+    let remote = RemoteExecSpec { inline: Some(vec![command]), errexit: Some(false), ..RemoteExecSpec::default() };
+    TaskSpec { remote_exec: Some(Located::nowhere(remote)), ..TaskSpec::default() }
+}
+
+/// It takes no lock, and writes only host keys.
+pub fn begin(project: &mut Project, options: RunOptions, view: View) -> Result<Invocation> {
+    let store = Store::for_pins(&project.location()?)?;
+    project.leave_out_deleted_hosts(&store)?;
+    Ok(Invocation::new(store, Signals::listen()?, options, Mode::Apply, view))
+}
+
+impl Adhoc<'_> {
+    /// Returns the id and name of each host on which the task succeeded.
+    pub fn run(self, project: &Project, invocation: &mut Invocation) -> Result<Vec<(HostId, String)>> {
+        let pattern = self.pattern;
+        Pattern::parse(pattern)?;
+        let playbook = self.playbook()?;
+        let fleet = project.fleet(Vec::new());
+        let context = project.context(&fleet, &playbook);
+        let ledger = Ledger::empty(&fleet);
+        let plan = Plan::create(context, &project.in_limit(context)?, &ledger)?;
+        if plan.is_empty() {
+            return Err(error!("`{pattern}` matches no host"));
+        }
+        check(&plan, project)?;
+        let tally = invocation.run(&plan, ledger, &mut targets(project, &fleet, &invocation.store)?)?;
+        let succeeded = plan.steps().map(|step| step.host).filter(|host| !tally.unfinished.contains(host));
+        Ok(succeeded.map(|host| (host, fleet[host].name.clone())).collect())
+    }
+
+    fn playbook(self) -> Result<Arc<Playbook>> {
+        let play = PlaySpec {
+            hosts: vec![literal(self.pattern)],
+            serial: self.serial.map(literal),
+            tasks: vec![Located::nowhere(self.task)],
+            ..PlaySpec::default()
+        };
+        let here = Folder::new(text::folder_of(Path::new("_")));
+        Ok(Arc::new(Playbook::compile(vec![Located::nowhere(play)], here)?))
+    }
+}
+
+pub(super) fn targets(project: &Project, fleet: &Fleet, store: &Store) -> Result<Targets> {
+    Ok(Targets::new(project.logins(Patience::Short), project.load_pins(fleet, store)?))
+}
+
+/// Logs in to some hosts and does nothing there, which makes their host keys known.
+/// Returns why the first that failed did.
+pub(super) fn log_in(
+    project: &Project,
+    invocation: &Invocation,
+    fleet: &Fleet,
+    hosts: &HostSet,
+    targets: &mut Targets,
+) -> Result<Option<String>> {
+    if hosts.is_empty() {
+        return Ok(None);
+    }
+    let playbook = Adhoc { pattern: "all", serial: None, task: shell_task(literal(":")) }.playbook()?;
+    let plan = Plan::create(project.context(fleet, &playbook), hosts, &Ledger::empty(fleet))?;
+    Ok(invocation.run_unseen(&plan, targets))
+}

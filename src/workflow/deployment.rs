@@ -1,0 +1,144 @@
+//! One playbook on one fleet, with its part of the state. `plan`, `apply`, `destroy` and `tf` all start here.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::adhoc::log_in;
+use super::invocation::{Invocation, Targets};
+use super::project::Project;
+use crate::diagnostic::Result;
+use crate::lifecycle::{Fleet, Going, HostSet, PlaybookRole, Suspects, moved_since};
+use crate::plan::{Context, Ledger, Recognition};
+use crate::playbook::Playbook;
+use crate::run::Patience;
+use crate::state::{SavedHost, Scope, Store};
+use crate::text::folder_of;
+
+/// The playbook that a command was given.
+pub struct GivenPlaybook<'a> {
+    pub path: &'a Path,
+    pub playbook: Arc<Playbook>,
+}
+
+impl<'a> GivenPlaybook<'a> {
+    pub fn load(path: &'a Path) -> Result<Self> {
+        Ok(Self { path, playbook: Arc::new(Playbook::load(path)?) })
+    }
+}
+
+pub struct Deployment<'a> {
+    pub project: &'a Project,
+    playbook: Arc<Playbook>,
+    pub role: PlaybookRole,
+    pub scope: Scope,
+    pub fleet: Fleet,
+}
+
+impl<'a> Deployment<'a> {
+    pub fn open(project: &'a Project, given: &GivenPlaybook, invocation: &mut Invocation) -> Result<Self> {
+        let scope = project.scope(&invocation.store, given.path)?;
+        for other in project.scopes(&invocation.store)? {
+            if scope.is_new() && !project.playbook_path(&other).exists() {
+                invocation.warn(&format!(
+                    "state is kept by playbook, and holds records for {}, which is gone: if that was renamed, its tasks run again",
+                    other.playbook
+                ));
+            }
+        }
+        let fleet = project.fleet(invocation.store.hosts(&scope)?);
+        Ok(Self { project, playbook: given.playbook.clone(), role: PlaybookRole::Given, scope, fleet })
+    }
+
+    /// The other playbooks in this state that hold hosts of the same Terraform state or inventory.
+    pub fn others(&self, store: &Store) -> Result<Vec<Self>> {
+        let origin = &self.project.inventory.origin;
+        let has_our_origin = |host: &SavedHost| origin.is_some() && host.description.origin == *origin;
+        let mut others = Vec::new();
+        for scope in store.scopes()?.into_iter().filter(|scope| scope.id != self.scope.id) {
+            let saved = store.hosts(&scope)?;
+            if !saved.is_empty() && (self.project.is_its_source(&scope) || saved.iter().any(has_our_origin)) {
+                others.push(self.other(scope, saved)?);
+            }
+        }
+        Ok(others)
+    }
+
+    fn other(&self, scope: Scope, saved: Vec<SavedHost>) -> Result<Self> {
+        let project = self.project;
+        let path = project.playbook_path(&scope);
+        let (playbook, role) = if project.is_its_source(&scope) && path.exists() {
+            let why_needed = format!("{} may have hooks for hosts that go", scope.playbook);
+            (Playbook::load(&path).map_err(|failure| failure.context(why_needed))?, PlaybookRole::Other)
+        } else {
+            (Playbook::empty(folder_of(&path)), PlaybookRole::SavedOnly)
+        };
+        let moves = moved_since(&self.fleet, &saved);
+        let fleet = Fleet::new(project.today(), saved, &moves);
+        Ok(Self { project, playbook: Arc::new(playbook), role, scope, fleet })
+    }
+
+    /// A copy whose hosts have their saved hooks and values.
+    pub fn ready_for_hooks(&self, going: &Going, store: &Store) -> Result<Self> {
+        let mut hooks = HashMap::new();
+        for digest in self.fleet.iter().filter_map(|(_, host)| host.hooks_digest()) {
+            if !hooks.contains_key(digest)
+                && let Some(saved) = store.hooks(digest)?
+            {
+                hooks.insert(digest, Arc::new(saved));
+            }
+        }
+        let fleet = self.fleet.ready_for_hooks(self.project.today(), going, &hooks);
+        Ok(Self { playbook: self.playbook.clone(), scope: self.scope.clone(), fleet, ..*self })
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        let mut context = self.project.context(&self.fleet, &self.playbook);
+        context.known_groups = &self.scope.groups;
+        if self.role != PlaybookRole::Given {
+            context.is_other_playbook = true;
+            context.hosts_may_be_absent = true;
+        }
+        context
+    }
+
+    pub fn in_limit(&self) -> Result<HostSet> {
+        self.project.in_limit(self.context())
+    }
+
+    /// Its records, each under the key of the task that it belongs to today.
+    pub fn ledger(&self, context: Context, store: &Store) -> Result<(Ledger, Recognition)> {
+        let mut ledger = Ledger::load(&self.fleet, store, &self.scope)?;
+        let recognition = ledger.recognise(context, store.key())?;
+        Ok((ledger, recognition))
+    }
+
+    pub fn targets(&self, invocation: &Invocation) -> Result<Targets> {
+        let pins = self.project.load_pins(&self.fleet, &invocation.store)?;
+        Ok(Targets { rows: self.fleet.rows(), ..Targets::new(self.project.logins(invocation.patience()), pins) })
+    }
+
+    pub fn may_have_moved_hosts(&self) -> bool {
+        !Suspects::among(&self.fleet).hosts.is_empty()
+    }
+
+    /// Asks the new hosts that could be departed ones for their keys.
+    pub fn find_moved(&mut self, invocation: &Invocation) -> Result<()> {
+        let in_limit = self.in_limit()?;
+        let suspects = Suspects::among(&self.fleet);
+        if suspects.hosts.is_empty() {
+            return Ok(());
+        }
+        let asked = suspects.hosts.intersection(&in_limit);
+        let (successors, rest) = asked.partition(|host| suspects.could_be_its_predecessor(**host));
+        let mut targets = self.targets(invocation)?;
+        log_in(self.project, invocation, &self.fleet, &successors, &mut targets)?;
+        // Only a host that has taken a departed one's name is worth waiting for.
+        targets.logins.patience = Patience::Short;
+        log_in(self.project, invocation, &self.fleet, &rest, &mut targets)?;
+
+        let saved = invocation.store.hosts(&self.scope)?;
+        self.fleet = suspects.settle(self.project.today(), saved, |host| targets.logins.host_key(host));
+        Ok(())
+    }
+}

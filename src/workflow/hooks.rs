@@ -1,0 +1,234 @@
+//! The destroy hooks of the hosts that go, for all playbooks: planned once, listed, and then run one
+//! playbook after another.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::check::check;
+use super::deployment::Deployment;
+use super::invocation::Invocation;
+use super::remember::save_rewrites;
+use crate::diagnostic::Result;
+use crate::inventory::Absent;
+use crate::lifecycle::{FleetHost, Going, HostId, HostSet, Machine, PlaybookRole, Reason, Rows};
+use crate::plan::{Context, HookList, Ledger, Plan, Rewrite};
+use crate::playbook::TaskKey;
+use crate::report::going::{GoingHost, Hook};
+use crate::state::{SavedHost, Scope, Store};
+
+/// The hosts that go from one playbook.
+pub struct Departure<'a> {
+    deployment: Deployment<'a>,
+    going: Going,
+}
+
+impl<'a> Departure<'a> {
+    pub fn new(deployment: &Deployment<'a>, going: Going, store: &Store) -> Result<Self> {
+        Ok(Self { deployment: deployment.ready_for_hooks(&going, store)?, going })
+    }
+
+    fn context(&self) -> Context<'_> {
+        let project = self.deployment.project;
+        let mut context = self.deployment.context();
+        // A play may name a group that Terraform has yet to make.
+        context.hosts_may_be_absent |= project.source.program.is_some() && project.absent == Absent::IsExpected;
+        context
+    }
+
+    /// Which of `hosts` would have hooks to run, if they went.
+    pub fn with_hooks(&self, hosts: &HostSet, store: &Store) -> Result<HostSet> {
+        let (ledger, _) = self.deployment.ledger(self.context(), store)?;
+        let plan = Plan::destroy(self.context(), hosts, &ledger)?;
+        Ok(plan.steps().map(|step| step.host).filter(|host| hosts.contains(host)).collect())
+    }
+}
+
+pub struct OwedHooks<'a> {
+    /// In the order in which they run.
+    playbooks: Vec<PlannedHooks<'a>>,
+}
+
+struct PlannedHooks<'a> {
+    departure: &'a Departure<'a>,
+    plan: Plan<'a>,
+    ledger: Ledger,
+    rewrites: Vec<Rewrite>,
+}
+
+impl<'a> OwedHooks<'a> {
+    /// Also checks them.
+    pub fn plan(departures: &'a [Departure<'a>], store: &Store) -> Result<Self> {
+        let mut lists = Vec::new();
+        for departure in departures.iter().filter(|departure| !departure.going.is_empty()) {
+            let hosts = departure.going.keys().copied().collect();
+            lists.push((departure, HookList::new(departure.context(), &hosts)?));
+        }
+        // The newest playbook comes first, as the last play does within one.
+        lists.sort_by_key(|(departure, _)| {
+            let scope = &departure.deployment.scope;
+            Reverse((scope.is_new(), scope.id))
+        });
+        drop_hooks_that_are_taken_over(&mut lists);
+
+        let mut playbooks = Vec::new();
+        for (departure, list) in lists {
+            let (ledger, recognition) = departure.deployment.ledger(departure.context(), store)?;
+            let plan = list.into_plan(&ledger)?;
+            check(&plan, departure.deployment.project)?;
+            playbooks.push(PlannedHooks { departure, plan, ledger, rewrites: recognition.rewrites });
+        }
+        Ok(Self { playbooks })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.playbooks.iter().all(|hooks| hooks.plan.is_empty())
+    }
+
+    /// The name of the first one in that role.
+    pub fn playbook_with_hooks(&self, role: PlaybookRole) -> Option<&'a str> {
+        let with_hooks = self.playbooks.iter().filter(|hooks| !hooks.plan.is_empty());
+        let deployment = with_hooks.map(|hooks| &hooks.departure.deployment).find(|found| found.role == role)?;
+        Some(&deployment.scope.playbook)
+    }
+
+    pub fn keep_only_given(&mut self) {
+        self.playbooks.retain(|hooks| hooks.departure.deployment.role == PlaybookRole::Given);
+    }
+
+    /// For the user to approve.
+    pub fn hosts(&self) -> Vec<GoingHost> {
+        let mut listed = IndexMap::new();
+        for hooks in &self.playbooks {
+            hooks.add_to(&mut listed);
+        }
+        listed.into_values().collect()
+    }
+
+    /// As within a playbook, a failure stops all that comes after it.
+    pub fn run(self, invocation: &mut Invocation) -> Result<HooksRun<'a>> {
+        let mut run = HooksRun { unfinished: HashSet::new(), playbooks: Vec::new() };
+        for hooks in self.playbooks {
+            let deployment = &hooks.departure.deployment;
+            let mut in_state =
+                InState { departure: hooks.departure, scope: deployment.scope.clone(), rows: deployment.fleet.rows() };
+            let unfinished = if run.unfinished.is_empty() && !hooks.plan.is_empty() {
+                hooks.run(&mut in_state, invocation)?
+            } else {
+                hooks.going_with_steps()
+            };
+            run.unfinished.extend(unfinished.into_iter().map(|host| Machine::of(&deployment.fleet[host])));
+            run.playbooks.push(in_state);
+        }
+        Ok(run)
+    }
+}
+
+/// A playbook that is gone may have been renamed, and its hooks must not run twice.
+fn drop_hooks_that_are_taken_over(lists: &mut [(&Departure, HookList)]) {
+    let (saved_only, current): (Vec<_>, Vec<_>) =
+        lists.iter_mut().partition(|(departure, _)| departure.deployment.role == PlaybookRole::SavedOnly);
+    if saved_only.is_empty() {
+        return;
+    }
+    let name = |host: &FleetHost, hook: &TaskKey| (Machine::of(host), hook.clone());
+    let mut taken = HashSet::new();
+    for (_, list) in current {
+        taken.extend(list.iter().map(|(host, hook)| name(host, hook)));
+    }
+    for (_, list) in saved_only {
+        list.retain(|host, hook| !taken.contains(&name(host, hook)));
+        taken.extend(list.iter().map(|(host, hook)| name(host, hook)));
+    }
+}
+
+impl PlannedHooks<'_> {
+    fn add_to(&self, listed: &mut IndexMap<Machine, GoingHost>) {
+        let Departure { deployment, going } = self.departure;
+        let fleet = &deployment.fleet;
+        let new_entry = |host: HostId| GoingHost {
+            name: fleet[host].name.clone(),
+            has_left: fleet[host].is_gone(),
+            reason: going.get(&host).map(Reason::to_string),
+            hooks: Vec::new(),
+        };
+        for &host in going.keys().filter(|host| !fleet[**host].is_builtin()) {
+            listed.entry(Machine::of(&fleet[host])).or_insert_with(|| new_entry(host));
+        }
+        for step in self.plan.steps() {
+            let entry = listed.entry(Machine::of(&fleet[step.host])).or_insert_with(|| new_entry(step.host));
+            entry.hooks.push(Hook {
+                name: self.plan.task(step).name.clone(),
+                playbook: deployment.scope.playbook.clone(),
+                is_of_other_playbook: deployment.role != PlaybookRole::Given,
+            });
+        }
+    }
+
+    fn going_with_steps(&self) -> HostSet {
+        self.plan.steps().map(|step| step.host).filter(|host| self.departure.going.contains_key(host)).collect()
+    }
+
+    /// Returns the hosts whose steps did not all pass.
+    fn run(self, in_state: &mut InState, invocation: &mut Invocation) -> Result<HostSet> {
+        let Departure { deployment, going } = self.departure;
+        let mut targets = deployment.targets(invocation)?;
+        if !invocation.is_preview() {
+            let store = &mut invocation.store;
+            store.save_scope(&mut in_state.scope)?;
+            store.begin_run(&in_state.scope, "destroy hooks");
+            save_rewrites(store, &deployment.fleet, &self.rewrites)?;
+            for host in self.going_with_steps().into_iter().filter(|host| deployment.fleet[*host].saved.is_none()) {
+                let row = store.add_host(&in_state.scope, &deployment.entry(&self.plan, host, &targets))?;
+                in_state.rows.insert(host, row);
+            }
+            targets.rows.clone_from(&in_state.rows);
+        }
+        let tally = invocation.run(&self.plan, self.ledger, &mut targets)?;
+        for step in tally.ignored {
+            if going.get(&step.host).is_some_and(|reason| *reason != Reason::Asked) {
+                let hook = self.plan.describe(step);
+                invocation.warn(&format!("{hook} failed, and is not tried again once the host has gone"));
+            }
+        }
+        Ok(tally.unfinished)
+    }
+}
+
+/// What a run of hooks leaves.
+pub struct HooksRun<'a> {
+    /// The hosts whose hooks have not all passed.
+    pub unfinished: HashSet<Machine>,
+    playbooks: Vec<InState<'a>>,
+}
+
+/// Where state has a playbook's hosts. Running their hooks may have added both.
+struct InState<'a> {
+    departure: &'a Departure<'a>,
+    scope: Scope,
+    rows: Rows,
+}
+
+impl<'a> HooksRun<'a> {
+    /// The hosts that go, each with what state now holds of it.
+    pub fn saved_hosts(&self, store: &Store) -> Result<Vec<(&'a FleetHost, SavedHost)>> {
+        let mut hosts = Vec::new();
+        for InState { departure, scope, rows } in &self.playbooks {
+            let mut by_row: HashMap<_, _> = store.hosts(scope)?.into_iter().map(|saved| (saved.row, saved)).collect();
+            for host in departure.going.keys() {
+                if let Some(saved) = rows.get(host).and_then(|row| by_row.remove(row)) {
+                    hosts.push((&departure.deployment.fleet[*host], saved));
+                }
+            }
+        }
+        Ok(hosts)
+    }
+
+    pub fn forget_hosts(&self, store: &mut Store) -> Result<()> {
+        for (_, saved) in self.saved_hosts(store)? {
+            store.forget_host(&saved)?;
+        }
+        Ok(())
+    }
+}

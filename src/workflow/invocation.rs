@@ -1,0 +1,193 @@
+//! One command's dealings with hosts: its state, its reporter, its signals and its exit status.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::project::Project;
+use crate::diagnostic::{Error, Kind, Result};
+use crate::lifecycle::{HostId, Rows};
+use crate::plan::{Ledger, Plan};
+use crate::report::{self, Format, View};
+use crate::run::{Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, Signals, Silent, Tally};
+use crate::state::Store;
+
+#[derive(Clone, Copy)]
+pub struct RunOptions {
+    pub forks: usize,
+    pub fail_fast: bool,
+    pub timings: bool,
+    pub format: Format,
+}
+
+/// Of destroy hooks, and of Terraform's plan.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Approval {
+    Ask,
+    Given,
+}
+
+/// An error that reaches `main` is bad input, and nothing has run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Done,
+    Failed,
+    BadInput,
+    HasWork,
+    Interrupted,
+    /// Of a program that we ran in our place.
+    Passed(u8),
+}
+
+pub struct Invocation {
+    pub store: Store,
+    pub signals: Signals,
+    pub options: Options,
+    pub format: Format,
+    /// Something has been done, so an error is no longer mere bad input.
+    pub has_begun: bool,
+    pub has_failed: bool,
+    /// A preview has found something to do.
+    pub has_work: bool,
+    reporter: Box<dyn Reporter>,
+}
+
+/// The hosts of a run, as state and the network know them.
+pub struct Targets {
+    pub logins: Logins,
+    pub pins: FleetPins,
+    /// Only the hosts that have one leave records.
+    pub rows: Rows,
+    /// The hosts that must not start, and why.
+    pub held: HashMap<HostId, String>,
+}
+
+impl Targets {
+    pub fn new(logins: Logins, pins: FleetPins) -> Self {
+        Self { logins, pins, rows: Rows::new(), held: HashMap::new() }
+    }
+}
+
+impl Invocation {
+    pub fn new(store: Store, signals: Signals, options: RunOptions, mode: Mode, view: View) -> Self {
+        let RunOptions { forks, fail_fast, timings, format } = options;
+        Self {
+            store,
+            signals,
+            options: Options { mode, forks, fail_fast, timings, capture: None },
+            format,
+            has_begun: false,
+            has_failed: false,
+            has_work: false,
+            reporter: report::reporter(view, format),
+        }
+    }
+
+    /// For a command that changes state. It holds the lock until its end.
+    pub fn locked(project: &Project, command: &str, options: RunOptions, mode: Mode) -> Result<Self> {
+        let signals = Signals::listen()?;
+        let store = project.lock_state(command, &|| signals.has_come())?;
+        Ok(Self::new(store, signals, options, mode, View::Steps))
+    }
+
+    pub fn is_preview(&self) -> bool {
+        matches!(self.options.mode, Mode::Preview { .. })
+    }
+
+    pub fn patience(&self) -> Patience {
+        if self.is_preview() { Patience::Short } else { Patience::Long }
+    }
+
+    pub fn notice(&mut self, text: &str) {
+        self.reporter.event(&Event::Notice(text));
+    }
+
+    pub fn warn(&mut self, text: &str) {
+        self.notice(&format!("warning: {text}"));
+    }
+
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        report::confirm(question, &|| self.signals.has_come())
+    }
+
+    pub fn run(&mut self, plan: &Plan, ledger: Ledger, targets: &mut Targets) -> Result<Tally> {
+        let run = Run {
+            plan,
+            ledger,
+            fingerprint_key: self.store.key(),
+            held: &targets.held,
+            options: &self.options,
+            logins: &targets.logins,
+            pins: &mut targets.pins,
+            store: if self.is_preview() { None } else { Some(&mut self.store) },
+            rows: &targets.rows,
+            signals: &self.signals,
+            reporter: &mut *self.reporter,
+        };
+        let tally = run.carry_out();
+        self.has_begun = true;
+        self.has_failed |= !tally.is_success();
+        self.has_work |= tally.has_work;
+        match tally.failure {
+            Some(failure) => Err(failure),
+            None => Ok(tally),
+        }
+    }
+
+    /// Runs a plan of our own making, of which the user hears nothing and state keeps nothing.
+    /// Returns the reason of the first failure.
+    pub fn run_unseen(&self, plan: &Plan, targets: &mut Targets) -> Option<String> {
+        let mut silent = Silent::default();
+        let run = Run {
+            plan,
+            ledger: Ledger::empty(plan.context.fleet),
+            fingerprint_key: self.store.key(),
+            held: &targets.held,
+            options: &Options {
+                mode: Mode::Apply,
+                forks: self.options.forks,
+                fail_fast: false,
+                timings: false,
+                capture: None,
+            },
+            logins: &targets.logins,
+            pins: &mut targets.pins,
+            store: None,
+            rows: &targets.rows,
+            signals: &self.signals,
+            reporter: &mut silent,
+        };
+        run.carry_out();
+        silent.first_failure
+    }
+
+    /// Saves state and sums up, whatever `outcome` is.
+    pub fn end(mut self, outcome: Result<()>) -> Exit {
+        let closed = self.store.close();
+        self.reporter.conclude();
+        let failures = worth_telling(outcome.err(), closed.err());
+        for failure in &failures {
+            report::complain(failure);
+            if self.format == Format::Json {
+                report::json_line("error", json!({"message": failure.to_string()}));
+            }
+        }
+        if self.signals.has_come() {
+            Exit::Interrupted
+        } else if !failures.is_empty() && !self.has_begun {
+            Exit::BadInput
+        } else if !failures.is_empty() || self.has_failed {
+            Exit::Failed
+        } else {
+            Exit::Done
+        }
+    }
+}
+
+fn worth_telling(of_command: Option<Error>, of_saving: Option<Error>) -> Vec<Error> {
+    match (of_command, of_saving) {
+        // If saving failed midway and again now, the later message is the one that holds.
+        (Some(first), Some(last)) if first.kind == Kind::Io && last.kind == Kind::Io => vec![last],
+        (first, last) => first.into_iter().chain(last).collect(),
+    }
+}

@@ -1,0 +1,163 @@
+//! What the flags point at: the inventory, and the state that goes with it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::connection::Connection;
+use crate::diagnostic::{Result, error};
+use crate::inventory::{Absent, Inventory, Pattern, Source};
+use crate::lifecycle::{Fleet, HostSet, Today};
+use crate::plan::{Context, Sources};
+use crate::playbook::Playbook;
+use crate::run::{FleetPins, Logins, Patience};
+use crate::state::{Location, Locking, SavedHost, Store};
+use crate::template::Layer;
+use crate::transport::{DefaultUser, Network};
+use crate::{report, text};
+
+#[derive(Default)]
+pub struct ProjectOptions {
+    pub inventory: Option<PathBuf>,
+    pub tf_bin: Option<PathBuf>,
+    /// `--var` and `--var-file`.
+    pub overrides: Layer,
+    /// These settings win over all others.
+    pub connection: Connection,
+    pub limit: Option<String>,
+    pub state: Option<String>,
+    pub lock_timeout: Duration,
+}
+
+pub struct Project {
+    pub options: ProjectOptions,
+    pub source: Source,
+    pub inventory: Inventory,
+    pub absent: Absent,
+    network: Arc<Network>,
+    sources: Sources,
+}
+
+impl Project {
+    /// With `Absent::IsAnError`, so is an inventory with no hosts.
+    pub fn load(options: ProjectOptions, absent: Absent) -> Result<Self> {
+        let source = Source::open(options.inventory.as_deref(), options.tf_bin.as_deref())?;
+        let inventory = source.inventory(&options.overrides, &options.connection, absent)?;
+        if inventory.hosts.is_empty() && absent == Absent::IsAnError {
+            return Err(inventory.no_hosts_error(&source));
+        }
+        let network = Network::new(if report::can_ask() { Some(Box::new(report::ask_secret)) } else { None });
+        Ok(Self { options, source, inventory, absent, network: Arc::new(network), sources: Sources::default() })
+    }
+
+    /// Reads the inventory anew, after Terraform has run.
+    pub fn refresh(&mut self, mut absent: Absent) -> Result<()> {
+        self.source.refresh()?;
+        self.sources.invalidate();
+        if self.source.snapshot().is_some_and(|snapshot| snapshot.outputs.is_empty()) {
+            absent = Absent::IsExpected;
+        }
+        self.inventory = self.source.inventory(&self.options.overrides, &self.options.connection, absent)?;
+        Ok(())
+    }
+
+    pub fn location(&self) -> Result<Location> {
+        let mut location = Location {
+            folder: self.source.folder.join(".landfall").join(self.source.name()),
+            url: None,
+            workspace: self.source.workspace.clone(),
+        };
+        let in_inventory = self.source.state()?.unwrap_or_default();
+        let (written, base) = match self.options.state.clone() {
+            Some(given) if !given.is_empty() => (given, Path::new("")),
+            _ => (in_inventory, self.source.folder.as_path()),
+        };
+        if written.contains("://") {
+            location.url = Some(written);
+        } else if !written.is_empty() {
+            location.folder = text::resolve(base, &written);
+        }
+        Ok(location)
+    }
+
+    /// Takes no lock.
+    pub fn read_state(&self) -> Result<Store> {
+        Store::read(&self.location()?)
+    }
+
+    pub fn lock_state(&self, command: &str, is_cancelled: &dyn Fn() -> bool) -> Result<Store> {
+        let locking = Locking {
+            command,
+            timeout: self.options.lock_timeout,
+            is_cancelled,
+            notify: &|text| report::notice(&text),
+        };
+        Store::write(&self.location()?, &locking)
+    }
+
+    pub fn today(&self) -> Today<'_> {
+        Today { inventory: &self.inventory, folder: &self.source.folder, flags: &self.options.connection }
+    }
+
+    pub fn fleet(&self, saved: Vec<SavedHost>) -> Fleet {
+        Fleet::new(self.today(), saved, &[])
+    }
+
+    pub fn context<'a>(&'a self, fleet: &'a Fleet, playbook: &'a Arc<Playbook>) -> Context<'a> {
+        Context {
+            inventory: &self.inventory,
+            fleet,
+            playbook,
+            overrides: &self.options.overrides,
+            sources: &self.sources,
+            known_groups: &[],
+            hosts_may_be_absent: self.hosts_may_be_absent(),
+            is_other_playbook: false,
+        }
+    }
+
+    fn hosts_may_be_absent(&self) -> bool {
+        self.absent == Absent::IsExpected && (self.inventory.hosts.is_empty() || self.inventory.is_partial)
+    }
+
+    pub fn logins(&self, patience: Patience) -> Logins {
+        Logins {
+            network: self.network.clone(),
+            flags: self.options.connection.clone(),
+            default_user: if self.inventory.is_ansible { DefaultUser::Local } else { DefaultUser::Root },
+            patience,
+        }
+    }
+
+    pub fn load_pins(&self, fleet: &Fleet, store: &Store) -> Result<FleetPins> {
+        FleetPins::load(&self.network, fleet, store)
+    }
+
+    pub fn limit(&self) -> Result<Option<Pattern>> {
+        let Some(written) = &self.options.limit else { return Ok(None) };
+        let pattern = self.inventory.pattern(written).map_err(|failure| failure.context("--limit"))?;
+        Ok(Some(pattern))
+    }
+
+    /// The hosts that `--limit` lets run.
+    pub fn in_limit(&self, context: Context) -> Result<HostSet> {
+        let fleet = context.fleet;
+        let (Some(written), Some(limit)) = (&self.options.limit, self.limit()?) else {
+            return Ok(fleet.ids().collect());
+        };
+        let hosts = fleet.within(&limit);
+        context.check_pattern(&limit).map_err(|failure| failure.context("--limit"))?;
+        if hosts.is_empty() && !context.hosts_may_be_absent {
+            return Err(error!("--limit {written} matches no host"));
+        }
+        Ok(hosts)
+    }
+
+    /// Those of the inventory's hosts that `--limit` names.
+    pub fn listed_in_limit(&self, fleet: &Fleet) -> Result<HostSet> {
+        let nothing = Arc::new(Playbook::empty(self.source.folder.clone()));
+        let mut hosts = self.in_limit(self.context(fleet, &nothing))?;
+        hosts.remove(&fleet.local);
+        Ok(hosts)
+    }
+}

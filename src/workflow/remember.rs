@@ -1,0 +1,64 @@
+//! Puts hosts into state before their first step, so that their hooks outlive them.
+
+use indexmap::IndexSet;
+
+use super::deployment::Deployment;
+use super::invocation::Targets;
+use crate::diagnostic::Result;
+use crate::lifecycle::{Fleet, HostId, HostSet, describe};
+use crate::plan::{Plan, Rewrite};
+use crate::state::{HostEntry, Store};
+
+impl Deployment<'_> {
+    /// For an apply. It gives `targets` the new hosts' rows.
+    pub fn remember(&self, plan: &Plan, hosts: &HostSet, targets: &mut Targets, store: &mut Store) -> Result<()> {
+        let mut scope = self.scope.clone();
+        let groups: IndexSet<_> = self.scope.groups.iter().chain(self.project.inventory.groups.keys()).collect();
+        scope.groups = groups.into_iter().cloned().collect();
+        store.save_scope(&mut scope)?;
+        store.begin_run(&scope, "apply");
+
+        let hooks = plan.hooks_to_save().map(|hooks| store.save_hooks(hooks)).transpose()?;
+        for &id in hosts {
+            let entry = HostEntry { hooks: hooks.clone(), ..self.entry(plan, id, targets) };
+            match &self.fleet[id].saved {
+                None if entry.description.plays.is_empty() => continue,
+                None => {
+                    targets.rows.insert(id, store.add_host(&scope, &entry)?);
+                }
+                Some(saved) if saved.is_leaving => {
+                    store.clear_records(saved.row)?;
+                    store.update_host(saved.row, &entry)?;
+                }
+                Some(saved) if !saved.says(&entry) => store.update_host(saved.row, &entry)?,
+                Some(_) => {}
+            }
+            targets.pins.save(store, &self.fleet, id)?;
+        }
+        store.drop_unused_hooks()?;
+        store.commit()
+    }
+
+    /// With no hooks.
+    pub fn entry(&self, plan: &Plan, id: HostId, targets: &Targets) -> HostEntry {
+        let host = &self.fleet[id];
+        HostEntry {
+            description: describe(
+                host,
+                plan.plays_of(id).map(|play| play.name.clone()).collect(),
+                self.project.today(),
+            ),
+            host_key: targets.logins.host_key(host),
+            hooks: None,
+        }
+    }
+}
+
+pub fn save_rewrites(store: &mut Store, fleet: &Fleet, rewrites: &[Rewrite]) -> Result<()> {
+    for Rewrite { host, key, record } in rewrites {
+        if let Some(row) = fleet[*host].row() {
+            store.save_record(row, key, record.as_ref())?;
+        }
+    }
+    Ok(())
+}

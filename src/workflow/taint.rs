@@ -1,0 +1,86 @@
+//! `state taint`: changes the status of steps in state.
+
+use std::sync::Arc;
+
+use super::project::Project;
+use super::selection::Selection;
+use crate::diagnostic::{Result, error};
+use crate::plan::{Context, Ledger};
+use crate::playbook::{Playbook, TaskKey};
+use crate::state::{Record, Scope, Status, Store, now};
+
+struct SavedStep {
+    row: i64,
+    key: TaskKey,
+    record: Record,
+}
+
+/// Gives one task, or all, the `status`. Returns how many steps that is.
+pub fn taint(
+    project: &Project,
+    store: &mut Store,
+    hosts: &Selection,
+    task: Option<&str>,
+    status: Status,
+) -> Result<usize> {
+    let pattern = hosts.written;
+    let mut steps = steps_on(project, store, hosts, task)?;
+    if let Some(task) = task {
+        let names: Vec<_> = steps.iter().map(|step| step.key.task.clone()).collect();
+        steps.retain(|step| step.key.is_meant_by(task));
+        if steps.is_empty() {
+            return Err(error!("the state has no step `{task}` to change on {pattern}").suggest(task, names));
+        }
+    }
+    if steps.is_empty() {
+        return Err(error!("the state has no steps on {pattern}"));
+    }
+    if status == Status::Done {
+        steps.retain(|step| step.record.status != Status::Done);
+        if steps.is_empty() {
+            return Err(error!("that is already recorded as done on {pattern}"));
+        }
+    }
+    for SavedStep { row, key, record } in &steps {
+        store.save_record(*row, key, Some(&Record { status, time: now(), ..record.clone() }))?;
+    }
+    Ok(steps.len())
+}
+
+fn steps_on(project: &Project, store: &Store, hosts: &Selection, task: Option<&str>) -> Result<Vec<SavedStep>> {
+    let mut known = Vec::new();
+    let mut steps = Vec::new();
+    for scope in project.chosen_scopes(store, hosts.playbook)? {
+        if let Some(task) = task {
+            refuse_renumbered(project, store, &scope, task)?;
+        }
+        for history in store.histories(&scope)? {
+            let host = history.host.description.for_patterns();
+            if hosts.matches(&host) {
+                let row = history.host.row;
+                steps.extend(history.steps.into_iter().map(|(key, record)| SavedStep { row, key, record }));
+            }
+            known.push(host);
+        }
+    }
+    hosts.pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
+    hosts.check(&known, project)?;
+    Ok(steps)
+}
+
+/// A made-up name means one task in state and another in the playbook, once a task like it has been put in above.
+fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
+    // Without a playbook that loads, a name can only be the one in state.
+    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Arc::new) else { return Ok(()) };
+    let fleet = project.fleet(store.hosts(scope)?);
+    let context = Context { known_groups: &scope.groups, ..project.context(&fleet, &playbook) };
+    let Ok(recognition) = Ledger::load(&fleet, store, scope)?.recognise(context, store.key()) else { return Ok(()) };
+    if recognition.renumbered.iter().any(|key| key.is_meant_by(task)) {
+        let playbook = &scope.playbook;
+        return Err(error!(
+            "`{task}` may mean two tasks: those with no name have been renumbered in {playbook} since it was applied"
+        )
+        .hint("run `landfall apply`, which stores the new names and stops at a step whose end is unknown"));
+    }
+    Ok(())
+}
