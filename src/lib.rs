@@ -2,6 +2,7 @@
 //!
 //! The product is the command line: [`main`] is the whole public interface.
 
+mod action;
 mod cli;
 mod connection;
 mod diagnostic;

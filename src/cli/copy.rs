@@ -3,8 +3,9 @@
 use clap::Args;
 
 use super::adhoc::AdhocFlags;
+use crate::action::file::FileSpec;
 use crate::diagnostic::Result;
-use crate::playbook::{FileSpec, TaskSpec};
+use crate::playbook::TaskSpec;
 use crate::report::View;
 use crate::workflow::Exit;
 use crate::workflow::adhoc::literal;

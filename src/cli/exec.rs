@@ -3,8 +3,9 @@
 use clap::Args;
 
 use super::adhoc::AdhocFlags;
+use crate::action::remote_exec::RemoteExecSpec;
 use crate::diagnostic::Result;
-use crate::playbook::{RemoteExecSpec, TaskSpec};
+use crate::playbook::TaskSpec;
 use crate::report::View;
 use crate::template::is_template;
 use crate::text::quote;

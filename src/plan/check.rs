@@ -2,14 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::products::{local_path, overlap};
 use super::render::Renderer;
-use super::sources::Use;
 use super::{Ledger, Plan, Rendered, Step, TaskId};
+use crate::action::{Folder, PLACEHOLDER, Use, Work, overlap};
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::lifecycle::HostId;
-use crate::playbook::{Action, Task, When};
+use crate::playbook::{Task, When};
 use crate::template::{Template, Value};
 
 /// Stands in for results that do not exist yet.
@@ -18,18 +17,29 @@ pub(super) struct StandIns(HashMap<TaskId, Value>);
 
 impl StandIns {
     pub fn for_step(&mut self, plan: &Plan, step: Step) -> Value {
-        let needs = &plan.task(step).needs;
-        if needs.is_empty() {
+        if plan.task(step).needs.is_empty() {
             return Value::UNDEFINED;
         }
-        let fields = || [("stdout", Value::from("unknown")), ("stderr", "unknown".into()), ("status", 0.into())];
-        let result = |need: &crate::playbook::Need| {
-            let (hosts, one) = (&plan.plays[plan.locate(step, need.producer).play].hosts, Value::from_iter(fields()));
-            let by_host = hosts.iter().map(|host| (plan.context.fleet[*host].name.as_str(), one.clone()));
-            (need.name.clone(), fields().into_iter().chain([("by_host", by_host.collect())]).collect::<Value>())
-        };
-        self.0.entry(step.task_id()).or_insert_with(|| needs.iter().map(result).collect()).clone()
+        let results = self.0.entry(step.task_id()).or_insert_with(|| stand_in_results(plan, step));
+        results.clone()
     }
+}
+
+fn stand_in_results(plan: &Plan, step: Step) -> Value {
+    let fields = [("stdout", Value::from(PLACEHOLDER)), ("stderr", PLACEHOLDER.into()), ("status", 0.into())];
+    let of_one_host = Value::from_iter(fields.clone());
+    let mut results = Vec::new();
+    for need in &plan.task(step).needs {
+        let producer = plan.locate(step, need.producer);
+        let mut by_host = Vec::new();
+        for host in &plan.plays[producer.play].hosts {
+            by_host.push((plan.context.fleet[*host].name.as_str(), of_one_host.clone()));
+        }
+        let mut result = fields.to_vec();
+        result.push(("by_host", Value::from_iter(by_host)));
+        results.push((need.name.clone(), Value::from_iter(result)));
+    }
+    Value::from_iter(results)
 }
 
 impl Plan<'_> {
@@ -39,7 +49,7 @@ impl Plan<'_> {
         let renderer = Renderer { plan: self, key: None };
         let mut stand_ins = StandIns::default();
         let mut reached = HashSet::new();
-        let local_tasks = self.steps().filter(|step| self.task(*step).is_local()).map(Step::task_id).collect();
+        let local_tasks = self.steps().filter(|step| self.task(*step).action.is_local()).map(Step::task_id).collect();
         for step in self.steps_to_check() {
             let task = self.task(step);
             let results = stand_ins.for_step(self, step);
@@ -76,8 +86,8 @@ impl Plan<'_> {
     fn steps_to_check(&self) -> impl Iterator<Item = Step> {
         let mut hooks = Vec::new();
         if !self.is_destroy {
-            for (play, cast) in self.plays.iter().enumerate() {
-                hooks.extend(cast.play().hooks().map(|(task, _)| TaskId { play, task }));
+            for (play, planned) in self.plays.iter().enumerate() {
+                hooks.extend(planned.play().hooks().map(|(task, _)| TaskId { play, task }));
             }
         }
         // The hook of a host that state knows may lean on saved values, and fails by itself.
@@ -100,21 +110,21 @@ impl Plan<'_> {
             }
             Kind::Io | Kind::Unquoted => return Err(failure),
             _ if self.task(step).needs.is_empty() => return Err(failure),
-            _ => self.rehearse_templates(step, results)?,
+            _ => self.check_apart_from_results(step, results)?,
         }
         self.check_known_keys(step, results)
     }
 
     /// A stand-in can break a template that a real result would not, as under `from_json`.
-    fn rehearse_templates(&self, step: Step, results: &Value) -> Result<()> {
+    fn check_apart_from_results(&self, step: Step, results: &Value) -> Result<()> {
         let scope = self.lenient_scope(step, results)?;
         if let Some(condition) = &self.task(step).condition {
             condition.refuse_comparison_in_text()?;
         }
-        self.task(step)
-            .templates(&self.plays[step.play].play().vars)
-            .iter()
-            .try_for_each(|template| template.rehearse(&scope))
+        for template in self.task(step).templates(&self.plays[step.play].play().vars) {
+            template.check_with_stand_ins(&scope)?;
+        }
+        Ok(())
     }
 
     /// Checks the keys that need neither a result nor a source that has yet to be built.
@@ -123,13 +133,13 @@ impl Plan<'_> {
         if task.condition.as_ref().is_some_and(|condition| play.reads_results(condition)) {
             return self.check_literals(step, results);
         }
-        let built_sources = if self.has_builders(step) { task.action.paths() } else { &[] };
+        let built_sources = if self.has_builders(step) { task.action.sources() } else { &[] };
         self.check_only(step, results, &|template| !play.reads_results(template) && !template.is_among(built_sources))
     }
 
     /// Its `if` may be there to keep it from a value or a source that is missing.
     fn check_literals(&self, step: Step, results: &Value) -> Result<()> {
-        let sources = self.task(step).action.paths();
+        let sources = self.task(step).action.sources();
         self.check_only(step, results, &|template| template.is_literal() && !template.is_among(sources))
     }
 
@@ -140,14 +150,25 @@ impl Plan<'_> {
 
     fn check_hook_needs(&self, step: Step) -> Result<()> {
         let task = self.task(step);
-        let mut needs =
-            task.needs.iter().filter(|need| task.when == When::Destroy && !self.is_destroy && !need.by_host);
-        needs.try_for_each(|need| self.producer(step, need).map(drop))
+        if self.is_destroy || !task.is_hook() {
+            return Ok(());
+        }
+        for need in task.needs.iter().filter(|need| !need.by_host) {
+            self.producer(step, need)?;
+        }
+        Ok(())
     }
 
-    fn earlier(&self, step: Step) -> impl Iterator<Item = Step> {
-        let tasks = move |play: usize| if play == step.play { step.task } else { self.plays[play].play().tasks.len() };
-        (0..=step.play).flat_map(move |play| (0..tasks(play)).map(move |task| Step { play, task, ..step }))
+    /// In the playbook, on whichever hosts.
+    fn follows_local_task(&self, step: Step) -> bool {
+        for (play, planned) in self.plays[..=step.play].iter().enumerate() {
+            let tasks = &planned.play().tasks;
+            let earlier = if play == step.play { &tasks[..step.task] } else { tasks };
+            if earlier.iter().any(|task| task.action.is_local()) {
+                return true;
+            }
+        }
+        false
     }
 
     /// A source may be missing only if a step of this run builds it.
@@ -161,38 +182,42 @@ impl Plan<'_> {
     }
 
     fn check_working_dir(&self, step: Step, rendered: &Rendered) -> Result<()> {
-        let (Action::Local(local), super::Work::Command(command, _)) = (&self.task(step).action, &rendered.work) else {
+        let Some(written) = self.task(step).action.local_working_dir() else { return Ok(()) };
+        let Work::Command(work) = &rendered.work else { return Ok(()) };
+        let Some(folder) = &work.command.setting.working_dir else { return Ok(()) };
+        if folder.is_dir() {
             return Ok(());
-        };
-        match (&local.working_dir, &command.setting.working_dir) {
-            (Some(written), Some(folder))
-                if !written.reads("results")
-                    && !rendered.guard.iter().flat_map(|guard| &guard.creates).any(|path| path.exists())
-                    && !folder.is_dir()
-                    && !self.earlier(step).any(|other| self.task(other).is_local()) =>
-            {
-                Err(error!("the folder {} does not exist", folder.display()).at(written.place()))
-            }
-            _ => Ok(()),
         }
+        let creates = rendered.guard.as_ref().and_then(|guard| guard.creates.as_ref());
+        let will_be_skipped = creates.is_some_and(|path| path.exists());
+        let may_yet_be_made = written.reads("results") || self.follows_local_task(step);
+        if will_be_skipped || may_yet_be_made {
+            return Ok(());
+        }
+        Err(error!("the folder {} does not exist", folder.display()).at(written.place()))
     }
 }
 
 /// What can be checked of a playbook before its hosts exist.
 pub fn check_sources(context: super::Context) -> Result<()> {
     let folder = &context.playbook.folder;
-    let tasks = || context.playbook.plays.iter().flat_map(|play| &play.tasks);
-    let products: Vec<_> = tasks().flat_map(Task::produces).collect();
-    for task in tasks().filter(|task| task.condition.is_none() && task.presumed_builders.is_empty()) {
-        for written in task.action.paths().iter().filter(|path| path.is_literal()) {
-            let path = local_path(folder, written.source());
-            let may_be =
-                |product: &&Template| !product.is_literal() || overlap(&local_path(folder, product.source()), &path);
-            if !products.iter().any(may_be) {
+    let tasks: Vec<_> = context.playbook.plays.iter().flat_map(|play| &play.tasks).collect();
+    for task in &tasks {
+        if task.condition.is_some() || !task.presumed_builders.is_empty() {
+            continue;
+        }
+        for written in task.action.sources() {
+            if written.is_literal() && !may_be_produced(written.source(), &tasks, folder) {
                 let source = context.sources.get(&folder.source(written.source()), Use::AsIs);
                 source.map_err(|failure| failure.at(written.place()))?;
             }
         }
     }
     Ok(())
+}
+
+fn may_be_produced(source: &str, tasks: &[&Task], folder: &Folder) -> bool {
+    let source = folder.comparable(source);
+    let mut products = tasks.iter().flat_map(|task| task.action.produces());
+    products.any(|product| !product.is_literal() || overlap(&folder.comparable(product.source()), &source))
 }

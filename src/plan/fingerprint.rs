@@ -1,8 +1,9 @@
 //! Compares what a step would do now with what it did, part by part.
 
 use super::check::StandIns;
-use super::render::{Part, Renderer};
-use super::{Rendered, Step, Work};
+use super::render::Renderer;
+use super::{Rendered, Step};
+use crate::action::{Part, Work};
 use crate::state::{HoldsSecret, Record, SavedFingerprint};
 
 /// What a step's record says of its work.

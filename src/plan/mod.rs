@@ -5,7 +5,6 @@ mod coverage;
 mod create;
 mod cycle;
 mod decide;
-mod delivery;
 mod fingerprint;
 mod graph;
 mod hooks;
@@ -17,7 +16,6 @@ mod render;
 mod rerun;
 mod scope;
 mod serial;
-mod sources;
 mod waits;
 
 use std::cell::RefCell;
@@ -27,6 +25,7 @@ use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use crate::action::Sources;
 use crate::diagnostic::Result;
 use crate::inventory::{Inventory, Pattern};
 use crate::lifecycle::{Fleet, FleetHost, HostId};
@@ -36,22 +35,19 @@ pub use check::check_sources;
 use coverage::Coverage;
 pub use coverage::PlannedPlay;
 pub use decide::{Decider, Due, DueAfterApply, Fact, Finding, Purpose, Question, Verdict};
-pub use delivery::{Change, Delivery};
 pub use fingerprint::Stamp;
 pub use graph::{Claims, Node, Role};
 use hooks::Fallback;
 pub use hooks::HookList;
 pub use ledger::Ledger;
 use products::Products;
-pub use products::overlap;
 pub use recognise::{Recognition, Rewrite};
 pub use records::{Occasion, RecordChange, Records, Registered, Undo};
-pub use render::{Rendered, Work};
+pub use render::Rendered;
 pub use rerun::Effect;
 #[cfg(test)]
 pub use serial::Turn;
 pub use serial::{SerialLimits, TurnId};
-pub use sources::Sources;
 
 /// What every plan of one command is made from.
 #[derive(Clone, Copy)]

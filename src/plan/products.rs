@@ -1,18 +1,40 @@
 //! The local files that one step builds and another sends or runs.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::waits::Awaited;
 use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::HostId;
-use crate::playbook::{Folder, TaskRef};
+use crate::playbook::TaskRef;
 use crate::template::{Template, Value};
 
 /// For each path in a `produces`: by task, the hosts whose steps make it.
 #[derive(Default)]
 pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskId, Vec<HostId>>>);
+
+impl Products {
+    fn add(&mut self, path: PathBuf, step: Step) {
+        let tasks = self.0.entry(path).or_default();
+        tasks.entry(step.task_id()).or_default().push(step.host);
+    }
+
+    /// The makers of each product that is `source`, holds it or lies inside it.
+    fn makers_of(&self, source: &Path) -> Vec<(&TaskId, &Vec<HostId>)> {
+        let mut makers = Vec::new();
+        for folder in source.ancestors().skip(1) {
+            makers.extend(self.0.get(folder).into_iter().flatten());
+        }
+        for (path, tasks) in self.0.range(source.to_owned()..) {
+            if !path.starts_with(source) {
+                break;
+            }
+            makers.extend(tasks);
+        }
+        makers
+    }
+}
 
 /// The steps of one task that build a source of another.
 #[derive(Clone, Copy)]
@@ -22,24 +44,12 @@ pub(super) struct Builder {
     pub is_declared: bool,
 }
 
-/// One is the other, or lies inside it.
-pub fn overlap(a: &Path, b: &Path) -> bool {
-    a.starts_with(b) || b.starts_with(a)
-}
-
-/// Two spellings of a path that does not exist yet can be compared only as text.
-pub(super) fn local_path(folder: &Folder, written: &str) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for component in folder.source(written).components() {
-        if component == Component::ParentDir { _ = tidy.pop() } else { tidy.push(component) }
-    }
-    tidy
-}
-
 /// The reader's own step if it is among the `hosts`', and else all of theirs.
 fn steps_for(reader: Step, at: TaskId, hosts: &[HostId]) -> Awaited {
+    if hosts.binary_search(&reader.host).is_ok() {
+        return Awaited::One(at.on(reader.host));
+    }
     match hosts {
-        _ if hosts.binary_search(&reader.host).is_ok() => Awaited::One(at.on(reader.host)),
         [only] => Awaited::One(at.on(*only)),
         _ => Awaited::All(at),
     }
@@ -48,16 +58,19 @@ fn steps_for(reader: Step, at: TaskId, hosts: &[HostId]) -> Awaited {
 impl Plan<'_> {
     pub(super) fn index_products(&mut self) -> Result<()> {
         let mut products = Products::default();
-        for (play, cast) in self.plays.iter().enumerate() {
-            for (index, task) in cast.play().tasks.iter().enumerate().filter(|(_, task)| !task.produces().is_empty()) {
-                if let Some(late) = task.produces().iter().find(|path| cast.play().reads_results(path)) {
+        for (play, planned) in self.plays.iter().enumerate() {
+            for (index, task) in planned.play().tasks.iter().enumerate() {
+                let paths = task.action.produces();
+                if paths.is_empty() {
+                    continue;
+                }
+                if let Some(late) = paths.iter().find(|path| planned.play().reads_results(path)) {
                     return Err(error!("`produces` must be known before anything runs, so it cannot read a result")
                         .at(late.place()));
                 }
-                let at = TaskId { play, task: index };
-                for step in self.steps_at(at) {
+                for step in self.steps_at(TaskId { play, task: index }) {
                     for path in self.declared_products(step) {
-                        products.0.entry(path).or_default().entry(at).or_default().push(step.host);
+                        products.add(path, step);
                     }
                 }
             }
@@ -75,16 +88,16 @@ impl Plan<'_> {
         let scope = self.lenient_scope(step, &Value::UNDEFINED).unwrap_or_default();
         let folder = &self.plays[step.play].playbook.folder;
         let written = templates.filter_map(|path| path.render(&scope).ok());
-        written.map(|path| local_path(folder, &path)).collect()
+        written.map(|path| folder.comparable(&path)).collect()
     }
 
     /// The local files and folders that a step sends or runs.
     pub fn sources(&self, step: Step) -> Vec<PathBuf> {
-        self.local_paths(step, self.task(step).action.paths())
+        self.local_paths(step, self.task(step).action.sources())
     }
 
     pub fn declared_products(&self, step: Step) -> Vec<PathBuf> {
-        self.local_paths(step, self.task(step).produces())
+        self.local_paths(step, self.task(step).action.produces())
     }
 
     /// The sources of later steps that this step's command names, each with the step that reads it.
@@ -92,12 +105,16 @@ impl Plan<'_> {
         let builder = self.task(step);
         let mut products = Vec::new();
         for at in builder.presumed_readers.iter().map(|reader| self.locate(step, *reader)) {
-            let cast = &self.plays[at.play];
-            let hosts = if cast.covers(step.host) { std::slice::from_ref(&step.host) } else { &cast.hosts };
+            let planned = &self.plays[at.play];
+            let hosts = if planned.covers(step.host) { std::slice::from_ref(&step.host) } else { &planned.hosts };
             for reader in hosts.iter().map(|host| at.on(*host)) {
-                if self.declared_builders(reader).is_empty() {
-                    let named = self.task(reader).action.paths().iter().filter(|path| builder.names_file(path));
-                    products.extend(self.local_paths(reader, named).into_iter().map(|path| (reader, path)));
+                if !self.declared_builders(reader).is_empty() {
+                    continue;
+                }
+                let sources = self.task(reader).action.sources();
+                let named = sources.iter().filter(|path| builder.action.seems_to_build(path));
+                for path in self.local_paths(reader, named) {
+                    products.push((reader, path));
                 }
             }
         }
@@ -110,9 +127,7 @@ impl Plan<'_> {
         }
         let mut builders = Vec::new();
         for source in self.sources(step) {
-            let around = source.ancestors().skip(1).filter_map(|folder| self.products.0.get(folder));
-            let inside = self.products.0.range(source.clone()..).take_while(|(path, _)| path.starts_with(&source));
-            for (task, hosts) in around.chain(inside.map(|(_, tasks)| tasks)).flatten() {
+            for (task, hosts) in self.products.makers_of(&source) {
                 builders.push(Builder { steps: steps_for(step, *task, hosts), is_declared: true });
             }
         }

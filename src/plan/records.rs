@@ -206,7 +206,7 @@ impl<'a> Records<'a> {
 
     /// The task whose change has made this step's command owed.
     pub(super) fn set_off_by(&self, step: Step) -> Option<&str> {
-        if self.plan.task(step).is_file() {
+        if self.plan.task(step).action.is_file() {
             return None;
         }
         set_off_by(self.plan, step, |step| self.get(step))

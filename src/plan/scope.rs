@@ -4,8 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::hooks::{Fallback, saved_overrides};
-use super::render::PLACEHOLDER;
 use super::{Context, Plan, Step};
+use crate::action::PLACEHOLDER;
 use crate::diagnostic::{Kind, Result, error};
 use crate::inventory::Host;
 use crate::lifecycle::HostId;

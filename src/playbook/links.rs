@@ -43,11 +43,11 @@ pub fn resolve(plays: &mut [Play]) -> Result<()> {
 }
 
 fn link_named_sources(plays: &mut [Play], all: &[TaskRef]) {
-    let commands: Vec<_> = tasks(plays).filter(|(_, task)| task.is_local()).map(|(at, _)| at).collect();
+    let commands: Vec<_> = tasks(plays).filter(|(_, task)| task.action.is_local()).map(|(at, _)| at).collect();
     for reader in all {
         for builder in commands.iter().take_while(|builder| *builder < reader) {
-            let sources = plays[reader.play].tasks[reader.task].action.paths();
-            if sources.iter().any(|path| plays[builder.play].tasks[builder.task].names_file(path)) {
+            let sources = plays[reader.play].tasks[reader.task].action.sources();
+            if sources.iter().any(|path| plays[builder.play].tasks[builder.task].action.seems_to_build(path)) {
                 plays[reader.play].tasks[reader.task].presumed_builders.push(*builder);
                 plays[builder.play].tasks[builder.task].presumed_readers.push(*reader);
             }
@@ -153,9 +153,11 @@ fn set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
     let is_create = |other: &usize| play.tasks[*other].when == When::Create;
     let task = &play.tasks[index];
     let Some(names) = &play.spec.tasks[index].triggered_by else {
-        return Ok((0..index).filter(|other| is_create(other) && is_create(&index) && !task.is_file()).collect());
+        return Ok((0..index)
+            .filter(|other| is_create(other) && is_create(&index) && !task.action.is_file())
+            .collect());
     };
-    if task.is_file() || task.when == When::Destroy {
+    if task.action.is_file() || task.when == When::Destroy {
         return Err(error!("only a create-time command can have `triggered_by`").at(&task.place.find("triggered_by")));
     }
     let find = |name: &Text| {
@@ -164,7 +166,7 @@ fn set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
             error!("this play has no create task named `{}`", name.value)
                 .suggest(name, play.tasks.iter().map(|task| &task.name))
         })?;
-        if found >= index && !play.tasks[found].is_file() {
+        if found >= index && !play.tasks[found].action.is_file() {
             return Err(error!(
                 "`{}` does not come earlier, and of later tasks only a `file` can set a task off",
                 name.value
@@ -197,7 +199,7 @@ fn check_foresight(plays: &[Play], at: TaskRef) -> Result<()> {
 impl Play {
     /// The commands that need the `run: on_change` file at `index` to have been sent.
     pub fn consumers(&self, index: usize) -> impl Iterator<Item = usize> {
-        let is_staged = self.tasks[index].is_file() && self.tasks[index].policy == Policy::OnChange;
+        let is_staged = self.tasks[index].action.is_file() && self.tasks[index].policy == Policy::OnChange;
         let consumes = move |task: &Task| {
             task.set_off_by.contains(&index) && (task.policy != Policy::Always || task.names_its_triggers)
         };
@@ -216,7 +218,7 @@ pub(super) fn waits_only_backwards(plays: &[Play]) -> bool {
             let mut awaited = task.depends_on.iter().chain(task.needs.iter().map(|need| &need.producer));
             let waits_forwards = task.when == When::Create && awaited.any(|other| other.play > index);
             // Who reads a product is known only once paths are rendered, and may be an earlier play.
-            let may_be_awaited = index > 0 && !task.produces().is_empty();
+            let may_be_awaited = index > 0 && !task.action.produces().is_empty();
             if waits_forwards || may_be_awaited {
                 return false;
             }

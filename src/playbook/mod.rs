@@ -1,7 +1,5 @@
 //! Playbooks: from the file as written to checked plays with compiled templates.
 
-mod action;
-mod folder;
 mod key;
 mod links;
 mod spec;
@@ -10,14 +8,13 @@ mod task;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::action::Folder;
 use crate::diagnostic::{Result, error};
 use crate::template::{Data, Template};
 use crate::yaml::{self, Located, Text};
-pub use action::{Action, Content, FileAction, LocalAction, RemoteAction, Script};
-pub use folder::Folder;
 pub use key::{Name, TaskKey, numbered, without_number};
 pub use links::{Need, TaskRef};
-pub use spec::{FileSpec, OnFailure, PlaySpec, RemoteExecSpec, Run, TaskSpec, When};
+pub use spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 pub use task::{Policy, Task};
 
 pub struct Playbook {

@@ -4,6 +4,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::action::Keys;
+use crate::action::file::FileSpec;
+use crate::action::local_exec::LocalExecSpec;
+use crate::action::remote_exec::RemoteExecSpec;
 use crate::connection::ConnectionSpec;
 use crate::yaml::{Located, Text, TextOrList, Vars};
 
@@ -82,72 +86,27 @@ pub struct TaskSpec {
 }
 
 impl TaskSpec {
-    /// Each action's key, and whether the task has it.
-    pub fn actions(&self) -> [(&'static str, bool); 3] {
-        [
-            ("file", self.file.is_some()),
-            ("remote-exec", self.remote_exec.is_some()),
-            ("local-exec", self.local_exec.is_some()),
+    /// Every action that there is.
+    pub fn actions(&self) -> Vec<WrittenAction<'_>> {
+        vec![
+            WrittenAction::new("file", &self.file),
+            WrittenAction::new("remote-exec", &self.remote_exec),
+            WrittenAction::new("local-exec", &self.local_exec),
         ]
     }
 }
 
-/// Put a file or a folder on the host.
-#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(rename = "File", extend("required" = ["destination"]))]
-pub struct FileSpec {
-    /// A local file or folder. `dir` sends the folder, and `dir/` its contents.
-    pub source: Option<Text>,
-    pub content: Option<Text>,
-    /// A path on the host. One that ends in `/` is a folder.
-    pub destination: Option<Text>,
-    /// Render `source` as a template.
-    pub template: bool,
-    /// Octal, such as `0640`.
-    pub mode: Option<Text>,
-    pub owner: Option<Text>,
-    pub group: Option<Text>,
+pub struct WrittenAction<'a> {
+    pub name: &'static str,
+    /// `None` where the task does not have this action.
+    pub keys: Option<Located<&'a dyn Keys>>,
 }
 
-/// Run commands on the host.
-#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(rename = "RemoteExec")]
-pub struct RemoteExecSpec {
-    /// The lines of one script.
-    #[schemars(with = "Option<TextOrList>")]
-    pub inline: Option<Vec<Text>>,
-    /// A local script to run there.
-    pub script: Option<Text>,
-    /// Local scripts to run there, in order.
-    #[schemars(with = "Option<TextOrList>")]
-    pub scripts: Option<Vec<Text>>,
-    /// Render the scripts as templates.
-    pub template: bool,
-    pub working_dir: Option<Text>,
-    /// Stop at the first command that fails. On by default for `inline`.
-    pub errexit: Option<bool>,
-    /// The command reboots the host: wait until it is back.
-    pub reboot: bool,
-}
-
-/// Run a command on this machine.
-#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(rename = "LocalExec", extend("required" = ["command"]))]
-pub struct LocalExecSpec {
-    pub command: Option<Text>,
-    /// A program and its arguments, to which the command is added. `sh` by default.
-    #[schemars(with = "TextOrList")]
-    pub interpreter: Vec<Text>,
-    /// Defaults to the playbook's folder.
-    pub working_dir: Option<Text>,
-    /// Do not show the command.
-    pub quiet: bool,
-    /// The local paths that it makes. It is due when one is missing, and a task that sends one waits for it.
-    #[schemars(with = "Option<TextOrList>")]
-    pub produces: Option<Vec<Text>>,
+impl<'a> WrittenAction<'a> {
+    fn new(name: &'static str, keys: &'a Option<Located<impl Keys>>) -> Self {
+        let keys = keys.as_ref().map(|keys| Located { value: &keys.value as &dyn Keys, place: keys.place.clone() });
+        Self { name, keys }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::action::{Action, LocalAction, optional};
-use super::folder::Folder;
 use super::key::{Name, TaskKey};
 use super::links::{Need, TaskRef};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
+use crate::action::{Action, Folder, compile_optional, template_files};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::{Place, Result, error};
 use crate::digest::Key;
@@ -23,7 +22,7 @@ pub struct Task {
     /// For a hook or a `run: once` task that its name and its play's do not tell from others.
     telling_text: Option<Vec<String>>,
     pub place: Place,
-    pub action: Action,
+    pub action: Box<dyn Action>,
     pub when: When,
     pub may_fail: bool,
     pub condition: Option<Template>,
@@ -66,9 +65,9 @@ pub enum Policy {
 }
 
 impl Policy {
-    fn of(run: Option<Run>, action: &Action) -> Self {
+    fn of(run: Option<Run>, action: &dyn Action) -> Self {
         match run {
-            None | Some(Run::Always) if matches!(action, Action::File(_)) => Self::Compare,
+            None | Some(Run::Always) if action.is_file() => Self::Compare,
             None | Some(Run::OnChange) => Self::OnChange,
             Some(Run::Once) => Self::Once,
             Some(Run::Always) => Self::Always,
@@ -102,21 +101,11 @@ impl Task {
         vars: &[(String, Data)],
         folder: &Folder,
     ) -> Result<Self> {
-        let action = Action::compile(spec)?;
-        let is_file = matches!(action, Action::File(_));
-        check(spec, &action)?;
-        let environment: IndexMap<_, _> =
-            play.environment.iter().filter(|_| !is_file).chain(&spec.environment).collect();
-        let variable = |(name, value): (&String, &Option<_>)| {
-            let value = value.clone().unwrap_or_else(|| Located { value: String::new(), place: spec.place.find(name) });
-            if !is_identifier(name) {
-                return Err(error!("`{name}` cannot be the name of an environment variable").at(&value.place));
-            }
-            Ok((name.clone(), Template::text(&value)?))
-        };
+        let action = compile_action(spec)?;
+        check_register(spec, &*action)?;
         let stem = match &spec.name {
             Some(written) => Name::Written(written.value.clone()),
-            None => Name::MadeUp(action.describe()),
+            None => Name::MadeUp(made_up_name(&*action)),
         };
         let mut task = Self {
             name: stem.text().to_owned(),
@@ -127,23 +116,23 @@ impl Task {
             when: spec.when,
             may_fail: spec.on_failure == OnFailure::Continue,
             condition: spec.r#if.as_ref().map(Template::condition).transpose()?,
-            creates: optional(&spec.creates)?,
+            creates: compile_optional(&spec.creates)?,
             unless: spec.unless.as_ref().map(Template::command).transpose()?,
-            policy: Policy::of(spec.run.as_ref().map(|run| run.value), &action),
+            policy: Policy::of(spec.run.as_ref().map(|run| run.value), &*action),
             triggers: spec.triggers.as_ref().map(Data::compile).transpose()?,
             register: spec.register.as_ref().map(|name| name.value.clone()),
             sensitive: spec.sensitive,
-            delegate_to: optional(&spec.delegate_to)?,
+            delegate_to: compile_optional(&spec.delegate_to)?,
             sudo: Sudo::of(spec, play)?,
-            environment: environment.into_iter().map(variable).collect::<Result<_>>()?,
+            environment: compile_environment(spec, play, &*action)?,
             connection: [
                 ConnectionTemplate::compile(&play.connection, &folder.path)?,
                 ConnectionTemplate::compile(&spec.connection, &folder.path)?,
             ],
-            timeout: optional(&spec.timeout)?,
-            retries: optional(&spec.retries)?,
-            delay: optional(&spec.delay)?,
-            template_files: action.template_files(folder)?,
+            timeout: compile_optional(&spec.timeout)?,
+            retries: compile_optional(&spec.retries)?,
+            delay: compile_optional(&spec.delay)?,
+            template_files: template_files(&*action, folder)?,
             action,
             play_vars: BTreeSet::new(),
             set_off_by: Vec::new(),
@@ -153,23 +142,24 @@ impl Task {
             presumed_builders: Vec::new(),
             presumed_readers: Vec::new(),
         };
-        let names_files_late = task.action.renders_files() && task.action.paths().iter().any(|path| !path.is_literal());
-        for index in (0..vars.len()).rev() {
-            let names_it = |template: &&Template| {
-                template
-                    .references()
-                    .iter()
-                    .any(|r| r.root() == "vars" && r.part(1).is_none_or(|name| name == vars[index].0))
-            };
-            if names_files_late || task.templates(vars).iter().any(names_it) {
-                task.play_vars.insert(index);
-            }
-        }
+        task.find_play_vars(vars);
         let is_named = spec.name.is_some() && play.name.is_some();
         if !is_named && (task.policy == Policy::Once || task.when == When::Destroy) {
             task.telling_text = Some(task.written_text(play));
         }
         Ok(task)
+    }
+
+    /// From the last to the first, since a variable can read only those before it.
+    fn find_play_vars(&mut self, vars: &[(String, Data)]) {
+        // A template whose path is itself a template could read any of them.
+        let has_unknown_sources = self.action.sources().iter().any(|path| !path.is_literal());
+        let may_read_all = self.action.renders_sources() && has_unknown_sources;
+        for (index, (name, _)) in vars.iter().enumerate().rev() {
+            if may_read_all || self.templates(vars).iter().any(|template| reads_var(template, name)) {
+                self.play_vars.insert(index);
+            }
+        }
     }
 
     /// All that says what it does, where and as whom.
@@ -202,83 +192,95 @@ impl Task {
         !self.depends_on.is_empty() || !self.needs.is_empty()
     }
 
-    pub fn is_file(&self) -> bool {
-        matches!(self.action, Action::File(_))
-    }
-
-    pub fn is_local(&self) -> bool {
-        matches!(self.action, Action::Local(_))
-    }
-
-    pub fn produces(&self) -> &[Template] {
-        match &self.action {
-            Action::Local(local) => local.produces.as_deref().unwrap_or_default(),
-            _ => &[],
-        }
-    }
-
-    /// Whether this is a `local-exec` with no `produces`, whose command has the last name of `path` in it, whole.
-    pub fn names_file(&self, path: &Template) -> bool {
-        let Action::Local(LocalAction { command, produces: None, .. }) = &self.action else { return false };
-        let mut names = path.source().rsplit('/');
-        let Some(name) = names.find(|name| !matches!(*name, "" | "." | "..")) else { return false };
-        has_file_name(command.source(), name)
-    }
-
     /// What it prints is secret from then on, wherever else it has been seen.
     pub fn reveals_secret(&self) -> bool {
         self.sensitive && self.register.is_some()
     }
 
     pub fn hides_output(&self) -> bool {
-        self.sensitive && !self.is_file()
-    }
-
-    pub fn reboots(&self) -> bool {
-        matches!(&self.action, Action::Remote(remote) if remote.reboot)
+        self.sensitive && !self.action.is_file()
     }
 
     /// Every template that running it renders. `vars` are its play's.
     pub fn templates<'a>(&'a self, vars: &'a [(String, Data)]) -> Vec<&'a Template> {
-        let single = [
-            &self.condition,
-            &self.creates,
-            &self.unless,
-            &self.delegate_to,
-            &self.timeout,
-            &self.retries,
-            &self.delay,
-        ];
         let mut templates = self.action.templates();
-        templates.extend(single.into_iter().flatten().chain(&self.template_files));
+        templates.extend(&self.condition);
+        templates.extend(&self.creates);
+        templates.extend(&self.unless);
+        templates.extend(&self.delegate_to);
+        templates.extend(&self.timeout);
+        templates.extend(&self.retries);
+        templates.extend(&self.delay);
+        templates.extend(&self.template_files);
         templates.extend(self.sudo.iter().map(|sudo| &sudo.user));
         templates.extend(self.environment.iter().map(|(_, value)| value));
         templates.extend(self.connection.iter().flat_map(ConnectionTemplate::templates));
-        templates.extend(
-            self.triggers.iter().chain(self.play_vars.iter().map(|index| &vars[*index].1)).flat_map(Data::templates),
-        );
+        templates.extend(self.triggers.iter().flat_map(Data::templates));
+        for index in &self.play_vars {
+            let (_, value) = &vars[*index];
+            templates.extend(value.templates());
+        }
         templates
     }
 }
 
-/// As in `tar cf dist/NAME` or `cc -oNAME`, and not in `NAME.old`.
-fn has_file_name(command: &str, name: &str) -> bool {
-    let is_in_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
-    command.match_indices(name).any(|(start, _)| {
-        let before = &command[..start];
-        let after = &command[start + name.len()..];
-        let prefix = &before[before.trim_end_matches(is_in_name).len()..];
-        let is_short_option = prefix.len() == 2 && prefix.starts_with('-');
-        (prefix.is_empty() || is_short_option) && !after.starts_with(is_in_name)
-    })
+fn compile_action(spec: &Located<TaskSpec>) -> Result<Box<dyn Action>> {
+    let actions = spec.actions();
+    let written: Vec<_> = actions.iter().filter_map(|action| action.keys.as_ref()).collect();
+    if let [keys] = written[..] {
+        return keys.value.compile(&keys.place);
+    }
+    let mut names: Vec<_> = actions.iter().map(|action| format!("`{}`", action.name)).collect();
+    let last = names.pop().unwrap_or_default();
+    Err(error!("a task needs exactly one of {} and {last}", names.join(", ")).at(&spec.place))
 }
 
-fn check(spec: &TaskSpec, action: &Action) -> Result<()> {
+/// For a task that was given none.
+fn made_up_name(action: &dyn Action) -> String {
+    const LONGEST: usize = 60;
+    let title = action.title().map_or("", Template::source);
+    let line = title.lines().find(|line| !line.trim().is_empty() && !line.starts_with("#!"));
+    let line = line.unwrap_or("task").trim();
+    crate::secret::mask(line).chars().take(LONGEST).collect()
+}
+
+/// The task's own variables, over those of its play. A play's are meant for commands.
+fn compile_environment(
+    spec: &Located<TaskSpec>,
+    play: &PlaySpec,
+    action: &dyn Action,
+) -> Result<Vec<(String, Template)>> {
+    let mut written = IndexMap::new();
+    if !action.is_file() {
+        written.extend(&play.environment);
+    }
+    written.extend(&spec.environment);
+    let mut environment = Vec::new();
+    for (name, value) in written {
+        let value = match value {
+            Some(value) => value.clone(),
+            None => Located { value: String::new(), place: spec.place.find(name) },
+        };
+        if !is_identifier(name) {
+            return Err(error!("`{name}` cannot be the name of an environment variable").at(&value.place));
+        }
+        environment.push((name.clone(), Template::text(&value)?));
+    }
+    Ok(environment)
+}
+
+/// By its name, or as a part of all `vars`.
+fn reads_var(template: &Template, name: &str) -> bool {
+    let mut references = template.references().iter();
+    references.any(|reference| reference.root() == "vars" && reference.part(1).is_none_or(|read| read == name))
+}
+
+fn check_register(spec: &TaskSpec, action: &dyn Action) -> Result<()> {
     let Some(register) = &spec.register else { return Ok(()) };
     let is_always = spec.run.as_ref().is_some_and(|run| run.value == Run::Always);
     let problem = if !is_identifier(register) {
         error!("`{}` cannot be the name of a result", register.value).hint("use letters, digits and `_`")
-    } else if matches!(action, Action::File(_)) {
+    } else if action.is_file() {
         error!("a `file` task has no output to register")
     } else if spec.creates.is_some() || spec.unless.is_some() {
         error!("a task that registers cannot have `creates` or `unless`: a skipped task would leave no result")

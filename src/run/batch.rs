@@ -73,7 +73,7 @@ impl Batcher<'_, '_> {
     /// A source is read when its step is sent, before the steps ahead of it could rebuild it.
     fn must_read_later(&self, step: Step) -> bool {
         let plan = self.plan;
-        let has_sources = !plan.task(step).action.paths().is_empty();
+        let has_sources = !plan.task(step).action.sources().is_empty();
         let may_be_rewritten = plan.has_builders(step) || plan.host(step).is_builtin();
         (has_sources && may_be_rewritten) || self.local_files.must_wait(plan, step)
     }
@@ -85,7 +85,7 @@ fn may_join_batch(task: &Task) -> bool {
         || task.when == When::Destroy
         || task.register.is_some()
         || task.hides_output()
-        || task.reboots();
-    let runs_elsewhere = task.is_local() || task.delegate_to.is_some();
+        || task.action.reboots();
+    let runs_elsewhere = task.action.is_local() || task.delegate_to.is_some();
     !goes_alone && !runs_elsewhere
 }

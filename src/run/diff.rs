@@ -5,7 +5,8 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use super::question::Question;
-use crate::plan::{Change, Due, Plan, Records, Stamp, Step};
+use crate::action::Change;
+use crate::plan::{Due, Plan, Records, Stamp, Step};
 use crate::secret;
 use crate::state::HoldsSecret;
 use crate::transport::{Bytes, Kind};

@@ -141,7 +141,7 @@ impl Driver<'_> {
             return Next::End(self.record_end(started, Ended::success()).finished);
         }
         let rendered = due.rendered.clone();
-        if self.plan.task(active.step).reboots() && active.boot_id.is_none() {
+        if self.plan.task(active.step).action.reboots() && active.boot_id.is_none() {
             active.phase = Phase::Due(due);
             return self.ask(active, &rendered, Question::BootId);
         }
@@ -302,7 +302,7 @@ impl<'a> Driver<'a> {
             delay: due.rendered.delay,
         };
         // A file is compared with the host afresh.
-        if !self.plan.task(active.step).is_file() {
+        if !self.plan.task(active.step).action.is_file() {
             active.phase = Phase::Due(due);
         }
         Next::Retry(retry)

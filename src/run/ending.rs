@@ -43,7 +43,7 @@ impl Ending {
         let mut ended = match end {
             Ok(End::Exists) => return Self::FileExists,
             // A host that shuts down ends the command by a signal, or takes the connection along.
-            Err(_) | Ok(End::Exited { status: 0 | 129.., .. }) if task.reboots() => {
+            Err(_) | Ok(End::Exited { status: 0 | 129.., .. }) if task.action.reboots() => {
                 return Self::Rebooting { tail: collector.tail };
             }
             Err(cause) => Ended::lost(task, &cause),
@@ -92,7 +92,7 @@ impl Ended {
     }
 
     fn failed(task: &Task, rendered: &Rendered, status: i32, item: Option<usize>) -> Self {
-        let reason = if task.is_file() {
+        let reason = if task.action.is_file() {
             "the file could not be written".into()
         } else if KILLED.contains(&status) {
             format!("exit status {status} (killed by signal {})", status - 128)
@@ -101,7 +101,7 @@ impl Ended {
         };
         let mut ended = Self::new(Status::Failed, Outcome::Failed, reason);
         ended.finished.status = Some(status);
-        ended.finished.item = item.and_then(|item| rendered.name_of_item(item));
+        ended.finished.item = item.and_then(|item| rendered.work.name_of_item(item));
         ended
     }
 
@@ -111,17 +111,17 @@ impl Ended {
         }
         let timeout = humantime::format_duration(rendered.timeout.unwrap_or_default());
         let mut ended = Self::new(status, Outcome::TimedOut, format!("timed out after {timeout}"));
-        ended.finished.item = item.and_then(|item| rendered.name_of_item(item));
+        ended.finished.item = item.and_then(|item| rendered.work.name_of_item(item));
         ended
     }
 
     fn lost(task: &Task, cause: &io::Error) -> Self {
-        if task.is_file() && BadSource::is_cause_of(cause) {
+        if task.action.is_file() && BadSource::is_cause_of(cause) {
             return Self::new(Status::Failed, Outcome::Failed, format!("{cause}; the host keeps what it had"));
         }
         let mut reason = format!("the connection was lost before the step's end was heard ({cause})");
         let was_stopped = cause.kind() == io::ErrorKind::TimedOut;
-        if !task.is_file() && !was_stopped {
+        if !task.action.is_file() && !was_stopped {
             reason += "; if it reboots the host, set `reboot: true`";
         }
         Self::new(Status::Unknown, Outcome::Unknown, reason)

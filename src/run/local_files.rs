@@ -6,7 +6,8 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use crate::plan::{Plan, Rendered, Step, Work, overlap};
+use crate::action::{Work, overlap};
+use crate::plan::{Plan, Rendered, Step};
 use crate::schedule::StepId;
 
 type PathsByStep = HashMap<StepId, Vec<PathBuf>>;

@@ -48,7 +48,7 @@ impl<'a> Progress<'a> {
             self.reporter.event(&Event::Started {
                 label: self.label(active.id),
                 reason: &due.reason.to_string(),
-                command: due.rendered.shown_command(),
+                command: due.rendered.work.shown_command(),
             });
         }
     }

@@ -95,7 +95,7 @@ impl<'a> Sessions<'a> {
 /// A tunnel, a proxy or a shell on this machine needs more than a plain socket.
 fn descriptors_per_session(plan: &Plan) -> usize {
     const INDIRECT: [Key; 5] = [Key::Type, Key::BastionHost, Key::ProxyJump, Key::ProxyCommand, Key::SshConfig];
-    let has_local_steps = plan.steps().any(|step| plan.task(step).is_local());
+    let has_local_steps = plan.steps().any(|step| plan.task(step).action.is_local());
     let mut hosts = plan.context.inventory.hosts.iter();
     let has_indirect_hosts = hosts.any(|host| host.connection.has_any(&INDIRECT));
     if has_local_steps || has_indirect_hosts { 4 } else { 2 }

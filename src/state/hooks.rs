@@ -132,7 +132,7 @@ mod tests {
     fn every_key_that_a_hook_obeys_is_saved() {
         assert_eq!(keys_left_out::<PlaySpec>(SavedPlay::default()), ["depends_on"]);
         let mut left_out = keys_left_out::<TaskSpec>(SavedTask::default());
-        left_out.retain(|key| !TaskSpec::default().actions().iter().any(|(action, _)| action == key));
+        left_out.retain(|key| !TaskSpec::default().actions().iter().any(|action| action.name == key));
         assert_eq!(left_out, ["triggered_by"]);
     }
 }

@@ -193,7 +193,7 @@ impl Template {
     }
 
     /// Renders with stand-ins for `results`, and reports only what no real result could mend.
-    pub fn rehearse(&self, scope: &Value) -> Result<()> {
+    pub fn check_with_stand_ins(&self, scope: &Value) -> Result<()> {
         let outcome = match (&self.compiled, &self.expression) {
             (Some(compiled), _) => compiled.render(scope).map(drop),
             (None, Some(_)) => {

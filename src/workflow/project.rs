@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::action::Sources;
 use crate::connection::Connection;
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Absent, Inventory, Pattern, Source};
 use crate::lifecycle::{Fleet, HostSet, Today};
-use crate::plan::{Context, Sources};
+use crate::plan::Context;
 use crate::playbook::Playbook;
 use crate::run::{FleetPins, Logins, Patience};
 use crate::state::{Location, Locking, SavedHost, Store};

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::Decider;
-use crate::plan::{Change, Step, TaskId};
+use crate::action::Change;
+use crate::plan::{Step, TaskId};
 use crate::playbook::Policy;
 use crate::state::Status;
 use crate::transport::Kind;
@@ -61,7 +62,7 @@ impl Decider<'_> {
 
     /// Notes that a preview takes this step to have run.
     pub(super) fn preview_build(&mut self, step: Step, rebuild: Rebuild) {
-        if self.plan.task(step).is_local() {
+        if self.plan.task(step).action.is_local() {
             let known = self.builds.previewed.entry(step.task_id()).or_insert(rebuild);
             *known = rebuild.max(*known);
         }
@@ -69,7 +70,7 @@ impl Decider<'_> {
 
     /// In a preview, whether a file whose source has yet to be built may turn out to be on its host already.
     pub(super) fn may_match_once_built(&self, step: Step) -> bool {
-        let is_compared = self.plan.task(step).is_file() && self.plan.host(step).saved.is_some();
+        let is_compared = self.plan.task(step).action.is_file() && self.plan.host(step).saved.is_some();
         is_compared && self.rebuild_of(step) == Some(Rebuild::WithChange)
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::forecast::Forecast;
 use super::prepare::Prepared;
 use super::{Decider, Deciding, Purpose, Question, Verdict};
-use crate::plan::{Change, Rendered, Step, Work};
+use crate::action::{Change, Work};
+use crate::plan::{Rendered, Step};
 use crate::playbook::{Policy, When};
 use crate::state::Status;
 use crate::transport::Probe;
@@ -83,7 +84,7 @@ impl Decider<'_> {
     /// A cheap guess, which only saves work when it is right.
     fn is_plainly_a_due_command(&self, step: Step) -> bool {
         let task = self.plan.task(step);
-        if task.is_file() || task.condition.is_some() {
+        if task.action.is_file() || task.condition.is_some() {
             return false;
         }
         match self.records.status(step) {

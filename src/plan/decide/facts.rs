@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::action::Work;
 use crate::lifecycle::{Fleet, HostId, PerHost};
-use crate::plan::{Rendered, Step, TaskId, Work};
+use crate::plan::{Rendered, Step, TaskId};
 use crate::transport::{Found, Probe};
 
 /// An answer for one step, from the host on which that step runs.

@@ -55,7 +55,7 @@ impl Decider<'_> {
             if self.will_run(other, forecast)? {
                 let task = self.plan.task(other);
                 let name = task.name.clone();
-                return Ok(if task.is_file() { Upcoming::File(name) } else { Upcoming::Command(name) });
+                return Ok(if task.action.is_file() { Upcoming::File(name) } else { Upcoming::Command(name) });
             }
         }
         Ok(Upcoming::Nothing)
@@ -76,7 +76,7 @@ impl Decider<'_> {
     fn will_be_rebuilt(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
         let plan = self.plan;
         let task = plan.task(step);
-        if !task.is_file() || task.policy == Policy::Once || plan.is_plainly_skipped(step) {
+        if !task.action.is_file() || task.policy == Policy::Once || plan.is_plainly_skipped(step) {
             return Ok(false);
         }
         for builder in plan.builders(step) {

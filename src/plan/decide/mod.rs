@@ -19,7 +19,8 @@ use super::check::StandIns;
 use super::fingerprint::{Fingerprint, Stamp};
 use super::render::Renderer;
 use super::rerun::{self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming};
-use super::{Change, Ledger, Plan, Records, Rendered, Step, TaskId, Undo, Work};
+use super::{Ledger, Plan, Records, Rendered, Step, TaskId, Undo};
+use crate::action::Change;
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::lifecycle::{HostSet, PerHost};
@@ -70,11 +71,7 @@ impl Due {
 
     /// The changes go with it.
     pub fn take_operation(&mut self) -> Operation {
-        match (&self.rendered.work, self.changes.take()) {
-            (Work::Command(command, _), _) => Operation::Run(command.clone()),
-            (Work::Delivery(delivery), Some(changes)) => delivery.operation(changes),
-            (Work::Delivery(delivery), None) => delivery.if_absent().expect("only a small file is sent unasked"),
-        }
+        self.rendered.work.operation(self.changes.take())
     }
 }
 

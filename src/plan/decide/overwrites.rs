@@ -8,11 +8,12 @@ use super::builds::Rebuild;
 use super::forecast::Forecast;
 use super::prepare::Prepared;
 use super::{Decider, Deciding, Purpose};
+use crate::action::{Change, Delivery, Work, overlap};
 use crate::connection::{Connection, ConnectionTemplate};
 use crate::lifecycle::HostId;
 use crate::plan::render::Renderer;
-use crate::plan::{Change, Delivery, Rendered, Step, Work, overlap};
-use crate::playbook::{Action, Policy, When};
+use crate::plan::{Rendered, Step};
+use crate::playbook::{Policy, When};
 use crate::state::Status;
 use crate::template::{Template, Value};
 use crate::transport::{Found, Kind, Probe};
@@ -51,19 +52,21 @@ impl Decider<'_> {
     /// Where a file step writes, and with what mode and owner. Its content is left out.
     fn destination_of(&self, step: Step) -> Option<(Login, Delivery)> {
         let task = self.plan.task(step);
-        let Action::File(file) = &task.action else { return None };
+        let mut keys = task.action.destination_keys();
+        if keys.is_empty() {
+            return None;
+        }
         let scope = self.plan.lenient_scope(step, &Value::UNDEFINED).ok()?;
-        let mut keys = vec![&file.destination];
-        keys.extend([&file.mode, &file.owner, &file.group].into_iter().flatten());
         keys.extend(task.connection.iter().flat_map(ConnectionTemplate::templates));
         let render = |sources: &[Template]| {
             let is_wanted = |template: &Template| template.is_among(keys.iter().copied().chain(sources));
             Renderer { plan: self.plan, key: None }.render_only(step, &scope, &is_wanted).ok().flatten()
         };
         // A source that has yet to be built is taken for one file.
-        let rendered = render(task.action.paths()).or_else(|| render(&[]))?;
+        let rendered = render(task.action.sources()).or_else(|| render(&[]))?;
         let login = Login::of(&rendered);
-        if let Work::Delivery(delivery) = rendered.work { Some((login, delivery)) } else { None }
+        let Work::Delivery(delivery) = rendered.work else { return None };
+        Some((login, delivery))
     }
 
     fn later_writers(&mut self, step: Step) -> Vec<Step> {
@@ -78,7 +81,10 @@ impl Decider<'_> {
         let plan = self.plan;
         let mut earlier_files = Vec::<(Step, Login, PathBuf)>::new();
         let mut later = HashMap::<_, Vec<_>>::new();
-        for step in plan.steps_of(host).filter(|step| plan.task(*step).when == When::Create && !plan.is_destroy) {
+        if plan.is_destroy {
+            return later;
+        }
+        for step in plan.steps_of(host).filter(|step| !plan.task(*step).is_hook()) {
             let Some((login, Delivery { root, .. })) = self.destination_of(step) else { continue };
             for (earlier, its_login, its_root) in &earlier_files {
                 if overlap(its_root, &root) && *its_login == login {
@@ -98,9 +104,8 @@ impl Decider<'_> {
         forecast: &Forecast,
     ) -> Deciding<Vec<Change>> {
         // A missing file is made, since the later task keeps the mode and owner that it finds.
-        if self.plan.task(step).policy != Policy::Compare
-            || changes.iter().all(|change| change.found.kind == Kind::Missing)
-        {
+        let are_all_missing = changes.iter().all(|change| change.found.kind == Kind::Missing);
+        if self.plan.task(step).policy != Policy::Compare || are_all_missing {
             return Ok(changes);
         }
         let mut writers = Vec::new();
@@ -143,7 +148,7 @@ impl Decider<'_> {
         for step in plan.steps_of(file.host) {
             let task = plan.task(step);
             let is_between = file.task_id() < step.task_id() && step.task_id() < later.task_id();
-            if is_between && !task.is_file() && task.when == When::Create {
+            if is_between && !task.action.is_file() && task.when == When::Create {
                 let forecast = forecasts.entry(step.play).or_insert_with(Forecast::before_play);
                 if self.will_run(step, forecast)? {
                     return Ok(true);

@@ -5,9 +5,10 @@ use std::path::Path;
 use indexmap::IndexMap;
 use openssl::base64::decode_block;
 
+use crate::action::Folder;
 use crate::connection::{ConnectionSpec, Key};
 use crate::diagnostic::{Error, Result, error};
-use crate::playbook::{Folder, Name, Play, PlaySpec, Playbook, TaskSpec, without_number};
+use crate::playbook::{Name, Play, PlaySpec, Playbook, TaskSpec, without_number};
 use crate::state::{SavedHooks, SavedPlay, SavedTask};
 use crate::yaml::{Located, Text};
 

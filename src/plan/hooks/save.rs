@@ -56,7 +56,7 @@ impl Plan<'_> {
     }
 
     fn save_files(&self, task: &Task, saved: &mut SavedHooks) {
-        for path in task.action.paths().iter().filter(|path| path.is_literal()) {
+        for path in task.action.sources().iter().filter(|path| path.is_literal()) {
             if let Some(content) = read_if_small(&self.context.playbook.folder.source(path.source()))
                 && !secret::is_in(&content)
             {
@@ -179,7 +179,7 @@ fn stub(task: &Task) -> SavedTask {
 fn saved_action(spec: &TaskSpec) -> Map<String, Json> {
     let written = json!(spec);
     let mut action = Map::new();
-    for (name, _) in spec.actions() {
+    for name in spec.actions().iter().map(|action| action.name) {
         if let Json::Object(mut keys) = saved_json(&written[name]) {
             keys.retain(|_, value| !value.is_null());
             action.insert(name.to_owned(), keys.into());

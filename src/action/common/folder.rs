@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::text;
 
@@ -42,8 +42,26 @@ impl Folder {
         }
     }
 
+    /// A source without `..`. Two spellings of a path that does not exist yet can be compared only as text.
+    pub fn comparable(&self, written: &str) -> PathBuf {
+        let mut tidy = PathBuf::new();
+        for component in self.source(written).components() {
+            if component == Component::ParentDir {
+                tidy.pop();
+            } else {
+                tidy.push(component);
+            }
+        }
+        tidy
+    }
+
     /// Any other path.
     pub fn resolve(&self, written: &str) -> PathBuf {
         text::resolve(&self.path, written)
     }
+}
+
+/// One is the other, or lies inside it.
+pub fn overlap(a: &Path, b: &Path) -> bool {
+    a.starts_with(b) || b.starts_with(a)
 }

@@ -1,0 +1,97 @@
+//! One step while it is being rendered: what an action may read, and the fingerprint that it adds to.
+
+use super::{Folder, Sources};
+use crate::diagnostic::{Result, error};
+use crate::digest::Key;
+use crate::template::{Template, Value};
+
+/// Stands for text that is not known, where only the rest of a step is of interest.
+pub const PLACEHOLDER: &str = "unknown";
+
+pub struct Rendering<'a> {
+    pub scope: &'a Value,
+    pub folder: &'a Folder,
+    pub sources: &'a Sources,
+    /// A template that is not wanted is left out if its key is optional, and else gives a placeholder.
+    pub is_wanted: &'a dyn Fn(&Template) -> bool,
+    pub is_sensitive: bool,
+    /// The fingerprint decides whether the step is due. Otherwise it only words the reason.
+    pub runs_on_change: bool,
+    /// Without one nothing is fingerprinted, which is all that checking needs.
+    pub key: Option<&'a Key>,
+    pub parts: Vec<Part>,
+}
+
+/// One part of a step's fingerprint.
+pub struct Part {
+    /// As in "the command changed".
+    pub name: String,
+    pub digest: String,
+}
+
+impl Part {
+    pub fn empty(name: &str) -> Self {
+        Self { name: name.into(), digest: "-".into() }
+    }
+}
+
+impl Rendering<'_> {
+    /// State keeps the digests by position, so a change in their order reruns tasks.
+    pub fn add_part<P: AsRef<[u8]>>(&mut self, name: &str, content: impl IntoIterator<Item = P>) {
+        let Some(key) = self.key else { return };
+        let mut content = content.into_iter().peekable();
+        let part = match content.peek() {
+            Some(_) => Part { name: name.into(), digest: key.fingerprint(content) },
+            None => Part::empty(name),
+        };
+        self.parts.push(part);
+    }
+
+    pub fn wants(&self, template: &Template) -> bool {
+        (self.is_wanted)(template)
+    }
+
+    pub fn wanted<'t>(&self, template: &'t Option<Template>) -> Option<&'t Template> {
+        template.as_ref().filter(|template| self.wants(template))
+    }
+
+    pub fn parse<T>(&self, template: &Option<Template>, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+        match self.wanted(template) {
+            Some(template) => template.parse(self.scope, parse).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// `None` also where it is null or empty.
+    pub fn optional(&self, template: &Option<Template>) -> Result<Option<String>> {
+        match self.wanted(template) {
+            Some(template) => template.optional(self.scope),
+            None => Ok(None),
+        }
+    }
+
+    pub fn text(&self, template: &Template) -> Result<String> {
+        if !self.wants(template) {
+            return Ok(PLACEHOLDER.into());
+        }
+        let text = template.render(self.scope)?;
+        refuse_nul(&text, template)?;
+        Ok(text.into_owned())
+    }
+
+    pub fn path(&self, template: &Template) -> Result<String> {
+        let path = self.text(template)?;
+        if path.trim().is_empty() {
+            return Err(error!("this path is empty").at(template.place()));
+        }
+        Ok(path)
+    }
+}
+
+/// In a shell or an environment, a NUL would silently end the text.
+pub fn refuse_nul(text: &str, template: &Template) -> Result<()> {
+    if text.contains('\0') {
+        return Err(error!("this text holds a NUL character").at(template.place()));
+    }
+    Ok(())
+}

@@ -1,0 +1,228 @@
+//! `file`: puts a file or a folder on the host.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Delivery, Item, Keys, PLACEHOLDER, Rendering, Source, Use, Work};
+use super::{compile_optional, file_name, parse_account, parse_mode};
+use crate::diagnostic::{Place, Result, error};
+use crate::template::Template;
+use crate::transport::{Bytes, EntryKind, remote_name, remote_path};
+use crate::yaml::Text;
+
+/// Put a file or a folder on the host.
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "File", extend("required" = ["destination"]))]
+pub struct FileSpec {
+    /// A local file or folder. `dir` sends the folder, and `dir/` its contents.
+    pub source: Option<Text>,
+    pub content: Option<Text>,
+    /// A path on the host. One that ends in `/` is a folder.
+    pub destination: Option<Text>,
+    /// Render `source` as a template.
+    pub template: bool,
+    /// Octal, such as `0640`.
+    pub mode: Option<Text>,
+    pub owner: Option<Text>,
+    pub group: Option<Text>,
+}
+
+struct File {
+    content: Content,
+    destination: Template,
+    is_template: bool,
+    mode: Option<Template>,
+    owner: Option<Template>,
+    group: Option<Template>,
+}
+
+enum Content {
+    Source(Template),
+    Inline(Template),
+}
+
+impl Keys for FileSpec {
+    fn compile(&self, place: &Place) -> Result<Box<dyn Action>> {
+        let content = match (&self.source, &self.content) {
+            (Some(source), None) => Content::Source(Template::text(source)?),
+            (None, Some(content)) => Content::Inline(Template::text(content)?),
+            _ => return Err(error!("`file` needs exactly one of `source` and `content`").at(place)),
+        };
+        let Some(destination) = &self.destination else {
+            return Err(error!("`file` needs a `destination`").at(place));
+        };
+        Ok(Box::new(File {
+            content,
+            destination: Template::text(destination)?,
+            is_template: self.template,
+            mode: compile_optional(&self.mode)?,
+            owner: compile_optional(&self.owner)?,
+            group: compile_optional(&self.group)?,
+        }))
+    }
+}
+
+impl Action for File {
+    fn templates(&self) -> Vec<&Template> {
+        let (Content::Source(content) | Content::Inline(content)) = &self.content;
+        let mut templates = vec![content];
+        templates.extend(self.destination_keys());
+        templates
+    }
+
+    fn title(&self) -> Option<&Template> {
+        Some(&self.destination)
+    }
+
+    fn render(&self, rendering: &mut Rendering) -> Result<Work> {
+        let destination = rendering.path(&self.destination)?;
+        let payload = match &self.content {
+            Content::Inline(content) => self.inline_payload(content, &destination, rendering)?,
+            Content::Source(path) if rendering.wants(path) => self.source_payload(path, &destination, rendering)?,
+            // A source that is not to be read is taken for one file.
+            Content::Source(_) => Payload::one_file(&destination, in_memory(PLACEHOLDER)),
+        };
+        let delivery = Delivery {
+            root: payload.root.clone(),
+            items: payload.items.clone(),
+            is_contents: payload.is_contents,
+            mode: rendering.parse(&self.mode, parse_mode)?,
+            owner: rendering.parse(&self.owner, |name| parse_account(name, "owner"))?,
+            group: rendering.parse(&self.group, |name| parse_account(name, "group"))?,
+            is_sensitive: rendering.is_sensitive,
+        };
+        if rendering.key.is_some() {
+            add_parts(&payload, &delivery, rendering)?;
+        }
+        Ok(Work::Delivery(delivery))
+    }
+
+    fn is_file(&self) -> bool {
+        true
+    }
+
+    fn sources(&self) -> &[Template] {
+        match &self.content {
+            Content::Source(path) => std::slice::from_ref(path),
+            Content::Inline(_) => &[],
+        }
+    }
+
+    fn renders_sources(&self) -> bool {
+        self.is_template
+    }
+
+    fn destination_keys(&self) -> Vec<&Template> {
+        let mut keys = vec![&self.destination];
+        keys.extend(&self.mode);
+        keys.extend(&self.owner);
+        keys.extend(&self.group);
+        keys
+    }
+}
+
+/// What is sent, and where it lands.
+struct Payload {
+    root: PathBuf,
+    items: Arc<Vec<Item>>,
+    /// The source was `dir/`.
+    is_contents: bool,
+    /// As in "nginx.conf changed".
+    name: String,
+    /// Where the items are those of a source, which has their digest already.
+    unrendered: Option<Arc<Source>>,
+}
+
+impl Payload {
+    fn one_file(destination: &str, content: EntryKind) -> Self {
+        Self {
+            root: remote_path(destination),
+            items: Arc::new(vec![Item::new(PathBuf::new(), content, None)]),
+            is_contents: false,
+            name: "the content".to_owned(),
+            unrendered: None,
+        }
+    }
+}
+
+impl File {
+    fn inline_payload(&self, content: &Template, destination: &str, rendering: &Rendering) -> Result<Payload> {
+        if names_folder(destination) {
+            let problem = error!("`content` needs a file name, and `{destination}` is a folder");
+            return Err(problem.at(self.destination.place()));
+        }
+        Ok(Payload::one_file(destination, render_content(content, rendering)?))
+    }
+
+    fn source_payload(&self, path: &Template, destination: &str, rendering: &Rendering) -> Result<Payload> {
+        let written = rendering.path(path)?;
+        let usage = if self.is_template { Use::TextTemplate } else { Use::AsIs };
+        let source = rendering.sources.get(&rendering.folder.source(&written), usage);
+        let source = source.map_err(|failure| failure.at(path.place()))?;
+
+        let name = file_name(&written);
+        let is_contents = source.is_folder() && names_contents(&written);
+        let goes_inside = if source.is_folder() { !is_contents } else { names_folder(destination) };
+        let mut root = remote_path(destination);
+        if goes_inside {
+            root.push(&name);
+        }
+        if self.is_template {
+            let items = Arc::new(render_items(&source, rendering)?);
+            return Ok(Payload { root, items, is_contents, name, unrendered: None });
+        }
+        Ok(Payload { root, items: source.items.clone(), is_contents, name, unrendered: Some(source) })
+    }
+}
+
+fn names_folder(destination: &str) -> bool {
+    destination.ends_with('/') || remote_name(&remote_path(destination)).is_none()
+}
+
+fn names_contents(source: &str) -> bool {
+    source.ends_with('/') || source.ends_with("/.") || Path::new(source).file_name().is_none()
+}
+
+fn render_items(source: &Source, rendering: &Rendering) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for (item, template) in source.items.iter().zip(&source.templates) {
+        items.push(match template {
+            Some(template) => Item::new(item.path.clone(), render_content(template, rendering)?, item.mode),
+            None => item.clone(),
+        });
+    }
+    Ok(items)
+}
+
+fn render_content(template: &Template, rendering: &Rendering) -> Result<EntryKind> {
+    if !rendering.wants(template) {
+        return Ok(in_memory(PLACEHOLDER));
+    }
+    Ok(in_memory(&template.render(rendering.scope)?))
+}
+
+fn in_memory(text: &str) -> EntryKind {
+    EntryKind::File(Bytes::Memory(text.as_bytes().into()))
+}
+
+fn add_parts(payload: &Payload, delivery: &Delivery, rendering: &mut Rendering) -> Result<()> {
+    let digest = match &payload.unrendered {
+        Some(source) if source.is_in_memory() || rendering.runs_on_change => source.digest()?,
+        // The digest only words the reason, which is not worth reading a huge file for.
+        Some(source) => source.metadata_digest.clone(),
+        None => Item::digest_of_all(&payload.items)?,
+    };
+    let mode_and_owner = [
+        delivery.mode.map(|mode| format!("mode {mode:o}")),
+        delivery.owner.as_ref().map(|owner| format!("owner {owner}")),
+        delivery.group.clone(),
+    ];
+    rendering.add_part("the destination", [delivery.root.as_os_str().as_encoded_bytes()]);
+    rendering.add_part(&payload.name, [digest]);
+    rendering.add_part("the mode or owner", mode_and_owner.into_iter().flatten());
+    Ok(())
+}

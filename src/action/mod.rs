@@ -1,0 +1,81 @@
+//! What a task can do: one file for each action, and `common` for what they are made of.
+//!
+//! An action passes through three forms:
+//!
+//! 1. its [`Keys`], as the playbook has them;
+//! 2. an [`Action`], checked, with its templates compiled;
+//! 3. the [`Work`] that it renders to, for one host.
+//!
+//! A new action is a file here, and its key in `playbook::TaskSpec`.
+
+pub mod file;
+pub mod local_exec;
+pub mod remote_exec;
+
+mod common;
+
+use crate::diagnostic::{Place, Result};
+use crate::template::Template;
+pub use common::*;
+
+/// An action as it is written.
+pub trait Keys {
+    /// `place` is that of the action's own key, for errors.
+    fn compile(&self, place: &Place) -> Result<Box<dyn Action>>;
+}
+
+/// An action that has been checked. The defaults suit a command that runs on the host.
+pub trait Action {
+    /// All of them. State tells tasks that have no name by these, so their order must not change.
+    fn templates(&self) -> Vec<&Template>;
+
+    /// The text whose first line names a task that was given no name.
+    fn title(&self) -> Option<&Template>;
+
+    /// Also adds the action's parts to the step's fingerprint.
+    fn render(&self, rendering: &mut Rendering) -> Result<Work>;
+
+    /// It is compared with the host, where a command is compared with its last run.
+    fn is_file(&self) -> bool {
+        false
+    }
+
+    /// It runs on this machine.
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    fn reboots(&self) -> bool {
+        false
+    }
+
+    /// The paths of the local files that it sends or runs.
+    fn sources(&self) -> &[Template] {
+        &[]
+    }
+
+    /// Its sources are templates.
+    fn renders_sources(&self) -> bool {
+        false
+    }
+
+    /// The keys that say where it writes on the host, and with what mode and owner.
+    fn destination_keys(&self) -> Vec<&Template> {
+        Vec::new()
+    }
+
+    /// The local paths that it says it makes.
+    fn produces(&self) -> &[Template] {
+        &[]
+    }
+
+    /// Whether it seems to make the local file `path`, without saying so.
+    fn seems_to_build(&self, _path: &Template) -> bool {
+        false
+    }
+
+    /// The key that names a local folder which must exist when it starts.
+    fn local_working_dir(&self) -> Option<&Template> {
+        None
+    }
+}

@@ -1,0 +1,183 @@
+//! Renders a task for one host, and fingerprints what it would do.
+
+use std::time::Duration;
+
+use super::{Plan, Step};
+use crate::action::{Part, Rendering, Work, parse_account};
+use crate::connection::{self, Connection};
+use crate::diagnostic::{Result, error};
+use crate::digest::Key;
+use crate::lifecycle::HostId;
+use crate::playbook::{Policy, Task};
+use crate::template::{Template, Value};
+use crate::text::parse_duration;
+use crate::transport::{Guard, Setting, remote_path};
+
+const DEFAULT_DELAY: Duration = Duration::from_secs(1);
+
+pub struct Rendered {
+    /// The host on which it runs, and the settings that its play and task lay over that one's.
+    pub target: HostId,
+    pub connection: Connection,
+    /// It is a `local-exec`, and runs on this machine.
+    pub is_local: bool,
+    pub sudo: Option<String>,
+    pub work: Work,
+    pub guard: Option<Guard>,
+    pub timeout: Option<Duration>,
+    pub retries: u32,
+    pub delay: Duration,
+    pub(super) parts: Vec<Part>,
+}
+
+impl Rendered {
+    /// Whether both run on one host, with one login, and as one user.
+    pub fn shares_session_with(&self, other: &Self) -> bool {
+        self.target == other.target && self.connection == other.connection && self.sudo == other.sudo
+    }
+}
+
+pub(super) struct Renderer<'a> {
+    pub plan: &'a Plan<'a>,
+    /// Without one nothing is fingerprinted, which is all that checking needs.
+    pub key: Option<Key>,
+}
+
+impl Renderer<'_> {
+    /// `None` where its `if` is false.
+    pub fn render(&self, step: Step, scope: &Value) -> Result<Option<Rendered>> {
+        self.render_only(step, scope, &|_| true)
+    }
+
+    /// A template that is not wanted is left out if its key is optional, and else gives a placeholder.
+    pub fn render_only(
+        &self,
+        step: Step,
+        scope: &Value,
+        is_wanted: &dyn Fn(&Template) -> bool,
+    ) -> Result<Option<Rendered>> {
+        let task = self.plan.task(step);
+        let mut rendering = Rendering {
+            scope,
+            folder: &self.plan.plays[step.play].playbook.folder,
+            sources: self.plan.context.sources,
+            is_wanted,
+            is_sensitive: task.sensitive,
+            runs_on_change: task.policy == Policy::OnChange,
+            key: self.key.as_ref(),
+            parts: Vec::new(),
+        };
+        if let Some(condition) = rendering.wanted(&task.condition)
+            && !condition.is_true(scope)?
+        {
+            return Ok(None);
+        }
+        let environment = environment(task, &mut rendering)?;
+        add_triggers(task, &mut rendering)?;
+        let mut work = task.action.render(&mut rendering)?;
+        let target = self.target(step, &mut rendering)?;
+        let mut guard = guard(task, &rendering)?;
+        if let Work::Command(work) = &mut work {
+            work.command.setting.environment = environment;
+            if let Some(guard) = &mut guard {
+                guard.setting = work.command.setting.clone();
+            }
+        }
+        Ok(Some(Rendered {
+            target,
+            connection: connection(task, &rendering)?,
+            is_local: task.action.is_local(),
+            sudo: self.sudo(step, target, &rendering)?,
+            work,
+            guard,
+            timeout: rendering.parse(&task.timeout, parse_duration)?.filter(|timeout| !timeout.is_zero()),
+            retries: rendering.parse(&task.retries, parse_retries)?.unwrap_or(0),
+            delay: rendering.parse(&task.delay, parse_duration)?.unwrap_or(DEFAULT_DELAY),
+            parts: rendering.parts,
+        }))
+    }
+
+    fn target(&self, step: Step, rendering: &mut Rendering) -> Result<HostId> {
+        let target = self.plan.target(step)?;
+        if self.plan.task(step).delegate_to.is_some() {
+            let host = &self.plan.context.fleet[target];
+            rendering.add_part("the host that it is delegated to", [host.id.as_ref().unwrap_or(&host.name)]);
+        }
+        Ok(target)
+    }
+
+    fn sudo(&self, step: Step, target: HostId, rendering: &Rendering) -> Result<Option<String>> {
+        let Some(sudo) = &self.plan.task(step).sudo else { return Ok(None) };
+        if !rendering.wants(&sudo.user) {
+            return Ok(None);
+        }
+        // A play's `become` is meant for its hosts, and never for this machine.
+        if sudo.is_inherited && self.runs_on_this_machine(step, target) {
+            return Ok(None);
+        }
+        let user = sudo.user.parse(rendering.scope, |user| parse_account(user, "become_user"))?;
+        Ok(Some(user))
+    }
+
+    /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
+    fn runs_on_this_machine(&self, step: Step, target: HostId) -> bool {
+        let host = &self.plan.context.fleet[target];
+        let is_bare_local = host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
+        let is_delegated = target != step.host;
+        self.plan.task(step).action.is_local() || host.is_builtin() || (is_delegated && is_bare_local)
+    }
+}
+
+fn environment(task: &Task, rendering: &mut Rendering) -> Result<Vec<(String, String)>> {
+    let mut environment = Vec::new();
+    for (name, value) in &task.environment {
+        environment.push((name.clone(), rendering.text(value)?));
+    }
+    let mut sorted: Vec<_> = environment.iter().collect();
+    sorted.sort();
+    rendering.add_part("the environment", sorted.into_iter().flat_map(|(name, value)| [name, value]));
+    Ok(environment)
+}
+
+fn add_triggers(task: &Task, rendering: &mut Rendering) -> Result<()> {
+    let mut text = None;
+    if let Some(triggers) = &task.triggers
+        && triggers.templates().into_iter().all(rendering.is_wanted)
+    {
+        text = Some(canonical(&triggers.render(rendering.scope)?));
+    }
+    rendering.add_part("triggers", text);
+    Ok(())
+}
+
+fn guard(task: &Task, rendering: &Rendering) -> Result<Option<Guard>> {
+    let mut creates = None;
+    if let Some(template) = rendering.wanted(&task.creates) {
+        let written = rendering.path(template)?;
+        let path = if task.action.is_local() { rendering.folder.resolve(&written) } else { remote_path(&written) };
+        creates = Some(path);
+    }
+    let unless = rendering.wanted(&task.unless).map(|unless| rendering.text(unless)).transpose()?;
+    if creates.is_none() && unless.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(Guard { creates, unless, setting: Setting::default() }))
+}
+
+fn connection(task: &Task, rendering: &Rendering) -> Result<Connection> {
+    let [of_play, of_task] = &task.connection;
+    let of_play = of_play.render_only(rendering.scope, rendering.is_wanted)?;
+    let of_task = of_task.render_only(rendering.scope, rendering.is_wanted)?;
+    Ok(of_play.merged(&of_task))
+}
+
+fn parse_retries(text: &str) -> Result<u32> {
+    text.trim().parse().map_err(|_| error!("`retries` takes a whole number, not `{text}`"))
+}
+
+/// The same text whatever order a map's keys are written in.
+fn canonical(value: &Value) -> String {
+    let mut json = crate::template::to_json(value);
+    json.sort_all_objects();
+    json.to_string()
+}
