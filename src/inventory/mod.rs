@@ -118,3 +118,14 @@ impl Inventory {
         Error::new(message).hint("add an output with the machines' addresses, or map one in inventory.yml: `groups: {web: {from: outputs.NAME}}`")
     }
 }
+
+#[cfg(test)]
+impl Inventory {
+    pub fn from_yaml(text: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("inventory.yml");
+        std::fs::write(&path, text).unwrap();
+        let source = Source::open(Some(&path), None).unwrap();
+        source.inventory(&Layer::default(), &Connection::default(), Absent::IsAnError).unwrap()
+    }
+}

@@ -102,20 +102,3 @@ fn completions_and_version() {
     lab.write("completions", &lab.run("completions bash").ok().says("--forks").stdout).sh("bash -n completions");
     lab.run("--version").ok().says(env!("CARGO_PKG_VERSION"));
 }
-
-#[test]
-fn imports_point_down_the_table_of_modules() {
-    let page = std::fs::read_to_string(repository("docs/architecture.md")).unwrap();
-    let rows: Vec<&str> =
-        page.lines().filter(|line| line.starts_with("| `")).map(|line| line.split('|').nth(1).unwrap()).collect();
-    let row = |module: &str| {
-        rows.iter()
-            .position(|row| row.contains(&format!("`{module}`")))
-            .unwrap_or_else(|| panic!("`{module}` is not in the table"))
-    };
-    let uses = Lab::new().sh(&format!("cd {}; grep -rEo 'crate::[a-z_]+' . | sort -u", repository("src").display()));
-    for line in uses.lines() {
-        let (from, to) = (line[2..].split(['/', '.']).next().unwrap(), line.rsplit(':').next().unwrap());
-        assert!(from == to || row(from) < row(to), "{line}");
-    }
-}

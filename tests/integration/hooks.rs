@@ -51,7 +51,7 @@ fn unreachable_host_in_the_inventory_fails_its_hooks() {
     lab.tasks(HOOKS).run("apply").ok();
     lab.manage("stop fleet 0");
     lab.run("destroy --auto-approve --connect-timeout 4s").exits(1).says("unreachable");
-    assert_eq!(lab.read("hooks"), "");
+    assert_eq!(lab.read_if_there("hooks"), None);
 }
 
 #[test]
@@ -76,11 +76,11 @@ fn empty_outputs_another_source_or_a_limit_never_mean_that_hosts_have_left() {
         .ok();
     lab.write("one.json", "{}").run("apply -i mixed.yml --auto-approve").ok();
     lab.run("apply -i one.json --auto-approve").exits(2).says("no hosts");
-    assert_eq!(lab.read("hooks"), "");
+    assert_eq!(lab.read_if_there("hooks"), None);
 
     lab.set_local_hosts(&["a"]);
     lab.run("apply --state shared --auto-approve --limit a").ok();
-    assert_eq!(lab.read("hooks"), "");
+    assert_eq!(lab.read_if_there("hooks"), None);
     lab.run("apply --state shared --auto-approve").ok();
     assert_eq!(lab.read("hooks"), "b b\n");
 }
@@ -90,7 +90,7 @@ fn host_that_drops_out_of_a_play_has_not_left() {
     let lab = Lab::local(&["a", "b"]);
     lab.tasks(HOOKS).run("apply").ok();
     lab.edit("playbook.yml", "hosts: all", "hosts: a").run("apply").ok().says("no longer covers b");
-    assert_eq!(lab.read("hooks"), "");
+    assert_eq!(lab.read_if_there("hooks"), None);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod files;
 mod hooks;
 mod host_keys;
 mod import;
+mod layers;
 mod logins;
 mod model;
 mod order;

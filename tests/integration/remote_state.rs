@@ -130,7 +130,7 @@ fn store_that_refuses_us_is_an_error_and_never_an_empty_state() {
             .says("SignatureDoesNotMatch");
         lab.shell(&format!("LANDFALL_STATE=s3://missing/x $LANDFALL {command}")).exits(2).says("NoSuchBucket");
     }
-    assert_eq!(lab.read("log"), "");
+    assert_eq!(lab.read_if_there("log"), None);
 }
 
 #[test]

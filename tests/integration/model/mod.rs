@@ -258,7 +258,10 @@ impl Model {
 
     fn times_run(&self, host: &Host, hook: &str) -> usize {
         match hook {
-            "unlist" => self.world.lab.read("unlisted").lines().filter(|id| *id == host.id).count(),
+            "unlist" => {
+                let unlisted = self.world.lab.read_if_there("unlisted").unwrap_or_default();
+                unlisted.lines().filter(|id| *id == host.id).count()
+            }
             _ => self.world.read(host, &format!("done-{hook}")).lines().count(),
         }
     }

@@ -56,7 +56,7 @@ impl World {
     }
 
     pub fn read(&self, host: &Host, file: &str) -> String {
-        self.lab.read(&self.path(host, file))
+        self.lab.read_if_there(&self.path(host, file)).unwrap_or_default()
     }
 
     pub fn has(&self, host: &Host, file: &str) -> bool {

@@ -81,15 +81,24 @@ impl Lab {
         self
     }
 
-    /// A missing file reads as empty.
+    #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.path(path)).unwrap_or_default()).into_owned()
+        self.read_if_there(path).unwrap_or_else(|| panic!("{path} is missing"))
     }
 
-    /// A file's lines, sorted, after which it is emptied.
+    pub fn read_if_there(&self, path: &str) -> Option<String> {
+        match std::fs::read(self.path(path)) {
+            Ok(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => None,
+            Err(cause) => panic!("{path}: {cause}"),
+        }
+    }
+
+    /// The lines that steps have added to a log since it was last drained, sorted.
     pub fn drain(&self, path: &str) -> Vec<String> {
-        let mut lines: Vec<_> = self.read(path).lines().map(String::from).collect();
-        let _ = std::fs::remove_file(self.path(path));
+        let Some(log) = self.read_if_there(path) else { return Vec::new() };
+        std::fs::remove_file(self.path(path)).unwrap();
+        let mut lines: Vec<_> = log.lines().map(String::from).collect();
         lines.sort();
         lines
     }
