@@ -2,6 +2,8 @@
 
 mod key;
 mod links;
+mod needs;
+mod set_off;
 mod spec;
 mod task;
 
@@ -13,7 +15,7 @@ use crate::diagnostic::{Result, error};
 use crate::template::{Data, Template};
 use crate::yaml::{self, Located, Text};
 pub use key::{Name, TaskKey, numbered, without_number};
-pub use links::{Need, TaskRef};
+pub use needs::Need;
 pub use spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 pub use task::{Policy, Task};
 
@@ -34,16 +36,42 @@ pub struct Play {
     pub spec: Located<PlaySpec>,
 }
 
+/// A task, by its place in a playbook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskRef {
+    pub play: usize,
+    pub task: usize,
+}
+
+impl TaskRef {
+    fn get(self, plays: &[Play]) -> &Task {
+        &plays[self.play].tasks[self.task]
+    }
+
+    fn get_mut(self, plays: &mut [Play]) -> &mut Task {
+        &mut plays[self.play].tasks[self.task]
+    }
+}
+
+/// Every task of every play, in order.
+fn all_tasks(plays: &[Play]) -> impl Iterator<Item = (TaskRef, &Task)> {
+    plays.iter().enumerate().flat_map(|(play, Play { tasks, .. })| {
+        tasks.iter().enumerate().map(move |(index, task)| (TaskRef { play, task: index }, task))
+    })
+}
+
 impl Playbook {
     pub fn load(path: &Path) -> Result<Self> {
-        let document = crate::text::read(path).map_err(|e| {
-            if path.exists() { e } else { e.hint("name a playbook, or write one with `landfall init`") }
-        })?;
+        let document = match crate::text::read(path) {
+            Ok(document) => document,
+            Err(failure) if path.exists() => return Err(failure),
+            Err(failure) => return Err(failure.hint("name a playbook, or write one with `landfall init`")),
+        };
         let specs: Vec<Located<PlaySpec>> = yaml::load(&document)?;
-        if specs.is_empty() && document.text.lines().all(|line| !line.trim_start().starts_with("[]")) {
-            return Err(
-                error!("{} has no plays", path.display()).hint("write `[]` for a playbook that is meant to be empty")
-            );
+        let says_it_is_empty = document.text.lines().any(|line| line.trim_start().starts_with("[]"));
+        if specs.is_empty() && !says_it_is_empty {
+            let problem = error!("{} has no plays", path.display());
+            return Err(problem.hint("write `[]` for a playbook that is meant to be empty"));
         }
         Self::compile(specs, Folder::new(crate::text::folder_of(path)))
     }
@@ -52,9 +80,8 @@ impl Playbook {
         let mut plays: Vec<Play> = Vec::new();
         for spec in specs {
             let mut play = Play::compile(spec, &folder)?;
-            play.name = unique(&play.name, play.spec.name.as_ref(), "play", |name| {
-                plays.iter().any(|other| other.name == name)
-            })?;
+            let is_taken = |name: &str| plays.iter().any(|other| other.name == name);
+            play.name = unique(&play.name, play.spec.name.as_ref(), "play", is_taken)?;
             for task in &mut play.tasks {
                 task.key = TaskKey::new(&play.name, &task.name);
             }
@@ -71,27 +98,22 @@ impl Playbook {
     }
 
     pub fn task(&self, at: TaskRef) -> &Task {
-        &self.plays[at.play].tasks[at.task]
+        at.get(&self.plays)
     }
 }
 
 impl Play {
     fn compile(spec: Located<PlaySpec>, folder: &Folder) -> Result<Self> {
-        let first = spec.hosts.first().ok_or_else(|| {
-            error!("this play names no `hosts`").at(&spec.place).hint("write `hosts: all` for every host")
-        })?;
+        let Some(first) = spec.hosts.first() else {
+            return Err(error!("this play names no `hosts`").at(&spec.place).hint("write `hosts: all` for every host"));
+        };
         let pattern = spec.hosts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join(",");
-        let vars = spec
-            .vars
-            .iter()
-            .map(|(name, value)| Ok((name.clone(), Data::compile(value)?)))
-            .collect::<Result<Vec<_>>>()?;
+        let vars = Data::compile_vars(&spec.vars)?;
         let mut tasks: Vec<Task> = Vec::new();
         for written in &spec.tasks {
             let mut task = Task::compile(written, &spec, &vars, folder)?;
-            task.name = unique(&task.name, written.name.as_ref(), "task in this play", |name| {
-                tasks.iter().any(|other| other.name == name)
-            })?;
+            let is_taken = |name: &str| tasks.iter().any(|other| other.name == name);
+            task.name = unique(&task.name, written.name.as_ref(), "task in this play", is_taken)?;
             tasks.push(task);
         }
         // Saying whether a name is a host's or a group's must not rename the play.
@@ -112,21 +134,13 @@ impl Play {
 
     /// Whether a template reads a result, itself or through the play's variables.
     pub fn reads_results(&self, template: &Template) -> bool {
-        let mut through = Vec::new();
-        let reads = |template: &Template, through: &[&str]| {
-            template.references().iter().any(|reference| match (reference.root(), reference.part(1)) {
-                ("results", _) => true,
-                ("vars", Some(name)) => through.contains(&name),
-                ("vars", None) => !through.is_empty(),
-                _ => false,
-            })
-        };
+        let mut vars_with_results = Vec::new();
         for (name, data) in self.vars.iter() {
-            if data.templates().into_iter().any(|template| reads(template, &through)) {
-                through.push(name);
+            if data.templates().into_iter().any(|template| reads_results_or(template, &vars_with_results)) {
+                vars_with_results.push(name);
             }
         }
-        reads(template, &through)
+        reads_results_or(template, &vars_with_results)
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = (usize, &Task)> {
@@ -138,16 +152,31 @@ impl Play {
     }
 }
 
+fn reads_results_or(template: &Template, vars: &[&str]) -> bool {
+    template.references().iter().any(|reference| match (reference.root(), reference.part(1)) {
+        ("results", _) => true,
+        ("vars", Some(name)) => vars.contains(&name),
+        ("vars", None) => !vars.is_empty(),
+        _ => false,
+    })
+}
+
 /// Names are identities in state: a written one may not repeat, and a made-up one is numbered.
 fn unique(name: &str, written: Option<&Text>, what: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
-    match written {
-        Some(written) if name.trim().is_empty() => Err(error!("a name cannot be empty").at(&written.place)),
-        Some(written) if is_taken(name) => {
-            Err(error!("another {what} is named `{name}`").at(&written.place).hint("state tells them apart by name"))
+    if let Some(written) = written {
+        if name.trim().is_empty() {
+            return Err(error!("a name cannot be empty").at(&written.place));
         }
-        _ => Ok(std::iter::once(name.to_owned())
-            .chain((2..).map(|n| numbered(name, n)))
-            .find(|name| !is_taken(name))
-            .unwrap_or_default()),
+        if is_taken(name) {
+            let problem = error!("another {what} is named `{name}`").at(&written.place);
+            return Err(problem.hint("state tells them apart by name"));
+        }
     }
+    let mut unique = name.to_owned();
+    let mut number = 1;
+    while is_taken(&unique) {
+        number += 1;
+        unique = numbered(name, number);
+    }
+    Ok(unique)
 }

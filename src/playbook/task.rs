@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 
 use super::key::{Name, TaskKey};
-use super::links::{Need, TaskRef};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
+use super::{Need, TaskRef};
 use crate::action::{Action, Folder, compile_optional, template_files};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::{Place, Result, error};

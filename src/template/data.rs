@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::{Template, Value};
 use crate::diagnostic::Result;
-use crate::yaml::Located;
+use crate::yaml::{Located, Vars};
 
 pub enum Data {
     Fixed(Value),
@@ -14,6 +14,14 @@ pub enum Data {
 }
 
 impl Data {
+    pub fn compile_vars(vars: &Vars) -> Result<Vec<(String, Self)>> {
+        let mut compiled = Vec::new();
+        for (name, value) in vars {
+            compiled.push((name.clone(), Self::compile(value)?));
+        }
+        Ok(compiled)
+    }
+
     pub fn compile(written: &Located<Json>) -> Result<Self> {
         let inner = |value: &Json| Self::compile(&Located { value: value.clone(), place: written.place.clone() });
         Ok(match &written.value {

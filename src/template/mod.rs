@@ -20,7 +20,7 @@ pub use data::Data;
 pub use layers::{Layer, Layers, layer, scope};
 pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
-use references::Reference;
+pub use references::Reference;
 pub use script::ShellScript;
 use trace::Trace;
 
