@@ -16,6 +16,8 @@ mod render;
 mod rerun;
 mod scope;
 mod serial;
+#[cfg(test)]
+mod tests;
 mod waits;
 
 use std::cell::RefCell;
