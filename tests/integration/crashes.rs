@@ -13,7 +13,7 @@ const WAITING: &[&str] = &[
 fn first_ctrl_c_waits_and_starts_nothing_new() {
     let lab = Lab::fleet(1, &[]);
     let mut apply = lab.tasks(WAITING).spawn("apply");
-    wait_until(|| !lab.read_on(0, "pid").is_empty());
+    wait_until(|| !lab.written_on(0, "pid").is_empty());
     apply.press_ctrl_c();
     apply.wait_for("Ctrl-C again");
     // A round trip on another connection, by which time the request to stop has arrived too.
@@ -28,7 +28,7 @@ fn second_ctrl_c_or_sigterm_stops_commands_on_their_hosts() {
     let lab = Lab::fleet(1, &[]);
     for signals in [&[Signal::INT, Signal::INT][..], &[Signal::TERM]] {
         let mut apply = lab.tasks(WAITING).spawn("apply");
-        wait_until(|| !lab.read_on(0, "pid").is_empty());
+        wait_until(|| !lab.written_on(0, "pid").is_empty());
         for signal in signals {
             apply.signal(*signal);
             apply.wait_for("interrupted");
@@ -43,7 +43,7 @@ fn second_ctrl_c_or_sigterm_stops_commands_on_their_hosts() {
 fn unknown_once_step_asks_for_a_taint() {
     let lab = Lab::fleet(1, &[]);
     let apply = lab.tasks(&[&format!("run: once, {}", WAITING[0])]).spawn("apply");
-    wait_until(|| !lab.read_on(0, "pid").is_empty());
+    wait_until(|| !lab.written_on(0, "pid").is_empty());
     lab.run("apply").exits(2).says("locked by tester").says("landfall apply");
     lab.run("exec all -- true").ok();
     apply.signal(Signal::KILL);
@@ -97,7 +97,7 @@ fn after_kill_9_at_any_moment_the_next_apply_finishes_the_job() {
             let mut done =
                 ran.iter().filter(|task| steps.iter().any(|step| step["task"] == **task && step["status"] == "done"));
             assert!(
-                done.all(|task| !lab.read_on(host, "log").contains(task)),
+                done.all(|task| !lab.written_on(host, "log").contains(task)),
                 "a finished step ran again in round {round}"
             );
             assert!(

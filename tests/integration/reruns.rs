@@ -24,7 +24,7 @@ fn second_apply_changes_nothing() {
     let lab = service();
     lab.run("plan --check").ok().says("No changes");
     assert_eq!(lab.changes(), NOTHING);
-    assert_eq!(lab.read_on(0, "log"), "");
+    assert_eq!(lab.written_on(0, "log"), "");
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn edited_script_reruns_itself_and_what_is_below_it() {
         .exits(3)
         .says("(join): will run: join.sh changed")
         .says("(announce): will run: join changed above it");
-    assert_eq!((state(), lab.read_on(0, "log")), (before, String::new()));
+    assert_eq!((state(), lab.written_on(0, "log")), (before, String::new()));
     assert_eq!(lab.changes(), ["host-0 announce", "host-0 join"]);
     assert_eq!(lab.read_on(0, "log"), "join again\nannounce\n");
 }

@@ -102,7 +102,7 @@ fn leader_and_followers_from_tofu_apply_to_destroy() {
 fn scale_down_runs_hooks_once_with_the_old_values() {
     let lab = applied(MAIN);
     assert_eq!(hooks_of(&lab, "apply", "-var web={a=0} -var colour=blue"), ["b red"]);
-    assert_eq!([lab.read_on(0, "log"), lab.read_on(1, "log")], ["", "stop red\n"]);
+    assert_eq!([lab.written_on(0, "log"), lab.read_on(1, "log")], ["", "stop red\n"]);
     lab.run("apply").ok();
     assert_eq!(hooks_of(&lab, "destroy", ""), ["a blue"]);
     assert_eq!(hooks_of(&lab, "destroy", ""), NOTHING);
@@ -118,7 +118,7 @@ fn replaced_host_runs_its_hooks_and_is_configured_anew() {
         lab.tofu(r#"-chdir=infra taint 'terraform_data.web["b"]'"#);
         lab.run("tf apply --auto-approve").ok().says("b (init): changed: host replaced");
         assert_eq!(
-            [lab.read_on(0, "log"), lab.read_on(1, "log"), lab.read("hooks")],
+            [lab.written_on(0, "log"), lab.read_on(1, "log"), lab.read("hooks")],
             ["", "stop red\ninit\nstop red\ninit\n", "b red\n"]
         );
     }
@@ -191,7 +191,7 @@ fn no_hook_runs_where_no_machine_goes() {
     lab.tofu("-chdir=infra workspace new staging");
     lab.run("apply --auto-approve").exits(2).says("workspace staging");
     assert_eq!(hooks_of(&lab, "apply", "-var web={c=2}"), NOTHING, "another workspace");
-    assert_eq!([lab.read_on(0, "log"), lab.read_on(1, "log"), lab.read_on(2, "log")], ["", "", "init\n"]);
+    assert_eq!([lab.written_on(0, "log"), lab.written_on(1, "log"), lab.read_on(2, "log")], ["", "", "init\n"]);
 }
 
 #[test]

@@ -58,8 +58,14 @@ impl Lab {
         format!("fleet/hosts/host-{host}{}{path}", if path.starts_with('/') { "" } else { "/home/deploy/" })
     }
 
+    #[track_caller]
     pub fn read_on(&self, host: usize, path: &str) -> String {
         self.read(&self.on(host, path))
+    }
+
+    /// For a file that a step may have yet to write.
+    pub fn written_on(&self, host: usize, path: &str) -> String {
+        self.read_if_there(&self.on(host, path)).unwrap_or_default()
     }
 
     /// What is in a host's /tmp, /var/tmp and /dev/shm.

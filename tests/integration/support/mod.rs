@@ -83,7 +83,8 @@ impl Lab {
 
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        self.read_if_there(path).unwrap_or_else(|| panic!("{path} is missing"))
+        let Some(text) = self.read_if_there(path) else { panic!("{path} is missing") };
+        text
     }
 
     pub fn read_if_there(&self, path: &str) -> Option<String> {
