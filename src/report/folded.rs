@@ -4,46 +4,108 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::summary::{self, Summary};
-use super::{indent, paint, screen, word};
-use crate::run::{Event, Outcome, Reporter};
+use super::summary::{Summary, show_timings};
+use super::{View, indent, paint, screen, word};
+use crate::run::{Event, Finished, Label, Outcome, Reporter};
 use crate::text::{count, fold_names, natural_order, printable};
-
-pub struct Folded {
-    is_streaming: bool,
-    /// The stdout and stderr of the hosts that are still running, and whether some was dropped.
-    running: HashMap<usize, ([String; 2], bool)>,
-    /// Hosts by their outcome, its reason and their output.
-    blocks: IndexMap<(Outcome, String, String), Vec<String>>,
-    held: usize,
-    buffer: String,
-    summary: Summary,
-}
+use crate::transport::Stream;
 
 const MOST_FOR_A_HOST: usize = 4 << 20;
 const MOST_IN_ALL: usize = 64 << 20;
 
-impl Folded {
-    pub fn new(is_streaming: bool) -> Self {
-        Self {
-            is_streaming,
-            running: HashMap::new(),
-            blocks: IndexMap::new(),
-            held: 0,
-            buffer: String::new(),
-            summary: Summary::default(),
+#[derive(Default)]
+pub struct Folded {
+    is_streaming: bool,
+    /// By step.
+    running: HashMap<usize, Output>,
+    /// Each with the hosts that said it.
+    blocks: IndexMap<Block, Vec<String>>,
+    bytes_held: usize,
+    buffer: String,
+    summary: Summary,
+}
+
+#[derive(Default)]
+struct Output {
+    stdout: String,
+    stderr: String,
+    is_cut_off: bool,
+}
+
+impl Output {
+    fn len(&self) -> usize {
+        self.stdout.len() + self.stderr.len()
+    }
+
+    fn into_text(self) -> String {
+        let mut text = self.stdout;
+        text += &self.stderr;
+        if self.is_cut_off {
+            text += "[the rest is cut off: --stream shows any amount]\n";
         }
+        text
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Block {
+    outcome: Outcome,
+    /// Why it did not pass.
+    problem: Option<String>,
+    output: String,
+}
+
+impl Folded {
+    pub fn new(view: View) -> Self {
+        Self { is_streaming: view == View::Stream, ..Self::default() }
+    }
+
+    fn hold(&mut self, label: Label, stream: Stream, lines: &str) {
+        let output = self.running.entry(label.id).or_default();
+        if output.is_cut_off || output.len() > MOST_FOR_A_HOST || self.bytes_held > MOST_IN_ALL {
+            output.is_cut_off = true;
+            return;
+        }
+        match stream {
+            Stream::Stdout => output.stdout += lines,
+            Stream::Stderr => output.stderr += lines,
+        }
+        self.bytes_held += lines.len();
+    }
+
+    fn finish(&mut self, label: Label, finished: &Finished) {
+        self.summary.add(label, finished);
+        let outcome = finished.outcome;
+        if self.is_streaming && outcome.passes() {
+            return;
+        }
+        let output = self.running.remove(&label.id).unwrap_or_default();
+        let size = output.len();
+        let problem = if outcome.passes() { None } else { Some(finished.reason.clone()) };
+        let hosts = self.blocks.entry(Block { outcome, problem, output: output.into_text() }).or_default();
+        if !hosts.is_empty() {
+            self.bytes_held -= size;
+        }
+        hosts.push(label.host.to_owned());
     }
 
     fn show_blocks(&mut self) {
-        self.blocks.values_mut().for_each(|hosts| hosts.sort_by(|a, b| natural_order(a, b)));
-        self.blocks
-            .sort_by(|a, a_hosts, b, b_hosts| a.0.cmp(&b.0).then_with(|| natural_order(&a_hosts[0], &b_hosts[0])));
-        for ((outcome, reason, output), hosts) in std::mem::take(&mut self.blocks) {
-            let number = if hosts.len() > 1 { format!(" ({})", count(hosts.len(), "host")) } else { String::new() };
-            let fate = if outcome.passes() { String::new() } else { format!(": {}: {reason}", word(outcome)) };
-            let title = paint(outcome, printable(&format!("== {}{number}{fate}", fold_names(&hosts))));
-            screen::write(&format!("{title}\n{output}"));
+        let mut blocks = std::mem::take(&mut self.blocks);
+        for hosts in blocks.values_mut() {
+            hosts.sort_by(|a, b| natural_order(a, b));
+        }
+        blocks.sort_by(|a, a_hosts, b, b_hosts| {
+            a.outcome.cmp(&b.outcome).then_with(|| natural_order(&a_hosts[0], &b_hosts[0]))
+        });
+        for (block, hosts) in blocks {
+            let mut title = format!("== {}", fold_names(&hosts));
+            if hosts.len() > 1 {
+                title += &format!(" ({})", count(hosts.len(), "host"));
+            }
+            if let Some(problem) = &block.problem {
+                title += &format!(": {}: {problem}", word(block.outcome));
+            }
+            screen::write(&format!("{}\n{}", paint(block.outcome, printable(&title)), block.output));
         }
     }
 }
@@ -52,31 +114,12 @@ impl Reporter for Folded {
     fn event(&mut self, event: &Event) {
         match *event {
             Event::Output { label, lines, .. } if self.is_streaming => {
-                self.buffer += &indent(lines, &printable(&format!("{}: ", label.host)))
+                self.buffer += &indent(lines, &printable(&format!("{}: ", label.host)));
             }
-            Event::Output { label, stream, lines } => {
-                let (streams, is_cut) = self.running.entry(label.id).or_default();
-                *is_cut |= streams[0].len() + streams[1].len() > MOST_FOR_A_HOST || self.held > MOST_IN_ALL;
-                if !*is_cut {
-                    streams[stream as usize] += lines;
-                    self.held += lines.len();
-                }
-            }
-            Event::Finished { label, finished } => {
-                self.summary.add(label, finished);
-                let (streams, is_cut) = self.running.remove(&label.id).unwrap_or_default();
-                let (output, reason) =
-                    (streams.concat(), if finished.outcome.passes() { String::new() } else { finished.reason.clone() });
-                let size = output.len();
-                let output = output + if is_cut { "[the rest is cut off: --stream shows any amount]\n" } else { "" };
-                if !self.is_streaming || !finished.outcome.passes() {
-                    let hosts = self.blocks.entry((finished.outcome, reason, output)).or_default();
-                    self.held -= if hosts.is_empty() { 0 } else { size };
-                    hosts.push(label.host.to_owned());
-                }
-            }
+            Event::Output { label, stream, lines } => self.hold(label, stream, lines),
+            Event::Finished { label, finished } => self.finish(label, finished),
             Event::Notice(text) => screen::notice(text),
-            Event::Timings(timings) => self.buffer += &summary::timings(timings),
+            Event::Timings(timings) => self.buffer += &show_timings(timings),
             _ => {}
         }
     }
@@ -88,12 +131,14 @@ impl Reporter for Folded {
     fn conclude(&mut self) {
         self.flush();
         self.show_blocks();
-        let totals = self.summary.totals();
-        if totals.keys().any(|outcome| !outcome.passes()) {
-            let counts = totals.iter().map(|(outcome, hosts)| {
-                format!("{hosts} {}", if outcome.passes() { "ok".into() } else { word(*outcome) })
-            });
-            screen::write(&format!("\n{}\n", counts.collect::<Vec<_>>().join(", ")));
+        if self.summary.has_passed() {
+            return;
         }
+        let mut counts = Vec::new();
+        for (outcome, hosts) in self.summary.totals() {
+            let word = if outcome.passes() { "ok".into() } else { word(outcome) };
+            counts.push(format!("{hosts} {word}"));
+        }
+        screen::write(&format!("\n{}\n", counts.join(", ")));
     }
 }

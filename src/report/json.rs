@@ -1,12 +1,12 @@
 //! One versioned JSON event a line. Fields may be added; none is removed or changed.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::screen;
-use super::summary::Summary;
-use crate::run::{Event, Label, Outcome, Reporter};
+use super::summary::{Counts, Summary};
+use super::{LARGEST_BUFFER, View, screen};
+use crate::run::{Event, Finished, Label, Reporter};
 use crate::text::printable;
 
 const VERSION: u32 = 1;
@@ -19,19 +19,23 @@ pub struct Json {
     has_run: bool,
 }
 
-fn clean(value: Value) -> Value {
+fn make_printable(value: &mut Value) {
     match value {
-        Value::String(text) => printable(&text).into(),
-        Value::Array(items) => items.into_iter().map(clean).collect(),
-        Value::Object(fields) => {
-            // Our own words stay as they are, even if a secret happens to be part of one.
-            let is_ours = |name: &str| matches!(name, "outcome" | "phase" | "stream");
-            fields
-                .into_iter()
-                .map(|(name, value)| if is_ours(&name) { (name, value) } else { (name, clean(value)) })
-                .collect()
+        Value::String(text) => *text = printable(text),
+        Value::Array(items) => {
+            for item in items {
+                make_printable(item);
+            }
         }
-        value => value,
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                // Our own words stay as they are, even if a secret happens to be part of one.
+                if !matches!(name.as_str(), "outcome" | "phase" | "stream") {
+                    make_printable(field);
+                }
+            }
+        }
+        _ => {}
     }
 }
 
@@ -42,8 +46,9 @@ fn line(event: &str, label: Option<Label>, fields: Value) -> String {
         ("event".into(), event.into()),
         ("time".into(), time.into()),
     ]);
-    for part in [json!(label), fields] {
-        if let Value::Object(fields) = clean(part) {
+    for mut part in [json!(label), fields] {
+        make_printable(&mut part);
+        if let Value::Object(fields) = part {
             line.extend(fields);
         }
     }
@@ -55,12 +60,31 @@ pub fn json_line(event: &str, fields: Value) {
     screen::write(&line(event, None, fields));
 }
 
-fn counts(counts: &BTreeMap<Outcome, usize>) -> Value {
+fn counts(counts: &Counts) -> Value {
     counts.iter().map(|(outcome, steps)| (outcome.name(), *steps)).collect()
 }
 
+fn seconds(duration: Duration) -> f64 {
+    duration.as_millis() as f64 / 1000.0
+}
+
+fn ending(finished: &Finished) -> Value {
+    let last_lines: Option<Vec<_>> =
+        if finished.outcome.is_failure() { Some(finished.tail.lines().collect()) } else { None };
+    json!({
+        "outcome": finished.outcome.name(),
+        "reason": finished.reason,
+        "status": finished.status,
+        "item": finished.item,
+        "last_lines": last_lines,
+        "diff": finished.diff,
+        "seconds": seconds(finished.duration),
+    })
+}
+
 impl Json {
-    pub fn new(stops_unread: bool) -> Self {
+    pub fn new(view: View) -> Self {
+        let stops_unread = matches!(view, View::Folded | View::Stream);
         Self { stops_unread, buffer: String::new(), summary: Summary::default(), has_run: false }
     }
 }
@@ -70,11 +94,8 @@ impl Reporter for Json {
         let text = match *event {
             Event::Begin { steps, is_destroy } => {
                 self.has_run = true;
-                line(
-                    "run_started",
-                    None,
-                    json!({"phase": if is_destroy { "destroy" } else { "create" }, "steps": steps}),
-                )
+                let phase = if is_destroy { "destroy" } else { "create" };
+                line("run_started", None, json!({"phase": phase, "steps": steps}))
             }
             Event::Waiting { label, why } => line("waiting", Some(label), json!({"reason": why})),
             Event::Started { label, reason, command } => {
@@ -91,23 +112,14 @@ impl Reporter for Json {
             }
             Event::Finished { label, finished } => {
                 self.summary.add(label, finished);
-                let fields = json!({
-                    "outcome": finished.outcome.name(),
-                    "reason": finished.reason,
-                    "status": finished.status,
-                    "item": finished.item,
-                    "last_lines": finished.outcome.is_failure().then(|| finished.tail.lines().collect::<Vec<_>>()),
-                    "diff": finished.diff,
-                    "seconds": finished.duration.as_millis() as f64 / 1000.0,
-                });
-                line("step_finished", Some(label), fields)
+                line("step_finished", Some(label), ending(finished))
             }
             Event::Notice(text) => line("notice", None, json!({"message": text})),
             Event::Timings(timings) => line("timings", None, json!(timings)),
             Event::End => String::new(),
         };
         self.buffer += &text;
-        if self.buffer.len() > 1 << 20 || matches!(event, Event::End | Event::Notice(_)) {
+        if self.buffer.len() > LARGEST_BUFFER || matches!(event, Event::End | Event::Notice(_)) {
             self.flush();
         }
     }
@@ -117,16 +129,17 @@ impl Reporter for Json {
     }
 
     fn conclude(&mut self) {
-        let (totals, hosts) = (
-            self.summary.totals(),
-            self.summary.hosts.iter().map(|(host, own)| (host.clone(), counts(own))).collect::<Value>(),
-        );
-        let seconds = self.summary.started.elapsed().as_millis() as f64 / 1000.0;
-        if self.has_run {
-            json_line(
-                "summary",
-                json!({"ok": totals.keys().all(|outcome| outcome.passes()), "steps": counts(&totals), "hosts": hosts, "seconds": seconds}),
-            );
+        if !self.has_run {
+            return;
         }
+        let summary = &self.summary;
+        let hosts: Value = summary.hosts.iter().map(|(host, own)| (host.clone(), counts(own))).collect();
+        let fields = json!({
+            "ok": summary.has_passed(),
+            "steps": counts(&summary.totals()),
+            "hosts": hosts,
+            "seconds": seconds(summary.started.elapsed()),
+        });
+        json_line("summary", fields);
     }
 }

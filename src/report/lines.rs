@@ -1,18 +1,22 @@
 //! Plain `host (task): line` output.
 
-use std::fmt::Write;
-
-use super::summary::{self, Summary};
-use super::{indent, paint, screen, word};
+use super::summary::{Summary, show_timings};
+use super::{LARGEST_BUFFER, indent, paint, screen, word};
 use crate::run::{Event, Finished, Label, Outcome, Reporter};
 use crate::text::printable;
 
 pub struct Lines {
-    /// Whether running steps are shown, which under a live display is the bars' job.
-    is_complete: bool,
+    running: RunningSteps,
     buffer: String,
     summary: Summary,
     has_run: bool,
+}
+
+#[derive(PartialEq)]
+pub enum RunningSteps {
+    Shown,
+    /// A live display shows them.
+    LeftOut,
 }
 
 const LAST_LINES: usize = 15;
@@ -25,27 +29,27 @@ pub fn prefix(label: Label) -> String {
 pub fn ending(finished: &Finished) -> String {
     let explanation = printable(&finished.explanation());
     let (first, rest) = explanation.split_once('\n').unwrap_or((&explanation, ""));
-    let took = if finished.duration.as_secs() > 0 {
-        format!(" [{:.1}s]", finished.duration.as_secs_f32())
-    } else {
-        String::new()
-    };
-    let mut shown =
-        format!("{}: {first}{took}\n{}", paint(finished.outcome, word(finished.outcome)), indent(rest, "  "));
+    let mut shown = format!("{}: {first}", paint(finished.outcome, word(finished.outcome)));
+    if finished.duration.as_secs() > 0 {
+        shown += &format!(" [{:.1}s]", finished.duration.as_secs_f32());
+    }
+    shown.push('\n');
+    shown += &indent(rest, "  ");
     if finished.outcome.is_failure() {
         let lines: Vec<_> = finished.tail.lines().collect();
-        shown += &indent(&printable(&lines[lines.len().saturating_sub(LAST_LINES)..].join("\n")), "  | ");
+        let last_lines = &lines[lines.len().saturating_sub(LAST_LINES)..];
+        shown += &indent(&printable(&last_lines.join("\n")), "  | ");
     }
     shown
 }
 
 impl Lines {
-    pub fn new(is_complete: bool) -> Self {
-        Self { is_complete, buffer: String::new(), summary: Summary::default(), has_run: false }
+    pub fn new(running: RunningSteps) -> Self {
+        Self { running, buffer: String::new(), summary: Summary::default(), has_run: false }
     }
 
     fn say(&mut self, label: Label, text: &str) {
-        if self.is_complete {
+        if self.running == RunningSteps::Shown {
             self.buffer += &indent(text, &prefix(label));
         }
     }
@@ -62,15 +66,15 @@ impl Reporter for Lines {
             Event::Started { label, command: Some(command), .. } => self.say(label, &indent(&printable(command), "$ ")),
             Event::Output { label, lines, .. } => self.say(label, lines),
             Event::Retrying { label, why, attempt, of } => {
-                _ = writeln!(self.buffer, "{}{}; try {attempt} of {of}", prefix(label), printable(why))
+                self.buffer += &format!("{}{}; try {attempt} of {of}\n", prefix(label), printable(why));
             }
             Event::Finished { label, finished } => {
-                let is_first_stop = self.summary.add(label, finished);
                 let is_news = match finished.outcome {
                     Outcome::Unchanged | Outcome::Cancelled => false,
-                    Outcome::Blocked => is_first_stop,
+                    Outcome::Blocked => self.summary.is_first_block(label, finished),
                     _ => true,
                 };
+                self.summary.add(label, finished);
                 if is_news {
                     self.buffer.extend([prefix(label), ending(finished)]);
                 }
@@ -79,11 +83,13 @@ impl Reporter for Lines {
                 self.flush();
                 screen::notice(text);
             }
-            Event::Timings(timings) => self.buffer += &summary::timings(timings),
-            Event::End => _ = self.flush(),
+            Event::Timings(timings) => self.buffer += &show_timings(timings),
+            Event::End => {
+                self.flush();
+            }
             Event::Started { .. } | Event::Progress { .. } => {}
         }
-        if self.buffer.len() > 1 << 20 {
+        if self.buffer.len() > LARGEST_BUFFER {
             self.flush();
         }
     }

@@ -14,13 +14,20 @@ pub struct Live {
     inner: Box<dyn Reporter>,
     overall: Option<ProgressBar>,
     lines: Vec<ProgressBar>,
-    /// Each running step's prefix, latest news and start, oldest first.
-    running: IndexMap<usize, (String, String, Instant)>,
+    /// By step, the oldest first.
+    running: IndexMap<usize, Running>,
     ended: u64,
     failed: usize,
     drawn: Instant,
 }
 
+struct Running {
+    prefix: String,
+    news: String,
+    started: Instant,
+}
+
+const LONGEST_NEWS: usize = 300;
 const MOST_LINES: usize = 8;
 const FRAME: Duration = Duration::from_millis(80);
 
@@ -43,8 +50,9 @@ impl Live {
     }
 
     fn update(&mut self, label: Label, news: &str) {
-        self.running.entry(label.id).or_insert_with(|| (prefix(label), String::new(), Instant::now())).1 =
-            news.chars().take(300).collect();
+        let new = || Running { prefix: prefix(label), news: String::new(), started: Instant::now() };
+        let running = self.running.entry(label.id).or_insert_with(new);
+        running.news = news.chars().take(LONGEST_NEWS).collect();
     }
 
     fn draw(&mut self) {
@@ -53,14 +61,14 @@ impl Live {
         overall.set_message(format!("{} running{failed}", self.running.len()));
         overall.set_position(self.ended);
         let wanted = self.running.len().min(MOST_LINES);
-        self.lines.drain(wanted.min(self.lines.len())..).for_each(|line| BARS.remove(&line));
+        for spare in self.lines.iter().skip(wanted) {
+            BARS.remove(spare);
+        }
         self.lines.resize_with(wanted, || bar(0, "{spinner:.cyan} {wide_msg}"));
-        for (line, (prefix, news, started)) in self.lines.iter().zip(self.running.values()) {
-            line.set_message(format!(
-                "{:>3}s {prefix}{}",
-                started.elapsed().as_secs(),
-                printable(news).replace(['\t', '\n'], " ")
-            ));
+        for (line, running) in self.lines.iter().zip(self.running.values()) {
+            let seconds = running.started.elapsed().as_secs();
+            let news = printable(&running.news).replace(['\t', '\n'], " ");
+            line.set_message(format!("{seconds:>3}s {}{news}", running.prefix));
             line.tick();
         }
     }
@@ -70,8 +78,8 @@ impl Reporter for Live {
     fn event(&mut self, event: &Event) {
         match *event {
             Event::Begin { steps, .. } => {
-                (self.overall, self.ended) =
-                    (Some(bar(steps as u64, "[{bar:30.cyan}] {pos}/{len} steps, {msg}, {elapsed}")), 0)
+                self.overall = Some(bar(steps as u64, "[{bar:30.cyan}] {pos}/{len} steps, {msg}, {elapsed}"));
+                self.ended = 0;
             }
             Event::Waiting { label, why } => self.update(label, &format!("waiting: {why}")),
             Event::Started { label, reason, command } => self.update(label, command.unwrap_or(reason)),
@@ -83,7 +91,9 @@ impl Reporter for Live {
             Event::Finished { label, finished } => {
                 self.running.shift_remove(&label.id);
                 self.ended += 1;
-                self.failed += usize::from(finished.outcome.is_failure());
+                if finished.outcome.is_failure() {
+                    self.failed += 1;
+                }
             }
             Event::End => {
                 for bar in self.lines.drain(..).chain(self.overall.take()) {

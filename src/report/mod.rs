@@ -14,8 +14,16 @@ pub mod state;
 mod summary;
 
 use crate::run::{Outcome, Reporter};
+use folded::Folded;
+use json::Json;
 pub use json::json_line;
+use lines::{Lines, RunningSteps};
+use live::Live;
+use preview::Preview;
 pub use screen::{ask_secret, can_ask, complain, confirm, lost_output, notice, print, print_json, table};
+
+/// A reporter writes out what it holds once that is more than this.
+const LARGEST_BUFFER: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum View {
@@ -35,14 +43,17 @@ pub enum Format {
 }
 
 pub fn reporter(view: View, format: Format) -> Box<dyn Reporter> {
+    if format == Format::Json {
+        return Box::new(Json::new(view));
+    }
     let is_live = screen::is_live();
-    let inner: Box<dyn Reporter> = match view {
-        _ if format == Format::Json => return Box::new(json::Json::new(matches!(view, View::Folded | View::Stream))),
-        View::Steps => Box::new(lines::Lines::new(!is_live)),
-        View::Preview => Box::new(preview::Preview::default()),
-        View::Folded | View::Stream => Box::new(folded::Folded::new(view == View::Stream)),
+    let text: Box<dyn Reporter> = match view {
+        View::Steps if is_live => Box::new(Lines::new(RunningSteps::LeftOut)),
+        View::Steps => Box::new(Lines::new(RunningSteps::Shown)),
+        View::Preview => Box::new(Preview::default()),
+        View::Folded | View::Stream => Box::new(Folded::new(view)),
     };
-    if is_live && view != View::Stream { Box::new(live::Live::new(inner)) } else { inner }
+    if is_live && view != View::Stream { Box::new(Live::new(text)) } else { text }
 }
 
 fn word(outcome: Outcome) -> String {

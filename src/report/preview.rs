@@ -3,85 +3,122 @@
 use indexmap::IndexMap;
 
 use super::lines::ending;
-use super::summary::Summary;
+use super::summary::{Summary, show_counts, show_timings};
 use super::{indent, paint, screen};
-use crate::run::{Event, Outcome, Reporter};
+use crate::run::{Event, Finished, Label, Outcome, Reporter};
 use crate::text::{fold_names, natural_order, printable};
-
-#[derive(Default)]
-pub struct Preview {
-    /// The hosts on which a task has the same fate, by the task and the words for that fate; with
-    /// the first such step's place in the plan.
-    alike: IndexMap<(String, String), (usize, Vec<u32>)>,
-    summary: Summary,
-    has_run: bool,
-}
 
 /// Up to this many hosts get a line each.
 const MOST_UNFOLDED: usize = 8;
 
-fn colour(diff: &str) -> String {
-    let line = |line: &str| match line.chars().next() {
-        Some('+') => paint(Outcome::Changed, line),
-        Some('-') if !line.starts_with("--- ") => console::style(line).red().to_string(),
-        _ => line.to_owned(),
+#[derive(Default)]
+pub struct Preview {
+    alike: IndexMap<Prediction, Steps>,
+    timings: String,
+    summary: Summary,
+    has_run: bool,
+}
+
+/// What is said of a task on a host.
+#[derive(PartialEq, Eq, Hash)]
+struct Prediction {
+    play: String,
+    task: String,
+    text: String,
+}
+
+/// The steps of which the same is said.
+struct Steps {
+    /// The place in the plan of the first.
+    first: usize,
+    /// By their places in the summary, which take less memory than their names.
+    hosts: Vec<u32>,
+}
+
+impl Preview {
+    fn add(&mut self, label: Label, finished: &Finished) {
+        self.summary.add(label, finished);
+        let prediction = Prediction { play: label.play.to_owned(), task: label.task.to_owned(), text: text(finished) };
+        let steps = self.alike.entry(prediction).or_insert(Steps { first: label.id, hosts: Vec::new() });
+        steps.first = steps.first.min(label.id);
+        if let Some(host) = self.summary.hosts.get_index_of(label.host) {
+            steps.hosts.push(host as u32);
+        }
+    }
+
+    fn show(&mut self) {
+        let mut alike = std::mem::take(&mut self.alike);
+        alike.sort_by_key(|_, steps| steps.first);
+        let mut shown = String::new();
+        for (prediction, steps) in alike {
+            for name in self.names(&steps.hosts) {
+                shown += &printable(&format!("{name} ({}): ", prediction.task));
+                shown += &prediction.text;
+            }
+        }
+        shown += &std::mem::take(&mut self.timings);
+        screen::write(&shown);
+    }
+
+    fn names(&self, hosts: &[u32]) -> Vec<String> {
+        let all = self.summary.hosts.keys();
+        let mut names: Vec<_> = hosts.iter().map(|host| all[*host as usize].clone()).collect();
+        if names.len() > MOST_UNFOLDED {
+            return vec![fold_names(&names)];
+        }
+        names.sort_by(|a, b| natural_order(a, b));
+        names
+    }
+}
+
+fn text(finished: &Finished) -> String {
+    let outcome = finished.outcome;
+    let mut text = match outcome {
+        Outcome::Unchanged | Outcome::KnownAfterApply | Outcome::WillRunAlways => {
+            format!("{}\n", paint(outcome, &finished.reason))
+        }
+        Outcome::WillRun => format!("{}: {}\n", paint(outcome, "will run"), printable(&finished.reason)),
+        _ => ending(finished),
     };
-    indent(&printable(diff).lines().map(line).collect::<Vec<_>>().join("\n"), "    ")
+    if let Some(diff) = &finished.diff {
+        let lines: Vec<_> = printable(diff).lines().map(paint_diff_line).collect();
+        text += &indent(&lines.join("\n"), "    ");
+    }
+    text
+}
+
+fn paint_diff_line(line: &str) -> String {
+    if line.starts_with('+') {
+        paint(Outcome::Changed, line)
+    } else if line.starts_with('-') && !line.starts_with("--- ") {
+        console::style(line).red().to_string()
+    } else {
+        line.to_owned()
+    }
 }
 
 impl Reporter for Preview {
     fn event(&mut self, event: &Event) {
         match *event {
-            Event::Finished { label, finished } => {
-                self.summary.add(label, finished);
-                let fate = match finished.outcome {
-                    Outcome::Unchanged | Outcome::KnownAfterApply | Outcome::WillRunAlways => {
-                        format!("{}\n", paint(finished.outcome, &finished.reason))
-                    }
-                    Outcome::WillRun => {
-                        format!("{}: {}\n", paint(finished.outcome, "will run"), printable(&finished.reason))
-                    }
-                    _ => ending(finished),
-                };
-                let fate = fate + &finished.diff.as_deref().map(colour).unwrap_or_default();
-                let (first, hosts) = self
-                    .alike
-                    .entry((format!("{}\n{}", label.play, label.task), fate))
-                    .or_insert((label.id, Vec::new()));
-                *first = label.id.min(*first);
-                hosts.extend(self.summary.hosts.get_index_of(label.host).map(|host| host as u32));
-            }
+            Event::Finished { label, finished } => self.add(label, finished),
             Event::Notice(text) => screen::notice(text),
+            Event::Timings(timings) => self.timings = show_timings(timings),
             Event::End => {
                 self.has_run = true;
-                self.alike.sort_by_key(|_, (first, _)| *first);
-                let mut shown = String::new();
-                for ((task, fate), (_, hosts)) in self.alike.drain(..) {
-                    let mut names: Vec<_> = hosts
-                        .iter()
-                        .filter_map(|host| self.summary.hosts.get_index(*host as usize))
-                        .map(|(name, _)| name.clone())
-                        .collect();
-                    if names.len() > MOST_UNFOLDED {
-                        names = vec![fold_names(&names)];
-                    }
-                    names.sort_by(|a, b| natural_order(a, b));
-                    let task = task.split_once('\n').map_or("", |(_, task)| task);
-                    shown.extend(names.iter().map(|name| printable(&format!("{name} ({task}): ")) + &fate));
-                }
-                screen::write(&shown);
+                self.show();
             }
             _ => {}
         }
     }
 
     fn conclude(&mut self) {
-        let totals = self.summary.totals();
-        let has_work =
-            totals.keys().any(|outcome| *outcome == Outcome::WillRun || outcome.is_failure() || !outcome.passes());
-        if self.has_run {
-            let counts = if totals.is_empty() { "no steps".into() } else { Summary::counts(&totals) };
-            screen::write(&format!("\n{}: {counts}.\n", if has_work { "Plan" } else { "No changes" }));
+        if !self.has_run {
+            return;
         }
+        let totals = self.summary.totals();
+        let is_work = |outcome: &Outcome| *outcome == Outcome::WillRun || outcome.is_failure() || !outcome.passes();
+        let title = if totals.keys().any(is_work) { "Plan" } else { "No changes" };
+        let counts = if totals.is_empty() { "no steps".into() } else { show_counts(&totals) };
+        screen::write(&format!("\n{title}: {counts}.\n"));
     }
 }

@@ -52,12 +52,8 @@ pub fn notice(text: &str) {
 }
 
 pub fn complain(failure: &Error) {
-    let _ = writeln!(
-        std::io::stderr(),
-        "{} {}",
-        console::style("error:").for_stderr().red().bold(),
-        printable(&failure.to_string())
-    );
+    let title = console::style("error:").for_stderr().red().bold();
+    let _ = writeln!(std::io::stderr(), "{title} {}", printable(&failure.to_string()));
 }
 
 pub fn can_ask() -> bool {
@@ -87,16 +83,22 @@ pub fn confirm(question: &str, is_interrupted: &dyn Fn() -> bool) -> Result<()> 
 
 /// Aligns rows in columns.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<_>> =
-        rows.iter().map(|row| row.iter().map(|cell| printable(cell).replace('\n', " ")).collect()).collect();
-    let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| console::measure_text_width(cell)).max().unwrap_or(0)
-    };
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().zip(&widths).map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, None));
-        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
-    };
-    rows.iter().map(line).collect()
+    let one_line = |cell: &String| printable(cell).replace('\n', " ");
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
+    for row in rows {
+        for (cell, width) in row.iter().zip(&mut widths) {
+            *width = console::measure_text_width(&one_line(cell)).max(*width);
+        }
+    }
+    let mut shown = String::new();
+    for row in rows {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(&widths) {
+            line += &console::pad_str(&one_line(cell), *width, console::Alignment::Left, None);
+            line += "  ";
+        }
+        shown += line.trim_end();
+        shown.push('\n');
+    }
+    shown
 }

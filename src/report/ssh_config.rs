@@ -1,6 +1,8 @@
 //! Routes as an OpenSSH configuration.
 
-use std::fmt::Write;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,11 +14,20 @@ use crate::transport::{Check, Hop, KeyText, Pins, Route};
 #[derive(Default)]
 pub struct SshConfig<'a> {
     pub text: String,
-    /// Where keys that are not files, and pinned host keys, may be written.
-    private: Option<(&'a Path, &'a Pins)>,
+    private: Option<Private<'a>>,
     jumps: IndexSet<Arc<Route>>,
     files: usize,
 }
+
+/// Where keys that are not files, and pinned host keys, may be written.
+#[derive(Clone, Copy)]
+struct Private<'a> {
+    folder: &'a Path,
+    pins: &'a Pins,
+}
+
+/// Each is a keyword and its value.
+type Options = Vec<(&'static str, String)>;
 
 /// A host's name as ssh can take it.
 pub fn alias(name: &str) -> String {
@@ -33,7 +44,7 @@ fn path(path: &Path) -> String {
 
 impl<'a> SshConfig<'a> {
     pub fn with_private_folder(folder: &'a Path, pins: &'a Pins) -> Self {
-        Self { private: Some((folder, pins)), ..Self::default() }
+        Self { private: Some(Private { folder, pins }), ..Self::default() }
     }
 
     pub fn add(&mut self, alias: &str, route: &Route) -> Result<()> {
@@ -48,69 +59,85 @@ impl<'a> SshConfig<'a> {
             }
             options.push(("ProxyJump", jump));
         }
-        options.extend(
-            hop.proxy_command.iter().map(|command| ("ProxyCommand", command.replace('%', "%%").replace('\n', " "))),
-        );
-        for source in hop
-            .keys
-            .iter()
-            .chain(hop.spare_keys.iter().filter(|source| source.file().is_some_and(|file| file.exists())))
-        {
-            for (option, text) in
-                [("IdentityFile", Some(&source.key)), ("CertificateFile", source.certificate.as_ref())]
-            {
-                match text.map(|text| self.file(text)).transpose()? {
-                    Some(Some(file)) => options.push((option, path(&file))),
-                    Some(None) => options
-                        .push(("#", format!("No {option}: it is text in the inventory. `landfall ssh` can use it."))),
-                    None => {}
-                }
-            }
+        if let Some(command) = &hop.proxy_command {
+            options.push(("ProxyCommand", command.replace('%', "%%").replace('\n', " ")));
         }
-        options.extend((!hop.keys.is_empty()).then(|| ("IdentitiesOnly", "yes".into())));
+        options.extend(self.login_options(hop)?);
         options.extend(self.host_key_options(alias, hop)?);
-        options.extend(hop.restrictions.revoked_keys.iter().map(|file| ("RevokedHostKeys", path(file))));
+        if let Some(file) = &hop.restrictions.revoked_keys {
+            options.push(("RevokedHostKeys", path(file)));
+        }
         options.extend(hop.restrictions.limits());
-        let _ = writeln!(self.text, "Host {alias}");
-        options.iter().for_each(|(option, value)| _ = writeln!(self.text, "  {option} {value}"));
+
+        self.text += &format!("Host {alias}\n");
+        for (option, value) in options {
+            self.text += &format!("  {option} {value}\n");
+        }
         self.text.push('\n');
         Ok(())
     }
 
-    fn host_key_options(&mut self, alias: &str, hop: &Hop) -> Result<Vec<(&'static str, String)>> {
-        let pinned = self.private.and_then(|(_, pins)| pins.get(&hop.pin)).filter(|_| hop.check != Check::Off);
-        let file = pinned.map(|key| self.file(&KeyText::Given(format!("{alias} {key}").into()))).transpose()?.flatten();
-        // ssh reads the system's files by itself.
-        let own: Vec<_> =
-            hop.known_hosts.iter().filter(|file| !file.starts_with("/etc/ssh")).map(|file| path(file)).collect();
-        let listed = || if own.is_empty() { "none".into() } else { own.join(" ") };
-        let (checking, files) = match (&file, hop.check) {
-            (Some(file), _) => ("yes", path(file)),
-            (None, Check::Off) => ("no", "/dev/null".into()),
-            // ssh cannot be given a key as text, so it has to find that one in the files.
-            (None, Check::AcceptNew) if hop.host_key.is_none() => ("accept-new", listed()),
-            (None, _) => ("yes", listed()),
-        };
-        let alias = file.map(|_| ("HostKeyAlias", alias.to_owned()));
-        Ok([("StrictHostKeyChecking", checking.into()), ("UserKnownHostsFile", files)]
-            .into_iter()
-            .chain(alias)
-            .collect())
+    fn login_options(&mut self, hop: &Hop) -> Result<Options> {
+        let mut options = Options::new();
+        let spare_keys = hop.spare_keys.iter().filter(|source| source.file().is_some_and(|file| file.exists()));
+        for source in hop.keys.iter().chain(spare_keys) {
+            options.push(self.key_option("IdentityFile", &source.key)?);
+            if let Some(certificate) = &source.certificate {
+                options.push(self.key_option("CertificateFile", certificate)?);
+            }
+        }
+        if !hop.keys.is_empty() {
+            options.push(("IdentitiesOnly", "yes".into()));
+        }
+        Ok(options)
     }
 
-    fn file(&mut self, text: &KeyText) -> Result<Option<PathBuf>> {
-        use std::os::unix::fs::OpenOptionsExt;
-        let folder = match (text, self.private) {
-            (KeyText::File(file), _) => return Ok(Some(std::path::absolute(file).unwrap_or_else(|_| file.clone()))),
-            (_, None) => return Ok(None),
-            (_, Some((folder, _))) => folder,
+    fn key_option(&mut self, option: &'static str, key: &KeyText) -> Result<(&'static str, String)> {
+        Ok(match self.file(key)? {
+            Some(file) => (option, path(&file)),
+            None => ("#", format!("No {option}: it is text in the inventory. `landfall ssh` can use it.")),
+        })
+    }
+
+    fn host_key_options(&mut self, alias: &str, hop: &Hop) -> Result<Options> {
+        let options = |checking: &str, files: String| {
+            vec![("StrictHostKeyChecking", checking.to_owned()), ("UserKnownHostsFile", files)]
         };
+        if hop.check == Check::Off {
+            return Ok(options("no", "/dev/null".into()));
+        }
+        if let Some(private) = self.private
+            && let Some(key) = private.pins.get(&hop.pin)
+        {
+            let file = self.write_private(private, &format!("{alias} {key}"))?;
+            let mut options = options("yes", path(&file));
+            options.push(("HostKeyAlias", alias.to_owned()));
+            return Ok(options);
+        }
+        // ssh reads the system's files by itself.
+        let own = hop.known_hosts.iter().filter(|file| !file.starts_with("/etc/ssh"));
+        let own: Vec<_> = own.map(|file| path(file)).collect();
+        let files = if own.is_empty() { "none".into() } else { own.join(" ") };
+        // ssh cannot be given a key as text, so it has to find that one in the files.
+        let accepts_new = hop.check == Check::AcceptNew && hop.host_key.is_none();
+        Ok(options(if accepts_new { "accept-new" } else { "yes" }, files))
+    }
+
+    /// `None` for a key that is text, with nowhere to write it.
+    fn file(&mut self, key: &KeyText) -> Result<Option<PathBuf>> {
+        if let KeyText::File(file) = key {
+            return Ok(Some(std::path::absolute(file).unwrap_or_else(|_| file.clone())));
+        }
+        let Some(private) = self.private else { return Ok(None) };
+        self.write_private(private, &key.read()?).map(Some)
+    }
+
+    fn write_private(&mut self, private: Private, content: &str) -> Result<PathBuf> {
         self.files += 1;
-        let (path, content) = (folder.join(self.files.to_string()), text.read()?);
-        let written = std::fs::File::options().write(true).create_new(true).mode(0o600).open(&path);
-        written
-            .and_then(|mut file| std::io::Write::write_all(&mut file, content.as_bytes()))
-            .map_err(|e| Error::io("write", &path, e))?;
-        Ok(Some(path))
+        let path = private.folder.join(self.files.to_string());
+        let failed = |cause| Error::io("write", &path, cause);
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path).map_err(failed)?;
+        file.write_all(content.as_bytes()).map_err(failed)?;
+        Ok(path)
     }
 }

@@ -1,22 +1,48 @@
 //! The end of a run: what happened on each host, with like hosts folded together.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt::Write;
 use std::time::Instant;
 
 use indexmap::IndexMap;
 
 use super::{paint, word};
 use crate::run::{Finished, Label, Outcome, Timings};
-use crate::text::{count, fold_names, printable};
+use crate::text::{count, fold_names, natural_order, printable};
+
+const MOST_PROBLEMS: usize = 20;
+const WIDEST_HOST_COLUMN: usize = 40;
+
+/// How many steps ended in each way.
+pub type Counts = BTreeMap<Outcome, usize>;
 
 pub struct Summary {
-    pub hosts: IndexMap<String, BTreeMap<Outcome, usize>>,
-    /// The hosts on which a task went wrong in the same way.
-    problems: IndexMap<(Outcome, String, String), Vec<String>>,
+    pub hosts: IndexMap<String, Counts>,
+    /// Each with the hosts that had it.
+    problems: IndexMap<Problem, Vec<String>>,
     /// The hosts that something has stopped in this run.
     pub stopped: HashSet<String>,
     pub started: Instant,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Problem {
+    outcome: Outcome,
+    task: String,
+    why: String,
+}
+
+impl Problem {
+    fn of(label: Label, finished: &Finished) -> Self {
+        let explanation = finished.explanation();
+        let mut why = explanation.lines().next().unwrap_or("");
+        // Without the host's own name and address, like failures read alike.
+        if finished.outcome == Outcome::Unreachable
+            && let Some((_, cause)) = why.split_once("): ")
+        {
+            why = cause;
+        }
+        Self { outcome: finished.outcome, task: label.task.to_owned(), why: why.to_owned() }
+    }
 }
 
 impl Default for Summary {
@@ -25,87 +51,92 @@ impl Default for Summary {
     }
 }
 
-const MOST_PROBLEMS: usize = 20;
-
 impl Summary {
-    /// Returns whether this is the first thing to stop the host.
-    pub fn add(&mut self, label: Label, finished: &Finished) -> bool {
+    pub fn add(&mut self, label: Label, finished: &Finished) {
+        if finished.outcome.is_failure() || self.is_first_block(label, finished) {
+            let hosts = self.problems.entry(Problem::of(label, finished)).or_default();
+            hosts.push(label.host.to_owned());
+        }
+        if !finished.outcome.passes() {
+            self.stopped.insert(label.host.to_owned());
+        }
+        // `entry` would copy the name for every step.
         if !self.hosts.contains_key(label.host) {
-            self.hosts.insert(label.host.to_owned(), BTreeMap::new());
+            self.hosts.insert(label.host.to_owned(), Counts::new());
         }
-        let counts = &mut self.hosts[label.host];
-        let is_first_stop = !finished.outcome.passes() && self.stopped.insert(label.host.to_owned());
-        *counts.entry(finished.outcome).or_default() += 1;
-        if finished.outcome.is_failure() || (is_first_stop && finished.outcome == Outcome::Blocked) {
-            // Without the host's own name and address, like failures read alike.
-            let explanation = finished.explanation();
-            let first = explanation.lines().next().unwrap_or("");
-            let why = first
-                .split_once("): ")
-                .filter(|_| finished.outcome == Outcome::Unreachable)
-                .map_or(first, |(_, why)| why);
-            self.problems
-                .entry((finished.outcome, label.task.to_owned(), why.to_owned()))
-                .or_default()
-                .push(label.host.to_owned());
-        }
-        is_first_stop
+        *self.hosts[label.host].entry(finished.outcome).or_default() += 1;
     }
 
-    pub fn totals(&self) -> BTreeMap<Outcome, usize> {
-        let mut totals = BTreeMap::new();
-        self.hosts.values().flatten().for_each(|(outcome, steps)| *totals.entry(*outcome).or_default() += steps);
+    /// Of a step that has yet to be added: it is blocked, and nothing has stopped its host before.
+    pub fn is_first_block(&self, label: Label, finished: &Finished) -> bool {
+        finished.outcome == Outcome::Blocked && !self.stopped.contains(label.host)
+    }
+
+    pub fn totals(&self) -> Counts {
+        let mut totals = Counts::new();
+        for (outcome, steps) in self.hosts.values().flatten() {
+            *totals.entry(*outcome).or_default() += steps;
+        }
         totals
     }
 
-    pub fn counts(counts: &BTreeMap<Outcome, usize>) -> String {
-        counts
-            .iter()
-            .map(|(outcome, steps)| paint(*outcome, format!("{steps} {}", word(*outcome))))
-            .collect::<Vec<_>>()
-            .join(", ")
+    pub fn has_passed(&self) -> bool {
+        self.totals().keys().all(|outcome| outcome.passes())
     }
 
     pub fn show(&self) -> String {
-        let mut alike = IndexMap::<_, Vec<&str>>::new();
-        self.hosts.iter().for_each(|(host, counts)| alike.entry(counts).or_default().push(host));
-        let mut rows: Vec<_> =
-            alike.iter().map(|(counts, hosts)| (printable(&fold_names(hosts)), Self::counts(counts))).collect();
-        rows.sort_by(|a, b| crate::text::natural_order(&a.0, &b.0));
-        let width = rows.iter().map(|(hosts, _)| hosts.chars().count()).max().unwrap_or(0).min(40);
-        let mut shown = String::from("\n");
-        rows.iter().for_each(|(hosts, counts)| _ = writeln!(shown, "{hosts:width$}  {counts}"));
-        for ((outcome, task, why), hosts) in self.problems.iter().take(MOST_PROBLEMS) {
-            let _ = writeln!(
-                shown,
-                "{} {}",
-                paint(*outcome, format!("{}:", word(*outcome))),
-                printable(&format!("{} ({task}): {why}", fold_names(hosts)))
-            );
+        let verdict = if self.has_passed() { "Done" } else { "Not done" };
+        let changed = self.totals().get(&Outcome::Changed).copied().unwrap_or(0);
+        let hosts = count(self.hosts.len(), "host");
+        let seconds = self.started.elapsed().as_secs_f32();
+        let last_line = format!("{verdict}: {changed} changed, on {hosts}, in {seconds:.1}s.");
+        format!("\n{}{}{last_line}\n", self.show_hosts(), self.show_problems())
+    }
+
+    fn show_hosts(&self) -> String {
+        let mut alike = IndexMap::<&Counts, Vec<&str>>::new();
+        for (host, counts) in &self.hosts {
+            alike.entry(counts).or_default().push(host);
+        }
+        let mut rows = Vec::new();
+        for (counts, hosts) in alike {
+            rows.push((printable(&fold_names(&hosts)), show_counts(counts)));
+        }
+        rows.sort_by(|(a, _), (b, _)| natural_order(a, b));
+        let widest = rows.iter().map(|(hosts, _)| hosts.chars().count()).max();
+        let width = widest.unwrap_or(0).min(WIDEST_HOST_COLUMN);
+        rows.iter().map(|(hosts, counts)| format!("{hosts:width$}  {counts}\n")).collect()
+    }
+
+    fn show_problems(&self) -> String {
+        let mut shown = String::new();
+        for (Problem { outcome, task, why }, hosts) in self.problems.iter().take(MOST_PROBLEMS) {
+            let title = paint(*outcome, format!("{}:", word(*outcome)));
+            let details = printable(&format!("{} ({task}): {why}", fold_names(hosts)));
+            shown += &format!("{title} {details}\n");
         }
         if self.problems.len() > MOST_PROBLEMS {
-            let _ = writeln!(shown, "and {} more: see `landfall logs --failed`", self.problems.len() - MOST_PROBLEMS);
+            shown += &format!("and {} more: see `landfall logs --failed`\n", self.problems.len() - MOST_PROBLEMS);
         }
-        let totals = self.totals();
-        let verdict = if totals.keys().all(|outcome| outcome.passes()) { "Done" } else { "Not done" };
-        let changed = totals.get(&Outcome::Changed).copied().unwrap_or(0);
-        let _ = writeln!(
-            shown,
-            "{verdict}: {changed} changed, on {}, in {:.1}s.",
-            count(self.hosts.len(), "host"),
-            self.started.elapsed().as_secs_f32()
-        );
         shown
     }
 }
 
-pub fn timings(timings: &Timings) -> String {
+pub fn show_counts(counts: &Counts) -> String {
+    let mut parts = Vec::new();
+    for (outcome, steps) in counts {
+        parts.push(paint(*outcome, format!("{steps} {}", word(*outcome))));
+    }
+    parts.join(", ")
+}
+
+pub fn show_timings(timings: &Timings) -> String {
     let mut shown = String::new();
     for (title, steps) in [("Slowest steps", &timings.slowest), ("Critical path", &timings.critical_path)] {
-        let _ = writeln!(shown, "\n{title} (seconds taken, and at what second it started)");
-        steps.iter().for_each(|step| {
-            _ = writeln!(shown, "{:8.2} {:8.2}  {} ({})", step.seconds, step.start, step.host, step.task)
-        });
+        shown += &format!("\n{title} (seconds taken, and at what second it started)\n");
+        for step in steps {
+            shown += &format!("{:8.2} {:8.2}  {} ({})\n", step.seconds, step.start, step.host, step.task);
+        }
     }
     printable(&shown)
 }

@@ -135,3 +135,20 @@ fn absurd_inputs_are_refused_in_little_memory() {
     }
     lab.shell("truncate -s 2G huge.json; ulimit -d 150000; $LANDFALL inventory -i huge.json").exits(2).says("1 GiB");
 }
+
+#[test]
+fn flag_that_a_command_has_no_use_for_is_hidden_and_warned_of() {
+    let lab = Lab::local(&["a"]);
+    lab.playbook("[{hosts: all, tasks: [{remote-exec: {inline: 'true'}}]}]");
+    for (command, flag, value) in
+        [("inventory", "--forks", "3"), ("validate", "--json", ""), ("plan", "--auto-approve", "")]
+    {
+        let plain = lab.run(command);
+        let with_flag = lab.run(&format!("{command} {flag} {value}"));
+        assert_eq!(with_flag.ok().stdout, plain.ok().stdout);
+        with_flag.says(&format!("warning: {flag} has no effect on `landfall {command}`"));
+        lab.run(&format!("{command} --help")).ok().lacks(flag);
+    }
+    lab.shell("LANDFALL_STATE=elsewhere.db $LANDFALL inventory").ok().lacks("warning");
+    lab.run("plan --timings").ok().says("Critical path");
+}
