@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Delivery, Item, Keys, PLACEHOLDER, Rendering, Source, Use, Work};
-use super::{compile_optional, file_name, parse_account, parse_mode};
+use super::{file_name, parse_account, parse_mode};
 use crate::diagnostic::{Place, Result, error};
 use crate::template::Template;
 use crate::transport::{Bytes, EntryKind, remote_name, remote_path};
@@ -59,9 +59,9 @@ impl Keys for FileSpec {
             content,
             destination: Template::text(destination)?,
             is_template: self.template,
-            mode: compile_optional(&self.mode)?,
-            owner: compile_optional(&self.owner)?,
-            group: compile_optional(&self.group)?,
+            mode: Template::optional_text(&self.mode)?,
+            owner: Template::optional_text(&self.owner)?,
+            group: Template::optional_text(&self.group)?,
         }))
     }
 }

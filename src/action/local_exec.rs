@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, CommandWork, Keys, Label, Rendering, Work};
-use super::{compile_all, compile_optional, first_with_code};
+use super::{compile_all, first_with_code};
 use crate::diagnostic::{Place, Result, error};
 use crate::secret;
 use crate::template::Template;
@@ -47,7 +47,7 @@ impl Keys for LocalExecSpec {
         Ok(Box::new(LocalExec {
             command: Template::command(command)?,
             interpreter: compile_all(&self.interpreter)?,
-            working_dir: compile_optional(&self.working_dir)?,
+            working_dir: Template::optional_text(&self.working_dir)?,
             quiet: self.quiet,
             produces: self.produces.as_deref().map(compile_all).transpose()?,
         }))

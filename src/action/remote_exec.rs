@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, CommandWork, Keys, Label, Rendering, Use, Work};
-use super::{compile_all, compile_optional, file_name, first_with_code, refuse_nul};
+use super::{compile_all, file_name, first_with_code, refuse_nul};
 use crate::diagnostic::{Error, Place, Result, error};
 use crate::template::{ShellScript, Template};
 use crate::text;
@@ -71,7 +71,7 @@ impl Keys for RemoteExecSpec {
         Ok(Box::new(RemoteExec {
             code,
             is_template: self.template,
-            working_dir: compile_optional(&self.working_dir)?,
+            working_dir: Template::optional_text(&self.working_dir)?,
             errexit: self.errexit.unwrap_or(self.inline.is_some()),
             reboot: self.reboot,
         }))

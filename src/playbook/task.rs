@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::key::{Name, TaskKey};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 use super::{Need, TaskRef};
-use crate::action::{Action, Folder, compile_optional, template_files};
+use crate::action::{Action, Folder, template_files};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::{Place, Result, error};
 use crate::digest::Key;
@@ -116,22 +116,22 @@ impl Task {
             when: spec.when,
             may_fail: spec.on_failure == OnFailure::Continue,
             condition: spec.r#if.as_ref().map(Template::condition).transpose()?,
-            creates: compile_optional(&spec.creates)?,
+            creates: Template::optional_text(&spec.creates)?,
             unless: spec.unless.as_ref().map(Template::command).transpose()?,
             policy: Policy::of(spec.run.as_ref().map(|run| run.value), &*action),
             triggers: spec.triggers.as_ref().map(Data::compile).transpose()?,
             register: spec.register.as_ref().map(|name| name.value.clone()),
             sensitive: spec.sensitive,
-            delegate_to: compile_optional(&spec.delegate_to)?,
+            delegate_to: Template::optional_text(&spec.delegate_to)?,
             sudo: Sudo::of(spec, play)?,
             environment: compile_environment(spec, play, &*action)?,
             connection: [
                 ConnectionTemplate::compile(&play.connection, &folder.path)?,
                 ConnectionTemplate::compile(&spec.connection, &folder.path)?,
             ],
-            timeout: compile_optional(&spec.timeout)?,
-            retries: compile_optional(&spec.retries)?,
-            delay: compile_optional(&spec.delay)?,
+            timeout: Template::optional_text(&spec.timeout)?,
+            retries: Template::optional_text(&spec.retries)?,
+            delay: Template::optional_text(&spec.delay)?,
             template_files: template_files(&*action, folder)?,
             action,
             play_vars: BTreeSet::new(),

@@ -16,12 +16,16 @@ impl Template {
         self.refuse_comparison_in_text()?;
         let value = self.value(scope)?;
         let Some(text) = value.as_str().map(str::trim) else { return Ok(value.is_true()) };
-        match (parse_bool(text), text) {
-            (Some(truth), _) => Ok(truth),
-            (None, _) if self.expression.is_some() => Ok(value.is_true()),
-            (None, "" | "0") => Ok(false),
-            (None, "1") => Ok(true),
-            (None, _) => Err(self.not_a_condition()),
+        if let Some(truth) = parse_bool(text) {
+            return Ok(truth);
+        }
+        if self.expression.is_some() {
+            return Ok(value.is_true());
+        }
+        match text {
+            "" | "0" => Ok(false),
+            "1" => Ok(true),
+            _ => Err(self.not_a_condition()),
         }
     }
 
@@ -29,7 +33,10 @@ impl Template {
     pub fn refuse_comparison_in_text(&self) -> Result<()> {
         let is_text = self.expression.is_none() && is_template(self.source) && !self.source.contains("{%");
         let mut outside_tags = self.source.split("{{").map(|part| part.rsplit("}}").next().unwrap_or(part));
-        if is_text && outside_tags.any(|text| !text.trim().is_empty()) { Err(self.not_a_condition()) } else { Ok(()) }
+        if is_text && outside_tags.any(|text| !text.trim().is_empty()) {
+            return Err(self.not_a_condition());
+        }
+        Ok(())
     }
 
     fn not_a_condition(&self) -> Error {
@@ -42,13 +49,21 @@ impl Template {
 
 /// `{{ a }} == b` as `a == 'b'`.
 fn respell(source: &str) -> Option<String> {
-    let unquoted = |text: &str| text.trim().trim_matches(['\'', '"']).to_owned();
-    let operand = |text: &str| match unquoted(text).strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")) {
-        Some(expression) => expression.trim().to_owned(),
-        None if text.trim().parse::<f64>().is_ok() || parse_bool(text.trim()).is_some() => text.trim().to_owned(),
-        None => format!("'{}'", unquoted(text)),
-    };
     let operator = ["==", "!=", "<=", ">=", "<", ">"].into_iter().find(|operator| source.contains(operator))?;
     let (left, right) = source.split_once(operator)?;
-    Some(format!("{} {operator} {}", operand(left), operand(right))).filter(|respelled| !is_template(respelled))
+    let respelled = format!("{} {operator} {}", respell_operand(left.trim()), respell_operand(right.trim()));
+    if is_template(&respelled) { None } else { Some(respelled) }
+}
+
+fn respell_operand(text: &str) -> String {
+    let unquoted = text.trim_matches(['\'', '"']);
+    if let Some(rest) = unquoted.strip_prefix("{{")
+        && let Some(expression) = rest.strip_suffix("}}")
+    {
+        expression.trim().to_owned()
+    } else if text.parse::<f64>().is_ok() || parse_bool(text).is_some() {
+        text.to_owned()
+    } else {
+        format!("'{unquoted}'")
+    }
 }

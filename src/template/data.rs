@@ -23,18 +23,26 @@ impl Data {
     }
 
     pub fn compile(written: &Located<Json>) -> Result<Self> {
-        let inner = |value: &Json| Self::compile(&Located { value: value.clone(), place: written.place.clone() });
-        Ok(match &written.value {
-            value if !holds_template(value) => Self::Fixed(Value::from_serialize(value)),
-            Json::Array(items) => Self::List(items.iter().map(inner).collect::<Result<_>>()?),
+        let place = &written.place;
+        let compile_inner = |value: &Json| Self::compile(&Located { value: value.clone(), place: place.clone() });
+        if !holds_template(&written.value) {
+            return Ok(Self::Fixed(Value::from_serialize(&written.value)));
+        }
+        match &written.value {
+            Json::Array(items) => Ok(Self::List(items.iter().map(compile_inner).collect::<Result<_>>()?)),
             Json::Object(fields) => {
-                Self::Map(fields.iter().map(|(key, value)| Ok((key.clone(), inner(value)?))).collect::<Result<_>>()?)
+                let mut compiled = Vec::new();
+                for (key, value) in fields {
+                    compiled.push((key.clone(), compile_inner(value)?));
+                }
+                Ok(Self::Map(compiled))
             }
             value => {
                 let text = value.as_str().unwrap_or_default();
-                Self::Text(Template::text(&Located { value: text.into(), place: written.place.find(text) })?)
+                let text = Located { value: text.into(), place: place.find(text) };
+                Ok(Self::Text(Template::text(&text)?))
             }
-        })
+        }
     }
 
     pub fn render(&self, scope: &Value) -> Result<Value> {

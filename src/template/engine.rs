@@ -9,8 +9,8 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, Undefi
 use super::trace;
 use crate::text::{is_plain_word, quote};
 
-pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(false));
-pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(true));
+pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone));
+pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell));
 pub const UNQUOTED: &str = "this value has characters that a shell would act on";
 
 /// `{#` starts `${#list[@]}` in scripts, so comments get delimiters that no text holds.
@@ -18,7 +18,14 @@ pub static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
     SyntaxConfig::builder().comment_delimiters("{\0#", "#\0}").build().expect("the delimiters are distinct")
 });
 
-fn environment(for_shell: bool) -> Environment<'static> {
+/// Of what a template gives.
+#[derive(Clone, Copy, PartialEq)]
+enum Reader {
+    Anyone,
+    Shell,
+}
+
+fn environment(reader: Reader) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_syntax(SYNTAX.clone());
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -27,11 +34,16 @@ fn environment(for_shell: bool) -> Environment<'static> {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_formatter(move |out: &mut Output, _: &State, value: &Value| {
         let text = show(value)?;
-        if for_shell && !value.is_safe() && !is_plain_word(&text) {
+        if reader == Reader::Shell && !value.is_safe() && !is_plain_word(&text) {
             return Err(invalid(UNQUOTED));
         }
         Ok(trace::insert(text, out)?)
     });
+    add_filters(&mut environment);
+    environment
+}
+
+fn add_filters(environment: &mut Environment) {
     environment.add_filter("quote", |value: Value| {
         let text = show(&value)?;
         let quoted = quote(&text).into_owned();
@@ -68,7 +80,6 @@ fn environment(for_shell: bool) -> Environment<'static> {
         serde_yaml::to_string(&value).map_err(invalid)
     });
     environment.add_filter("b64encode", |text: &str| openssl::base64::encode_block(text.as_bytes()));
-    environment
 }
 
 fn invalid(message: impl ToString) -> Error {

@@ -4,6 +4,7 @@ mod condition;
 mod data;
 mod decoy;
 mod engine;
+mod explain;
 mod layers;
 mod references;
 mod script;
@@ -14,13 +15,14 @@ use std::borrow::Cow;
 
 use minijinja::{Environment, ErrorKind};
 
-use crate::diagnostic::{Error, Kind, Place, Result, error};
+use crate::diagnostic::{Place, Result, error};
 use crate::yaml::Text;
 pub use data::Data;
 pub use layers::{Layer, Layers, layer, scope};
 pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;
+use references::Syntax;
 pub use script::ShellScript;
 use trace::Trace;
 
@@ -41,11 +43,17 @@ pub fn is_template(text: &str) -> bool {
 
 /// A template that renders as exactly `text`, whatever follows it.
 pub fn escape(text: &str) -> String {
-    let followers = text.chars().skip(1).chain(['{']);
-    text.chars()
-        .zip(followers)
-        .map(|pair| if matches!(pair, ('{', '{' | '%')) { "{{ '{' | safe }}".into() } else { pair.0.to_string() })
-        .collect()
+    let mut escaped = String::new();
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let may_open_tag = character == '{' && matches!(characters.peek(), None | Some('{' | '%'));
+        if may_open_tag {
+            escaped += "{{ '{' | safe }}";
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }
 
 pub fn to_json(value: &Value) -> serde_json::Value {
@@ -65,10 +73,15 @@ impl Template {
         Self::compile(written, &engine::TEXT)
     }
 
+    /// For a key that may be left out.
+    pub fn optional_text(written: &Option<Text>) -> Result<Option<Self>> {
+        written.as_ref().map(Self::text).transpose()
+    }
+
     /// A template for a shell, in which every inserted value must stay text.
     pub fn command(written: &Text) -> Result<Self> {
         let template = Self { is_command: true, ..Self::compile(written, &engine::COMMAND)? };
-        match references::scan(template.source, false).quoted_twice {
+        match references::scan(template.source, Syntax::Template).quoted_twice {
             None => Ok(template),
             Some(offset) => Err(error!("`| quote` between quotes would let the shell read the value as code")
                 .at(&template.place_of(offset))
@@ -95,25 +108,30 @@ impl Template {
             return Self::text(written);
         }
         let mut template = Self::literal(written);
-        template.references = references::scan(template.source, true).references;
-        let compiled = engine::TEXT.compile_expression(template.source).map_err(|e| template.explain(&e, None))?;
+        template.references = references::scan(template.source, Syntax::Expression).references;
+        let compiled = engine::TEXT.compile_expression(template.source).map_err(|cause| template.explain(&cause))?;
         template.expression = Some(Box::new(compiled));
         Ok(template)
     }
 
     fn compile(written: &Text, environment: &'static Environment<'static>) -> Result<Self> {
         let mut template = Self::literal(written);
-        if is_template(written) {
-            let compiled = environment.template_from_str(template.source).map_err(|e| {
-                template.explain(&e, None).hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
-            })?;
-            let scan = references::scan(template.source, false);
-            if scan.is_one_expression {
-                let inner = template.source.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
-                let inner = inner.filter(|inner| !inner.starts_with(['-', '+']));
-                template.expression = inner.and_then(|inner| environment.compile_expression(inner).ok()).map(Box::new);
-            }
-            (template.compiled, template.references) = (Some(Box::new(compiled)), scan.references);
+        if !is_template(written) {
+            return Ok(template);
+        }
+        let compiled = environment.template_from_str(template.source).map_err(|cause| {
+            template.explain(&cause).hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
+        })?;
+        template.compiled = Some(Box::new(compiled));
+        let scan = references::scan(template.source, Syntax::Template);
+        template.references = scan.references;
+        // `{{-` and `{{+` are about white space, and are no signs.
+        if scan.is_one_expression
+            && let Some(rest) = template.source.strip_prefix("{{")
+            && let Some(inner) = rest.strip_suffix("}}")
+            && !inner.starts_with(['-', '+'])
+        {
+            template.expression = environment.compile_expression(inner).ok().map(Box::new);
         }
         Ok(template)
     }
@@ -145,22 +163,23 @@ impl Template {
 
     pub fn render(&self, scope: &Value) -> Result<Cow<'static, str>> {
         let Some(compiled) = &self.compiled else { return Ok(self.source.into()) };
-        if !self.is_command && !crate::secret::is_any_known() {
-            return compiled.render(scope).map(Cow::from).map_err(|cause| self.explain(&cause, Some(scope)));
-        }
-        if !self.is_command {
-            return Ok(self.trace(scope)?.output.into());
-        }
-        let mut script = ShellScript::default();
-        let text = script.add(self, scope)?;
-        script.check()?;
+        let text = if self.is_command {
+            let mut script = ShellScript::default();
+            let text = script.add(self, scope)?;
+            script.check()?;
+            text
+        } else if crate::secret::is_any_known() {
+            self.trace(scope)?.output
+        } else {
+            compiled.render(scope).map_err(|cause| self.explain_in(scope, &cause))?
+        };
         Ok(text.into())
     }
 
     fn trace(&self, scope: &Value) -> Result<Trace> {
         let Some(compiled) = &self.compiled else { return Ok(Trace::of_literal(self.source)) };
         let (trace, outcome) = Trace::of(compiled, scope);
-        outcome.map_err(|cause| self.explain(&cause, Some(scope)))?;
+        outcome.map_err(|cause| self.explain_in(scope, &cause))?;
         self.follow_secrets_into_text(scope, &trace);
         Ok(trace)
     }
@@ -173,9 +192,9 @@ impl Template {
     /// Like `render`, but a lone expression keeps its type.
     pub fn value(&self, scope: &Value) -> Result<Value> {
         let Some(expression) = &self.expression else { return Ok(self.render(scope)?.into()) };
-        let value = expression.eval(scope).map_err(|cause| self.explain(&cause, Some(scope)))?;
+        let value = expression.eval(scope).map_err(|cause| self.explain_in(scope, &cause))?;
         if value.is_undefined() {
-            return Err(self.explain(&ErrorKind::UndefinedError.into(), Some(scope)));
+            return Err(self.explain_in(scope, &ErrorKind::UndefinedError.into()));
         }
         self.follow_secrets_into_value(scope, &value)?;
         // Safety is judged where a value meets a shell, not carried there in a variable.
@@ -188,99 +207,14 @@ impl Template {
         if value.is_none() {
             return Ok(None);
         }
-        let text = engine::show(&value).map_err(|e| self.explain(&e, Some(scope)))?;
-        Ok(Some(text).filter(|text| !text.is_empty()))
-    }
-
-    /// Renders with stand-ins for `results`, and reports only what no real result could mend.
-    pub fn check_with_stand_ins(&self, scope: &Value) -> Result<()> {
-        let outcome = match (&self.compiled, &self.expression) {
-            (Some(compiled), _) => compiled.render(scope).map(drop),
-            (None, Some(_)) => {
-                return self.missing(scope, 0..usize::MAX).filter(|_| self.value(scope).is_err()).map_or(Ok(()), Err);
-            }
-            (None, None) => Ok(()),
-        };
-        let Err(cause) = outcome else { return Ok(()) };
-        match cause.kind() {
-            ErrorKind::UndefinedError => self.missing(scope, self.tag_around(&cause)).map_or(Ok(()), Err),
-            ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction => {
-                Err(self.explain(&cause, Some(scope)))
-            }
-            _ if cause.detail() == Some(engine::UNQUOTED) => Err(self.explain(&cause, Some(scope))),
-            _ => Ok(()),
-        }
+        let text = engine::show(&value).map_err(|e| self.explain_in(scope, &e))?;
+        Ok(if text.is_empty() { None } else { Some(text) })
     }
 
     pub fn place_of(&self, offset: usize) -> Place {
         let rest = &self.source[self.source.floor_char_boundary(offset)..];
         let needle = rest.split(['\n', '"', '\'', '\\', '}']).next().unwrap_or("");
         self.place.within(self.source, offset).unwrap_or_else(|| self.place.find(needle))
-    }
-
-    /// The tag in which an error arose.
-    fn tag_around(&self, cause: &minijinja::Error) -> std::ops::Range<usize> {
-        let Some(range) = cause.range().filter(|_| self.expression.is_none()) else { return 0..usize::MAX };
-        let start = self.source.floor_char_boundary(range.start + 2);
-        let opening = ["{{", "{%"].iter().filter_map(|tag| self.source[..start].rfind(tag)).max();
-        let closing = ["}}", "%}"].iter().filter_map(|tag| self.source[start..].find(tag)).min();
-        opening.unwrap_or(0)..closing.map_or(usize::MAX, |length| start + length)
-    }
-
-    /// The first name in `range` that the scope lacks, with the nearest one that it has.
-    fn missing(&self, scope: &Value, range: std::ops::Range<usize>) -> Option<Error> {
-        let defines = |name: &str| match (&self.compiled, &self.expression) {
-            (Some(compiled), _) => !compiled.undeclared_variables(false).contains(name),
-            (None, expression) => expression.as_ref().is_none_or(|e| !e.undeclared_variables(false).contains(name)),
-        };
-        let mut candidates = self.references.iter().filter(|reference| range.contains(&reference.offset));
-        candidates.find_map(|reference| {
-            let mut value = scope.clone();
-            for (depth, part) in reference.path.iter().enumerate() {
-                let next = references::child(&value, part);
-                if next.is_undefined() {
-                    if depth == 0 && (defines(part) || engine::TEXT.globals().any(|(name, _)| name == part)) {
-                        return None;
-                    }
-                    let is_map =
-                        value.kind() == minijinja::value::ValueKind::Map && !(depth == 1 && reference.root() == "env");
-                    let known = value.try_iter().into_iter().flatten().filter(|_| is_map).map(|key| key.to_string());
-                    let name = reference.path[..=depth].join(".");
-                    return Some(
-                        error!("`{name}` is not defined")
-                            .of_kind(Kind::Undefined)
-                            .at(&self.place_of(reference.offset))
-                            .suggest(part, known),
-                    );
-                }
-                value = next;
-            }
-            None
-        })
-    }
-
-    fn explain(&self, cause: &minijinja::Error, scope: Option<&Value>) -> Error {
-        let tag = self.tag_around(cause);
-        if let Some(missing) =
-            scope.filter(|_| cause.kind() == ErrorKind::UndefinedError).and_then(|s| self.missing(s, tag.clone()))
-        {
-            return missing;
-        }
-        let place = self.place_of(tag.start);
-        let written = self.source.get(tag.start..tag.end.saturating_add(2).min(self.source.len())).unwrap_or("");
-        match (cause.kind(), cause.detail()) {
-            (_, Some(engine::UNQUOTED)) => error!("{written}: {}", engine::UNQUOTED)
-                .of_kind(Kind::Unquoted)
-                .at(&place)
-                .hint("add `| quote`, or pass it in `environment`; `| safe` inserts it as shell code"),
-            (ErrorKind::UndefinedError, _) => {
-                error!("{written} uses a value that is not defined").of_kind(Kind::Undefined).at(&place)
-            }
-            (ErrorKind::InvalidOperation, Some(detail)) => error!("{written}: {detail}").at(&place),
-            (kind, detail) => {
-                error!("template {kind}{}", detail.map(|d| format!(": {d}")).unwrap_or_default()).at(&place)
-            }
-        }
     }
 }
 

@@ -25,10 +25,11 @@ impl Reference {
     pub fn resolve(&self, scope: &Value) -> Value {
         let mut value = child(scope, self.root());
         for part in &self.path[1..] {
-            match child(&value, part) {
-                next if next.is_undefined() => break,
-                next => value = next,
+            let next = child(&value, part);
+            if next.is_undefined() {
+                break;
             }
+            value = next;
         }
         value
     }
@@ -36,8 +37,13 @@ impl Reference {
 
 /// An item or a field, or else undefined.
 pub(super) fn child(value: &Value, part: &str) -> Value {
-    let by_index = part.parse().ok().and_then(|index| value.get_item_by_index(index).ok());
-    by_index.filter(|found| !found.is_undefined()).or_else(|| value.get_attr(part).ok()).unwrap_or_default()
+    if let Ok(index) = part.parse()
+        && let Ok(item) = value.get_item_by_index(index)
+        && !item.is_undefined()
+    {
+        return item;
+    }
+    value.get_attr(part).unwrap_or_default()
 }
 
 pub struct Scan {
@@ -48,15 +54,27 @@ pub struct Scan {
     pub is_one_expression: bool,
 }
 
-pub fn scan(source: &str, is_expression: bool) -> Scan {
+#[derive(PartialEq)]
+pub enum Syntax {
+    Template,
+    /// With no braces around it.
+    Expression,
+}
+
+pub fn scan(source: &str, syntax: Syntax) -> Scan {
+    let is_expression = syntax == Syntax::Expression;
     let whitespace = WhitespaceConfig { keep_trailing_newline: true, ..WhitespaceConfig::default() };
     let tokens: Vec<_> =
         tokenize(source, is_expression, super::engine::SYNTAX.clone(), whitespace).map_while(Result::ok).collect();
     let kinds: Vec<&Token> = tokens.iter().map(|(token, _)| token).collect();
-    let (mut references, mut quoted_twice, mut line) = (Vec::new(), None, String::new());
+    let mut references = Vec::new();
+    let mut quoted_twice = None;
+    // The template's own text, since the last line break.
+    let mut line = String::new();
     for (index, (token, span)) in tokens.iter().enumerate() {
         let offset = span.start_offset as usize;
-        match (index.checked_sub(1).map(|before| kinds[before]), token) {
+        let previous = kinds[..index].last();
+        match (previous, token) {
             (_, Token::TemplateData(text)) => match text.rsplit_once('\n') {
                 Some((_, last)) => line = last.to_owned(),
                 None => line.push_str(text),
@@ -67,8 +85,12 @@ pub fn scan(source: &str, is_expression: bool) -> Scan {
             _ => {}
         }
     }
-    let is_one_expression = matches!(kinds[..], [Token::VariableStart, ref inner @ .., Token::VariableEnd]
-        if !inner.iter().any(|token| matches!(token, Token::VariableEnd)));
+    let is_one_expression = match &kinds[..] {
+        [Token::VariableStart, inner @ .., Token::VariableEnd] => {
+            !inner.iter().any(|token| matches!(token, Token::VariableEnd))
+        }
+        _ => false,
+    };
     Scan { references, quoted_twice, is_one_expression }
 }
 

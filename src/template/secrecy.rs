@@ -17,28 +17,34 @@ use crate::secret::{self, SHORTEST};
 
 impl Template {
     pub(super) fn follow_secrets_into_text(&self, scope: &Value, real: &Trace) {
-        let (true, Some(compiled)) = (secret::is_any_known(), &self.compiled) else { return };
+        let Some(compiled) = &self.compiled else { return };
+        if !secret::is_any_known() {
+            return;
+        }
         let decoys = DecoyScope::of(scope);
         let (decoyed, _) = Trace::of(compiled, &decoys.value);
         if !decoys.has_given_decoy() {
             return;
         }
-        let crumbs = self.add_derived(&real.values(), &decoyed.values(), &decoys);
-        if crumbs.concat().len() < SHORTEST {
+        let short_pieces = self.add_derived(&real.values(), &decoyed.values(), &decoys);
+        if short_pieces.concat().len() < SHORTEST {
             return;
         }
         // A loop has spelled a secret out in pieces too short to mask, so their lines are masked.
         let decoyed_lines: HashSet<_> = decoyed.output.lines().collect();
         for line in real.output.lines() {
             let is_public = decoyed_lines.contains(line) || self.source.contains(line);
-            if !is_public && crumbs.iter().any(|crumb| line.contains(crumb)) {
+            if !is_public && short_pieces.iter().any(|piece| line.contains(piece)) {
                 secret::add(line);
             }
         }
     }
 
     pub(super) fn follow_secrets_into_value(&self, scope: &Value, real: &Value) -> Result<()> {
-        let (true, Some(expression)) = (secret::is_any_known(), &self.expression) else { return Ok(()) };
+        let Some(expression) = &self.expression else { return Ok(()) };
+        if !secret::is_any_known() {
+            return Ok(());
+        }
         let decoys = DecoyScope::of(scope);
         let decoyed = expression.eval(&decoys.value).unwrap_or_default();
         if !decoys.has_given_decoy() {
@@ -46,9 +52,9 @@ impl Template {
         }
         let real = to_json(real);
         let texts = leaves(&real);
-        let crumbs = self.add_derived(&texts, &leaves(&to_json(&decoyed)), &decoys);
+        let short_pieces = self.add_derived(&texts, &leaves(&to_json(&decoyed)), &decoys);
         let are_all_short = texts.iter().all(|text| text.trim().len() < SHORTEST);
-        if real.is_array() && are_all_short && crumbs.concat().len() >= SHORTEST {
+        if real.is_array() && are_all_short && short_pieces.concat().len() >= SHORTEST {
             return Err(error!("this cuts a secret into pieces that are too short to be masked")
                 .at(&self.place)
                 .hint("cut it in the template that uses the pieces"));
@@ -60,7 +66,7 @@ impl Template {
     fn add_derived(&self, real: &[String], decoyed: &[String], decoys: &DecoyScope) -> Vec<String> {
         let decoyed_lines: HashSet<&str> = decoyed.iter().flat_map(|text| text.lines()).collect();
         let named_values = LazyCell::new(|| self.named_values(decoys));
-        let mut crumbs = Vec::new();
+        let mut short_pieces = Vec::new();
         for (index, text) in real.iter().enumerate() {
             let mut counterparts = decoyed.get(index).into_iter().flat_map(|text| text.lines());
             for line in text.lines() {
@@ -74,13 +80,13 @@ impl Template {
                     continue;
                 }
                 if line.trim().len() < SHORTEST {
-                    crumbs.push(line.trim().to_owned());
+                    short_pieces.push(line.trim().to_owned());
                 } else {
                     secret::add(differing_part(line, counterpart));
                 }
             }
         }
-        crumbs
+        short_pieces
     }
 
     /// A letter or two are in any template, so they count only as a whole string.

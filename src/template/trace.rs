@@ -28,7 +28,11 @@ thread_local! {
 }
 
 fn note(change: impl FnOnce(&mut Trace)) {
-    CURRENT.with_borrow_mut(|current| current.as_mut().map(change));
+    CURRENT.with_borrow_mut(|current| {
+        if let Some(trace) = current {
+            change(trace);
+        }
+    });
 }
 
 fn output_length() -> usize {
@@ -46,7 +50,7 @@ pub fn note_safe() {
 pub fn insert(text: String, out: &mut minijinja::Output) -> std::fmt::Result {
     let start = output_length();
     out.write_str(&text)?;
-    let start = (output_length() > start).then_some(start);
+    let start = if output_length() > start { Some(start) } else { None };
     note(|trace| trace.insertions.push(Insertion { text, start }));
     Ok(())
 }

@@ -17,7 +17,7 @@ pub(super) use rendering::refuse_nul;
 pub use rendering::{PLACEHOLDER, Part, Rendering};
 pub(super) use sources::Source;
 pub use sources::{Sources, Use, template_files};
+pub use values::parse_account;
 pub(super) use values::{compile_all, file_name, first_with_code, parse_mode};
-pub use values::{compile_optional, parse_account};
 pub(super) use work::Label;
 pub use work::{CommandWork, Work};

@@ -6,10 +6,6 @@ use crate::diagnostic::{Result, error};
 use crate::template::Template;
 use crate::yaml::Text;
 
-pub fn compile_optional(written: &Option<Text>) -> Result<Option<Template>> {
-    written.as_ref().map(Template::text).transpose()
-}
-
 pub fn compile_all(written: &[Text]) -> Result<Vec<Template>> {
     written.iter().map(Template::text).collect()
 }

@@ -1,0 +1,115 @@
+//! Turns minijinja's errors into ones that name the missing value and point at its tag.
+
+use std::ops::Range;
+
+use minijinja::ErrorKind;
+use minijinja::value::ValueKind;
+
+use super::references::{Reference, child};
+use super::{Template, Value, engine};
+use crate::diagnostic::{Error, Kind, Result, error};
+
+impl Template {
+    /// Renders with stand-ins for `results`, and reports only what no real result could mend.
+    pub fn check_with_stand_ins(&self, scope: &Value) -> Result<()> {
+        let problem = match &self.compiled {
+            Some(compiled) => compiled.render(scope).err().and_then(|cause| self.lasting_problem(scope, &cause)),
+            None if self.value(scope).is_err() => self.first_undefined(scope, self.whole()),
+            None => None,
+        };
+        match problem {
+            Some(problem) => Err(problem),
+            None => Ok(()),
+        }
+    }
+
+    fn lasting_problem(&self, scope: &Value, cause: &minijinja::Error) -> Option<Error> {
+        match cause.kind() {
+            ErrorKind::UndefinedError => self.first_undefined(scope, self.tag_around(cause)),
+            ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction => Some(self.explain(cause)),
+            _ if cause.detail() == Some(engine::UNQUOTED) => Some(self.explain(cause)),
+            _ => None,
+        }
+    }
+
+    /// For an error in rendering with `scope`.
+    pub(super) fn explain_in(&self, scope: &Value, cause: &minijinja::Error) -> Error {
+        if cause.kind() == ErrorKind::UndefinedError
+            && let Some(undefined) = self.first_undefined(scope, self.tag_around(cause))
+        {
+            return undefined;
+        }
+        self.explain(cause)
+    }
+
+    pub(super) fn explain(&self, cause: &minijinja::Error) -> Error {
+        let tag = self.tag_around(cause);
+        let end_of_braces = (tag.end + 2).min(self.source.len());
+        let written = self.source.get(tag.start..end_of_braces).unwrap_or("");
+        let problem = match (cause.kind(), cause.detail()) {
+            (_, Some(engine::UNQUOTED)) => error!("{written}: {}", engine::UNQUOTED)
+                .of_kind(Kind::Unquoted)
+                .hint("add `| quote`, or pass it in `environment`; `| safe` inserts it as shell code"),
+            (ErrorKind::UndefinedError, _) => {
+                error!("{written} uses a value that is not defined").of_kind(Kind::Undefined)
+            }
+            (ErrorKind::InvalidOperation, Some(detail)) => error!("{written}: {detail}"),
+            (kind, Some(detail)) => error!("template {kind}: {detail}"),
+            (kind, None) => error!("template {kind}"),
+        };
+        problem.at(&self.place_of(tag.start))
+    }
+
+    fn whole(&self) -> Range<usize> {
+        0..self.source.len()
+    }
+
+    /// The tag in which an error arose, without its closing braces.
+    fn tag_around(&self, cause: &minijinja::Error) -> Range<usize> {
+        let (Some(range), None) = (cause.range(), &self.expression) else { return self.whole() };
+        let inside = self.source.floor_char_boundary(range.start + 2);
+        let (before, after) = self.source.split_at(inside);
+        let opening = ["{{", "{%"].iter().filter_map(|tag| before.rfind(tag)).max();
+        let closing = ["}}", "%}"].iter().filter_map(|tag| after.find(tag)).min();
+        opening.unwrap_or(0)..inside + closing.unwrap_or(after.len())
+    }
+
+    fn first_undefined(&self, scope: &Value, range: Range<usize>) -> Option<Error> {
+        let mut references = self.references.iter().filter(|reference| range.contains(&reference.offset));
+        references.find_map(|reference| self.undefined_part(scope, reference))
+    }
+
+    /// Names the first part of `reference` that the scope lacks, and the nearest one that it has.
+    fn undefined_part(&self, scope: &Value, reference: &Reference) -> Option<Error> {
+        let mut parent = scope.clone();
+        for (depth, part) in reference.path.iter().enumerate() {
+            let value = child(&parent, part);
+            if !value.is_undefined() {
+                parent = value;
+                continue;
+            }
+            if depth == 0 && self.needs_no_scope_for(part) {
+                return None;
+            }
+            let is_environment = depth == 1 && reference.root() == "env";
+            let mut known = Vec::new();
+            if parent.kind() == ValueKind::Map && !is_environment {
+                known.extend(parent.try_iter().into_iter().flatten().map(|key| key.to_string()));
+            }
+            let name = reference.path[..=depth].join(".");
+            let problem = error!("`{name}` is not defined").of_kind(Kind::Undefined);
+            return Some(problem.at(&self.place_of(reference.offset)).suggest(part, known));
+        }
+        None
+    }
+
+    /// The template sets the name itself, as a loop does, or minijinja has it.
+    fn needs_no_scope_for(&self, name: &str) -> bool {
+        let undeclared = match (&self.compiled, &self.expression) {
+            (Some(compiled), _) => compiled.undeclared_variables(false),
+            (None, Some(expression)) => expression.undeclared_variables(false),
+            (None, None) => return true,
+        };
+        !undeclared.contains(name) || engine::TEXT.globals().any(|(global, _)| global == name)
+    }
+}
