@@ -1,13 +1,11 @@
 //! Hosts while they are being gathered: merging sightings of one machine, and naming it.
 
 use std::collections::HashMap;
-use std::path::Path;
 
-use serde_json::Value as Json;
+use indexmap::IndexSet;
 
 use super::Host;
 use super::shapes::Item;
-use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
 use crate::template::{self, Layers, Value};
 
@@ -30,31 +28,40 @@ pub struct Draft {
     /// Its `connection` is what the source itself says of logging in, and yields to the user's.
     pub host: Host,
     pub naming: Naming,
-    /// Tells apart machines that share an address: the port, or a local host's home.
-    pub door: String,
-    /// `item` and `key`, for each declared group that holds it.
-    pub items: Vec<(String, Value, Value)>,
+    /// Tells apart machines that share an address. A local host has a home in place of a port.
+    pub port_or_home: Option<String>,
+    pub items: Vec<GroupItem>,
     /// Entries under `hosts` that speak of it.
     pub entries: Vec<String>,
+}
+
+/// What the templates of a declared group see of one of its hosts.
+#[derive(Clone)]
+pub struct GroupItem {
+    pub group: String,
+    pub item: Value,
+    pub key: Value,
 }
 
 impl Draft {
     pub fn of(item: &Item, address: String, group: &str) -> Self {
         let id = item.id();
-        let is_opaque = |key: &str| id.as_deref() == Some(key) || (key.len() == 36 && key.matches('-').count() == 4);
+        let is_id = |key: &str| id.as_deref() == Some(key) || is_uuid(key);
         let (naming, name) = match (item.key.as_str(), item.name()) {
-            (Some(key), _) if !is_opaque(key) => (Naming::Key, key.to_owned()),
+            (Some(key), _) if !is_id(key) => (Naming::Key, key.to_owned()),
             (_, Some(name)) => (Naming::Field, name),
             (Some(key), None) => (Naming::Id, key.to_owned()),
             (None, None) => (Naming::Address, address.clone()),
         };
+        let mut groups = vec![group.to_owned()];
+        groups.extend_from_slice(&item.roles);
         let host = Host {
             name,
             address,
             private_address: item.private_address(),
             id,
-            groups: std::iter::once(group.to_owned()).chain(item.roles.iter().cloned()).collect(),
-            vars: Layers::default().with(&template::layer(item.value.as_object().into_iter().flatten())),
+            groups,
+            vars: Layers::default().with(&template::layer(item.fields())),
             sources: vec![item.source.clone()],
             is_from_terraform: true,
             ..Host::default()
@@ -63,99 +70,131 @@ impl Draft {
     }
 
     pub fn absorb(&mut self, other: Draft) {
-        let (host, theirs) = (&mut self.host, other.host);
+        let ours = &mut self.host;
+        let theirs = other.host;
         if other.naming > self.naming {
-            (host.name, self.naming) = (theirs.name, other.naming);
+            ours.name = theirs.name;
+            self.naming = other.naming;
         }
-        host.id = host.id.take().or(theirs.id);
-        host.private_address = host.private_address.take().or(theirs.private_address);
-        host.groups.extend(theirs.groups);
-        host.vars = std::mem::take(&mut host.vars).then(&theirs.vars);
-        host.connection = host.connection.merged(&theirs.connection);
-        host.sources.extend(theirs.sources);
-        host.outputs.extend(theirs.outputs);
-        host.is_from_terraform |= theirs.is_from_terraform;
+        ours.id = ours.id.take().or(theirs.id);
+        ours.private_address = ours.private_address.take().or(theirs.private_address);
+        ours.groups.extend(theirs.groups);
+        ours.vars = std::mem::take(&mut ours.vars).then(&theirs.vars);
+        ours.connection = ours.connection.merged(&theirs.connection);
+        ours.sources.extend(theirs.sources);
+        ours.outputs.extend(theirs.outputs);
+        ours.is_from_terraform |= theirs.is_from_terraform;
         self.items.extend(other.items);
         self.entries.extend(other.entries);
     }
+
+    fn may_merge_with(&self, other: &Draft) -> bool {
+        let are_both_written = self.naming == Naming::Written && other.naming == Naming::Written;
+        !are_both_written || self.host.name == other.host.name
+    }
+
+    fn location(&self) -> Location {
+        Location { address: self.host.address.clone(), port_or_home: self.port_or_home.clone() }
+    }
 }
 
-/// Login settings among `fields`, such as `ssh_user`. `bare` also takes `user` and `port`.
-pub fn login<'a>(fields: impl IntoIterator<Item = (&'a String, &'a Json)>, bare: bool, folder: &Path) -> Connection {
-    let mut connection = Connection::default();
-    for (name, value) in fields {
-        let key = match name.strip_prefix("ssh_").unwrap_or(name) {
-            "bastion" | "bastion_host" if bare => Key::BastionHost,
-            _ if !bare && !name.starts_with("ssh_") => continue,
-            "user" | "username" => Key::User,
-            "port" => Key::Port,
-            "private_key" | "private_key_pem" => Key::PrivateKey,
-            "private_key_file" | "private_key_path" | "key_path" => Key::PrivateKeyFile,
-            "password" if name.starts_with("ssh_") => Key::Password,
-            _ => continue,
-        };
-        let text = value.as_str().map(str::to_owned).or_else(|| value.as_u64().map(|number| number.to_string()));
-        // These are guesses, so a value that does not fit is somebody else's.
-        let _ = text.map(|text| connection.insert(key, &text, folder, None));
-    }
-    connection
+fn is_uuid(text: &str) -> bool {
+    text.len() == 36 && text.matches('-').count() == 4
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Location {
+    address: String,
+    port_or_home: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Drafts {
     pub all: Vec<Draft>,
     by_id: HashMap<String, usize>,
-    by_door: HashMap<(String, String), Vec<usize>>,
+    by_location: HashMap<Location, Vec<usize>>,
 }
 
 impl Drafts {
     /// Adds a host, or merges it with the same machine seen before. Returns its position.
     pub fn add(&mut self, draft: Draft) -> usize {
-        let door = (draft.host.address.clone(), draft.door.clone());
-        let may_merge = |index: &usize| {
-            let seen = &self.all[*index];
-            seen.naming != Naming::Written || draft.naming != Naming::Written || seen.host.name == draft.host.name
-        };
-        let by_id = draft.host.id.as_ref().and_then(|id| self.by_id.get(id)).copied().filter(may_merge);
-        let at_door = self.by_door.get(&door).into_iter().flatten().copied().filter(may_merge);
-        let mut at_door = at_door.filter(|index| draft.host.id.is_none() || self.all[*index].host.id.is_none());
-        let (index, id) = (by_id.or_else(|| at_door.next()).unwrap_or(self.all.len()), draft.host.id.clone());
-        match self.all.get_mut(index) {
-            Some(seen) => seen.absorb(draft),
-            None => {
-                self.by_door.entry(door).or_default().push(index);
-                self.all.push(draft);
-            }
+        let seen = self.position_of(&draft);
+        let position = seen.unwrap_or(self.all.len());
+        if let Some(id) = &draft.host.id {
+            self.by_id.insert(id.clone(), position);
         }
-        self.by_id.extend(id.map(|id| (id, index)));
-        index
+        if seen.is_some() {
+            self.all[position].absorb(draft);
+        } else {
+            self.by_location.entry(draft.location()).or_default().push(position);
+            self.all.push(draft);
+        }
+        position
+    }
+
+    /// Of the machine with its id, or else of one at its address and port that has no other id.
+    fn position_of(&self, draft: &Draft) -> Option<usize> {
+        if let Some(id) = &draft.host.id
+            && let Some(&position) = self.by_id.get(id)
+            && self.all[position].may_merge_with(draft)
+        {
+            return Some(position);
+        }
+        let neighbours = self.by_location.get(&draft.location())?;
+        neighbours.iter().copied().find(|position| {
+            let seen = &self.all[*position];
+            let both_have_ids = seen.host.id.is_some() && draft.host.id.is_some();
+            seen.may_merge_with(draft) && !both_have_ids
+        })
     }
 
     /// Qualifies names that several machines share, by group if that is enough, else by address.
     pub fn make_names_unique(&mut self) -> Result<()> {
-        let qualifiers: [fn(&Draft) -> String; 3] = [
-            |draft| format!("{}-{}", draft.host.groups.first().map_or("host", String::as_str), draft.host.name),
-            |draft| format!("{}-{}", draft.host.name, draft.host.address),
-            |draft| format!("{}-{}", draft.host.name, draft.host.id.as_ref().unwrap_or(&draft.door)),
-        ];
         let mut by_name = HashMap::<_, Vec<usize>>::new();
-        self.all
-            .iter()
-            .enumerate()
-            .for_each(|(index, draft)| by_name.entry(draft.host.name.clone()).or_default().push(index));
-        for (name, sharers) in by_name.iter().filter(|(_, sharers)| sharers.len() > 1) {
-            let rename = |qualify: &fn(&Draft) -> String| {
-                let named = |draft: &Draft| if draft.entries.contains(name) { name.clone() } else { qualify(draft) };
-                let names: indexmap::IndexSet<_> = sharers.iter().map(|index| named(&self.all[*index])).collect();
-                (names.len() == sharers.len() && names.iter().all(|new| new == name || !by_name.contains_key(new)))
-                    .then_some(names)
+        for (position, draft) in self.all.iter().enumerate() {
+            by_name.entry(draft.host.name.clone()).or_default().push(position);
+        }
+        for (name, namesakes) in by_name.iter().filter(|(_, namesakes)| namesakes.len() > 1) {
+            let are_unique = |names: &IndexSet<String>| {
+                let is_free = |new: &String| new == name || !by_name.contains_key(new);
+                names.len() == namesakes.len() && names.iter().all(is_free)
             };
-            let names = qualifiers
-                .iter()
-                .find_map(rename)
-                .ok_or_else(|| error!("several hosts are named `{name}`").hint("give their group a `name` template"))?;
-            sharers.iter().zip(names).for_each(|(index, name)| self.all[*index].host.name = name);
+            let mut attempts = Qualifier::ALL.into_iter().map(|qualifier| self.qualified(namesakes, qualifier));
+            let Some(names) = attempts.find(are_unique) else {
+                return Err(error!("several hosts are named `{name}`").hint("give their group a `name` template"));
+            };
+            for (position, name) in namesakes.iter().zip(names) {
+                self.all[*position].host.name = name;
+            }
         }
         Ok(())
+    }
+
+    fn qualified(&self, positions: &[usize], qualifier: Qualifier) -> IndexSet<String> {
+        positions.iter().map(|position| qualifier.name_for(&self.all[*position])).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Qualifier {
+    Group,
+    Address,
+    IdOrPort,
+}
+
+impl Qualifier {
+    const ALL: [Self; 3] = [Self::Group, Self::Address, Self::IdOrPort];
+
+    /// A name that is written under `hosts` stays as it is.
+    fn name_for(self, draft: &Draft) -> String {
+        let Host { name, address, id, groups, .. } = &draft.host;
+        if draft.entries.contains(name) {
+            return name.clone();
+        }
+        match self {
+            Self::Group => format!("{}-{name}", groups.first().map_or("host", String::as_str)),
+            Self::Address => format!("{name}-{address}"),
+            Self::IdOrPort => format!("{name}-{}", id.as_deref().or(draft.port_or_home.as_deref()).unwrap_or("")),
+        }
     }
 }

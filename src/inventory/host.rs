@@ -1,6 +1,6 @@
 //! A host, as templates see it, and the rule for when two hosts are the same.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::connection::{Connection, Key};
@@ -105,23 +105,43 @@ impl Identity<'_> {
 /// For each host of `now`, its place in `before`. Names only settle which of several hosts at
 /// one address is which.
 pub fn pair(now: &[Identity], before: &[Identity]) -> Vec<Option<usize>> {
-    let (mut pairs, mut taken) = (vec![None; now.len()], vec![false; before.len()]);
-    let keys: [for<'a> fn(&Identity<'a>) -> Option<&'a str>; 3] =
-        [|host| Some(host.name), |host| host.id, |host| Some(host.address)];
-    for key in keys {
-        let mut candidates = HashMap::<_, Vec<usize>>::new();
-        before
-            .iter()
-            .enumerate()
-            .filter(|(old, _)| !taken[*old])
-            .for_each(|(old, host)| candidates.entry(key(host)).or_default().push(old));
-        for (host, paired) in
-            now.iter().zip(&mut pairs).filter(|(host, paired)| paired.is_none() && key(host).is_some())
-        {
-            let mut candidates = candidates.get(&key(host)).into_iter().flatten().copied();
-            *paired = candidates.find(|old| !taken[*old] && host.is_same(&before[*old]));
-            paired.iter().for_each(|old| taken[*old] = true);
+    let mut pairs = vec![None; now.len()];
+    let mut taken = HashSet::new();
+    for clue in [Clue::Name, Clue::Id, Clue::Address] {
+        let mut by_clue = HashMap::<_, Vec<usize>>::new();
+        for (old, host) in before.iter().enumerate() {
+            if let Some(value) = clue.of(host)
+                && !taken.contains(&old)
+            {
+                by_clue.entry(value).or_default().push(old);
+            }
+        }
+        for (host, pair) in now.iter().zip(&mut pairs) {
+            if pair.is_some() {
+                continue;
+            }
+            let Some(candidates) = clue.of(host).and_then(|value| by_clue.get(value)) else { continue };
+            *pair = candidates.iter().copied().find(|old| !taken.contains(old) && host.is_same(&before[*old]));
+            taken.extend(*pair);
         }
     }
     pairs
+}
+
+/// What finds the candidates for a host, without comparing it with every other.
+#[derive(Clone, Copy)]
+enum Clue {
+    Name,
+    Id,
+    Address,
+}
+
+impl Clue {
+    fn of<'a>(self, host: &Identity<'a>) -> Option<&'a str> {
+        match self {
+            Self::Name => Some(host.name),
+            Self::Id => host.id,
+            Self::Address => Some(host.address),
+        }
+    }
 }

@@ -1,12 +1,17 @@
 //! Hosts and groups, from Terraform, from inventory.yml or from Ansible.
 
 mod ansible;
+mod build;
 mod declared;
 mod discover;
 mod draft;
+mod families;
+mod format;
 mod host;
+mod login;
 mod names;
 mod pattern;
+mod settings;
 mod shapes;
 mod source;
 mod spec;
@@ -42,7 +47,7 @@ pub struct Inventory {
     /// Ansible logs in as the local user, and Terraform as root.
     pub is_ansible: bool,
     by_name: HashMap<String, usize>,
-    settings: declared::Settings,
+    settings: settings::Settings,
 }
 
 /// Something that might have been a host, and why it is not.
@@ -74,8 +79,11 @@ impl Inventory {
         for members in self.groups.values_mut() {
             members.retain(|member| *member != position);
         }
-        for later in self.groups.values_mut().flatten().chain(self.by_name.values_mut()).filter(|at| **at > position) {
-            *later -= 1;
+        let positions = self.groups.values_mut().flatten().chain(self.by_name.values_mut());
+        for other in positions {
+            if *other > position {
+                *other -= 1;
+            }
         }
         self.groups.entry(host.name.clone()).or_default();
     }
@@ -88,18 +96,20 @@ impl Inventory {
 
     /// `groups` as templates see it. `known` are groups that may since have become empty.
     pub fn groups_value(&self, known: &[String]) -> Value {
-        let list = |hosts: &mut dyn Iterator<Item = &Arc<Host>>| hosts.map(Host::value).collect::<Value>();
-        let emptied = known.iter().map(|name| (name.as_str(), list(&mut std::iter::empty())));
-        let groups = self
-            .groups
-            .iter()
-            .map(|(name, members)| (name.as_str(), list(&mut members.iter().map(|i| &self.hosts[*i]))));
-        emptied.chain(groups).chain([("all", list(&mut self.hosts.iter()))]).collect()
+        let mut groups = Vec::<(&str, Value)>::new();
+        for name in known {
+            groups.push((name, Vec::<Value>::new().into()));
+        }
+        for (name, positions) in &self.groups {
+            groups.push((name, positions.iter().map(|position| self.hosts[*position].value()).collect()));
+        }
+        groups.push(("all", self.hosts.iter().map(Host::value).collect()));
+        Value::from_iter(groups)
     }
 
     /// What today's inventory says of reaching a host that it no longer holds.
     pub fn connection_for(&self, departed: &Arc<Host>) -> Connection {
-        self.settings.for_departed(departed, &self.outputs)
+        self.settings.for_departed(departed)
     }
 
     pub fn no_hosts_error(&self, source: &Source) -> Error {
@@ -115,7 +125,10 @@ impl Inventory {
         if self.skipped.len() > LISTED {
             message += &format!("\n  and {} more", self.skipped.len() - LISTED);
         }
-        Error::new(message).hint("add an output with the machines' addresses, or map one in inventory.yml: `groups: {web: {from: outputs.NAME}}`")
+        Error::new(message).hint(
+            "add an output with the machines' addresses, \
+            or map one in inventory.yml: `groups: {web: {from: outputs.NAME}}`",
+        )
     }
 }
 

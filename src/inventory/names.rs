@@ -25,6 +25,15 @@ impl Role {
         self <= Role::PrivateDns
     }
 
+    /// A host name is the last resort.
+    pub fn can_be_connected_to(self) -> bool {
+        self <= Role::Hostname
+    }
+
+    pub fn is_name_or_id(self) -> bool {
+        self >= Role::Hostname
+    }
+
     pub fn is_private(self) -> bool {
         matches!(self, Role::Private | Role::PrivateDns)
     }
@@ -61,25 +70,33 @@ fn is_address_word(word: &str) -> bool {
 /// Splits `web_private_ips` into its subject, `web`, and its role.
 pub fn subject_and_role(name: &str) -> (String, Option<Role>) {
     let words = words(name);
+    let is_about_role =
+        |word: &str| is_address_word(word) || [HOSTNAME, NAME, ID].iter().any(|list| list.contains(&word));
+    let subject: Vec<_> = words.iter().map(String::as_str).filter(|word| !is_about_role(word)).collect();
+    (subject.join("_"), role_of(&words))
+}
+
+fn role_of(words: &[String]) -> Option<Role> {
     let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
-    let ends = |list: &[&str]| words.last().is_some_and(|word| list.contains(&word.as_str()));
-    let role = match () {
-        () if ends(ID) => (!has(ADDRESS)).then_some(Role::Id),
-        () if has(PRIVATE) && has(DNS) => Some(Role::PrivateDns),
-        () if has(DNS) => Some(Role::Dns),
-        () if has(IPV6) => Some(Role::Ipv6),
-        () if has(ADDRESS) && has(PRIVATE) => Some(Role::Private),
-        () if has(ADDRESS) && has(FLOATING) => Some(Role::Floating),
-        () if has(ADDRESS) && has(PUBLIC) => Some(Role::Public),
-        () if has(ADDRESS) => Some(Role::Plain),
-        () if ends(HOSTNAME) => Some(Role::Hostname),
-        () if ends(NAME) => Some(Role::Name),
-        () => None,
-    };
-    let is_subject = |word: &&String| {
-        !is_address_word(word) && ![HOSTNAME, NAME, ID].iter().any(|list| list.contains(&word.as_str()))
-    };
-    (words.iter().filter(is_subject).cloned().collect::<Vec<_>>().join("_"), role)
+    let ends_in = |list: &[&str]| words.last().is_some_and(|word| list.contains(&word.as_str()));
+    // The id of an address is no machine's.
+    if ends_in(ID) && has(ADDRESS) {
+        return None;
+    }
+    let rules = [
+        (Role::Id, ends_in(ID)),
+        (Role::PrivateDns, has(DNS) && has(PRIVATE)),
+        (Role::Dns, has(DNS)),
+        (Role::Ipv6, has(IPV6)),
+        (Role::Private, has(ADDRESS) && has(PRIVATE)),
+        (Role::Floating, has(ADDRESS) && has(FLOATING)),
+        (Role::Public, has(ADDRESS) && has(PUBLIC)),
+        (Role::Plain, has(ADDRESS)),
+        (Role::Hostname, ends_in(HOSTNAME)),
+        (Role::Name, ends_in(NAME)),
+    ];
+    let (role, _) = rules.into_iter().find(|(_, applies)| *applies)?;
+    Some(role)
 }
 
 /// The role of an object's field, where the field speaks of the object itself.
@@ -89,44 +106,51 @@ pub fn field_role(field: &str) -> Option<Role> {
         "nat_ip" => Some(Role::Public),
         "host" => Some(Role::Plain),
         "network_ip" => Some(Role::Private),
-        _ => match subject_and_role(field) {
-            (subject, role) if ["", "instance", "main", "default", "primary", "access"].contains(&subject.as_str()) => {
-                role
-            }
-            _ => None,
-        },
+        _ => {
+            const ITSELF: [&str; 6] = ["", "instance", "main", "default", "primary", "access"];
+            let (subject, role) = subject_and_role(field);
+            if ITSELF.contains(&subject.as_str()) { role } else { None }
+        }
     }
 }
 
 /// `web_public_ips` gives `web`.
 pub fn without_address_suffix(name: &str) -> Option<&str> {
     let mut rest = name;
-    while let Some((front, _)) = rest.rsplit_once(['_', '-']).filter(|(_, last)| is_address_word(&last.to_lowercase()))
+    while let Some((front, last)) = rest.rsplit_once(['_', '-'])
+        && is_address_word(&last.to_lowercase())
     {
         rest = front;
     }
-    (rest != name && !rest.is_empty() && !is_address_word(rest)).then_some(rest)
+    if rest == name || rest.is_empty() || is_address_word(rest) { None } else { Some(rest) }
 }
 
-/// Why a discovered value is no machine's address. `is_named` means that it stands under a
-/// name such as `public_dns`, without which a host name cannot be told from any other word.
-pub fn why_no_address(value: &str, is_named: bool) -> Option<&'static str> {
-    match value.parse::<IpAddr>() {
-        Ok(ip) if ip.is_unspecified() || ip.is_multicast() => Some("not a machine's address"),
-        Ok(_) => None,
-        Err(_) if value.contains("://") => Some("a URL"),
-        Err(_) if value.split_once('/').is_some_and(|(ip, _)| ip.parse::<IpAddr>().is_ok()) => Some("a CIDR block"),
-        Err(_) if SERVICE_DOMAINS.iter().any(|domain| value.contains(domain)) => {
-            Some("a load balancer or managed service")
-        }
-        Err(_) => {
-            let ends_as_domain =
-                value.rsplit_once('.').is_some_and(|(_, last)| last.starts_with(|c: char| c.is_ascii_alphabetic()));
-            let is_host_name =
-                (ends_as_domain || value == "localhost") && crate::connection::check_address(value).is_ok();
-            (!(is_named && is_host_name)).then_some("not an address")
-        }
+/// Why a discovered value can be no machine's address, under whatever name it stands.
+pub fn why_no_address(value: &str) -> Option<&'static str> {
+    if let Ok(ip) = value.parse::<IpAddr>() {
+        return if ip.is_unspecified() || ip.is_multicast() { Some("not a machine's address") } else { None };
     }
+    if value.contains("://") {
+        Some("a URL")
+    } else if value.split_once('/').is_some_and(|(ip, _)| is_ip(ip)) {
+        Some("a CIDR block")
+    } else if SERVICE_DOMAINS.iter().any(|domain| value.contains(domain)) {
+        Some("a load balancer or managed service")
+    } else if !is_host_name(value) {
+        Some("not an address")
+    } else {
+        None
+    }
+}
+
+pub fn is_ip(text: &str) -> bool {
+    text.parse::<IpAddr>().is_ok()
+}
+
+fn is_host_name(text: &str) -> bool {
+    let last_label = text.rsplit_once('.').map_or("", |(_, last)| last);
+    let ends_as_domain = last_label.starts_with(|c: char| c.is_ascii_alphabetic());
+    (ends_as_domain || text == "localhost") && crate::connection::check_address(text).is_ok()
 }
 
 /// Whether an output's name promises machines, so that host names in it count.

@@ -25,17 +25,22 @@ enum Kind {
     Group,
 }
 
-const KINDS: [(&str, Kind); 2] = [("host=", Kind::Host), ("group=", Kind::Group)];
-
 impl Term {
     fn parse(written: &str) -> Self {
-        let kinded = KINDS.iter().find_map(|(prefix, kind)| Some((written.strip_prefix(prefix)?, Some(*kind))));
-        let (name, kind) = kinded.unwrap_or((written, None));
-        Self { text: name.into(), wildcard: name.contains(['*', '?']).then(|| WildMatch::new(name)), kind }
+        let (name, kind) = match written.split_once('=') {
+            Some(("host", name)) => (name, Some(Kind::Host)),
+            Some(("group", name)) => (name, Some(Kind::Group)),
+            _ => (written, None),
+        };
+        let wildcard = if name.contains(['*', '?']) { Some(WildMatch::new(name)) } else { None };
+        Self { text: name.into(), wildcard, kind }
     }
 
     fn names(&self, name: &str) -> bool {
-        self.wildcard.as_ref().map_or_else(|| self.text == name, |wildcard| wildcard.matches(name))
+        match &self.wildcard {
+            Some(wildcard) => wildcard.matches(name),
+            None => self.text == name,
+        }
     }
 
     fn names_host(&self, host: &Host) -> bool {
@@ -57,12 +62,7 @@ impl Term {
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self> {
         let mut pattern = Self::default();
-        let is_ipv6 = |part: &str| part.trim_start_matches(['!', '&']).parse::<std::net::Ipv6Addr>().is_ok();
-        let parts = text
-            .split(',')
-            .map(str::trim)
-            .flat_map(|part| if is_ipv6(part) { vec![part] } else { part.split(':').collect() });
-        for part in parts.map(str::trim).filter(|part| !part.is_empty()) {
+        for part in split(text) {
             let (terms, name) = match part.split_at_checked(1) {
                 Some(("&", name)) => (&mut pattern.all, name),
                 Some(("!", name)) => (&mut pattern.none, name),
@@ -101,17 +101,18 @@ impl Pattern {
         hosts: impl Iterator<Item = &'a Host> + Clone,
         groups: impl Iterator<Item = &'a String> + Clone,
     ) -> Result<()> {
-        let is_known = |term: &&Term| {
-            ["all", Host::LOCAL].contains(&term.text.as_str())
+        // A wildcard may have nothing to leave out.
+        let left_out_by_name = self.none.iter().filter(|term| term.wildcard.is_none());
+        for term in self.any.iter().chain(&self.all).chain(left_out_by_name) {
+            let is_known = ["all", Host::LOCAL].contains(&term.text.as_str())
                 || groups.clone().any(|group| term.names_group(group))
-                || hosts.clone().any(|h| term.matches(h))
-        };
-        let mut required =
-            self.any.iter().chain(&self.all).chain(self.none.iter().filter(|term| term.wildcard.is_none()));
-        required.find(|term| !is_known(term)).map_or(Ok(()), |term| {
-            let names = groups.clone().chain(hosts.clone().map(|host| &host.name));
-            Err(error!("`{}` names no host or group", term.text).suggest(&term.text, names))
-        })
+                || hosts.clone().any(|host| term.matches(host));
+            if !is_known {
+                let names = groups.chain(hosts.map(|host| &host.name));
+                return Err(error!("`{}` names no host or group", term.text).suggest(&term.text, names));
+            }
+        }
+        Ok(())
     }
 
     pub fn matches(&self, host: &Host) -> bool {
@@ -119,6 +120,20 @@ impl Pattern {
         let included = self.any.iter().any(matches) || (self.any.is_empty() && !host.is_builtin());
         included && self.all.iter().all(matches) && !self.none.iter().any(matches)
     }
+}
+
+/// At commas, and at the colons that are no part of an IPv6 address.
+fn split(pattern: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    for part in pattern.split(',').map(str::trim) {
+        if part.trim_start_matches(['!', '&']).parse::<std::net::Ipv6Addr>().is_ok() {
+            parts.push(part);
+        } else {
+            parts.extend(part.split(':').map(str::trim));
+        }
+    }
+    parts.retain(|part| !part.is_empty());
+    parts
 }
 
 #[cfg(test)]
@@ -159,11 +174,15 @@ mod tests {
             ("local", "local"),
             ("*", "web-1 web-2 ::1"),
         ];
-        cases.iter().for_each(|(pattern, hosts)| assert_eq!(select(pattern).unwrap(), *hosts, "{pattern}"));
+        for (pattern, hosts) in cases {
+            assert_eq!(select(pattern).unwrap(), hosts, "{pattern}");
+        }
     }
 
     #[test]
     fn empty_and_unknown_names_are_errors() {
-        assert!(["", " , ", "wbe", "all:!wbe", "all:!", "x-*"].iter().all(|pattern| select(pattern).is_err()));
+        for pattern in ["", " , ", "wbe", "all:!wbe", "all:!", "x-*"] {
+            assert!(select(pattern).is_err(), "{pattern}");
+        }
     }
 }

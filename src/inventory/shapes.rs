@@ -1,9 +1,11 @@
 //! Finds the machines in a value of any shape: a string, a list, a map, objects, columns.
 
+use serde_json::value::Index;
 use serde_json::{Map, Value};
 
 use super::Skipped;
 use super::names::{Role, field_role};
+use crate::connection::check_address;
 
 /// One machine, as a value describes it.
 #[derive(Clone, Default)]
@@ -31,7 +33,8 @@ impl Walk<'_> {
             Value::Null => self.skipped.push(Skipped::new(item.source, "null")),
             Value::String(text) if !self.has_own_address => self.visit_text(text.trim(), &item),
             Value::Array(values) => {
-                self.descend(&item, values.iter().cloned().enumerate().map(|(i, v)| (i.into(), v)).collect())
+                let children = values.iter().enumerate().map(|(index, value)| (index.into(), value.clone()));
+                self.descend(&item, children.collect());
             }
             Value::Object(fields) => self.visit_object(fields, &item),
             _ => self.items.push(item),
@@ -39,105 +42,143 @@ impl Walk<'_> {
     }
 
     fn visit_text(&mut self, text: &str, item: &Item) {
+        if let Ok(encoded @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
+            return self.visit(item.with(encoded));
+        }
         let parts: Vec<_> = text.split([',', '\n', ' ']).map(str::trim).filter(|part| !part.is_empty()).collect();
-        match serde_json::from_str(text) {
-            Ok(value @ (Value::Array(_) | Value::Object(_))) => self.visit(item.with(value)),
-            _ if parts.is_empty() => self.skipped.push(Skipped::new(&item.source, "empty")),
-            _ if parts.len() > 1
-                && parts.iter().all(|part| crate::connection::check_address(part).is_ok())
-                && (text.contains(',') || parts.iter().all(|part| part.contains(['.', ':']))) =>
-            {
-                self.visit(item.with(parts.into()));
-            }
-            _ => self.items.push(item.with(text.into())),
+        // Words with spaces between them are a sentence, unless each looks like an address.
+        let looks_like_list = text.contains(',') || parts.iter().all(|part| part.contains(['.', ':']));
+        if parts.is_empty() {
+            self.skipped.push(Skipped::new(&item.source, "empty"));
+        } else if parts.len() > 1 && looks_like_list && parts.iter().all(|part| check_address(part).is_ok()) {
+            self.visit(item.with(parts.into()));
+        } else {
+            self.items.push(item.with(text.into()));
         }
     }
 
     fn visit_object(&mut self, fields: &Map<String, Value>, item: &Item) {
         // A whole `terraform_data` resource.
-        if let (Some(Value::Object(output)), Some(id), true) =
-            (fields.get("output"), fields.get("id"), self.fields.is_empty())
+        if self.fields.is_empty()
+            && let Some(Value::Object(output)) = fields.get("output")
+            && let Some(id) = fields.get("id")
         {
             let mut output = output.clone();
             output.entry("id").or_insert_with(|| id.clone());
             return self.visit(item.with(output.into()));
         }
-        let with_role = |wanted: fn(Role) -> bool| {
-            fields.iter().filter(move |(name, _)| field_role(name).is_some_and(wanted)).map(|(_, value)| value)
-        };
-        let mut addresses = with_role(|role| role <= Role::Hostname).filter(|value| is_column(value)).peekable();
-        let has_address = addresses.peek().is_some();
-        let is_named = with_role(|role| role >= Role::Hostname).any(Value::is_string);
-        if !is_named && addresses.any(|value| value.is_array() || value.is_object()) {
+        let mut addresses = with_role(fields, Role::can_be_connected_to);
+        addresses.retain(|value| is_column(value));
+        let is_one_machine = with_role(fields, Role::is_name_or_id).iter().any(|value| value.is_string());
+        if !is_one_machine && addresses.iter().any(|value| is_collection(value)) {
             let rows = self.rows(fields, &item.source);
             return self.visit(item.with(rows));
         }
-        let has_scalars = !item.key.is_null() && fields.values().any(|value| !value.is_object() && !value.is_array());
-        if has_address
-            || self.fields.iter().any(|field| fields.contains_key(*field))
-            || (self.has_own_address && has_scalars)
-        {
+        if !addresses.is_empty() || self.suits_own_templates(fields, item) {
             return self.items.push(item.clone());
         }
-        self.descend(item, fields.iter().map(|(key, value)| (key.as_str().into(), value.clone())).collect());
+        let children = fields.iter().map(|(key, value)| (key.as_str().into(), value.clone()));
+        self.descend(item, children.collect());
     }
 
+    fn suits_own_templates(&self, fields: &Map<String, Value>, item: &Item) -> bool {
+        let has_field_read = self.fields.iter().any(|field| fields.contains_key(*field));
+        let is_entry_with_scalars = !item.key.is_null() && !fields.values().all(is_collection);
+        has_field_read || (self.has_own_address && is_entry_with_scalars)
+    }
+
+    /// Each child is a key and a value.
     fn descend(&mut self, parent: &Item, children: Vec<(Value, Value)>) {
         if children.is_empty() {
             self.skipped.push(Skipped::new(&parent.source, "empty"));
         }
-        let roles: Vec<_> =
-            parent.roles.iter().map(String::as_str).chain(parent.key.as_str()).map(str::to_owned).collect();
+        let mut roles = parent.roles.clone();
+        roles.extend(parent.key.as_str().map(str::to_owned));
         for (key, value) in children {
-            let source = key
-                .as_str()
-                .map_or_else(|| format!("{}[{key}]", parent.source), |key| format!("{}.{key}", parent.source));
+            let source = match key.as_str() {
+                Some(name) => format!("{}.{name}", parent.source),
+                None => format!("{}[{key}]", parent.source),
+            };
             self.visit(Item { value, key, roles: roles.clone(), source });
         }
     }
 
     /// Turns parallel lists or twin maps into one object for each machine.
     fn rows(&mut self, columns: &Map<String, Value>, source: &str) -> Value {
-        let is_filled = |value: &Value| {
-            value.as_array().is_some_and(|v| !v.is_empty()) || value.as_object().is_some_and(|v| !v.is_empty())
-        };
-        let mut leading: Vec<_> = columns
-            .iter()
-            .filter(|(_, value)| is_filled(value))
-            .filter_map(|(name, value)| Some((field_role(name)?, value)))
-            .collect();
-        leading.sort_by_key(|(role, _)| *role);
-        let Some((_, leader)) = leading.first() else { return Value::Array(Vec::new()) };
-        let fits = |value: &Value| {
-            value.is_object() == leader.is_object() && value.as_array().map(Vec::len) == leader.as_array().map(Vec::len)
-        };
-        for (name, _) in
-            columns.iter().filter(|(name, value)| field_role(name).is_some() && is_filled(value) && !fits(value))
-        {
-            self.skipped.push(Skipped::new(
-                format!("{source}: {name}"),
-                "differs in length from its twin, so the two cannot be paired",
-            ));
-        }
-        let row = |cell: &dyn Fn(&Value) -> Option<Value>| -> Value {
-            let cell = |name: &str, column: &Value| match column {
-                Value::Array(_) | Value::Object(_) => cell(column).filter(|_| fits(column)),
-                shared => field_role(name).is_none().then(|| shared.clone()),
-            };
-            columns.iter().filter_map(|(name, column)| Some((name.clone(), cell(name, column)?))).collect()
-        };
-        match leader {
-            Value::Array(values) => (0..values.len()).map(|index| row(&|column| column.get(index).cloned())).collect(),
-            _ => {
-                let keys = leading
-                    .iter()
-                    .filter(|(role, _)| role.is_address())
-                    .filter_map(|(_, column)| column.as_object())
-                    .flat_map(Map::keys);
-                keys.map(|key| (key.clone(), row(&|column| column.get(key).cloned()))).collect()
+        let mut filled = Vec::new();
+        for (name, column) in columns {
+            if let Some(role) = field_role(name)
+                && has_cells(column)
+            {
+                filled.push((role, name, column));
             }
         }
+        // The best address says how many machines there are.
+        let Some(&(_, _, leader)) = filled.iter().min_by_key(|(role, ..)| *role) else {
+            return Value::Array(Vec::new());
+        };
+        for (_, name, column) in &filled {
+            if !has_shape_of(column, leader) {
+                let reason = "differs in length from its twin, so the two cannot be paired";
+                self.skipped.push(Skipped::new(format!("{source}: {name}"), reason));
+            }
+        }
+        if let Value::Array(cells) = leader {
+            return (0..cells.len()).map(|index| row(columns, leader, index)).collect();
+        }
+        filled.sort_by_key(|(role, ..)| *role);
+        let mut rows = Map::new();
+        for (role, _, column) in filled {
+            if let Value::Object(cells) = column
+                && role.is_address()
+            {
+                rows.extend(cells.keys().map(|key| (key.clone(), row(columns, leader, key))));
+            }
+        }
+        rows.into()
     }
+}
+
+/// One machine's cell of each column, and the plain values that all machines share.
+fn row(columns: &Map<String, Value>, leader: &Value, at: impl Index) -> Value {
+    let mut row = Map::new();
+    for (name, column) in columns {
+        if !is_collection(column) {
+            if field_role(name).is_none() {
+                row.insert(name.clone(), column.clone());
+            }
+        } else if has_shape_of(column, leader)
+            && let Some(cell) = column.get(&at)
+        {
+            row.insert(name.clone(), cell.clone());
+        }
+    }
+    row.into()
+}
+
+fn has_shape_of(column: &Value, leader: &Value) -> bool {
+    match (column, leader) {
+        (Value::Array(cells), Value::Array(leading)) => cells.len() == leading.len(),
+        (Value::Object(_), Value::Object(_)) => true,
+        _ => false,
+    }
+}
+
+fn has_cells(value: &Value) -> bool {
+    match value {
+        Value::Array(cells) => !cells.is_empty(),
+        Value::Object(cells) => !cells.is_empty(),
+        _ => false,
+    }
+}
+
+fn is_collection(value: &Value) -> bool {
+    value.is_array() || value.is_object()
+}
+
+fn with_role(fields: &Map<String, Value>, is_wanted: fn(Role) -> bool) -> Vec<&Value> {
+    let wanted = fields.iter().filter(|(name, _)| field_role(name).is_some_and(is_wanted));
+    wanted.map(|(_, value)| value).collect()
 }
 
 /// Text, or a list or map of nothing but text.
@@ -155,37 +196,58 @@ impl Item {
         Self { value, key: self.key.clone(), roles: self.roles.clone(), source: self.source.clone() }
     }
 
-    /// The best filled field among those with a wanted role.
-    fn field(&self, wanted: impl Fn(Role) -> bool) -> Option<(&str, String)> {
-        let text = |value: &Value| match value
-            .as_array()
-            .map_or(Some(value), |values| values.iter().find(|v| !is_loopback(v)))?
-        {
-            Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
-            Value::Number(number) => Some(number.to_string()),
-            _ => None,
-        };
-        let fields = self.value.as_object()?.iter().filter_map(|(name, value)| {
-            Some((field_role(name).filter(|role| wanted(*role))?, name.as_str(), text(value)?))
-        });
-        fields.min_by_key(|(role, name, _)| (*role, name.len())).map(|(_, name, text)| (name, text))
+    /// Empty unless it is an object.
+    pub fn fields(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.value.as_object().into_iter().flatten()
+    }
+
+    /// Of the filled fields with a wanted role: the one with the best role, and then the shortest name.
+    fn best_field(&self, is_wanted: impl Fn(Role) -> bool) -> Option<String> {
+        let mut candidates = Vec::new();
+        for (name, value) in self.fields() {
+            if let Some(role) = field_role(name)
+                && is_wanted(role)
+                && let Some(text) = text_of(value)
+            {
+                candidates.push(((role, name.len()), text));
+            }
+        }
+        let (_, text) = candidates.into_iter().min_by_key(|(rank, _)| *rank)?;
+        Some(text)
     }
 
     pub fn address(&self) -> Option<String> {
-        self.value.as_str().map(str::to_owned).or_else(|| Some(self.field(|role| role <= Role::Hostname)?.1))
+        match &self.value {
+            Value::String(text) => Some(text.clone()),
+            _ => self.best_field(Role::can_be_connected_to),
+        }
     }
 
     pub fn private_address(&self) -> Option<String> {
-        Some(self.field(Role::is_private)?.1)
+        self.best_field(Role::is_private)
     }
 
     pub fn id(&self) -> Option<String> {
-        Some(self.field(|role| role == Role::Id)?.1)
+        self.best_field(|role| role == Role::Id)
     }
 
     pub fn name(&self) -> Option<String> {
-        let field = self.field(|role| role == Role::Name).or_else(|| self.field(|role| role == Role::Hostname));
-        field.map(|(_, name)| name).or_else(|| self.value["tags"]["Name"].as_str().map(str::to_owned))
+        self.best_field(|role| role == Role::Name)
+            .or_else(|| self.best_field(|role| role == Role::Hostname))
+            .or_else(|| self.value["tags"]["Name"].as_str().map(str::to_owned))
+    }
+}
+
+/// Of a list, that of its first real item. `None` where it is empty.
+fn text_of(field: &Value) -> Option<String> {
+    let value = match field {
+        Value::Array(items) => items.iter().find(|item| !is_loopback(item))?,
+        _ => field,
+    };
+    match value {
+        Value::String(text) if !text.trim().is_empty() => Some(text.trim().to_owned()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
     }
 }
 

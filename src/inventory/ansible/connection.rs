@@ -20,6 +20,8 @@ const VARIABLES: &[(Key, &[&str])] = &[
     (Key::Timeout, &["ssh_timeout", "timeout"]),
 ];
 
+const NOT_CONNECTED: &str = "the host is not connected to";
+
 /// One host's variables, as far as they can be worked out without Ansible.
 struct Variables<'a> {
     host: &'a str,
@@ -31,7 +33,8 @@ struct Variables<'a> {
 
 impl Variables<'_> {
     fn get(&mut self, key: Key, names: &[&str]) -> Option<String> {
-        match self.first_of(names, key.is_essential())? {
+        let consequence = if key.is_essential() { NOT_CONNECTED } else { "it is not used" };
+        match self.first_of(names, consequence)? {
             Ok(value) => Some(value),
             Err(why) => {
                 self.unknown.push((key, why));
@@ -40,16 +43,17 @@ impl Variables<'_> {
         }
     }
 
-    /// The value of the first that is set, or why it is unknown.
-    fn first_of(&mut self, names: &[&str], is_essential: bool) -> Option<Result<String, String>> {
-        let written = |name| Some((name, self.vars.get(&format!("ansible_{name}")).filter(|value| !value.is_none())?));
-        let (name, value) = names.iter().find_map(written)?;
-        let text = value.as_str().map_or_else(|| crate::template::to_json(value).to_string(), str::to_owned);
+    /// The value of the first that is set, or why it is unknown. `consequence` is that of not knowing it.
+    fn first_of(&mut self, names: &[&str], consequence: &str) -> Option<Result<String, String>> {
+        let (name, value) = names.iter().find_map(|name| Some((name, variable(self.vars, name)?)))?;
+        let text = match value.as_str() {
+            Some(text) => text.to_owned(),
+            None => crate::template::to_json(value).to_string(),
+        };
         if let Some(rendered) = self.render(text) {
             return Some(Ok(rendered));
         }
-        let fate = if is_essential { "the host is not connected to" } else { "it is not used" };
-        let reason = format!("only Ansible can work out this value, so {fate}");
+        let reason = format!("only Ansible can work out this value, so {consequence}");
         self.skipped.push(Skipped::new(format!("{}: ansible_{name}", self.host), reason));
         Some(Err(format!("only Ansible can work out `ansible_{name}`")))
     }
@@ -59,7 +63,7 @@ impl Variables<'_> {
         const DEEPEST: usize = 8;
         for _ in 0..DEEPEST {
             if !is_template(&text) {
-                return (!text.contains("$ANSIBLE_VAULT")).then_some(text);
+                return if text.contains("$ANSIBLE_VAULT") { None } else { Some(text) };
             }
             let own = Arc::new([("inventory_hostname".to_owned(), Value::from(self.host))].into());
             let scope = self.vars.clone().with(&own).into_value();
@@ -71,13 +75,9 @@ impl Variables<'_> {
 
 /// A host with only its address and settings.
 pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<Host> {
-    // Every spelling is secret, also one that loses to another.
-    for (_, names) in VARIABLES.iter().filter(|(key, _)| key.is_secret()) {
-        let written = names.iter().filter_map(|name| vars.get(&format!("ansible_{name}"))?.as_str());
-        written.filter(|text| !is_template(text)).for_each(crate::secret::add);
-    }
+    add_secrets(vars);
     let mut variables = Variables { host: name, vars, skipped, unknown: Vec::new() };
-    let (address, unknown_address) = match variables.first_of(&["ssh_host", "host"], true) {
+    let (address, unknown_address) = match variables.first_of(&["ssh_host", "host"], NOT_CONNECTED) {
         Some(Ok(address)) => (address, None),
         Some(Err(why)) => (name.to_owned(), Some(why)),
         None => (name.to_owned(), None),
@@ -109,4 +109,22 @@ pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>
         connection.mark_unknown(key, &why);
     }
     Ok(Host { address, unknown_address, connection, ..Host::default() })
+}
+
+/// `name` is without its `ansible_`. `None` also where it is null.
+fn variable<'a>(vars: &'a Layers, name: &str) -> Option<&'a Value> {
+    vars.get(&format!("ansible_{name}")).filter(|value| !value.is_none())
+}
+
+/// Every spelling is secret, also one that loses to another.
+fn add_secrets(vars: &Layers) {
+    for (_, names) in VARIABLES.iter().filter(|(key, _)| key.is_secret()) {
+        for name in *names {
+            if let Some(text) = variable(vars, name).and_then(Value::as_str)
+                && !is_template(text)
+            {
+                crate::secret::add(text);
+            }
+        }
+    }
 }

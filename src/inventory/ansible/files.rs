@@ -1,19 +1,21 @@
 //! Ansible's YAML inventories, and the `group_vars` and `host_vars` beside any inventory.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use serde::Deserialize;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{Model, Vars};
+use super::{Model, Vars, is_password};
 use crate::diagnostic::{Document, Result, error};
 use crate::inventory::Skipped;
 use crate::yaml::{self, Node, Shape};
 
 pub fn read_yaml(root: &Node, document: &Document, folder: &Path) -> Result<Model> {
     let mut model = Model::new(folder);
-    root.entries()
-        .iter()
-        .try_for_each(|(name, body)| model.read_group(name.text().unwrap_or(""), body, &document.path))?;
+    for (name, body) in root.entries() {
+        model.read_group(name.text().unwrap_or(""), body, &document.path)?;
+    }
     model.read_var_files()?;
     Ok(model)
 }
@@ -29,12 +31,12 @@ fn named(node: &Node) -> Result<Vec<(&Node, Option<&Node>)>> {
     }
 }
 
-/// A password is text, whatever it looks like.
 fn vars(node: &Node) -> Result<Vars> {
     let mut vars = Vars::deserialize(node)?;
     for (name, value) in node.entries() {
-        if let (Some(name), Some(text)) =
-            (name.text().filter(|name| name.starts_with("ansible_") && name.contains("pass")), value.text())
+        if let Some(name) = name.text()
+            && let Some(text) = value.text()
+            && is_password(name)
         {
             vars.insert(name.to_owned(), text.into());
         }
@@ -51,14 +53,16 @@ impl Model {
                 ("hosts", Some(content)) => {
                     for (pattern, body) in named(content)? {
                         let vars = body.map(vars).transpose()?.unwrap_or_default();
-                        self.add_members(pattern.text().unwrap_or(""), group, vars, source, &pattern.place)?;
+                        self.add_entries(pattern.text().unwrap_or(""), group, vars, source, &pattern.place)?;
                     }
                 }
                 ("children", Some(content)) => {
                     for (child, body) in named(content)? {
                         let child = child.text().unwrap_or("");
-                        self.group(child).parents.insert(group.to_owned());
-                        body.map_or(Ok(()), |body| self.read_group(child, body, source))?;
+                        self.add_child(group, child);
+                        if let Some(body) = body {
+                            self.read_group(child, body, source)?;
+                        }
                     }
                 }
                 (key, _) => {
@@ -72,32 +76,40 @@ impl Model {
     }
 
     pub(super) fn read_var_files(&mut self) -> Result<()> {
-        let groups = self.groups.iter_mut().map(|(name, group)| ("group_vars", name, &mut group.file_vars));
-        let has_host_vars = self.folder.join("host_vars").is_dir();
-        let hosts =
-            self.hosts.iter_mut().filter(|_| has_host_vars).map(|(name, host)| ("host_vars", name, &mut host.vars));
-        for (kind, name, into) in groups.chain(hosts) {
-            let mut spellings = ["", ".yml", ".yaml", ".json"]
-                .into_iter()
-                .map(|extension| self.folder.join(kind).join(format!("{name}{extension}")));
-            let Some(path) = spellings.find(|path| path.exists()) else { continue };
-            for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().flatten() {
-                let has_extension =
-                    entry.path().extension().is_none_or(|e| ["yml", "yaml", "json"].iter().any(|known| e == *known));
-                if !entry.file_type().is_file() || (entry.depth() > 0 && (!has_extension || entry.is_hidden())) {
-                    continue;
-                }
-                let document = crate::text::read(entry.path())?;
-                if document.text.starts_with("$ANSIBLE_VAULT") {
-                    self.skipped.push(Skipped::new(
-                        entry.path().display(),
-                        "encrypted with ansible-vault, so its variables are not read",
-                    ));
-                } else {
-                    into.extend(vars(&yaml::parse(&document)?)?);
-                }
+        let group_vars = self.folder.join("group_vars");
+        for (name, group) in &mut self.groups {
+            group.file_vars.extend(read_vars_of(name, &group_vars, &mut self.skipped)?);
+        }
+        let host_vars = self.folder.join("host_vars");
+        if host_vars.is_dir() {
+            for (name, host) in &mut self.hosts {
+                host.vars.extend(read_vars_of(name, &host_vars, &mut self.skipped)?);
             }
         }
         Ok(())
     }
+}
+
+fn read_vars_of(name: &str, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<Vars> {
+    let mut all = Vars::new();
+    let spellings = ["", ".yml", ".yaml", ".json"].map(|extension| folder.join(format!("{name}{extension}")));
+    let Some(path) = spellings.iter().find(|path| path.exists()) else { return Ok(all) };
+    let entries = WalkDir::new(path).follow_links(true).sort_by_file_name();
+    for entry in entries.into_iter().flatten().filter(is_var_file) {
+        let document = crate::text::read(entry.path())?;
+        if document.text.starts_with("$ANSIBLE_VAULT") {
+            let reason = "encrypted with ansible-vault, so its variables are not read";
+            skipped.push(Skipped::new(entry.path().display(), reason));
+        } else {
+            all.extend(vars(&yaml::parse(&document)?)?);
+        }
+    }
+    Ok(all)
+}
+
+/// Inside a folder, Ansible passes over hidden files and those of other kinds.
+fn is_var_file(entry: &DirEntry) -> bool {
+    let is_known = |extension: &OsStr| ["yml", "yaml", "json"].iter().any(|known| extension == *known);
+    let is_read_in_folder = entry.path().extension().is_none_or(is_known) && !entry.is_hidden();
+    entry.file_type().is_file() && (entry.depth() == 0 || is_read_in_folder)
 }

@@ -25,14 +25,14 @@ type Vars = Map<String, Value>;
 #[derive(Default)]
 pub struct Model {
     folder: PathBuf,
-    hosts: IndexMap<String, Member>,
+    hosts: IndexMap<String, HostEntry>,
     groups: IndexMap<String, Group>,
     skipped: Vec<Skipped>,
     is_from_terraform: bool,
 }
 
 #[derive(Default)]
-struct Member {
+struct HostEntry {
     groups: IndexSet<String>,
     vars: Vars,
     source: String,
@@ -55,28 +55,33 @@ impl Model {
         self.groups.entry(name.to_owned()).or_default()
     }
 
-    fn add_member(&mut self, name: &str, group: &str, vars: &Vars, source: &str) {
+    fn add_entry(&mut self, name: &str, group: &str, vars: &Vars, source: &str) {
         self.group(group);
-        let member = self
-            .hosts
-            .entry(name.to_owned())
-            .or_insert_with(|| Member { source: source.to_owned(), ..Member::default() });
-        member.groups.insert(group.to_owned());
-        member.vars.extend(vars.clone());
+        let new = || HostEntry { source: source.to_owned(), ..HostEntry::default() };
+        let entry = self.hosts.entry(name.to_owned()).or_insert_with(new);
+        entry.groups.insert(group.to_owned());
+        entry.vars.extend(vars.clone());
     }
 
     /// Adds the hosts of a pattern such as `web[01:20]:2222`.
-    fn add_members(&mut self, pattern: &str, group: &str, mut vars: Vars, source: &Path, place: &Place) -> Result<()> {
-        let (names, port) = ranges::expand(pattern, self.hosts.len()).map_err(|e| e.at(place))?;
+    fn add_entries(&mut self, pattern: &str, group: &str, mut vars: Vars, source: &Path, place: &Place) -> Result<()> {
+        let (names, port) = ranges::expand(pattern, self.hosts.len()).map_err(|failure| failure.at(place))?;
         if let Some(port) = port {
             vars.entry("ansible_port").or_insert(port.into());
         }
-        names.iter().for_each(|name| self.add_member(name, group, &vars, &source.display().to_string()));
+        let source = source.display().to_string();
+        for name in names {
+            self.add_entry(&name, group, &vars, &source);
+        }
         Ok(())
     }
 
+    fn add_child(&mut self, parent: &str, child: &str) {
+        self.group(child).parents.insert(parent.to_owned());
+    }
+
     pub fn group_names(&self) -> impl Iterator<Item = String> {
-        self.groups.keys().filter(|name| !matches!(name.as_str(), "all" | "ungrouped")).cloned()
+        self.groups.keys().filter(|name| !is_implicit(name)).cloned()
     }
 
     /// How far each group is from the top. Deeper groups' variables win.
@@ -84,7 +89,9 @@ impl Model {
         let mut graph = petgraph::graphmap::DiGraphMap::<&str, ()>::new();
         for (name, group) in &self.groups {
             graph.add_node(name);
-            group.parents.iter().for_each(|parent| _ = graph.add_edge(parent, name, ()));
+            for parent in &group.parents {
+                graph.add_edge(parent, name, ());
+            }
         }
         let order = petgraph::algo::toposort(&graph, None)
             .map_err(|cycle| error!("the group `{}` is among its own children", cycle.node_id()))?;
@@ -98,47 +105,75 @@ impl Model {
 
     pub fn add_hosts(&self, drafts: &mut Drafts, skipped: &mut Vec<Skipped>) -> Result<()> {
         let depths = self.depths()?;
-        let layers: IndexMap<&str, [Layer; 2]> = self
-            .groups
-            .iter()
-            .map(|(name, group)| (name.as_str(), [&group.vars, &group.file_vars].map(template::layer)))
-            .collect();
-        skipped.extend(self.skipped.iter().cloned());
-        for (name, member) in &self.hosts {
-            let mut groups: IndexSet<&str> =
-                member.groups.iter().map(String::as_str).filter(|g| !matches!(*g, "all" | "ungrouped")).collect();
-            let mut visited = 0;
-            while let Some(group) = groups.get_index(visited).copied() {
-                groups.extend(self.groups[group].parents.iter().map(String::as_str));
-                visited += 1;
-            }
-            if groups.is_empty() {
-                groups.insert("ungrouped");
-            }
-            let mut ranked: Vec<_> =
-                groups.iter().copied().chain(["all"]).filter(|group| layers.contains_key(group)).collect();
-            ranked.sort_by_key(|group| {
-                (
-                    depths[group],
-                    self.groups[*group].vars.get("ansible_group_priority").and_then(Value::as_i64).unwrap_or(1),
-                    *group,
-                )
-            });
+        // Made once, and shared by the hosts.
+        let mut inventory_vars = IndexMap::<&str, Layer>::new();
+        let mut file_vars = IndexMap::<&str, Layer>::new();
+        for (name, group) in &self.groups {
+            inventory_vars.insert(name, template::layer(&group.vars));
+            file_vars.insert(name, template::layer(&group.file_vars));
+        }
+        skipped.extend_from_slice(&self.skipped);
+        for (name, entry) in &self.hosts {
+            let groups = self.groups_of(entry);
+            let ranked = self.weakest_first(&groups, &depths);
             let mut vars = Layers::default();
-            (0..2).for_each(|origin| ranked.iter().for_each(|group| vars.push(&layers[group][origin])));
-            vars.push(&template::layer(&member.vars));
-            let reached = connection::read(name, &vars, &self.folder, skipped)
-                .map_err(|e| e.context(format!("{}: host {name}", member.source)))?;
+            for layers in [&inventory_vars, &file_vars] {
+                for group in &ranked {
+                    vars.push(&layers[group]);
+                }
+            }
+            vars.push(&template::layer(&entry.vars));
+            let with_connection = connection::read(name, &vars, &self.folder, skipped)
+                .map_err(|failure| failure.context(format!("{}: host {name}", entry.source)))?;
             let host = Host {
                 name: name.clone(),
                 groups: groups.into_iter().map(str::to_owned).collect(),
                 vars,
-                sources: vec![member.source.clone()],
+                sources: vec![entry.source.clone()],
                 is_from_terraform: self.is_from_terraform,
-                ..reached
+                ..with_connection
             };
             drafts.add(Draft { host, naming: Naming::Written, ..Draft::default() });
         }
         Ok(())
     }
+
+    /// Its own groups, and all those above them.
+    fn groups_of<'a>(&'a self, entry: &'a HostEntry) -> IndexSet<&'a str> {
+        let mut groups: IndexSet<&str> = entry.groups.iter().map(String::as_str).collect();
+        groups.retain(|group| !is_implicit(group));
+        let mut visited = 0;
+        while let Some(group) = groups.get_index(visited).copied() {
+            groups.extend(self.groups[group].parents.iter().map(String::as_str));
+            visited += 1;
+        }
+        if groups.is_empty() {
+            groups.insert("ungrouped");
+        }
+        groups
+    }
+
+    /// With `all`, in the order in which Ansible lays their variables over one another.
+    fn weakest_first<'a>(&self, groups: &IndexSet<&'a str>, depths: &IndexMap<&str, usize>) -> Vec<&'a str> {
+        let mut ranked: Vec<_> = groups.iter().copied().chain(["all"]).collect();
+        ranked.retain(|group| self.groups.contains_key(*group));
+        ranked.sort_by_key(|group| (depths[group], self.groups[*group].priority(), *group));
+        ranked
+    }
+}
+
+impl Group {
+    fn priority(&self) -> i64 {
+        self.vars.get("ansible_group_priority").and_then(Value::as_i64).unwrap_or(1)
+    }
+}
+
+/// Ansible has these without their being written.
+fn is_implicit(group: &str) -> bool {
+    matches!(group, "all" | "ungrouped")
+}
+
+/// A password is text, whatever it looks like.
+fn is_password(variable: &str) -> bool {
+    variable.starts_with("ansible_") && variable.contains("pass")
 }

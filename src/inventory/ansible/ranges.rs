@@ -3,6 +3,7 @@
 use crate::diagnostic::{Result, error};
 
 const MOST_HOSTS: usize = 100_000;
+const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// The names and the port. `so_far` hosts count towards the limit.
 pub fn expand(pattern: &str, so_far: usize) -> Result<(Vec<String>, Option<u16>)> {
@@ -20,31 +21,70 @@ pub fn expand(pattern: &str, so_far: usize) -> Result<(Vec<String>, Option<u16>)
     while let Some((before, after)) = rest.split_once('[') {
         let (range, after) = after.split_once(']').ok_or_else(|| error!("`{pattern}` lacks a closing `]`"))?;
         let values = values(range, MOST_HOSTS.saturating_sub(so_far) / names.len())?;
-        names =
-            names.iter().flat_map(|name| values.iter().map(move |value| format!("{name}{before}{value}"))).collect();
+        let mut longer = Vec::new();
+        for name in &names {
+            longer.extend(values.iter().map(|value| format!("{name}{before}{value}")));
+        }
+        names = longer;
         rest = after;
     }
     Ok((names.into_iter().map(|name| name + rest).collect(), port))
 }
 
 fn values(range: &str, most: usize) -> Result<Vec<String>> {
-    const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    let invalid = || error!("`[{range}]` is not a range").hint("write one like [1:20], [01:20:2] or [a:f]");
-    let (first, last, step) = match range.split(':').collect::<Vec<_>>()[..] {
-        [first, last] => (first, last, 1),
-        [first, last, step] => (first, last, step.parse().ok().filter(|step| *step > 0).ok_or_else(invalid)?),
-        _ => return Err(invalid()),
+    let Some(parsed) = Range::parse(range) else {
+        return Err(error!("`[{range}]` is not a range").hint("write one like [1:20], [01:20:2] or [a:f]"));
     };
-    let first = if first.is_empty() { "0" } else { first };
-    let letter = |text: &str| LETTERS.find(text).filter(|_| text.len() == 1);
-    let letters = letter(first).zip(letter(last));
-    let (from, to) =
-        letters.or(first.parse().ok().zip(last.parse().ok())).filter(|(from, to)| from <= to).ok_or_else(invalid)?;
-    if (to - from) / step >= most {
+    let Range { first, last, step, spelling } = parsed;
+    if (last - first) / step >= most {
         return Err(error!("`[{range}]` passes the limit of {MOST_HOSTS} hosts in an inventory"));
     }
-    let width = if first.starts_with('0') { first.len() } else { 0 };
-    let show =
-        |value: usize| if letters.is_some() { LETTERS[value..=value].to_owned() } else { format!("{value:0width$}") };
-    Ok((from..=to).step_by(step).map(show).collect())
+    let spell = |value: usize| match spelling {
+        Spelling::Letter => LETTERS[value..=value].to_owned(),
+        Spelling::Number { width } => format!("{value:0width$}"),
+    };
+    Ok((first..=last).step_by(step).map(spell).collect())
+}
+
+struct Range {
+    first: usize,
+    last: usize,
+    step: usize,
+    spelling: Spelling,
+}
+
+enum Spelling {
+    /// The values are places in `LETTERS`.
+    Letter,
+    Number {
+        width: usize,
+    },
+}
+
+impl Range {
+    fn parse(text: &str) -> Option<Self> {
+        let (first, last, step) = match text.split(':').collect::<Vec<_>>()[..] {
+            [first, last] => (first, last, 1),
+            [first, last, step] => (first, last, step.parse().ok()?),
+            _ => return None,
+        };
+        let first = if first.is_empty() { "0" } else { first };
+        let range = match (letter(first), letter(last)) {
+            (Some(first), Some(last)) => Self { first, last, step, spelling: Spelling::Letter },
+            _ => {
+                let width = if first.starts_with('0') { first.len() } else { 0 };
+                Self {
+                    first: first.parse().ok()?,
+                    last: last.parse().ok()?,
+                    step,
+                    spelling: Spelling::Number { width },
+                }
+            }
+        };
+        if range.step > 0 && range.first <= range.last { Some(range) } else { None }
+    }
+}
+
+fn letter(text: &str) -> Option<usize> {
+    if text.len() == 1 { LETTERS.find(text) } else { None }
 }

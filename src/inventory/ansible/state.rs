@@ -13,25 +13,40 @@ pub fn from_state(resources: &[Resource], folder: &Path) -> Model {
         resources.iter().filter(|resource| resource.kind.starts_with("ansible_") && !resource.is_deposed).collect();
     resources.sort_by_key(|resource| resource.attributes["variable_priority"].as_i64());
     for Resource { kind, attributes, address, .. } in resources {
-        let Some(name) =
-            ["inventory_hostname", "inventory_group_name", "name"].iter().find_map(|key| attributes[key].as_str())
-        else {
-            continue;
-        };
-        let names = |key: &str| attributes[key].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let mut vars: Vars =
-            ["variables", "vars"].iter().filter_map(|key| attributes[key].as_object()).flat_map(Vars::clone).collect();
-        vars.extend(attributes["key"].as_str().map(|key| (key.to_owned(), attributes["value"].clone())));
+        let name_keys = ["inventory_hostname", "inventory_group_name", "name"];
+        let Some(name) = name_keys.iter().find_map(|key| attributes[key].as_str()) else { continue };
+        let vars = vars_of(attributes);
         match kind.as_str() {
             "ansible_host" | "ansible_host_var" => {
-                names("groups").chain(["all"]).for_each(|group| model.add_member(name, group, &vars, address))
+                for group in texts(&attributes["groups"]).chain(["all"]) {
+                    model.add_entry(name, group, &vars, address);
+                }
             }
             "ansible_group" | "ansible_group_var" => {
                 model.group(name).vars.extend(vars);
-                names("children").for_each(|child| _ = model.group(child).parents.insert(name.to_owned()));
+                for child in texts(&attributes["children"]) {
+                    model.add_child(name, child);
+                }
             }
             _ => {}
         }
     }
     model
+}
+
+fn vars_of(attributes: &Value) -> Vars {
+    let mut vars = Vars::new();
+    for key in ["variables", "vars"] {
+        if let Some(fields) = attributes[key].as_object() {
+            vars.extend(fields.clone());
+        }
+    }
+    if let Some(name) = attributes["key"].as_str() {
+        vars.insert(name.to_owned(), attributes["value"].clone());
+    }
+    vars
+}
+
+fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }

@@ -1,0 +1,136 @@
+//! Tells apart what a file can be: Terraform's JSON, our inventory, or Ansible's in INI or YAML.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::ansible;
+use super::spec::{InventorySpec, KEYS};
+use crate::diagnostic::{Document, Error, Result, error};
+use crate::terraform::Snapshot;
+use crate::text::is_identifier;
+use crate::yaml::{self, Node};
+
+pub enum Content {
+    Terraform(Snapshot),
+    Inventory(Box<InventorySpec>),
+    Ansible(ansible::Model),
+}
+
+pub fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
+    let name = document.path.display();
+    let text = document.text.trim_start();
+    if text.is_empty() {
+        return Err(error!("{name} is empty"));
+    }
+    if is_plain_output(text) {
+        return Err(error!("{name} is what plain `terraform output` prints, which hides values")
+            .hint("use `terraform output -json`"));
+    }
+    if has_extension(document, ["yml", "yaml"]) {
+        return read_yaml(document, folder);
+    }
+    if let Some(snapshot) = read_terraform_json(document)? {
+        return Ok(Content::Terraform(snapshot));
+    }
+    if starts_as_yaml(text) {
+        return read_yaml(document, folder);
+    }
+    ansible::read_ini(document, folder).map(Content::Ansible)
+}
+
+fn has_extension(document: &Document, extensions: [&str; 2]) -> bool {
+    let extension = document.path.extension().unwrap_or_default();
+    extensions.iter().any(|wanted| extension == *wanted)
+}
+
+/// `None` for what is no JSON, and for an inventory that is written as JSON.
+fn read_terraform_json(document: &Arc<Document>) -> Result<Option<Snapshot>> {
+    let name = document.path.display();
+    let text = document.text.trim_start();
+    let is_json_file = has_extension(document, ["json", "tfstate"]);
+    if !is_json_file && !text.starts_with(['{', '[', '"']) {
+        return Ok(None);
+    }
+    // An INI file starts with `[` too.
+    let is_meant_as_json = || is_json_file || text.starts_with('{') || text.starts_with("[[") || text.contains("\",");
+    let (json, rest) = match Snapshot::first_value(&document.text) {
+        Some(Ok(found)) => found,
+        Some(Err(cause)) if is_meant_as_json() => return Err(invalid_json(document, &cause)),
+        _ => return Ok(None),
+    };
+    if rest.lines().any(starts_json) {
+        return Err(error!("{name} holds more than one JSON document")
+            .hint("pass one, or merge them first, as `jq -s add` does"));
+    }
+    if is_inventory(&json) {
+        return Ok(None);
+    }
+    let snapshot = Snapshot::read(json).map_err(|failure| failure.context(name))?;
+    Ok(Some(snapshot))
+}
+
+/// With no excerpt: the line may hold a secret that is not yet known as one.
+fn invalid_json(document: &Arc<Document>, cause: &serde_json::Error) -> Error {
+    let lines_before = document.text.split_inclusive('\n').take(cause.line().saturating_sub(1));
+    let place = document.at(lines_before.map(str::len).sum());
+    let too_deep = "it is nested deeper than the limit of 128 levels";
+    let cause = cause.to_string().replace("recursion limit exceeded", too_deep);
+    error!("{} is not valid JSON: {cause}", place.label())
+}
+
+fn read_yaml(document: &Arc<Document>, folder: &Path) -> Result<Content> {
+    let explain = |failure| yaml::with_invisible_cause(failure, document);
+    let root = yaml::parse(document).map_err(explain)?;
+    let has_a_group = root.entries().iter().any(|(_, body)| has_any_key(body, &["hosts", "children", "vars"]));
+    if has_a_group && !has_any_key(&root, &KEYS) {
+        return ansible::read_yaml(&root, document, folder).map(Content::Ansible);
+    }
+    let spec = InventorySpec::deserialize(&root).map_err(explain)?;
+    Ok(Content::Inventory(Box::new(spec)))
+}
+
+fn has_any_key(map: &Node, keys: &[&str]) -> bool {
+    let mut written = map.entries().iter().filter_map(|(key, _)| key.text());
+    written.any(|key| keys.contains(&key))
+}
+
+fn starts_as_yaml(text: &str) -> bool {
+    let is_content = |line: &&str| !line.is_empty() && !line.starts_with(['#', ';']);
+    let first_line = text.lines().map(str::trim).find(is_content).unwrap_or("");
+    let first_word = first_line.split_whitespace().next().unwrap_or("");
+    first_word.starts_with("---") || first_word.starts_with('{') || first_word.ends_with(':')
+}
+
+/// The line may end before the document does.
+fn starts_json(line: &str) -> bool {
+    if !line.trim_start().starts_with(['{', '[', '"']) {
+        return false;
+    }
+    match Snapshot::first_value(line) {
+        Some(Ok(_)) => true,
+        Some(Err(cause)) => cause.is_eof(),
+        None => false,
+    }
+}
+
+/// An inventory of ours or Ansible's, written as JSON.
+fn is_inventory(json: &Json) -> bool {
+    let Some(fields) = json.as_object() else { return false };
+    // An output may be named `hosts` too, and then has a `value`.
+    let is_our_key = |(key, value): (&String, &Json)| KEYS.contains(&key.as_str()) && value.get("value").is_none();
+    let is_ours = !fields.is_empty() && fields.iter().all(is_our_key);
+    is_ours || json["all"]["hosts"].is_object() || json["all"]["children"].is_object()
+}
+
+fn is_plain_output(text: &str) -> bool {
+    let first_line = text.lines().next().unwrap_or("");
+    if let Some((name, _)) = first_line.split_once(" = ")
+        && is_identifier(&name.replace('-', "_"))
+    {
+        return true;
+    }
+    text.lines().take(3).any(|line| line.contains("Warning: No outputs found"))
+}
