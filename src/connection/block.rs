@@ -1,0 +1,94 @@
+//! A `connection` block: as written, and compiled.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Connection, Key};
+use crate::diagnostic::{Error, Result};
+use crate::secret;
+use crate::template::{Template, Value, is_template};
+use crate::yaml::Text;
+
+/// A `connection` block as written.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct ConnectionSpec(pub IndexMap<Key, Option<Text>>);
+
+impl JsonSchema for ConnectionSpec {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Connection".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let value = generator.subschema_for::<Option<Text>>();
+        let keys = Key::json_schema(generator).to_value();
+        let mut properties = IndexMap::new();
+        for name in keys["enum"].as_array().into_iter().flatten() {
+            properties.insert(name.as_str().unwrap_or_default(), &value);
+        }
+        schemars::json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
+    }
+}
+
+/// A `connection` block, compiled.
+#[derive(Default)]
+pub struct ConnectionTemplate {
+    entries: Vec<(Key, Template)>,
+    folder: PathBuf,
+}
+
+impl ConnectionTemplate {
+    pub fn compile(spec: &ConnectionSpec, folder: &Path) -> Result<Self> {
+        let written = || spec.0.iter().filter_map(|(key, text)| Some((*key, text.as_ref()?)));
+        // Before anything can fail, since an error quotes the line that they stand on.
+        for (key, text) in written() {
+            if key.is_secret() && !is_template(text) {
+                secret::add(text);
+            }
+        }
+        let mut entries = Vec::new();
+        for (key, text) in written() {
+            let template = if key.is_command() { Template::command(text)? } else { Template::text(text)? };
+            entries.push((key, template));
+        }
+        Ok(Self { entries, folder: folder.to_owned() })
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.entries.iter().map(|(_, template)| template)
+    }
+
+    pub fn render_only(&self, scope: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> Result<Connection> {
+        match self.render_each(scope, is_wanted) {
+            (connection, None) => Ok(connection),
+            (_, Some(failure)) => Err(failure),
+        }
+    }
+
+    /// The settings that could be rendered, and the first failure among the rest.
+    pub fn render_what_can(&self, scope: &Value) -> (Connection, Option<Error>) {
+        self.render_each(scope, &|_| true)
+    }
+
+    fn render_each(&self, scope: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> (Connection, Option<Error>) {
+        let mut connection = Connection::default();
+        let mut failure = None;
+        for (key, template) in self.entries.iter().filter(|(_, template)| is_wanted(template)) {
+            let value = if key.is_command() {
+                template.render(scope).map(String::from)
+            } else {
+                template.optional(scope).map(Option::unwrap_or_default)
+            };
+            let written = if template.is_literal() { None } else { Some(template.source()) };
+            let inserted = value.and_then(|value| connection.insert(*key, &value, &self.folder, written));
+            if let Err(cause) = inserted {
+                connection.mark_unknown(*key, &format!("`{}` cannot be rendered: {}", key.name(), cause.message));
+                failure.get_or_insert(cause.at(template.place()));
+            }
+        }
+        (connection, failure)
+    }
+}

@@ -1,0 +1,116 @@
+//! The `connection` settings of one host, and how they merge.
+
+mod block;
+mod key;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::diagnostic::Result;
+use crate::text::{parse_bool, parse_duration};
+pub use block::{ConnectionSpec, ConnectionTemplate};
+pub use key::{Key, check_address};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Setting {
+    pub value: Arc<str>,
+    /// The template behind the value, from which a secret can be had again without being saved.
+    pub template: Option<&'static str>,
+    /// Why an essential setting that was written has no value.
+    unknown: Option<Arc<str>>,
+}
+
+/// Checked settings. An empty value unsets what an earlier layer set.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Connection(Arc<BTreeMap<Key, Setting>>);
+
+impl Connection {
+    pub fn insert(&mut self, key: Key, value: &str, folder: &Path, template: Option<&'static str>) -> Result<()> {
+        let mut value = if key.is_secret() { value } else { value.trim() }.to_owned();
+        if !value.is_empty() {
+            key.check(&value)?;
+            if key.is_secret() {
+                crate::secret::add(&value);
+            } else if key.is_public() {
+                crate::secret::make_public(&value);
+            } else if key.is_path() && !value.starts_with('~') {
+                value = folder.join(value).to_string_lossy().into_owned();
+            }
+        }
+        Arc::make_mut(&mut self.0).insert(key, Setting { value: value.into(), template, unknown: None });
+        Ok(())
+    }
+
+    /// Notes a setting that cannot be worked out. If it is essential, no connection is made until a
+    /// later layer replaces it.
+    pub fn mark_unknown(&mut self, key: Key, why: &str) {
+        if key.is_essential() {
+            let setting = Setting { value: "".into(), template: None, unknown: Some(why.into()) };
+            Arc::make_mut(&mut self.0).insert(key, setting);
+        }
+    }
+
+    /// Each unknown setting, and why it is.
+    pub fn unknown(&self) -> impl Iterator<Item = (Key, &str)> {
+        self.0.iter().filter_map(|(key, setting)| Some((*key, setting.unknown.as_deref()?)))
+    }
+
+    pub fn merged(&self, later: &Connection) -> Connection {
+        if later.0.is_empty() {
+            return self.clone();
+        }
+        if self.0.is_empty() {
+            return later.clone();
+        }
+        let mut settings = (*self.0).clone();
+        for rival in later.settings().flat_map(|(key, _)| key.rivals()) {
+            settings.remove(rival);
+        }
+        settings.extend(later.0.iter().map(|(key, setting)| (*key, setting.clone())));
+        Connection(Arc::new(settings))
+    }
+
+    pub fn settings(&self) -> impl Iterator<Item = (Key, &Setting)> {
+        self.0.iter().filter(|(_, setting)| !setting.value.is_empty()).map(|(key, setting)| (*key, setting))
+    }
+
+    pub fn get(&self, key: Key) -> Option<&str> {
+        self.0.get(&key).map(|setting| &*setting.value).filter(|value| !value.is_empty())
+    }
+
+    pub fn path(&self, key: Key) -> Option<PathBuf> {
+        self.get(key).map(|value| crate::text::resolve(Path::new(""), value))
+    }
+
+    pub fn flag(&self, key: Key) -> Option<bool> {
+        self.get(key).and_then(parse_bool)
+    }
+
+    pub fn port(&self, key: Key) -> Option<u16> {
+        self.get(key)?.parse().ok()
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        parse_duration(self.get(Key::Timeout)?).ok()
+    }
+
+    pub fn has_any(&self, keys: &[Key]) -> bool {
+        keys.iter().any(|key| self.get(*key).is_some())
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.get(Key::Type) == Some("local")
+    }
+
+    /// Any type is taken: an Ansible inventory may hold hosts that we can list but not reach.
+    pub fn of_type(kind: &str) -> Self {
+        let setting = Setting { value: kind.into(), template: None, unknown: None };
+        Self(Arc::new(BTreeMap::from([(Key::Type, setting)])))
+    }
+
+    pub fn check_type(&self) -> Result<()> {
+        Key::Type.check(self.get(Key::Type).unwrap_or("ssh"))
+    }
+}
