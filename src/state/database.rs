@@ -1,19 +1,22 @@
 //! The SQLite file: creating it, refusing one that is damaged or too new, and transactions.
 
-use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Params, Row};
 
+use super::files::{Durability, exists, write_new};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::{random_hex, sha256};
 
 const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 const VERSION: i64 = MIGRATIONS.len() as i64;
 const APPLICATION_ID: i64 = 1_818_324_588;
-const IGNORED: &str = "/.gitignore\n/state*.db*\n/key-*\n/lock*.json\n/base*.txt\n/.tmp*\n";
+/// Where SQLite's header says how writes are journalled, and the values for each way.
+const JOURNAL_BYTES: Range<usize> = 18..20;
+const ROLLBACK_JOURNAL: u8 = 1;
+const WRITE_AHEAD_LOG: u8 = 2;
 
 pub struct Database {
     pub(super) connection: Connection,
@@ -28,52 +31,15 @@ pub fn key_file_name(key: &str) -> String {
     format!("key-{}", &sha256(key.as_bytes())[..16])
 }
 
-/// Makes a private folder that git ignores.
-pub fn prepare_folder(folder: &Path) -> Result<()> {
-    let prepare = || {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        if std::fs::read_dir(folder)?.next().is_none() {
-            let _ = std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700));
-        }
-        write_new(&folder.join(".gitignore"), IGNORED.as_bytes(), Durability::Cached)
-    };
-    prepare().map_err(|e| Error::io("prepare the state folder", folder, e).hint("choose another with --state"))
-}
-
-#[derive(PartialEq)]
-enum Durability {
-    Cached,
-    Flushed,
-}
-
-/// Writes a private file whole or not at all, unless it exists.
-fn write_new(path: &Path, content: &[u8], durability: Durability) -> std::io::Result<()> {
-    if path.exists() {
-        return Ok(());
-    }
-    let mut file = tempfile::NamedTempFile::new_in(crate::text::folder_of(path))?;
-    file.write_all(content)?;
-    if durability == Durability::Flushed {
-        file.as_file().sync_data()?;
-    }
-    match file.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() != std::io::ErrorKind::AlreadyExists => Err(failure.error),
-        _ => Ok(()),
-    }
-}
-
-/// A state that we may not look at is not an absent one.
-pub fn exists(path: &Path) -> Result<bool> {
-    path.try_exists().map_err(|e| Error::io("read", path, e))
-}
-
 pub fn log_of(database: &Path) -> PathBuf {
     database.with_extension("db-wal")
 }
 
 fn damaged(path: &Path, detail: impl std::fmt::Display) -> Error {
-    error!("the state {} is damaged: {detail}", path.display())
-        .hint("restore it from a backup. Moving it aside starts afresh: every task runs again, and the hooks of departed hosts are lost")
+    error!("the state {} is damaged: {detail}", path.display()).hint(
+        "restore it from a backup. Moving it aside starts afresh: \
+        every task runs again, and the hooks of departed hosts are lost",
+    )
 }
 
 fn explain(path: &Path, cause: rusqlite::Error) -> Error {
@@ -88,7 +54,8 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
 
 impl Database {
     pub fn in_memory() -> Result<Self> {
-        let (path, key) = (PathBuf::from("in memory"), random_hex(32));
+        let path = PathBuf::from("in memory");
+        let key = random_hex(32);
         let create = || {
             let connection = Connection::open_in_memory()?;
             connection.execute_batch(&MIGRATIONS.concat())?;
@@ -113,8 +80,8 @@ impl Database {
     /// Writes the database and its key as new files.
     pub fn copy_to(&mut self, path: &Path) -> Result<()> {
         let mut image = self.image()?;
-        // These two bytes choose the write-ahead log, which saves a journalled write to turn it on.
-        image[18..20].fill(2);
+        // Turning it on afterwards would cost a journalled write.
+        image[JOURNAL_BYTES].fill(WRITE_AHEAD_LOG);
         let failed = |cause| Error::io("create the state", path, cause);
         self.write_key_beside(path).map_err(failed)?;
         write_new(path, &image, Durability::Flushed).map_err(failed)
@@ -139,7 +106,9 @@ impl Database {
         name: &Path,
         key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>,
     ) -> Result<Self> {
-        image.get_mut(18..20).ok_or_else(|| damaged(name, "the file is empty"))?.fill(1);
+        let Some(journal) = image.get_mut(JOURNAL_BYTES) else { return Err(damaged(name, "the file is empty")) };
+        // A database in memory can have no log.
+        journal.fill(ROLLBACK_JOURNAL);
         let mut connection = Connection::open_in_memory().map_err(|e| explain(name, e))?;
         connection.deserialize_read_exact(MAIN_DB, &image[..], image.len(), false).map_err(|e| explain(name, e))?;
         Self::checked(connection, name, key)
@@ -148,28 +117,39 @@ impl Database {
     fn checked(connection: Connection, path: &Path, key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>) -> Result<Self> {
         let mut database = Self { connection, path: path.to_owned(), key: String::new(), flushed_changes: 0 };
         database.connection.busy_timeout(Duration::from_secs(30)).map_err(|e| explain(path, e))?;
-        match (database.number("PRAGMA application_id")?, database.number("PRAGMA user_version")?) {
-            (Some(APPLICATION_ID), Some(1..=VERSION)) => {}
-            (_, Some(newer)) if newer > VERSION => {
-                return Err(error!(
-                    "the state {} has format version {newer}, from a newer landfall; this one reads up to version {VERSION}",
-                    path.display()
-                )
-                .hint("upgrade landfall"));
-            }
-            _ => return Err(damaged(path, "it is not a landfall state")),
-        }
-        let problems: Vec<String> = database.rows("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        if let Some(problem) = problems.iter().find(|line| *line != "ok") {
-            return Err(damaged(path, problem.replace('\n', " ")));
-        }
+        database.check_format()?;
+        database.check_integrity()?;
         database.batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
         let name: String = database.rows("SELECT key_id FROM meta", [], |row| row.get(0))?.pop().unwrap_or_default();
-        database.key = String::from_utf8_lossy(&key(&name)?.unwrap_or_default()).trim().to_owned();
+        let key_file = key(&name)?.unwrap_or_default();
+        database.key = String::from_utf8_lossy(&key_file).trim().to_owned();
         if key_file_name(&database.key) != name {
             return Err(damaged(path, format!("its key file `{name}` is missing or altered")));
         }
         Ok(database)
+    }
+
+    fn check_format(&self) -> Result<()> {
+        match (self.number("PRAGMA application_id")?, self.number("PRAGMA user_version")?) {
+            (Some(APPLICATION_ID), Some(1..=VERSION)) => Ok(()),
+            (_, Some(newer)) if newer > VERSION => {
+                let path = self.path.display();
+                let problem = error!(
+                    "the state {path} has format version {newer}, from a newer landfall; \
+                    this one reads up to version {VERSION}"
+                );
+                Err(problem.hint("upgrade landfall"))
+            }
+            _ => Err(damaged(&self.path, "it is not a landfall state")),
+        }
+    }
+
+    fn check_integrity(&self) -> Result<()> {
+        let lines: Vec<String> = self.rows("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        match lines.iter().find(|line| *line != "ok") {
+            Some(problem) => Err(damaged(&self.path, problem.replace('\n', " "))),
+            None => Ok(()),
+        }
     }
 
     fn version(&self) -> Result<i64> {

@@ -83,14 +83,16 @@ impl Store {
 
     /// No step is left that could reveal a secret.
     pub fn release_withheld(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.journal.has_stopped_withholding, true) {
+        if self.journal.has_stopped_withholding {
             return Ok(());
         }
+        self.journal.has_stopped_withholding = true;
         for (run, log) in std::mem::take(&mut self.journal.withheld_logs) {
             self.insert_log(run, &log)?;
         }
         for ((host, key), mut record) in std::mem::take(&mut self.journal.withheld_records) {
-            if record.result.take_if(|result| holds_secret(result)).is_some() {
+            if record.result.as_deref().is_some_and(holds_secret) {
+                record.result = None;
                 self.journal.revealing.push(key.task.clone());
             }
             self.save_record(host, &key, Some(&record))?;
@@ -104,7 +106,8 @@ impl Store {
             let statement = "INSERT INTO runs (scope, command, time) VALUES (?1, ?2, ?3)";
             run.id = Some(self.database.insert(statement, params![run.scope, run.command, run.began])?);
         }
-        let (output, reason) = (secret::mask(&log.output), secret::mask(&log.reason));
+        let output = secret::mask(&log.output);
+        let reason = secret::mask(&log.reason);
         let values = params![run.id, log.host, log.play, log.task, log.outcome, log.is_failure, output, reason];
         self.database.execute("INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", values)
     }
@@ -112,11 +115,15 @@ impl Store {
     /// Takes newly known secrets out of what this command has stored.
     pub(super) fn scrub_new_secrets(&mut self) -> Result<()> {
         let known = secret::count();
-        if std::mem::replace(&mut self.journal.searched_for, known) == known {
+        if self.journal.searched_for == known {
             return Ok(());
         }
+        self.journal.searched_for = known;
         self.scrub_results()?;
-        self.journal.runs.iter().find_map(|run| run.id).map_or(Ok(()), |first| self.scrub_logs(first))
+        if let Some(first_run) = self.journal.runs.iter().find_map(|run| run.id) {
+            self.scrub_logs(first_run)?;
+        }
+        Ok(())
     }
 
     fn scrub_results(&mut self) -> Result<()> {

@@ -57,7 +57,8 @@ fn wait(locking: &Locking, pause: Duration, mut attempt: impl FnMut() -> Result<
         if started.elapsed() >= locking.timeout || (locking.is_cancelled)() {
             return Err(refusal);
         }
-        if !std::mem::replace(&mut has_told, true) {
+        if !has_told {
+            has_told = true;
             (locking.notify)(format!("waiting: {}", refusal.message));
         }
         std::thread::sleep(pause);
@@ -85,28 +86,32 @@ pub fn take_local(path: &Path, locking: &Locking) -> Result<File> {
 /// Returns the lock's id.
 pub fn take_remote(bucket: &Bucket, name: &str, locking: &Locking) -> Result<String> {
     let us = Holder::us(locking.command);
-    wait(locking, Duration::from_millis(500), || {
-        // The holder may let go between our write and our read.
-        for _ in 0..5 {
-            let written = bucket.put(name, super::database::to_json(&us).into_bytes(), None).map_err(|mut failure| {
+    wait(locking, Duration::from_millis(500), || try_remote(bucket, name, &us))?;
+    Ok(us.id)
+}
+
+/// Gives the refusal, if somebody else holds the lock.
+fn try_remote(bucket: &Bucket, name: &str, us: &Holder) -> Result<Option<Error>> {
+    // The holder may let go between our write and our read.
+    for _ in 0..5 {
+        match bucket.put(name, super::database::to_json(us).into_bytes(), None) {
+            Ok(Put::Stored(_)) => return Ok(None),
+            Ok(Put::Conflict(None)) => {}
+            Ok(Put::Conflict(Some(theirs))) => {
+                let holder = Holder::read(&theirs.content);
+                let unlock = format!("if that run is dead, `landfall state unlock {}`", holder.id);
+                let hint = format!("wait for it, or pass --lock-timeout; {unlock}");
+                return Ok(Some(Error::new(holder.describe()).hint(hint)));
+            }
+            Err(mut failure) => {
+                let id = &us.id;
                 failure.message +=
-                    &format!("\nif the lock was taken after all, `landfall state unlock {}` clears it", us.id);
-                failure
-            });
-            match written? {
-                Put::Stored(_) => return Ok(None),
-                Put::Conflict(None) => {}
-                Put::Conflict(Some(theirs)) => {
-                    let holder = Holder::read(&theirs.content);
-                    let unlock = format!("if that run is dead, `landfall state unlock {}`", holder.id);
-                    let hint = format!("wait for it, or pass --lock-timeout; {unlock}");
-                    return Ok(Some(Error::new(holder.describe()).hint(hint)));
-                }
+                    &format!("\nif the lock was taken after all, `landfall state unlock {id}` clears it");
+                return Err(failure);
             }
         }
-        Ok(Some(error!("the state is being locked and unlocked by others")))
-    })?;
-    Ok(us.id)
+    }
+    Ok(Some(error!("the state is being locked and unlocked by others")))
 }
 
 pub fn clear_remote(bucket: &Bucket, name: &str, id: &str) -> Result<()> {

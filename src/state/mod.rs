@@ -1,6 +1,7 @@
 //! What has been done: an SQLite database in a folder, or a working copy of one kept in S3.
 
 mod database;
+mod files;
 mod fingerprint;
 mod hooks;
 mod hosts;
@@ -44,13 +45,22 @@ pub struct Location {
 impl Location {
     /// `state.db`, or `state-staging.db` in the workspace `staging`.
     fn file_name(&self, stem: &str, extension: &str) -> String {
-        let escape = |c: char| {
-            if c.is_ascii_alphanumeric() || "-_".contains(c) { c.to_string() } else { format!("+{:x}", u32::from(c)) }
-        };
-        match self.workspace.as_str() {
-            "default" => format!("{stem}.{extension}"),
-            workspace => format!("{stem}-{}.{extension}", workspace.chars().map(escape).collect::<String>()),
+        if self.workspace == "default" {
+            return format!("{stem}.{extension}");
         }
+        let mut workspace = String::new();
+        for character in self.workspace.chars() {
+            if character.is_ascii_alphanumeric() || "-_".contains(character) {
+                workspace.push(character);
+            } else {
+                workspace += &format!("+{:x}", u32::from(character));
+            }
+        }
+        format!("{stem}-{workspace}.{extension}")
+    }
+
+    fn lock_name(&self) -> String {
+        self.file_name("lock", "json")
     }
 
     fn database_in(&self, folder: &Path) -> PathBuf {
@@ -85,11 +95,14 @@ impl Store {
         let path = location.database_in(&location.folder);
         let mut database = match &location.url {
             Some(url) => remote::read(url, location)?,
-            None if database::exists(&path)? => Database::open(&path)?,
+            None if files::exists(&path)? => Database::open(&path)?,
             None => Database::in_memory()?,
         };
         // An older format stays as it is, so that looking at a state shuts out no older landfall.
-        Ok(Self::new(if database.is_current()? { database } else { database.scratch_copy()? }))
+        if !database.is_current()? {
+            database = database.scratch_copy()?;
+        }
+        Ok(Self::new(database))
     }
 
     /// For a preview: what is written to it from now on is not kept.
@@ -101,8 +114,9 @@ impl Store {
     /// Takes no lock, and may write host keys and nothing else.
     pub fn for_pins(location: &Location) -> Result<Self> {
         let shared = if location.url.is_some() { Some(Box::new(Self::read(location)?)) } else { None };
-        database::prepare_folder(&location.folder)?;
-        Ok(Self { shared, ..Self::new(Database::open_or_create(&location.database_in(&location.folder))?) })
+        files::prepare_folder(&location.folder)?;
+        let database = Database::open_or_create(&location.database_in(&location.folder))?;
+        Ok(Self { shared, ..Self::new(database) })
     }
 
     pub fn write(location: &Location, locking: &Locking) -> Result<Self> {
@@ -110,9 +124,10 @@ impl Store {
             let (remote, database) = Remote::check_out(url, location, locking)?;
             Self { remote: Some(remote), ..Self::new(database) }
         } else {
-            database::prepare_folder(&location.folder)?;
-            let lock = lock::take_local(&location.folder.join(location.file_name("lock", "json")), locking)?;
-            Self { _lock: Some(lock), ..Self::new(Database::open_or_create(&location.database_in(&location.folder))?) }
+            files::prepare_folder(&location.folder)?;
+            let lock = lock::take_local(&location.folder.join(location.lock_name()), locking)?;
+            let database = Database::open_or_create(&location.database_in(&location.folder))?;
+            Self { _lock: Some(lock), ..Self::new(database) }
         };
         store.database.migrate()?;
         Ok(store)
@@ -121,7 +136,7 @@ impl Store {
     /// Clears the lock that a dead run left in S3. A local lock ends with its process.
     pub fn unlock(location: &Location, id: &str) -> Result<()> {
         match &location.url {
-            Some(url) => lock::clear_remote(&s3::Bucket::open(url)?, &location.file_name("lock", "json"), id),
+            Some(url) => lock::clear_remote(&s3::Bucket::open(url)?, &location.lock_name(), id),
             None => Err(error!("a local state needs no unlocking: its lock ends with the run that holds it")),
         }
     }
@@ -154,11 +169,14 @@ impl Store {
         let revealing = self.end_runs()?;
         self.database.roll_back_if_unchanged()?;
         self.database.commit()?;
-        self.remote.take().map_or(Ok(()), |remote| remote.check_in(self.database))?;
-        revealing.first().map_or(Ok(()), |task| {
-            Err(error!("the result of `{task}` turned out to hold a secret, so it was not kept")
-                .hint("give that task `sensitive: true` and `run: always`"))
-        })
+        if let Some(remote) = self.remote.take() {
+            remote.check_in(self.database)?;
+        }
+        if let Some(task) = revealing.first() {
+            return Err(error!("the result of `{task}` turned out to hold a secret, so it was not kept")
+                .hint("give that task `sensitive: true` and `run: always`"));
+        }
+        Ok(())
     }
 }
 
@@ -168,6 +186,6 @@ pub fn now() -> i64 {
 
 pub fn show_time(seconds: i64) -> String {
     const YEAR_9999: i64 = 253_370_764_800;
-    humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + Duration::from_secs(seconds.clamp(0, YEAR_9999) as u64))
-        .to_string()
+    let since_epoch = Duration::from_secs(seconds.clamp(0, YEAR_9999) as u64);
+    humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + since_epoch).to_string()
 }

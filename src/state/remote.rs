@@ -1,25 +1,29 @@
 //! A state in S3: locked, worked on as a local copy, and saved over only the version that was read.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::database::{self, Database, key_file_name};
 use super::s3::{Bucket, Object, Put};
 use super::working_copy::{Base, Copies, working_folder};
-use super::{Location, Locking, lock};
+use super::{Location, Locking, files, lock};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::digest::sha256;
 
 pub struct Remote {
     bucket: Bucket,
     name: String,
-    /// The lock's name and id, while we hold it.
-    lock: Option<(String, String)>,
+    lock: Option<HeldLock>,
     base: Base,
     /// The key whose file the store is known to have.
     stored_key: Option<String>,
     saved_changes: Option<u64>,
     next_save: Instant,
+}
+
+struct HeldLock {
+    name: String,
+    id: String,
 }
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
@@ -43,40 +47,46 @@ fn open_stored(stored: Option<Object>, bucket: &Bucket, location: &Location) -> 
     Database::from_image(stored.content, Path::new(&name), |key| Ok(bucket.get(key)?.map(|key| key.content)))
 }
 
+fn move_aside(path: &Path) -> Result<PathBuf> {
+    let aside = path.with_extension(format!("db.{}", super::now()));
+    // Opening and closing folds its log into the one file.
+    drop(Database::open(path));
+    std::fs::rename(path, &aside).map_err(|cause| Error::io("move", path, cause))?;
+    Ok(aside)
+}
+
 impl Remote {
     pub fn check_out(url: &str, location: &Location, locking: &Locking) -> Result<(Self, Database)> {
-        let (bucket, lock_name) = (Bucket::open(url)?, location.file_name("lock", "json"));
-        database::prepare_folder(&working_folder(&bucket, location))?;
+        let bucket = Bucket::open(url)?;
+        let lock_name = location.lock_name();
+        files::prepare_folder(&working_folder(&bucket, location))?;
         let id = lock::take_remote(&bucket, &lock_name, locking)?;
         // From here on, dropping it gives the lock back.
         let mut remote = Self {
             base: Base::new(&bucket, location),
             bucket,
             name: location.file_name("state", "db"),
-            lock: Some((lock_name, id)),
+            lock: Some(HeldLock { name: lock_name, id }),
             stored_key: None,
             saved_changes: None,
             next_save: Instant::now(),
         };
         let copies = Copies::find(&remote.bucket, location)?;
-        let (path, is_ahead) = (&copies.working, copies.is_working_copy_ahead());
+        let path = &copies.working;
         remote.base.tag = copies.stored.as_ref().map(|stored| stored.tag.clone());
-        if is_ahead {
-            (locking.notify)(format!(
-                "going on from {}, which an earlier run here did not get to save",
-                path.display()
-            ));
+        if copies.is_working_copy_ahead() {
+            let path = path.display();
+            (locking.notify)(format!("going on from {path}, which an earlier run here did not get to save"));
         } else {
             let mut stored = open_stored(copies.stored, &remote.bucket, location)?;
-            remote.stored_key = remote.base.tag.is_some().then(|| stored.key.clone());
+            if remote.base.tag.is_some() {
+                remote.stored_key = Some(stored.key.clone());
+            }
             if path.exists() {
-                let aside = path.with_extension(format!("db.{}", super::now()));
-                // Opening and closing folds its log into the one file.
-                drop(Database::open(path));
-                std::fs::rename(path, &aside).map_err(|e| Error::io("move", path, e))?;
+                let aside = move_aside(path)?;
+                let aside = aside.display();
                 (locking.notify)(format!(
-                    "{url} has changed since an earlier run here left an unsaved copy, which is kept as {}",
-                    aside.display()
+                    "{url} has changed since an earlier run here left an unsaved copy, which is kept as {aside}"
                 ));
             }
             let _ = std::fs::remove_file(database::log_of(path));
@@ -91,7 +101,8 @@ impl Remote {
     }
 
     pub fn save(&mut self, database: &mut Database) -> Result<()> {
-        let (started, changes) = (Instant::now(), Some(database.connection.total_changes()));
+        let started = Instant::now();
+        let changes = Some(database.connection.total_changes());
         if self.saved_changes == changes {
             return Ok(());
         }
@@ -115,7 +126,7 @@ impl Remote {
             self.stored_key = Some(database.key.clone());
         }
         let image = database.image()?;
-        self.base.in_doubt.push(sha256(&image));
+        self.base.unanswered.push(sha256(&image));
         self.base.write()?;
         let mut outcome = self.bucket.put(&self.name, image, self.base.tag.as_deref())?;
         if let Put::Conflict(Some(stored)) = &outcome
@@ -130,7 +141,7 @@ impl Remote {
             ));
         };
         self.base.tag = Some(tag);
-        self.base.in_doubt.clear();
+        self.base.unanswered.clear();
         self.base.write()
     }
 
@@ -141,7 +152,7 @@ impl Remote {
         if saved.is_ok() {
             let _ = std::fs::remove_file(path).and_then(|()| std::fs::remove_file(&self.base.file));
         }
-        let Some((name, id)) = self.lock.take() else { return saved };
+        let Some(HeldLock { name, id }) = self.lock.take() else { return saved };
         let unlock = format!("the lock is still held: clear it with `landfall state unlock {id}`");
         match (saved, lock::clear_remote(&self.bucket, &name, &id)) {
             (Ok(()), unlocked) => unlocked.map_err(|failure| failure.hint(unlock)),
@@ -156,7 +167,7 @@ impl Remote {
 
 impl Drop for Remote {
     fn drop(&mut self) {
-        if let Some((name, id)) = self.lock.take() {
+        if let Some(HeldLock { name, id }) = self.lock.take() {
             let _ = lock::clear_remote(&self.bucket, &name, &id);
         }
     }

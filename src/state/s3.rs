@@ -29,34 +29,14 @@ pub enum Put {
 
 impl Bucket {
     pub fn open(url: &str) -> Result<Self> {
-        let rest = url
-            .strip_prefix("s3://")
-            .ok_or_else(|| error!("state can be in a folder or at s3://BUCKET/PREFIX, not at `{url}`"))?;
+        let Some(rest) = url.strip_prefix("s3://") else {
+            return Err(error!("state can be in a folder or at s3://BUCKET/PREFIX, not at `{url}`"));
+        };
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
         if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
             return Err(error!("`{url}` names no valid bucket"));
         }
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
-            .into_iter()
-            .filter_map(variable)
-            .for_each(|value| crate::secret::add(&value));
-        let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
-        let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
-        // Nothing watches an idle connection between our calls, and a conditional write that meets
-        // a closed one is not retried.
-        builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::PoolMaxIdlePerHost), "0");
-        if let Some(endpoint) =
-            ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"].into_iter().find_map(variable)
-        {
-            if !reqwest::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-                return Err(error!("the S3 endpoint `{endpoint}` is not an http or https URL"));
-            }
-            let is_plain = endpoint.starts_with("http://").to_string();
-            builder = builder
-                .with_endpoint(endpoint)
-                .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), is_plain);
-        }
+        let builder = builder_from_environment()?.with_bucket_name(bucket);
         let failed = |cause: &dyn std::fmt::Display| error!("cannot use {url}: {cause}");
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|e| failed(&e))?;
         Ok(Self {
@@ -72,13 +52,7 @@ impl Bucket {
     }
 
     fn failed(&self, action: &str, name: &str, cause: &object_store::Error) -> Error {
-        let text = cause.to_string();
-        let element = |tag: &str| text.split_once(&format!("<{tag}>")).and_then(|(_, rest)| rest.split('<').next());
-        let root = std::iter::successors(Some(cause as &dyn std::error::Error), |cause| cause.source()).last();
-        let said = match (element("Code"), element("Message"), root) {
-            (Some(code), Some(message), _) => format!("{code}: {message}"),
-            (.., root) => root.map_or_else(|| text.clone(), ToString::to_string),
-        };
+        let said = in_few_words(cause);
         error!("cannot {action} {}/{name}: {said}", self.url)
             .of_kind(Kind::Io)
             .hint("check the bucket, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL")
@@ -98,9 +72,10 @@ impl Bucket {
 
     /// Writes only over the object with `tag`, or with no tag only where there is none.
     pub fn put(&self, name: &str, content: Vec<u8>, tag: Option<&str>) -> Result<Put> {
-        let mode = tag.map_or(PutMode::Create, |tag| {
-            PutMode::Update(UpdateVersion { e_tag: Some(tag.to_owned()), version: None })
-        });
+        let mode = match tag {
+            Some(tag) => PutMode::Update(UpdateVersion { e_tag: Some(tag.to_owned()), version: None }),
+            None => PutMode::Create,
+        };
         let content = PutPayload::from(content);
         let failure = match self.runtime.block_on(self.store.put_opts(&self.path(name), content.clone(), mode.into())) {
             Ok(stored) => return Ok(Put::Stored(stored.e_tag.unwrap_or_default())),
@@ -120,4 +95,44 @@ impl Bucket {
     pub fn delete(&self, name: &str) -> Result<()> {
         self.runtime.block_on(self.store.delete(&self.path(name))).map_err(|cause| self.failed("delete", name, &cause))
     }
+}
+
+fn builder_from_environment() -> Result<AmazonS3Builder> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    for name in ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"] {
+        if let Some(value) = variable(name) {
+            crate::secret::add(&value);
+        }
+    }
+    let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
+    // Nothing watches an idle connection between our calls, and a conditional write that meets
+    // a closed one is not retried.
+    let idle_connections = AmazonS3ConfigKey::Client(ClientConfigKey::PoolMaxIdlePerHost);
+    let builder = AmazonS3Builder::from_env().with_retry(retry).with_config(idle_connections, "0");
+
+    let names = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
+    let Some(endpoint) = names.into_iter().find_map(variable) else { return Ok(builder) };
+    if !reqwest::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        return Err(error!("the S3 endpoint `{endpoint}` is not an http or https URL"));
+    }
+    let is_plain = endpoint.starts_with("http://").to_string();
+    let allow_http = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
+    Ok(builder.with_endpoint(endpoint).with_config(allow_http, is_plain))
+}
+
+/// The code and message of S3's answer, or else the deepest cause.
+fn in_few_words(failure: &object_store::Error) -> String {
+    let text = failure.to_string();
+    let element = |tag: &str| {
+        let (_, rest) = text.split_once(&format!("<{tag}>"))?;
+        rest.split('<').next()
+    };
+    if let (Some(code), Some(message)) = (element("Code"), element("Message")) {
+        return format!("{code}: {message}");
+    }
+    let mut deepest: &dyn std::error::Error = failure;
+    while let Some(cause) = deepest.source() {
+        deepest = cause;
+    }
+    deepest.to_string()
 }

@@ -42,7 +42,11 @@ impl HoldsSecret {
     }
 
     fn stored(self) -> Option<bool> {
-        (self != Self::Unknown).then_some(self == Self::Yes)
+        match self {
+            Self::Yes => Some(true),
+            Self::No => Some(false),
+            Self::Unknown => None,
+        }
     }
 
     fn from_stored(stored: Option<bool>) -> Self {
@@ -147,9 +151,8 @@ impl Store {
         self.journal.supersede(host, key);
         let TaskKey { play, task } = key;
         let Some(record) = record else {
-            return self
-                .database
-                .execute("DELETE FROM steps WHERE host = ?1 AND play = ?2 AND task = ?3", params![host, play, task]);
+            let statement = "DELETE FROM steps WHERE host = ?1 AND play = ?2 AND task = ?3";
+            return self.database.execute(statement, params![host, play, task]);
         };
         let values = params![
             host,

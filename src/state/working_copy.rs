@@ -14,24 +14,24 @@ pub struct Base {
     pub file: PathBuf,
     pub tag: Option<String>,
     /// The hashes of writes whose answers never came.
-    pub in_doubt: Vec<String>,
+    pub unanswered: Vec<String>,
 }
 
 impl Base {
     /// It builds on nothing yet.
     pub fn new(bucket: &Bucket, location: &Location) -> Self {
-        Self { file: base_file(bucket, location), tag: None, in_doubt: Vec::new() }
+        Self { file: base_file(bucket, location), tag: None, unanswered: Vec::new() }
     }
 
     fn read(file: PathBuf) -> Option<Self> {
         let text = std::fs::read_to_string(&file).ok()?;
         let mut lines = text.lines().map(str::to_owned);
         let tag = lines.next().filter(|tag| !tag.is_empty());
-        Some(Self { file, tag, in_doubt: lines.collect() })
+        Some(Self { file, tag, unanswered: lines.collect() })
     }
 
     pub fn write(&self) -> Result<()> {
-        let text = format!("{}\n{}", self.tag.as_deref().unwrap_or(""), self.in_doubt.join("\n"));
+        let text = format!("{}\n{}", self.tag.as_deref().unwrap_or(""), self.unanswered.join("\n"));
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(crate::text::folder_of(&self.file))?;
             file.write_all(text.as_bytes())?;
@@ -42,7 +42,7 @@ impl Base {
 
     /// Whether nobody else has saved since.
     pub fn is_ours(&self, stored: Option<&Object>) -> bool {
-        let is_lost_write = stored.is_some_and(|stored| self.in_doubt.contains(&sha256(&stored.content)));
+        let is_lost_write = stored.is_some_and(|stored| self.unanswered.contains(&sha256(&stored.content)));
         is_lost_write || self.tag.as_ref() == stored.map(|stored| &stored.tag)
     }
 }
