@@ -40,8 +40,15 @@ impl Arguments {
         let mut sorted = Self { is_destroy: verb == "destroy", ..Self::default() };
         let mut words = words.into_iter().chain(given.iter().cloned());
         while let Some(word) = words.next() {
-            let flag = if word.starts_with('-') { word.trim_start_matches('-') } else { "" };
-            let (flag, value) = flag.split_once('=').map_or((flag, None), |(flag, value)| (flag, Some(value)));
+            if !word.starts_with('-') {
+                sorted.plan.push(word);
+                continue;
+            }
+            let flag = word.trim_start_matches('-');
+            let (flag, value) = match flag.split_once('=') {
+                Some((flag, value)) => (flag, Some(value)),
+                None => (flag, None),
+            };
             let mut whole = vec![word.clone()];
             if value.is_none() && WITH_VALUE.contains(&flag) {
                 whole.extend(words.next());
@@ -52,7 +59,8 @@ impl Arguments {
                 "input" | "detailed-exitcode" => {}
                 "out" | "state" | "state-out" | "chdir" => {
                     return Err(error!(
-                        "Terraform's `-{flag}` cannot be used here: landfall saves the plan and reads the folder's own state"
+                        "Terraform's `-{flag}` cannot be used here: \
+                        landfall saves the plan and reads the folder's own state"
                     ));
                 }
                 "parallelism" | "lock-timeout" | "lock" | "no-color" | "compact-warnings" => {

@@ -47,20 +47,27 @@ const NOT_HOSTS: &[(&str, &[&str])] = &[
 /// `webPublicIPs`, `web-public-ips` and `web_public_ips` have the same words.
 pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
-    for (c, before) in name.chars().zip(std::iter::once(' ').chain(name.chars())) {
-        if c.is_ascii_uppercase() && before.is_ascii_lowercase() {
+    let mut previous = ' ';
+    for character in name.chars() {
+        if character.is_ascii_uppercase() && previous.is_ascii_lowercase() {
             spaced.push(' ');
         }
-        spaced.push(c.to_ascii_lowercase());
+        spaced.push(character.to_ascii_lowercase());
+        previous = character;
     }
     spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
+/// What the name suggests instead.
 pub fn names_no_host(name: &str) -> Option<&'static str> {
     let words = words(name);
+    for (what, its_words) in NOT_HOSTS {
+        if words.iter().any(|word| its_words.contains(&word.as_str())) {
+            return Some(what);
+        }
+    }
     let is_dns_servers = words.windows(2).any(|pair| pair[0] == "dns" && pair[1].starts_with("server"));
-    let listed = NOT_HOSTS.iter().find(|(_, list)| words.iter().any(|word| list.contains(&word.as_str())));
-    listed.map(|(what, _)| *what).or(is_dns_servers.then_some("a network setting"))
+    if is_dns_servers { Some("a network setting") } else { None }
 }
 
 /// Whether a resource of an unknown type could be a machine, going by the type's name.

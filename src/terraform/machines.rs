@@ -107,38 +107,51 @@ pub(super) fn ids(resource: &Resource) -> Vec<String> {
     texts(&resource.attributes, type_of(&resource.kind).map_or(ID, |row| row.id))
 }
 
-pub fn machines<'a>(resources: &'a [Resource]) -> Vec<Machine<'a>> {
-    let current = || resources.iter().filter(|resource| !resource.is_deposed);
-    let mut floating = HashMap::new();
-    for (kind, id, address) in FLOATING {
-        for resource in current().filter(|resource| resource.kind == *kind) {
-            let first = |path| texts(&resource.attributes, &[path]).into_iter().next();
-            floating.extend(first(*id).zip(first(*address)));
+pub fn machines(resources: &[Resource]) -> Vec<Machine<'_>> {
+    let current: Vec<_> = resources.iter().filter(|resource| !resource.is_deposed).collect();
+    let floating = floating_addresses(&current);
+    let mut machines = Vec::new();
+    for resource in current {
+        if let Some(row) = type_of(&resource.kind) {
+            machines.push(Machine::of(resource, row, &floating));
         }
     }
-    let machine = |(resource, row): (&'a Resource, &MachineType)| {
-        let Resource { attributes, .. } = resource;
-        let addresses = |paths| {
-            texts(attributes, paths).into_iter().filter(|address| leads_to_machine(address)).collect::<Vec<_>>()
-        };
-        let (public, private, ids) = (addresses(row.public), addresses(row.private), ids(resource));
-        let floating = ids.iter().find_map(|id| floating.get(id)).cloned();
-        Machine {
+    machines
+}
+
+/// By the id of the machine that each is attached to.
+fn floating_addresses(resources: &[&Resource]) -> HashMap<String, String> {
+    let mut floating = HashMap::new();
+    for (kind, id_path, address_path) in FLOATING {
+        for resource in resources.iter().filter(|resource| resource.kind == *kind) {
+            let first = |path| texts(&resource.attributes, &[path]).into_iter().next();
+            if let (Some(id), Some(address)) = (first(id_path), first(address_path)) {
+                floating.insert(id, address);
+            }
+        }
+    }
+    floating
+}
+
+impl<'a> Machine<'a> {
+    fn of(resource: &'a Resource, row: &MachineType, floating: &HashMap<String, String>) -> Self {
+        let attributes = &resource.attributes;
+        let addresses = |paths| texts(attributes, paths).into_iter().filter(|address| leads_to_machine(address));
+        let ids = ids(resource);
+        let mut public = Vec::from_iter(ids.iter().find_map(|id| floating.get(id)).cloned());
+        public.extend(addresses(row.public));
+        let private: Vec<_> = addresses(row.private).collect();
+        let dns_names = texts(attributes, &["public_dns", "private_dns"]);
+        Self {
             resource,
             id: ids.into_iter().next(),
             name: texts(attributes, row.name).into_iter().next(),
-            public: floating.clone().or_else(|| public.first().cloned()),
+            public: public.first().cloned(),
             private: private.first().cloned(),
-            aliases: floating
-                .into_iter()
-                .chain(public)
-                .chain(private)
-                .chain(texts(attributes, &["public_dns", "private_dns"]))
-                .collect(),
+            aliases: [public, private, dns_names].concat(),
             tags: row.tags.iter().flat_map(|path| tags(&attributes[path])).collect(),
         }
-    };
-    current().filter_map(|resource| Some((resource, type_of(&resource.kind)?))).map(machine).collect()
+    }
 }
 
 /// Guest agents report every interface, and loopback would lead to this machine instead.
@@ -151,21 +164,28 @@ fn leads_to_machine(address: &str) -> bool {
 }
 
 fn texts(attributes: &Value, paths: &[&str]) -> Vec<String> {
-    fn collect(value: &Value, path: &str, found: &mut Vec<String>) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| collect(item, path, found)),
-            Value::Object(_) if !path.is_empty() => {
-                let (first, rest) = path.split_once('.').unwrap_or((path, ""));
-                collect(&value[first], rest, found);
-            }
-            Value::String(text) if path.is_empty() && !text.is_empty() => found.push(text.clone()),
-            Value::Number(number) if path.is_empty() => found.push(number.to_string()),
-            _ => {}
-        }
-    }
     let mut found = Vec::new();
-    paths.iter().for_each(|path| collect(attributes, path, &mut found));
+    for path in paths {
+        collect_texts(attributes, path, &mut found);
+    }
     found
+}
+
+fn collect_texts(value: &Value, path: &str, found: &mut Vec<String>) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                collect_texts(item, path, found);
+            }
+        }
+        Value::Object(_) if !path.is_empty() => {
+            let (first, rest) = path.split_once('.').unwrap_or((path, ""));
+            collect_texts(&value[first], rest, found);
+        }
+        Value::String(text) if path.is_empty() && !text.is_empty() => found.push(text.clone()),
+        Value::Number(number) if path.is_empty() => found.push(number.to_string()),
+        _ => {}
+    }
 }
 
 fn tags(value: &Value) -> Vec<(String, Value)> {

@@ -46,10 +46,12 @@ impl Origins {
                     }
                 }
                 // A module's variable may be given anything by its caller.
-                ["var", ..] => self.is_partly_hidden |= !prefix.is_empty(),
+                ["var", ..] if !prefix.is_empty() => self.is_partly_hidden = true,
                 ["local", ..] => self.is_partly_hidden = true,
-                ["data" | "path" | "terraform", ..] => {}
-                [kind, name, ..] => _ = self.resources.insert(format!("{prefix}{kind}.{name}")),
+                ["var" | "data" | "path" | "terraform", ..] => {}
+                [kind, name, ..] => {
+                    self.resources.insert(format!("{prefix}{kind}.{name}"));
+                }
                 _ => {}
             }
         }

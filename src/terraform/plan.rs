@@ -27,8 +27,9 @@ pub struct SavedPlan {
     /// Machines of known types.
     pub(super) by_address: Index,
     pub(super) by_mention: Index,
-    /// What data sources hold; and those among them that read another root's state.
+    /// What data sources hold.
     pub(super) looked_up: HashSet<String>,
+    /// Of that, what they read from another root's state.
     pub(super) from_other_roots: HashSet<String>,
     pub(super) outputs: HashMap<String, Output>,
     pub(super) configuration: Value,
@@ -51,11 +52,15 @@ fn actions(change: &Value) -> Vec<&str> {
 }
 
 fn action(change: &Value) -> Action {
-    match actions(change)[..] {
-        ref all if all.contains(&"forget") => Action::Forget,
-        ["delete"] => Action::Delete,
-        ref all if all.contains(&"delete") => Action::Replace,
-        _ => Action::Keep,
+    let actions = actions(change);
+    if actions.contains(&"forget") {
+        Action::Forget
+    } else if actions == ["delete"] {
+        Action::Delete
+    } else if actions.contains(&"delete") {
+        Action::Replace
+    } else {
+        Action::Keep
     }
 }
 
@@ -84,17 +89,18 @@ impl SavedPlan {
         let (looked_up, from_other_roots) = data_values(&prior_values["root_module"]);
         let changes = take(&mut plan, "resource_changes");
         let (resources, actions): (Vec<_>, Vec<_>) = resources(changes, prior_values, stored).into_iter().unzip();
-        let output = |(name, value): (&String, &Value)| {
-            let after = &plan["output_changes"][name]["after"];
-            // A targeted plan says nothing of the outputs that it leaves alone.
-            let is_untouched = !is_destroy && plan["output_changes"].get(name).is_none();
-            (
-                name.clone(),
-                Output { before: listed_in(value), after: listed_in(if is_untouched { value } else { after }) },
-            )
-        };
+        let mut outputs = HashMap::new();
+        for (name, before) in &stored.outputs {
+            let after = match plan["output_changes"].get(name) {
+                Some(change) => &change["after"],
+                None if is_destroy => &Value::Null,
+                // A targeted plan says nothing of the outputs that it leaves alone.
+                None => before,
+            };
+            outputs.insert(name.clone(), Output { before: listed_in(before), after: listed_in(after) });
+        }
         let mut saved = Self {
-            outputs: stored.outputs.iter().map(output).collect(),
+            outputs,
             resources,
             actions,
             by_id: Index::new(),
@@ -120,11 +126,13 @@ impl SavedPlan {
             for text in texts_in(&resource.attributes) {
                 self.by_mention.entry(text).or_default().push(index);
             }
-            positions.insert((&resource.address, resource.is_deposed), index);
+            if !resource.is_deposed {
+                positions.insert(&resource.address, index);
+            }
         }
         for machine in machines(&self.resources) {
             for alias in machine.aliases {
-                self.by_address.entry(alias).or_default().push(positions[&(&machine.resource.address, false)]);
+                self.by_address.entry(alias).or_default().push(positions[&machine.resource.address]);
             }
         }
     }
@@ -143,8 +151,9 @@ fn resources(changes: Value, prior_values: Value, stored: &Snapshot) -> Vec<(Res
         let mut change = take(&mut entry, "change");
         if change["before"].is_object() {
             let resource = Resource::described(&entry, take(&mut change, "before"));
-            addresses
-                .extend(entry["previous_address"].as_str().map(|address| (address.to_owned(), resource.is_deposed)));
+            if let Some(address) = entry["previous_address"].as_str() {
+                addresses.insert((address.to_owned(), resource.is_deposed));
+            }
             addresses.insert((resource.address.clone(), resource.is_deposed));
             resources.push((resource, action(&change)));
         }
@@ -174,7 +183,8 @@ fn listed_in(output: &Value) -> HashSet<String> {
 }
 
 fn data_values(root: &Value) -> (HashSet<String>, HashSet<String>) {
-    let (mut all, mut from_other_roots) = (HashSet::new(), HashSet::new());
+    let mut all = HashSet::new();
+    let mut from_other_roots = HashSet::new();
     let mut modules = vec![root];
     while let Some(module) = modules.pop() {
         modules.extend(module["child_modules"].as_array().into_iter().flatten());

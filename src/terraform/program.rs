@@ -20,19 +20,12 @@ pub struct Program {
 impl Program {
     /// The chosen binary, else the one that wrote the folder's lock file, else either.
     pub fn find(folder: &Path, chosen: Option<&Path>) -> Result<Self> {
-        let lock = std::fs::read_to_string(folder.join(".terraform.lock.hcl")).unwrap_or_default();
-        let names = if lock.contains("registry.terraform.io") { ["terraform", "tofu"] } else { ["tofu", "terraform"] };
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let installed = |name: &&str| std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
         let binary = match chosen {
             Some(chosen) if chosen.components().count() > 1 => {
                 std::path::absolute(chosen).map_err(|e| Error::io("find", chosen, e))?
             }
             Some(chosen) => chosen.to_owned(),
-            None => names.into_iter().find(installed).map(PathBuf::from).ok_or_else(|| {
-                error!("{} is a Terraform folder, but neither `tofu` nor `terraform` is on PATH", folder.display())
-                    .hint("install one, name it with --tf-bin, or pass a saved outputs or state file with -i")
-            })?,
+            None => installed_binary(folder)?,
         };
         Ok(Self { binary, folder: folder.to_owned() })
     }
@@ -46,17 +39,16 @@ impl Program {
         command
     }
 
+    fn show(&self, arguments: &[&str]) -> String {
+        format!("{} {}", self.binary.display(), arguments.join(" "))
+    }
+
     fn read(&self, arguments: &[&str]) -> Result<String> {
         let output = self.command(arguments).output().map_err(|e| Error::io("run", &self.binary, e))?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
-            return Err(error!(
-                "`{} {}` failed in {}:\n{}",
-                self.binary.display(),
-                arguments.join(" "),
-                self.folder.display(),
-                said.trim()
-            ));
+            let folder = self.folder.display();
+            return Err(error!("`{}` failed in {folder}:\n{}", self.show(arguments), said.trim()));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -65,20 +57,23 @@ impl Program {
         let text = self.read(arguments)?;
         // Warnings about the CLI's own configuration can come first.
         let start = if text.starts_with('{') { 0 } else { text.find("\n{").unwrap_or(text.len()) };
-        let value = Snapshot::first_value(&text[start..]).transpose();
-        let value = value
-            .map_err(|e| error!("`{} {}` printed no valid JSON: {e}", self.binary.display(), arguments.join(" ")))?;
-        Ok(value.map_or_else(|| serde_json::json!({}), |(value, _)| value))
+        match Snapshot::first_value(&text[start..]) {
+            Some(Ok((value, _))) => Ok(value),
+            Some(Err(cause)) => Err(error!("`{}` printed no valid JSON: {cause}", self.show(arguments))),
+            None => Ok(serde_json::json!({})),
+        }
     }
 
     pub fn workspace(&self) -> Result<String> {
-        Ok(self.read(&["workspace", "show"])?.trim().lines().last().unwrap_or("default").to_owned())
+        let printed = self.read(&["workspace", "show"])?;
+        Ok(printed.trim().lines().last().unwrap_or("default").to_owned())
     }
 
     /// `state pull` needs no providers and gives the machines too. Some backends let a user
     /// read only the outputs.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        Snapshot::read(self.read_json(&["state", "pull"]).or_else(|_| self.read_json(&["output", "-json"]))?)
+        let state = self.read_json(&["state", "pull"]);
+        Snapshot::read(state.or_else(|_| self.read_json(&["output", "-json"]))?)
     }
 
     pub fn show_plan(&self, file: &Path) -> Result<Value> {
@@ -91,14 +86,29 @@ impl Program {
         let mut command = self.command(&[verb, "-input=false"]);
         let failed = |e| Error::io("run", &self.binary, e);
         let mut child = command.args(arguments).stdout(output).process_group(0).spawn().map_err(failed)?;
-        let mut told = false;
+        let mut has_signalled = false;
         loop {
             match child.try_wait().map_err(failed)? {
                 Some(status) if status.success() => return Ok(()),
                 Some(status) => return Err(error!("`{} {verb}` failed ({status})", self.binary.display())),
-                None if !told && interrupted() => told = kill_process(Pid::from_child(&child), Signal::INT).is_ok(),
+                None if !has_signalled && interrupted() => {
+                    has_signalled = kill_process(Pid::from_child(&child), Signal::INT).is_ok();
+                }
                 None => std::thread::sleep(Duration::from_millis(20)),
             }
         }
     }
+}
+
+fn installed_binary(folder: &Path) -> Result<PathBuf> {
+    let lock = std::fs::read_to_string(folder.join(".terraform.lock.hcl")).unwrap_or_default();
+    let names = if lock.contains("registry.terraform.io") { ["terraform", "tofu"] } else { ["tofu", "terraform"] };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    for name in names {
+        if std::env::split_paths(&path).any(|folder| folder.join(name).is_file()) {
+            return Ok(name.into());
+        }
+    }
+    Err(error!("{} is a Terraform folder, but neither `tofu` nor `terraform` is on PATH", folder.display())
+        .hint("install one, name it with --tf-bin, or pass a saved outputs or state file with -i"))
 }

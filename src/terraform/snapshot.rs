@@ -1,6 +1,6 @@
 //! Outputs and resources, from any of the JSON forms in which Terraform gives them.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -56,20 +56,15 @@ impl Snapshot {
         if json["encrypted_data"].is_string() {
             return Err(through_program("this state is encrypted"));
         }
-        if let Some(backend) = json["backend"]["type"].as_str().filter(|_| json["version"].is_number()) {
-            return Err(through_program(&format!(
-                "this file only points at the `{backend}` backend, and holds no state"
-            )));
-        }
-        if let Some(version) = json["version"].as_u64().filter(|_| has("serial") || has("modules") || has("resources"))
-        {
-            return match version {
-                4 => Ok(Self::from_state(json)),
-                _ => Err(error!(
-                    "this is a version {version} state, and only version 4 (Terraform 0.12 and later) is read"
-                )
-                .hint("pass the Terraform folder instead, or what `terraform output -json` prints")),
-            };
+        if let Some(version) = json["version"].as_u64() {
+            if let Some(backend) = json["backend"]["type"].as_str() {
+                let problem = format!("this file only points at the `{backend}` backend, and holds no state");
+                return Err(through_program(&problem));
+            }
+            if has("serial") || has("modules") || has("resources") {
+                refuse_other_version(version)?;
+                return Ok(Self::from_state(json));
+            }
         }
         if json["format_version"].is_string() {
             if has("planned_values") {
@@ -78,12 +73,6 @@ impl Snapshot {
             }
             return Ok(Self::from_values(json["values"].take()));
         }
-        let is_output = |output: &Value| {
-            output.get("value").is_some()
-                && (output.get("type").is_some()
-                    || output.get("sensitive").is_some()
-                    || output.as_object().is_some_and(|o| o.len() == 1))
-        };
         if json.as_object().is_some_and(|outputs| outputs.values().all(is_output)) {
             return Ok(Self::from_outputs(json));
         }
@@ -94,7 +83,8 @@ impl Snapshot {
         let mut resources = Vec::new();
         for mut block in items(take(&mut state, "resources")).filter(|block| block["mode"] != "data") {
             let module = block["module"].as_str().map(|module| format!("{module}.")).unwrap_or_default();
-            let (kind, name) = (text(&block["type"]), text(&block["name"]));
+            let kind = text(&block["type"]);
+            let name = text(&block["name"]);
             for mut instance in items(take(&mut block, "instances")) {
                 sensitive::add_from_state(&kind, &instance);
                 let index = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
@@ -108,22 +98,23 @@ impl Snapshot {
                 });
             }
         }
-        let (lineage, serial) = (state["lineage"].as_str().map(str::to_owned), state["serial"].as_u64());
+        let lineage = state["lineage"].as_str().map(str::to_owned);
+        let serial = state["serial"].as_u64();
         Self { resources, lineage, serial, ..Self::from_outputs(take(&mut state, "outputs")) }
     }
 
     /// The `values` of `show -json`.
     pub(super) fn from_values(mut values: Value) -> Self {
-        let (mut resources, mut modules) =
-            (Vec::new(), std::collections::VecDeque::from([take(&mut values, "root_module")]));
+        let mut resources = Vec::new();
+        let mut modules = VecDeque::from([take(&mut values, "root_module")]);
         while let Some(mut module) = modules.pop_front() {
             modules.extend(items(take(&mut module, "child_modules")));
             let managed = items(take(&mut module, "resources")).filter(|resource| resource["mode"] != "data");
-            resources.extend(managed.map(|mut resource| {
+            for mut resource in managed {
                 sensitive::add_from_shown(&resource);
                 let attributes = take(&mut resource, "values");
-                Resource::described(&resource, attributes)
-            }));
+                resources.push(Resource::described(&resource, attributes));
+            }
         }
         Self { resources, ..Self::from_outputs(take(&mut values, "outputs")) }
     }
@@ -172,6 +163,21 @@ impl Resource {
     }
 }
 
+fn refuse_other_version(version: u64) -> Result<()> {
+    if version == 4 {
+        return Ok(());
+    }
+    Err(error!("this is a version {version} state, and only version 4 (Terraform 0.12 and later) is read")
+        .hint("pass the Terraform folder instead, or what `terraform output -json` prints"))
+}
+
+/// As `output -json` prints each.
+fn is_output(output: &Value) -> bool {
+    let Some(fields) = output.as_object() else { return false };
+    let is_alone_or_described = fields.len() == 1 || fields.contains_key("type") || fields.contains_key("sensitive");
+    fields.contains_key("value") && is_alone_or_described
+}
+
 fn through_program(problem: &str) -> Error {
     Error::new(problem).hint("pass the Terraform folder instead, so that tofu or terraform reads it")
 }
@@ -181,7 +187,10 @@ pub(super) fn take(object: &mut Value, key: &str) -> Value {
 }
 
 pub(super) fn items(list: Value) -> impl Iterator<Item = Value> {
-    if let Value::Array(items) = list { items } else { Vec::new() }.into_iter()
+    match list {
+        Value::Array(items) => items.into_iter(),
+        _ => Vec::new().into_iter(),
+    }
 }
 
 fn text(value: &Value) -> String {
@@ -198,8 +207,11 @@ pub(super) fn texts_in(value: &Value) -> HashSet<String> {
             Value::String(text) if text.len() <= LONGEST_ID => {
                 found.insert(text.clone());
                 // Static addresses are often written with their prefix length.
-                let address = text.split_once('/').filter(|(ip, _)| ip.parse::<std::net::IpAddr>().is_ok());
-                found.extend(address.map(|(ip, _)| ip.to_owned()));
+                if let Some((ip, _)) = text.split_once('/')
+                    && ip.parse::<std::net::IpAddr>().is_ok()
+                {
+                    found.insert(ip.to_owned());
+                }
             }
             Value::Array(items) => values.extend(items),
             Value::Object(fields) => values.extend(fields.values()),

@@ -250,9 +250,12 @@ impl SavedPlan {
         }
     }
 
-    fn unknown(&self, suspect: usize, doubt: &str) -> Fate {
+    fn unknown(&self, suspect: usize, objection: &str) -> Fate {
         let evidence = self.evidence(suspect);
-        Fate::Unknown { why: format!("{evidence}, but {doubt}"), may_be_replaced: evidence.action == Action::Replace }
+        Fate::Unknown {
+            why: format!("{evidence}, but {objection}"),
+            may_be_replaced: evidence.action == Action::Replace,
+        }
     }
 }
 
