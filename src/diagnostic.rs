@@ -21,6 +21,10 @@ impl Document {
     pub fn at(self: &Arc<Self>, offset: usize) -> Place {
         Place(Some((self.clone(), self.text.floor_char_boundary(offset))))
     }
+
+    fn line_number(&self, offset: usize) -> usize {
+        self.text[..offset].matches('\n').count() + 1
+    }
 }
 
 /// A position in a document, or none for values that came from flags or state.
@@ -40,14 +44,13 @@ impl Place {
     /// Moves `bytes` further on, if `text` stands here exactly as written.
     pub fn within(&self, text: &str, bytes: usize) -> Option<Place> {
         let (document, offset) = self.0.as_ref()?;
-        document.text[*offset..].starts_with(text).then(|| document.at(offset + bytes))
+        if document.text[*offset..].starts_with(text) { Some(document.at(offset + bytes)) } else { None }
     }
 
     /// `path:line`.
     pub fn label(&self) -> String {
-        self.0.as_ref().map_or_else(String::new, |(document, offset)| {
-            format!("{}:{}", document.path.display(), document.text[..*offset].matches('\n').count() + 1)
-        })
+        let Some((document, offset)) = &self.0 else { return String::new() };
+        format!("{}:{}", document.path.display(), document.line_number(*offset))
     }
 
     fn quote(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -57,10 +60,11 @@ impl Place {
         let clean = |text: &str| crate::secret::mask(text).replace('\t', " ").chars().collect::<Vec<_>>();
         let before = document.text[..*offset].rsplit('\n').next().unwrap_or("");
         let after = document.text[*offset..].lines().next().unwrap_or("");
-        let (column, line) = (clean(before).len(), clean(&format!("{before}{after}")));
+        let column = clean(before).len();
+        let line = clean(&format!("{before}{after}"));
         let start = column.saturating_sub(SHOWN);
         let shown: String = line.iter().skip(start).take(2 * SHOWN).collect();
-        let number = (document.text[..*offset].matches('\n').count() + 1).to_string();
+        let number = document.line_number(*offset).to_string();
         let gutter = " ".repeat(number.len());
         write!(f, "\n{gutter}--> {}:{}", self.label(), before.chars().count() + 1)?;
         write!(f, "\n{number} | {shown}\n{gutter} | {}^", " ".repeat(column - start))
@@ -146,7 +150,10 @@ impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.message)?;
         self.place.quote(f)?;
-        self.hint.iter().try_for_each(|hint| write!(f, "\n  help: {hint}"))
+        if let Some(hint) = &self.hint {
+            write!(f, "\n  help: {hint}")?;
+        }
+        Ok(())
     }
 }
 

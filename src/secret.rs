@@ -4,10 +4,11 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::AhoCorasick;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub const MASK: &str = "(sensitive)";
 /// Masking shorter values would shred all output and give them away by their context.
@@ -52,8 +53,16 @@ pub fn add_all(value: &Value) {
     match value {
         Value::String(text) => add(text),
         Value::Number(number) => add(&number.to_string()),
-        Value::Array(items) => items.iter().for_each(add_all),
-        Value::Object(fields) => fields.values().for_each(add_all),
+        Value::Array(items) => {
+            for item in items {
+                add_all(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                add_all(field);
+            }
+        }
         Value::Null | Value::Bool(_) => {}
     }
 }
@@ -86,18 +95,18 @@ pub fn longest() -> usize {
 }
 
 /// The stretches of `text` that secrets cover, in order, with overlapping ones joined.
-pub fn spans(text: &[u8]) -> Vec<std::ops::Range<usize>> {
-    let mut found: Vec<_> =
-        matcher().map_or_else(Vec::new, |m| m.find_overlapping_iter(text).map(|m| m.range()).collect());
+pub fn spans(text: &[u8]) -> Vec<Range<usize>> {
+    let Some(matcher) = matcher() else { return Vec::new() };
+    let mut found: Vec<_> = matcher.find_overlapping_iter(text).map(|found| found.range()).collect();
     found.sort_by_key(|span| span.start);
-    found.dedup_by(|next, kept| {
-        let overlaps = next.start < kept.end;
-        if overlaps {
-            kept.end = kept.end.max(next.end);
+    let mut joined: Vec<Range<usize>> = Vec::new();
+    for span in found {
+        match joined.last_mut() {
+            Some(last) if span.start < last.end => last.end = last.end.max(span.end),
+            _ => joined.push(span),
         }
-        overlaps
-    });
-    found
+    }
+    joined
 }
 
 pub fn mask(text: &str) -> Cow<'_, str> {
@@ -105,7 +114,8 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     if spans.is_empty() {
         return text.into();
     }
-    let (mut masked, mut from) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut from = 0;
     for span in spans {
         masked.extend([&text[from..span.start], MASK]);
         from = span.end;
@@ -118,8 +128,16 @@ pub fn mask_all(value: &mut Value) {
     match value {
         Value::String(text) if is_in(&*text) => *value = MASK.into(),
         Value::Number(number) if is_in(number.to_string()) => *value = MASK.into(),
-        Value::Array(items) => items.iter_mut().for_each(mask_all),
-        Value::Object(fields) => fields.values_mut().for_each(mask_all),
+        Value::Array(items) => {
+            for item in items {
+                mask_all(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                mask_all(field);
+            }
+        }
         _ => {}
     }
 }
@@ -128,13 +146,17 @@ pub fn mask_all(value: &mut Value) {
 pub fn without(value: Value) -> Option<Value> {
     match value {
         Value::Array(items) => Some(items.into_iter().map(|item| without(item).unwrap_or_default()).collect()),
-        Value::Object(fields) => Some(
-            fields
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, without(value)?)))
-                .filter(|(name, _)| !is_in(name))
-                .collect(),
-        ),
+        Value::Object(fields) => {
+            let mut kept = Map::new();
+            for (name, field) in fields {
+                if !is_in(&name)
+                    && let Some(field) = without(field)
+                {
+                    kept.insert(name, field);
+                }
+            }
+            Some(kept.into())
+        }
         Value::String(ref text) if is_in(text) => None,
         Value::Number(ref number) if is_in(number.to_string()) => None,
         value => Some(value),

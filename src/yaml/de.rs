@@ -125,8 +125,11 @@ impl<'de> Deserializer<'de> for &'de Node {
         known: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if let Some((key, _)) = self.entries().iter().find(|(key, _)| !known.contains(&key.text().unwrap_or(""))) {
-            return key.here(Err(de::Error::unknown_field(key.text().unwrap_or(""), known)));
+        for (key, _) in self.entries() {
+            let name = key.text().unwrap_or("");
+            if !known.contains(&name) {
+                return key.here(Err(de::Error::unknown_field(name, known)));
+            }
         }
         self.visit_entries(visitor, |value| !value.is_null())
     }

@@ -1,6 +1,7 @@
 //! YAML as users type it, read into typed values that remember where they stood.
 
 mod de;
+mod parse;
 mod tree;
 
 use std::borrow::Cow;
@@ -12,7 +13,8 @@ use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::diagnostic::{Document, Error, Place, Result};
-pub use tree::{Node, Shape, parse, typed_scalar};
+pub use parse::parse;
+pub use tree::{Node, Shape, typed_scalar};
 
 pub fn load<T: DeserializeOwned>(document: &Arc<Document>) -> Result<T> {
     parse(document).and_then(|root| T::deserialize(&root)).map_err(|failure| with_invisible_cause(failure, document))
@@ -20,19 +22,20 @@ pub fn load<T: DeserializeOwned>(document: &Arc<Document>) -> Result<T> {
 
 /// A caret cannot show a character that looks like a space.
 pub fn with_invisible_cause(failure: Error, document: &Document) -> Error {
-    let cause = |line: &str| match line.trim_start_matches(' ') {
-        rest if rest.starts_with('\t') => Some("is indented with a tab, which YAML does not allow"),
-        rest if rest.starts_with('\u{a0}') || rest.contains(":\u{a0}") || rest.starts_with("-\u{a0}") => {
-            Some("has a no-break space in place of a space")
-        }
-        _ => None,
-    };
-    match document.text.lines().enumerate().find_map(|(index, line)| Some((index + 1, cause(line)?))) {
-        Some((line, cause)) if failure.message.contains("valid YAML") || failure.message.starts_with("expected") => {
-            failure.hint(format!("line {line} {cause}"))
-        }
-        _ => failure,
+    let is_about_layout = failure.message.contains("valid YAML") || failure.message.starts_with("expected");
+    if !is_about_layout {
+        return failure;
     }
+    for (number, line) in (1..).zip(document.text.lines()) {
+        let line = line.trim_start_matches(' ');
+        if line.starts_with('\t') {
+            return failure.hint(format!("line {number} is indented with a tab, which YAML does not allow"));
+        }
+        if line.starts_with('\u{a0}') || line.starts_with("-\u{a0}") || line.contains(":\u{a0}") {
+            return failure.hint(format!("line {number} has a no-break space in place of a space"));
+        }
+    }
+    failure
 }
 
 thread_local! {

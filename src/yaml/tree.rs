@@ -1,22 +1,11 @@
-//! Parses YAML into a tree that keeps each scalar's spelling and position.
-//!
-//! serde_yaml gives a scalar's spelling only to a reader that asks for a string, which takes
-//! knowing that a scalar comes next. So a first pass finds the shapes and a second fills them in.
+//! A YAML document as a tree that keeps each scalar's spelling and position.
 
-use std::cell::Cell;
 use std::collections::HashSet;
-use std::fmt;
-use std::sync::Arc;
 
-use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
-use crate::diagnostic::{Document, Error, Place, Result, error};
-
-const MOST_NODES: usize = 2_000_000;
-const MOST_BYTES: usize = 64 << 20;
-/// The parser takes quadratic time on deep brackets before its own depth limit applies.
-const DEEPEST_BRACKETS: usize = 2000;
+use crate::diagnostic::{Place, Result, error};
+use crate::text::parse_bool;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -46,237 +35,71 @@ impl Node {
             _ => &[],
         }
     }
+
+    /// Expands each `<<`, and refuses a key that is written twice.
+    pub(super) fn resolve_keys(&mut self) -> Result<()> {
+        match &mut self.shape {
+            Shape::List(items) => {
+                for item in items {
+                    item.resolve_keys()?;
+                }
+            }
+            Shape::Map(entries) => {
+                for (_, value) in entries.iter_mut() {
+                    value.resolve_keys()?;
+                }
+                merge_into(entries)?;
+            }
+            Shape::Null | Shape::Scalar { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+/// A written key wins over a merged one, and an earlier merge over a later.
+fn merge_into(entries: &mut Vec<(Node, Node)>) -> Result<()> {
+    let merges: Vec<_> = entries.extract_if(.., |(key, _)| key.text() == Some("<<")).collect();
+    let mut names = names_of(entries)?;
+    for (merge_key, value) in merges {
+        let sources = match value.shape {
+            Shape::List(sources) => sources,
+            _ => vec![value],
+        };
+        for source in sources {
+            let Shape::Map(merged) = source.shape else {
+                return Err(error!("`<<` takes a map or a list of maps").at(&merge_key.place));
+            };
+            for (key, value) in merged {
+                if names.insert(key.text().unwrap_or("").to_owned()) {
+                    entries.push((key, value));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn names_of(entries: &[(Node, Node)]) -> Result<HashSet<String>> {
+    let mut names = HashSet::new();
+    for (key, _) in entries {
+        let Some(name) = key.text() else {
+            let problem = error!("a key must be a name").at(&key.place);
+            return Err(problem.hint("a value that starts with {{ needs quotes around it"));
+        };
+        if !names.insert(name.to_owned()) {
+            return Err(error!("the key `{name}` is written twice").at(&key.place));
+        }
+    }
+    Ok(names)
 }
 
 /// What an unquoted scalar means. A number that would print differently stays text.
 pub fn typed_scalar(text: &str) -> Value {
-    let number = text.parse::<serde_json::Number>().ok().filter(|number| number.to_string() == text);
-    crate::text::parse_bool(text).map(Value::Bool).or(number.map(Value::Number)).unwrap_or_else(|| text.into())
-}
-
-pub fn parse(document: &Arc<Document>) -> Result<Node> {
-    check_size(document)?;
-    let syntax = |e: serde_yaml::Error| {
-        let place = e.location().map(|at| document.at(at.index())).unwrap_or_default();
-        let message = e.to_string();
-        let problem = message.split(" at line ").next().unwrap_or(&message);
-        match problem {
-            "repetition limit exceeded" => error!("{}: {TOO_LARGE}", document.path.display()),
-            "recursion limit exceeded" => too_deep(document).at(&place),
-            _ => error!("{} is not valid YAML: {problem}", document.path.display()).at(&place),
-        }
-    };
-    let budget = Budget { nodes: Cell::new(0), bytes: Cell::new(0) };
-    let outline = Survey(&budget).deserialize(serde_yaml::Deserializer::from_str(&document.text)).map_err(syntax)?;
-    if matches!(outline, Outline::Null) {
-        return Ok(Node { shape: Shape::Null, place: document.at(0) });
+    if let Some(truth) = parse_bool(text) {
+        return truth.into();
     }
-    let fill = Fill { outline: &outline, document, cursor: &Cell::new(0) };
-    let mut root = fill.deserialize(serde_yaml::Deserializer::from_str(&document.text)).map_err(syntax)?;
-    merge_keys(&mut root)?;
-    Ok(root)
-}
-
-const TOO_LARGE: &str = "with its aliases expanded it passes the limit of 2 million values or 64 MiB";
-
-fn too_deep(document: &Document) -> Error {
-    error!("{} is nested deeper than the limit of 128 levels", document.path.display())
-}
-
-fn check_size(document: &Document) -> Result<()> {
-    if document.text.len() > MOST_BYTES {
-        return Err(error!("{} is larger than the limit of 64 MiB for YAML", document.path.display()));
-    }
-    let depth = document.text.bytes().try_fold(0usize, |depth, byte| match byte {
-        b'[' | b'{' => (depth < DEEPEST_BRACKETS).then_some(depth + 1),
-        b']' | b'}' => Some(depth.saturating_sub(1)),
-        _ => Some(depth),
-    });
-    depth.map(drop).ok_or_else(|| too_deep(document))
-}
-
-fn merge_keys(node: &mut Node) -> Result<()> {
-    match &mut node.shape {
-        Shape::List(items) => items.iter_mut().try_for_each(merge_keys),
-        Shape::Map(entries) => {
-            entries.iter_mut().try_for_each(|(_, value)| merge_keys(value))?;
-            let merges: Vec<_> = entries.extract_if(.., |(key, _)| key.text() == Some("<<")).collect();
-            let mut seen = HashSet::new();
-            for (key, _) in entries.iter() {
-                let name = key.text().ok_or_else(|| unquoted_template(&key.place))?;
-                if !seen.insert(name.to_owned()) {
-                    return Err(error!("the key `{name}` is written twice").at(&key.place));
-                }
-            }
-            for (key, value) in merges {
-                for source in if let Shape::List(sources) = value.shape { sources } else { vec![value] } {
-                    let Shape::Map(merged) = source.shape else {
-                        return Err(error!("`<<` takes a map or a list of maps").at(&key.place));
-                    };
-                    entries
-                        .extend(merged.into_iter().filter(|(key, _)| seen.insert(key.text().unwrap_or("").to_owned())));
-                }
-            }
-            Ok(())
-        }
-        _ => Ok(()),
-    }
-}
-
-fn unquoted_template(place: &Place) -> Error {
-    error!("a key must be a name").at(place).hint("a value that starts with {{ needs quotes around it")
-}
-
-enum Outline {
-    Null,
-    Scalar,
-    List(Vec<Outline>),
-    /// Keys and values, in turn.
-    Map(Vec<Outline>),
-}
-
-struct Budget {
-    nodes: Cell<usize>,
-    bytes: Cell<usize>,
-}
-
-#[derive(Clone, Copy)]
-struct Survey<'a>(&'a Budget);
-
-impl<'de> DeserializeSeed<'de> for Survey<'_> {
-    type Value = Outline;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Outline, D::Error> {
-        self.0.nodes.set(self.0.nodes.get() + 1);
-        if self.0.nodes.get() > MOST_NODES || self.0.bytes.get() > MOST_BYTES {
-            return Err(de::Error::custom(TOO_LARGE));
-        }
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! scalars {
-    ($($method:ident: $type:ty),*) => {
-        $(fn $method<E>(self, _: $type) -> Result<Outline, E> { Ok(Outline::Scalar) })*
-    };
-}
-
-impl<'de> Visitor<'de> for Survey<'_> {
-    type Value = Outline;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a YAML value")
-    }
-
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
-
-    fn visit_str<E>(self, text: &str) -> Result<Outline, E> {
-        self.0.bytes.set(self.0.bytes.get() + text.len());
-        Ok(Outline::Scalar)
-    }
-
-    fn visit_unit<E>(self) -> Result<Outline, E> {
-        Ok(Outline::Null)
-    }
-
-    fn visit_none<E>(self) -> Result<Outline, E> {
-        Ok(Outline::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Outline, A::Error> {
-        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect::<Result<_, _>>().map(Outline::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Outline, A::Error> {
-        let mut outlines = Vec::new();
-        while let Some((key, value)) = entries.next_entry_seed(self, self)? {
-            outlines.extend([key, value]);
-        }
-        Ok(Outline::Map(outlines))
-    }
-
-    /// Ansible's `!vault` and `!unsafe` values are read as their text. Any other tag is more
-    /// likely a negated command or pattern, whose `!` would be dropped without a word.
-    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Outline, A::Error> {
-        match tagged.variant::<String>()? {
-            (tag, value) if tag == "vault" || tag == "unsafe" => value.newtype_variant_seed(self),
-            _ => Err(de::Error::custom("a value that starts with `!` needs quotes around it")),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Fill<'a> {
-    outline: &'a Outline,
-    document: &'a Arc<Document>,
-    /// The end of the last scalar whose position is known.
-    cursor: &'a Cell<usize>,
-}
-
-impl Fill<'_> {
-    fn node(self, shape: Shape, first: Option<Place>) -> Node {
-        Node { shape, place: first.unwrap_or_else(|| self.document.at(self.cursor.get())) }
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Fill<'_> {
-    type Value = Node;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
-        match self.outline {
-            Outline::Null => deserializer.deserialize_ignored_any(de::IgnoredAny).map(|_| self.node(Shape::Null, None)),
-            Outline::Scalar => deserializer.deserialize_str(self),
-            Outline::List(_) => deserializer.deserialize_seq(self),
-            Outline::Map(_) => deserializer.deserialize_map(self),
-        }
-    }
-}
-
-impl<'de> Visitor<'de> for Fill<'_> {
-    type Value = Node;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a YAML value")
-    }
-
-    /// A scalar that needed no unescaping is a slice of the document, which gives its position.
-    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Node, E> {
-        let whole = &self.document.text;
-        let offset = (text.as_ptr() as usize).saturating_sub(whole.as_ptr() as usize).min(whole.len());
-        self.cursor.set(offset + text.len());
-        let quoted = whole[..offset].ends_with(['"', '\'']);
-        Ok(self.node(Shape::Scalar { text: text.into(), quoted }, Some(self.document.at(offset))))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
-        let start = text.split(['\n', '\\', '"', '\'']).next().unwrap_or("");
-        let near = self.document.text.floor_char_boundary(self.cursor.get());
-        let window = &self.document.text[near..self.document.text.floor_char_boundary(near + 1000)];
-        let place = self.document.at(near + window.find(start).unwrap_or(0));
-        Ok(self.node(Shape::Scalar { text: text.into(), quoted: true }, Some(place)))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
-        let mut items = Vec::new();
-        if let Outline::List(outlines) = self.outline {
-            for outline in outlines {
-                items.extend(access.next_element_seed(Fill { outline, ..self })?);
-            }
-        }
-        let first = items.first().map(|item| item.place.clone());
-        Ok(self.node(Shape::List(items), first))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
-        let mut entries = Vec::new();
-        if let Outline::Map(outlines) = self.outline {
-            for pair in outlines.chunks(2) {
-                entries.extend(
-                    access.next_entry_seed(Fill { outline: &pair[0], ..self }, Fill { outline: &pair[1], ..self })?,
-                );
-            }
-        }
-        let first = entries.first().map(|(key, _)| key.place.clone());
-        Ok(self.node(Shape::Map(entries), first))
+    match text.parse::<Number>() {
+        Ok(number) if number.to_string() == text => number.into(),
+        _ => text.into(),
     }
 }

@@ -1,0 +1,73 @@
+//! Users' files: where a written path leads, and reading one as text.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use uzers::os::unix::UserExt;
+
+use crate::diagnostic::{Document, Error, Result, error};
+
+const LARGEST_FILE: u64 = 1 << 30;
+
+/// Decodes UTF-8, or UTF-16 that has a byte order mark.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub fn read(path: &Path) -> Result<Arc<Document>> {
+    let file = std::fs::File::open(path).map_err(|e| Error::io("read", path, e))?;
+    if file.metadata().is_ok_and(|found| found.len() > LARGEST_FILE) {
+        return Err(too_large(path));
+    }
+    read_from(file, path)
+}
+
+pub fn read_from(reader: impl Read, name: &Path) -> Result<Arc<Document>> {
+    let mut bytes = Vec::new();
+    let mut limited = reader.take(LARGEST_FILE + 1);
+    limited.read_to_end(&mut bytes).map_err(|cause| Error::io("read", name, cause))?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(too_large(name));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let document = Document::new(name, text.into_owned());
+    if malformed {
+        let place = document.at(0).find("\u{fffd}");
+        return Err(error!("{} is not UTF-8 text", name.display()).at(&place).hint("save it as UTF-8"));
+    }
+    Ok(document)
+}
+
+fn too_large(path: &Path) -> Error {
+    error!("{} is larger than the limit of 1 GiB", path.display())
+}
+
+/// The folder that holds `file`, as an absolute path.
+pub fn folder_of(file: &Path) -> PathBuf {
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    file.parent().unwrap_or(&file).to_owned()
+}
+
+/// Splits `~ops/x` into `ops` and `x`.
+pub fn split_home(path: &str) -> Option<(&str, &str)> {
+    let after_tilde = path.strip_prefix('~')?;
+    let (user, rest) = after_tilde.split_once('/').unwrap_or((after_tilde, ""));
+    let starts_as_name = user.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let is_name = starts_as_name && user.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    if is_name { Some((user, rest.trim_start_matches('/'))) } else { None }
+}
+
+/// A local path as a user wrote it in a file in `folder`.
+pub fn resolve(folder: &Path, written: &str) -> PathBuf {
+    if let (Some(rest), Some(home)) = (written.strip_prefix("~/"), std::env::home_dir()) {
+        return home.join(rest);
+    }
+    if let Some((name, rest)) = split_home(written)
+        && let Some(user) = uzers::get_user_by_name(name)
+    {
+        return user.home_dir().join(rest);
+    }
+    folder.join(written)
+}
