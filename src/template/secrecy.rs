@@ -14,6 +14,7 @@ use super::trace::Trace;
 use super::{Template, Value, to_json};
 use crate::diagnostic::{Result, error};
 use crate::secret::{self, SHORTEST};
+use crate::text::shared_prefix_len;
 
 impl Template {
     pub(super) fn follow_secrets_into_text(&self, scope: &Value, real: &Trace) {
@@ -122,9 +123,9 @@ fn leaves(value: &Json) -> Vec<String> {
 
 /// `line` without the start and end that it shares with `other`, such as the JSON around a password.
 fn differing_part<'a>(line: &'a str, other: &str) -> &'a str {
-    let shared_start = line.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let shared_start = shared_prefix_len(line.bytes(), other.bytes());
     let rest = &line[line.floor_char_boundary(shared_start)..];
-    let shared_end = rest.bytes().rev().zip(other.bytes().rev()).take_while(|(a, b)| a == b).count();
+    let shared_end = shared_prefix_len(rest.bytes().rev(), other.bytes().rev());
     let part = &rest[..rest.ceil_char_boundary(rest.len() - shared_end)];
     if part.trim().len() < SHORTEST { line } else { part }
 }

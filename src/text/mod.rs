@@ -11,6 +11,12 @@ use crate::secret;
 pub use files::{decode, folder_of, read, read_from, resolve, split_home};
 pub use names::{fold_names, natural_order};
 
+/// How many items two sequences have in common at their start.
+pub fn shared_prefix_len<T: PartialEq>(left: impl IntoIterator<Item = T>, right: impl IntoIterator<Item = T>) -> usize {
+    let pairs = left.into_iter().zip(right);
+    pairs.take_while(|(left, right)| left == right).count()
+}
+
 /// Whether a shell reads `text` as itself, quoted or not.
 pub fn is_plain_word(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_@%+=:,./-".contains(&byte))

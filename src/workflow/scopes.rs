@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::project::Project;
 use crate::diagnostic::Result;
 use crate::state::{Scope, Store};
-use crate::text::folder_of;
+use crate::text::{folder_of, shared_prefix_len};
 
 impl Project {
     /// The source and the playbook are named from the folder that holds both, which gives the
@@ -13,7 +13,7 @@ impl Project {
     pub fn scope(&self, store: &Store, playbook: &Path) -> Result<Scope> {
         let source = self.source_path();
         let playbook = real(&folder_of(playbook)).join(playbook.file_name().unwrap_or_default());
-        let shared = source.iter().zip(&playbook).take_while(|(a, b)| a == b).count();
+        let shared = shared_prefix_len(&source, &playbook);
         let name = |path: &Path| path.iter().skip(shared).collect::<PathBuf>().display().to_string();
         store.scope(&name(&source), &name(&playbook))
     }
