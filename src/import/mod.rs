@@ -4,16 +4,26 @@
 //! output, for Terraform to compute. Each instance of a resource becomes a host with that
 //! instance's id, so its hooks and tasks follow its replacement as its provisioners did.
 
+mod actions;
+mod block;
 mod expression;
+mod folder;
 mod module;
 mod outputs;
-mod translate;
+mod play;
+mod values;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use crate::diagnostic::{Error, Result, error};
+use crate::text::shared_prefix_len;
+
+const PLAYBOOK_HEADING: &str =
+    "# Imported from provisioner blocks. `outputs.landfall_*` and `host.vars` come from landfall.tf.\n";
+const INVENTORY_HEADING: &str = "# One group for each resource that had provisioners.\n";
+const OUTPUTS_HEADING: &str = "# The values that landfall's playbook needs from Terraform.\n";
 
 pub struct Imported {
     pub playbook: String,
@@ -27,54 +37,77 @@ pub struct Imported {
 pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     let mut left_over = Vec::new();
     let module = module::Module::read(folder, &mut left_over)?;
-    let back = relative(&folder.canonicalize().map_err(|e| Error::io("read", folder, e))?, out);
-    let (mut plays, mut groups, mut outputs, mut tasks) = (Vec::new(), Map::new(), String::new(), 0);
+    let real_folder = folder.canonicalize().map_err(|e| Error::io("read", folder, e))?;
+    let terraform_folder = relative(&real_folder, out);
+
+    let mut plays = Vec::new();
+    let mut groups = Map::new();
+    let mut outputs = String::new();
+    let mut tasks = 0;
     let mut imported = Vec::new();
     for resource in module.provisioned() {
-        let Some(mut translated) = translate::translate(&module, resource, &back, &mut left_over) else { continue };
-        let depends_on: Vec<_> =
-            module.dependencies(resource).into_iter().filter(|address| imported.contains(address)).collect();
+        let Some(translated) = play::translate(&module, resource, &terraform_folder, &mut left_over) else {
+            continue;
+        };
+        let group = module.group_name(resource);
+        let mut play = json!({"name": resource.address, "hosts": group});
+        let mut depends_on = module.dependencies(resource);
+        depends_on.retain(|address| imported.contains(address));
         if !depends_on.is_empty() {
-            translated.play.shift_insert(2, "depends_on".into(), depends_on.into());
+            play["depends_on"] = depends_on.into();
         }
-        imported.push(resource.address.clone());
-        tasks += translated.play["tasks"].as_array().map_or(0, Vec::len);
-        plays.push(translated.play);
-        groups.insert(module.group_name(resource), translated.group);
+        tasks += translated.tasks.len();
+        play["tasks"] = translated.tasks.into();
+        plays.push(play);
+        groups.insert(group, translated.group);
         outputs += &translated.outputs;
+        imported.push(resource.address.clone());
     }
     if plays.is_empty() {
-        return Err(error!(
-            "{} has no provisioner block that can be imported{}",
-            folder.display(),
-            left_over.iter().map(|line| format!("\n  {line}")).collect::<String>()
-        ));
+        let reasons: String = left_over.iter().map(|line| format!("\n  {line}")).collect();
+        return Err(error!("{} has no provisioner block that can be imported{reasons}", folder.display()));
     }
-    let notes: String = left_over.iter().map(|line| format!("# To do: {}\n", line.replace('\n', " "))).collect();
-    let yaml = |value| serde_yaml::to_string(&value).map_err(Error::new);
+
+    let mut playbook = PLAYBOOK_HEADING.to_owned();
+    for line in &left_over {
+        playbook += &format!("# To do: {}\n", line.replace('\n', " "));
+    }
+    playbook += &yaml(&plays.into())?;
+    let inventory = yaml(&json!({"terraform": terraform_folder, "groups": groups}))?;
     Ok(Imported {
-        playbook: format!(
-            "# Imported from provisioner blocks. `outputs.landfall_*` and `host.vars` come from landfall.tf.\n{notes}{}",
-            yaml(json!(plays))?
-        ),
-        inventory: format!(
-            "# One group for each resource that had provisioners.\n{}",
-            yaml(json!({"terraform": back, "groups": groups}))?
-        ),
-        outputs: format!("# The values that landfall's playbook needs from Terraform.\n{outputs}"),
+        playbook,
+        inventory: format!("{INVENTORY_HEADING}{inventory}"),
+        outputs: format!("{OUTPUTS_HEADING}{outputs}"),
         tasks,
         left_over,
     })
 }
 
+fn yaml(value: &Value) -> Result<String> {
+    serde_yaml::to_string(value).map_err(Error::new)
+}
+
 /// The way to `target` from a folder that may not exist yet.
 fn relative(target: &Path, from: &Path) -> String {
-    let from = std::path::absolute(from).unwrap_or_else(|_| from.to_owned());
-    let real = from
-        .ancestors()
-        .find_map(|part| Some(part.canonicalize().ok()?.join(from.strip_prefix(part).ok()?)))
-        .unwrap_or_else(|| from.clone());
-    let shared = target.iter().zip(&real).take_while(|(a, b)| a == b).count();
-    let way: PathBuf = real.iter().skip(shared).map(|_| "..".as_ref()).chain(target.iter().skip(shared)).collect();
+    let from = without_links(from);
+    let shared = shared_prefix_len(target, &from);
+    let mut way = PathBuf::new();
+    for _ in from.iter().skip(shared) {
+        way.push("..");
+    }
+    way.extend(target.iter().skip(shared));
     if way.as_os_str().is_empty() { ".".into() } else { way.display().to_string() }
+}
+
+/// The absolute path, with links resolved in as much of it as exists.
+fn without_links(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    for ancestor in path.ancestors() {
+        if let Ok(real) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            return real.join(rest);
+        }
+    }
+    path
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use hcl_edit::Span;
 use hcl_edit::expr::Expression;
-use hcl_edit::structure::{Block, Body};
+use hcl_edit::structure::Block;
 
-use super::expression::{references, references_in};
-use crate::diagnostic::{Document, Error, Result, error};
+use super::block::{is_true, provisioners};
+use super::expression::{references, references_in, source};
+use super::folder::{self, place};
+use crate::diagnostic::{Document, Result};
 
 pub struct Resource {
     /// `aws_instance.web`.
@@ -28,10 +30,15 @@ impl Resource {
     pub fn place(&self, item: &impl Span) -> String {
         place(&self.document, item)
     }
-}
 
-fn place(document: &Arc<Document>, item: &impl Span) -> String {
-    document.at(item.span().map_or(0, |span| span.start)).label()
+    /// An expression's HCL, as it can stand in an output.
+    pub fn source(&self, expression: &Expression) -> String {
+        source(expression, &self.document)
+    }
+
+    fn has_provisioners(&self) -> bool {
+        provisioners(&self.block).next().is_some()
+    }
 }
 
 #[derive(Default)]
@@ -49,9 +56,9 @@ const SECRET_WORDS: &[&str] =
 impl Module {
     pub fn read(folder: &Path, left_over: &mut Vec<String>) -> Result<Self> {
         let mut module = Self::default();
-        for (document, body) in parse_folder(folder, left_over)? {
-            for block in body.into_blocks() {
-                module.add(block, &document, left_over)?;
+        for file in folder::read(folder, left_over)? {
+            for block in file.body.into_blocks() {
+                module.add(block, &file.document, left_over)?;
             }
         }
         Ok(module)
@@ -66,165 +73,126 @@ impl Module {
                 self.resources.push(Resource { address, name: name.clone(), block, document: document.clone() });
             }
             ("data", [kind, name]) => {
-                drop(self.mentions.insert(format!("data.{kind}.{name}"), references_in(&block.body)))
+                self.mentions.insert(format!("data.{kind}.{name}"), references_in(&block.body));
             }
-            ("locals", _) => self.mentions.extend(
-                block
-                    .body
-                    .attributes()
-                    .map(|local| (format!("local.{}", local.key.as_str()), references(&local.value))),
-            ),
-            ("variable", [name])
-                if block.body.get_attribute("sensitive").and_then(|flag| flag.value.as_bool()) == Some(true) =>
-            {
+            ("locals", _) => {
+                for local in block.body.attributes() {
+                    let address = format!("local.{}", local.key.as_str());
+                    self.mentions.insert(address, references(&local.value));
+                }
+            }
+            ("variable", [name]) if is_true(&block, "sensitive") => {
                 self.sensitive_variables.insert(format!("var.{name}"));
             }
             ("module", [name]) => {
                 self.mentions.insert(format!("module.{name}"), references_in(&block.body));
-                match block
-                    .body
-                    .get_attribute("source")
-                    .and_then(|source| source.value.as_str())
-                    .filter(|source| source.starts_with('.'))
-                {
-                    Some(source) => list_child(&document.path.with_file_name(source), name, 0, left_over)?,
-                    None => left_over.push(format!(
-                        "{}: module `{name}` is not local, so any provisioners in it were not seen",
-                        place(document, &block)
-                    )),
+                if let Some(source) = folder::local_source(&block) {
+                    folder::list_child(&document.path.with_file_name(source), name, 0, left_over)?;
+                } else {
+                    let place = place(document, &block);
+                    left_over.push(format!(
+                        "{place}: module `{name}` is not local, so any provisioners in it were not seen"
+                    ));
                 }
             }
             ("removed", _) => {
-                let hooks = block.body.get_blocks("provisioner");
-                left_over.extend(hooks.map(|hook| {
-                    format!(
-                        "{}: a provisioner in a `removed` block has no resource left to read from",
-                        place(document, hook)
-                    )
-                }));
+                for hook in provisioners(&block) {
+                    let place = place(document, hook);
+                    left_over
+                        .push(format!("{place}: a provisioner in a `removed` block has no resource left to read from"));
+                }
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// Everything that `start` leads to, through any number of steps.
-    fn reach(&self, start: impl IntoIterator<Item = String>, follows: impl Fn(&str) -> bool) -> BTreeSet<String> {
-        let (mut reached, mut unvisited) = (BTreeSet::new(), Vec::from_iter(start));
+    /// Everything that `start` leads to, through the objects that it `follows`.
+    fn reach(&self, start: BTreeSet<String>, follows: impl Fn(&str) -> bool) -> BTreeSet<String> {
+        let mut reached = BTreeSet::new();
+        let mut unvisited = Vec::from_iter(start);
         while let Some(reference) = unvisited.pop() {
-            let parts: Vec<_> = reference.split('.').collect();
-            let target = parts[..parts.len().min(if parts[0] == "data" { 3 } else { 2 })].join(".");
-            if reached.insert(target.clone()) && follows(&target) {
-                unvisited.extend(self.mentions.get(&target).into_iter().flatten().cloned());
+            let object = object_of(&reference);
+            let is_new = reached.insert(object.clone());
+            if is_new
+                && follows(&object)
+                && let Some(mentioned) = self.mentions.get(&object)
+            {
+                unvisited.extend(mentioned.iter().cloned());
             }
             reached.insert(reference);
         }
         reached
     }
 
+    fn with_provisioners(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(|resource| resource.has_provisioners())
+    }
+
     /// The resources with provisioners that Terraform would finish before this one.
     pub fn dependencies(&self, resource: &Resource) -> Vec<String> {
-        let reached = self.reach(self.mentions[&resource.address].iter().cloned(), |_| true);
-        let others = self
-            .resources
-            .iter()
-            .filter(|other| other.address != resource.address && other.block.body.has_blocks("provisioner"));
-        others.filter(|other| reached.contains(&other.address)).map(|other| other.address.clone()).collect()
+        let reached = self.reach(self.mentions[&resource.address].clone(), |_| true);
+        let mut dependencies = Vec::new();
+        for other in self.with_provisioners() {
+            if other.address != resource.address && reached.contains(&other.address) {
+                dependencies.push(other.address.clone());
+            }
+        }
+        dependencies
     }
 
     /// Each after those that it depends on, which also puts hooks in Terraform's order.
     pub fn provisioned(&self) -> Vec<&Resource> {
-        let mut resources: Vec<_> =
-            self.resources.iter().filter(|resource| resource.block.body.has_blocks("provisioner")).collect();
+        let mut resources: Vec<_> = self.with_provisioners().collect();
         resources.sort_by_cached_key(|resource| self.dependencies(resource).len());
         resources
     }
 
+    /// The resource's name, or its whole address where the name is taken.
     pub fn group_name(&self, resource: &Resource) -> String {
-        let word = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let is_shared = self
-            .provisioned()
-            .iter()
-            .any(|other| other.address != resource.address && word(&other.name) == word(&resource.name));
-        word(if is_shared || ["all", "local"].contains(&resource.name.as_str()) {
-            &resource.address
-        } else {
-            &resource.name
-        })
+        let name = as_word(&resource.name);
+        let mut others = self.with_provisioners().filter(|other| other.address != resource.address);
+        let is_shared = others.any(|other| as_word(&other.name) == name);
+        if is_shared || name == "all" || name == "local" {
+            return as_word(&resource.address);
+        }
+        name
     }
 
     /// A guess that errs towards secrecy. `own` is the resource that `self` means.
     pub fn is_secret(&self, expression: &Expression, own: &Resource) -> bool {
         let mut start = references(expression);
-        if start.iter().any(|reference| {
-            ["self.input", "self.output", "self.triggers"].iter().any(|stash| reference.starts_with(stash))
-        }) {
-            start.extend(
-                ["input", "triggers", "triggers_replace"]
-                    .iter()
-                    .filter_map(|name| own.attribute(name))
-                    .flat_map(references),
-            );
+        if start.iter().any(|reference| is_stored_input(reference)) {
+            for name in ["input", "triggers", "triggers_replace"] {
+                if let Some(input) = own.attribute(name) {
+                    start.extend(references(input));
+                }
+            }
         }
-        let reached = self.reach(start, |target| target.starts_with("local."));
-        reached.iter().any(|reference| {
-            self.sensitive_variables.contains(reference)
-                || SECRET_WORDS.iter().any(|word| reference.to_lowercase().contains(word))
-        })
+        let reached = self.reach(start, |object| object.starts_with("local."));
+        reached.iter().any(|reference| self.sensitive_variables.contains(reference) || sounds_secret(reference))
     }
 }
 
-fn parse_folder(folder: &Path, left_over: &mut Vec<String>) -> Result<Vec<(Arc<Document>, Body)>> {
-    let mut paths: Vec<_> = std::fs::read_dir(folder)
-        .map_err(|e| Error::io("read", folder, e))?
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
-    paths.sort();
-    let mut parsed = Vec::new();
-    for path in paths {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_json = name.ends_with(".tf.json") || name.ends_with(".tofu.json");
-        if name.starts_with('.') || !(is_json || name.ends_with(".tf") || name.ends_with(".tofu")) {
-            continue;
-        }
-        let document = Document::new(&path, crate::text::read(&path)?.text.replace("\r\n", "\n"));
-        if is_json || name.ends_with("override.tf") {
-            let uses = document.text.match_indices("provisioner").chain(document.text.match_indices("connection"));
-            left_over.extend(
-                uses.map(|(at, _)| format!("{}: JSON and override files are not read", document.at(at).label())),
-            );
-            continue;
-        }
-        super::expression::check_depth(&document)?;
-        let body = hcl_edit::parser::parse_body(&document.text)
-            .map_err(|e| error!("this is not valid HCL: {}", e.message()).at(&document.at(e.location().offset())))?;
-        parsed.push((document, body));
-    }
-    Ok(parsed)
+/// Text as the name of a group or a field.
+pub fn as_word(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
-/// A child module's values cannot be reached by an output of the root module.
-fn list_child(folder: &Path, name: &str, depth: usize, left_over: &mut Vec<String>) -> Result<()> {
-    if depth > 8 || !folder.is_dir() {
-        return Ok(());
-    }
-    for (document, body) in parse_folder(folder, left_over)? {
-        for block in body.blocks() {
-            let provisioners = block.body.get_blocks("provisioner");
-            left_over.extend(provisioners.map(|found| {
-                format!(
-                    "{}: in module `{name}`; import that folder by itself, and pass its outputs up",
-                    place(&document, found)
-                )
-            }));
-            let source = block
-                .body
-                .get_attribute("source")
-                .and_then(|source| source.value.as_str())
-                .filter(|source| source.starts_with('.') && block.has_ident("module"));
-            source.map_or(Ok(()), |source| list_child(&folder.join(source), name, depth + 1, left_over))?;
-        }
-    }
-    Ok(())
+/// `aws_instance.web` for `aws_instance.web.public_ip`.
+fn object_of(reference: &str) -> String {
+    let length = if reference.starts_with("data.") { 3 } else { 2 };
+    let parts: Vec<_> = reference.split('.').take(length).collect();
+    parts.join(".")
+}
+
+/// Whether it reads back what a `terraform_data` or a `null_resource` was given.
+fn is_stored_input(reference: &str) -> bool {
+    let stores = ["self.input", "self.output", "self.triggers"];
+    stores.iter().any(|store| reference.starts_with(store))
+}
+
+fn sounds_secret(reference: &str) -> bool {
+    let reference = reference.to_lowercase();
+    SECRET_WORDS.iter().any(|word| reference.contains(word))
 }

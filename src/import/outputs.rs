@@ -1,19 +1,58 @@
 //! The outputs that carry one resource's computed values from Terraform to the playbook.
 
-use std::fmt::Write;
-
 use hcl_edit::expr::Expression;
 use indexmap::IndexMap;
 
-use super::expression::{references, source};
-use super::module::{Module, Resource};
+use super::expression::references;
+use super::module::{Module, Resource, as_word};
 
 pub struct Outputs<'a> {
     module: &'a Module,
     resource: &'a Resource,
     pub name: String,
-    /// HCL by field name: the public fields of each instance, then its secret ones.
-    fields: [IndexMap<String, String>; 2],
+    public: Fields,
+    secret: Fields,
+}
+
+/// What an output says about each instance: HCL by field name.
+#[derive(Default)]
+struct Fields(IndexMap<String, String>);
+
+impl Fields {
+    /// Returns the name of the field, which is `wanted` if that is free.
+    fn add(&mut self, wanted: &str, hcl: String) -> String {
+        for (name, existing) in &self.0 {
+            if *existing == hcl && name != "address" {
+                return name.clone();
+            }
+        }
+        let mut name = wanted.to_owned();
+        let mut number = 1;
+        while !self.is_free(&name, &hcl) {
+            number += 1;
+            name = format!("value_{wanted}_{number}");
+        }
+        self.0.insert(name.clone(), hcl);
+        name
+    }
+
+    fn is_free(&self, name: &str, hcl: &str) -> bool {
+        match self.0.get(name) {
+            Some(existing) => existing == hcl,
+            // The inventory would take these for the host's own settings.
+            None => name != "address" && !name.starts_with("ssh_"),
+        }
+    }
+
+    /// The `value` of an output, with these fields for each instance in `local`.
+    fn value(&self, local: &str) -> String {
+        let width = self.0.keys().map(String::len).max().unwrap_or(0);
+        let mut hcl = format!("  value = {{ for name, instance in local.{local} : name => {{\n");
+        for (name, value) in &self.0 {
+            hcl += &format!("    {name:width$} = {value}\n");
+        }
+        hcl + "  } }\n"
+    }
 }
 
 impl<'a> Outputs<'a> {
@@ -22,85 +61,89 @@ impl<'a> Outputs<'a> {
             module,
             resource,
             name: format!("landfall_{}", module.group_name(resource)),
-            fields: Default::default(),
+            public: Fields::default(),
+            secret: Fields::default(),
         };
         outputs.set("id", "try(instance.self.id, null)".into());
         outputs
     }
 
     pub fn set(&mut self, field: &str, hcl: String) {
-        self.fields[0].insert(field.to_owned(), hcl);
+        self.public.0.insert(field.to_owned(), hcl);
     }
 
-    pub fn hcl(&self, expression: &Expression) -> String {
-        source(expression, &self.resource.document)
+    /// Returns the template expression that reads the value back.
+    pub fn add(&mut self, expression: &Expression, purpose: &str) -> String {
+        self.add_wrapped(expression, purpose, str::to_owned)
     }
 
-    /// Returns the template expression that reads the value back. `wrap` is applied to its HCL.
-    pub fn add(
-        &mut self,
-        expression: &Expression,
-        purpose: &str,
-        is_secret: bool,
-        wrap: impl Fn(String) -> String,
-    ) -> String {
-        let is_secret = is_secret || self.module.is_secret(expression, self.resource);
-        let (hcl, fields) = (wrap(self.hcl(expression)), &mut self.fields[usize::from(is_secret)]);
-        // A plain reference lends its name: `var.app_port` becomes `app_port`.
-        let own_name = references(expression).pop_first().filter(|_| matches!(expression, Expression::Traversal(_)));
-        let stem = own_name.as_deref().map_or(purpose, |name| {
-            name.trim_start_matches("var.").trim_start_matches("local.").trim_start_matches("self.")
-        });
-        let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let is_free = |name: &String| {
-            fields.get(name).map_or(name != "address" && !name.starts_with("ssh_"), |taken| *taken == hcl)
-        };
-        let known =
-            fields.iter().find(|(name, taken)| **taken == hcl && *name != "address").map(|(name, _)| name.clone());
-        let name = known
-            .or_else(|| std::iter::once(stem.clone()).chain((2..).map(|n| format!("value_{stem}_{n}"))).find(is_free))
-            .unwrap_or_default();
-        fields.insert(name.clone(), hcl);
-        if is_secret { format!("outputs.{}_secrets[host.name].{name}", self.name) } else { format!("host.vars.{name}") }
+    /// Like `add`, for what `wrap` makes of the expression's HCL.
+    pub fn add_wrapped(&mut self, expression: &Expression, purpose: &str, wrap: impl Fn(&str) -> String) -> String {
+        let wanted = field_name(expression, purpose);
+        let hcl = wrap(&self.resource.source(expression));
+        if self.module.is_secret(expression, self.resource) {
+            return self.add_secret_field(&wanted, hcl);
+        }
+        format!("host.vars.{}", self.public.add(&wanted, hcl))
+    }
+
+    /// Like `add`, for a value that is secret whatever it refers to.
+    pub fn add_secret(&mut self, expression: &Expression, purpose: &str) -> String {
+        self.add_secret_field(&field_name(expression, purpose), self.resource.source(expression))
+    }
+
+    fn add_secret_field(&mut self, wanted: &str, hcl: String) -> String {
+        let field = self.secret.add(wanted, hcl);
+        format!("outputs.{}_secrets[host.name].{field}", self.name)
+    }
+
+    fn uses_each_value(&self) -> bool {
+        let mut all = self.public.0.values().chain(self.secret.0.values());
+        all.any(|hcl| hcl.replace("instance.each.key", "").contains("instance.each"))
     }
 
     /// Every instance, by its host's name, with what stands for `self`, `count` and `each`.
     fn instances(&self) -> String {
-        let (address, group) = (&self.resource.address, self.module.group_name(self.resource));
-        let uses_value =
-            self.fields.iter().flat_map(IndexMap::values).any(|hcl| {
-                hcl.contains("instance.each") && hcl.replace("instance.each.key", "").contains("instance.each")
-            });
-        match (self.resource.attribute("count"), self.resource.attribute("for_each")) {
-            (Some(_), _) => format!(
-                "{{ for index, self in {address} : \"{group}-${{index}}\" => {{ self = self, count = {{ index = index }} }} }}"
-            ),
-            (_, Some(each)) => {
-                let value = if uses_value {
-                    format!(", value = [for k, v in {} : v if k == key][0]", self.hcl(each))
-                } else {
-                    String::new()
-                };
-                format!(
-                    "{{ for key, self in {address} : \"{group}-${{key}}\" => {{ self = self, each = {{ key = key{value} }} }} }}"
-                )
-            }
-            _ => format!("{{ \"{group}\" = {{ self = {address} }} }}"),
+        let address = &self.resource.address;
+        let group = self.module.group_name(self.resource);
+        if self.resource.attribute("count").is_some() {
+            let instance = "{ self = self, count = { index = index } }";
+            return format!("{{ for index, self in {address} : \"{group}-${{index}}\" => {instance} }}");
         }
+        let Some(for_each) = self.resource.attribute("for_each") else {
+            return format!("{{ \"{group}\" = {{ self = {address} }} }}");
+        };
+        let mut each = "key = key".to_owned();
+        if self.uses_each_value() {
+            let collection = self.resource.source(for_each);
+            each += &format!(", value = [for k, v in {collection} : v if k == key][0]");
+        }
+        let instance = format!("{{ self = self, each = {{ {each} }} }}");
+        format!("{{ for key, self in {address} : \"{group}-${{key}}\" => {instance} }}")
     }
 
     pub fn write(&self) -> String {
-        let mut hcl = format!("\nlocals {{\n  {} = {}\n}}\n", self.name, self.instances());
-        for (fields, suffix) in self.fields.iter().zip(["", "_secrets"]).filter(|(fields, _)| !fields.is_empty()) {
-            let _ = writeln!(
-                hcl,
-                "\noutput \"{0}{suffix}\" {{\n  value = {{ for name, instance in local.{0} : name => {{",
-                self.name
-            );
-            let width = fields.keys().map(String::len).max().unwrap_or(0);
-            fields.iter().for_each(|(name, value)| _ = writeln!(hcl, "    {name:width$} = {value}"));
-            hcl += if suffix.is_empty() { "  } }\n}\n" } else { "  } }\n  sensitive = true\n}\n" };
+        let name = &self.name;
+        let mut hcl = format!("\nlocals {{\n  {name} = {}\n}}\n", self.instances());
+        hcl += &format!("\noutput \"{name}\" {{\n{}}}\n", self.public.value(name));
+        if !self.secret.0.is_empty() {
+            let value = self.secret.value(name);
+            hcl += &format!("\noutput \"{name}_secrets\" {{\n{value}  sensitive = true\n}}\n");
         }
         hcl
     }
+}
+
+/// A plain reference lends its name: `var.app_port` becomes `app_port`.
+fn field_name(expression: &Expression, purpose: &str) -> String {
+    if expression.is_traversal()
+        && let Some(reference) = references(expression).first()
+    {
+        let mut name = reference.as_str();
+        for scope in ["var.", "local.", "self."] {
+            name = name.trim_start_matches(scope);
+        }
+        return as_word(name);
+    }
+    as_word(purpose)
 }
