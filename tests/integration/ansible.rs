@@ -37,8 +37,8 @@ fn ini_and_yaml_inventories_read_as_ansible_reads_them() {
         .write("group_vars/web/main.yml", "colour: red")
         .write("host_vars/solo.yml", "size: 9");
     for file in ["hosts", "hosts.yml"] {
-        let (ours, (groups, vars)) =
-            (lab.run(&format!("inventory --json -i {file}")).json(), as_ansible_reads(&lab, file));
+        let ours = lab.run(&format!("inventory --json -i {file}")).json();
+        let (groups, vars) = as_ansible_reads(&lab, file);
         let mut own: BTreeMap<String, BTreeSet<String>> = serde_json::from_value(ours["groups"].clone()).unwrap();
         own.retain(|_, hosts| !hosts.is_empty());
         assert_eq!(own, groups);
@@ -77,9 +77,9 @@ fn mistakes_in_an_ini_file_are_pointed_at() {
         ("a[3:1]", "not a range"),
         ("[a:children]\nb\n[b:children]\na", "its own children"),
     ];
-    cases
-        .iter()
-        .for_each(|(text, message)| _ = lab.write("hosts", text).run("inventory -i hosts").exits(2).says(message));
+    for (text, message) in cases {
+        lab.write("hosts", text).run("inventory -i hosts").exits(2).says(message);
+    }
 }
 
 #[test]

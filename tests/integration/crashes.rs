@@ -70,9 +70,12 @@ fn after_kill_9_at_any_moment_the_next_apply_finishes_the_job() {
     let big = |round: u64| format!("{round:07}\n").repeat(40_000);
     let started = std::time::Instant::now();
     lab.write("big", big(0)).run("apply --var round=0").ok();
-    let (mut span, mut interrupted) = (started.elapsed(), 0);
+    let mut span = started.elapsed();
+    let mut interrupted = 0;
     for round in 1..=50 {
-        (0..2).for_each(|host| drop(lab.drain(&lab.on(host, "log"))));
+        for host in 0..2 {
+            lab.drain(&lab.on(host, "log"));
+        }
         let apply = lab.write("big", big(round)).spawn(&format!("apply --var round={round}"));
         std::thread::sleep(span.mul_f64(fastrand::Rng::with_seed(round).f64()));
         apply.signal(Signal::KILL);

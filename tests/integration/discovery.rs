@@ -50,8 +50,8 @@ fn every_mapped_shape() {
         ("json_string", "leader=.10"),
         ("objects_with_gaps", "private=.111/.111 public=.10/.110"),
     ];
-    let (lab, fixture) =
-        (Lab::new(), |name: &str| repository("tests/fixtures/shapes").join(name).display().to_string());
+    let lab = Lab::new();
+    let fixture = |name: &str| repository("tests/fixtures/shapes").join(name).display().to_string();
     for (outputs, expected) in cases {
         for (output, file) in outputs
             .split(' ')
@@ -127,7 +127,8 @@ fn things_that_are_no_machines_are_passed_over_with_a_reason() {
 
 #[test]
 fn every_type_of_machine_in_state() {
-    let (public, private) = ("192.0.2.1", "192.0.2.101");
+    let public = "192.0.2.1";
+    let private = "192.0.2.101";
     let machines = [
         ("aws_instance", json!({"tags": {"Name": "m", "Role": "web"}, "public_ip": public, "private_ip": private})),
         (
@@ -238,7 +239,9 @@ fn nothing_found_is_never_a_success() {
         (".", "no hosts"),
     ];
     crate::support::require("tofu");
-    cases.iter().for_each(|(source, message)| _ = lab.run(&format!("inventory -i {source}")).exits(2).says(message));
+    for (source, message) in cases {
+        lab.run(&format!("inventory -i {source}")).exits(2).says(message);
+    }
     assert_eq!(hosts(&lab.run("inventory --json -i encrypted").json(), "all"), ".10=.10");
     assert_eq!(
         hosts(&lab.run("inventory --json -i sensitive/output.json").lacks("not-a-real").json(), "all"),

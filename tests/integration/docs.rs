@@ -54,7 +54,8 @@ fn deregistration_example_follows_hosts_that_go() {
 #[test]
 fn yaml_in_the_manual_validates_and_fits_the_schemas() {
     let lab = Lab::new();
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    let mut schemas = boon::Schemas::new();
+    let mut compiler = boon::Compiler::new();
     let mut compile = |kind: &str| {
         compiler.add_resource(&format!("urn:{kind}"), lab.run(&format!("schema {kind}")).json()).unwrap();
         compiler.compile(&format!("urn:{kind}"), &mut schemas).unwrap()
@@ -73,8 +74,8 @@ fn yaml_in_the_manual_validates_and_fits_the_schemas() {
             "cp -r {}/. .; [ -e key ] || ssh-keygen -q -t ed25519 -N '' -f key; mkdir -p .ssh; cp key .ssh/id_ed25519",
             repository("tests/fixtures/manual").display()
         ));
-        let (name, document): (_, Value) =
-            (block.lines().next().unwrap().trim_start_matches("# "), serde_yaml::from_str(block).unwrap());
+        let name = block.lines().next().unwrap().trim_start_matches("# ");
+        let document: Value = serde_yaml::from_str(block).unwrap();
         let (schema, command) = match name {
             "playbook.yml" => (playbook, "validate"),
             "inventory.yml" => (inventory, "inventory"),

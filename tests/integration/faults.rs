@@ -58,10 +58,14 @@ fn connection_cut_in_mid_upload_leaves_the_old_file_whole() {
     let (lab, relay) = Lab::relayed();
     lab.write("tree/a", "old").write("tree/b", "old");
     let sends = ["copy all tree/a file", "copy all tree/ tree"];
-    sends.iter().for_each(|send| _ = lab.run(send).ok());
+    for send in &sends {
+        lab.run(send).ok();
+    }
     lab.sh("head -c 9000000 /dev/urandom >tree/b; cp tree/b tree/a");
     relay.cut_after(5_000_000);
-    sends.iter().for_each(|send| _ = lab.run(send).exits(1).says("connection was lost"));
+    for send in &sends {
+        lab.run(send).exits(1).says("connection was lost");
+    }
     wait_until(|| lab.shell(&format!("find {} -name '.landfall*'", lab.on(0, ""))).all.is_empty());
     assert_eq!(["file", "tree/a", "tree/b"].map(|path| lab.read_on(0, path)), ["old"; 3]);
 }

@@ -40,7 +40,9 @@ fn any_bytes_and_any_names_arrive_whole() {
     lab.tasks(&["file: {source: tree/, destination: tree}", "file: {source: bytes, destination: bytes}"])
         .run("apply")
         .ok();
-    (0..3).for_each(|host| drop(lab.sh(&format!("diff -r tree {0}tree; cmp bytes {0}bytes", lab.on(host, "")))));
+    for host in 0..3 {
+        lab.sh(&format!("diff -r tree {0}tree; cmp bytes {0}bytes", lab.on(host, "")));
+    }
     assert_eq!(lab.changes(), [""; 0]);
 }
 

@@ -36,7 +36,9 @@ fn logs_filter_by_host_task_and_failure_and_are_bounded() {
     lab.run("logs --host a").ok().says("a (init): hello a").lacks("hello b");
     lab.run("logs --task init").ok().says("hello b").lacks("checking");
     lab.run("logs --failed").ok().says("b (check): checking").says("exit status 1").lacks("a (");
-    (0..21).for_each(|_| _ = lab.run("apply").exits(1));
+    for _ in 0..21 {
+        lab.run("apply").exits(1);
+    }
     assert_eq!(lab.run("logs").ok().lacks("hello").stdout.matches("== run").count(), 20);
 }
 
@@ -68,7 +70,9 @@ fn damaged_state_is_an_error_and_is_left_as_it_is() {
         (&newer, "newer landfall"),
     ] {
         lab.write(DATABASE, content);
-        ["apply", "plan", "state list"].iter().for_each(|command| _ = lab.run(command).exits(2).says(message));
+        for command in ["apply", "plan", "state list"] {
+            lab.run(command).exits(2).says(message);
+        }
         assert_eq!(std::fs::read(lab.path(DATABASE)).unwrap(), content);
     }
     lab.write(DATABASE, whole).sh("rm .landfall/*/key-*");

@@ -141,7 +141,7 @@ fn flag_that_a_command_has_no_use_for_is_hidden_and_warned_of() {
     let lab = Lab::local(&["a"]);
     lab.playbook("[{hosts: all, tasks: [{remote-exec: {inline: 'true'}}]}]");
     for (command, flag, value) in
-        [("inventory", "--forks", "3"), ("validate", "--json", ""), ("plan", "--auto-approve", "")]
+        [("inventory", "--forks", "3"), ("validate", "--fail-fast", ""), ("plan", "--auto-approve", "")]
     {
         let plain = lab.run(command);
         let with_flag = lab.run(&format!("{command} {flag} {value}"));

@@ -127,24 +127,24 @@ impl Model {
     /// The fault strikes at a command that is about to run.
     fn apply_with_a_fault(&mut self) {
         let plan = self.plan_once_all_is_known();
-        let mut gates = Vec::new();
+        let mut checkpoints = Vec::new();
         for step in [plan.steps("will_run"), plan.steps("will_run_always")].concat() {
             let (name, task) = step.split_once(' ').unwrap();
-            let gate = match self.playbook.named(task) {
+            let checkpoint = match self.playbook.named(task) {
                 Some(task) if task.is_remote() => {
                     self.world.hosts.iter().find(|host| host.name == name).zip(Some(task.id.to_string()))
                 }
                 None if task != "unlist" => self.gone.iter().rfind(|host| host.name == name).zip(Some(task.to_owned())),
                 _ => None,
             };
-            gates.extend(gate);
+            checkpoints.extend(checkpoint);
         }
-        let Some((host, gate)) = self.random.choice(gates) else { return };
-        let place = format!("at {gate} on {}", host.id);
-        // A hook whose end was never heard runs again, so none is cut short other than at its gate.
+        let Some((host, checkpoint)) = self.random.choice(checkpoints) else { return };
+        let place = format!("at {checkpoint} on {}", host.id);
+        // A hook whose end was never heard runs again, so none is cut short other than at its checkpoint.
         let fault = match self.random.usize(..6) {
             0 | 1 if self.owed_farewells <= 1 => {
-                self.world.apply_and_crash_at(host, &gate);
+                self.world.apply_and_crash_at(host, &checkpoint);
                 format!("crash {place}")
             }
             2 if self.owed_farewells == 0 => {
@@ -153,11 +153,11 @@ impl Model {
             }
             3 | 4 if self.owed_farewells == 0 && host.name == REMOTE && !self.has_stalled => {
                 self.has_stalled = true;
-                self.world.apply_and_stall_at(host, &gate);
+                self.world.apply_and_stall_at(host, &checkpoint);
                 format!("stall {place}")
             }
             _ => {
-                self.world.apply_and_fail_at(host, &gate);
+                self.world.apply_and_fail_at(host, &checkpoint);
                 format!("failure {place}")
             }
         };
@@ -197,7 +197,9 @@ impl Model {
             self.playbook.tasks.iter().filter(|task| matches!(task.kind, Kind::Restart { may_fail: true, .. }));
         let failing = self.random.choice(may_fail.map(|task| task.id).collect::<Vec<_>>());
         let switch = failing.map(|id| format!("fail-{id}"));
-        switch.iter().for_each(|switch| self.world.put(&unlucky, switch));
+        if let Some(switch) = &switch {
+            self.world.put(&unlucky, switch);
+        }
 
         println!("apply, with {failing:?} failing on {}\n{}", unlucky.id, self.playbook.text());
         let plan = self.plan_once_all_is_known();
@@ -212,12 +214,16 @@ impl Model {
         assert_predicted(&plan, &again);
         assert_eq!(again.steps("changed"), [""; 0], "a second apply does nothing");
         self.assert_nothing_ran_twice_or_too_soon();
-        switch.iter().for_each(|switch| self.world.remove(&unlucky, switch));
+        if let Some(switch) = &switch {
+            self.world.remove(&unlucky, switch);
+        }
     }
 
     /// Checks that the commands that it reports are the ones that the hosts saw.
     fn apply(&self) -> Run {
-        self.world.hosts.iter().for_each(|host| self.world.remove(host, "log"));
+        for host in &self.world.hosts {
+            self.world.remove(host, "log");
+        }
         let applied = self.world.run("apply");
         let mut seen = BTreeSet::new();
         for host in &self.world.hosts {

@@ -45,7 +45,7 @@ pub struct Playbook {
 pub const HOOKS: [&str; 3] = ["other", "stop", "unlist"];
 
 /// Every command passes this, where the test can make it fail or hold it.
-fn gate(id: impl std::fmt::Display) -> String {
+fn checkpoint(id: impl std::fmt::Display) -> String {
     format!(
         "cd {{{{ host.id }}}}; echo {id} >>log; test ! -e fail-{id}; while [ -e hold-{id} ]; do echo $$ >held; sleep 0.02; done"
     )
@@ -62,7 +62,7 @@ pub fn hook_playbook(hooks: &[&str]) -> String {
         ),
         _ => format!(
             "    - {{name: {name}, when: destroy, {}}}\n",
-            remote(&[&gate(name), &format!("echo >>done-{name}")])
+            remote(&[&checkpoint(name), &format!("echo >>done-{name}")])
         ),
     };
     format!("- name: play\n  hosts: all\n  tasks:\n{}", hooks.iter().map(hook).collect::<String>())
@@ -73,7 +73,7 @@ impl Task {
         matches!(self.kind, Kind::File | Kind::Built { .. })
     }
 
-    /// It is a command on the host, and so has a gate.
+    /// It is a command on the host, and so has a checkpoint.
     pub fn is_remote(&self) -> bool {
         !self.is_file() && !matches!(self.kind, Kind::Build { .. })
     }
@@ -182,7 +182,8 @@ impl Playbook {
 
     fn keys(&self, task: &Task) -> String {
         let Task { id, version, .. } = task;
-        let (gate, destination) = (gate(id), format!("destination: '{{{{ host.id }}}}/file-{id}'"));
+        let checkpoint = checkpoint(id);
+        let destination = format!("destination: '{{{{ host.id }}}}/file-{id}'");
         match task.kind {
             Kind::File => format!("file: {{content: v{version}, {destination}}}"),
             Kind::Built { builder } => format!("file: {{source: built-{builder}, {destination}}}"),
@@ -194,15 +195,17 @@ impl Playbook {
                 let saw = format!("stat -c '%n %i %z' file-* >saw-{id} 2>/dev/null || :");
                 let triggers = triggered_by.map(|file| format!(", triggered_by: [{}]", self.name(file)));
                 let on_failure = if may_fail { "continue" } else { "fail" };
-                let command = remote(&[&format!("echo {version} >{{{{ host.id }}}}/version-{id}"), &gate, &saw]);
+                let command = remote(&[&format!("echo {version} >{{{{ host.id }}}}/version-{id}"), &checkpoint, &saw]);
                 format!("{command}, on_failure: {on_failure}{}", triggers.unwrap_or_default())
             }
-            Kind::Once { .. } => format!("{}, run: once", remote(&["set -u", &gate, &format!("echo >>done-{id}")])),
-            Kind::Always => format!("{}, run: always", remote(&[&gate])),
-            Kind::Drain { file } => {
-                format!("{}, triggered_by: [{}]", remote(&[&gate, "touch drained"]), self.name(file))
+            Kind::Once { .. } => {
+                format!("{}, run: once", remote(&["set -u", &checkpoint, &format!("echo >>done-{id}")]))
             }
-            Kind::Undrain => remote(&[&gate, "rm -f drained"]),
+            Kind::Always => format!("{}, run: always", remote(&[&checkpoint])),
+            Kind::Drain { file } => {
+                format!("{}, triggered_by: [{}]", remote(&[&checkpoint, "touch drained"]), self.name(file))
+            }
+            Kind::Undrain => remote(&[&checkpoint, "rm -f drained"]),
         }
     }
 

@@ -77,27 +77,27 @@ impl World {
         self.lab.run(&format!("{command} --json --auto-approve"))
     }
 
-    pub fn apply_and_fail_at(&self, host: &Host, gate: &str) {
-        self.put(host, &format!("fail-{gate}"));
+    pub fn apply_and_fail_at(&self, host: &Host, checkpoint: &str) {
+        self.put(host, &format!("fail-{checkpoint}"));
         self.run("apply");
-        self.remove(host, &format!("fail-{gate}"));
+        self.remove(host, &format!("fail-{checkpoint}"));
     }
 
     /// Starts an apply, and calls `act` while that command is running.
-    fn apply_and_hold_at(&self, host: &Host, gate: &str, act: impl FnOnce(&Running)) {
-        self.put(host, &format!("hold-{gate}"));
+    fn apply_and_hold_at(&self, host: &Host, checkpoint: &str, act: impl FnOnce(&Running)) {
+        self.put(host, &format!("hold-{checkpoint}"));
         let mut apply = self.lab.spawn("apply --auto-approve");
         wait_until(|| apply.has_ended() || self.has(host, "held"));
-        assert!(self.has(host, "held"), "the plan said that {gate} would run on {}", host.id);
+        assert!(self.has(host, "held"), "the plan said that {checkpoint} would run on {}", host.id);
         act(&apply);
         apply.wait();
         self.wait_for_quiet();
-        self.remove(host, &format!("hold-{gate}"));
+        self.remove(host, &format!("hold-{checkpoint}"));
         self.remove(host, "held");
     }
 
-    pub fn apply_and_crash_at(&self, host: &Host, gate: &str) {
-        self.apply_and_hold_at(host, gate, |apply| apply.signal(Signal::KILL));
+    pub fn apply_and_crash_at(&self, host: &Host, checkpoint: &str) {
+        self.apply_and_hold_at(host, checkpoint, |apply| apply.signal(Signal::KILL));
     }
 
     pub fn apply_and_crash_after(&self, delay: Duration) {
@@ -109,15 +109,15 @@ impl World {
     }
 
     /// The host goes on with its work, and landfall hears no more of it before it is stopped.
-    pub fn apply_and_stall_at(&self, host: &Host, gate: &str) {
-        self.apply_and_hold_at(host, gate, |apply| {
+    pub fn apply_and_stall_at(&self, host: &Host, checkpoint: &str) {
+        self.apply_and_hold_at(host, checkpoint, |apply| {
             let mut process = String::new();
             wait_until(|| {
                 process = self.read(host, "held");
                 !process.is_empty()
             });
             self.relay.go_silent();
-            self.remove(host, &format!("hold-{gate}"));
+            self.remove(host, &format!("hold-{checkpoint}"));
             wait_until(|| !is_alive(&process));
             apply.signal(Signal::TERM);
         });

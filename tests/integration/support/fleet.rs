@@ -11,10 +11,14 @@ impl Lab {
             rustix::process::geteuid().is_root(),
             "SSH tests need root, for their hosts' namespaces: run scripts/test"
         );
-        let needs = ["sshd", "sudo", "python3"]
-            .into_iter()
-            .chain(["dropbear", "busybox", "fish", "tcsh"].into_iter().filter(|name| quirks.concat().contains(name)));
-        needs.for_each(|program| drop(require(program)));
+        for program in ["sshd", "sudo", "python3"] {
+            require(program);
+        }
+        for program in ["dropbear", "busybox", "fish", "tcsh"] {
+            if quirks.concat().contains(program) {
+                require(program);
+            }
+        }
         let lab = Self::new();
         lab.manage(&format!(
             "up fleet --hosts {hosts} {}",

@@ -16,10 +16,9 @@ const PASSWORD: &str = "made-up-password";
 
 impl Minio {
     pub fn new() -> Self {
-        let (lab, listener) = (
-            Lab::new(),
-            TcpListener::bind((format!("127.251.{}.{}", fastrand::u8(..), fastrand::u8(1..255)), 0)).unwrap(),
-        );
+        let lab = Lab::new();
+        let address = format!("127.251.{}.{}", fastrand::u8(..), fastrand::u8(1..255));
+        let listener = TcpListener::bind((address, 0)).unwrap();
         std::fs::create_dir_all(lab.path("data/ops")).unwrap();
         let mut minio = Self { server: None, lab, address: listener.local_addr().unwrap().to_string() };
         drop(listener);

@@ -34,7 +34,8 @@ impl S3Proxy {
         let mut environment = minio.environment();
         environment.push(("AWS_ENDPOINT_URL".into(), format!("http://{}", listener.local_addr().unwrap())));
         let proxy = Self { environment, shared: Arc::default() };
-        let (server, shared) = (minio.address.clone(), proxy.shared.clone());
+        let server = minio.address.clone();
+        let shared = proxy.shared.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let _ = serve(client, &server, &shared);

@@ -34,7 +34,8 @@ impl Lab {
 
 impl Relay {
     pub fn to(address: String) -> Self {
-        let (listener, faults) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Faults::default()));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let faults = Arc::new(Faults::default());
         let relay = Self { port: listener.local_addr().unwrap().port(), faults: faults.clone() };
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -74,7 +75,8 @@ impl Relay {
 }
 
 fn carry(mut from: TcpStream, mut to: TcpStream, faults: &Faults) {
-    let (mut buffer, mut carried) = ([0; 1 << 16], 0);
+    let mut buffer = [0; 1 << 16];
+    let mut carried = 0;
     while let Ok(count @ 1..) = from.read(&mut buffer) {
         carried += count;
         if (1..carried).contains(&faults.pause.load(SeqCst)) {
