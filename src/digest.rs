@@ -11,7 +11,8 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 pub fn sha256_of(mut reader: impl Read) -> io::Result<String> {
-    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         match reader.read(&mut buffer)? {
             0 => return Ok(hex::encode(hash.finish())),

@@ -97,8 +97,8 @@ impl State {
                 list(&load_project(&[&selection], Absent::IsExpected)?, playbook.as_deref(), json.format())?;
             }
             Self::Taint { hosts, task, done } => {
-                let (status, verb) =
-                    if done { (Status::Done, "Recorded as done:") } else { (Status::Tainted, "Tainted") };
+                let status = if done { Status::Done } else { Status::Tainted };
+                let verb = if done { "Recorded as done:" } else { "Tainted" };
                 let steps = hosts.change("state taint", |project, store, hosts| {
                     taint::taint(project, store, hosts, task.as_deref(), status)
                 })?;

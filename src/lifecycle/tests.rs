@@ -2,11 +2,11 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::*;
+use super::{Fates, Fleet, HostSet, PlaybookRole, Suspects, Today, departed, departed_too, describe};
 use crate::connection::Connection;
 use crate::inventory::{Inventory, Pattern};
 use crate::state::SavedHost;
-use crate::terraform::{SavedPlan, Snapshot};
+use crate::terraform::{PlanMode, SavedPlan, Snapshot};
 
 /// Each host is `NAME@ADDRESS`, or `NAME@ADDRESS#ID`.
 fn inventory(hosts: &str) -> Inventory {
@@ -167,7 +167,7 @@ fn fates(fleet: &Fleet, action: &str, role: PlaybookRole, limit: &str) -> Result
     let machines = [machine("x", action), machine("y", "no-op")];
     let plan =
         json!({"resource_changes": machines, "prior_state": {"values": {"root_module": {"resources": machines}}}});
-    let plan = SavedPlan::read(plan, &Snapshot::default(), false).unwrap();
+    let plan = SavedPlan::read(plan, &Snapshot::default(), PlanMode::Normal).unwrap();
     let in_limit = within(fleet, limit);
     let fates = Fates::of(fleet, role, &in_limit, departed(fleet, &in_limit), &plan);
     let going = fates.map_err(|failure| failure.to_string())?.going;

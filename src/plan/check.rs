@@ -129,7 +129,8 @@ impl Plan<'_> {
 
     /// Checks the keys that need neither a result nor a source that has yet to be built.
     fn check_known_keys(&self, step: Step, results: &Value) -> Result<()> {
-        let (play, task) = (self.plays[step.play].play(), self.task(step));
+        let play = self.plays[step.play].play();
+        let task = self.task(step);
         if task.condition.as_ref().is_some_and(|condition| play.reads_results(condition)) {
             return self.check_literals(step, results);
         }
@@ -145,7 +146,9 @@ impl Plan<'_> {
 
     fn check_only(&self, step: Step, results: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> Result<()> {
         let scope = self.lenient_scope(step, results)?;
-        Renderer { plan: self, key: None }.render_only(step, &scope, is_wanted).map(drop)
+        let renderer = Renderer { plan: self, key: None };
+        renderer.render_only(step, &scope, is_wanted)?;
+        Ok(())
     }
 
     fn check_hook_needs(&self, step: Step) -> Result<()> {

@@ -56,14 +56,14 @@ impl Plan<'_> {
         mut render: impl FnMut(&Value) -> Result<T>,
     ) -> Result<T> {
         let mut attempt = |values| render(&self.scope(step, results, values, BrokenVars::Fail)?);
-        match attempt(Values::Today) {
-            Err(_) if self.is_destroy && self.host(step).hooks.is_some() => {
-                attempt(Values::TodayOrSaved).map_err(|failure| match failure.kind == Kind::Undefined {
-                    true => {
-                        failure.hint("it is neither there now nor in state, which keeps no secret and nothing of `env`")
-                    }
-                    false => failure,
-                })
+        let today = attempt(Values::Today);
+        let has_saved_values = self.is_destroy && self.host(step).hooks.is_some();
+        if today.is_ok() || !has_saved_values {
+            return today;
+        }
+        match attempt(Values::TodayOrSaved) {
+            Err(failure) if failure.kind == Kind::Undefined => {
+                Err(failure.hint("it is neither there now nor in state, which keeps no secret and nothing of `env`"))
             }
             outcome => outcome,
         }
@@ -75,9 +75,16 @@ impl Plan<'_> {
     }
 
     fn scope(&self, step: Step, results: &Value, values: Values, broken: BrokenVars) -> Result<Value> {
-        let (context, host) = (self.context, self.host(step));
-        let seen = host.as_saved.as_ref().filter(|_| self.is_destroy).unwrap_or(&host.current);
-        let fallback = if values == Values::TodayOrSaved { self.fallback(step) } else { None };
+        let context = self.context;
+        let host = self.host(step);
+        let seen = match &host.as_saved {
+            Some(as_saved) if self.is_destroy => as_saved,
+            _ => &host.current,
+        };
+        let fallback = match values {
+            Values::Today => None,
+            Values::TodayOrSaved => self.fallback(step),
+        };
         let (outputs, groups, inherited) = match &fallback {
             Some(saved) => {
                 let vars = Layers::default().with(context.overrides).with(&saved.vars).then(&seen.vars);
@@ -100,9 +107,15 @@ impl Plan<'_> {
             ])
         };
         let mut own = Layer::default();
-        let vars = self.task(step).play_vars.iter().map(|index| &self.plays[step.play].play().vars[*index]);
-        for (name, data) in vars.filter(|(name, _)| !overrides.contains_key(name)) {
-            let rendered = data.render(&if data.templates().is_empty() { Value::UNDEFINED } else { scope(&own) });
+        let play_vars = &self.plays[step.play].play().vars;
+        for index in &self.task(step).play_vars {
+            let (name, data) = &play_vars[*index];
+            if overrides.contains_key(name) {
+                continue;
+            }
+            // Making a scope for every plain value would show in a plan of many hosts.
+            let needed_scope = if data.templates().is_empty() { Value::UNDEFINED } else { scope(&own) };
+            let rendered = data.render(&needed_scope);
             let value = match broken {
                 BrokenVars::Fail => rendered?,
                 BrokenVars::StandIn => rendered.unwrap_or_else(|_| PLACEHOLDER.into()),
@@ -124,12 +137,12 @@ impl Plan<'_> {
     /// Whether its `if` is false whatever any result may be.
     pub(super) fn is_plainly_skipped(&self, step: Step) -> bool {
         let play = self.plays[step.play].play();
-        let condition = self.task(step).condition.as_ref().filter(|condition| !play.reads_results(condition));
-        condition.is_some_and(|condition| {
-            self.lenient_scope(step, &Value::UNDEFINED)
-                .and_then(|scope| condition.is_true(&scope))
-                .is_ok_and(|holds| !holds)
-        })
+        let Some(condition) = &self.task(step).condition else { return false };
+        if play.reads_results(condition) {
+            return false;
+        }
+        let Ok(scope) = self.lenient_scope(step, &Value::UNDEFINED) else { return false };
+        matches!(condition.is_true(&scope), Ok(false))
     }
 
     /// The host on which it runs.

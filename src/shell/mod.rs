@@ -5,7 +5,7 @@ mod statements;
 mod values;
 
 pub use statements::statements;
-pub use values::{ends_between_quotes, find_hazard};
+pub use values::{Hazard, ends_between_quotes, find_hazard};
 
 const SHELLS: [&str; 12] =
     ["sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "oksh", "posh", "rbash", "yash", "zsh"];

@@ -117,7 +117,8 @@ mod tests {
     fn no_value_that_passes_is_run() {
         let folder = tempfile::tempdir().unwrap();
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut passed, mut refused) = (0, 0);
+        let mut passed = 0;
+        let mut refused = 0;
         for place in PLACES.iter().cycle().take(1600) {
             let value: String = (0..random.usize(1..4)).filter_map(|_| random.choice(PIECES).copied()).collect();
             let quoted = quote(&value);

@@ -74,10 +74,18 @@ impl Object for Scope {
 
 /// A scope of `names`, and `env`.
 pub fn scope(names: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
-    static ENV: LazyLock<Value> = LazyLock::new(|| {
-        std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect()
-    });
-    Value::from_object(Scope(names.into_iter().chain([("env", ENV.clone())]).collect()))
+    static ENV: LazyLock<Value> = LazyLock::new(environment);
+    let names = names.into_iter().chain([("env", ENV.clone())]);
+    Value::from_object(Scope(names.collect()))
+}
+
+/// Without the variables that are not UTF-8.
+fn environment() -> Value {
+    let mut variables = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
+            variables.push((name, value));
+        }
+    }
+    Value::from_iter(variables)
 }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::{Template, Value};
-use crate::diagnostic::{Kind, Result, error};
-use crate::shell::{find_hazard, is_shell_script};
-use crate::text::is_plain_word;
+use crate::diagnostic::{Error, Kind, Result, error};
+use crate::secret;
+use crate::shell::{Hazard, find_hazard, is_shell_script};
+use crate::text::{is_plain_word, printable};
 
 #[derive(Default)]
 pub struct ShellScript<'a> {
@@ -43,16 +44,27 @@ impl<'a> ShellScript<'a> {
             return Ok(());
         }
         let Some(hazard) = find_hazard(&self.text, &self.values) else { return Ok(()) };
+        Err(self.explain(&hazard))
+    }
+
+    fn explain(&self, hazard: &Hazard) -> Error {
         let template = self.templates[hazard.value];
         // Which tag gave the value is not known, so only a template's sole tag can be pointed at.
         let tags: Vec<_> = template.source().match_indices("{{").collect();
-        let place = if let [(offset, _)] = tags[..] { template.place_of(offset) } else { template.place().clone() };
-        let line = self.text[..self.values[hazard.value].start].rsplit('\n').next().unwrap_or_default();
-        let after = crate::text::printable(&crate::secret::mask(line.trim_start()));
-        let which = if tags.len() > 1 && !after.is_empty() { format!(" after `{after}`") } else { String::new() };
-        Err(error!("the shell would act on the value{which} {}, where `| quote` does not protect it", hazard.place)
+        let place = match tags[..] {
+            [(offset, _)] => template.place_of(offset),
+            _ => template.place().clone(),
+        };
+        let before = &self.text[..self.values[hazard.value].start];
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        let line = printable(&secret::mask(line.trim_start()));
+        let mut value = "the value".to_owned();
+        if tags.len() > 1 && !line.is_empty() {
+            value += &format!(" after `{line}`");
+        }
+        error!("the shell would act on {value} {}, where `| quote` does not protect it", hazard.place)
             .of_kind(Kind::Unquoted)
             .at(&place)
-            .hint("pass the value in `environment`, and write $NAME there; or send the text with a `file` task"))
+            .hint("pass the value in `environment`, and write $NAME there; or send the text with a `file` task")
     }
 }

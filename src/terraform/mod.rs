@@ -14,6 +14,6 @@ pub use arguments::Arguments;
 pub use fate::{Evidence, Fate, Subject};
 pub use kinds::{could_be_machine, names_no_host, words};
 pub use machines::{Machine, is_known_type, lasting_id, machines};
-pub use plan::{Action, SavedPlan};
+pub use plan::{Action, PlanMode, SavedPlan};
 pub use program::Program;
 pub use snapshot::{Resource, Snapshot};

@@ -75,9 +75,17 @@ fn changes_anything(plan: &Value) -> bool {
         || plan["output_changes"].as_object().is_some_and(|changes| changes.values().any(acts))
 }
 
+/// What Terraform was asked to plan, which the plan itself does not say.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PlanMode {
+    Normal,
+    Destroy,
+}
+
 impl SavedPlan {
     /// `stored` is the state that the plan was made from, before any refresh.
-    pub fn read(mut plan: Value, stored: &Snapshot, is_destroy: bool) -> Result<Self> {
+    pub fn read(mut plan: Value, stored: &Snapshot, mode: PlanMode) -> Result<Self> {
+        let is_destroy = mode == PlanMode::Destroy;
         if plan["errored"] == true {
             return Err(error!("Terraform's plan has errors, so nothing was run"));
         }

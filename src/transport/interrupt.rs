@@ -14,32 +14,56 @@ pub enum Level {
     Killing,
 }
 
+const LEVELS: [Level; 3] = [Level::Running, Level::Draining, Level::Killing];
+
 pub struct Interrupt {
     level: AtomicU8,
-    /// One for each level above `Running`. They are written once and never read, so they stay
-    /// readable for every poll.
-    latches: [(UnixStream, UnixStream); 2],
+    draining: Latch,
+    killing: Latch,
+}
+
+/// Written once and never read, so that it stays readable for every poll.
+struct Latch {
+    writer: UnixStream,
+    reader: UnixStream,
+}
+
+impl Latch {
+    fn new() -> std::io::Result<Self> {
+        let (writer, reader) = UnixStream::pair()?;
+        Ok(Self { writer, reader })
+    }
+
+    fn set(&self) {
+        let _ = (&self.writer).write(&[0]);
+    }
 }
 
 impl Interrupt {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { level: AtomicU8::new(0), latches: [UnixStream::pair()?, UnixStream::pair()?] })
+        Ok(Self { level: AtomicU8::new(Level::Running as u8), draining: Latch::new()?, killing: Latch::new()? })
     }
 
     pub fn level(&self) -> Level {
-        [Level::Running, Level::Draining, Level::Killing][usize::from(self.level.load(Ordering::SeqCst))]
+        LEVELS[self.level.load(Ordering::SeqCst) as usize]
     }
 
     pub fn raise(&self, level: Level) {
-        let before = self.level.fetch_max(level as u8, Ordering::SeqCst);
-        for passed in before..level as u8 {
-            let mut writer = &self.latches[usize::from(passed)].0;
-            let _ = writer.write(&[0]);
+        let before = LEVELS[self.level.fetch_max(level as u8, Ordering::SeqCst) as usize];
+        if before < Level::Draining && level >= Level::Draining {
+            self.draining.set();
+        }
+        if before < Level::Killing && level >= Level::Killing {
+            self.killing.set();
         }
     }
 
     /// Becomes readable when the level passes `seen`.
     pub(super) fn above(&self, seen: Level) -> Option<BorrowedFd<'_>> {
-        self.latches.get(seen as usize).map(|(_, reader)| reader.as_fd())
+        match seen {
+            Level::Running => Some(self.draining.reader.as_fd()),
+            Level::Draining => Some(self.killing.reader.as_fd()),
+            Level::Killing => None,
+        }
     }
 }

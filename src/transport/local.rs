@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::event::PollFlags;
 
 use super::session::Stream;
-use super::wire::{Wire, poll};
+use super::wire::{Awaited, Wire, poll};
 
 pub struct LocalWire {
     // Fields drop in order: the shell sees the end of its input before it is waited for.
@@ -63,12 +63,12 @@ impl Wire for LocalWire {
         self.stdin.write(bytes)
     }
 
-    fn wait(&mut self, writing: bool, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
+    fn wait(&mut self, awaited: Awaited, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
         let mut watched = vec![(self.stdout.as_fd(), PollFlags::IN), (self.stderr.as_fd(), PollFlags::IN)];
         if let Some(wake) = wake {
             watched.push((wake, PollFlags::IN));
         }
-        if writing {
+        if awaited == Awaited::OutputOrRoomToWrite {
             watched.push((self.stdin.as_fd(), PollFlags::OUT));
         }
         poll(&watched, longest);

@@ -8,6 +8,12 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::session::Stream;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Awaited {
+    Output,
+    OutputOrRoomToWrite,
+}
+
 /// Reads and writes never block: they fail with `WouldBlock`, and a write must then be repeated
 /// with the same bytes.
 pub trait Wire: Send {
@@ -16,7 +22,7 @@ pub trait Wire: Send {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize>;
 
     /// Sleeps until something may have changed, and fails if the peer has gone silent.
-    fn wait(&mut self, writing: bool, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()>;
+    fn wait(&mut self, awaited: Awaited, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()>;
 }
 
 /// Waits for any of `watched`, and says which are ready.

@@ -109,7 +109,8 @@ mod tests {
     #[test]
     fn no_name_leads_outside_the_hosts_folder() {
         let root = tempfile::tempdir().unwrap();
-        let (into, absolute) = (root.path().join("host"), root.path().join("out").display().to_string());
+        let into = root.path().join("host");
+        let absolute = root.path().join("out").display().to_string();
         for hostile in
             [(Regular, "../out", ""), (Regular, "a/../../out", ""), (Regular, &absolute, ""), (Link, "copy", "../out")]
         {

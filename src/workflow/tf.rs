@@ -21,7 +21,7 @@ use crate::plan::check_sources;
 use crate::report::{self, Format};
 use crate::run::Mode;
 use crate::state::{Removal, Store};
-use crate::terraform::{Arguments, Program, SavedPlan, Snapshot};
+use crate::terraform::{Arguments, PlanMode, Program, SavedPlan, Snapshot};
 
 /// `verb` is that of the command, for the lock.
 pub fn run(
@@ -120,7 +120,8 @@ impl Wrapper<'_> {
         self.terraform("plan", arguments, invocation)?;
         let nothing = Snapshot::default();
         let stored = project.source.snapshot().unwrap_or(&nothing);
-        let plan = SavedPlan::read(self.program.show_plan(file)?, stored, is_destroy)?;
+        let mode = if is_destroy { PlanMode::Destroy } else { PlanMode::Normal };
+        let plan = SavedPlan::read(self.program.show_plan(file)?, stored, mode)?;
 
         given.find_moved(invocation)?;
         // Only a warning: what is wrong now may be just what Terraform is about to supply.

@@ -36,7 +36,8 @@ pub fn settings(arguments: &str) -> Result<Vec<(Key, String)>> {
                 continue;
             }
         };
-        if !settings.iter().any(|(earlier, _)| *earlier == key || key.rivals().contains(earlier)) {
+        let is_taken = settings.iter().any(|(earlier, _)| *earlier == key || key.rivals().contains(earlier));
+        if !is_taken {
             settings.push((key, value));
         }
     }
@@ -56,7 +57,8 @@ fn host_key_check(value: &str) -> Result<&'static str> {
 }
 
 fn parse(arguments: &str) -> Result<Vec<Argument>> {
-    let mut words = shell_words::split(arguments).map_err(|e| error!("its ssh arguments have a {e}"))?.into_iter();
+    let words = shell_words::split(arguments).map_err(|e| error!("its ssh arguments have a {e}"))?;
+    let mut words = words.into_iter();
     let mut parsed = Vec::new();
     while let Some(word) = words.next() {
         let flags = word.strip_prefix('-').ok_or_else(|| error!("`{word}` in its ssh arguments is no option"))?;

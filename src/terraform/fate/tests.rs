@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
+use self::Output::{NoLongerLists, StillLists};
 use super::{Fate, SavedPlan, Subject};
-use crate::terraform::Snapshot;
+use crate::terraform::{PlanMode, Snapshot};
 
 fn sample(name: &str) -> Value {
     let path = format!("{}/tests/fixtures/plans/{name}", env!("CARGO_MANIFEST_DIR"));
@@ -11,7 +12,8 @@ fn sample(name: &str) -> Value {
 /// The hosts of a state that a plan removes: by id where an output has one, else by address.
 fn going(plan: &str, state: &str) -> String {
     let stored = Snapshot::read(sample(state)).unwrap();
-    let plan = SavedPlan::read(sample(&format!("plan-{plan}.json")), &stored, plan.starts_with("destroy")).unwrap();
+    let mode = if plan.starts_with("destroy") { PlanMode::Destroy } else { PlanMode::Normal };
+    let plan = SavedPlan::read(sample(&format!("plan-{plan}.json")), &stored, mode).unwrap();
     let outputs = &stored.outputs;
     let mut hosts =
         vec![("cbd".to_owned(), outputs["cbd_host"].clone()), ("vm".into(), outputs["floating_host"].clone())];
@@ -19,7 +21,8 @@ fn going(plan: &str, state: &str) -> String {
     let pool = outputs["pool_ips"].as_array().unwrap().iter().enumerate();
     hosts.extend(pool.map(|(index, ip)| (format!("pool{index}"), json!({"ip": ip}))));
     hosts.retain(|(_, host)| {
-        let (id, address) = (host["id"].as_str(), host["ip"].as_str().unwrap());
+        let id = host["id"].as_str();
+        let address = host["ip"].as_str().unwrap();
         let fate = plan.fate(&Subject { name: "web", id, address, outputs: &[], is_from_terraform: true });
         assert!(!matches!(fate, Fate::Unknown { .. }), "{fate:?}");
         matches!(fate, Fate::Goes(_))
@@ -51,14 +54,21 @@ fn each_plan_removes_the_hosts_that_it_should() {
 
 #[test]
 fn errored_plan_is_refused() {
-    assert!(SavedPlan::read(sample("plan-errored.json"), &Snapshot::default(), false).is_err());
+    assert!(SavedPlan::read(sample("plan-errored.json"), &Snapshot::default(), PlanMode::Normal).is_err());
 }
 
 const ADDRESS: &str = "192.0.2.1";
 
+/// What the plan makes of the output that lists the host.
+#[derive(PartialEq)]
+enum Output {
+    StillLists,
+    NoLongerLists,
+}
+
 /// The fate of a host at `ADDRESS`, from the output `web`, which refers to `reference`. Each resource
 /// is an address, its actions or `data`, and its attributes.
-fn fate(id: Option<&str>, reference: &str, is_listed_after: bool, resources: &[(&str, &str, Value)]) -> String {
+fn fate(id: Option<&str>, reference: &str, after: Output, resources: &[(&str, &str, Value)]) -> String {
     let entry = |(address, actions, values): &(&str, &str, Value)| {
         let kind = address.rsplit('.').nth(1).unwrap();
         let mode = if *actions == "data" { "data" } else { "managed" };
@@ -70,7 +80,7 @@ fn fate(id: Option<&str>, reference: &str, is_listed_after: bool, resources: &[(
     let plan = json!({
         "resource_changes": entries,
         "prior_state": {"values": {"root_module": {"resources": entries}}},
-        "output_changes": {"web": {"after": is_listed_after.then_some(ADDRESS)}},
+        "output_changes": {"web": {"after": (after == StillLists).then_some(ADDRESS)}},
         "configuration": {"root_module": {
             "outputs": {"web": {"expression": {"references": [reference]}}},
             "module_calls": {"m": {"module": inner}},
@@ -78,7 +88,7 @@ fn fate(id: Option<&str>, reference: &str, is_listed_after: bool, resources: &[(
     });
     let stored = Snapshot::read(json!({"web": {"value": ADDRESS}})).unwrap();
     let host = Subject { name: "web", id, address: ADDRESS, outputs: &[], is_from_terraform: true };
-    match SavedPlan::read(plan, &stored, false).unwrap().fate(&host) {
+    match SavedPlan::read(plan, &stored, PlanMode::Normal).unwrap().fate(&host) {
         Fate::Stays => "stays".into(),
         Fate::Goes(evidence) | Fate::Forgotten(evidence) => evidence.to_string(),
         Fate::Unknown { .. } => "unknown".into(),
@@ -94,32 +104,32 @@ fn only_a_hosts_own_machine_decides_its_fate() {
     let power = ("aws_ec2_instance_state.a", "delete", json!({"id": "i-1"}));
     let neighbour = ("aws_instance.b", "delete", json!({"id": "i-2", "tags": {"peer": ADDRESS, "of": "i-1"}}));
     let cases = [
-        (Some("i-1"), "var.x", true, vec![instance("delete create")], "aws_instance.a is replaced"),
-        (None, "local.x", false, vec![instance("delete"), rule("no-op")], "aws_instance.a is deleted"),
-        (None, "local.x", false, vec![instance("forget")], "aws_instance.a is forgotten by Terraform"),
-        (Some("i-1"), "local.x", true, vec![instance("no-op"), power.clone(), rule("delete")], "stays"),
-        (Some("i-1"), "local.x", false, vec![other_root.clone(), power, rule("delete")], "stays"),
-        (None, "local.x", false, vec![other_root, rule("delete")], "stays"),
-        (Some("i-1"), "var.x", true, vec![neighbour], "stays"),
-        (None, "var.x", true, vec![rule("delete")], "stays"),
-        (None, "var.x", true, vec![rule("delete create")], "unknown"),
-        (Some("mine"), "var.x", true, vec![rule("delete create")], "stays"),
-        (None, "var.x", false, vec![rule("delete")], "unknown"),
-        (None, "var.x", false, vec![rule("forget")], "unknown"),
-        (None, "var.x", false, vec![("aws_security_group_rule.a", "delete", holds())], "stays"),
-        (None, "x_box.a", true, vec![("x_box.a[0]", "no-op", holds()), rule("delete create")], "stays"),
+        (Some("i-1"), "var.x", StillLists, vec![instance("delete create")], "aws_instance.a is replaced"),
+        (None, "local.x", NoLongerLists, vec![instance("delete"), rule("no-op")], "aws_instance.a is deleted"),
+        (None, "local.x", NoLongerLists, vec![instance("forget")], "aws_instance.a is forgotten by Terraform"),
+        (Some("i-1"), "local.x", StillLists, vec![instance("no-op"), power.clone(), rule("delete")], "stays"),
+        (Some("i-1"), "local.x", NoLongerLists, vec![other_root.clone(), power, rule("delete")], "stays"),
+        (None, "local.x", NoLongerLists, vec![other_root, rule("delete")], "stays"),
+        (Some("i-1"), "var.x", StillLists, vec![neighbour], "stays"),
+        (None, "var.x", StillLists, vec![rule("delete")], "stays"),
+        (None, "var.x", StillLists, vec![rule("delete create")], "unknown"),
+        (Some("mine"), "var.x", StillLists, vec![rule("delete create")], "stays"),
+        (None, "var.x", NoLongerLists, vec![rule("delete")], "unknown"),
+        (None, "var.x", NoLongerLists, vec![rule("forget")], "unknown"),
+        (None, "var.x", NoLongerLists, vec![("aws_security_group_rule.a", "delete", holds())], "stays"),
+        (None, "x_box.a", StillLists, vec![("x_box.a[0]", "no-op", holds()), rule("delete create")], "stays"),
         (
             None,
             "module.m.ip",
-            false,
+            NoLongerLists,
             vec![("module.m[\"k\"].x_box.a", "delete", holds()), rule("no-op")],
             "module.m[\"k\"].x_box.a is deleted",
         ),
-        (None, "local.x", false, vec![("x_box.a", "delete", holds())], "x_box.a is deleted"),
-        (None, "local.x", false, vec![("x_box.a", "delete", holds()), rule("no-op")], "unknown"),
-        (None, "x_box.a", false, vec![("x_box.a", "delete", json!({"id": "no address"}))], "unknown"),
+        (None, "local.x", NoLongerLists, vec![("x_box.a", "delete", holds())], "x_box.a is deleted"),
+        (None, "local.x", NoLongerLists, vec![("x_box.a", "delete", holds()), rule("no-op")], "unknown"),
+        (None, "x_box.a", NoLongerLists, vec![("x_box.a", "delete", json!({"id": "no address"}))], "unknown"),
     ];
-    for (id, reference, is_listed_after, resources, expected) in cases {
-        assert_eq!(fate(id, reference, is_listed_after, &resources), expected, "{id:?} {reference} {resources:?}");
+    for (id, reference, after, resources, expected) in cases {
+        assert_eq!(fate(id, reference, after, &resources), expected, "{id:?} {reference} {resources:?}");
     }
 }

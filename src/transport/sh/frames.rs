@@ -93,8 +93,11 @@ mod tests {
     fn any_chunking_gives_the_same_frames() {
         let streams: [&[u8]; 2] = [b"a MK%MK%:end 0\nb\0MK%:end 1\n", b"MK%:end 0\nwarn MMK%:end 1\n"];
         for seed in 0..200 {
-            let (mut random, mut frames, mut rest) = (fastrand::Rng::with_seed(seed), Frames::new("MK"), streams);
-            let (mut seen, mut output) = (Vec::new(), [Vec::new(), Vec::new()]);
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut frames = Frames::new("MK");
+            let mut rest = streams;
+            let mut seen = Vec::new();
+            let mut output = [Vec::new(), Vec::new()];
             while rest.iter().any(|bytes| !bytes.is_empty()) {
                 let stream = [Stream::Stdout, Stream::Stderr][random.usize(..2)];
                 let bytes = &mut rest[stream as usize];

@@ -11,7 +11,7 @@ use super::request::Request;
 use crate::digest::random_hex;
 use crate::transport::interrupt::{Interrupt, Level};
 use crate::transport::session::Stream;
-use crate::transport::wire::{Wire, attempt};
+use crate::transport::wire::{Awaited, Wire, attempt};
 
 pub struct Shell {
     wire: Box<dyn Wire>,
@@ -175,7 +175,11 @@ impl Shell {
 
     /// Sleeps until the host can be written to or has spoken, or `interrupt` has passed `seen`.
     pub fn wait(&mut self, interrupt: &Interrupt, seen: Level, longest: Duration) -> io::Result<()> {
-        self.wire.wait(!self.outgoing.is_empty(), interrupt.above(seen), longest)
+        self.wire.wait(self.awaited(), interrupt.above(seen), longest)
+    }
+
+    fn awaited(&self) -> Awaited {
+        if self.outgoing.is_empty() { Awaited::Output } else { Awaited::OutputOrRoomToWrite }
     }
 
     fn frame(&mut self, deadline: Instant) -> io::Result<Frame> {
@@ -185,7 +189,7 @@ impl Shell {
             }
             if !self.pump()? {
                 let left = deadline.checked_duration_since(Instant::now()).ok_or_else(no_answer)?;
-                self.wire.wait(!self.outgoing.is_empty(), None, left)?;
+                self.wire.wait(self.awaited(), None, left)?;
             }
         }
     }

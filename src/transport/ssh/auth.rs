@@ -112,11 +112,12 @@ impl Login {
     }
 
     fn refusal(&self, methods: &str) -> Refusal {
-        let (kind, tried) = if self.tried.is_empty() {
-            (RefusalKind::Fatal, "there was no key, agent or password to try".into())
-        } else {
-            (RefusalKind::Login, format!("tried {}", self.tried.join(", ")))
-        };
+        let mut kind = RefusalKind::Login;
+        let mut tried = format!("tried {}", self.tried.join(", "));
+        if self.tried.is_empty() {
+            kind = RefusalKind::Fatal;
+            tried = "there was no key, agent or password to try".into();
+        }
         let notes: String = self.notes.iter().map(|note| format!("; {note}")).collect();
         let fix = "check `user` (-u) and `private_key_file` (--private-key), `private_key` or `password`";
         Refusal::new(kind, format!("the login was refused: {tried}{notes}; the server takes {methods}"), fix)

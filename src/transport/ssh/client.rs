@@ -13,7 +13,7 @@ use ssh2::{BlockDirections, Channel, ErrorCode, Session};
 use super::proxy::Proxy;
 use crate::transport::refusal::Refusal;
 use crate::transport::session::Stream;
-use crate::transport::wire::{Wire, poll};
+use crate::transport::wire::{Awaited, Wire, poll};
 
 pub struct Client {
     pub session: Session,
@@ -138,14 +138,15 @@ impl Wire for SshWire {
         self.note(written)
     }
 
-    fn wait(&mut self, writing: bool, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
+    fn wait(&mut self, awaited: Awaited, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
         // Any call may have taken in what we are about to wait for.
-        let can_go_on =
-            self.channel.read_window().available > 0 || (writing && self.channel.write_window().remaining > 0);
-        if can_go_on && !self.client.is_sending() {
+        let can_read = self.channel.read_window().available > 0;
+        let can_write = awaited == Awaited::OutputOrRoomToWrite && self.channel.write_window().remaining > 0;
+        if (can_read || can_write) && !self.client.is_sending() {
             return Ok(());
         }
-        self.client.wait(wake.map(|fd| (fd, PollFlags::IN)).as_slice(), longest.min(Duration::from_secs(1)));
+        let watched = wake.map(|fd| (fd, PollFlags::IN));
+        self.client.wait(watched.as_slice(), longest.min(Duration::from_secs(1)));
         self.client.check_alive()
     }
 }

@@ -90,8 +90,15 @@ pub fn matches_list<'a>(name: &str, patterns: impl IntoIterator<Item = &'a str>)
             pattern.eq_ignore_ascii_case(name)
         }
     };
-    let (negated, plain): (Vec<_>, Vec<_>) = patterns.into_iter().partition(|pattern| pattern.starts_with('!'));
-    plain.into_iter().any(is_match) && !negated.into_iter().any(|pattern| is_match(&pattern[1..]))
+    let mut is_listed = false;
+    for pattern in patterns {
+        match pattern.strip_prefix('!') {
+            Some(negated) if is_match(negated) => return false,
+            Some(_) => {}
+            None => is_listed |= is_match(pattern),
+        }
+    }
+    is_listed
 }
 
 /// Replaces `%h` and its kin.
@@ -143,13 +150,16 @@ impl Config {
 
     fn parse(text: &str, path: &Path, folder: &Path, depth: usize) -> Result<Self> {
         let mut lines = Vec::new();
-        for (number, line) in text.lines().map(str::trim).enumerate().filter(|(_, line)| !line.starts_with('#')) {
+        for (index, line) in text.lines().map(str::trim).enumerate() {
+            if line.starts_with('#') {
+                continue;
+            }
             let Some((keyword, rest)) = line.split_once([' ', '\t', '=']) else { continue };
             let keyword = keyword.to_lowercase();
             let rest = rest.trim_start_matches([' ', '\t', '=']);
             let is_command = keyword.ends_with("command");
             let words = if is_command { Ok(vec![rest.to_owned()]) } else { shell_words::split(rest) };
-            let words = words.map_err(|e| error!("{}:{}: {e}", path.display(), number + 1))?;
+            let words = words.map_err(|e| error!("{}:{}: {e}", path.display(), index + 1))?;
             match keyword.as_str() {
                 "host" => lines.push(Line::Host(words)),
                 "match" => lines.push(Line::Match(words)),
@@ -231,21 +241,24 @@ fn meets(criteria: &[String], alias: &str, options: &Options) -> Block {
             "tagged" => matches_list(options.get("tag").unwrap_or(""), argument().split(',')),
             "exec" => {
                 let port = options.get("port").unwrap_or("22");
-                let command =
-                    expand(argument(), &[('h', &host), ('n', alias), ('p', port), ('r', &crate::text::quote(&user))]);
-                std::process::Command::new("sh")
-                    .args(["-c", &command])
-                    .output()
-                    .is_ok_and(|output| output.status.success())
+                let quoted_user = crate::text::quote(&user);
+                let tokens = [('h', host.as_str()), ('n', alias), ('p', port), ('r', &quoted_user)];
+                succeeds(&expand(argument(), &tokens))
             }
             _ => {
                 verdict = Block::Undecided(format!("{word} {}", argument()));
                 continue;
             }
         };
-        if is_met == word.starts_with('!') {
+        let is_negated = word.starts_with('!');
+        if is_met == is_negated {
             return Block::IsForOthers;
         }
     }
     verdict
+}
+
+fn succeeds(command: &str) -> bool {
+    let output = std::process::Command::new("sh").args(["-c", command]).output();
+    output.is_ok_and(|output| output.status.success())
 }

@@ -45,7 +45,9 @@ struct Pipe {
     channel: Channel,
     /// `None` once either end has closed, while the channel's own closing completes.
     socket: Option<UnixStream>,
+    /// On its way to the host.
     up: Vec<u8>,
+    /// On its way from the host.
     down: Vec<u8>,
 }
 
@@ -91,13 +93,12 @@ impl Pump {
                 moved |= pipe.transfer()?;
             }
             // Dropping a channel that is not yet closed could leave half a packet sent.
-            self.pipes.retain_mut(|pipe| {
-                pipe.socket.is_some() || pipe.channel.close().is_err_and(|cause| would_block(&cause))
-            });
+            self.pipes.retain_mut(|pipe| !pipe.finish_closing());
             if self.open()? || moved {
                 self.client.last_heard = Instant::now();
             } else if self.pipes.is_empty() && self.opening.is_none() {
-                if poll(&[(self.wake.as_fd(), PollFlags::IN)], LONGEST_IDLE)[0].is_empty() {
+                let ready = poll(&[(self.wake.as_fd(), PollFlags::IN)], LONGEST_IDLE);
+                if ready[0].is_empty() {
                     break;
                 }
                 self.client.last_heard = Instant::now();
@@ -159,7 +160,16 @@ impl Pipe {
     /// Whether another channel's call has taken in something for this one.
     fn can_go_on(&self) -> bool {
         let has_data = self.down.is_empty() && self.channel.read_window().available > 0;
-        self.socket.is_some() && (has_data || (!self.up.is_empty() && self.channel.write_window().remaining > 0))
+        let has_room = !self.up.is_empty() && self.channel.write_window().remaining > 0;
+        self.socket.is_some() && (has_data || has_room)
+    }
+
+    /// Goes on closing the channel of a pipe that is over. Returns whether it is closed.
+    fn finish_closing(&mut self) -> bool {
+        if self.socket.is_some() {
+            return false;
+        }
+        !self.channel.close().is_err_and(|cause| would_block(&cause))
     }
 
     /// Returns whether anything moved. An error is the whole session's.
