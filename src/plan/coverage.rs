@@ -1,6 +1,6 @@
 //! Which hosts a play covers.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::Context;
 use crate::diagnostic::Result;
@@ -10,7 +10,7 @@ use crate::template::Value;
 
 /// A play, and the hosts that it covers.
 pub struct PlannedPlay {
-    pub(super) playbook: Arc<Playbook>,
+    pub(super) playbook: Rc<Playbook>,
     /// Its position in its playbook.
     pub(super) index: usize,
     /// Where its playbook's plays start among the plan's.

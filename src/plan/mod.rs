@@ -23,7 +23,6 @@ mod waits;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -56,7 +55,7 @@ pub use serial::{SerialLimits, TurnId};
 pub struct Context<'a> {
     pub inventory: &'a Inventory,
     pub fleet: &'a Fleet,
-    pub playbook: &'a Arc<Playbook>,
+    pub playbook: &'a Rc<Playbook>,
     /// `--var` and `--var-file`.
     pub overrides: &'a Layer,
     /// Shared by checking and running, so that a source is read once.
@@ -143,7 +142,7 @@ impl<'a> Plan<'a> {
     }
 
     /// A playbook's plays are added in order, and together.
-    fn add_play(&mut self, playbook: &Arc<Playbook>, index: usize, hosts: Vec<HostId>) {
+    fn add_play(&mut self, playbook: &Rc<Playbook>, index: usize, hosts: Vec<HostId>) {
         let base = self.plays.len() - index;
         self.plays.push(PlannedPlay { playbook: playbook.clone(), index, base, hosts });
     }

@@ -1,7 +1,7 @@
 //! What waits for what, and what a fingerprint covers. The rule for reruns has its own table, in `rerun`.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use petgraph::algo::has_path_connecting;
 
@@ -28,7 +28,7 @@ fn with_plan<T>(playbook: &str, limit: &str, look: impl FnOnce(&Plan) -> T) -> R
     let context = Context {
         inventory: &inventory,
         fleet: &fleet,
-        playbook: &Arc::new(Playbook::compile(specs, Folder::new("/".into()))?),
+        playbook: &Rc::new(Playbook::compile(specs, Folder::new("/".into()))?),
         overrides: &Layer::default(),
         sources: &Sources::default(),
         known_groups: &[],

@@ -1,7 +1,7 @@
 //! An ad-hoc command is a playbook of one task, which state does not record.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::check::check;
 use super::invocation::{Invocation, RunOptions, Targets};
@@ -62,7 +62,7 @@ impl Adhoc<'_> {
         Ok(succeeded.map(|host| (host, fleet[host].name.clone())).collect())
     }
 
-    fn playbook(self) -> Result<Arc<Playbook>> {
+    fn playbook(self) -> Result<Rc<Playbook>> {
         let play = PlaySpec {
             hosts: vec![literal(self.pattern)],
             serial: self.serial.map(literal),
@@ -70,7 +70,7 @@ impl Adhoc<'_> {
             ..PlaySpec::default()
         };
         let here = Folder::new(text::folder_of(Path::new("_")));
-        Ok(Arc::new(Playbook::compile(vec![Located::nowhere(play)], here)?))
+        Ok(Rc::new(Playbook::compile(vec![Located::nowhere(play)], here)?))
     }
 }
 

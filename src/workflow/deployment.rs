@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::adhoc::log_in;
@@ -18,18 +19,18 @@ use crate::text::folder_of;
 /// The playbook that a command was given.
 pub struct GivenPlaybook<'a> {
     pub path: &'a Path,
-    pub playbook: Arc<Playbook>,
+    pub playbook: Rc<Playbook>,
 }
 
 impl<'a> GivenPlaybook<'a> {
     pub fn load(path: &'a Path) -> Result<Self> {
-        Ok(Self { path, playbook: Arc::new(Playbook::load(path)?) })
+        Ok(Self { path, playbook: Rc::new(Playbook::load(path)?) })
     }
 }
 
 pub struct Deployment<'a> {
     pub project: &'a Project,
-    playbook: Arc<Playbook>,
+    playbook: Rc<Playbook>,
     pub role: PlaybookRole,
     pub scope: Scope,
     pub fleet: Fleet,
@@ -75,7 +76,7 @@ impl<'a> Deployment<'a> {
         };
         let moves = moved_since(&self.fleet, &saved);
         let fleet = Fleet::new(project.today(), saved, &moves);
-        Ok(Self { project, playbook: Arc::new(playbook), role, scope, fleet })
+        Ok(Self { project, playbook: Rc::new(playbook), role, scope, fleet })
     }
 
     /// A copy whose hosts have their saved hooks and values.

@@ -1,6 +1,7 @@
 //! What the flags point at: the inventory, and the state that goes with it.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -104,7 +105,7 @@ impl Project {
         Fleet::new(self.today(), saved, &[])
     }
 
-    pub fn context<'a>(&'a self, fleet: &'a Fleet, playbook: &'a Arc<Playbook>) -> Context<'a> {
+    pub fn context<'a>(&'a self, fleet: &'a Fleet, playbook: &'a Rc<Playbook>) -> Context<'a> {
         Context {
             inventory: &self.inventory,
             fleet,
@@ -156,7 +157,7 @@ impl Project {
 
     /// Those of the inventory's hosts that `--limit` names.
     pub fn listed_in_limit(&self, fleet: &Fleet) -> Result<HostSet> {
-        let nothing = Arc::new(Playbook::empty(self.source.folder.clone()));
+        let nothing = Rc::new(Playbook::empty(self.source.folder.clone()));
         let mut hosts = self.in_limit(self.context(fleet, &nothing))?;
         hosts.remove(&fleet.local);
         Ok(hosts)

@@ -1,6 +1,6 @@
 //! `state taint`: changes the status of steps in state.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::project::Project;
 use super::selection::Selection;
@@ -71,7 +71,7 @@ fn steps_on(project: &Project, store: &Store, hosts: &Selection, task: Option<&s
 /// A made-up name means one task in state and another in the playbook, once a task like it has been put in above.
 fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
     // Without a playbook that loads, a name can only be the one in state.
-    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Arc::new) else { return Ok(()) };
+    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Rc::new) else { return Ok(()) };
     let fleet = project.fleet(store.hosts(scope)?);
     let context = Context { known_groups: &scope.groups, ..project.context(&fleet, &playbook) };
     let Ok(recognition) = Ledger::load(&fleet, store, scope)?.recognise(context, store.key()) else { return Ok(()) };

@@ -16,7 +16,9 @@ impl Decider<'_> {
         let Some(guard) = &rendered.guard else { return Ok(false) };
         match self.facts.guard_holds(step) {
             Some(holds) => Ok(holds),
-            None => Err(Verdict::Ask(Question::Guard { step, guard: guard.clone(), rendered: rendered.clone() })),
+            None => {
+                Err(Verdict::Ask(Question::Guard { step, guard: Box::new(guard.clone()), rendered: rendered.clone() }))
+            }
         }
     }
 

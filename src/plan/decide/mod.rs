@@ -83,7 +83,7 @@ pub struct DueAfterApply {
 
 /// Each is put to the host that `rendered` runs on, as its user.
 pub enum Question {
-    Guard { step: Step, guard: Guard, rendered: Arc<Rendered> },
+    Guard { step: Step, guard: Box<Guard>, rendered: Arc<Rendered> },
     Files { probes: Vec<(Step, Probe)>, rendered: Arc<Rendered> },
 }
 

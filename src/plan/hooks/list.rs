@@ -1,6 +1,6 @@
 //! Which hooks the hosts that go have, and in what order. The last play comes first.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 
@@ -104,7 +104,7 @@ fn add_deleted_plays(plan: &mut Plan, saved: &SavedHooks, hosts: &[HostId]) -> R
     if !positions_today.contains(&None) {
         return Ok(Vec::new());
     }
-    let restored = Arc::new(restore::playbook(saved, &playbook.folder.path)?);
+    let restored = Rc::new(restore::playbook(saved, &playbook.folder.path)?);
     let mut stages = Vec::new();
     let mut last_still_there = None;
     for (index, play) in restored.plays.iter().enumerate() {
