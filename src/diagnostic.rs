@@ -15,7 +15,10 @@ pub struct Document {
 
 impl Document {
     pub fn new(path: impl Into<PathBuf>, text: String) -> Arc<Self> {
-        Arc::new(Self { path: path.into(), text })
+        Arc::new(Self {
+            path: path.into(),
+            text,
+        })
     }
 
     pub fn at(self: &Arc<Self>, offset: usize) -> Place {
@@ -36,7 +39,9 @@ impl Place {
     /// inside a value unknowable, and searching finds the right spot in practice.
     pub fn find(&self, needle: &str) -> Place {
         match &self.0 {
-            Some((document, offset)) => document.at(offset + document.text[*offset..].find(needle).unwrap_or(0)),
+            Some((document, offset)) => {
+                document.at(offset + document.text[*offset..].find(needle).unwrap_or(0))
+            }
             None => Place(None),
         }
     }
@@ -44,20 +49,37 @@ impl Place {
     /// Moves `bytes` further on, if `text` stands here exactly as written.
     pub fn within(&self, text: &str, bytes: usize) -> Option<Place> {
         let (document, offset) = self.0.as_ref()?;
-        if document.text[*offset..].starts_with(text) { Some(document.at(offset + bytes)) } else { None }
+        if document.text[*offset..].starts_with(text) {
+            Some(document.at(offset + bytes))
+        } else {
+            None
+        }
     }
 
     /// `path:line`.
     pub fn label(&self) -> String {
-        let Some((document, offset)) = &self.0 else { return String::new() };
-        format!("{}:{}", document.path.display(), document.line_number(*offset))
+        let Some((document, offset)) = &self.0 else {
+            return String::new();
+        };
+        format!(
+            "{}:{}",
+            document.path.display(),
+            document.line_number(*offset)
+        )
     }
 
     fn quote(&self, f: &mut fmt::Formatter) -> fmt::Result {
         const SHOWN: usize = 80;
-        let Some((document, offset)) = &self.0 else { return Ok(()) };
+        let Some((document, offset)) = &self.0 else {
+            return Ok(());
+        };
         // Masking comes before cutting, which could leave half of a secret unrecognised.
-        let clean = |text: &str| crate::secret::mask(text).replace('\t', " ").chars().collect::<Vec<_>>();
+        let clean = |text: &str| {
+            crate::secret::mask(text)
+                .replace('\t', " ")
+                .chars()
+                .collect::<Vec<_>>()
+        };
         let before = document.text[..*offset].rsplit('\n').next().unwrap_or("");
         let after = document.text[*offset..].lines().next().unwrap_or("");
         let column = clean(before).len();
@@ -66,8 +88,17 @@ impl Place {
         let shown: String = line.iter().skip(start).take(2 * SHOWN).collect();
         let number = document.line_number(*offset).to_string();
         let gutter = " ".repeat(number.len());
-        write!(f, "\n{gutter}--> {}:{}", self.label(), before.chars().count() + 1)?;
-        write!(f, "\n{number} | {shown}\n{gutter} | {}^", " ".repeat(column - start))
+        write!(
+            f,
+            "\n{gutter}--> {}:{}",
+            self.label(),
+            before.chars().count() + 1
+        )?;
+        write!(
+            f,
+            "\n{number} | {shown}\n{gutter} | {}^",
+            " ".repeat(column - start)
+        )
     }
 }
 
@@ -93,7 +124,12 @@ pub enum Kind {
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), kind: Kind::Other, place: Place(None), hint: None }
+        Self {
+            message: message.to_string(),
+            kind: Kind::Other,
+            place: Place(None),
+            hint: None,
+        }
     }
 
     /// Points at `place`, unless the error already points somewhere more exact.
@@ -115,7 +151,11 @@ impl Error {
 
     /// Adds a line to the hint.
     pub fn also_hint(self, hint: impl Display) -> Self {
-        let earlier = self.hint.as_ref().map(|earlier| format!("{earlier}\n  help: ")).unwrap_or_default();
+        let earlier = self
+            .hint
+            .as_ref()
+            .map(|earlier| format!("{earlier}\n  help: "))
+            .unwrap_or_default();
         self.hint(format!("{earlier}{hint}"))
     }
 
@@ -125,13 +165,23 @@ impl Error {
     }
 
     /// Hints at the candidate nearest to `given`, or else lists the first few.
-    pub fn suggest<S: AsRef<str>>(self, given: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+    pub fn suggest<S: AsRef<str>>(
+        self,
+        given: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Self {
         const LISTED: usize = 24;
-        let candidates: indexmap::IndexSet<String> = candidates.into_iter().map(|c| c.as_ref().to_owned()).collect();
+        let candidates: indexmap::IndexSet<String> = candidates
+            .into_iter()
+            .map(|c| c.as_ref().to_owned())
+            .collect();
         let candidates = Vec::from_iter(candidates);
         let given = given.to_lowercase();
         let closeness = |c: &str| strsim::jaro_winkler(&given, &c.to_lowercase());
-        match candidates.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b))) {
+        match candidates
+            .iter()
+            .max_by(|a, b| closeness(a).total_cmp(&closeness(b)))
+        {
             None => self,
             Some(best) if closeness(best) > 0.8 => self.hint(format!("did you mean `{best}`?")),
             Some(_) if candidates.len() > LISTED => {

@@ -21,8 +21,11 @@ struct Registry {
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
-    static REGISTRY: Mutex<Registry> =
-        Mutex::new(Registry { values: BTreeSet::new(), public: BTreeSet::new(), matcher: None });
+    static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+        values: BTreeSet::new(),
+        public: BTreeSet::new(),
+        matcher: None,
+    });
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -30,7 +33,9 @@ fn matcher() -> Option<Arc<AhoCorasick>> {
     let mut registry = registry();
     if registry.matcher.is_none() && !registry.values.is_empty() {
         let built = AhoCorasick::new(registry.values.difference(&registry.public));
-        registry.matcher = Some(Arc::new(built.expect("input limits keep secrets within the matcher's size")));
+        registry.matcher = Some(Arc::new(
+            built.expect("input limits keep secrets within the matcher's size"),
+        ));
     }
     registry.matcher.clone()
 }
@@ -39,7 +44,11 @@ fn matcher() -> Option<Arc<AhoCorasick>> {
 /// often echo what they got as JSON or in a shell's quotes, so those forms are masked too.
 pub fn add(value: &str) {
     let mut registry = registry();
-    for line in value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST) {
+    for line in value
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= SHORTEST)
+    {
         let json = Value::from(line).to_string();
         for form in [line, &json[1..json.len() - 1], &line.replace('\'', r"'\''")] {
             if registry.values.insert(form.to_owned()) {
@@ -96,8 +105,13 @@ pub fn longest() -> usize {
 
 /// The stretches of `text` that secrets cover, in order, with overlapping ones joined.
 pub fn spans(text: &[u8]) -> Vec<Range<usize>> {
-    let Some(matcher) = matcher() else { return Vec::new() };
-    let mut found: Vec<_> = matcher.find_overlapping_iter(text).map(|found| found.range()).collect();
+    let Some(matcher) = matcher() else {
+        return Vec::new();
+    };
+    let mut found: Vec<_> = matcher
+        .find_overlapping_iter(text)
+        .map(|found| found.range())
+        .collect();
     found.sort_by_key(|span| span.start);
     let mut joined: Vec<Range<usize>> = Vec::new();
     for span in found {
@@ -145,7 +159,12 @@ pub fn mask_all(value: &mut Value) {
 /// A value fit to be stored: fields that hold a secret are dropped, and list items made null.
 pub fn without(value: Value) -> Option<Value> {
     match value {
-        Value::Array(items) => Some(items.into_iter().map(|item| without(item).unwrap_or_default()).collect()),
+        Value::Array(items) => Some(
+            items
+                .into_iter()
+                .map(|item| without(item).unwrap_or_default())
+                .collect(),
+        ),
         Value::Object(fields) => {
             let mut kept = Map::new();
             for (name, field) in fields {

@@ -82,7 +82,9 @@ impl Action for File {
         let destination = rendering.path(&self.destination)?;
         let payload = match &self.content {
             Content::Inline(content) => self.inline_payload(content, &destination, rendering)?,
-            Content::Source(path) if rendering.wants(path) => self.source_payload(path, &destination, rendering)?,
+            Content::Source(path) if rendering.wants(path) => {
+                self.source_payload(path, &destination, rendering)?
+            }
             // A source that is not to be read is taken for one file.
             Content::Source(_) => Payload::one_file(&destination, in_memory(PLACEHOLDER)),
         };
@@ -150,32 +152,67 @@ impl Payload {
 }
 
 impl File {
-    fn inline_payload(&self, content: &Template, destination: &str, rendering: &Rendering) -> Result<Payload> {
+    fn inline_payload(
+        &self,
+        content: &Template,
+        destination: &str,
+        rendering: &Rendering,
+    ) -> Result<Payload> {
         if names_folder(destination) {
             let problem = error!("`content` needs a file name, and `{destination}` is a folder");
             return Err(problem.at(self.destination.place()));
         }
-        Ok(Payload::one_file(destination, render_content(content, rendering)?))
+        Ok(Payload::one_file(
+            destination,
+            render_content(content, rendering)?,
+        ))
     }
 
-    fn source_payload(&self, path: &Template, destination: &str, rendering: &Rendering) -> Result<Payload> {
+    fn source_payload(
+        &self,
+        path: &Template,
+        destination: &str,
+        rendering: &Rendering,
+    ) -> Result<Payload> {
         let written = rendering.path(path)?;
-        let usage = if self.is_template { Use::TextTemplate } else { Use::AsIs };
-        let source = rendering.sources.get(&rendering.folder.source(&written), usage);
+        let usage = if self.is_template {
+            Use::TextTemplate
+        } else {
+            Use::AsIs
+        };
+        let source = rendering
+            .sources
+            .get(&rendering.folder.source(&written), usage);
         let source = source.map_err(|failure| failure.at(path.place()))?;
 
         let name = file_name(&written);
         let is_contents = source.is_folder() && names_contents(&written);
-        let goes_inside = if source.is_folder() { !is_contents } else { names_folder(destination) };
+        let goes_inside = if source.is_folder() {
+            !is_contents
+        } else {
+            names_folder(destination)
+        };
         let mut root = remote_path(destination);
         if goes_inside {
             root.push(&name);
         }
         if self.is_template {
             let items = Arc::new(render_items(&source, rendering)?);
-            return Ok(Payload { root, items, is_contents, name, unrendered: None });
+            return Ok(Payload {
+                root,
+                items,
+                is_contents,
+                name,
+                unrendered: None,
+            });
         }
-        Ok(Payload { root, items: source.items.clone(), is_contents, name, unrendered: Some(source) })
+        Ok(Payload {
+            root,
+            items: source.items.clone(),
+            is_contents,
+            name,
+            unrendered: Some(source),
+        })
     }
 }
 
@@ -191,7 +228,11 @@ fn render_items(source: &Source, rendering: &Rendering) -> Result<Vec<Item>> {
     let mut items = Vec::new();
     for (item, template) in source.items.iter().zip(&source.templates) {
         items.push(match template {
-            Some(template) => Item::new(item.path.clone(), render_content(template, rendering)?, item.mode),
+            Some(template) => Item::new(
+                item.path.clone(),
+                render_content(template, rendering)?,
+                item.mode,
+            ),
             None => item.clone(),
         });
     }
@@ -218,10 +259,16 @@ fn add_parts(payload: &Payload, delivery: &Delivery, rendering: &mut Rendering) 
     };
     let mode_and_owner = [
         delivery.mode.map(|mode| format!("mode {mode:o}")),
-        delivery.owner.as_ref().map(|owner| format!("owner {owner}")),
+        delivery
+            .owner
+            .as_ref()
+            .map(|owner| format!("owner {owner}")),
         delivery.group.clone(),
     ];
-    rendering.add_part("the destination", [delivery.root.as_os_str().as_encoded_bytes()]);
+    rendering.add_part(
+        "the destination",
+        [delivery.root.as_os_str().as_encoded_bytes()],
+    );
     rendering.add_part(&payload.name, [digest]);
     rendering.add_part("the mode or owner", mode_and_owner.into_iter().flatten());
     Ok(())

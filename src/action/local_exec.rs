@@ -89,11 +89,18 @@ impl Action for LocalExec {
         };
         let command = Command {
             body,
-            setting: Setting { working_dir: Some(working_dir), environment: Vec::new() },
+            setting: Setting {
+                working_dir: Some(working_dir),
+                environment: Vec::new(),
+            },
             errexit: false,
             waits_for_output: true,
         };
-        let label = if self.quiet || rendering.is_sensitive { Label::None } else { Label::Shown(text) };
+        let label = if self.quiet || rendering.is_sensitive {
+            Label::None
+        } else {
+            Label::Shown(text)
+        };
         Ok(Work::Command(CommandWork { command, label }))
     }
 
@@ -110,7 +117,10 @@ impl Action for LocalExec {
         if self.produces.is_some() {
             return false;
         }
-        let last_name = path.source().rsplit('/').find(|name| !matches!(*name, "" | "." | ".."));
+        let last_name = path
+            .source()
+            .rsplit('/')
+            .find(|name| !matches!(*name, "" | "." | ".."));
         last_name.is_some_and(|name| has_file_name(self.command.source(), name))
     }
 
@@ -126,9 +136,11 @@ impl LocalExec {
             return Ok(Body::Inline(words));
         }
         if words.iter().any(secret::is_in) {
-            return Err(error!("with an `interpreter`, this command would put a secret on a command line")
-                .at(self.command.place())
-                .hint("pass the secret in `environment`"));
+            return Err(error!(
+                "with an `interpreter`, this command would put a secret on a command line"
+            )
+            .at(self.command.place())
+            .hint("pass the secret in `environment`"));
         }
         Ok(Body::Arguments(words))
     }

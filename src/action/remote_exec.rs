@@ -60,12 +60,23 @@ impl Code {
 impl Keys for RemoteExecSpec {
     fn compile(&self, place: &Place) -> Result<Box<dyn Action>> {
         let code = match (&self.inline, &self.script, &self.scripts) {
-            (Some(items), None, None) => Code::Inline(items.iter().map(Template::command).collect::<Result<_>>()?),
+            (Some(items), None, None) => {
+                Code::Inline(items.iter().map(Template::command).collect::<Result<_>>()?)
+            }
             (None, Some(path), None) => Code::Scripts(vec![Template::text(path)?]),
             (None, None, Some(paths)) => Code::Scripts(compile_all(paths)?),
-            _ => return Err(error!("`remote-exec` needs exactly one of `inline`, `script` and `scripts`").at(place)),
+            _ => {
+                return Err(error!(
+                    "`remote-exec` needs exactly one of `inline`, `script` and `scripts`"
+                )
+                .at(place));
+            }
         };
-        if code.items().iter().all(|item| item.source().trim().is_empty()) {
+        if code
+            .items()
+            .iter()
+            .all(|item| item.source().trim().is_empty())
+        {
             return Err(error!("`remote-exec` has nothing to run").at(place));
         }
         Ok(Box::new(RemoteExec {
@@ -88,15 +99,25 @@ impl Action for RemoteExec {
     }
 
     fn render(&self, rendering: &mut Rendering) -> Result<Work> {
-        let working_dir = rendering.optional(&self.working_dir)?.map(|folder| remote_path(&folder));
-        rendering.add_part("working_dir", working_dir.iter().map(|folder| folder.as_os_str().as_encoded_bytes()));
+        let working_dir = rendering
+            .optional(&self.working_dir)?
+            .map(|folder| remote_path(&folder));
+        rendering.add_part(
+            "working_dir",
+            working_dir
+                .iter()
+                .map(|folder| folder.as_os_str().as_encoded_bytes()),
+        );
         let (body, label) = match &self.code {
             Code::Inline(items) => (render_inline(items, rendering)?, Label::Statements),
             Code::Scripts(paths) => self.render_scripts(paths, rendering)?,
         };
         let command = Command {
             body,
-            setting: Setting { working_dir, environment: Vec::new() },
+            setting: Setting {
+                working_dir,
+                environment: Vec::new(),
+            },
             errexit: self.errexit,
             waits_for_output: false,
         };
@@ -136,7 +157,11 @@ fn render_inline(items: &[Template], rendering: &mut Rendering) -> Result<Body> 
 }
 
 impl RemoteExec {
-    fn render_scripts(&self, paths: &[Template], rendering: &mut Rendering) -> Result<(Body, Label)> {
+    fn render_scripts(
+        &self,
+        paths: &[Template],
+        rendering: &mut Rendering,
+    ) -> Result<(Body, Label)> {
         let mut names = Vec::new();
         let mut scripts = Vec::new();
         for path in paths {
@@ -155,13 +180,19 @@ impl RemoteExec {
     }
 
     fn read_script(&self, path: &Path, rendering: &Rendering) -> Result<Vec<u8>> {
-        let usage = if self.is_template { Use::CommandTemplate } else { Use::AsIs };
+        let usage = if self.is_template {
+            Use::CommandTemplate
+        } else {
+            Use::AsIs
+        };
         let source = rendering.sources.get(path, usage)?;
         let EntryKind::File(content) = &source.items[0].kind else {
             return Err(error!("{} is a folder, not a script", path.display()));
         };
         match &source.templates[0] {
-            Some(template) if rendering.wants(template) => Ok(template.render(rendering.scope)?.as_bytes().to_vec()),
+            Some(template) if rendering.wants(template) => {
+                Ok(template.render(rendering.scope)?.as_bytes().to_vec())
+            }
             Some(_) => Ok(Vec::new()),
             None => {
                 let mut script = Vec::new();

@@ -47,9 +47,15 @@ impl AdhocFlags {
             name: Some(Text::nowhere(name)),
             r#become: Some(self.r#become || self.become_user.is_some()),
             become_user: self.become_user.as_deref().map(literal),
-            timeout: self.timeout.map(|timeout| Text::nowhere(timeout.as_secs_f64().to_string())),
+            timeout: self
+                .timeout
+                .map(|timeout| Text::nowhere(timeout.as_secs_f64().to_string())),
             ..task
         };
-        Adhoc { pattern, serial: self.serial.as_deref(), task }
+        Adhoc {
+            pattern,
+            serial: self.serial.as_deref(),
+            task,
+        }
     }
 }

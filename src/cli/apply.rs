@@ -11,7 +11,9 @@ use crate::workflow::apply::apply;
 
 /// Run the create-time tasks that are due, after the hooks of hosts that have left
 #[derive(Args)]
-#[command(after_help = "Example:\n  landfall apply\n  landfall apply site.yml -i ../infra --limit web")]
+#[command(
+    after_help = "Example:\n  landfall apply\n  landfall apply site.yml -i ../infra --limit web"
+)]
 pub struct Apply {
     /// Record the tasks as done without running them, for machines that are already set up
     #[arg(long)]
@@ -24,6 +26,12 @@ impl Apply {
     pub fn run(self) -> Result<Exit> {
         let flags = self.flags;
         let mode = if self.adopt { Mode::Adopt } else { Mode::Apply };
-        apply(flags.load_project(Absent::IsAnError)?, &flags.playbook.path, flags.run.options(), mode, flags.approval())
+        apply(
+            flags.load_project(Absent::IsAnError)?,
+            &flags.playbook.path,
+            flags.run.options(),
+            mode,
+            flags.approval(),
+        )
     }
 }

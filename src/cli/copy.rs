@@ -48,9 +48,15 @@ impl Copy {
             owner: self.owner.as_deref().map(literal),
             group: self.group.as_deref().map(literal),
         };
-        let task = TaskSpec { file: Some(Located::nowhere(file)), ..TaskSpec::default() };
+        let task = TaskSpec {
+            file: Some(Located::nowhere(file)),
+            ..TaskSpec::default()
+        };
         let (project, mut invocation) = self.flags.begin(View::Steps)?;
-        let outcome = self.flags.command("copy", &self.pattern, task).run(&project, &mut invocation);
+        let outcome = self
+            .flags
+            .command("copy", &self.pattern, task)
+            .run(&project, &mut invocation);
         Ok(invocation.end(outcome.map(drop)))
     }
 }

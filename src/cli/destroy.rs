@@ -10,7 +10,9 @@ use crate::workflow::destroy::destroy;
 
 /// Run the destroy hooks, and leave the machines to Terraform
 #[derive(Args)]
-#[command(after_help = "Example:\n  landfall destroy\n  landfall destroy --limit web-3 --auto-approve")]
+#[command(
+    after_help = "Example:\n  landfall destroy\n  landfall destroy --limit web-3 --auto-approve"
+)]
 pub struct Destroy {
     #[command(flatten)]
     flags: ChangeFlags,
@@ -19,6 +21,11 @@ pub struct Destroy {
 impl Destroy {
     pub fn run(self) -> Result<Exit> {
         let flags = self.flags;
-        destroy(flags.load_project(Absent::IsExpected)?, &flags.playbook.path, flags.run.options(), flags.approval())
+        destroy(
+            flags.load_project(Absent::IsExpected)?,
+            &flags.playbook.path,
+            flags.run.options(),
+            flags.approval(),
+        )
     }
 }

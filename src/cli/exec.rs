@@ -39,9 +39,16 @@ pub struct Exec {
 
 impl Exec {
     pub fn run(self) -> Result<Exit> {
-        let view = if self.stream { View::Stream } else { View::Folded };
+        let view = if self.stream {
+            View::Stream
+        } else {
+            View::Folded
+        };
         let (project, mut invocation) = self.flags.begin(view)?;
-        let outcome = self.flags.command("exec", &self.pattern, self.task()).run(&project, &mut invocation);
+        let outcome = self
+            .flags
+            .command("exec", &self.pattern, self.task())
+            .run(&project, &mut invocation);
         // Stopping because the reader has had enough is no failure.
         if invocation.signals.is_killing() {
             invocation.has_failed = false;
@@ -57,7 +64,10 @@ impl Exec {
                     template: self.template,
                     ..RemoteExecSpec::default()
                 };
-                TaskSpec { remote_exec: Some(Located::nowhere(remote)), ..TaskSpec::default() }
+                TaskSpec {
+                    remote_exec: Some(Located::nowhere(remote)),
+                    ..TaskSpec::default()
+                }
             }
             None if self.template => shell_task(Text::nowhere(self.line())),
             None => shell_task(literal(&self.line())),
@@ -71,7 +81,11 @@ impl Exec {
         let mut words = Vec::new();
         for word in &self.command {
             // A template quotes its own values.
-            words.push(if self.template && is_template(word) { word.into() } else { quote(word) });
+            words.push(if self.template && is_template(word) {
+                word.into()
+            } else {
+                quote(word)
+            });
         }
         words.join(" ")
     }

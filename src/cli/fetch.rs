@@ -27,7 +27,9 @@ pub struct Fetch {
 impl Fetch {
     pub fn run(self) -> Result<Exit> {
         let (project, mut invocation) = self.flags.begin(View::Folded)?;
-        let command = self.flags.command("fetch", &self.pattern, fetch::task(&self.source));
+        let command = self
+            .flags
+            .command("fetch", &self.pattern, fetch::task(&self.source));
         let outcome = fetch::run(command, &self.folder, &project, &mut invocation);
         Ok(invocation.end(outcome))
     }

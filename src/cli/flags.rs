@@ -68,7 +68,10 @@ impl ProjectFlags for SourceFlags {
 }
 
 fn parse_var(assignment: &str) -> Result<(&str, Value)> {
-    let Some((name, written)) = assignment.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+    let Some((name, written)) = assignment
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+    else {
         return Err(error!("--var takes NAME=VALUE"));
     };
     match yaml::typed_scalar(written) {
@@ -80,7 +83,9 @@ fn parse_var(assignment: &str) -> Result<(&str, Value)> {
 
 fn set_connection(options: &mut ProjectOptions, key: Key, value: &Option<String>) -> Result<()> {
     let Some(value) = value else { return Ok(()) };
-    options.connection.insert(key, value, &text::folder_of(Path::new("_")), None)
+    options
+        .connection
+        .insert(key, value, &text::folder_of(Path::new("_")), None)
 }
 
 #[derive(Args)]
@@ -191,7 +196,11 @@ pub struct JsonFlag {
 
 impl JsonFlag {
     pub fn format(&self) -> Format {
-        if self.json { Format::Json } else { Format::Text }
+        if self.json {
+            Format::Json
+        } else {
+            Format::Text
+        }
     }
 }
 
@@ -224,7 +233,11 @@ impl RunFlags {
 
 #[derive(Args)]
 pub struct PlaybookArgument {
-    #[arg(id = "playbook", value_name = "PLAYBOOK", default_value = "playbook.yml")]
+    #[arg(
+        id = "playbook",
+        value_name = "PLAYBOOK",
+        default_value = "playbook.yml"
+    )]
     pub path: PathBuf,
 }
 
@@ -250,6 +263,10 @@ impl ChangeFlags {
     }
 
     pub fn approval(&self) -> Approval {
-        if self.auto_approve { Approval::Given } else { Approval::Ask }
+        if self.auto_approve {
+            Approval::Given
+        } else {
+            Approval::Ask
+        }
     }
 }

@@ -13,7 +13,9 @@ use crate::workflow::check::without_records;
 
 /// Draw which tasks wait for which
 #[derive(Args)]
-#[command(after_help = "Example:\n  landfall graph | dot -Tsvg > tasks.svg\n  landfall graph --format mermaid")]
+#[command(
+    after_help = "Example:\n  landfall graph | dot -Tsvg > tasks.svg\n  landfall graph --format mermaid"
+)]
 pub struct Graph {
     #[arg(long, default_value = "dot")]
     format: Notation,
@@ -30,7 +32,11 @@ impl Graph {
     pub fn run(self) -> Result<Exit> {
         let project = load_project(&[&self.selection], Absent::IsAnError)?;
         let drawn = without_records(&project, &self.playbook.path, |context, in_limit| {
-            let make_plan = if self.destroy { Plan::destroy } else { Plan::create };
+            let make_plan = if self.destroy {
+                Plan::destroy
+            } else {
+                Plan::create
+            };
             let plan = make_plan(context, in_limit, &Ledger::empty(context.fleet))?;
             Ok(draw(&plan, self.format))
         })?;

@@ -8,7 +8,18 @@ use crate::diagnostic::{Result, error};
 use crate::report;
 
 /// Neither list grows: a new command or flag has no past to keep.
-const COMMANDS: [&str; 10] = ["init", "inventory", "validate", "graph", "plan", "exec", "copy", "fetch", "ssh", "logs"];
+const COMMANDS: [&str; 10] = [
+    "init",
+    "inventory",
+    "validate",
+    "graph",
+    "plan",
+    "exec",
+    "copy",
+    "fetch",
+    "ssh",
+    "logs",
+];
 const STATE_COMMANDS: [&str; 6] = ["list", "taint", "forget", "unlock", "pull", "push"];
 
 fn released_flags() -> [Arg; 11] {
@@ -34,14 +45,19 @@ pub fn accept(mut landfall: Command) -> Command {
         landfall = landfall.mut_subcommand(name, with_hidden_flags);
     }
     for name in STATE_COMMANDS {
-        landfall = landfall.mut_subcommand("state", |state| state.mut_subcommand(name, with_hidden_flags));
+        landfall = landfall.mut_subcommand("state", |state| {
+            state.mut_subcommand(name, with_hidden_flags)
+        });
     }
     landfall
 }
 
 fn with_hidden_flags(mut command: Command) -> Command {
     for flag in released_flags() {
-        if command.get_arguments().all(|obeyed| obeyed.get_long() != flag.get_long()) {
+        if command
+            .get_arguments()
+            .all(|obeyed| obeyed.get_long() != flag.get_long())
+        {
             command = command.arg(flag.hide(true));
         }
     }
@@ -65,9 +81,14 @@ pub fn warn(mut command: &Command, mut matches: &ArgMatches) -> Result<()> {
         }
         // Going on would touch more than was asked for.
         if name == "limit" && words[1] == "state" {
-            return Err(error!("this command is about the whole state, so it takes no --limit"));
+            return Err(error!(
+                "this command is about the whole state, so it takes no --limit"
+            ));
         }
-        report::notice(&format!("warning: --{name} has no effect on `{}`", words.join(" ")));
+        report::notice(&format!(
+            "warning: --{name} has no effect on `{}`",
+            words.join(" ")
+        ));
     }
     Ok(())
 }

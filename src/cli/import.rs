@@ -30,8 +30,14 @@ impl Import {
             ("landfall.tf", &imported.outputs),
         ]
         .map(|(name, text)| (self.out.join(name), text));
-        if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
-            return Err(error!("{} exists, and import overwrites nothing", path.display()).hint("choose another --out"));
+        if let Some((path, _)) = files
+            .iter()
+            .find(|(path, _)| path.symlink_metadata().is_ok())
+        {
+            return Err(
+                error!("{} exists, and import overwrites nothing", path.display())
+                    .hint("choose another --out"),
+            );
         }
         std::fs::create_dir_all(&self.out).map_err(|e| Error::io("make", &self.out, e))?;
         for (path, text) in &files {
@@ -40,7 +46,10 @@ impl Import {
 
         let out = self.out.display();
         let folder = self.folder.display();
-        report::print(&format!("Wrote {} to {out}.\n", count(imported.tasks, "task")));
+        report::print(&format!(
+            "Wrote {} to {out}.\n",
+            count(imported.tasks, "task")
+        ));
         if !imported.left_over.is_empty() {
             report::print("\nNot carried over, or to be checked:\n");
             for line in &imported.left_over {

@@ -31,12 +31,16 @@ impl Init {
     pub fn run(self) -> Result<Exit> {
         let has_inventory = Path::new(INVENTORY).exists();
         if has_inventory && Path::new(PLAYBOOK).exists() {
-            return Err(error!("{INVENTORY} and {PLAYBOOK} are both here already, and init overwrites nothing"));
+            return Err(error!(
+                "{INVENTORY} and {PLAYBOOK} are both here already, and init overwrites nothing"
+            ));
         }
         let project = load_project(&[&self.source, &self.login], Absent::IsAnError)?;
         if !has_inventory && (project.source.snapshot().is_none() || project.source.is_stdin()) {
-            return Err(error!("init needs a Terraform folder, or a saved outputs or state file")
-                .hint("other inventories can be used as they are, with -i"));
+            return Err(
+                error!("init needs a Terraform folder, or a saved outputs or state file")
+                    .hint("other inventories can be used as they are, with -i"),
+            );
         }
         write_new(INVENTORY, &starting_inventory(&project))?;
         write_new(PLAYBOOK, include_str!("starting-playbook.yml"))?;
@@ -82,7 +86,11 @@ connection:
 
 fn settings(flags: &Connection) -> String {
     let mut lines = String::new();
-    for (key, example) in [(Key::User, "ubuntu"), (Key::Port, "22"), (Key::PrivateKeyFile, "~/.ssh/id_ed25519")] {
+    for (key, example) in [
+        (Key::User, "ubuntu"),
+        (Key::Port, "22"),
+        (Key::PrivateKeyFile, "~/.ssh/id_ed25519"),
+    ] {
         lines += &match flags.get(key) {
             Some(value) => format!("  {}: {}\n", key.name(), quoted(value)),
             None => format!("  # {}: {example}\n", key.name()),
@@ -95,9 +103,15 @@ fn groups(inventory: &Inventory) -> String {
     const LONGEST: usize = 100;
     let mut lines = String::new();
     for (group, members) in &inventory.groups {
-        let names: Vec<_> = members.iter().map(|position| &inventory.hosts[*position].name).collect();
+        let names: Vec<_> = members
+            .iter()
+            .map(|position| &inventory.hosts[*position].name)
+            .collect();
         let hosts: String = fold_names(&names).chars().take(LONGEST).collect();
-        lines += &format!("#   {}\n", printable(&format!("{group}: {hosts}")).replace('\n', " "));
+        lines += &format!(
+            "#   {}\n",
+            printable(&format!("{group}: {hosts}")).replace('\n', " ")
+        );
     }
     lines
 }
@@ -105,7 +119,12 @@ fn groups(inventory: &Inventory) -> String {
 fn mappings(inventory: &Inventory) -> String {
     let mut lines = String::new();
     for group in inventory.groups.keys() {
-        if is_identifier(group) && inventory.outputs.get_attr(group).is_ok_and(|output| !output.is_undefined()) {
+        if is_identifier(group)
+            && inventory
+                .outputs
+                .get_attr(group)
+                .is_ok_and(|output| !output.is_undefined())
+        {
             lines += &format!("#   {group}: {{from: outputs.{group}}}\n");
         }
     }

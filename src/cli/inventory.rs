@@ -44,8 +44,15 @@ impl Inventory {
         let project = load_project(&[&self.source, &self.limit, &self.login], Absent::IsAnError)?;
         let fleet = project.fleet(Vec::new());
         let shown = project.listed_in_limit(&fleet)?;
-        let listing = Listing { inventory: &project.inventory, shown: &shown };
-        let format = if self.json.format() == report::Format::Json { Format::Json } else { self.format };
+        let listing = Listing {
+            inventory: &project.inventory,
+            shown: &shown,
+        };
+        let format = if self.json.format() == report::Format::Json {
+            Format::Json
+        } else {
+            self.format
+        };
         match format {
             Format::Table => report::print(&listing.table()),
             Format::Json => report::print_json(listing.json()),

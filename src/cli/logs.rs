@@ -13,7 +13,9 @@ use crate::workflow::Exit;
 
 /// Show the output of recent runs
 #[derive(Args)]
-#[command(after_help = "Example:\n  landfall logs --failed\n  landfall logs --host web-1 --task join")]
+#[command(
+    after_help = "Example:\n  landfall logs --failed\n  landfall logs --host web-1 --task join"
+)]
 pub struct Logs {
     /// Only this playbook's
     playbook: Option<PathBuf>,
@@ -49,7 +51,9 @@ impl Logs {
             runs.extend(store.logs(&scope)?);
         }
         for run in &mut runs {
-            run.logs.retain(|log| self.wants(log) && is_named(&log.host, &patterns, &project.inventory));
+            run.logs.retain(|log| {
+                self.wants(log) && is_named(&log.host, &patterns, &project.inventory)
+            });
         }
         runs.retain(|run| !run.logs.is_empty());
         runs.sort_by_key(|run| run.id);
@@ -72,7 +76,12 @@ impl Logs {
 }
 
 fn is_named(name: &str, patterns: &[Pattern], inventory: &Inventory) -> bool {
-    let departed = Host { name: name.to_owned(), ..Host::default() };
-    let host = inventory.position(name).map_or(&departed, |position| &inventory.hosts[position]);
+    let departed = Host {
+        name: name.to_owned(),
+        ..Host::default()
+    };
+    let host = inventory
+        .position(name)
+        .map_or(&departed, |position| &inventory.hosts[position]);
     patterns.iter().all(|pattern| pattern.matches(host))
 }

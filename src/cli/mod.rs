@@ -131,9 +131,19 @@ mod tests {
     fn every_help_has_examples_that_parse() {
         let mut commands = vec![super::Cli::command()];
         while let Some(command) = commands.pop() {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  landfall ")).collect();
-            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let examples: Vec<_> = help
+                .lines()
+                .filter(|line| line.starts_with("  landfall "))
+                .collect();
+            assert!(
+                !examples.is_empty(),
+                "{} has no example",
+                command.get_name()
+            );
             for example in examples {
                 let words = shell_words::split(example).unwrap();
                 let own_words = words.iter().take_while(|word| *word != ">" && *word != "|");

@@ -30,7 +30,12 @@ pub struct Preview {
 impl Preview {
     pub fn run(self) -> Result<Exit> {
         let project = load_project(&[&self.connect], Absent::IsAnError)?;
-        match preview(project, &self.playbook.path, self.run.options(), Mode::Preview { diff: self.diff })? {
+        match preview(
+            project,
+            &self.playbook.path,
+            self.run.options(),
+            Mode::Preview { diff: self.diff },
+        )? {
             Exit::HasWork if !self.check => Ok(Exit::Done),
             exit => Ok(exit),
         }

@@ -28,7 +28,9 @@ impl Schema {
         let without_defaults = RecursiveTransform(|schema: &mut schemars::Schema| {
             schema.remove("default");
         });
-        let generator = SchemaSettings::draft07().with_transform(without_defaults).into_generator();
+        let generator = SchemaSettings::draft07()
+            .with_transform(without_defaults)
+            .into_generator();
         let schema = match self.of {
             Document::Playbook => generator.into_root_schema_for::<Vec<PlaySpec>>(),
             Document::Inventory => generator.into_root_schema_for::<InventorySpec>(),

@@ -9,7 +9,9 @@ use crate::workflow::{Exit, ssh};
 
 /// Open the system's ssh to one host, with its address, key, bastion and pinned host key
 #[derive(Args)]
-#[command(after_help = "Example:\n  landfall ssh web-1\n  landfall ssh db -- -L 5432:localhost:5432")]
+#[command(
+    after_help = "Example:\n  landfall ssh web-1\n  landfall ssh db -- -L 5432:localhost:5432"
+)]
 pub struct Ssh {
     /// A host, or a pattern that matches one
     host: String,

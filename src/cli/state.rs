@@ -27,7 +27,9 @@ pub enum State {
         json: JsonFlag,
     },
     /// Make a task, or all of a host's tasks, run again at the next apply
-    #[command(after_help = "Example:\n  landfall state taint web-1\n  landfall state taint leader init")]
+    #[command(
+        after_help = "Example:\n  landfall state taint web-1\n  landfall state taint leader init"
+    )]
     Taint {
         #[command(flatten)]
         hosts: Hosts,
@@ -56,7 +58,9 @@ pub enum State {
         whole: WholeState,
     },
     /// Replace the state with a file that pull wrote
-    #[command(after_help = "Example:\n  landfall state push backup.landfall --state s3://acme-ops/landfall")]
+    #[command(
+        after_help = "Example:\n  landfall state push backup.landfall --state s3://acme-ops/landfall"
+    )]
     Push {
         file: PathBuf,
         /// Replace even a newer state, or one with another history
@@ -93,8 +97,16 @@ pub struct WholeState {
 impl State {
     pub fn run(self) -> Result<Exit> {
         match self {
-            Self::List { playbook, selection, json } => {
-                list(&load_project(&[&selection], Absent::IsExpected)?, playbook.as_deref(), json.format())?;
+            Self::List {
+                playbook,
+                selection,
+                json,
+            } => {
+                list(
+                    &load_project(&[&selection], Absent::IsExpected)?,
+                    playbook.as_deref(),
+                    json.format(),
+                )?;
             }
             Self::Taint { hosts, task, done } => {
                 let status = if done { Status::Done } else { Status::Tainted };
@@ -113,9 +125,23 @@ impl State {
                 report::print("Unlocked.\n");
             }
             Self::Pull { file, whole } => pull(&whole.load_project()?, &file)?,
-            Self::Push { file, force, whole, lock } => {
-                let project = load_project(&[&whole.source, &whole.state, &lock], Absent::IsExpected)?;
-                push(&project, &file, if force { Overwrite::Anything } else { Overwrite::OnlyOlder })?;
+            Self::Push {
+                file,
+                force,
+                whole,
+                lock,
+            } => {
+                let project =
+                    load_project(&[&whole.source, &whole.state, &lock], Absent::IsExpected)?;
+                push(
+                    &project,
+                    &file,
+                    if force {
+                        Overwrite::Anything
+                    } else {
+                        Overwrite::OnlyOlder
+                    },
+                )?;
             }
         }
         Ok(Exit::Done)
@@ -149,7 +175,10 @@ fn list(project: &Project, playbook: Option<&Path>, format: Format) -> Result<()
     let mut histories = Vec::new();
     for scope in project.chosen_scopes(&store, playbook)? {
         for history in store.histories(&scope)? {
-            if limit.as_ref().is_none_or(|limit| limit.matches(&history.host.description.for_patterns())) {
+            if limit
+                .as_ref()
+                .is_none_or(|limit| limit.matches(&history.host.description.for_patterns()))
+            {
                 histories.push((scope.playbook.clone(), history));
             }
         }
@@ -164,7 +193,10 @@ fn pull(project: &Project, file: &Path) -> Result<()> {
         return Err(error!("there is no state to pull").hint("check -i, --state and the workspace"));
     }
     store.pull(file)?;
-    report::print(&format!("Saved the state to {}. Keep it private.\n", file.display()));
+    report::print(&format!(
+        "Saved the state to {}. Keep it private.\n",
+        file.display()
+    ));
     Ok(())
 }
 

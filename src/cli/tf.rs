@@ -13,10 +13,14 @@ use crate::workflow::{Exit, tf};
 #[command(after_help = "Example:\n  landfall tf apply -- -var count=3")]
 pub enum Tf {
     /// Plan, run the hooks of the hosts that go, apply that plan, then configure
-    #[command(after_help = "Example:\n  landfall tf apply\n  landfall tf apply site.yml -- -replace=aws_instance.web")]
+    #[command(
+        after_help = "Example:\n  landfall tf apply\n  landfall tf apply site.yml -- -replace=aws_instance.web"
+    )]
     Apply(TfFlags),
     /// Plan a destroy, run the hooks of the hosts that go, then apply that plan
-    #[command(after_help = "Example:\n  landfall tf destroy\n  landfall tf destroy -- -target=module.workers")]
+    #[command(
+        after_help = "Example:\n  landfall tf destroy\n  landfall tf destroy -- -target=module.workers"
+    )]
     Destroy(TfFlags),
 }
 
@@ -37,6 +41,13 @@ impl Tf {
         };
         let arguments = Arguments::sort(verb, &arguments)?;
         let project = flags.load_project(Absent::IsExpected)?;
-        tf::run(project, &flags.playbook.path, verb, arguments, flags.run.options(), flags.approval())
+        tf::run(
+            project,
+            &flags.playbook.path,
+            verb,
+            arguments,
+            flags.run.options(),
+            flags.approval(),
+        )
     }
 }

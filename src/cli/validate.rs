@@ -28,11 +28,22 @@ pub struct Validate {
 impl Validate {
     pub fn run(self) -> Result<Exit> {
         let project = load_project(&[&self.selection, &self.login], Absent::IsAnError)?;
-        let Counts { hosts, steps, hooks } = validate(&project, &self.playbook.path)?;
+        let Counts {
+            hosts,
+            steps,
+            hooks,
+        } = validate(&project, &self.playbook.path)?;
         match self.json.format() {
-            Format::Json => report::json_line("valid", json!({"hosts": hosts, "steps": steps, "hooks": hooks})),
+            Format::Json => report::json_line(
+                "valid",
+                json!({"hosts": hosts, "steps": steps, "hooks": hooks}),
+            ),
             Format::Text => {
-                let counts = [count(hosts, "host"), count(steps, "step"), count(hooks, "destroy step")];
+                let counts = [
+                    count(hosts, "host"),
+                    count(steps, "step"),
+                    count(hooks, "destroy step"),
+                ];
                 report::print(&format!("Valid: {}.\n", counts.join(", ")));
             }
         }

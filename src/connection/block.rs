@@ -42,7 +42,11 @@ pub struct ConnectionTemplate {
 
 impl ConnectionTemplate {
     pub fn compile(spec: &ConnectionSpec, folder: &Path) -> Result<Self> {
-        let written = || spec.0.iter().filter_map(|(key, text)| Some((*key, text.as_ref()?)));
+        let written = || {
+            spec.0
+                .iter()
+                .filter_map(|(key, text)| Some((*key, text.as_ref()?)))
+        };
         // Before anything can fail, since an error quotes the line that they stand on.
         for (key, text) in written() {
             if key.is_secret() && !is_template(text) {
@@ -51,17 +55,28 @@ impl ConnectionTemplate {
         }
         let mut entries = Vec::new();
         for (key, text) in written() {
-            let template = if key.is_command() { Template::command(text)? } else { Template::text(text)? };
+            let template = if key.is_command() {
+                Template::command(text)?
+            } else {
+                Template::text(text)?
+            };
             entries.push((key, template));
         }
-        Ok(Self { entries, folder: folder.to_owned() })
+        Ok(Self {
+            entries,
+            folder: folder.to_owned(),
+        })
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         self.entries.iter().map(|(_, template)| template)
     }
 
-    pub fn render_only(&self, scope: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> Result<Connection> {
+    pub fn render_only(
+        &self,
+        scope: &Value,
+        is_wanted: &dyn Fn(&Template) -> bool,
+    ) -> Result<Connection> {
         match self.render_each(scope, is_wanted) {
             (connection, None) => Ok(connection),
             (_, Some(failure)) => Err(failure),
@@ -73,19 +88,35 @@ impl ConnectionTemplate {
         self.render_each(scope, &|_| true)
     }
 
-    fn render_each(&self, scope: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> (Connection, Option<Error>) {
+    fn render_each(
+        &self,
+        scope: &Value,
+        is_wanted: &dyn Fn(&Template) -> bool,
+    ) -> (Connection, Option<Error>) {
         let mut connection = Connection::default();
         let mut failure = None;
-        for (key, template) in self.entries.iter().filter(|(_, template)| is_wanted(template)) {
+        for (key, template) in self
+            .entries
+            .iter()
+            .filter(|(_, template)| is_wanted(template))
+        {
             let value = if key.is_command() {
                 template.render(scope).map(String::from)
             } else {
                 template.optional(scope).map(Option::unwrap_or_default)
             };
-            let written = if template.is_literal() { None } else { Some(template.source()) };
-            let inserted = value.and_then(|value| connection.insert(*key, &value, &self.folder, written));
+            let written = if template.is_literal() {
+                None
+            } else {
+                Some(template.source())
+            };
+            let inserted =
+                value.and_then(|value| connection.insert(*key, &value, &self.folder, written));
             if let Err(cause) = inserted {
-                connection.mark_unknown(*key, &format!("`{}` cannot be rendered: {}", key.name(), cause.message));
+                connection.mark_unknown(
+                    *key,
+                    &format!("`{}` cannot be rendered: {}", key.name(), cause.message),
+                );
                 failure.get_or_insert(cause.at(template.place()));
             }
         }

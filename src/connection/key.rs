@@ -6,9 +6,14 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::{Result, error};
 use crate::text::{parse_bool, parse_duration};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::enum_variant_names, reason = "the variants are the keys that users write")]
+#[expect(
+    clippy::enum_variant_names,
+    reason = "the variants are the keys that users write"
+)]
 pub enum Key {
     Type,
     User,
@@ -44,20 +49,38 @@ pub enum Key {
 
 impl Key {
     pub fn is_secret(self) -> bool {
-        use Key::{BastionPassword, BastionPrivateKey, BecomePassword, Passphrase, Password, PrivateKey};
-        matches!(self, Password | PrivateKey | Passphrase | BecomePassword | BastionPassword | BastionPrivateKey)
+        use Key::{
+            BastionPassword, BastionPrivateKey, BecomePassword, Passphrase, Password, PrivateKey,
+        };
+        matches!(
+            self,
+            Password
+                | PrivateKey
+                | Passphrase
+                | BecomePassword
+                | BastionPassword
+                | BastionPrivateKey
+        )
     }
 
     /// It has to be shown in messages, even if it came from a sensitive output.
     pub(super) fn is_public(self) -> bool {
-        matches!(self, Key::User | Key::Port | Key::BastionHost | Key::BastionUser | Key::BastionPort)
+        matches!(
+            self,
+            Key::User | Key::Port | Key::BastionHost | Key::BastionUser | Key::BastionPort
+        )
     }
 
     /// It says which machine is reached, by which way, or as whom. Going on without it could do harm.
     pub fn is_essential(self) -> bool {
-        let is_target =
-            matches!(self, Key::Type | Key::Home | Key::User | Key::Port | Key::SshConfig | Key::SshOptions);
-        let is_check = matches!(self, Key::HostKey | Key::HostKeyCheck | Key::KnownHosts | Key::BastionHostKey);
+        let is_target = matches!(
+            self,
+            Key::Type | Key::Home | Key::User | Key::Port | Key::SshConfig | Key::SshOptions
+        );
+        let is_check = matches!(
+            self,
+            Key::HostKey | Key::HostKeyCheck | Key::KnownHosts | Key::BastionHostKey
+        );
         let is_bastion = matches!(self, Key::BastionHost | Key::BastionPort | Key::BastionUser);
         is_target || is_check || is_bastion || matches!(self, Key::ProxyJump | Key::ProxyCommand)
     }
@@ -68,11 +91,21 @@ impl Key {
     }
 
     pub fn is_path(self) -> bool {
-        matches!(self, Key::PrivateKeyFile | Key::BastionPrivateKeyFile | Key::KnownHosts | Key::SshConfig | Key::Home)
+        matches!(
+            self,
+            Key::PrivateKeyFile
+                | Key::BastionPrivateKeyFile
+                | Key::KnownHosts
+                | Key::SshConfig
+                | Key::Home
+        )
     }
 
     pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+        serde_json::json!(self)
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -102,24 +135,32 @@ impl Key {
             Err(error!("`{value}` is not a valid `{name}`").suggest(value, words))
         };
         match self {
-            Key::Type if value == "winrm" => {
-                Err(error!("`type: winrm` is not supported").hint("landfall needs SSH and a POSIX `sh` on the host"))
-            }
+            Key::Type if value == "winrm" => Err(error!("`type: winrm` is not supported")
+                .hint("landfall needs SSH and a POSIX `sh` on the host")),
             Key::Type => one_of(&["ssh", "local"]),
             Key::HostKeyCheck if parse_bool(value) == Some(false) => Ok(()),
             Key::HostKeyCheck => one_of(&["accept-new", "strict", "off"]),
             Key::Port | Key::BastionPort if !value.parse::<u16>().is_ok_and(|port| port > 0) => {
-                Err(error!("`{name}` must be a number from 1 to 65535, not `{value}`"))
+                Err(error!(
+                    "`{name}` must be a number from 1 to 65535, not `{value}`"
+                ))
             }
-            Key::Agent | Key::WaitForCloudInit if parse_bool(value).is_none() => one_of(&["true", "false"]),
+            Key::Agent | Key::WaitForCloudInit if parse_bool(value).is_none() => {
+                one_of(&["true", "false"])
+            }
             Key::Timeout => parse_duration(value).map(drop),
-            Key::PrivateKey | Key::BastionPrivateKey if !value.contains("PRIVATE KEY") && value.contains('/') => {
-                Err(error!("`{name}` takes the text of a private key").hint(format!("for a path, use `{name}_file`")))
+            Key::PrivateKey | Key::BastionPrivateKey
+                if !value.contains("PRIVATE KEY") && value.contains('/') =>
+            {
+                Err(error!("`{name}` takes the text of a private key")
+                    .hint(format!("for a path, use `{name}_file`")))
             }
-            Key::HostKey | Key::BastionHostKey if !value.contains("AAAA") => {
-                Err(error!("`{name}` takes a public key, such as `ssh-ed25519 AAAA...`"))
-            }
-            Key::User | Key::BastionUser if value.starts_with('-') || value.contains(char::is_control) => {
+            Key::HostKey | Key::BastionHostKey if !value.contains("AAAA") => Err(error!(
+                "`{name}` takes a public key, such as `ssh-ed25519 AAAA...`"
+            )),
+            Key::User | Key::BastionUser
+                if value.starts_with('-') || value.contains(char::is_control) =>
+            {
                 Err(error!("`{value}` is not a user name"))
             }
             Key::BastionHost => check_address(value),
@@ -131,11 +172,15 @@ impl Key {
 
 /// Addresses reach proxy commands and ssh's command line, so they must be plain.
 pub fn check_address(address: &str) -> Result<()> {
-    let is_plain = address.chars().all(|c| c.is_ascii_alphanumeric() || "._-:%".contains(c));
+    let is_plain = address
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-:%".contains(c));
     let without_zone = address.split('%').next().unwrap_or(address);
-    let has_stray_colon = address.contains(':') && without_zone.parse::<std::net::Ipv6Addr>().is_err();
+    let has_stray_colon =
+        address.contains(':') && without_zone.parse::<std::net::Ipv6Addr>().is_err();
     if is_plain && !has_stray_colon && !address.is_empty() && !address.starts_with('-') {
         return Ok(());
     }
-    Err(error!("`{address}` is not an IP address or a host name").hint("a user or port goes under `connection`"))
+    Err(error!("`{address}` is not an IP address or a host name")
+        .hint("a user or port goes under `connection`"))
 }

@@ -27,7 +27,13 @@ pub struct Setting {
 pub struct Connection(Arc<BTreeMap<Key, Setting>>);
 
 impl Connection {
-    pub fn insert(&mut self, key: Key, value: &str, folder: &Path, template: Option<&'static str>) -> Result<()> {
+    pub fn insert(
+        &mut self,
+        key: Key,
+        value: &str,
+        folder: &Path,
+        template: Option<&'static str>,
+    ) -> Result<()> {
         let mut value = if key.is_secret() { value } else { value.trim() }.to_owned();
         if !value.is_empty() {
             key.check(&value)?;
@@ -39,7 +45,14 @@ impl Connection {
                 value = folder.join(value).to_string_lossy().into_owned();
             }
         }
-        Arc::make_mut(&mut self.0).insert(key, Setting { value: value.into(), template, unknown: None });
+        Arc::make_mut(&mut self.0).insert(
+            key,
+            Setting {
+                value: value.into(),
+                template,
+                unknown: None,
+            },
+        );
         Ok(())
     }
 
@@ -47,14 +60,20 @@ impl Connection {
     /// later layer replaces it.
     pub fn mark_unknown(&mut self, key: Key, why: &str) {
         if key.is_essential() {
-            let setting = Setting { value: "".into(), template: None, unknown: Some(why.into()) };
+            let setting = Setting {
+                value: "".into(),
+                template: None,
+                unknown: Some(why.into()),
+            };
             Arc::make_mut(&mut self.0).insert(key, setting);
         }
     }
 
     /// Each unknown setting, and why it is.
     pub fn unknown(&self) -> impl Iterator<Item = (Key, &str)> {
-        self.0.iter().filter_map(|(key, setting)| Some((*key, setting.unknown.as_deref()?)))
+        self.0
+            .iter()
+            .filter_map(|(key, setting)| Some((*key, setting.unknown.as_deref()?)))
     }
 
     pub fn merged(&self, later: &Connection) -> Connection {
@@ -73,15 +92,22 @@ impl Connection {
     }
 
     pub fn settings(&self) -> impl Iterator<Item = (Key, &Setting)> {
-        self.0.iter().filter(|(_, setting)| !setting.value.is_empty()).map(|(key, setting)| (*key, setting))
+        self.0
+            .iter()
+            .filter(|(_, setting)| !setting.value.is_empty())
+            .map(|(key, setting)| (*key, setting))
     }
 
     pub fn get(&self, key: Key) -> Option<&str> {
-        self.0.get(&key).map(|setting| &*setting.value).filter(|value| !value.is_empty())
+        self.0
+            .get(&key)
+            .map(|setting| &*setting.value)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn path(&self, key: Key) -> Option<PathBuf> {
-        self.get(key).map(|value| crate::text::resolve(Path::new(""), value))
+        self.get(key)
+            .map(|value| crate::text::resolve(Path::new(""), value))
     }
 
     pub fn flag(&self, key: Key) -> Option<bool> {
@@ -106,7 +132,11 @@ impl Connection {
 
     /// Any type is taken: an Ansible inventory may hold hosts that we can list but not reach.
     pub fn of_type(kind: &str) -> Self {
-        let setting = Setting { value: kind.into(), template: None, unknown: None };
+        let setting = Setting {
+            value: kind.into(),
+            template: None,
+            unknown: None,
+        };
         Self(Arc::new(BTreeMap::from([(Key::Type, setting)])))
     }
 

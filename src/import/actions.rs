@@ -41,7 +41,10 @@ pub fn translate(kind: &str, block: &Block, values: &mut Values) -> Result<Actio
         "local-exec" => return local_exec(block, values),
         _ => return Err("only file, remote-exec and local-exec provisioners are imported"),
     };
-    Ok(Action { keys, environment: Map::new() })
+    Ok(Action {
+        keys,
+        environment: Map::new(),
+    })
 }
 
 fn file(block: &Block, values: &mut Values) -> Result<Value, Refusal> {
@@ -56,14 +59,21 @@ fn file(block: &Block, values: &mut Values) -> Result<Value, Refusal> {
 }
 
 fn remote_exec(block: &Block, values: &mut Values) -> Result<Value, Refusal> {
-    match (value(block, "inline"), value(block, "script"), value(block, "scripts")) {
+    match (
+        value(block, "inline"),
+        value(block, "script"),
+        value(block, "scripts"),
+    ) {
         (Some(inline), None, None) => {
             let commands = inline_commands(inline, values);
             Ok(json!({"inline": commands, "errexit": false}))
         }
         (None, Some(script), None) => Ok(json!({"script": values.path(script, "script")})),
         (None, None, Some(Expression::Array(scripts))) => {
-            let paths: Vec<_> = scripts.iter().map(|script| values.path(script, "script")).collect();
+            let paths: Vec<_> = scripts
+                .iter()
+                .map(|script| values.path(script, "script"))
+                .collect();
             Ok(json!({"scripts": paths}))
         }
         (None, None, Some(_)) => Err("`scripts` is computed: write the list out"),
@@ -73,7 +83,10 @@ fn remote_exec(block: &Block, values: &mut Values) -> Result<Value, Refusal> {
 
 fn inline_commands(inline: &Expression, values: &mut Values) -> Vec<String> {
     if let Expression::Array(commands) = inline {
-        return commands.iter().map(|command| values.command(command)).collect();
+        return commands
+            .iter()
+            .map(|command| values.command(command))
+            .collect();
     }
     let join = |hcl: &str| format!("join(\"\\n\", {hcl})");
     let script = values.outputs.add_wrapped(inline, "commands", join);
@@ -87,8 +100,13 @@ fn local_exec(block: &Block, values: &mut Values) -> Result<Action, Refusal> {
 
     let interpreter = value(block, "interpreter");
     if let Some(interpreter) = interpreter {
-        let words = interpreter.as_array().ok_or("`interpreter` is computed: write the list out")?;
-        keys["interpreter"] = words.iter().map(|word| values.text(word, "interpreter")).collect();
+        let words = interpreter
+            .as_array()
+            .ok_or("`interpreter` is computed: write the list out")?;
+        keys["interpreter"] = words
+            .iter()
+            .map(|word| values.text(word, "interpreter"))
+            .collect();
     }
     keys["working_dir"] = match value(block, "working_dir") {
         Some(folder) => values.path(folder, "working_dir").into(),
@@ -104,7 +122,9 @@ fn local_exec(block: &Block, values: &mut Values) -> Result<Action, Refusal> {
         Some(computed) => {
             let exports = exports(computed, values);
             if interpreter.is_some() {
-                return Err("`environment` is computed and there is an `interpreter`: write the map out");
+                return Err(
+                    "`environment` is computed and there is an `interpreter`: write the map out",
+                );
             }
             keys["command"] = (exports + &command).into();
         }
@@ -113,7 +133,10 @@ fn local_exec(block: &Block, values: &mut Values) -> Result<Action, Refusal> {
     Ok(Action { keys, environment })
 }
 
-fn listed_environment(entries: &Object, values: &mut Values) -> Result<Map<String, Value>, Refusal> {
+fn listed_environment(
+    entries: &Object,
+    values: &mut Values,
+) -> Result<Map<String, Value>, Refusal> {
     let mut environment = Map::new();
     for (key, entry) in entries.iter() {
         let name = match key {
@@ -133,5 +156,9 @@ fn listed_environment(entries: &Object, values: &mut Values) -> Result<Map<Strin
 fn exports(environment: &Expression, values: &mut Values) -> String {
     const LINE: &str = r#""export ${name}='${replace(value, "'", "'\\''")}'\n""#;
     let lines = |hcl: &str| format!("join(\"\", [for name, value in {hcl} : {LINE}])");
-    interpolated_as_code(&values.outputs.add_wrapped(environment, "environment", lines))
+    interpolated_as_code(
+        &values
+            .outputs
+            .add_wrapped(environment, "environment", lines),
+    )
 }

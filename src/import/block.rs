@@ -4,7 +4,10 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block};
 
 pub fn attributes(block: &Block) -> impl Iterator<Item = (&str, &Attribute)> {
-    let set = block.body.attributes().filter(|attribute| !attribute.value.is_null());
+    let set = block
+        .body
+        .attributes()
+        .filter(|attribute| !attribute.value.is_null());
     set.map(|attribute| (attribute.key.as_str(), attribute))
 }
 

@@ -74,7 +74,11 @@ pub fn source(expression: &Expression, document: &Document) -> String {
     text += document.text.get(copied_to..span.end).unwrap_or("");
     // A heredoc's last line can have nothing after it, and a line break needs brackets around it.
     let text = text.trim();
-    if text.contains('\n') { format!("(\n{text}\n)") } else { text.to_owned() }
+    if text.contains('\n') {
+        format!("(\n{text}\n)")
+    } else {
+        text.to_owned()
+    }
 }
 
 pub enum Piece {

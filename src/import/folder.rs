@@ -75,7 +75,9 @@ fn check_depth(document: &Arc<Document>) -> Result<()> {
         }
         if depth > DEEPEST {
             let place = document.at(offset);
-            return Err(error!("this is nested deeper than the limit of {DEEPEST} levels").at(&place));
+            return Err(
+                error!("this is nested deeper than the limit of {DEEPEST} levels").at(&place),
+            );
         }
     }
     Ok(())
@@ -88,7 +90,12 @@ pub fn local_source(module: &Block) -> Option<&str> {
 }
 
 /// Lists a child module's provisioners, whose values no output of the root module can reach.
-pub fn list_child(folder: &Path, name: &str, depth: usize, left_over: &mut Vec<String>) -> Result<()> {
+pub fn list_child(
+    folder: &Path,
+    name: &str,
+    depth: usize,
+    left_over: &mut Vec<String>,
+) -> Result<()> {
     const DEEPEST: usize = 8;
     if depth > DEEPEST || !folder.is_dir() {
         return Ok(());

@@ -20,8 +20,7 @@ use serde_json::{Map, Value, json};
 use crate::diagnostic::{Error, Result, error};
 use crate::text::shared_prefix_len;
 
-const PLAYBOOK_HEADING: &str =
-    "# Imported from provisioner blocks. `outputs.landfall_*` and `host.vars` come from landfall.tf.\n";
+const PLAYBOOK_HEADING: &str = "# Imported from provisioner blocks. `outputs.landfall_*` and `host.vars` come from landfall.tf.\n";
 const INVENTORY_HEADING: &str = "# One group for each resource that had provisioners.\n";
 const OUTPUTS_HEADING: &str = "# The values that landfall's playbook needs from Terraform.\n";
 
@@ -37,7 +36,9 @@ pub struct Imported {
 pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     let mut left_over = Vec::new();
     let module = module::Module::read(folder, &mut left_over)?;
-    let real_folder = folder.canonicalize().map_err(|e| Error::io("read", folder, e))?;
+    let real_folder = folder
+        .canonicalize()
+        .map_err(|e| Error::io("read", folder, e))?;
     let terraform_folder = relative(&real_folder, out);
 
     let mut plays = Vec::new();
@@ -46,7 +47,9 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     let mut tasks = 0;
     let mut imported = Vec::new();
     for resource in module.provisioned() {
-        let Some(translated) = play::translate(&module, resource, &terraform_folder, &mut left_over) else {
+        let Some(translated) =
+            play::translate(&module, resource, &terraform_folder, &mut left_over)
+        else {
             continue;
         };
         let group = module.group_name(resource);
@@ -65,7 +68,10 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     }
     if plays.is_empty() {
         let reasons: String = left_over.iter().map(|line| format!("\n  {line}")).collect();
-        return Err(error!("{} has no provisioner block that can be imported{reasons}", folder.display()));
+        return Err(error!(
+            "{} has no provisioner block that can be imported{reasons}",
+            folder.display()
+        ));
     }
 
     let mut playbook = PLAYBOOK_HEADING.to_owned();
@@ -96,7 +102,11 @@ fn relative(target: &Path, from: &Path) -> String {
         way.push("..");
     }
     way.extend(target.iter().skip(shared));
-    if way.as_os_str().is_empty() { ".".into() } else { way.display().to_string() }
+    if way.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        way.display().to_string()
+    }
 }
 
 /// The absolute path, with links resolved in as much of it as exists.

@@ -23,7 +23,10 @@ pub struct Resource {
 
 impl Resource {
     pub fn attribute(&self, name: &str) -> Option<&Expression> {
-        self.block.body.get_attribute(name).map(|attribute| &attribute.value)
+        self.block
+            .body
+            .get_attribute(name)
+            .map(|attribute| &attribute.value)
     }
 
     /// `file:line`.
@@ -50,8 +53,17 @@ pub struct Module {
 }
 
 /// Words that mark a value as a secret, in a name or a function.
-const SECRET_WORDS: &[&str] =
-    &["password", "passwd", "passphrase", "secret", "token", "private_key", "api_key", "credential", "sensitive"];
+const SECRET_WORDS: &[&str] = &[
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "private_key",
+    "api_key",
+    "credential",
+    "sensitive",
+];
 
 impl Module {
     pub fn read(folder: &Path, left_over: &mut Vec<String>) -> Result<Self> {
@@ -64,16 +76,32 @@ impl Module {
         Ok(module)
     }
 
-    fn add(&mut self, block: Block, document: &Arc<Document>, left_over: &mut Vec<String>) -> Result<()> {
-        let labels: Vec<_> = block.labels.iter().map(|label| label.as_str().to_owned()).collect();
+    fn add(
+        &mut self,
+        block: Block,
+        document: &Arc<Document>,
+        left_over: &mut Vec<String>,
+    ) -> Result<()> {
+        let labels: Vec<_> = block
+            .labels
+            .iter()
+            .map(|label| label.as_str().to_owned())
+            .collect();
         match (block.ident.as_str(), &labels[..]) {
             ("resource", [kind, name]) => {
                 let address = format!("{kind}.{name}");
-                self.mentions.insert(address.clone(), references_in(&block.body));
-                self.resources.push(Resource { address, name: name.clone(), block, document: document.clone() });
+                self.mentions
+                    .insert(address.clone(), references_in(&block.body));
+                self.resources.push(Resource {
+                    address,
+                    name: name.clone(),
+                    block,
+                    document: document.clone(),
+                });
             }
             ("data", [kind, name]) => {
-                self.mentions.insert(format!("data.{kind}.{name}"), references_in(&block.body));
+                self.mentions
+                    .insert(format!("data.{kind}.{name}"), references_in(&block.body));
             }
             ("locals", _) => {
                 for local in block.body.attributes() {
@@ -85,7 +113,8 @@ impl Module {
                 self.sensitive_variables.insert(format!("var.{name}"));
             }
             ("module", [name]) => {
-                self.mentions.insert(format!("module.{name}"), references_in(&block.body));
+                self.mentions
+                    .insert(format!("module.{name}"), references_in(&block.body));
                 if let Some(source) = folder::local_source(&block) {
                     folder::list_child(&document.path.with_file_name(source), name, 0, left_over)?;
                 } else {
@@ -126,7 +155,9 @@ impl Module {
     }
 
     fn with_provisioners(&self) -> impl Iterator<Item = &Resource> {
-        self.resources.iter().filter(|resource| resource.has_provisioners())
+        self.resources
+            .iter()
+            .filter(|resource| resource.has_provisioners())
     }
 
     /// The resources with provisioners that Terraform would finish before this one.
@@ -151,7 +182,9 @@ impl Module {
     /// The resource's name, or its whole address where the name is taken.
     pub fn group_name(&self, resource: &Resource) -> String {
         let name = as_word(&resource.name);
-        let mut others = self.with_provisioners().filter(|other| other.address != resource.address);
+        let mut others = self
+            .with_provisioners()
+            .filter(|other| other.address != resource.address);
         let is_shared = others.any(|other| as_word(&other.name) == name);
         if is_shared || name == "all" || name == "local" {
             return as_word(&resource.address);
@@ -170,7 +203,9 @@ impl Module {
             }
         }
         let reached = self.reach(start, |object| object.starts_with("local."));
-        reached.iter().any(|reference| self.sensitive_variables.contains(reference) || sounds_secret(reference))
+        reached.iter().any(|reference| {
+            self.sensitive_variables.contains(reference) || sounds_secret(reference)
+        })
     }
 }
 

@@ -78,7 +78,12 @@ impl<'a> Outputs<'a> {
     }
 
     /// Like `add`, for what `wrap` makes of the expression's HCL.
-    pub fn add_wrapped(&mut self, expression: &Expression, purpose: &str, wrap: impl Fn(&str) -> String) -> String {
+    pub fn add_wrapped(
+        &mut self,
+        expression: &Expression,
+        purpose: &str,
+        wrap: impl Fn(&str) -> String,
+    ) -> String {
         let wanted = field_name(expression, purpose);
         let hcl = wrap(&self.resource.source(expression));
         if self.module.is_secret(expression, self.resource) {
@@ -89,7 +94,10 @@ impl<'a> Outputs<'a> {
 
     /// Like `add`, for a value that is secret whatever it refers to.
     pub fn add_secret(&mut self, expression: &Expression, purpose: &str) -> String {
-        self.add_secret_field(&field_name(expression, purpose), self.resource.source(expression))
+        self.add_secret_field(
+            &field_name(expression, purpose),
+            self.resource.source(expression),
+        )
     }
 
     fn add_secret_field(&mut self, wanted: &str, hcl: String) -> String {
@@ -99,7 +107,10 @@ impl<'a> Outputs<'a> {
 
     fn uses_each_value(&self) -> bool {
         let mut all = self.public.0.values().chain(self.secret.0.values());
-        all.any(|hcl| hcl.replace("instance.each.key", "").contains("instance.each"))
+        all.any(|hcl| {
+            hcl.replace("instance.each.key", "")
+                .contains("instance.each")
+        })
     }
 
     /// Every instance, by its host's name, with what stands for `self`, `count` and `each`.
@@ -108,7 +119,9 @@ impl<'a> Outputs<'a> {
         let group = self.module.group_name(self.resource);
         if self.resource.attribute("count").is_some() {
             let instance = "{ self = self, count = { index = index } }";
-            return format!("{{ for index, self in {address} : \"{group}-${{index}}\" => {instance} }}");
+            return format!(
+                "{{ for index, self in {address} : \"{group}-${{index}}\" => {instance} }}"
+            );
         }
         let Some(for_each) = self.resource.attribute("for_each") else {
             return format!("{{ \"{group}\" = {{ self = {address} }} }}");

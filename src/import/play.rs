@@ -37,7 +37,10 @@ pub fn translate(
     let mut remote_blocks = blocks.iter().filter(|block| is_remote(block));
     let mut translator = Translator {
         resource,
-        values: Values { outputs: Outputs::new(module, resource), terraform_folder },
+        values: Values {
+            outputs: Outputs::new(module, resource),
+            terraform_folder,
+        },
         host: remote_blocks.find_map(|block| host_of(block, resource)),
         left_over,
     };
@@ -53,7 +56,11 @@ pub fn translate(
     }
     spare_retries(&mut tasks);
     let group = translator.group();
-    Some(Translated { tasks, group, outputs: translator.values.outputs.write() })
+    Some(Translated {
+        tasks,
+        group,
+        outputs: translator.values.outputs.write(),
+    })
 }
 
 fn is_remote(provisioner: &Block) -> bool {
@@ -65,8 +72,13 @@ fn is_hook(provisioner: &Block) -> bool {
 }
 
 /// The `connection` blocks that apply to a provisioner, its own first.
-fn connections<'a>(provisioner: &'a Block, resource: &'a Resource) -> impl Iterator<Item = &'a Block> {
-    connection(provisioner).into_iter().chain(connection(&resource.block))
+fn connections<'a>(
+    provisioner: &'a Block,
+    resource: &'a Resource,
+) -> impl Iterator<Item = &'a Block> {
+    connection(provisioner)
+        .into_iter()
+        .chain(connection(&resource.block))
 }
 
 fn host_of<'a>(provisioner: &'a Block, resource: &'a Resource) -> Option<&'a Expression> {
@@ -91,7 +103,8 @@ fn spare_retries(tasks: &mut [Value]) {
 
 impl Translator<'_> {
     fn leave(&mut self, item: &impl Span, why: &str) {
-        self.left_over.push(format!("{}: {why}", self.resource.place(item)));
+        self.left_over
+            .push(format!("{}: {why}", self.resource.place(item)));
     }
 
     fn group(&mut self) -> Value {
@@ -118,13 +131,18 @@ impl Translator<'_> {
         let mut settings = Map::new();
         for (name, attribute) in attributes(block) {
             let given = &attribute.value;
-            let is_default =
-                matches!((name, given.as_str()), ("type", Some("ssh")) | ("target_platform", Some("unix")));
+            let is_default = matches!(
+                (name, given.as_str()),
+                ("type", Some("ssh")) | ("target_platform", Some("unix"))
+            );
             if is_default || name == "host" {
                 continue;
             }
             let Some(key) = Key::named(name) else {
-                self.leave(attribute, &format!("`{name}` has no equivalent under `connection`"));
+                self.leave(
+                    attribute,
+                    &format!("`{name}` has no equivalent under `connection`"),
+                );
                 continue;
             };
             let template = if key.is_secret() {
@@ -155,7 +173,12 @@ impl Translator<'_> {
     }
 
     /// The task for a resource's provisioner, or why there can be none.
-    fn task(&mut self, block: &Block, number: usize, later: &[&Block]) -> Result<Value, &'static str> {
+    fn task(
+        &mut self,
+        block: &Block,
+        number: usize,
+        later: &[&Block],
+    ) -> Result<Value, &'static str> {
         if is_remote(block) {
             self.check_host(block)?;
         }
@@ -196,7 +219,10 @@ impl Translator<'_> {
 
     fn add_triggers(&mut self, task: &mut Value) {
         let resource = self.resource;
-        let Some(triggers) = resource.attribute("triggers").or(resource.attribute("triggers_replace")) else {
+        let Some(triggers) = resource
+            .attribute("triggers")
+            .or(resource.attribute("triggers_replace"))
+        else {
             return;
         };
         // A digest: triggers are often whole files, and masking each line of one hides too much.
@@ -207,8 +233,14 @@ impl Translator<'_> {
 
     /// Whether a later command may move or remove the file, which must then not count as drift.
     fn is_staged(&self, file: &Block, later: &[&Block]) -> bool {
-        let destination = value(file, "destination").map(|path| self.resource.source(path)).unwrap_or_default();
-        let name = destination.trim_matches(['"', '/']).rsplit('/').next().unwrap_or("");
+        let destination = value(file, "destination")
+            .map(|path| self.resource.source(path))
+            .unwrap_or_default();
+        let name = destination
+            .trim_matches(['"', '/'])
+            .rsplit('/')
+            .next()
+            .unwrap_or("");
         for block in later {
             if !block.has_labels(&["remote-exec"]) || is_hook(block) {
                 continue;

@@ -33,7 +33,12 @@ impl Values<'_> {
         self.template(expression, "command", interpolated_as_code)
     }
 
-    fn template(&mut self, expression: &Expression, purpose: &str, interpolate: fn(&str) -> String) -> String {
+    fn template(
+        &mut self,
+        expression: &Expression,
+        purpose: &str,
+        interpolate: fn(&str) -> String,
+    ) -> String {
         let mut template = String::new();
         for piece in pieces(expression) {
             template += &match piece {

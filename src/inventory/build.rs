@@ -17,14 +17,22 @@ use crate::secret;
 use crate::template::{self, Layer, Layers, Value};
 use crate::terraform::Snapshot;
 
-pub fn build(source: &Source, overrides: &Layer, flags: &Connection, absent: Absent) -> Result<Inventory> {
+pub fn build(
+    source: &Source,
+    overrides: &Layer,
+    flags: &Connection,
+    absent: Absent,
+) -> Result<Inventory> {
     let Source { spec, folder, .. } = source;
     let nothing = Snapshot::default();
     let snapshot = source.snapshot().unwrap_or(&nothing);
     // Whoever maps one output by hand has taken charge of them all.
     let discovers = spec.groups.values().all(|group| group.from.is_none());
-    let guessed =
-        if discovers { login::guess(&snapshot.outputs, Spelling::Prefixed, folder) } else { Connection::default() };
+    let guessed = if discovers {
+        login::guess(&snapshot.outputs, Spelling::Prefixed, folder)
+    } else {
+        Connection::default()
+    };
     let settings = Settings::compile(source, outputs_value(snapshot), guessed, overrides, flags)?;
     let vars = settings.top_vars(absent)?;
 
@@ -33,7 +41,13 @@ pub fn build(source: &Source, overrides: &Layer, flags: &Connection, absent: Abs
     let mut group_names: IndexSet<String> = spec.groups.keys().cloned().collect();
     let mut ansible_in_state = None;
     if discovers {
-        discover(snapshot, bare_output_name(source), folder, &mut drafts, &mut skipped);
+        discover(
+            snapshot,
+            bare_output_name(source),
+            folder,
+            &mut drafts,
+            &mut skipped,
+        );
         ansible_in_state = Some(ansible::from_state(&snapshot.resources, folder));
     }
     for model in source.ansible.iter().chain(&ansible_in_state) {
@@ -81,15 +95,27 @@ pub fn build(source: &Source, overrides: &Layer, flags: &Connection, absent: Abs
 fn outputs_value(snapshot: &Snapshot) -> Value {
     let mut fields = Vec::new();
     if snapshot.is_bare {
-        fields.extend(snapshot.outputs.values().filter_map(|value| value.as_object()).flatten());
+        fields.extend(
+            snapshot
+                .outputs
+                .values()
+                .filter_map(|value| value.as_object())
+                .flatten(),
+        );
     }
     fields.extend(&snapshot.outputs);
-    Layers::default().with(&template::layer(fields)).into_value()
+    Layers::default()
+        .with(&template::layer(fields))
+        .into_value()
 }
 
 /// `output -json NAME` does not print the name, so the file's stands in for it.
 fn bare_output_name(source: &Source) -> &str {
-    match source.terraform_path.file_stem().and_then(|stem| stem.to_str()) {
+    match source
+        .terraform_path
+        .file_stem()
+        .and_then(|stem| stem.to_str())
+    {
         None | Some("-") => "hosts",
         Some(stem) => stem,
     }
@@ -111,12 +137,20 @@ fn make_identity_public(host: &Host) {
 }
 
 fn positions_by_name(hosts: &[Arc<Host>]) -> HashMap<String, usize> {
-    hosts.iter().enumerate().map(|(position, host)| (host.name.clone(), position)).collect()
+    hosts
+        .iter()
+        .enumerate()
+        .map(|(position, host)| (host.name.clone(), position))
+        .collect()
 }
 
 /// The `known` groups come first, and may be empty.
-fn positions_by_group(hosts: &[Arc<Host>], known: IndexSet<String>) -> IndexMap<String, Vec<usize>> {
-    let mut groups: IndexMap<_, Vec<usize>> = known.into_iter().map(|name| (name, Vec::new())).collect();
+fn positions_by_group(
+    hosts: &[Arc<Host>],
+    known: IndexSet<String>,
+) -> IndexMap<String, Vec<usize>> {
+    let mut groups: IndexMap<_, Vec<usize>> =
+        known.into_iter().map(|name| (name, Vec::new())).collect();
     for (position, host) in hosts.iter().enumerate() {
         for name in &host.groups {
             groups.entry(name.clone()).or_default().push(position);

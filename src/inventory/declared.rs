@@ -53,8 +53,17 @@ impl<'a> Group<'a> {
 
     /// The fields of `item` that its templates read.
     fn fields_read(&self) -> Vec<&str> {
-        let templates = [&self.address, &self.host_name, &self.private_address, &self.id];
-        templates.into_iter().flatten().flat_map(|template| names_read(template, "item")).collect()
+        let templates = [
+            &self.address,
+            &self.host_name,
+            &self.private_address,
+            &self.id,
+        ];
+        templates
+            .into_iter()
+            .flatten()
+            .flat_map(|template| names_read(template, "item"))
+            .collect()
     }
 }
 
@@ -76,16 +85,31 @@ impl Declared<'_> {
 
     fn add(&mut self, mut draft: Draft) {
         let vars = Layers::default().with(self.vars).then(&draft.host.vars);
-        let host = Host { vars, ..draft.host.clone() };
+        let host = Host {
+            vars,
+            ..draft.host.clone()
+        };
         // What is wrong with its settings is reported once the host is finished.
-        let connection = self.settings.connection(&draft, &host, Absent::IsExpected).unwrap_or_default();
-        let key = if connection.is_local() { Key::Home } else { Key::Port };
-        draft.port_or_home = connection.get(key).filter(|value| *value != "22").map(str::to_owned);
+        let connection = self
+            .settings
+            .connection(&draft, &host, Absent::IsExpected)
+            .unwrap_or_default();
+        let key = if connection.is_local() {
+            Key::Home
+        } else {
+            Key::Port
+        };
+        draft.port_or_home = connection
+            .get(key)
+            .filter(|value| *value != "22")
+            .map(str::to_owned);
         self.drafts.add(draft);
     }
 
     fn add_group(&mut self, name: &str, spec: &GroupSpec) -> Result<()> {
-        let Some(written) = &spec.from else { return Ok(()) };
+        let Some(written) = &spec.from else {
+            return Ok(());
+        };
         let from = Template::expression(written)?;
         let value = match from.value(&self.settings.top_scope(self.vars)) {
             Ok(value) => template::to_json(&value),
@@ -101,7 +125,9 @@ impl Declared<'_> {
         for item in self.items_in(value, &group) {
             match self.draft_of(&item, &group, &machines)? {
                 Some(draft) => self.add(draft),
-                None => self.skipped.push(Skipped::new(&item.source, "has no address")),
+                None => self
+                    .skipped
+                    .push(Skipped::new(&item.source, "has no address")),
             }
         }
         Ok(())
@@ -128,19 +154,30 @@ impl Declared<'_> {
             skipped: self.skipped,
         };
         let source = group.from.source().trim_matches(['{', '}', ' ']).to_owned();
-        walk.visit(Item { value, source, ..Item::default() });
+        walk.visit(Item {
+            value,
+            source,
+            ..Item::default()
+        });
         walk.items
     }
 
     /// `None` for an item that has no address.
-    fn draft_of(&self, item: &Item, group: &Group, machines: &MachinesByAlias) -> Result<Option<Draft>> {
+    fn draft_of(
+        &self,
+        item: &Item,
+        group: &Group,
+        machines: &MachinesByAlias,
+    ) -> Result<Option<Draft>> {
         let group_item = GroupItem {
             group: group.name.to_owned(),
             item: Value::from_serialize(&item.value),
             key: Value::from_serialize(&item.key),
         };
         let scope = self.settings.item_scope(self.vars, &group_item);
-        let Some(address) = address_of(item, group, &scope)? else { return Ok(None) };
+        let Some(address) = address_of(item, group, &scope)? else {
+            return Ok(None);
+        };
         let mut draft = Draft::of(item, address, group.name);
         let host = &mut draft.host;
         if let Some(name) = render(&group.host_name, &scope)? {
@@ -164,11 +201,26 @@ impl Declared<'_> {
     }
 
     /// An entry adds to its `namesake`, the host that Terraform gave the same name.
-    fn add_host(&mut self, name: &str, spec: &Located<HostSpec>, namesake: Option<usize>) -> Result<()> {
-        let Some(host) = self.host_of(name, spec)? else { return Ok(()) };
-        let draft = Draft { host, naming: Naming::Written, entries: vec![name.to_owned()], ..Draft::default() };
+    fn add_host(
+        &mut self,
+        name: &str,
+        spec: &Located<HostSpec>,
+        namesake: Option<usize>,
+    ) -> Result<()> {
+        let Some(host) = self.host_of(name, spec)? else {
+            return Ok(());
+        };
+        let draft = Draft {
+            host,
+            naming: Naming::Written,
+            entries: vec![name.to_owned()],
+            ..Draft::default()
+        };
         let Some(namesake) = namesake else {
-            let place = spec.address.as_ref().map_or(&spec.place, |address| &address.place);
+            let place = spec
+                .address
+                .as_ref()
+                .map_or(&spec.place, |address| &address.place);
             check_address(&draft.host.address).map_err(|failure| failure.at(place))?;
             self.add(draft);
             return Ok(());
@@ -188,7 +240,11 @@ impl Declared<'_> {
     fn host_of(&mut self, name: &str, spec: &HostSpec) -> Result<Option<Host>> {
         let scope = self.settings.top_scope(self.vars);
         let field = |written: &Option<Text>| render(&Template::optional_text(written)?, &scope);
-        let address = if spec.address.is_some() { field(&spec.address) } else { Ok(Some(name.to_owned())) };
+        let address = if spec.address.is_some() {
+            field(&spec.address)
+        } else {
+            Ok(Some(name.to_owned()))
+        };
         let id = field(&spec.id);
         if self.absent == Absent::IsExpected && (address.is_err() || id.is_err()) {
             self.is_partial = true;
@@ -198,7 +254,8 @@ impl Declared<'_> {
         let id = id?;
         let private_address = field(&spec.private_address)?;
         let Some(address) = address else {
-            self.skipped.push(Skipped::new(format!("hosts.{name}"), "has no address"));
+            self.skipped
+                .push(Skipped::new(format!("hosts.{name}"), "has no address"));
             return Ok(None);
         };
         let written_address = Template::optional_text(&spec.address)?;
@@ -207,7 +264,11 @@ impl Declared<'_> {
             address: without_prefix_length(address.trim()),
             private_address,
             id,
-            groups: spec.groups.iter().map(|group| group.value.clone()).collect(),
+            groups: spec
+                .groups
+                .iter()
+                .map(|group| group.value.clone())
+                .collect(),
             sources: vec![format!("hosts.{name}")],
             outputs: written_address.iter().flat_map(outputs_named_in).collect(),
             is_from_terraform: written_address.is_some_and(|address| address.reads("outputs")),
@@ -256,7 +317,10 @@ fn by_alias<'a>(machines: &'a [Machine]) -> MachinesByAlias<'a> {
 
 /// Each `NAME` of `ROOT.NAME`.
 fn names_read<'a>(template: &'a Template, root: &'a str) -> impl Iterator<Item = &'a str> {
-    let references = template.references().iter().filter(move |reference| reference.root() == root);
+    let references = template
+        .references()
+        .iter()
+        .filter(move |reference| reference.root() == root);
     references.filter_map(|reference| reference.part(1))
 }
 
@@ -266,7 +330,11 @@ fn outputs_named_in(template: &Template) -> Vec<String> {
 
 /// `192.0.2.10/24` and `[2001:db8::1]` as plain addresses.
 fn without_prefix_length(address: &str) -> String {
-    let ip = address.split('/').next().unwrap_or(address).trim_matches(['[', ']']);
+    let ip = address
+        .split('/')
+        .next()
+        .unwrap_or(address)
+        .trim_matches(['[', ']']);
     let is_ip = ip.parse::<std::net::IpAddr>().is_ok();
     String::from(if is_ip { ip } else { address })
 }

@@ -32,7 +32,13 @@ const GROUP_TAGS: &[&str] = &[
 ];
 
 /// `bare_name` stands in for the name that `output -json NAME` does not print.
-pub fn discover(snapshot: &Snapshot, bare_name: &str, folder: &Path, drafts: &mut Drafts, skipped: &mut Vec<Skipped>) {
+pub fn discover(
+    snapshot: &Snapshot,
+    bare_name: &str,
+    folder: &Path,
+    drafts: &mut Drafts,
+    skipped: &mut Vec<Skipped>,
+) {
     let machines = terraform::machines(&snapshot.resources);
     let mut discovery = Discovery {
         snapshot,
@@ -72,21 +78,44 @@ struct Discovery<'a> {
 impl Discovery<'_> {
     fn add_machine(&mut self, machine: &Machine) {
         let Some(draft) = from_machine(machine) else {
-            self.skipped.push(Skipped::new(&machine.resource.address, "a machine with no usable address"));
+            self.skipped.push(Skipped::new(
+                &machine.resource.address,
+                "a machine with no usable address",
+            ));
             return;
         };
         let position = self.drafts.add(draft);
         for alias in machine.aliases.iter().chain(&machine.id) {
-            self.machines_by_alias.entry(alias.clone()).or_default().push(position);
+            self.machines_by_alias
+                .entry(alias.clone())
+                .or_default()
+                .push(position);
         }
     }
 
     fn add_family(&mut self, family: Family) {
-        let sources: Vec<_> = family.outputs.iter().map(|name| format!("outputs.{name}")).collect();
+        let sources: Vec<_> = family
+            .outputs
+            .iter()
+            .map(|name| format!("outputs.{name}"))
+            .collect();
         let source = sources.join(" + ");
-        let outputs = if self.snapshot.is_bare { vec![self.bare_name.to_owned()] } else { family.outputs };
-        let mut walk = Walk { fields: &[], has_own_address: false, items: Vec::new(), skipped: self.skipped };
-        walk.visit(Item { value: family.value, source: source.clone(), ..Item::default() });
+        let outputs = if self.snapshot.is_bare {
+            vec![self.bare_name.to_owned()]
+        } else {
+            family.outputs
+        };
+        let mut walk = Walk {
+            fields: &[],
+            has_own_address: false,
+            items: Vec::new(),
+            skipped: self.skipped,
+        };
+        walk.visit(Item {
+            value: family.value,
+            source: source.clone(),
+            ..Item::default()
+        });
         let items = walk.items;
 
         let mut refused = Vec::new();
@@ -105,10 +134,16 @@ impl Discovery<'_> {
     /// The error is why it is passed over.
     fn add_item(&mut self, item: &Item, outputs: &[String]) -> Result<(), String> {
         let Some(address) = item.address() else {
-            let reason = if item.value.is_object() { "has no address" } else { "not an address" };
+            let reason = if item.value.is_object() {
+                "has no address"
+            } else {
+                "not an address"
+            };
             return Err(reason.into());
         };
-        let machine = self.machine_with(&address).or_else(|| self.machine_with(&item.id()?));
+        let machine = self
+            .machine_with(&address)
+            .or_else(|| self.machine_with(&item.id()?));
         if machine.is_none() {
             self.check_names(item, &address, &outputs[0])?;
             self.check_holders(&address)?;
@@ -116,7 +151,10 @@ impl Discovery<'_> {
         let mut draft = Draft::of(item, address, &outputs[0]);
         for name in outputs {
             draft.host.groups.push(name.clone());
-            draft.host.groups.extend(names::without_address_suffix(name).map(str::to_owned));
+            draft
+                .host
+                .groups
+                .extend(names::without_address_suffix(name).map(str::to_owned));
         }
         draft.host.outputs = outputs.to_vec();
         draft.host.connection = login::guess(item.fields(), Spelling::Any, self.folder);
@@ -137,23 +175,36 @@ impl Discovery<'_> {
             return Err(reason.into());
         }
         // A host name can be told from any other word only under a name such as `public_dns`.
-        let hosts_are_expected = self.snapshot.is_bare || item.value.is_object() || names::promises_hosts(output);
+        let hosts_are_expected =
+            self.snapshot.is_bare || item.value.is_object() || names::promises_hosts(output);
         if !names::is_ip(address) && !hosts_are_expected {
             return Err("not an address".into());
         }
-        let telling_key = item.key.as_str().filter(|key| names::subject_and_role(key).1.is_some());
+        let telling_key = item
+            .key
+            .as_str()
+            .filter(|key| names::subject_and_role(key).1.is_some());
         match terraform::names_no_host(output).or_else(|| terraform::names_no_host(telling_key?)) {
-            Some(what) => Err(format!("its name suggests {what}; map it under `groups` if it is a machine")),
+            Some(what) => Err(format!(
+                "its name suggests {what}; map it under `groups` if it is a machine"
+            )),
             None => Ok(()),
         }
     }
 
     fn check_holders(&self, address: &str) -> Result<(), String> {
-        let kinds = self.holders.get(address).map(Vec::as_slice).unwrap_or_default();
+        let kinds = self
+            .holders
+            .get(address)
+            .map(Vec::as_slice)
+            .unwrap_or_default();
         if kinds.iter().any(|kind| terraform::could_be_machine(kind)) {
             return Ok(());
         }
-        match kinds.iter().find(|kind| self.has_machines || terraform::names_no_host(kind).is_some()) {
+        match kinds
+            .iter()
+            .find(|kind| self.has_machines || terraform::names_no_host(kind).is_some())
+        {
             Some(kind) => Err(format!("belongs to a {kind}, and to no machine in state")),
             None if self.has_machines => Err("no machine in state has this address".into()),
             None => Ok(()),
@@ -163,7 +214,9 @@ impl Discovery<'_> {
 
 /// `None` where they differ.
 fn only_value<T: PartialEq>(values: &[T]) -> Option<&T> {
-    values.first().filter(|first| values.iter().all(|value| value == *first))
+    values
+        .first()
+        .filter(|first| values.iter().all(|value| value == *first))
 }
 
 /// Adds what outputs gave. One output may know a machine's port or private address and another
@@ -171,24 +224,39 @@ fn only_value<T: PartialEq>(values: &[T]) -> Option<&T> {
 fn join_sightings(sightings: Vec<Draft>, drafts: &mut Drafts) {
     let mut ports = HashMap::<_, Vec<_>>::new();
     let mut public_by_private = HashMap::<_, Vec<_>>::new();
-    for Draft { host, port_or_home, .. } in &sightings {
+    for Draft {
+        host, port_or_home, ..
+    } in &sightings
+    {
         if let Some(port) = port_or_home {
-            ports.entry(host.address.clone()).or_default().push(port.clone());
+            ports
+                .entry(host.address.clone())
+                .or_default()
+                .push(port.clone());
         }
         if let Some(private) = &host.private_address
             && *private != host.address
         {
-            public_by_private.entry(private.clone()).or_default().push(host.address.clone());
+            public_by_private
+                .entry(private.clone())
+                .or_default()
+                .push(host.address.clone());
         }
     }
     for mut draft in sightings {
-        if let Some(public) = public_by_private.get(&draft.host.address).and_then(|all| only_value(all)) {
+        if let Some(public) = public_by_private
+            .get(&draft.host.address)
+            .and_then(|all| only_value(all))
+        {
             if draft.naming == Naming::Address {
                 draft.host.name = public.clone();
             }
             draft.host.address = public.clone();
         }
-        if let Some(port) = ports.get(&draft.host.address).and_then(|all| only_value(all)) {
+        if let Some(port) = ports
+            .get(&draft.host.address)
+            .and_then(|all| only_value(all))
+        {
             draft.port_or_home = Some(port.clone());
         }
         drafts.add(draft);
@@ -204,7 +272,13 @@ fn unknown_types(snapshot: &Snapshot) -> Vec<Skipped> {
     }
     let mut skipped = Vec::new();
     for (kind, resources) in resources_by_type {
-        skipped.push(Skipped::new(kind, format!("{}, not a known type of machine", count(resources, "resource"))));
+        skipped.push(Skipped::new(
+            kind,
+            format!(
+                "{}, not a known type of machine",
+                count(resources, "resource")
+            ),
+        ));
     }
     skipped
 }
@@ -217,7 +291,10 @@ fn holders(snapshot: &Snapshot) -> HashMap<&str, Vec<&str>> {
         while let Some(value) = values.pop() {
             match value {
                 Value::String(text) if may_be_address(text) => {
-                    holders.entry(text.as_str()).or_default().push(resource.kind.as_str());
+                    holders
+                        .entry(text.as_str())
+                        .or_default()
+                        .push(resource.kind.as_str());
                 }
                 Value::Array(items) => values.extend(items),
                 Value::Object(fields) => values.extend(fields.values()),
@@ -251,7 +328,11 @@ fn from_machine(machine: &Machine) -> Option<Draft> {
         is_from_terraform: true,
         ..Host::default()
     };
-    Some(Draft { host, naming, ..Draft::default() })
+    Some(Draft {
+        host,
+        naming,
+        ..Draft::default()
+    })
 }
 
 /// Its resource, the modules around that, and its tags.
@@ -277,5 +358,6 @@ fn groups_of(machine: &Machine) -> Vec<String> {
 }
 
 fn group_name(text: &str) -> String {
-    text.trim().replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "_")
+    text.trim()
+        .replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "_")
 }

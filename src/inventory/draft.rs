@@ -66,7 +66,11 @@ impl Draft {
             is_from_terraform: true,
             ..Host::default()
         };
-        Self { host, naming, ..Self::default() }
+        Self {
+            host,
+            naming,
+            ..Self::default()
+        }
     }
 
     pub fn absorb(&mut self, other: Draft) {
@@ -94,7 +98,10 @@ impl Draft {
     }
 
     fn location(&self) -> Location {
-        Location { address: self.host.address.clone(), port_or_home: self.port_or_home.clone() }
+        Location {
+            address: self.host.address.clone(),
+            port_or_home: self.port_or_home.clone(),
+        }
     }
 }
 
@@ -126,7 +133,10 @@ impl Drafts {
         if seen.is_some() {
             self.all[position].absorb(draft);
         } else {
-            self.by_location.entry(draft.location()).or_default().push(position);
+            self.by_location
+                .entry(draft.location())
+                .or_default()
+                .push(position);
             self.all.push(draft);
         }
         position
@@ -152,16 +162,22 @@ impl Drafts {
     pub fn make_names_unique(&mut self) -> Result<()> {
         let mut by_name = HashMap::<_, Vec<usize>>::new();
         for (position, draft) in self.all.iter().enumerate() {
-            by_name.entry(draft.host.name.clone()).or_default().push(position);
+            by_name
+                .entry(draft.host.name.clone())
+                .or_default()
+                .push(position);
         }
         for (name, namesakes) in by_name.iter().filter(|(_, namesakes)| namesakes.len() > 1) {
             let are_unique = |names: &IndexSet<String>| {
                 let is_free = |new: &String| new == name || !by_name.contains_key(new);
                 names.len() == namesakes.len() && names.iter().all(is_free)
             };
-            let mut attempts = Qualifier::ALL.into_iter().map(|qualifier| self.qualified(namesakes, qualifier));
+            let mut attempts = Qualifier::ALL
+                .into_iter()
+                .map(|qualifier| self.qualified(namesakes, qualifier));
             let Some(names) = attempts.find(are_unique) else {
-                return Err(error!("several hosts are named `{name}`").hint("give their group a `name` template"));
+                return Err(error!("several hosts are named `{name}`")
+                    .hint("give their group a `name` template"));
             };
             for (position, name) in namesakes.iter().zip(names) {
                 self.all[*position].host.name = name;
@@ -171,7 +187,10 @@ impl Drafts {
     }
 
     fn qualified(&self, positions: &[usize], qualifier: Qualifier) -> IndexSet<String> {
-        positions.iter().map(|position| qualifier.name_for(&self.all[*position])).collect()
+        positions
+            .iter()
+            .map(|position| qualifier.name_for(&self.all[*position]))
+            .collect()
     }
 }
 
@@ -187,14 +206,25 @@ impl Qualifier {
 
     /// A name that is written under `hosts` stays as it is.
     fn name_for(self, draft: &Draft) -> String {
-        let Host { name, address, id, groups, .. } = &draft.host;
+        let Host {
+            name,
+            address,
+            id,
+            groups,
+            ..
+        } = &draft.host;
         if draft.entries.contains(name) {
             return name.clone();
         }
         match self {
             Self::Group => format!("{}-{name}", groups.first().map_or("host", String::as_str)),
             Self::Address => format!("{name}-{address}"),
-            Self::IdOrPort => format!("{name}-{}", id.as_deref().or(draft.port_or_home.as_deref()).unwrap_or("")),
+            Self::IdOrPort => format!(
+                "{name}-{}",
+                id.as_deref()
+                    .or(draft.port_or_home.as_deref())
+                    .unwrap_or("")
+            ),
         }
     }
 }

@@ -29,7 +29,10 @@ struct Twin<'a> {
 
 /// Every output is in one, if only by itself. They are in the order of the outputs.
 pub fn families(snapshot: &Snapshot) -> Vec<Family> {
-    let alone = |name: &String| Family { outputs: vec![name.clone()], value: snapshot.outputs[name].clone() };
+    let alone = |name: &String| Family {
+        outputs: vec![name.clone()],
+        value: snapshot.outputs[name].clone(),
+    };
     let mut by_kinship = IndexMap::<Kinship, Vec<Twin>>::new();
     let mut families = Vec::new();
     for (name, value) in &snapshot.outputs {
@@ -37,7 +40,12 @@ pub fn families(snapshot: &Snapshot) -> Vec<Family> {
         if role.is_none() && first_text(value).is_some_and(names::is_ip) {
             role = Some(Role::Plain);
         }
-        let twins = by_kinship.entry(Kinship { subject, is_one_text: value.is_string() }).or_default();
+        let twins = by_kinship
+            .entry(Kinship {
+                subject,
+                is_one_text: value.is_string(),
+            })
+            .or_default();
         match role {
             Some(role) if is_column(value) && twins.iter().all(|twin| twin.role != role) => {
                 twins.push(Twin { role, name });
@@ -71,7 +79,10 @@ fn join(twins: &[Twin], snapshot: &Snapshot) -> Family {
         columns.insert(field_name(twin.role).to_owned(), column);
     }
     let with_addresses = twins.iter().filter(|twin| twin.role.is_address());
-    Family { outputs: with_addresses.map(|twin| twin.name.clone()).collect(), value: columns.into() }
+    Family {
+        outputs: with_addresses.map(|twin| twin.name.clone()).collect(),
+        value: columns.into(),
+    }
 }
 
 fn first_text(value: &Value) -> Option<&str> {

@@ -26,8 +26,10 @@ pub fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
         return Err(error!("{name} is empty"));
     }
     if is_plain_output(text) {
-        return Err(error!("{name} is what plain `terraform output` prints, which hides values")
-            .hint("use `terraform output -json`"));
+        return Err(
+            error!("{name} is what plain `terraform output` prints, which hides values")
+                .hint("use `terraform output -json`"),
+        );
     }
     if has_extension(document, ["yml", "yaml"]) {
         return read_yaml(document, folder);
@@ -55,7 +57,8 @@ fn read_terraform_json(document: &Arc<Document>) -> Result<Option<Snapshot>> {
         return Ok(None);
     }
     // An INI file starts with `[` too.
-    let is_meant_as_json = || is_json_file || text.starts_with('{') || text.starts_with("[[") || text.contains("\",");
+    let is_meant_as_json =
+        || is_json_file || text.starts_with('{') || text.starts_with("[[") || text.contains("\",");
     let (json, rest) = match Snapshot::first_value(&document.text) {
         Some(Ok(found)) => found,
         Some(Err(cause)) if is_meant_as_json() => return Err(invalid_json(document, &cause)),
@@ -74,17 +77,25 @@ fn read_terraform_json(document: &Arc<Document>) -> Result<Option<Snapshot>> {
 
 /// With no excerpt: the line may hold a secret that is not yet known as one.
 fn invalid_json(document: &Arc<Document>, cause: &serde_json::Error) -> Error {
-    let lines_before = document.text.split_inclusive('\n').take(cause.line().saturating_sub(1));
+    let lines_before = document
+        .text
+        .split_inclusive('\n')
+        .take(cause.line().saturating_sub(1));
     let place = document.at(lines_before.map(str::len).sum());
     let too_deep = "it is nested deeper than the limit of 128 levels";
-    let cause = cause.to_string().replace("recursion limit exceeded", too_deep);
+    let cause = cause
+        .to_string()
+        .replace("recursion limit exceeded", too_deep);
     error!("{} is not valid JSON: {cause}", place.label())
 }
 
 fn read_yaml(document: &Arc<Document>, folder: &Path) -> Result<Content> {
     let explain = |failure| yaml::with_invisible_cause(failure, document);
     let root = yaml::parse(document).map_err(explain)?;
-    let has_a_group = root.entries().iter().any(|(_, body)| has_any_key(body, &["hosts", "children", "vars"]));
+    let has_a_group = root
+        .entries()
+        .iter()
+        .any(|(_, body)| has_any_key(body, &["hosts", "children", "vars"]));
     if has_a_group && !has_any_key(&root, &KEYS) {
         return ansible::read_yaml(&root, document, folder).map(Content::Ansible);
     }
@@ -118,9 +129,13 @@ fn starts_json(line: &str) -> bool {
 
 /// An inventory of ours or Ansible's, written as JSON.
 fn is_inventory(json: &Json) -> bool {
-    let Some(fields) = json.as_object() else { return false };
+    let Some(fields) = json.as_object() else {
+        return false;
+    };
     // An output may be named `hosts` too, and then has a `value`.
-    let is_our_key = |(key, value): (&String, &Json)| KEYS.contains(&key.as_str()) && value.get("value").is_none();
+    let is_our_key = |(key, value): (&String, &Json)| {
+        KEYS.contains(&key.as_str()) && value.get("value").is_none()
+    };
     let is_ours = !fields.is_empty() && fields.iter().all(is_our_key);
     is_ours || json["all"]["hosts"].is_object() || json["all"]["children"].is_object()
 }
@@ -132,5 +147,7 @@ fn is_plain_output(text: &str) -> bool {
     {
         return true;
     }
-    text.lines().take(3).any(|line| line.contains("Warning: No outputs found"))
+    text.lines()
+        .take(3)
+        .any(|line| line.contains("Warning: No outputs found"))
 }

@@ -95,7 +95,8 @@ impl Identity<'_> {
             (Some(ours), Some(theirs)) if ours == theirs => true,
             // Two clusters may each have a machine 100.
             (Some(ours), Some(theirs)) => {
-                lasting_id(ours) == lasting_id(theirs) && (self.name == other.name || self.address == other.address)
+                lasting_id(ours) == lasting_id(theirs)
+                    && (self.name == other.name || self.address == other.address)
             }
             _ => (self.address, self.port) == (other.address, other.port),
         }
@@ -120,8 +121,13 @@ pub fn pair(now: &[Identity], before: &[Identity]) -> Vec<Option<usize>> {
             if pair.is_some() {
                 continue;
             }
-            let Some(candidates) = clue.of(host).and_then(|value| by_clue.get(value)) else { continue };
-            *pair = candidates.iter().copied().find(|old| !taken.contains(old) && host.is_same(&before[*old]));
+            let Some(candidates) = clue.of(host).and_then(|value| by_clue.get(value)) else {
+                continue;
+            };
+            *pair = candidates
+                .iter()
+                .copied()
+                .find(|old| !taken.contains(old) && host.is_same(&before[*old]));
             taken.extend(*pair);
         }
     }

@@ -21,7 +21,9 @@ pub fn guess<'a>(
 ) -> Connection {
     let mut connection = Connection::default();
     for (name, value) in fields {
-        let Some(key) = key_for(name, spelling) else { continue };
+        let Some(key) = key_for(name, spelling) else {
+            continue;
+        };
         let text = match value {
             Json::String(text) => text.clone(),
             Json::Number(number) if number.is_u64() => number.to_string(),

@@ -59,7 +59,10 @@ pub struct Skipped {
 
 impl Skipped {
     fn new(source: impl ToString, reason: impl ToString) -> Self {
-        Self { source: source.to_string(), reason: reason.to_string() }
+        Self {
+            source: source.to_string(),
+            reason: reason.to_string(),
+        }
     }
 }
 
@@ -79,7 +82,11 @@ impl Inventory {
         for members in self.groups.values_mut() {
             members.retain(|member| *member != position);
         }
-        let positions = self.groups.values_mut().flatten().chain(self.by_name.values_mut());
+        let positions = self
+            .groups
+            .values_mut()
+            .flatten()
+            .chain(self.by_name.values_mut());
         for other in positions {
             if *other > position {
                 *other -= 1;
@@ -101,7 +108,13 @@ impl Inventory {
             groups.push((name, Vec::<Value>::new().into()));
         }
         for (name, positions) in &self.groups {
-            groups.push((name, positions.iter().map(|position| self.hosts[*position].value()).collect()));
+            groups.push((
+                name,
+                positions
+                    .iter()
+                    .map(|position| self.hosts[*position].value())
+                    .collect(),
+            ));
         }
         groups.push(("all", self.hosts.iter().map(Host::value).collect()));
         Value::from_iter(groups)
@@ -139,6 +152,8 @@ impl Inventory {
         let path = folder.path().join("inventory.yml");
         std::fs::write(&path, text).unwrap();
         let source = Source::open(Some(&path), None).unwrap();
-        source.inventory(&Layer::default(), &Connection::default(), Absent::IsAnError).unwrap()
+        source
+            .inventory(&Layer::default(), &Connection::default(), Absent::IsAnError)
+            .unwrap()
     }
 }

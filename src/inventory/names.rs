@@ -39,7 +39,19 @@ impl Role {
     }
 }
 
-const ADDRESS: &[&str] = &["ip", "ips", "ipv4", "ipv4s", "v4", "address", "addresses", "addr", "addrs", "eip", "eips"];
+const ADDRESS: &[&str] = &[
+    "ip",
+    "ips",
+    "ipv4",
+    "ipv4s",
+    "v4",
+    "address",
+    "addresses",
+    "addr",
+    "addrs",
+    "eip",
+    "eips",
+];
 const IPV6: &[&str] = &["ipv6", "ipv6s", "v6"];
 const DNS: &[&str] = &["dns", "fqdn", "fqdns"];
 const PUBLIC: &[&str] = &["public", "external"];
@@ -64,21 +76,32 @@ const SERVICE_DOMAINS: &[&str] = &[
 ];
 
 fn is_address_word(word: &str) -> bool {
-    [ADDRESS, IPV6, DNS, PUBLIC, FLOATING, PRIVATE].iter().any(|list| list.contains(&word))
+    [ADDRESS, IPV6, DNS, PUBLIC, FLOATING, PRIVATE]
+        .iter()
+        .any(|list| list.contains(&word))
 }
 
 /// Splits `web_private_ips` into its subject, `web`, and its role.
 pub fn subject_and_role(name: &str) -> (String, Option<Role>) {
     let words = words(name);
-    let is_about_role =
-        |word: &str| is_address_word(word) || [HOSTNAME, NAME, ID].iter().any(|list| list.contains(&word));
-    let subject: Vec<_> = words.iter().map(String::as_str).filter(|word| !is_about_role(word)).collect();
+    let is_about_role = |word: &str| {
+        is_address_word(word) || [HOSTNAME, NAME, ID].iter().any(|list| list.contains(&word))
+    };
+    let subject: Vec<_> = words
+        .iter()
+        .map(String::as_str)
+        .filter(|word| !is_about_role(word))
+        .collect();
     (subject.join("_"), role_of(&words))
 }
 
 fn role_of(words: &[String]) -> Option<Role> {
     let has = |list: &[&str]| words.iter().any(|word| list.contains(&word.as_str()));
-    let ends_in = |list: &[&str]| words.last().is_some_and(|word| list.contains(&word.as_str()));
+    let ends_in = |list: &[&str]| {
+        words
+            .last()
+            .is_some_and(|word| list.contains(&word.as_str()))
+    };
     // The id of an address is no machine's.
     if ends_in(ID) && has(ADDRESS) {
         return None;
@@ -109,7 +132,11 @@ pub fn field_role(field: &str) -> Option<Role> {
         _ => {
             const ITSELF: [&str; 6] = ["", "instance", "main", "default", "primary", "access"];
             let (subject, role) = subject_and_role(field);
-            if ITSELF.contains(&subject.as_str()) { role } else { None }
+            if ITSELF.contains(&subject.as_str()) {
+                role
+            } else {
+                None
+            }
         }
     }
 }
@@ -122,13 +149,21 @@ pub fn without_address_suffix(name: &str) -> Option<&str> {
     {
         rest = front;
     }
-    if rest == name || rest.is_empty() || is_address_word(rest) { None } else { Some(rest) }
+    if rest == name || rest.is_empty() || is_address_word(rest) {
+        None
+    } else {
+        Some(rest)
+    }
 }
 
 /// Why a discovered value can be no machine's address, under whatever name it stands.
 pub fn why_no_address(value: &str) -> Option<&'static str> {
     if let Ok(ip) = value.parse::<IpAddr>() {
-        return if ip.is_unspecified() || ip.is_multicast() { Some("not a machine's address") } else { None };
+        return if ip.is_unspecified() || ip.is_multicast() {
+            Some("not a machine's address")
+        } else {
+            None
+        };
     }
     if value.contains("://") {
         Some("a URL")
@@ -155,7 +190,19 @@ fn is_host_name(text: &str) -> bool {
 
 /// Whether an output's name promises machines, so that host names in it count.
 pub fn promises_hosts(name: &str) -> bool {
-    const MACHINES: &[&str] =
-        &["host", "hostname", "node", "server", "instance", "machine", "vm", "worker", "master", "controller"];
-    words(name).iter().any(|word| is_address_word(word) || MACHINES.contains(&word.trim_end_matches('s')))
+    const MACHINES: &[&str] = &[
+        "host",
+        "hostname",
+        "node",
+        "server",
+        "instance",
+        "machine",
+        "vm",
+        "worker",
+        "master",
+        "controller",
+    ];
+    words(name)
+        .iter()
+        .any(|word| is_address_word(word) || MACHINES.contains(&word.trim_end_matches('s')))
 }

@@ -32,8 +32,16 @@ impl Term {
             Some(("group", name)) => (name, Some(Kind::Group)),
             _ => (written, None),
         };
-        let wildcard = if name.contains(['*', '?']) { Some(WildMatch::new(name)) } else { None };
-        Self { text: name.into(), wildcard, kind }
+        let wildcard = if name.contains(['*', '?']) {
+            Some(WildMatch::new(name))
+        } else {
+            None
+        };
+        Self {
+            text: name.into(),
+            wildcard,
+            kind,
+        }
     }
 
     fn names(&self, name: &str) -> bool {
@@ -55,7 +63,9 @@ impl Term {
         if host.is_builtin() {
             return self.text == Host::LOCAL;
         }
-        self.text == "all" || self.names_host(host) || host.groups.iter().any(|group| self.names_group(group))
+        self.text == "all"
+            || self.names_host(host)
+            || host.groups.iter().any(|group| self.names_group(group))
     }
 }
 
@@ -72,17 +82,30 @@ impl Pattern {
         }
         // With an empty variable, `{{ vars.targets }}:!db` would be all the other hosts.
         let lost_its_start = pattern.any.is_empty() && text.trim_start().starts_with([',', ':']);
-        if lost_its_start || pattern.terms().next().is_none() || pattern.terms().any(|term| term.text.is_empty()) {
-            return Err(error!("the host pattern, or a part of it, is empty").hint("write `all` for every host"));
+        if lost_its_start
+            || pattern.terms().next().is_none()
+            || pattern.terms().any(|term| term.text.is_empty())
+        {
+            return Err(error!("the host pattern, or a part of it, is empty")
+                .hint("write `all` for every host"));
         }
         Ok(pattern)
     }
 
     /// Refuses a name that is one host's, and also that of a group with other hosts.
-    pub fn refuse_ambiguity<'a>(&self, hosts: impl Iterator<Item = &'a Host> + Clone) -> Result<()> {
+    pub fn refuse_ambiguity<'a>(
+        &self,
+        hosts: impl Iterator<Item = &'a Host> + Clone,
+    ) -> Result<()> {
         for Term { text: name, .. } in self.terms().filter(|term| term.kind.is_none()) {
-            let is_host = hosts.clone().any(|host| host.name == *name && !host.is_builtin());
-            if is_host && hosts.clone().any(|host| host.name != *name && host.groups.contains(name)) {
+            let is_host = hosts
+                .clone()
+                .any(|host| host.name == *name && !host.is_builtin());
+            if is_host
+                && hosts
+                    .clone()
+                    .any(|host| host.name != *name && host.groups.contains(name))
+            {
                 return Err(error!("`{name}` is both a host and a group of other hosts")
                     .hint(format!("write `host={name}` or `group={name}`")));
             }
@@ -109,7 +132,9 @@ impl Pattern {
                 || hosts.clone().any(|host| term.matches(host));
             if !is_known {
                 let names = groups.chain(hosts.map(|host| &host.name));
-                return Err(error!("`{}` names no host or group", term.text).suggest(&term.text, names));
+                return Err(
+                    error!("`{}` names no host or group", term.text).suggest(&term.text, names)
+                );
             }
         }
         Ok(())
@@ -126,7 +151,11 @@ impl Pattern {
 fn split(pattern: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for part in pattern.split(',').map(str::trim) {
-        if part.trim_start_matches(['!', '&']).parse::<std::net::Ipv6Addr>().is_ok() {
+        if part
+            .trim_start_matches(['!', '&'])
+            .parse::<std::net::Ipv6Addr>()
+            .is_ok()
+        {
             parts.push(part);
         } else {
             parts.extend(part.split(':').map(str::trim));

@@ -37,13 +37,27 @@ impl Settings {
         let top = Level::compile(&spec.connection, &spec.vars, folder)?;
         let mut groups = IndexMap::new();
         for (name, group) in &spec.groups {
-            groups.insert(name.clone(), Level::compile(&group.connection, &group.vars, folder)?);
+            groups.insert(
+                name.clone(),
+                Level::compile(&group.connection, &group.vars, folder)?,
+            );
         }
         let mut hosts = HashMap::new();
         for (name, host) in &spec.hosts {
-            hosts.insert(name.clone(), Level::compile(&host.connection, &host.vars, folder)?);
+            hosts.insert(
+                name.clone(),
+                Level::compile(&host.connection, &host.vars, folder)?,
+            );
         }
-        Ok(Self { guessed, top, groups, hosts, overrides: overrides.clone(), flags: flags.clone(), outputs })
+        Ok(Self {
+            guessed,
+            top,
+            groups,
+            hosts,
+            overrides: overrides.clone(),
+            flags: flags.clone(),
+            outputs,
+        })
     }
 
     /// Those of the whole inventory.
@@ -54,7 +68,10 @@ impl Settings {
     /// For a template that is about no host.
     pub fn top_scope(&self, vars: &Layer) -> Value {
         let vars = Layers::default().with(vars).with(&self.overrides);
-        template::scope([("outputs", self.outputs.clone()), ("vars", vars.into_value())])
+        template::scope([
+            ("outputs", self.outputs.clone()),
+            ("vars", vars.into_value()),
+        ])
     }
 
     /// For the templates that make a host of an item.
@@ -75,7 +92,13 @@ impl Settings {
         for (level, item) in self.lower_levels(draft) {
             let scope = |above: &Layer| {
                 let vars = host.vars.clone().with(above);
-                self.scope(Host { vars, ..host.clone() }, item)
+                self.scope(
+                    Host {
+                        vars,
+                        ..host.clone()
+                    },
+                    item,
+                )
             };
             let layer = level.vars(scope, absent)?;
             host.vars.push(&layer);
@@ -97,9 +120,16 @@ impl Settings {
     }
 
     pub fn for_departed(&self, host: &Host) -> Connection {
-        let only_groups = Host { groups: host.groups.clone(), ..Host::default() };
-        let draft = Draft { host: only_groups, ..Draft::default() };
-        self.connection(&draft, host, Absent::IsExpected).unwrap_or_default()
+        let only_groups = Host {
+            groups: host.groups.clone(),
+            ..Host::default()
+        };
+        let draft = Draft {
+            host: only_groups,
+            ..Draft::default()
+        };
+        self.connection(&draft, host, Absent::IsExpected)
+            .unwrap_or_default()
     }
 
     /// A host's groups and then its own entries, each with the `item` that it sees.
@@ -118,7 +148,11 @@ impl Settings {
 
     fn scope(&self, host: Host, item: Option<&GroupItem>) -> Value {
         let vars = host.vars.clone().with(&self.overrides).into_value();
-        let mut names = vec![("outputs", self.outputs.clone()), ("vars", vars), ("host", Arc::new(host).value())];
+        let mut names = vec![
+            ("outputs", self.outputs.clone()),
+            ("vars", vars),
+            ("host", Arc::new(host).value()),
+        ];
         if let Some(GroupItem { item, key, .. }) = item {
             names.push(("item", item.clone()));
             names.push(("key", key.clone()));
@@ -141,17 +175,20 @@ impl Level {
         let vars = Data::compile_vars(vars)?;
         Ok(Self {
             rendered_connection: Rendered::for_templates(connection.templates()),
-            rendered_vars: Rendered::for_templates(vars.iter().flat_map(|(_, data)| data.templates())),
+            rendered_vars: Rendered::for_templates(
+                vars.iter().flat_map(|(_, data)| data.templates()),
+            ),
             connection,
             vars,
         })
     }
 
     fn connection(&self, scope: impl FnOnce() -> Value, absent: Absent) -> Result<Connection> {
-        self.rendered_connection.get(|| match self.connection.render_what_can(&scope()) {
-            (_, Some(failure)) if absent == Absent::IsAnError => Err(failure),
-            (connection, _) => Ok(connection),
-        })
+        self.rendered_connection
+            .get(|| match self.connection.render_what_can(&scope()) {
+                (_, Some(failure)) if absent == Absent::IsAnError => Err(failure),
+                (connection, _) => Ok(connection),
+            })
     }
 
     /// Each variable sees those above it.
@@ -159,7 +196,11 @@ impl Level {
         self.rendered_vars.get(|| {
             let mut layer = Layer::default();
             for (name, data) in &self.vars {
-                let scope = if data.templates().is_empty() { Value::UNDEFINED } else { scope(&layer) };
+                let scope = if data.templates().is_empty() {
+                    Value::UNDEFINED
+                } else {
+                    scope(&layer)
+                };
                 let rendered = data.render(&scope);
                 // It shares the layer, which would have to be copied.
                 drop(scope);
@@ -180,12 +221,22 @@ enum Rendered<T> {
 
 impl<T: Clone> Rendered<T> {
     fn for_templates<'a>(mut templates: impl Iterator<Item = &'a Template>) -> Self {
-        let may_differ = |template: &Template| ["host", "item", "key", "vars"].iter().any(|root| template.reads(root));
-        if templates.any(may_differ) { Self::ForEachHost } else { Self::Once(OnceLock::new()) }
+        let may_differ = |template: &Template| {
+            ["host", "item", "key", "vars"]
+                .iter()
+                .any(|root| template.reads(root))
+        };
+        if templates.any(may_differ) {
+            Self::ForEachHost
+        } else {
+            Self::Once(OnceLock::new())
+        }
     }
 
     fn get(&self, render: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Self::Once(shared) = self else { return render() };
+        let Self::Once(shared) = self else {
+            return render();
+        };
         if let Some(value) = shared.get() {
             return Ok(value.clone());
         }

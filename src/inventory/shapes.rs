@@ -33,7 +33,10 @@ impl Walk<'_> {
             Value::Null => self.skipped.push(Skipped::new(item.source, "null")),
             Value::String(text) if !self.has_own_address => self.visit_text(text.trim(), &item),
             Value::Array(values) => {
-                let children = values.iter().enumerate().map(|(index, value)| (index.into(), value.clone()));
+                let children = values
+                    .iter()
+                    .enumerate()
+                    .map(|(index, value)| (index.into(), value.clone()));
                 self.descend(&item, children.collect());
             }
             Value::Object(fields) => self.visit_object(fields, &item),
@@ -45,12 +48,20 @@ impl Walk<'_> {
         if let Ok(encoded @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
             return self.visit(item.with(encoded));
         }
-        let parts: Vec<_> = text.split([',', '\n', ' ']).map(str::trim).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<_> = text
+            .split([',', '\n', ' '])
+            .map(str::trim)
+            .filter(|part| !part.is_empty())
+            .collect();
         // Words with spaces between them are a sentence, unless each looks like an address.
-        let looks_like_list = text.contains(',') || parts.iter().all(|part| part.contains(['.', ':']));
+        let looks_like_list =
+            text.contains(',') || parts.iter().all(|part| part.contains(['.', ':']));
         if parts.is_empty() {
             self.skipped.push(Skipped::new(&item.source, "empty"));
-        } else if parts.len() > 1 && looks_like_list && parts.iter().all(|part| check_address(part).is_ok()) {
+        } else if parts.len() > 1
+            && looks_like_list
+            && parts.iter().all(|part| check_address(part).is_ok())
+        {
             self.visit(item.with(parts.into()));
         } else {
             self.items.push(item.with(text.into()));
@@ -69,7 +80,9 @@ impl Walk<'_> {
         }
         let mut addresses = with_role(fields, Role::can_be_connected_to);
         addresses.retain(|value| is_column(value));
-        let is_one_machine = with_role(fields, Role::is_name_or_id).iter().any(|value| value.is_string());
+        let is_one_machine = with_role(fields, Role::is_name_or_id)
+            .iter()
+            .any(|value| value.is_string());
         if !is_one_machine && addresses.iter().any(|value| is_collection(value)) {
             let rows = self.rows(fields, &item.source);
             return self.visit(item.with(rows));
@@ -77,7 +90,9 @@ impl Walk<'_> {
         if !addresses.is_empty() || self.suits_own_templates(fields, item) {
             return self.items.push(item.clone());
         }
-        let children = fields.iter().map(|(key, value)| (key.as_str().into(), value.clone()));
+        let children = fields
+            .iter()
+            .map(|(key, value)| (key.as_str().into(), value.clone()));
         self.descend(item, children.collect());
     }
 
@@ -99,7 +114,12 @@ impl Walk<'_> {
                 Some(name) => format!("{}.{name}", parent.source),
                 None => format!("{}[{key}]", parent.source),
             };
-            self.visit(Item { value, key, roles: roles.clone(), source });
+            self.visit(Item {
+                value,
+                key,
+                roles: roles.clone(),
+                source,
+            });
         }
     }
 
@@ -120,11 +140,14 @@ impl Walk<'_> {
         for (_, name, column) in &filled {
             if !has_shape_of(column, leader) {
                 let reason = "differs in length from its twin, so the two cannot be paired";
-                self.skipped.push(Skipped::new(format!("{source}: {name}"), reason));
+                self.skipped
+                    .push(Skipped::new(format!("{source}: {name}"), reason));
             }
         }
         if let Value::Array(cells) = leader {
-            return (0..cells.len()).map(|index| row(columns, leader, index)).collect();
+            return (0..cells.len())
+                .map(|index| row(columns, leader, index))
+                .collect();
         }
         filled.sort_by_key(|(role, ..)| *role);
         let mut rows = Map::new();
@@ -132,7 +155,11 @@ impl Walk<'_> {
             if let Value::Object(cells) = column
                 && role.is_address()
             {
-                rows.extend(cells.keys().map(|key| (key.clone(), row(columns, leader, key))));
+                rows.extend(
+                    cells
+                        .keys()
+                        .map(|key| (key.clone(), row(columns, leader, key))),
+                );
             }
         }
         rows.into()
@@ -177,7 +204,9 @@ fn is_collection(value: &Value) -> bool {
 }
 
 fn with_role(fields: &Map<String, Value>, is_wanted: fn(Role) -> bool) -> Vec<&Value> {
-    let wanted = fields.iter().filter(|(name, _)| field_role(name).is_some_and(is_wanted));
+    let wanted = fields
+        .iter()
+        .filter(|(name, _)| field_role(name).is_some_and(is_wanted));
     wanted.map(|(_, value)| value).collect()
 }
 
@@ -186,14 +215,21 @@ pub fn is_column(value: &Value) -> bool {
     let is_cell = |value: &Value| value.is_string() || value.is_null();
     match value {
         Value::Array(values) => values.iter().all(is_cell),
-        Value::Object(fields) => fields.iter().all(|(name, value)| is_cell(value) && field_role(name).is_none()),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(name, value)| is_cell(value) && field_role(name).is_none()),
         value => is_cell(value),
     }
 }
 
 impl Item {
     fn with(&self, value: Value) -> Self {
-        Self { value, key: self.key.clone(), roles: self.roles.clone(), source: self.source.clone() }
+        Self {
+            value,
+            key: self.key.clone(),
+            roles: self.roles.clone(),
+            source: self.source.clone(),
+        }
     }
 
     /// Empty unless it is an object.
@@ -253,5 +289,8 @@ fn text_of(field: &Value) -> Option<String> {
 
 /// In a list of one machine's addresses, loopback is a guest agent's noise.
 fn is_loopback(value: &Value) -> bool {
-    value.as_str().and_then(|text| text.parse::<std::net::IpAddr>().ok()).is_some_and(|ip| ip.is_loopback())
+    value
+        .as_str()
+        .and_then(|text| text.parse::<std::net::IpAddr>().ok())
+        .is_some_and(|ip| ip.is_loopback())
 }

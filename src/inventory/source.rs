@@ -39,9 +39,16 @@ const STDIN: &str = "-";
 
 impl Source {
     pub fn open(given: Option<&Path>, binary: Option<&Path>) -> Result<Self> {
-        let default = ["inventory.yml", "inventory.yaml"].into_iter().map(Path::new).find(|path| path.exists());
+        let default = ["inventory.yml", "inventory.yaml"]
+            .into_iter()
+            .map(Path::new)
+            .find(|path| path.exists());
         let path = given.or(default).unwrap_or(Path::new(".")).to_owned();
-        let folder = text::folder_of(&if path.is_dir() { path.join("_") } else { path.clone() });
+        let folder = text::folder_of(&if path.is_dir() {
+            path.join("_")
+        } else {
+            path.clone()
+        });
         let mut source = Self {
             terraform_path: path.clone(),
             path,
@@ -66,10 +73,19 @@ impl Source {
     fn follow_terraform_key(&mut self, written: &yaml::Text, binary: Option<&Path>) -> Result<()> {
         let path = render_setting(written)?;
         let base = self.path.parent().unwrap_or(&self.folder);
-        self.terraform_path = if path == STDIN { path.into() } else { text::resolve(base, &path) };
-        let content = self.read(binary).map_err(|failure| failure.at(&written.place))?;
+        self.terraform_path = if path == STDIN {
+            path.into()
+        } else {
+            text::resolve(base, &path)
+        };
+        let content = self
+            .read(binary)
+            .map_err(|failure| failure.at(&written.place))?;
         let Content::Terraform(snapshot) = content else {
-            return Err(error!("`terraform` must name a Terraform folder, outputs or state").at(&written.place));
+            return Err(
+                error!("`terraform` must name a Terraform folder, outputs or state")
+                    .at(&written.place),
+            );
         };
         self.snapshot = Some(snapshot);
         Ok(())
@@ -106,7 +122,12 @@ impl Source {
     }
 
     /// `overrides` and `flags` come from the command line, and win.
-    pub fn inventory(&self, overrides: &Layer, flags: &Connection, absent: Absent) -> Result<Inventory> {
+    pub fn inventory(
+        &self,
+        overrides: &Layer,
+        flags: &Connection,
+        absent: Absent,
+    ) -> Result<Inventory> {
         let known_secrets = crate::secret::count();
         let inventory = build(self, overrides, flags, absent)?;
         if crate::secret::count() == known_secrets {
@@ -122,7 +143,11 @@ impl Source {
             return None;
         }
         let path = self.terraform_path.canonicalize().ok()?;
-        if let Some(Snapshot { lineage: Some(lineage), .. }) = &self.snapshot {
+        if let Some(Snapshot {
+            lineage: Some(lineage),
+            ..
+        }) = &self.snapshot
+        {
             return Some(lineage.clone());
         }
         let repository = path.ancestors().find(|folder| folder.join(".git").exists());
@@ -144,7 +169,10 @@ impl Source {
         let (workspace, snapshot) = std::thread::scope(|scope| {
             let workspace = scope.spawn(|| program.workspace());
             let snapshot = program.snapshot();
-            (workspace.join().expect("running a program does not panic"), snapshot)
+            (
+                workspace.join().expect("running a program does not panic"),
+                snapshot,
+            )
         });
         self.workspace = workspace?;
         snapshot.map(Content::Terraform)
@@ -157,7 +185,9 @@ impl fmt::Display for Source {
             return f.write_str("standard input");
         }
         match &self.program {
-            Some(_) if self.path == Path::new(".") => write!(f, "this folder (workspace {})", self.workspace),
+            Some(_) if self.path == Path::new(".") => {
+                write!(f, "this folder (workspace {})", self.workspace)
+            }
             Some(_) => write!(f, "{} (workspace {})", self.path.display(), self.workspace),
             None => write!(f, "{}", self.path.display()),
         }
@@ -170,15 +200,28 @@ fn render_setting(written: &yaml::Text) -> Result<String> {
 }
 
 fn refuse_other_folder(path: &Path) -> Result<()> {
-    const ENDINGS: [&str; 6] = [".tf", ".tf.json", ".tofu", ".tofu.json", ".tfstate", ".terraform"];
+    const ENDINGS: [&str; 6] = [
+        ".tf",
+        ".tf.json",
+        ".tofu",
+        ".tofu.json",
+        ".tfstate",
+        ".terraform",
+    ];
     let entries = std::fs::read_dir(path).map_err(|cause| Error::io("read", path, cause))?;
     for entry in entries.flatten() {
         let name = entry.file_name();
-        if ENDINGS.iter().any(|ending| name.to_string_lossy().ends_with(ending)) {
+        if ENDINGS
+            .iter()
+            .any(|ending| name.to_string_lossy().ends_with(ending))
+        {
             return Ok(());
         }
     }
     let folder = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    Err(error!("{} is not a Terraform folder, so there are no hosts to find in it", folder.display())
-        .hint("run landfall beside your .tf files or an inventory.yml, or name one with -i"))
+    Err(error!(
+        "{} is not a Terraform folder, so there are no hosts to find in it",
+        folder.display()
+    )
+    .hint("run landfall beside your .tf files or an inventory.yml, or name one with -i"))
 }

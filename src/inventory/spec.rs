@@ -27,7 +27,14 @@ pub struct InventorySpec {
     pub hosts: IndexMap<String, crate::yaml::Located<HostSpec>>,
 }
 
-pub const KEYS: [&str; 6] = ["terraform", "state", "connection", "vars", "groups", "hosts"];
+pub const KEYS: [&str; 6] = [
+    "terraform",
+    "state",
+    "connection",
+    "vars",
+    "groups",
+    "hosts",
+];
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -47,7 +47,13 @@ impl Fleet {
         let inventory = today.inventory;
         let local = Arc::new(Host::local(Layers::default().with(&inventory.vars)));
         let mut fleet = Self {
-            hosts: inventory.hosts.iter().cloned().chain([local]).map(FleetHost::new).collect(),
+            hosts: inventory
+                .hosts
+                .iter()
+                .cloned()
+                .chain([local])
+                .map(FleetHost::new)
+                .collect(),
             local: HostId::from(inventory.hosts.len()),
             unaccounted: Vec::new(),
             undecided: BTreeMap::new(),
@@ -55,15 +61,22 @@ impl Fleet {
         fleet.unaccounted = fleet.match_with(saved, moves);
 
         let staying = fleet.listed().filter_map(|host| fleet[host].saved.as_ref());
-        let staying_origins = staying.map(|saved| saved.description.origin.clone()).collect();
-        fleet.count_as_departed(today, |saved| has_left(&saved.description, inventory, &staying_origins));
+        let staying_origins = staying
+            .map(|saved| saved.description.origin.clone())
+            .collect();
+        fleet.count_as_departed(today, |saved| {
+            has_left(&saved.description, inventory, &staying_origins)
+        });
         fleet
     }
 
     /// Gives hosts their rows, and returns the rows that are left over.
     fn match_with(&mut self, saved: Vec<SavedHost>, moves: &[Move]) -> Vec<SavedHost> {
         let now: Vec<_> = self.hosts.iter().map(|host| host.identity()).collect();
-        let before: Vec<_> = saved.iter().map(|saved| saved.description.identity()).collect();
+        let before: Vec<_> = saved
+            .iter()
+            .map(|saved| saved.description.identity())
+            .collect();
         let mut positions = pair(&now, &before);
         for Move { host, row } in moves {
             positions[host.position()] = saved.iter().position(|saved| saved.row == *row);
@@ -77,7 +90,10 @@ impl Fleet {
 
     /// Takes some of the unaccounted hosts to have left.
     pub fn count_as_departed(&mut self, today: Today, has_left: impl Fn(&SavedHost) -> bool) {
-        let departed: Vec<_> = self.unaccounted.extract_if(.., |saved| has_left(saved)).collect();
+        let departed: Vec<_> = self
+            .unaccounted
+            .extract_if(.., |saved| has_left(saved))
+            .collect();
         if departed.is_empty() {
             return;
         }
@@ -97,16 +113,28 @@ impl Fleet {
                 self[successor].replaces = Some(id);
             }
             let host = FleetHost::new(saved::departed_host(old, today));
-            self.hosts.push(FleetHost { saved: Some(saved), has_left: true, ..host });
+            self.hosts.push(FleetHost {
+                saved: Some(saved),
+                has_left: true,
+                ..host
+            });
         }
     }
 
     /// A copy whose hosts have their saved hooks and values. `hooks` go by digest.
-    pub fn ready_for_hooks(&self, today: Today, going: &Going, hooks: &HashMap<&str, Arc<SavedHooks>>) -> Self {
+    pub fn ready_for_hooks(
+        &self,
+        today: Today,
+        going: &Going,
+        hooks: &HashMap<&str, Arc<SavedHooks>>,
+    ) -> Self {
         let mut fleet = self.clone();
         for (id, host) in self.ids().zip(&mut fleet.hosts) {
             host.has_vanished = going.get(&id).is_some_and(Reason::is_deletion_elsewhere);
-            host.hooks = host.hooks_digest().and_then(|digest| hooks.get(digest)).cloned();
+            host.hooks = host
+                .hooks_digest()
+                .and_then(|digest| hooks.get(digest))
+                .cloned();
             if let Some(SavedHost { description, .. }) = &host.saved
                 && !host.has_left
             {
@@ -160,11 +188,17 @@ impl Fleet {
     }
 
     pub fn per_host<T>(&self, make: impl FnMut() -> T) -> PerHost<T> {
-        PerHost(std::iter::repeat_with(make).take(self.hosts.len()).collect())
+        PerHost(
+            std::iter::repeat_with(make)
+                .take(self.hosts.len())
+                .collect(),
+        )
     }
 
     pub fn rows(&self) -> Rows {
-        self.iter().filter_map(|(id, host)| Some((id, host.row()?))).collect()
+        self.iter()
+            .filter_map(|(id, host)| Some((id, host.row()?)))
+            .collect()
     }
 
     /// As in `web-[1-3]`.
@@ -176,11 +210,16 @@ impl Fleet {
 
 /// Whether a host's absence from the inventory proves that it has left. `staying_origins` are those
 /// of the hosts that both state and the inventory have.
-fn has_left(host: &Description, inventory: &Inventory, staying_origins: &HashSet<Option<String>>) -> bool {
+fn has_left(
+    host: &Description,
+    inventory: &Inventory,
+    staying_origins: &HashSet<Option<String>>,
+) -> bool {
     let has_our_origin = host.origin.is_some() && host.origin == inventory.origin;
     let is_ours = has_our_origin || staying_origins.contains(&host.origin);
-    let proves_nothing =
-        inventory.hosts.is_empty() || inventory.is_partial || (host.is_from_terraform && inventory.terraform_is_empty);
+    let proves_nothing = inventory.hosts.is_empty()
+        || inventory.is_partial
+        || (host.is_from_terraform && inventory.terraform_is_empty);
     let is_out_of_sight = inventory.lacks_resources && host.origin != inventory.origin;
     is_ours && !proves_nothing && !is_out_of_sight
 }

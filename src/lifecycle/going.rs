@@ -49,16 +49,27 @@ pub fn departed(fleet: &Fleet, in_limit: &HostSet) -> Going {
 
 /// For `destroy`.
 pub fn all_asked(fleet: &Fleet, in_limit: &HostSet) -> Going {
-    let reason = |host: HostId| if fleet[host].has_left { Reason::HasLeft } else { Reason::Asked };
+    let reason = |host: HostId| {
+        if fleet[host].has_left {
+            Reason::HasLeft
+        } else {
+            Reason::Asked
+        }
+    };
     in_limit.iter().map(|host| (*host, reason(*host))).collect()
 }
 
 /// Those of another playbook's hosts that have left ours too. It may have been applied with variables
 /// that give other hosts, so its own comparison with the inventory proves nothing.
 pub fn departed_too(ours: &Fleet, our_going: &Going, theirs: &Fleet) -> Going {
-    let left_ours = our_going.iter().filter(|(_, reason)| **reason == Reason::HasLeft);
+    let left_ours = our_going
+        .iter()
+        .filter(|(_, reason)| **reason == Reason::HasLeft);
     let left_ours: Vec<_> = left_ours.map(|(host, _)| ours[*host].identity()).collect();
-    let left_theirs: Vec<_> = theirs.departed().map(|host| theirs[host].identity()).collect();
+    let left_theirs: Vec<_> = theirs
+        .departed()
+        .map(|host| theirs[host].identity())
+        .collect();
     let mut going = Going::new();
     for (host, same_in_ours) in theirs.departed().zip(pair(&left_theirs, &left_ours)) {
         if same_in_ours.is_some() {
@@ -88,6 +99,9 @@ impl fmt::Display for Reason {
 impl Machine {
     pub fn of(host: &Host) -> Self {
         let identity = host.identity();
-        Self { id_or_address: identity.id.unwrap_or(identity.address).to_owned(), port: identity.port }
+        Self {
+            id_or_address: identity.id.unwrap_or(identity.address).to_owned(),
+            port: identity.port,
+        }
     }
 }

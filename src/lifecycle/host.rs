@@ -55,7 +55,9 @@ impl FleetHost {
 
     /// Whether that play covered it at its last apply.
     pub fn was_in_play(&self, play: &str) -> bool {
-        self.saved.as_ref().is_some_and(|saved| saved.description.plays.iter().any(|name| name == play))
+        self.saved
+            .as_ref()
+            .is_some_and(|saved| saved.description.plays.iter().any(|name| name == play))
     }
 
     /// Its address may be another machine's by now.

@@ -14,18 +14,31 @@ pub struct Suspects<'a> {
 
 impl<'a> Suspects<'a> {
     pub fn among(fleet: &'a Fleet) -> Self {
-        let is_suspect = |new: &HostId| fleet.departed().any(|old| could_be(&fleet[*new], &fleet[old]));
-        Self { fleet, hosts: fleet.listed().filter(is_suspect).collect() }
+        let is_suspect = |new: &HostId| {
+            fleet
+                .departed()
+                .any(|old| could_be(&fleet[*new], &fleet[old]))
+        };
+        Self {
+            fleet,
+            hosts: fleet.listed().filter(is_suspect).collect(),
+        }
     }
 
     /// Whether it has taken the name or the address of a host that it could be.
     pub fn could_be_its_predecessor(&self, host: HostId) -> bool {
         let new = &self.fleet[host];
-        new.replaces.is_some_and(|old| could_be(new, &self.fleet[old]))
+        new.replaces
+            .is_some_and(|old| could_be(new, &self.fleet[old]))
     }
 
     /// The fleet, given the key that each suspect has shown, if it was reached. `saved` is as for `Fleet::new`.
-    pub fn settle(&self, today: Today, saved: Vec<SavedHost>, key_of: impl Fn(&FleetHost) -> Option<String>) -> Fleet {
+    pub fn settle(
+        &self,
+        today: Today,
+        saved: Vec<SavedHost>,
+        key_of: impl Fn(&FleetHost) -> Option<String>,
+    ) -> Fleet {
         let mut moves = Vec::new();
         let mut unreached = Vec::new();
         for &host in &self.hosts {
@@ -55,9 +68,13 @@ impl<'a> Suspects<'a> {
         let new = &self.fleet[host];
         let is_free = |old: &FleetHost| taken.iter().all(|taken| Some(taken.row) != old.row());
         let departed = self.fleet.departed().map(|old| &self.fleet[old]);
-        let same_key = departed.filter(|old| old.saved_key() == Some(key) && could_be(new, old) && is_free(old));
+        let same_key = departed
+            .filter(|old| old.saved_key() == Some(key) && could_be(new, old) && is_free(old));
         let old = same_key.min_by_key(|old| old.name != new.name)?;
-        Some(Move { host, row: old.row()? })
+        Some(Move {
+            host,
+            row: old.row()?,
+        })
     }
 }
 
@@ -71,13 +88,24 @@ pub fn moved_since(ours: &Fleet, theirs: &[SavedHost]) -> Vec<Move> {
     let mut moves = Vec::new();
     for id in ours.listed() {
         let host = &ours[id];
-        let Some(key) = host.saved_key() else { continue };
-        if host.id.is_some() || theirs.iter().any(|saved| saved.description.identity().is_same(&host.identity())) {
+        let Some(key) = host.saved_key() else {
+            continue;
+        };
+        if host.id.is_some()
+            || theirs
+                .iter()
+                .any(|saved| saved.description.identity().is_same(&host.identity()))
+        {
             continue;
         }
-        let is_it = |saved: &&SavedHost| saved.host_key.as_deref() == Some(key) && saved.description.name == host.name;
+        let is_it = |saved: &&SavedHost| {
+            saved.host_key.as_deref() == Some(key) && saved.description.name == host.name
+        };
         if let Some(saved) = theirs.iter().find(is_it) {
-            moves.push(Move { host: id, row: saved.row });
+            moves.push(Move {
+                host: id,
+                row: saved.row,
+            });
         }
     }
     moves

@@ -32,12 +32,25 @@ pub fn removal(host: &Host, evidence: &Evidence, snapshot: Option<&Snapshot>) ->
     }
 }
 
-pub fn machine_state(removal: &Removal, snapshot: Option<&Snapshot>, inventory: &Inventory) -> MachineState {
-    let Some(Snapshot { resources, lineage, .. }) = snapshot else { return MachineState::Unknown };
+pub fn machine_state(
+    removal: &Removal,
+    snapshot: Option<&Snapshot>,
+    inventory: &Inventory,
+) -> MachineState {
+    let Some(Snapshot {
+        resources, lineage, ..
+    }) = snapshot
+    else {
+        return MachineState::Unknown;
+    };
     if lineage.is_none() || *lineage != removal.lineage {
         return MachineState::Unknown;
     }
-    let of_its_kind = || resources.iter().filter(|resource| resource.kind == removal.kind);
+    let of_its_kind = || {
+        resources
+            .iter()
+            .filter(|resource| resource.kind == removal.kind)
+    };
     let is_in_its_place = |resource: &Resource| resource.address == removal.resource;
     let is_still_there = match &removal.resource_id {
         Some(id) => of_its_kind().any(|resource| resource.has_id(id)),
@@ -46,13 +59,18 @@ pub fn machine_state(removal: &Removal, snapshot: Option<&Snapshot>, inventory: 
     if is_still_there {
         return MachineState::StillThere;
     }
-    let has_its_address =
-        |resource: &Resource| resource.is_sibling_of(&removal.resource) && resource.mentions(&removal.address);
+    let has_its_address = |resource: &Resource| {
+        resource.is_sibling_of(&removal.resource) && resource.mentions(&removal.address)
+    };
     if of_its_kind().any(|resource| is_in_its_place(resource) || has_its_address(resource)) {
         // A host of that identity is its successor.
         return MachineState::Gone;
     }
-    match inventory.hosts.iter().position(|host| host.identity().is_same(&removal.identity())) {
+    match inventory
+        .hosts
+        .iter()
+        .position(|host| host.identity().is_same(&removal.identity()))
+    {
         None => MachineState::Gone,
         Some(_) if removal.is_forgotten => MachineState::Forgotten,
         Some(position) => MachineState::GoneButListed(position),

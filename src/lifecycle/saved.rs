@@ -57,18 +57,28 @@ fn portable(key: Key, value: &str, folder: &Path) -> String {
 pub(super) fn departed_host(saved: &Description, today: Today) -> Arc<Host> {
     let host = Arc::new(restore(saved, today));
     let connection = reconnect(saved, &host, today).merged(today.flags);
-    Arc::new(Host { connection, ..Arc::unwrap_or_clone(host) })
+    Arc::new(Host {
+        connection,
+        ..Arc::unwrap_or_clone(host)
+    })
 }
 
 /// For the hooks of a host that is still there. Secrets and newer variables are not in state.
 pub(super) fn with_saved_values(host: &Host, saved: &Description, today: Today) -> Arc<Host> {
     let then = restore(saved, today);
-    let vars = host.vars.clone().then(&then.vars.without(&today.inventory.vars));
+    let vars = host
+        .vars
+        .clone()
+        .then(&then.vars.without(&today.inventory.vars));
     Arc::new(Host { vars, ..then })
 }
 
 /// A setting that cannot be rendered now, as when its output has gone, is as it was at the last apply.
-pub(super) fn with_saved_settings(host: &Arc<Host>, saved: &Description, today: Today) -> Arc<Host> {
+pub(super) fn with_saved_settings(
+    host: &Arc<Host>,
+    saved: &Description,
+    today: Today,
+) -> Arc<Host> {
     let mut connection = host.connection.clone();
     for (key, _) in host.connection.unknown() {
         if !saved.connection_templates.contains_key(&key) {
@@ -77,7 +87,14 @@ pub(super) fn with_saved_settings(host: &Arc<Host>, saved: &Description, today: 
             let _ = connection.insert(key, value, today.folder, None);
         }
     }
-    if connection == host.connection { host.clone() } else { Arc::new(Host { connection, ..Host::clone(host) }) }
+    if connection == host.connection {
+        host.clone()
+    } else {
+        Arc::new(Host {
+            connection,
+            ..Host::clone(host)
+        })
+    }
 }
 
 /// Without its connection.
@@ -88,7 +105,9 @@ fn restore(saved: &Description, today: Today) -> Host {
         private_address: saved.private_address.clone(),
         id: saved.id.clone(),
         groups: saved.groups.clone(),
-        vars: Layers::default().with(&today.inventory.vars).with(&template::layer(&saved.vars)),
+        vars: Layers::default()
+            .with(&today.inventory.vars)
+            .with(&template::layer(&saved.vars)),
         is_from_terraform: saved.is_from_terraform,
         ..Host::default()
     }
@@ -98,10 +117,18 @@ fn restore(saved: &Description, today: Today) -> Host {
 fn reconnect(saved: &Description, host: &Arc<Host>, today: Today) -> Connection {
     let of_today = today.inventory.connection_for(host);
     let mut values = BTreeMap::new();
-    for (key, setting) in of_today.settings().filter(|(key, setting)| is_secret(*key, &setting.value)) {
+    for (key, setting) in of_today
+        .settings()
+        .filter(|(key, setting)| is_secret(*key, &setting.value))
+    {
         values.insert(key, &*setting.value);
     }
-    values.extend(saved.connection.iter().map(|(key, value)| (*key, value.as_str())));
+    values.extend(
+        saved
+            .connection
+            .iter()
+            .map(|(key, value)| (*key, value.as_str())),
+    );
 
     let mut connection = render_saved_templates(saved, host, today);
     for (key, value) in values {
@@ -114,8 +141,12 @@ fn reconnect(saved: &Description, host: &Arc<Host>, today: Today) -> Connection 
 }
 
 fn render_saved_templates(saved: &Description, host: &Arc<Host>, today: Today) -> Connection {
-    let templates = saved.connection_templates.iter().map(|(key, text)| (*key, Some(Text::nowhere(text))));
-    let compiled = ConnectionTemplate::compile(&ConnectionSpec(templates.collect()), today.folder).unwrap_or_default();
+    let templates = saved
+        .connection_templates
+        .iter()
+        .map(|(key, text)| (*key, Some(Text::nowhere(text))));
+    let compiled = ConnectionTemplate::compile(&ConnectionSpec(templates.collect()), today.folder)
+        .unwrap_or_default();
     let scope = template::scope([
         ("outputs", today.inventory.outputs.clone()),
         ("host", host.value()),

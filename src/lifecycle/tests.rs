@@ -2,7 +2,9 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Fates, Fleet, HostSet, PlaybookRole, Suspects, Today, departed, departed_too, describe};
+use super::{
+    Fates, Fleet, HostSet, PlaybookRole, Suspects, Today, departed, departed_too, describe,
+};
 use crate::connection::Connection;
 use crate::inventory::{Inventory, Pattern};
 use crate::state::SavedHost;
@@ -33,18 +35,32 @@ struct Change {
 impl Change {
     /// Each saved host has the key `key of NAME`.
     fn new(before: &str, now: &str) -> Self {
-        let mut change = Self { saved: Vec::new(), inventory: inventory(before), flags: Connection::default() };
+        let mut change = Self {
+            saved: Vec::new(),
+            inventory: inventory(before),
+            flags: Connection::default(),
+        };
         for (row, host) in (1..).zip(&change.inventory.hosts) {
             let description = describe(host, Vec::new(), change.today());
             let host_key = Some(format!("key of {}", host.name));
-            change.saved.push(SavedHost { row, description, host_key, hooks: None, is_leaving: false });
+            change.saved.push(SavedHost {
+                row,
+                description,
+                host_key,
+                hooks: None,
+                is_leaving: false,
+            });
         }
         change.inventory = inventory(now);
         change
     }
 
     fn today(&self) -> Today<'_> {
-        Today { inventory: &self.inventory, folder: Path::new("/"), flags: &self.flags }
+        Today {
+            inventory: &self.inventory,
+            folder: Path::new("/"),
+            flags: &self.flags,
+        }
     }
 
     fn fleet(&self) -> Fleet {
@@ -53,7 +69,8 @@ impl Change {
 
     /// The fleet once every host that may have moved has shown `key`.
     fn after_asking(&self, key: Option<&str>) -> Fleet {
-        Suspects::among(&self.fleet()).settle(self.today(), self.saved.clone(), |_| key.map(str::to_owned))
+        Suspects::among(&self.fleet())
+            .settle(self.today(), self.saved.clone(), |_| key.map(str::to_owned))
     }
 }
 
@@ -96,13 +113,20 @@ fn a_host_is_told_by_its_id_and_else_by_its_address() {
         ("a@1#x", "b@2#y", "b is new, a has left"),
     ];
     for (before, now, expected) in cases {
-        assert_eq!(story(&Change::new(before, now).fleet()), expected, "{before} -> {now}");
+        assert_eq!(
+            story(&Change::new(before, now).fleet()),
+            expected,
+            "{before} -> {now}"
+        );
     }
 }
 
 #[test]
 fn an_inventory_that_may_be_incomplete_proves_no_departure() {
-    assert_eq!(story(&Change::new("a@1", "").fleet()), "a is unaccounted for");
+    assert_eq!(
+        story(&Change::new("a@1", "").fleet()),
+        "a is unaccounted for"
+    );
 
     let mut partial = Change::new("a@1 b@2", "a@1");
     partial.inventory.is_partial = true;
@@ -111,7 +135,10 @@ fn an_inventory_that_may_be_incomplete_proves_no_departure() {
     let mut wrong_workspace = Change::new("a@1 b@2 c@3", "a@1");
     wrong_workspace.inventory.terraform_is_empty = true;
     wrong_workspace.saved[1].description.is_from_terraform = true;
-    assert_eq!(story(&wrong_workspace.fleet()), "a was a, c has left, b is unaccounted for");
+    assert_eq!(
+        story(&wrong_workspace.fleet()),
+        "a was a, c has left, b is unaccounted for"
+    );
 }
 
 #[test]
@@ -121,7 +148,10 @@ fn another_inventory_speaks_for_our_hosts_only_if_it_has_one_of_them() {
         change.inventory.origin = Some("elsewhere".into());
         story(&change.fleet())
     };
-    assert_eq!(from_elsewhere("c@3"), "c is new, a is unaccounted for, b is unaccounted for");
+    assert_eq!(
+        from_elsewhere("c@3"),
+        "c is new, a is unaccounted for, b is unaccounted for"
+    );
     assert_eq!(from_elsewhere("a@1"), "a was a, b has left");
 }
 
@@ -130,14 +160,28 @@ fn its_key_tells_whether_a_host_with_no_id_has_moved() {
     let cases = [
         ("a@1", "a@2", Some("key of a"), "a was a"),
         ("a@1", "b@2", Some("key of a"), "b was a"),
-        ("a@1", "a@2", Some("another key"), "a replaces a, a has left"),
+        (
+            "a@1",
+            "a@2",
+            Some("another key"),
+            "a replaces a, a has left",
+        ),
         ("a@1", "a@2", None, "a is undecided"),
         ("a@1", "b@2", None, "b is new, a has left"),
         ("a@1", "b@2 c@3", Some("key of a"), "b was a, c is new"),
-        ("a@1#x", "a@2#y", Some("key of a"), "a replaces a, a has left"),
+        (
+            "a@1#x",
+            "a@2#y",
+            Some("key of a"),
+            "a replaces a, a has left",
+        ),
     ];
     for (before, now, key, expected) in cases {
-        assert_eq!(story(&Change::new(before, now).after_asking(key)), expected, "{before} -> {now} with {key:?}");
+        assert_eq!(
+            story(&Change::new(before, now).after_asking(key)),
+            expected,
+            "{before} -> {now} with {key:?}"
+        );
     }
 }
 
@@ -165,34 +209,58 @@ fn fates(fleet: &Fleet, action: &str, role: PlaybookRole, limit: &str) -> Result
         json!({"address": address, "type": "aws_instance", "mode": "managed", "values": values, "change": change})
     };
     let machines = [machine("x", action), machine("y", "no-op")];
-    let plan =
-        json!({"resource_changes": machines, "prior_state": {"values": {"root_module": {"resources": machines}}}});
+    let plan = json!({"resource_changes": machines, "prior_state": {"values": {"root_module": {"resources": machines}}}});
     let plan = SavedPlan::read(plan, &Snapshot::default(), PlanMode::Normal).unwrap();
     let in_limit = within(fleet, limit);
     let fates = Fates::of(fleet, role, &in_limit, departed(fleet, &in_limit), &plan);
     let going = fates.map_err(|failure| failure.to_string())?.going;
-    let lines: Vec<_> = going.iter().map(|(host, reason)| format!("{}: {reason}", fleet[*host].name)).collect();
+    let lines: Vec<_> = going
+        .iter()
+        .map(|(host, reason)| format!("{}: {reason}", fleet[*host].name))
+        .collect();
     Ok(lines.join(", "))
 }
 
 #[test]
 fn hooks_are_owed_to_the_hosts_whose_machines_a_plan_deletes() {
     let fleet = Change::new("a@1#x b@2#y", "a@1#x b@2#y").fleet();
-    assert_eq!(fates(&fleet, "no-op", PlaybookRole::Given, "all").unwrap(), "");
-    assert_eq!(fates(&fleet, "delete", PlaybookRole::Given, "all").unwrap(), "a: aws_instance.x is deleted");
-    assert!(fates(&fleet, "delete", PlaybookRole::Given, "b").unwrap_err().contains("a is outside --limit"));
+    assert_eq!(
+        fates(&fleet, "no-op", PlaybookRole::Given, "all").unwrap(),
+        ""
+    );
+    assert_eq!(
+        fates(&fleet, "delete", PlaybookRole::Given, "all").unwrap(),
+        "a: aws_instance.x is deleted"
+    );
+    assert!(
+        fates(&fleet, "delete", PlaybookRole::Given, "b")
+            .unwrap_err()
+            .contains("a is outside --limit")
+    );
 }
 
 #[test]
 fn a_machine_that_terraform_forgets_is_owed_no_hooks() {
     let fleet = Change::new("a@1#x b@2#y", "b@2#y").fleet();
-    assert_eq!(fates(&fleet, "no-op", PlaybookRole::Given, "all").unwrap(), "a: no longer in the inventory");
-    assert_eq!(fates(&fleet, "forget", PlaybookRole::Given, "all").unwrap(), "");
+    assert_eq!(
+        fates(&fleet, "no-op", PlaybookRole::Given, "all").unwrap(),
+        "a: no longer in the inventory"
+    );
+    assert_eq!(
+        fates(&fleet, "forget", PlaybookRole::Given, "all").unwrap(),
+        ""
+    );
 }
 
 #[test]
 fn another_playbook_owes_no_hooks_to_a_host_that_it_never_saw() {
     let fleet = Change::new("b@2#y", "a@1#x b@2#y").fleet();
-    assert_eq!(fates(&fleet, "delete", PlaybookRole::Given, "all").unwrap(), "a: aws_instance.x is deleted");
-    assert_eq!(fates(&fleet, "delete", PlaybookRole::Other, "all").unwrap(), "");
+    assert_eq!(
+        fates(&fleet, "delete", PlaybookRole::Given, "all").unwrap(),
+        "a: aws_instance.x is deleted"
+    );
+    assert_eq!(
+        fates(&fleet, "delete", PlaybookRole::Other, "all").unwrap(),
+        ""
+    );
 }

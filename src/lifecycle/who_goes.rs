@@ -45,7 +45,10 @@ impl Fates {
         departed: Going,
         plan: &SavedPlan,
     ) -> Result<Self> {
-        let mut fates = Self { going: departed, ..Self::default() };
+        let mut fates = Self {
+            going: departed,
+            ..Self::default()
+        };
         for (id, host) in fleet.iter() {
             // It may have moved, and another machine may have its old address.
             if fleet.undecided.contains_key(&id) && host.has_left && host.id.is_none() {
@@ -77,8 +80,15 @@ impl Fates {
                     fates.going.remove(&id);
                     fates.removed.push((id, evidence));
                 }
-                Fate::Unknown { why, may_be_replaced } if in_limit.contains(&id) && !host.has_left => {
-                    fates.unknown.push(UnknownFate { host: id, why, may_be_replaced });
+                Fate::Unknown {
+                    why,
+                    may_be_replaced,
+                } if in_limit.contains(&id) && !host.has_left => {
+                    fates.unknown.push(UnknownFate {
+                        host: id,
+                        why,
+                        may_be_replaced,
+                    });
                 }
                 Fate::Unknown { .. } | Fate::Stays => {}
             }
@@ -98,8 +108,13 @@ impl Fates {
             with_hooks.contains(&fate.host) || (fate.may_be_replaced && has_records)
         };
         let at_stake: Vec<_> = self.unknown.iter().filter(matters).collect();
-        let Some(first) = at_stake.first() else { return Ok(()) };
-        let names: Vec<_> = at_stake.iter().map(|fate| fleet[fate.host].name.as_str()).collect();
+        let Some(first) = at_stake.first() else {
+            return Ok(());
+        };
+        let names: Vec<_> = at_stake
+            .iter()
+            .map(|fate| fleet[fate.host].name.as_str())
+            .collect();
         Err(cannot_tell(&names, &first.why))
     }
 }

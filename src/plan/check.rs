@@ -20,13 +20,20 @@ impl StandIns {
         if plan.task(step).needs.is_empty() {
             return Value::UNDEFINED;
         }
-        let results = self.0.entry(step.task_id()).or_insert_with(|| stand_in_results(plan, step));
+        let results = self
+            .0
+            .entry(step.task_id())
+            .or_insert_with(|| stand_in_results(plan, step));
         results.clone()
     }
 }
 
 fn stand_in_results(plan: &Plan, step: Step) -> Value {
-    let fields = [("stdout", Value::from(PLACEHOLDER)), ("stderr", PLACEHOLDER.into()), ("status", 0.into())];
+    let fields = [
+        ("stdout", Value::from(PLACEHOLDER)),
+        ("stderr", PLACEHOLDER.into()),
+        ("status", 0.into()),
+    ];
     let of_one_host = Value::from_iter(fields.clone());
     let mut results = Vec::new();
     for need in &plan.task(step).needs {
@@ -46,26 +53,35 @@ impl Plan<'_> {
     /// Checks its steps and, for a create plan, their hosts' hooks. Returns the hosts that they
     /// would connect to, each with its play's and task's settings.
     pub fn check(&self) -> Result<Vec<(HostId, Connection)>> {
-        let renderer = Renderer { plan: self, key: None };
+        let renderer = Renderer {
+            plan: self,
+            key: None,
+        };
         let mut stand_ins = StandIns::default();
         let mut reached = HashSet::new();
-        let local_tasks = self.steps().filter(|step| self.task(*step).action.is_local()).map(Step::task_id).collect();
+        let local_tasks = self
+            .steps()
+            .filter(|step| self.task(*step).action.is_local())
+            .map(Step::task_id)
+            .collect();
         for step in self.steps_to_check() {
             let task = self.task(step);
             let results = stand_ins.for_step(self, step);
-            let checked = match self.with_scope(step, &results, |scope| renderer.render(step, scope)) {
-                Ok(Some(rendered)) => {
-                    let runs_now = self.is_destroy || task.when == When::Create;
-                    if runs_now && !rendered.is_local {
-                        reached.insert((rendered.target, rendered.connection.clone()));
+            let checked =
+                match self.with_scope(step, &results, |scope| renderer.render(step, scope)) {
+                    Ok(Some(rendered)) => {
+                        let runs_now = self.is_destroy || task.when == When::Create;
+                        if runs_now && !rendered.is_local {
+                            reached.insert((rendered.target, rendered.connection.clone()));
+                        }
+                        self.check_hook_needs(step)
+                            .and_then(|()| self.check_working_dir(step, &rendered))
                     }
-                    self.check_hook_needs(step).and_then(|()| self.check_working_dir(step, &rendered))
-                }
-                Ok(None) if task.needs.is_empty() || self.is_plainly_skipped(step) => Ok(()),
-                // It was a stand-in that made its `if` false.
-                Ok(None) => self.check_literals(step, &results),
-                Err(failure) => self.check_after_failure(step, &results, &local_tasks, failure),
-            };
+                    Ok(None) if task.needs.is_empty() || self.is_plainly_skipped(step) => Ok(()),
+                    // It was a stand-in that made its `if` false.
+                    Ok(None) => self.check_literals(step, &results),
+                    Err(failure) => self.check_after_failure(step, &results, &local_tasks, failure),
+                };
             checked.map_err(|failure| failure.context(self.describe(step)).at(&task.place))?;
         }
         self.check_order_of_hooks()?;
@@ -77,7 +93,11 @@ impl Plan<'_> {
     /// Hooks that could never finish should be found before there is anything to destroy.
     fn check_order_of_hooks(&self) -> Result<()> {
         let fleet = self.context.fleet;
-        if !self.is_destroy && self.tasks().any(|(_, task)| task.is_hook() && task.waits_for_others()) {
+        if !self.is_destroy
+            && self
+                .tasks()
+                .any(|(_, task)| task.is_hook() && task.waits_for_others())
+        {
             Plan::destroy(self.context, &fleet.ids().collect(), &Ledger::empty(fleet))?;
         }
         Ok(())
@@ -87,11 +107,18 @@ impl Plan<'_> {
         let mut hooks = Vec::new();
         if !self.is_destroy {
             for (play, planned) in self.plays.iter().enumerate() {
-                hooks.extend(planned.play().hooks().map(|(task, _)| TaskId { play, task }));
+                hooks.extend(
+                    planned
+                        .play()
+                        .hooks()
+                        .map(|(task, _)| TaskId { play, task }),
+                );
             }
         }
         // The hook of a host that state knows may lean on saved values, and fails by itself.
-        let own = self.steps().filter(|step| !self.is_destroy || self.host(*step).saved.is_none());
+        let own = self
+            .steps()
+            .filter(|step| !self.is_destroy || self.host(*step).saved.is_none());
         own.chain(hooks.into_iter().flat_map(|hook| self.steps_at(hook)))
     }
 
@@ -104,9 +131,12 @@ impl Plan<'_> {
         failure: Error,
     ) -> Result<()> {
         match failure.kind {
-            Kind::Io if self.has_builders(step) => self.check_builder_runs(step, local_tasks, failure)?,
+            Kind::Io if self.has_builders(step) => {
+                self.check_builder_runs(step, local_tasks, failure)?
+            }
             Kind::Io if !local_tasks.is_empty() => {
-                return Err(failure.also_hint("if a `local-exec` builds it, list it in that task's `produces`"));
+                return Err(failure
+                    .also_hint("if a `local-exec` builds it, list it in that task's `produces`"));
             }
             Kind::Io | Kind::Unquoted => return Err(failure),
             _ if self.task(step).needs.is_empty() => return Err(failure),
@@ -121,7 +151,10 @@ impl Plan<'_> {
         if let Some(condition) = &self.task(step).condition {
             condition.refuse_comparison_in_text()?;
         }
-        for template in self.task(step).templates(&self.plays[step.play].play().vars) {
+        for template in self
+            .task(step)
+            .templates(&self.plays[step.play].play().vars)
+        {
             template.check_with_stand_ins(&scope)?;
         }
         Ok(())
@@ -131,22 +164,42 @@ impl Plan<'_> {
     fn check_known_keys(&self, step: Step, results: &Value) -> Result<()> {
         let play = self.plays[step.play].play();
         let task = self.task(step);
-        if task.condition.as_ref().is_some_and(|condition| play.reads_results(condition)) {
+        if task
+            .condition
+            .as_ref()
+            .is_some_and(|condition| play.reads_results(condition))
+        {
             return self.check_literals(step, results);
         }
-        let built_sources = if self.has_builders(step) { task.action.sources() } else { &[] };
-        self.check_only(step, results, &|template| !play.reads_results(template) && !template.is_among(built_sources))
+        let built_sources = if self.has_builders(step) {
+            task.action.sources()
+        } else {
+            &[]
+        };
+        self.check_only(step, results, &|template| {
+            !play.reads_results(template) && !template.is_among(built_sources)
+        })
     }
 
     /// Its `if` may be there to keep it from a value or a source that is missing.
     fn check_literals(&self, step: Step, results: &Value) -> Result<()> {
         let sources = self.task(step).action.sources();
-        self.check_only(step, results, &|template| template.is_literal() && !template.is_among(sources))
+        self.check_only(step, results, &|template| {
+            template.is_literal() && !template.is_among(sources)
+        })
     }
 
-    fn check_only(&self, step: Step, results: &Value, is_wanted: &dyn Fn(&Template) -> bool) -> Result<()> {
+    fn check_only(
+        &self,
+        step: Step,
+        results: &Value,
+        is_wanted: &dyn Fn(&Template) -> bool,
+    ) -> Result<()> {
         let scope = self.lenient_scope(step, results)?;
-        let renderer = Renderer { plan: self, key: None };
+        let renderer = Renderer {
+            plan: self,
+            key: None,
+        };
         renderer.render_only(step, &scope, is_wanted)?;
         Ok(())
     }
@@ -166,7 +219,11 @@ impl Plan<'_> {
     fn follows_local_task(&self, step: Step) -> bool {
         for (play, planned) in self.plays[..=step.play].iter().enumerate() {
             let tasks = &planned.play().tasks;
-            let earlier = if play == step.play { &tasks[..step.task] } else { tasks };
+            let earlier = if play == step.play {
+                &tasks[..step.task]
+            } else {
+                tasks
+            };
             if earlier.iter().any(|task| task.action.is_local()) {
                 return true;
             }
@@ -175,23 +232,45 @@ impl Plan<'_> {
     }
 
     /// A source may be missing only if a step of this run builds it.
-    fn check_builder_runs(&self, step: Step, local_tasks: &HashSet<TaskId>, missing: Error) -> Result<()> {
-        let builders: Vec<_> = self.builders(step).iter().map(|builder| builder.steps.task_id()).collect();
-        if self.task(step).when == When::Destroy || builders.iter().any(|at| local_tasks.contains(at)) {
+    fn check_builder_runs(
+        &self,
+        step: Step,
+        local_tasks: &HashSet<TaskId>,
+        missing: Error,
+    ) -> Result<()> {
+        let builders: Vec<_> = self
+            .builders(step)
+            .iter()
+            .map(|builder| builder.steps.task_id())
+            .collect();
+        if self.task(step).when == When::Destroy
+            || builders.iter().any(|at| local_tasks.contains(at))
+        {
             return Ok(());
         }
         let builder = &self.task(builders[0].on(step.host)).name;
-        Err(missing.hint(format!("`{builder}` builds it, but runs on no host here: is it outside --limit?")))
+        Err(missing.hint(format!(
+            "`{builder}` builds it, but runs on no host here: is it outside --limit?"
+        )))
     }
 
     fn check_working_dir(&self, step: Step, rendered: &Rendered) -> Result<()> {
-        let Some(written) = self.task(step).action.local_working_dir() else { return Ok(()) };
-        let Work::Command(work) = &rendered.work else { return Ok(()) };
-        let Some(folder) = &work.command.setting.working_dir else { return Ok(()) };
+        let Some(written) = self.task(step).action.local_working_dir() else {
+            return Ok(());
+        };
+        let Work::Command(work) = &rendered.work else {
+            return Ok(());
+        };
+        let Some(folder) = &work.command.setting.working_dir else {
+            return Ok(());
+        };
         if folder.is_dir() {
             return Ok(());
         }
-        let creates = rendered.guard.as_ref().and_then(|guard| guard.creates.as_ref());
+        let creates = rendered
+            .guard
+            .as_ref()
+            .and_then(|guard| guard.creates.as_ref());
         let will_be_skipped = creates.is_some_and(|path| path.exists());
         let may_yet_be_made = written.reads("results") || self.follows_local_task(step);
         if will_be_skipped || may_yet_be_made {
@@ -204,14 +283,21 @@ impl Plan<'_> {
 /// What can be checked of a playbook before its hosts exist.
 pub fn check_sources(context: super::Context) -> Result<()> {
     let folder = &context.playbook.folder;
-    let tasks: Vec<_> = context.playbook.plays.iter().flat_map(|play| &play.tasks).collect();
+    let tasks: Vec<_> = context
+        .playbook
+        .plays
+        .iter()
+        .flat_map(|play| &play.tasks)
+        .collect();
     for task in &tasks {
         if task.condition.is_some() || !task.presumed_builders.is_empty() {
             continue;
         }
         for written in task.action.sources() {
             if written.is_literal() && !may_be_produced(written.source(), &tasks, folder) {
-                let source = context.sources.get(&folder.source(written.source()), Use::AsIs);
+                let source = context
+                    .sources
+                    .get(&folder.source(written.source()), Use::AsIs);
                 source.map_err(|failure| failure.at(written.place()))?;
             }
         }
@@ -222,5 +308,7 @@ pub fn check_sources(context: super::Context) -> Result<()> {
 fn may_be_produced(source: &str, tasks: &[&Task], folder: &Folder) -> bool {
     let source = folder.comparable(source);
     let mut products = tasks.iter().flat_map(|task| task.action.produces());
-    products.any(|product| !product.is_literal() || overlap(&folder.comparable(product.source()), &source))
+    products.any(|product| {
+        !product.is_literal() || overlap(&folder.comparable(product.source()), &source)
+    })
 }

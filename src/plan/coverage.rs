@@ -38,17 +38,28 @@ pub(super) enum Coverage {
 }
 
 /// `scope` is what the play's `hosts` may read.
-pub(super) fn hosts_of(play: &Play, scope: &Value, context: Context, coverage: Coverage) -> Result<Vec<HostId>> {
-    let Context { inventory, fleet, .. } = context;
+pub(super) fn hosts_of(
+    play: &Play,
+    scope: &Value,
+    context: Context,
+    coverage: Coverage,
+) -> Result<Vec<HostId>> {
+    let Context {
+        inventory, fleet, ..
+    } = context;
     // Its `hosts` may read variables that only its own applies are given.
     if context.is_other_playbook && !play.hosts.is_literal() {
         return Ok(past_hosts_of(play, fleet));
     }
     let pattern = play.hosts.parse(scope, |text| inventory.pattern(text))?;
-    context.check_pattern(&pattern).map_err(|failure| failure.at(play.hosts.place()))?;
+    context
+        .check_pattern(&pattern)
+        .map_err(|failure| failure.at(play.hosts.place()))?;
     // An inventory's own `local` hides the built-in one.
-    let has_own_local = inventory.position("local").is_some() || inventory.groups.contains_key("local");
-    let is_named = |host: &FleetHost| pattern.matches(host) && !(has_own_local && host.is_builtin());
+    let has_own_local =
+        inventory.position("local").is_some() || inventory.groups.contains_key("local");
+    let is_named =
+        |host: &FleetHost| pattern.matches(host) && !(has_own_local && host.is_builtin());
     Ok(match coverage {
         Coverage::Today => fleet.select(|host| is_named(host) && !host.has_left),
         Coverage::WithPast => fleet.select(|host| is_named(host) || host.was_in_play(&play.name)),

@@ -13,13 +13,22 @@ impl<'a> Plan<'a> {
         plan.index_products()?;
         let mut steps = Vec::new();
         for (play, planned) in plan.plays.iter().enumerate() {
-            let hosts: Vec<_> = planned.hosts.iter().copied().filter(|host| in_limit.contains(host)).collect();
+            let hosts: Vec<_> = planned
+                .hosts
+                .iter()
+                .copied()
+                .filter(|host| in_limit.contains(host))
+                .collect();
             for (task, _) in planned.play().create_tasks() {
                 steps.extend(hosts.iter().map(|&host| Step { play, task, host }));
             }
         }
         let mut outside = Outside::default();
-        if context.fleet.present().any(|host| !in_limit.contains(&host)) {
+        if context
+            .fleet
+            .present()
+            .any(|host| !in_limit.contains(&host))
+        {
             outside = plan.needed_from_outside(&steps, |step| !in_limit.contains(&step.host))?;
             steps.extend(outside.pulled_in);
             steps.sort();

@@ -11,14 +11,22 @@ use crate::diagnostic::{Error, Result, error};
 
 pub(super) fn refuse_cycles(plan: &Plan) -> Result<()> {
     if let Some(circle) = find(&plan.graph) {
-        return Err(describe(plan, "these steps wait for each other in a circle", &circle));
+        return Err(describe(
+            plan,
+            "these steps wait for each other in a circle",
+            &circle,
+        ));
     }
     // A host keeps its turn in a `serial` play while it waits. So no path may leave such a play
     // and come back, which is a circle once the play is drawn as a single node.
     if !plan.limits.widths.is_empty()
         && let Some(circle) = find(&with_serial_plays_merged(plan))
     {
-        return Err(describe(plan, "a `serial` play waits for steps that wait for it", &circle));
+        return Err(describe(
+            plan,
+            "a `serial` play waits for steps that wait for it",
+            &circle,
+        ));
     }
     Ok(())
 }
@@ -26,20 +34,39 @@ pub(super) fn refuse_cycles(plan: &Plan) -> Result<()> {
 fn with_serial_plays_merged(plan: &Plan) -> DiGraph<(), ()> {
     let mut node_of_play = HashMap::new();
     let mut merged = |node: NodeIndex| match plan.graph[node].claims.turn {
-        Some(turn) => *node_of_play.entry(plan.limits.turns[turn.index()].play).or_insert(node),
+        Some(turn) => *node_of_play
+            .entry(plan.limits.turns[turn.index()].play)
+            .or_insert(node),
         None => node,
     };
-    let edges = plan.graph.raw_edges().iter().map(|edge| (merged(edge.source()), merged(edge.target())));
+    let edges = plan
+        .graph
+        .raw_edges()
+        .iter()
+        .map(|edge| (merged(edge.source()), merged(edge.target())));
     DiGraph::from_edges(edges.filter(|(from, to)| from != to))
 }
 
 fn describe(plan: &Plan, problem: &str, circle: &[NodeIndex]) -> Error {
-    let steps: Vec<_> = circle.iter().filter_map(|node| plan.graph[*node].step).collect();
-    let names: Vec<_> = steps.iter().chain(steps.first()).map(|step| plan.describe(*step)).collect();
-    let culprit = steps.iter().map(|step| plan.task(*step)).find(|task| task.waits_for_others());
-    error!("{problem} (a dependency cycle):\n  {}", names.join("\n  -> "))
-        .at(&culprit.map(|task| task.place.clone()).unwrap_or_default())
-        .hint("a host runs its steps from top to bottom; drop a `depends_on`, or reorder the plays")
+    let steps: Vec<_> = circle
+        .iter()
+        .filter_map(|node| plan.graph[*node].step)
+        .collect();
+    let names: Vec<_> = steps
+        .iter()
+        .chain(steps.first())
+        .map(|step| plan.describe(*step))
+        .collect();
+    let culprit = steps
+        .iter()
+        .map(|step| plan.task(*step))
+        .find(|task| task.waits_for_others());
+    error!(
+        "{problem} (a dependency cycle):\n  {}",
+        names.join("\n  -> ")
+    )
+    .at(&culprit.map(|task| task.place.clone()).unwrap_or_default())
+    .hint("a host runs its steps from top to bottom; drop a `depends_on`, or reorder the plays")
 }
 
 /// A shortest circle through some node that is on one.
@@ -47,7 +74,9 @@ fn find<N>(graph: &DiGraph<N, ()>) -> Option<Vec<NodeIndex>> {
     if toposort(graph, None).is_ok() {
         return None;
     }
-    let component = kosaraju_scc(graph).into_iter().find(|component| component.len() > 1)?;
+    let component = kosaraju_scc(graph)
+        .into_iter()
+        .find(|component| component.len() > 1)?;
     let start = component.into_iter().min()?;
 
     let mut came_from = HashMap::new();

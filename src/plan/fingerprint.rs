@@ -32,22 +32,37 @@ const WHOLE_TASK: &str = "the task";
 
 impl Fingerprint {
     /// As much of it as can be had before the step's turn. `None` where it does not render.
-    pub fn without_results(renderer: &Renderer, stand_ins: &mut StandIns, step: Step) -> Option<Self> {
+    pub fn without_results(
+        renderer: &Renderer,
+        stand_ins: &mut StandIns,
+        step: Step,
+    ) -> Option<Self> {
         let plan = renderer.plan;
         let results = stand_ins.for_step(plan, step);
-        let Ok(Some(rendered)) = plan.with_scope(step, &results, |scope| renderer.render(step, scope)) else {
+        let Ok(Some(rendered)) =
+            plan.with_scope(step, &results, |scope| renderer.render(step, scope))
+        else {
             return None;
         };
         if plan.task(step).needs.is_empty() {
-            Some(Self { rendered: Some(rendered.parts), outline: Vec::new() })
+            Some(Self {
+                rendered: Some(rendered.parts),
+                outline: Vec::new(),
+            })
         } else {
-            Some(Self { rendered: None, outline: rendered.parts })
+            Some(Self {
+                rendered: None,
+                outline: rendered.parts,
+            })
         }
     }
 
     /// For a step that reads results, and does not render with stand-ins.
     pub fn without_outline() -> Self {
-        Self { rendered: None, outline: vec![Part::empty(WHOLE_TASK)] }
+        Self {
+            rendered: None,
+            outline: vec![Part::empty(WHOLE_TASK)],
+        }
     }
 
     pub fn stamp(&self, rendered: Option<&Rendered>) -> Stamp {
@@ -56,9 +71,14 @@ impl Fingerprint {
             Some(_) => HoldsSecret::No,
             None => HoldsSecret::Unknown,
         };
-        let fingerprint =
-            SavedFingerprint::new(self.rendered.as_deref().map(digests).as_deref(), &digests(&self.outline));
-        Stamp { fingerprint, holds_secret }
+        let fingerprint = SavedFingerprint::new(
+            self.rendered.as_deref().map(digests).as_deref(),
+            &digests(&self.outline),
+        );
+        Stamp {
+            fingerprint,
+            holds_secret,
+        }
     }
 
     /// The name of the first part that differs.

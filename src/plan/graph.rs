@@ -35,7 +35,11 @@ pub struct Claims {
 
 impl Node {
     pub fn step_to_run(&self) -> Option<Step> {
-        if self.role == Role::Run { self.step } else { None }
+        if self.role == Role::Run {
+            self.step
+        } else {
+            None
+        }
     }
 
     /// The hosts whose sessions it may use: its own, and any that it is delegated to.
@@ -60,7 +64,12 @@ impl AsRef<Claims> for Claims {
 
 impl Plan<'_> {
     /// Gives the plan `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.
-    pub(super) fn link(&mut self, stages: &[Vec<Step>], assumed: &[Step], ledger: &Ledger) -> Result<()> {
+    pub(super) fn link(
+        &mut self,
+        stages: &[Vec<Step>],
+        assumed: &[Step],
+        ledger: &Ledger,
+    ) -> Result<()> {
         let mut linker = Linker {
             plan: self,
             graph: DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0),
@@ -94,17 +103,26 @@ impl Linker<'_> {
         let fleet = self.plan.context.fleet;
         let mut last_of_host = fleet.per_host(|| None);
         let mut end_of_last_stage = None;
-        for (position, stage) in stages.iter().enumerate().filter(|(_, stage)| !stage.is_empty()) {
+        for (position, stage) in stages
+            .iter()
+            .enumerate()
+            .filter(|(_, stage)| !stage.is_empty())
+        {
             for &step in stage {
-                let claims =
-                    Claims { turn: self.turns.of(self.plan, step, ledger)?, host: self.host_claimed_by(step)? };
+                let claims = Claims {
+                    turn: self.turns.of(self.plan, step, ledger)?,
+                    host: self.host_claimed_by(step)?,
+                };
                 let node = self.add(step, Role::Run, claims);
                 if let Some(before) = last_of_host[step.host].replace(node).or(end_of_last_stage) {
                     self.graph.add_edge(before, node, ());
                 }
             }
             if position + 1 < stages.len() {
-                let last_nodes = fleet.ids().filter_map(|host| last_of_host[host].take()).collect();
+                let last_nodes = fleet
+                    .ids()
+                    .filter_map(|host| last_of_host[host].take())
+                    .collect();
                 end_of_last_stage = Some(self.join(last_nodes));
             }
         }
@@ -112,13 +130,24 @@ impl Linker<'_> {
     }
 
     fn add(&mut self, step: Step, role: Role, claims: Claims) -> NodeIndex {
-        let node = self.graph.add_node(Node { step: Some(step), role, claims });
-        self.by_task.entry(step.task_id()).or_default().push((step.host, node));
+        let node = self.graph.add_node(Node {
+            step: Some(step),
+            role,
+            claims,
+        });
+        self.by_task
+            .entry(step.task_id())
+            .or_default()
+            .push((step.host, node));
         node
     }
 
     fn join(&mut self, nodes: Vec<NodeIndex>) -> NodeIndex {
-        let join = self.graph.add_node(Node { step: None, role: Role::Assume, claims: Claims::default() });
+        let join = self.graph.add_node(Node {
+            step: None,
+            role: Role::Assume,
+            claims: Claims::default(),
+        });
         for node in nodes {
             self.graph.add_edge(node, join, ());
         }
@@ -144,7 +173,9 @@ impl Linker<'_> {
             nodes.sort_unstable();
         }
         for node in self.graph.node_indices() {
-            let Some(step) = self.graph[node].step_to_run() else { continue };
+            let Some(step) = self.graph[node].step_to_run() else {
+                continue;
+            };
             let mut linked = Vec::new();
             for wait in self.plan.waits(step)? {
                 if self.graph[node].claims.turn.is_some() {
@@ -179,7 +210,10 @@ impl Linker<'_> {
 
     /// `None` where no edge is needed.
     fn node_for(&mut self, waiter: Step, awaited: Awaited) -> Option<NodeIndex> {
-        let nodes = self.by_task.get(&awaited.task_id()).map_or(&[][..], Vec::as_slice);
+        let nodes = self
+            .by_task
+            .get(&awaited.task_id())
+            .map_or(&[][..], Vec::as_slice);
         match awaited {
             Awaited::All(task) => {
                 if !self.joins.contains_key(&task) {
@@ -189,11 +223,16 @@ impl Linker<'_> {
                 Some(self.joins[&task])
             }
             // The host's own order covers its earlier steps.
-            Awaited::One(other) if other.host == waiter.host && (self.plan.is_destroy || other.play <= waiter.play) => {
+            Awaited::One(other)
+                if other.host == waiter.host
+                    && (self.plan.is_destroy || other.play <= waiter.play) =>
+            {
                 None
             }
             Awaited::One(other) => {
-                let position = nodes.binary_search_by_key(&other.host, |(host, _)| *host).ok()?;
+                let position = nodes
+                    .binary_search_by_key(&other.host, |(host, _)| *host)
+                    .ok()?;
                 Some(nodes[position].1)
             }
         }

@@ -28,11 +28,17 @@ struct HostLedger {
 
 impl Ledger {
     pub fn empty(fleet: &Fleet) -> Self {
-        Self { keys: IndexSet::new(), hosts: fleet.per_host(HostLedger::default) }
+        Self {
+            keys: IndexSet::new(),
+            hosts: fleet.per_host(HostLedger::default),
+        }
     }
 
     pub fn load(fleet: &Fleet, store: &Store, scope: &Scope) -> Result<Self> {
-        let host_by_row: HashMap<_, _> = fleet.iter().filter_map(|(id, host)| Some((host.row()?, id))).collect();
+        let host_by_row: HashMap<_, _> = fleet
+            .iter()
+            .filter_map(|(id, host)| Some((host.row()?, id)))
+            .collect();
         let mut ledger = Self::empty(fleet);
         store.records(scope, |row, key, record| {
             if let Some(host) = host_by_row.get(&row) {

@@ -73,7 +73,10 @@ impl Context<'_> {
         if self.hosts_may_be_absent {
             return Ok(());
         }
-        pattern.check(self.fleet.all_hosts(), self.inventory.groups.keys().chain(self.known_groups))
+        pattern.check(
+            self.fleet.all_hosts(),
+            self.inventory.groups.keys().chain(self.known_groups),
+        )
     }
 }
 
@@ -111,13 +114,20 @@ impl Step {
     }
 
     fn task_id(self) -> TaskId {
-        TaskId { play: self.play, task: self.task }
+        TaskId {
+            play: self.play,
+            task: self.task,
+        }
     }
 }
 
 impl TaskId {
     fn on(self, host: HostId) -> Step {
-        Step { play: self.play, task: self.task, host }
+        Step {
+            play: self.play,
+            task: self.task,
+            host,
+        }
     }
 }
 
@@ -144,19 +154,28 @@ impl<'a> Plan<'a> {
     /// A playbook's plays are added in order, and together.
     fn add_play(&mut self, playbook: &Rc<Playbook>, index: usize, hosts: Vec<HostId>) {
         let base = self.plays.len() - index;
-        self.plays.push(PlannedPlay { playbook: playbook.clone(), index, base, hosts });
+        self.plays.push(PlannedPlay {
+            playbook: playbook.clone(),
+            index,
+            base,
+            hosts,
+        });
     }
 
     /// Of a node that joins nothing.
     pub fn step(&self, node: NodeIndex) -> Step {
-        self.graph[node].step.expect("a joining node ends at once, and never fails by itself")
+        self.graph[node]
+            .step
+            .expect("a joining node ends at once, and never fails by itself")
     }
 
     /// The node of the same host's next step, if that is in the same play.
     pub fn next_in_play(&self, node: NodeIndex) -> Option<NodeIndex> {
         let step = self.step(node);
         let is_next = |next: Step| next.host == step.host && next.play == step.play;
-        self.graph.neighbors(node).find(|next| self.graph[*next].step.is_some_and(is_next))
+        self.graph
+            .neighbors(node)
+            .find(|next| self.graph[*next].step.is_some_and(is_next))
     }
 
     pub fn play(&self, step: Step) -> &Play {
@@ -186,7 +205,10 @@ impl<'a> Plan<'a> {
     /// Those of today's playbook that cover a host.
     pub fn plays_of(&self, host: HostId) -> impl Iterator<Item = &Play> {
         let of_today = &self.plays[..self.context.playbook.plays.len()];
-        of_today.iter().filter(move |planned| planned.covers(host)).map(PlannedPlay::play)
+        of_today
+            .iter()
+            .filter(move |planned| planned.covers(host))
+            .map(PlannedPlay::play)
     }
 
     /// The steps that this plan answers for.
@@ -200,14 +222,22 @@ impl<'a> Plan<'a> {
 
     /// A task's steps on all the hosts of its play.
     fn steps_at(&self, at: TaskId) -> impl Iterator<Item = Step> {
-        self.plays[at.play].hosts.iter().map(move |host| at.on(*host))
+        self.plays[at.play]
+            .hosts
+            .iter()
+            .map(move |host| at.on(*host))
     }
 
     /// Every task of the plays that cover a host, in order, whether or not it is in this plan.
     fn steps_of(&self, host: HostId) -> impl Iterator<Item = Step> {
-        let plays = self.plays.iter().enumerate().filter(move |(_, planned)| planned.covers(host));
-        plays
-            .flat_map(move |(play, planned)| (0..planned.play().tasks.len()).map(move |task| Step { play, task, host }))
+        let plays = self
+            .plays
+            .iter()
+            .enumerate()
+            .filter(move |(_, planned)| planned.covers(host));
+        plays.flat_map(move |(play, planned)| {
+            (0..planned.play().tasks.len()).map(move |task| Step { play, task, host })
+        })
     }
 
     pub fn describe(&self, step: Step) -> String {

@@ -65,8 +65,10 @@ impl Plan<'_> {
                     continue;
                 }
                 if let Some(late) = paths.iter().find(|path| planned.play().reads_results(path)) {
-                    return Err(error!("`produces` must be known before anything runs, so it cannot read a result")
-                        .at(late.place()));
+                    return Err(error!(
+                        "`produces` must be known before anything runs, so it cannot read a result"
+                    )
+                    .at(late.place()));
                 }
                 for step in self.steps_at(TaskId { play, task: index }) {
                     for path in self.declared_products(step) {
@@ -80,12 +82,18 @@ impl Plan<'_> {
     }
 
     /// Those that render without results. What is wrong with the others is found elsewhere.
-    fn local_paths<'t>(&self, step: Step, templates: impl IntoIterator<Item = &'t Template>) -> Vec<PathBuf> {
+    fn local_paths<'t>(
+        &self,
+        step: Step,
+        templates: impl IntoIterator<Item = &'t Template>,
+    ) -> Vec<PathBuf> {
         let mut templates = templates.into_iter().peekable();
         if templates.peek().is_none() || self.is_plainly_skipped(step) {
             return Vec::new();
         }
-        let scope = self.lenient_scope(step, &Value::UNDEFINED).unwrap_or_default();
+        let scope = self
+            .lenient_scope(step, &Value::UNDEFINED)
+            .unwrap_or_default();
         let folder = &self.plays[step.play].playbook.folder;
         let written = templates.filter_map(|path| path.render(&scope).ok());
         written.map(|path| folder.comparable(&path)).collect()
@@ -104,15 +112,25 @@ impl Plan<'_> {
     pub fn named_products(&self, step: Step) -> Vec<(Step, PathBuf)> {
         let builder = self.task(step);
         let mut products = Vec::new();
-        for at in builder.presumed_readers.iter().map(|reader| self.locate(step, *reader)) {
+        for at in builder
+            .presumed_readers
+            .iter()
+            .map(|reader| self.locate(step, *reader))
+        {
             let planned = &self.plays[at.play];
-            let hosts = if planned.covers(step.host) { std::slice::from_ref(&step.host) } else { &planned.hosts };
+            let hosts = if planned.covers(step.host) {
+                std::slice::from_ref(&step.host)
+            } else {
+                &planned.hosts
+            };
             for reader in hosts.iter().map(|host| at.on(*host)) {
                 if !self.declared_builders(reader).is_empty() {
                     continue;
                 }
                 let sources = self.task(reader).action.sources();
-                let named = sources.iter().filter(|path| builder.action.seems_to_build(path));
+                let named = sources
+                    .iter()
+                    .filter(|path| builder.action.seems_to_build(path));
                 for path in self.local_paths(reader, named) {
                     products.push((reader, path));
                 }
@@ -128,7 +146,10 @@ impl Plan<'_> {
         let mut builders = Vec::new();
         for source in self.sources(step) {
             for (task, hosts) in self.products.makers_of(&source) {
-                builders.push(Builder { steps: steps_for(step, *task, hosts), is_declared: true });
+                builders.push(Builder {
+                    steps: steps_for(step, *task, hosts),
+                    is_declared: true,
+                });
             }
         }
         builders
@@ -142,9 +163,16 @@ impl Plan<'_> {
         }
         let named = |builder: &TaskRef| {
             let at = self.locate(step, *builder);
-            Builder { steps: steps_for(step, at, &self.plays[at.play].hosts), is_declared: false }
+            Builder {
+                steps: steps_for(step, at, &self.plays[at.play].hosts),
+                is_declared: false,
+            }
         };
-        self.task(step).presumed_builders.iter().map(named).collect()
+        self.task(step)
+            .presumed_builders
+            .iter()
+            .map(named)
+            .collect()
     }
 
     pub fn has_builders(&self, step: Step) -> bool {

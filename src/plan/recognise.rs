@@ -47,7 +47,11 @@ struct Family {
 impl Family {
     fn renumbered(&self, key: &TaskKey, number: u32) -> TaskKey {
         let mut key = key.clone();
-        let name = if self.has_unnamed_tasks { &mut key.task } else { &mut key.play };
+        let name = if self.has_unnamed_tasks {
+            &mut key.task
+        } else {
+            &mut key.play
+        };
         *name = numbered(without_number(name).0, number);
         key
     }
@@ -99,10 +103,14 @@ fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<TaskKey>) {
             None => strays.push(key.clone()),
         }
     }
-    families.retain(|stems, family| !matches!(stems, (Name::Written(_), Name::Written(_))) && !family.keys.is_empty());
+    families.retain(|stems, family| {
+        !matches!(stems, (Name::Written(_), Name::Written(_))) && !family.keys.is_empty()
+    });
     for ((_, task), family) in &mut families {
         family.has_unnamed_tasks = matches!(task, Name::MadeUp(_));
-        family.keys.sort_by_key(|key| (without_number(&key.play).1, without_number(&key.task).1));
+        family
+            .keys
+            .sort_by_key(|key| (without_number(&key.play).1, without_number(&key.task).1));
     }
     (families.into_values().collect(), strays)
 }
@@ -111,9 +119,15 @@ fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<TaskKey>) {
 fn possible_stems(key: &TaskKey) -> impl Iterator<Item = (Name, Name)> {
     fn readings(name: &str) -> [Name; 3] {
         let (stem, _) = without_number(name);
-        [Name::Written(name.into()), Name::MadeUp(name.into()), Name::MadeUp(stem.into())]
+        [
+            Name::Written(name.into()),
+            Name::MadeUp(name.into()),
+            Name::MadeUp(stem.into()),
+        ]
     }
-    readings(&key.play).into_iter().flat_map(|play| readings(&key.task).map(|task| (play.clone(), task)))
+    readings(&key.play)
+        .into_iter()
+        .flat_map(|play| readings(&key.task).map(|task| (play.clone(), task)))
 }
 
 /// A record, and where it is kept now.
@@ -133,7 +147,11 @@ struct Matching<'a> {
 impl Matching<'_> {
     fn pair_where(&mut self, belongs: impl Fn(Step, Stored) -> bool) {
         for step in std::mem::take(&mut self.steps) {
-            match self.records.iter().position(|stored| belongs(step, *stored)) {
+            match self
+                .records
+                .iter()
+                .position(|stored| belongs(step, *stored))
+            {
                 Some(at) => self.pairs.push((step, self.records.remove(at))),
                 None => self.steps.push(step),
             }
@@ -142,7 +160,10 @@ impl Matching<'_> {
 
     /// Of the records of which a task that is left could be an edit.
     fn live_statuses(&self) -> Vec<Status> {
-        let live = self.records.iter().filter(|stored| !stored.record.is_retired);
+        let live = self
+            .records
+            .iter()
+            .filter(|stored| !stored.record.is_retired);
         live.map(|stored| stored.record.status).collect()
     }
 }
@@ -154,7 +175,12 @@ struct Move<'a> {
 }
 
 impl<'a> Recogniser<'a> {
-    fn new(plan: &'a Plan<'a>, ledger: &'a Ledger, families: &[Family], fingerprint_key: Key) -> Self {
+    fn new(
+        plan: &'a Plan<'a>,
+        ledger: &'a Ledger,
+        families: &[Family],
+        fingerprint_key: Key,
+    ) -> Self {
         let mut text_digests = HashMap::new();
         for id in families.iter().flat_map(|family| &family.tasks) {
             text_digests.insert(*id, plan.task_by_id(*id).text_digest(&fingerprint_key));
@@ -186,7 +212,11 @@ impl<'a> Recogniser<'a> {
     }
 
     fn rewrite(&mut self, host: HostId, key: &TaskKey, record: Option<Record>) {
-        self.found.rewrites.push(Rewrite { host, key: key.clone(), record });
+        self.found.rewrites.push(Rewrite {
+            host,
+            key: key.clone(),
+            record,
+        });
     }
 
     fn retire(&mut self, strays: &[TaskKey], host: HostId) {
@@ -210,10 +240,19 @@ impl<'a> Recogniser<'a> {
             }
         }
         // The usual case, which needs no rendering.
-        if steps.len() == records.len() && steps.iter().zip(&records).all(|(step, own)| self.is_in_place(*step, *own)) {
+        if steps.len() == records.len()
+            && steps
+                .iter()
+                .zip(&records)
+                .all(|(step, own)| self.is_in_place(*step, *own))
+        {
             return;
         }
-        let mut matching = Matching { steps, records, pairs: Vec::new() };
+        let mut matching = Matching {
+            steps,
+            records,
+            pairs: Vec::new(),
+        };
         self.pair_by_text(&mut matching);
         self.pair_by_rendering(&mut matching);
         match self.pair_edits(&mut matching) {
@@ -224,9 +263,12 @@ impl<'a> Recogniser<'a> {
 
     fn pair_by_text(&self, matching: &mut Matching) {
         let is_written_alike = |step, stored: Stored| {
-            stored.record.text_digest.is_some() && stored.record.text_digest == self.text_digest(step)
+            stored.record.text_digest.is_some()
+                && stored.record.text_digest == self.text_digest(step)
         };
-        matching.pair_where(|step, stored| self.has_its_key(step, stored) && is_written_alike(step, stored));
+        matching.pair_where(|step, stored| {
+            self.has_its_key(step, stored) && is_written_alike(step, stored)
+        });
         matching.pair_where(is_written_alike);
     }
 
@@ -235,22 +277,38 @@ impl<'a> Recogniser<'a> {
         if matching.records.is_empty() {
             return;
         }
-        let renderer = Renderer { plan: self.plan, key: Some(self.fingerprint_key.clone()) };
+        let renderer = Renderer {
+            plan: self.plan,
+            key: Some(self.fingerprint_key.clone()),
+        };
         let mut fingerprints = HashMap::new();
         for step in &matching.steps {
-            if let Some(fingerprint) = Fingerprint::without_results(&renderer, &mut self.stand_ins, *step) {
+            if let Some(fingerprint) =
+                Fingerprint::without_results(&renderer, &mut self.stand_ins, *step)
+            {
                 fingerprints.insert(*step, fingerprint);
             }
         }
         let renders_alike = |step: Step, record: &Record| {
-            fingerprints.get(&step).is_some_and(|own| own.changed_part(&record.fingerprint).is_none())
+            fingerprints
+                .get(&step)
+                .is_some_and(|own| own.changed_part(&record.fingerprint).is_none())
         };
         // A fingerprint leaves out the user and the connection, so tasks that differ may share one.
         let mut contested = HashSet::new();
         for Stored { record, .. } in &matching.records {
-            let claims: Vec<_> = matching.steps.iter().filter(|step| renders_alike(**step, record)).collect();
-            let claims_differ = claims.iter().any(|step| self.text_digest(**step) != self.text_digest(*claims[0]));
-            let twins = matching.records.iter().filter(|other| other.record.fingerprint == record.fingerprint);
+            let claims: Vec<_> = matching
+                .steps
+                .iter()
+                .filter(|step| renders_alike(**step, record))
+                .collect();
+            let claims_differ = claims
+                .iter()
+                .any(|step| self.text_digest(**step) != self.text_digest(*claims[0]));
+            let twins = matching
+                .records
+                .iter()
+                .filter(|other| other.record.fingerprint == record.fingerprint);
             if claims_differ && claims.len() > twins.count() {
                 contested.insert(record.fingerprint.clone());
             }
@@ -258,7 +316,8 @@ impl<'a> Recogniser<'a> {
         let is_its_own = |step, stored: Stored| {
             renders_alike(step, stored.record) && !contested.contains(&stored.record.fingerprint)
         };
-        matching.pair_where(|step, stored| self.has_its_key(step, stored) && is_its_own(step, stored));
+        matching
+            .pair_where(|step, stored| self.has_its_key(step, stored) && is_its_own(step, stored));
         matching.pair_where(is_its_own);
     }
 
@@ -266,14 +325,21 @@ impl<'a> Recogniser<'a> {
     fn pair_edits(&self, matching: &mut Matching) -> Result<()> {
         let statuses = matching.live_statuses();
         if !statuses.is_empty() && matching.steps.len() > statuses.len() {
-            matching.steps.retain(|step| !self.plan.is_plainly_skipped(*step));
+            matching
+                .steps
+                .retain(|step| !self.plan.is_plainly_skipped(*step));
         }
         let one_was_added = matching.steps.len() > statuses.len();
         let one_was_removed = matching.steps.len() < statuses.len();
-        let has_run = statuses.iter().any(|status| matches!(status, Status::Done | Status::Unknown));
+        let has_run = statuses
+            .iter()
+            .any(|status| matches!(status, Status::Done | Status::Unknown));
         let statuses_differ = statuses.iter().any(|status| *status != statuses[0]);
         let is_ambiguous = has_run && (one_was_added || (one_was_removed && statuses_differ));
-        let runs_once = matching.steps.iter().find(|step| self.plan.task(**step).policy == Policy::Once);
+        let runs_once = matching
+            .steps
+            .iter()
+            .find(|step| self.plan.task(**step).policy == Policy::Once);
         if is_ambiguous && let Some(step) = runs_once {
             let described = self.plan.describe(*step);
             return Err(error!("cannot tell whether {described} has run, or a task like it that has no name")
@@ -283,7 +349,9 @@ impl<'a> Recogniser<'a> {
                 ));
         }
         if one_was_added || one_was_removed {
-            matching.pair_where(|step, stored| !stored.record.is_retired && self.has_its_key(step, stored));
+            matching.pair_where(|step, stored| {
+                !stored.record.is_retired && self.has_its_key(step, stored)
+            });
         }
         matching.pair_where(|_, stored| !stored.record.is_retired);
         Ok(())
@@ -293,15 +361,27 @@ impl<'a> Recogniser<'a> {
         let mut moves = Vec::new();
         for (step, stored) in matching.pairs {
             if !self.is_in_place(step, stored) {
-                let record = Record { text_digest: self.text_digest(step), is_retired: false, ..stored.record.clone() };
-                moves.push(Move { from: stored.key, to: self.plan.task(step).key.clone(), record });
+                let record = Record {
+                    text_digest: self.text_digest(step),
+                    is_retired: false,
+                    ..stored.record.clone()
+                };
+                moves.push(Move {
+                    from: stored.key,
+                    to: self.plan.task(step).key.clone(),
+                    record,
+                });
             }
         }
         // A task that has left may come back, as when a branch is switched, and then finds its record.
         for Stored { key, record } in matching.records {
             let free = self.free_key(family, host, key, &moves);
             if free != *key || !record.is_retired {
-                moves.push(Move { from: key, to: free, record: retired(record) });
+                moves.push(Move {
+                    from: key,
+                    to: free,
+                    record: retired(record),
+                });
             }
         }
         // All leave before any arrives, since two may swap.
@@ -320,7 +400,9 @@ impl<'a> Recogniser<'a> {
     fn free_key(&self, family: &Family, host: HostId, own: &TaskKey, moves: &[Move]) -> TaskKey {
         let is_free = |key: &TaskKey| {
             let is_empty = key == own || self.ledger.get(host, key).is_none();
-            is_empty && !self.keys_of_today.contains(key) && moves.iter().all(|other| other.to != *key)
+            is_empty
+                && !self.keys_of_today.contains(key)
+                && moves.iter().all(|other| other.to != *key)
         };
         let mut key = own.clone();
         let mut number = 1;
@@ -333,5 +415,8 @@ impl<'a> Recogniser<'a> {
 }
 
 fn retired(record: &Record) -> Record {
-    Record { is_retired: true, ..record.clone() }
+    Record {
+        is_retired: true,
+        ..record.clone()
+    }
 }

@@ -57,11 +57,19 @@ impl<'a> Records<'a> {
             let tasks = planned.play().tasks.iter();
             numbers.push(tasks.map(|task| ledger.number(&task.key)).collect());
         }
-        Self { plan, ledger, numbers, results: HashMap::new(), fingerprint_key, changes: Vec::new() }
+        Self {
+            plan,
+            ledger,
+            numbers,
+            results: HashMap::new(),
+            fingerprint_key,
+            changes: Vec::new(),
+        }
     }
 
     pub fn get(&self, step: Step) -> Option<&Record> {
-        self.ledger.get_numbered(step.host, self.numbers[step.play][step.task])
+        self.ledger
+            .get_numbered(step.host, self.numbers[step.play][step.task])
     }
 
     pub fn status(&self, step: Step) -> Option<Status> {
@@ -81,10 +89,16 @@ impl<'a> Records<'a> {
             record.changed = record.ran;
             owed = self.not_yet_owed(step);
         }
-        let mut replaced = vec![(step, self.change(step, Some(record), Occasion::Start(effect)))];
+        let mut replaced = vec![(
+            step,
+            self.change(step, Some(record), Occasion::Start(effect)),
+        )];
         for command in owed {
             let owed_to = Some(self.plan.task(step).name.as_str().into());
-            let record = self.get(command).map(|record| Record { owed_to, ..record.clone() });
+            let record = self.get(command).map(|record| Record {
+                owed_to,
+                ..record.clone()
+            });
             replaced.push((command, self.change(command, record, Occasion::Amendment)));
         }
         Undo(replaced)
@@ -99,7 +113,9 @@ impl<'a> Records<'a> {
     pub(super) fn end(&mut self, step: Step, stamp: &Stamp, status: Status, result: Option<Json>) {
         let known = result.as_ref().map(Value::from_serialize);
         self.register(step, known.map_or(Registered::Missing, Registered::Known));
-        let Some(mut record) = self.get(step).cloned() else { return };
+        let Some(mut record) = self.get(step).cloned() else {
+            return;
+        };
         record.status = status;
         record.time = state::now();
         if status == Status::Done {
@@ -113,7 +129,10 @@ impl<'a> Records<'a> {
             if let (Some(name), Some(value)) = (&task.register, result)
                 && !task.sensitive
             {
-                record.result = Some(Box::new(SavedResult { name: name.clone(), value }));
+                record.result = Some(Box::new(SavedResult {
+                    name: name.clone(),
+                    value,
+                }));
                 occasion = Occasion::NewResult;
             }
         }
@@ -127,7 +146,9 @@ impl<'a> Records<'a> {
             record.holds_secret = stamp.holds_secret;
         }
         let is_same = |old: &Record| {
-            old.status == status && old.fingerprint == record.fingerprint && old.holds_secret == record.holds_secret
+            old.status == status
+                && old.fingerprint == record.fingerprint
+                && old.holds_secret == record.holds_secret
         };
         if !self.get(step).is_some_and(is_same) {
             self.change(step, Some(record), Occasion::Amendment);
@@ -177,7 +198,11 @@ impl<'a> Records<'a> {
         if !self.leaves_trace(step) {
             return None;
         }
-        self.changes.push(RecordChange { step, record: record.clone(), occasion });
+        self.changes.push(RecordChange {
+            step,
+            record: record.clone(),
+            occasion,
+        });
         self.replace(step, record)
     }
 
@@ -187,7 +212,8 @@ impl<'a> Records<'a> {
     }
 
     fn replace(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
-        self.ledger.replace_numbered(step.host, self.numbers[step.play][step.task], record)
+        self.ledger
+            .replace_numbered(step.host, self.numbers[step.play][step.task], record)
     }
 
     /// The commands that a change by this step sets off, and whose records do not yet say so.
@@ -196,7 +222,9 @@ impl<'a> Records<'a> {
         let mut steps = Vec::new();
         for (index, task) in tasks.iter().enumerate().skip(cause.task + 1) {
             let step = cause.with_task(index);
-            let is_unmarked = self.get(step).is_some_and(|record| record.owed_to.is_none());
+            let is_unmarked = self
+                .get(step)
+                .is_some_and(|record| record.owed_to.is_none());
             if is_unmarked && task.policy != Policy::Once && task.set_off_by.contains(&cause.task) {
                 steps.push(step);
             }
@@ -252,7 +280,8 @@ impl<'a> Records<'a> {
     fn renamed_record(&self, step: Step) -> Option<&Record> {
         let name = self.plan.task(step).register.as_ref();
         let records = self.ledger.of_host(step.host).map(|(_, record)| record);
-        let named = records.filter(|record| record.result.as_ref().map(|result| &result.name) == name);
+        let named =
+            records.filter(|record| record.result.as_ref().map(|result| &result.name) == name);
         named.max_by_key(|record| record.ran)
     }
 }

@@ -33,7 +33,9 @@ pub struct Rendered {
 impl Rendered {
     /// Whether both run on one host, with one login, and as one user.
     pub fn shares_session_with(&self, other: &Self) -> bool {
-        self.target == other.target && self.connection == other.connection && self.sudo == other.sudo
+        self.target == other.target
+            && self.connection == other.connection
+            && self.sudo == other.sudo
     }
 }
 
@@ -90,9 +92,13 @@ impl Renderer<'_> {
             sudo: self.sudo(step, target, &rendering)?,
             work,
             guard,
-            timeout: rendering.parse(&task.timeout, parse_duration)?.filter(|timeout| !timeout.is_zero()),
+            timeout: rendering
+                .parse(&task.timeout, parse_duration)?
+                .filter(|timeout| !timeout.is_zero()),
             retries: rendering.parse(&task.retries, parse_retries)?.unwrap_or(0),
-            delay: rendering.parse(&task.delay, parse_duration)?.unwrap_or(DEFAULT_DELAY),
+            delay: rendering
+                .parse(&task.delay, parse_duration)?
+                .unwrap_or(DEFAULT_DELAY),
             parts: rendering.parts,
         }))
     }
@@ -101,13 +107,18 @@ impl Renderer<'_> {
         let target = self.plan.target(step)?;
         if self.plan.task(step).delegate_to.is_some() {
             let host = &self.plan.context.fleet[target];
-            rendering.add_part("the host that it is delegated to", [host.id.as_ref().unwrap_or(&host.name)]);
+            rendering.add_part(
+                "the host that it is delegated to",
+                [host.id.as_ref().unwrap_or(&host.name)],
+            );
         }
         Ok(target)
     }
 
     fn sudo(&self, step: Step, target: HostId, rendering: &Rendering) -> Result<Option<String>> {
-        let Some(sudo) = &self.plan.task(step).sudo else { return Ok(None) };
+        let Some(sudo) = &self.plan.task(step).sudo else {
+            return Ok(None);
+        };
         if !rendering.wants(&sudo.user) {
             return Ok(None);
         }
@@ -115,16 +126,21 @@ impl Renderer<'_> {
         if sudo.is_inherited && self.runs_on_this_machine(step, target) {
             return Ok(None);
         }
-        let user = sudo.user.parse(rendering.scope, |user| parse_account(user, "become_user"))?;
+        let user = sudo
+            .user
+            .parse(rendering.scope, |user| parse_account(user, "become_user"))?;
         Ok(Some(user))
     }
 
     /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
     fn runs_on_this_machine(&self, step: Step, target: HostId) -> bool {
         let host = &self.plan.context.fleet[target];
-        let is_bare_local = host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
+        let is_bare_local =
+            host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
         let is_delegated = target != step.host;
-        self.plan.task(step).action.is_local() || host.is_builtin() || (is_delegated && is_bare_local)
+        self.plan.task(step).action.is_local()
+            || host.is_builtin()
+            || (is_delegated && is_bare_local)
     }
 }
 
@@ -135,7 +151,10 @@ fn environment(task: &Task, rendering: &mut Rendering) -> Result<Vec<(String, St
     }
     let mut sorted: Vec<_> = environment.iter().collect();
     sorted.sort();
-    rendering.add_part("the environment", sorted.into_iter().flat_map(|(name, value)| [name, value]));
+    rendering.add_part(
+        "the environment",
+        sorted.into_iter().flat_map(|(name, value)| [name, value]),
+    );
     Ok(environment)
 }
 
@@ -154,14 +173,25 @@ fn guard(task: &Task, rendering: &Rendering) -> Result<Option<Guard>> {
     let mut creates = None;
     if let Some(template) = rendering.wanted(&task.creates) {
         let written = rendering.path(template)?;
-        let path = if task.action.is_local() { rendering.folder.resolve(&written) } else { remote_path(&written) };
+        let path = if task.action.is_local() {
+            rendering.folder.resolve(&written)
+        } else {
+            remote_path(&written)
+        };
         creates = Some(path);
     }
-    let unless = rendering.wanted(&task.unless).map(|unless| rendering.text(unless)).transpose()?;
+    let unless = rendering
+        .wanted(&task.unless)
+        .map(|unless| rendering.text(unless))
+        .transpose()?;
     if creates.is_none() && unless.is_none() {
         return Ok(None);
     }
-    Ok(Some(Guard { creates, unless, setting: Setting::default() }))
+    Ok(Some(Guard {
+        creates,
+        unless,
+        setting: Setting::default(),
+    }))
 }
 
 fn connection(task: &Task, rendering: &Rendering) -> Result<Connection> {
@@ -172,7 +202,9 @@ fn connection(task: &Task, rendering: &Rendering) -> Result<Connection> {
 }
 
 fn parse_retries(text: &str) -> Result<u32> {
-    text.trim().parse().map_err(|_| error!("`retries` takes a whole number, not `{text}`"))
+    text.trim()
+        .parse()
+        .map_err(|_| error!("`retries` takes a whole number, not `{text}`"))
 }
 
 /// The same text whatever order a map's keys are written in.

@@ -31,7 +31,10 @@ impl Plan<'_> {
     pub(super) fn play_scope(&self, play: &Play) -> Value {
         let context = self.context;
         let scope = |own: &Layer| {
-            let vars = Layers::default().with(&context.inventory.vars).with(own).with(context.overrides);
+            let vars = Layers::default()
+                .with(&context.inventory.vars)
+                .with(own)
+                .with(context.overrides);
             template::scope([
                 ("outputs", context.inventory.outputs.clone()),
                 ("groups", self.groups.clone()),
@@ -62,9 +65,9 @@ impl Plan<'_> {
             return today;
         }
         match attempt(Values::TodayOrSaved) {
-            Err(failure) if failure.kind == Kind::Undefined => {
-                Err(failure.hint("it is neither there now nor in state, which keeps no secret and nothing of `env`"))
-            }
+            Err(failure) if failure.kind == Kind::Undefined => Err(failure.hint(
+                "it is neither there now nor in state, which keeps no secret and nothing of `env`",
+            )),
             outcome => outcome,
         }
     }
@@ -74,7 +77,13 @@ impl Plan<'_> {
         self.scope(step, results, Values::Today, BrokenVars::StandIn)
     }
 
-    fn scope(&self, step: Step, results: &Value, values: Values, broken: BrokenVars) -> Result<Value> {
+    fn scope(
+        &self,
+        step: Step,
+        results: &Value,
+        values: Values,
+        broken: BrokenVars,
+    ) -> Result<Value> {
         let context = self.context;
         let host = self.host(step);
         let seen = match &host.as_saved {
@@ -87,7 +96,10 @@ impl Plan<'_> {
         };
         let (outputs, groups, inherited) = match &fallback {
             Some(saved) => {
-                let vars = Layers::default().with(context.overrides).with(&saved.vars).then(&seen.vars);
+                let vars = Layers::default()
+                    .with(context.overrides)
+                    .with(&saved.vars)
+                    .then(&seen.vars);
                 (&saved.outputs, &saved.groups, vars)
             }
             None => (&context.inventory.outputs, &self.groups, seen.vars.clone()),
@@ -114,7 +126,11 @@ impl Plan<'_> {
                 continue;
             }
             // Making a scope for every plain value would show in a plan of many hosts.
-            let needed_scope = if data.templates().is_empty() { Value::UNDEFINED } else { scope(&own) };
+            let needed_scope = if data.templates().is_empty() {
+                Value::UNDEFINED
+            } else {
+                scope(&own)
+            };
             let rendered = data.render(&needed_scope);
             let value = match broken {
                 BrokenVars::Fail => rendered?,
@@ -130,24 +146,42 @@ impl Plan<'_> {
         let host = self.host(step);
         let hooks = host.hooks.as_ref()?;
         let digest = host.hooks_digest()?.to_owned();
-        let make = || Rc::new(Fallback::new(hooks, &self.context.inventory.outputs, &self.groups));
-        Some(self.fallbacks.borrow_mut().entry(digest).or_insert_with(make).clone())
+        let make = || {
+            Rc::new(Fallback::new(
+                hooks,
+                &self.context.inventory.outputs,
+                &self.groups,
+            ))
+        };
+        Some(
+            self.fallbacks
+                .borrow_mut()
+                .entry(digest)
+                .or_insert_with(make)
+                .clone(),
+        )
     }
 
     /// Whether its `if` is false whatever any result may be.
     pub(super) fn is_plainly_skipped(&self, step: Step) -> bool {
         let play = self.plays[step.play].play();
-        let Some(condition) = &self.task(step).condition else { return false };
+        let Some(condition) = &self.task(step).condition else {
+            return false;
+        };
         if play.reads_results(condition) {
             return false;
         }
-        let Ok(scope) = self.lenient_scope(step, &Value::UNDEFINED) else { return false };
+        let Ok(scope) = self.lenient_scope(step, &Value::UNDEFINED) else {
+            return false;
+        };
         matches!(condition.is_true(&scope), Ok(false))
     }
 
     /// The host on which it runs.
     pub(super) fn target(&self, step: Step) -> Result<HostId> {
-        let Some(template) = &self.task(step).delegate_to else { return Ok(step.host) };
+        let Some(template) = &self.task(step).delegate_to else {
+            return Ok(step.host);
+        };
         let attempt = |values| {
             let scope = self.scope(step, &Value::UNDEFINED, values, BrokenVars::StandIn)?;
             template.parse(&scope, |name| self.delegate(name))
@@ -160,7 +194,9 @@ impl Plan<'_> {
 
     /// By a host's name, else a group of one, else an address.
     fn delegate(&self, name: &str) -> Result<HostId> {
-        let Context { fleet, inventory, .. } = self.context;
+        let Context {
+            fleet, inventory, ..
+        } = self.context;
         if let Some(position) = inventory.position(name) {
             return Ok(position.into());
         }

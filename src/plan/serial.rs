@@ -57,7 +57,9 @@ pub(super) struct Turns {
 impl Turns {
     /// `None` outside a `serial` play, and for a task that runs only to give a hook its result.
     pub fn of(&mut self, plan: &Plan, step: Step, ledger: &Ledger) -> Result<Option<TurnId>> {
-        let Some(serial) = &plan.play(step).serial else { return Ok(None) };
+        let Some(serial) = &plan.play(step).serial else {
+            return Ok(None);
+        };
         if plan.task(step).is_hook() != plan.is_destroy {
             return Ok(None);
         }
@@ -66,11 +68,15 @@ impl Turns {
         }
         if !self.plays.contains_key(&step.play) {
             let hosts = plan.plays[step.play].hosts.len();
-            let width = serial.parse(&plan.play_scope(plan.play(step)), |text| parse_width(text, hosts))?;
+            let width = serial.parse(&plan.play_scope(plan.play(step)), |text| {
+                parse_width(text, hosts)
+            })?;
             self.plays.insert(step.play, self.limits.add_play(width));
         }
-        let turn =
-            self.limits.add_turn(Turn { play: self.plays[&step.play], resumes: is_unfinished(plan, step, ledger) });
+        let turn = self.limits.add_turn(Turn {
+            play: self.plays[&step.play],
+            resumes: is_unfinished(plan, step, ledger),
+        });
         self.turns.insert((step.play, step.host), turn);
         Ok(Some(turn))
     }
@@ -90,7 +96,9 @@ fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
             Some(Status::Unknown | Status::Failed) => true,
             _ if task.condition.is_some() => false,
             None => has_begun,
-            Some(Status::Done) => task.policy == Policy::OnChange && set_off_by(plan, step, record_of).is_some(),
+            Some(Status::Done) => {
+                task.policy == Policy::OnChange && set_off_by(plan, step, record_of).is_some()
+            }
             Some(Status::Skipped | Status::Tainted) => false,
         }
     })
@@ -109,5 +117,7 @@ fn parse_width(text: &str, hosts: usize) -> Result<usize> {
             }
         }
     }
-    Err(error!("`serial` takes a number above 0, or a percentage such as 25%, not `{text}`"))
+    Err(error!(
+        "`serial` takes a number above 0, or a percentage such as 25%, not `{text}`"
+    ))
 }

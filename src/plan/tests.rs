@@ -22,7 +22,11 @@ const INVENTORY: &str = "hosts: {a: {groups: [web]}, b: {groups: [web]}, db: {}}
 /// Plans the create steps for hosts that state does not know.
 fn with_plan<T>(playbook: &str, limit: &str, look: impl FnOnce(&Plan) -> T) -> Result<T> {
     let inventory = Inventory::from_yaml(INVENTORY);
-    let today = Today { inventory: &inventory, folder: Path::new("/"), flags: &Connection::default() };
+    let today = Today {
+        inventory: &inventory,
+        folder: Path::new("/"),
+        flags: &Connection::default(),
+    };
     let fleet = Fleet::new(today, Vec::new(), &[]);
     let specs = yaml::load(&Document::new("playbook.yml", playbook.to_owned()))?;
     let context = Context {
@@ -35,7 +39,11 @@ fn with_plan<T>(playbook: &str, limit: &str, look: impl FnOnce(&Plan) -> T) -> R
         hosts_may_be_absent: false,
         is_other_playbook: false,
     };
-    let plan = Plan::create(context, &fleet.within(&Pattern::parse(limit)?), &Ledger::empty(&fleet))?;
+    let plan = Plan::create(
+        context,
+        &fleet.within(&Pattern::parse(limit)?),
+        &Ledger::empty(&fleet),
+    )?;
     Ok(look(&plan))
 }
 
@@ -46,9 +54,16 @@ fn label(plan: &Plan, step: Step) -> String {
 /// Every step that `wanted` waits for, however indirectly.
 fn waits(playbook: &str, wanted: &str) -> String {
     let before = |plan: &Plan| {
-        let nodes = || plan.graph.node_indices().filter(|node| plan.graph[*node].step.is_some());
-        let last = nodes().find(|node| label(plan, plan.step(*node)) == wanted).unwrap();
-        let earlier = nodes().filter(|node| *node != last && has_path_connecting(&plan.graph, *node, last, None));
+        let nodes = || {
+            plan.graph
+                .node_indices()
+                .filter(|node| plan.graph[*node].step.is_some())
+        };
+        let last = nodes()
+            .find(|node| label(plan, plan.step(*node)) == wanted)
+            .unwrap();
+        let earlier = nodes()
+            .filter(|node| *node != last && has_path_connecting(&plan.graph, *node, last, None));
         let mut labels: Vec<_> = earlier.map(|node| label(plan, plan.step(node))).collect();
         labels.sort();
         labels.join(" ")
@@ -73,7 +88,10 @@ fn a_step_waits_for_its_own_host_and_for_what_it_names() {
     assert_eq!(waits(playbook, "one@a"), "");
     assert_eq!(waits(playbook, "two@b"), "one@b");
     assert_eq!(waits(playbook, "join@a"), "one@a token@db two@a");
-    assert_eq!(waits(playbook, "all@a"), "join@a one@a one@b schema@db token@db two@a two@b");
+    assert_eq!(
+        waits(playbook, "all@a"),
+        "join@a one@a one@b schema@db token@db two@a two@b"
+    );
 }
 
 #[test]
@@ -88,7 +106,10 @@ fn a_file_waits_for_the_command_that_builds_it() {
     };
     let cases = [
         ("{command: make, produces: dist}", "build@local"),
-        ("{command: make, produces: ./src/../dist/app.tar}", "build@local"),
+        (
+            "{command: make, produces: ./src/../dist/app.tar}",
+            "build@local",
+        ),
         ("{command: tar cf dist/app.tar src}", "build@local"),
         ("{command: tar cf dist/app.tar src, produces: []}", ""),
         ("{command: rm app.tar.old}", ""),
@@ -106,9 +127,14 @@ fn a_step_outside_the_limit_is_assumed_and_never_run() {
 ";
     let with_role = |plan: &Plan, role: Role| -> Vec<String> {
         let nodes = plan.graph.node_weights().filter(|node| node.role == role);
-        nodes.filter_map(|node| node.step).map(|step| label(plan, step)).collect()
+        nodes
+            .filter_map(|node| node.step)
+            .map(|step| label(plan, step))
+            .collect()
     };
-    let roles = with_plan(playbook, "a", |plan| [with_role(plan, Role::Run), with_role(plan, Role::Assume)]);
+    let roles = with_plan(playbook, "a", |plan| {
+        [with_role(plan, Role::Run), with_role(plan, Role::Assume)]
+    });
     assert_eq!(roles.unwrap(), [["start@a"], ["schema@db"]]);
 }
 
@@ -121,7 +147,10 @@ fn steps_that_wait_for_each_other_are_refused() {
   - {name: two, remote-exec: {inline: x}}
 ";
     let message = with_plan(playbook, "all", |_| ()).unwrap_err().to_string();
-    assert!(message.contains("one") && message.contains("two"), "{message}");
+    assert!(
+        message.contains("one") && message.contains("two"),
+        "{message}"
+    );
 }
 
 /// The names of the parts of its fingerprint that differ between two forms of a task.
@@ -129,14 +158,26 @@ fn changed_parts(before: &str, after: &str) -> String {
     let parts = |task: &str| {
         let render = |plan: &Plan| {
             let step = plan.steps().next().unwrap();
-            let renderer = Renderer { plan, key: Some(Key::new("key".into())) };
-            plan.with_scope(step, &Value::UNDEFINED, |scope| renderer.render(step, scope))
+            let renderer = Renderer {
+                plan,
+                key: Some(Key::new("key".into())),
+            };
+            plan.with_scope(step, &Value::UNDEFINED, |scope| {
+                renderer.render(step, scope)
+            })
         };
-        let rendered = with_plan(&format!("[{{hosts: a, tasks: [{{{task}}}]}}]"), "all", render);
+        let rendered = with_plan(
+            &format!("[{{hosts: a, tasks: [{{{task}}}]}}]"),
+            "all",
+            render,
+        );
         rendered.unwrap().unwrap().unwrap().parts
     };
     let pairs = parts(before).into_iter().zip(parts(after));
-    let changed: Vec<_> = pairs.filter(|(old, new)| old.digest != new.digest).map(|(_, new)| new.name).collect();
+    let changed: Vec<_> = pairs
+        .filter(|(old, new)| old.digest != new.digest)
+        .map(|(_, new)| new.name)
+        .collect();
     changed.join(", ")
 }
 
@@ -146,14 +187,38 @@ fn a_fingerprint_covers_what_a_task_does_and_not_how_it_is_run() {
     let file = "file: {content: x, destination: f}";
     let cases = [
         (command, "remote-exec: {inline: 'echo {{ host.name }}'}", ""),
-        (command, "remote-exec: {inline: echo a}, timeout: 5s, retries: 2, become: true", ""),
+        (
+            command,
+            "remote-exec: {inline: echo a}, timeout: 5s, retries: 2, become: true",
+            "",
+        ),
         (command, "remote-exec: {inline: echo b}", "the command"),
-        (command, "remote-exec: {inline: echo a, working_dir: d}", "working_dir"),
-        (command, "remote-exec: {inline: echo a}, environment: {A: 1}", "the environment"),
-        (command, "remote-exec: {inline: echo a}, triggers: [1]", "triggers"),
+        (
+            command,
+            "remote-exec: {inline: echo a, working_dir: d}",
+            "working_dir",
+        ),
+        (
+            command,
+            "remote-exec: {inline: echo a}, environment: {A: 1}",
+            "the environment",
+        ),
+        (
+            command,
+            "remote-exec: {inline: echo a}, triggers: [1]",
+            "triggers",
+        ),
         (file, "file: {content: y, destination: f}", "the content"),
-        (file, "file: {content: x, destination: g}", "the destination"),
-        (file, "file: {content: x, destination: f, mode: 0600}", "the mode or owner"),
+        (
+            file,
+            "file: {content: x, destination: g}",
+            "the destination",
+        ),
+        (
+            file,
+            "file: {content: x, destination: f, mode: 0600}",
+            "the mode or owner",
+        ),
     ];
     for (before, after, expected) in cases {
         assert_eq!(changed_parts(before, after), expected, "{after}");
@@ -162,6 +227,10 @@ fn a_fingerprint_covers_what_a_task_does_and_not_how_it_is_run() {
 
 #[test]
 fn the_order_of_a_map_is_no_change() {
-    let task = |map: &str| format!("local-exec: {{command: x}}, environment: {map}, triggers: {map}");
-    assert_eq!(changed_parts(&task("{A: 1, B: 2}"), &task("{B: 2, A: 1}")), "");
+    let task =
+        |map: &str| format!("local-exec: {{command: x}}, environment: {map}, triggers: {map}");
+    assert_eq!(
+        changed_parts(&task("{A: 1, B: 2}"), &task("{B: 2, A: 1}")),
+        ""
+    );
 }

@@ -52,7 +52,11 @@ pub(super) struct Outside {
 }
 
 impl Plan<'_> {
-    pub(super) fn needed_from_outside(&self, steps: &[Step], is_outside: impl Fn(Step) -> bool) -> Result<Outside> {
+    pub(super) fn needed_from_outside(
+        &self,
+        steps: &[Step],
+        is_outside: impl Fn(Step) -> bool,
+    ) -> Result<Outside> {
         let mut pulled_in = IndexSet::new();
         let mut assumed = IndexSet::new();
         let mut seen = HashSet::new();
@@ -62,7 +66,11 @@ impl Plan<'_> {
                 if cause == Cause::NamedSource || !seen.insert((awaited, cause)) {
                     continue;
                 }
-                for other in self.awaited_steps(awaited).into_iter().filter(|other| is_outside(*other)) {
+                for other in self
+                    .awaited_steps(awaited)
+                    .into_iter()
+                    .filter(|other| is_outside(*other))
+                {
                     if cause != Cause::Result || self.task(other).policy != Policy::Always {
                         assumed.insert(other);
                     } else if pulled_in.insert(other) {
@@ -72,7 +80,10 @@ impl Plan<'_> {
             }
         }
         assumed.retain(|step| !pulled_in.contains(step));
-        Ok(Outside { pulled_in: pulled_in.into_iter().collect(), assumed: assumed.into_iter().collect() })
+        Ok(Outside {
+            pulled_in: pulled_in.into_iter().collect(),
+            assumed: assumed.into_iter().collect(),
+        })
     }
 
     fn awaited_steps(&self, awaited: Awaited) -> Vec<Step> {
@@ -84,7 +95,10 @@ impl Plan<'_> {
 
     /// A task of the same playbook as `from`.
     pub(super) fn locate(&self, from: Step, other: TaskRef) -> TaskId {
-        TaskId { play: self.plays[from.play].base + other.play, task: other.task }
+        TaskId {
+            play: self.plays[from.play].base + other.play,
+            task: other.task,
+        }
     }
 
     /// The step whose result `reader` means by `results.NAME`.
@@ -98,22 +112,30 @@ impl Plan<'_> {
             hosts => {
                 let name = &need.name;
                 let hosts = count(hosts.len(), "host");
-                Err(error!("`results.{name}` is made on {hosts}, and {} is not among them", self.host(reader).name)
-                    .at(&need.place)
-                    .hint(format!("pick one with `results.{name}.by_host[NAME]`")))
+                Err(error!(
+                    "`results.{name}` is made on {hosts}, and {} is not among them",
+                    self.host(reader).name
+                )
+                .at(&need.place)
+                .hint(format!("pick one with `results.{name}.by_host[NAME]`")))
             }
         }
     }
 
     fn hosts_that_produce(&self, task: TaskId, reader: Step) -> &[HostId] {
         let hosts = &self.plays[task.play].hosts;
-        let (present, departed) = hosts.split_at(hosts.partition_point(|host| !self.context.fleet[*host].has_left));
+        let (present, departed) =
+            hosts.split_at(hosts.partition_point(|host| !self.context.fleet[*host].has_left));
         // Hosts that leave together belong together, unless the result has to be made afresh.
         let left_together = self.host(reader).has_left
             && departed.len() == 1
             && present.len() <= 1
             && self.task_by_id(task).policy != Policy::Always;
-        if present.is_empty() || left_together { departed } else { present }
+        if present.is_empty() || left_together {
+            departed
+        } else {
+            present
+        }
     }
 
     pub(super) fn waits(&self, step: Step) -> Result<Vec<Wait<'_>>> {
@@ -123,7 +145,11 @@ impl Plan<'_> {
         if task.is_hook() || !self.is_destroy {
             for other in &task.depends_on {
                 let awaited = Awaited::All(self.locate(step, *other));
-                waits.push(Wait { awaited, cause: Cause::Order, place: &task.place });
+                waits.push(Wait {
+                    awaited,
+                    cause: Cause::Order,
+                    place: &task.place,
+                });
             }
         }
         if !self.is_plainly_skipped(step) {
@@ -136,8 +162,11 @@ impl Plan<'_> {
     /// Deciding on a task can mean rendering later ones, so it waits for their results too.
     fn waits_for_results(&self, step: Step) -> Result<Vec<Wait<'_>>> {
         let play = self.play(step);
-        let foreseen = play.foreseen(step.task).flat_map(|later| &play.tasks[later].needs);
-        let from_earlier_plays = foreseen.filter(|need| need.producer.play < self.plays[step.play].index);
+        let foreseen = play
+            .foreseen(step.task)
+            .flat_map(|later| &play.tasks[later].needs);
+        let from_earlier_plays =
+            foreseen.filter(|need| need.producer.play < self.plays[step.play].index);
         let mut waits = Vec::new();
         for need in self.task(step).needs.iter().chain(from_earlier_plays) {
             let awaited = if need.by_host {
@@ -150,7 +179,11 @@ impl Plan<'_> {
                     Err(failure) => return Err(failure),
                 }
             };
-            waits.push(Wait { awaited, cause: Cause::Result, place: &need.place });
+            waits.push(Wait {
+                awaited,
+                cause: Cause::Result,
+                place: &need.place,
+            });
         }
         Ok(waits)
     }
@@ -161,13 +194,22 @@ impl Plan<'_> {
         if self.is_destroy {
             return Ok(waits);
         }
-        let foreseen = self.play(step).foreseen(step.task).map(|task| step.with_task(task));
+        let foreseen = self
+            .play(step)
+            .foreseen(step.task)
+            .map(|task| step.with_task(task));
         for reader in std::iter::once(step).chain(foreseen) {
             for builder in self.builders(reader) {
-                let Some(cause) = self.cause_to_wait(reader, builder)? else { continue };
+                let Some(cause) = self.cause_to_wait(reader, builder)? else {
+                    continue;
+                };
                 // A builder that stands between the two is looked ahead to as well.
                 if reader == step || builder.steps.task_id().play != step.play {
-                    waits.push(Wait { awaited: builder.steps, cause, place: &self.task(reader).place });
+                    waits.push(Wait {
+                        awaited: builder.steps,
+                        cause,
+                        place: &self.task(reader).place,
+                    });
                 }
             }
         }
@@ -196,8 +238,10 @@ impl Plan<'_> {
         let reads = &self.task(reader).name;
         let builds = &self.task_by_id(task).name;
         let problem = if is_on_own_host && task > reader.task_id() {
-            error!("`{reads}` reads what `{builds}` produces only later").hint("move that task above this one")
-        } else if !is_on_own_host && task.play == reader.play && self.play(reader).serial.is_some() {
+            error!("`{reads}` reads what `{builds}` produces only later")
+                .hint("move that task above this one")
+        } else if !is_on_own_host && task.play == reader.play && self.play(reader).serial.is_some()
+        {
             error!("`{reads}` waits for another host's `{builds}`, which `serial` may keep out")
                 .hint("move that task to a play of its own, on `local`")
         } else {

@@ -9,7 +9,10 @@ pub struct TaskKey {
 
 impl TaskKey {
     pub fn new(play: impl Into<String>, task: impl Into<String>) -> Self {
-        Self { play: play.into(), task: task.into() }
+        Self {
+            play: play.into(),
+            task: task.into(),
+        }
     }
 
     /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`.

@@ -55,9 +55,15 @@ impl TaskRef {
 
 /// Every task of every play, in order.
 fn all_tasks(plays: &[Play]) -> impl Iterator<Item = (TaskRef, &Task)> {
-    plays.iter().enumerate().flat_map(|(play, Play { tasks, .. })| {
-        tasks.iter().enumerate().map(move |(index, task)| (TaskRef { play, task: index }, task))
-    })
+    plays
+        .iter()
+        .enumerate()
+        .flat_map(|(play, Play { tasks, .. })| {
+            tasks
+                .iter()
+                .enumerate()
+                .map(move |(index, task)| (TaskRef { play, task: index }, task))
+        })
 }
 
 impl Playbook {
@@ -65,10 +71,15 @@ impl Playbook {
         let document = match crate::text::read(path) {
             Ok(document) => document,
             Err(failure) if path.exists() => return Err(failure),
-            Err(failure) => return Err(failure.hint("name a playbook, or write one with `landfall init`")),
+            Err(failure) => {
+                return Err(failure.hint("name a playbook, or write one with `landfall init`"));
+            }
         };
         let specs: Vec<Located<PlaySpec>> = yaml::load(&document)?;
-        let says_it_is_empty = document.text.lines().any(|line| line.trim_start().starts_with("[]"));
+        let says_it_is_empty = document
+            .text
+            .lines()
+            .any(|line| line.trim_start().starts_with("[]"));
         if specs.is_empty() && !says_it_is_empty {
             let problem = error!("{} has no plays", path.display());
             return Err(problem.hint("write `[]` for a playbook that is meant to be empty"));
@@ -89,12 +100,20 @@ impl Playbook {
         }
         links::resolve(&mut plays)?;
         let waits_only_backwards = links::waits_only_backwards(&plays);
-        Ok(Self { plays, folder, waits_only_backwards })
+        Ok(Self {
+            plays,
+            folder,
+            waits_only_backwards,
+        })
     }
 
     /// With no plays.
     pub fn empty(folder: PathBuf) -> Self {
-        Self { plays: Vec::new(), folder: Folder::new(folder), waits_only_backwards: true }
+        Self {
+            plays: Vec::new(),
+            folder: Folder::new(folder),
+            waits_only_backwards: true,
+        }
     }
 
     pub fn task(&self, at: TaskRef) -> &Task {
@@ -105,15 +124,27 @@ impl Playbook {
 impl Play {
     fn compile(spec: Located<PlaySpec>, folder: &Folder) -> Result<Self> {
         let Some(first) = spec.hosts.first() else {
-            return Err(error!("this play names no `hosts`").at(&spec.place).hint("write `hosts: all` for every host"));
+            return Err(error!("this play names no `hosts`")
+                .at(&spec.place)
+                .hint("write `hosts: all` for every host"));
         };
-        let pattern = spec.hosts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join(",");
+        let pattern = spec
+            .hosts
+            .iter()
+            .map(|part| part.as_str())
+            .collect::<Vec<_>>()
+            .join(",");
         let vars = Data::compile_vars(&spec.vars)?;
         let mut tasks: Vec<Task> = Vec::new();
         for written in &spec.tasks {
             let mut task = Task::compile(written, &spec, &vars, folder)?;
             let is_taken = |name: &str| tasks.iter().any(|other| other.name == name);
-            task.name = unique(&task.name, written.name.as_ref(), "task in this play", is_taken)?;
+            task.name = unique(
+                &task.name,
+                written.name.as_ref(),
+                "task in this play",
+                is_taken,
+            )?;
             tasks.push(task);
         }
         // Saying whether a name is a host's or a group's must not rename the play.
@@ -124,7 +155,10 @@ impl Play {
         Ok(Self {
             name: stem.text().to_owned(),
             stem,
-            hosts: Template::text(&Located { value: pattern, place: first.place.clone() })?,
+            hosts: Template::text(&Located {
+                value: pattern,
+                place: first.place.clone(),
+            })?,
             vars: Arc::new(vars),
             serial: spec.serial.as_ref().map(Template::text).transpose()?,
             tasks,
@@ -136,7 +170,11 @@ impl Play {
     pub fn reads_results(&self, template: &Template) -> bool {
         let mut vars_with_results = Vec::new();
         for (name, data) in self.vars.iter() {
-            if data.templates().into_iter().any(|template| reads_results_or(template, &vars_with_results)) {
+            if data
+                .templates()
+                .into_iter()
+                .any(|template| reads_results_or(template, &vars_with_results))
+            {
                 vars_with_results.push(name);
             }
         }
@@ -144,25 +182,39 @@ impl Play {
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = (usize, &Task)> {
-        self.tasks.iter().enumerate().filter(|(_, task)| task.is_hook())
+        self.tasks
+            .iter()
+            .enumerate()
+            .filter(|(_, task)| task.is_hook())
     }
 
     pub fn create_tasks(&self) -> impl Iterator<Item = (usize, &Task)> {
-        self.tasks.iter().enumerate().filter(|(_, task)| !task.is_hook())
+        self.tasks
+            .iter()
+            .enumerate()
+            .filter(|(_, task)| !task.is_hook())
     }
 }
 
 fn reads_results_or(template: &Template, vars: &[&str]) -> bool {
-    template.references().iter().any(|reference| match (reference.root(), reference.part(1)) {
-        ("results", _) => true,
-        ("vars", Some(name)) => vars.contains(&name),
-        ("vars", None) => !vars.is_empty(),
-        _ => false,
-    })
+    template
+        .references()
+        .iter()
+        .any(|reference| match (reference.root(), reference.part(1)) {
+            ("results", _) => true,
+            ("vars", Some(name)) => vars.contains(&name),
+            ("vars", None) => !vars.is_empty(),
+            _ => false,
+        })
 }
 
 /// Names are identities in state: a written one may not repeat, and a made-up one is numbered.
-fn unique(name: &str, written: Option<&Text>, what: &str, is_taken: impl Fn(&str) -> bool) -> Result<String> {
+fn unique(
+    name: &str,
+    written: Option<&Text>,
+    what: &str,
+    is_taken: impl Fn(&str) -> bool,
+) -> Result<String> {
     if let Some(written) = written {
         if name.trim().is_empty() {
             return Err(error!("a name cannot be empty").at(&written.place));

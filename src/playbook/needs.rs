@@ -21,15 +21,24 @@ pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
     if let Some(target) = &task.delegate_to
         && target.reads("results")
     {
-        let problem = error!("`delegate_to` must be known before anything runs, so it cannot read a result");
+        let problem =
+            error!("`delegate_to` must be known before anything runs, so it cannot read a result");
         return Err(problem.at(target.place()));
     }
     let mut needs: Vec<Need> = Vec::new();
     for template in task.templates(&plays[at.play].vars) {
-        for reference in template.references().iter().filter(|reference| reference.root() == "results") {
+        for reference in template
+            .references()
+            .iter()
+            .filter(|reference| reference.root() == "results")
+        {
             let place = template.place_of(reference.offset);
-            let need = resolve(plays, at, reference, &place).map_err(|failure| failure.at(&place))?;
-            if !needs.iter().any(|known| known.name == need.name && known.by_host == need.by_host) {
+            let need =
+                resolve(plays, at, reference, &place).map_err(|failure| failure.at(&place))?;
+            if !needs
+                .iter()
+                .any(|known| known.name == need.name && known.by_host == need.by_host)
+            {
                 needs.push(need);
             }
         }
@@ -38,7 +47,9 @@ pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
 }
 
 fn refuse_second_register(plays: &[Play], at: TaskRef) -> Result<()> {
-    let Some(name) = &plays[at.play].spec.tasks[at.task].register else { return Ok(()) };
+    let Some(name) = &plays[at.play].spec.tasks[at.task].register else {
+        return Ok(());
+    };
     if producer_of(plays, name).is_some_and(|(first, _)| first < at) {
         return Err(error!("another task registers `{}`", name.value).at(&name.place));
     }
@@ -51,7 +62,9 @@ fn producer_of<'a>(plays: &'a [Play], name: &str) -> Option<(TaskRef, &'a Task)>
 
 fn resolve(plays: &[Play], reader: TaskRef, reference: &Reference, place: &Place) -> Result<Need> {
     let Some(name) = reference.part(1) else {
-        return Err(error!("name the result outright, as in `results.token`, so that the task can wait for it"));
+        return Err(error!(
+            "name the result outright, as in `results.token`, so that the task can wait for it"
+        ));
     };
     let Some((producer, producing)) = producer_of(plays, name) else {
         let registered = all_tasks(plays).filter_map(|(_, task)| task.register.as_ref());
@@ -65,9 +78,17 @@ fn resolve(plays: &[Play], reader: TaskRef, reference: &Reference, place: &Place
     }
     if is_made_too_late(plays, producer, reader) {
         let reading = reader.get(plays);
-        return Err(error!("`{}` reads `results.{name}` before `{}` has made it", reading.name, producing.name));
+        return Err(error!(
+            "`{}` reads `results.{name}` before `{}` has made it",
+            reading.name, producing.name
+        ));
     }
-    Ok(Need { name: name.to_owned(), producer, by_host: field == Some("by_host"), place: place.clone() })
+    Ok(Need {
+        name: name.to_owned(),
+        producer,
+        by_host: field == Some("by_host"),
+        place: place.clone(),
+    })
 }
 
 fn is_made_too_late(plays: &[Play], producer: TaskRef, reader: TaskRef) -> bool {

@@ -16,7 +16,9 @@ pub(super) fn set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
         None => {}
         Some(names) if is_create_command => {
             for name in names {
-                found.push(find_trigger(play, index, name).map_err(|failure| failure.at(&name.place))?);
+                found.push(
+                    find_trigger(play, index, name).map_err(|failure| failure.at(&name.place))?,
+                );
             }
         }
         Some(_) => {
@@ -33,7 +35,9 @@ fn find_trigger(play: &Play, index: usize, name: &str) -> Result<usize> {
         return Err(error!("this play has no create task named `{name}`").suggest(name, names));
     };
     if found >= index && !trigger.action.is_file() {
-        return Err(error!("`{name}` does not come earlier, and of later tasks only a `file` can set a task off"));
+        return Err(error!(
+            "`{name}` does not come earlier, and of later tasks only a `file` can set a task off"
+        ));
     }
     Ok(found)
 }
@@ -51,7 +55,10 @@ pub(super) fn check_foresight(play: &Play, at: TaskRef) -> Result<()> {
                 "`{}` cannot foresee whether `{}` will change, since that reads a result made later",
                 task.name, file.name
             );
-            let hint = format!("move the task that registers `{}` above `{}`", need.name, task.name);
+            let hint = format!(
+                "move the task that registers `{}` above `{}`",
+                need.name, task.name
+            );
             return Err(problem.at(&need.place).hint(hint));
         }
     }
@@ -70,15 +77,23 @@ impl Play {
             task.set_off_by.contains(&index) && !runs_regardless
         };
         let later = index + 1..self.tasks.len();
-        later.filter(|later| consumes(&self.tasks[*later])).collect()
+        later
+            .filter(|later| consumes(&self.tasks[*later]))
+            .collect()
     }
 
     /// The later tasks that deciding on the task at `index` looks ahead to.
     pub fn foreseen(&self, index: usize) -> impl Iterator<Item = usize> {
-        self.consumers(index).into_iter().chain(self.later_triggers(index))
+        self.consumers(index)
+            .into_iter()
+            .chain(self.later_triggers(index))
     }
 
     fn later_triggers(&self, index: usize) -> impl Iterator<Item = usize> {
-        self.tasks[index].set_off_by.iter().copied().filter(move |other| *other > index)
+        self.tasks[index]
+            .set_off_by
+            .iter()
+            .copied()
+            .filter(move |other| *other > index)
     }
 }

@@ -104,7 +104,10 @@ pub struct WrittenAction<'a> {
 
 impl<'a> WrittenAction<'a> {
     fn new(name: &'static str, keys: &'a Option<Located<impl Keys>>) -> Self {
-        let keys = keys.as_ref().map(|keys| Located { value: &keys.value as &dyn Keys, place: keys.place.clone() });
+        let keys = keys.as_ref().map(|keys| Located {
+            value: &keys.value as &dyn Keys,
+            place: keys.place.clone(),
+        });
         Self { name, keys }
     }
 }

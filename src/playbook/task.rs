@@ -88,9 +88,15 @@ impl Sudo {
         if !asked_by_task.unwrap_or(asked_by_play) {
             return Ok(None);
         }
-        let user = spec.become_user.clone().or_else(|| play.become_user.clone());
+        let user = spec
+            .become_user
+            .clone()
+            .or_else(|| play.become_user.clone());
         let user = Template::text(&user.unwrap_or_else(|| Located::nowhere("root")))?;
-        Ok(Some(Self { user, is_inherited: asked_by_task.is_none() }))
+        Ok(Some(Self {
+            user,
+            is_inherited: asked_by_task.is_none(),
+        }))
     }
 }
 
@@ -156,7 +162,12 @@ impl Task {
         let has_unknown_sources = self.action.sources().iter().any(|path| !path.is_literal());
         let may_read_all = self.action.renders_sources() && has_unknown_sources;
         for (index, (name, _)) in vars.iter().enumerate().rev() {
-            if may_read_all || self.templates(vars).iter().any(|template| reads_var(template, name)) {
+            if may_read_all
+                || self
+                    .templates(vars)
+                    .iter()
+                    .any(|template| reads_var(template, name))
+            {
                 self.play_vars.insert(index);
             }
         }
@@ -167,12 +178,23 @@ impl Task {
         let mut templates = self.action.templates();
         templates.extend(self.condition.iter().chain(&self.delegate_to));
         templates.extend(self.sudo.iter().map(|sudo| &sudo.user));
-        templates.extend(self.connection.iter().flat_map(ConnectionTemplate::templates));
-        let mut text: Vec<_> = templates.into_iter().map(|template| template.source().to_owned()).collect();
+        templates.extend(
+            self.connection
+                .iter()
+                .flat_map(ConnectionTemplate::templates),
+        );
+        let mut text: Vec<_> = templates
+            .into_iter()
+            .map(|template| template.source().to_owned())
+            .collect();
         for (name, value) in &self.environment {
             text.push(format!("{name}={}", value.source()));
         }
-        for (name, value) in self.play_vars.iter().filter_map(|index| play.vars.get_index(*index)) {
+        for (name, value) in self
+            .play_vars
+            .iter()
+            .filter_map(|index| play.vars.get_index(*index))
+        {
             text.push(format!("{name}: {}", value.value));
         }
         text
@@ -214,7 +236,11 @@ impl Task {
         templates.extend(&self.template_files);
         templates.extend(self.sudo.iter().map(|sudo| &sudo.user));
         templates.extend(self.environment.iter().map(|(_, value)| value));
-        templates.extend(self.connection.iter().flat_map(ConnectionTemplate::templates));
+        templates.extend(
+            self.connection
+                .iter()
+                .flat_map(ConnectionTemplate::templates),
+        );
         templates.extend(self.triggers.iter().flat_map(Data::templates));
         for index in &self.play_vars {
             let (_, value) = &vars[*index];
@@ -226,20 +252,32 @@ impl Task {
 
 fn compile_action(spec: &Located<TaskSpec>) -> Result<Box<dyn Action>> {
     let actions = spec.actions();
-    let written: Vec<_> = actions.iter().filter_map(|action| action.keys.as_ref()).collect();
+    let written: Vec<_> = actions
+        .iter()
+        .filter_map(|action| action.keys.as_ref())
+        .collect();
     if let [keys] = written[..] {
         return keys.value.compile(&keys.place);
     }
-    let mut names: Vec<_> = actions.iter().map(|action| format!("`{}`", action.name)).collect();
+    let mut names: Vec<_> = actions
+        .iter()
+        .map(|action| format!("`{}`", action.name))
+        .collect();
     let last = names.pop().unwrap_or_default();
-    Err(error!("a task needs exactly one of {} and {last}", names.join(", ")).at(&spec.place))
+    Err(error!(
+        "a task needs exactly one of {} and {last}",
+        names.join(", ")
+    )
+    .at(&spec.place))
 }
 
 /// For a task that was given none.
 fn made_up_name(action: &dyn Action) -> String {
     const LONGEST: usize = 60;
     let title = action.title().map_or("", Template::source);
-    let line = title.lines().find(|line| !line.trim().is_empty() && !line.starts_with("#!"));
+    let line = title
+        .lines()
+        .find(|line| !line.trim().is_empty() && !line.starts_with("#!"));
     let line = line.unwrap_or("task").trim();
     crate::secret::mask(line).chars().take(LONGEST).collect()
 }
@@ -259,10 +297,15 @@ fn compile_environment(
     for (name, value) in written {
         let value = match value {
             Some(value) => value.clone(),
-            None => Located { value: String::new(), place: spec.place.find(name) },
+            None => Located {
+                value: String::new(),
+                place: spec.place.find(name),
+            },
         };
         if !is_identifier(name) {
-            return Err(error!("`{name}` cannot be the name of an environment variable").at(&value.place));
+            return Err(
+                error!("`{name}` cannot be the name of an environment variable").at(&value.place),
+            );
         }
         environment.push((name.clone(), Template::text(&value)?));
     }
@@ -272,14 +315,22 @@ fn compile_environment(
 /// By its name, or as a part of all `vars`.
 fn reads_var(template: &Template, name: &str) -> bool {
     let mut references = template.references().iter();
-    references.any(|reference| reference.root() == "vars" && reference.part(1).is_none_or(|read| read == name))
+    references.any(|reference| {
+        reference.root() == "vars" && reference.part(1).is_none_or(|read| read == name)
+    })
 }
 
 fn check_register(spec: &TaskSpec, action: &dyn Action) -> Result<()> {
-    let Some(register) = &spec.register else { return Ok(()) };
-    let is_always = spec.run.as_ref().is_some_and(|run| run.value == Run::Always);
+    let Some(register) = &spec.register else {
+        return Ok(());
+    };
+    let is_always = spec
+        .run
+        .as_ref()
+        .is_some_and(|run| run.value == Run::Always);
     let problem = if !is_identifier(register) {
-        error!("`{}` cannot be the name of a result", register.value).hint("use letters, digits and `_`")
+        error!("`{}` cannot be the name of a result", register.value)
+            .hint("use letters, digits and `_`")
     } else if action.is_file() {
         error!("a `file` task has no output to register")
     } else if spec.creates.is_some() || spec.unless.is_some() {

@@ -57,7 +57,10 @@ struct Block {
 
 impl Folded {
     pub fn new(view: View) -> Self {
-        Self { is_streaming: view == View::Stream, ..Self::default() }
+        Self {
+            is_streaming: view == View::Stream,
+            ..Self::default()
+        }
     }
 
     fn hold(&mut self, label: Label, stream: Stream, lines: &str) {
@@ -81,8 +84,19 @@ impl Folded {
         }
         let output = self.running.remove(&label.id).unwrap_or_default();
         let size = output.len();
-        let problem = if outcome.passes() { None } else { Some(finished.reason.clone()) };
-        let hosts = self.blocks.entry(Block { outcome, problem, output: output.into_text() }).or_default();
+        let problem = if outcome.passes() {
+            None
+        } else {
+            Some(finished.reason.clone())
+        };
+        let hosts = self
+            .blocks
+            .entry(Block {
+                outcome,
+                problem,
+                output: output.into_text(),
+            })
+            .or_default();
         if !hosts.is_empty() {
             self.bytes_held -= size;
         }
@@ -95,7 +109,9 @@ impl Folded {
             hosts.sort_by(|a, b| natural_order(a, b));
         }
         blocks.sort_by(|a, a_hosts, b, b_hosts| {
-            a.outcome.cmp(&b.outcome).then_with(|| natural_order(&a_hosts[0], &b_hosts[0]))
+            a.outcome
+                .cmp(&b.outcome)
+                .then_with(|| natural_order(&a_hosts[0], &b_hosts[0]))
         });
         for (block, hosts) in blocks {
             let mut title = format!("== {}", fold_names(&hosts));
@@ -105,7 +121,11 @@ impl Folded {
             if let Some(problem) = &block.problem {
                 title += &format!(": {}: {problem}", word(block.outcome));
             }
-            screen::write(&format!("{}\n{}", paint(block.outcome, printable(&title)), block.output));
+            screen::write(&format!(
+                "{}\n{}",
+                paint(block.outcome, printable(&title)),
+                block.output
+            ));
         }
     }
 }
@@ -116,7 +136,11 @@ impl Reporter for Folded {
             Event::Output { label, lines, .. } if self.is_streaming => {
                 self.buffer += &indent(lines, &printable(&format!("{}: ", label.host)));
             }
-            Event::Output { label, stream, lines } => self.hold(label, stream, lines),
+            Event::Output {
+                label,
+                stream,
+                lines,
+            } => self.hold(label, stream, lines),
             Event::Finished { label, finished } => self.finish(label, finished),
             Event::Notice(text) => screen::notice(text),
             Event::Timings(timings) => self.buffer += &show_timings(timings),
@@ -136,7 +160,11 @@ impl Reporter for Folded {
         }
         let mut counts = Vec::new();
         for (outcome, hosts) in self.summary.totals() {
-            let word = if outcome.passes() { "ok".into() } else { word(outcome) };
+            let word = if outcome.passes() {
+                "ok".into()
+            } else {
+                word(outcome)
+            };
             counts.push(format!("{hosts} {word}"));
         }
         screen::write(&format!("\n{}\n", counts.join(", ")));

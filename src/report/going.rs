@@ -23,31 +23,55 @@ pub struct Hook {
 
 pub fn list(hosts: &[GoingHost], format: Format) {
     if format == Format::Json {
-        return json_line("hosts_going", json!({"hosts": hosts.iter().map(as_json).collect::<Vec<_>>()}));
+        return json_line(
+            "hosts_going",
+            json!({"hosts": hosts.iter().map(as_json).collect::<Vec<_>>()}),
+        );
     }
     let mut alike = IndexMap::<_, Vec<&GoingHost>>::new();
     for host in hosts {
-        alike.entry((&host.hooks, host.has_left)).or_default().push(host);
+        alike
+            .entry((&host.hooks, host.has_left))
+            .or_default()
+            .push(host);
     }
     let mut shown = String::new();
     for ((hooks, has_left), hosts) in alike {
         let names: Vec<_> = hosts.iter().map(|host| host.name.as_str()).collect();
-        let names = if names.len() > 4 { fold_names(&names) } else { names.join(", ") };
+        let names = if names.len() > 4 {
+            fold_names(&names)
+        } else {
+            names.join(", ")
+        };
         let remark = if has_left { " (already left)" } else { "" };
         let hooks: Vec<_> = hooks.iter().map(label).collect();
-        let hooks = if hooks.is_empty() { "no hooks to run".into() } else { hooks.join(", ") };
+        let hooks = if hooks.is_empty() {
+            "no hooks to run".into()
+        } else {
+            hooks.join(", ")
+        };
         shown += &format!("  {names}{remark}: {hooks}\n");
-        for reason in hosts.iter().filter_map(|host| host.reason.as_ref()).collect::<IndexSet<_>>() {
+        for reason in hosts
+            .iter()
+            .filter_map(|host| host.reason.as_ref())
+            .collect::<IndexSet<_>>()
+        {
             shown += &format!("    {reason}\n");
         }
     }
     if !shown.is_empty() {
-        print(&format!("Hosts that go, and their destroy hooks:\n{shown}\n"));
+        print(&format!(
+            "Hosts that go, and their destroy hooks:\n{shown}\n"
+        ));
     }
 }
 
 fn label(hook: &Hook) -> String {
-    if hook.is_of_other_playbook { format!("{} ({})", hook.name, hook.playbook) } else { hook.name.clone() }
+    if hook.is_of_other_playbook {
+        format!("{} ({})", hook.name, hook.playbook)
+    } else {
+        hook.name.clone()
+    }
 }
 
 fn as_json(host: &GoingHost) -> serde_json::Value {

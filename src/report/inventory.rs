@@ -17,21 +17,34 @@ pub struct Listing<'a> {
 
 impl Listing<'_> {
     fn hosts(&self) -> impl Iterator<Item = &Host> {
-        self.shown.iter().map(|host| &*self.inventory.hosts[host.position()])
+        self.shown
+            .iter()
+            .map(|host| &*self.inventory.hosts[host.position()])
     }
 
     /// Each with the names of its hosts.
     fn groups(&self) -> Vec<(&String, Vec<&str>)> {
         let mut groups = Vec::new();
         for (group, members) in &self.inventory.groups {
-            let shown = members.iter().filter(|position| self.shown.contains(&HostId::from(**position)));
-            groups.push((group, shown.map(|position| self.inventory.hosts[*position].name.as_str()).collect()));
+            let shown = members
+                .iter()
+                .filter(|position| self.shown.contains(&HostId::from(**position)));
+            groups.push((
+                group,
+                shown
+                    .map(|position| self.inventory.hosts[*position].name.as_str())
+                    .collect(),
+            ));
         }
         groups
     }
 
     pub fn table(&self) -> String {
-        let mut rows = vec![["HOST", "ADDRESS", "PRIVATE", "GROUPS", "FROM"].map(String::from).to_vec()];
+        let mut rows = vec![
+            ["HOST", "ADDRESS", "PRIVATE", "GROUPS", "FROM"]
+                .map(String::from)
+                .to_vec(),
+        ];
         for host in self.hosts() {
             rows.push(vec![
                 host.name.clone(),
@@ -93,7 +106,11 @@ fn first_few(names: &[String], most: usize, separator: &str) -> String {
     if names.len() <= most {
         return names.join(separator);
     }
-    format!("{} and {} more", names[..most].join(separator), names.len() - most)
+    format!(
+        "{} and {} more",
+        names[..most].join(separator),
+        names.len() - most
+    )
 }
 
 fn public(connection: &Connection, key: Key) -> Option<&str> {
@@ -116,7 +133,10 @@ fn ansible_connection(host: &Host) -> Map<String, Value> {
     }
     let arguments = ssh_arguments(connection);
     if !arguments.is_empty() {
-        vars.insert("ansible_ssh_common_args".into(), json!(shell_words::join(arguments)));
+        vars.insert(
+            "ansible_ssh_common_args".into(),
+            json!(shell_words::join(arguments)),
+        );
     }
     if let Some(port) = connection.port(Key::Port) {
         vars.insert("ansible_port".into(), json!(port));
@@ -131,7 +151,10 @@ fn ssh_arguments(connection: &Connection) -> Vec<String> {
         ("ProxyJump", bastion.as_deref().or(get(Key::ProxyJump))),
         ("ProxyCommand", get(Key::ProxyCommand)),
         ("UserKnownHostsFile", get(Key::KnownHosts)),
-        ("StrictHostKeyChecking", (get(Key::HostKeyCheck) == Some("strict")).then_some("yes")),
+        (
+            "StrictHostKeyChecking",
+            (get(Key::HostKeyCheck) == Some("strict")).then_some("yes"),
+        ),
     ];
     let mut arguments = Vec::new();
     for (option, value) in options {
@@ -150,7 +173,10 @@ fn ssh_arguments(connection: &Connection) -> Vec<String> {
 
 /// As `ProxyJump` takes it.
 fn bastion(connection: &Connection) -> Option<String> {
-    let port = connection.port(Key::BastionPort).or(connection.port(Key::Port)).unwrap_or(22);
+    let port = connection
+        .port(Key::BastionPort)
+        .or(connection.port(Key::Port))
+        .unwrap_or(22);
     let server = host_and_port(public(connection, Key::BastionHost)?, port);
     match public(connection, Key::BastionUser).or(public(connection, Key::User)) {
         Some(user) => Some(format!("{user}@{server}")),

@@ -61,7 +61,10 @@ pub fn json_line(event: &str, fields: Value) {
 }
 
 fn counts(counts: &Counts) -> Value {
-    counts.iter().map(|(outcome, steps)| (outcome.name(), *steps)).collect()
+    counts
+        .iter()
+        .map(|(outcome, steps)| (outcome.name(), *steps))
+        .collect()
 }
 
 fn seconds(duration: Duration) -> f64 {
@@ -69,8 +72,11 @@ fn seconds(duration: Duration) -> f64 {
 }
 
 fn ending(finished: &Finished) -> Value {
-    let last_lines: Option<Vec<_>> =
-        if finished.outcome.is_failure() { Some(finished.tail.lines().collect()) } else { None };
+    let last_lines: Option<Vec<_>> = if finished.outcome.is_failure() {
+        Some(finished.tail.lines().collect())
+    } else {
+        None
+    };
     json!({
         "outcome": finished.outcome.name(),
         "reason": finished.reason,
@@ -85,7 +91,12 @@ fn ending(finished: &Finished) -> Value {
 impl Json {
     pub fn new(view: View) -> Self {
         let stops_unread = matches!(view, View::Folded | View::Stream);
-        Self { stops_unread, buffer: String::new(), summary: Summary::default(), has_run: false }
+        Self {
+            stops_unread,
+            buffer: String::new(),
+            summary: Summary::default(),
+            has_run: false,
+        }
     }
 }
 
@@ -98,18 +109,44 @@ impl Reporter for Json {
                 line("run_started", None, json!({"phase": phase, "steps": steps}))
             }
             Event::Waiting { label, why } => line("waiting", Some(label), json!({"reason": why})),
-            Event::Started { label, reason, command } => {
-                line("step_started", Some(label), json!({"reason": reason, "command": command}))
-            }
-            Event::Output { label, stream, lines } => {
-                lines.lines().map(|text| line("output", Some(label), json!({"stream": stream, "line": text}))).collect()
-            }
-            Event::Progress { label, sent, total } => {
-                line("progress", Some(label), json!({"bytes": sent, "total": total}))
-            }
-            Event::Retrying { label, why, attempt, of } => {
-                line("retrying", Some(label), json!({"reason": why, "attempt": attempt, "attempts": of}))
-            }
+            Event::Started {
+                label,
+                reason,
+                command,
+            } => line(
+                "step_started",
+                Some(label),
+                json!({"reason": reason, "command": command}),
+            ),
+            Event::Output {
+                label,
+                stream,
+                lines,
+            } => lines
+                .lines()
+                .map(|text| {
+                    line(
+                        "output",
+                        Some(label),
+                        json!({"stream": stream, "line": text}),
+                    )
+                })
+                .collect(),
+            Event::Progress { label, sent, total } => line(
+                "progress",
+                Some(label),
+                json!({"bytes": sent, "total": total}),
+            ),
+            Event::Retrying {
+                label,
+                why,
+                attempt,
+                of,
+            } => line(
+                "retrying",
+                Some(label),
+                json!({"reason": why, "attempt": attempt, "attempts": of}),
+            ),
             Event::Finished { label, finished } => {
                 self.summary.add(label, finished);
                 line("step_finished", Some(label), ending(finished))
@@ -133,7 +170,11 @@ impl Reporter for Json {
             return;
         }
         let summary = &self.summary;
-        let hosts: Value = summary.hosts.iter().map(|(host, own)| (host.clone(), counts(own))).collect();
+        let hosts: Value = summary
+            .hosts
+            .iter()
+            .map(|(host, own)| (host.clone(), counts(own)))
+            .collect();
         let fields = json!({
             "ok": summary.has_passed(),
             "steps": counts(&summary.totals()),

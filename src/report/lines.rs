@@ -29,7 +29,10 @@ pub fn prefix(label: Label) -> String {
 pub fn ending(finished: &Finished) -> String {
     let explanation = printable(&finished.explanation());
     let (first, rest) = explanation.split_once('\n').unwrap_or((&explanation, ""));
-    let mut shown = format!("{}: {first}", paint(finished.outcome, word(finished.outcome)));
+    let mut shown = format!(
+        "{}: {first}",
+        paint(finished.outcome, word(finished.outcome))
+    );
     if finished.duration.as_secs() > 0 {
         shown += &format!(" [{:.1}s]", finished.duration.as_secs_f32());
     }
@@ -45,7 +48,12 @@ pub fn ending(finished: &Finished) -> String {
 
 impl Lines {
     pub fn new(running: RunningSteps) -> Self {
-        Self { running, buffer: String::new(), summary: Summary::default(), has_run: false }
+        Self {
+            running,
+            buffer: String::new(),
+            summary: Summary::default(),
+            has_run: false,
+        }
     }
 
     fn say(&mut self, label: Label, text: &str) {
@@ -62,11 +70,26 @@ impl Reporter for Lines {
                 self.has_run = true;
                 self.summary.stopped.clear();
             }
-            Event::Waiting { label, why } => self.say(label, &printable(&format!("waiting: {why}"))),
-            Event::Started { label, command: Some(command), .. } => self.say(label, &indent(&printable(command), "$ ")),
+            Event::Waiting { label, why } => {
+                self.say(label, &printable(&format!("waiting: {why}")))
+            }
+            Event::Started {
+                label,
+                command: Some(command),
+                ..
+            } => self.say(label, &indent(&printable(command), "$ ")),
             Event::Output { label, lines, .. } => self.say(label, lines),
-            Event::Retrying { label, why, attempt, of } => {
-                self.buffer += &format!("{}{}; try {attempt} of {of}\n", prefix(label), printable(why));
+            Event::Retrying {
+                label,
+                why,
+                attempt,
+                of,
+            } => {
+                self.buffer += &format!(
+                    "{}{}; try {attempt} of {of}\n",
+                    prefix(label),
+                    printable(why)
+                );
             }
             Event::Finished { label, finished } => {
                 let is_news = match finished.outcome {

@@ -20,7 +20,9 @@ pub use json::json_line;
 use lines::{Lines, RunningSteps};
 use live::Live;
 use preview::Preview;
-pub use screen::{ask_secret, can_ask, complain, confirm, lost_output, notice, print, print_json, table};
+pub use screen::{
+    ask_secret, can_ask, complain, confirm, lost_output, notice, print, print_json, table,
+};
 
 /// A reporter writes out what it holds once that is more than this.
 const LARGEST_BUFFER: usize = 1 << 20;
@@ -53,7 +55,11 @@ pub fn reporter(view: View, format: Format) -> Box<dyn Reporter> {
         View::Preview => Box::new(Preview::default()),
         View::Folded | View::Stream => Box::new(Folded::new(view)),
     };
-    if is_live && view != View::Stream { Box::new(Live::new(text)) } else { text }
+    if is_live && view != View::Stream {
+        Box::new(Live::new(text))
+    } else {
+        text
+    }
 }
 
 fn word(outcome: Outcome) -> String {
@@ -69,12 +75,16 @@ fn paint(outcome: Outcome, text: impl std::fmt::Display) -> String {
     let style = match outcome {
         Outcome::Changed | Outcome::Ran | Outcome::Adopted | Outcome::WillRun => style.green(),
         Outcome::Unchanged | Outcome::Skipped | Outcome::WillRunAlways => style.dim(),
-        Outcome::Ignored | Outcome::KnownAfterApply | Outcome::Blocked | Outcome::Cancelled => style.yellow(),
+        Outcome::Ignored | Outcome::KnownAfterApply | Outcome::Blocked | Outcome::Cancelled => {
+            style.yellow()
+        }
         _ => style.red().bold(),
     };
     style.apply_to(text).to_string()
 }
 
 fn indent(text: &str, margin: &str) -> String {
-    text.lines().map(|line| format!("{margin}{line}\n")).collect()
+    text.lines()
+        .map(|line| format!("{margin}{line}\n"))
+        .collect()
 }

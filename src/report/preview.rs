@@ -38,8 +38,15 @@ struct Steps {
 impl Preview {
     fn add(&mut self, label: Label, finished: &Finished) {
         self.summary.add(label, finished);
-        let prediction = Prediction { play: label.play.to_owned(), task: label.task.to_owned(), text: text(finished) };
-        let steps = self.alike.entry(prediction).or_insert(Steps { first: label.id, hosts: Vec::new() });
+        let prediction = Prediction {
+            play: label.play.to_owned(),
+            task: label.task.to_owned(),
+            text: text(finished),
+        };
+        let steps = self.alike.entry(prediction).or_insert(Steps {
+            first: label.id,
+            hosts: Vec::new(),
+        });
         steps.first = steps.first.min(label.id);
         if let Some(host) = self.summary.hosts.get_index_of(label.host) {
             steps.hosts.push(host as u32);
@@ -62,7 +69,10 @@ impl Preview {
 
     fn names(&self, hosts: &[u32]) -> Vec<String> {
         let all = self.summary.hosts.keys();
-        let mut names: Vec<_> = hosts.iter().map(|host| all[*host as usize].clone()).collect();
+        let mut names: Vec<_> = hosts
+            .iter()
+            .map(|host| all[*host as usize].clone())
+            .collect();
         if names.len() > MOST_UNFOLDED {
             return vec![fold_names(&names)];
         }
@@ -77,7 +87,11 @@ fn text(finished: &Finished) -> String {
         Outcome::Unchanged | Outcome::KnownAfterApply | Outcome::WillRunAlways => {
             format!("{}\n", paint(outcome, &finished.reason))
         }
-        Outcome::WillRun => format!("{}: {}\n", paint(outcome, "will run"), printable(&finished.reason)),
+        Outcome::WillRun => format!(
+            "{}: {}\n",
+            paint(outcome, "will run"),
+            printable(&finished.reason)
+        ),
         _ => ending(finished),
     };
     if let Some(diff) = &finished.diff {
@@ -116,9 +130,19 @@ impl Reporter for Preview {
             return;
         }
         let totals = self.summary.totals();
-        let is_work = |outcome: &Outcome| *outcome == Outcome::WillRun || outcome.is_failure() || !outcome.passes();
-        let title = if totals.keys().any(is_work) { "Plan" } else { "No changes" };
-        let counts = if totals.is_empty() { "no steps".into() } else { show_counts(&totals) };
+        let is_work = |outcome: &Outcome| {
+            *outcome == Outcome::WillRun || outcome.is_failure() || !outcome.passes()
+        };
+        let title = if totals.keys().any(is_work) {
+            "Plan"
+        } else {
+            "No changes"
+        };
+        let counts = if totals.is_empty() {
+            "no steps".into()
+        } else {
+            show_counts(&totals)
+        };
         screen::write(&format!("\n{title}: {counts}.\n"));
     }
 }

@@ -22,7 +22,12 @@ pub(super) fn is_live() -> bool {
 
 /// Writes text that is already safe. `false` says that the reader has gone, as `head` does.
 pub(super) fn write(text: &str) -> bool {
-    let write = || std::io::stdout().lock().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
+    let write = || {
+        std::io::stdout()
+            .lock()
+            .write_all(text.as_bytes())
+            .and_then(|()| std::io::stdout().flush())
+    };
     if !text.is_empty()
         && let Err(cause) = BARS.suspend(write)
     {
@@ -33,7 +38,9 @@ pub(super) fn write(text: &str) -> bool {
 
 /// Why output was lost, unless its reader had simply had enough.
 pub fn lost_output() -> Option<Error> {
-    let cause = WRITE_FAILURE.get().filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe)?;
+    let cause = WRITE_FAILURE
+        .get()
+        .filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe)?;
     Some(error!("cannot write to standard output: {cause}"))
 }
 
@@ -53,7 +60,11 @@ pub fn notice(text: &str) {
 
 pub fn complain(failure: &Error) {
     let title = console::style("error:").for_stderr().red().bold();
-    let _ = writeln!(std::io::stderr(), "{title} {}", printable(&failure.to_string()));
+    let _ = writeln!(
+        std::io::stderr(),
+        "{title} {}",
+        printable(&failure.to_string())
+    );
 }
 
 pub fn can_ask() -> bool {
@@ -66,7 +77,10 @@ pub fn ask_secret(question: &str) -> Option<String> {
 
 pub fn confirm(question: &str, is_interrupted: &dyn Fn() -> bool) -> Result<()> {
     if !can_ask() {
-        return Err(error!("this needs a confirmation, and there is no terminal to ask on").hint("pass --auto-approve"));
+        return Err(
+            error!("this needs a confirmation, and there is no terminal to ask on")
+                .hint("pass --auto-approve"),
+        );
     }
     let _ = write!(std::io::stderr(), "{question} Only 'yes' is accepted: ");
     let (sender, answers) = channel();

@@ -31,11 +31,17 @@ type Options = Vec<(&'static str, String)>;
 
 /// A host's name as ssh can take it.
 pub fn alias(name: &str) -> String {
-    name.trim_start_matches('-').replace(|c: char| !c.is_alphanumeric() && !"-_.:".contains(c), "_")
+    name.trim_start_matches('-')
+        .replace(|c: char| !c.is_alphanumeric() && !"-_.:".contains(c), "_")
 }
 
 fn quote(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " "))
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', " ")
+    )
 }
 
 fn path(path: &Path) -> String {
@@ -44,13 +50,19 @@ fn path(path: &Path) -> String {
 
 impl<'a> SshConfig<'a> {
     pub fn with_private_folder(folder: &'a Path, pins: &'a Pins) -> Self {
-        Self { private: Some(Private { folder, pins }), ..Self::default() }
+        Self {
+            private: Some(Private { folder, pins }),
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, alias: &str, route: &Route) -> Result<()> {
         let Route { hop, via } = route;
-        let mut options =
-            vec![("HostName", hop.host.replace('%', "%%")), ("User", quote(&hop.user)), ("Port", hop.port.to_string())];
+        let mut options = vec![
+            ("HostName", hop.host.replace('%', "%%")),
+            ("User", quote(&hop.user)),
+            ("Port", hop.port.to_string()),
+        ];
         if let Some(via) = via {
             let (number, is_new) = self.jumps.insert_full(via.clone());
             let jump = format!("landfall-jump-{}", number + 1);
@@ -60,7 +72,10 @@ impl<'a> SshConfig<'a> {
             options.push(("ProxyJump", jump));
         }
         if let Some(command) = &hop.proxy_command {
-            options.push(("ProxyCommand", command.replace('%', "%%").replace('\n', " ")));
+            options.push((
+                "ProxyCommand",
+                command.replace('%', "%%").replace('\n', " "),
+            ));
         }
         options.extend(self.login_options(hop)?);
         options.extend(self.host_key_options(alias, hop)?);
@@ -79,7 +94,10 @@ impl<'a> SshConfig<'a> {
 
     fn login_options(&mut self, hop: &Hop) -> Result<Options> {
         let mut options = Options::new();
-        let spare_keys = hop.spare_keys.iter().filter(|source| source.file().is_some_and(|file| file.exists()));
+        let spare_keys = hop
+            .spare_keys
+            .iter()
+            .filter(|source| source.file().is_some_and(|file| file.exists()));
         for source in hop.keys.iter().chain(spare_keys) {
             options.push(self.key_option("IdentityFile", &source.key)?);
             if let Some(certificate) = &source.certificate {
@@ -92,16 +110,26 @@ impl<'a> SshConfig<'a> {
         Ok(options)
     }
 
-    fn key_option(&mut self, option: &'static str, key: &KeyText) -> Result<(&'static str, String)> {
+    fn key_option(
+        &mut self,
+        option: &'static str,
+        key: &KeyText,
+    ) -> Result<(&'static str, String)> {
         Ok(match self.file(key)? {
             Some(file) => (option, path(&file)),
-            None => ("#", format!("No {option}: it is text in the inventory. `landfall ssh` can use it.")),
+            None => (
+                "#",
+                format!("No {option}: it is text in the inventory. `landfall ssh` can use it."),
+            ),
         })
     }
 
     fn host_key_options(&mut self, alias: &str, hop: &Hop) -> Result<Options> {
         let options = |checking: &str, files: String| {
-            vec![("StrictHostKeyChecking", checking.to_owned()), ("UserKnownHostsFile", files)]
+            vec![
+                ("StrictHostKeyChecking", checking.to_owned()),
+                ("UserKnownHostsFile", files),
+            ]
         };
         if hop.check == Check::Off {
             return Ok(options("no", "/dev/null".into()));
@@ -115,20 +143,34 @@ impl<'a> SshConfig<'a> {
             return Ok(options);
         }
         // ssh reads the system's files by itself.
-        let own = hop.known_hosts.iter().filter(|file| !file.starts_with("/etc/ssh"));
+        let own = hop
+            .known_hosts
+            .iter()
+            .filter(|file| !file.starts_with("/etc/ssh"));
         let own: Vec<_> = own.map(|file| path(file)).collect();
-        let files = if own.is_empty() { "none".into() } else { own.join(" ") };
+        let files = if own.is_empty() {
+            "none".into()
+        } else {
+            own.join(" ")
+        };
         // ssh cannot be given a key as text, so it has to find that one in the files.
         let accepts_new = hop.check == Check::AcceptNew && hop.host_key.is_none();
-        Ok(options(if accepts_new { "accept-new" } else { "yes" }, files))
+        Ok(options(
+            if accepts_new { "accept-new" } else { "yes" },
+            files,
+        ))
     }
 
     /// `None` for a key that is text, with nowhere to write it.
     fn file(&mut self, key: &KeyText) -> Result<Option<PathBuf>> {
         if let KeyText::File(file) = key {
-            return Ok(Some(std::path::absolute(file).unwrap_or_else(|_| file.clone())));
+            return Ok(Some(
+                std::path::absolute(file).unwrap_or_else(|_| file.clone()),
+            ));
         }
-        let Some(private) = self.private else { return Ok(None) };
+        let Some(private) = self.private else {
+            return Ok(None);
+        };
         self.write_private(private, &key.read()?).map(Some)
     }
 
@@ -136,7 +178,12 @@ impl<'a> SshConfig<'a> {
         self.files += 1;
         let path = private.folder.join(self.files.to_string());
         let failed = |cause| Error::io("write", &path, cause);
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path).map_err(failed)?;
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)
+            .map_err(failed)?;
         file.write_all(content.as_bytes()).map_err(failed)?;
         Ok(path)
     }

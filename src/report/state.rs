@@ -9,7 +9,10 @@ use crate::state::{History, RunLogs, show_time};
 pub fn list(histories: &[(String, History)], format: Format) {
     match format {
         Format::Json => {
-            let hosts: Vec<_> = histories.iter().map(|(playbook, history)| as_json(playbook, history)).collect();
+            let hosts: Vec<_> = histories
+                .iter()
+                .map(|(playbook, history)| as_json(playbook, history))
+                .collect();
             print_json(json!({"version": 1, "hosts": hosts}));
         }
         Format::Text if histories.is_empty() => print("The state holds no hosts.\n"),
@@ -23,7 +26,14 @@ fn as_table(histories: &[(String, History)]) -> String {
     for (playbook, History { host, steps }) in histories {
         let host = &host.description.name;
         for (key, record) in steps {
-            rows.push(row([playbook, host, &key.play, &key.task, record.status.name(), &show_time(record.time)]));
+            rows.push(row([
+                playbook,
+                host,
+                &key.play,
+                &key.task,
+                record.status.name(),
+                &show_time(record.time),
+            ]));
         }
         if steps.is_empty() {
             rows.push(row([playbook, host, "-", "-", "-", "-"]));

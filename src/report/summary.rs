@@ -41,20 +41,32 @@ impl Problem {
         {
             why = cause;
         }
-        Self { outcome: finished.outcome, task: label.task.to_owned(), why: why.to_owned() }
+        Self {
+            outcome: finished.outcome,
+            task: label.task.to_owned(),
+            why: why.to_owned(),
+        }
     }
 }
 
 impl Default for Summary {
     fn default() -> Self {
-        Self { hosts: IndexMap::new(), problems: IndexMap::new(), stopped: HashSet::new(), started: Instant::now() }
+        Self {
+            hosts: IndexMap::new(),
+            problems: IndexMap::new(),
+            stopped: HashSet::new(),
+            started: Instant::now(),
+        }
     }
 }
 
 impl Summary {
     pub fn add(&mut self, label: Label, finished: &Finished) {
         if finished.outcome.is_failure() || self.is_first_block(label, finished) {
-            let hosts = self.problems.entry(Problem::of(label, finished)).or_default();
+            let hosts = self
+                .problems
+                .entry(Problem::of(label, finished))
+                .or_default();
             hosts.push(label.host.to_owned());
         }
         if !finished.outcome.passes() {
@@ -85,12 +97,20 @@ impl Summary {
     }
 
     pub fn show(&self) -> String {
-        let verdict = if self.has_passed() { "Done" } else { "Not done" };
+        let verdict = if self.has_passed() {
+            "Done"
+        } else {
+            "Not done"
+        };
         let changed = self.totals().get(&Outcome::Changed).copied().unwrap_or(0);
         let hosts = count(self.hosts.len(), "host");
         let seconds = self.started.elapsed().as_secs_f32();
         let last_line = format!("{verdict}: {changed} changed, on {hosts}, in {seconds:.1}s.");
-        format!("\n{}{}{last_line}\n", self.show_hosts(), self.show_problems())
+        format!(
+            "\n{}{}{last_line}\n",
+            self.show_hosts(),
+            self.show_problems()
+        )
     }
 
     fn show_hosts(&self) -> String {
@@ -105,7 +125,9 @@ impl Summary {
         rows.sort_by(|(a, _), (b, _)| natural_order(a, b));
         let widest = rows.iter().map(|(hosts, _)| hosts.chars().count()).max();
         let width = widest.unwrap_or(0).min(WIDEST_HOST_COLUMN);
-        rows.iter().map(|(hosts, counts)| format!("{hosts:width$}  {counts}\n")).collect()
+        rows.iter()
+            .map(|(hosts, counts)| format!("{hosts:width$}  {counts}\n"))
+            .collect()
     }
 
     fn show_problems(&self) -> String {
@@ -116,7 +138,10 @@ impl Summary {
             shown += &format!("{title} {details}\n");
         }
         if self.problems.len() > MOST_PROBLEMS {
-            shown += &format!("and {} more: see `landfall logs --failed`\n", self.problems.len() - MOST_PROBLEMS);
+            shown += &format!(
+                "and {} more: see `landfall logs --failed`\n",
+                self.problems.len() - MOST_PROBLEMS
+            );
         }
         shown
     }
@@ -132,10 +157,16 @@ pub fn show_counts(counts: &Counts) -> String {
 
 pub fn show_timings(timings: &Timings) -> String {
     let mut shown = String::new();
-    for (title, steps) in [("Slowest steps", &timings.slowest), ("Critical path", &timings.critical_path)] {
+    for (title, steps) in [
+        ("Slowest steps", &timings.slowest),
+        ("Critical path", &timings.critical_path),
+    ] {
         shown += &format!("\n{title} (seconds taken, and at what second it started)\n");
         for step in steps {
-            shown += &format!("{:8.2} {:8.2}  {} ({})\n", step.seconds, step.start, step.host, step.task);
+            shown += &format!(
+                "{:8.2} {:8.2}  {} ({})\n",
+                step.seconds, step.start, step.host, step.task
+            );
         }
     }
     printable(&shown)

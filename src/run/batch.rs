@@ -29,7 +29,12 @@ impl Batcher<'_, '_> {
         let step = self.plan.step(id);
         let undo = self.decider.start(step, &due);
         self.local_files.start(self.plan, id, step, &due.rendered);
-        Started { id, step, due, undo }
+        Started {
+            id,
+            step,
+            due,
+            undo,
+        }
     }
 
     pub fn gather(&mut self, first: StepId, due: Box<Due>) -> (Batch, Orders) {
@@ -37,7 +42,9 @@ impl Batcher<'_, '_> {
         let running = self.add(first, due, &mut orders);
         let mut ahead = VecDeque::new();
         while 1 + ahead.len() < LONGEST_BATCH && orders.has_room() && !self.options.fail_fast {
-            let Some((next, due)) = self.follower(ahead.back().unwrap_or(&running)) else { break };
+            let Some((next, due)) = self.follower(ahead.back().unwrap_or(&running)) else {
+                break;
+            };
             ahead.push_back(self.add(next, due, &mut orders));
         }
         (Batch { running, ahead }, orders)
@@ -62,12 +69,21 @@ impl Batcher<'_, '_> {
         }
         let id = self.plan.next_in_play(leader.id)?;
         let step = self.plan.step(id);
-        if !self.scheduler.waits_for_one(id) || !may_join_batch(self.plan.task(step)) || self.must_read_later(step) {
+        if !self.scheduler.waits_for_one(id)
+            || !may_join_batch(self.plan.task(step))
+            || self.must_read_later(step)
+        {
             return None;
         }
-        let Verdict::Due(due) = self.decider.decide(step) else { return None };
+        let Verdict::Due(due) = self.decider.decide(step) else {
+            return None;
+        };
         let is_small = due.rendered.work.is_small() && !due.has_nothing_to_send();
-        if is_small && due.rendered.shares_session_with(&leader.due.rendered) { Some((id, due)) } else { None }
+        if is_small && due.rendered.shares_session_with(&leader.due.rendered) {
+            Some((id, due))
+        } else {
+            None
+        }
     }
 
     /// A source is read when its step is sent, before the steps ahead of it could rebuild it.

@@ -25,7 +25,9 @@ pub enum Secrecy {
 
 /// `None` where either side is not fit to show.
 fn new_text(change: &Change) -> Option<&str> {
-    let Some(Bytes::Memory(bytes)) = &change.content else { return None };
+    let Some(Bytes::Memory(bytes)) = &change.content else {
+        return None;
+    };
     if bytes.len() > LARGEST || change.found.size > LARGEST as u64 || bytes.contains(&0) {
         return None;
     }
@@ -49,9 +51,16 @@ pub fn secrecy(plan: &Plan, records: &Records, step: Step, stamp: &Stamp) -> Sec
 /// `None` where no file is replaced.
 pub fn question(due: &Due) -> Option<Question> {
     let changes = due.changes.as_ref()?;
-    let replaced = changes.iter().take(MOST_FILES).filter(|change| needs_old(change));
+    let replaced = changes
+        .iter()
+        .take(MOST_FILES)
+        .filter(|change| needs_old(change));
     let paths: Vec<_> = replaced.map(|change| change.path.clone()).collect();
-    if paths.is_empty() { None } else { Some(Question::OldFiles(paths, LARGEST)) }
+    if paths.is_empty() {
+        None
+    } else {
+        Some(Question::OldFiles(paths, LARGEST))
+    }
 }
 
 /// `old_files` is the answer to `question`.
@@ -59,12 +68,20 @@ pub fn show(changes: &[Change], old_files: &[Vec<u8>], secrecy: Secrecy) -> Stri
     let mut old_files = old_files.iter();
     let mut shown = String::new();
     for change in changes.iter().take(MOST_FILES) {
-        let remark = if change.found.kind == Kind::Missing { " (new)" } else { "" };
+        let remark = if change.found.kind == Kind::Missing {
+            " (new)"
+        } else {
+            ""
+        };
         shown += &format!("--- {}{remark}\n", change.path.display());
         for detail in &change.details {
             shown += &format!("{detail}\n");
         }
-        let old = if needs_old(change) { old_files.next() } else { None };
+        let old = if needs_old(change) {
+            old_files.next()
+        } else {
+            None
+        };
         if change.content.is_some() {
             shown += &show_content(change, old.map_or(&[], Vec::as_slice), secrecy);
         }
@@ -79,17 +96,25 @@ fn show_content(change: &Change, old: &[u8], secrecy: Secrecy) -> String {
     if secrecy == Secrecy::Whole {
         return "the content is sensitive\n".into();
     }
-    let Some(new) = new_text(change) else { return "the content is binary or too large to show\n".into() };
+    let Some(new) = new_text(change) else {
+        return "the content is binary or too large to show\n".into();
+    };
     // landfall makes a file private when it holds a secret, and so do others.
     let is_private = change.found.mode & 0o044 == 0;
     let hides_old = is_private || secrecy == Secrecy::OldLines;
     let old = String::from_utf8_lossy(old);
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, new);
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(&*old, new);
     let mut shown = String::new();
     for hunk in diff.unified_diff().iter_hunks() {
         shown += &format!("{}\n", hunk.header());
         for line in hunk.iter_changes() {
-            let text = if hides_old && line.tag() == ChangeTag::Delete { secret::MASK } else { line.value() };
+            let text = if hides_old && line.tag() == ChangeTag::Delete {
+                secret::MASK
+            } else {
+                line.value()
+            };
             shown += &format!("{}{}\n", line.tag(), text.trim_end_matches('\n'));
         }
     }

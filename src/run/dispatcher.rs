@@ -84,8 +84,17 @@ struct Dispatcher<'a> {
 
 impl Run<'_> {
     pub fn carry_out(self) -> Tally {
-        let Self { plan, options, signals, .. } = self;
-        let purpose = if options.mode == Mode::Apply { Purpose::Apply } else { Purpose::Preview };
+        let Self {
+            plan,
+            options,
+            signals,
+            ..
+        } = self;
+        let purpose = if options.mode == Mode::Apply {
+            Purpose::Apply
+        } else {
+            Purpose::Preview
+        };
         let sessions = Sessions::new(plan, self.logins, options.forks);
         let workers = options.forks.min(sessions.most_at_once());
         let driver = Driver {
@@ -106,7 +115,9 @@ impl Run<'_> {
             driver,
             timers: Timers::default(),
             outbox: Outbox::new(workers, signals.interrupt.clone()),
-            saver: self.store.map(|store| Saver::new(plan, store, self.rows, self.pins)),
+            saver: self
+                .store
+                .map(|store| Saver::new(plan, store, self.rows, self.pins)),
             progress: Progress::begin(plan, self.reporter),
             heeded: (Level::Running, Instant::now()),
             tally: Tally::default(),
@@ -170,10 +181,15 @@ impl<'a> Dispatcher<'a> {
         let node = &self.plan.graph[id];
         match (node.step, node.role) {
             (Some(step), Role::Run) => {
-                let active = self.active.remove(&id).unwrap_or_else(|| ActiveStep::new(id, step));
+                let active = self
+                    .active
+                    .remove(&id)
+                    .unwrap_or_else(|| ActiveStep::new(id, step));
                 self.proceed(active, Next::Advance);
             }
-            (Some(step), Role::Assume) if !self.driver.decider.is_assumed_done(step) => self.scheduler.fail(id),
+            (Some(step), Role::Assume) if !self.driver.decider.is_assumed_done(step) => {
+                self.scheduler.fail(id)
+            }
             // These are not ours to run or to report.
             (Some(_), Role::Assume) | (None, _) => {
                 self.progress.clock.end(id);
@@ -196,7 +212,9 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn take_active(&mut self, id: StepId) -> ActiveStep {
-        self.active.remove(&id).expect("a step stays active while it has a job")
+        self.active
+            .remove(&id)
+            .expect("a step stays active while it has a job")
     }
 
     /// Does with a step what the driver says.
@@ -235,7 +253,8 @@ impl<'a> Dispatcher<'a> {
     fn park(&mut self, active: ActiveStep, delay: Duration) {
         let is_cut_short = self.signals.is_stopping() && !active.is_rebooting();
         self.scheduler.park(active.id);
-        self.timers.set(active.id, if is_cut_short { Duration::ZERO } else { delay });
+        self.timers
+            .set(active.id, if is_cut_short { Duration::ZERO } else { delay });
         self.active.insert(active.id, active);
     }
 
@@ -267,7 +286,8 @@ impl<'a> Dispatcher<'a> {
             }
         }
         self.driver.decider.forget(step);
-        self.outbox.retire(self.driver.sessions.note_end(&self.plan.graph[id]));
+        self.outbox
+            .retire(self.driver.sessions.note_end(&self.plan.graph[id]));
         self.with_saver(|saver| saver.note_end(step, &finished));
         self.progress.finished(id, finished);
         outcome
@@ -307,7 +327,11 @@ impl<'a> Dispatcher<'a> {
                 _ => "interrupted: waiting for the running steps; Ctrl-C again stops them",
             });
         }
-        let sent_ahead: HashSet<_> = self.active.values().flat_map(ActiveStep::sent_ahead).collect();
+        let sent_ahead: HashSet<_> = self
+            .active
+            .values()
+            .flat_map(ActiveStep::sent_ahead)
+            .collect();
         self.scheduler.cancel(|id| sent_ahead.contains(&id));
         while let Some(id) = self.timers.pop() {
             self.scheduler.wake(id);

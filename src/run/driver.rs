@@ -67,11 +67,20 @@ impl Driver<'_> {
         self.follow(active, verdict, scheduler)
     }
 
-    fn follow(&mut self, active: &mut ActiveStep, verdict: Verdict, scheduler: &Scheduler<Node>) -> Next {
+    fn follow(
+        &mut self,
+        active: &mut ActiveStep,
+        verdict: Verdict,
+        scheduler: &Scheduler<Node>,
+    ) -> Next {
         let step = active.step;
         match verdict {
-            Verdict::Ask(question) => self.ask(active, &question.rendered(), Question::ForVerdict(question)),
-            Verdict::Due(due) if self.options.mode == Mode::Apply => self.send(active, due, scheduler),
+            Verdict::Ask(question) => {
+                self.ask(active, &question.rendered(), Question::ForVerdict(question))
+            }
+            Verdict::Due(due) if self.options.mode == Mode::Apply => {
+                self.send(active, due, scheduler)
+            }
             Verdict::Due(due) => self.preview(active, due),
             Verdict::Skipped => {
                 self.decider.records.register(step, Registered::Missing);
@@ -79,7 +88,10 @@ impl Driver<'_> {
             }
             Verdict::Guarded(stamp) => {
                 self.decider.records.note(step, Status::Skipped, &stamp);
-                end(Outcome::Skipped, "`creates` or `unless` finds nothing to do")
+                end(
+                    Outcome::Skipped,
+                    "`creates` or `unless` finds nothing to do",
+                )
             }
             Verdict::UpToDate(stamp) => {
                 if let Some(stamp) = stamp {
@@ -95,7 +107,11 @@ impl Driver<'_> {
                 self.decider.preview_unknown(step);
                 end(Outcome::KnownAfterApply, "known after apply")
             }
-            Verdict::DueAfterApply(DueAfterApply { reason, stamp, effect }) => {
+            Verdict::DueAfterApply(DueAfterApply {
+                reason,
+                stamp,
+                effect,
+            }) => {
                 self.decider.preview_run(step, &stamp, effect);
                 end(Outcome::WillRun, format!("{reason}; known after apply"))
             }
@@ -122,7 +138,11 @@ impl Driver<'_> {
     }
 
     fn end_preview(&mut self, step: Step, due: &Due, old_files: &[Vec<u8>]) -> Finished {
-        let outcome = if due.effect.is_change() { Outcome::WillRun } else { Outcome::WillRunAlways };
+        let outcome = if due.effect.is_change() {
+            Outcome::WillRun
+        } else {
+            Outcome::WillRunAlways
+        };
         let mut finished = Finished::new(outcome, &due.reason);
         if let Some(changes) = &due.changes {
             if self.wants_diff() {
@@ -135,7 +155,12 @@ impl Driver<'_> {
         finished
     }
 
-    fn send(&mut self, active: &mut ActiveStep, due: Box<Due>, scheduler: &Scheduler<Node>) -> Next {
+    fn send(
+        &mut self,
+        active: &mut ActiveStep,
+        due: Box<Due>,
+        scheduler: &Scheduler<Node>,
+    ) -> Next {
         if due.has_nothing_to_send() {
             let started = self.batcher(scheduler).start(active.id, due);
             return Next::End(self.record_end(started, Ended::success()).finished);
@@ -159,7 +184,12 @@ impl Driver<'_> {
         }
         let (batch, orders) = self.batcher(scheduler).gather(active.id, due);
         active.phase = Phase::Sent(batch);
-        Next::Send(Job::new(active.id, lease, &rendered, Request::Perform(orders)))
+        Next::Send(Job::new(
+            active.id,
+            lease,
+            &rendered,
+            Request::Perform(orders),
+        ))
     }
 
     fn ask(&mut self, active: &ActiveStep, rendered: &Rendered, question: Question) -> Next {
@@ -173,7 +203,9 @@ impl Driver<'_> {
         match lack {
             NoSession::NoRoom => Next::Park(TICK),
             NoSession::BadSettings(failure) => end(Outcome::Failed, failure),
-            NoSession::Unreachable(key, failure, kind) => self.unreachable(active, key, failure, kind),
+            NoSession::Unreachable(key, failure, kind) => {
+                self.unreachable(active, key, failure, kind)
+            }
         }
     }
 }
@@ -185,7 +217,9 @@ impl<'a> Driver<'a> {
         self.sessions.give_back(lease);
         match reply {
             Reply::Attempted(attempt) => self.attempted(active, key, attempt),
-            Reply::Answered(answer) if active.is_rebooting() => self.answered_after_reboot(active, answer),
+            Reply::Answered(answer) if active.is_rebooting() => {
+                self.answered_after_reboot(active, answer)
+            }
             Reply::Answered(answer) => self.answered(active, answer),
             Reply::Ended(end, collector) => self.ended(active, end, *collector),
         }
@@ -204,7 +238,13 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn unreachable(&mut self, active: &ActiveStep, key: SessionKey, failure: Error, kind: RefusalKind) -> Next {
+    fn unreachable(
+        &mut self,
+        active: &ActiveStep,
+        key: SessionKey,
+        failure: Error,
+        kind: RefusalKind,
+    ) -> Next {
         if active.is_rebooting() {
             return match kind {
                 RefusalKind::NotUp | RefusalKind::Login => wait_for_reboot(REBOOT_POLL),
@@ -213,7 +253,10 @@ impl<'a> Driver<'a> {
         }
         let host = &self.plan.context.fleet[key.host];
         let next = if host.is_gone() && matches!(kind, RefusalKind::NotUp | RefusalKind::WrongKey) {
-            let why = format!("{} has left, and its pinned key does not answer ({})", host.name, failure.message);
+            let why = format!(
+                "{} has left, and its pinned key does not answer ({})",
+                host.name, failure.message
+            );
             end(Outcome::Skipped, why)
         } else {
             end(Outcome::Unreachable, &failure)
@@ -236,7 +279,10 @@ impl<'a> Driver<'a> {
                 }
             }
             Err(Unanswered::Lost(cause)) if active.lost_questions >= MOST_LOST_QUESTIONS => {
-                return end(Outcome::Unreachable, format!("the connection keeps being lost: {cause}"));
+                return end(
+                    Outcome::Unreachable,
+                    format!("the connection keeps being lost: {cause}"),
+                );
             }
             Err(Unanswered::Lost(_)) => active.lost_questions += 1,
             Err(Unanswered::Failed(finished)) => return Next::End(*finished),
@@ -245,19 +291,30 @@ impl<'a> Driver<'a> {
     }
 
     /// The step has succeeded, and its host has started the next of its batch, which is returned.
-    pub fn passed(&mut self, mut active: ActiveStep, collector: Collector) -> (Finished, ActiveStep) {
+    pub fn passed(
+        &mut self,
+        mut active: ActiveStep,
+        collector: Collector,
+    ) -> (Finished, ActiveStep) {
         let Batch { running, mut ahead } = take_batch(&mut active);
         let mut ended = Ended::exited_well();
         ended.finished.tail = collector.tail;
         let finished = self.record_end(running, ended).finished;
 
-        let running = ahead.pop_front().expect("the host starts only what was sent");
+        let running = ahead
+            .pop_front()
+            .expect("the host starts only what was sent");
         let mut next = ActiveStep::new(running.id, running.step);
         next.phase = Phase::Sent(Batch { running, ahead });
         (finished, next)
     }
 
-    fn ended(&mut self, active: &mut ActiveStep, end: io::Result<End>, collector: Collector) -> Next {
+    fn ended(
+        &mut self,
+        active: &mut ActiveStep,
+        end: io::Result<End>,
+        collector: Collector,
+    ) -> Next {
         let Batch { running, ahead } = take_batch(active);
         // Without the host's word that they never began, those sent ahead stay unknown in state.
         if end.is_ok() {
@@ -265,15 +322,26 @@ impl<'a> Driver<'a> {
                 self.take_back(started);
             }
         }
-        match Ending::of(self.plan, running.step, &running.due.rendered, end, collector) {
+        match Ending::of(
+            self.plan,
+            running.step,
+            &running.due.rendered,
+            end,
+            collector,
+        ) {
             Ending::FileExists => {
                 self.take_back(running);
                 self.decider.note_existing(active.step);
                 Next::Advance
             }
             Ending::Rebooting { tail } => {
-                let deadline = Instant::now() + running.due.rendered.timeout.unwrap_or(REBOOT_PATIENCE);
-                active.phase = Phase::Rebooting(Reboot { started: running, deadline, tail });
+                let deadline =
+                    Instant::now() + running.due.rendered.timeout.unwrap_or(REBOOT_PATIENCE);
+                active.phase = Phase::Rebooting(Reboot {
+                    started: running,
+                    deadline,
+                    tail,
+                });
                 wait_for_reboot(REBOOT_POLL / 2)
             }
             Ending::Ended(ended) if self.may_retry(active, &running, ended.status) => {
@@ -293,7 +361,13 @@ impl<'a> Driver<'a> {
     }
 
     fn retry(&mut self, active: &mut ActiveStep, started: Started, ended: Ended) -> Next {
-        let Recorded { finished, due } = self.record_end(started, Ended { result: None, ..ended });
+        let Recorded { finished, due } = self.record_end(
+            started,
+            Ended {
+                result: None,
+                ..ended
+            },
+        );
         active.retries += 1;
         let retry = Retry {
             why: finished.explanation(),
@@ -321,7 +395,11 @@ impl<'a> Driver<'a> {
         self.end_reboot(active, Ended::new(Status::Unknown, Outcome::TimedOut, why))
     }
 
-    fn answered_after_reboot(&mut self, active: &mut ActiveStep, answer: Result<Answer, Unanswered>) -> Next {
+    fn answered_after_reboot(
+        &mut self,
+        active: &mut ActiveStep,
+        answer: Result<Answer, Unanswered>,
+    ) -> Next {
         match answer {
             Ok(Answer::BootId(now)) if active.boot_id.as_ref() != Some(&now) => {
                 self.end_reboot(active, Ended::success())
@@ -331,7 +409,9 @@ impl<'a> Driver<'a> {
     }
 
     fn end_reboot(&mut self, active: &mut ActiveStep, mut ended: Ended) -> Next {
-        let Phase::Rebooting(reboot) = active.take_phase() else { unreachable!("only a rebooting step is waited for") };
+        let Phase::Rebooting(reboot) = active.take_phase() else {
+            unreachable!("only a rebooting step is waited for")
+        };
         ended.finished.tail = reboot.tail;
         Next::End(self.record_end(reboot.started, ended).finished)
     }
@@ -355,12 +435,25 @@ impl<'a> Driver<'a> {
     }
 
     fn record_end(&mut self, started: Started, ended: Ended) -> Recorded {
-        let Started { id, step, due, undo } = started;
-        let Ended { status, mut finished, result } = ended;
+        let Started {
+            id,
+            step,
+            due,
+            undo,
+        } = started;
+        let Ended {
+            status,
+            mut finished,
+            result,
+        } = ended;
         self.local_files.end(id);
         self.decider.end(step, &due, undo, status, result);
         if finished.outcome.passes() {
-            finished.outcome = if due.effect.is_change() { Outcome::Changed } else { Outcome::Ran };
+            finished.outcome = if due.effect.is_change() {
+                Outcome::Changed
+            } else {
+                Outcome::Ran
+            };
             finished.reason = due.reason.to_string();
         }
         Recorded { finished, due }
@@ -385,7 +478,9 @@ struct Recorded {
 }
 
 fn take_batch(active: &mut ActiveStep) -> Batch {
-    let Phase::Sent(batch) = active.take_phase() else { unreachable!("a host ends only what was sent") };
+    let Phase::Sent(batch) = active.take_phase() else {
+        unreachable!("a host ends only what was sent")
+    };
     batch
 }
 

@@ -33,7 +33,13 @@ pub struct Ended {
 }
 
 impl Ending {
-    pub fn of(plan: &Plan, step: Step, rendered: &Rendered, end: io::Result<End>, mut collector: Collector) -> Self {
+    pub fn of(
+        plan: &Plan,
+        step: Step,
+        rendered: &Rendered,
+        end: io::Result<End>,
+        mut collector: Collector,
+    ) -> Self {
         let task = plan.task(step);
         let exit_status = match end {
             Ok(End::Exited { status, .. }) => Some(status),
@@ -43,16 +49,34 @@ impl Ending {
         let mut ended = match end {
             Ok(End::Exists) => return Self::FileExists,
             // A host that shuts down ends the command by a signal, or takes the connection along.
-            Err(_) | Ok(End::Exited { status: 0 | 129.., .. }) if task.action.reboots() => {
-                return Self::Rebooting { tail: collector.tail };
+            Err(_)
+            | Ok(End::Exited {
+                status: 0 | 129.., ..
+            }) if task.action.reboots() => {
+                return Self::Rebooting {
+                    tail: collector.tail,
+                };
             }
             Err(cause) => Ended::lost(task, &cause),
-            Ok(End::Stopped { by, has_failed, item }) => {
-                let status = if has_failed { Status::Failed } else { Status::Unknown };
+            Ok(End::Stopped {
+                by,
+                has_failed,
+                item,
+            }) => {
+                let status = if has_failed {
+                    Status::Failed
+                } else {
+                    Status::Unknown
+                };
                 Ended::stopped(rendered, status, by, item)
             }
             Ok(End::Exited { status: 0, .. }) => {
-                match result.as_ref().err().cloned().or_else(|| unmade_product(plan, step)) {
+                match result
+                    .as_ref()
+                    .err()
+                    .cloned()
+                    .or_else(|| unmade_product(plan, step))
+                {
                     Some(problem) => Ended::fell_short(task, problem),
                     None => Ended::exited_well(),
                 }
@@ -70,7 +94,11 @@ impl Ending {
 
 impl Ended {
     pub fn new(status: Status, outcome: Outcome, reason: impl ToString) -> Self {
-        Self { status, finished: Finished::new(outcome, reason), result: None }
+        Self {
+            status,
+            finished: Finished::new(outcome, reason),
+            result: None,
+        }
     }
 
     /// Its reason will be that for which it was due.
@@ -87,7 +115,11 @@ impl Ended {
     /// The command succeeded, but its result or a product is lacking.
     fn fell_short(task: &Task, problem: String) -> Self {
         // It must not run a second time for the sake of those.
-        let status = if task.policy == Policy::Once { Status::Done } else { Status::Failed };
+        let status = if task.policy == Policy::Once {
+            Status::Done
+        } else {
+            Status::Failed
+        };
         Self::new(status, Outcome::Failed, problem)
     }
 
@@ -110,16 +142,25 @@ impl Ended {
             return Self::new(status, Outcome::Interrupted, "stopped");
         }
         let timeout = humantime::format_duration(rendered.timeout.unwrap_or_default());
-        let mut ended = Self::new(status, Outcome::TimedOut, format!("timed out after {timeout}"));
+        let mut ended = Self::new(
+            status,
+            Outcome::TimedOut,
+            format!("timed out after {timeout}"),
+        );
         ended.finished.item = item.and_then(|item| rendered.work.name_of_item(item));
         ended
     }
 
     fn lost(task: &Task, cause: &io::Error) -> Self {
         if task.action.is_file() && BadSource::is_cause_of(cause) {
-            return Self::new(Status::Failed, Outcome::Failed, format!("{cause}; the host keeps what it had"));
+            return Self::new(
+                Status::Failed,
+                Outcome::Failed,
+                format!("{cause}; the host keeps what it had"),
+            );
         }
-        let mut reason = format!("the connection was lost before the step's end was heard ({cause})");
+        let mut reason =
+            format!("the connection was lost before the step's end was heard ({cause})");
         let was_stopped = cause.kind() == io::ErrorKind::TimedOut;
         if !task.action.is_file() && !was_stopped {
             reason += "; if it reboots the host, set `reboot: true`";
@@ -129,6 +170,12 @@ impl Ended {
 }
 
 fn unmade_product(plan: &Plan, step: Step) -> Option<String> {
-    let missing = plan.declared_products(step).into_iter().find(|path| !path.exists())?;
-    Some(format!("it did not make {}, which `produces` lists", missing.display()))
+    let missing = plan
+        .declared_products(step)
+        .into_iter()
+        .find(|path| !path.exists())?;
+    Some(format!(
+        "it did not make {}, which `produces` lists",
+        missing.display()
+    ))
 }

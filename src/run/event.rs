@@ -117,7 +117,12 @@ impl Outcome {
     pub fn is_failure(self) -> bool {
         matches!(
             self,
-            Self::Ignored | Self::Failed | Self::TimedOut | Self::Unreachable | Self::Unknown | Self::Interrupted
+            Self::Ignored
+                | Self::Failed
+                | Self::TimedOut
+                | Self::Unreachable
+                | Self::Unknown
+                | Self::Interrupted
         )
     }
 }
@@ -185,7 +190,8 @@ impl Reporter for Silent {
         if let Event::Finished { finished, .. } = event
             && !finished.outcome.passes()
         {
-            self.first_failure.get_or_insert_with(|| finished.explanation());
+            self.first_failure
+                .get_or_insert_with(|| finished.explanation());
         }
     }
 }

@@ -62,11 +62,21 @@ pub enum Reply {
 
 impl Job {
     pub fn new(step: StepId, lease: Lease, rendered: &Rendered, request: Request) -> Self {
-        Self { step, lease, sudo: rendered.sudo.clone(), request }
+        Self {
+            step,
+            lease,
+            sudo: rendered.sudo.clone(),
+            request,
+        }
     }
 
     pub fn run(self, interrupt: &Interrupt, messages: &SyncSender<Message>) {
-        let Self { step, mut lease, sudo, request } = self;
+        let Self {
+            step,
+            mut lease,
+            sudo,
+            request,
+        } = self;
         let session = &mut *lease.session;
         let (step, reply) = match request {
             Request::Open => (step, Reply::Attempted(session.open(sudo.as_deref()))),
@@ -81,7 +91,13 @@ impl Job {
 }
 
 impl Orders {
-    pub fn add(&mut self, step: StepId, operation: Operation, collector: Collector, timeout: Option<Duration>) {
+    pub fn add(
+        &mut self,
+        step: StepId,
+        operation: Operation,
+        collector: Collector,
+        timeout: Option<Duration>,
+    ) {
         self.operations.push(operation);
         self.collectors.push_back((step, collector));
         self.timeout = timeout;
@@ -98,9 +114,26 @@ impl Orders {
         interrupt: &Interrupt,
         messages: &SyncSender<Message>,
     ) -> (StepId, Reply) {
-        let (step, collector) = self.collectors.pop_front().expect("a batch has a first step");
-        let mut relay = Relay { step, collector, ahead: self.collectors, end: None, messages, last_progress: None };
-        let outcome = session.perform(&self.operations, Control { timeout: self.timeout, interrupt }, &mut relay);
+        let (step, collector) = self
+            .collectors
+            .pop_front()
+            .expect("a batch has a first step");
+        let mut relay = Relay {
+            step,
+            collector,
+            ahead: self.collectors,
+            end: None,
+            messages,
+            last_progress: None,
+        };
+        let outcome = session.perform(
+            &self.operations,
+            Control {
+                timeout: self.timeout,
+                interrupt,
+            },
+            &mut relay,
+        );
         relay.flush();
         let end = match (relay.end, outcome) {
             (Some(end), _) => Ok(end),
@@ -160,9 +193,16 @@ impl Listener for Relay<'_> {
 
     fn sent(&mut self, sent: u64, total: u64) {
         const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
-        if self.last_progress.is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL) {
+        if self
+            .last_progress
+            .is_none_or(|last| last.elapsed() > PROGRESS_INTERVAL)
+        {
             self.last_progress = Some(Instant::now());
-            self.tell(Message::Progress { step: self.step, sent, total });
+            self.tell(Message::Progress {
+                step: self.step,
+                sent,
+                total,
+            });
         }
     }
 

@@ -7,7 +7,9 @@ use std::time::Duration;
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::FleetHost;
-use crate::transport::{Check, DefaultUser, Endpoint, Network, PinName, Route, Session, new_session};
+use crate::transport::{
+    Check, DefaultUser, Endpoint, Network, PinName, Route, Session, new_session,
+};
 
 /// How long to wait for a host.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,8 +41,11 @@ impl Logins {
     pub fn endpoint(&self, host: &FleetHost, overlay: &Connection) -> Result<Endpoint> {
         let connection = host.connection.merged(overlay).merged(&self.flags);
         if let Some(why) = unknown_setting(host, &connection) {
-            return Err(error!("{}: {why}, and landfall does not connect without it", host.name)
-                .hint("write the value out in the inventory"));
+            return Err(error!(
+                "{}: {why}, and landfall does not connect without it",
+                host.name
+            )
+            .hint("write the value out in the inventory"));
         }
         let is_patient = self.patience == Patience::Long && !host.is_gone();
         let patience = match (self.flags.timeout(), connection.timeout().unwrap_or(LONG)) {
@@ -50,9 +55,12 @@ impl Logins {
         };
         Ok(Endpoint {
             name: host.name.clone(),
-            route: self.route(host, &connection).map_err(|failure| failure.context(&host.name))?,
+            route: self
+                .route(host, &connection)
+                .map_err(|failure| failure.context(&host.name))?,
             patience,
-            waits_for_cloud_init: is_patient && connection.flag(Key::WaitForCloudInit).unwrap_or(true),
+            waits_for_cloud_init: is_patient
+                && connection.flag(Key::WaitForCloudInit).unwrap_or(true),
             connection,
         })
     }
@@ -61,14 +69,20 @@ impl Logins {
         if connection.is_local() {
             return Ok(None);
         }
-        let mut route = self.network.route(&host.address, connection, pin_name(host), self.default_user)?;
+        let mut route =
+            self.network
+                .route(&host.address, connection, pin_name(host), self.default_user)?;
         if host.is_gone() {
             route.hop.check = Check::PinnedOnly;
         }
         Ok(Some(Arc::new(route)))
     }
 
-    pub(super) fn session(&self, host: &FleetHost, overlay: &Connection) -> Result<Box<dyn Session>> {
+    pub(super) fn session(
+        &self,
+        host: &FleetHost,
+        overlay: &Connection,
+    ) -> Result<Box<dyn Session>> {
         Ok(new_session(self.endpoint(host, overlay)?, &self.network))
     }
 
@@ -93,14 +107,21 @@ impl Logins {
 fn unknown_setting<'a>(host: &'a FleetHost, connection: &'a Connection) -> Option<&'a str> {
     let mut unknown = connection.unknown();
     if connection.is_local() {
-        return unknown.find(|(key, _)| *key == Key::Home).map(|(_, why)| why);
+        return unknown
+            .find(|(key, _)| *key == Key::Home)
+            .map(|(_, why)| why);
     }
-    host.unknown_address.as_deref().or(unknown.next().map(|(_, why)| why))
+    host.unknown_address
+        .as_deref()
+        .or(unknown.next().map(|(_, why)| why))
 }
 
 pub(super) fn pin_name(host: &FleetHost) -> PinName {
     match &host.saved {
-        Some(saved) if host.has_left => PinName::Departed { name: host.name.clone(), row: saved.row },
+        Some(saved) if host.has_left => PinName::Departed {
+            name: host.name.clone(),
+            row: saved.row,
+        },
         _ => PinName::Host(host.name.clone()),
     }
 }

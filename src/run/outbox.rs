@@ -31,7 +31,15 @@ pub struct Outbox {
 impl Outbox {
     pub fn new(workers: usize, interrupt: Arc<Interrupt>) -> Self {
         let (sender, receiver) = sync_channel(MOST_MESSAGES);
-        Self { jobs: Vec::new(), retired: Vec::new(), size: workers, workers: None, interrupt, sender, receiver }
+        Self {
+            jobs: Vec::new(),
+            retired: Vec::new(),
+            size: workers,
+            workers: None,
+            interrupt,
+            sender,
+            receiver,
+        }
     }
 
     pub fn push(&mut self, job: Job) {
@@ -43,14 +51,20 @@ impl Outbox {
     }
 
     pub fn withdraw(&mut self, is_withdrawn: impl Fn(StepId) -> bool) -> Vec<Job> {
-        self.jobs.extract_if(.., |job| is_withdrawn(job.step)).collect()
+        self.jobs
+            .extract_if(.., |job| is_withdrawn(job.step))
+            .collect()
     }
 
     pub fn start_workers_if_needed(&mut self) -> Result<()> {
         if self.workers.is_none() && !self.jobs.is_empty() {
             match ThreadPoolBuilder::new().num_threads(self.size).build() {
                 Ok(workers) => self.workers = Some(workers),
-                Err(cause) => return Err(error!("cannot start {} threads: {cause}", self.size).hint("lower --forks")),
+                Err(cause) => {
+                    return Err(
+                        error!("cannot start {} threads: {cause}", self.size).hint("lower --forks")
+                    );
+                }
             }
         }
         Ok(())

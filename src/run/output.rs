@@ -32,7 +32,12 @@ pub struct Collector {
 impl Collector {
     pub fn new(task: &Task, sink: Option<File>) -> Self {
         let is_hidden = task.hides_output();
-        Self { captures: task.register.is_some() || is_hidden, is_hidden, sink, ..Self::default() }
+        Self {
+            captures: task.register.is_some() || is_hidden,
+            is_hidden,
+            sink,
+            ..Self::default()
+        }
     }
 
     pub fn keeps_stdout(&self) -> bool {
@@ -75,12 +80,18 @@ impl Collector {
     /// The last line of a stream that did not end in a line break.
     pub fn flush(&mut self, stream: Stream) -> Option<String> {
         let partial = std::mem::take(&mut self.partial[stream as usize]);
-        if partial.is_empty() { None } else { Some(self.lines(&partial)) }
+        if partial.is_empty() {
+            None
+        } else {
+            Some(self.lines(&partial))
+        }
     }
 
     /// Makes them fit to show, and adds them to the tail.
     pub fn lines(&mut self, bytes: &[u8]) -> String {
-        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let text = String::from_utf8_lossy(bytes)
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let mut lines = printable(&text);
         if !lines.ends_with('\n') {
             lines.push('\n');
@@ -100,15 +111,25 @@ impl Collector {
 /// Where to break a line that has grown too long, without cutting a secret or a character in two.
 fn cut_long_line(line: &[u8]) -> Option<usize> {
     const LONGEST_CHARACTER: usize = 4;
-    let mut end = line.len().checked_sub(secret::longest() + LONGEST_CHARACTER)?;
+    let mut end = line
+        .len()
+        .checked_sub(secret::longest() + LONGEST_CHARACTER)?;
     if end < LONGEST_LINE {
         return None;
     }
-    if let Some(secret) = secret::spans(line).into_iter().find(|span| span.contains(&end)) {
+    if let Some(secret) = secret::spans(line)
+        .into_iter()
+        .find(|span| span.contains(&end))
+    {
         end = secret.end;
     }
     let starts_character = |at: &usize| line[*at] & 0xc0 != 0x80;
-    Some((end..line.len()).take(LONGEST_CHARACTER).find(starts_character).unwrap_or(end))
+    Some(
+        (end..line.len())
+            .take(LONGEST_CHARACTER)
+            .find(starts_character)
+            .unwrap_or(end),
+    )
 }
 
 #[cfg(test)]
@@ -121,10 +142,16 @@ mod tests {
         let text = "qx-straddling-secret.".repeat(4 * LONGEST_LINE / 21);
         for size in [1000, 4099, 32768] {
             let mut collector = Collector::default();
-            let mut shown: String =
-                text.as_bytes().chunks(size).filter_map(|chunk| collector.take(Stream::Stdout, chunk)).collect();
+            let mut shown: String = text
+                .as_bytes()
+                .chunks(size)
+                .filter_map(|chunk| collector.take(Stream::Stdout, chunk))
+                .collect();
             shown.extend(collector.flush(Stream::Stdout));
-            assert_eq!(shown.replace('\n', ""), "(sensitive).".repeat(4 * LONGEST_LINE / 21));
+            assert_eq!(
+                shown.replace('\n', ""),
+                "(sensitive).".repeat(4 * LONGEST_LINE / 21)
+            );
             assert!(collector.tail.len() <= TAIL);
         }
     }

@@ -21,7 +21,8 @@ pub struct FleetPins {
 impl FleetPins {
     /// These become the only pins that the network knows.
     pub fn load(network: &Arc<Network>, fleet: &Fleet, store: &Store) -> Result<Self> {
-        let (bastions, pins): (Vec<_>, Vec<_>) = store.pins()?.into_iter().partition(Pin::is_of_bastion);
+        let (bastions, pins): (Vec<_>, Vec<_>) =
+            store.pins()?.into_iter().partition(Pin::is_of_bastion);
         let known = network.pins();
         known.clear();
         for pin in bastions.into_iter().rev() {
@@ -30,18 +31,29 @@ impl FleetPins {
         let stored = pins_by_host(fleet, &pins);
         let mut hosts = HashMap::new();
         for (id, host) in fleet.iter() {
-            let saved_key = host.saved.as_ref().and_then(|saved| saved.host_key.as_ref());
+            let saved_key = host
+                .saved
+                .as_ref()
+                .and_then(|saved| saved.host_key.as_ref());
             if let Some(key) = saved_key.or(stored.get(&id).map(|pin| &pin.key)) {
                 known.insert(pin_name(host), key.clone());
             }
-            let is_direct = !host.connection.has_any(&[Key::BastionHost, Key::ProxyJump, Key::ProxyCommand]);
+            let is_direct =
+                !host
+                    .connection
+                    .has_any(&[Key::BastionHost, Key::ProxyJump, Key::ProxyCommand]);
             if is_direct && !host.has_left {
-                let as_bastion = PinName::Bastion(host_and_port(&host.address, host.identity().port));
+                let as_bastion =
+                    PinName::Bastion(host_and_port(&host.address, host.identity().port));
                 known.share(as_bastion, pin_name(host));
             }
             hosts.insert(pin_name(host), id);
         }
-        Ok(Self { network: network.clone(), hosts, stored })
+        Ok(Self {
+            network: network.clone(),
+            hosts,
+            stored,
+        })
     }
 
     /// Stores the keys seen since the last call.
@@ -62,9 +74,13 @@ impl FleetPins {
     /// Keeps a host's pin in step with its name, id and address.
     pub fn save(&mut self, store: &mut Store, fleet: &Fleet, id: HostId) -> Result<()> {
         let host = &fleet[id];
-        let Some(key) = self.network.pins().get(&pin_name(host)) else { return Ok(()) };
+        let Some(key) = self.network.pins().get(&pin_name(host)) else {
+            return Ok(());
+        };
         let old = self.stored.get(&id);
-        if host.has_left || old.is_some_and(|old| old.key == key && old.identity() == host.identity()) {
+        if host.has_left
+            || old.is_some_and(|old| old.key == key && old.identity() == host.identity())
+        {
             return Ok(());
         }
         let pin = store.save_pin(old.and_then(|old| old.row), host.identity(), &key)?;

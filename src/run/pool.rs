@@ -22,7 +22,11 @@ pub struct SessionKey {
 impl SessionKey {
     pub fn of(step: Step, rendered: &Rendered) -> Self {
         Self {
-            host: if rendered.is_local { step.host } else { rendered.target },
+            host: if rendered.is_local {
+                step.host
+            } else {
+                rendered.target
+            },
             overlay: rendered.connection.clone(),
             is_local: rendered.is_local,
         }
@@ -55,7 +59,11 @@ impl Pool {
         let limit = raise_file_limit(RESERVED + (wanted * descriptors_per_session) as u64);
         let usable = usize::try_from(limit - RESERVED.min(limit / 2)).unwrap_or(usize::MAX);
         let affordable = usable / descriptors_per_session;
-        Self { resting: HashMap::new(), open: 0, budget: wanted.min(affordable).max(2) }
+        Self {
+            resting: HashMap::new(),
+            open: 0,
+            budget: wanted.min(affordable).max(2),
+        }
     }
 
     /// Makes sure that the session for `key` can be open, by closing an idle one if need be.
@@ -65,17 +73,26 @@ impl Pool {
             return true;
         }
         let mut resting = self.resting.values_mut().flatten();
-        let Some(idle) = resting.find(|lease| lease.session.state() == SessionState::Open) else { return false };
+        let Some(idle) = resting.find(|lease| lease.session.state() == SessionState::Open) else {
+            return false;
+        };
         idle.session.close();
         self.open -= 1;
         true
     }
 
-    pub fn take<E>(&mut self, key: &SessionKey, new: impl FnOnce() -> Result<Box<dyn Session>, E>) -> Result<Lease, E> {
+    pub fn take<E>(
+        &mut self,
+        key: &SessionKey,
+        new: impl FnOnce() -> Result<Box<dyn Session>, E>,
+    ) -> Result<Lease, E> {
         let resting = self.resting.entry(key.host).or_default();
         let lease = match resting.iter().position(|lease| lease.key == *key) {
             Some(position) => resting.swap_remove(position),
-            None => Lease { key: key.clone(), session: new()? },
+            None => Lease {
+                key: key.clone(),
+                session: new()?,
+            },
         };
         if lease.is_closed() {
             self.open += 1;
@@ -104,7 +121,16 @@ fn raise_file_limit(wanted: u64) -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let current = current.unwrap_or(u64::MAX);
     let raised = wanted.min(maximum.unwrap_or(u64::MAX));
-    if raised > current && setrlimit(Resource::Nofile, Rlimit { current: Some(raised), maximum }).is_ok() {
+    if raised > current
+        && setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(raised),
+                maximum,
+            },
+        )
+        .is_ok()
+    {
         raised
     } else {
         current

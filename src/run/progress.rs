@@ -19,14 +19,27 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn begin(plan: &'a Plan<'a>, reporter: &'a mut (dyn Reporter + 'static)) -> Self {
-        reporter.event(&Event::Begin { steps: plan.steps().count(), is_destroy: plan.is_destroy });
-        Self { plan, reporter, clock: Clock::new(plan), waiting_for: HashMap::new() }
+        reporter.event(&Event::Begin {
+            steps: plan.steps().count(),
+            is_destroy: plan.is_destroy,
+        });
+        Self {
+            plan,
+            reporter,
+            clock: Clock::new(plan),
+            waiting_for: HashMap::new(),
+        }
     }
 
     fn label(&self, id: StepId) -> Label<'a> {
         let plan = self.plan;
         let step = plan.step(id);
-        Label { id: id.index(), host: &plan.host(step).name, play: &plan.play(step).name, task: &plan.task(step).name }
+        Label {
+            id: id.index(),
+            host: &plan.host(step).name,
+            play: &plan.play(step).name,
+            task: &plan.task(step).name,
+        }
     }
 
     pub fn notice(&mut self, text: &str) {
@@ -36,7 +49,10 @@ impl<'a> Progress<'a> {
     /// Says why only if that is news.
     pub fn waiting(&mut self, id: StepId, why: String) {
         if self.waiting_for.get(&id) != Some(&why) {
-            self.reporter.event(&Event::Waiting { label: self.label(id), why: &why });
+            self.reporter.event(&Event::Waiting {
+                label: self.label(id),
+                why: &why,
+            });
             self.waiting_for.insert(id, why);
         }
     }
@@ -54,22 +70,38 @@ impl<'a> Progress<'a> {
     }
 
     pub fn output(&mut self, id: StepId, stream: Stream, lines: &str) {
-        self.reporter.event(&Event::Output { label: self.label(id), stream, lines });
+        self.reporter.event(&Event::Output {
+            label: self.label(id),
+            stream,
+            lines,
+        });
     }
 
     pub fn sent(&mut self, id: StepId, sent: u64, total: u64) {
-        self.reporter.event(&Event::Progress { label: self.label(id), sent, total });
+        self.reporter.event(&Event::Progress {
+            label: self.label(id),
+            sent,
+            total,
+        });
     }
 
     pub fn retrying(&mut self, id: StepId, retry: &Retry) {
         let label = self.label(id);
-        self.reporter.event(&Event::Retrying { label, why: &retry.why, attempt: retry.attempt, of: retry.of });
+        self.reporter.event(&Event::Retrying {
+            label,
+            why: &retry.why,
+            attempt: retry.attempt,
+            of: retry.of,
+        });
     }
 
     pub fn finished(&mut self, id: StepId, mut finished: Finished) {
         finished.duration = self.clock.end(id);
         self.waiting_for.remove(&id);
-        self.reporter.event(&Event::Finished { label: self.label(id), finished: &finished });
+        self.reporter.event(&Event::Finished {
+            label: self.label(id),
+            finished: &finished,
+        });
     }
 
     /// `false` says that nobody reads the output any more, and that the run has no other purpose.
@@ -78,7 +110,8 @@ impl<'a> Progress<'a> {
     }
 
     pub fn timings(&mut self) {
-        self.reporter.event(&Event::Timings(&self.clock.timings(self.plan)));
+        self.reporter
+            .event(&Event::Timings(&self.clock.timings(self.plan)));
     }
 
     pub fn end(self) {

@@ -28,17 +28,42 @@ pub enum Unanswered {
 }
 
 impl Question {
-    pub fn put_to(self, session: &mut dyn Session, interrupt: &Interrupt) -> Result<Answer, Unanswered> {
-        let control = Control { timeout: None, interrupt };
+    pub fn put_to(
+        self,
+        session: &mut dyn Session,
+        interrupt: &Interrupt,
+    ) -> Result<Answer, Unanswered> {
+        let control = Control {
+            timeout: None,
+            interrupt,
+        };
         match self {
-            Self::ForVerdict(plan::Question::Guard { step, guard, rendered }) => {
-                let holds = session.guard_holds(&guard, Control { timeout: rendered.timeout, ..control });
+            Self::ForVerdict(plan::Question::Guard {
+                step,
+                guard,
+                rendered,
+            }) => {
+                let holds = session.guard_holds(
+                    &guard,
+                    Control {
+                        timeout: rendered.timeout,
+                        ..control
+                    },
+                );
                 let holds = holds.map_err(|why| unanswered(why, "`unless` did not finish"))?;
-                Ok(Answer::Facts(vec![(step, Fact { target: rendered.target, finding: Finding::GuardHolds(holds) })]))
+                Ok(Answer::Facts(vec![(
+                    step,
+                    Fact {
+                        target: rendered.target,
+                        finding: Finding::GuardHolds(holds),
+                    },
+                )]))
             }
             Self::ForVerdict(plan::Question::Files { probes, rendered }) => {
                 let facts = look(session, probes, rendered.target, control);
-                facts.map(Answer::Facts).map_err(|why| unanswered(why, "cannot look at the files on the host"))
+                facts
+                    .map(Answer::Facts)
+                    .map_err(|why| unanswered(why, "cannot look at the files on the host"))
             }
             Self::OldFiles(paths, limit) => {
                 let mut contents = Vec::new();
@@ -53,8 +78,9 @@ impl Question {
             }
             Self::BootId => {
                 let id = session.boot_id(control);
-                id.map(Answer::BootId)
-                    .map_err(|why| unanswered(why, "cannot read the host's boot id, which `reboot` needs"))
+                id.map(Answer::BootId).map_err(|why| {
+                    unanswered(why, "cannot read the host's boot id, which `reboot` needs")
+                })
             }
         }
     }
@@ -75,7 +101,13 @@ fn look(
     let mut facts = Vec::new();
     for (step, probe) in probes {
         let found = all_found.by_ref().take(probe.paths.len()).collect();
-        facts.push((step, Fact { target, finding: Finding::Files(probe, found) }));
+        facts.push((
+            step,
+            Fact {
+                target,
+                finding: Finding::Files(probe, found),
+            },
+        ));
     }
     Ok(facts)
 }
@@ -90,7 +122,10 @@ fn unanswered(why: NoAnswer, problem: &str) -> Unanswered {
                 None => Outcome::Failed,
             };
             let tail = crate::text::printable(&stderr);
-            Unanswered::Failed(Box::new(Finished { tail, ..Finished::new(outcome, problem) }))
+            Unanswered::Failed(Box::new(Finished {
+                tail,
+                ..Finished::new(outcome, problem)
+            }))
         }
     }
 }

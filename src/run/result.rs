@@ -8,7 +8,11 @@ use crate::secret;
 use crate::transport::Stream;
 
 /// The value to register, if the task has `register` and the host gave an `exit_status`.
-pub fn take(task: &Task, exit_status: Option<i32>, collector: &mut Collector) -> Result<Option<Value>, String> {
+pub fn take(
+    task: &Task,
+    exit_status: Option<i32>,
+    collector: &mut Collector,
+) -> Result<Option<Value>, String> {
     if let Some(cause) = &collector.sink_failure {
         return Err(format!("cannot save what the host sent: {cause}"));
     }
@@ -26,16 +30,23 @@ pub fn take(task: &Task, exit_status: Option<i32>, collector: &mut Collector) ->
         collector.lines(without_lines_of(&stdout, stderr.clone()).as_bytes());
     }
 
-    let (Some(name), Some(status)) = (&task.register, exit_status) else { return Ok(None) };
+    let (Some(name), Some(status)) = (&task.register, exit_status) else {
+        return Ok(None);
+    };
     if collector.has_overflowed {
-        return Err(format!("the output is larger than the {} MiB that `register` takes", LARGEST_RESULT >> 20));
+        return Err(format!(
+            "the output is larger than the {} MiB that `register` takes",
+            LARGEST_RESULT >> 20
+        ));
     }
     if !task.sensitive && (secret::is_in(&stdout) || secret::is_in(&stderr)) {
         return Err(format!(
             "`results.{name}` holds a secret, so the task must have `sensitive: true` and `run: always`"
         ));
     }
-    Ok(Some(json!({"stdout": chomp(&stdout), "stderr": chomp(&stderr), "status": status})))
+    Ok(Some(
+        json!({"stdout": chomp(&stdout), "stderr": chomp(&stderr), "status": status}),
+    ))
 }
 
 fn without_lines_of(stdout: &str, mut stderr: String) -> String {
@@ -48,5 +59,7 @@ fn without_lines_of(stdout: &str, mut stderr: String) -> String {
 }
 
 fn chomp(text: &str) -> &str {
-    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
+    text.strip_suffix("\r\n")
+        .or(text.strip_suffix('\n'))
+        .unwrap_or(text)
 }

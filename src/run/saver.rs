@@ -22,14 +22,35 @@ pub struct Saver<'a> {
 }
 
 impl<'a> Saver<'a> {
-    pub fn new(plan: &'a Plan<'a>, store: &'a mut Store, rows: &'a Rows, pins: &'a mut FleetPins) -> Self {
-        let revealing_steps = plan.steps().filter(|step| plan.task(*step).reveals_secret()).count();
-        Self { plan, store, rows, pins, must_flush: false, revealing_steps }
+    pub fn new(
+        plan: &'a Plan<'a>,
+        store: &'a mut Store,
+        rows: &'a Rows,
+        pins: &'a mut FleetPins,
+    ) -> Self {
+        let revealing_steps = plan
+            .steps()
+            .filter(|step| plan.task(*step).reveals_secret())
+            .count();
+        Self {
+            plan,
+            store,
+            rows,
+            pins,
+            must_flush: false,
+            revealing_steps,
+        }
     }
 
     pub fn save(&mut self, change: RecordChange) -> Result<()> {
-        let RecordChange { step, record, occasion } = change;
-        let Some(&row) = self.rows.get(&step.host) else { return Ok(()) };
+        let RecordChange {
+            step,
+            record,
+            occasion,
+        } = change;
+        let Some(&row) = self.rows.get(&step.host) else {
+            return Ok(());
+        };
         let task = self.plan.task(step);
         let is_hook = task.when == When::Destroy;
         match occasion {
@@ -41,7 +62,9 @@ impl<'a> Saver<'a> {
                 }
             }
             // If its end were lost, a hook would run twice, and a `run: once` step would need the user.
-            Occasion::End | Occasion::NewResult => self.must_flush |= is_hook || task.policy == Policy::Once,
+            Occasion::End | Occasion::NewResult => {
+                self.must_flush |= is_hook || task.policy == Policy::Once
+            }
             Occasion::Amendment => {}
         }
         // A result that cannot be had again must not be withheld.
@@ -79,7 +102,12 @@ impl<'a> Saver<'a> {
         if self.revealing_steps == 0 && !self.plan.is_destroy {
             self.store.release_withheld()?;
         }
-        self.pins.save_learned(self.store, self.plan.context.fleet, self.rows)?;
-        if std::mem::take(&mut self.must_flush) { self.store.flush() } else { self.store.commit() }
+        self.pins
+            .save_learned(self.store, self.plan.context.fleet, self.rows)?;
+        if std::mem::take(&mut self.must_flush) {
+            self.store.flush()
+        } else {
+            self.store.commit()
+        }
     }
 }

@@ -34,7 +34,13 @@ impl<'a> Sessions<'a> {
             *steps_left.entry(host).or_default() += 1;
         }
         let pool = Pool::new(forks, descriptors_per_session(plan));
-        Self { plan, logins, pool, unreachable: HashMap::new(), steps_left }
+        Self {
+            plan,
+            logins,
+            pool,
+            unreachable: HashMap::new(),
+            steps_left,
+        }
     }
 
     /// More workers than this would have nothing to do.
@@ -54,7 +60,8 @@ impl<'a> Sessions<'a> {
             if key.is_local {
                 Ok(self.logins.session_on_this_machine(&key.overlay))
             } else {
-                self.logins.session(&self.plan.context.fleet[key.host], &key.overlay)
+                self.logins
+                    .session(&self.plan.context.fleet[key.host], &key.overlay)
             }
         };
         self.pool.take(&key, new).map_err(NoSession::BadSettings)
@@ -63,9 +70,13 @@ impl<'a> Sessions<'a> {
     fn known_refusal(&self, key: &SessionKey) -> Option<(Error, RefusalKind)> {
         let host = &self.plan.context.fleet[key.host];
         // Only its key can tell a host that is gone from whoever has its address now.
-        let needs_pin = host.is_gone() && !key.is_local && !host.connection.merged(&key.overlay).is_local();
+        let needs_pin =
+            host.is_gone() && !key.is_local && !host.connection.merged(&key.overlay).is_local();
         if needs_pin && self.logins.host_key(host).is_none() {
-            return Some((error!("no host key was ever pinned for it"), RefusalKind::WrongKey));
+            return Some((
+                error!("no host key was ever pinned for it"),
+                RefusalKind::WrongKey,
+            ));
         }
         self.unreachable.get(key).cloned()
     }
@@ -94,9 +105,19 @@ impl<'a> Sessions<'a> {
 
 /// A tunnel, a proxy or a shell on this machine needs more than a plain socket.
 fn descriptors_per_session(plan: &Plan) -> usize {
-    const INDIRECT: [Key; 5] = [Key::Type, Key::BastionHost, Key::ProxyJump, Key::ProxyCommand, Key::SshConfig];
+    const INDIRECT: [Key; 5] = [
+        Key::Type,
+        Key::BastionHost,
+        Key::ProxyJump,
+        Key::ProxyCommand,
+        Key::SshConfig,
+    ];
     let has_local_steps = plan.steps().any(|step| plan.task(step).action.is_local());
     let mut hosts = plan.context.inventory.hosts.iter();
     let has_indirect_hosts = hosts.any(|host| host.connection.has_any(&INDIRECT));
-    if has_local_steps || has_indirect_hosts { 4 } else { 2 }
+    if has_local_steps || has_indirect_hosts {
+        4
+    } else {
+        2
+    }
 }

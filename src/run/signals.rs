@@ -22,7 +22,10 @@ impl Signals {
     }
 
     fn start_listening() -> io::Result<Self> {
-        let signals = Self { interrupt: Arc::new(Interrupt::new()?), has_come: Arc::default() };
+        let signals = Self {
+            interrupt: Arc::new(Interrupt::new()?),
+            has_come: Arc::default(),
+        };
         // Caught, a write past the file size limit is an error that we can explain.
         let mut incoming = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?;
         let listener = signals.clone();
@@ -31,13 +34,19 @@ impl Signals {
                 listener.hear(signal);
             }
         };
-        std::thread::Builder::new().name("signals".into()).spawn(listen)?;
+        std::thread::Builder::new()
+            .name("signals".into())
+            .spawn(listen)?;
         Ok(signals)
     }
 
     fn hear(&self, signal: i32) {
         let is_first = !self.has_come.swap(true, Ordering::SeqCst);
-        let level = if is_first && signal == SIGINT { Level::Draining } else { Level::Killing };
+        let level = if is_first && signal == SIGINT {
+            Level::Draining
+        } else {
+            Level::Killing
+        };
         self.interrupt.raise(level);
     }
 

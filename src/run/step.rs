@@ -66,7 +66,14 @@ pub struct ActiveStep {
 
 impl ActiveStep {
     pub fn new(id: StepId, step: Step) -> Self {
-        Self { id, step, phase: Phase::Deciding, retries: 0, lost_questions: 0, boot_id: None }
+        Self {
+            id,
+            step,
+            phase: Phase::Deciding,
+            retries: 0,
+            lost_questions: 0,
+            boot_id: None,
+        }
     }
 
     /// Leaves it `Deciding`.

@@ -19,7 +19,11 @@ impl Timers {
 
     pub fn pop_expired(&mut self) -> Option<StepId> {
         let Reverse((at, _)) = self.0.peek()?;
-        if *at <= Instant::now() { self.pop() } else { None }
+        if *at <= Instant::now() {
+            self.pop()
+        } else {
+            None
+        }
     }
 
     /// The earliest, whether or not its time has come.

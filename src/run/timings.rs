@@ -50,7 +50,10 @@ struct Timed {
 
 impl Clock {
     pub fn new(plan: &Plan) -> Self {
-        Self { origin: Instant::now(), spans: vec![Span::NotStarted; plan.graph.node_count()] }
+        Self {
+            origin: Instant::now(),
+            spans: vec![Span::NotStarted; plan.graph.node_count()],
+        }
     }
 
     /// Only its first start counts.
@@ -62,7 +65,9 @@ impl Clock {
 
     /// Returns how long it took, which is nothing if it never started.
     pub fn end(&mut self, id: StepId) -> Duration {
-        let Span::Started(start) = self.spans[id.index()] else { return Duration::ZERO };
+        let Span::Started(start) = self.spans[id.index()] else {
+            return Duration::ZERO;
+        };
         let end = self.origin.elapsed().as_secs_f32();
         self.spans[id.index()] = Span::Ended { start, end };
         Duration::from_secs_f32(end - start)
@@ -77,10 +82,21 @@ impl Clock {
         }
         critical_path.reverse();
 
-        let mut all: Vec<_> = plan.graph.node_indices().filter_map(|id| self.timed(id)).collect();
+        let mut all: Vec<_> = plan
+            .graph
+            .node_indices()
+            .filter_map(|id| self.timed(id))
+            .collect();
         all.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
-        let slowest = all.iter().filter_map(|timed| timed.timing(plan)).take(MOST_SLOWEST).collect();
-        Timings { slowest, critical_path }
+        let slowest = all
+            .iter()
+            .filter_map(|timed| timed.timing(plan))
+            .take(MOST_SLOWEST)
+            .collect();
+        Timings {
+            slowest,
+            critical_path,
+        }
     }
 
     fn timed(&self, id: StepId) -> Option<Timed> {
@@ -91,7 +107,8 @@ impl Clock {
     }
 
     fn last_to_end(&self, ids: impl Iterator<Item = StepId>) -> Option<Timed> {
-        ids.filter_map(|id| self.timed(id)).max_by(|a, b| a.end.total_cmp(&b.end))
+        ids.filter_map(|id| self.timed(id))
+            .max_by(|a, b| a.end.total_cmp(&b.end))
     }
 }
 

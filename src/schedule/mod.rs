@@ -62,7 +62,10 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         let mut ready = VecDeque::new();
         for step in graph.node_indices() {
             let awaited = graph.neighbors_directed(step, Incoming).count() as u32;
-            steps.push(Progress { state: State::Waiting, awaited });
+            steps.push(Progress {
+                state: State::Waiting,
+                awaited,
+            });
             if awaited == 0 {
                 ready.push_back(step);
             }

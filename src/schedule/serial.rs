@@ -35,7 +35,10 @@ impl SerialPlays {
     pub fn new(limits: &SerialLimits) -> Self {
         let mut plays = Vec::new();
         for width in &limits.widths {
-            plays.push(SerialPlay { room: *width, ..SerialPlay::default() });
+            plays.push(SerialPlay {
+                room: *width,
+                ..SerialPlay::default()
+            });
         }
         let mut turns = Vec::new();
         for turn in &limits.turns {
@@ -68,7 +71,11 @@ impl SerialPlays {
         let turn = &mut self.turns[turn.index()];
         let play = &mut self.plays[turn.play];
         if play.room == 0 || (play.yet_to_resume > 0 && !turn.resumes) {
-            let line = if turn.resumes { &mut play.resuming_line } else { &mut play.line };
+            let line = if turn.resumes {
+                &mut play.resuming_line
+            } else {
+                &mut play.line
+            };
             line.push_back(step);
             return false;
         }
@@ -113,7 +120,12 @@ impl SerialPlays {
             return Vec::new();
         }
         play.is_halted = true;
-        let not_begun = self.turns.iter().filter(|other| other.play == turn.play && !other.has_begun);
-        not_begun.flat_map(|other| other.steps.iter().copied()).collect()
+        let not_begun = self
+            .turns
+            .iter()
+            .filter(|other| other.play == turn.play && !other.has_begun);
+        not_begun
+            .flat_map(|other| other.steps.iter().copied())
+            .collect()
     }
 }

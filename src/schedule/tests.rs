@@ -42,16 +42,29 @@ impl World {
         if random.bool() {
             let play = self.limits.add_play(random.usize(1..3));
             for host in hosts {
-                turns.insert(*host, self.limits.add_turn(Turn { play, resumes: one_in(random, 4) }));
+                turns.insert(
+                    *host,
+                    self.limits.add_turn(Turn {
+                        play,
+                        resumes: one_in(random, 4),
+                    }),
+                );
             }
         }
         let earlier_joins = self.joins.clone();
         for task in 0..random.usize(1..5) {
             let join = self.graph.add_node(Claims::default());
-            let awaited = if one_in(random, 3) { random.choice(&earlier_joins) } else { None };
+            let awaited = if one_in(random, 3) {
+                random.choice(&earlier_joins)
+            } else {
+                None
+            };
             for host in hosts {
                 let runs_on = [None, Some(0), Some(*host), Some(*host)][random.usize(..4)];
-                let claims = Claims { host: runs_on.map(HostId::from), turn: turns.get(host).copied() };
+                let claims = Claims {
+                    host: runs_on.map(HostId::from),
+                    turn: turns.get(host).copied(),
+                };
                 let step = self.graph.add_node(claims);
                 if let Some(before) = self.last_of_host.insert(*host, step) {
                     self.graph.add_edge(before, step, ());
@@ -86,21 +99,36 @@ impl History {
     fn start(&mut self, step: StepId, world: &World, active: &[StepId]) {
         let mut awaited = world.graph.neighbors_directed(step, Incoming);
         assert!(awaited.all(|before| self.passed.contains(&before)), "order");
-        assert!(self.started.insert(step) && !self.ended.contains(&step), "started twice");
+        assert!(
+            self.started.insert(step) && !self.ended.contains(&step),
+            "started twice"
+        );
         let Claims { host, turn } = world.graph[step];
-        assert!(host.is_none() || active.iter().all(|other| world.graph[*other].host != host), "two steps on a host");
+        assert!(
+            host.is_none() || active.iter().all(|other| world.graph[*other].host != host),
+            "two steps on a host"
+        );
         if let Some(turn) = turn
             && self.begun_turns.insert(turn)
         {
             let play = world.play_of(turn);
-            assert!(self.hosts_inside(play, world) <= world.limits.widths[play], "serial");
+            assert!(
+                self.hosts_inside(play, world) <= world.limits.widths[play],
+                "serial"
+            );
             // A step that claims a host may have been let in earlier, and have queued for that since.
-            assert!(host.is_some() || !self.halted_plays.contains(&play), "a new host after a failure");
+            assert!(
+                host.is_some() || !self.halted_plays.contains(&play),
+                "a new host after a failure"
+            );
         }
     }
 
     fn hosts_inside(&self, play: usize, world: &World) -> usize {
-        let unended = world.graph.node_indices().filter(|step| !self.ended.contains(step));
+        let unended = world
+            .graph
+            .node_indices()
+            .filter(|step| !self.ended.contains(step));
         let mut turns: HashSet<_> = unended.filter_map(|step| world.graph[step].turn).collect();
         turns.retain(|turn| self.begun_turns.contains(turn) && world.play_of(*turn) == play);
         turns.len()
@@ -153,7 +181,11 @@ impl Simulation<'_> {
 
     fn park_or_end_one(&mut self, random: &mut Rng, odds: Odds) {
         let step = self.running.swap_remove(random.usize(..self.running.len()));
-        let follower = self.world.followers.get(&step).filter(|next| self.scheduler.waits_for_one(**next));
+        let follower = self
+            .world
+            .followers
+            .get(&step)
+            .filter(|next| self.scheduler.waits_for_one(**next));
         match (random.u8(..20), follower) {
             (0..4, _) => {
                 self.scheduler.park(step);
@@ -206,7 +238,10 @@ fn simulate(seed: u64, odds: Odds) -> History {
     while !run.scheduler.is_done() {
         run.start_what_may();
         assert!(run.running.len() <= workers, "forks");
-        assert!(!run.running.is_empty() || !run.parked.is_empty(), "deadlock with seed {seed}");
+        assert!(
+            !run.running.is_empty() || !run.parked.is_empty(),
+            "deadlock with seed {seed}"
+        );
         if !run.parked.is_empty() && (run.running.is_empty() || random.bool()) {
             run.wake_one(&mut random);
             continue;
@@ -217,7 +252,11 @@ fn simulate(seed: u64, odds: Odds) -> History {
         }
         run.check_dropped(odds);
     }
-    assert_eq!(run.history.ended.len(), world.graph.node_count(), "seed {seed}");
+    assert_eq!(
+        run.history.ended.len(),
+        world.graph.node_count(),
+        "seed {seed}"
+    );
     run.history
 }
 
@@ -233,7 +272,13 @@ fn without_failures_every_step_runs_in_order() {
 fn failures_and_cancellations_end_every_step_once() {
     let mut dropped = 0;
     for seed in 0..3000 {
-        let history = simulate(seed, Odds { failure: (seed % 3) as u8 + 1, cancellation: (seed % 2) as u8 });
+        let history = simulate(
+            seed,
+            Odds {
+                failure: (seed % 3) as u8 + 1,
+                cancellation: (seed % 2) as u8,
+            },
+        );
         dropped += history.ended.len() - history.started.len();
     }
     assert!(dropped > 0, "nothing was ever blocked");
@@ -246,7 +291,10 @@ fn unfinished_host_goes_first_under_serial() {
     let play = limits.add_play(1);
     let [first, second, unfinished] = [false, false, true].map(|resumes| {
         let turn = limits.add_turn(Turn { play, resumes });
-        graph.add_node(Claims { host: None, turn: Some(turn) })
+        graph.add_node(Claims {
+            host: None,
+            turn: Some(turn),
+        })
     });
     let mut scheduler = Scheduler::new(&graph, &limits, 8);
     let mut order = Vec::new();

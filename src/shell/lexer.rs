@@ -87,9 +87,9 @@ impl<'a> Lexer<'a> {
     /// Reads the token that starts with `next`, and returns its length.
     fn read(&mut self, next: char) -> usize {
         let length = match self.open.last() {
-            Some(Open::Heredoc(heredoc)) if heredoc.expands => {
-                self.read_heredoc_end().or_else(|| self.read_expansion(next))
-            }
+            Some(Open::Heredoc(heredoc)) if heredoc.expands => self
+                .read_heredoc_end()
+                .or_else(|| self.read_expansion(next)),
             Some(Open::Heredoc(_)) => self.read_heredoc_end(),
             Some(Open::Comment) if next == '\n' => self.close(0),
             Some(Open::Comment) => None,
@@ -154,12 +154,17 @@ impl<'a> Lexer<'a> {
 
     fn read_quoting(&mut self, next: char) -> Option<usize> {
         // In "${name:-it's}" the apostrophe is an ordinary character.
-        let around = self.open.iter().rfind(|open| !matches!(open, Open::Parameter | Open::ParameterWord));
+        let around = self
+            .open
+            .iter()
+            .rfind(|open| !matches!(open, Open::Parameter | Open::ParameterWord));
         let is_quoted = matches!(around, Some(Open::DoubleQuotes | Open::Heredoc(_)));
         match next {
             '"' => self.begin(Open::DoubleQuotes, 1),
             '\'' if !is_quoted => self.begin(Open::SingleQuotes, 1),
-            '$' if !is_quoted && self.rest().starts_with("$'") => self.begin(Open::EscapingQuotes, 2),
+            '$' if !is_quoted && self.rest().starts_with("$'") => {
+                self.begin(Open::EscapingQuotes, 2)
+            }
             _ => self.read_expansion(next),
         }
     }
@@ -182,7 +187,8 @@ impl<'a> Lexer<'a> {
     fn end_line(&mut self) {
         self.at_word_start = true;
         self.at_command_start = true;
-        self.open.extend(self.announced.drain(..).rev().map(Open::Heredoc));
+        self.open
+            .extend(self.announced.drain(..).rev().map(Open::Heredoc));
     }
 
     fn read_operator(&mut self, next: char) -> Option<usize> {
@@ -235,14 +241,19 @@ impl<'a> Lexer<'a> {
 
     /// The length of `name[`, with which an assignment to an array starts.
     fn subscript_start(&self) -> Option<usize> {
-        let after_name = self.rest().trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let after_name = self
+            .rest()
+            .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
         let name_length = self.rest().len() - after_name.len();
         (name_length > 0 && after_name.starts_with('[')).then_some(name_length + 1)
     }
 
     fn read_keyword(&mut self) -> Option<usize> {
         let rest = self.rest();
-        let (word, after) = rest.split_at(rest.find(|c| WORD_ENDS.contains(&c) || c == '`').unwrap_or(rest.len()));
+        let (word, after) = rest.split_at(
+            rest.find(|c| WORD_ENDS.contains(&c) || c == '`')
+                .unwrap_or(rest.len()),
+        );
         if matches!(self.open.last(), Some(Open::Compound(closer)) if *closer == word) {
             return self.close(word.len());
         }
@@ -257,7 +268,9 @@ impl<'a> Lexer<'a> {
             "then" | "else" | "elif" | "do" | "!" | "time" => Some(word.len()),
             "function" => {
                 self.continues = true;
-                let after_name = after.trim_start_matches([' ', '\t']).trim_start_matches(|c| !WORD_ENDS.contains(&c));
+                let after_name = after
+                    .trim_start_matches([' ', '\t'])
+                    .trim_start_matches(|c| !WORD_ENDS.contains(&c));
                 Some(rest.len() - after_name.len())
             }
             _ => None,
@@ -266,7 +279,10 @@ impl<'a> Lexer<'a> {
 
     fn announce_heredoc(&mut self) -> usize {
         let after_operator = &self.rest()[2..];
-        let word = after_operator.strip_prefix('-').unwrap_or(after_operator).trim_start_matches([' ', '\t']);
+        let word = after_operator
+            .strip_prefix('-')
+            .unwrap_or(after_operator)
+            .trim_start_matches([' ', '\t']);
         let (delimiter, word_length) = unquote_word(word);
         let length = self.rest().len() - word.len() + word_length;
         self.announced.push(Heredoc {
@@ -279,7 +295,9 @@ impl<'a> Lexer<'a> {
     }
 
     fn read_heredoc_end(&mut self) -> Option<usize> {
-        let Some(Open::Heredoc(heredoc)) = self.open.last() else { return None };
+        let Some(Open::Heredoc(heredoc)) = self.open.last() else {
+            return None;
+        };
         let line_above = self.text[..self.position].strip_suffix('\n')?;
         let backslashes = line_above.len() - line_above.trim_end_matches('\\').len();
         if heredoc.expands && backslashes % 2 == 1 {
@@ -287,11 +305,16 @@ impl<'a> Lexer<'a> {
         }
         let whole_line = self.rest().split_inclusive('\n').next()?;
         let line = whole_line.strip_suffix('\n').unwrap_or(whole_line);
-        let compared = if heredoc.strips_tabs { line.trim_start_matches('\t') } else { line };
+        let compared = if heredoc.strips_tabs {
+            line.trim_start_matches('\t')
+        } else {
+            line
+        };
         if compared != heredoc.delimiter {
             return None;
         }
-        self.ended.push((heredoc.clone(), self.position..self.position + line.len()));
+        self.ended
+            .push((heredoc.clone(), self.position..self.position + line.len()));
         self.close(whole_line.len())
     }
 }
@@ -300,8 +323,13 @@ impl<'a> Lexer<'a> {
 fn parameter(text: &str) -> Open {
     let after_name = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     let operator = after_name.strip_prefix(':').unwrap_or(after_name);
-    let takes_word = operator.starts_with(['-', '=', '+', '?']) || after_name.starts_with(['#', '%']);
-    if takes_word && after_name.len() < text.len() { Open::ParameterWord } else { Open::Parameter }
+    let takes_word =
+        operator.starts_with(['-', '=', '+', '?']) || after_name.starts_with(['#', '%']);
+    if takes_word && after_name.len() < text.len() {
+        Open::ParameterWord
+    } else {
+        Open::Parameter
+    }
 }
 
 /// The first word of `text` without its quotes and backslashes, and its length as written.

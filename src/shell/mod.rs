@@ -7,22 +7,32 @@ mod values;
 pub use statements::statements;
 pub use values::{Hazard, ends_between_quotes, find_hazard};
 
-const SHELLS: [&str; 12] =
-    ["sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "oksh", "posh", "rbash", "yash", "zsh"];
+const SHELLS: [&str; 12] = [
+    "sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "oksh", "posh", "rbash", "yash", "zsh",
+];
 
 /// Reads a shebang as the kernel would: the program, and the rest of the line as one argument.
 pub fn interpreter(script: &[u8]) -> Vec<String> {
-    let first_line = script.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let first_line = script
+        .split(|byte| *byte == b'\n')
+        .next()
+        .unwrap_or_default();
     let shebang = String::from_utf8_lossy(first_line.strip_prefix(b"#!").unwrap_or_default());
     if shebang.trim().is_empty() {
         return vec!["sh".into()];
     }
-    shebang.trim().splitn(2, [' ', '\t']).map(|word| word.trim().to_owned()).collect()
+    shebang
+        .trim()
+        .splitn(2, [' ', '\t'])
+        .map(|word| word.trim().to_owned())
+        .collect()
 }
 
 /// Whether a POSIX shell will read the script, directly or through `env` or `busybox`.
 pub fn is_shell_script(script: &[u8]) -> bool {
     let interpreter = interpreter(script).join(" ");
-    let mut names = interpreter.split_whitespace().filter_map(|word| word.rsplit('/').next());
+    let mut names = interpreter
+        .split_whitespace()
+        .filter_map(|word| word.rsplit('/').next());
     names.any(|name| SHELLS.contains(&name))
 }

@@ -15,7 +15,10 @@ pub fn statements(items: &[String]) -> Vec<Range<usize>> {
     for (index, item) in items.iter().enumerate() {
         lexer.advance_to(offset);
         offset += item.len() + 1;
-        let is_code = item.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
+        let is_code = item
+            .lines()
+            .map(str::trim)
+            .any(|line| !line.is_empty() && !line.starts_with('#'));
         match found.last_mut() {
             Some(open) if !lexer.is_between_statements() => open.end = index + 1,
             _ if is_code => found.push(index..index + 1),
@@ -32,20 +35,45 @@ mod tests {
     #[test]
     fn checks_go_only_where_a_statement_starts() {
         let cases: [(&[&str], &[usize]); 10] = [
-            (&["a", "b # it's", "", "echo if for {x} \"it's\"", "c &", "d"], &[0, 1, 3, 4, 5]),
-            (&["#!/bin/bash", "if a; then", "b", "else c; fi", "d"], &[1, 4]),
+            (
+                &["a", "b # it's", "", "echo if for {x} \"it's\"", "c &", "d"],
+                &[0, 1, 3, 4, 5],
+            ),
+            (
+                &["#!/bin/bash", "if a; then", "b", "else c; fi", "d"],
+                &[1, 4],
+            ),
             (&["cat >f <<'EOF'", "it's", "EOF", "d"], &[0, 3]),
             (&["a &&", "b |", "c \\", "d", "e"], &[0, 4]),
-            (&["echo 'a", "b'", "echo \"$(x \"y", "z\")\"", "e"], &[0, 2, 4]),
+            (
+                &["echo 'a", "b'", "echo \"$(x \"y", "z\")\"", "e"],
+                &[0, 2, 4],
+            ),
             (&["f()", "{", "a", "}", "f"], &[0, 4]),
-            (&["case $x in", "a) b ;;", "*) for i in 1; do c; done ;;", "esac", "e"], &[0, 4]),
+            (
+                &[
+                    "case $x in",
+                    "a) b ;;",
+                    "*) for i in 1; do c; done ;;",
+                    "esac",
+                    "e",
+                ],
+                &[0, 4],
+            ),
             (&["(", "a", ")", "x=$((1 + 2)) y=${#z}", "e"], &[0, 3, 4]),
             (&["while a", "do", "b", "done <f", "e"], &[0, 4]),
             (&["function f {", "a", "}", "x=()", "e"], &[0, 3, 4]),
         ];
         for (items, starts) in cases {
             let owned: Vec<String> = items.iter().map(|item| (*item).into()).collect();
-            assert_eq!(statements(&owned).iter().map(|range| range.start).collect::<Vec<_>>(), starts, "{items:?}");
+            assert_eq!(
+                statements(&owned)
+                    .iter()
+                    .map(|range| range.start)
+                    .collect::<Vec<_>>(),
+                starts,
+                "{items:?}"
+            );
         }
     }
 
@@ -78,12 +106,17 @@ mod tests {
     #[test]
     fn statements_start_where_bash_says() {
         let is_whole = |lines: &[String]| {
-            let checked = std::process::Command::new("bash").args(["-nc", &lines.join("\n")]).output().unwrap();
+            let checked = std::process::Command::new("bash")
+                .args(["-nc", &lines.join("\n")])
+                .output()
+                .unwrap();
             checked.status.success() && checked.stderr.is_empty()
         };
         for script in TRICKY {
             let items: Vec<String> = script.lines().chain(["next"]).map(String::from).collect();
-            let expected: Vec<_> = (0..items.len()).filter(|start| is_whole(&items[..*start])).collect();
+            let expected: Vec<_> = (0..items.len())
+                .filter(|start| is_whole(&items[..*start]))
+                .collect();
             let found: Vec<_> = statements(&items).iter().map(|range| range.start).collect();
             assert_eq!(found, expected, "{script}");
             assert_eq!(found.last(), Some(&(items.len() - 1)), "{script}");

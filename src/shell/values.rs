@@ -24,18 +24,28 @@ pub fn find_hazard(script: &str, values: &[Range<usize>]) -> Option<Hazard> {
         }
         lexer.advance_to(range.start);
         if lexer.position > range.start {
-            return Some(Hazard { value, place: "right after `\\`, `$` or `<<`" });
+            return Some(Hazard {
+                value,
+                place: "right after `\\`, `$` or `<<`",
+            });
         }
         if let Some(place) = hazardous_place(&lexer.open, quoted) {
             return Some(Hazard { value, place });
         }
     }
     lexer.advance_to(script.len());
-    let value_in = |span: &Range<usize>| values.iter().position(|at| at.start < span.end && span.start < at.end);
+    let value_in = |span: &Range<usize>| {
+        values
+            .iter()
+            .position(|at| at.start < span.end && span.start < at.end)
+    };
     for (heredoc, last_line) in &lexer.ended {
         // A delimiter may itself be a value.
         if let (None, Some(value)) = (value_in(&heredoc.opener), value_in(last_line)) {
-            return Some(Hazard { value, place: "inside a here-document, which it would end" });
+            return Some(Hazard {
+                value,
+                place: "inside a here-document, which it would end",
+            });
         }
     }
     None
@@ -44,23 +54,37 @@ pub fn find_hazard(script: &str, values: &[Range<usize>]) -> Option<Hazard> {
 pub fn ends_between_quotes(line: &str) -> bool {
     let mut lexer = Lexer::new(line);
     lexer.advance_to(line.len());
-    around_word(&lexer.open).any(|open| matches!(open, Open::SingleQuotes | Open::EscapingQuotes | Open::DoubleQuotes))
+    around_word(&lexer.open).any(|open| {
+        matches!(
+            open,
+            Open::SingleQuotes | Open::EscapingQuotes | Open::DoubleQuotes
+        )
+    })
 }
 
 /// What is open around the current word. Quoting starts afresh inside `$(...)`.
 fn around_word(open: &[Open]) -> impl Iterator<Item = &Open> {
-    open.iter().rev().take_while(|open| **open != Open::Substitution)
+    open.iter()
+        .rev()
+        .take_while(|open| **open != Open::Substitution)
 }
 
 fn hazardous_place(open: &[Open], quoted: &str) -> Option<&'static str> {
-    let escapes = ["`", "\\\\", "\\$", "\\\n"].iter().any(|special| quoted.contains(special));
-    let expands = escapes || quoted.split('$').skip(1).any(|after| !after.starts_with(['\'', ' ']));
+    let escapes = ["`", "\\\\", "\\$", "\\\n"]
+        .iter()
+        .any(|special| quoted.contains(special));
+    let expands = escapes
+        || quoted
+            .split('$')
+            .skip(1)
+            .any(|after| !after.starts_with(['\'', ' ']));
     if escapes && open.contains(&Open::Backticks) {
         return Some("between backticks");
     }
     // bash looks for the end of a here-document before it looks at what is inside.
     let is_heredoc = |open: &Open| matches!(open, Open::Heredoc(_));
-    let is_in_expansion = open.iter().rev().skip(1).any(is_heredoc) && !open.last().is_some_and(is_heredoc);
+    let is_in_expansion =
+        open.iter().rev().skip(1).any(is_heredoc) && !open.last().is_some_and(is_heredoc);
     if is_in_expansion && quoted.contains('\n') {
         return Some("inside a here-document");
     }
@@ -110,7 +134,9 @@ mod tests {
     ];
     /// How many of the first places take any value.
     const ALWAYS_SAFE: usize = 3;
-    const PIECES: &[&str] = &["'", "\"", "`", "\\", "\n", " ", ";", "$(>run)", "`>run`", ";>run;", "\n>run\n", "\nE\n"];
+    const PIECES: &[&str] = &[
+        "'", "\"", "`", "\\", "\n", " ", ";", "$(>run)", "`>run`", ";>run;", "\n>run\n", "\nE\n",
+    ];
 
     /// The real shells are the judges.
     #[test]
@@ -120,21 +146,38 @@ mod tests {
         let mut passed = 0;
         let mut refused = 0;
         for place in PLACES.iter().cycle().take(1600) {
-            let value: String = (0..random.usize(1..4)).filter_map(|_| random.choice(PIECES).copied()).collect();
+            let value: String = (0..random.usize(1..4))
+                .filter_map(|_| random.choice(PIECES).copied())
+                .collect();
             let quoted = quote(&value);
             let start = place.find('@').unwrap();
             let script = place.replace('@', &quoted);
-            if find_hazard(&script, std::slice::from_ref(&(start..start + quoted.len()))).is_some() {
+            if find_hazard(
+                &script,
+                std::slice::from_ref(&(start..start + quoted.len())),
+            )
+            .is_some()
+            {
                 assert!(!PLACES[..ALWAYS_SAFE].contains(place), "refused:\n{script}");
                 refused += 1;
                 continue;
             }
             for shell in ["dash", "bash"] {
-                std::process::Command::new(shell).args(["-c", &script]).current_dir(&folder).output().unwrap();
-                assert!(!folder.path().join("run").exists(), "{shell} ran the value in:\n{script}");
+                std::process::Command::new(shell)
+                    .args(["-c", &script])
+                    .current_dir(&folder)
+                    .output()
+                    .unwrap();
+                assert!(
+                    !folder.path().join("run").exists(),
+                    "{shell} ran the value in:\n{script}"
+                );
             }
             passed += 1;
         }
-        assert!(passed > 300 && refused > 300, "{passed} passed, {refused} refused");
+        assert!(
+            passed > 300 && refused > 300,
+            "{passed} passed, {refused} refused"
+        );
     }
 }

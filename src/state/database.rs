@@ -46,7 +46,8 @@ fn explain(path: &Path, cause: rusqlite::Error) -> Error {
     match cause.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) | None => damaged(path, cause),
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            Error::io("write the state", path, cause).hint("is the disk full? Free some space and run again")
+            Error::io("write the state", path, cause)
+                .hint("is the disk full? Free some space and run again")
         }
         Some(_) => Error::io("use the state", path, cause),
     }
@@ -59,10 +60,18 @@ impl Database {
         let create = || {
             let connection = Connection::open_in_memory()?;
             connection.execute_batch(&MIGRATIONS.concat())?;
-            connection.execute("INSERT INTO meta (key_id) VALUES (?1)", [key_file_name(&key)])?;
+            connection.execute(
+                "INSERT INTO meta (key_id) VALUES (?1)",
+                [key_file_name(&key)],
+            )?;
             Ok(connection)
         };
-        Ok(Self { connection: create().map_err(|e| explain(&path, e))?, path, key, flushed_changes: 0 })
+        Ok(Self {
+            connection: create().map_err(|e| explain(&path, e))?,
+            path,
+            key,
+            flushed_changes: 0,
+        })
     }
 
     /// A new database appears whole, so an empty or partial file is always a damaged one.
@@ -88,7 +97,11 @@ impl Database {
     }
 
     pub fn write_key_beside(&self, path: &Path) -> std::io::Result<()> {
-        write_new(&path.with_file_name(key_file_name(&self.key)), self.key.as_bytes(), Durability::Flushed)
+        write_new(
+            &path.with_file_name(key_file_name(&self.key)),
+            self.key.as_bytes(),
+            Durability::Flushed,
+        )
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -97,7 +110,9 @@ impl Database {
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(|e| explain(path, e))?;
-        Self::checked(connection, path, |name| Ok(std::fs::read(path.with_file_name(name)).ok()))
+        Self::checked(connection, path, |name| {
+            Ok(std::fs::read(path.with_file_name(name)).ok())
+        })
     }
 
     /// Opens a copy in memory. `key` fetches the key file of the given name.
@@ -106,31 +121,58 @@ impl Database {
         name: &Path,
         key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>,
     ) -> Result<Self> {
-        let Some(journal) = image.get_mut(JOURNAL_BYTES) else { return Err(damaged(name, "the file is empty")) };
+        let Some(journal) = image.get_mut(JOURNAL_BYTES) else {
+            return Err(damaged(name, "the file is empty"));
+        };
         // A database in memory can have no log.
         journal.fill(ROLLBACK_JOURNAL);
         let mut connection = Connection::open_in_memory().map_err(|e| explain(name, e))?;
-        connection.deserialize_read_exact(MAIN_DB, &image[..], image.len(), false).map_err(|e| explain(name, e))?;
+        connection
+            .deserialize_read_exact(MAIN_DB, &image[..], image.len(), false)
+            .map_err(|e| explain(name, e))?;
         Self::checked(connection, name, key)
     }
 
-    fn checked(connection: Connection, path: &Path, key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>) -> Result<Self> {
-        let mut database = Self { connection, path: path.to_owned(), key: String::new(), flushed_changes: 0 };
-        database.connection.busy_timeout(Duration::from_secs(30)).map_err(|e| explain(path, e))?;
+    fn checked(
+        connection: Connection,
+        path: &Path,
+        key: impl FnOnce(&str) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Self> {
+        let mut database = Self {
+            connection,
+            path: path.to_owned(),
+            key: String::new(),
+            flushed_changes: 0,
+        };
+        database
+            .connection
+            .busy_timeout(Duration::from_secs(30))
+            .map_err(|e| explain(path, e))?;
         database.check_format()?;
         database.check_integrity()?;
-        database.batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
-        let name: String = database.rows("SELECT key_id FROM meta", [], |row| row.get(0))?.pop().unwrap_or_default();
+        database.batch(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+        )?;
+        let name: String = database
+            .rows("SELECT key_id FROM meta", [], |row| row.get(0))?
+            .pop()
+            .unwrap_or_default();
         let key_file = key(&name)?.unwrap_or_default();
         database.key = String::from_utf8_lossy(&key_file).trim().to_owned();
         if key_file_name(&database.key) != name {
-            return Err(damaged(path, format!("its key file `{name}` is missing or altered")));
+            return Err(damaged(
+                path,
+                format!("its key file `{name}` is missing or altered"),
+            ));
         }
         Ok(database)
     }
 
     fn check_format(&self) -> Result<()> {
-        match (self.number("PRAGMA application_id")?, self.number("PRAGMA user_version")?) {
+        match (
+            self.number("PRAGMA application_id")?,
+            self.number("PRAGMA user_version")?,
+        ) {
             (Some(APPLICATION_ID), Some(1..=VERSION)) => Ok(()),
             (_, Some(newer)) if newer > VERSION => {
                 let path = self.path.display();
@@ -163,23 +205,34 @@ impl Database {
     /// Brings it to the current format with the next commit, wholly or not at all.
     pub fn migrate(&self) -> Result<()> {
         let pending = MIGRATIONS[self.version()? as usize..].concat();
-        if pending.is_empty() { Ok(()) } else { self.batch(&format!("BEGIN IMMEDIATE; {pending}")) }
+        if pending.is_empty() {
+            Ok(())
+        } else {
+            self.batch(&format!("BEGIN IMMEDIATE; {pending}"))
+        }
     }
 
     /// A copy in the current format, to which anything may be done without touching the file.
     pub fn scratch_copy(&mut self) -> Result<Self> {
-        let copy = Self::from_image(self.image()?, &self.path, |_| Ok(Some(self.key.clone().into_bytes())))?;
+        let copy = Self::from_image(self.image()?, &self.path, |_| {
+            Ok(Some(self.key.clone().into_bytes()))
+        })?;
         copy.migrate()?;
         copy.commit()?;
         Ok(copy)
     }
 
     pub fn image(&mut self) -> Result<Vec<u8>> {
-        self.connection.serialize(MAIN_DB).map(|image| image.to_vec()).map_err(|e| explain(&self.path, e))
+        self.connection
+            .serialize(MAIN_DB)
+            .map(|image| image.to_vec())
+            .map_err(|e| explain(&self.path, e))
     }
 
     pub fn batch(&self, statements: &str) -> Result<()> {
-        self.connection.execute_batch(statements).map_err(|e| explain(&self.path, e))
+        self.connection
+            .execute_batch(statements)
+            .map_err(|e| explain(&self.path, e))
     }
 
     pub fn rows<T>(
@@ -188,8 +241,12 @@ impl Database {
         parameters: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let rows =
-            || self.connection.prepare_cached(query)?.query_map(parameters, read)?.collect::<rusqlite::Result<_>>();
+        let rows = || {
+            self.connection
+                .prepare_cached(query)?
+                .query_map(parameters, read)?
+                .collect::<rusqlite::Result<_>>()
+        };
         rows().map_err(|e| explain(&self.path, e))
     }
 
@@ -203,7 +260,10 @@ impl Database {
         if self.connection.is_autocommit() {
             self.batch("BEGIN IMMEDIATE")?;
         }
-        let executed = self.connection.prepare_cached(statement).and_then(|mut prepared| prepared.execute(parameters));
+        let executed = self
+            .connection
+            .prepare_cached(statement)
+            .and_then(|mut prepared| prepared.execute(parameters));
         executed.map_err(|e| explain(&self.path, e))?;
         Ok(())
     }
@@ -214,13 +274,21 @@ impl Database {
     }
 
     pub fn commit(&self) -> Result<()> {
-        if self.connection.is_autocommit() { Ok(()) } else { self.batch("COMMIT") }
+        if self.connection.is_autocommit() {
+            Ok(())
+        } else {
+            self.batch("COMMIT")
+        }
     }
 
     /// Takes back a migration after which nothing was written, so that an older landfall can go on.
     pub fn roll_back_if_unchanged(&self) -> Result<()> {
         let is_unchanged = !self.connection.is_autocommit() && self.connection.total_changes() == 0;
-        if is_unchanged { self.batch("ROLLBACK") } else { Ok(()) }
+        if is_unchanged {
+            self.batch("ROLLBACK")
+        } else {
+            Ok(())
+        }
     }
 
     /// Waits until all that was committed is on the disk. A checkpoint would not do: behind a
@@ -239,8 +307,9 @@ impl Database {
 /// Reads a column that holds JSON.
 pub fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
     let text = row.get_ref(column)?.as_str_or_null()?.unwrap_or("null");
-    serde_json::from_str(text)
-        .map_err(|e| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, e.into()))
+    serde_json::from_str(text).map_err(|e| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, e.into())
+    })
 }
 
 pub fn to_json(value: &impl serde::Serialize) -> String {

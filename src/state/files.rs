@@ -11,13 +11,22 @@ const IGNORED: &str = "/.gitignore\n/state*.db*\n/key-*\n/lock*.json\n/base*.txt
 /// Makes a private folder that git ignores.
 pub fn prepare_folder(folder: &Path) -> Result<()> {
     let prepare = || {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)?;
         if std::fs::read_dir(folder)?.next().is_none() {
             let _ = std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o700));
         }
-        write_new(&folder.join(".gitignore"), IGNORED.as_bytes(), Durability::Cached)
+        write_new(
+            &folder.join(".gitignore"),
+            IGNORED.as_bytes(),
+            Durability::Cached,
+        )
     };
-    prepare().map_err(|e| Error::io("prepare the state folder", folder, e).hint("choose another with --state"))
+    prepare().map_err(|e| {
+        Error::io("prepare the state folder", folder, e).hint("choose another with --state")
+    })
 }
 
 #[derive(PartialEq)]
@@ -37,7 +46,9 @@ pub fn write_new(path: &Path, content: &[u8], durability: Durability) -> std::io
         file.as_file().sync_data()?;
     }
     match file.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() != std::io::ErrorKind::AlreadyExists => Err(failure.error),
+        Err(failure) if failure.error.kind() != std::io::ErrorKind::AlreadyExists => {
+            Err(failure.error)
+        }
         _ => Ok(()),
     }
 }

@@ -90,18 +90,30 @@ pub struct SavedTask {
 impl Store {
     pub fn hooks(&self, digest: &str) -> Result<Option<SavedHooks>> {
         let query = "SELECT content FROM hooks WHERE digest = ?1";
-        let hooks: Option<SavedHooks> = self.database.rows(query, [digest], |row| json(row, 0))?.pop();
+        let hooks: Option<SavedHooks> = self
+            .database
+            .rows(query, [digest], |row| json(row, 0))?
+            .pop();
         if hooks.as_ref().is_some_and(|hooks| hooks.version > VERSION) {
-            return Err(error!("the state holds destroy hooks that a newer landfall saved").hint("upgrade landfall"));
+            return Err(
+                error!("the state holds destroy hooks that a newer landfall saved")
+                    .hint("upgrade landfall"),
+            );
         }
         Ok(hooks)
     }
 
     /// Stores hooks once for all their hosts, and returns the digest by which those name them.
     pub fn save_hooks(&mut self, hooks: SavedHooks) -> Result<String> {
-        let content = to_json(&SavedHooks { version: VERSION, ..hooks });
+        let content = to_json(&SavedHooks {
+            version: VERSION,
+            ..hooks
+        });
         let digest = crate::digest::sha256(content.as_bytes());
-        self.database.execute("INSERT OR IGNORE INTO hooks VALUES (?1, ?2)", [&digest, &content])?;
+        self.database.execute(
+            "INSERT OR IGNORE INTO hooks VALUES (?1, ?2)",
+            [&digest, &content],
+        )?;
         Ok(digest)
     }
 
@@ -123,16 +135,31 @@ mod tests {
     fn keys_left_out<Spec: JsonSchema>(saved: impl Serialize) -> Vec<String> {
         let saved = serde_json::to_value(saved).unwrap();
         let schema = schema_for!(Spec);
-        let keys = schema.get("properties").unwrap().as_object().unwrap().keys();
-        keys.filter(|key| saved.get(key).is_none()).cloned().collect()
+        let keys = schema
+            .get("properties")
+            .unwrap()
+            .as_object()
+            .unwrap()
+            .keys();
+        keys.filter(|key| saved.get(key).is_none())
+            .cloned()
+            .collect()
     }
 
     /// A new key of the playbook must be saved too, or be listed here as meaning nothing to a hook.
     #[test]
     fn every_key_that_a_hook_obeys_is_saved() {
-        assert_eq!(keys_left_out::<PlaySpec>(SavedPlay::default()), ["depends_on"]);
+        assert_eq!(
+            keys_left_out::<PlaySpec>(SavedPlay::default()),
+            ["depends_on"]
+        );
         let mut left_out = keys_left_out::<TaskSpec>(SavedTask::default());
-        left_out.retain(|key| !TaskSpec::default().actions().iter().any(|action| action.name == key));
+        left_out.retain(|key| {
+            !TaskSpec::default()
+                .actions()
+                .iter()
+                .any(|action| action.name == key)
+        });
         assert_eq!(left_out, ["triggered_by"]);
     }
 }

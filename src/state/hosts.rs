@@ -49,7 +49,9 @@ pub struct HostEntry {
 
 impl SavedHost {
     pub fn says(&self, entry: &HostEntry) -> bool {
-        self.description == entry.description && self.host_key == entry.host_key && self.hooks == entry.hooks
+        self.description == entry.description
+            && self.host_key == entry.host_key
+            && self.hooks == entry.hooks
     }
 }
 
@@ -74,7 +76,12 @@ pub struct Description {
 
 impl Description {
     pub fn identity(&self) -> Identity<'_> {
-        Identity { name: &self.name, id: self.id.as_deref(), address: &self.address, port: self.port }
+        Identity {
+            name: &self.name,
+            id: self.id.as_deref(),
+            address: &self.address,
+            port: self.port,
+        }
     }
 
     /// With only what a pattern looks at.
@@ -92,14 +99,26 @@ impl Description {
 impl Store {
     pub fn scopes(&self) -> Result<Vec<Scope>> {
         let read = |row: &rusqlite::Row| {
-            Ok(Scope { id: row.get(0)?, source: row.get(1)?, playbook: row.get(2)?, groups: json(row, 3)? })
+            Ok(Scope {
+                id: row.get(0)?,
+                source: row.get(1)?,
+                playbook: row.get(2)?,
+                groups: json(row, 3)?,
+            })
         };
-        self.database.rows("SELECT id, source, playbook, groups FROM scopes ORDER BY id", [], read)
+        self.database.rows(
+            "SELECT id, source, playbook, groups FROM scopes ORDER BY id",
+            [],
+            read,
+        )
     }
 
     /// The scope as stored, or a new one with no id that `save_scope` will store.
     pub fn scope(&self, source: &str, playbook: &str) -> Result<Scope> {
-        let found = self.scopes()?.into_iter().find(|scope| scope.source == source && scope.playbook == playbook);
+        let found = self
+            .scopes()?
+            .into_iter()
+            .find(|scope| scope.source == source && scope.playbook == playbook);
         Ok(found.unwrap_or_else(|| Scope {
             id: None,
             source: source.into(),
@@ -111,9 +130,15 @@ impl Store {
     pub fn save_scope(&mut self, scope: &mut Scope) -> Result<()> {
         if scope.is_new() {
             let statement = "INSERT INTO scopes (source, playbook) VALUES (?1, ?2)";
-            scope.id = Some(self.database.insert(statement, [&scope.source, &scope.playbook])?);
+            scope.id = Some(
+                self.database
+                    .insert(statement, [&scope.source, &scope.playbook])?,
+            );
         }
-        self.database.execute("UPDATE scopes SET groups = ?2 WHERE id = ?1", params![scope.id, to_json(&scope.groups)])
+        self.database.execute(
+            "UPDATE scopes SET groups = ?2 WHERE id = ?1",
+            params![scope.id, to_json(&scope.groups)],
+        )
     }
 
     pub fn hosts(&self, scope: &Scope) -> Result<Vec<SavedHost>> {
@@ -131,33 +156,50 @@ impl Store {
 
     /// Returns its row.
     pub fn add_host(&mut self, scope: &Scope, host: &HostEntry) -> Result<i64> {
-        let values = params![scope.id, to_json(&host.description), host.host_key, host.hooks];
-        self.database.insert("INSERT INTO hosts VALUES (NULL, ?1, ?2, ?3, ?4, 0)", values)
+        let values = params![
+            scope.id,
+            to_json(&host.description),
+            host.host_key,
+            host.hooks
+        ];
+        self.database
+            .insert("INSERT INTO hosts VALUES (NULL, ?1, ?2, ?3, ?4, 0)", values)
     }
 
     /// It is no longer leaving after this.
     pub fn update_host(&mut self, row: i64, host: &HostEntry) -> Result<()> {
         let statement = "UPDATE hosts SET description = ?2, host_key = ?3, hooks = ?4, is_leaving = 0 WHERE id = ?1";
-        self.database.execute(statement, params![row, to_json(&host.description), host.host_key, host.hooks])
+        self.database.execute(
+            statement,
+            params![row, to_json(&host.description), host.host_key, host.hooks],
+        )
     }
 
     pub fn set_host_key(&mut self, host: i64, key: &str) -> Result<()> {
-        self.database.execute("UPDATE hosts SET host_key = ?2 WHERE id = ?1", params![host, key])
+        self.database.execute(
+            "UPDATE hosts SET host_key = ?2 WHERE id = ?1",
+            params![host, key],
+        )
     }
 
     pub fn mark_leaving(&mut self, host: i64) -> Result<()> {
-        self.database.execute("UPDATE hosts SET is_leaving = 1 WHERE id = ?1", [host])
+        self.database
+            .execute("UPDATE hosts SET is_leaving = 1 WHERE id = ?1", [host])
     }
 
     /// Forgets a host with its steps, its hooks and its pinned key.
     pub fn forget_host(&mut self, host: &SavedHost) -> Result<()> {
-        self.database.execute("DELETE FROM hosts WHERE id = ?1", [host.row])?;
+        self.database
+            .execute("DELETE FROM hosts WHERE id = ?1", [host.row])?;
         self.forget_pin(host.description.identity(), host.host_key.as_deref())
     }
 
     /// For a host whose hooks are done: they stay so, but its address may soon have a new key.
     pub fn release_host(&mut self, host: &SavedHost) -> Result<()> {
-        self.database.execute("UPDATE hosts SET host_key = NULL, is_leaving = 1 WHERE id = ?1", [host.row])?;
+        self.database.execute(
+            "UPDATE hosts SET host_key = NULL, is_leaving = 1 WHERE id = ?1",
+            [host.row],
+        )?;
         self.forget_pin(host.description.identity(), host.host_key.as_deref())
     }
 }

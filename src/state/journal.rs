@@ -51,15 +51,29 @@ impl Journal {
 
 impl Store {
     pub fn begin_run(&mut self, scope: &Scope, command: &str) {
-        if self.journal.runs.last().is_none_or(|run| run.scope != scope.id) {
-            self.journal.runs.push(Run { scope: scope.id, command: command.into(), id: None, began: super::now() });
+        if self
+            .journal
+            .runs
+            .last()
+            .is_none_or(|run| run.scope != scope.id)
+        {
+            self.journal.runs.push(Run {
+                scope: scope.id,
+                command: command.into(),
+                id: None,
+                began: super::now(),
+            });
         }
     }
 
     /// Past the limit only failures are added, up to twice the limit.
     pub fn log(&mut self, log: Log) -> Result<()> {
         let journal = &mut self.journal;
-        let limit = if log.is_failure { 2 * KEPT_BYTES } else { KEPT_BYTES };
+        let limit = if log.is_failure {
+            2 * KEPT_BYTES
+        } else {
+            KEPT_BYTES
+        };
         if journal.runs.is_empty() || journal.bytes >= limit {
             return Ok(());
         }
@@ -73,11 +87,18 @@ impl Store {
     }
 
     /// Until it is stored, a crash leaves the step as started, and it runs again.
-    pub fn save_record_with_result(&mut self, host: i64, key: &TaskKey, record: Record) -> Result<()> {
+    pub fn save_record_with_result(
+        &mut self,
+        host: i64,
+        key: &TaskKey,
+        record: Record,
+    ) -> Result<()> {
         if self.journal.has_stopped_withholding {
             return self.save_record(host, key, Some(&record));
         }
-        self.journal.withheld_records.insert((host, key.clone()), record);
+        self.journal
+            .withheld_records
+            .insert((host, key.clone()), record);
         Ok(())
     }
 
@@ -104,12 +125,27 @@ impl Store {
         let run = &mut self.journal.runs[run];
         if run.id.is_none() {
             let statement = "INSERT INTO runs (scope, command, time) VALUES (?1, ?2, ?3)";
-            run.id = Some(self.database.insert(statement, params![run.scope, run.command, run.began])?);
+            run.id = Some(
+                self.database
+                    .insert(statement, params![run.scope, run.command, run.began])?,
+            );
         }
         let output = secret::mask(&log.output);
         let reason = secret::mask(&log.reason);
-        let values = params![run.id, log.host, log.play, log.task, log.outcome, log.is_failure, output, reason];
-        self.database.execute("INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", values)
+        let values = params![
+            run.id,
+            log.host,
+            log.play,
+            log.task,
+            log.outcome,
+            log.is_failure,
+            output,
+            reason
+        ];
+        self.database.execute(
+            "INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            values,
+        )
     }
 
     /// Takes newly known secrets out of what this command has stored.
@@ -132,10 +168,16 @@ impl Store {
         let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, json(row, 3)?));
         for run in &self.journal.runs {
             let results: Vec<(i64, String, String, SavedResult)> =
-                self.database.rows(query, params![run.scope, run.began], read)?;
-            for (host, play, task, _) in results.into_iter().filter(|(.., result)| holds_secret(result)) {
-                let statement = "UPDATE steps SET result = NULL WHERE host = ?1 AND play = ?2 AND task = ?3";
-                self.database.execute(statement, params![host, play, task])?;
+                self.database
+                    .rows(query, params![run.scope, run.began], read)?;
+            for (host, play, task, _) in results
+                .into_iter()
+                .filter(|(.., result)| holds_secret(result))
+            {
+                let statement =
+                    "UPDATE steps SET result = NULL WHERE host = ?1 AND play = ?2 AND task = ?3";
+                self.database
+                    .execute(statement, params![host, play, task])?;
                 self.journal.revealing.push(task);
             }
         }
@@ -144,12 +186,18 @@ impl Store {
 
     fn scrub_logs(&self, first_run: i64) -> Result<()> {
         let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?, row.get(2)?));
-        let logs: Vec<(i64, String, String)> =
-            self.database.rows("SELECT rowid, output, reason FROM logs WHERE run >= ?1", [first_run], read)?;
+        let logs: Vec<(i64, String, String)> = self.database.rows(
+            "SELECT rowid, output, reason FROM logs WHERE run >= ?1",
+            [first_run],
+            read,
+        )?;
         for (row, output, reason) in logs {
             if secret::is_in(&output) || secret::is_in(&reason) {
                 let values = params![row, secret::mask(&output), secret::mask(&reason)];
-                self.database.execute("UPDATE logs SET output = ?2, reason = ?3 WHERE rowid = ?1", values)?;
+                self.database.execute(
+                    "UPDATE logs SET output = ?2, reason = ?3 WHERE rowid = ?1",
+                    values,
+                )?;
             }
         }
         Ok(())
@@ -168,7 +216,8 @@ impl Store {
                 SELECT run FROM (
                     SELECT run, sum(sum(length(output) + 100)) OVER (ORDER BY run DESC) AS bytes FROM logs GROUP BY run
                 ) WHERE bytes > ?3))";
-            self.database.execute(prune, [last, KEPT_RUNS, KEPT_BYTES])?;
+            self.database
+                .execute(prune, [last, KEPT_RUNS, KEPT_BYTES])?;
         }
         Ok(std::mem::take(&mut self.journal.revealing))
     }

@@ -27,8 +27,12 @@ impl Holder {
     fn us(command: &str) -> Self {
         Self {
             id: crate::digest::random_hex(8),
-            who: std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
-            machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            who: std::env::var("USER")
+                .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
+            machine: rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned(),
             process: std::process::id(),
             command: command.to_owned(),
             since: super::show_time(super::now()),
@@ -44,13 +48,26 @@ impl Holder {
     }
 
     fn describe(&self) -> String {
-        let Self { who, machine, process, command, since, .. } = self;
-        format!("the state is locked by {who} on {machine} (`landfall {command}`, pid {process}) since {since}")
+        let Self {
+            who,
+            machine,
+            process,
+            command,
+            since,
+            ..
+        } = self;
+        format!(
+            "the state is locked by {who} on {machine} (`landfall {command}`, pid {process}) since {since}"
+        )
     }
 }
 
 /// Repeats `attempt`, which gives the refusal while somebody else holds the lock.
-fn wait(locking: &Locking, pause: Duration, mut attempt: impl FnMut() -> Result<Option<Error>>) -> Result<()> {
+fn wait(
+    locking: &Locking,
+    pause: Duration,
+    mut attempt: impl FnMut() -> Result<Option<Error>>,
+) -> Result<()> {
     let started = Instant::now();
     let mut has_told = false;
     while let Some(refusal) = attempt()? {
@@ -69,24 +86,37 @@ fn wait(locking: &Locking, pause: Duration, mut attempt: impl FnMut() -> Result<
 /// The kernel drops this lock with the process, however it ends.
 pub fn take_local(path: &Path, locking: &Locking) -> Result<File> {
     let failed = |e| Error::io("lock", path, e);
-    let mut file = File::options().create(true).append(true).mode(0o600).open(path).map_err(failed)?;
-    wait(locking, Duration::from_millis(100), || match file.try_lock() {
-        Ok(()) => Ok(None),
-        Err(TryLockError::Error(cause)) => Err(failed(cause)),
-        Err(TryLockError::WouldBlock) => {
-            let holder = Holder::read(&std::fs::read(path).unwrap_or_default());
-            Ok(Some(Error::new(holder.describe()).hint("wait for it, or pass --lock-timeout")))
+    let mut file = File::options()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)
+        .map_err(failed)?;
+    wait(locking, Duration::from_millis(100), || {
+        match file.try_lock() {
+            Ok(()) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(failed(cause)),
+            Err(TryLockError::WouldBlock) => {
+                let holder = Holder::read(&std::fs::read(path).unwrap_or_default());
+                Ok(Some(
+                    Error::new(holder.describe()).hint("wait for it, or pass --lock-timeout"),
+                ))
+            }
         }
     })?;
     let holder = super::database::to_json(&Holder::us(locking.command));
-    file.set_len(0).and_then(|()| file.write_all(holder.as_bytes())).map_err(failed)?;
+    file.set_len(0)
+        .and_then(|()| file.write_all(holder.as_bytes()))
+        .map_err(failed)?;
     Ok(file)
 }
 
 /// Returns the lock's id.
 pub fn take_remote(bucket: &Bucket, name: &str, locking: &Locking) -> Result<String> {
     let us = Holder::us(locking.command);
-    wait(locking, Duration::from_millis(500), || try_remote(bucket, name, &us))?;
+    wait(locking, Duration::from_millis(500), || {
+        try_remote(bucket, name, &us)
+    })?;
     Ok(us.id)
 }
 
@@ -105,19 +135,29 @@ fn try_remote(bucket: &Bucket, name: &str, us: &Holder) -> Result<Option<Error>>
             }
             Err(mut failure) => {
                 let id = &us.id;
-                failure.message +=
-                    &format!("\nif the lock was taken after all, `landfall state unlock {id}` clears it");
+                failure.message += &format!(
+                    "\nif the lock was taken after all, `landfall state unlock {id}` clears it"
+                );
                 return Err(failure);
             }
         }
     }
-    Ok(Some(error!("the state is being locked and unlocked by others")))
+    Ok(Some(error!(
+        "the state is being locked and unlocked by others"
+    )))
 }
 
 pub fn clear_remote(bucket: &Bucket, name: &str, id: &str) -> Result<()> {
-    match bucket.get(name)?.map(|object| Holder::read(&object.content)) {
+    match bucket
+        .get(name)?
+        .map(|object| Holder::read(&object.content))
+    {
         Some(holder) if holder.id == id => bucket.delete(name),
-        Some(holder) => Err(error!("the lock's id is {}, not {id}: {}", holder.id, holder.describe())),
+        Some(holder) => Err(error!(
+            "the lock's id is {}, not {id}: {}",
+            holder.id,
+            holder.describe()
+        )),
         None => Err(error!("the state is not locked")),
     }
 }

@@ -25,11 +25,17 @@ pub struct RunLogs {
 impl Store {
     /// Oldest first.
     pub fn logs(&self, scope: &Scope) -> Result<Vec<RunLogs>> {
-        let query = "SELECT id, command, time, host, play, task, outcome, is_failure, output, reason
+        let query =
+            "SELECT id, command, time, host, play, task, outcome, is_failure, output, reason
             FROM logs JOIN runs ON run = id WHERE scope = ?1 ORDER BY logs.rowid";
         let mut runs = BTreeMap::new();
         self.database.rows(query, [scope.id], |row| {
-            let run = RunLogs { id: row.get(0)?, command: row.get(1)?, time: row.get(2)?, logs: Vec::new() };
+            let run = RunLogs {
+                id: row.get(0)?,
+                command: row.get(1)?,
+                time: row.get(2)?,
+                logs: Vec::new(),
+            };
             runs.entry(run.id).or_insert(run).logs.push(Log {
                 host: row.get(3)?,
                 play: row.get(4)?,

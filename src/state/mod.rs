@@ -87,7 +87,13 @@ pub struct Store {
 
 impl Store {
     fn new(database: Database) -> Self {
-        Self { database, remote: None, shared: None, journal: Journal::default(), _lock: None }
+        Self {
+            database,
+            remote: None,
+            shared: None,
+            journal: Journal::default(),
+            _lock: None,
+        }
     }
 
     /// Takes no lock and changes nothing.
@@ -113,21 +119,34 @@ impl Store {
 
     /// Takes no lock, and may write host keys and nothing else.
     pub fn for_pins(location: &Location) -> Result<Self> {
-        let shared = if location.url.is_some() { Some(Box::new(Self::read(location)?)) } else { None };
+        let shared = if location.url.is_some() {
+            Some(Box::new(Self::read(location)?))
+        } else {
+            None
+        };
         files::prepare_folder(&location.folder)?;
         let database = Database::open_or_create(&location.database_in(&location.folder))?;
-        Ok(Self { shared, ..Self::new(database) })
+        Ok(Self {
+            shared,
+            ..Self::new(database)
+        })
     }
 
     pub fn write(location: &Location, locking: &Locking) -> Result<Self> {
         let store = if let Some(url) = &location.url {
             let (remote, database) = Remote::check_out(url, location, locking)?;
-            Self { remote: Some(remote), ..Self::new(database) }
+            Self {
+                remote: Some(remote),
+                ..Self::new(database)
+            }
         } else {
             files::prepare_folder(&location.folder)?;
             let lock = lock::take_local(&location.folder.join(location.lock_name()), locking)?;
             let database = Database::open_or_create(&location.database_in(&location.folder))?;
-            Self { _lock: Some(lock), ..Self::new(database) }
+            Self {
+                _lock: Some(lock),
+                ..Self::new(database)
+            }
         };
         store.database.migrate()?;
         Ok(store)
@@ -137,7 +156,9 @@ impl Store {
     pub fn unlock(location: &Location, id: &str) -> Result<()> {
         match &location.url {
             Some(url) => lock::clear_remote(&s3::Bucket::open(url)?, &location.lock_name(), id),
-            None => Err(error!("a local state needs no unlocking: its lock ends with the run that holds it")),
+            None => Err(error!(
+                "a local state needs no unlocking: its lock ends with the run that holds it"
+            )),
         }
     }
 
@@ -173,15 +194,19 @@ impl Store {
             remote.check_in(self.database)?;
         }
         if let Some(task) = revealing.first() {
-            return Err(error!("the result of `{task}` turned out to hold a secret, so it was not kept")
-                .hint("give that task `sensitive: true` and `run: always`"));
+            return Err(error!(
+                "the result of `{task}` turned out to hold a secret, so it was not kept"
+            )
+            .hint("give that task `sensitive: true` and `run: always`"));
         }
         Ok(())
     }
 }
 
 pub fn now() -> i64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |elapsed| elapsed.as_secs() as i64)
 }
 
 pub fn show_time(seconds: i64) -> String {

@@ -26,7 +26,12 @@ impl Pin {
     }
 
     pub fn identity(&self) -> Identity<'_> {
-        Identity { name: &self.name, id: self.id.as_deref(), address: &self.address, port: self.port }
+        Identity {
+            name: &self.name,
+            id: self.id.as_deref(),
+            address: &self.address,
+            port: self.port,
+        }
     }
 }
 
@@ -35,7 +40,12 @@ impl Store {
     pub fn pins(&self) -> Result<Vec<Pin>> {
         let mut pins = Vec::new();
         if let Some(shared) = &self.shared {
-            pins.extend(shared.pins()?.into_iter().map(|pin| Pin { row: None, ..pin }));
+            pins.extend(
+                shared
+                    .pins()?
+                    .into_iter()
+                    .map(|pin| Pin { row: None, ..pin }),
+            );
         }
         let query = "SELECT row, name, id, address, port, host_key FROM pins ORDER BY row DESC";
         let read = |row: &rusqlite::Row| {
@@ -69,7 +79,12 @@ impl Store {
     }
 
     pub fn save_bastion_pin(&mut self, name: &str, key: &str) -> Result<()> {
-        let bastion = Identity { name, id: None, address: name, port: BASTION_PORT };
+        let bastion = Identity {
+            name,
+            id: None,
+            address: name,
+            port: BASTION_PORT,
+        };
         self.forget_pin(bastion, None)?;
         self.save_pin(None, bastion, key)?;
         Ok(())
@@ -79,6 +94,7 @@ impl Store {
     pub fn forget_pin(&mut self, host: Identity, key: Option<&str>) -> Result<()> {
         let statement = "DELETE FROM pins WHERE host_key = coalesce(?4, host_key)
             AND id IS ?1 AND (id IS NOT NULL OR (address = ?2 AND port = ?3))";
-        self.database.execute(statement, params![host.id, host.address, host.port, key])
+        self.database
+            .execute(statement, params![host.id, host.address, host.port, key])
     }
 }

@@ -34,7 +34,8 @@ pub fn read(url: &str, location: &Location) -> Result<Database> {
     let copies = Copies::find(&bucket, location)?;
     // A run that ends meanwhile takes its working copy away.
     if copies.is_working_copy_ahead()
-        && let Ok(copy) = Database::open(&copies.working).and_then(|mut working| working.scratch_copy())
+        && let Ok(copy) =
+            Database::open(&copies.working).and_then(|mut working| working.scratch_copy())
     {
         return Ok(copy);
     }
@@ -42,9 +43,13 @@ pub fn read(url: &str, location: &Location) -> Result<Database> {
 }
 
 fn open_stored(stored: Option<Object>, bucket: &Bucket, location: &Location) -> Result<Database> {
-    let Some(stored) = stored else { return Database::in_memory() };
+    let Some(stored) = stored else {
+        return Database::in_memory();
+    };
     let name = format!("{}/{}", bucket.url, location.file_name("state", "db"));
-    Database::from_image(stored.content, Path::new(&name), |key| Ok(bucket.get(key)?.map(|key| key.content)))
+    Database::from_image(stored.content, Path::new(&name), |key| {
+        Ok(bucket.get(key)?.map(|key| key.content))
+    })
 }
 
 fn move_aside(path: &Path) -> Result<PathBuf> {
@@ -56,7 +61,11 @@ fn move_aside(path: &Path) -> Result<PathBuf> {
 }
 
 impl Remote {
-    pub fn check_out(url: &str, location: &Location, locking: &Locking) -> Result<(Self, Database)> {
+    pub fn check_out(
+        url: &str,
+        location: &Location,
+        locking: &Locking,
+    ) -> Result<(Self, Database)> {
         let bucket = Bucket::open(url)?;
         let lock_name = location.lock_name();
         files::prepare_folder(&working_folder(&bucket, location))?;
@@ -66,7 +75,10 @@ impl Remote {
             base: Base::new(&bucket, location),
             bucket,
             name: location.file_name("state", "db"),
-            lock: Some(HeldLock { name: lock_name, id }),
+            lock: Some(HeldLock {
+                name: lock_name,
+                id,
+            }),
             stored_key: None,
             saved_changes: None,
             next_save: Instant::now(),
@@ -76,7 +88,9 @@ impl Remote {
         remote.base.tag = copies.stored.as_ref().map(|stored| stored.tag.clone());
         if copies.is_working_copy_ahead() {
             let path = path.display();
-            (locking.notify)(format!("going on from {path}, which an earlier run here did not get to save"));
+            (locking.notify)(format!(
+                "going on from {path}, which an earlier run here did not get to save"
+            ));
         } else {
             let mut stored = open_stored(copies.stored, &remote.bucket, location)?;
             if remote.base.tag.is_some() {
@@ -122,17 +136,25 @@ impl Remote {
 
     fn upload(&mut self, database: &mut Database) -> Result<()> {
         if self.stored_key.as_ref() != Some(&database.key) {
-            self.bucket.put(&key_file_name(&database.key), database.key.clone().into_bytes(), None)?;
+            self.bucket.put(
+                &key_file_name(&database.key),
+                database.key.clone().into_bytes(),
+                None,
+            )?;
             self.stored_key = Some(database.key.clone());
         }
         let image = database.image()?;
         self.base.unanswered.push(sha256(&image));
         self.base.write()?;
-        let mut outcome = self.bucket.put(&self.name, image, self.base.tag.as_deref())?;
+        let mut outcome = self
+            .bucket
+            .put(&self.name, image, self.base.tag.as_deref())?;
         if let Put::Conflict(Some(stored)) = &outcome
             && self.base.is_ours(Some(stored))
         {
-            outcome = self.bucket.put(&self.name, database.image()?, Some(&stored.tag))?;
+            outcome = self
+                .bucket
+                .put(&self.name, database.image()?, Some(&stored.tag))?;
         }
         let Put::Stored(tag) = outcome else {
             return Err(error!(
@@ -152,7 +174,9 @@ impl Remote {
         if saved.is_ok() {
             let _ = std::fs::remove_file(path).and_then(|()| std::fs::remove_file(&self.base.file));
         }
-        let Some(HeldLock { name, id }) = self.lock.take() else { return saved };
+        let Some(HeldLock { name, id }) = self.lock.take() else {
+            return saved;
+        };
         let unlock = format!("the lock is still held: clear it with `landfall state unlock {id}`");
         match (saved, lock::clear_remote(&self.bucket, &name, &id)) {
             (Ok(()), unlocked) => unlocked.map_err(|failure| failure.hint(unlock)),

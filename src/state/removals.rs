@@ -27,7 +27,12 @@ pub struct Removal {
 
 impl Removal {
     pub fn identity(&self) -> Identity<'_> {
-        Identity { name: &self.name, id: self.id.as_deref(), address: &self.address, port: self.port }
+        Identity {
+            name: &self.name,
+            id: self.id.as_deref(),
+            address: &self.address,
+            port: self.port,
+        }
     }
 }
 
@@ -40,14 +45,21 @@ impl Store {
         if !self.database.is_current()? {
             return Ok(Vec::new());
         }
-        self.database.rows("SELECT row, content FROM removals", [], |row| Ok((row.get(0)?, json(row, 1)?)))
+        self.database
+            .rows("SELECT row, content FROM removals", [], |row| {
+                Ok((row.get(0)?, json(row, 1)?))
+            })
     }
 
     pub fn save_removal(&mut self, removal: &Removal) -> Result<()> {
-        self.database.execute("INSERT INTO removals (content) VALUES (?1)", [to_json(removal)])
+        self.database.execute(
+            "INSERT INTO removals (content) VALUES (?1)",
+            [to_json(removal)],
+        )
     }
 
     pub fn drop_removal(&mut self, row: i64) -> Result<()> {
-        self.database.execute("DELETE FROM removals WHERE row = ?1", [row])
+        self.database
+            .execute("DELETE FROM removals WHERE row = ?1", [row])
     }
 }

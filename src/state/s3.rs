@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion};
+use object_store::{
+    ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion,
+};
 
 use crate::diagnostic::{Error, Kind, Result, error};
 
@@ -30,15 +32,24 @@ pub enum Put {
 impl Bucket {
     pub fn open(url: &str) -> Result<Self> {
         let Some(rest) = url.strip_prefix("s3://") else {
-            return Err(error!("state can be in a folder or at s3://BUCKET/PREFIX, not at `{url}`"));
+            return Err(error!(
+                "state can be in a folder or at s3://BUCKET/PREFIX, not at `{url}`"
+            ));
         };
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-        if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
+        if bucket.is_empty()
+            || !bucket
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
+        {
             return Err(error!("`{url}` names no valid bucket"));
         }
         let builder = builder_from_environment()?.with_bucket_name(bucket);
         let failed = |cause: &dyn std::fmt::Display| error!("cannot use {url}: {cause}");
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|e| failed(&e))?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|e| failed(&e))?;
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             prefix: prefix.into(),
@@ -61,39 +72,61 @@ impl Bucket {
     pub fn get(&self, name: &str) -> Result<Option<Object>> {
         let fetched = self.runtime.block_on(async {
             let object = self.store.get(&self.path(name)).await?;
-            Ok(Object { tag: object.meta.e_tag.clone().unwrap_or_default(), content: object.bytes().await?.into() })
+            Ok(Object {
+                tag: object.meta.e_tag.clone().unwrap_or_default(),
+                content: object.bytes().await?.into(),
+            })
         });
         match fetched {
             // A missing bucket is a 404 too, and must not pass for an empty state.
-            Err(object_store::Error::NotFound { source, .. }) if source.to_string().contains("NoSuchKey") => Ok(None),
-            fetched => fetched.map(Some).map_err(|cause| self.failed("read", name, &cause)),
+            Err(object_store::Error::NotFound { source, .. })
+                if source.to_string().contains("NoSuchKey") =>
+            {
+                Ok(None)
+            }
+            fetched => fetched
+                .map(Some)
+                .map_err(|cause| self.failed("read", name, &cause)),
         }
     }
 
     /// Writes only over the object with `tag`, or with no tag only where there is none.
     pub fn put(&self, name: &str, content: Vec<u8>, tag: Option<&str>) -> Result<Put> {
         let mode = match tag {
-            Some(tag) => PutMode::Update(UpdateVersion { e_tag: Some(tag.to_owned()), version: None }),
+            Some(tag) => PutMode::Update(UpdateVersion {
+                e_tag: Some(tag.to_owned()),
+                version: None,
+            }),
             None => PutMode::Create,
         };
         let content = PutPayload::from(content);
-        let failure = match self.runtime.block_on(self.store.put_opts(&self.path(name), content.clone(), mode.into())) {
+        let failure = match self.runtime.block_on(self.store.put_opts(
+            &self.path(name),
+            content.clone(),
+            mode.into(),
+        )) {
             Ok(stored) => return Ok(Put::Stored(stored.e_tag.unwrap_or_default())),
             Err(failure) => failure,
         };
         // The write may have gone through, and only its answer been lost. A retry then conflicts with it.
         let stored = self.get(name);
         match (stored, failure) {
-            (Ok(Some(stored)), _) if content.iter().flatten().eq(&stored.content) => Ok(Put::Stored(stored.tag)),
-            (stored, object_store::Error::AlreadyExists { .. } | object_store::Error::Precondition { .. }) => {
-                stored.map(Put::Conflict)
+            (Ok(Some(stored)), _) if content.iter().flatten().eq(&stored.content) => {
+                Ok(Put::Stored(stored.tag))
             }
+            (
+                stored,
+                object_store::Error::AlreadyExists { .. }
+                | object_store::Error::Precondition { .. },
+            ) => stored.map(Put::Conflict),
             (_, failure) => Err(self.failed("write", name, &failure)),
         }
     }
 
     pub fn delete(&self, name: &str) -> Result<()> {
-        self.runtime.block_on(self.store.delete(&self.path(name))).map_err(|cause| self.failed("delete", name, &cause))
+        self.runtime
+            .block_on(self.store.delete(&self.path(name)))
+            .map_err(|cause| self.failed("delete", name, &cause))
     }
 }
 
@@ -104,20 +137,32 @@ fn builder_from_environment() -> Result<AmazonS3Builder> {
             crate::secret::add(&value);
         }
     }
-    let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() };
+    let retry = RetryConfig {
+        max_retries: 4,
+        retry_timeout: Duration::from_secs(20),
+        ..RetryConfig::default()
+    };
     // Nothing watches an idle connection between our calls, and a conditional write that meets
     // a closed one is not retried.
     let idle_connections = AmazonS3ConfigKey::Client(ClientConfigKey::PoolMaxIdlePerHost);
-    let builder = AmazonS3Builder::from_env().with_retry(retry).with_config(idle_connections, "0");
+    let builder = AmazonS3Builder::from_env()
+        .with_retry(retry)
+        .with_config(idle_connections, "0");
 
     let names = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
-    let Some(endpoint) = names.into_iter().find_map(variable) else { return Ok(builder) };
+    let Some(endpoint) = names.into_iter().find_map(variable) else {
+        return Ok(builder);
+    };
     if !reqwest::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-        return Err(error!("the S3 endpoint `{endpoint}` is not an http or https URL"));
+        return Err(error!(
+            "the S3 endpoint `{endpoint}` is not an http or https URL"
+        ));
     }
     let is_plain = endpoint.starts_with("http://").to_string();
     let allow_http = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
-    Ok(builder.with_endpoint(endpoint).with_config(allow_http, is_plain))
+    Ok(builder
+        .with_endpoint(endpoint)
+        .with_config(allow_http, is_plain))
 }
 
 /// The code and message of S3's answer, or else the deepest cause.

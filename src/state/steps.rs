@@ -105,7 +105,13 @@ impl Store {
     pub fn histories(&self, scope: &Scope) -> Result<Vec<History>> {
         let mut by_row = IndexMap::new();
         for host in self.hosts(scope)? {
-            by_row.insert(host.row, History { host, steps: Vec::new() });
+            by_row.insert(
+                host.row,
+                History {
+                    host,
+                    steps: Vec::new(),
+                },
+            );
         }
         self.records(scope, |row, key, record| {
             if let Some(history) = by_row.get_mut(&row) {
@@ -119,7 +125,11 @@ impl Store {
     }
 
     /// Calls `each` with the host's row, the task and the record.
-    pub fn records(&self, scope: &Scope, mut each: impl FnMut(i64, &TaskKey, Record)) -> Result<()> {
+    pub fn records(
+        &self,
+        scope: &Scope,
+        mut each: impl FnMut(i64, &TaskKey, Record),
+    ) -> Result<()> {
         let query = "SELECT host, play, task, status, fingerprint, ran, changed, result, time,
                 owed_to, holds_secret, text_digest, is_retired
             FROM steps JOIN hosts ON host = id WHERE scope = ?1";
@@ -169,10 +179,14 @@ impl Store {
             record.text_digest,
             record.is_retired,
         ];
-        self.database.execute("INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        self.database.execute(
+            "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            values,
+        )
     }
 
     pub fn clear_records(&mut self, host: i64) -> Result<()> {
-        self.database.execute("DELETE FROM steps WHERE host = ?1", [host])
+        self.database
+            .execute("DELETE FROM steps WHERE host = ?1", [host])
     }
 }

@@ -23,11 +23,19 @@ pub enum Overwrite {
 
 impl Store {
     pub fn pull(&mut self, file: &Path) -> Result<()> {
-        let content = [&self.database.image()?, KEY_MARK, self.database.key.as_bytes()].concat();
+        let content = [
+            &self.database.image()?,
+            KEY_MARK,
+            self.database.key.as_bytes(),
+        ]
+        .concat();
         let write = || {
             let mut written = tempfile::NamedTempFile::new_in(crate::text::folder_of(file))?;
             written.write_all(&content)?;
-            written.persist(file).map_err(|failure| failure.error)?.sync_all()
+            written
+                .persist(file)
+                .map_err(|failure| failure.error)?
+                .sync_all()
         };
         write().map_err(|e| Error::io("write", file, e))
     }
@@ -38,11 +46,16 @@ impl Store {
         if overwrite == Overwrite::OnlyOlder
             && let Some(problem) = why_not_to_replace(&self.database, &pushed)?
         {
-            return Err(error!("{} {problem} the state that it would replace", file.display())
-                .hint("save that one with `state pull`, then pass --force"));
+            return Err(error!(
+                "{} {problem} the state that it would replace",
+                file.display()
+            )
+            .hint("save that one with `state pull`, then pass --force"));
         }
         let path = self.database.path.clone();
-        pushed.write_key_beside(&path).map_err(|cause| Error::io("replace", &path, cause))?;
+        pushed
+            .write_key_beside(&path)
+            .map_err(|cause| Error::io("replace", &path, cause))?;
         // SQLite copies nothing into an open transaction.
         self.database.commit()?;
         Backup::new(&pushed.connection, &mut self.database.connection)
@@ -74,7 +87,10 @@ fn why_not_to_replace(current: &Database, pushed: &Database) -> Result<Option<&'
     if pushed.key != current.key {
         return Ok(Some("has another history than"));
     }
-    for latest in ["SELECT max(time) FROM steps", "SELECT seq FROM sqlite_sequence WHERE name = 'runs'"] {
+    for latest in [
+        "SELECT max(time) FROM steps",
+        "SELECT seq FROM sqlite_sequence WHERE name = 'runs'",
+    ] {
         if pushed.number(latest)? < current.number(latest)? {
             return Ok(Some("is older than"));
         }

@@ -20,29 +20,44 @@ pub struct Base {
 impl Base {
     /// It builds on nothing yet.
     pub fn new(bucket: &Bucket, location: &Location) -> Self {
-        Self { file: base_file(bucket, location), tag: None, unanswered: Vec::new() }
+        Self {
+            file: base_file(bucket, location),
+            tag: None,
+            unanswered: Vec::new(),
+        }
     }
 
     fn read(file: PathBuf) -> Option<Self> {
         let text = std::fs::read_to_string(&file).ok()?;
         let mut lines = text.lines().map(str::to_owned);
         let tag = lines.next().filter(|tag| !tag.is_empty());
-        Some(Self { file, tag, unanswered: lines.collect() })
+        Some(Self {
+            file,
+            tag,
+            unanswered: lines.collect(),
+        })
     }
 
     pub fn write(&self) -> Result<()> {
-        let text = format!("{}\n{}", self.tag.as_deref().unwrap_or(""), self.unanswered.join("\n"));
+        let text = format!(
+            "{}\n{}",
+            self.tag.as_deref().unwrap_or(""),
+            self.unanswered.join("\n")
+        );
         let write = || {
             let mut file = tempfile::NamedTempFile::new_in(crate::text::folder_of(&self.file))?;
             file.write_all(text.as_bytes())?;
             file.persist(&self.file).map_err(|failure| failure.error)
         };
-        write().map(drop).map_err(|e| Error::io("write", &self.file, e))
+        write()
+            .map(drop)
+            .map_err(|e| Error::io("write", &self.file, e))
     }
 
     /// Whether nobody else has saved since.
     pub fn is_ours(&self, stored: Option<&Object>) -> bool {
-        let is_lost_write = stored.is_some_and(|stored| self.unanswered.contains(&sha256(&stored.content)));
+        let is_lost_write =
+            stored.is_some_and(|stored| self.unanswered.contains(&sha256(&stored.content)));
         is_lost_write || self.tag.as_ref() == stored.map(|stored| &stored.tag)
     }
 }
@@ -70,7 +85,9 @@ impl Copies {
 }
 
 pub fn working_folder(bucket: &Bucket, location: &Location) -> PathBuf {
-    location.folder.join(format!("s3-{}", &sha256(bucket.url.as_bytes())[..12]))
+    location
+        .folder
+        .join(format!("s3-{}", &sha256(bucket.url.as_bytes())[..12]))
 }
 
 fn base_file(bucket: &Bucket, location: &Location) -> PathBuf {

@@ -9,13 +9,18 @@ impl Template {
     /// Space around a lone `{{ }}`, as a YAML block leaves it, does not make text of it.
     pub fn condition(written: &Text) -> Result<Self> {
         let source = written.trim().replace("{{-", "{{").replace("-}}", "}}");
-        Self::expression(&Located { value: source, place: written.place.clone() })
+        Self::expression(&Located {
+            value: source,
+            place: written.place.clone(),
+        })
     }
 
     pub fn is_true(&self, scope: &Value) -> Result<bool> {
         self.refuse_comparison_in_text()?;
         let value = self.value(scope)?;
-        let Some(text) = value.as_str().map(str::trim) else { return Ok(value.is_true()) };
+        let Some(text) = value.as_str().map(str::trim) else {
+            return Ok(value.is_true());
+        };
         if let Some(truth) = parse_bool(text) {
             return Ok(truth);
         }
@@ -31,8 +36,12 @@ impl Template {
 
     /// `{{ a }} == b` renders as some text on every host, and so would always hold.
     pub fn refuse_comparison_in_text(&self) -> Result<()> {
-        let is_text = self.expression.is_none() && is_template(self.source) && !self.source.contains("{%");
-        let mut outside_tags = self.source.split("{{").map(|part| part.rsplit("}}").next().unwrap_or(part));
+        let is_text =
+            self.expression.is_none() && is_template(self.source) && !self.source.contains("{%");
+        let mut outside_tags = self
+            .source
+            .split("{{")
+            .map(|part| part.rsplit("}}").next().unwrap_or(part));
         if is_text && outside_tags.any(|text| !text.trim().is_empty()) {
             return Err(self.not_a_condition());
         }
@@ -43,16 +52,28 @@ impl Template {
         let example = respell(self.source).unwrap_or_else(|| "host.name == 'web-1'".into());
         error!("`if` takes one expression, and this is text that would always count as true")
             .at(&self.place)
-            .hint(format!("drop the braces and quote the text, as in `if: {example}`"))
+            .hint(format!(
+                "drop the braces and quote the text, as in `if: {example}`"
+            ))
     }
 }
 
 /// `{{ a }} == b` as `a == 'b'`.
 fn respell(source: &str) -> Option<String> {
-    let operator = ["==", "!=", "<=", ">=", "<", ">"].into_iter().find(|operator| source.contains(operator))?;
+    let operator = ["==", "!=", "<=", ">=", "<", ">"]
+        .into_iter()
+        .find(|operator| source.contains(operator))?;
     let (left, right) = source.split_once(operator)?;
-    let respelled = format!("{} {operator} {}", respell_operand(left.trim()), respell_operand(right.trim()));
-    if is_template(&respelled) { None } else { Some(respelled) }
+    let respelled = format!(
+        "{} {operator} {}",
+        respell_operand(left.trim()),
+        respell_operand(right.trim())
+    );
+    if is_template(&respelled) {
+        None
+    } else {
+        Some(respelled)
+    }
 }
 
 fn respell_operand(text: &str) -> String {

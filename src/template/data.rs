@@ -24,12 +24,19 @@ impl Data {
 
     pub fn compile(written: &Located<Json>) -> Result<Self> {
         let place = &written.place;
-        let compile_inner = |value: &Json| Self::compile(&Located { value: value.clone(), place: place.clone() });
+        let compile_inner = |value: &Json| {
+            Self::compile(&Located {
+                value: value.clone(),
+                place: place.clone(),
+            })
+        };
         if !holds_template(&written.value) {
             return Ok(Self::Fixed(Value::from_serialize(&written.value)));
         }
         match &written.value {
-            Json::Array(items) => Ok(Self::List(items.iter().map(compile_inner).collect::<Result<_>>()?)),
+            Json::Array(items) => Ok(Self::List(
+                items.iter().map(compile_inner).collect::<Result<_>>()?,
+            )),
             Json::Object(fields) => {
                 let mut compiled = Vec::new();
                 for (key, value) in fields {
@@ -39,7 +46,10 @@ impl Data {
             }
             value => {
                 let text = value.as_str().unwrap_or_default();
-                let text = Located { value: text.into(), place: place.find(text) };
+                let text = Located {
+                    value: text.into(),
+                    place: place.find(text),
+                };
                 Ok(Self::Text(Template::text(&text)?))
             }
         }
@@ -50,7 +60,10 @@ impl Data {
             Self::Fixed(value) => Ok(value.clone()),
             Self::Text(template) => template.value(scope),
             Self::List(items) => items.iter().map(|item| item.render(scope)).collect(),
-            Self::Map(fields) => fields.iter().map(|(key, value)| Ok((key.as_str(), value.render(scope)?))).collect(),
+            Self::Map(fields) => fields
+                .iter()
+                .map(|(key, value)| Ok((key.as_str(), value.render(scope)?)))
+                .collect(),
         }
     }
 
@@ -59,7 +72,10 @@ impl Data {
             Self::Fixed(_) => Vec::new(),
             Self::Text(template) => vec![template],
             Self::List(items) => items.iter().flat_map(Self::templates).collect(),
-            Self::Map(fields) => fields.iter().flat_map(|(_, value)| value.templates()).collect(),
+            Self::Map(fields) => fields
+                .iter()
+                .flat_map(|(_, value)| value.templates())
+                .collect(),
         }
     }
 }

@@ -17,7 +17,10 @@ pub struct DecoyScope {
 impl DecoyScope {
     pub fn of(scope: &Value) -> Self {
         let has_given_decoy = Arc::default();
-        Self { value: view(scope.clone(), &has_given_decoy), has_given_decoy }
+        Self {
+            value: view(scope.clone(), &has_given_decoy),
+            has_given_decoy,
+        }
     }
 
     /// Whether anything has read a secret through it.
@@ -35,29 +38,48 @@ struct Collection {
 
 impl Object for Collection {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        if self.real.kind() == ValueKind::Map { ObjectRepr::Map } else { ObjectRepr::Seq }
+        if self.real.kind() == ValueKind::Map {
+            ObjectRepr::Map
+        } else {
+            ObjectRepr::Seq
+        }
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let item = self.real.get_item(key).ok().filter(|item| !item.is_undefined())?;
+        let item = self
+            .real
+            .get_item(key)
+            .ok()
+            .filter(|item| !item.is_undefined())?;
         Some(view(item, &self.has_given_decoy))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         match self.repr() {
-            ObjectRepr::Map => Enumerator::Values(self.real.try_iter().into_iter().flatten().collect()),
+            ObjectRepr::Map => {
+                Enumerator::Values(self.real.try_iter().into_iter().flatten().collect())
+            }
             _ => Enumerator::Seq(self.real.len().unwrap_or(0)),
         }
     }
 }
 
 fn view(real: Value, has_given_decoy: &Arc<AtomicBool>) -> Value {
-    let collection = |real| Value::from_object(Collection { real, has_given_decoy: has_given_decoy.clone() });
+    let collection = |real| {
+        Value::from_object(Collection {
+            real,
+            has_given_decoy: has_given_decoy.clone(),
+        })
+    };
     let decoy = match (real.kind(), real.as_str()) {
         (ValueKind::Map | ValueKind::Seq, _) => return collection(real),
-        (ValueKind::Iterable, _) => return collection(real.try_iter().into_iter().flatten().collect()),
+        (ValueKind::Iterable, _) => {
+            return collection(real.try_iter().into_iter().flatten().collect());
+        }
         (_, Some(text)) if secret::is_in(text) => Value::from(for_text(text)),
-        (ValueKind::Number, _) if secret::is_in(real.to_string()) => Value::from_serialize(for_number(&real)),
+        (ValueKind::Number, _) if secret::is_in(real.to_string()) => {
+            Value::from_serialize(for_number(&real))
+        }
         _ => return real,
     };
     has_given_decoy.store(true, Ordering::Relaxed);
@@ -76,7 +98,10 @@ pub fn replace_secrets(text: &str) -> String {
 /// JSON keeps its shape, so that a template that parses it runs to its end.
 fn for_text(text: &str) -> String {
     let replaced = replace_secrets(text);
-    match (serde_json::from_str(text), serde_json::from_str::<Json>(&replaced)) {
+    match (
+        serde_json::from_str(text),
+        serde_json::from_str::<Json>(&replaced),
+    ) {
         (Ok(parsed @ (Json::Array(_) | Json::Object(_))), Err(_)) => for_json(parsed).to_string(),
         _ => replaced,
     }
@@ -87,7 +112,10 @@ fn for_json(real: Json) -> Json {
         Json::String(text) => unlike(&text).into(),
         Json::Number(number) => for_number(&number),
         Json::Array(items) => items.into_iter().map(for_json).collect(),
-        Json::Object(fields) => fields.into_iter().map(|(name, value)| (name, for_json(value))).collect(),
+        Json::Object(fields) => fields
+            .into_iter()
+            .map(|(name, value)| (name, for_json(value)))
+            .collect(),
         Json::Null | Json::Bool(_) => real,
     }
 }

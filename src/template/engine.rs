@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, ValueKind};
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
+};
 
 use super::trace;
 use crate::text::{is_plain_word, quote};
@@ -15,7 +17,10 @@ pub const UNQUOTED: &str = "this value has characters that a shell would act on"
 
 /// `{#` starts `${#list[@]}` in scripts, so comments get delimiters that no text holds.
 pub static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
-    SyntaxConfig::builder().comment_delimiters("{\0#", "#\0}").build().expect("the delimiters are distinct")
+    SyntaxConfig::builder()
+        .comment_delimiters("{\0#", "#\0}")
+        .build()
+        .expect("the delimiters are distinct")
 });
 
 /// Of what a template gives.
@@ -67,11 +72,20 @@ fn add_filters(environment: &mut Environment) {
         });
     }
     // The built-in would let a safe format pass on its safety to any argument.
-    environment.add_filter("format", |state: &State, format: Value, arguments: Rest<Value>| {
-        let are_safe = arguments.iter().all(|value| value.is_safe() || is_plain_word(&value.to_string()));
-        let text = minijinja::filters::format(state, &format, arguments)?;
-        Ok::<_, Error>(if are_safe { text } else { text.to_string().into() })
-    });
+    environment.add_filter(
+        "format",
+        |state: &State, format: Value, arguments: Rest<Value>| {
+            let are_safe = arguments
+                .iter()
+                .all(|value| value.is_safe() || is_plain_word(&value.to_string()));
+            let text = minijinja::filters::format(state, &format, arguments)?;
+            Ok::<_, Error>(if are_safe {
+                text
+            } else {
+                text.to_string().into()
+            })
+        },
+    );
     environment.add_filter("from_json", |text: &str| {
         serde_json::from_str::<Value>(text).map_err(|e| invalid(format!("from_json: {e}")))
     });
@@ -79,7 +93,9 @@ fn add_filters(environment: &mut Environment) {
         require_defined(&value)?;
         serde_yaml::to_string(&value).map_err(invalid)
     });
-    environment.add_filter("b64encode", |text: &str| openssl::base64::encode_block(text.as_bytes()));
+    environment.add_filter("b64encode", |text: &str| {
+        openssl::base64::encode_block(text.as_bytes())
+    });
 }
 
 fn invalid(message: impl ToString) -> Error {
@@ -87,7 +103,11 @@ fn invalid(message: impl ToString) -> Error {
 }
 
 fn require_defined(value: &Value) -> Result<(), Error> {
-    if value.is_undefined() { Err(ErrorKind::UndefinedError.into()) } else { Ok(()) }
+    if value.is_undefined() {
+        Err(ErrorKind::UndefinedError.into())
+    } else {
+        Ok(())
+    }
 }
 
 /// A value as text. Lists and maps are JSON; null is refused, since "none" is never an address.
@@ -96,7 +116,9 @@ pub fn show(value: &Value) -> Result<String, Error> {
     match value.kind() {
         ValueKind::None => Err(invalid("this value is null")),
         ValueKind::Bool => Ok(value.is_true().to_string()),
-        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => serde_json::to_string(value).map_err(invalid),
+        ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => {
+            serde_json::to_string(value).map_err(invalid)
+        }
         _ => Ok(value.to_string()),
     }
 }

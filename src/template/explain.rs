@@ -13,7 +13,10 @@ impl Template {
     /// Renders with stand-ins for `results`, and reports only what no real result could mend.
     pub fn check_with_stand_ins(&self, scope: &Value) -> Result<()> {
         let problem = match &self.compiled {
-            Some(compiled) => compiled.render(scope).err().and_then(|cause| self.lasting_problem(scope, &cause)),
+            Some(compiled) => compiled
+                .render(scope)
+                .err()
+                .and_then(|cause| self.lasting_problem(scope, &cause)),
             None if self.value(scope).is_err() => self.first_undefined(scope, self.whole()),
             None => None,
         };
@@ -26,7 +29,9 @@ impl Template {
     fn lasting_problem(&self, scope: &Value, cause: &minijinja::Error) -> Option<Error> {
         match cause.kind() {
             ErrorKind::UndefinedError => self.first_undefined(scope, self.tag_around(cause)),
-            ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction => Some(self.explain(cause)),
+            ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction => {
+                Some(self.explain(cause))
+            }
             _ if cause.detail() == Some(engine::UNQUOTED) => Some(self.explain(cause)),
             _ => None,
         }
@@ -49,7 +54,9 @@ impl Template {
         let problem = match (cause.kind(), cause.detail()) {
             (_, Some(engine::UNQUOTED)) => error!("{written}: {}", engine::UNQUOTED)
                 .of_kind(Kind::Unquoted)
-                .hint("add `| quote`, or pass it in `environment`; `| safe` inserts it as shell code"),
+                .hint(
+                    "add `| quote`, or pass it in `environment`; `| safe` inserts it as shell code",
+                ),
             (ErrorKind::UndefinedError, _) => {
                 error!("{written} uses a value that is not defined").of_kind(Kind::Undefined)
             }
@@ -66,16 +73,24 @@ impl Template {
 
     /// The tag in which an error arose, without its closing braces.
     fn tag_around(&self, cause: &minijinja::Error) -> Range<usize> {
-        let (Some(range), None) = (cause.range(), &self.expression) else { return self.whole() };
+        let (Some(range), None) = (cause.range(), &self.expression) else {
+            return self.whole();
+        };
         let inside = self.source.floor_char_boundary(range.start + 2);
         let (before, after) = self.source.split_at(inside);
-        let opening = ["{{", "{%"].iter().filter_map(|tag| before.rfind(tag)).max();
+        let opening = ["{{", "{%"]
+            .iter()
+            .filter_map(|tag| before.rfind(tag))
+            .max();
         let closing = ["}}", "%}"].iter().filter_map(|tag| after.find(tag)).min();
         opening.unwrap_or(0)..inside + closing.unwrap_or(after.len())
     }
 
     fn first_undefined(&self, scope: &Value, range: Range<usize>) -> Option<Error> {
-        let mut references = self.references.iter().filter(|reference| range.contains(&reference.offset));
+        let mut references = self
+            .references
+            .iter()
+            .filter(|reference| range.contains(&reference.offset));
         references.find_map(|reference| self.undefined_part(scope, reference))
     }
 
@@ -94,11 +109,21 @@ impl Template {
             let is_environment = depth == 1 && reference.root() == "env";
             let mut known = Vec::new();
             if parent.kind() == ValueKind::Map && !is_environment {
-                known.extend(parent.try_iter().into_iter().flatten().map(|key| key.to_string()));
+                known.extend(
+                    parent
+                        .try_iter()
+                        .into_iter()
+                        .flatten()
+                        .map(|key| key.to_string()),
+                );
             }
             let name = reference.path[..=depth].join(".");
             let problem = error!("`{name}` is not defined").of_kind(Kind::Undefined);
-            return Some(problem.at(&self.place_of(reference.offset)).suggest(part, known));
+            return Some(
+                problem
+                    .at(&self.place_of(reference.offset))
+                    .suggest(part, known),
+            );
         }
         None
     }

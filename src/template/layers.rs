@@ -30,7 +30,13 @@ impl Layers {
     }
 
     pub fn without(&self, layer: &Layer) -> Self {
-        Self(self.0.iter().filter(|own| !Arc::ptr_eq(own, layer)).cloned().collect())
+        Self(
+            self.0
+                .iter()
+                .filter(|own| !Arc::ptr_eq(own, layer))
+                .cloned()
+                .collect(),
+        )
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -54,7 +60,12 @@ impl Object for Layers {
 }
 
 pub fn layer<'a>(fields: impl IntoIterator<Item = (&'a String, &'a serde_json::Value)>) -> Layer {
-    Arc::new(fields.into_iter().map(|(name, value)| (name.clone(), Value::from_serialize(value))).collect())
+    Arc::new(
+        fields
+            .into_iter()
+            .map(|(name, value)| (name.clone(), Value::from_serialize(value)))
+            .collect(),
+    )
 }
 
 /// The names that a template can see.
@@ -64,7 +75,10 @@ struct Scope(Vec<(&'static str, Value)>);
 impl Object for Scope {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let key = key.as_str()?;
-        self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| value.clone())
+        self.0
+            .iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, value)| value.clone())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

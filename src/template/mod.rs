@@ -80,12 +80,17 @@ impl Template {
 
     /// A template for a shell, in which every inserted value must stay text.
     pub fn command(written: &Text) -> Result<Self> {
-        let template = Self { is_command: true, ..Self::compile(written, &engine::COMMAND)? };
+        let template = Self {
+            is_command: true,
+            ..Self::compile(written, &engine::COMMAND)?
+        };
         match references::scan(template.source, Syntax::Template).quoted_twice {
             None => Ok(template),
-            Some(offset) => Err(error!("`| quote` between quotes would let the shell read the value as code")
-                .at(&template.place_of(offset))
-                .hint("drop the surrounding quotes, or pass the value in `environment`")),
+            Some(offset) => Err(error!(
+                "`| quote` between quotes would let the shell read the value as code"
+            )
+            .at(&template.place_of(offset))
+            .hint("drop the surrounding quotes, or pass the value in `environment`")),
         }
     }
 
@@ -109,7 +114,9 @@ impl Template {
         }
         let mut template = Self::literal(written);
         template.references = references::scan(template.source, Syntax::Expression).references;
-        let compiled = engine::TEXT.compile_expression(template.source).map_err(|cause| template.explain(&cause))?;
+        let compiled = engine::TEXT
+            .compile_expression(template.source)
+            .map_err(|cause| template.explain(&cause))?;
         template.expression = Some(Box::new(compiled));
         Ok(template)
     }
@@ -119,9 +126,13 @@ impl Template {
         if !is_template(written) {
             return Ok(template);
         }
-        let compiled = environment.template_from_str(template.source).map_err(|cause| {
-            template.explain(&cause).hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
-        })?;
+        let compiled = environment
+            .template_from_str(template.source)
+            .map_err(|cause| {
+                template
+                    .explain(&cause)
+                    .hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
+            })?;
         template.compiled = Some(Box::new(compiled));
         let scan = references::scan(template.source, Syntax::Template);
         template.references = scan.references;
@@ -158,11 +169,15 @@ impl Template {
     }
 
     pub fn reads(&self, root: &str) -> bool {
-        self.references.iter().any(|reference| reference.root() == root)
+        self.references
+            .iter()
+            .any(|reference| reference.root() == root)
     }
 
     pub fn render(&self, scope: &Value) -> Result<Cow<'static, str>> {
-        let Some(compiled) = &self.compiled else { return Ok(self.source.into()) };
+        let Some(compiled) = &self.compiled else {
+            return Ok(self.source.into());
+        };
         let text = if self.is_command {
             let mut script = ShellScript::default();
             let text = script.add(self, scope)?;
@@ -171,13 +186,17 @@ impl Template {
         } else if crate::secret::is_any_known() {
             self.trace(scope)?.output
         } else {
-            compiled.render(scope).map_err(|cause| self.explain_in(scope, &cause))?
+            compiled
+                .render(scope)
+                .map_err(|cause| self.explain_in(scope, &cause))?
         };
         Ok(text.into())
     }
 
     fn trace(&self, scope: &Value) -> Result<Trace> {
-        let Some(compiled) = &self.compiled else { return Ok(Trace::of_literal(self.source)) };
+        let Some(compiled) = &self.compiled else {
+            return Ok(Trace::of_literal(self.source));
+        };
         let (trace, outcome) = Trace::of(compiled, scope);
         outcome.map_err(|cause| self.explain_in(scope, &cause))?;
         self.follow_secrets_into_text(scope, &trace);
@@ -191,14 +210,22 @@ impl Template {
 
     /// Like `render`, but a lone expression keeps its type.
     pub fn value(&self, scope: &Value) -> Result<Value> {
-        let Some(expression) = &self.expression else { return Ok(self.render(scope)?.into()) };
-        let value = expression.eval(scope).map_err(|cause| self.explain_in(scope, &cause))?;
+        let Some(expression) = &self.expression else {
+            return Ok(self.render(scope)?.into());
+        };
+        let value = expression
+            .eval(scope)
+            .map_err(|cause| self.explain_in(scope, &cause))?;
         if value.is_undefined() {
             return Err(self.explain_in(scope, &ErrorKind::UndefinedError.into()));
         }
         self.follow_secrets_into_value(scope, &value)?;
         // Safety is judged where a value meets a shell, not carried there in a variable.
-        Ok(if value.is_safe() { value.to_string().into() } else { value })
+        Ok(if value.is_safe() {
+            value.to_string().into()
+        } else {
+            value
+        })
     }
 
     /// The text, or `None` where it is null or empty, as an unset Terraform value is.
@@ -213,8 +240,13 @@ impl Template {
 
     pub fn place_of(&self, offset: usize) -> Place {
         let rest = &self.source[self.source.floor_char_boundary(offset)..];
-        let needle = rest.split(['\n', '"', '\'', '\\', '}']).next().unwrap_or("");
-        self.place.within(self.source, offset).unwrap_or_else(|| self.place.find(needle))
+        let needle = rest
+            .split(['\n', '"', '\'', '\\', '}'])
+            .next()
+            .unwrap_or("");
+        self.place
+            .within(self.source, offset)
+            .unwrap_or_else(|| self.place.find(needle))
     }
 }
 
@@ -237,15 +269,34 @@ mod tests {
 
     #[test]
     fn values_in_commands_stay_text() {
-        assert_eq!(command("x {{ vars.plain }} ${#list}").unwrap(), "x a.b ${#list}");
-        assert_eq!(command("x {{ vars.odd | quote }}").unwrap(), r"x 'it'\''s $(x)'");
-        assert_eq!(command("x \"$(y {{ vars.again | quote }})\"").unwrap(), "x \"$(y '{{ 1 }}')\"");
-        for refused in
-            ["{{ vars.odd }}", "{{ vars.odd | tojson }}", "{{ vars.odd | e }}", "{{ vars.odd | quote ~ vars.odd }}"]
-        {
-            assert!(command(refused).unwrap_err().contains("| quote"), "{refused}");
+        assert_eq!(
+            command("x {{ vars.plain }} ${#list}").unwrap(),
+            "x a.b ${#list}"
+        );
+        assert_eq!(
+            command("x {{ vars.odd | quote }}").unwrap(),
+            r"x 'it'\''s $(x)'"
+        );
+        assert_eq!(
+            command("x \"$(y {{ vars.again | quote }})\"").unwrap(),
+            "x \"$(y '{{ 1 }}')\""
+        );
+        for refused in [
+            "{{ vars.odd }}",
+            "{{ vars.odd | tojson }}",
+            "{{ vars.odd | e }}",
+            "{{ vars.odd | quote ~ vars.odd }}",
+        ] {
+            assert!(
+                command(refused).unwrap_err().contains("| quote"),
+                "{refused}"
+            );
         }
-        assert!(command("echo \"{{ vars.odd | quote }}\"").unwrap_err().contains("between quotes"));
+        assert!(
+            command("echo \"{{ vars.odd | quote }}\"")
+                .unwrap_err()
+                .contains("between quotes")
+        );
     }
 
     #[test]
@@ -254,7 +305,11 @@ mod tests {
             command("a {{ vars.plian }}").unwrap_err(),
             "`vars.plian` is not defined\n  help: did you mean `plain`?"
         );
-        assert!(command("{{ vars.nope | quote }}").unwrap_err().contains("`vars.nope` is not defined"));
+        assert!(
+            command("{{ vars.nope | quote }}")
+                .unwrap_err()
+                .contains("`vars.nope` is not defined")
+        );
         assert!(command("a {{ vars.null }}").unwrap_err().contains("null"));
     }
 }

@@ -63,9 +63,18 @@ pub enum Syntax {
 
 pub fn scan(source: &str, syntax: Syntax) -> Scan {
     let is_expression = syntax == Syntax::Expression;
-    let whitespace = WhitespaceConfig { keep_trailing_newline: true, ..WhitespaceConfig::default() };
-    let tokens: Vec<_> =
-        tokenize(source, is_expression, super::engine::SYNTAX.clone(), whitespace).map_while(Result::ok).collect();
+    let whitespace = WhitespaceConfig {
+        keep_trailing_newline: true,
+        ..WhitespaceConfig::default()
+    };
+    let tokens: Vec<_> = tokenize(
+        source,
+        is_expression,
+        super::engine::SYNTAX.clone(),
+        whitespace,
+    )
+    .map_while(Result::ok)
+    .collect();
     let kinds: Vec<&Token> = tokens.iter().map(|(token, _)| token).collect();
     let mut references = Vec::new();
     let mut quoted_twice = None;
@@ -79,19 +88,28 @@ pub fn scan(source: &str, syntax: Syntax) -> Scan {
                 Some((_, last)) => line = last.to_owned(),
                 None => line.push_str(text),
             },
-            (Some(Token::Pipe), Token::Ident("quote")) if ends_between_quotes(&line) => quoted_twice = Some(offset),
+            (Some(Token::Pipe), Token::Ident("quote")) if ends_between_quotes(&line) => {
+                quoted_twice = Some(offset)
+            }
             (Some(Token::Dot | Token::Pipe), _) => {}
-            (_, Token::Ident(root)) => references.push(Reference { path: chain(root, &kinds[index + 1..]), offset }),
+            (_, Token::Ident(root)) => references.push(Reference {
+                path: chain(root, &kinds[index + 1..]),
+                offset,
+            }),
             _ => {}
         }
     }
     let is_one_expression = match &kinds[..] {
-        [Token::VariableStart, inner @ .., Token::VariableEnd] => {
-            !inner.iter().any(|token| matches!(token, Token::VariableEnd))
-        }
+        [Token::VariableStart, inner @ .., Token::VariableEnd] => !inner
+            .iter()
+            .any(|token| matches!(token, Token::VariableEnd)),
         _ => false,
     };
-    Scan { references, quoted_twice, is_one_expression }
+    Scan {
+        references,
+        quoted_twice,
+        is_one_expression,
+    }
 }
 
 fn chain(root: &str, mut rest: &[&Token]) -> Vec<String> {
@@ -99,8 +117,18 @@ fn chain(root: &str, mut rest: &[&Token]) -> Vec<String> {
     loop {
         let (part, after) = match rest {
             [Token::Dot, Token::Ident(name), after @ ..]
-            | [Token::BracketOpen, Token::Str(name), Token::BracketClose, after @ ..] => ((*name).to_owned(), after),
-            [Token::BracketOpen, Token::Int(index), Token::BracketClose, after @ ..] => (index.to_string(), after),
+            | [
+                Token::BracketOpen,
+                Token::Str(name),
+                Token::BracketClose,
+                after @ ..,
+            ] => ((*name).to_owned(), after),
+            [
+                Token::BracketOpen,
+                Token::Int(index),
+                Token::BracketClose,
+                after @ ..,
+            ] => (index.to_string(), after),
             _ => return path,
         };
         path.push(part);

@@ -27,7 +27,8 @@ impl<'a> ShellScript<'a> {
                 .hint("make `quote` the last filter"));
         }
         for span in trace.value_spans() {
-            self.values.push(self.text.len() + span.start..self.text.len() + span.end);
+            self.values
+                .push(self.text.len() + span.start..self.text.len() + span.end);
             self.templates.push(template);
         }
         self.text.reserve(trace.output.len() + 1);
@@ -39,11 +40,16 @@ impl<'a> ShellScript<'a> {
     /// Quotes protect a value only where the shell reads words, which takes the whole script to tell.
     pub fn check(&self) -> Result<()> {
         // All that a plain word can do is end a here-document.
-        let are_plain = self.values.iter().all(|span| is_plain_word(&self.text[span.clone()]));
+        let are_plain = self
+            .values
+            .iter()
+            .all(|span| is_plain_word(&self.text[span.clone()]));
         if (are_plain && !self.text.contains("<<")) || !is_shell_script(self.text.as_bytes()) {
             return Ok(());
         }
-        let Some(hazard) = find_hazard(&self.text, &self.values) else { return Ok(()) };
+        let Some(hazard) = find_hazard(&self.text, &self.values) else {
+            return Ok(());
+        };
         Err(self.explain(&hazard))
     }
 

@@ -18,7 +18,9 @@ use crate::text::shared_prefix_len;
 
 impl Template {
     pub(super) fn follow_secrets_into_text(&self, scope: &Value, real: &Trace) {
-        let Some(compiled) = &self.compiled else { return };
+        let Some(compiled) = &self.compiled else {
+            return;
+        };
         if !secret::is_any_known() {
             return;
         }
@@ -42,7 +44,9 @@ impl Template {
     }
 
     pub(super) fn follow_secrets_into_value(&self, scope: &Value, real: &Value) -> Result<()> {
-        let Some(expression) = &self.expression else { return Ok(()) };
+        let Some(expression) = &self.expression else {
+            return Ok(());
+        };
         if !secret::is_any_known() {
             return Ok(());
         }
@@ -56,9 +60,11 @@ impl Template {
         let short_pieces = self.add_derived(&texts, &leaves(&to_json(&decoyed)), &decoys);
         let are_all_short = texts.iter().all(|text| text.trim().len() < SHORTEST);
         if real.is_array() && are_all_short && short_pieces.concat().len() >= SHORTEST {
-            return Err(error!("this cuts a secret into pieces that are too short to be masked")
-                .at(&self.place)
-                .hint("cut it in the template that uses the pieces"));
+            return Err(
+                error!("this cuts a secret into pieces that are too short to be masked")
+                    .at(&self.place)
+                    .hint("cut it in the template that uses the pieces"),
+            );
         }
         Ok(())
     }
@@ -77,7 +83,10 @@ impl Template {
                     continue;
                 }
                 // A secret that only chooses between public values makes none of them secret.
-                if matches!(line, "true" | "false") || self.spells_out(line) || named_values.contains(line) {
+                if matches!(line, "true" | "false")
+                    || self.spells_out(line)
+                    || named_values.contains(line)
+                {
                     continue;
                 }
                 if line.trim().len() < SHORTEST {
@@ -116,7 +125,11 @@ fn leaves(value: &Json) -> Vec<String> {
         Json::String(text) => vec![text.clone()],
         Json::Number(number) => vec![number.to_string()],
         Json::Array(items) => items.iter().flat_map(leaves).collect(),
-        Json::Object(fields) => fields.keys().cloned().chain(fields.values().flat_map(leaves)).collect(),
+        Json::Object(fields) => fields
+            .keys()
+            .cloned()
+            .chain(fields.values().flat_map(leaves))
+            .collect(),
         Json::Null | Json::Bool(_) => Vec::new(),
     }
 }
@@ -127,7 +140,11 @@ fn differing_part<'a>(line: &'a str, other: &str) -> &'a str {
     let rest = &line[line.floor_char_boundary(shared_start)..];
     let shared_end = shared_prefix_len(rest.bytes().rev(), other.bytes().rev());
     let part = &rest[..rest.ceil_char_boundary(rest.len() - shared_end)];
-    if part.trim().len() < SHORTEST { line } else { part }
+    if part.trim().len() < SHORTEST {
+        line
+    } else {
+        part
+    }
 }
 
 #[cfg(test)]
@@ -143,7 +160,10 @@ mod tests {
         secret::add(password);
         let db = json!({"user": "db-owner", "pw": password});
         let scope = Value::from_serialize(json!({"pw": password, "db": db, "zone": "example.org"}));
-        let rendered = Template::text(&Located::nowhere(source)).unwrap().render(&scope).unwrap();
+        let rendered = Template::text(&Located::nowhere(source))
+            .unwrap()
+            .render(&scope)
+            .unwrap();
         secret::mask(&rendered).into_owned()
     }
 
@@ -151,21 +171,61 @@ mod tests {
     fn secret_follows_a_value_through_any_reshaping() {
         let cases = [
             ("{{ pw | to_json }}", "ab&c<d'e", r#""(sensitive)""#),
-            ("{{ pw | upper }} {{ zone | upper }}", "lower-case-one", "(sensitive) EXAMPLE.ORG"),
+            (
+                "{{ pw | upper }} {{ zone | upper }}",
+                "lower-case-one",
+                "(sensitive) EXAMPLE.ORG",
+            ),
             ("{{ pw[2:9] }}", "sliced-apart", "(sensitive)"),
             ("{{ pw | reverse }}", "!@#$%^&*(", "(sensitive)"),
             ("{{ pw | urlencode }}", "a b/c?d&e", "(sensitive)"),
-            ("{{ ('u:' ~ pw) | b64encode }}", "basic-auth-pw", "dTp(sensitive)"),
-            ("{{ pw | split(':') | last }} {{ zone }}", "first:second-half", "(sensitive) example.org"),
+            (
+                "{{ ('u:' ~ pw) | b64encode }}",
+                "basic-auth-pw",
+                "dTp(sensitive)",
+            ),
+            (
+                "{{ pw | split(':') | last }} {{ zone }}",
+                "first:second-half",
+                "(sensitive) example.org",
+            ),
             ("{{ pw | list | join('.') }}", "spelled", "(sensitive)"),
-            ("a\n{% for c in pw %}{{ c }} {% endfor %}\nb", "looped", "a\n(sensitive) \nb"),
-            ("{% set x = pw | replace('o', '0') %}{{ x }}", "two-foxes", "(sensitive)"),
-            ("{% filter upper %}{{ pw }}{% endfilter %}", "in-a-block", "(sensitive)"),
-            ("{% macro m(x) %}{{ x[1:] }}{% endmacro %}{{ m(pw) }}", "in-a-macro", "(sensitive)"),
+            (
+                "a\n{% for c in pw %}{{ c }} {% endfor %}\nb",
+                "looped",
+                "a\n(sensitive) \nb",
+            ),
+            (
+                "{% set x = pw | replace('o', '0') %}{{ x }}",
+                "two-foxes",
+                "(sensitive)",
+            ),
+            (
+                "{% filter upper %}{{ pw }}{% endfilter %}",
+                "in-a-block",
+                "(sensitive)",
+            ),
+            (
+                "{% macro m(x) %}{{ x[1:] }}{% endmacro %}{{ m(pw) }}",
+                "in-a-macro",
+                "(sensitive)",
+            ),
             ("{{ pw | int + 1111 }}", "88124590", "(sensitive)"),
-            ("{{ (pw | from_json).key }} {{ zone | title }}", r#"{"key": "parsed-out"}"#, "(sensitive) Example.Org"),
-            ("{{ db | to_json }}", "x<y>z&w", r#"{"user":"db-owner","pw":"(sensitive)"}"#),
-            ("{{ db | to_yaml }}", "it's: #odd", "user: db-owner\npw: (sensitive)\n"),
+            (
+                "{{ (pw | from_json).key }} {{ zone | title }}",
+                r#"{"key": "parsed-out"}"#,
+                "(sensitive) Example.Org",
+            ),
+            (
+                "{{ db | to_json }}",
+                "x<y>z&w",
+                r#"{"user":"db-owner","pw":"(sensitive)"}"#,
+            ),
+            (
+                "{{ db | to_yaml }}",
+                "it's: #odd",
+                "user: db-owner\npw: (sensitive)\n",
+            ),
         ];
         for (source, password, expected) in cases {
             assert_eq!(masked(source, password), expected, "{source}");
@@ -177,14 +237,22 @@ mod tests {
         let password = "Zq7&letter by9";
         secret::add(password);
         let template = Template::text(&Located::nowhere("{{ pw | list }}")).unwrap();
-        let failure = template.value(&Value::from_serialize(json!({"pw": password}))).unwrap_err();
-        assert!(failure.message.contains("too short to be masked"), "{failure}");
+        let failure = template
+            .value(&Value::from_serialize(json!({"pw": password})))
+            .unwrap_err();
+        assert!(
+            failure.message.contains("too short to be masked"),
+            "{failure}"
+        );
     }
 
     #[test]
     fn what_a_secret_only_chooses_stays_public() {
         let source = "{{ 'primary' if pw == 'chooser' else 'replica' }} {{ pw == 'chooser' }} \
             {% if pw == 'chooser' %}{{ zone }}{% endif %} {{ [db] | map(attribute='user') | join }}";
-        assert_eq!(masked(source, "chooser"), "primary true example.org db-owner");
+        assert_eq!(
+            masked(source, "chooser"),
+            "primary true example.org db-owner"
+        );
     }
 }

@@ -50,7 +50,11 @@ pub fn note_safe() {
 pub fn insert(text: String, out: &mut minijinja::Output) -> std::fmt::Result {
     let start = output_length();
     out.write_str(&text)?;
-    let start = if output_length() > start { Some(start) } else { None };
+    let start = if output_length() > start {
+        Some(start)
+    } else {
+        None
+    };
     note(|trace| trace.insertions.push(Insertion { text, start }));
     Ok(())
 }
@@ -72,13 +76,19 @@ impl std::io::Write for Writer {
 impl Trace {
     /// After an error, the trace holds what came before it.
     pub fn of(template: &minijinja::Template, scope: &Value) -> (Self, Result<(), Error>) {
-        CURRENT.set(Some(Self { output: String::with_capacity(2 * template.source().len()), ..Self::default() }));
+        CURRENT.set(Some(Self {
+            output: String::with_capacity(2 * template.source().len()),
+            ..Self::default()
+        }));
         let outcome = template.render_captured_to(scope, Writer).map(drop);
         (CURRENT.take().unwrap_or_default(), outcome)
     }
 
     pub fn of_literal(text: &str) -> Self {
-        Self { output: text.to_owned(), ..Self::default() }
+        Self {
+            output: text.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// Where the output holds values, as opposed to the template's text and code marked `safe`.
@@ -93,15 +103,29 @@ impl Trace {
     pub fn has_broken_quotes(&self) -> bool {
         let is_well_quoted = |text: &str| {
             let words = shell_words::split(text).unwrap_or_default();
-            words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ") == text
+            words
+                .iter()
+                .map(|word| quote(word))
+                .collect::<Vec<_>>()
+                .join(" ")
+                == text
         };
-        let mut texts = self.insertions.iter().map(|insertion| insertion.text.as_str());
-        !self.has_used_safe && texts.any(|text| !is_plain_word(text) && !self.is_quoted(text) && !is_well_quoted(text))
+        let mut texts = self
+            .insertions
+            .iter()
+            .map(|insertion| insertion.text.as_str());
+        !self.has_used_safe
+            && texts
+                .any(|text| !is_plain_word(text) && !self.is_quoted(text) && !is_well_quoted(text))
     }
 
     /// Every value on its way to the output, as a command would get it.
     pub fn values(&self) -> Vec<String> {
-        let unquoted = |insertion: &Insertion| match self.quoted.iter().find(|(_, quoted)| *quoted == insertion.text) {
+        let unquoted = |insertion: &Insertion| match self
+            .quoted
+            .iter()
+            .find(|(_, quoted)| *quoted == insertion.text)
+        {
             Some((value, _)) => value.clone(),
             None => insertion.text.clone(),
         };

@@ -33,11 +33,18 @@ impl Arguments {
     /// variables are read here and hidden from Terraform.
     pub fn sort(verb: &str, given: &[String]) -> Result<Self> {
         let mut words = Vec::new();
-        for name in ["TF_CLI_ARGS", "TF_CLI_ARGS_plan", &format!("TF_CLI_ARGS_{verb}")] {
+        for name in [
+            "TF_CLI_ARGS",
+            "TF_CLI_ARGS_plan",
+            &format!("TF_CLI_ARGS_{verb}"),
+        ] {
             let line = std::env::var(name).unwrap_or_default();
             words.extend(shell_words::split(&line).map_err(|e| error!("{name}: {e}"))?);
         }
-        let mut sorted = Self { is_destroy: verb == "destroy", ..Self::default() };
+        let mut sorted = Self {
+            is_destroy: verb == "destroy",
+            ..Self::default()
+        };
         let mut words = words.into_iter().chain(given.iter().cloned());
         while let Some(word) = words.next() {
             if !word.starts_with('-') {
@@ -89,6 +96,8 @@ fn switch(flag: &str, value: Option<&str>) -> Result<bool> {
     match value {
         None | Some("1" | "t" | "T" | "true" | "True" | "TRUE") => Ok(true),
         Some("0" | "f" | "F" | "false" | "False" | "FALSE") => Ok(false),
-        Some(other) => Err(error!("Terraform's `-{flag}` takes true or false, not `{other}`")),
+        Some(other) => Err(error!(
+            "Terraform's `-{flag}` takes true or false, not `{other}`"
+        )),
     }
 }

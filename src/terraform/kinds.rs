@@ -2,7 +2,12 @@
 
 /// Words for things that have an address and are no machine.
 const NOT_HOSTS: &[(&str, &[&str])] = &[
-    ("a NAT or gateway address", &["nat", "natgw", "gateway", "gateways", "gw", "egress", "outbound", "router"]),
+    (
+        "a NAT or gateway address",
+        &[
+            "nat", "natgw", "gateway", "gateways", "gw", "egress", "outbound", "router",
+        ],
+    ),
     (
         "a load balancer",
         &[
@@ -22,7 +27,19 @@ const NOT_HOSTS: &[(&str, &[&str])] = &[
     ),
     (
         "a service's endpoint",
-        &["endpoint", "endpoints", "url", "urls", "uri", "rds", "sql", "cloudsql", "elasticache", "cdn", "bucket"],
+        &[
+            "endpoint",
+            "endpoints",
+            "url",
+            "urls",
+            "uri",
+            "rds",
+            "sql",
+            "cloudsql",
+            "elasticache",
+            "cdn",
+            "bucket",
+        ],
     ),
     (
         "a network setting",
@@ -55,7 +72,11 @@ pub fn words(name: &str) -> Vec<String> {
         spaced.push(character.to_ascii_lowercase());
         previous = character;
     }
-    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+    spaced
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// What the name suggests instead.
@@ -66,8 +87,14 @@ pub fn names_no_host(name: &str) -> Option<&'static str> {
             return Some(what);
         }
     }
-    let is_dns_servers = words.windows(2).any(|pair| pair[0] == "dns" && pair[1].starts_with("server"));
-    if is_dns_servers { Some("a network setting") } else { None }
+    let is_dns_servers = words
+        .windows(2)
+        .any(|pair| pair[0] == "dns" && pair[1].starts_with("server"));
+    if is_dns_servers {
+        Some("a network setting")
+    } else {
+        None
+    }
 }
 
 /// Whether a resource of an unknown type could be a machine, going by the type's name.
@@ -90,5 +117,8 @@ pub fn could_be_machine(kind: &str) -> bool {
         "association",
         "state",
     ];
-    names_no_host(kind).is_none() && !words(kind).iter().any(|word| OTHERS.contains(&word.as_str()))
+    names_no_host(kind).is_none()
+        && !words(kind)
+            .iter()
+            .any(|word| OTHERS.contains(&word.as_str()))
 }

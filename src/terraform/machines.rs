@@ -20,8 +20,22 @@ struct MachineType {
     tags: Paths,
 }
 
-const fn row(kind: &'static str, id: Paths, name: Paths, public: Paths, private: Paths, tags: Paths) -> MachineType {
-    MachineType { kind, id, name, public, private, tags }
+const fn row(
+    kind: &'static str,
+    id: Paths,
+    name: Paths,
+    public: Paths,
+    private: Paths,
+    tags: Paths,
+) -> MachineType {
+    MachineType {
+        kind,
+        id,
+        name,
+        public,
+        private,
+        tags,
+    }
 }
 
 const ID: Paths = &["id"];
@@ -53,9 +67,17 @@ const MACHINES: &[MachineType] = &[
 const FLOATING: &[(&str, &str, &str)] = &[
     ("aws_eip", "instance", "public_ip"),
     ("aws_eip_association", "instance_id", "public_ip"),
-    ("openstack_compute_floatingip_associate_v2", "instance_id", "floating_ip"),
+    (
+        "openstack_compute_floatingip_associate_v2",
+        "instance_id",
+        "floating_ip",
+    ),
     ("digitalocean_reserved_ip", "droplet_id", "ip_address"),
-    ("digitalocean_reserved_ip_assignment", "droplet_id", "ip_address"),
+    (
+        "digitalocean_reserved_ip_assignment",
+        "droplet_id",
+        "ip_address",
+    ),
 ];
 
 pub struct Machine<'a> {
@@ -104,11 +126,17 @@ pub fn lasting_id(id: &str) -> Cow<'_, str> {
 
 /// Every id that a resource answers to.
 pub(super) fn ids(resource: &Resource) -> Vec<String> {
-    texts(&resource.attributes, type_of(&resource.kind).map_or(ID, |row| row.id))
+    texts(
+        &resource.attributes,
+        type_of(&resource.kind).map_or(ID, |row| row.id),
+    )
 }
 
 pub fn machines(resources: &[Resource]) -> Vec<Machine<'_>> {
-    let current: Vec<_> = resources.iter().filter(|resource| !resource.is_deposed).collect();
+    let current: Vec<_> = resources
+        .iter()
+        .filter(|resource| !resource.is_deposed)
+        .collect();
     let floating = floating_addresses(&current);
     let mut machines = Vec::new();
     for resource in current {
@@ -136,7 +164,11 @@ fn floating_addresses(resources: &[&Resource]) -> HashMap<String, String> {
 impl<'a> Machine<'a> {
     fn of(resource: &'a Resource, row: &MachineType, floating: &HashMap<String, String>) -> Self {
         let attributes = &resource.attributes;
-        let addresses = |paths| texts(attributes, paths).into_iter().filter(|address| leads_to_machine(address));
+        let addresses = |paths| {
+            texts(attributes, paths)
+                .into_iter()
+                .filter(|address| leads_to_machine(address))
+        };
         let ids = ids(resource);
         let mut public = Vec::from_iter(ids.iter().find_map(|id| floating.get(id)).cloned());
         public.extend(addresses(row.public));
@@ -149,7 +181,11 @@ impl<'a> Machine<'a> {
             public: public.first().cloned(),
             private: private.first().cloned(),
             aliases: [public, private, dns_names].concat(),
-            tags: row.tags.iter().flat_map(|path| tags(&attributes[path])).collect(),
+            tags: row
+                .tags
+                .iter()
+                .flat_map(|path| tags(&attributes[path]))
+                .collect(),
         }
     }
 }
@@ -158,7 +194,9 @@ impl<'a> Machine<'a> {
 fn leads_to_machine(address: &str) -> bool {
     match address.parse::<IpAddr>().map(|ip| ip.to_canonical()) {
         Ok(IpAddr::V4(ip)) => !(ip.is_loopback() || ip.is_link_local() || ip.is_unspecified()),
-        Ok(IpAddr::V6(ip)) => !(ip.is_loopback() || ip.is_unicast_link_local() || ip.is_unspecified()),
+        Ok(IpAddr::V6(ip)) => {
+            !(ip.is_loopback() || ip.is_unicast_link_local() || ip.is_unspecified())
+        }
         Err(_) => false,
     }
 }
@@ -193,7 +231,11 @@ fn tags(value: &Value) -> Vec<(String, Value)> {
     match value {
         Value::Object(tags) => tags.clone().into_iter().collect(),
         Value::Array(words) => words.iter().filter_map(Value::as_str).map(word).collect(),
-        Value::String(words) => words.split([';', ',']).filter(|text| !text.trim().is_empty()).map(word).collect(),
+        Value::String(words) => words
+            .split([';', ','])
+            .filter(|text| !text.trim().is_empty())
+            .map(word)
+            .collect(),
         _ => Vec::new(),
     }
 }

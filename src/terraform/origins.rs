@@ -31,17 +31,31 @@ impl Origins {
             self.is_partly_hidden = true;
             return;
         };
-        let references = output["expression"]["references"].as_array().into_iter().flatten();
-        let references: Vec<_> = references.filter_map(Value::as_str).map(without_indexes).collect();
+        let references = output["expression"]["references"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let references: Vec<_> = references
+            .filter_map(Value::as_str)
+            .map(without_indexes)
+            .collect();
         // Each reference is listed together with all that it starts with.
-        let is_whole =
-            |reference: &&String| !references.iter().any(|other| other.starts_with(&format!("{reference}.")));
+        let is_whole = |reference: &&String| {
+            !references
+                .iter()
+                .any(|other| other.starts_with(&format!("{reference}.")))
+        };
         for reference in references.iter().filter(is_whole) {
             match reference.split('.').collect::<Vec<_>>()[..] {
                 ["module", call, ref rest @ ..] => {
                     let inner = &module["module_calls"][call]["module"];
-                    let all = inner["outputs"].as_object().into_iter().flat_map(|outputs| outputs.keys());
-                    for output in all.filter(|output| rest.first().is_none_or(|read| read == output)) {
+                    let all = inner["outputs"]
+                        .as_object()
+                        .into_iter()
+                        .flat_map(|outputs| outputs.keys());
+                    for output in
+                        all.filter(|output| rest.first().is_none_or(|read| read == output))
+                    {
                         self.add_output(inner, &format!("{prefix}module.{call}."), output);
                     }
                 }

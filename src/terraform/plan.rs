@@ -48,7 +48,12 @@ pub(super) struct Output {
 }
 
 fn actions(change: &Value) -> Vec<&str> {
-    change["actions"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    change["actions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect()
 }
 
 fn action(change: &Value) -> Action {
@@ -67,12 +72,19 @@ fn action(change: &Value) -> Action {
 /// Whether Terraform would ask before applying it.
 fn changes_anything(plan: &Value) -> bool {
     let acts = |change: &Value| actions(change) != ["no-op"] || change["importing"].is_object();
-    let moves_or_acts = |entry: &Value| acts(&entry["change"]) || entry["previous_address"].is_string();
+    let moves_or_acts =
+        |entry: &Value| acts(&entry["change"]) || entry["previous_address"].is_string();
     let has = |list: &str| plan[list].as_array().is_some_and(|list| !list.is_empty());
     plan["applyable"] == true
-        || ["resource_drift", "action_invocations", "deferred_changes"].into_iter().any(has)
-        || plan["resource_changes"].as_array().is_some_and(|entries| entries.iter().any(moves_or_acts))
-        || plan["output_changes"].as_object().is_some_and(|changes| changes.values().any(acts))
+        || ["resource_drift", "action_invocations", "deferred_changes"]
+            .into_iter()
+            .any(has)
+        || plan["resource_changes"]
+            .as_array()
+            .is_some_and(|entries| entries.iter().any(moves_or_acts))
+        || plan["output_changes"]
+            .as_object()
+            .is_some_and(|changes| changes.values().any(acts))
 }
 
 /// What Terraform was asked to plan, which the plan itself does not say.
@@ -91,12 +103,16 @@ impl SavedPlan {
         }
         let changes_anything = changes_anything(&plan);
         let configuration = take(&mut take(&mut plan, "configuration"), "root_module");
-        let mut declared = configuration["variables"].as_object().into_iter().flat_map(|variables| variables.keys());
+        let mut declared = configuration["variables"]
+            .as_object()
+            .into_iter()
+            .flat_map(|variables| variables.keys());
         let has_ephemeral_variables = declared.any(|name| plan["variables"].get(name).is_none());
         let prior_values = take(&mut take(&mut plan, "prior_state"), "values");
         let (looked_up, from_other_roots) = data_values(&prior_values["root_module"]);
         let changes = take(&mut plan, "resource_changes");
-        let (resources, actions): (Vec<_>, Vec<_>) = resources(changes, prior_values, stored).into_iter().unzip();
+        let (resources, actions): (Vec<_>, Vec<_>) =
+            resources(changes, prior_values, stored).into_iter().unzip();
         let mut outputs = HashMap::new();
         for (name, before) in &stored.outputs {
             let after = match plan["output_changes"].get(name) {
@@ -105,7 +121,13 @@ impl SavedPlan {
                 // A targeted plan says nothing of the outputs that it leaves alone.
                 None => before,
             };
-            outputs.insert(name.clone(), Output { before: listed_in(before), after: listed_in(after) });
+            outputs.insert(
+                name.clone(),
+                Output {
+                    before: listed_in(before),
+                    after: listed_in(after),
+                },
+            );
         }
         let mut saved = Self {
             outputs,
@@ -127,7 +149,12 @@ impl SavedPlan {
 
     fn build_indexes(&mut self) {
         let mut positions = HashMap::new();
-        for (index, resource) in self.resources.iter().enumerate().filter(|(_, one)| !is_floating(&one.kind)) {
+        for (index, resource) in self
+            .resources
+            .iter()
+            .enumerate()
+            .filter(|(_, one)| !is_floating(&one.kind))
+        {
             for id in ids(resource) {
                 self.by_id.entry(id).or_default().push(index);
             }
@@ -140,7 +167,10 @@ impl SavedPlan {
         }
         for machine in machines(&self.resources) {
             for alias in machine.aliases {
-                self.by_address.entry(alias).or_default().push(positions[&machine.resource.address]);
+                self.by_address
+                    .entry(alias)
+                    .or_default()
+                    .push(positions[&machine.resource.address]);
             }
         }
     }
@@ -172,9 +202,16 @@ fn resources(changes: Value, prior_values: Value, stored: &Snapshot) -> Vec<(Res
         }
     }
     // A destroy's plan does not list drift, so what has gone shows only by its absence.
-    let kind_and_ids =
-        |resource: &Resource| ids(resource).into_iter().map(|id| (resource.kind.clone(), id)).collect::<Vec<_>>();
-    let found: HashSet<_> = resources.iter().flat_map(|(resource, _)| kind_and_ids(resource)).collect();
+    let kind_and_ids = |resource: &Resource| {
+        ids(resource)
+            .into_iter()
+            .map(|id| (resource.kind.clone(), id))
+            .collect::<Vec<_>>()
+    };
+    let found: HashSet<_> = resources
+        .iter()
+        .flat_map(|(resource, _)| kind_and_ids(resource))
+        .collect();
     for resource in &stored.resources {
         let is_found = kind_and_ids(resource).iter().any(|id| found.contains(id));
         if !is_found && !addresses.contains(&(resource.address.clone(), resource.is_deposed)) {
@@ -186,7 +223,12 @@ fn resources(changes: Value, prior_values: Value, stored: &Snapshot) -> Vec<(Res
 
 fn listed_in(output: &Value) -> HashSet<String> {
     let mut texts = texts_in(output);
-    texts.extend(output.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));
+    texts.extend(
+        output
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys().cloned()),
+    );
     texts
 }
 
@@ -196,7 +238,12 @@ fn data_values(root: &Value) -> (HashSet<String>, HashSet<String>) {
     let mut modules = vec![root];
     while let Some(module) = modules.pop() {
         modules.extend(module["child_modules"].as_array().into_iter().flatten());
-        for source in module["resources"].as_array().into_iter().flatten().filter(|one| one["mode"] == "data") {
+        for source in module["resources"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|one| one["mode"] == "data")
+        {
             let texts = texts_in(&source["values"]);
             if source["type"] == "terraform_remote_state" || source["type"] == "tfe_outputs" {
                 from_other_roots.extend(texts.iter().cloned());

@@ -27,13 +27,21 @@ impl Program {
             Some(chosen) => chosen.to_owned(),
             None => installed_binary(folder)?,
         };
-        Ok(Self { binary, folder: folder.to_owned() })
+        Ok(Self {
+            binary,
+            folder: folder.to_owned(),
+        })
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
-        command.current_dir(&self.folder).args(arguments).stdin(Stdio::null());
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("TF_CLI_ARGS")) {
+        command
+            .current_dir(&self.folder)
+            .args(arguments)
+            .stdin(Stdio::null());
+        for (name, _) in std::env::vars_os()
+            .filter(|(name, _)| name.to_string_lossy().starts_with("TF_CLI_ARGS"))
+        {
             command.env_remove(name);
         }
         command
@@ -44,11 +52,18 @@ impl Program {
     }
 
     fn read(&self, arguments: &[&str]) -> Result<String> {
-        let output = self.command(arguments).output().map_err(|e| Error::io("run", &self.binary, e))?;
+        let output = self
+            .command(arguments)
+            .output()
+            .map_err(|e| Error::io("run", &self.binary, e))?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             let folder = self.folder.display();
-            return Err(error!("`{}` failed in {folder}:\n{}", self.show(arguments), said.trim()));
+            return Err(error!(
+                "`{}` failed in {folder}:\n{}",
+                self.show(arguments),
+                said.trim()
+            ));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -56,17 +71,29 @@ impl Program {
     fn read_json(&self, arguments: &[&str]) -> Result<Value> {
         let text = self.read(arguments)?;
         // Warnings about the CLI's own configuration can come first.
-        let start = if text.starts_with('{') { 0 } else { text.find("\n{").unwrap_or(text.len()) };
+        let start = if text.starts_with('{') {
+            0
+        } else {
+            text.find("\n{").unwrap_or(text.len())
+        };
         match Snapshot::first_value(&text[start..]) {
             Some(Ok((value, _))) => Ok(value),
-            Some(Err(cause)) => Err(error!("`{}` printed no valid JSON: {cause}", self.show(arguments))),
+            Some(Err(cause)) => Err(error!(
+                "`{}` printed no valid JSON: {cause}",
+                self.show(arguments)
+            )),
             None => Ok(serde_json::json!({})),
         }
     }
 
     pub fn workspace(&self) -> Result<String> {
         let printed = self.read(&["workspace", "show"])?;
-        Ok(printed.trim().lines().last().unwrap_or("default").to_owned())
+        Ok(printed
+            .trim()
+            .lines()
+            .last()
+            .unwrap_or("default")
+            .to_owned())
     }
 
     /// `state pull` needs no providers and gives the machines too. Some backends let a user
@@ -82,15 +109,31 @@ impl Program {
 
     /// Runs with its output shown. It has a process group of its own, so that a Ctrl-C reaches
     /// it once, through us: a second signal would make it exit without saving its state.
-    pub fn run(&self, verb: &str, arguments: &[String], output: Stdio, interrupted: &dyn Fn() -> bool) -> Result<()> {
+    pub fn run(
+        &self,
+        verb: &str,
+        arguments: &[String],
+        output: Stdio,
+        interrupted: &dyn Fn() -> bool,
+    ) -> Result<()> {
         let mut command = self.command(&[verb, "-input=false"]);
         let failed = |e| Error::io("run", &self.binary, e);
-        let mut child = command.args(arguments).stdout(output).process_group(0).spawn().map_err(failed)?;
+        let mut child = command
+            .args(arguments)
+            .stdout(output)
+            .process_group(0)
+            .spawn()
+            .map_err(failed)?;
         let mut has_signalled = false;
         loop {
             match child.try_wait().map_err(failed)? {
                 Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(error!("`{} {verb}` failed ({status})", self.binary.display())),
+                Some(status) => {
+                    return Err(error!(
+                        "`{} {verb}` failed ({status})",
+                        self.binary.display()
+                    ));
+                }
                 None if !has_signalled && interrupted() => {
                     has_signalled = kill_process(Pid::from_child(&child), Signal::INT).is_ok();
                 }
@@ -102,13 +145,20 @@ impl Program {
 
 fn installed_binary(folder: &Path) -> Result<PathBuf> {
     let lock = std::fs::read_to_string(folder.join(".terraform.lock.hcl")).unwrap_or_default();
-    let names = if lock.contains("registry.terraform.io") { ["terraform", "tofu"] } else { ["tofu", "terraform"] };
+    let names = if lock.contains("registry.terraform.io") {
+        ["terraform", "tofu"]
+    } else {
+        ["tofu", "terraform"]
+    };
     let path = std::env::var_os("PATH").unwrap_or_default();
     for name in names {
         if std::env::split_paths(&path).any(|folder| folder.join(name).is_file()) {
             return Ok(name.into());
         }
     }
-    Err(error!("{} is a Terraform folder, but neither `tofu` nor `terraform` is on PATH", folder.display())
-        .hint("install one, name it with --tf-bin, or pass a saved outputs or state file with -i"))
+    Err(error!(
+        "{} is a Terraform folder, but neither `tofu` nor `terraform` is on PATH",
+        folder.display()
+    )
+    .hint("install one, name it with --tf-bin, or pass a saved outputs or state file with -i"))
 }

@@ -11,7 +11,10 @@ fn becomes_variable(kind: &str, attribute: &str) -> bool {
 
 /// A state lists the path of each.
 pub fn add_from_state(kind: &str, instance: &Value) {
-    let paths = instance["sensitive_attributes"].as_array().into_iter().flatten();
+    let paths = instance["sensitive_attributes"]
+        .as_array()
+        .into_iter()
+        .flatten();
     for path in paths.filter_map(Value::as_array) {
         let attribute = path.first().and_then(|step| step["value"].as_str());
         if attribute.is_some_and(|attribute| becomes_variable(kind, attribute)) {
@@ -22,7 +25,11 @@ pub fn add_from_state(kind: &str, instance: &Value) {
 
 /// Where the step leads nowhere, as into a set, all of `value` counts.
 fn descend<'a>(value: &'a Value, step: &Value) -> &'a Value {
-    let key = if step["type"] == "index" { &step["value"]["value"] } else { &step["value"] };
+    let key = if step["type"] == "index" {
+        &step["value"]["value"]
+    } else {
+        &step["value"]
+    };
     let child = match key {
         Value::String(name) => value.get(name),
         _ => key.as_u64().and_then(|index| value.get(index as usize)),
@@ -33,7 +40,11 @@ fn descend<'a>(value: &'a Value, step: &Value) -> &'a Value {
 /// `show -json` gives a copy of the values' shape, with `true` for each.
 pub fn add_from_shown(resource: &Value) {
     let kind = resource["type"].as_str().unwrap_or_default();
-    for (attribute, marks) in resource["sensitive_values"].as_object().into_iter().flatten() {
+    for (attribute, marks) in resource["sensitive_values"]
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
         if becomes_variable(kind, attribute) {
             add_marked(&resource["values"][attribute], marks);
         }

@@ -58,7 +58,8 @@ impl Snapshot {
         }
         if let Some(version) = json["version"].as_u64() {
             if let Some(backend) = json["backend"]["type"].as_str() {
-                let problem = format!("this file only points at the `{backend}` backend, and holds no state");
+                let problem =
+                    format!("this file only points at the `{backend}` backend, and holds no state");
                 return Err(through_program(&problem));
             }
             if has("serial") || has("modules") || has("resources") {
@@ -73,21 +74,36 @@ impl Snapshot {
             }
             return Ok(Self::from_values(json["values"].take()));
         }
-        if json.as_object().is_some_and(|outputs| outputs.values().all(is_output)) {
+        if json
+            .as_object()
+            .is_some_and(|outputs| outputs.values().all(is_output))
+        {
             return Ok(Self::from_outputs(json));
         }
-        Ok(Self { outputs: [(BARE_OUTPUT.to_owned(), json)].into(), is_bare: true, ..Self::default() })
+        Ok(Self {
+            outputs: [(BARE_OUTPUT.to_owned(), json)].into(),
+            is_bare: true,
+            ..Self::default()
+        })
     }
 
     fn from_state(mut state: Value) -> Self {
         let mut resources = Vec::new();
-        for mut block in items(take(&mut state, "resources")).filter(|block| block["mode"] != "data") {
-            let module = block["module"].as_str().map(|module| format!("{module}.")).unwrap_or_default();
+        for mut block in
+            items(take(&mut state, "resources")).filter(|block| block["mode"] != "data")
+        {
+            let module = block["module"]
+                .as_str()
+                .map(|module| format!("{module}."))
+                .unwrap_or_default();
             let kind = text(&block["type"]);
             let name = text(&block["name"]);
             for mut instance in items(take(&mut block, "instances")) {
                 sensitive::add_from_state(&kind, &instance);
-                let index = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
+                let index = instance
+                    .get("index_key")
+                    .map(|key| format!("[{key}]"))
+                    .unwrap_or_default();
                 resources.push(Resource {
                     address: format!("{module}{kind}.{name}{index}"),
                     kind: kind.clone(),
@@ -100,7 +116,12 @@ impl Snapshot {
         }
         let lineage = state["lineage"].as_str().map(str::to_owned);
         let serial = state["serial"].as_u64();
-        Self { resources, lineage, serial, ..Self::from_outputs(take(&mut state, "outputs")) }
+        Self {
+            resources,
+            lineage,
+            serial,
+            ..Self::from_outputs(take(&mut state, "outputs"))
+        }
     }
 
     /// The `values` of `show -json`.
@@ -109,19 +130,25 @@ impl Snapshot {
         let mut modules = VecDeque::from([take(&mut values, "root_module")]);
         while let Some(mut module) = modules.pop_front() {
             modules.extend(items(take(&mut module, "child_modules")));
-            let managed = items(take(&mut module, "resources")).filter(|resource| resource["mode"] != "data");
+            let managed =
+                items(take(&mut module, "resources")).filter(|resource| resource["mode"] != "data");
             for mut resource in managed {
                 sensitive::add_from_shown(&resource);
                 let attributes = take(&mut resource, "values");
                 resources.push(Resource::described(&resource, attributes));
             }
         }
-        Self { resources, ..Self::from_outputs(take(&mut values, "outputs")) }
+        Self {
+            resources,
+            ..Self::from_outputs(take(&mut values, "outputs"))
+        }
     }
 
     fn from_outputs(outputs: Value) -> Self {
         let mut snapshot = Self::default();
-        let Value::Object(outputs) = outputs else { return snapshot };
+        let Value::Object(outputs) = outputs else {
+            return snapshot;
+        };
         for (name, mut output) in outputs {
             if output["sensitive"] == true {
                 crate::secret::add_all(&output["value"]);
@@ -138,7 +165,9 @@ impl Snapshot {
 impl Resource {
     /// Whether this is the very object that had that id, wherever it has moved since.
     pub fn has_id(&self, id: &str) -> bool {
-        ids(self).iter().any(|own| lasting_id(own) == lasting_id(id))
+        ids(self)
+            .iter()
+            .any(|own| lasting_id(own) == lasting_id(id))
     }
 
     /// Whether that address is of the same `resource` block.
@@ -167,19 +196,25 @@ fn refuse_other_version(version: u64) -> Result<()> {
     if version == 4 {
         return Ok(());
     }
-    Err(error!("this is a version {version} state, and only version 4 (Terraform 0.12 and later) is read")
-        .hint("pass the Terraform folder instead, or what `terraform output -json` prints"))
+    Err(error!(
+        "this is a version {version} state, and only version 4 (Terraform 0.12 and later) is read"
+    )
+    .hint("pass the Terraform folder instead, or what `terraform output -json` prints"))
 }
 
 /// As `output -json` prints each.
 fn is_output(output: &Value) -> bool {
-    let Some(fields) = output.as_object() else { return false };
-    let is_alone_or_described = fields.len() == 1 || fields.contains_key("type") || fields.contains_key("sensitive");
+    let Some(fields) = output.as_object() else {
+        return false;
+    };
+    let is_alone_or_described =
+        fields.len() == 1 || fields.contains_key("type") || fields.contains_key("sensitive");
     fields.contains_key("value") && is_alone_or_described
 }
 
 fn through_program(problem: &str) -> Error {
-    Error::new(problem).hint("pass the Terraform folder instead, so that tofu or terraform reads it")
+    Error::new(problem)
+        .hint("pass the Terraform folder instead, so that tofu or terraform reads it")
 }
 
 pub(super) fn take(object: &mut Value, key: &str) -> Value {

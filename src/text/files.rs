@@ -18,7 +18,10 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 pub fn read(path: &Path) -> Result<Arc<Document>> {
     let file = std::fs::File::open(path).map_err(|e| Error::io("read", path, e))?;
-    if file.metadata().is_ok_and(|found| found.len() > LARGEST_FILE) {
+    if file
+        .metadata()
+        .is_ok_and(|found| found.len() > LARGEST_FILE)
+    {
         return Err(too_large(path));
     }
     read_from(file, path)
@@ -27,7 +30,9 @@ pub fn read(path: &Path) -> Result<Arc<Document>> {
 pub fn read_from(reader: impl Read, name: &Path) -> Result<Arc<Document>> {
     let mut bytes = Vec::new();
     let mut limited = reader.take(LARGEST_FILE + 1);
-    limited.read_to_end(&mut bytes).map_err(|cause| Error::io("read", name, cause))?;
+    limited
+        .read_to_end(&mut bytes)
+        .map_err(|cause| Error::io("read", name, cause))?;
     if bytes.len() as u64 > LARGEST_FILE {
         return Err(too_large(name));
     }
@@ -35,7 +40,9 @@ pub fn read_from(reader: impl Read, name: &Path) -> Result<Arc<Document>> {
     let document = Document::new(name, text.into_owned());
     if malformed {
         let place = document.at(0).find("\u{fffd}");
-        return Err(error!("{} is not UTF-8 text", name.display()).at(&place).hint("save it as UTF-8"));
+        return Err(error!("{} is not UTF-8 text", name.display())
+            .at(&place)
+            .hint("save it as UTF-8"));
     }
     Ok(document)
 }
@@ -55,8 +62,15 @@ pub fn split_home(path: &str) -> Option<(&str, &str)> {
     let after_tilde = path.strip_prefix('~')?;
     let (user, rest) = after_tilde.split_once('/').unwrap_or((after_tilde, ""));
     let starts_as_name = user.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    let is_name = starts_as_name && user.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-    if is_name { Some((user, rest.trim_start_matches('/'))) } else { None }
+    let is_name = starts_as_name
+        && user
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    if is_name {
+        Some((user, rest.trim_start_matches('/')))
+    } else {
+        None
+    }
 }
 
 /// A local path as a user wrote it in a file in `folder`.

@@ -12,14 +12,18 @@ pub use files::{decode, folder_of, read, read_from, resolve, split_home};
 pub use names::{fold_names, natural_order};
 
 /// How many items two sequences have in common at their start.
-pub fn shared_prefix_len<T: PartialEq>(left: impl IntoIterator<Item = T>, right: impl IntoIterator<Item = T>) -> usize {
+pub fn shared_prefix_len<T: PartialEq>(
+    left: impl IntoIterator<Item = T>,
+    right: impl IntoIterator<Item = T>,
+) -> usize {
     let pairs = left.into_iter().zip(right);
     pairs.take_while(|(left, right)| left == right).count()
 }
 
 /// Whether a shell reads `text` as itself, quoted or not.
 pub fn is_plain_word(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_@%+=:,./-".contains(&byte))
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_@%+=:,./-".contains(&byte))
 }
 
 /// Quotes `text` as one word for a POSIX shell.
@@ -32,7 +36,8 @@ pub fn quote(text: &str) -> Cow<'_, str> {
 }
 
 pub fn is_identifier(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// Drops what could steer a terminal, then masks secrets.
@@ -73,7 +78,8 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     };
     match parsed {
         Some(duration) if duration <= LONGEST => Ok(duration),
-        _ => Err(error!("`{text}` is not a duration of at most a year").hint("write one like 30s, 5m or 1h30m")),
+        _ => Err(error!("`{text}` is not a duration of at most a year")
+            .hint("write one like 30s, 5m or 1h30m")),
     }
 }
 
@@ -87,13 +93,20 @@ mod tests {
 
     #[test]
     fn escape_sequences_are_dropped_and_tabs_kept() {
-        assert_eq!(printable("\x1b[31mred\x1b[0m\ta\x07\x1b]0;title\x07\u{9b}\nnext"), "red\ta\nnext");
+        assert_eq!(
+            printable("\x1b[31mred\x1b[0m\ta\x07\x1b]0;title\x07\u{9b}\nnext"),
+            "red\ta\nnext"
+        );
     }
 
     #[test]
     fn durations_are_read_as_typed() {
         assert_eq!(parse_duration("1m30s").unwrap().as_secs(), 90);
         assert_eq!(parse_duration("30").unwrap().as_secs(), 30);
-        assert!(["-1", "soon", "1e300", ""].iter().all(|text| parse_duration(text).is_err()));
+        assert!(
+            ["-1", "soon", "1e300", ""]
+                .iter()
+                .all(|text| parse_duration(text).is_err())
+        );
     }
 }

@@ -13,11 +13,21 @@ struct Numbered<'a> {
 impl<'a> Numbered<'a> {
     fn of(name: &'a str) -> Self {
         let end = name.trim_end_matches(|c: char| !c.is_ascii_digit()).len();
-        let start = name[..end].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let start = name[..end]
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .len();
         if start == end {
-            return Self { prefix: name, number: "", suffix: "" };
+            return Self {
+                prefix: name,
+                number: "",
+                suffix: "",
+            };
         }
-        Self { prefix: &name[..start], number: &name[start..end], suffix: &name[end..] }
+        Self {
+            prefix: &name[..start],
+            number: &name[start..end],
+            suffix: &name[end..],
+        }
     }
 
     fn folds_with(&self, next: &Self) -> bool {
@@ -25,7 +35,9 @@ impl<'a> Numbered<'a> {
     }
 
     fn is_followed_by(&self, next: &Self) -> bool {
-        let Ok(number) = self.number.parse::<u64>() else { return false };
+        let Ok(number) = self.number.parse::<u64>() else {
+            return false;
+        };
         let width = self.number.len();
         format!("{:0width$}", number.saturating_add(1)) == next.number
     }
@@ -34,7 +46,11 @@ impl<'a> Numbered<'a> {
 /// Puts `web-2` before `web-10`.
 pub fn natural_order(a: &str, b: &str) -> Ordering {
     let key = |name| {
-        let Numbered { prefix, number, suffix } = Numbered::of(name);
+        let Numbered {
+            prefix,
+            number,
+            suffix,
+        } = Numbered::of(name);
         (prefix, suffix, number.len(), number)
     };
     key(a).cmp(&key(b))
@@ -46,13 +62,20 @@ pub fn fold_names<S: AsRef<str>>(names: &[S]) -> String {
     names.sort_by(|a, b| natural_order(a, b));
     names.dedup();
     let names: Vec<_> = names.into_iter().map(Numbered::of).collect();
-    let folded: Vec<_> = names.chunk_by(Numbered::folds_with).map(fold_alike).collect();
+    let folded: Vec<_> = names
+        .chunk_by(Numbered::folds_with)
+        .map(fold_alike)
+        .collect();
     folded.join(", ")
 }
 
 /// They differ only in their numbers.
 fn fold_alike(names: &[Numbered]) -> String {
-    let Numbered { prefix, number, suffix } = names[0];
+    let Numbered {
+        prefix,
+        number,
+        suffix,
+    } = names[0];
     if names.len() == 1 {
         return format!("{prefix}{number}{suffix}");
     }
@@ -72,7 +95,13 @@ mod tests {
 
     #[test]
     fn names_fold_into_ranges() {
-        assert_eq!(fold_names(&["web-10", "web-9", "db", "web-1", "web-8"]), "db, web-[1,8-10]");
-        assert_eq!(fold_names(&["n09.eu", "n10.eu", "n11.us", "n"]), "n, n[09-10].eu, n11.us");
+        assert_eq!(
+            fold_names(&["web-10", "web-9", "db", "web-1", "web-8"]),
+            "db, web-[1,8-10]"
+        );
+        assert_eq!(
+            fold_names(&["n09.eu", "n10.eu", "n11.us", "n"]),
+            "n, n[09-10].eu, n11.us"
+        );
     }
 }

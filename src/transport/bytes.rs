@@ -28,7 +28,11 @@ pub struct Version {
 
 impl Version {
     pub fn of(file: &Metadata) -> Self {
-        Self { inode: file.ino(), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) }
+        Self {
+            inode: file.ino(),
+            size: file.len(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
     }
 }
 
@@ -69,11 +73,17 @@ impl Bytes {
 impl DiskFile {
     pub fn open(&self) -> io::Result<impl Read> {
         let file = File::open(&self.path).map_err(|cause| self.failure(cause))?;
-        Ok(Unchanged { source: self, rest: file.take(self.version.size) })
+        Ok(Unchanged {
+            source: self,
+            rest: file.take(self.version.size),
+        })
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> io::Error {
-        io::Error::other(BadSource(format!("cannot read {}: {cause}", self.path.display())))
+        io::Error::other(BadSource(format!(
+            "cannot read {}: {cause}",
+            self.path.display()
+        )))
     }
 }
 
@@ -85,7 +95,10 @@ struct Unchanged<'a> {
 
 impl Read for Unchanged<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.rest.read(buffer).map_err(|cause| self.source.failure(cause))?;
+        let count = self
+            .rest
+            .read(buffer)
+            .map_err(|cause| self.source.failure(cause))?;
         let is_at_end = count == 0 || self.rest.limit() == 0;
         if is_at_end && Version::of(&self.rest.get_ref().metadata()?) != self.source.version {
             return Err(self.source.failure("it changed while it was being read"));

@@ -41,7 +41,11 @@ impl Latch {
 
 impl Interrupt {
     pub fn new() -> std::io::Result<Self> {
-        Ok(Self { level: AtomicU8::new(Level::Running as u8), draining: Latch::new()?, killing: Latch::new()? })
+        Ok(Self {
+            level: AtomicU8::new(Level::Running as u8),
+            draining: Latch::new()?,
+            killing: Latch::new()?,
+        })
     }
 
     pub fn level(&self) -> Level {

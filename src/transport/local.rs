@@ -37,17 +37,30 @@ impl LocalWire {
             std::fs::create_dir_all(home)?;
             command.env("HOME", home.canonicalize()?);
         }
-        let folder = home.map(Path::to_owned).or_else(std::env::home_dir).filter(|folder| folder.is_dir());
+        let folder = home
+            .map(Path::to_owned)
+            .or_else(std::env::home_dir)
+            .filter(|folder| folder.is_dir());
         command.current_dir(folder.unwrap_or_else(|| "/".into()));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (Some(stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (Some(stdin), Some(stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             unreachable!("all three streams are piped");
         };
         for pipe in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
             rustix::io::ioctl_fionbio(pipe, true)?;
         }
-        Ok(Self { stdin, stdout, stderr, _child: Reaped(child) })
+        Ok(Self {
+            stdin,
+            stdout,
+            stderr,
+            _child: Reaped(child),
+        })
     }
 }
 
@@ -63,8 +76,16 @@ impl Wire for LocalWire {
         self.stdin.write(bytes)
     }
 
-    fn wait(&mut self, awaited: Awaited, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
-        let mut watched = vec![(self.stdout.as_fd(), PollFlags::IN), (self.stderr.as_fd(), PollFlags::IN)];
+    fn wait(
+        &mut self,
+        awaited: Awaited,
+        wake: Option<BorrowedFd>,
+        longest: Duration,
+    ) -> io::Result<()> {
+        let mut watched = vec![
+            (self.stdout.as_fd(), PollFlags::IN),
+            (self.stderr.as_fd(), PollFlags::IN),
+        ];
         if let Some(wake) = wake {
             watched.push((wake, PollFlags::IN));
         }

@@ -23,6 +23,8 @@ pub use operation::{Body, Command, Entry, EntryKind, Guard, Operation, Setting, 
 pub use paths::{remote_name, remote_path};
 pub use probe::{Account, Found, Kind, Probe, ProbedPath};
 pub use refusal::RefusalKind;
-pub use session::{Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState, Stop, Stream};
+pub use session::{
+    Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState, Stop, Stream,
+};
 pub use sh::archive_script;
 pub use ssh::{Check, DefaultUser, Hop, KeyText, Network, PinName, Pins, Route, host_and_port};

@@ -43,7 +43,9 @@ pub struct Found {
 
 impl Found {
     pub fn has_mode_and_owner_of(&self, other: &Self) -> bool {
-        self.mode == other.mode && self.owner.is_same(&other.owner) && self.group.is_same(&other.group)
+        self.mode == other.mode
+            && self.owner.is_same(&other.owner)
+            && self.group.is_same(&other.group)
     }
 }
 

@@ -22,7 +22,11 @@ pub enum RefusalKind {
 
 impl Refusal {
     pub fn new(kind: RefusalKind, problem: impl ToString, fix: impl ToString) -> Self {
-        Self { kind, problem: problem.to_string(), fix: fix.to_string() }
+        Self {
+            kind,
+            problem: problem.to_string(),
+            fix: fix.to_string(),
+        }
     }
 
     pub fn not_up(problem: impl ToString) -> Self {

@@ -18,7 +18,11 @@ pub struct Retry {
 
 impl Retry {
     pub fn new(patience: Duration) -> Self {
-        Self { deadline: Instant::now() + patience, tries: 0, last_refusal: None }
+        Self {
+            deadline: Instant::now() + patience,
+            tries: 0,
+            last_refusal: None,
+        }
     }
 
     pub fn restart(&mut self, patience: Duration) {
@@ -38,7 +42,9 @@ impl Retry {
         let now = Instant::now();
         self.tries += 1;
         let delay = match refusal.kind {
-            RefusalKind::NotUp => Duration::from_millis(100 << self.tries.min(5)).min(Duration::from_secs(2)),
+            RefusalKind::NotUp => {
+                Duration::from_millis(100 << self.tries.min(5)).min(Duration::from_secs(2))
+            }
             // Few tries, since servers count failed logins against us.
             RefusalKind::Login => {
                 self.deadline = self.deadline.min(now + LOGIN_PATIENCE);
@@ -51,16 +57,26 @@ impl Retry {
         }
         let why = refusal.problem.clone();
         self.last_refusal = Some(refusal);
-        Attempt::Later { delay: delay.min(self.deadline - now), why }
+        Attempt::Later {
+            delay: delay.min(self.deadline - now),
+            why,
+        }
     }
 
     fn give_up(&mut self, refusal: Refusal, endpoint: &Endpoint) -> Attempt {
         let Refusal { problem, fix, kind } = match self.last_refusal.take() {
             // A last try that the deadline cut short says less than the one before it.
-            Some(earlier) if earlier.kind == RefusalKind::Login && refusal.kind == RefusalKind::NotUp => earlier,
+            Some(earlier)
+                if earlier.kind == RefusalKind::Login && refusal.kind == RefusalKind::NotUp =>
+            {
+                earlier
+            }
             _ => refusal,
         };
-        let whom = endpoint.route.as_ref().map_or("this machine".into(), |route| route.to_string());
+        let whom = endpoint
+            .route
+            .as_ref()
+            .map_or("this machine".into(), |route| route.to_string());
         let failure = error!("cannot reach {} ({whom}): {problem}", endpoint.name).hint(fix);
         Attempt::Unreachable { failure, kind }
     }

@@ -25,7 +25,12 @@ pub trait Session: Send {
 
     /// Carries out operations in order until one fails. After an error, the end of the one that
     /// `listener` has not heard of is unknown.
-    fn perform(&mut self, operations: &[Operation], control: Control, listener: &mut dyn Listener) -> io::Result<()>;
+    fn perform(
+        &mut self,
+        operations: &[Operation],
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<()>;
 
     fn guard_holds(&mut self, guard: &Guard, control: Control) -> Result<bool, NoAnswer>;
 

@@ -22,12 +22,20 @@ pub trait Wire: Send {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize>;
 
     /// Sleeps until something may have changed, and fails if the peer has gone silent.
-    fn wait(&mut self, awaited: Awaited, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()>;
+    fn wait(
+        &mut self,
+        awaited: Awaited,
+        wake: Option<BorrowedFd>,
+        longest: Duration,
+    ) -> io::Result<()>;
 }
 
 /// Waits for any of `watched`, and says which are ready.
 pub fn poll(watched: &[(BorrowedFd, PollFlags)], longest: Duration) -> Vec<PollFlags> {
-    let mut descriptors: Vec<_> = watched.iter().map(|(fd, flags)| PollFd::from_borrowed_fd(*fd, *flags)).collect();
+    let mut descriptors: Vec<_> = watched
+        .iter()
+        .map(|(fd, flags)| PollFd::from_borrowed_fd(*fd, *flags))
+        .collect();
     // A failure, such as a signal, is a wake-up with nothing ready.
     let _ = rustix::event::poll(&mut descriptors, Timespec::try_from(longest).ok().as_ref());
     descriptors.iter().map(PollFd::revents).collect()
@@ -36,7 +44,14 @@ pub fn poll(watched: &[(BorrowedFd, PollFlags)], longest: Duration) -> Vec<PollF
 /// `None` where the call would have blocked.
 pub fn attempt(result: io::Result<usize>) -> io::Result<Option<usize>> {
     match result {
-        Err(cause) if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => Ok(None),
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+            ) =>
+        {
+            Ok(None)
+        }
         result => result.map(Some),
     }
 }

@@ -32,20 +32,37 @@ pub fn literal(text: &str) -> Text {
 }
 
 pub fn shell_task(command: Text) -> TaskSpec {
-    let remote = RemoteExecSpec { inline: Some(vec![command]), errexit: Some(false), ..RemoteExecSpec::default() };
-    TaskSpec { remote_exec: Some(Located::nowhere(remote)), ..TaskSpec::default() }
+    let remote = RemoteExecSpec {
+        inline: Some(vec![command]),
+        errexit: Some(false),
+        ..RemoteExecSpec::default()
+    };
+    TaskSpec {
+        remote_exec: Some(Located::nowhere(remote)),
+        ..TaskSpec::default()
+    }
 }
 
 /// It takes no lock, and writes only host keys.
 pub fn begin(project: &mut Project, options: RunOptions, view: View) -> Result<Invocation> {
     let store = Store::for_pins(&project.location()?)?;
     project.leave_out_deleted_hosts(&store)?;
-    Ok(Invocation::new(store, Signals::listen()?, options, Mode::Apply, view))
+    Ok(Invocation::new(
+        store,
+        Signals::listen()?,
+        options,
+        Mode::Apply,
+        view,
+    ))
 }
 
 impl Adhoc<'_> {
     /// Returns the id and name of each host on which the task succeeded.
-    pub fn run(self, project: &Project, invocation: &mut Invocation) -> Result<Vec<(HostId, String)>> {
+    pub fn run(
+        self,
+        project: &Project,
+        invocation: &mut Invocation,
+    ) -> Result<Vec<(HostId, String)>> {
         let pattern = self.pattern;
         Pattern::parse(pattern)?;
         let playbook = self.playbook()?;
@@ -57,9 +74,18 @@ impl Adhoc<'_> {
             return Err(error!("`{pattern}` matches no host"));
         }
         check(&plan, project)?;
-        let tally = invocation.run(&plan, ledger, &mut targets(project, &fleet, &invocation.store)?)?;
-        let succeeded = plan.steps().map(|step| step.host).filter(|host| !tally.unfinished.contains(host));
-        Ok(succeeded.map(|host| (host, fleet[host].name.clone())).collect())
+        let tally = invocation.run(
+            &plan,
+            ledger,
+            &mut targets(project, &fleet, &invocation.store)?,
+        )?;
+        let succeeded = plan
+            .steps()
+            .map(|step| step.host)
+            .filter(|host| !tally.unfinished.contains(host));
+        Ok(succeeded
+            .map(|host| (host, fleet[host].name.clone()))
+            .collect())
     }
 
     fn playbook(self) -> Result<Rc<Playbook>> {
@@ -70,12 +96,18 @@ impl Adhoc<'_> {
             ..PlaySpec::default()
         };
         let here = Folder::new(text::folder_of(Path::new("_")));
-        Ok(Rc::new(Playbook::compile(vec![Located::nowhere(play)], here)?))
+        Ok(Rc::new(Playbook::compile(
+            vec![Located::nowhere(play)],
+            here,
+        )?))
     }
 }
 
 pub(super) fn targets(project: &Project, fleet: &Fleet, store: &Store) -> Result<Targets> {
-    Ok(Targets::new(project.logins(Patience::Short), project.load_pins(fleet, store)?))
+    Ok(Targets::new(
+        project.logins(Patience::Short),
+        project.load_pins(fleet, store)?,
+    ))
 }
 
 /// Logs in to some hosts and does nothing there, which makes their host keys known.
@@ -90,7 +122,16 @@ pub(super) fn log_in(
     if hosts.is_empty() {
         return Ok(None);
     }
-    let playbook = Adhoc { pattern: "all", serial: None, task: shell_task(literal(":")) }.playbook()?;
-    let plan = Plan::create(project.context(fleet, &playbook), hosts, &Ledger::empty(fleet))?;
+    let playbook = Adhoc {
+        pattern: "all",
+        serial: None,
+        task: shell_task(literal(":")),
+    }
+    .playbook()?;
+    let plan = Plan::create(
+        project.context(fleet, &playbook),
+        hosts,
+        &Ledger::empty(fleet),
+    )?;
     Ok(invocation.run_unseen(&plan, targets))
 }

@@ -33,7 +33,12 @@ pub fn apply(
 }
 
 /// `mode` is `Preview`. Gives `Exit::HasWork` where all is well, and an apply would change something.
-pub fn preview(mut project: Project, playbook: &Path, options: RunOptions, mode: Mode) -> Result<Exit> {
+pub fn preview(
+    mut project: Project,
+    playbook: &Path,
+    options: RunOptions,
+    mode: Mode,
+) -> Result<Exit> {
     let given = GivenPlaybook::load(playbook)?;
     let signals = Signals::listen()?;
     let mut store = project.read_state()?;
@@ -49,7 +54,12 @@ pub fn preview(mut project: Project, playbook: &Path, options: RunOptions, mode:
     }
 }
 
-fn run(project: &mut Project, given: &GivenPlaybook, invocation: &mut Invocation, approval: Approval) -> Result<()> {
+fn run(
+    project: &mut Project,
+    given: &GivenPlaybook,
+    invocation: &mut Invocation,
+    approval: Approval,
+) -> Result<()> {
     project.settle_removals(&mut invocation.store)?;
     let deployment = open(project, given, invocation)?;
     let departed = match invocation.options.mode {
@@ -113,7 +123,10 @@ fn run_hooks(
     let mut owed = OwedHooks::plan(&departures, store)?;
 
     // Other playbooks' hooks can wait, so they are no reason to fail a run that has none of its own.
-    if approval == Approval::Ask && !report::can_ask() && owed.playbook_with_hooks(PlaybookRole::Given).is_none() {
+    if approval == Approval::Ask
+        && !report::can_ask()
+        && owed.playbook_with_hooks(PlaybookRole::Given).is_none()
+    {
         // A playbook that is gone has no next apply, so the hosts are kept for ours.
         if let Some(playbook) = owed.playbook_with_hooks(PlaybookRole::SavedOnly) {
             invocation.warn(&format!(
@@ -137,23 +150,44 @@ fn run_hooks(
     Ok(done.unfinished)
 }
 
-fn name_hooks_left_to_other_playbooks(given: &Deployment, invocation: &mut Invocation) -> Result<()> {
+fn name_hooks_left_to_other_playbooks(
+    given: &Deployment,
+    invocation: &mut Invocation,
+) -> Result<()> {
     let project = given.project;
-    for scope in project.scopes(&invocation.store)?.iter().filter(|scope| scope.id != given.scope.id) {
+    for scope in project
+        .scopes(&invocation.store)?
+        .iter()
+        .filter(|scope| scope.id != given.scope.id)
+    {
         let fleet = project.fleet(invocation.store.hosts(scope)?);
-        let names = fleet.folded_names(fleet.departed().filter(|host| fleet[*host].hooks_digest().is_some()));
+        let names = fleet.folded_names(
+            fleet
+                .departed()
+                .filter(|host| fleet[*host].hooks_digest().is_some()),
+        );
         if !names.is_empty() {
-            let advice = if project.playbook_path(scope).exists() { "apply it too" } else { "the file is gone" };
+            let advice = if project.playbook_path(scope).exists() {
+                "apply it too"
+            } else {
+                "the file is gone"
+            };
             let playbook = &scope.playbook;
-            invocation
-                .warn(&format!("{playbook} may have hooks to run for {names}, which the inventory lacks: {advice}"));
+            invocation.warn(&format!(
+                "{playbook} may have hooks to run for {names}, which the inventory lacks: {advice}"
+            ));
         }
     }
     Ok(())
 }
 
 fn name_unaccounted_hosts(deployment: &Deployment, invocation: &mut Invocation) {
-    let names: Vec<_> = deployment.fleet.unaccounted.iter().map(|saved| &saved.description.name).collect();
+    let names: Vec<_> = deployment
+        .fleet
+        .unaccounted
+        .iter()
+        .map(|saved| &saved.description.name)
+        .collect();
     if !names.is_empty() {
         invocation.notice(&format!(
             "state also holds {}, which this source cannot be taken to have lost: no hook runs. `landfall state forget` drops them",
@@ -176,7 +210,10 @@ impl<'a> Creation<'a> {
     fn plan(deployment: &'a Deployment<'a>, store: &Store) -> Result<Self> {
         let fleet = &deployment.fleet;
         let in_limit = deployment.in_limit()?;
-        let hosts: HostSet = fleet.present().filter(|host| in_limit.contains(host)).collect();
+        let hosts: HostSet = fleet
+            .present()
+            .filter(|host| in_limit.contains(host))
+            .collect();
         let (mut ledger, recognition) = deployment.ledger(deployment.context(), store)?;
         // A host that stays although its hooks have run is set up anew.
         for &host in hosts.iter().filter(|host| fleet[**host].is_leaving()) {
@@ -191,18 +228,36 @@ impl<'a> Creation<'a> {
         check(&plan, deployment.project)?;
         let mut rewrites = recognition.rewrites;
         rewrites.retain(|rewrite| !fleet[rewrite.host].has_left);
-        Ok(Self { deployment, hosts, plan, ledger, rewrites })
+        Ok(Self {
+            deployment,
+            hosts,
+            plan,
+            ledger,
+            rewrites,
+        })
     }
 
     /// `unfinished` are the departed hosts whose hooks have not all passed.
     fn run(self, invocation: &mut Invocation, unfinished: &HashSet<Machine>) -> Result<()> {
-        let Self { deployment, mut hosts, plan, ledger, rewrites } = self;
+        let Self {
+            deployment,
+            mut hosts,
+            plan,
+            ledger,
+            rewrites,
+        } = self;
         let fleet = &deployment.fleet;
         let mut targets = deployment.targets(invocation)?;
         targets.held.extend(fleet.undecided.clone());
         for (id, host) in fleet.iter() {
-            if host.replaces.is_some_and(|old| unfinished.contains(&Machine::of(&fleet[old]))) {
-                targets.held.insert(id, "the destroy hooks of the host that it replaces have not finished".into());
+            if host
+                .replaces
+                .is_some_and(|old| unfinished.contains(&Machine::of(&fleet[old])))
+            {
+                targets.held.insert(
+                    id,
+                    "the destroy hooks of the host that it replaces have not finished".into(),
+                );
             }
         }
         hosts.retain(|host| !targets.held.contains_key(host));
@@ -225,9 +280,16 @@ impl<'a> Creation<'a> {
 
 fn warn_of_dropped_hooks(plan: &Plan, hosts: &HostSet, invocation: &mut Invocation) {
     let fleet = plan.context.fleet;
-    for planned in plan.plays.iter().filter(|planned| planned.play().hooks().next().is_some()) {
+    for planned in plan
+        .plays
+        .iter()
+        .filter(|planned| planned.play().hooks().next().is_some())
+    {
         let play = &planned.play().name;
-        let dropped = hosts.iter().copied().filter(|host| !planned.covers(*host) && fleet[*host].was_in_play(play));
+        let dropped = hosts
+            .iter()
+            .copied()
+            .filter(|host| !planned.covers(*host) && fleet[*host].was_in_play(play));
         let names = fleet.folded_names(dropped);
         if !names.is_empty() {
             invocation.warn(&format!(
@@ -250,12 +312,16 @@ fn pin_keys(
     invocation: &mut Invocation,
 ) -> Result<()> {
     let fleet = &deployment.fleet;
-    hosts.retain(|host| !fleet[*host].connection.is_local() && targets.logins.host_key(&fleet[*host]).is_none());
+    hosts.retain(|host| {
+        !fleet[*host].connection.is_local() && targets.logins.host_key(&fleet[*host]).is_none()
+    });
     if invocation.options.mode == Mode::Adopt {
         targets.logins.patience = Patience::Short;
     }
     log_in(deployment.project, invocation, fleet, &hosts, targets)?;
-    targets.pins.save_learned(&mut invocation.store, fleet, &targets.rows)?;
+    targets
+        .pins
+        .save_learned(&mut invocation.store, fleet, &targets.rows)?;
     hosts.retain(|host| targets.logins.host_key(&fleet[*host]).is_none());
     if !hosts.is_empty() {
         invocation.warn(&format!(

@@ -23,7 +23,11 @@ pub(super) fn check(plan: &Plan, project: &Project) -> Result<()> {
 
 /// For when the plan that will run cannot be made yet.
 pub(super) fn check_create(deployment: &Deployment) -> Result<()> {
-    let plan = Plan::create(deployment.context(), &deployment.in_limit()?, &Ledger::empty(&deployment.fleet))?;
+    let plan = Plan::create(
+        deployment.context(),
+        &deployment.in_limit()?,
+        &Ledger::empty(&deployment.fleet),
+    )?;
     check(&plan, deployment.project)
 }
 
@@ -44,16 +48,27 @@ pub fn validate(project: &Project, playbook: &Path) -> Result<Counts> {
             plan.steps().count()
         };
         let hooks = Plan::destroy(context, in_limit, &ledger)?.steps().count();
-        Ok(Counts { hosts: project.inventory.hosts.len(), steps, hooks })
+        Ok(Counts {
+            hosts: project.inventory.hosts.len(),
+            steps,
+            hooks,
+        })
     })
 }
 
 /// Gives `act` a playbook's context as if it had never been applied, with the hosts in the limit.
-pub fn without_records<T>(project: &Project, path: &Path, act: impl Fn(Context, &HostSet) -> Result<T>) -> Result<T> {
+pub fn without_records<T>(
+    project: &Project,
+    path: &Path,
+    act: impl Fn(Context, &HostSet) -> Result<T>,
+) -> Result<T> {
     let given = GivenPlaybook::load(path)?;
     let fleet = project.fleet(Vec::new());
     let attempt = |known_groups: &[String]| {
-        let context = Context { known_groups, ..project.context(&fleet, &given.playbook) };
+        let context = Context {
+            known_groups,
+            ..project.context(&fleet, &given.playbook)
+        };
         act(context, &project.in_limit(context)?)
     };
     let failure = match attempt(&[]) {
@@ -61,8 +76,16 @@ pub fn without_records<T>(project: &Project, path: &Path, act: impl Fn(Context, 
         Err(failure) => failure,
     };
     // State is read only if it could help: a group that it knows may have become empty.
-    match project.read_state().and_then(|store| project.scope(&store, path)) {
-        Ok(scope) if scope.groups.iter().any(|group| !project.inventory.groups.contains_key(group)) => {
+    match project
+        .read_state()
+        .and_then(|store| project.scope(&store, path))
+    {
+        Ok(scope)
+            if scope
+                .groups
+                .iter()
+                .any(|group| !project.inventory.groups.contains_key(group)) =>
+        {
             attempt(&scope.groups)
         }
         _ => Err(failure),

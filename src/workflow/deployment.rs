@@ -24,7 +24,10 @@ pub struct GivenPlaybook<'a> {
 
 impl<'a> GivenPlaybook<'a> {
     pub fn load(path: &'a Path) -> Result<Self> {
-        Ok(Self { path, playbook: Rc::new(Playbook::load(path)?) })
+        Ok(Self {
+            path,
+            playbook: Rc::new(Playbook::load(path)?),
+        })
     }
 }
 
@@ -37,7 +40,11 @@ pub struct Deployment<'a> {
 }
 
 impl<'a> Deployment<'a> {
-    pub fn open(project: &'a Project, given: &GivenPlaybook, invocation: &mut Invocation) -> Result<Self> {
+    pub fn open(
+        project: &'a Project,
+        given: &GivenPlaybook,
+        invocation: &mut Invocation,
+    ) -> Result<Self> {
         let scope = project.scope(&invocation.store, given.path)?;
         for other in project.scopes(&invocation.store)? {
             if scope.is_new() && !project.playbook_path(&other).exists() {
@@ -48,17 +55,30 @@ impl<'a> Deployment<'a> {
             }
         }
         let fleet = project.fleet(invocation.store.hosts(&scope)?);
-        Ok(Self { project, playbook: given.playbook.clone(), role: PlaybookRole::Given, scope, fleet })
+        Ok(Self {
+            project,
+            playbook: given.playbook.clone(),
+            role: PlaybookRole::Given,
+            scope,
+            fleet,
+        })
     }
 
     /// The other playbooks in this state that hold hosts of the same Terraform state or inventory.
     pub fn others(&self, store: &Store) -> Result<Vec<Self>> {
         let origin = &self.project.inventory.origin;
-        let has_our_origin = |host: &SavedHost| origin.is_some() && host.description.origin == *origin;
+        let has_our_origin =
+            |host: &SavedHost| origin.is_some() && host.description.origin == *origin;
         let mut others = Vec::new();
-        for scope in store.scopes()?.into_iter().filter(|scope| scope.id != self.scope.id) {
+        for scope in store
+            .scopes()?
+            .into_iter()
+            .filter(|scope| scope.id != self.scope.id)
+        {
             let saved = store.hosts(&scope)?;
-            if !saved.is_empty() && (self.project.is_its_source(&scope) || saved.iter().any(has_our_origin)) {
+            if !saved.is_empty()
+                && (self.project.is_its_source(&scope) || saved.iter().any(has_our_origin))
+            {
                 others.push(self.other(scope, saved)?);
             }
         }
@@ -70,27 +90,47 @@ impl<'a> Deployment<'a> {
         let path = project.playbook_path(&scope);
         let (playbook, role) = if project.is_its_source(&scope) && path.exists() {
             let why_needed = format!("{} may have hooks for hosts that go", scope.playbook);
-            (Playbook::load(&path).map_err(|failure| failure.context(why_needed))?, PlaybookRole::Other)
+            (
+                Playbook::load(&path).map_err(|failure| failure.context(why_needed))?,
+                PlaybookRole::Other,
+            )
         } else {
             (Playbook::empty(folder_of(&path)), PlaybookRole::SavedOnly)
         };
         let moves = moved_since(&self.fleet, &saved);
         let fleet = Fleet::new(project.today(), saved, &moves);
-        Ok(Self { project, playbook: Rc::new(playbook), role, scope, fleet })
+        Ok(Self {
+            project,
+            playbook: Rc::new(playbook),
+            role,
+            scope,
+            fleet,
+        })
     }
 
     /// A copy whose hosts have their saved hooks and values.
     pub fn ready_for_hooks(&self, going: &Going, store: &Store) -> Result<Self> {
         let mut hooks = HashMap::new();
-        for digest in self.fleet.iter().filter_map(|(_, host)| host.hooks_digest()) {
+        for digest in self
+            .fleet
+            .iter()
+            .filter_map(|(_, host)| host.hooks_digest())
+        {
             if !hooks.contains_key(digest)
                 && let Some(saved) = store.hooks(digest)?
             {
                 hooks.insert(digest, Arc::new(saved));
             }
         }
-        let fleet = self.fleet.ready_for_hooks(self.project.today(), going, &hooks);
-        Ok(Self { playbook: self.playbook.clone(), scope: self.scope.clone(), fleet, ..*self })
+        let fleet = self
+            .fleet
+            .ready_for_hooks(self.project.today(), going, &hooks);
+        Ok(Self {
+            playbook: self.playbook.clone(),
+            scope: self.scope.clone(),
+            fleet,
+            ..*self
+        })
     }
 
     pub fn context(&self) -> Context<'_> {
@@ -116,7 +156,10 @@ impl<'a> Deployment<'a> {
 
     pub fn targets(&self, invocation: &Invocation) -> Result<Targets> {
         let pins = self.project.load_pins(&self.fleet, &invocation.store)?;
-        Ok(Targets { rows: self.fleet.rows(), ..Targets::new(self.project.logins(invocation.patience()), pins) })
+        Ok(Targets {
+            rows: self.fleet.rows(),
+            ..Targets::new(self.project.logins(invocation.patience()), pins)
+        })
     }
 
     pub fn may_have_moved_hosts(&self) -> bool {
@@ -133,13 +176,21 @@ impl<'a> Deployment<'a> {
         let asked = suspects.hosts.intersection(&in_limit);
         let (successors, rest) = asked.partition(|host| suspects.could_be_its_predecessor(**host));
         let mut targets = self.targets(invocation)?;
-        log_in(self.project, invocation, &self.fleet, &successors, &mut targets)?;
+        log_in(
+            self.project,
+            invocation,
+            &self.fleet,
+            &successors,
+            &mut targets,
+        )?;
         // Only a host that has taken a departed one's name is worth waiting for.
         targets.logins.patience = Patience::Short;
         log_in(self.project, invocation, &self.fleet, &rest, &mut targets)?;
 
         let saved = invocation.store.hosts(&self.scope)?;
-        self.fleet = suspects.settle(self.project.today(), saved, |host| targets.logins.host_key(host));
+        self.fleet = suspects.settle(self.project.today(), saved, |host| {
+            targets.logins.host_key(host)
+        });
         Ok(())
     }
 }

@@ -12,14 +12,24 @@ use crate::report;
 use crate::run::Mode;
 use crate::state::Store;
 
-pub fn destroy(mut project: Project, playbook: &Path, options: RunOptions, approval: Approval) -> Result<Exit> {
+pub fn destroy(
+    mut project: Project,
+    playbook: &Path,
+    options: RunOptions,
+    approval: Approval,
+) -> Result<Exit> {
     let given = GivenPlaybook::load(playbook)?;
     let mut invocation = Invocation::locked(&project, "destroy", options, Mode::Apply)?;
     let outcome = run(&mut project, &given, &mut invocation, approval);
     Ok(invocation.end(outcome))
 }
 
-fn run(project: &mut Project, given: &GivenPlaybook, invocation: &mut Invocation, approval: Approval) -> Result<()> {
+fn run(
+    project: &mut Project,
+    given: &GivenPlaybook,
+    invocation: &mut Invocation,
+    approval: Approval,
+) -> Result<()> {
     project.settle_removals(&mut invocation.store)?;
     let mut deployment = Deployment::open(project, given, invocation)?;
     deployment.find_moved(invocation)?;
@@ -29,7 +39,11 @@ fn run(project: &mut Project, given: &GivenPlaybook, invocation: &mut Invocation
     let inventory = &project.inventory;
     // Outputs on standard input may be anybody's, unless there are none.
     if inventory.origin.is_some() || inventory.hosts.is_empty() {
-        deployment.fleet.count_as_departed(project.today(), |saved| saved.description.origin == inventory.origin);
+        deployment
+            .fleet
+            .count_as_departed(project.today(), |saved| {
+                saved.description.origin == inventory.origin
+            });
     }
     let going = lifecycle::all_asked(&deployment.fleet, &deployment.in_limit()?);
     name_other_playbooks_with_hooks(&deployment, invocation)?;
@@ -49,9 +63,16 @@ fn run(project: &mut Project, given: &GivenPlaybook, invocation: &mut Invocation
 /// `destroy` was given one playbook, and the machines may well stay. So it runs no other's hooks.
 fn name_other_playbooks_with_hooks(given: &Deployment, invocation: &mut Invocation) -> Result<()> {
     for scope in given.project.scopes(&invocation.store)? {
-        let has_hooks = invocation.store.hosts(&scope)?.iter().any(|saved| saved.hooks.is_some() && !saved.is_leaving);
+        let has_hooks = invocation
+            .store
+            .hosts(&scope)?
+            .iter()
+            .any(|saved| saved.hooks.is_some() && !saved.is_leaving);
         if has_hooks && scope.id != given.scope.id {
-            invocation.warn(&format!("{0} has hooks too, which `landfall destroy {0}` runs", scope.playbook));
+            invocation.warn(&format!(
+                "{0} has hooks too, which `landfall destroy {0}` runs",
+                scope.playbook
+            ));
         }
     }
     Ok(())

@@ -18,7 +18,12 @@ pub fn task(source: &str) -> TaskSpec {
     shell_task(literal(&archive_script(&remote_path(source))))
 }
 
-pub fn run(adhoc: Adhoc, folder: &Path, project: &Project, invocation: &mut Invocation) -> Result<()> {
+pub fn run(
+    adhoc: Adhoc,
+    folder: &Path,
+    project: &Project,
+    invocation: &mut Invocation,
+) -> Result<()> {
     std::fs::create_dir_all(folder).map_err(|cause| Error::io("write in", folder, cause))?;
     let archives = private_folder_in(folder)?;
     invocation.options.capture = Some(archives.path().to_owned());
@@ -27,9 +32,9 @@ pub fn run(adhoc: Adhoc, folder: &Path, project: &Project, invocation: &mut Invo
         let archive = File::open(archives.path().join(id.to_string()));
         match archive.and_then(|archive| unpack(BufReader::new(archive), &into)) {
             Ok(0) => {}
-            Ok(passed_over) => {
-                invocation.notice(&format!("{host}: passed over {passed_over} symlinks or special files"))
-            }
+            Ok(passed_over) => invocation.notice(&format!(
+                "{host}: passed over {passed_over} symlinks or special files"
+            )),
             Err(cause) => {
                 invocation.notice(&format!("{host}: failed: {cause}"));
                 invocation.has_failed = true;
@@ -41,7 +46,11 @@ pub fn run(adhoc: Adhoc, folder: &Path, project: &Project, invocation: &mut Invo
 
 fn folder_name(host: &str) -> String {
     let name = host.replace('%', "%25").replace('/', "%2F");
-    if name.chars().all(|c| c == '.') { name.replace('.', "%2E") } else { name }
+    if name.chars().all(|c| c == '.') {
+        name.replace('.', "%2E")
+    } else {
+        name
+    }
 }
 
 /// Makes only files and folders, and only inside `into`. No symlink is made, so none can lead a
@@ -68,7 +77,10 @@ fn unpack(archive: impl Read, into: &Path) -> io::Result<usize> {
 }
 
 fn inside(folder: &Path, name: &Path) -> io::Result<PathBuf> {
-    if !name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+    if !name
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    {
         return Err(io::Error::other(format!(
             "the host sent the name {}, which leads outside its folder",
             name.display()
@@ -78,11 +90,15 @@ fn inside(folder: &Path, name: &Path) -> io::Result<PathBuf> {
 }
 
 fn write(content: &mut impl Read, path: &Path, mode: u32, into: &Path) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| folder.starts_with(into)).unwrap_or(into);
+    let folder = path
+        .parent()
+        .filter(|folder| folder.starts_with(into))
+        .unwrap_or(into);
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     io::copy(content, &mut file)?;
-    file.as_file().set_permissions(PermissionsExt::from_mode(mode))?;
+    file.as_file()
+        .set_permissions(PermissionsExt::from_mode(mode))?;
     file.persist(path)?;
     Ok(())
 }
@@ -111,12 +127,27 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let into = root.path().join("host");
         let absolute = root.path().join("out").display().to_string();
-        for hostile in
-            [(Regular, "../out", ""), (Regular, "a/../../out", ""), (Regular, &absolute, ""), (Link, "copy", "../out")]
-        {
-            assert!(super::unpack(&archive(&[hostile])[..], &into).unwrap_err().to_string().contains("outside"));
+        for hostile in [
+            (Regular, "../out", ""),
+            (Regular, "a/../../out", ""),
+            (Regular, &absolute, ""),
+            (Link, "copy", "../out"),
+        ] {
+            assert!(
+                super::unpack(&archive(&[hostile])[..], &into)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("outside")
+            );
         }
-        assert_eq!(super::unpack(&archive(&[(Symlink, "up", ".."), (Regular, "up/out", "")])[..], &into).unwrap(), 1);
+        assert_eq!(
+            super::unpack(
+                &archive(&[(Symlink, "up", ".."), (Regular, "up/out", "")])[..],
+                &into
+            )
+            .unwrap(),
+            1
+        );
         assert!(into.join("up/out").is_file() && !root.path().join("out").exists());
         assert_eq!(["..", "a/b"].map(super::folder_name), ["%2E%2E", "a%2Fb"]);
     }

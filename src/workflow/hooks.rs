@@ -26,14 +26,18 @@ pub struct Departure<'a> {
 
 impl<'a> Departure<'a> {
     pub fn new(deployment: &Deployment<'a>, going: Going, store: &Store) -> Result<Self> {
-        Ok(Self { deployment: deployment.ready_for_hooks(&going, store)?, going })
+        Ok(Self {
+            deployment: deployment.ready_for_hooks(&going, store)?,
+            going,
+        })
     }
 
     fn context(&self) -> Context<'_> {
         let project = self.deployment.project;
         let mut context = self.deployment.context();
         // A play may name a group that Terraform has yet to make.
-        context.hosts_may_be_absent |= project.source.program.is_some() && project.absent == Absent::IsExpected;
+        context.hosts_may_be_absent |=
+            project.source.program.is_some() && project.absent == Absent::IsExpected;
         context
     }
 
@@ -41,7 +45,11 @@ impl<'a> Departure<'a> {
     pub fn with_hooks(&self, hosts: &HostSet, store: &Store) -> Result<HostSet> {
         let (ledger, _) = self.deployment.ledger(self.context(), store)?;
         let plan = Plan::destroy(self.context(), hosts, &ledger)?;
-        Ok(plan.steps().map(|step| step.host).filter(|host| hosts.contains(host)).collect())
+        Ok(plan
+            .steps()
+            .map(|step| step.host)
+            .filter(|host| hosts.contains(host))
+            .collect())
     }
 }
 
@@ -61,7 +69,10 @@ impl<'a> OwedHooks<'a> {
     /// Also checks them.
     pub fn plan(departures: &'a [Departure<'a>], store: &Store) -> Result<Self> {
         let mut lists = Vec::new();
-        for departure in departures.iter().filter(|departure| !departure.going.is_empty()) {
+        for departure in departures
+            .iter()
+            .filter(|departure| !departure.going.is_empty())
+        {
             let hosts = departure.going.keys().copied().collect();
             lists.push((departure, HookList::new(departure.context(), &hosts)?));
         }
@@ -77,7 +88,12 @@ impl<'a> OwedHooks<'a> {
             let (ledger, recognition) = departure.deployment.ledger(departure.context(), store)?;
             let plan = list.into_plan(&ledger)?;
             check(&plan, departure.deployment.project)?;
-            playbooks.push(PlannedHooks { departure, plan, ledger, rewrites: recognition.rewrites });
+            playbooks.push(PlannedHooks {
+                departure,
+                plan,
+                ledger,
+                rewrites: recognition.rewrites,
+            });
         }
         Ok(Self { playbooks })
     }
@@ -89,12 +105,15 @@ impl<'a> OwedHooks<'a> {
     /// The name of the first one in that role.
     pub fn playbook_with_hooks(&self, role: PlaybookRole) -> Option<&'a str> {
         let with_hooks = self.playbooks.iter().filter(|hooks| !hooks.plan.is_empty());
-        let deployment = with_hooks.map(|hooks| &hooks.departure.deployment).find(|found| found.role == role)?;
+        let deployment = with_hooks
+            .map(|hooks| &hooks.departure.deployment)
+            .find(|found| found.role == role)?;
         Some(&deployment.scope.playbook)
     }
 
     pub fn keep_only_given(&mut self) {
-        self.playbooks.retain(|hooks| hooks.departure.deployment.role == PlaybookRole::Given);
+        self.playbooks
+            .retain(|hooks| hooks.departure.deployment.role == PlaybookRole::Given);
     }
 
     /// For the user to approve.
@@ -108,17 +127,27 @@ impl<'a> OwedHooks<'a> {
 
     /// As within a playbook, a failure stops all that comes after it.
     pub fn run(self, invocation: &mut Invocation) -> Result<HooksRun<'a>> {
-        let mut run = HooksRun { unfinished: HashSet::new(), playbooks: Vec::new() };
+        let mut run = HooksRun {
+            unfinished: HashSet::new(),
+            playbooks: Vec::new(),
+        };
         for hooks in self.playbooks {
             let deployment = &hooks.departure.deployment;
-            let mut in_state =
-                InState { departure: hooks.departure, scope: deployment.scope.clone(), rows: deployment.fleet.rows() };
+            let mut in_state = InState {
+                departure: hooks.departure,
+                scope: deployment.scope.clone(),
+                rows: deployment.fleet.rows(),
+            };
             let unfinished = if run.unfinished.is_empty() && !hooks.plan.is_empty() {
                 hooks.run(&mut in_state, invocation)?
             } else {
                 hooks.going_with_steps()
             };
-            run.unfinished.extend(unfinished.into_iter().map(|host| Machine::of(&deployment.fleet[host])));
+            run.unfinished.extend(
+                unfinished
+                    .into_iter()
+                    .map(|host| Machine::of(&deployment.fleet[host])),
+            );
             run.playbooks.push(in_state);
         }
         Ok(run)
@@ -127,8 +156,9 @@ impl<'a> OwedHooks<'a> {
 
 /// A playbook that is gone may have been renamed, and its hooks must not run twice.
 fn drop_hooks_that_are_taken_over(lists: &mut [(&Departure, HookList)]) {
-    let (saved_only, current): (Vec<_>, Vec<_>) =
-        lists.iter_mut().partition(|(departure, _)| departure.deployment.role == PlaybookRole::SavedOnly);
+    let (saved_only, current): (Vec<_>, Vec<_>) = lists
+        .iter_mut()
+        .partition(|(departure, _)| departure.deployment.role == PlaybookRole::SavedOnly);
     if saved_only.is_empty() {
         return;
     }
@@ -154,10 +184,14 @@ impl PlannedHooks<'_> {
             hooks: Vec::new(),
         };
         for &host in going.keys().filter(|host| !fleet[**host].is_builtin()) {
-            listed.entry(Machine::of(&fleet[host])).or_insert_with(|| new_entry(host));
+            listed
+                .entry(Machine::of(&fleet[host]))
+                .or_insert_with(|| new_entry(host));
         }
         for step in self.plan.steps() {
-            let entry = listed.entry(Machine::of(&fleet[step.host])).or_insert_with(|| new_entry(step.host));
+            let entry = listed
+                .entry(Machine::of(&fleet[step.host]))
+                .or_insert_with(|| new_entry(step.host));
             entry.hooks.push(Hook {
                 name: self.plan.task(step).name.clone(),
                 playbook: deployment.scope.playbook.clone(),
@@ -167,7 +201,11 @@ impl PlannedHooks<'_> {
     }
 
     fn going_with_steps(&self) -> HostSet {
-        self.plan.steps().map(|step| step.host).filter(|host| self.departure.going.contains_key(host)).collect()
+        self.plan
+            .steps()
+            .map(|step| step.host)
+            .filter(|host| self.departure.going.contains_key(host))
+            .collect()
     }
 
     /// Returns the hosts whose steps did not all pass.
@@ -179,17 +217,29 @@ impl PlannedHooks<'_> {
             store.save_scope(&mut in_state.scope)?;
             store.begin_run(&in_state.scope, "destroy hooks");
             save_rewrites(store, &deployment.fleet, &self.rewrites)?;
-            for host in self.going_with_steps().into_iter().filter(|host| deployment.fleet[*host].saved.is_none()) {
-                let row = store.add_host(&in_state.scope, &deployment.entry(&self.plan, host, &targets))?;
+            for host in self
+                .going_with_steps()
+                .into_iter()
+                .filter(|host| deployment.fleet[*host].saved.is_none())
+            {
+                let row = store.add_host(
+                    &in_state.scope,
+                    &deployment.entry(&self.plan, host, &targets),
+                )?;
                 in_state.rows.insert(host, row);
             }
             targets.rows.clone_from(&in_state.rows);
         }
         let tally = invocation.run(&self.plan, self.ledger, &mut targets)?;
         for step in tally.ignored {
-            if going.get(&step.host).is_some_and(|reason| *reason != Reason::Asked) {
+            if going
+                .get(&step.host)
+                .is_some_and(|reason| *reason != Reason::Asked)
+            {
                 let hook = self.plan.describe(step);
-                invocation.warn(&format!("{hook} failed, and is not tried again once the host has gone"));
+                invocation.warn(&format!(
+                    "{hook} failed, and is not tried again once the host has gone"
+                ));
             }
         }
         Ok(tally.unfinished)
@@ -214,8 +264,17 @@ impl<'a> HooksRun<'a> {
     /// The hosts that go, each with what state now holds of it.
     pub fn saved_hosts(&self, store: &Store) -> Result<Vec<(&'a FleetHost, SavedHost)>> {
         let mut hosts = Vec::new();
-        for InState { departure, scope, rows } in &self.playbooks {
-            let mut by_row: HashMap<_, _> = store.hosts(scope)?.into_iter().map(|saved| (saved.row, saved)).collect();
+        for InState {
+            departure,
+            scope,
+            rows,
+        } in &self.playbooks
+        {
+            let mut by_row: HashMap<_, _> = store
+                .hosts(scope)?
+                .into_iter()
+                .map(|saved| (saved.row, saved))
+                .collect();
             for host in departure.going.keys() {
                 if let Some(saved) = rows.get(host).and_then(|row| by_row.remove(row)) {
                     hosts.push((&departure.deployment.fleet[*host], saved));

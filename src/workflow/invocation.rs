@@ -9,7 +9,9 @@ use crate::diagnostic::{Error, Kind, Result};
 use crate::lifecycle::{HostId, Rows};
 use crate::plan::{Ledger, Plan};
 use crate::report::{self, Format, View};
-use crate::run::{Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, Signals, Silent, Tally};
+use crate::run::{
+    Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, Signals, Silent, Tally,
+};
 use crate::state::Store;
 
 #[derive(Clone, Copy)]
@@ -64,17 +66,39 @@ pub struct Targets {
 
 impl Targets {
     pub fn new(logins: Logins, pins: FleetPins) -> Self {
-        Self { logins, pins, rows: Rows::new(), held: HashMap::new() }
+        Self {
+            logins,
+            pins,
+            rows: Rows::new(),
+            held: HashMap::new(),
+        }
     }
 }
 
 impl Invocation {
-    pub fn new(store: Store, signals: Signals, options: RunOptions, mode: Mode, view: View) -> Self {
-        let RunOptions { forks, fail_fast, timings, format } = options;
+    pub fn new(
+        store: Store,
+        signals: Signals,
+        options: RunOptions,
+        mode: Mode,
+        view: View,
+    ) -> Self {
+        let RunOptions {
+            forks,
+            fail_fast,
+            timings,
+            format,
+        } = options;
         Self {
             store,
             signals,
-            options: Options { mode, forks, fail_fast, timings, capture: None },
+            options: Options {
+                mode,
+                forks,
+                fail_fast,
+                timings,
+                capture: None,
+            },
             format,
             has_begun: false,
             has_failed: false,
@@ -84,7 +108,12 @@ impl Invocation {
     }
 
     /// For a command that changes state. It holds the lock until its end.
-    pub fn locked(project: &Project, command: &str, options: RunOptions, mode: Mode) -> Result<Self> {
+    pub fn locked(
+        project: &Project,
+        command: &str,
+        options: RunOptions,
+        mode: Mode,
+    ) -> Result<Self> {
         let signals = Signals::listen()?;
         let store = project.lock_state(command, &|| signals.has_come())?;
         Ok(Self::new(store, signals, options, mode, View::Steps))
@@ -95,7 +124,11 @@ impl Invocation {
     }
 
     pub fn patience(&self) -> Patience {
-        if self.is_preview() { Patience::Short } else { Patience::Long }
+        if self.is_preview() {
+            Patience::Short
+        } else {
+            Patience::Long
+        }
     }
 
     pub fn notice(&mut self, text: &str) {
@@ -119,7 +152,11 @@ impl Invocation {
             options: &self.options,
             logins: &targets.logins,
             pins: &mut targets.pins,
-            store: if self.is_preview() { None } else { Some(&mut self.store) },
+            store: if self.is_preview() {
+                None
+            } else {
+                Some(&mut self.store)
+            },
             rows: &targets.rows,
             signals: &self.signals,
             reporter: &mut *self.reporter,

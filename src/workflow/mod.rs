@@ -27,6 +27,9 @@ use crate::diagnostic::{Error, Result};
 /// A temporary folder that only this user can enter.
 fn private_folder_in(parent: &std::path::Path) -> Result<tempfile::TempDir> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let made = tempfile::Builder::new().prefix("landfall-").permissions(private).tempdir_in(parent);
+    let made = tempfile::Builder::new()
+        .prefix("landfall-")
+        .permissions(private)
+        .tempdir_in(parent);
     made.map_err(|cause| Error::io("write in", parent, cause))
 }

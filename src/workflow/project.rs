@@ -48,24 +48,45 @@ impl Project {
         if inventory.hosts.is_empty() && absent == Absent::IsAnError {
             return Err(inventory.no_hosts_error(&source));
         }
-        let network = Network::new(if report::can_ask() { Some(Box::new(report::ask_secret)) } else { None });
-        Ok(Self { options, source, inventory, absent, network: Arc::new(network), sources: Sources::default() })
+        let network = Network::new(if report::can_ask() {
+            Some(Box::new(report::ask_secret))
+        } else {
+            None
+        });
+        Ok(Self {
+            options,
+            source,
+            inventory,
+            absent,
+            network: Arc::new(network),
+            sources: Sources::default(),
+        })
     }
 
     /// Reads the inventory anew, after Terraform has run.
     pub fn refresh(&mut self, mut absent: Absent) -> Result<()> {
         self.source.refresh()?;
         self.sources.invalidate();
-        if self.source.snapshot().is_some_and(|snapshot| snapshot.outputs.is_empty()) {
+        if self
+            .source
+            .snapshot()
+            .is_some_and(|snapshot| snapshot.outputs.is_empty())
+        {
             absent = Absent::IsExpected;
         }
-        self.inventory = self.source.inventory(&self.options.overrides, &self.options.connection, absent)?;
+        self.inventory =
+            self.source
+                .inventory(&self.options.overrides, &self.options.connection, absent)?;
         Ok(())
     }
 
     pub fn location(&self) -> Result<Location> {
         let mut location = Location {
-            folder: self.source.folder.join(".landfall").join(self.source.name()),
+            folder: self
+                .source
+                .folder
+                .join(".landfall")
+                .join(self.source.name()),
             url: None,
             workspace: self.source.workspace.clone(),
         };
@@ -98,7 +119,11 @@ impl Project {
     }
 
     pub fn today(&self) -> Today<'_> {
-        Today { inventory: &self.inventory, folder: &self.source.folder, flags: &self.options.connection }
+        Today {
+            inventory: &self.inventory,
+            folder: &self.source.folder,
+            flags: &self.options.connection,
+        }
     }
 
     pub fn fleet(&self, saved: Vec<SavedHost>) -> Fleet {
@@ -119,14 +144,19 @@ impl Project {
     }
 
     fn hosts_may_be_absent(&self) -> bool {
-        self.absent == Absent::IsExpected && (self.inventory.hosts.is_empty() || self.inventory.is_partial)
+        self.absent == Absent::IsExpected
+            && (self.inventory.hosts.is_empty() || self.inventory.is_partial)
     }
 
     pub fn logins(&self, patience: Patience) -> Logins {
         Logins {
             network: self.network.clone(),
             flags: self.options.connection.clone(),
-            default_user: if self.inventory.is_ansible { DefaultUser::Local } else { DefaultUser::Root },
+            default_user: if self.inventory.is_ansible {
+                DefaultUser::Local
+            } else {
+                DefaultUser::Root
+            },
             patience,
         }
     }
@@ -136,8 +166,13 @@ impl Project {
     }
 
     pub fn limit(&self) -> Result<Option<Pattern>> {
-        let Some(written) = &self.options.limit else { return Ok(None) };
-        let pattern = self.inventory.pattern(written).map_err(|failure| failure.context("--limit"))?;
+        let Some(written) = &self.options.limit else {
+            return Ok(None);
+        };
+        let pattern = self
+            .inventory
+            .pattern(written)
+            .map_err(|failure| failure.context("--limit"))?;
         Ok(Some(pattern))
     }
 
@@ -148,7 +183,9 @@ impl Project {
             return Ok(fleet.ids().collect());
         };
         let hosts = fleet.within(&limit);
-        context.check_pattern(&limit).map_err(|failure| failure.context("--limit"))?;
+        context
+            .check_pattern(&limit)
+            .map_err(|failure| failure.context("--limit"))?;
         if hosts.is_empty() && !context.hosts_may_be_absent {
             return Err(error!("--limit {written} matches no host"));
         }

@@ -11,16 +11,33 @@ use crate::state::{HostEntry, Store};
 
 impl Deployment<'_> {
     /// For an apply. It gives `targets` the new hosts' rows.
-    pub fn remember(&self, plan: &Plan, hosts: &HostSet, targets: &mut Targets, store: &mut Store) -> Result<()> {
+    pub fn remember(
+        &self,
+        plan: &Plan,
+        hosts: &HostSet,
+        targets: &mut Targets,
+        store: &mut Store,
+    ) -> Result<()> {
         let mut scope = self.scope.clone();
-        let groups: IndexSet<_> = self.scope.groups.iter().chain(self.project.inventory.groups.keys()).collect();
+        let groups: IndexSet<_> = self
+            .scope
+            .groups
+            .iter()
+            .chain(self.project.inventory.groups.keys())
+            .collect();
         scope.groups = groups.into_iter().cloned().collect();
         store.save_scope(&mut scope)?;
         store.begin_run(&scope, "apply");
 
-        let hooks = plan.hooks_to_save().map(|hooks| store.save_hooks(hooks)).transpose()?;
+        let hooks = plan
+            .hooks_to_save()
+            .map(|hooks| store.save_hooks(hooks))
+            .transpose()?;
         for &id in hosts {
-            let entry = HostEntry { hooks: hooks.clone(), ..self.entry(plan, id, targets) };
+            let entry = HostEntry {
+                hooks: hooks.clone(),
+                ..self.entry(plan, id, targets)
+            };
             match &self.fleet[id].saved {
                 None if entry.description.plays.is_empty() => continue,
                 None => {

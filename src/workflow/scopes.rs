@@ -14,7 +14,13 @@ impl Project {
         let source = self.source_path();
         let playbook = real(&folder_of(playbook)).join(playbook.file_name().unwrap_or_default());
         let shared = shared_prefix_len(&source, &playbook);
-        let name = |path: &Path| path.iter().skip(shared).collect::<PathBuf>().display().to_string();
+        let name = |path: &Path| {
+            path.iter()
+                .skip(shared)
+                .collect::<PathBuf>()
+                .display()
+                .to_string()
+        };
         store.scope(&name(&source), &name(&playbook))
     }
 

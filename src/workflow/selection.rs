@@ -17,7 +17,12 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(project: &Project, written: &'a str, playbook: Option<&'a Path>) -> Result<Self> {
-        Ok(Self { written, pattern: Pattern::parse(written)?, limit: project.limit()?, playbook })
+        Ok(Self {
+            written,
+            pattern: Pattern::parse(written)?,
+            limit: project.limit()?,
+            playbook,
+        })
     }
 
     pub(super) fn is_in_limit(&self, host: &Host) -> bool {
@@ -31,7 +36,11 @@ impl<'a> Selection<'a> {
     /// `known` are the hosts in state.
     pub(super) fn check(&self, known: &[Host], project: &Project) -> Result<()> {
         self.pattern.refuse_ambiguity(known.iter())?;
-        let Some(limit) = &self.limit else { return Ok(()) };
-        limit.check(known.iter(), project.inventory.groups.keys()).map_err(|failure| failure.context("--limit"))
+        let Some(limit) = &self.limit else {
+            return Ok(());
+        };
+        limit
+            .check(known.iter(), project.inventory.groups.keys())
+            .map_err(|failure| failure.context("--limit"))
     }
 }

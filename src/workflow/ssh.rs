@@ -14,29 +14,59 @@ use crate::report::ssh_config::{SshConfig, alias};
 use crate::report::{Format, View};
 use crate::transport::{Endpoint, Pins, Route};
 
-pub fn run(mut project: Project, pattern: &str, arguments: &[String], format: Format) -> Result<Exit> {
-    let options = RunOptions { forks: 1, fail_fast: false, timings: false, format };
+pub fn run(
+    mut project: Project,
+    pattern: &str,
+    arguments: &[String],
+    format: Format,
+) -> Result<Exit> {
+    let options = RunOptions {
+        forks: 1,
+        fail_fast: false,
+        timings: false,
+        format,
+    };
     let mut invocation = adhoc::begin(&mut project, options, View::Steps)?;
     let fleet = project.fleet(Vec::new());
     let host = choose(&project, &fleet, pattern)?;
     let mut targets = adhoc::targets(&project, &fleet, &invocation.store)?;
-    let endpoint = targets.logins.endpoint(&fleet[host], &Connection::default())?;
+    let endpoint = targets
+        .logins
+        .endpoint(&fleet[host], &Connection::default())?;
     let private = private_folder_in(&std::env::temp_dir())?;
     let mut command = match &endpoint.route {
         Some(route) => {
             // Our own login checks each key on the way as an apply would, and pins it for ssh.
-            if let Some(why) = adhoc::log_in(&project, &invocation, &fleet, &HostSet::from([host]), &mut targets)? {
+            if let Some(why) = adhoc::log_in(
+                &project,
+                &invocation,
+                &fleet,
+                &HostSet::from([host]),
+                &mut targets,
+            )? {
                 invocation.has_begun = true;
                 return Ok(invocation.end(Err(Error::new(why))));
             }
-            targets.pins.save_learned(&mut invocation.store, &fleet, &Rows::new())?;
-            ssh(&endpoint.name, route, targets.logins.network.pins(), private.path(), arguments)?
+            targets
+                .pins
+                .save_learned(&mut invocation.store, &fleet, &Rows::new())?;
+            ssh(
+                &endpoint.name,
+                route,
+                targets.logins.network.pins(),
+                private.path(),
+                arguments,
+            )?
         }
         None => local_shell(&endpoint, arguments),
     };
     invocation.store.close()?;
-    let status = command.status().map_err(|cause| error!("cannot run {}: {cause}", command.get_program().display()))?;
-    Ok(status.code().map_or(Exit::Interrupted, |code| Exit::Passed(code as u8)))
+    let status = command
+        .status()
+        .map_err(|cause| error!("cannot run {}: {cause}", command.get_program().display()))?;
+    Ok(status
+        .code()
+        .map_or(Exit::Interrupted, |code| Exit::Passed(code as u8)))
 }
 
 fn choose(project: &Project, fleet: &Fleet, written: &str) -> Result<HostId> {
@@ -45,7 +75,10 @@ fn choose(project: &Project, fleet: &Fleet, written: &str) -> Result<HostId> {
     pattern.check(inventory.all_hosts(), inventory.groups.keys())?;
     let mut matching: Vec<_> = match inventory.position(written) {
         Some(named) => vec![HostId::from(named)],
-        None => fleet.listed().filter(|host| pattern.matches(&fleet[*host])).collect(),
+        None => fleet
+            .listed()
+            .filter(|host| pattern.matches(&fleet[*host]))
+            .collect(),
     };
     if let Some(limit) = project.limit()? {
         matching.retain(|host| limit.matches(&fleet[*host]));
@@ -56,11 +89,20 @@ fn choose(project: &Project, fleet: &Fleet, written: &str) -> Result<HostId> {
     match matching[..] {
         [only] => Ok(only),
         [] => Err(error!("`{written}` matches no host")),
-        _ => Err(error!("`{written}` matches several hosts: {}", fleet.folded_names(matching))),
+        _ => Err(error!(
+            "`{written}` matches several hosts: {}",
+            fleet.folded_names(matching)
+        )),
     }
 }
 
-fn ssh(name: &str, route: &Route, pins: &Pins, private: &Path, arguments: &[String]) -> Result<Command> {
+fn ssh(
+    name: &str,
+    route: &Route,
+    pins: &Pins,
+    private: &Path,
+    arguments: &[String],
+) -> Result<Command> {
     let alias = alias(name);
     let mut config = SshConfig::with_private_folder(private, pins);
     config.add(&alias, route)?;
@@ -72,7 +114,11 @@ fn ssh(name: &str, route: &Route, pins: &Pins, private: &Path, arguments: &[Stri
 }
 
 fn local_shell(endpoint: &Endpoint, arguments: &[String]) -> Command {
-    let home = endpoint.connection.path(Key::Home).or_else(std::env::home_dir).unwrap_or_default();
+    let home = endpoint
+        .connection
+        .path(Key::Home)
+        .or_else(std::env::home_dir)
+        .unwrap_or_default();
     let mut command = Command::new("sh");
     command.current_dir(&home).env("HOME", home);
     if !arguments.is_empty() {

@@ -29,7 +29,10 @@ pub fn taint(
         let names: Vec<_> = steps.iter().map(|step| step.key.task.clone()).collect();
         steps.retain(|step| step.key.is_meant_by(task));
         if steps.is_empty() {
-            return Err(error!("the state has no step `{task}` to change on {pattern}").suggest(task, names));
+            return Err(
+                error!("the state has no step `{task}` to change on {pattern}")
+                    .suggest(task, names),
+            );
         }
     }
     if steps.is_empty() {
@@ -42,12 +45,25 @@ pub fn taint(
         }
     }
     for SavedStep { row, key, record } in &steps {
-        store.save_record(*row, key, Some(&Record { status, time: now(), ..record.clone() }))?;
+        store.save_record(
+            *row,
+            key,
+            Some(&Record {
+                status,
+                time: now(),
+                ..record.clone()
+            }),
+        )?;
     }
     Ok(steps.len())
 }
 
-fn steps_on(project: &Project, store: &Store, hosts: &Selection, task: Option<&str>) -> Result<Vec<SavedStep>> {
+fn steps_on(
+    project: &Project,
+    store: &Store,
+    hosts: &Selection,
+    task: Option<&str>,
+) -> Result<Vec<SavedStep>> {
     let mut known = Vec::new();
     let mut steps = Vec::new();
     for scope in project.chosen_scopes(store, hosts.playbook)? {
@@ -58,12 +74,19 @@ fn steps_on(project: &Project, store: &Store, hosts: &Selection, task: Option<&s
             let host = history.host.description.for_patterns();
             if hosts.matches(&host) {
                 let row = history.host.row;
-                steps.extend(history.steps.into_iter().map(|(key, record)| SavedStep { row, key, record }));
+                steps.extend(history.steps.into_iter().map(|(key, record)| SavedStep {
+                    row,
+                    key,
+                    record,
+                }));
             }
             known.push(host);
         }
     }
-    hosts.pattern.check(known.iter(), [].iter()).map_err(|failure| failure.context("in the state"))?;
+    hosts
+        .pattern
+        .check(known.iter(), [].iter())
+        .map_err(|failure| failure.context("in the state"))?;
     hosts.check(&known, project)?;
     Ok(steps)
 }
@@ -71,11 +94,23 @@ fn steps_on(project: &Project, store: &Store, hosts: &Selection, task: Option<&s
 /// A made-up name means one task in state and another in the playbook, once a task like it has been put in above.
 fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
     // Without a playbook that loads, a name can only be the one in state.
-    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Rc::new) else { return Ok(()) };
+    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Rc::new) else {
+        return Ok(());
+    };
     let fleet = project.fleet(store.hosts(scope)?);
-    let context = Context { known_groups: &scope.groups, ..project.context(&fleet, &playbook) };
-    let Ok(recognition) = Ledger::load(&fleet, store, scope)?.recognise(context, store.key()) else { return Ok(()) };
-    if recognition.renumbered.iter().any(|key| key.is_meant_by(task)) {
+    let context = Context {
+        known_groups: &scope.groups,
+        ..project.context(&fleet, &playbook)
+    };
+    let Ok(recognition) = Ledger::load(&fleet, store, scope)?.recognise(context, store.key())
+    else {
+        return Ok(());
+    };
+    if recognition
+        .renumbered
+        .iter()
+        .any(|key| key.is_meant_by(task))
+    {
         let playbook = &scope.playbook;
         return Err(error!(
             "`{task}` may mean two tasks: those with no name have been renumbered in {playbook} since it was applied"

@@ -33,10 +33,18 @@ pub fn run(
     approval: Approval,
 ) -> Result<Exit> {
     let Some(program) = project.source.program.clone() else {
-        return Err(error!("`tf` needs a Terraform folder, and {} leads to none", project.source)
-            .hint("pass the folder with -i, or set `terraform:` in inventory.yml"));
+        return Err(error!(
+            "`tf` needs a Terraform folder, and {} leads to none",
+            project.source
+        )
+        .hint("pass the folder with -i, or set `terraform:` in inventory.yml"));
     };
-    let wrapper = Wrapper { program, arguments, given: GivenPlaybook::load(playbook)?, approval };
+    let wrapper = Wrapper {
+        program,
+        arguments,
+        given: GivenPlaybook::load(playbook)?,
+        approval,
+    };
     let mut invocation = Invocation::locked(&project, &format!("tf {verb}"), options, Mode::Apply)?;
     let outcome = wrapper.run(&mut project, &mut invocation);
     Ok(invocation.end(outcome))
@@ -54,9 +62,14 @@ impl Wrapper<'_> {
         // A plan holds secrets.
         let private = private_folder_in(&std::env::temp_dir())?;
         project.settle_removals(&mut invocation.store)?;
-        let gone_names = self.run_hooks_and_terraform(project, &private.path().join("plan"), invocation)?;
+        let gone_names =
+            self.run_hooks_and_terraform(project, &private.path().join("plan"), invocation)?;
 
-        project.refresh(if self.arguments.is_destroy { Absent::IsExpected } else { Absent::IsAnError })?;
+        project.refresh(if self.arguments.is_destroy {
+            Absent::IsExpected
+        } else {
+            Absent::IsAnError
+        })?;
         project.settle_removals(&mut invocation.store)?;
         invocation.store.flush()?;
         if self.arguments.is_destroy || invocation.signals.has_come() {
@@ -77,9 +90,16 @@ impl Wrapper<'_> {
     ) -> Result<HashSet<String>> {
         let mut given = Deployment::open(project, &self.given, invocation)?;
         let plan = self.plan(&mut given, file, invocation)?;
-        let Losses { departures, removals } = Losses::of(&plan, given, &invocation.store)?;
-        for Removal { name, resource, .. } in removals.values().filter(|removal| removal.is_forgotten) {
-            invocation.notice(&format!("{name} gets no hooks: Terraform forgets {resource}, and the machine stays"));
+        let Losses {
+            departures,
+            removals,
+        } = Losses::of(&plan, given, &invocation.store)?;
+        for Removal { name, resource, .. } in
+            removals.values().filter(|removal| removal.is_forgotten)
+        {
+            invocation.notice(&format!(
+                "{name} gets no hooks: Terraform forgets {resource}, and the machine stays"
+            ));
         }
         let owed = OwedHooks::plan(&departures, &invocation.store)?;
         let going = owed.hosts();
@@ -101,12 +121,24 @@ impl Wrapper<'_> {
 
         // Terraform's state cannot show the end of a machine whose successor has the same id.
         done.forget_hosts(&mut invocation.store)?;
-        let deleted: Vec<_> = removals.into_values().filter(|removal| !removal.is_forgotten).collect();
+        let deleted: Vec<_> = removals
+            .into_values()
+            .filter(|removal| !removal.is_forgotten)
+            .collect();
         forget_hosts_of(&deleted, &mut invocation.store)?;
-        Ok(going.into_iter().filter(|host| host.reason.is_some()).map(|host| host.name).collect())
+        Ok(going
+            .into_iter()
+            .filter(|host| host.reason.is_some())
+            .map(|host| host.name)
+            .collect())
     }
 
-    fn plan(&self, given: &mut Deployment, file: &Path, invocation: &mut Invocation) -> Result<SavedPlan> {
+    fn plan(
+        &self,
+        given: &mut Deployment,
+        file: &Path,
+        invocation: &mut Invocation,
+    ) -> Result<SavedPlan> {
         let project = given.project;
         let is_destroy = self.arguments.is_destroy;
         if !is_destroy {
@@ -120,7 +152,11 @@ impl Wrapper<'_> {
         self.terraform("plan", arguments, invocation)?;
         let nothing = Snapshot::default();
         let stored = project.source.snapshot().unwrap_or(&nothing);
-        let mode = if is_destroy { PlanMode::Destroy } else { PlanMode::Normal };
+        let mode = if is_destroy {
+            PlanMode::Destroy
+        } else {
+            PlanMode::Normal
+        };
         let plan = SavedPlan::read(self.program.show_plan(file)?, stored, mode)?;
 
         given.find_moved(invocation)?;
@@ -135,7 +171,13 @@ impl Wrapper<'_> {
         Ok(plan)
     }
 
-    fn approve(&self, project: &Project, plan: &SavedPlan, owed: &OwedHooks, invocation: &Invocation) -> Result<()> {
+    fn approve(
+        &self,
+        project: &Project,
+        plan: &SavedPlan,
+        owed: &OwedHooks,
+        invocation: &Invocation,
+    ) -> Result<()> {
         let must_ask = self.approval == Approval::Ask && !self.arguments.auto_approve;
         if owed.is_empty() {
             if must_ask && plan.changes_anything {
@@ -167,7 +209,12 @@ impl Wrapper<'_> {
         self.terraform("apply", arguments, invocation)
     }
 
-    fn terraform(&self, verb: &str, mut arguments: Vec<String>, invocation: &Invocation) -> Result<()> {
+    fn terraform(
+        &self,
+        verb: &str,
+        mut arguments: Vec<String>,
+        invocation: &Invocation,
+    ) -> Result<()> {
         if invocation.signals.has_come() {
             return Err(error!("interrupted before Terraform's {verb}"));
         }
@@ -178,20 +225,31 @@ impl Wrapper<'_> {
             Format::Text => Stdio::inherit(),
             Format::Json => std::io::stderr().into(),
         };
-        self.program.run(verb, &arguments, output, &|| invocation.signals.has_come())
+        self.program
+            .run(verb, &arguments, output, &|| invocation.signals.has_come())
     }
 
-    fn configure(&self, project: &Project, gone_names: &HashSet<String>, invocation: &mut Invocation) -> Result<()> {
+    fn configure(
+        &self,
+        project: &Project,
+        gone_names: &HashSet<String>,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
         let mut deployment = apply::open(project, &self.given, invocation)?;
         // A host that is back under such a name has been rebuilt.
-        for host in deployment.fleet.select(|host| gone_names.contains(&host.name)) {
+        for host in deployment
+            .fleet
+            .select(|host| gone_names.contains(&host.name))
+        {
             deployment.fleet[host].is_rebuilt = true;
         }
         // The plan that was approved did not delete these, so only a successor forces their hooks.
         let fleet = &deployment.fleet;
         let succeeded: HostSet = fleet.iter().filter_map(|(_, host)| host.replaces).collect();
         let departed = lifecycle::departed(fleet, &deployment.in_limit()?);
-        let (departed, spared): (Going, Going) = departed.into_iter().partition(|(host, _)| succeeded.contains(host));
+        let (departed, spared): (Going, Going) = departed
+            .into_iter()
+            .partition(|(host, _)| succeeded.contains(host));
         if !spared.is_empty() {
             invocation.notice(&format!(
                 "{} left the inventory, but the plan did not delete them: the next apply runs their hooks, unless `landfall state forget` drops them first",
@@ -231,9 +289,17 @@ impl<'a> Losses<'a> {
         store: &Store,
     ) -> Result<Going> {
         let project = deployment.project;
-        deployment.fleet.count_as_departed(project.today(), |saved| lifecycle::is_in_plan(plan, saved));
+        deployment
+            .fleet
+            .count_as_departed(project.today(), |saved| lifecycle::is_in_plan(plan, saved));
         let fleet = &deployment.fleet;
-        let fates = Fates::of(fleet, deployment.role, &deployment.in_limit()?, departed, plan)?;
+        let fates = Fates::of(
+            fleet,
+            deployment.role,
+            &deployment.in_limit()?,
+            departed,
+            plan,
+        )?;
         let departure = Departure::new(deployment, fates.going.clone(), store)?;
         let unknown = fates.unknown();
         if !unknown.is_empty() {
@@ -241,7 +307,10 @@ impl<'a> Losses<'a> {
         }
         for (host, evidence) in &fates.removed {
             let host = &fleet[*host];
-            self.removals.insert(Machine::of(host), lifecycle::removal(host, evidence, project.source.snapshot()));
+            self.removals.insert(
+                Machine::of(host),
+                lifecycle::removal(host, evidence, project.source.snapshot()),
+            );
         }
         self.departures.push(departure);
         Ok(fates.going)

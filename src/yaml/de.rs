@@ -44,11 +44,19 @@ impl Node {
         result.map_err(|e| e.at(&self.place))
     }
 
-    fn visit_entries<'de, V: Visitor<'de>>(&'de self, visitor: V, keep: fn(&Node) -> bool) -> Result<V::Value> {
+    fn visit_entries<'de, V: Visitor<'de>>(
+        &'de self,
+        visitor: V,
+        keep: fn(&Node) -> bool,
+    ) -> Result<V::Value> {
         if !matches!(self.shape, Shape::Null | Shape::Map(_)) {
             return Err(self.expected("a map of keys and values"));
         }
-        let entries = self.entries().iter().filter(|(_, value)| keep(value)).map(|(key, value)| (key, value));
+        let entries = self
+            .entries()
+            .iter()
+            .filter(|(_, value)| keep(value))
+            .map(|(key, value)| (key, value));
         self.here(visitor.visit_map(MapDeserializer::new(entries)))
     }
 }
@@ -68,21 +76,29 @@ impl<'de> Deserializer<'de> for &'de Node {
         self.here(match &self.shape {
             Shape::Null => visitor.visit_unit(),
             Shape::Scalar { text, quoted: true } => visitor.visit_str(text),
-            Shape::Scalar { text, .. } => typed_scalar(text).deserialize_any(visitor).map_err(Error::new),
+            Shape::Scalar { text, .. } => typed_scalar(text)
+                .deserialize_any(visitor)
+                .map_err(Error::new),
             Shape::List(items) => visitor.visit_seq(SeqDeserializer::new(items.iter())),
             Shape::Map(_) => self.deserialize_map(visitor),
         })
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let value = if self.is_null() { Some(false) } else { self.text().and_then(crate::text::parse_bool) };
+        let value = if self.is_null() {
+            Some(false)
+        } else {
+            self.text().and_then(crate::text::parse_bool)
+        };
         visitor.visit_bool(value.ok_or_else(|| self.expected("true or false"))?)
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match &self.shape {
             Shape::Scalar { text, .. } => self.here(visitor.visit_str(text)),
-            Shape::Map(_) => Err(self.expected("text").hint("text that holds `: ` needs quotes around it")),
+            Shape::Map(_) => Err(self
+                .expected("text")
+                .hint("text that holds `: ` needs quotes around it")),
             _ => Err(self.expected("text")),
         }
     }
@@ -96,10 +112,18 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
         super::CURRENT_PLACE.set(self.place.clone());
         visitor.visit_newtype_struct(self)
     }
@@ -111,7 +135,9 @@ impl<'de> Deserializer<'de> for &'de Node {
             Shape::Map(_) => return Err(self.expected("a list").hint("start each item with `- `")),
             _ => std::slice::from_ref(self),
         };
-        self.here(visitor.visit_seq(SeqDeserializer::new(items.iter().filter(|item| !item.is_null()))))
+        self.here(visitor.visit_seq(SeqDeserializer::new(
+            items.iter().filter(|item| !item.is_null()),
+        )))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

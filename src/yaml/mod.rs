@@ -17,22 +17,29 @@ pub use parse::parse;
 pub use tree::{Node, Shape, typed_scalar};
 
 pub fn load<T: DeserializeOwned>(document: &Arc<Document>) -> Result<T> {
-    parse(document).and_then(|root| T::deserialize(&root)).map_err(|failure| with_invisible_cause(failure, document))
+    parse(document)
+        .and_then(|root| T::deserialize(&root))
+        .map_err(|failure| with_invisible_cause(failure, document))
 }
 
 /// A caret cannot show a character that looks like a space.
 pub fn with_invisible_cause(failure: Error, document: &Document) -> Error {
-    let is_about_layout = failure.message.contains("valid YAML") || failure.message.starts_with("expected");
+    let is_about_layout =
+        failure.message.contains("valid YAML") || failure.message.starts_with("expected");
     if !is_about_layout {
         return failure;
     }
     for (number, line) in (1..).zip(document.text.lines()) {
         let line = line.trim_start_matches(' ');
         if line.starts_with('\t') {
-            return failure.hint(format!("line {number} is indented with a tab, which YAML does not allow"));
+            return failure.hint(format!(
+                "line {number} is indented with a tab, which YAML does not allow"
+            ));
         }
         if line.starts_with('\u{a0}') || line.starts_with("-\u{a0}") || line.contains(":\u{a0}") {
-            return failure.hint(format!("line {number} has a no-break space in place of a space"));
+            return failure.hint(format!(
+                "line {number} has a no-break space in place of a space"
+            ));
         }
     }
     failure
@@ -54,7 +61,10 @@ pub type Text = Located<String>;
 
 impl<T> Located<T> {
     pub fn nowhere(value: impl Into<T>) -> Self {
-        Self { value: value.into(), place: Place::default() }
+        Self {
+            value: value.into(),
+            place: Place::default(),
+        }
     }
 }
 
@@ -76,9 +86,15 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
                 f.write_str("a value")
             }
 
-            fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Located<T>, D::Error> {
+            fn visit_newtype_struct<D: Deserializer<'de>>(
+                self,
+                inner: D,
+            ) -> Result<Located<T>, D::Error> {
                 let place = CURRENT_PLACE.take();
-                Ok(Located { value: T::deserialize(inner)?, place })
+                Ok(Located {
+                    value: T::deserialize(inner)?,
+                    place,
+                })
             }
         }
         CURRENT_PLACE.take();
@@ -145,14 +161,26 @@ mod tests {
 
     #[test]
     fn typed_fields_take_what_users_type() {
-        let sample: Sample = read("mode: 0644\r\nenabled: yes\r\nitems:\r\n- 1.10\r\n-\r\n- false\r\n").unwrap();
-        assert_eq!((sample.mode.unwrap().as_str(), sample.enabled), ("0644", true));
-        assert_eq!(sample.items.iter().map(|item| item.as_str()).collect::<Vec<_>>(), ["1.10", "false"]);
+        let sample: Sample =
+            read("mode: 0644\r\nenabled: yes\r\nitems:\r\n- 1.10\r\n-\r\n- false\r\n").unwrap();
+        assert_eq!(
+            (sample.mode.unwrap().as_str(), sample.enabled),
+            ("0644", true)
+        );
+        assert_eq!(
+            sample
+                .items
+                .iter()
+                .map(|item| item.as_str())
+                .collect::<Vec<_>>(),
+            ["1.10", "false"]
+        );
     }
 
     #[test]
     fn free_values_lose_no_digits() {
-        let value: Value = read("{a: 1.10, b: 0644, c: 7, d: no, e: 'no', f: 1.5, g: '7', h: 0x1F}").unwrap();
+        let value: Value =
+            read("{a: 1.10, b: 0644, c: 7, d: no, e: 'no', f: 1.5, g: '7', h: 0x1F}").unwrap();
         assert_eq!(
             value,
             json!({"a": "1.10", "b": "0644", "c": 7, "d": false, "e": "no", "f": 1.5, "g": "7", "h": "0x1F"})
@@ -169,7 +197,9 @@ mod tests {
     fn unknown_key_gets_a_caret_and_the_nearest_name() {
         let message = read::<Sample>("mode: 1\nenabeld: no\n").unwrap_err();
         assert!(
-            message.ends_with("--> t.yml:2:1\n2 | enabeld: no\n  | ^\n  help: did you mean `enabled`?"),
+            message.ends_with(
+                "--> t.yml:2:1\n2 | enabeld: no\n  | ^\n  help: did you mean `enabled`?"
+            ),
             "{message}"
         );
     }
@@ -179,6 +209,10 @@ mod tests {
         assert!(read::<Value>("a: 1\na: 2").unwrap_err().contains("twice"));
         let wide = format!("a: &a [{}]\nb: [{}]", "1,".repeat(5000), "*a,".repeat(5000));
         assert!(read::<Value>(&wide).unwrap_err().contains("aliases"));
-        assert!(read::<Value>(&"[".repeat(1_000_000)).unwrap_err().contains("nested"));
+        assert!(
+            read::<Value>(&"[".repeat(1_000_000))
+                .unwrap_err()
+                .contains("nested")
+        );
     }
 }

@@ -7,7 +7,9 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde::de::{
+    self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 
 use super::tree::{Node, Shape};
 use crate::diagnostic::{Document, Error, Place, Result, error};
@@ -20,7 +22,10 @@ const DEEPEST_BRACKETS: usize = 2000;
 pub fn parse(document: &Arc<Document>) -> Result<Node> {
     check_size(document)?;
     let syntax = |e: serde_yaml::Error| {
-        let place = e.location().map(|at| document.at(at.index())).unwrap_or_default();
+        let place = e
+            .location()
+            .map(|at| document.at(at.index()))
+            .unwrap_or_default();
         let message = e.to_string();
         let problem = message.split(" at line ").next().unwrap_or(&message);
         match problem {
@@ -29,26 +34,47 @@ pub fn parse(document: &Arc<Document>) -> Result<Node> {
             _ => error!("{} is not valid YAML: {problem}", document.path.display()).at(&place),
         }
     };
-    let budget = Budget { nodes: Cell::new(0), bytes: Cell::new(0) };
-    let outline = Survey(&budget).deserialize(serde_yaml::Deserializer::from_str(&document.text)).map_err(syntax)?;
+    let budget = Budget {
+        nodes: Cell::new(0),
+        bytes: Cell::new(0),
+    };
+    let outline = Survey(&budget)
+        .deserialize(serde_yaml::Deserializer::from_str(&document.text))
+        .map_err(syntax)?;
     if matches!(outline, Outline::Null) {
-        return Ok(Node { shape: Shape::Null, place: document.at(0) });
+        return Ok(Node {
+            shape: Shape::Null,
+            place: document.at(0),
+        });
     }
-    let fill = Fill { outline: &outline, document, cursor: &Cell::new(0) };
-    let mut root = fill.deserialize(serde_yaml::Deserializer::from_str(&document.text)).map_err(syntax)?;
+    let fill = Fill {
+        outline: &outline,
+        document,
+        cursor: &Cell::new(0),
+    };
+    let mut root = fill
+        .deserialize(serde_yaml::Deserializer::from_str(&document.text))
+        .map_err(syntax)?;
     root.resolve_keys()?;
     Ok(root)
 }
 
-const TOO_LARGE: &str = "with its aliases expanded it passes the limit of 2 million values or 64 MiB";
+const TOO_LARGE: &str =
+    "with its aliases expanded it passes the limit of 2 million values or 64 MiB";
 
 fn too_deep(document: &Document) -> Error {
-    error!("{} is nested deeper than the limit of 128 levels", document.path.display())
+    error!(
+        "{} is nested deeper than the limit of 128 levels",
+        document.path.display()
+    )
 }
 
 fn check_size(document: &Document) -> Result<()> {
     if document.text.len() > MOST_BYTES {
-        return Err(error!("{} is larger than the limit of 64 MiB for YAML", document.path.display()));
+        return Err(error!(
+            "{} is larger than the limit of 64 MiB for YAML",
+            document.path.display()
+        ));
     }
     let mut depth = 0usize;
     for byte in document.text.bytes() {
@@ -141,7 +167,9 @@ impl<'de> Visitor<'de> for Survey<'_> {
     fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Outline, A::Error> {
         match tagged.variant::<String>()? {
             (tag, value) if tag == "vault" || tag == "unsafe" => value.newtype_variant_seed(self),
-            _ => Err(de::Error::custom("a value that starts with `!` needs quotes around it")),
+            _ => Err(de::Error::custom(
+                "a value that starts with `!` needs quotes around it",
+            )),
         }
     }
 }
@@ -157,7 +185,10 @@ struct Fill<'a> {
 
 impl Fill<'_> {
     fn node(self, shape: Shape, first: Option<Place>) -> Node {
-        Node { shape, place: first.unwrap_or_else(|| self.document.at(self.cursor.get())) }
+        Node {
+            shape,
+            place: first.unwrap_or_else(|| self.document.at(self.cursor.get())),
+        }
     }
 }
 
@@ -166,7 +197,9 @@ impl<'de> DeserializeSeed<'de> for Fill<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
         match self.outline {
-            Outline::Null => deserializer.deserialize_ignored_any(de::IgnoredAny).map(|_| self.node(Shape::Null, None)),
+            Outline::Null => deserializer
+                .deserialize_ignored_any(de::IgnoredAny)
+                .map(|_| self.node(Shape::Null, None)),
             Outline::Scalar => deserializer.deserialize_str(self),
             Outline::List(_) => deserializer.deserialize_seq(self),
             Outline::Map(_) => deserializer.deserialize_map(self),
@@ -184,10 +217,18 @@ impl<'de> Visitor<'de> for Fill<'_> {
     /// A scalar that needed no unescaping is a slice of the document, which gives its position.
     fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Node, E> {
         let whole = &self.document.text;
-        let offset = (text.as_ptr() as usize).saturating_sub(whole.as_ptr() as usize).min(whole.len());
+        let offset = (text.as_ptr() as usize)
+            .saturating_sub(whole.as_ptr() as usize)
+            .min(whole.len());
         self.cursor.set(offset + text.len());
         let quoted = whole[..offset].ends_with(['"', '\'']);
-        Ok(self.node(Shape::Scalar { text: text.into(), quoted }, Some(self.document.at(offset))))
+        Ok(self.node(
+            Shape::Scalar {
+                text: text.into(),
+                quoted,
+            },
+            Some(self.document.at(offset)),
+        ))
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Node, E> {
@@ -195,7 +236,13 @@ impl<'de> Visitor<'de> for Fill<'_> {
         let near = self.document.text.floor_char_boundary(self.cursor.get());
         let window = &self.document.text[near..self.document.text.floor_char_boundary(near + 1000)];
         let place = self.document.at(near + window.find(start).unwrap_or(0));
-        Ok(self.node(Shape::Scalar { text: text.into(), quoted: true }, Some(place)))
+        Ok(self.node(
+            Shape::Scalar {
+                text: text.into(),
+                quoted: true,
+            },
+            Some(place),
+        ))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
@@ -213,8 +260,14 @@ impl<'de> Visitor<'de> for Fill<'_> {
         let mut entries = Vec::new();
         if let Outline::Map(outlines) = self.outline {
             for (key, value) in outlines {
-                let key = Fill { outline: key, ..self };
-                let value = Fill { outline: value, ..self };
+                let key = Fill {
+                    outline: key,
+                    ..self
+                };
+                let value = Fill {
+                    outline: value,
+                    ..self
+                };
                 entries.extend(access.next_entry_seed(key, value)?);
             }
         }

@@ -58,7 +58,9 @@ impl Node {
 
 /// A written key wins over a merged one, and an earlier merge over a later.
 fn merge_into(entries: &mut Vec<(Node, Node)>) -> Result<()> {
-    let merges: Vec<_> = entries.extract_if(.., |(key, _)| key.text() == Some("<<")).collect();
+    let merges: Vec<_> = entries
+        .extract_if(.., |(key, _)| key.text() == Some("<<"))
+        .collect();
     let mut names = names_of(entries)?;
     for (merge_key, value) in merges {
         let sources = match value.shape {

@@ -20,12 +20,27 @@ fn as_ansible_reads(lab: &Lab, file: &str) -> (BTreeMap<String, BTreeSet<String>
         .json();
     fn members(listed: &Value, group: &str) -> BTreeSet<String> {
         let names = |key: &str| {
-            listed[group][key].as_array().into_iter().flatten().map(|name| name.as_str().unwrap().to_owned())
+            listed[group][key]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|name| name.as_str().unwrap().to_owned())
         };
-        names("hosts").chain(names("children").flat_map(|child| members(listed, &child))).collect()
+        names("hosts")
+            .chain(names("children").flat_map(|child| members(listed, &child)))
+            .collect()
     }
-    let groups = listed.as_object().unwrap().keys().filter(|group| !matches!(group.as_str(), "_meta" | "all"));
-    (groups.map(|group| (group.clone(), members(&listed, group))).collect(), listed["_meta"]["hostvars"].clone())
+    let groups = listed
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|group| !matches!(group.as_str(), "_meta" | "all"));
+    (
+        groups
+            .map(|group| (group.clone(), members(&listed, group)))
+            .collect(),
+        listed["_meta"]["hostvars"].clone(),
+    )
 }
 
 #[test]
@@ -39,7 +54,8 @@ fn ini_and_yaml_inventories_read_as_ansible_reads_them() {
     for file in ["hosts", "hosts.yml"] {
         let ours = lab.run(&format!("inventory --json -i {file}")).json();
         let (groups, vars) = as_ansible_reads(&lab, file);
-        let mut own: BTreeMap<String, BTreeSet<String>> = serde_json::from_value(ours["groups"].clone()).unwrap();
+        let mut own: BTreeMap<String, BTreeSet<String>> =
+            serde_json::from_value(ours["groups"].clone()).unwrap();
         own.retain(|_, hosts| !hosts.is_empty());
         assert_eq!(own, groups);
         assert_eq!(
@@ -52,7 +68,12 @@ fn ini_and_yaml_inventories_read_as_ansible_reads_them() {
             vars
         );
 
-        lab.write("out/exported.yml", &lab.run(&format!("inventory --format ansible -i {file}")).ok().stdout);
+        lab.write(
+            "out/exported.yml",
+            &lab.run(&format!("inventory --format ansible -i {file}"))
+                .ok()
+                .stdout,
+        );
         let (exported, vars) = as_ansible_reads(&lab, "out/exported.yml");
         assert_eq!((exported, &vars["solo"]["size"]), (groups, &9.into()));
     }
@@ -61,11 +82,21 @@ fn ini_and_yaml_inventories_read_as_ansible_reads_them() {
 #[test]
 fn connection_variables_reach_the_host() {
     let lab = Lab::fleet(2, &[]);
-    let jump = format!("ansible_ssh_common_args='-o ProxyJump=deploy@{}:22022'\n", lab.address(0));
-    lab.write("hosts.ini", lab.read("fleet/hosts.ini") + &jump + "[windows]\nwin ansible_connection=winrm\n");
-    lab.run("exec host-1 -i hosts.ini -- hostname").ok().says("host-1");
+    let jump = format!(
+        "ansible_ssh_common_args='-o ProxyJump=deploy@{}:22022'\n",
+        lab.address(0)
+    );
+    lab.write(
+        "hosts.ini",
+        lab.read("fleet/hosts.ini") + &jump + "[windows]\nwin ansible_connection=winrm\n",
+    );
+    lab.run("exec host-1 -i hosts.ini -- hostname")
+        .ok()
+        .says("host-1");
     assert_eq!(lab.logins(0), 1);
-    lab.run("exec all -i hosts.ini -- true").exits(2).says("winrm");
+    lab.run("exec all -i hosts.ini -- true")
+        .exits(2)
+        .says("winrm");
 }
 
 #[test]
@@ -78,7 +109,10 @@ fn mistakes_in_an_ini_file_are_pointed_at() {
         ("[a:children]\nb\n[b:children]\na", "its own children"),
     ];
     for (text, message) in cases {
-        lab.write("hosts", text).run("inventory -i hosts").exits(2).says(message);
+        lab.write("hosts", text)
+            .run("inventory -i hosts")
+            .exits(2)
+            .says(message);
     }
 }
 
@@ -89,8 +123,14 @@ fn hosts_of_the_ansible_provider_come_from_state() {
         {"type": "ansible_group", "name": "eu", "instances": [{"attributes": {"name": "eu", "children": ["web"], "variables": {"zone": "1"}}}]}]"#;
     let lab = Lab::new();
     let host = &lab
-        .write("s.tfstate", format!(r#"{{"version": 4, "resources": {resources}}}"#))
+        .write(
+            "s.tfstate",
+            format!(r#"{{"version": 4, "resources": {resources}}}"#),
+        )
         .run("inventory --json -i s.tfstate")
         .json()["hosts"]["a"];
-    assert_eq!([&host["address"], &host["groups"][1], &host["vars"]["zone"]], ["192.0.2.1", "eu", "1"]);
+    assert_eq!(
+        [&host["address"], &host["groups"][1], &host["vars"]["zone"]],
+        ["192.0.2.1", "eu", "1"]
+    );
 }

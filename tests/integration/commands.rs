@@ -12,8 +12,13 @@ fn failing_inline_item_stops_the_step_and_is_named() {
         .says("host-0 (t): failed: exit status 1 in item 2 `false`")
         .says("  | before");
     assert!(!lab.path(&lab.on(0, "after")).exists());
-    lab.tasks(&["name: t, remote-exec: {inline: ['false && true', touch after]}"]).run("apply").exits(1).says("item 1");
-    lab.tasks(&["name: t, remote-exec: {inline: ['false', touch after], errexit: no}"]).run("apply").ok();
+    lab.tasks(&["name: t, remote-exec: {inline: ['false && true', touch after]}"])
+        .run("apply")
+        .exits(1)
+        .says("item 1");
+    lab.tasks(&["name: t, remote-exec: {inline: ['false', touch after], errexit: no}"])
+        .run("apply")
+        .ok();
     assert!(lab.path(&lab.on(0, "after")).exists());
 }
 
@@ -33,9 +38,12 @@ fn inline_items_are_lines_of_one_script() {
 #[test]
 fn scripts_run_in_order_whatever_their_line_ends() {
     let lab = Lab::fleet(1, &["0:noexec-tmp"]);
-    lab.write("one.sh", "\u{feff}#!/bin/bash\r\ncd /\r\necho one >>~/log\r\n")
-        .write("two.sh", "echo two >>log\r\nexit 3\r\n")
-        .write("three.sh", "echo three >>log");
+    lab.write(
+        "one.sh",
+        "\u{feff}#!/bin/bash\r\ncd /\r\necho one >>~/log\r\n",
+    )
+    .write("two.sh", "echo two >>log\r\nexit 3\r\n")
+    .write("three.sh", "echo three >>log");
     lab.tasks(&["remote-exec: {scripts: [one.sh, two.sh, three.sh]}"])
         .run("apply")
         .exits(1)
@@ -62,7 +70,10 @@ fn background_job_survives_and_stays_out_of_later_steps() {
 #[test]
 fn command_killed_by_a_signal_is_a_failure() {
     let lab = Lab::fleet(1, &[]);
-    lab.tasks(&["remote-exec: {inline: ['kill -9 $$']}"]).run("apply").exits(1).says("killed by signal 9");
+    lab.tasks(&["remote-exec: {inline: ['kill -9 $$']}"])
+        .run("apply")
+        .exits(1)
+        .says("killed by signal 9");
 }
 
 #[test]
@@ -73,9 +84,16 @@ fn local_exec_behaves_as_the_provisioner_does() {
         "name: hushed, local-exec: {command: '(sleep 0.2; echo late >>out) & echo shown', quiet: yes}",
         r#"name: other, local-exec: {command: 'print("py", file=open("out", "a"))', interpreter: [python3, -c]}"#,
     ]);
-    lab.run("apply").ok().says("a (plain): $ false;").says("a (hushed): shown").lacks("sleep");
+    lab.run("apply")
+        .ok()
+        .says("a (plain): $ false;")
+        .says("a (hushed): shown")
+        .lacks("sleep");
     assert_eq!(lab.read("out"), "1.10 sub\nlate\npy\n");
-    lab.tasks(&["local-exec: {command: exit 7}"]).run("apply").exits(1).says("exit status 7");
+    lab.tasks(&["local-exec: {command: exit 7}"])
+        .run("apply")
+        .exits(1)
+        .says("exit status 7");
 }
 
 #[test]
@@ -87,7 +105,10 @@ fn guards_conditions_and_retries() {
         "name: if, remote-exec: {inline: ['true']}, if: host.name == 'b'",
         "name: flaky, remote-exec: {inline: [echo >>tries, 'test $(wc -l <tries) = 3']}, retries: 2, delay: 10ms",
     ]);
-    assert_eq!(lab.changes(), ["a flaky", "a unless", "b creates", "b flaky", "b if"]);
+    assert_eq!(
+        lab.changes(),
+        ["a flaky", "a unless", "b creates", "b flaky", "b if"]
+    );
     assert_eq!(lab.changes(), [""; 0]);
     lab.run("plan --check").ok();
 }
@@ -97,8 +118,15 @@ fn values_stay_text_and_are_rendered_once() {
     let lab = Lab::local(&["a"]);
     lab.tasks(&["remote-exec: {inline: ['printf %s {{ vars.v | quote }} >arg', 'printf %s \"$V\" >env']}, environment: {V: '{{ vars.v }}'}"]);
     let value = "a'b\"; touch pwned $(id) `id` {{ 1 + 1 }}\n\\ é";
-    lab.run(&format!("apply --var {}", shell_words::quote(&format!("v={value}")))).ok();
-    assert_eq!([lab.read("homes/a/arg"), lab.read("homes/a/env")], [value; 2]);
+    lab.run(&format!(
+        "apply --var {}",
+        shell_words::quote(&format!("v={value}"))
+    ))
+    .ok();
+    assert_eq!(
+        [lab.read("homes/a/arg"), lab.read("homes/a/env")],
+        [value; 2]
+    );
 }
 
 #[test]
@@ -120,9 +148,19 @@ fn one_playbook_passes_on_every_quirk() {
         "bash-as-sh",
         "interactive-only",
     ];
-    let numbered: Vec<_> = quirks.iter().enumerate().map(|(host, quirk)| format!("{host}:{quirk}")).collect();
-    let lab = Lab::fleet(quirks.len(), &numbered.iter().map(String::as_str).collect::<Vec<_>>());
-    lab.connect(&format!("user: ops, private_key_file: fleet/key, password: '{}'", lab.read("fleet/password")));
+    let numbered: Vec<_> = quirks
+        .iter()
+        .enumerate()
+        .map(|(host, quirk)| format!("{host}:{quirk}"))
+        .collect();
+    let lab = Lab::fleet(
+        quirks.len(),
+        &numbered.iter().map(String::as_str).collect::<Vec<_>>(),
+    );
+    lab.connect(&format!(
+        "user: ops, private_key_file: fleet/key, password: '{}'",
+        lab.read("fleet/password")
+    ));
     lab.sh("mkdir -p tree/sub tree/empty; head -c 5000000 /dev/urandom >big; head -c 3000 big >tree/sub/'a b'; echo 'id -un >>/opt/log' >tree/run; chmod 755 tree/run; ln -s run tree/link");
     lab.write("script.sh", "#!/bin/sh\r\nhostname >name\r\n").tasks(&[
         "name: small, file: {source: tree/sub/a b, destination: ~/new/small}",
@@ -136,7 +174,10 @@ fn one_playbook_passes_on_every_quirk() {
     for (host, quirk) in quirks.iter().enumerate() {
         lab.sh(&format!("h={}; cmp big $h/home/ops/big; cmp tree/sub/a\\ b $h/home/ops/new/small; diff -r --no-dereference tree $h/opt/tree", lab.on(host, "/")));
         assert_eq!(
-            [lab.read_on(host, "/opt/log"), lab.read_on(host, "/home/ops/name")],
+            [
+                lab.read_on(host, "/opt/log"),
+                lab.read_on(host, "/home/ops/name")
+            ],
             ["root\n".into(), format!("host-{host}\n")],
             "{quirk}"
         );
@@ -151,7 +192,11 @@ fn one_playbook_passes_on_every_quirk() {
 fn terminal_gets_a_bar_and_failures_with_their_last_lines() {
     let lab = Lab::local(&["a", "b"]);
     lab.tasks(&["name: t, remote-exec: {inline: [echo words, sleep 1, exit 4]}"]);
-    lab.converse("apply", &[]).exits(1).says("0/2 steps, 2 running").says("| words").says("\x1b[31m");
+    lab.converse("apply", &[])
+        .exits(1)
+        .says("0/2 steps, 2 running")
+        .says("| words")
+        .says("\x1b[31m");
     let mut plain = lab;
     plain.environment.push(("NO_COLOR".into(), "1".into()));
     plain.converse("apply", &[]).exits(1).lacks("\x1b[31m");

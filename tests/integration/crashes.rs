@@ -20,7 +20,10 @@ fn first_ctrl_c_waits_and_starts_nothing_new() {
     lab.run("exec all -- touch go").ok();
     apply.wait().exits(130).says("(wait): changed");
     assert!(!lab.path(&lab.on(0, "next")).exists());
-    lab.run("apply").ok().says("(next): changed: new").lacks("(wait)");
+    lab.run("apply")
+        .ok()
+        .says("(next): changed: new")
+        .lacks("(wait)");
 }
 
 #[test]
@@ -42,14 +45,22 @@ fn second_ctrl_c_or_sigterm_stops_commands_on_their_hosts() {
 #[test]
 fn unknown_once_step_asks_for_a_taint() {
     let lab = Lab::fleet(1, &[]);
-    let apply = lab.tasks(&[&format!("run: once, {}", WAITING[0])]).spawn("apply");
+    let apply = lab
+        .tasks(&[&format!("run: once, {}", WAITING[0])])
+        .spawn("apply");
     wait_until(|| !lab.written_on(0, "pid").is_empty());
-    lab.run("apply").exits(2).says("locked by tester").says("landfall apply");
+    lab.run("apply")
+        .exits(2)
+        .says("locked by tester")
+        .says("landfall apply");
     lab.run("exec all -- true").ok();
     apply.signal(Signal::KILL);
     apply.wait();
     wait_until(|| !is_alive(&lab.read_on(0, "pid")) && lab.litter(0).is_empty());
-    lab.write(&lab.on(0, "go"), "").run("apply").exits(1).says("landfall state taint host-0 wait");
+    lab.write(&lab.on(0, "go"), "")
+        .run("apply")
+        .exits(1)
+        .says("landfall state taint host-0 wait");
     lab.run("state taint host-0 wait").ok();
     lab.run("plan --check").exits(3).says("tainted");
     lab.run("state taint host-0 wait --done").ok();
@@ -66,7 +77,13 @@ fn after_kill_9_at_any_moment_the_next_apply_finishes_the_job() {
             format!("name: restart{n}, remote-exec: {{inline: [echo restart{n} >>log, sleep 0.01, cp conf{n} live{n}]}}, triggered_by: [file{n}]"),
         ]
     });
-    lab.tasks(&pairs.collect::<Vec<_>>().iter().map(String::as_str).collect::<Vec<_>>());
+    lab.tasks(
+        &pairs
+            .collect::<Vec<_>>()
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>(),
+    );
     let big = |round: u64| format!("{round:07}\n").repeat(40_000);
     let started = std::time::Instant::now();
     lab.write("big", big(0)).run("apply --var round=0").ok();
@@ -76,11 +93,16 @@ fn after_kill_9_at_any_moment_the_next_apply_finishes_the_job() {
         for host in 0..2 {
             lab.drain(&lab.on(host, "log"));
         }
-        let apply = lab.write("big", big(round)).spawn(&format!("apply --var round={round}"));
+        let apply = lab
+            .write("big", big(round))
+            .spawn(&format!("apply --var round={round}"));
         std::thread::sleep(span.mul_f64(fastrand::Rng::with_seed(round).f64()));
         apply.signal(Signal::KILL);
         let was_killed = apply.wait().status != 0;
-        (span, interrupted) = (span.mul_f64(if was_killed { 1.03 } else { 0.8 }), interrupted + u32::from(was_killed));
+        (span, interrupted) = (
+            span.mul_f64(if was_killed { 1.03 } else { 0.8 }),
+            interrupted + u32::from(was_killed),
+        );
         wait_until(|| {
             lab.sh(&format!(
                 "for h in {} {}; do pgrep -c -U 61001 --nslist uts --ns $(cut -d' ' -f1 $h) || :; done",
@@ -92,13 +114,19 @@ fn after_kill_9_at_any_moment_the_next_apply_finishes_the_job() {
         let state = lab.run("state list --json").json();
         let ran: Vec<_> = (0..2).map(|host| lab.drain(&lab.on(host, "log"))).collect();
         for host in 0..2 {
-            assert!([big(round - 1), big(round)].contains(&lab.read_on(host, "conf1")), "half a file in round {round}");
+            assert!(
+                [big(round - 1), big(round)].contains(&lab.read_on(host, "conf1")),
+                "half a file in round {round}"
+            );
         }
         lab.run(&format!("apply --var round={round}")).ok();
         for (host, ran) in ran.iter().enumerate() {
             let steps = state["hosts"][host]["steps"].as_array().unwrap();
-            let mut done =
-                ran.iter().filter(|task| steps.iter().any(|step| step["task"] == **task && step["status"] == "done"));
+            let mut done = ran.iter().filter(|task| {
+                steps
+                    .iter()
+                    .any(|step| step["task"] == **task && step["status"] == "done")
+            });
             assert!(
                 done.all(|task| !lab.written_on(host, "log").contains(task)),
                 "a finished step ran again in round {round}"
@@ -108,7 +136,10 @@ fn after_kill_9_at_any_moment_the_next_apply_finishes_the_job() {
                     == [round.to_string(), big(round), round.to_string()],
                 "a restart was lost in round {round}"
             );
-            assert_eq!(lab.sh(&format!("find {} -name '.landfall*'", lab.on(host, ""))), "");
+            assert_eq!(
+                lab.sh(&format!("find {} -name '.landfall*'", lab.on(host, ""))),
+                ""
+            );
         }
     }
     assert!(interrupted > 0, "no run was ever cut short");

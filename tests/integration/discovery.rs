@@ -10,12 +10,23 @@ fn hosts(inventory: &Value, group: &str) -> String {
         .as_object()
         .unwrap()
         .iter()
-        .filter(|(_, host)| group == "all" || host["groups"].as_array().unwrap().contains(&group.into()));
-    let private =
-        |host: &Value| host["private_address"].as_str().map(|address| format!("/{address}")).unwrap_or_default();
+        .filter(|(_, host)| {
+            group == "all" || host["groups"].as_array().unwrap().contains(&group.into())
+        });
+    let private = |host: &Value| {
+        host["private_address"]
+            .as_str()
+            .map(|address| format!("/{address}"))
+            .unwrap_or_default()
+    };
     let mut shown: Vec<_> = hosts
         .map(|(name, host)| {
-            format!("{name}={}{}", host["address"].as_str().unwrap(), private(host)).replace("192.0.2", "")
+            format!(
+                "{name}={}{}",
+                host["address"].as_str().unwrap(),
+                private(host)
+            )
+            .replace("192.0.2", "")
         })
         .collect();
     shown.sort();
@@ -23,8 +34,12 @@ fn hosts(inventory: &Value, group: &str) -> String {
 }
 
 fn from_state(outputs: Value, resources: Value) -> crate::support::Run {
-    let outputs: Value =
-        outputs.as_object().unwrap().iter().map(|(name, value)| (name.clone(), json!({"value": value}))).collect();
+    let outputs: Value = outputs
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, value)| (name.clone(), json!({"value": value})))
+        .collect();
     let lab = Lab::new();
     lab.write(
         "terraform.tfstate",
@@ -44,44 +59,78 @@ fn every_mapped_shape() {
     let objects = "leader=.10/.110 worker-a=.11/.111 worker-b=.12/.112";
     let cases = [
         ("single_ip cidr_address list_with_gaps", ".10=.10"),
-        ("ip_list ip_tuple nested_lists comma_joined ips_by_role", three),
+        (
+            "ip_list ip_tuple nested_lists comma_joined ips_by_role",
+            three,
+        ),
         ("ip_by_name ip_by_name_map object_list", named),
         ("object_map objects_by_role", objects),
         ("json_string", "leader=.10"),
         ("objects_with_gaps", "private=.111/.111 public=.10/.110"),
     ];
     let lab = Lab::new();
-    let fixture = |name: &str| repository("tests/fixtures/shapes").join(name).display().to_string();
+    let fixture = |name: &str| {
+        repository("tests/fixtures/shapes")
+            .join(name)
+            .display()
+            .to_string()
+    };
     for (outputs, expected) in cases {
-        for (output, file) in outputs
-            .split(' ')
-            .flat_map(|output| ["output.json", "terraform.tfstate", "show-state.json"].map(|file| (output, file)))
-        {
+        for (output, file) in outputs.split(' ').flat_map(|output| {
+            ["output.json", "terraform.tfstate", "show-state.json"].map(|file| (output, file))
+        }) {
             lab.write(
                 "inventory.yml",
-                format!("terraform: {}\ngroups: {{g: {{from: outputs.{output}}}}}", fixture(file)),
+                format!(
+                    "terraform: {}\ngroups: {{g: {{from: outputs.{output}}}}}",
+                    fixture(file)
+                ),
             );
-            assert_eq!(hosts(&lab.run("inventory --json").json(), "g"), expected, "{output} in {file}");
+            assert_eq!(
+                hosts(&lab.run("inventory --json").json(), "g"),
+                expected,
+                "{output} in {file}"
+            );
         }
     }
     let templated = "{from: outputs.object_map, address: '{{ item.private_ip }}', name: '{{ item.tags.Role }}-{{ key[-1] }}', vars: {role: '{{ item.tags.Role }}'}}";
     let inventory = lab
-        .write("inventory.yml", format!("terraform: {}\ngroups: {{g: {templated}}}", fixture("output.json")))
+        .write(
+            "inventory.yml",
+            format!(
+                "terraform: {}\ngroups: {{g: {templated}}}",
+                fixture("output.json")
+            ),
+        )
         .run("inventory --json")
         .json();
     assert_eq!(
-        (hosts(&inventory, "g").as_str(), &inventory["hosts"]["worker-a"]["vars"]["role"]),
-        ("leader-r=.110/.110 worker-a=.111/.111 worker-b=.112/.112", &json!("worker"))
+        (
+            hosts(&inventory, "g").as_str(),
+            &inventory["hosts"]["worker-a"]["vars"]["role"]
+        ),
+        (
+            "leader-r=.110/.110 worker-a=.111/.111 worker-b=.112/.112",
+            &json!("worker")
+        )
     );
     assert_eq!(
         hosts(
-            &lab.shell(&format!("$LANDFALL inventory --json -i - <{}", fixture("output-objects_by_role.json"))).json(),
+            &lab.shell(&format!(
+                "$LANDFALL inventory --json -i - <{}",
+                fixture("output-objects_by_role.json")
+            ))
+            .json(),
             "worker"
         ),
         "worker-a=.11/.111 worker-b=.12/.112"
     );
     assert_eq!(
-        hosts(&lab.run(&format!("inventory --json -i {}", fixture("output.json"))).json(), "all"),
+        hosts(
+            &lab.run(&format!("inventory --json -i {}", fixture("output.json")))
+                .json(),
+            "all"
+        ),
         format!(".100=.100 .9=.9 {objects}")
     );
 }
@@ -101,9 +150,18 @@ fn twin_outputs_make_one_host() {
             json!({"web_ips": {"a": "192.0.2.1"}, "web_internal_ips": {"a": "192.0.2.101", "b": "192.0.2.102"}}),
             "a=.1/.101 b=.102/.102",
         ),
-        (json!({"web": ["192.0.2.1"], "web_private_ips": ["192.0.2.1"]}), ".1=.1/.1"),
-        (json!({"web_public_ips": [], "web_private_ips": ["192.0.2.101"]}), ".101=.101/.101"),
-        (json!({"web_public_ips": ["192.0.2.1"], "web_private_ips": ["192.0.2.101", "192.0.2.102"]}), ".1=.1"),
+        (
+            json!({"web": ["192.0.2.1"], "web_private_ips": ["192.0.2.1"]}),
+            ".1=.1/.1",
+        ),
+        (
+            json!({"web_public_ips": [], "web_private_ips": ["192.0.2.101"]}),
+            ".101=.101/.101",
+        ),
+        (
+            json!({"web_public_ips": ["192.0.2.1"], "web_private_ips": ["192.0.2.101", "192.0.2.102"]}),
+            ".1=.1",
+        ),
         (
             json!({"web": {"public_address": ["192.0.2.1", "192.0.2.2"], "private_address": ["192.0.2.101", "192.0.2.102"], "ssh_user": "u"}}),
             ".1=.1/.101 .2=.2/.102",
@@ -111,7 +169,10 @@ fn twin_outputs_make_one_host() {
     ];
     for (outputs, expected) in cases {
         let inventory = from_state(outputs, json!([])).json();
-        assert_eq!([hosts(&inventory, "all"), hosts(&inventory, "web")], [expected; 2]);
+        assert_eq!(
+            [hosts(&inventory, "all"), hosts(&inventory, "web")],
+            [expected; 2]
+        );
     }
 }
 
@@ -122,7 +183,13 @@ fn things_that_are_no_machines_are_passed_over_with_a_reason() {
         "dns_name": "x.eu-west-1.elb.amazonaws.com", "db_endpoint": "db.example.test:5432", "public_ip_id": "eipalloc-1", "region": "eu.west",
     });
     let inventory = from_state(outputs, json!([])).json();
-    assert_eq!((hosts(&inventory, "all").as_str(), inventory["skipped"].as_array().unwrap().len()), (".1=.1 .2=.2", 8));
+    assert_eq!(
+        (
+            hosts(&inventory, "all").as_str(),
+            inventory["skipped"].as_array().unwrap().len()
+        ),
+        (".1=.1 .2=.2", 8)
+    );
 }
 
 #[test]
@@ -130,7 +197,10 @@ fn every_type_of_machine_in_state() {
     let public = "192.0.2.1";
     let private = "192.0.2.101";
     let machines = [
-        ("aws_instance", json!({"tags": {"Name": "m", "Role": "web"}, "public_ip": public, "private_ip": private})),
+        (
+            "aws_instance",
+            json!({"tags": {"Name": "m", "Role": "web"}, "public_ip": public, "private_ip": private}),
+        ),
         (
             "azurerm_linux_virtual_machine",
             json!({"name": "m", "public_ip_address": public, "private_ip_address": private, "tags": {"role": "web"}}),
@@ -166,21 +236,44 @@ fn every_type_of_machine_in_state() {
     ];
     for (kind, attributes) in machines {
         assert_eq!(
-            hosts(&from_state(json!({}), json!([resource(kind, attributes)])).lacks("hunter2").json(), "web"),
+            hosts(
+                &from_state(json!({}), json!([resource(kind, attributes)]))
+                    .lacks("hunter2")
+                    .json(),
+                "web"
+            ),
             "m=.1/.101",
             "{kind}"
         );
     }
     let on_premises = [
-        ("openstack_compute_instance_v2", json!({"name": "m", "access_ip_v4": private})),
-        ("vsphere_virtual_machine", json!({"name": "m", "default_ip_address": private})),
-        ("proxmox_vm_qemu", json!({"name": "m", "default_ipv4_address": private, "tags": "a;b"})),
-        ("proxmox_virtual_environment_vm", json!({"name": "m", "ipv4_addresses": [["127.0.0.1"], [private]]})),
-        ("libvirt_domain", json!({"name": "m", "network_interface": [{"addresses": ["fe80::1", private]}]})),
+        (
+            "openstack_compute_instance_v2",
+            json!({"name": "m", "access_ip_v4": private}),
+        ),
+        (
+            "vsphere_virtual_machine",
+            json!({"name": "m", "default_ip_address": private}),
+        ),
+        (
+            "proxmox_vm_qemu",
+            json!({"name": "m", "default_ipv4_address": private, "tags": "a;b"}),
+        ),
+        (
+            "proxmox_virtual_environment_vm",
+            json!({"name": "m", "ipv4_addresses": [["127.0.0.1"], [private]]}),
+        ),
+        (
+            "libvirt_domain",
+            json!({"name": "m", "network_interface": [{"addresses": ["fe80::1", private]}]}),
+        ),
     ];
     for (kind, attributes) in on_premises {
         assert_eq!(
-            hosts(&from_state(json!({}), json!([resource(kind, attributes)])).json(), "vm"),
+            hosts(
+                &from_state(json!({}), json!([resource(kind, attributes)])).json(),
+                "vm"
+            ),
             "m=.101/.101",
             "{kind}"
         );
@@ -207,26 +300,60 @@ fn every_instance_in_every_module_appears_under_a_name_of_its_own() {
 #[test]
 fn floating_address_beats_the_stale_one_and_outputs_only_name_groups() {
     let resources = json!([
-        resource("aws_instance", json!({"id": "i-1", "public_ip": "192.0.2.1", "tags": {"Name": "m"}})),
-        resource("aws_eip", json!({"instance": "i-1", "public_ip": "192.0.2.50"})),
-        resource("aws_eip", json!({"instance": "", "public_ip": "192.0.2.60"})),
+        resource(
+            "aws_instance",
+            json!({"id": "i-1", "public_ip": "192.0.2.1", "tags": {"Name": "m"}})
+        ),
+        resource(
+            "aws_eip",
+            json!({"instance": "i-1", "public_ip": "192.0.2.50"})
+        ),
+        resource(
+            "aws_eip",
+            json!({"instance": "", "public_ip": "192.0.2.60"})
+        ),
     ]);
-    let inventory = from_state(json!({"nat_ip": "192.0.2.1", "spare_ip": "192.0.2.60"}), resources).json();
-    assert_eq!([hosts(&inventory, "all"), hosts(&inventory, "nat")], ["m=.50"; 2]);
+    let inventory = from_state(
+        json!({"nat_ip": "192.0.2.1", "spare_ip": "192.0.2.60"}),
+        resources,
+    )
+    .json();
+    assert_eq!(
+        [hosts(&inventory, "all"), hosts(&inventory, "nat")],
+        ["m=.50"; 2]
+    );
 }
 
 #[test]
 fn nothing_found_is_never_a_success() {
-    from_state(json!({}), json!([resource("acme_server", json!({"ip": "192.0.2.1"}))]))
-        .exits(2)
-        .says("acme_server: 1 resource, not a known type");
-    from_state(json!({}), json!([resource("proxmox_vm_qemu", json!({"default_ipv4_address": "127.0.0.1"}))]))
-        .exits(2)
-        .says("no usable address");
+    from_state(
+        json!({}),
+        json!([resource("acme_server", json!({"ip": "192.0.2.1"}))]),
+    )
+    .exits(2)
+    .says("acme_server: 1 resource, not a known type");
+    from_state(
+        json!({}),
+        json!([resource(
+            "proxmox_vm_qemu",
+            json!({"default_ipv4_address": "127.0.0.1"})
+        )]),
+    )
+    .exits(2)
+    .says("no usable address");
     let lab = Lab::new();
-    lab.write("v3.tfstate", r#"{"version": 3, "serial": 1, "modules": []}"#)
-        .write("stub.tfstate", r#"{"version": 3, "backend": {"type": "s3"}}"#);
-    lab.sh(&format!("cp -r {}/* .", repository("tests/fixtures").display()));
+    lab.write(
+        "v3.tfstate",
+        r#"{"version": 3, "serial": 1, "modules": []}"#,
+    )
+    .write(
+        "stub.tfstate",
+        r#"{"version": 3, "backend": {"type": "s3"}}"#,
+    );
+    lab.sh(&format!(
+        "cp -r {}/* .",
+        repository("tests/fixtures").display()
+    ));
     let cases = [
         ("v3.tfstate", "version 3"),
         ("stub.tfstate", "`s3` backend"),
@@ -240,11 +367,21 @@ fn nothing_found_is_never_a_success() {
     ];
     crate::support::require("tofu");
     for (source, message) in cases {
-        lab.run(&format!("inventory -i {source}")).exits(2).says(message);
+        lab.run(&format!("inventory -i {source}"))
+            .exits(2)
+            .says(message);
     }
-    assert_eq!(hosts(&lab.run("inventory --json -i encrypted").json(), "all"), ".10=.10");
     assert_eq!(
-        hosts(&lab.run("inventory --json -i sensitive/output.json").lacks("not-a-real").json(), "all"),
+        hosts(&lab.run("inventory --json -i encrypted").json(), "all"),
+        ".10=.10"
+    );
+    assert_eq!(
+        hosts(
+            &lab.run("inventory --json -i sensitive/output.json")
+                .lacks("not-a-real")
+                .json(),
+            "all"
+        ),
         "db=.10"
     );
 }

@@ -17,12 +17,23 @@ fn examples() -> Lab {
 #[test]
 fn readme_command_runs_the_main_job_and_touches_nothing_else() {
     let readme = std::fs::read_to_string(repository("README.md")).unwrap();
-    let arguments =
-        readme.lines().find_map(|line| line.strip_prefix("cargo run -- ")).unwrap().split(" #").next().unwrap();
+    let arguments = readme
+        .lines()
+        .find_map(|line| line.strip_prefix("cargo run -- "))
+        .unwrap()
+        .split(" #")
+        .next()
+        .unwrap();
     let lab = examples();
     lab.run(arguments).ok();
-    assert_eq!(lab.read("inventories/scratch/follower-3/cluster/status"), "joined 192.0.2.10\n");
-    assert_eq!(lab.sh("ls -A; ls -A inventories/scratch/leader"), "inventories\nplaybooks\ncluster\n");
+    assert_eq!(
+        lab.read("inventories/scratch/follower-3/cluster/status"),
+        "joined 192.0.2.10\n"
+    );
+    assert_eq!(
+        lab.sh("ls -A; ls -A inventories/scratch/leader"),
+        "inventories\nplaybooks\ncluster\n"
+    );
     lab.run(arguments).ok().says("0 changed");
 }
 
@@ -30,11 +41,19 @@ fn readme_command_runs_the_main_job_and_touches_nothing_else() {
 fn rolling_example_updates_one_follower_at_a_time() {
     let lab = examples();
     for release in [1, 2, 2] {
-        lab.run(&format!("apply playbooks/rolling.yml -i inventories/demo.yml --var release={release}")).ok();
+        lab.run(&format!(
+            "apply playbooks/rolling.yml -i inventories/demo.yml --var release={release}"
+        ))
+        .ok();
     }
-    let round: String = (1..=3).map(|n| format!("drain follower-{n}\nundrain follower-{n}\n")).collect();
+    let round: String = (1..=3)
+        .map(|n| format!("drain follower-{n}\nundrain follower-{n}\n"))
+        .collect();
     assert_eq!(
-        [lab.read("inventories/scratch/leader/pool.log"), lab.read("inventories/scratch/follower-2/app/running")],
+        [
+            lab.read("inventories/scratch/leader/pool.log"),
+            lab.read("inventories/scratch/follower-2/app/running")
+        ],
         [round.repeat(2), "release = 2\n".into()]
     );
 }
@@ -46,7 +65,11 @@ fn deregistration_example_follows_hosts_that_go() {
         lab.sh(&format!("$LANDFALL {command} playbooks/deregister.yml -i inventories/demo.yml --auto-approve >&2; ls inventories/scratch/registry | xargs"))
     };
     assert_eq!(after("apply"), "follower-1 follower-2 follower-3 leader\n");
-    lab.edit("inventories/demo.yml", "  followers: {from: outputs.followers}\n", "");
+    lab.edit(
+        "inventories/demo.yml",
+        "  followers: {from: outputs.followers}\n",
+        "",
+    );
     assert_eq!([after("apply"), after("destroy")], ["leader\n", "\n"]);
 }
 
@@ -57,17 +80,40 @@ fn yaml_in_the_manual_validates_and_fits_the_schemas() {
     let mut schemas = boon::Schemas::new();
     let mut compiler = boon::Compiler::new();
     let mut compile = |kind: &str| {
-        compiler.add_resource(&format!("urn:{kind}"), lab.run(&format!("schema {kind}")).json()).unwrap();
-        compiler.compile(&format!("urn:{kind}"), &mut schemas).unwrap()
+        compiler
+            .add_resource(
+                &format!("urn:{kind}"),
+                lab.run(&format!("schema {kind}")).json(),
+            )
+            .unwrap();
+        compiler
+            .compile(&format!("urn:{kind}"), &mut schemas)
+            .unwrap()
     };
     let [playbook, inventory] = ["playbook", "inventory"].map(&mut compile);
     assert!(
-        schemas.validate(&serde_json::json!([{"hosts": "all", "tasks": [{"remote_exec": {}}]}]), playbook).is_err()
+        schemas
+            .validate(
+                &serde_json::json!([{"hosts": "all", "tasks": [{"remote_exec": {}}]}]),
+                playbook
+            )
+            .is_err()
     );
-    assert!(schemas.validate(&serde_json::json!({"connection": {"prot": 22}}), inventory).is_err());
+    assert!(
+        schemas
+            .validate(&serde_json::json!({"connection": {"prot": 22}}), inventory)
+            .is_err()
+    );
 
-    let pages = lab.sh(&format!("cd {}; cat README.md docs/*.md", repository("").display()));
-    let blocks: Vec<_> = pages.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let pages = lab.sh(&format!(
+        "cd {}; cat README.md docs/*.md",
+        repository("").display()
+    ));
+    let blocks: Vec<_> = pages
+        .split("```yaml\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect();
     assert!(blocks.len() > 8);
     for block in blocks {
         lab.sh(&format!(
@@ -87,10 +133,14 @@ fn yaml_in_the_manual_validates_and_fits_the_schemas() {
                 continue;
             }
         };
-        schemas.validate(&document, schema).unwrap_or_else(|failure| panic!("{failure:#}\n{block}"));
+        schemas
+            .validate(&document, schema)
+            .unwrap_or_else(|failure| panic!("{failure:#}\n{block}"));
         lab.write(
             name,
-            block.replace("../infra", "outputs.json").replace("terraform: .\n", "terraform: outputs.json\n"),
+            block
+                .replace("../infra", "outputs.json")
+                .replace("terraform: .\n", "terraform: outputs.json\n"),
         )
         .run(command)
         .ok();
@@ -100,6 +150,10 @@ fn yaml_in_the_manual_validates_and_fits_the_schemas() {
 #[test]
 fn completions_and_version() {
     let lab = Lab::new();
-    lab.write("completions", &lab.run("completions bash").ok().says("--forks").stdout).sh("bash -n completions");
+    lab.write(
+        "completions",
+        &lab.run("completions bash").ok().says("--forks").stdout,
+    )
+    .sh("bash -n completions");
     lab.run("--version").ok().says(env!("CARGO_PKG_VERSION"));
 }

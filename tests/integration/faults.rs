@@ -6,8 +6,9 @@ use crate::support::{Lab, is_alive, wait_until};
 fn cloud_init_is_waited_for_by_apply_only() {
     let lab = Lab::fleet(2, &["0:cloud-init"]);
     lab.run("exec all -- true").ok();
-    let mut apply =
-        lab.tasks(&["name: t, remote-exec: {inline: [test -e /run/cloud-init/result.json]}"]).spawn("apply --forks 1");
+    let mut apply = lab
+        .tasks(&["name: t, remote-exec: {inline: [test -e /run/cloud-init/result.json]}"])
+        .spawn("apply --forks 1");
     apply.wait_for("host-0 (t): waiting: cloud-init is still running");
     apply.wait_for("host-1 (t): changed");
     lab.write(&lab.on(0, "/run/cloud-init/result.json"), "");
@@ -50,7 +51,9 @@ fn session_closed_with_no_exit_status_is_never_a_success() {
     lab.run("apply").exits(1);
     assert!(lab.read_on(0, "tries") == "\n\n" && !lab.path(&lab.on(0, "next")).exists());
     lab.run("plan").ok().says("its end is unknown");
-    lab.tasks(&[&format!("{drop_once}, retries: 1, delay: 0")]).run("apply").ok();
+    lab.tasks(&[&format!("{drop_once}, retries: 1, delay: 0")])
+        .run("apply")
+        .ok();
 }
 
 #[test]
@@ -66,14 +69,24 @@ fn connection_cut_in_mid_upload_leaves_the_old_file_whole() {
     for send in &sends {
         lab.run(send).exits(1).says("connection was lost");
     }
-    wait_until(|| lab.shell(&format!("find {} -name '.landfall*'", lab.on(0, ""))).all.is_empty());
-    assert_eq!(["file", "tree/a", "tree/b"].map(|path| lab.read_on(0, path)), ["old"; 3]);
+    wait_until(|| {
+        lab.shell(&format!("find {} -name '.landfall*'", lab.on(0, "")))
+            .all
+            .is_empty()
+    });
+    assert_eq!(
+        ["file", "tree/a", "tree/b"].map(|path| lab.read_on(0, path)),
+        ["old"; 3]
+    );
 }
 
 #[test]
 fn silent_peer_is_noticed_and_a_quiet_command_is_not_taken_for_one() {
     let (lab, relay) = Lab::relayed();
-    lab.write(".ssh/config", "ServerAliveInterval 4\nServerAliveCountMax 2\n");
+    lab.write(
+        ".ssh/config",
+        "ServerAliveInterval 4\nServerAliveCountMax 2\n",
+    );
     let mut exec = lab.spawn("exec all --stream -- 'sleep 12; echo awake; sleep 600'");
     exec.wait_for("awake");
     relay.go_silent();
@@ -85,23 +98,33 @@ fn host_that_accepts_and_never_speaks_holds_no_worker() {
     let lab = Lab::fleet(1, &[]);
     let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     lab.set_hosts(&[
-        format!("mute: {{address: 127.0.0.1, connection: {{port: {}}}}}", mute.local_addr().unwrap().port()),
+        format!(
+            "mute: {{address: 127.0.0.1, connection: {{port: {}}}}}",
+            mute.local_addr().unwrap().port()
+        ),
         format!("live: {{address: {}}}", lab.address(0)),
     ]);
     let run = lab.run("exec all --forks 1 --json -- true");
-    assert_eq!(run.exits(1).says("no SSH greeting").events("step_finished")[0]["host"], "live");
+    assert_eq!(
+        run.exits(1).says("no SSH greeting").events("step_finished")[0]["host"],
+        "live"
+    );
 }
 
 #[test]
 fn timeout_kills_the_whole_process_group_under_sudo_too() {
     let lab = Lab::fleet(1, &[]);
     for sudo in ["false", "true"] {
-        let stubborn = r#"['true', 'sh -c "trap \"\" TERM; echo \$\$ >pid; sleep 600" & sleep 600']"#;
+        let stubborn =
+            r#"['true', 'sh -c "trap \"\" TERM; echo \$\$ >pid; sleep 600" & sleep 600']"#;
         lab.tasks(&[
             &format!("remote-exec: {{inline: {stubborn}}}, become: {sudo}, timeout: 4s, on_failure: continue"),
             "name: next, remote-exec: {inline: ['true']}, run: always",
         ]);
-        lab.run("apply").ok().says("timed out after 4s in item 2").says("(next)");
+        lab.run("apply")
+            .ok()
+            .says("timed out after 4s in item 2")
+            .says("(next)");
         let pid = lab.drain(&lab.on(0, "pid")).remove(0);
         wait_until(|| !is_alive(&pid));
     }
@@ -110,7 +133,10 @@ fn timeout_kills_the_whole_process_group_under_sudo_too() {
 #[test]
 fn host_that_waits_long_on_a_dependency_still_works() {
     let lab = Lab::fleet(1, &["0:client-alive"]);
-    let until_dropped = format!("until grep -q \"not responding\" {}; do sleep 0.1; done", lab.on(0, "/log"));
+    let until_dropped = format!(
+        "until grep -q \"not responding\" {}; do sleep 0.1; done",
+        lab.on(0, "/log")
+    );
     lab.tasks(&[
         "remote-exec: {inline: [touch one]}",
         &format!("local-exec: {{command: '{until_dropped}'}}"),
@@ -128,7 +154,12 @@ fn endless_or_binary_output_costs_bounded_memory_and_steers_no_terminal() {
         .ok()
         .says("the rest is cut off");
     let run = lab.run(r#"exec all -- 'printf "\033[2Jred\033]0;title\007 ok\n"; head -c 300000 /dev/urandom; seq 100000 >&2; ps -eo args'"#);
-    assert!(!run.ok().says("red ok").all.contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
+    assert!(
+        !run.ok()
+            .says("red ok")
+            .all
+            .contains(|c: char| c.is_control() && c != '\n' && c != '\t')
+    );
     lab.tasks(&["remote-exec: {inline: [seq 300000]}, register: big"])
         .run("apply")
         .exits(1)

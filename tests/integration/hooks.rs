@@ -14,10 +14,20 @@ fn no_remote_hook_reaches_another_machine_at_a_recycled_address() {
     let host = |id| [format!("a: {{address: {}, id: {id}}}", lab.address(0))];
     lab.set_hosts(&host("old")).tasks(HOOKS).run("apply").ok();
     lab.rebuild(0);
-    lab.set_hosts(&host("new")).write("stuck", "").run("apply --auto-approve").exits(1).says("a (init): blocked");
+    lab.set_hosts(&host("new"))
+        .write("stuck", "")
+        .run("apply --auto-approve")
+        .exits(1)
+        .says("a (init): blocked");
     lab.sh("rm stuck");
-    lab.run("apply --auto-approve").ok().says("(stop): skipped").says("host replaced");
-    assert_eq!([lab.read_on(0, "log"), lab.read("hooks")], ["init\ninit\n", "a old\n"]);
+    lab.run("apply --auto-approve")
+        .ok()
+        .says("(stop): skipped")
+        .says("host replaced");
+    assert_eq!(
+        [lab.read_on(0, "log"), lab.read("hooks")],
+        ["init\ninit\n", "a old\n"]
+    );
 }
 
 #[test]
@@ -31,18 +41,32 @@ fn renamed_or_moved_host_has_not_left() {
         .run("apply --auto-approve --connect-timeout 4s")
         .exits(1)
         .says("moved or been replaced");
-    lab.sh(&format!("cp {} {}", lab.on(0, "/etc/lab/host_key*"), lab.on(1, "/etc/lab/")));
+    lab.sh(&format!(
+        "cp {} {}",
+        lab.on(0, "/etc/lab/host_key*"),
+        lab.on(1, "/etc/lab/")
+    ));
     lab.manage("start fleet 1");
     assert_eq!(lab.changes(), [""; 0]);
-    assert_eq!(lab.set_hosts(&host("b", 2)).changes(), ["b init", "b stop", "b unlist"]);
-    assert_eq!([lab.read_on(1, "log"), lab.read_on(2, "log")], ["stop\n", "init\n"]);
+    assert_eq!(
+        lab.set_hosts(&host("b", 2)).changes(),
+        ["b init", "b stop", "b unlist"]
+    );
+    assert_eq!(
+        [lab.read_on(1, "log"), lab.read_on(2, "log")],
+        ["stop\n", "init\n"]
+    );
 }
 
 #[test]
 fn host_with_nothing_but_hooks_is_pinned_for_them() {
     let lab = Lab::fleet(2, &[]);
     lab.tasks(&HOOKS[1..2]).run("apply").ok();
-    assert_eq!(lab.set_hosts(&[format!("host-0: {{address: {}}}", lab.address(0))]).changes(), ["host-1 stop"]);
+    assert_eq!(
+        lab.set_hosts(&[format!("host-0: {{address: {}}}", lab.address(0))])
+            .changes(),
+        ["host-1 stop"]
+    );
 }
 
 #[test]
@@ -50,7 +74,9 @@ fn unreachable_host_in_the_inventory_fails_its_hooks() {
     let lab = Lab::fleet(1, &[]);
     lab.tasks(HOOKS).run("apply").ok();
     lab.manage("stop fleet 0");
-    lab.run("destroy --auto-approve --connect-timeout 4s").exits(1).says("unreachable");
+    lab.run("destroy --auto-approve --connect-timeout 4s")
+        .exits(1)
+        .says("unreachable");
     assert_eq!(lab.read_if_there("hooks"), None);
 }
 
@@ -58,28 +84,45 @@ fn unreachable_host_in_the_inventory_fails_its_hooks() {
 fn empty_outputs_another_source_or_a_limit_never_mean_that_hosts_have_left() {
     let lab = Lab::local(&["a", "b"]);
     lab.tasks(HOOKS).run("apply --state shared").ok();
-    lab.run("apply --state shared --auto-approve --limit a").ok();
-    lab.write("other.yml", "hosts: {c: {connection: {type: local, home: homes/c}}}")
-        .run("apply -i other.yml --state shared --auto-approve")
+    lab.run("apply --state shared --auto-approve --limit a")
         .ok();
+    lab.write(
+        "other.yml",
+        "hosts: {c: {connection: {type: local, home: homes/c}}}",
+    )
+    .run("apply -i other.yml --state shared --auto-approve")
+    .ok();
 
     let outputs = |ip: &str| format!(r#"{{"web_ips": {{"value": ["{ip}"], "type": "x"}}}}"#);
-    lab.write("piped.yml", "terraform: '-'\nconnection: {type: local, home: homes/piped}")
-        .write("one.json", outputs("192.0.2.1"))
-        .write("two.json", outputs("192.0.2.2"));
-    lab.shell("for file in one two; do $LANDFALL apply -i piped.yml --auto-approve <$file.json; done")
-        .ok()
-        .says("no hook runs");
+    lab.write(
+        "piped.yml",
+        "terraform: '-'\nconnection: {type: local, home: homes/piped}",
+    )
+    .write("one.json", outputs("192.0.2.1"))
+    .write("two.json", outputs("192.0.2.2"));
+    lab.shell(
+        "for file in one two; do $LANDFALL apply -i piped.yml --auto-approve <$file.json; done",
+    )
+    .ok()
+    .says("no hook runs");
 
-    lab.write("mixed.yml", "terraform: one.json\nconnection: {type: local, home: homes/mixed}\nhosts: {fixed: {}}")
-        .run("apply -i mixed.yml")
+    lab.write(
+        "mixed.yml",
+        "terraform: one.json\nconnection: {type: local, home: homes/mixed}\nhosts: {fixed: {}}",
+    )
+    .run("apply -i mixed.yml")
+    .ok();
+    lab.write("one.json", "{}")
+        .run("apply -i mixed.yml --auto-approve")
         .ok();
-    lab.write("one.json", "{}").run("apply -i mixed.yml --auto-approve").ok();
-    lab.run("apply -i one.json --auto-approve").exits(2).says("no hosts");
+    lab.run("apply -i one.json --auto-approve")
+        .exits(2)
+        .says("no hosts");
     assert_eq!(lab.read_if_there("hooks"), None);
 
     lab.set_local_hosts(&["a"]);
-    lab.run("apply --state shared --auto-approve --limit a").ok();
+    lab.run("apply --state shared --auto-approve --limit a")
+        .ok();
     assert_eq!(lab.read_if_there("hooks"), None);
     lab.run("apply --state shared --auto-approve").ok();
     assert_eq!(lab.read("hooks"), "b b\n");
@@ -89,7 +132,10 @@ fn empty_outputs_another_source_or_a_limit_never_mean_that_hosts_have_left() {
 fn host_that_drops_out_of_a_play_has_not_left() {
     let lab = Lab::local(&["a", "b"]);
     lab.tasks(HOOKS).run("apply").ok();
-    lab.edit("playbook.yml", "hosts: all", "hosts: a").run("apply").ok().says("no longer covers b");
+    lab.edit("playbook.yml", "hosts: all", "hosts: a")
+        .run("apply")
+        .ok()
+        .says("no longer covers b");
     assert_eq!(lab.read_if_there("hooks"), None);
 }
 
@@ -106,9 +152,14 @@ fn host_that_stays_after_its_hooks_is_configured_from_the_top() {
 #[test]
 fn hooks_see_saved_values_and_the_current_playbook_wins() {
     let lab = Lab::new();
-    let outputs = |nodes: &str, rest: &str| format!(r#"{{"nodes": {{"value": {{{nodes}}}}}{rest}}}"#);
-    let secret = r#", "zone": {"value": "old.example"}, "api": {"value": "hunter2-api", "sensitive": true}"#;
-    lab.write("out.json", outputs(r#""a": "192.0.2.1", "b": "192.0.2.2""#, secret));
+    let outputs =
+        |nodes: &str, rest: &str| format!(r#"{{"nodes": {{"value": {{{nodes}}}}}{rest}}}"#);
+    let secret =
+        r#", "zone": {"value": "old.example"}, "api": {"value": "hunter2-api", "sensitive": true}"#;
+    lab.write(
+        "out.json",
+        outputs(r#""a": "192.0.2.1", "b": "192.0.2.2""#, secret),
+    );
     lab.write("inventory.yml", "terraform: out.json\nconnection: {type: local, home: 'homes/{{ host.name }}'}\ngroups: {web: {from: outputs.nodes}}");
     lab.tasks(&[
         "name: enrol, remote-exec: {inline: ['echo id-{{ host.name }}']}, register: enrolled",
@@ -117,13 +168,20 @@ fn hooks_see_saved_values_and_the_current_playbook_wins() {
         "name: two, when: destroy, local-exec: {command: 'true'}, environment: {KEY: '{{ outputs.api }}'}",
     ]);
     lab.run("apply").ok();
-    lab.write("out.json", outputs(r#""a": "192.0.2.1""#, "")).edit("playbook.yml", "v1", "v2").edit(
-        "playbook.yml",
-        "name: one,",
-        "name: one, if: host.name == 'b',",
+    lab.write("out.json", outputs(r#""a": "192.0.2.1""#, ""))
+        .edit("playbook.yml", "v1", "v2")
+        .edit(
+            "playbook.yml",
+            "name: one,",
+            "name: one, if: host.name == 'b',",
+        );
+    lab.run("destroy --limit b --auto-approve")
+        .exits(1)
+        .says("`outputs.api` is not defined");
+    assert_eq!(
+        lab.read("hooks"),
+        "v2 id-b old.example 192.0.2.2 fresh-42\n"
     );
-    lab.run("destroy --limit b --auto-approve").exits(1).says("`outputs.api` is not defined");
-    assert_eq!(lab.read("hooks"), "v2 id-b old.example 192.0.2.2 fresh-42\n");
     lab.run("state forget b").ok();
     lab.run("state list").ok().lacks(" b ");
 }
@@ -131,10 +189,20 @@ fn hooks_see_saved_values_and_the_current_playbook_wins() {
 #[test]
 fn renamed_play_runs_its_hooks_once_and_a_group_may_become_empty() {
     let lab = Lab::local(&["a"]);
-    lab.write("inventory.yml", lab.read("inventory.yml") + "  b: {groups: db}\n");
-    lab.tasks(HOOKS).edit("playbook.yml", "hosts: all", "hosts: db").run("apply").ok();
+    lab.write(
+        "inventory.yml",
+        lab.read("inventory.yml") + "  b: {groups: db}\n",
+    );
+    lab.tasks(HOOKS)
+        .edit("playbook.yml", "hosts: all", "hosts: db")
+        .run("apply")
+        .ok();
     lab.set_local_hosts(&["a"]);
-    assert_eq!(lab.edit("playbook.yml", "name: play", "name: renamed").changes(), ["b stop", "b unlist"]);
+    assert_eq!(
+        lab.edit("playbook.yml", "name: play", "name: renamed")
+            .changes(),
+        ["b stop", "b unlist"]
+    );
     lab.run("validate").ok();
     lab.run("apply").ok();
 }
@@ -157,7 +225,11 @@ fn hosts_replaced_together_leave_the_old_cluster_even_after_renames_and_a_retry(
     - {name: leave, when: destroy, local-exec: {command: 'test ! -e stuck && echo {{ results.cluster.stdout }} {{ results.attempt.stdout }} >>hooks'}}",
     );
     lab.run("apply").ok();
-    lab.write("inventory.yml", cluster("l2", "f2")).edit("playbook.yml", "name: make", "name: renamed");
+    lab.write("inventory.yml", cluster("l2", "f2")).edit(
+        "playbook.yml",
+        "name: make",
+        "name: renamed",
+    );
     lab.write("stuck", "").run("apply --auto-approve").exits(1);
     lab.drain("stuck");
     lab.run("apply --auto-approve").ok();
@@ -177,7 +249,9 @@ fn skipped_hook_needs_no_result_and_groups_are_as_they_are_now() {
     );
     lab.run("apply --var z=saved").ok();
     lab.set_local_hosts(&["a", "c"]);
-    lab.write("homes/a/broken", "").run("destroy --limit b --auto-approve").ok();
+    lab.write("homes/a/broken", "")
+        .run("destroy --limit b --auto-approve")
+        .ok();
     assert_eq!(lab.read("hooks"), "saved 2\n");
 }
 
@@ -191,6 +265,7 @@ fn hooks_of_a_serial_play_may_gather_results_but_not_wait_for_each_other() {
     - {name: two, when: destroy, depends_on: one, local-exec: {command: 'true'}}",
     );
     lab.run("apply").exits(2).says("waits for all hosts");
-    lab.edit("playbook.yml", "depends_on: one, ", "").sh("$LANDFALL apply; $LANDFALL destroy --auto-approve");
+    lab.edit("playbook.yml", "depends_on: one, ", "")
+        .sh("$LANDFALL apply; $LANDFALL destroy --auto-approve");
     assert_eq!(lab.read("hooks"), "2\n2\n");
 }

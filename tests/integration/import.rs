@@ -21,7 +21,10 @@ fn same_both_ways(fixture: &str) -> Lab {
     };
     for folder in ["native", "moved"] {
         lab.write(&format!("{folder}/terraform.tfvars"), &variables)
-            .sh(&format!("cp {0}/{fixture}/* {0}/variables.tf {folder}; mkdir {folder}/out", fixtures.display()));
+            .sh(&format!(
+                "cp {0}/{fixture}/* {0}/variables.tf {folder}; mkdir {folder}/out",
+                fixtures.display()
+            ));
     }
     lab.tofu("-chdir=native apply -auto-approve");
     let created = files("native");
@@ -29,11 +32,16 @@ fn same_both_ways(fixture: &str) -> Lab {
     let destroyed = files("native");
 
     let before = lab.sh("ls -AlR --full-time moved");
-    lab.run("import moved --out configure").ok().lacks("Not carried over");
+    lab.run("import moved --out configure")
+        .ok()
+        .lacks("Not carried over");
     assert_eq!(lab.sh("ls -AlR --full-time moved"), before);
     lab.sh("sed -i '/^  \\(provisioner.*\\|connection\\) {$/,/^  }$/d' moved/main.tf; cp configure/landfall.tf moved; cd configure; $LANDFALL tf apply --auto-approve; $LANDFALL plan --check || :");
     let second = lab.shell("cd configure; $LANDFALL apply --json");
-    assert_eq!((files("moved"), second.ok().steps("changed")), (created.clone(), vec![]));
+    assert_eq!(
+        (files("moved"), second.ok().steps("changed")),
+        (created.clone(), vec![])
+    );
     lab.sh("cd configure; $LANDFALL tf destroy --auto-approve");
     assert_eq!(files("moved"), destroyed);
     lab.write("created", created).write("destroyed", destroyed);
@@ -43,15 +51,24 @@ fn same_both_ways(fixture: &str) -> Lab {
 #[test]
 fn followers_that_write_a_leaders_address() {
     let lab = same_both_ways("followers");
-    assert!(lab.read("created").contains(&format!("leader={} index=1", lab.address(0))));
+    assert!(
+        lab.read("created")
+            .contains(&format!("leader={} index=1", lab.address(0)))
+    );
     assert!(lab.read("configure/playbook.yml").contains("depends_on"));
 }
 
 #[test]
 fn file_then_sudo_mv_with_templatefile() {
     let lab = same_both_ways("move");
-    assert!(lab.read("created").contains("/opt/app.conf") && lab.read("created").contains("password=made-up-password"));
-    assert!(!lab.sh("cat configure/*.yml configure/.landfall/*/*").contains("made-up-password"));
+    assert!(
+        lab.read("created").contains("/opt/app.conf")
+            && lab.read("created").contains("password=made-up-password")
+    );
+    assert!(
+        !lab.sh("cat configure/*.yml configure/.landfall/*/*")
+            .contains("made-up-password")
+    );
 }
 
 #[test]
@@ -80,8 +97,15 @@ fn what_cannot_be_carried_over_is_listed_with_its_line() {
         .says("main.tf:8: only file");
     assert!(
         lab.read("out/playbook.yml").contains("../infra/a.sh")
-            && lab.read("out/inventory.yml").contains("bastion_host: '{{ host.vars.bastion }}'")
+            && lab
+                .read("out/inventory.yml")
+                .contains("bastion_host: '{{ host.vars.bastion }}'")
     );
-    lab.run("import infra --out out").exits(2).says("overwrites nothing");
-    lab.write("infra/main.tf", "resource {\n  x = = 1").run("import infra --out other").exits(2).says("main.tf:2");
+    lab.run("import infra --out out")
+        .exits(2)
+        .says("overwrites nothing");
+    lab.write("infra/main.tf", "resource {\n  x = = 1")
+        .run("import infra --out other")
+        .exits(2)
+        .says("main.tf:2");
 }

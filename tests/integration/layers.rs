@@ -13,10 +13,20 @@ type Path = Vec<String>;
 #[test]
 fn imports_point_down_the_table_of_modules() {
     let page = std::fs::read_to_string(repository("docs/architecture.md")).unwrap();
-    let rows: Vec<_> = page.lines().filter(|line| line.starts_with("| `")).collect();
+    let rows: Vec<_> = page
+        .lines()
+        .filter(|line| line.starts_with("| `"))
+        .collect();
     let row_of = |module: &str| {
-        let is_its_row = |row: &&str| row.split('|').nth(1).unwrap().contains(&format!("`{module}`"));
-        rows.iter().position(is_its_row).unwrap_or_else(|| panic!("`{module}` is not in the table"))
+        let is_its_row = |row: &&str| {
+            row.split('|')
+                .nth(1)
+                .unwrap()
+                .contains(&format!("`{module}`"))
+        };
+        rows.iter()
+            .position(is_its_row)
+            .unwrap_or_else(|| panic!("`{module}` is not in the table"))
     };
     for (module, code) in modules() {
         for used in imports(&module, code) {
@@ -37,7 +47,8 @@ fn files_of_run_and_transport_use_each_other_in_no_circle() {
             }
         }
     }
-    let graph = DiGraphMap::<_, ()>::from_edges(uses.iter().map(|(from, to)| (from.as_str(), to.as_str())));
+    let graph =
+        DiGraphMap::<_, ()>::from_edges(uses.iter().map(|(from, to)| (from.as_str(), to.as_str())));
     // The first is imported directly, and the second through a `pub use`.
     assert!(graph.contains_edge("run::driver", "run::step"));
     assert!(graph.contains_edge("run::pool", "transport::session"));
@@ -56,7 +67,10 @@ fn every_way_to_write_an_import_is_seen() {
     ";
     let found = imports(&["top".into(), "file".into()], code.parse().unwrap());
     let found: Vec<_> = found.iter().map(|path| path.join("::")).collect();
-    assert_eq!(found, ["a", "b::C", "b::d::E", "top::F", "h::i", "top::file::J"]);
+    assert_eq!(
+        found,
+        ["a", "b::C", "b::d::E", "top::F", "h::i", "top::file::J"]
+    );
 }
 
 /// Each file under `src`, but for lib.rs and main.rs.
@@ -64,11 +78,24 @@ fn modules() -> BTreeMap<Path, TokenStream> {
     let mut modules = BTreeMap::new();
     for entry in walkdir::WalkDir::new(repository("src")) {
         let file = entry.unwrap().into_path();
-        let relative = file.strip_prefix(repository("src")).unwrap().to_str().unwrap();
-        let Some(name) = relative.strip_suffix(".rs") else { continue };
+        let relative = file
+            .strip_prefix(repository("src"))
+            .unwrap()
+            .to_str()
+            .unwrap();
+        let Some(name) = relative.strip_suffix(".rs") else {
+            continue;
+        };
         if name != "lib" && name != "main" {
-            let module = name.trim_end_matches("/mod").split('/').map(String::from).collect();
-            modules.insert(module, std::fs::read_to_string(&file).unwrap().parse().unwrap());
+            let module = name
+                .trim_end_matches("/mod")
+                .split('/')
+                .map(String::from)
+                .collect();
+            modules.insert(
+                module,
+                std::fs::read_to_string(&file).unwrap().parse().unwrap(),
+            );
         }
     }
     modules
@@ -79,7 +106,11 @@ fn imports(module: &[String], code: TokenStream) -> Vec<Path> {
     let tokens: Vec<_> = code.into_iter().collect();
     let mut found = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
-        let before = |count: usize| at.checked_sub(count).map(|at| tokens[at].to_string()).unwrap_or_default();
+        let before = |count: usize| {
+            at.checked_sub(count)
+                .map(|at| tokens[at].to_string())
+                .unwrap_or_default()
+        };
         match token {
             TokenTree::Ident(word) if (word == "crate" || word == "super") && before(1) != ":" => {
                 found.extend(paths_at(module.to_vec(), &tokens[at..]));
@@ -105,8 +136,12 @@ fn paths_at(mut path: Path, tokens: &[TokenTree]) -> Vec<Path> {
         Some(TokenTree::Ident(word)) if word != "self" => path.push(word.to_string()),
         Some(TokenTree::Group(list)) if list.delimiter() == Delimiter::Brace => {
             let list: Vec<_> = list.stream().into_iter().collect();
-            let items = list.split(|token| is(token, ",")).filter(|item| !item.is_empty());
-            return items.flat_map(|item| paths_at(path.clone(), item)).collect();
+            let items = list
+                .split(|token| is(token, ","))
+                .filter(|item| !item.is_empty());
+            return items
+                .flat_map(|item| paths_at(path.clone(), item))
+                .collect();
         }
         _ => return vec![path],
     }
@@ -118,7 +153,9 @@ fn paths_at(mut path: Path, tokens: &[TokenTree]) -> Vec<Path> {
 
 /// The module that defines what `path` names, however many times it is exported again.
 fn file_of(path: &[String], modules: &BTreeMap<Path, TokenStream>) -> Path {
-    let length = (1..=path.len()).rfind(|length| modules.contains_key(&path[..*length])).unwrap();
+    let length = (1..=path.len())
+        .rfind(|length| modules.contains_key(&path[..*length]))
+        .unwrap();
     let (module, item) = path.split_at(length);
     let tokens: Vec<_> = modules[module].clone().into_iter().collect();
     for (at, token) in tokens.iter().enumerate() {
@@ -127,7 +164,9 @@ fn file_of(path: &[String], modules: &BTreeMap<Path, TokenStream>) -> Path {
         }
         for exported in paths_at(module.to_vec(), &tokens[at + 1..]) {
             let is_from_child = exported.starts_with(module)
-                && exported.get(..=length).is_some_and(|child| modules.contains_key(child));
+                && exported
+                    .get(..=length)
+                    .is_some_and(|child| modules.contains_key(child));
             if is_from_child && exported.last() == item.first() {
                 return file_of(&exported, modules);
             }

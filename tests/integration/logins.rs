@@ -4,12 +4,18 @@ use crate::support::{Lab, PORT, Running, wait_until};
 
 /// Makes a key, and lets it in to `deploy` on host-0.
 fn authorise(lab: &Lab, name: &str, options: &str) {
-    lab.sh(&format!("ssh-keygen -q -f {name} {options}; cat {name}.pub >>{}", lab.on(0, ".ssh/authorized_keys")));
+    lab.sh(&format!(
+        "ssh-keygen -q -f {name} {options}; cat {name}.pub >>{}",
+        lab.on(0, ".ssh/authorized_keys")
+    ));
 }
 
 #[track_caller]
 fn logs_in(lab: &Lab, settings: &str) {
-    lab.connect(&format!("user: deploy, {settings}")).run("exec all -- id -un").ok().says("deploy");
+    lab.connect(&format!("user: deploy, {settings}"))
+        .run("exec all -- id -un")
+        .ok()
+        .says("deploy");
 }
 
 #[test]
@@ -27,19 +33,37 @@ fn keys_of_every_type_and_form_with_and_without_passphrases() {
     .enumerate()
     {
         authorise(&lab, &format!("plain{number}"), &format!("{form} -N ''"));
-        authorise(&lab, &format!("locked{number}"), &format!("{form} -a 1 -N 'open sesame'"));
+        authorise(
+            &lab,
+            &format!("locked{number}"),
+            &format!("{form} -a 1 -N 'open sesame'"),
+        );
         lab.sh("rm *.pub");
         logs_in(&lab, &format!("private_key_file: plain{number}"));
-        logs_in(&lab, &format!("private_key_file: locked{number}, passphrase: open sesame"));
+        logs_in(
+            &lab,
+            &format!("private_key_file: locked{number}, passphrase: open sesame"),
+        );
         lab.edit("inventory.yml", "open sesame", "wrong one")
             .run("exec all -- true")
             .exits(2)
             .says("passphrase")
             .says("is wrong");
     }
-    lab.connect("user: deploy, private_key_file: locked0").run("exec all -- true").exits(2).says("needs a passphrase");
-    lab.converse("exec all -- id -un", &[("passphrase for the key", "open sesame")]).ok().says("deploy");
-    lab.connect("private_key_file: fleet/key.pub").run("exec all -- true").exits(2).says("not the .pub");
+    lab.connect("user: deploy, private_key_file: locked0")
+        .run("exec all -- true")
+        .exits(2)
+        .says("needs a passphrase");
+    lab.converse(
+        "exec all -- id -un",
+        &[("passphrase for the key", "open sesame")],
+    )
+    .ok()
+    .says("deploy");
+    lab.connect("private_key_file: fleet/key.pub")
+        .run("exec all -- true")
+        .exits(2)
+        .says("not the .pub");
 }
 
 #[test]
@@ -64,22 +88,45 @@ fn certificates() {
     ));
     logs_in(&lab, "private_key_file: id");
     let certificate = lab.drain("id-cert.pub").remove(0);
-    logs_in(&lab, &format!("private_key_file: id, certificate: '{certificate}'"));
+    logs_in(
+        &lab,
+        &format!("private_key_file: id, certificate: '{certificate}'"),
+    );
 }
 
 #[test]
 fn agent_with_seven_keys_the_right_one_last() {
     let mut lab = Lab::fleet(2, &[]);
-    let _agent = Running::start(lab.command("ssh-agent").args(["-D", "-a"]).arg(lab.path("agent")));
+    let _agent = Running::start(
+        lab.command("ssh-agent")
+            .args(["-D", "-a"])
+            .arg(lab.path("agent")),
+    );
     wait_until(|| lab.path("agent").exists());
-    lab.environment.push(("SSH_AUTH_SOCK".into(), lab.path("agent").display().to_string()));
+    lab.environment.push((
+        "SSH_AUTH_SOCK".into(),
+        lab.path("agent").display().to_string(),
+    ));
     lab.sh("for n in 1 2 3 4 5 6; do ssh-keygen -q -t ed25519 -N '' -f wrong$n; ssh-add -q wrong$n; done; ssh-add -q fleet/key");
-    lab.connect("user: deploy").run("exec all --forks 1 -- true").ok();
-    let refusals = |host| lab.read_on(host, "/log").matches("Disconnecting authenticating user").count();
-    assert_eq!((refusals(0), refusals(1)), (1, 0), "the key that worked is tried first on the next host");
+    lab.connect("user: deploy")
+        .run("exec all --forks 1 -- true")
+        .ok();
+    let refusals = |host| {
+        lab.read_on(host, "/log")
+            .matches("Disconnecting authenticating user")
+            .count()
+    };
+    assert_eq!(
+        (refusals(0), refusals(1)),
+        (1, 0),
+        "the key that worked is tried first on the next host"
+    );
     logs_in(&lab, "agent_identity: fleet/key.pub");
     assert_eq!(refusals(0), 1);
-    lab.connect("user: deploy, agent: no").run("exec all -- true").exits(1).says("no key, agent or password");
+    lab.connect("user: deploy, agent: no")
+        .run("exec all -- true")
+        .exits(1)
+        .says("no key, agent or password");
 }
 
 #[test]
@@ -88,7 +135,10 @@ fn usual_keys_and_password_prompt() {
     lab.connect("user: ops")
         .converse(
             "exec all -b -- id -un",
-            &[("SSH password for ops", &lab.read("fleet/password")), ("sudo password", &lab.read("fleet/password"))],
+            &[
+                ("SSH password for ops", &lab.read("fleet/password")),
+                ("sudo password", &lab.read("fleet/password")),
+            ],
         )
         .ok()
         .says("root");
@@ -100,11 +150,15 @@ fn usual_keys_and_password_prompt() {
 fn refused_login_names_what_was_tried_and_is_retried_while_the_key_may_yet_come() {
     let lab = Lab::fleet(1, &[]);
     let keys = lab.on(0, ".ssh/authorized_keys");
-    lab.write(&keys, "").tasks(&["remote-exec: {inline: ['true']}"]);
+    lab.write(&keys, "")
+        .tasks(&["remote-exec: {inline: ['true']}"]);
     // With no --connect-timeout: it gives up by itself, well before the harness would.
     lab.run("apply")
         .exits(1)
-        .says(&format!("cannot reach host-0 (deploy@{}:{PORT})", lab.address(0)))
+        .says(&format!(
+            "cannot reach host-0 (deploy@{}:{PORT})",
+            lab.address(0)
+        ))
         .says("tried the key")
         .says("help: check `user`");
     let mut apply = lab.spawn("apply");
@@ -116,7 +170,10 @@ fn refused_login_names_what_was_tried_and_is_retried_while_the_key_may_yet_come(
 #[test]
 fn ipv6() {
     let lab = Lab::fleet(1, &["0:ipv6"]);
-    lab.set_hosts(&["six: {address: '::1'}".into()]).run("exec all -- hostname").ok().says("host-0");
+    lab.set_hosts(&["six: {address: '::1'}".into()])
+        .run("exec all -- hostname")
+        .ok()
+        .says("host-0");
 }
 
 #[test]
@@ -134,8 +191,14 @@ fn ssh_config_agrees_with_ssh_g() {
         "Include {root}conf.d/*.conf\r\nHost web-* !web-2\r\n  User first\r\n  hostname %h.example.test # comment\r\nMatch host *.example.test user first\r\n  Port 2201\r\n\
          Match originalhost db,real !exec false\r\n  User deploy\r\nHost *\r\n  User last\r\n  Port 2299\r\n  UserKnownHostsFile {root}none {root}fleet/known_hosts\r\n  StrictHostKeyChecking yes\r\n"
     ));
-    lab.write("inventory.yml", "connection: {ssh_config: config}\nhosts: {real: , web-1: , web-2: , db: }");
-    lab.write("exported", &lab.run("inventory --format ssh-config").ok().stdout);
+    lab.write(
+        "inventory.yml",
+        "connection: {ssh_config: config}\nhosts: {real: , web-1: , web-2: , db: }",
+    );
+    lab.write(
+        "exported",
+        &lab.run("inventory --format ssh-config").ok().stdout,
+    );
     for host in ["real", "web-1", "web-2", "db"] {
         let resolved = |file| {
             lab.sh(&format!(
@@ -158,22 +221,34 @@ fn sudo_with_and_without_a_password_and_as_another_user() {
     - {name: other, remote-exec: {inline: [id -un]}, become_user: nobody}
     - {name: self, remote-exec: {inline: [id -un]}, become: false}",
     );
-    lab.run("apply").ok().says("(root): root").says("(other): nobody").says("(self): deploy");
+    lab.run("apply")
+        .ok()
+        .says("(root): root")
+        .says("(other): nobody")
+        .says("(self): deploy");
     let login = "user: ops, private_key_file: fleet/key";
-    lab.connect(login).run("exec all -b -- true").exits(1).says("set `become_password`");
+    lab.connect(login)
+        .run("exec all -b -- true")
+        .exits(1)
+        .says("set `become_password`");
     lab.connect(&format!("{login}, become_password: not-this-one"))
         .run("exec all -b -- true")
         .exits(1)
         .says("sudo refused the password");
-    lab.connect(&format!("{login}, become_password: '{}'", lab.read("fleet/password")))
-        .run("exec all -b -- id -un")
-        .ok()
-        .says("root");
+    lab.connect(&format!(
+        "{login}, become_password: '{}'",
+        lab.read("fleet/password")
+    ))
+    .run("exec all -b -- id -un")
+    .ok()
+    .says("root");
 }
 
 #[test]
 fn sudo_that_cannot_work_says_why() {
     let lab = Lab::fleet(2, &["0:requiretty", "1:no-sudo"]);
     lab.run("exec host-0 -b -- true").exits(1).says("tty");
-    lab.run("exec host-1 -b -- true").exits(1).says("`become` needs sudo");
+    lab.run("exec host-1 -b -- true")
+        .exits(1)
+        .says("`become` needs sudo");
 }

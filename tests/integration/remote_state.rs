@@ -28,7 +28,14 @@ fn wait_in_mid_run(lab: &Lab) {
 }
 
 fn unlock(lab: &Lab, refusal: &Run) {
-    let id = refusal.all.split("state unlock ").nth(1).unwrap().split('`').next().unwrap();
+    let id = refusal
+        .all
+        .split("state unlock ")
+        .nth(1)
+        .unwrap()
+        .split('`')
+        .next()
+        .unwrap();
     lab.run("state unlock 0000").exits(2).says(id);
     lab.run(&format!("state unlock {id}")).ok();
 }
@@ -43,7 +50,9 @@ fn fresh_checkout_finds_nothing_to_do_and_runs_the_hooks_of_a_host_that_left() {
     assert_eq!(lab.drain("log"), EVERYTHING);
     lab.run(&at("B", "plan --check")).ok();
     lab.run(&at("B", "apply")).ok().says("0 changed");
-    lab.edit("B/inventory.yml", "  b: {groups: web}\n", "").run(&at("B", "apply")).ok();
+    lab.edit("B/inventory.yml", "  b: {groups: web}\n", "")
+        .run(&at("B", "apply"))
+        .ok();
     assert_eq!(lab.drain("log"), ["bye b"]);
 }
 
@@ -63,7 +72,10 @@ fn of_two_applies_started_together_one_runs() {
     let mut statuses = both.map(|apply| apply.wait().status);
     statuses.sort_unstable();
     patient.wait().ok().says("0 changed");
-    assert_eq!((statuses, lab.drain("log")), ([0, 2], EVERYTHING.map(String::from).to_vec()));
+    assert_eq!(
+        (statuses, lab.drain("log")),
+        ([0, 2], EVERYTHING.map(String::from).to_vec())
+    );
 }
 
 #[test]
@@ -96,12 +108,21 @@ fn store_stopped_in_mid_run_loses_nothing() {
     minio.stop();
     lab.drain("hold");
     let run = apply.wait();
-    run.exits(1).says("the state was not saved").says("nothing is lost");
-    assert_eq!(lab.read("log").matches("last").count(), 0, "a once step may not start unrecorded");
+    run.exits(1)
+        .says("the state was not saved")
+        .says("nothing is lost");
+    assert_eq!(
+        lab.read("log").matches("last").count(),
+        0,
+        "a once step may not start unrecorded"
+    );
     lab.run(&at("B", "plan")).exits(2).says("cannot read");
     minio.start();
     unlock(&lab, &run);
-    lab.run(&at("A", "apply")).ok().says("going on from").lacks("(wait)");
+    lab.run(&at("A", "apply"))
+        .ok()
+        .says("going on from")
+        .lacks("(wait)");
     lab.run(&at("B", "plan --check")).ok();
     assert_eq!(lab.drain("log"), EVERYTHING);
 }
@@ -113,7 +134,9 @@ fn newer_state_is_never_overwritten() {
     let slow = lab.write("hold", "").spawn(&at("A", "apply"));
     wait_in_mid_run(&lab);
     unlock(&lab, lab.run(&at("B", "apply")).exits(2));
-    lab.edit("B/playbook.yml", "~/hold", "~/nothing").run(&at("B", "apply")).ok();
+    lab.edit("B/playbook.yml", "~/hold", "~/nothing")
+        .run(&at("B", "apply"))
+        .ok();
     lab.drain("hold");
     slow.wait().exits(1).says("not overwritten");
     lab.run(&at("B", "plan --check")).ok();
@@ -125,10 +148,16 @@ fn store_that_refuses_us_is_an_error_and_never_an_empty_state() {
     let minio = Minio::new();
     let lab = team(&minio);
     for command in ["plan", "apply", "exec all -- true"] {
-        lab.shell(&format!("AWS_SECRET_ACCESS_KEY=wrong-key $LANDFALL {command}"))
-            .exits(2)
-            .says("SignatureDoesNotMatch");
-        lab.shell(&format!("LANDFALL_STATE=s3://missing/x $LANDFALL {command}")).exits(2).says("NoSuchBucket");
+        lab.shell(&format!(
+            "AWS_SECRET_ACCESS_KEY=wrong-key $LANDFALL {command}"
+        ))
+        .exits(2)
+        .says("SignatureDoesNotMatch");
+        lab.shell(&format!(
+            "LANDFALL_STATE=s3://missing/x $LANDFALL {command}"
+        ))
+        .exits(2)
+        .says("NoSuchBucket");
     }
     assert_eq!(lab.read_if_there("log"), None);
 }
@@ -140,11 +169,17 @@ fn pull_and_push_move_state_both_ways() {
     lab.run("apply --state here").ok();
     lab.run("state pull backup --state here").ok();
     lab.run("state push backup").ok();
-    lab.edit("playbook.yml", "sleep 0.05", "sleep 0.06").run("apply").ok().says("2 changed");
+    lab.edit("playbook.yml", "sleep 0.05", "sleep 0.06")
+        .run("apply")
+        .ok()
+        .says("2 changed");
     lab.run("state push backup").exits(2).says("is older than");
     lab.sh("$LANDFALL state pull later; $LANDFALL state push later --state there; $LANDFALL plan --check --state there; $LANDFALL state push backup --force");
-    lab.write("inventory.yml", lab.read("inventory.yml") + "state: s3://ops/team\n")
-        .shell("unset LANDFALL_STATE; $LANDFALL plan --check")
-        .exits(3)
-        .says("the command changed");
+    lab.write(
+        "inventory.yml",
+        lab.read("inventory.yml") + "state: s3://ops/team\n",
+    )
+    .shell("unset LANDFALL_STATE; $LANDFALL plan --check")
+    .exits(3)
+    .says("the command changed");
 }

@@ -46,11 +46,30 @@ fn edited_script_reruns_itself_and_what_is_below_it() {
 fn drift_is_mended_and_its_restart_follows() {
     let lab = service();
     let file = lab.on(0, "app.conf");
-    for (damage, diff) in [("sed -i s/b/c/", "-c"), ("rm", "(new)"), ("chmod 666", "mode 0666 -> 0640")] {
+    for (damage, diff) in [
+        ("sed -i s/b/c/", "-c"),
+        ("rm", "(new)"),
+        ("chmod 666", "mode 0666 -> 0640"),
+    ] {
         lab.sh(&format!("{damage} {file}"));
-        lab.run("plan --diff").ok().says("drifted on the host").says("config changed above it").says(diff);
-        assert_eq!(lab.changes(), ["host-0 announce", "host-0 config", "host-0 join", "host-0 restart"]);
-        assert_eq!(lab.sh(&format!("cat {file}; stat -c %a {file}")), "a\nb\n640\n");
+        lab.run("plan --diff")
+            .ok()
+            .says("drifted on the host")
+            .says("config changed above it")
+            .says(diff);
+        assert_eq!(
+            lab.changes(),
+            [
+                "host-0 announce",
+                "host-0 config",
+                "host-0 join",
+                "host-0 restart"
+            ]
+        );
+        assert_eq!(
+            lab.sh(&format!("cat {file}; stat -c %a {file}")),
+            "a\nb\n640\n"
+        );
     }
 }
 
@@ -65,12 +84,24 @@ fn upload_then_mv_survives_an_edit_or_a_failure_of_the_mv() {
     let both = ["host-0 move", "host-0 upload"];
     assert_eq!(lab.changes().len(), 3);
     assert_eq!(lab.changes(), NOTHING);
-    assert_eq!(lab.edit("playbook.yml", "sudo mv", "sudo mv -f").changes()[1..], both);
-    lab.write(&lab.on(0, "broken"), "").edit("playbook.yml", "one", "two").run("apply").exits(1);
+    assert_eq!(
+        lab.edit("playbook.yml", "sudo mv", "sudo mv -f").changes()[1..],
+        both
+    );
+    lab.write(&lab.on(0, "broken"), "")
+        .edit("playbook.yml", "one", "two")
+        .run("apply")
+        .exits(1);
     lab.sh(&format!("rm {}", lab.on(0, "broken")));
-    lab.run("plan").ok().says("(upload): will run: move is about to run").says("failed last time");
+    lab.run("plan")
+        .ok()
+        .says("(upload): will run: move is about to run")
+        .says("failed last time");
     assert_eq!(lab.changes()[1..], both);
-    assert_eq!((lab.read_on(0, "/opt/final"), lab.changes().len()), ("two".into(), 0));
+    assert_eq!(
+        (lab.read_on(0, "/opt/final"), lab.changes().len()),
+        ("two".into(), 0)
+    );
 }
 
 #[test]
@@ -84,9 +115,14 @@ fn rolling_change_drains_only_the_hosts_whose_file_will_change() {
     );
     lab.run("apply --var v=1").ok();
     lab.drain("log");
-    lab.write(&lab.on(2, "conf"), "drift").run("apply --var v=2").ok();
+    lab.write(&lab.on(2, "conf"), "drift")
+        .run("apply --var v=2")
+        .ok();
     lab.run("apply --var v=2").ok();
-    assert_eq!(lab.read("log"), "drain host-1\nundrain host-1\ndrain host-2\nundrain host-2\n");
+    assert_eq!(
+        lab.read("log"),
+        "drain host-1\nundrain host-1\ndrain host-2\nundrain host-2\n"
+    );
 }
 
 #[test]
@@ -99,11 +135,23 @@ fn once_always_triggers_and_environment() {
         "name: last, remote-exec: {inline: ['true']}, triggers: {image: v1}, environment: {A: x}",
     ]);
     lab.write("homes/a/value", "1").run("apply").ok();
-    lab.edit("playbook.yml", "echo one", "echo two").run("plan --check").ok().says("(reader): known after apply");
+    lab.edit("playbook.yml", "echo one", "echo two")
+        .run("plan --check")
+        .ok()
+        .says("(reader): known after apply");
     assert_eq!(lab.changes(), NOTHING);
-    assert_eq!(lab.write("homes/a/value", "2").changes(), ["a last", "a reader"]);
-    lab.edit("playbook.yml", "v1", "v2").run("apply").ok().says("triggers changed");
-    lab.edit("playbook.yml", "A: x", "A: y").run("apply").ok().says("the environment changed");
+    assert_eq!(
+        lab.write("homes/a/value", "2").changes(),
+        ["a last", "a reader"]
+    );
+    lab.edit("playbook.yml", "v1", "v2")
+        .run("apply")
+        .ok()
+        .says("triggers changed");
+    lab.edit("playbook.yml", "A: x", "A: y")
+        .run("apply")
+        .ok()
+        .says("the environment changed");
     lab.edit("playbook.yml", "'echo {{", "'echo edited {{")
         .run("plan --check")
         .exits(3)
@@ -123,9 +171,12 @@ fn step_that_was_allowed_to_fail_is_tried_again() {
 #[test]
 fn steps_sent_ahead_of_a_failure_keep_their_records() {
     let lab = Lab::local(&["a"]);
-    lab.tasks(&["name: one, remote-exec: {inline: ['false']}", "name: two, remote-exec: {inline: [touch two]}"])
-        .run("apply")
-        .exits(1);
+    lab.tasks(&[
+        "name: one, remote-exec: {inline: ['false']}",
+        "name: two, remote-exec: {inline: [touch two]}",
+    ])
+    .run("apply")
+    .exits(1);
     lab.run("state list").ok().says("failed").lacks("two");
     assert!(!lab.path("homes/a/two").exists());
 }
@@ -138,7 +189,10 @@ fn adopt_records_without_running() {
         "name: conf, file: {content: x, destination: conf}",
         "name: join, remote-exec: {inline: ['touch ran {{ results.made.stdout }}']}",
     ]);
-    assert_eq!(lab.run("apply --adopt --json").ok().steps("adopted").len(), 3);
+    assert_eq!(
+        lab.run("apply --adopt --json").ok().steps("adopted").len(),
+        3
+    );
     assert_eq!(lab.changes(), NOTHING);
     assert!(!lab.path("homes/a/ran").exists());
 }
@@ -152,8 +206,14 @@ fn drain_fires_when_a_step_between_rebuilds_the_source() {
         "name: conf, file: {source: app.conf, destination: conf}",
     ]);
     lab.run("apply --var v=1").ok();
-    lab.run("plan --var v=2").ok().says("(drain): will run").says("(conf): known after apply");
-    assert_eq!(lab.run("apply --var v=2 --json").ok().steps("changed"), ["a build", "a conf", "a drain"]);
+    lab.run("plan --var v=2")
+        .ok()
+        .says("(drain): will run")
+        .says("(conf): known after apply");
+    assert_eq!(
+        lab.run("apply --var v=2 --json").ok().steps("changed"),
+        ["a build", "a conf", "a drain"]
+    );
     lab.run("plan --var v=2 --check").ok();
 }
 
@@ -173,9 +233,17 @@ fn drain_is_known_after_apply_if_its_file_is() {
 #[test]
 fn delegated_step_runs_again_on_a_replaced_target() {
     let lab = Lab::local(&["a"]);
-    lab.write("inventory.yml", lab.read("inventory.yml") + "  lb: {id: one}\n");
-    lab.playbook("- {hosts: web, tasks: [{name: enrol, delegate_to: lb, remote-exec: {inline: ['true']}}]}")
-        .run("apply")
-        .ok();
-    assert_eq!(lab.edit("inventory.yml", "id: one", "id: two").changes(), ["a enrol"]);
+    lab.write(
+        "inventory.yml",
+        lab.read("inventory.yml") + "  lb: {id: one}\n",
+    );
+    lab.playbook(
+        "- {hosts: web, tasks: [{name: enrol, delegate_to: lb, remote-exec: {inline: ['true']}}]}",
+    )
+    .run("apply")
+    .ok();
+    assert_eq!(
+        lab.edit("inventory.yml", "id: one", "id: two").changes(),
+        ["a enrol"]
+    );
 }

@@ -5,7 +5,10 @@ use crate::support::Lab;
 const SECRET: &str = "s3cr3t-'value";
 
 fn with_secret(lab: Lab, connection: &str) -> Lab {
-    lab.write("out.json", format!(r#"{{"token": {{"value": "{SECRET}", "sensitive": true}}}}"#));
+    lab.write(
+        "out.json",
+        format!(r#"{{"token": {{"value": "{SECRET}", "sensitive": true}}}}"#),
+    );
     lab.write("inventory.yml", format!("terraform: out.json\nvars: {{copy: '{{{{ outputs.token }}}}'}}\nhosts:\n  a: {{vars: {{own: 'x {{{{ outputs.token }}}}'}}, {connection}}}"));
     lab
 }
@@ -14,11 +17,16 @@ fn with_secret(lab: Lab, connection: &str) -> Lab {
 fn secret_is_masked_everywhere_and_stored_nowhere() {
     let lab = Lab::fleet(1, &[]);
     let password = lab.read("fleet/password");
-    let connection =
-        format!("address: {}, connection: {{user: ops, port: 22022, password: '{password}'}}", lab.address(0));
+    let connection = format!(
+        "address: {}, connection: {{user: ops, port: 22022, password: '{password}'}}",
+        lab.address(0)
+    );
     let lab = with_secret(lab, &connection);
     lab.write(&lab.on(0, "/home/ops/conf"), "token=0ld-t0ken\nkept\n")
-        .sh(&format!("chown 61002:61002 {}", lab.on(0, "/home/ops/conf")));
+        .sh(&format!(
+            "chown 61002:61002 {}",
+            lab.on(0, "/home/ops/conf")
+        ));
     lab.tasks(&[
         "name: conf, file: {content: \"token={{ outputs.token }}\\nkept\\n\", destination: conf}",
         "name: fresh, file: {content: '{{ vars.copy }}', destination: fresh}",
@@ -27,7 +35,12 @@ fn secret_is_masked_everywhere_and_stored_nowhere() {
         "name: leak, become: true, on_failure: continue, environment: {T: '{{ outputs.token }}'}, remote-exec: {inline: ['ps -eo args >/opt/ps', 'echo \"before $T after\" {{ results.made.stdout }}', 'false {{ outputs.token | quote }}']}",
         "name: hook, when: destroy, local-exec: {command: 'echo {{ outputs.token | quote }} {{ host.vars.own | quote }}'}",
     ]);
-    lab.run("plan --diff").ok().says("+token=(sensitive)").says(" kept").lacks("s3cr3t").lacks("0ld-t0ken");
+    lab.run("plan --diff")
+        .ok()
+        .says("+token=(sensitive)")
+        .says(" kept")
+        .lacks("s3cr3t")
+        .lacks("0ld-t0ken");
     lab.run("apply")
         .ok()
         .says("before (sensitive) after (sensitive)")
@@ -42,12 +55,23 @@ fn secret_is_masked_everywhere_and_stored_nowhere() {
         "state list --json",
         "destroy --auto-approve",
     ] {
-        lab.run(command).ok().lacks("s3cr3t").lacks("made-42").lacks(&password);
+        lab.run(command)
+            .ok()
+            .lacks("s3cr3t")
+            .lacks("made-42")
+            .lacks(&password);
     }
     let kept = lab.sh("cat .landfall/*/*") + &lab.read_on(0, "/opt/ps");
-    assert!(["s3cr3t", "made-42", &password].iter().all(|secret| !kept.contains(secret)));
+    assert!(
+        ["s3cr3t", "made-42", &password]
+            .iter()
+            .all(|secret| !kept.contains(secret))
+    );
     assert_eq!(
-        lab.sh(&format!("cd {}; stat -c %a fresh; cat fresh", lab.on(0, "/home/ops"))),
+        lab.sh(&format!(
+            "cd {}; stat -c %a fresh; cat fresh",
+            lab.on(0, "/home/ops")
+        )),
         format!("600\n{SECRET}")
     );
 }
@@ -59,10 +83,12 @@ fn result_or_command_line_that_would_hold_a_secret_is_refused() {
         .run("apply")
         .exits(1)
         .says("must have `sensitive: true`");
-    lab.tasks(&["local-exec: {command: 'echo {{ outputs.token | quote }}', interpreter: [bash, -c]}"])
-        .run("apply")
-        .exits(2)
-        .says("on a command line");
+    lab.tasks(&[
+        "local-exec: {command: 'echo {{ outputs.token | quote }}', interpreter: [bash, -c]}",
+    ])
+    .run("apply")
+    .exits(2)
+    .says("on a command line");
     assert!(!lab.sh("cat .landfall/*/*").contains("s3cr3t"));
 }
 
@@ -70,7 +96,10 @@ fn result_or_command_line_that_would_hold_a_secret_is_refused() {
 fn secret_file_is_never_readable_by_others_even_for_a_moment() {
     let lab = Lab::fleet(1, &[]);
     // sudo takes `chmod` from this PATH, which shows the mode that the content was written under.
-    lab.write(&lab.on(0, "/etc/spy/chmod"), "#!/bin/sh\nstat -c %a \"$2\" >>/opt/seen; exec /bin/chmod \"$@\"");
+    lab.write(
+        &lab.on(0, "/etc/spy/chmod"),
+        "#!/bin/sh\nstat -c %a \"$2\" >>/opt/seen; exec /bin/chmod \"$@\"",
+    );
     lab.sh(&format!(
         "cd {}; chmod 755 spy spy/chmod; echo 'Defaults secure_path=/etc/spy:/usr/bin:/bin' >>sudoers",
         lab.on(0, "/etc")
@@ -92,6 +121,8 @@ fn result_that_later_proves_to_be_secret_is_not_kept() {
         "name: early, local-exec: {command: cat token}, register: plain",
         "local-exec: {command: cat token}, register: t, sensitive: true, run: always",
     ]);
-    lab.run("apply").exits(1).says("the result of `early` turned out to hold a secret");
+    lab.run("apply")
+        .exits(1)
+        .says("the result of `early` turned out to hold a secret");
     assert!(!lab.sh("cat .landfall/*/*").contains("s3cr3t"));
 }

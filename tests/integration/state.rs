@@ -17,7 +17,10 @@ fn applied() -> Lab {
 #[test]
 fn state_is_private_and_ignored_by_git() {
     let lab = applied();
-    assert_eq!(lab.sh("find .landfall -perm /077; git init -q; git status --porcelain -uall .landfall"), "");
+    assert_eq!(
+        lab.sh("find .landfall -perm /077; git init -q; git status --porcelain -uall .landfall"),
+        ""
+    );
 }
 
 #[test]
@@ -25,34 +28,62 @@ fn state_is_the_same_from_any_folder_and_apart_for_each_playbook() {
     let lab = applied();
     lab.sh("cd homes; $LANDFALL apply ../playbook.yml -i ../inventory.yml -l a; cd ..; cp playbook.yml other.yml");
     assert_eq!(lab.read("homes/a/log"), "\n");
-    lab.run("apply other.yml -l a").ok().says("(init): changed: new").lacks("warning");
+    lab.run("apply other.yml -l a")
+        .ok()
+        .says("(init): changed: new")
+        .lacks("warning");
     lab.sh("mv other.yml renamed.yml");
-    lab.run("plan renamed.yml").ok().says("records for other.yml, which is gone");
+    lab.run("plan renamed.yml")
+        .ok()
+        .says("records for other.yml, which is gone");
 }
 
 #[test]
 fn logs_filter_by_host_task_and_failure_and_are_bounded() {
     let lab = applied();
-    lab.run("logs --host a").ok().says("a (init): hello a").lacks("hello b");
-    lab.run("logs --task init").ok().says("hello b").lacks("checking");
-    lab.run("logs --failed").ok().says("b (check): checking").says("exit status 1").lacks("a (");
+    lab.run("logs --host a")
+        .ok()
+        .says("a (init): hello a")
+        .lacks("hello b");
+    lab.run("logs --task init")
+        .ok()
+        .says("hello b")
+        .lacks("checking");
+    lab.run("logs --failed")
+        .ok()
+        .says("b (check): checking")
+        .says("exit status 1")
+        .lacks("a (");
     for _ in 0..21 {
         lab.run("apply").exits(1);
     }
-    assert_eq!(lab.run("logs").ok().lacks("hello").stdout.matches("== run").count(), 20);
+    assert_eq!(
+        lab.run("logs")
+            .ok()
+            .lacks("hello")
+            .stdout
+            .matches("== run")
+            .count(),
+        20
+    );
 }
 
 #[test]
 fn taint_and_forget() {
     let lab = applied();
     lab.write("homes/b/ok", "").run("apply").ok();
-    lab.run("state taint a inti").exits(2).says("did you mean `init`");
+    lab.run("state taint a inti")
+        .exits(2)
+        .says("did you mean `init`");
     lab.run("state taint nobody").exits(2);
     lab.run("state taint web check").ok();
     assert_eq!(lab.changes(), ["a check", "b check"]);
     lab.run("state taint a").ok();
     lab.run("state forget b").ok();
-    lab.run("plan").ok().says("a (init): will run: tainted").says("b (init): will run: new");
+    lab.run("plan")
+        .ok()
+        .says("a (init): will run: tainted")
+        .says("b (init): will run: new");
 }
 
 #[test]
@@ -77,7 +108,9 @@ fn damaged_state_is_an_error_and_is_left_as_it_is() {
     }
     lab.write(DATABASE, whole).sh("rm .landfall/*/key-*");
     lab.run("apply").exits(2).says("key file");
-    lab.shell(&format!("mv {DATABASE} {DATABASE}-wal; $LANDFALL apply")).exits(2).says("its database is missing");
+    lab.shell(&format!("mv {DATABASE} {DATABASE}-wal; $LANDFALL apply"))
+        .exits(2)
+        .says("its database is missing");
     assert_eq!(lab.read("homes/a/log"), "\n");
 }
 
@@ -89,11 +122,18 @@ fn full_disk_stops_the_run_and_loses_nothing() {
         "name: fill, local-exec: {command: '[ -e mended ] || cat /dev/zero >disk/filler || :'}",
         "name: last, local-exec: {command: echo last >>log}",
     ]);
-    let script = "mkdir disk; mount -t tmpfs -o size=1m tmpfs disk; export LANDFALL_STATE=disk/state
+    let script =
+        "mkdir disk; mount -t tmpfs -o size=1m tmpfs disk; export LANDFALL_STATE=disk/state
         $LANDFALL apply && exit 9; echo between >>log; $LANDFALL apply && exit 9
         rm disk/filler; touch mended; $LANDFALL apply";
-    assert!(rustix::process::geteuid().is_root(), "this test mounts a small disk, which needs root: run scripts/test");
-    lab.write("script.sh", script).shell("unshare --mount sh -e script.sh").ok().says("is the disk full?");
+    assert!(
+        rustix::process::geteuid().is_root(),
+        "this test mounts a small disk, which needs root: run scripts/test"
+    );
+    lab.write("script.sh", script)
+        .shell("unshare --mount sh -e script.sh")
+        .ok()
+        .says("is the disk full?");
     assert_eq!(lab.read("log"), "first\nbetween\nlast\n");
 }
 
@@ -101,11 +141,21 @@ fn full_disk_stops_the_run_and_loses_nothing() {
 #[test]
 fn state_of_format_version_1_opens_whole() {
     let lab = Lab::new();
-    lab.sh(&format!("cp -r {}/. .", repository("tests/fixtures/state-v1").display()));
+    lab.sh(&format!(
+        "cp -r {}/. .",
+        repository("tests/fixtures/state-v1").display()
+    ));
     lab.run("plan --check --state state").ok();
     lab.run("logs --state state").ok().says("a (init): made-a");
-    lab.sh("sed -i '/^  b:/d' inventory.yml; rm farewell.sh; sed -i '/name: second/,$d' playbook.yml");
-    assert_eq!(lab.run("apply --state state --auto-approve --json").ok().steps("changed"), ["b farewell"]);
+    lab.sh(
+        "sed -i '/^  b:/d' inventory.yml; rm farewell.sh; sed -i '/name: second/,$d' playbook.yml",
+    );
+    assert_eq!(
+        lab.run("apply --state state --auto-approve --json")
+            .ok()
+            .steps("changed"),
+        ["b farewell"]
+    );
     assert_eq!(lab.read("homes/b/farewell"), "made-b blue\n");
     lab.run("state push pulled.landfall --state restored").ok();
     lab.run("state list --state restored").ok().says(" b ");

@@ -32,7 +32,10 @@ fn project(main: &str) -> Lab {
     crate::support::require("tofu");
     let lab = Lab::fleet(3, &[]);
     lab.write("infra/main.tf", main)
-        .write("infra/ips.auto.tfvars", format!("ips = {:?}", [0, 1, 2].map(|host| lab.address(host))))
+        .write(
+            "infra/ips.auto.tfvars",
+            format!("ips = {:?}", [0, 1, 2].map(|host| lab.address(host))),
+        )
         .playbook(PLAYBOOK);
     lab.write("inventory.yml", format!("terraform: infra\nconnection: {{user: deploy, port: {PORT}, private_key_file: fleet/key}}\ngroups:\n  web: {{from: outputs.web}}\n"));
     lab
@@ -41,14 +44,18 @@ fn project(main: &str) -> Lab {
 fn applied(main: &str) -> Lab {
     let lab = project(main);
     lab.run("tf apply --auto-approve").ok();
-    assert_eq!([0, 1].map(|host| lab.drain(&lab.on(host, "log"))), [["init"]; 2]);
+    assert_eq!(
+        [0, 1].map(|host| lab.drain(&lab.on(host, "log"))),
+        [["init"]; 2]
+    );
     lab
 }
 
 /// The hooks that ran for a `tf` command: the local ones, which name their host.
 #[track_caller]
 fn hooks_of(lab: &Lab, verb: &str, arguments: &str) -> Vec<String> {
-    lab.run(&format!("tf {verb} --auto-approve -- {arguments}")).ok();
+    lab.run(&format!("tf {verb} --auto-approve -- {arguments}"))
+        .ok();
     lab.drain("hooks")
 }
 
@@ -60,12 +67,16 @@ fn leader_and_followers_from_tofu_apply_to_destroy() {
         repository("playbooks").display(),
         repository("inventories/cluster/main.tf").display()
     ));
-    let followers = format!("{:?}[count.index]", [1, 2, 3, 4].map(|host| lab.address(host)));
-    lab.edit("infra/main.tf", "192.0.2.10", &lab.address(0)).edit(
-        "infra/main.tf",
-        "\"192.0.2.${count.index + 11}\"",
-        &followers,
+    let followers = format!(
+        "{:?}[count.index]",
+        [1, 2, 3, 4].map(|host| lab.address(host))
     );
+    lab.edit("infra/main.tf", "192.0.2.10", &lab.address(0))
+        .edit(
+            "infra/main.tf",
+            "\"192.0.2.${count.index + 11}\"",
+            &followers,
+        );
     let groups = "groups: {leader: {from: outputs.leader}, followers: {from: outputs.followers}}";
     lab.write(
         "inventory.yml",
@@ -78,18 +89,26 @@ fn leader_and_followers_from_tofu_apply_to_destroy() {
     for host in 1..=3 {
         assert_eq!(
             lab.read_on(host, "cluster/cluster.conf"),
-            format!("name = follower-{host}\nleader = {}\ntoken = {token}", lab.address(0))
+            format!(
+                "name = follower-{host}\nleader = {}\ntoken = {token}",
+                lab.address(0)
+            )
         );
     }
 
-    lab.edit("infra/main.tf", "count = 3", "count = 4").tofu("-chdir=infra apply -auto-approve");
+    lab.edit("infra/main.tf", "count = 3", "count = 4")
+        .tofu("-chdir=infra apply -auto-approve");
     assert_eq!(
-        lab.run("apply playbooks/cluster.yml --json").ok().steps("changed"),
+        lab.run("apply playbooks/cluster.yml --json")
+            .ok()
+            .steps("changed"),
         ["follower-4 config", "follower-4 enrol", "follower-4 join"]
     );
     assert_eq!(lab.read_on(0, "cluster/token"), token);
 
-    lab.run("destroy playbooks/cluster.yml").exits(2).says("--auto-approve");
+    lab.run("destroy playbooks/cluster.yml")
+        .exits(2)
+        .says("--auto-approve");
     lab.run("destroy playbooks/cluster.yml --auto-approve")
         .ok()
         .says("follower-4 (leave): changed")
@@ -101,8 +120,14 @@ fn leader_and_followers_from_tofu_apply_to_destroy() {
 #[test]
 fn scale_down_runs_hooks_once_with_the_old_values() {
     let lab = applied(MAIN);
-    assert_eq!(hooks_of(&lab, "apply", "-var web={a=0} -var colour=blue"), ["b red"]);
-    assert_eq!([lab.written_on(0, "log"), lab.read_on(1, "log")], ["", "stop red\n"]);
+    assert_eq!(
+        hooks_of(&lab, "apply", "-var web={a=0} -var colour=blue"),
+        ["b red"]
+    );
+    assert_eq!(
+        [lab.written_on(0, "log"), lab.read_on(1, "log")],
+        ["", "stop red\n"]
+    );
     lab.run("apply").ok();
     assert_eq!(hooks_of(&lab, "destroy", ""), ["a blue"]);
     assert_eq!(hooks_of(&lab, "destroy", ""), NOTHING);
@@ -114,11 +139,20 @@ fn replaced_host_runs_its_hooks_and_is_configured_anew() {
     let without_ids = MAIN.replace("merge(web.output, { id = web.id })", "web.output");
     for main in [MAIN, &without_ids, &MAIN.replace("= false", "= true")] {
         let lab = applied(main);
-        assert_eq!(hooks_of(&lab, "apply", r#"'-replace=terraform_data.web["b"]'"#), ["b red"]);
-        lab.tofu(r#"-chdir=infra taint 'terraform_data.web["b"]'"#);
-        lab.run("tf apply --auto-approve").ok().says("b (init): changed: host replaced");
         assert_eq!(
-            [lab.written_on(0, "log"), lab.read_on(1, "log"), lab.read("hooks")],
+            hooks_of(&lab, "apply", r#"'-replace=terraform_data.web["b"]'"#),
+            ["b red"]
+        );
+        lab.tofu(r#"-chdir=infra taint 'terraform_data.web["b"]'"#);
+        lab.run("tf apply --auto-approve")
+            .ok()
+            .says("b (init): changed: host replaced");
+        assert_eq!(
+            [
+                lab.written_on(0, "log"),
+                lab.read_on(1, "log"),
+                lab.read("hooks")
+            ],
             ["", "stop red\ninit\nstop red\ninit\n", "b red\n"]
         );
     }
@@ -127,7 +161,9 @@ fn replaced_host_runs_its_hooks_and_is_configured_anew() {
 #[test]
 fn half_configured_host_still_runs_its_hooks() {
     let lab = project(MAIN);
-    lab.write(&lab.on(1, "broken"), "").run("tf apply --auto-approve").exits(1);
+    lab.write(&lab.on(1, "broken"), "")
+        .run("tf apply --auto-approve")
+        .exits(1);
     assert_eq!(hooks_of(&lab, "apply", "-var web={a=0}"), ["b red"]);
 }
 
@@ -149,7 +185,10 @@ fn play_deleted_with_its_hosts_still_runs_its_hooks() {
 #[test]
 fn targeted_destroy_runs_only_its_hosts_hooks_and_never_again() {
     let mut lab = applied(MAIN);
-    lab.environment.push(("TF_CLI_ARGS_destroy".into(), r#"'-target=terraform_data.web["b"]'"#.into()));
+    lab.environment.push((
+        "TF_CLI_ARGS_destroy".into(),
+        r#"'-target=terraform_data.web["b"]'"#.into(),
+    ));
     assert_eq!(hooks_of(&lab, "destroy", ""), ["b red"]);
     lab.environment.clear();
     assert_eq!(hooks_of(&lab, "destroy", ""), ["a red"]);
@@ -162,9 +201,13 @@ fn host_deleted_by_plain_tofu_gets_its_local_and_delegated_hooks() {
     lab.run("tf apply --auto-approve").ok();
     lab.manage("stop fleet 1");
     lab.tofu("-chdir=infra apply -auto-approve -var web={a=0}");
-    lab.run("plan --check --connect-timeout 4s").exits(3).says("b (unlist): will run: the host has left");
+    lab.run("plan --check --connect-timeout 4s")
+        .exits(3)
+        .says("b (unlist): will run: the host has left");
     lab.run("apply").exits(2).says("--auto-approve");
-    lab.run("apply --auto-approve --connect-timeout 4s").ok().says("b (stop): skipped");
+    lab.run("apply --auto-approve --connect-timeout 4s")
+        .ok()
+        .says("b (stop): skipped");
     lab.run("apply").ok();
     assert_eq!(
         [lab.read("hooks"), lab.read_on(0, "log")],
@@ -175,59 +218,99 @@ fn host_deleted_by_plain_tofu_gets_its_local_and_delegated_hooks() {
 #[test]
 fn no_hook_runs_where_no_machine_goes() {
     let lab = applied(MAIN);
-    assert_eq!(hooks_of(&lab, "apply", "-var colour=blue"), NOTHING, "an update in place");
-    lab.edit("infra/main.tf", "b = 1", "z = 1")
-        .write("infra/moved.tf", "moved {\n from = terraform_data.web[\"b\"]\n to = terraform_data.web[\"z\"]\n}");
+    assert_eq!(
+        hooks_of(&lab, "apply", "-var colour=blue"),
+        NOTHING,
+        "an update in place"
+    );
+    lab.edit("infra/main.tf", "b = 1", "z = 1").write(
+        "infra/moved.tf",
+        "moved {\n from = terraform_data.web[\"b\"]\n to = terraform_data.web[\"z\"]\n}",
+    );
     assert_eq!(hooks_of(&lab, "apply", ""), NOTHING, "moved");
-    for list in ["values(terraform_data.web)[*].output", "reverse(values(terraform_data.web)[*].output)"] {
+    for list in [
+        "values(terraform_data.web)[*].output",
+        "reverse(values(terraform_data.web)[*].output)",
+    ] {
         lab.sh("sed -i /^output/d infra/main.tf");
-        lab.write("infra/outputs.tf", format!("output \"web\" {{ value = {list} }}"));
+        lab.write(
+            "infra/outputs.tf",
+            format!("output \"web\" {{ value = {list} }}"),
+        );
         assert_eq!(hooks_of(&lab, "apply", ""), NOTHING, "a reordered list");
     }
-    lab.run(&format!("tf apply --auto-approve --limit {} -- -var web={{a=0}}", lab.address(0)))
+    lab.run(&format!(
+        "tf apply --auto-approve --limit {} -- -var web={{a=0}}",
+        lab.address(0)
+    ))
+    .exits(2)
+    .says("outside --limit");
+    lab.run("tf apply --auto-approve -- -var web={a=0,c=9}")
         .exits(2)
-        .says("outside --limit");
-    lab.run("tf apply --auto-approve -- -var web={a=0,c=9}").exits(2).says("plan` failed");
+        .says("plan` failed");
     lab.tofu("-chdir=infra workspace new staging");
-    lab.run("apply --auto-approve").exits(2).says("workspace staging");
-    assert_eq!(hooks_of(&lab, "apply", "-var web={c=2}"), NOTHING, "another workspace");
-    assert_eq!([lab.written_on(0, "log"), lab.written_on(1, "log"), lab.read_on(2, "log")], ["", "", "init\n"]);
+    lab.run("apply --auto-approve")
+        .exits(2)
+        .says("workspace staging");
+    assert_eq!(
+        hooks_of(&lab, "apply", "-var web={c=2}"),
+        NOTHING,
+        "another workspace"
+    );
+    assert_eq!(
+        [
+            lab.written_on(0, "log"),
+            lab.written_on(1, "log"),
+            lab.read_on(2, "log")
+        ],
+        ["", "", "init\n"]
+    );
 }
 
 #[test]
 fn renamed_output_makes_nobody_leave() {
     let lab = applied(MAIN);
-    lab.write("inventory.yml", lab.read("inventory.yml") + "hosts: {other: {connection: {type: local}}}\n")
-        .run("apply")
-        .ok();
-    lab.edit("infra/main.tf", "output \"web\"", "output \"servers\"").edit(
+    lab.write(
         "inventory.yml",
-        "outputs.web",
-        "outputs.servers",
-    );
+        lab.read("inventory.yml") + "hosts: {other: {connection: {type: local}}}\n",
+    )
+    .run("apply")
+    .ok();
+    lab.edit("infra/main.tf", "output \"web\"", "output \"servers\"")
+        .edit("inventory.yml", "outputs.web", "outputs.servers");
     assert_eq!(hooks_of(&lab, "apply", ""), NOTHING);
 }
 
 #[test]
 fn plan_is_confirmed_once_and_a_stale_one_runs_no_hook() {
     let lab = applied(MAIN);
-    lab.converse("tf destroy", &[("Only 'yes'", "no")]).exits(2).says("a, b: stop, unlist").says("2 to destroy");
+    lab.converse("tf destroy", &[("Only 'yes'", "no")])
+        .exits(2)
+        .says("a, b: stop, unlist")
+        .says("2 to destroy");
     // The state moves on between the plan and its approval.
     lab.write(
         "racing-tofu",
         "#!/bin/sh\ntofu \"$@\" || exit\n[ $1 != show ] || tofu apply -auto-approve -var colour=blue >/dev/null\n",
     )
     .sh("chmod +x racing-tofu");
-    lab.run("tf destroy --auto-approve --tf-bin ./racing-tofu").exits(2).says("stale");
+    lab.run("tf destroy --auto-approve --tf-bin ./racing-tofu")
+        .exits(2)
+        .says("stale");
     assert_eq!(lab.drain("hooks"), NOTHING);
-    lab.converse("tf destroy", &[("Only 'yes'", "yes")]).ok().says("2 destroyed");
+    lab.converse("tf destroy", &[("Only 'yes'", "yes")])
+        .ok()
+        .says("2 destroyed");
     assert_eq!(lab.drain("hooks"), ["a red", "b red"]);
 }
 
 #[test]
 fn failing_hook_stops_before_terraform_and_the_retry_resumes_there() {
     let lab = applied(MAIN);
-    lab.write("stuck", "").run("tf destroy --auto-approve").exits(1).says("Terraform was not run");
+    lab.write("stuck", "")
+        .run("tf destroy --auto-approve")
+        .exits(1)
+        .says("Terraform was not run");
     assert!(lab.read("infra/terraform.tfstate").contains("index_key"));
     lab.sh("rm stuck");
     assert_eq!(hooks_of(&lab, "destroy", ""), ["a red", "b red"]);
@@ -243,20 +326,29 @@ fn terraform_gets_one_signal_and_saves_its_state() {
     wait_until(|| lab.path("infra/waiting").exists());
     apply.press_ctrl_c();
     apply.press_ctrl_c();
-    apply.wait().exits(130).says("Interrupt received").lacks("Two interrupts");
+    apply
+        .wait()
+        .exits(130)
+        .says("Interrupt received")
+        .lacks("Two interrupts");
     assert!(lab.read("infra/terraform.tfstate").contains("tainted"));
 }
 
 #[test]
 fn replacing_the_only_machine_is_no_teardown_and_a_playbook_error_is_foretold() {
     let lab = project(&MAIN.replace(", b = 1", ""));
-    lab.playbook("- {hosts: local, tasks: [{when: destroy, local-exec: {command: echo teardown >>hooks}}]}")
-        .run("tf apply --auto-approve")
-        .ok();
+    lab.playbook(
+        "- {hosts: local, tasks: [{when: destroy, local-exec: {command: echo teardown >>hooks}}]}",
+    )
+    .run("tf apply --auto-approve")
+    .ok();
     assert_eq!(hooks_of(&lab, "apply", "-var web={b=1}"), NOTHING);
-    lab.write("typo.yml", "- {hosts: web, tasks: [{local-exec: {command: '{{ vars.typo }}'}}]}")
-        .run("tf apply typo.yml")
-        .exits(2)
-        .says("`vars.typo` is not defined");
+    lab.write(
+        "typo.yml",
+        "- {hosts: web, tasks: [{local-exec: {command: '{{ vars.typo }}'}}]}",
+    )
+    .run("tf apply typo.yml")
+    .exits(2)
+    .says("`vars.typo` is not defined");
     assert_eq!(hooks_of(&lab, "destroy", ""), ["teardown"]);
 }

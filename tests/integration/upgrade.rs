@@ -6,14 +6,21 @@ use crate::support::{Lab, Minio, repository, require};
 
 fn as_release_left_it() -> Lab {
     let lab = Lab::new();
-    lab.sh(&format!("cp -r {}/. .", repository("tests/fixtures/release-0.1").display()));
+    lab.sh(&format!(
+        "cp -r {}/. .",
+        repository("tests/fixtures/release-0.1").display()
+    ));
     lab
 }
 
 /// Host b leaves together with the play and the script of its hooks.
 fn remove_host_b_and_its_play(lab: &Lab) {
     lab.sh("rm files/leave.sh; sed -i '/name: farewell/,$d' playbook.yml");
-    lab.edit("terraform.tfstate", r#", "b": {"id": "i-2", "ip": "192.0.2.12"}"#, "");
+    lab.edit(
+        "terraform.tfstate",
+        r#", "b": {"id": "i-2", "ip": "192.0.2.12"}"#,
+        "",
+    );
 }
 
 const HOOKS_OF_B: &str = "leave b.old.example cluster-7\nunlist b old.example\n";
@@ -23,7 +30,11 @@ fn upgrade_reruns_nothing() {
     let lab = as_release_left_it();
     let stored = lab.sh("cksum state/state.db");
     lab.run("plan --check").ok();
-    assert_eq!(lab.sh("cksum state/state.db"), stored, "a plan leaves the state to the older release");
+    assert_eq!(
+        lab.sh("cksum state/state.db"),
+        stored,
+        "a plan leaves the state to the older release"
+    );
     for _ in 0..2 {
         assert_eq!(lab.changes(), [""; 0]);
     }
@@ -34,7 +45,13 @@ fn upgrade_reruns_nothing() {
 fn apply_that_is_refused_leaves_the_state_to_the_older_release() {
     let lab = as_release_left_it();
     let stored = lab.sh("cksum state/state.db");
-    lab.edit("playbook.yml", "destination: staged", "destination: staged, mode: 0999").run("apply").exits(2);
+    lab.edit(
+        "playbook.yml",
+        "destination: staged",
+        "destination: staged, mode: 0999",
+    )
+    .run("apply")
+    .exits(2);
     assert_eq!(lab.sh("cksum state/state.db"), stored);
 }
 
@@ -72,7 +89,9 @@ fn old_records_of_unnamed_tasks_match_after_another_is_put_in_above() {
     let lab = as_release_left_it();
     let first = "    - {remote-exec: {inline: [set -u, echo format";
     let inserted = "    - {remote-exec: {inline: [set -u, echo new >>../../ran]}, run: once}\n";
-    lab.edit("playbook.yml", first, &format!("{inserted}{first}")).run("apply").ok();
+    lab.edit("playbook.yml", first, &format!("{inserted}{first}"))
+        .run("apply")
+        .ok();
     let mut ran = lab.drain("ran");
     ran.retain(|line| ["format", "seed", "join", "new"].contains(&line.as_str()));
     assert_eq!(ran, ["new", "new"]);
@@ -84,11 +103,17 @@ fn old_records_of_unnamed_tasks_match_after_another_is_put_in_above() {
 fn state_of_format_version_2_opens_whole() {
     require("tofu");
     let lab = Lab::new();
-    lab.sh(&format!("cp -r {}/. .", repository("tests/fixtures/state-v2").display()));
+    lab.sh(&format!(
+        "cp -r {}/. .",
+        repository("tests/fixtures/state-v2").display()
+    ));
     lab.sh("sed -i '/name: check/d' playbook.yml");
     let seed = "    - {run: once, remote-exec: {inline: [set -u, echo seed >>../../ran]}}\n";
     lab.edit("playbook.yml", "  tasks:\n", &format!("  tasks:\n{seed}"));
     assert_eq!(lab.changes(), ["a restart"]);
     lab.run("tf destroy --auto-approve").ok();
-    assert_eq!(lab.drain("ran"), ["restart a", "unmonitor a eu", "unmonitor b eu"]);
+    assert_eq!(
+        lab.drain("ran"),
+        ["restart a", "unmonitor a eu", "unmonitor b eu"]
+    );
 }

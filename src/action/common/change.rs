@@ -24,7 +24,11 @@ pub struct Change {
 impl Change {
     /// `None` where the host has the item already.
     pub(super) fn between(delivery: &Delivery, item: &Item, found: &Found) -> Result<Option<Self>> {
-        let comparison = Comparison { delivery, item, found };
+        let comparison = Comparison {
+            delivery,
+            item,
+            found,
+        };
         comparison.refuse_other_kind()?;
         match &item.kind {
             EntryKind::File(content) => comparison.of_file(content),
@@ -63,7 +67,10 @@ impl Change {
 
 fn give_to(account: &mut Account, name: &str) {
     if !name.is_empty() && account.id != name {
-        *account = Account { id: name.into(), name: name.into() };
+        *account = Account {
+            id: name.into(),
+            name: name.into(),
+        };
     }
 }
 
@@ -120,9 +127,14 @@ impl Comparison<'_> {
         let found = self.found;
         if found.kind == Kind::Missing || self.replaces_link() {
             let change = self.change(Vec::new(), self.delivery.new_mode(self.item), None);
-            return Ok(Some(Change { content: Some(content.clone()), ..change }));
+            return Ok(Some(Change {
+                content: Some(content.clone()),
+                ..change
+            }));
         }
-        let has_content = found.kind == Kind::File && found.size == content.size() && found.hash == self.item.hash()?;
+        let has_content = found.kind == Kind::File
+            && found.size == content.size()
+            && found.hash == self.item.hash()?;
         let mode = self.mode_of_existing_file();
         let mut details = Vec::new();
         if mode != found.mode {
@@ -159,8 +171,10 @@ impl Comparison<'_> {
 
     fn account_details(&self) -> Vec<String> {
         let mut details = Vec::new();
-        let accounts =
-            [("owner", &self.delivery.owner, &self.found.owner), ("group", &self.delivery.group, &self.found.group)];
+        let accounts = [
+            ("owner", &self.delivery.owner, &self.found.owner),
+            ("group", &self.delivery.group, &self.found.group),
+        ];
         for (key, wanted, found) in accounts {
             if let Some(wanted) = wanted
                 && !found.is(wanted)
@@ -181,6 +195,13 @@ impl Comparison<'_> {
             replaces_file: replaced.is_some(),
         };
         let path = self.delivery.path_of(self.item);
-        Change { path, found: self.found.clone(), content: None, details, entry, mode }
+        Change {
+            path,
+            found: self.found.clone(),
+            content: None,
+            details,
+            entry,
+            mode,
+        }
     }
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::{Change, Item, overlap};
 use crate::diagnostic::Result;
 use crate::secret;
-use crate::transport::{EntryKind, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload, remote_name};
+use crate::transport::{
+    EntryKind, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload, remote_name,
+};
 
 pub struct Delivery {
     pub root: PathBuf,
@@ -32,9 +34,16 @@ impl Delivery {
                 EntryKind::Link(target) => link_target = Some(target.clone()),
                 EntryKind::Folder => {}
             }
-            paths.push(ProbedPath { path: self.path_of(item), link_target });
+            paths.push(ProbedPath {
+                path: self.path_of(item),
+                link_target,
+            });
         }
-        Probe { paths, bytes, wants_names: self.owner.is_some() || self.group.is_some() }
+        Probe {
+            paths,
+            bytes,
+            wants_names: self.owner.is_some() || self.group.is_some(),
+        }
     }
 
     /// `found` is the answer to its probe.
@@ -61,9 +70,14 @@ impl Delivery {
                 only_if_absent: false,
             });
         }
-        let mut tree = Tree { root: self.root.clone(), entries: Vec::new(), adopted: Vec::new() };
+        let mut tree = Tree {
+            root: self.root.clone(),
+            entries: Vec::new(),
+            adopted: Vec::new(),
+        };
         for Change { entry, found, .. } in changes {
-            let is_existing_folder = matches!(entry.kind, EntryKind::Folder) && found.kind == Kind::Folder;
+            let is_existing_folder =
+                matches!(entry.kind, EntryKind::Folder) && found.kind == Kind::Folder;
             if !is_existing_folder {
                 tree.entries.push(entry);
             } else if let Some(owner) = entry.owner {
@@ -76,7 +90,9 @@ impl Delivery {
     /// For one small file: an upload for a host that has not been asked, which is right if nothing is there yet.
     pub fn if_absent(&self) -> Option<Operation> {
         let [item] = &self.items[..] else { return None };
-        let EntryKind::File(content) = &item.kind else { return None };
+        let EntryKind::File(content) = &item.kind else {
+            return None;
+        };
         if content.size() > Upload::LARGEST_SMALL {
             return None;
         }
@@ -91,7 +107,9 @@ impl Delivery {
 
     /// Whether it leaves a path the same, with or without an earlier task's change to it.
     pub fn undoes(&self, change: &Change) -> bool {
-        let Some(item) = self.item_at(&change.path) else { return false };
+        let Some(item) = self.item_at(&change.path) else {
+            return false;
+        };
         if change.found.kind == Kind::Missing {
             return false;
         }
@@ -133,7 +151,10 @@ impl Delivery {
 
     fn item_at(&self, path: &Path) -> Option<&Item> {
         let inside = path.strip_prefix(&self.root).ok()?;
-        let index = self.items.binary_search_by(|item| item.path.as_path().cmp(inside)).ok()?;
+        let index = self
+            .items
+            .binary_search_by(|item| item.path.as_path().cmp(inside))
+            .ok()?;
         Some(&self.items[index])
     }
 

@@ -16,7 +16,11 @@ pub struct Folder {
 
 impl Folder {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, saved_files: HashMap::new(), _scratch: None }
+        Self {
+            path,
+            saved_files: HashMap::new(),
+            _scratch: None,
+        }
     }
 
     /// The copies last as long as it does.
@@ -31,7 +35,11 @@ impl Folder {
             std::fs::write(&copy, content)?;
             saved_files.insert((*written).to_owned(), copy);
         }
-        Ok(Self { path: path.to_owned(), saved_files, _scratch: Some(scratch) })
+        Ok(Self {
+            path: path.to_owned(),
+            saved_files,
+            _scratch: Some(scratch),
+        })
     }
 
     /// A file or folder that a task reads.

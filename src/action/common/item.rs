@@ -28,7 +28,13 @@ struct Search {
 
 impl Item {
     pub fn new(path: PathBuf, kind: EntryKind, mode: Option<u32>) -> Self {
-        Self { path, kind, mode, hash: OnceLock::new(), last_search: Arc::default() }
+        Self {
+            path,
+            kind,
+            mode,
+            hash: OnceLock::new(),
+            last_search: Arc::default(),
+        }
     }
 
     /// Of the modes only the executable bit counts, as in git: the rest differs between checkouts.
@@ -51,16 +57,24 @@ impl Item {
 
     /// A file too large to keep in memory is not searched.
     pub fn holds_secret(&self) -> bool {
-        let EntryKind::File(Bytes::Memory(bytes)) = &self.kind else { return false };
+        let EntryKind::File(Bytes::Memory(bytes)) = &self.kind else {
+            return false;
+        };
         let secrets_known = secret::count();
-        let mut last_search = self.last_search.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_search = self
+            .last_search
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(search) = *last_search
             && search.secrets_known == secrets_known
         {
             return search.has_found_one;
         }
         let has_found_one = secret::is_in(bytes);
-        *last_search = Some(Search { secrets_known, has_found_one });
+        *last_search = Some(Search {
+            secrets_known,
+            has_found_one,
+        });
         has_found_one
     }
 

@@ -31,7 +31,10 @@ pub struct Part {
 
 impl Part {
     pub fn empty(name: &str) -> Self {
-        Self { name: name.into(), digest: "-".into() }
+        Self {
+            name: name.into(),
+            digest: "-".into(),
+        }
     }
 }
 
@@ -41,7 +44,10 @@ impl Rendering<'_> {
         let Some(key) = self.key else { return };
         let mut content = content.into_iter().peekable();
         let part = match content.peek() {
-            Some(_) => Part { name: name.into(), digest: key.fingerprint(content) },
+            Some(_) => Part {
+                name: name.into(),
+                digest: key.fingerprint(content),
+            },
             None => Part::empty(name),
         };
         self.parts.push(part);
@@ -55,7 +61,11 @@ impl Rendering<'_> {
         template.as_ref().filter(|template| self.wants(template))
     }
 
-    pub fn parse<T>(&self, template: &Option<Template>, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+    pub fn parse<T>(
+        &self,
+        template: &Option<Template>,
+        parse: impl FnOnce(&str) -> Result<T>,
+    ) -> Result<Option<T>> {
         match self.wanted(template) {
             Some(template) => template.parse(self.scope, parse).map(Some),
             None => Ok(None),

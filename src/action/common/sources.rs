@@ -41,7 +41,9 @@ pub struct Source {
 
 impl Source {
     pub fn digest(&self) -> Result<String> {
-        self.digest.get_or_init(|| Item::digest_of_all(&self.items)).clone()
+        self.digest
+            .get_or_init(|| Item::digest_of_all(&self.items))
+            .clone()
     }
 
     pub fn is_folder(&self) -> bool {
@@ -94,7 +96,13 @@ impl Cache {
             Some(known) if listing.is_that_of(&known.source) => known.source.clone(),
             _ => Arc::new(self.load(path, &listing, usage)?),
         };
-        self.loaded.insert(key, Loaded { source: source.clone(), generation: self.generation });
+        self.loaded.insert(
+            key,
+            Loaded {
+                source: source.clone(),
+                generation: self.generation,
+            },
+        );
         Ok(source)
     }
 
@@ -104,9 +112,17 @@ impl Cache {
         for (path, metadata) in &listing.0 {
             let kind = self.read_entry(path, metadata)?;
             let inside = path.strip_prefix(root).unwrap_or(path);
-            items.push(Item::new(inside.to_owned(), kind, Some(metadata.mode() & 0o7777)));
+            items.push(Item::new(
+                inside.to_owned(),
+                kind,
+                Some(metadata.mode() & 0o7777),
+            ));
             let is_template = metadata.is_file() && usage != Use::AsIs;
-            templates.push(if is_template { Some(compile(path, usage)?) } else { None });
+            templates.push(if is_template {
+                Some(compile(path, usage)?)
+            } else {
+                None
+            });
         }
         Ok(Source {
             items: Arc::new(items),
@@ -121,18 +137,25 @@ impl Cache {
         if metadata.is_dir() {
             Ok(EntryKind::Folder)
         } else if metadata.is_symlink() {
-            let target = std::fs::read_link(path).map_err(|cause| Error::io("read", path, cause))?;
+            let target =
+                std::fs::read_link(path).map_err(|cause| Error::io("read", path, cause))?;
             Ok(EntryKind::Link(target))
         } else if metadata.is_file() {
             self.read_file(path, metadata).map(EntryKind::File)
         } else {
-            Err(error!("{} is not a file, a folder or a symlink", path.display()))
+            Err(error!(
+                "{} is not a file, a folder or a symlink",
+                path.display()
+            ))
         }
     }
 
     fn read_file(&mut self, path: &Path, metadata: &Metadata) -> Result<Bytes> {
         let failed = |cause| Error::new(cause).of_kind(Kind::Io);
-        let file = Arc::new(DiskFile { path: path.to_owned(), version: Version::of(metadata) });
+        let file = Arc::new(DiskFile {
+            path: path.to_owned(),
+            version: Version::of(metadata),
+        });
         let mut reader = file.open().map_err(failed)?;
         if self.bytes_in_memory + metadata.len() > MEMORY {
             return Ok(Bytes::Disk(file.clone()));
@@ -153,8 +176,12 @@ impl Listing {
         let metadata = root.metadata().map_err(|cause| unreadable(root, cause))?;
         let mut entries = vec![(root.to_owned(), metadata)];
         for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
-            let path = entry.map_err(|cause| Error::io("read", root, cause))?.into_path();
-            let metadata = path.symlink_metadata().map_err(|cause| Error::io("read", &path, cause))?;
+            let path = entry
+                .map_err(|cause| Error::io("read", root, cause))?
+                .into_path();
+            let metadata = path
+                .symlink_metadata()
+                .map_err(|cause| Error::io("read", &path, cause))?;
             entries.push((path, metadata));
         }
         Ok(Self(entries))
@@ -163,13 +190,22 @@ impl Listing {
     fn digest(&self) -> String {
         let mut lines = String::new();
         for (path, found) in &self.0 {
-            lines += &format!("{path:?} {} {} {} {}\n", found.len(), found.mode(), found.mtime(), found.mtime_nsec());
+            lines += &format!(
+                "{path:?} {} {} {} {}\n",
+                found.len(),
+                found.mode(),
+                found.mtime(),
+                found.mtime_nsec()
+            );
         }
         sha256(lines.as_bytes())
     }
 
     fn versions(&self) -> Vec<Version> {
-        self.0.iter().map(|(_, metadata)| Version::of(metadata)).collect()
+        self.0
+            .iter()
+            .map(|(_, metadata)| Version::of(metadata))
+            .collect()
     }
 
     fn is_that_of(&self, source: &Source) -> bool {
@@ -191,8 +227,15 @@ fn unreadable(path: &Path, cause: std::io::Error) -> Error {
 
 fn compile(path: &Path, usage: Use) -> Result<Template> {
     let document = crate::text::read(path)?;
-    let text = Located { value: document.text.clone(), place: document.at(0) };
-    if usage == Use::CommandTemplate { Template::command(&text) } else { Template::text(&text) }
+    let text = Located {
+        value: document.text.clone(),
+        place: document.at(0),
+    };
+    if usage == Use::CommandTemplate {
+        Template::command(&text)
+    } else {
+        Template::text(&text)
+    }
 }
 
 /// The template files that an action names outright, compiled, so that what they read is known.
@@ -203,7 +246,10 @@ pub fn template_files(action: &dyn Action, folder: &Folder) -> Result<Vec<Templa
     }
     for path in action.sources().iter().filter(|path| path.is_literal()) {
         // One that is missing may yet be built.
-        for entry in WalkDir::new(folder.source(path.source())).into_iter().flatten() {
+        for entry in WalkDir::new(folder.source(path.source()))
+            .into_iter()
+            .flatten()
+        {
             let is_root_file = entry.depth() == 0 && entry.path().is_file();
             if is_root_file || entry.file_type().is_file() {
                 templates.push(compile(entry.path(), Use::TextTemplate)?);

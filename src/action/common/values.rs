@@ -13,7 +13,9 @@ pub fn compile_all(written: &[Text]) -> Result<Vec<Template>> {
 /// Passes over an item that is only a `#!` line.
 pub fn first_with_code(templates: Vec<&Template>) -> Option<&Template> {
     let is_shebang = |text: &str| text.starts_with("#!") && !text.contains('\n');
-    templates.into_iter().find(|template| !is_shebang(template.source()))
+    templates
+        .into_iter()
+        .find(|template| !is_shebang(template.source()))
 }
 
 /// The last name in a path, or all of a path that has none.
@@ -38,6 +40,9 @@ pub fn parse_mode(text: &str) -> Result<u32> {
     let has_enough_digits = digits.len() >= 3 && !digits.starts_with('+');
     match u32::from_str_radix(digits, 8) {
         Ok(mode) if has_enough_digits && mode <= 0o7777 => Ok(mode),
-        _ => Err(error!("`{text}` is not a mode").hint("write three or four octal digits, such as 0640")),
+        _ => {
+            Err(error!("`{text}` is not a mode")
+                .hint("write three or four octal digits, such as 0640"))
+        }
     }
 }

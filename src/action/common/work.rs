@@ -39,20 +39,27 @@ impl Work {
         match (self, changes) {
             (Self::Command(work), _) => Operation::Run(work.command.clone()),
             (Self::Delivery(delivery), Some(changes)) => delivery.operation(changes),
-            (Self::Delivery(delivery), None) => delivery.if_absent().expect("only a small file is sent unasked"),
+            (Self::Delivery(delivery), None) => delivery
+                .if_absent()
+                .expect("only a small file is sent unasked"),
         }
     }
 
     pub fn shown_command(&self) -> Option<&str> {
         match self {
-            Self::Command(CommandWork { label: Label::Shown(command), .. }) => Some(command),
+            Self::Command(CommandWork {
+                label: Label::Shown(command),
+                ..
+            }) => Some(command),
             _ => None,
         }
     }
 
     /// Of the inline item or the script that failed.
     pub fn name_of_item(&self, index: usize) -> Option<String> {
-        let Self::Command(work) = self else { return None };
+        let Self::Command(work) = self else {
+            return None;
+        };
         match (&work.label, &work.command.body) {
             (Label::Scripts(names), _) => names.get(index).cloned(),
             (Label::Statements, Body::Inline(items)) => name_of_statement(items, index),
@@ -64,7 +71,9 @@ impl Work {
 /// Its number and its first line. `start` is the item at which it starts.
 fn name_of_statement(items: &[String], start: usize) -> Option<String> {
     const LONGEST: usize = 200;
-    let statement = shell::statements(items).into_iter().find(|range| range.start == start)?;
+    let statement = shell::statements(items)
+        .into_iter()
+        .find(|range| range.start == start)?;
     let text = items[statement].join("\n");
     let text = secret::mask(&text);
     let is_code = |line: &&str| !line.is_empty() && !line.starts_with("#!");

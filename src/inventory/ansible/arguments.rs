@@ -36,7 +36,9 @@ pub fn settings(arguments: &str) -> Result<Vec<(Key, String)>> {
                 continue;
             }
         };
-        let is_taken = settings.iter().any(|(earlier, _)| *earlier == key || key.rivals().contains(earlier));
+        let is_taken = settings
+            .iter()
+            .any(|(earlier, _)| *earlier == key || key.rivals().contains(earlier));
         if !is_taken {
             settings.push((key, value));
         }
@@ -52,25 +54,39 @@ fn host_key_check(value: &str) -> Result<&'static str> {
         "yes" | "true" | "ask" => Ok("strict"),
         "no" | "false" | "off" => Ok("off"),
         "accept-new" => Ok("accept-new"),
-        _ => Err(error!("`StrictHostKeyChecking={value}` in its ssh arguments is not a known value")),
+        _ => Err(error!(
+            "`StrictHostKeyChecking={value}` in its ssh arguments is not a known value"
+        )),
     }
 }
 
 fn parse(arguments: &str) -> Result<Vec<Argument>> {
-    let words = shell_words::split(arguments).map_err(|e| error!("its ssh arguments have a {e}"))?;
+    let words =
+        shell_words::split(arguments).map_err(|e| error!("its ssh arguments have a {e}"))?;
     let mut words = words.into_iter();
     let mut parsed = Vec::new();
     while let Some(word) = words.next() {
-        let flags = word.strip_prefix('-').ok_or_else(|| error!("`{word}` in its ssh arguments is no option"))?;
-        let Some(at) = flags.find(|flag| WITH_VALUE.contains(flag)) else { continue };
+        let flags = word
+            .strip_prefix('-')
+            .ok_or_else(|| error!("`{word}` in its ssh arguments is no option"))?;
+        let Some(at) = flags.find(|flag| WITH_VALUE.contains(flag)) else {
+            continue;
+        };
         let (flag, joined) = flags[at..].split_at(1);
-        let value = if joined.is_empty() { words.next().unwrap_or_default() } else { joined.to_owned() };
+        let value = if joined.is_empty() {
+            words.next().unwrap_or_default()
+        } else {
+            joined.to_owned()
+        };
         if flag == "F" && !value.is_empty() {
             parsed.push(Argument::ConfigFile(value));
             continue;
         }
         let (option, value) = match flag {
-            "o" => value.trim().split_once(['=', ' ', '\t']).unwrap_or((&value, "")),
+            "o" => value
+                .trim()
+                .split_once(['=', ' ', '\t'])
+                .unwrap_or((&value, "")),
             "F" => return Err(error!("`-F` in its ssh arguments has no value")),
             "J" => ("ProxyJump", value.as_str()),
             "P" => ("Tag", value.as_str()),

@@ -14,9 +14,15 @@ const VARIABLES: &[(Key, &[&str])] = &[
     (Key::User, &["ssh_user", "user"]),
     (Key::Port, &["ssh_port", "port"]),
     (Key::Password, &["ssh_password", "ssh_pass", "password"]),
-    (Key::PrivateKeyFile, &["ssh_private_key_file", "private_key_file"]),
+    (
+        Key::PrivateKeyFile,
+        &["ssh_private_key_file", "private_key_file"],
+    ),
     (Key::PrivateKey, &["ssh_private_key", "private_key"]),
-    (Key::BecomePassword, &["become_pass", "become_password", "sudo_pass"]),
+    (
+        Key::BecomePassword,
+        &["become_pass", "become_password", "sudo_pass"],
+    ),
     (Key::Timeout, &["ssh_timeout", "timeout"]),
 ];
 
@@ -33,7 +39,11 @@ struct Variables<'a> {
 
 impl Variables<'_> {
     fn get(&mut self, key: Key, names: &[&str]) -> Option<String> {
-        let consequence = if key.is_essential() { NOT_CONNECTED } else { "it is not used" };
+        let consequence = if key.is_essential() {
+            NOT_CONNECTED
+        } else {
+            "it is not used"
+        };
         match self.first_of(names, consequence)? {
             Ok(value) => Some(value),
             Err(why) => {
@@ -45,7 +55,9 @@ impl Variables<'_> {
 
     /// The value of the first that is set, or why it is unknown. `consequence` is that of not knowing it.
     fn first_of(&mut self, names: &[&str], consequence: &str) -> Option<Result<String, String>> {
-        let (name, value) = names.iter().find_map(|name| Some((name, variable(self.vars, name)?)))?;
+        let (name, value) = names
+            .iter()
+            .find_map(|name| Some((name, variable(self.vars, name)?)))?;
         let text = match value.as_str() {
             Some(text) => text.to_owned(),
             None => crate::template::to_json(value).to_string(),
@@ -54,7 +66,10 @@ impl Variables<'_> {
             return Some(Ok(rendered));
         }
         let reason = format!("only Ansible can work out this value, so {consequence}");
-        self.skipped.push(Skipped::new(format!("{}: ansible_{name}", self.host), reason));
+        self.skipped.push(Skipped::new(
+            format!("{}: ansible_{name}", self.host),
+            reason,
+        ));
         Some(Err(format!("only Ansible can work out `ansible_{name}`")))
     }
 
@@ -63,11 +78,19 @@ impl Variables<'_> {
         const DEEPEST: usize = 8;
         for _ in 0..DEEPEST {
             if !is_template(&text) {
-                return if text.contains("$ANSIBLE_VAULT") { None } else { Some(text) };
+                return if text.contains("$ANSIBLE_VAULT") {
+                    None
+                } else {
+                    Some(text)
+                };
             }
             let own = Arc::new([("inventory_hostname".to_owned(), Value::from(self.host))].into());
             let scope = self.vars.clone().with(&own).into_value();
-            text = Template::text(&Located::nowhere(text)).ok()?.render(&scope).ok()?.into_owned();
+            text = Template::text(&Located::nowhere(text))
+                .ok()?
+                .render(&scope)
+                .ok()?
+                .into_owned();
         }
         None
     }
@@ -76,15 +99,24 @@ impl Variables<'_> {
 /// A host with only its address and settings.
 pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<Host> {
     add_secrets(vars);
-    let mut variables = Variables { host: name, vars, skipped, unknown: Vec::new() };
-    let (address, unknown_address) = match variables.first_of(&["ssh_host", "host"], NOT_CONNECTED) {
+    let mut variables = Variables {
+        host: name,
+        vars,
+        skipped,
+        unknown: Vec::new(),
+    };
+    let (address, unknown_address) = match variables.first_of(&["ssh_host", "host"], NOT_CONNECTED)
+    {
         Some(Ok(address)) => (address, None),
         Some(Err(why)) => (name.to_owned(), Some(why)),
         None => (name.to_owned(), None),
     };
     check_address(&address)?;
     let kind = variables.get(Key::Type, &["connection"]);
-    let mut connection = match kind.as_deref().map(|kind| kind.trim_start_matches("ansible.builtin.")) {
+    let mut connection = match kind
+        .as_deref()
+        .map(|kind| kind.trim_start_matches("ansible.builtin."))
+    {
         None | Some("ssh" | "smart" | "paramiko" | "paramiko_ssh") => Connection::default(),
         Some(kind) => Connection::of_type(kind),
     };
@@ -93,27 +125,44 @@ pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>
             connection.insert(*key, &value, folder, None)?;
         }
     }
-    let checking = variables.get(Key::HostKeyCheck, &["ssh_host_key_checking", "host_key_checking"]);
+    let checking = variables.get(
+        Key::HostKeyCheck,
+        &["ssh_host_key_checking", "host_key_checking"],
+    );
     if let Some(value) = checking {
         let is_on = crate::text::parse_bool(&value)
             .ok_or_else(|| error!("`ansible_host_key_checking` is true or false, not `{value}`"))?;
-        connection.insert(Key::HostKeyCheck, if is_on { "strict" } else { "off" }, folder, None)?;
+        connection.insert(
+            Key::HostKeyCheck,
+            if is_on { "strict" } else { "off" },
+            folder,
+            None,
+        )?;
     }
     // In the order in which Ansible gives them to ssh.
     let arguments = ["ssh_args", "ssh_common_args", "ssh_extra_args"];
-    let arguments: Vec<_> = arguments.iter().filter_map(|name| variables.get(Key::SshOptions, &[name])).collect();
+    let arguments: Vec<_> = arguments
+        .iter()
+        .filter_map(|name| variables.get(Key::SshOptions, &[name]))
+        .collect();
     for (key, value) in super::arguments::settings(&arguments.join(" "))? {
         connection.insert(key, &value, folder, None)?;
     }
     for (key, why) in variables.unknown {
         connection.mark_unknown(key, &why);
     }
-    Ok(Host { address, unknown_address, connection, ..Host::default() })
+    Ok(Host {
+        address,
+        unknown_address,
+        connection,
+        ..Host::default()
+    })
 }
 
 /// `name` is without its `ansible_`. `None` also where it is null.
 fn variable<'a>(vars: &'a Layers, name: &str) -> Option<&'a Value> {
-    vars.get(&format!("ansible_{name}")).filter(|value| !value.is_none())
+    vars.get(&format!("ansible_{name}"))
+        .filter(|value| !value.is_none())
 }
 
 /// Every spelling is secret, also one that loses to another.

@@ -27,7 +27,11 @@ fn named(node: &Node) -> Result<Vec<(&Node, Option<&Node>)>> {
         Shape::List(_) => Err(error!("expected a map of names, found a list")
             .at(&node.place)
             .hint("write `name:` in place of `- name`")),
-        _ => Ok(node.entries().iter().map(|(name, body)| (name, Some(body))).collect()),
+        _ => Ok(node
+            .entries()
+            .iter()
+            .map(|(name, body)| (name, Some(body)))
+            .collect()),
     }
 }
 
@@ -53,7 +57,13 @@ impl Model {
                 ("hosts", Some(content)) => {
                     for (pattern, body) in named(content)? {
                         let vars = body.map(vars).transpose()?.unwrap_or_default();
-                        self.add_entries(pattern.text().unwrap_or(""), group, vars, source, &pattern.place)?;
+                        self.add_entries(
+                            pattern.text().unwrap_or(""),
+                            group,
+                            vars,
+                            source,
+                            &pattern.place,
+                        )?;
                     }
                 }
                 ("children", Some(content)) => {
@@ -78,12 +88,15 @@ impl Model {
     pub(super) fn read_var_files(&mut self) -> Result<()> {
         let group_vars = self.folder.join("group_vars");
         for (name, group) in &mut self.groups {
-            group.file_vars.extend(read_vars_of(name, &group_vars, &mut self.skipped)?);
+            group
+                .file_vars
+                .extend(read_vars_of(name, &group_vars, &mut self.skipped)?);
         }
         let host_vars = self.folder.join("host_vars");
         if host_vars.is_dir() {
             for (name, host) in &mut self.hosts {
-                host.vars.extend(read_vars_of(name, &host_vars, &mut self.skipped)?);
+                host.vars
+                    .extend(read_vars_of(name, &host_vars, &mut self.skipped)?);
             }
         }
         Ok(())
@@ -92,8 +105,11 @@ impl Model {
 
 fn read_vars_of(name: &str, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<Vars> {
     let mut all = Vars::new();
-    let spellings = ["", ".yml", ".yaml", ".json"].map(|extension| folder.join(format!("{name}{extension}")));
-    let Some(path) = spellings.iter().find(|path| path.exists()) else { return Ok(all) };
+    let spellings =
+        ["", ".yml", ".yaml", ".json"].map(|extension| folder.join(format!("{name}{extension}")));
+    let Some(path) = spellings.iter().find(|path| path.exists()) else {
+        return Ok(all);
+    };
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name();
     for entry in entries.into_iter().flatten().filter(is_var_file) {
         let document = crate::text::read(entry.path())?;
@@ -109,7 +125,11 @@ fn read_vars_of(name: &str, folder: &Path, skipped: &mut Vec<Skipped>) -> Result
 
 /// Inside a folder, Ansible passes over hidden files and those of other kinds.
 fn is_var_file(entry: &DirEntry) -> bool {
-    let is_known = |extension: &OsStr| ["yml", "yaml", "json"].iter().any(|known| extension == *known);
+    let is_known = |extension: &OsStr| {
+        ["yml", "yaml", "json"]
+            .iter()
+            .any(|known| extension == *known)
+    };
     let is_read_in_folder = entry.path().extension().is_none_or(is_known) && !entry.is_hidden();
     entry.file_type().is_file() && (entry.depth() == 0 || is_read_in_folder)
 }

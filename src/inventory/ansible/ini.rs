@@ -106,14 +106,18 @@ impl<'a> Reader<'a> {
     }
 
     fn read_hosts(&mut self, line: &str, place: &Place) -> Result<()> {
-        let words = shell_words::split(line).map_err(|cause| error!("this line has a {cause}").at(place))?;
-        let Some((pattern, assignments)) = words.split_first() else { return Ok(()) };
+        let words = shell_words::split(line)
+            .map_err(|cause| error!("this line has a {cause}").at(place))?;
+        let Some((pattern, assignments)) = words.split_first() else {
+            return Ok(());
+        };
         let mut vars = Vars::new();
         for word in assignments {
             let (name, value) = self.assignment(word, place)?;
             vars.insert(name, value);
         }
-        self.model.add_entries(pattern, self.group, vars, self.path, place)
+        self.model
+            .add_entries(pattern, self.group, vars, self.path, place)
     }
 
     fn assignment(&self, text: &str, place: &Place) -> Result<(String, Value)> {
@@ -134,7 +138,9 @@ impl<'a> Reader<'a> {
         }
         // A line of hosts has lost its comment already.
         match text.split_once(" #") {
-            Some((value, _comment)) if self.section == Section::Vars => yaml::typed_scalar(value.trim_end()),
+            Some((value, _comment)) if self.section == Section::Vars => {
+                yaml::typed_scalar(value.trim_end())
+            }
             _ => yaml::typed_scalar(text),
         }
     }

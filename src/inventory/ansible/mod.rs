@@ -48,7 +48,11 @@ struct Group {
 
 impl Model {
     fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), groups: [("all".to_owned(), Group::default())].into(), ..Self::default() }
+        Self {
+            folder: folder.to_owned(),
+            groups: [("all".to_owned(), Group::default())].into(),
+            ..Self::default()
+        }
     }
 
     fn group(&mut self, name: &str) -> &mut Group {
@@ -57,15 +61,26 @@ impl Model {
 
     fn add_entry(&mut self, name: &str, group: &str, vars: &Vars, source: &str) {
         self.group(group);
-        let new = || HostEntry { source: source.to_owned(), ..HostEntry::default() };
+        let new = || HostEntry {
+            source: source.to_owned(),
+            ..HostEntry::default()
+        };
         let entry = self.hosts.entry(name.to_owned()).or_insert_with(new);
         entry.groups.insert(group.to_owned());
         entry.vars.extend(vars.clone());
     }
 
     /// Adds the hosts of a pattern such as `web[01:20]:2222`.
-    fn add_entries(&mut self, pattern: &str, group: &str, mut vars: Vars, source: &Path, place: &Place) -> Result<()> {
-        let (names, port) = ranges::expand(pattern, self.hosts.len()).map_err(|failure| failure.at(place))?;
+    fn add_entries(
+        &mut self,
+        pattern: &str,
+        group: &str,
+        mut vars: Vars,
+        source: &Path,
+        place: &Place,
+    ) -> Result<()> {
+        let (names, port) =
+            ranges::expand(pattern, self.hosts.len()).map_err(|failure| failure.at(place))?;
         if let Some(port) = port {
             vars.entry("ansible_port").or_insert(port.into());
         }
@@ -81,7 +96,10 @@ impl Model {
     }
 
     pub fn group_names(&self) -> impl Iterator<Item = String> {
-        self.groups.keys().filter(|name| !is_implicit(name)).cloned()
+        self.groups
+            .keys()
+            .filter(|name| !is_implicit(name))
+            .cloned()
     }
 
     /// How far each group is from the top. Deeper groups' variables win.
@@ -97,8 +115,19 @@ impl Model {
             .map_err(|cycle| error!("the group `{}` is among its own children", cycle.node_id()))?;
         let mut depths = IndexMap::<&str, usize>::new();
         for name in order {
-            let above = self.groups[name].parents.iter().map(|parent| depths[parent.as_str()]).max();
-            depths.insert(name, if name == "all" { 0 } else { above.unwrap_or(0) + 1 });
+            let above = self.groups[name]
+                .parents
+                .iter()
+                .map(|parent| depths[parent.as_str()])
+                .max();
+            depths.insert(
+                name,
+                if name == "all" {
+                    0
+                } else {
+                    above.unwrap_or(0) + 1
+                },
+            );
         }
         Ok(depths)
     }
@@ -133,7 +162,11 @@ impl Model {
                 is_from_terraform: self.is_from_terraform,
                 ..with_connection
             };
-            drafts.add(Draft { host, naming: Naming::Written, ..Draft::default() });
+            drafts.add(Draft {
+                host,
+                naming: Naming::Written,
+                ..Draft::default()
+            });
         }
         Ok(())
     }
@@ -154,7 +187,11 @@ impl Model {
     }
 
     /// With `all`, in the order in which Ansible lays their variables over one another.
-    fn weakest_first<'a>(&self, groups: &IndexSet<&'a str>, depths: &IndexMap<&str, usize>) -> Vec<&'a str> {
+    fn weakest_first<'a>(
+        &self,
+        groups: &IndexSet<&'a str>,
+        depths: &IndexMap<&str, usize>,
+    ) -> Vec<&'a str> {
         let mut ranked: Vec<_> = groups.iter().copied().chain(["all"]).collect();
         ranked.retain(|group| self.groups.contains_key(*group));
         ranked.sort_by_key(|group| (depths[group], self.groups[*group].priority(), *group));
@@ -164,7 +201,10 @@ impl Model {
 
 impl Group {
     fn priority(&self) -> i64 {
-        self.vars.get("ansible_group_priority").and_then(Value::as_i64).unwrap_or(1)
+        self.vars
+            .get("ansible_group_priority")
+            .and_then(Value::as_i64)
+            .unwrap_or(1)
     }
 }
 

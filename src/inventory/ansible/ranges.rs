@@ -7,11 +7,19 @@ const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// The names and the port. `so_far` hosts count towards the limit.
 pub fn expand(pattern: &str, so_far: usize) -> Result<(Vec<String>, Option<u16>)> {
-    let is_ipv6 = |text: &str| text.trim_matches(['[', ']']).parse::<std::net::Ipv6Addr>().is_ok();
+    let is_ipv6 = |text: &str| {
+        text.trim_matches(['[', ']'])
+            .parse::<std::net::Ipv6Addr>()
+            .is_ok()
+    };
     let (mut rest, port) = match pattern.rsplit_once(':') {
-        Some((name, port)) if !is_ipv6(pattern) && !port.contains(']') => {
-            (name, Some(port.parse().map_err(|_| error!("`{port}` in `{pattern}` is not a port"))?))
-        }
+        Some((name, port)) if !is_ipv6(pattern) && !port.contains(']') => (
+            name,
+            Some(
+                port.parse()
+                    .map_err(|_| error!("`{port}` in `{pattern}` is not a port"))?,
+            ),
+        ),
         _ => (pattern, None),
     };
     if is_ipv6(rest) {
@@ -19,7 +27,9 @@ pub fn expand(pattern: &str, so_far: usize) -> Result<(Vec<String>, Option<u16>)
     }
     let mut names = vec![String::new()];
     while let Some((before, after)) = rest.split_once('[') {
-        let (range, after) = after.split_once(']').ok_or_else(|| error!("`{pattern}` lacks a closing `]`"))?;
+        let (range, after) = after
+            .split_once(']')
+            .ok_or_else(|| error!("`{pattern}` lacks a closing `]`"))?;
         let values = values(range, MOST_HOSTS.saturating_sub(so_far) / names.len())?;
         let mut longer = Vec::new();
         for name in &names {
@@ -33,11 +43,20 @@ pub fn expand(pattern: &str, so_far: usize) -> Result<(Vec<String>, Option<u16>)
 
 fn values(range: &str, most: usize) -> Result<Vec<String>> {
     let Some(parsed) = Range::parse(range) else {
-        return Err(error!("`[{range}]` is not a range").hint("write one like [1:20], [01:20:2] or [a:f]"));
+        return Err(
+            error!("`[{range}]` is not a range").hint("write one like [1:20], [01:20:2] or [a:f]")
+        );
     };
-    let Range { first, last, step, spelling } = parsed;
+    let Range {
+        first,
+        last,
+        step,
+        spelling,
+    } = parsed;
     if (last - first) / step >= most {
-        return Err(error!("`[{range}]` passes the limit of {MOST_HOSTS} hosts in an inventory"));
+        return Err(error!(
+            "`[{range}]` passes the limit of {MOST_HOSTS} hosts in an inventory"
+        ));
     }
     let spell = |value: usize| match spelling {
         Spelling::Letter => LETTERS[value..=value].to_owned(),
@@ -70,9 +89,18 @@ impl Range {
         };
         let first = if first.is_empty() { "0" } else { first };
         let range = match (letter(first), letter(last)) {
-            (Some(first), Some(last)) => Self { first, last, step, spelling: Spelling::Letter },
+            (Some(first), Some(last)) => Self {
+                first,
+                last,
+                step,
+                spelling: Spelling::Letter,
+            },
             _ => {
-                let width = if first.starts_with('0') { first.len() } else { 0 };
+                let width = if first.starts_with('0') {
+                    first.len()
+                } else {
+                    0
+                };
                 Self {
                     first: first.parse().ok()?,
                     last: last.parse().ok()?,
@@ -81,10 +109,18 @@ impl Range {
                 }
             }
         };
-        if range.step > 0 && range.first <= range.last { Some(range) } else { None }
+        if range.step > 0 && range.first <= range.last {
+            Some(range)
+        } else {
+            None
+        }
     }
 }
 
 fn letter(text: &str) -> Option<usize> {
-    if text.len() == 1 { LETTERS.find(text) } else { None }
+    if text.len() == 1 {
+        LETTERS.find(text)
+    } else {
+        None
+    }
 }

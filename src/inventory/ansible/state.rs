@@ -8,13 +8,26 @@ use super::{Model, Vars};
 use crate::terraform::Resource;
 
 pub fn from_state(resources: &[Resource], folder: &Path) -> Model {
-    let mut model = Model { is_from_terraform: true, ..Model::new(folder) };
-    let mut resources: Vec<_> =
-        resources.iter().filter(|resource| resource.kind.starts_with("ansible_") && !resource.is_deposed).collect();
+    let mut model = Model {
+        is_from_terraform: true,
+        ..Model::new(folder)
+    };
+    let mut resources: Vec<_> = resources
+        .iter()
+        .filter(|resource| resource.kind.starts_with("ansible_") && !resource.is_deposed)
+        .collect();
     resources.sort_by_key(|resource| resource.attributes["variable_priority"].as_i64());
-    for Resource { kind, attributes, address, .. } in resources {
+    for Resource {
+        kind,
+        attributes,
+        address,
+        ..
+    } in resources
+    {
         let name_keys = ["inventory_hostname", "inventory_group_name", "name"];
-        let Some(name) = name_keys.iter().find_map(|key| attributes[key].as_str()) else { continue };
+        let Some(name) = name_keys.iter().find_map(|key| attributes[key].as_str()) else {
+            continue;
+        };
         let vars = vars_of(attributes);
         match kind.as_str() {
             "ansible_host" | "ansible_host_var" => {
@@ -48,5 +61,8 @@ fn vars_of(attributes: &Value) -> Vars {
 }
 
 fn texts(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }

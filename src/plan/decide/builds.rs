@@ -33,14 +33,24 @@ impl Decider<'_> {
         let mut missing = Vec::new();
         for path in self.needed_products(step) {
             let is_missing = !path.exists();
-            let was_missing = *self.builds.was_missing.entry(path.clone()).or_insert(is_missing);
+            let was_missing = *self
+                .builds
+                .was_missing
+                .entry(path.clone())
+                .or_insert(is_missing);
             if is_missing || was_missing {
                 missing.push(path);
             }
         }
         let first = missing.first()?;
         let folder = &self.plan.context.playbook.folder.path;
-        Some(first.strip_prefix(folder).unwrap_or(first).display().to_string())
+        Some(
+            first
+                .strip_prefix(folder)
+                .unwrap_or(first)
+                .display()
+                .to_string(),
+        )
     }
 
     /// A product that is only named, and not in `produces`, counts only if its reader still needs it.
@@ -51,8 +61,8 @@ impl Decider<'_> {
             return products;
         }
         for (reader, path) in plan.named_products(step) {
-            let is_done_for_good =
-                plan.task(reader).policy == Policy::Once && self.records.status(reader) == Some(Status::Done);
+            let is_done_for_good = plan.task(reader).policy == Policy::Once
+                && self.records.status(reader) == Some(Status::Done);
             if plan.task(reader).when == plan.task(step).when && !is_done_for_good {
                 products.push(path);
             }
@@ -63,14 +73,19 @@ impl Decider<'_> {
     /// Notes that a preview takes this step to have run.
     pub(super) fn preview_build(&mut self, step: Step, rebuild: Rebuild) {
         if self.plan.task(step).action.is_local() {
-            let known = self.builds.previewed.entry(step.task_id()).or_insert(rebuild);
+            let known = self
+                .builds
+                .previewed
+                .entry(step.task_id())
+                .or_insert(rebuild);
             *known = rebuild.max(*known);
         }
     }
 
     /// In a preview, whether a file whose source has yet to be built may turn out to be on its host already.
     pub(super) fn may_match_once_built(&self, step: Step) -> bool {
-        let is_compared = self.plan.task(step).action.is_file() && self.plan.host(step).saved.is_some();
+        let is_compared =
+            self.plan.task(step).action.is_file() && self.plan.host(step).saved.is_some();
         is_compared && self.rebuild_of(step) == Some(Rebuild::WithChange)
     }
 
@@ -79,7 +94,9 @@ impl Decider<'_> {
         match self.rebuild_of(step) {
             None => false,
             Some(Rebuild::AsUsual) => changes.is_empty(),
-            Some(Rebuild::WithChange) => !changes.iter().any(|change| change.found.kind == Kind::Missing),
+            Some(Rebuild::WithChange) => !changes
+                .iter()
+                .any(|change| change.found.kind == Kind::Missing),
         }
     }
 
@@ -89,7 +106,9 @@ impl Decider<'_> {
             return None;
         }
         let builders = self.plan.builders(step);
-        let rebuilds = builders.iter().filter_map(|builder| self.builds.previewed.get(&builder.steps.task_id()));
+        let rebuilds = builders
+            .iter()
+            .filter_map(|builder| self.builds.previewed.get(&builder.steps.task_id()));
         rebuilds.max().copied()
     }
 }

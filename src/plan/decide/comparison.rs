@@ -13,25 +13,38 @@ use crate::transport::Probe;
 
 impl Decider<'_> {
     pub(super) fn guard_holds(&self, step: Step, rendered: &Arc<Rendered>) -> Deciding<bool> {
-        let Some(guard) = &rendered.guard else { return Ok(false) };
+        let Some(guard) = &rendered.guard else {
+            return Ok(false);
+        };
         match self.facts.guard_holds(step) {
             Some(holds) => Ok(holds),
-            None => {
-                Err(Verdict::Ask(Question::Guard { step, guard: Box::new(guard.clone()), rendered: rendered.clone() }))
-            }
+            None => Err(Verdict::Ask(Question::Guard {
+                step,
+                guard: Box::new(guard.clone()),
+                rendered: rendered.clone(),
+            })),
         }
     }
 
     /// `None` for a command, and for a new small file, which is sent unasked on condition that it is absent.
-    pub(super) fn changes_in_turn(&mut self, step: Step, rendered: &Arc<Rendered>) -> Deciding<Option<Vec<Change>>> {
-        let Work::Delivery(delivery) = &rendered.work else { return Ok(None) };
-        let may_be_absent =
-            self.records.get(step).is_none() && !self.facts.is_existing(step) && self.facts.files(step).is_none();
+    pub(super) fn changes_in_turn(
+        &mut self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+    ) -> Deciding<Option<Vec<Change>>> {
+        let Work::Delivery(delivery) = &rendered.work else {
+            return Ok(None);
+        };
+        let may_be_absent = self.records.get(step).is_none()
+            && !self.facts.is_existing(step)
+            && self.facts.files(step).is_none();
         if self.purpose == Purpose::Apply && may_be_absent && delivery.if_absent().is_some() {
             return Ok(None);
         }
         let changes = self.changes(step, rendered, &Forecast::at(step))?;
-        if self.hangs_on_rebuild(step, &changes) || self.may_be_overwritten_once_built(step, &changes) {
+        if self.hangs_on_rebuild(step, &changes)
+            || self.may_be_overwritten_once_built(step, &changes)
+        {
             return Err(Verdict::KnownAfterApply);
         }
         Ok(Some(changes))
@@ -43,15 +56,22 @@ impl Decider<'_> {
         rendered: &Arc<Rendered>,
         forecast: &Forecast,
     ) -> Deciding<Vec<Change>> {
-        let Work::Delivery(delivery) = &rendered.work else { return Ok(Vec::new()) };
+        let Work::Delivery(delivery) = &rendered.work else {
+            return Ok(Vec::new());
+        };
         let probe = delivery.probe();
         let Some((_, found)) = self.facts.files(step).filter(|(asked, _)| **asked == probe) else {
             let mut probes = vec![(step, probe)];
             probes.extend(self.probes_ahead(step, rendered));
-            return Err(Verdict::Ask(Question::Files { probes, rendered: rendered.clone() }));
+            return Err(Verdict::Ask(Question::Files {
+                probes,
+                rendered: rendered.clone(),
+            }));
         };
         let previewed = self.overwrites[step.host].found_after_preview(rendered, &probe, found);
-        let changes = delivery.compare(previewed.as_deref().unwrap_or(found)).map_err(Verdict::Failed)?;
+        let changes = delivery
+            .compare(previewed.as_deref().unwrap_or(found))
+            .map_err(Verdict::Failed)?;
         self.without_overwritten(step, changes, forecast)
     }
 

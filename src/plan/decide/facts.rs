@@ -53,7 +53,9 @@ impl Facts {
             Finding::Files(..) => Topic::Files,
         };
         let epoch = self.0[fact.target].epoch;
-        self.0[step.host].known.insert((step.task_id(), topic), Known { fact, epoch });
+        self.0[step.host]
+            .known
+            .insert((step.task_id(), topic), Known { fact, epoch });
     }
 
     fn current(&self, step: Step, topic: Topic) -> Option<&Finding> {
@@ -87,10 +89,12 @@ impl Facts {
     pub fn void(&mut self, step: Step, rendered: &Rendered) {
         match &rendered.work {
             Work::Delivery(delivery) if rendered.target == step.host => {
-                self.0[step.host].known.retain(|_, known| match &known.fact.finding {
-                    Finding::Files(probe, _) => !delivery.overlaps(&probe.paths[0].path),
-                    Finding::GuardHolds(_) => false,
-                });
+                self.0[step.host]
+                    .known
+                    .retain(|_, known| match &known.fact.finding {
+                        Finding::Files(probe, _) => !delivery.overlaps(&probe.paths[0].path),
+                        Finding::GuardHolds(_) => false,
+                    });
             }
             _ => self.0[rendered.target].epoch += 1,
         }

@@ -20,11 +20,17 @@ pub(super) struct Forecast {
 impl Forecast {
     /// A task cannot be due for the sake of one that only it would set off.
     pub fn at(step: Step) -> Self {
-        Self { now: step.task, will_run: HashMap::from([(step.task, false)]) }
+        Self {
+            now: step.task,
+            will_run: HashMap::from([(step.task, false)]),
+        }
     }
 
     pub fn before_play() -> Self {
-        Self { now: 0, will_run: HashMap::new() }
+        Self {
+            now: 0,
+            will_run: HashMap::new(),
+        }
     }
 
     pub fn assuming(&self, task: usize, will_run: bool) -> Self {
@@ -55,7 +61,11 @@ impl Decider<'_> {
             if self.will_run(other, forecast)? {
                 let task = self.plan.task(other);
                 let name = task.name.clone();
-                return Ok(if task.action.is_file() { Upcoming::File(name) } else { Upcoming::Command(name) });
+                return Ok(if task.action.is_file() {
+                    Upcoming::File(name)
+                } else {
+                    Upcoming::Command(name)
+                });
             }
         }
         Ok(Upcoming::Nothing)
@@ -81,7 +91,8 @@ impl Decider<'_> {
         }
         for builder in plan.builders(step) {
             let builder = builder.steps.task_id().on(step.host);
-            let is_yet_to_come = builder.play == step.play && (forecast.now..step.task).contains(&builder.task);
+            let is_yet_to_come =
+                builder.play == step.play && (forecast.now..step.task).contains(&builder.task);
             if !is_yet_to_come {
                 continue;
             }
@@ -111,7 +122,9 @@ impl Decider<'_> {
         let mut case = self.case(step, Some(&fingerprint));
         loop {
             match rerun::decide(&case) {
-                Decision::Needs(input) => self.foresee(input, &mut case, step, rendered.as_ref(), forecast)?,
+                Decision::Needs(input) => {
+                    self.foresee(input, &mut case, step, rendered.as_ref(), forecast)?
+                }
                 // One whose end is unknown runs as soon as the user says so.
                 Decision::Due(..) | Decision::Refused(Refusal::EndIsUnknown) => return Ok(true),
                 Decision::UpToDate | Decision::Guarded | Decision::Refused(_) => return Ok(false),
@@ -133,7 +146,9 @@ impl Decider<'_> {
                 case.upcoming = self.will_be_set_off_by(step, forecast)?;
             }
             (Input::Upcoming, _) => case.upcoming = Upcoming::Nothing,
-            (Input::GuardHolds, Some(rendered)) => case.guard_holds = self.guard_holds(step, rendered)?.into(),
+            (Input::GuardHolds, Some(rendered)) => {
+                case.guard_holds = self.guard_holds(step, rendered)?.into()
+            }
             (Input::GuardHolds, None) => case.guard_holds = Answer::No,
             // The steps before it may move such a file, so only our side counts.
             (Input::IsOnHost, _) if case.policy != Policy::Compare => case.is_on_host = Answer::No,
@@ -145,7 +160,12 @@ impl Decider<'_> {
         Ok(())
     }
 
-    fn will_differ(&mut self, step: Step, rendered: &Arc<Rendered>, forecast: &Forecast) -> Deciding<bool> {
+    fn will_differ(
+        &mut self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+        forecast: &Forecast,
+    ) -> Deciding<bool> {
         let changes = match self.changes(step, rendered, forecast) {
             Err(Verdict::Failed(_)) => return Ok(false),
             changes => changes?,
@@ -161,8 +181,13 @@ impl Decider<'_> {
     fn will_be_set_off_by(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<Upcoming> {
         let play = self.plan.play(step);
         let yet_to_come = forecast.now..step.task;
-        let sets_it_off = |task: &usize| yet_to_come.contains(task) && play.tasks[*task].policy != Policy::Always;
-        let above = play.tasks[step.task].set_off_by.iter().copied().filter(sets_it_off);
+        let sets_it_off =
+            |task: &usize| yet_to_come.contains(task) && play.tasks[*task].policy != Policy::Always;
+        let above = play.tasks[step.task]
+            .set_off_by
+            .iter()
+            .copied()
+            .filter(sets_it_off);
         self.first_to_run(step, above.chain(play.foreseen(step.task)), forecast)
     }
 }

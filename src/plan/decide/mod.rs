@@ -18,7 +18,9 @@ use std::sync::Arc;
 use super::check::StandIns;
 use super::fingerprint::{Fingerprint, Stamp};
 use super::render::Renderer;
-use super::rerun::{self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming};
+use super::rerun::{
+    self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming,
+};
 use super::{Ledger, Plan, Records, Rendered, Step, TaskId, Undo};
 use crate::action::Change;
 use crate::diagnostic::{Error, error};
@@ -83,8 +85,15 @@ pub struct DueAfterApply {
 
 /// Each is put to the host that `rendered` runs on, as its user.
 pub enum Question {
-    Guard { step: Step, guard: Box<Guard>, rendered: Arc<Rendered> },
-    Files { probes: Vec<(Step, Probe)>, rendered: Arc<Rendered> },
+    Guard {
+        step: Step,
+        guard: Box<Guard>,
+        rendered: Arc<Rendered>,
+    },
+    Files {
+        probes: Vec<(Step, Probe)>,
+        rendered: Arc<Rendered>,
+    },
 }
 
 impl Question {
@@ -126,7 +135,10 @@ impl<'a> Decider<'a> {
         Self {
             plan,
             records: Records::new(plan, ledger, key.clone()),
-            renderer: Renderer { plan, key: Some(key) },
+            renderer: Renderer {
+                plan,
+                key: Some(key),
+            },
             stand_ins: StandIns::default(),
             gathered: HashMap::new(),
             facts: Facts::new(fleet),
@@ -148,8 +160,12 @@ impl<'a> Decider<'a> {
         }
         let verdict = match self.prepare_in_turn(step) {
             Ok(Prepared::Skipped) => Ok(Verdict::Skipped),
-            Ok(Prepared::Ready(rendered, fingerprint)) => self.follow_rule(step, rendered, &fingerprint),
-            Ok(Prepared::Outlined(fingerprint, lack)) => Ok(self.verdict_on_outline(step, &fingerprint, lack)),
+            Ok(Prepared::Ready(rendered, fingerprint)) => {
+                self.follow_rule(step, rendered, &fingerprint)
+            }
+            Ok(Prepared::Outlined(fingerprint, lack)) => {
+                Ok(self.verdict_on_outline(step, &fingerprint, lack))
+            }
             Err(failure) => Ok(Verdict::Failed(failure)),
         };
         verdict.unwrap_or_else(|early| early)
@@ -159,7 +175,9 @@ impl<'a> Decider<'a> {
     pub fn adopt(&mut self, step: Step) -> Verdict {
         match self.prepare_in_turn(step) {
             Ok(Prepared::Skipped) => Verdict::Skipped,
-            Ok(Prepared::Ready(rendered, fingerprint)) => Verdict::Adopt(fingerprint.stamp(Some(&rendered))),
+            Ok(Prepared::Ready(rendered, fingerprint)) => {
+                Verdict::Adopt(fingerprint.stamp(Some(&rendered)))
+            }
             Ok(Prepared::Outlined(fingerprint, _)) => Verdict::Adopt(fingerprint.stamp(None)),
             Err(failure) => Verdict::Failed(failure),
         }
@@ -191,7 +209,9 @@ impl<'a> Decider<'a> {
         let missing_product = self.missing_product(step);
         let task = self.plan.task(step);
         let record = self.records.get(step);
-        let changed_part = fingerprint.zip(record).and_then(|(now, record)| now.changed_part(&record.fingerprint));
+        let changed_part = fingerprint
+            .zip(record)
+            .and_then(|(now, record)| now.changed_part(&record.fingerprint));
         Case {
             policy: task.policy,
             is_hook: task.when == When::Destroy,
@@ -209,7 +229,11 @@ impl<'a> Decider<'a> {
     fn host_is(&self, step: Step) -> HostIs {
         let host = self.plan.host(step);
         if self.plan.is_destroy {
-            if host.is_gone() { HostIs::Gone } else { HostIs::Going }
+            if host.is_gone() {
+                HostIs::Gone
+            } else {
+                HostIs::Going
+            }
         } else if host.replaces.is_some() || host.is_rebuilt {
             HostIs::Replaced
         } else if host.is_leaving() {
@@ -220,14 +244,21 @@ impl<'a> Decider<'a> {
     }
 
     /// Puts the step to the rule, and finds out whatever more the rule needs.
-    fn follow_rule(&mut self, step: Step, rendered: Arc<Rendered>, fingerprint: &Fingerprint) -> Deciding<Verdict> {
+    fn follow_rule(
+        &mut self,
+        step: Step,
+        rendered: Arc<Rendered>,
+        fingerprint: &Fingerprint,
+    ) -> Deciding<Verdict> {
         let stamp = fingerprint.stamp(Some(&rendered));
         let mut case = self.case(step, Some(fingerprint));
         let mut changes = None;
         loop {
             match rerun::decide(&case) {
                 Decision::Needs(Input::Upcoming) => case.upcoming = self.upcoming(step)?,
-                Decision::Needs(Input::GuardHolds) => case.guard_holds = self.guard_holds(step, &rendered)?.into(),
+                Decision::Needs(Input::GuardHolds) => {
+                    case.guard_holds = self.guard_holds(step, &rendered)?.into()
+                }
                 Decision::Needs(Input::IsOnHost) => {
                     changes = self.changes_in_turn(step, &rendered)?;
                     case.is_on_host = changes.as_ref().is_some_and(Vec::is_empty).into();
@@ -237,13 +268,21 @@ impl<'a> Decider<'a> {
                 }
                 Decision::UpToDate => return Ok(self.up_to_date(step, stamp)),
                 Decision::Guarded => return Ok(Verdict::Guarded(stamp)),
-                Decision::Refused(refusal) => return Ok(Verdict::Failed(self.explain(step, refusal))),
+                Decision::Refused(refusal) => {
+                    return Ok(Verdict::Failed(self.explain(step, refusal)));
+                }
                 Decision::Due(reason, effect) => {
                     // It runs either way, but whether that is a change is as uncertain as what is above it.
                     if case.policy == Policy::Always && self.uncertain.bears_on(self.plan, step) {
                         self.uncertain.add(step);
                     }
-                    return Ok(Verdict::Due(Box::new(Due { rendered, reason, stamp, changes, effect })));
+                    return Ok(Verdict::Due(Box::new(Due {
+                        rendered,
+                        reason,
+                        stamp,
+                        changes,
+                        effect,
+                    })));
                 }
             }
         }
@@ -251,21 +290,33 @@ impl<'a> Decider<'a> {
 
     fn up_to_date(&self, step: Step, stamp: Stamp) -> Verdict {
         let record = self.records.get(step);
-        let is_recorded = record.is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
+        let is_recorded =
+            record.is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
         Verdict::UpToDate(if is_recorded { None } else { Some(stamp) })
     }
 
     /// For a step that cannot be rendered, for lack of a result or a source.
     fn verdict_on_outline(&mut self, step: Step, fingerprint: &Fingerprint, lack: Lack) -> Verdict {
         let case = self.case(step, Some(fingerprint));
-        let reason = if self.may_match_once_built(step) { None } else { case.own_reason() };
-        let was_adopted = self.records.get(step).is_some_and(|record| record.fingerprint.rendered().is_none());
+        let reason = if self.may_match_once_built(step) {
+            None
+        } else {
+            case.own_reason()
+        };
+        let was_adopted = self
+            .records
+            .get(step)
+            .is_some_and(|record| record.fingerprint.rendered().is_none());
         match (lack, reason) {
             (Lack::UntilApply, None) => Verdict::KnownAfterApply,
             (Lack::UntilApply, Some(reason)) => Verdict::DueAfterApply(DueAfterApply {
                 reason,
                 stamp: fingerprint.stamp(None),
-                effect: if case.repeats_failure() { Effect::Retry } else { Effect::Change },
+                effect: if case.repeats_failure() {
+                    Effect::Retry
+                } else {
+                    Effect::Change
+                },
             }),
             (Lack::Result(_), None) if was_adopted => Verdict::UpToDate(None),
             (Lack::Result(why), _) => Verdict::Blocked(why),
@@ -300,7 +351,14 @@ impl<'a> Decider<'a> {
     }
 
     /// `undo` is from its start.
-    pub fn end(&mut self, step: Step, due: &Due, undo: Undo, status: Status, result: Option<serde_json::Value>) {
+    pub fn end(
+        &mut self,
+        step: Step,
+        due: &Due,
+        undo: Undo,
+        status: Status,
+        result: Option<serde_json::Value>,
+    ) {
         let context = self.plan.context;
         // A step on this machine may have written any source, up to its last moment.
         if due.rendered.is_local || due.rendered.target == context.fleet.local {

@@ -36,15 +36,27 @@ struct Login {
 
 impl Login {
     fn of(rendered: &Rendered) -> Self {
-        Self { target: rendered.target, connection: rendered.connection.clone() }
+        Self {
+            target: rendered.target,
+            connection: rendered.connection.clone(),
+        }
     }
 }
 
 impl Overwrites {
-    pub fn found_after_preview(&self, rendered: &Rendered, probe: &Probe, found: &[Found]) -> Option<Vec<Found>> {
+    pub fn found_after_preview(
+        &self,
+        rendered: &Rendered,
+        probe: &Probe,
+        found: &[Found],
+    ) -> Option<Vec<Found>> {
         let previewed = self.previewed.get(&Login::of(rendered))?;
         let paths = probe.paths.iter().zip(found);
-        Some(paths.map(|(probed, found)| previewed.get(&probed.path).unwrap_or(found).clone()).collect())
+        Some(
+            paths
+                .map(|(probed, found)| previewed.get(&probed.path).unwrap_or(found).clone())
+                .collect(),
+        )
     }
 }
 
@@ -57,15 +69,28 @@ impl Decider<'_> {
             return None;
         }
         let scope = self.plan.lenient_scope(step, &Value::UNDEFINED).ok()?;
-        keys.extend(task.connection.iter().flat_map(ConnectionTemplate::templates));
+        keys.extend(
+            task.connection
+                .iter()
+                .flat_map(ConnectionTemplate::templates),
+        );
         let render = |sources: &[Template]| {
-            let is_wanted = |template: &Template| template.is_among(keys.iter().copied().chain(sources));
-            Renderer { plan: self.plan, key: None }.render_only(step, &scope, &is_wanted).ok().flatten()
+            let is_wanted =
+                |template: &Template| template.is_among(keys.iter().copied().chain(sources));
+            Renderer {
+                plan: self.plan,
+                key: None,
+            }
+            .render_only(step, &scope, &is_wanted)
+            .ok()
+            .flatten()
         };
         // A source that has yet to be built is taken for one file.
         let rendered = render(task.action.sources()).or_else(|| render(&[]))?;
         let login = Login::of(&rendered);
-        let Work::Delivery(delivery) = rendered.work else { return None };
+        let Work::Delivery(delivery) = rendered.work else {
+            return None;
+        };
         Some((login, delivery))
     }
 
@@ -74,7 +99,10 @@ impl Decider<'_> {
             self.overwrites[step.host].later = Some(self.find_overlaps(step.host));
         }
         let later = self.overwrites[step.host].later.as_ref();
-        later.and_then(|later| later.get(&step)).cloned().unwrap_or_default()
+        later
+            .and_then(|later| later.get(&step))
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn find_overlaps(&self, host: HostId) -> HashMap<Step, Vec<Step>> {
@@ -84,8 +112,13 @@ impl Decider<'_> {
         if plan.is_destroy {
             return later;
         }
-        for step in plan.steps_of(host).filter(|step| !plan.task(*step).is_hook()) {
-            let Some((login, Delivery { root, .. })) = self.destination_of(step) else { continue };
+        for step in plan
+            .steps_of(host)
+            .filter(|step| !plan.task(*step).is_hook())
+        {
+            let Some((login, Delivery { root, .. })) = self.destination_of(step) else {
+                continue;
+            };
             for (earlier, its_login, its_root) in &earlier_files {
                 if overlap(its_root, &root) && *its_login == login {
                     later.entry(*earlier).or_default().push(step);
@@ -104,14 +137,19 @@ impl Decider<'_> {
         forecast: &Forecast,
     ) -> Deciding<Vec<Change>> {
         // A missing file is made, since the later task keeps the mode and owner that it finds.
-        let are_all_missing = changes.iter().all(|change| change.found.kind == Kind::Missing);
+        let are_all_missing = changes
+            .iter()
+            .all(|change| change.found.kind == Kind::Missing);
         if self.plan.task(step).policy != Policy::Compare || are_all_missing {
             return Ok(changes);
         }
         let mut writers = Vec::new();
         for later in self.later_writers(step) {
             if self.has_last_word(later) {
-                writers.extend(self.destination_of(later).map(|(_, delivery)| (later, delivery)));
+                writers.extend(
+                    self.destination_of(later)
+                        .map(|(_, delivery)| (later, delivery)),
+                );
             }
         }
         if writers.is_empty() {
@@ -130,26 +168,37 @@ impl Decider<'_> {
 
     /// The host cannot show this, since it holds the later task's version either way.
     fn has_changed_on_our_side(&mut self, step: Step) -> bool {
-        let Ok(Prepared::Ready(_, fingerprint)) = self.prepare_ahead(step) else { return true };
+        let Ok(Prepared::Ready(_, fingerprint)) = self.prepare_ahead(step) else {
+            return true;
+        };
         self.case(step, Some(&fingerprint)).own_reason().is_some()
     }
 
     fn has_last_word(&mut self, step: Step) -> bool {
         let task = self.plan.task(step);
-        let is_always_compared = task.policy == Policy::Compare && task.creates.is_none() && task.unless.is_none();
+        let is_always_compared =
+            task.policy == Policy::Compare && task.creates.is_none() && task.unless.is_none();
         let has_written = self.records.status(step) == Some(Status::Done);
-        (is_always_compared || has_written) && !matches!(self.prepare_ahead(step), Ok(Prepared::Skipped))
+        (is_always_compared || has_written)
+            && !matches!(self.prepare_ahead(step), Ok(Prepared::Skipped))
     }
 
     /// `forecast` is of the play of `file`.
-    fn command_runs_between(&mut self, file: Step, later: Step, forecast: Forecast) -> Deciding<bool> {
+    fn command_runs_between(
+        &mut self,
+        file: Step,
+        later: Step,
+        forecast: Forecast,
+    ) -> Deciding<bool> {
         let plan = self.plan;
         let mut forecasts = HashMap::from([(file.play, forecast)]);
         for step in plan.steps_of(file.host) {
             let task = plan.task(step);
             let is_between = file.task_id() < step.task_id() && step.task_id() < later.task_id();
             if is_between && !task.action.is_file() && task.when == When::Create {
-                let forecast = forecasts.entry(step.play).or_insert_with(Forecast::before_play);
+                let forecast = forecasts
+                    .entry(step.play)
+                    .or_insert_with(Forecast::before_play);
                 if self.will_run(step, forecast)? {
                     return Ok(true);
                 }
@@ -162,24 +211,37 @@ impl Decider<'_> {
     pub(super) fn may_be_overwritten_once_built(&mut self, step: Step, changes: &[Change]) -> bool {
         if self.purpose == Purpose::Apply
             || changes.is_empty()
-            || changes.iter().any(|change| change.found.kind == Kind::Missing)
+            || changes
+                .iter()
+                .any(|change| change.found.kind == Kind::Missing)
         {
             return false;
         }
         let mut roots = Vec::new();
         for later in self.later_writers(step) {
             if self.rebuild_of(later) == Some(Rebuild::WithChange) {
-                roots.extend(self.destination_of(later).map(|(_, delivery)| delivery.root));
+                roots.extend(
+                    self.destination_of(later)
+                        .map(|(_, delivery)| delivery.root),
+                );
             }
         }
-        changes.iter().all(|change| roots.iter().any(|root| change.path.starts_with(root)))
+        changes
+            .iter()
+            .all(|change| roots.iter().any(|root| change.path.starts_with(root)))
     }
 
     /// Lets a preview compare later files with what this one would leave.
     pub fn preview_write(&mut self, step: Step, rendered: &Rendered, changes: &[Change]) {
         if !self.later_writers(step).is_empty() {
-            let written = changes.iter().map(|change| (change.path.clone(), change.found_afterwards()));
-            self.overwrites[step.host].previewed.entry(Login::of(rendered)).or_default().extend(written);
+            let written = changes
+                .iter()
+                .map(|change| (change.path.clone(), change.found_afterwards()));
+            self.overwrites[step.host]
+                .previewed
+                .entry(Login::of(rendered))
+                .or_default()
+                .extend(written);
         }
     }
 }

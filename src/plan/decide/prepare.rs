@@ -54,7 +54,10 @@ impl Decider<'_> {
     pub(super) fn prepare_ahead(&mut self, step: Step) -> Result<Prepared> {
         let plan = self.plan;
         let mut fingerprint = Fingerprint::default();
-        let mut results = Results { value: Value::UNDEFINED, lack: None };
+        let mut results = Results {
+            value: Value::UNDEFINED,
+            lack: None,
+        };
         if !plan.task(step).needs.is_empty() {
             if plan.is_plainly_skipped(step) {
                 return Ok(Prepared::Skipped);
@@ -66,7 +69,9 @@ impl Decider<'_> {
         if let Some(Lack::UntilApply) = results.lack {
             return Ok(Prepared::Outlined(fingerprint, Lack::UntilApply));
         }
-        let rendered = plan.with_scope(step, &results.value, |scope| self.renderer.render(step, scope));
+        let rendered = plan.with_scope(step, &results.value, |scope| {
+            self.renderer.render(step, scope)
+        });
         match (rendered, results.lack) {
             (Ok(None), _) => Ok(Prepared::Skipped),
             (Ok(Some(mut rendered)), _) => {
@@ -102,12 +107,22 @@ impl Decider<'_> {
         for need in &self.plan.task(step).needs {
             match self.fields_of(step, need) {
                 Ok(fields) => fields_by_name.entry(&need.name).or_default().extend(fields),
-                Err(Lack::UntilApply) => return Results { value: Value::UNDEFINED, lack: Some(Lack::UntilApply) },
+                Err(Lack::UntilApply) => {
+                    return Results {
+                        value: Value::UNDEFINED,
+                        lack: Some(Lack::UntilApply),
+                    };
+                }
                 Err(missing) => lack = Some(missing),
             }
         }
-        let results = fields_by_name.into_iter().map(|(name, fields)| (name, Value::from_iter(fields)));
-        Results { value: results.collect(), lack }
+        let results = fields_by_name
+            .into_iter()
+            .map(|(name, fields)| (name, Value::from_iter(fields)));
+        Results {
+            value: results.collect(),
+            lack,
+        }
     }
 
     /// What `need` adds to `results.NAME`.
@@ -115,22 +130,33 @@ impl Decider<'_> {
         let plan = self.plan;
         if need.by_host {
             let producer = plan.locate(step, need.producer);
-            let gathered = self.gathered.get(&producer).cloned().unwrap_or_else(|| self.gather(producer));
+            let gathered = self
+                .gathered
+                .get(&producer)
+                .cloned()
+                .unwrap_or_else(|| self.gather(producer));
             if !gathered.is_complete {
                 return Err(Lack::UntilApply);
             }
             return Ok(vec![("by_host".into(), gathered.by_host)]);
         }
-        let producer = plan.producer(step, need).map_err(|failure| Lack::Result(failure.message))?;
+        let producer = plan
+            .producer(step, need)
+            .map_err(|failure| Lack::Result(failure.message))?;
         match self.records.result(producer) {
             Registered::Known(result) => {
-                let fields = result.as_object().and_then(|result| result.try_iter_pairs());
+                let fields = result
+                    .as_object()
+                    .and_then(|result| result.try_iter_pairs());
                 Ok(fields.into_iter().flatten().collect())
             }
             Registered::AfterApply => Err(Lack::UntilApply),
             Registered::Missing => {
                 let producer = plan.describe(producer);
-                Err(Lack::Result(format!("`results.{}` is missing: {producer} gave none", need.name)))
+                Err(Lack::Result(format!(
+                    "`results.{}` is missing: {producer} gave none",
+                    need.name
+                )))
             }
         }
     }
@@ -140,11 +166,16 @@ impl Decider<'_> {
         let mut is_complete = true;
         for step in self.plan.steps_at(task) {
             match self.records.result(step) {
-                Registered::Known(result) => by_host.push((self.plan.host(step).name.as_str(), result)),
+                Registered::Known(result) => {
+                    by_host.push((self.plan.host(step).name.as_str(), result))
+                }
                 Registered::AfterApply => is_complete = false,
                 Registered::Missing => {}
             }
         }
-        Gathered { by_host: Value::from_iter(by_host), is_complete }
+        Gathered {
+            by_host: Value::from_iter(by_host),
+            is_complete,
+        }
     }
 }

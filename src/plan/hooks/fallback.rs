@@ -24,7 +24,13 @@ impl Fallback {
 
 /// The `--var` values of the apply that saved the hooks.
 pub(in crate::plan) fn saved_overrides(saved: &SavedHooks) -> Layer {
-    template::layer(saved.values.vars.iter().filter(|(name, _)| saved.overridden.contains(*name)))
+    template::layer(
+        saved
+            .values
+            .vars
+            .iter()
+            .filter(|(name, _)| saved.overridden.contains(*name)),
+    )
 }
 
 fn merge(now: &Value, saved: &Map<String, Json>) -> Value {

@@ -47,8 +47,20 @@ impl<'a> HookList<'a> {
         let mut plan = Plan::without_steps(context, Coverage::WithPast)?;
         let mut stages = Vec::new();
         for (play, planned) in plan.plays.iter().enumerate() {
-            let hosts = planned.hosts.iter().copied().filter(|host| going.contains(host)).collect();
-            stages.push(Stage { position: Position { at_or_after: Some(play), deleted: None }, play, hosts });
+            let hosts = planned
+                .hosts
+                .iter()
+                .copied()
+                .filter(|host| going.contains(host))
+                .collect();
+            stages.push(Stage {
+                position: Position {
+                    at_or_after: Some(play),
+                    deleted: None,
+                },
+                play,
+                hosts,
+            });
         }
         for (saved, hosts) in by_saved_hooks(context, going) {
             stages.extend(add_deleted_plays(&mut plan, saved, &hosts)?);
@@ -60,7 +72,10 @@ impl<'a> HookList<'a> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&FleetHost, &TaskKey)> {
-        self.stages.iter().flatten().map(|step| (self.plan.host(*step), &self.plan.task(*step).key))
+        self.stages
+            .iter()
+            .flatten()
+            .map(|step| (self.plan.host(*step), &self.plan.task(*step).key))
     }
 
     pub fn retain(&mut self, is_kept: impl Fn(&FleetHost, &TaskKey) -> bool) {
@@ -71,12 +86,21 @@ impl<'a> HookList<'a> {
 
     /// Leaves out those that are done, and puts first the tasks that must run for their results.
     pub fn into_plan(self, ledger: &Ledger) -> Result<Plan<'a>> {
-        let Self { mut plan, mut stages } = self;
-        let status = |step: &Step| ledger.get(step.host, &plan.task(*step).key).map(|record| record.status);
+        let Self {
+            mut plan,
+            mut stages,
+        } = self;
+        let status = |step: &Step| {
+            ledger
+                .get(step.host, &plan.task(*step).key)
+                .map(|record| record.status)
+        };
         for stage in &mut stages {
             stage.retain(|step| status(step) != Some(Status::Done));
         }
-        let mut for_results = plan.needed_from_outside(&stages.concat(), |step| !plan.task(step).is_hook())?.pulled_in;
+        let mut for_results = plan
+            .needed_from_outside(&stages.concat(), |step| !plan.task(step).is_hook())?
+            .pulled_in;
         for_results.sort();
         stages.insert(0, for_results);
         plan.link(&stages, &[], ledger)?;
@@ -90,7 +114,9 @@ fn by_saved_hooks<'a>(context: Context<'a>, going: &HostSet) -> Vec<(&'a SavedHo
     for &id in going {
         let host = &context.fleet[id];
         if let Some(saved) = host.hooks.as_deref() {
-            let (_, hosts) = by_digest.entry(host.hooks_digest()).or_insert((saved, Vec::new()));
+            let (_, hosts) = by_digest
+                .entry(host.hooks_digest())
+                .or_insert((saved, Vec::new()));
             hosts.push(id);
         }
     }
@@ -99,7 +125,9 @@ fn by_saved_hooks<'a>(context: Context<'a>, going: &HostSet) -> Vec<(&'a SavedHo
 
 /// If any of the saved plays is deleted, all join the plan, since they may read each other's results.
 fn add_deleted_plays(plan: &mut Plan, saved: &SavedHooks, hosts: &[HostId]) -> Result<Vec<Stage>> {
-    let Context { playbook, fleet, .. } = plan.context;
+    let Context {
+        playbook, fleet, ..
+    } = plan.context;
     let positions_today = restore::positions_today(saved, playbook);
     if !positions_today.contains(&None) {
         return Ok(Vec::new());
@@ -111,9 +139,16 @@ fn add_deleted_plays(plan: &mut Plan, saved: &SavedHooks, hosts: &[HostId]) -> R
         match positions_today[index] {
             Some(position) => last_still_there = Some(position),
             None => stages.push(Stage {
-                position: Position { at_or_after: last_still_there, deleted: Some(index) },
+                position: Position {
+                    at_or_after: last_still_there,
+                    deleted: Some(index),
+                },
                 play: plan.plays.len(),
-                hosts: hosts.iter().copied().filter(|host| fleet[*host].was_in_play(&play.name)).collect(),
+                hosts: hosts
+                    .iter()
+                    .copied()
+                    .filter(|host| fleet[*host].was_in_play(&play.name))
+                    .collect(),
             }),
         }
         plan.add_play(&restored, index, past_hosts_of(play, fleet));
@@ -125,7 +160,11 @@ impl Stage {
     fn steps(&self, plan: &Plan) -> Vec<Step> {
         let mut steps = Vec::new();
         for (task, _) in plan.plays[self.play].play().hooks() {
-            steps.extend(self.hosts.iter().map(|&host| Step { play: self.play, task, host }));
+            steps.extend(self.hosts.iter().map(|&host| Step {
+                play: self.play,
+                task,
+                host,
+            }));
         }
         if self.position.deleted.is_some() {
             steps.retain(|step| !has_moved(plan, *step));
@@ -137,6 +176,11 @@ impl Stage {
 /// Whether a saved hook lives on under its name in a play that is new to the host, as when its
 /// play was renamed.
 fn has_moved(plan: &Plan, step: Step) -> bool {
-    let mut new_plays = plan.plays_of(step.host).filter(|play| !plan.host(step).was_in_play(&play.name));
-    new_plays.any(|play| play.hooks().any(|(_, hook)| hook.name == plan.task(step).name))
+    let mut new_plays = plan
+        .plays_of(step.host)
+        .filter(|play| !plan.host(step).was_in_play(&play.name));
+    new_plays.any(|play| {
+        play.hooks()
+            .any(|(_, hook)| hook.name == plan.task(step).name)
+    })
 }

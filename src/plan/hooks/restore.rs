@@ -15,12 +15,14 @@ use crate::yaml::{Located, Text};
 /// For each saved play, its position in today's playbook. Plays with no name that share their
 /// hosts are numbered by position, so those go by their hooks.
 pub(super) fn positions_today(saved: &SavedHooks, today: &Playbook) -> Vec<Option<usize>> {
-    let has_both = |play: &Play, saved: &SavedPlay| has_its_name(play, saved) && has_a_hook_of(play, saved);
+    let has_both =
+        |play: &Play, saved: &SavedPlay| has_its_name(play, saved) && has_a_hook_of(play, saved);
     let mut positions = vec![None; saved.plays.len()];
     for is_same in [has_both, has_a_hook_of, has_its_name] {
         for (index, saved) in saved.plays.iter().enumerate() {
             if positions[index].is_none() {
-                let mut free = (0..today.plays.len()).filter(|position| !positions.contains(&Some(*position)));
+                let mut free =
+                    (0..today.plays.len()).filter(|position| !positions.contains(&Some(*position)));
                 positions[index] = free.find(|position| is_same(&today.plays[*position], saved));
             }
         }
@@ -53,11 +55,21 @@ pub(super) fn playbook(saved: &SavedHooks, folder: &Path) -> Result<Playbook> {
 }
 
 fn play_spec(saved: &SavedPlay) -> Result<Located<PlaySpec>> {
-    let SavedPlay { name, hosts, vars, serial, login, tasks } = saved;
+    let SavedPlay {
+        name,
+        hosts,
+        vars,
+        serial,
+        login,
+        tasks,
+    } = saved;
     Ok(Located::nowhere(PlaySpec {
         name: Some(Text::nowhere(name)),
         hosts: hosts.iter().map(Text::nowhere).collect(),
-        vars: vars.iter().map(|(name, value)| (name.clone(), Located::nowhere(value.clone()))).collect(),
+        vars: vars
+            .iter()
+            .map(|(name, value)| (name.clone(), Located::nowhere(value.clone())))
+            .collect(),
         connection: connection_spec(&login.connection),
         r#become: login.r#become,
         become_user: text(&login.become_user),
@@ -99,9 +111,17 @@ fn text(saved: &Option<String>) -> Option<Text> {
 }
 
 fn connection_spec(saved: &IndexMap<Key, String>) -> ConnectionSpec {
-    ConnectionSpec(saved.iter().map(|(key, value)| (*key, Some(Text::nowhere(value)))).collect())
+    ConnectionSpec(
+        saved
+            .iter()
+            .map(|(key, value)| (*key, Some(Text::nowhere(value))))
+            .collect(),
+    )
 }
 
 fn environment_spec(saved: &IndexMap<String, Option<String>>) -> IndexMap<String, Option<Text>> {
-    saved.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+    saved
+        .iter()
+        .map(|(name, value)| (name.clone(), text(value)))
+        .collect()
 }

@@ -30,20 +30,31 @@ impl Plan<'_> {
         let mut saved = SavedHooks::default();
         for tasks in needed.chunk_by(|a, b| a.play == b.play) {
             let play = &playbook.plays[tasks[0].play];
-            for task in tasks.iter().map(|at| playbook.task(*at)).filter(|task| runs_among_hooks(task)) {
+            for task in tasks
+                .iter()
+                .map(|at| playbook.task(*at))
+                .filter(|task| runs_among_hooks(task))
+            {
                 self.save_values(&task.templates(&play.vars), &mut saved);
                 self.save_files(task, &mut saved);
             }
             saved.plays.push(saved_play(play, tasks));
         }
-        let overridden = saved.values.vars.keys().filter(|name| self.context.overrides.contains_key(*name));
+        let overridden = saved
+            .values
+            .vars
+            .keys()
+            .filter(|name| self.context.overrides.contains_key(*name));
         saved.overridden = overridden.cloned().collect();
         Some(saved)
     }
 
     fn save_values(&self, templates: &[&Template], saved: &mut SavedHooks) {
         let inventory = self.context.inventory;
-        let vars = Layers::default().with(&inventory.vars).with(self.context.overrides).into_value();
+        let vars = Layers::default()
+            .with(&inventory.vars)
+            .with(self.context.overrides)
+            .into_value();
         for reference in templates.iter().flat_map(|template| template.references()) {
             let (all, kept) = match reference.root() {
                 "outputs" => (&inventory.outputs, &mut saved.values.outputs),
@@ -56,11 +67,19 @@ impl Plan<'_> {
     }
 
     fn save_files(&self, task: &Task, saved: &mut SavedHooks) {
-        for path in task.action.sources().iter().filter(|path| path.is_literal()) {
-            if let Some(content) = read_if_small(&self.context.playbook.folder.source(path.source()))
+        for path in task
+            .action
+            .sources()
+            .iter()
+            .filter(|path| path.is_literal())
+        {
+            if let Some(content) =
+                read_if_small(&self.context.playbook.folder.source(path.source()))
                 && !secret::is_in(&content)
             {
-                saved.files.insert(path.source().to_owned(), encode_block(&content));
+                saved
+                    .files
+                    .insert(path.source().to_owned(), encode_block(&content));
             }
         }
     }
@@ -89,7 +108,12 @@ fn needed_tasks(playbook: &Playbook) -> BTreeSet<TaskRef> {
 
 /// Copies the field `only`, or else all.
 fn copy_without_secrets(from: &Value, only: Option<&str>, to: &mut Map<String, Json>) {
-    for name in from.try_iter().into_iter().flatten().map(|name| name.to_string()) {
+    for name in from
+        .try_iter()
+        .into_iter()
+        .flatten()
+        .map(|name| name.to_string())
+    {
         if only.is_none_or(|only| only == name)
             && let Ok(value) = from.get_attr(&name)
             && let Some(value) = secret::without(template::to_json(&value))
@@ -120,13 +144,21 @@ fn saved_play(play: &Play, needed: &[TaskRef]) -> SavedPlay {
             tasks.push(stub(task));
         }
     }
-    let vars = read_vars.into_iter().filter_map(|index| spec.vars.get_index(index));
+    let vars = read_vars
+        .into_iter()
+        .filter_map(|index| spec.vars.get_index(index));
     SavedPlay {
         name: play.name.clone(),
         // State says which hosts the play covered.
         hosts: vec!["all".into()],
-        vars: vars.map(|(name, value)| (name.clone(), saved_json(&value.value))).collect(),
-        serial: spec.serial.as_ref().filter(|serial| !template::is_template(serial)).map(saved_text),
+        vars: vars
+            .map(|(name, value)| (name.clone(), saved_json(&value.value)))
+            .collect(),
+        serial: spec
+            .serial
+            .as_ref()
+            .filter(|serial| !template::is_template(serial))
+            .map(saved_text),
         login: SavedLogin {
             connection: saved_connection(&spec.connection),
             r#become: spec.r#become,
@@ -143,7 +175,12 @@ fn saved_task(play: &Play, task: &Task, spec: &TaskSpec) -> SavedTask {
         name: task.name.clone(),
         when: spec.when,
         on_failure: spec.on_failure,
-        depends_on: spec.depends_on.iter().filter(is_hook_of_this_play).map(|name| name.value.clone()).collect(),
+        depends_on: spec
+            .depends_on
+            .iter()
+            .filter(is_hook_of_this_play)
+            .map(|name| name.value.clone())
+            .collect(),
         r#if: spec.r#if.as_ref().map(saved_text),
         creates: spec.creates.as_ref().map(saved_text),
         unless: spec.unless.as_ref().map(saved_text),
@@ -200,17 +237,29 @@ fn saved_connection(spec: &ConnectionSpec) -> IndexMap<crate::connection::Key, S
     settings
 }
 
-fn saved_environment(variables: &IndexMap<String, Option<Text>>) -> IndexMap<String, Option<String>> {
-    variables.iter().map(|(name, value)| (name.clone(), value.as_ref().map(saved_text))).collect()
+fn saved_environment(
+    variables: &IndexMap<String, Option<Text>>,
+) -> IndexMap<String, Option<String>> {
+    variables
+        .iter()
+        .map(|(name, value)| (name.clone(), value.as_ref().map(saved_text)))
+        .collect()
 }
 
 fn saved_text(text: &Text) -> String {
-    if secret::is_in(&text.value) { UNSAVED.into() } else { text.value.clone() }
+    if secret::is_in(&text.value) {
+        UNSAVED.into()
+    } else {
+        text.value.clone()
+    }
 }
 
 fn saved_json(value: &Json) -> Json {
     match value {
-        Json::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), saved_json(value))).collect(),
+        Json::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), saved_json(value)))
+            .collect(),
         Json::Array(items) => items.iter().map(saved_json).collect(),
         Json::String(text) if secret::is_in(text) => UNSAVED.into(),
         other => other.clone(),

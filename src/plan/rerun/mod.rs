@@ -117,7 +117,9 @@ pub fn decide(case: &Case) -> Decision {
     if case.policy == Policy::Once {
         match (case.record, &case.missing_product) {
             (Some(Status::Done), None) => return Decision::UpToDate,
-            (Some(Status::Done), Some(path)) => return Decision::Refused(Refusal::ProductIsMissing(path.clone())),
+            (Some(Status::Done), Some(path)) => {
+                return Decision::Refused(Refusal::ProductIsMissing(path.clone()));
+            }
             (Some(Status::Unknown), _) => return Decision::Refused(Refusal::EndIsUnknown),
             _ => {}
         }
@@ -125,7 +127,8 @@ pub fn decide(case: &Case) -> Decision {
 
     let own_reason = case.own_reason();
     // A file whose source has changed sets off its commands, even if the host has the new one already.
-    let is_due_regardless = case.policy == Policy::OnChange && case.record.is_some() && own_reason.is_some();
+    let is_due_regardless =
+        case.policy == Policy::OnChange && case.record.is_some() && own_reason.is_some();
     let reason = match (own_reason, &case.upcoming, case.policy) {
         (Some(reason), _, _) => reason,
         (None, Upcoming::NotLookedFor, _) => return Decision::Needs(Input::Upcoming),
@@ -167,7 +170,8 @@ impl Case {
     fn effect(&self) -> Effect {
         // Among hooks, a create-time task runs only for the sake of its result.
         let is_among_hooks = matches!(self.host, HostIs::Going | HostIs::Gone);
-        if self.policy == Policy::Always && !self.is_hook && (is_among_hooks || self.is_as_before()) {
+        if self.policy == Policy::Always && !self.is_hook && (is_among_hooks || self.is_as_before())
+        {
             Effect::Routine
         } else if self.repeats_failure() {
             Effect::Retry

@@ -54,7 +54,9 @@ fn check(policy: Policy, rows: &[(&str, &str)]) {
             Decision::Due(reason, Effect::Retry) => format!("retry: {reason}"),
             Decision::Due(reason, Effect::Routine) => format!("routine: {reason}"),
             Decision::Refused(Refusal::EndIsUnknown) => "refused: its end is unknown".into(),
-            Decision::Refused(Refusal::ProductIsMissing(path)) => format!("refused: {path} is missing"),
+            Decision::Refused(Refusal::ProductIsMissing(path)) => {
+                format!("refused: {path} is missing")
+            }
             Decision::Needs(input) => panic!("{input:?} was given"),
         };
         assert_eq!(said, *expected, "{facts}");
@@ -178,6 +180,12 @@ fn inputs_needed(policy: Policy, facts: &str) -> Vec<Input> {
 fn host_is_asked_only_what_could_change_the_decision() {
     assert_eq!(inputs_needed(Once, "done"), []);
     assert_eq!(inputs_needed(OnChange, "done"), [Input::Upcoming]);
-    assert_eq!(inputs_needed(OnChange, "edited"), [Input::GuardHolds, Input::IsOnHost]);
-    assert_eq!(inputs_needed(Compare, "done"), [Input::Upcoming, Input::GuardHolds, Input::IsOnHost]);
+    assert_eq!(
+        inputs_needed(OnChange, "edited"),
+        [Input::GuardHolds, Input::IsOnHost]
+    );
+    assert_eq!(
+        inputs_needed(Compare, "done"),
+        [Input::Upcoming, Input::GuardHolds, Input::IsOnHost]
+    );
 }

@@ -88,7 +88,11 @@ impl Traces {
 impl Output {
     /// By its name too, since its address may be made by a template.
     fn still_lists(&self, host: &Subject) -> bool {
-        let listed_as = if self.before.contains(host.address) { host.address } else { host.name };
+        let listed_as = if self.before.contains(host.address) {
+            host.address
+        } else {
+            host.name
+        };
         self.after.contains(listed_as) || self.after == self.before
     }
 }
@@ -106,7 +110,11 @@ impl SavedPlan {
         if !machines.is_empty() {
             return self.fate_of(machines);
         }
-        if host.is_from_terraform { self.fate_by_outputs(host) } else { Fate::Stays }
+        if host.is_from_terraform {
+            self.fate_by_outputs(host)
+        } else {
+            Fate::Stays
+        }
     }
 
     /// The resources whose own id is the host's.
@@ -121,17 +129,26 @@ impl SavedPlan {
         });
         let mentioning = lookup(&self.by_mention, host.address);
         prefer(&mut found, |index| is_machine(&self.resources[index].kind));
-        prefer(&mut found, |index| could_be_machine(&self.resources[index].kind));
+        prefer(&mut found, |index| {
+            could_be_machine(&self.resources[index].kind)
+        });
         prefer(&mut found, |index| mentioning.contains(&index));
         found
     }
 
     /// The machines that have the host's id as one of their own attributes, or else its address.
     fn of_known_type(&self, host: &Subject) -> Resources {
-        let mut found = host.id.map(|id| lookup(&self.by_mention, id)).unwrap_or_default();
+        let mut found = host
+            .id
+            .map(|id| lookup(&self.by_mention, id))
+            .unwrap_or_default();
         found.retain(|index| {
             let resource = &self.resources[*index];
-            let mut own = resource.attributes.as_object().into_iter().flat_map(|attributes| attributes.values());
+            let mut own = resource
+                .attributes
+                .as_object()
+                .into_iter()
+                .flat_map(|attributes| attributes.values());
             is_machine(&resource.kind) && own.any(|value| value.as_str() == host.id)
         });
         // Private addresses repeat from one network to the next.
@@ -143,14 +160,16 @@ impl SavedPlan {
 
     /// For a type that we do not know, a mention counts if the host's output is made from that resource.
     fn fate_by_outputs(&self, host: &Subject) -> Fate {
-        let Some(traces) = self.traces_of(host) else { return Fate::Stays };
+        let Some(traces) = self.traces_of(host) else {
+            return Fate::Stays;
+        };
         let mut machines = traces.mentioning.clone();
         machines.retain(|index| traces.origins.includes(&self.resources[*index].address));
         if !machines.is_empty() {
             return self.fate_of(machines);
         }
-        let is_only_read_here =
-            self.from_other_roots.contains(host.address) || self.looked_up.contains(host.id.unwrap_or(host.address));
+        let is_only_read_here = self.from_other_roots.contains(host.address)
+            || self.looked_up.contains(host.id.unwrap_or(host.address));
         if is_only_read_here {
             Fate::Stays
         } else if traces.mentioning.is_empty() {
@@ -164,18 +183,33 @@ impl SavedPlan {
     fn traces_of(&self, host: &Subject) -> Option<Traces> {
         let by_id = host.id.map(|id| self.mentioning(id)).unwrap_or_default();
         let has_unmentioned_id = host.id.is_some() && by_id.is_empty();
-        let mentioning = if by_id.is_empty() { self.mentioning(host.address) } else { by_id };
+        let mentioning = if by_id.is_empty() {
+            self.mentioning(host.address)
+        } else {
+            by_id
+        };
         let outputs = self.outputs_of(host);
-        let inventory_entries: Resources =
-            mentioning.iter().copied().filter(|index| self.is_inventory_entry(*index)).collect();
+        let inventory_entries: Resources = mentioning
+            .iter()
+            .copied()
+            .filter(|index| self.is_inventory_entry(*index))
+            .collect();
         if outputs.is_empty() && inventory_entries.is_empty() {
             return None;
         }
-        let mut origins = Origins::of_outputs(&self.configuration, outputs.iter().map(|(name, _)| *name));
+        let mut origins =
+            Origins::of_outputs(&self.configuration, outputs.iter().map(|(name, _)| *name));
         origins.is_partly_hidden |= outputs.is_empty();
         let is_still_listed = outputs.iter().any(|(_, output)| output.still_lists(host))
-            || inventory_entries.iter().any(|index| self.actions[*index] == Action::Keep);
-        Some(Traces { mentioning, origins, is_still_listed, has_unmentioned_id })
+            || inventory_entries
+                .iter()
+                .any(|index| self.actions[*index] == Action::Keep);
+        Some(Traces {
+            mentioning,
+            origins,
+            is_still_listed,
+            has_unmentioned_id,
+        })
     }
 
     /// Its address may be made by a template, so any resource behind its output is suspect.
@@ -193,8 +227,14 @@ impl SavedPlan {
     }
 
     fn fate_when_only_mentioned(&self, traces: Traces) -> Fate {
-        let suspect = traces.mentioning.iter().copied().find(|index| traces.fits(self.actions[*index]));
-        let Some(suspect) = suspect else { return Fate::Stays };
+        let suspect = traces
+            .mentioning
+            .iter()
+            .copied()
+            .find(|index| traces.fits(self.actions[*index]));
+        let Some(suspect) = suspect else {
+            return Fate::Stays;
+        };
         if !traces.origins.is_partly_hidden {
             return self.unknown(suspect, "only mentions it");
         }
@@ -202,7 +242,10 @@ impl SavedPlan {
         if !traces.is_still_listed && !self.is_destroy {
             return self.fate_of(traces.mentioning);
         }
-        self.unknown(suspect, "only mentions it, and the plan does not show whether its output is made from that")
+        self.unknown(
+            suspect,
+            "only mentions it, and the plan does not show whether its output is made from that",
+        )
     }
 
     /// The resources that hold this text, and could be machines going by their types.
@@ -214,9 +257,17 @@ impl SavedPlan {
 
     fn outputs_of(&self, host: &Subject) -> Vec<(&str, &Output)> {
         let is_its_own = |(name, output): &(&String, &Output)| {
-            if host.outputs.is_empty() { output.before.contains(host.address) } else { host.outputs.contains(name) }
+            if host.outputs.is_empty() {
+                output.before.contains(host.address)
+            } else {
+                host.outputs.contains(name)
+            }
         };
-        self.outputs.iter().filter(is_its_own).map(|(name, output)| (name.as_str(), output)).collect()
+        self.outputs
+            .iter()
+            .filter(is_its_own)
+            .map(|(name, output)| (name.as_str(), output))
+            .collect()
     }
 
     fn is_inventory_entry(&self, index: usize) -> bool {
@@ -229,11 +280,17 @@ impl SavedPlan {
         prefer(&mut machines, |index| !self.resources[index].is_deposed);
         let goes = |index: &usize| !matches!(self.actions[*index], Action::Keep | Action::Forget);
         let (going, staying): (Resources, Resources) = machines.into_iter().partition(goes);
-        let forgotten = staying.iter().find(|index| self.actions[**index] == Action::Forget);
+        let forgotten = staying
+            .iter()
+            .find(|index| self.actions[**index] == Action::Forget);
         match (going.first(), staying.first(), forgotten) {
-            (Some(going), Some(staying), _) => {
-                self.unknown(*going, &format!("{}, and either could be its machine", self.evidence(*staying)))
-            }
+            (Some(going), Some(staying), _) => self.unknown(
+                *going,
+                &format!(
+                    "{}, and either could be its machine",
+                    self.evidence(*staying)
+                ),
+            ),
             (Some(going), None, _) => Fate::Goes(self.evidence(*going)),
             (None, _, Some(forgotten)) => Fate::Forgotten(self.evidence(*forgotten)),
             (None, _, None) => Fate::Stays,

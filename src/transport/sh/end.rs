@@ -18,12 +18,21 @@ pub enum Next {
 pub fn parse_end(marker: &str, stopped_by: Option<Stop>) -> io::Result<(End, Next)> {
     let garbled = || io::Error::other("the host's answer is garbled");
     let words: Vec<_> = marker.split_whitespace().collect();
-    let ["end", status, next, ref item @ ..] = words[..] else { return Err(garbled()) };
+    let ["end", status, next, ref item @ ..] = words[..] else {
+        return Err(garbled());
+    };
     let item = item.first().and_then(|item| item.parse().ok());
     let end = match (status, stopped_by) {
         ("exists", _) => End::Exists,
-        (_, Some(by)) if next == "kill" => End::Stopped { by, has_failed: status != "0", item },
-        _ => End::Exited { status: status.parse().map_err(|_| garbled())?, item },
+        (_, Some(by)) if next == "kill" => End::Stopped {
+            by,
+            has_failed: status != "0",
+            item,
+        },
+        _ => End::Exited {
+            status: status.parse().map_err(|_| garbled())?,
+            item,
+        },
     };
     let next = match next {
         "more" => Next::More,

@@ -79,7 +79,8 @@ impl Exchange<'_> {
                     Some(left) if self.stop.is_none() => left.min(LONGEST_SLEEP),
                     _ => LONGEST_SLEEP,
                 };
-                self.shell.wait(self.control.interrupt, self.heeded, longest)?;
+                self.shell
+                    .wait(self.control.interrupt, self.heeded, longest)?;
             }
         }
     }
@@ -142,14 +143,23 @@ impl Exchange<'_> {
             }
         }
         self.heeded = level;
-        let Some((by, since)) = self.stop else { return Ok(()) };
+        let Some((by, since)) = self.stop else {
+            return Ok(());
+        };
         if self.payload.has_more() {
             // A host installs nothing that it has not received whole.
-            self.listener.ended(End::Stopped { by, has_failed: true, item: None });
+            self.listener.ended(End::Stopped {
+                by,
+                has_failed: true,
+                item: None,
+            });
             return Err(closed());
         }
         if since.elapsed() > KILL_PATIENCE {
-            return Err(io::Error::new(io::ErrorKind::TimedOut, "it was told to stop, and gave no answer"));
+            return Err(io::Error::new(
+                io::ErrorKind::TimedOut,
+                "it was told to stop, and gave no answer",
+            ));
         }
         Ok(())
     }

@@ -22,7 +22,10 @@ const LONGEST_MARKER: usize = 256;
 impl Frames {
     /// The mark alone is on the shell's command line, where `ps` would echo it back to us.
     pub fn new(mark: &str) -> Self {
-        Self { mark: Finder::new(&format!("{mark}%:")).into_owned(), buffers: Default::default() }
+        Self {
+            mark: Finder::new(&format!("{mark}%:")).into_owned(),
+            buffers: Default::default(),
+        }
     }
 
     pub fn feed(&mut self, stream: Stream, bytes: &[u8]) {
@@ -40,7 +43,10 @@ impl Frames {
                 return Some(Frame::Output(stream, output));
             }
         }
-        match (self.marker_end(Stream::Stdout), self.marker_end(Stream::Stderr)) {
+        match (
+            self.marker_end(Stream::Stdout),
+            self.marker_end(Stream::Stderr),
+        ) {
             (Some(stdout_end), Some(stderr_end)) => {
                 self.take_marker(Stream::Stderr, stderr_end);
                 Some(Frame::Marker(self.take_marker(Stream::Stdout, stdout_end)))
@@ -59,7 +65,9 @@ impl Frames {
         let buffer = &mut self.buffers[stream as usize];
         let end = self.mark.find(buffer).unwrap_or_else(|| {
             let mut last_bytes = buffer.len().saturating_sub(mark.len())..buffer.len();
-            last_bytes.find(|start| mark.starts_with(&buffer[*start..])).unwrap_or(buffer.len())
+            last_bytes
+                .find(|start| mark.starts_with(&buffer[*start..]))
+                .unwrap_or(buffer.len())
         });
         if end == 0 {
             return None;
@@ -75,7 +83,9 @@ impl Frames {
     }
 
     fn words(&self, stream: Stream, end: usize) -> &[u8] {
-        self.buffers[stream as usize].get(self.mark.needle().len()..end).unwrap_or_default()
+        self.buffers[stream as usize]
+            .get(self.mark.needle().len()..end)
+            .unwrap_or_default()
     }
 
     fn take_marker(&mut self, stream: Stream, end: usize) -> String {
@@ -91,7 +101,10 @@ mod tests {
 
     #[test]
     fn any_chunking_gives_the_same_frames() {
-        let streams: [&[u8]; 2] = [b"a MK%MK%:end 0\nb\0MK%:end 1\n", b"MK%:end 0\nwarn MMK%:end 1\n"];
+        let streams: [&[u8]; 2] = [
+            b"a MK%MK%:end 0\nb\0MK%:end 1\n",
+            b"MK%:end 0\nwarn MMK%:end 1\n",
+        ];
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut frames = Frames::new("MK");
@@ -101,7 +114,12 @@ mod tests {
             while rest.iter().any(|bytes| !bytes.is_empty()) {
                 let stream = [Stream::Stdout, Stream::Stderr][random.usize(..2)];
                 let bytes = &mut rest[stream as usize];
-                frames.feed(stream, bytes.split_off(..random.usize(..=bytes.len().min(6))).unwrap());
+                frames.feed(
+                    stream,
+                    bytes
+                        .split_off(..random.usize(..=bytes.len().min(6)))
+                        .unwrap(),
+                );
                 while let Some(frame) = frames.next() {
                     match frame {
                         Frame::Output(stream, bytes) => output[stream as usize].extend(bytes),

@@ -30,6 +30,8 @@ pub fn cloud_init_script() -> String {
 
 fn without_comments(source: &str) -> String {
     let lines = source.lines().map(str::trim);
-    let code: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let code: Vec<_> = lines
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect();
     code.join("\n")
 }

@@ -42,7 +42,12 @@ const SLICE: Duration = Duration::from_millis(250);
 
 impl Link {
     pub fn new(endpoint: Endpoint, network: Arc<Network>) -> Self {
-        Self { endpoint, network, state: State::Closed, retry: None }
+        Self {
+            endpoint,
+            network,
+            state: State::Closed,
+            retry: None,
+        }
     }
 
     pub fn state(&self) -> SessionState {
@@ -65,17 +70,22 @@ impl Link {
     }
 
     pub fn is_ready(&mut self, user: Option<&str>) -> bool {
-        self.shell().is_some_and(|shell| shell.user() == user && is_fresh(shell) && shell.seems_open())
+        self.shell()
+            .is_some_and(|shell| shell.user() == user && is_fresh(shell) && shell.seems_open())
     }
 
     pub fn open(&mut self, user: Option<&str>) -> Attempt {
         if let Some(shell) = self.shell() {
-            let is_alive = shell.seems_open() && (is_fresh(shell) || shell.ping(PING_PATIENCE).is_ok());
+            let is_alive =
+                shell.seems_open() && (is_fresh(shell) || shell.ping(PING_PATIENCE).is_ok());
             if !is_alive {
                 self.close();
             }
         }
-        let mut retry = self.retry.take().unwrap_or_else(|| Retry::new(self.endpoint.patience));
+        let mut retry = self
+            .retry
+            .take()
+            .unwrap_or_else(|| Retry::new(self.endpoint.patience));
         let attempt = self.advance(user, &mut retry).unwrap_or_else(|refusal| {
             self.close();
             retry.after(refusal, &self.endpoint)
@@ -96,13 +106,17 @@ impl Link {
                 State::Dialing(mut dial) => {
                     if let Some(client) = dial.advance()? {
                         let mark = new_mark();
-                        let wire = client.start(&format!("exec sh -c '{}' sh {mark}", boot_script()))?;
-                        let shell = Shell::greet(Box::new(wire), &mark, self.scratch()).map_err(no_shell)?;
+                        let wire =
+                            client.start(&format!("exec sh -c '{}' sh {mark}", boot_script()))?;
+                        let shell = Shell::greet(Box::new(wire), &mark, self.scratch())
+                            .map_err(no_shell)?;
                         self.after_greeting(Box::new(shell))
                     } else if retry.is_overdue() && !dial.has_answered() {
                         return Err(dial.timed_out());
                     } else {
-                        let why = retry.last_problem().unwrap_or_else(|| dial.timed_out().problem);
+                        let why = retry
+                            .last_problem()
+                            .unwrap_or_else(|| dial.timed_out().problem);
                         self.state = State::Dialing(dial);
                         return Ok(Attempt::Later { delay: SLICE, why });
                     }
@@ -119,7 +133,10 @@ impl Link {
                         ));
                     } else {
                         self.state = State::AwaitingCloudInit(shell, since);
-                        return Ok(Attempt::Later { delay: SLICE, why: "cloud-init is still running".into() });
+                        return Ok(Attempt::Later {
+                            delay: SLICE,
+                            why: "cloud-init is still running".into(),
+                        });
                     }
                 }
                 State::Open(shell) => return self.switch_user(shell, user),
@@ -130,7 +147,13 @@ impl Link {
     /// The folder for scripts, where the user has chosen one.
     fn scratch(&self) -> Option<String> {
         let script_path = remote_path(self.endpoint.connection.get(Key::ScriptPath)?);
-        Some(script_path.parent().unwrap_or(Path::new(".")).to_string_lossy().into_owned())
+        Some(
+            script_path
+                .parent()
+                .unwrap_or(Path::new("."))
+                .to_string_lossy()
+                .into_owned(),
+        )
     }
 
     fn start_local(&self) -> Result<Shell, Refusal> {
@@ -142,7 +165,12 @@ impl Link {
         }
         LocalWire::start(&boot_script(), &mark, home.as_deref())
             .and_then(|wire| Shell::greet(Box::new(wire), &mark, scratch))
-            .map_err(|cause| Refusal::fatal(format!("cannot start sh: {cause}"), "check `home` under `connection`"))
+            .map_err(|cause| {
+                Refusal::fatal(
+                    format!("cannot start sh: {cause}"),
+                    "check `home` under `connection`",
+                )
+            })
     }
 
     fn after_greeting(&self, mut shell: Box<Shell>) -> State {
@@ -155,10 +183,22 @@ impl Link {
     }
 
     /// The link stays open only if this succeeds.
-    fn switch_user(&mut self, mut shell: Box<Shell>, user: Option<&str>) -> Result<Attempt, Refusal> {
-        let Endpoint { name, connection, route, .. } = &self.endpoint;
+    fn switch_user(
+        &mut self,
+        mut shell: Box<Shell>,
+        user: Option<&str>,
+    ) -> Result<Attempt, Refusal> {
+        let Endpoint {
+            name,
+            connection,
+            route,
+            ..
+        } = &self.endpoint;
         let login = route.as_ref().map_or("this user", |route| &route.hop.user);
-        let password = || match connection.get(Key::BecomePassword).or(connection.get(Key::Password)) {
+        let password = || match connection
+            .get(Key::BecomePassword)
+            .or(connection.get(Key::Password))
+        {
             Some(given) => Some(given.to_owned()),
             None => self.network.ask(&format!("sudo password for {login}")),
         };
@@ -166,12 +206,15 @@ impl Link {
             self.state = State::Open(shell);
             return Ok(Attempt::Ready);
         };
-        let failure = error!("{login} cannot become {} on {name}: {cause}", user.unwrap_or("root"));
+        let failure = error!(
+            "{login} cannot become {} on {name}: {cause}",
+            user.unwrap_or("root")
+        );
         match cause.kind() {
             io::ErrorKind::PermissionDenied => Ok(Attempt::Denied(failure)),
-            io::ErrorKind::InvalidData => {
-                Ok(Attempt::Denied(failure.hint("`become` needs sudo, allowed for this user and without `requiretty`")))
-            }
+            io::ErrorKind::InvalidData => Ok(Attempt::Denied(
+                failure.hint("`become` needs sudo, allowed for this user and without `requiretty`"),
+            )),
             _ => Err(no_shell(cause)),
         }
     }

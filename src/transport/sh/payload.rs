@@ -40,7 +40,9 @@ impl<'a> Payload<'a> {
             }
         }
         if chunk.is_empty() {
-            return Err(io::Error::other("a source file shrank while it was being sent"));
+            return Err(io::Error::other(
+                "a source file shrank while it was being sent",
+            ));
         }
         self.sent += chunk.len() as u64;
         *outgoing = chunk.into();

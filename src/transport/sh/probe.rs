@@ -15,8 +15,16 @@ const HASH_LENGTH: usize = 64;
 
 pub fn request(probe: &Probe) -> Request {
     let mut line = Line::default();
-    line.code(if probe.wants_names { "lf_names=yes; " } else { "lf_names=; " });
-    line.code(if probe.bytes > BULK { "lf_bulk=yes; " } else { "lf_bulk=; " });
+    line.code(if probe.wants_names {
+        "lf_names=yes; "
+    } else {
+        "lf_names=; "
+    });
+    line.code(if probe.bytes > BULK {
+        "lf_bulk=yes; "
+    } else {
+        "lf_bulk=; "
+    });
     for chunk in probe.paths.chunks(CHUNK) {
         line.code("lf_probe");
         for probed in chunk {
@@ -24,7 +32,9 @@ pub fn request(probe: &Probe) -> Request {
         }
         for probed in chunk {
             if let Some(target) = &probed.link_target {
-                line.code(" && lf_points").path(&probed.path).word(path_bytes(target));
+                line.code(" && lf_points")
+                    .path(&probed.path)
+                    .word(path_bytes(target));
             }
         }
         line.code(" && ");
@@ -35,7 +45,11 @@ pub fn request(probe: &Probe) -> Request {
 
 /// The most that an honest answer can take.
 pub fn longest_answer(probe: &Probe) -> usize {
-    probe.paths.iter().map(|probed| 2 * path_bytes(&probed.path).len() + 1024).sum()
+    probe
+        .paths
+        .iter()
+        .map(|probed| 2 * path_bytes(&probed.path).len() + 1024)
+        .sum()
 }
 
 pub fn parse(probe: &Probe, answer: &[u8]) -> Option<Vec<Found>> {
@@ -81,16 +95,28 @@ fn parse_kind(letters: &[u8]) -> Found {
         b's' => Kind::Special,
         _ => Kind::Missing,
     };
-    Found { kind, is_link: letters[0] == b'l', ..Found::default() }
+    Found {
+        kind,
+        is_link: letters[0] == b'l',
+        ..Found::default()
+    }
 }
 
 fn parse_stat(line: &str, found: &mut Found) -> Option<()> {
     let fields: Vec<_> = line.splitn(6, ':').collect();
-    let [mode, size, uid, gid, user, group] = fields[..] else { return None };
+    let [mode, size, uid, gid, user, group] = fields[..] else {
+        return None;
+    };
     found.mode = u32::from_str_radix(mode, 8).ok()? & 0o7777;
     found.size = size.parse().ok()?;
-    found.owner = Account { id: uid.into(), name: user.into() };
-    found.group = Account { id: gid.into(), name: group.into() };
+    found.owner = Account {
+        id: uid.into(),
+        name: user.into(),
+    };
+    found.group = Account {
+        id: gid.into(),
+        name: group.into(),
+    };
     Some(())
 }
 

@@ -14,7 +14,11 @@ pub struct Request {
 
 impl Request {
     pub fn new(line: Line, library: Library) -> Self {
-        Self { line, library, payload: Vec::new() }
+        Self {
+            line,
+            library,
+            payload: Vec::new(),
+        }
     }
 
     pub fn is_command(&self) -> bool {

@@ -29,9 +29,15 @@ pub fn script(text: String) -> Request {
 /// It exits with 0 where the guard holds.
 pub fn guard(guard: &Guard) -> Request {
     // This comes first, since `working_dir` may not exist.
-    let creates = guard.creates.as_ref().map(|path| format!("test -e {} && exit; ", quote_path(path)));
+    let creates = guard
+        .creates
+        .as_ref()
+        .map(|path| format!("test -e {} && exit; ", quote_path(path)));
     let unless = guard.unless.clone().unwrap_or_else(|| "false".into());
-    launch(&creates.unwrap_or_default(), &plain(unless, guard.setting.clone()))
+    launch(
+        &creates.unwrap_or_default(),
+        &plain(unless, guard.setting.clone()),
+    )
 }
 
 pub fn read_file(path: &Path) -> Request {
@@ -44,7 +50,10 @@ pub fn boot_id() -> Request {
 
 /// A script that prints a file or a folder as a tar archive.
 pub fn archive_script(path: &Path) -> String {
-    let (folder, name) = path.parent().zip(remote_name(path)).unwrap_or((path, ".".as_ref()));
+    let (folder, name) = path
+        .parent()
+        .zip(remote_name(path))
+        .unwrap_or((path, ".".as_ref()));
     let folder = quote_path(folder);
     let name = quote(&format!("./{}", name.to_string_lossy())).into_owned();
     // A log that grows while it is read makes GNU tar exit with 1, and its archive is whole.
@@ -55,7 +64,12 @@ pub fn archive_script(path: &Path) -> String {
 }
 
 fn plain(script: String, setting: Setting) -> Command {
-    Command { body: Body::Inline(vec![script]), setting, errexit: false, waits_for_output: false }
+    Command {
+        body: Body::Inline(vec![script]),
+        setting,
+        errexit: false,
+        waits_for_output: false,
+    }
 }
 
 fn launch(first: &str, command: &Command) -> Request {
@@ -68,7 +82,9 @@ fn launch(first: &str, command: &Command) -> Request {
     }
     let (body, scripts) = body(command);
     if command.waits_for_output {
-        launcher += &format!(r#"{{ {{ ({body}) 2>&1 >&3 3>&-; echo $? >"$lf_dir/status"; }} | cat >&2; }} 3>&1 | cat"#);
+        launcher += &format!(
+            r#"{{ {{ ({body}) 2>&1 >&3 3>&-; echo $? >"$lf_dir/status"; }} | cat >&2; }} 3>&1 | cat"#
+        );
         launcher += r#"; read -r lf_status <"$lf_dir/status"; exit "$lf_status""#;
     } else {
         launcher += &body;
@@ -89,9 +105,16 @@ fn body(command: &Command) -> (String, Vec<Vec<u8>>) {
         Body::Arguments(words) => (format!("exec {}", quote_all(words)), Vec::new()),
         Body::Inline(items) => {
             let first = items.first().map_or(&[][..], |item| item.as_bytes());
-            let script = if is_shell_script(first) { with_checks(items, command.errexit) } else { items.join("\n") };
+            let script = if is_shell_script(first) {
+                with_checks(items, command.errexit)
+            } else {
+                items.join("\n")
+            };
             if first.starts_with(b"#!") || command.waits_for_output {
-                (format!("exec {}", call(first, 1, false)), vec![(script + "\n").into_bytes()])
+                (
+                    format!("exec {}", call(first, 1, false)),
+                    vec![(script + "\n").into_bytes()],
+                )
             } else {
                 (script, Vec::new())
             }
@@ -99,9 +122,15 @@ fn body(command: &Command) -> (String, Vec<Vec<u8>>) {
         Body::Scripts(scripts) => {
             let mut calls = Vec::new();
             for (index, script) in scripts.iter().enumerate() {
-                let exec = if index + 1 == scripts.len() { "exec " } else { "" };
+                let exec = if index + 1 == scripts.len() {
+                    "exec "
+                } else {
+                    ""
+                };
                 let call = call(script, index + 1, command.errexit);
-                calls.push(format!(r#"echo {index} >"$lf_dir/item"; {exec}{call} || exit"#));
+                calls.push(format!(
+                    r#"echo {index} >"$lf_dir/item"; {exec}{call} || exit"#
+                ));
             }
             (calls.join("; "), scripts.clone())
         }
@@ -117,8 +146,15 @@ fn with_checks(items: &[String], errexit: bool) -> String {
     }
     for statement in statements(items) {
         let line = &mut lines[statement.start];
-        let after_shebang = if line.starts_with("#!") { line.find('\n').map_or(0, |end| end + 1) } else { 0 };
-        line.insert_str(after_shebang, &format!("{prelude}lf_item {}; ", statement.start));
+        let after_shebang = if line.starts_with("#!") {
+            line.find('\n').map_or(0, |end| end + 1)
+        } else {
+            0
+        };
+        line.insert_str(
+            after_shebang,
+            &format!("{prelude}lf_item {}; ", statement.start),
+        );
         prelude.clear();
     }
     lines.join("\n")

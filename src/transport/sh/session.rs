@@ -11,7 +11,9 @@ use super::{probe, run, tree, write};
 use crate::transport::endpoint::Endpoint;
 use crate::transport::operation::{Guard, Operation};
 use crate::transport::probe::{Found, Probe};
-use crate::transport::session::{Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState, Stream};
+use crate::transport::session::{
+    Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState, Stream,
+};
 use crate::transport::ssh::Network;
 
 pub struct ShellSession(Link);
@@ -21,7 +23,12 @@ impl ShellSession {
         Self(Link::new(endpoint, network))
     }
 
-    fn exchange(&mut self, requests: &[Request], control: Control, listener: &mut dyn Listener) -> io::Result<()> {
+    fn exchange(
+        &mut self,
+        requests: &[Request],
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<()> {
         let shell = self.0.shell().ok_or(io::ErrorKind::NotConnected)?;
         let outcome = exchange(shell, requests, control, listener);
         if outcome.is_err() {
@@ -31,8 +38,16 @@ impl ShellSession {
     }
 
     /// Keeps at most `limit` bytes of its stdout.
-    fn ask(&mut self, request: Request, limit: usize, control: Control) -> Result<Answer, NoAnswer> {
-        let mut answer = Answer { limit, ..Answer::default() };
+    fn ask(
+        &mut self,
+        request: Request,
+        limit: usize,
+        control: Control,
+    ) -> Result<Answer, NoAnswer> {
+        let mut answer = Answer {
+            limit,
+            ..Answer::default()
+        };
         match self.exchange(&[request], control, &mut answer) {
             Err(cause) if answer.end.is_none() => Err(NoAnswer::Lost(cause)),
             _ => Ok(answer),
@@ -57,7 +72,12 @@ impl Session for ShellSession {
         self.0.close();
     }
 
-    fn perform(&mut self, operations: &[Operation], control: Control, listener: &mut dyn Listener) -> io::Result<()> {
+    fn perform(
+        &mut self,
+        operations: &[Operation],
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<()> {
         let mut requests = Vec::new();
         for operation in operations {
             requests.push(match operation {
@@ -104,7 +124,11 @@ struct Answer {
 
 impl Answer {
     fn stdout(&self) -> Result<&[u8], NoAnswer> {
-        if self.end.is_some_and(End::is_success) { Ok(&self.stdout) } else { Err(self.failure()) }
+        if self.end.is_some_and(End::is_success) {
+            Ok(&self.stdout)
+        } else {
+            Err(self.failure())
+        }
     }
 
     fn failure(&self) -> NoAnswer {
@@ -112,7 +136,10 @@ impl Answer {
             Some(End::Stopped { by, .. }) => Some(by),
             _ => None,
         };
-        NoAnswer::Failed { stopped_by, stderr: String::from_utf8_lossy(&self.stderr).into_owned() }
+        NoAnswer::Failed {
+            stopped_by,
+            stderr: String::from_utf8_lossy(&self.stderr).into_owned(),
+        }
     }
 }
 

@@ -54,7 +54,10 @@ impl Shell {
             wire,
             frames: Frames::new(mark),
             outgoing: VecDeque::new(),
-            login: Loop { scratch, ..Loop::default() },
+            login: Loop {
+                scratch,
+                ..Loop::default()
+            },
             sudo: None,
             is_booting: false,
             last_heard: Instant::now(),
@@ -79,7 +82,9 @@ impl Shell {
             // A shell starts with the default IFS, whose last character is a line break.
             line.code("lf_nl=${IFS#??}");
             line.code(&format!(" lf_name=.landfall-{}", random_hex(8)));
-            line.code(" lf_scratch=").suffix(current.scratch.as_deref().unwrap_or("")).code("; ");
+            line.code(" lf_scratch=")
+                .suffix(current.scratch.as_deref().unwrap_or(""))
+                .code("; ");
         }
         for library in [Library::Core].iter().chain(needed) {
             if !current.libraries.contains(library) {
@@ -110,7 +115,11 @@ impl Shell {
             line.code("lf_scratch 2>/dev/null; ");
             self.current().has_used_pipes = true;
         }
-        line.code(&format!("lf_begin {} {}; ", requests.len(), if needs_watcher { "watch" } else { "" }));
+        line.code(&format!(
+            "lf_begin {} {}; ",
+            requests.len(),
+            if needs_watcher { "watch" } else { "" }
+        ));
         for (index, request) in requests.iter().enumerate() {
             if index > 0 {
                 line.code(" && ");
@@ -120,7 +129,10 @@ impl Shell {
         // The shell reads a byte at a time, so past some length a `dd` is cheaper. It makes a single
         // read, which cannot pass the line's end, and the shell reads whatever that left.
         if line.0.len() > WORTH_A_PROCESS {
-            let mut read = Line::of(&format!("lf_start=$(dd bs={} count=1 2>/dev/null); ", line.0.len()));
+            let mut read = Line::of(&format!(
+                "lf_start=$(dd bs={} count=1 2>/dev/null); ",
+                line.0.len()
+            ));
             read.code(r#"IFS= read -r lf_line && eval "$lf_start$lf_line""#);
             self.send(read);
         }
@@ -167,19 +179,31 @@ impl Shell {
     fn write(&mut self) -> io::Result<()> {
         while !self.outgoing.is_empty() {
             let (bytes, _) = self.outgoing.as_slices();
-            let Some(count @ 1..) = attempt(self.wire.write(bytes))? else { break };
+            let Some(count @ 1..) = attempt(self.wire.write(bytes))? else {
+                break;
+            };
             self.outgoing.drain(..count);
         }
         Ok(())
     }
 
     /// Sleeps until the host can be written to or has spoken, or `interrupt` has passed `seen`.
-    pub fn wait(&mut self, interrupt: &Interrupt, seen: Level, longest: Duration) -> io::Result<()> {
-        self.wire.wait(self.awaited(), interrupt.above(seen), longest)
+    pub fn wait(
+        &mut self,
+        interrupt: &Interrupt,
+        seen: Level,
+        longest: Duration,
+    ) -> io::Result<()> {
+        self.wire
+            .wait(self.awaited(), interrupt.above(seen), longest)
     }
 
     fn awaited(&self) -> Awaited {
-        if self.outgoing.is_empty() { Awaited::Output } else { Awaited::OutputOrRoomToWrite }
+        if self.outgoing.is_empty() {
+            Awaited::Output
+        } else {
+            Awaited::OutputOrRoomToWrite
+        }
     }
 
     fn frame(&mut self, deadline: Instant) -> io::Result<Frame> {
@@ -188,7 +212,9 @@ impl Shell {
                 return Ok(frame);
             }
             if !self.pump()? {
-                let left = deadline.checked_duration_since(Instant::now()).ok_or_else(no_answer)?;
+                let left = deadline
+                    .checked_duration_since(Instant::now())
+                    .ok_or_else(no_answer)?;
                 self.wire.wait(self.awaited(), None, left)?;
             }
         }
@@ -216,7 +242,9 @@ impl Shell {
                 }
                 Ok(Frame::PasswordPrompt) => {
                     let Some(password) = password.and_then(|ask| ask()) else {
-                        return Err(denied("sudo asks for a password: set `become_password` under `connection`"));
+                        return Err(denied(
+                            "sudo asks for a password: set `become_password` under `connection`",
+                        ));
                     };
                     self.send(Line::of(password.lines().next().unwrap_or("")));
                     has_given_password = true;
@@ -227,7 +255,10 @@ impl Shell {
         };
         match String::from_utf8_lossy(&said).trim() {
             "" => Err(cause),
-            said => Err(io::Error::new(io::ErrorKind::InvalidData, said.replace('\n', "; "))),
+            said => Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                said.replace('\n', "; "),
+            )),
         }
     }
 
@@ -272,10 +303,15 @@ impl Shell {
         match self.marker(ANSWER_PATIENCE, Some(password)) {
             Ok(words) if words.starts_with("hello") => {}
             Ok(_) => return Err(refused("sudo ended without starting a shell")),
-            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => return Err(refused("sudo did not answer")),
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
+                return Err(refused("sudo did not answer"));
+            }
             Err(cause) => return Err(cause),
         }
-        self.sudo = Some(Loop { user: Some(user.to_owned()), ..Loop::default() });
+        self.sudo = Some(Loop {
+            user: Some(user.to_owned()),
+            ..Loop::default()
+        });
         Ok(())
     }
 }

@@ -32,7 +32,9 @@ impl<K: Ord> Groups<K> {
     /// Keeps within the host's limit on arguments.
     fn in_chunks(&self) -> impl Iterator<Item = (&K, &[PathBuf])> {
         const MOST_ARGUMENTS: usize = 500;
-        self.0.iter().flat_map(|(key, paths)| paths.chunks(MOST_ARGUMENTS).map(move |chunk| (key, chunk)))
+        self.0
+            .iter()
+            .flat_map(|(key, paths)| paths.chunks(MOST_ARGUMENTS).map(move |chunk| (key, chunk)))
     }
 }
 
@@ -47,14 +49,21 @@ struct Finishing<'a> {
 }
 
 pub fn request(tree: &Tree) -> io::Result<Request> {
-    let Finishing { owners, replaced, modes, moves } = finishing(tree);
+    let Finishing {
+        owners,
+        replaced,
+        modes,
+        moves,
+    } = finishing(tree);
     let payload = archive(tree)?;
     let size: u64 = payload.iter().map(Bytes::size).sum();
     let unpack_in = moves.0.keys().next().unwrap_or(&tree.root);
 
     let mut line = Line::of("{ ");
     line.require_home(&tree.root);
-    line.code("lf_unpack").path(unpack_in).code(&format!(" {size}"));
+    line.code("lf_unpack")
+        .path(unpack_in)
+        .code(&format!(" {size}"));
     for (owner, staged) in owners.in_chunks() {
         line.code(" && chown -h").word(owner);
         add_staged(&mut line, staged);
@@ -76,17 +85,30 @@ pub fn request(tree: &Tree) -> io::Result<Request> {
         line.path(folder).code("/");
     }
     for (path, owner) in &tree.adopted {
-        line.code(" && chown").word(owner).path(&destination(tree, path));
+        line.code(" && chown")
+            .word(owner)
+            .path(&destination(tree, path));
     }
     line.code("; lf_received; }");
-    Ok(Request { line, library: Library::Write, payload })
+    Ok(Request {
+        line,
+        library: Library::Write,
+        payload,
+    })
 }
 
 fn finishing(tree: &Tree) -> Finishing<'_> {
-    let folders = tree.entries.iter().filter(|entry| matches!(entry.kind, EntryKind::Folder));
+    let folders = tree
+        .entries
+        .iter()
+        .filter(|entry| matches!(entry.kind, EntryKind::Folder));
     let new_folders: HashSet<&Path> = folders.map(|entry| entry.path.as_path()).collect();
-    let mut finishing =
-        Finishing { owners: Groups::new(), replaced: Groups::new(), modes: Groups::new(), moves: Groups::new() };
+    let mut finishing = Finishing {
+        owners: Groups::new(),
+        replaced: Groups::new(),
+        modes: Groups::new(),
+        moves: Groups::new(),
+    };
     for entry in &tree.entries {
         let path = &entry.path;
         if let Some(owner) = &entry.owner {
@@ -94,13 +116,17 @@ fn finishing(tree: &Tree) -> Finishing<'_> {
         }
         if entry.replaces_file {
             let staged_folder = staged(tree, path.parent().unwrap_or(path));
-            finishing.replaced.add(staged_folder, destination(tree, path));
+            finishing
+                .replaced
+                .add(staged_folder, destination(tree, path));
         }
         let chown_clears_bits = entry.owner.is_some() && entry.mode & SETUID_AND_SETGID != 0;
         if entry.replaces_file || chown_clears_bits {
             finishing.modes.add(entry.mode, staged(tree, path));
         }
-        let arrives_with_its_folder = path.parent().is_some_and(|parent| new_folders.contains(parent));
+        let arrives_with_its_folder = path
+            .parent()
+            .is_some_and(|parent| new_folders.contains(parent));
         if !arrives_with_its_folder {
             let destination = destination(tree, path);
             let folder = destination.parent().unwrap_or(&destination);
@@ -123,12 +149,19 @@ fn destination(tree: &Tree, path: &Path) -> PathBuf {
 /// Inside the archive. The root keeps its own name, since a rename into a folder keeps names.
 fn staged(tree: &Tree, path: &Path) -> PathBuf {
     let root_name = tree.root.file_name().unwrap_or("root".as_ref());
-    Path::new("t").join(root_name).join(path).components().collect()
+    Path::new("t")
+        .join(root_name)
+        .join(path)
+        .components()
+        .collect()
 }
 
 /// Headers in memory between the files' own bytes, so that the size is known in advance.
 fn archive(tree: &Tree) -> io::Result<Vec<Bytes>> {
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let now = std::time::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs();
     let header = |kind, mode, size| {
         let mut header = tar::Header::new_gnu();
         header.set_entry_type(kind);
@@ -162,9 +195,17 @@ fn archive(tree: &Tree) -> io::Result<Vec<Bytes>> {
             }
             EntryKind::File(content) => {
                 // Attributes can be copied only to a file that is writable.
-                let mode = if entry.replaces_file { 0o600 } else { entry.mode };
+                let mode = if entry.replaces_file {
+                    0o600
+                } else {
+                    entry.mode
+                };
                 let size = content.size();
-                builder.append_data(&mut header(EntryType::Regular, mode, size), path, io::empty())?;
+                builder.append_data(
+                    &mut header(EntryType::Regular, mode, size),
+                    path,
+                    io::empty(),
+                )?;
                 let padding = vec![0; (size.next_multiple_of(TAR_BLOCK) - size) as usize];
                 let headers = std::mem::replace(builder.get_mut(), padding);
                 payload.push(Bytes::Memory(headers.into()));
@@ -172,7 +213,11 @@ fn archive(tree: &Tree) -> io::Result<Vec<Bytes>> {
             }
         }
     }
-    builder.append_data(&mut header(EntryType::Regular, 0o600, 0), "whole", io::empty())?;
+    builder.append_data(
+        &mut header(EntryType::Regular, 0o600, 0),
+        "whole",
+        io::empty(),
+    )?;
     payload.push(Bytes::Memory(builder.into_inner()?.into()));
     Ok(payload)
 }

@@ -38,7 +38,11 @@ impl Way<'_> {
         match self {
             Self::Key(source) => source.to_string(),
             Self::Agent(key) => {
-                format!("the agent's key {} ({})", key.comment(), &crate::digest::sha256(key.blob())[..8])
+                format!(
+                    "the agent's key {} ({})",
+                    key.comment(),
+                    &crate::digest::sha256(key.blob())[..8]
+                )
             }
             Self::Password => "a password".into(),
         }
@@ -49,8 +53,16 @@ impl Way<'_> {
 type Offered = Option<Result<(), ssh2::Error>>;
 
 impl Login {
-    pub fn run(&mut self, session: &Session, hop: &Hop, credentials: &Credentials) -> Result<Outcome, Refusal> {
-        let agent = hop.agent.as_ref().and_then(|socket| open_agent(session, socket).ok());
+    pub fn run(
+        &mut self,
+        session: &Session,
+        hop: &Hop,
+        credentials: &Credentials,
+    ) -> Result<Outcome, Refusal> {
+        let agent = hop
+            .agent
+            .as_ref()
+            .and_then(|socket| open_agent(session, socket).ok());
         let mut is_first = true;
         for way in ways_in(hop, agent.as_ref(), credentials) {
             let label = way.label();
@@ -96,7 +108,13 @@ impl Login {
         Err(self.refusal(methods))
     }
 
-    fn offer_key(&mut self, session: &Session, hop: &Hop, credentials: &Credentials, source: &KeySource) -> Offered {
+    fn offer_key(
+        &mut self,
+        session: &Session,
+        hop: &Hop,
+        credentials: &Credentials,
+        source: &KeySource,
+    ) -> Offered {
         let key = match credentials.private_key(source) {
             Ok(key) => key,
             Err(failure) => {
@@ -104,7 +122,8 @@ impl Login {
                 return None;
             }
         };
-        let offer = |certificate| session.userauth_pubkey_memory(&hop.user, certificate, &key.text, None);
+        let offer =
+            |certificate| session.userauth_pubkey_memory(&hop.user, certificate, &key.text, None);
         if key.certificate.is_some() && offer(key.certificate.as_deref()).is_ok() {
             return Some(Ok(()));
         }
@@ -119,8 +138,13 @@ impl Login {
             tried = "there was no key, agent or password to try".into();
         }
         let notes: String = self.notes.iter().map(|note| format!("; {note}")).collect();
-        let fix = "check `user` (-u) and `private_key_file` (--private-key), `private_key` or `password`";
-        Refusal::new(kind, format!("the login was refused: {tried}{notes}; the server takes {methods}"), fix)
+        let fix =
+            "check `user` (-u) and `private_key_file` (--private-key), `private_key` or `password`";
+        Refusal::new(
+            kind,
+            format!("the login was refused: {tried}{notes}; the server takes {methods}"),
+            fix,
+        )
     }
 }
 
@@ -161,18 +185,26 @@ fn ways_in<'a>(hop: &'a Hop, agent: Option<&Agent>, credentials: &Credentials) -
 /// `agent_identity` is a key's comment, or the path of its private or public half.
 fn is_wanted(key: &ssh2::PublicKey, hop: &Hop) -> bool {
     if let Some(identity) = &hop.agent_identity {
-        return key.comment() == identity || is_key_at(key, &crate::text::resolve(Path::new(""), identity));
+        return key.comment() == identity
+            || is_key_at(key, &crate::text::resolve(Path::new(""), identity));
     }
     let mut spare_files = hop.spare_keys.iter().filter_map(KeySource::file);
     !hop.identities_only || spare_files.any(|path| is_key_at(key, path))
 }
 
 fn is_key_at(key: &ssh2::PublicKey, path: &Path) -> bool {
-    for file in [format!("{}.pub", path.display()), path.display().to_string()] {
-        let Ok(text) = std::fs::read_to_string(file) else { continue };
+    for file in [
+        format!("{}.pub", path.display()),
+        path.display().to_string(),
+    ] {
+        let Ok(text) = std::fs::read_to_string(file) else {
+            continue;
+        };
         let private = ssh_key::PrivateKey::from_openssh(&text).ok();
         let public_half = private.and_then(|private| private.public_key().to_openssh().ok());
-        if public_key::from_line(&public_half.unwrap_or(text)) == Some(public_key::from_blob(key.blob())) {
+        if public_key::from_line(&public_half.unwrap_or(text))
+            == Some(public_key::from_blob(key.blob()))
+        {
             return true;
         }
     }
@@ -183,7 +215,16 @@ struct PasswordTypist(String);
 
 impl KeyboardInteractivePrompt for PasswordTypist {
     fn prompt(&mut self, _: &str, _: &str, prompts: &[Prompt]) -> Vec<String> {
-        prompts.iter().map(|prompt| if prompt.echo { String::new() } else { self.0.clone() }).collect()
+        prompts
+            .iter()
+            .map(|prompt| {
+                if prompt.echo {
+                    String::new()
+                } else {
+                    self.0.clone()
+                }
+            })
+            .collect()
     }
 }
 

@@ -31,7 +31,12 @@ const MOST_LOGINS: usize = 32;
 
 impl Bastion {
     pub fn new(dialer: Dialer) -> Self {
-        Self { dialer, queue: Queue::default(), pumps: Mutex::default(), login: Mutex::default() }
+        Self {
+            dialer,
+            queue: Queue::default(),
+            pumps: Mutex::default(),
+            login: Mutex::default(),
+        }
     }
 
     fn can_serve(&self) -> bool {
@@ -42,9 +47,14 @@ impl Bastion {
 
     /// As a host behind it should hear it.
     fn reword(&self, mut refusal: Refusal) -> Refusal {
-        refusal.problem = format!("at the bastion {}: {}", self.dialer.route.hop, refusal.problem);
+        refusal.problem = format!(
+            "at the bastion {}: {}",
+            self.dialer.route.hop, refusal.problem
+        );
         if refusal.kind == RefusalKind::Login {
-            refusal.fix = "check `bastion_user` and `bastion_private_key`, or the jump host's user and key".into();
+            refusal.fix =
+                "check `bastion_user` and `bastion_private_key`, or the jump host's user and key"
+                    .into();
         }
         if refusal.kind == RefusalKind::WrongKey {
             refusal.kind = RefusalKind::Fatal;
@@ -62,10 +72,15 @@ impl Gateway for Bastion {
     }
 
     fn ensure_login(&self, tunnel: &Tunnel) -> Result<(), Refusal> {
-        if !lock(&self.queue).iter().any(|opening| opening.is_for(tunnel)) {
+        if !lock(&self.queue)
+            .iter()
+            .any(|opening| opening.is_for(tunnel))
+        {
             return Ok(());
         }
-        let Ok(mut login) = self.login.try_lock() else { return Ok(()) };
+        let Ok(mut login) = self.login.try_lock() else {
+            return Ok(());
+        };
         if self.can_serve() {
             return Ok(());
         }
@@ -74,13 +89,22 @@ impl Gateway for Bastion {
         {
             return Err(refusal.clone());
         }
-        let mut dial = login.dial.take().unwrap_or_else(|| Dial::new(self.dialer.clone()));
+        let mut dial = login
+            .dial
+            .take()
+            .unwrap_or_else(|| Dial::new(self.dialer.clone()));
         match dial.advance() {
             Ok(None) => login.dial = Some(dial),
-            Ok(Some(client)) => lock(&self.pumps).push(PumpHandle::start(client, self.queue.clone())?),
+            Ok(Some(client)) => {
+                lock(&self.pumps).push(PumpHandle::start(client, self.queue.clone())?)
+            }
             Err(refusal) => {
                 let refusal = self.reword(refusal);
-                let pause = Duration::from_secs(if refusal.kind == RefusalKind::NotUp { 1 } else { 4 });
+                let pause = Duration::from_secs(if refusal.kind == RefusalKind::NotUp {
+                    1
+                } else {
+                    4
+                });
                 login.refusal = Some((refusal.clone(), Instant::now() + pause));
                 return Err(refusal);
             }

@@ -15,7 +15,10 @@ impl<K, V> Default for Cache<K, V> {
 
 impl<K: Hash + Eq + Clone, V: Clone> Cache<K, V> {
     pub fn get(&self, key: &K, make: impl FnOnce() -> V) -> V {
-        lock(&self.0).entry(key.clone()).or_insert_with(make).clone()
+        lock(&self.0)
+            .entry(key.clone())
+            .or_insert_with(make)
+            .clone()
     }
 }
 

@@ -33,33 +33,65 @@ pub fn would_block(cause: &ssh2::Error) -> bool {
 }
 
 impl Client {
-    pub fn new(socket: Socket, proxy: Option<Proxy>, longest_silence: Duration) -> io::Result<Self> {
+    pub fn new(
+        socket: Socket,
+        proxy: Option<Proxy>,
+        longest_silence: Duration,
+    ) -> io::Result<Self> {
         let mut session = Session::new()?;
         let socket = Arc::new(socket);
         socket.set_nonblocking(true)?;
         session.set_tcp_stream(socket.clone());
         session.set_blocking(false);
         session.set_timeout(CALL_PATIENCE_MS);
-        Ok(Self { session, socket, proxy, last_heard: Instant::now(), last_checked: Instant::now(), longest_silence })
+        Ok(Self {
+            session,
+            socket,
+            proxy,
+            last_heard: Instant::now(),
+            last_checked: Instant::now(),
+            longest_silence,
+        })
     }
 
     pub fn start(self, command: &str) -> Result<SshWire, Refusal> {
         self.session.set_blocking(true);
-        let channel = self.session.channel_session().and_then(|mut channel| channel.exec(command).map(|()| channel));
+        let channel = self
+            .session
+            .channel_session()
+            .and_then(|mut channel| channel.exec(command).map(|()| channel));
         self.session.set_blocking(false);
-        let channel = channel
-            .map_err(|cause| Refusal::not_up(format!("the server would not start a shell ({})", cause.message())))?;
-        Ok(SshWire { client: self, channel })
+        let channel = channel.map_err(|cause| {
+            Refusal::not_up(format!(
+                "the server would not start a shell ({})",
+                cause.message()
+            ))
+        })?;
+        Ok(SshWire {
+            client: self,
+            channel,
+        })
     }
 
     /// Whether libssh2 has bytes that it is yet to write.
     pub fn is_sending(&self) -> bool {
-        matches!(self.session.block_directions(), BlockDirections::Outbound | BlockDirections::Both)
+        matches!(
+            self.session.block_directions(),
+            BlockDirections::Outbound | BlockDirections::Both
+        )
     }
 
     /// Waits for the session's socket or any of `others`, and says which of those are ready.
-    pub fn wait(&mut self, others: &[(BorrowedFd, PollFlags)], longest: Duration) -> Vec<PollFlags> {
-        let flags = if self.is_sending() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
+    pub fn wait(
+        &mut self,
+        others: &[(BorrowedFd, PollFlags)],
+        longest: Duration,
+    ) -> Vec<PollFlags> {
+        let flags = if self.is_sending() {
+            PollFlags::IN | PollFlags::OUT
+        } else {
+            PollFlags::IN
+        };
         let own = (self.socket.as_fd(), flags);
         let mut ready = poll(&[others, &[own]].concat(), longest);
         if ready.pop().is_some_and(|own| !own.is_empty()) {
@@ -85,9 +117,11 @@ impl Client {
         }
         // A half-sent keepalive is never finished, and would jam the session.
         if silence > interval
-            && poll(&[(self.socket.as_fd(), PollFlags::OUT)], Duration::ZERO)[0].contains(PollFlags::OUT)
+            && poll(&[(self.socket.as_fd(), PollFlags::OUT)], Duration::ZERO)[0]
+                .contains(PollFlags::OUT)
         {
-            self.session.set_keepalive(true, interval.as_secs().max(2) as u32);
+            self.session
+                .set_keepalive(true, interval.as_secs().max(2) as u32);
             let _ = self.session.keepalive_send();
             // Left on, it would time out healthy blocking calls.
             self.session.set_keepalive(true, 0);
@@ -118,7 +152,10 @@ impl SshWire {
         match result {
             Ok(1..) => self.client.last_heard = Instant::now(),
             Err(ref cause) if cause.kind() != io::ErrorKind::WouldBlock => {
-                return Err(io::Error::new(io::ErrorKind::ConnectionAborted, "the connection was cut"));
+                return Err(io::Error::new(
+                    io::ErrorKind::ConnectionAborted,
+                    "the connection was cut",
+                ));
             }
             _ => {}
         }
@@ -138,15 +175,22 @@ impl Wire for SshWire {
         self.note(written)
     }
 
-    fn wait(&mut self, awaited: Awaited, wake: Option<BorrowedFd>, longest: Duration) -> io::Result<()> {
+    fn wait(
+        &mut self,
+        awaited: Awaited,
+        wake: Option<BorrowedFd>,
+        longest: Duration,
+    ) -> io::Result<()> {
         // Any call may have taken in what we are about to wait for.
         let can_read = self.channel.read_window().available > 0;
-        let can_write = awaited == Awaited::OutputOrRoomToWrite && self.channel.write_window().remaining > 0;
+        let can_write =
+            awaited == Awaited::OutputOrRoomToWrite && self.channel.write_window().remaining > 0;
         if (can_read || can_write) && !self.client.is_sending() {
             return Ok(());
         }
         let watched = wake.map(|fd| (fd, PollFlags::IN));
-        self.client.wait(watched.as_slice(), longest.min(Duration::from_secs(1)));
+        self.client
+            .wait(watched.as_slice(), longest.min(Duration::from_secs(1)));
         self.client.check_alive()
     }
 }

@@ -21,10 +21,17 @@ impl Line {
     /// Whether it may say which server is reached, by which way or as whom, or how that is checked.
     fn may_be_essential(&self) -> bool {
         const WAY: [&str; 5] = ["hostname", "port", "user", "proxyjump", "proxycommand"];
-        const CHECKS: [&str; 5] =
-            ["stricthostkeychecking", "revokedhostkeys", "userknownhostsfile", "globalknownhostsfile", "hostkeyalias"];
+        const CHECKS: [&str; 5] = [
+            "stricthostkeychecking",
+            "revokedhostkeys",
+            "userknownhostsfile",
+            "globalknownhostsfile",
+            "hostkeyalias",
+        ];
         match self {
-            Self::Option(keyword, _) => WAY.contains(&keyword.as_str()) || CHECKS.contains(&keyword.as_str()),
+            Self::Option(keyword, _) => {
+                WAY.contains(&keyword.as_str()) || CHECKS.contains(&keyword.as_str())
+            }
             _ => true,
         }
     }
@@ -49,7 +56,10 @@ impl Options {
     }
 
     pub fn get(&self, keyword: &str) -> Option<&str> {
-        self.all(keyword).first().map(String::as_str).filter(|value| !value.eq_ignore_ascii_case("none"))
+        self.all(keyword)
+            .first()
+            .map(String::as_str)
+            .filter(|value| !value.eq_ignore_ascii_case("none"))
     }
 
     pub fn host_name(&self, alias: &str) -> String {
@@ -68,7 +78,10 @@ impl Options {
             _ => is_set(keyword),
         };
         if !is_taken {
-            self.0.entry(keyword.to_owned()).or_default().extend_from_slice(words);
+            self.0
+                .entry(keyword.to_owned())
+                .or_default()
+                .extend_from_slice(words);
         }
     }
 }
@@ -78,7 +91,10 @@ pub fn home() -> PathBuf {
 }
 
 pub fn local_user() -> String {
-    ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "root".into())
+    ["USER", "LOGNAME"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok())
+        .unwrap_or_else(|| "root".into())
 }
 
 /// OpenSSH's pattern lists: any match, unless a negated pattern matches too.
@@ -131,7 +147,10 @@ impl Config {
             return Self::read(path, &user, 0);
         }
         let mut lines = Vec::new();
-        for (folder, name) in [(user.as_path(), "config"), (Path::new("/etc/ssh"), "ssh_config")] {
+        for (folder, name) in [
+            (user.as_path(), "config"),
+            (Path::new("/etc/ssh"), "ssh_config"),
+        ] {
             let path = folder.join(name);
             if path.is_file() {
                 lines.push(Line::Include(Self::read(&path, folder, 0)?));
@@ -142,7 +161,10 @@ impl Config {
 
     fn read(path: &Path, folder: &Path, depth: usize) -> Result<Self> {
         if depth > 16 {
-            return Err(error!("{} includes itself, or is included too deeply", path.display()));
+            return Err(error!(
+                "{} includes itself, or is included too deeply",
+                path.display()
+            ));
         }
         let bytes = std::fs::read(path).map_err(|e| Error::io("read", path, e))?;
         Self::parse(&crate::text::decode(&bytes), path, folder, depth)
@@ -154,11 +176,17 @@ impl Config {
             if line.starts_with('#') {
                 continue;
             }
-            let Some((keyword, rest)) = line.split_once([' ', '\t', '=']) else { continue };
+            let Some((keyword, rest)) = line.split_once([' ', '\t', '=']) else {
+                continue;
+            };
             let keyword = keyword.to_lowercase();
             let rest = rest.trim_start_matches([' ', '\t', '=']);
             let is_command = keyword.ends_with("command");
-            let words = if is_command { Ok(vec![rest.to_owned()]) } else { shell_words::split(rest) };
+            let words = if is_command {
+                Ok(vec![rest.to_owned()])
+            } else {
+                shell_words::split(rest)
+            };
             let words = words.map_err(|e| error!("{}:{}: {e}", path.display(), index + 1))?;
             match keyword.as_str() {
                 "host" => lines.push(Line::Host(words)),
@@ -181,7 +209,8 @@ impl Config {
             options.add("user", &[user.to_owned()]);
         }
         if let Some(given) = given {
-            Self::parse(given, Path::new("ssh_options"), &home().join(".ssh"), 0)?.apply(alias, &mut options)?;
+            Self::parse(given, Path::new("ssh_options"), &home().join(".ssh"), 0)?
+                .apply(alias, &mut options)?;
         }
         self.apply(alias, &mut options)?;
         Ok(options)
@@ -191,7 +220,9 @@ impl Config {
         let mut block = Block::Applies;
         for line in &self.0 {
             match line {
-                Line::Host(patterns) if matches_list(alias, patterns.iter().map(String::as_str)) => {
+                Line::Host(patterns)
+                    if matches_list(alias, patterns.iter().map(String::as_str)) =>
+                {
                     block = Block::Applies
                 }
                 Line::Host(_) => block = Block::IsForOthers,
@@ -215,7 +246,9 @@ impl Config {
 
 fn files_matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let pattern = crate::text::resolve(folder, pattern);
-    let Ok(found) = glob::glob(&pattern.to_string_lossy()) else { return Vec::new() };
+    let Ok(found) = glob::glob(&pattern.to_string_lossy()) else {
+        return Vec::new();
+    };
     found.flatten().filter(|path| path.is_file()).collect()
 }
 
@@ -230,7 +263,11 @@ fn meets(criteria: &[String], alias: &str, options: &Options) -> Block {
             None => (word.as_str(), None),
         };
         let criterion = criterion.trim_start_matches('!').to_lowercase();
-        let mut argument = || joined.or_else(|| words.next().map(String::as_str)).unwrap_or("");
+        let mut argument = || {
+            joined
+                .or_else(|| words.next().map(String::as_str))
+                .unwrap_or("")
+        };
         let is_met = match criterion.as_str() {
             "all" | "final" => true,
             "canonical" => false,
@@ -242,7 +279,12 @@ fn meets(criteria: &[String], alias: &str, options: &Options) -> Block {
             "exec" => {
                 let port = options.get("port").unwrap_or("22");
                 let quoted_user = crate::text::quote(&user);
-                let tokens = [('h', host.as_str()), ('n', alias), ('p', port), ('r', &quoted_user)];
+                let tokens = [
+                    ('h', host.as_str()),
+                    ('n', alias),
+                    ('p', port),
+                    ('r', &quoted_user),
+                ];
                 succeeds(&expand(argument(), &tokens))
             }
             _ => {
@@ -259,6 +301,8 @@ fn meets(criteria: &[String], alias: &str, options: &Options) -> Block {
 }
 
 fn succeeds(command: &str) -> bool {
-    let output = std::process::Command::new("sh").args(["-c", command]).output();
+    let output = std::process::Command::new("sh")
+        .args(["-c", command])
+        .output();
     output.is_ok_and(|output| output.status.success())
 }

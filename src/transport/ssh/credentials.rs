@@ -19,7 +19,12 @@ pub struct Credentials {
 
 impl Credentials {
     pub fn new(ask: Option<Ask>) -> Self {
-        Self { ask, answers: Cache::default(), keys: Cache::default(), last_accepted: Mutex::default() }
+        Self {
+            ask,
+            answers: Cache::default(),
+            keys: Cache::default(),
+            last_accepted: Mutex::default(),
+        }
     }
 
     /// Asks each question once, however many hosts raise it.
@@ -34,7 +39,8 @@ impl Credentials {
 
     pub fn private_key(&self, source: &KeySource) -> Result<Arc<PrivateKey>> {
         let ask_passphrase = || self.ask(&format!("passphrase for {source}"));
-        self.keys.get(source, || source.load(ask_passphrase).map(Arc::new))
+        self.keys
+            .get(source, || source.load(ask_passphrase).map(Arc::new))
     }
 
     pub fn last_accepted(&self) -> Option<String> {

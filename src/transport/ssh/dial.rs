@@ -62,7 +62,12 @@ const METHOD_NOT_SUPPORTED: ErrorCode = ErrorCode::Session(-33);
 
 impl Dial {
     pub(super) fn new(dialer: Dialer) -> Self {
-        Self { dialer, stage: Stage::Start, since: Instant::now(), login: Login::default() }
+        Self {
+            dialer,
+            stage: Stage::Start,
+            since: Instant::now(),
+            login: Login::default(),
+        }
     }
 
     pub fn has_answered(&self) -> bool {
@@ -71,7 +76,9 @@ impl Dial {
 
     pub fn timed_out(&self) -> Refusal {
         Refusal::not_up(match &self.stage {
-            Stage::Handshaking(client, _) if client.proxy.is_some() => "no SSH greeting through the proxy command",
+            Stage::Handshaking(client, _) if client.proxy.is_some() => {
+                "no SSH greeting through the proxy command"
+            }
             Stage::Handshaking(..) => "connected, but no SSH greeting",
             Stage::Tunnelling(_) => "no answer through the bastion",
             Stage::Start | Stage::Connecting(..) => "no answer",
@@ -81,7 +88,11 @@ impl Dial {
     /// The logged-in session, or `None` if the other end is silent for now.
     pub fn advance(&mut self) -> Result<Option<Client>, Refusal> {
         // Only a new attempt waits: one that was put down has shown itself slow.
-        let mut patience = if matches!(self.stage, Stage::Start) { SILENCE } else { Duration::ZERO };
+        let mut patience = if matches!(self.stage, Stage::Start) {
+            SILENCE
+        } else {
+            Duration::ZERO
+        };
         loop {
             let stage = std::mem::replace(&mut self.stage, Stage::Start);
             match self.leave(stage, patience)? {
@@ -104,7 +115,9 @@ impl Dial {
             Stage::Start => self.begin().map(Progress::MovedTo),
             Stage::Connecting(socket, rest) => self.connect(socket, rest, patience),
             Stage::Tunnelling(tunnel) => match tunnel.take(patience)? {
-                Some(socket) => self.greet(OwnedFd::from(socket).into(), None).map(Progress::MovedTo),
+                Some(socket) => self
+                    .greet(OwnedFd::from(socket).into(), None)
+                    .map(Progress::MovedTo),
                 None => Ok(Progress::StillAt(Stage::Tunnelling(tunnel))),
             },
             Stage::Handshaking(mut client, expectation) => {
@@ -122,19 +135,29 @@ impl Dial {
     fn begin(&self) -> Result<Stage, Refusal> {
         let hop = &self.dialer.route.hop;
         if let Some(gateway) = &self.dialer.gateway {
-            return Ok(Stage::Tunnelling(Tunnel::request(gateway, &hop.host, hop.port)));
+            return Ok(Stage::Tunnelling(Tunnel::request(
+                gateway, &hop.host, hop.port,
+            )));
         }
         if let Some(command) = &hop.proxy_command {
             let (socket, proxy) = Proxy::start(command)?;
             return self.greet(socket, Some(proxy));
         }
         let Ok(addresses) = (hop.host.as_str(), hop.port).to_socket_addrs() else {
-            return Err(Refusal::not_up(format!("the name {} does not resolve", hop.host)));
+            return Err(Refusal::not_up(format!(
+                "the name {} does not resolve",
+                hop.host
+            )));
         };
         connect_to_first(addresses.collect(), io::ErrorKind::AddrNotAvailable.into())
     }
 
-    fn connect(&self, socket: Socket, rest: Vec<SocketAddr>, patience: Duration) -> Result<Progress, Refusal> {
+    fn connect(
+        &self,
+        socket: Socket,
+        rest: Vec<SocketAddr>,
+        patience: Duration,
+    ) -> Result<Progress, Refusal> {
         let has_answered = !poll(&[(socket.as_fd(), PollFlags::OUT)], patience)[0].is_empty();
         if has_answered {
             return Ok(Progress::MovedTo(match socket.take_error()? {
@@ -142,7 +165,11 @@ impl Dial {
                 None => self.greet(socket, None)?,
             }));
         }
-        let longest = if rest.is_empty() { CONNECT_PATIENCE } else { CONNECT_PATIENCE / 4 };
+        let longest = if rest.is_empty() {
+            CONNECT_PATIENCE
+        } else {
+            CONNECT_PATIENCE / 4
+        };
         if self.since.elapsed() > longest {
             return connect_to_first(rest, io::Error::other("no answer")).map(Progress::MovedTo);
         }
@@ -153,7 +180,8 @@ impl Dial {
         let hop = &self.dialer.route.hop;
         let client = Client::new(socket, proxy, hop.longest_silence)?;
         let expectation = self.dialer.host_keys.expectation(hop)?;
-        hop.restrictions.offer_algorithms(&client.session, &expectation.algorithms())?;
+        hop.restrictions
+            .offer_algorithms(&client.session, &expectation.algorithms())?;
         Ok(Stage::Handshaking(Box::new(client), Box::new(expectation)))
     }
 
@@ -185,7 +213,9 @@ impl Dial {
         let key = public_key::from_blob(blob.unwrap_or_default());
         expectation.verify(hop, &key)?;
         client.session.set_blocking(true);
-        let outcome = self.login.run(&client.session, hop, &self.dialer.credentials)?;
+        let outcome = self
+            .login
+            .run(&client.session, hop, &self.dialer.credentials)?;
         client.session.set_blocking(false);
         if outcome == Outcome::Accepted {
             self.dialer.host_keys.pins.learn(&hop.pin, &key);
@@ -196,8 +226,8 @@ impl Dial {
 
 fn failed_handshake(client: &mut Client, cause: &ssh2::Error) -> Refusal {
     let problem = format!("the SSH handshake failed ({})", cause.message());
-    let shares_no_algorithm =
-        [KEX_FAILURE, METHOD_NOT_SUPPORTED].contains(&cause.code()) && cause.message().contains("negotiate");
+    let shares_no_algorithm = [KEX_FAILURE, METHOD_NOT_SUPPORTED].contains(&cause.code())
+        && cause.message().contains("negotiate");
     if shares_no_algorithm {
         let fix = "the server must offer an ed25519, ECDSA or rsa-sha2 host key and a current key exchange";
         return Refusal::fatal(problem, fix);
@@ -209,7 +239,10 @@ fn failed_handshake(client: &mut Client, cause: &ssh2::Error) -> Refusal {
 }
 
 /// Starts connecting to the first of `addresses` that will. `failure` is that of the one before.
-fn connect_to_first(mut addresses: Vec<SocketAddr>, mut failure: io::Error) -> Result<Stage, Refusal> {
+fn connect_to_first(
+    mut addresses: Vec<SocketAddr>,
+    mut failure: io::Error,
+) -> Result<Stage, Refusal> {
     while !addresses.is_empty() {
         match start_connecting(addresses.remove(0)) {
             Ok(socket) => return Ok(Stage::Connecting(socket, addresses)),

@@ -44,12 +44,19 @@ enum Authority {
 
 impl HostKeys {
     pub fn expectation(&self, hop: &Hop) -> Result<Expectation, Refusal> {
-        let listed = if hop.check == Check::Off { Listed::default() } else { self.listed(hop)? };
+        let listed = if hop.check == Check::Off {
+            Listed::default()
+        } else {
+            self.listed(hop)?
+        };
         let pinned = Vec::from_iter(self.pins.get(&hop.pin));
         let (keys, authority) = match (hop.check, &hop.host_key) {
             (Check::PinnedOnly, _) => (pinned, Authority::Pin),
             (Check::Off, _) => (pinned, Authority::Nobody),
-            (_, Some(given)) => (given.lines().filter_map(public_key::from_line).collect(), Authority::Inventory),
+            (_, Some(given)) => (
+                given.lines().filter_map(public_key::from_line).collect(),
+                Authority::Inventory,
+            ),
             (Check::Strict, None) => (listed.keys.clone(), Authority::KnownHosts),
             // Clouds reuse addresses, so the user's own file is no authority unless it was chosen.
             (Check::AcceptNew, None) if !listed.chosen_keys.is_empty() => {
@@ -58,7 +65,11 @@ impl HostKeys {
             (Check::AcceptNew, None) if pinned.is_empty() => (pinned, Authority::Nobody),
             (Check::AcceptNew, None) => (pinned, Authority::Pin),
         };
-        Ok(Expectation { keys, authority, listed })
+        Ok(Expectation {
+            keys,
+            authority,
+            listed,
+        })
     }
 
     fn listed(&self, hop: &Hop) -> Result<Listed, Refusal> {
@@ -95,7 +106,11 @@ impl Expectation {
             "rsa-sha2-256",
         ];
         all.sort_by_key(|algorithm| {
-            let key_type = if algorithm.starts_with("rsa") { "ssh-rsa" } else { algorithm };
+            let key_type = if algorithm.starts_with("rsa") {
+                "ssh-rsa"
+            } else {
+                algorithm
+            };
             !self.keys.iter().any(|key| key.starts_with(key_type))
         });
         all
@@ -104,15 +119,23 @@ impl Expectation {
     pub fn verify(&self, hop: &Hop, key: &str) -> Result<(), Refusal> {
         hop.restrictions.verify(key)?;
         let shown = fingerprint(key);
-        let refuse = |problem: String, fix: &str| Err(Refusal::new(RefusalKind::WrongKey, problem, fix));
+        let refuse =
+            |problem: String, fix: &str| Err(Refusal::new(RefusalKind::WrongKey, problem, fix));
         if self.listed.revoked.iter().any(|revoked| revoked == key) {
-            return refuse(format!("its host key {shown} is revoked"), "replace the host's key");
+            return refuse(
+                format!("its host key {shown} is revoked"),
+                "replace the host's key",
+            );
         }
         if self.keys.iter().any(|known| known == key) {
             return Ok(());
         }
-        let expected = self.keys.first().map_or("none".into(), |key| fingerprint(key));
-        let changed = |whose| format!("its host key has changed: it shows {shown}, and {whose} {expected}");
+        let expected = self
+            .keys
+            .first()
+            .map_or("none".into(), |key| fingerprint(key));
+        let changed =
+            |whose| format!("its host key has changed: it shows {shown}, and {whose} {expected}");
         let known_as = &hop.known_as;
         match self.authority {
             Authority::Nobody => Ok(()),
@@ -121,11 +144,16 @@ impl Expectation {
                 if self.listed.has_certificate_authority {
                     fix += "; @cert-authority lines are not supported";
                 }
-                refuse(format!("its host key {shown} is unknown, and checking is strict"), &fix)
+                refuse(
+                    format!("its host key {shown} is unknown, and checking is strict"),
+                    &fix,
+                )
             }
             Authority::KnownHosts => refuse(
                 changed("known_hosts has"),
-                &format!("if the machine was rebuilt, replace the entry for {known_as} in known_hosts"),
+                &format!(
+                    "if the machine was rebuilt, replace the entry for {known_as} in known_hosts"
+                ),
             ),
             Authority::Inventory => refuse(
                 changed("the inventory has"),

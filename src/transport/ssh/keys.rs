@@ -34,7 +34,11 @@ impl KeyText {
             Self::Given(text) => text.replace("\\n", "\n"),
             Self::File(path) => crate::text::read(path)?.text.clone(),
         };
-        Ok(text.trim().lines().map(|line| format!("{}\n", line.trim())).collect())
+        Ok(text
+            .trim()
+            .lines()
+            .map(|line| format!("{}\n", line.trim()))
+            .collect())
     }
 }
 
@@ -49,18 +53,26 @@ impl KeySource {
     /// Encrypted, with no passphrase given.
     pub(super) fn is_locked(&self) -> bool {
         let is_encrypted = |text: String| {
-            text.contains("ENCRYPTED") || ssh_key::PrivateKey::from_openssh(text).is_ok_and(|key| key.is_encrypted())
+            text.contains("ENCRYPTED")
+                || ssh_key::PrivateKey::from_openssh(text).is_ok_and(|key| key.is_encrypted())
         };
         self.passphrase.is_none() && self.key.read().is_ok_and(is_encrypted)
     }
 
-    pub(super) fn load(&self, ask_passphrase: impl FnOnce() -> Option<String>) -> Result<PrivateKey> {
+    pub(super) fn load(
+        &self,
+        ask_passphrase: impl FnOnce() -> Option<String>,
+    ) -> Result<PrivateKey> {
         let certificate = match &self.certificate {
             Some(certificate) => Some(certificate.read()?),
             None => self.certificate_beside_it(),
         };
         let passphrase = || {
-            let passphrase = self.passphrase.as_deref().map(str::to_owned).or_else(ask_passphrase);
+            let passphrase = self
+                .passphrase
+                .as_deref()
+                .map(str::to_owned)
+                .or_else(ask_passphrase);
             passphrase.ok_or_else(|| {
                 error!("{self} needs a passphrase")
                     .hint("set `passphrase` under `connection`, or use the key through ssh-agent")
@@ -79,11 +91,19 @@ impl KeySource {
         std::fs::read_to_string(format!("{}-cert.pub", self.file()?.display())).ok()
     }
 
-    fn decrypt_openssh(&self, text: String, passphrase: impl FnOnce() -> Result<String>) -> Result<String> {
+    fn decrypt_openssh(
+        &self,
+        text: String,
+        passphrase: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
         match ssh_key::PrivateKey::from_openssh(&text) {
             Ok(key) if key.is_encrypted() => {
-                let key = key.decrypt(passphrase()?).map_err(|_| self.wrong_passphrase())?;
-                let text = key.to_openssh(ssh_key::LineEnding::LF).map_err(|_| self.unusable())?;
+                let key = key
+                    .decrypt(passphrase()?)
+                    .map_err(|_| self.wrong_passphrase())?;
+                let text = key
+                    .to_openssh(ssh_key::LineEnding::LF)
+                    .map_err(|_| self.unusable())?;
                 Ok(text.to_string())
             }
             // libssh2 reads forms that this parser is too strict for, such as other line widths.
@@ -92,15 +112,22 @@ impl KeySource {
         }
     }
 
-    fn decrypt_pem(&self, text: String, passphrase: impl FnOnce() -> Result<String>) -> Result<String> {
+    fn decrypt_pem(
+        &self,
+        text: String,
+        passphrase: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
         if !text.contains("ENCRYPTED") {
-            PKey::private_key_from_pem_passphrase(text.as_bytes(), b"").map_err(|_| self.unusable())?;
+            PKey::private_key_from_pem_passphrase(text.as_bytes(), b"")
+                .map_err(|_| self.unusable())?;
             return Ok(text);
         }
         let passphrase = passphrase()?.replace('\0', "");
         let key = PKey::private_key_from_pem_passphrase(text.as_bytes(), passphrase.as_bytes());
         let key = key.map_err(|_| self.wrong_passphrase())?;
-        let pem = key.private_key_to_pem_pkcs8().map_err(|_| self.unusable())?;
+        let pem = key
+            .private_key_to_pem_pkcs8()
+            .map_err(|_| self.unusable())?;
         Ok(String::from_utf8_lossy(&pem).into_owned())
     }
 

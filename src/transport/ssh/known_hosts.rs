@@ -44,17 +44,25 @@ impl File {
             let (marker, names, kind, key) = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["@revoked", names, kind, key, ..] => (Marker::Revoked, names, kind, key),
                 ["@cert-authority", names, kind, key, ..] => (Marker::Authority, names, kind, key),
-                [names, kind, key, ..] if !names.starts_with(['#', '@']) && key.starts_with("AAAA") => {
+                [names, kind, key, ..]
+                    if !names.starts_with(['#', '@']) && key.starts_with("AAAA") =>
+                {
                     (Marker::Plain, names, kind, key)
                 }
                 _ => continue,
             };
-            let entry = Entry { marker, key: format!("{kind} {key}") };
+            let entry = Entry {
+                marker,
+                key: format!("{kind} {key}"),
+            };
             if names.contains(['*', '?', '!', '|']) {
                 file.by_pattern.push((names.to_owned(), entry));
             } else {
                 for name in names.split(',') {
-                    file.by_name.entry(name.to_lowercase()).or_default().push(entry.clone());
+                    file.by_name
+                        .entry(name.to_lowercase())
+                        .or_default()
+                        .push(entry.clone());
                 }
             }
         }
@@ -67,8 +75,18 @@ impl File {
             Some(hashed) => hashes_to(&name, hashed).unwrap_or(false),
             None => super::config::matches_list(&name, names.split(',')),
         };
-        let patterned = self.by_pattern.iter().filter(|(names, _)| covers(names)).map(|(_, entry)| entry);
-        self.by_name.get(&name).into_iter().flatten().chain(patterned).cloned().collect()
+        let patterned = self
+            .by_pattern
+            .iter()
+            .filter(|(names, _)| covers(names))
+            .map(|(_, entry)| entry);
+        self.by_name
+            .get(&name)
+            .into_iter()
+            .flatten()
+            .chain(patterned)
+            .cloned()
+            .collect()
     }
 }
 

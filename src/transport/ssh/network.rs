@@ -60,7 +60,9 @@ impl Network {
     ) -> Result<Route> {
         connection.check_type()?;
         let path = connection.path(Key::SshConfig);
-        let config = self.configs.get(&path, || Config::load(path.as_deref()).map(Arc::new))?;
+        let config = self
+            .configs
+            .get(&path, || Config::load(path.as_deref()).map(Arc::new))?;
         let default_user = match (connection.get(Key::User), default_user) {
             (Some(user), _) => user.to_owned(),
             (None, DefaultUser::Root) => "root".into(),

@@ -23,8 +23,15 @@ impl Proxy {
         let theirs = OwnedFd::from(theirs);
         // Through the environment, which unlike a command line is private.
         let mut shell = Command::new("sh");
-        shell.args(["-c", r#"eval "$LANDFALL_PROXY""#]).env("LANDFALL_PROXY", command).process_group(0);
-        let child = shell.stdin(theirs.try_clone()?).stdout(theirs).stderr(stderr.try_clone()?).spawn()?;
+        shell
+            .args(["-c", r#"eval "$LANDFALL_PROXY""#])
+            .env("LANDFALL_PROXY", command)
+            .process_group(0);
+        let child = shell
+            .stdin(theirs.try_clone()?)
+            .stdout(theirs)
+            .stderr(stderr.try_clone()?)
+            .spawn()?;
         Ok((OwnedFd::from(ours).into(), Self { child, stderr }))
     }
 
@@ -36,9 +43,21 @@ impl Proxy {
         }
         let said = String::from_utf8_lossy(&said).trim().replace('\n', "; ");
         let is_missing = said.starts_with("sh:") && said.contains("not found");
-        let kind = if is_missing { RefusalKind::Fatal } else { RefusalKind::NotUp };
-        let said = if said.is_empty() { "it said nothing" } else { &said };
-        Refusal::new(kind, format!("the proxy command ended: {said}"), "check `proxy_command` by running it by hand")
+        let kind = if is_missing {
+            RefusalKind::Fatal
+        } else {
+            RefusalKind::NotUp
+        };
+        let said = if said.is_empty() {
+            "it said nothing"
+        } else {
+            &said
+        };
+        Refusal::new(
+            kind,
+            format!("the proxy command ended: {said}"),
+            "check `proxy_command` by running it by hand",
+        )
     }
 }
 

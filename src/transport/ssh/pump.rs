@@ -63,12 +63,21 @@ impl PumpHandle {
         waker.set_nonblocking(true)?;
         wake.set_nonblocking(true)?;
         let health = Arc::new(Mutex::new(Health::Free));
-        let mut pump = Pump { client, pipes: Vec::new(), opening: None, queue, health: health.clone(), wake };
-        std::thread::Builder::new().name("bastion".into()).spawn(move || {
-            // Each host behind it notices the end for itself, and reconnects.
-            let _ = pump.run();
-            *lock(&pump.health) = Health::Ended;
-        })?;
+        let mut pump = Pump {
+            client,
+            pipes: Vec::new(),
+            opening: None,
+            queue,
+            health: health.clone(),
+            wake,
+        };
+        std::thread::Builder::new()
+            .name("bastion".into())
+            .spawn(move || {
+                // Each host behind it notices the end for itself, and reconnects.
+                let _ = pump.run();
+                *lock(&pump.health) = Health::Ended;
+            })?;
         Ok(Self { health, waker })
     }
 
@@ -131,15 +140,30 @@ impl Pump {
     /// Goes on with the channel being opened, or starts on the next. Returns whether one ended.
     fn open(&mut self) -> io::Result<bool> {
         if self.opening.is_none() {
-            self.opening = std::iter::from_fn(|| lock(&self.queue).pop_front()).find(Opening::is_wanted);
-            *lock(&self.health) = if self.opening.is_some() { Health::Opening(Instant::now()) } else { Health::Free };
+            self.opening =
+                std::iter::from_fn(|| lock(&self.queue).pop_front()).find(Opening::is_wanted);
+            *lock(&self.health) = if self.opening.is_some() {
+                Health::Opening(Instant::now())
+            } else {
+                Health::Free
+            };
         }
-        let Some(Opening { host, port, reply, .. }) = &self.opening else { return Ok(false) };
+        let Some(Opening {
+            host, port, reply, ..
+        }) = &self.opening
+        else {
+            return Ok(false);
+        };
         let answer = match self.client.session.channel_direct_tcpip(host, *port, None) {
             Ok(channel) => {
                 let (ours, theirs) = UnixStream::pair()?;
                 ours.set_nonblocking(true)?;
-                self.pipes.push(Pipe { channel, socket: Some(ours), up: Vec::new(), down: Vec::new() });
+                self.pipes.push(Pipe {
+                    channel,
+                    socket: Some(ours),
+                    up: Vec::new(),
+                    down: Vec::new(),
+                });
                 Ok(theirs)
             }
             Err(cause) if would_block(&cause) => return Ok(false),
@@ -174,7 +198,9 @@ impl Pipe {
 
     /// Returns whether anything moved. An error is the whole session's.
     fn transfer(&mut self) -> io::Result<bool> {
-        let Some(socket) = &mut self.socket else { return Ok(false) };
+        let Some(socket) = &mut self.socket else {
+            return Ok(false);
+        };
         let mut buffer = [0; CHUNK];
         let mut moved = false;
         let mut is_over = false;

@@ -38,18 +38,27 @@ pub enum Check {
 
 /// ssh's own `no` is not taken over: turning the check off must be asked of landfall.
 pub fn configured_check(options: &Options) -> Result<Check> {
-    match options.all("stricthostkeychecking").first().map(|value| value.to_lowercase()).as_deref() {
+    match options
+        .all("stricthostkeychecking")
+        .first()
+        .map(|value| value.to_lowercase())
+        .as_deref()
+    {
         // Nobody is there to be asked about each host of a fleet.
         Some("yes" | "true" | "ask") => Ok(Check::Strict),
         None | Some("accept-new" | "no" | "false" | "off") => Ok(Check::AcceptNew),
-        Some(other) => Err(error!("`StrictHostKeyChecking {other}` in the ssh configuration is not a known value")),
+        Some(other) => Err(error!(
+            "`StrictHostKeyChecking {other}` in the ssh configuration is not a known value"
+        )),
     }
 }
 
 impl Restrictions {
     pub fn read(options: &Options, path: impl Fn(&str) -> PathBuf) -> Result<Self> {
         let bits = |text: &str| {
-            text.parse().map_err(|_| error!("`RequiredRSASize {text}` in the ssh configuration is not a number"))
+            text.parse().map_err(|_| {
+                error!("`RequiredRSASize {text}` in the ssh configuration is not a number")
+            })
         };
         let mut algorithms = Vec::new();
         for (option, _) in ALGORITHM_OPTIONS {
@@ -66,16 +75,30 @@ impl Restrictions {
 
     /// The options other than `RevokedHostKeys`, for an exported configuration.
     pub fn limits(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let rsa = self.least_rsa_bits.map(|bits| ("RequiredRSASize", bits.to_string()));
+        let rsa = self
+            .least_rsa_bits
+            .map(|bits| ("RequiredRSASize", bits.to_string()));
         self.algorithms.iter().cloned().chain(rsa)
     }
 
     /// `host_key_types` are the ones that we would offer, best first.
-    pub(super) fn offer_algorithms(&self, session: &Session, host_key_types: &[&'static str]) -> Result<(), Refusal> {
+    pub(super) fn offer_algorithms(
+        &self,
+        session: &Session,
+        host_key_types: &[&'static str],
+    ) -> Result<(), Refusal> {
         let failed = |cause: ssh2::Error| Refusal::from(std::io::Error::from(cause));
-        session.method_pref(MethodType::HostKey, &host_key_types.join(",")).map_err(failed)?;
+        session
+            .method_pref(MethodType::HostKey, &host_key_types.join(","))
+            .map_err(failed)?;
         for (option, methods) in ALGORITHM_OPTIONS {
-            let Some((_, list)) = self.algorithms.iter().find(|(written, _)| *written == option) else { continue };
+            let Some((_, list)) = self
+                .algorithms
+                .iter()
+                .find(|(written, _)| *written == option)
+            else {
+                continue;
+            };
             for method in methods {
                 let mut offered = match method {
                     MethodType::HostKey => host_key_types.to_vec(),
@@ -83,10 +106,16 @@ impl Restrictions {
                 };
                 offered.retain(|algorithm| allows(list, algorithm));
                 if offered.is_empty() {
-                    let problem = format!("landfall has none of the algorithms in `{option} {list}`");
-                    return Err(Refusal::fatal(problem, "widen that list in the ssh configuration"));
+                    let problem =
+                        format!("landfall has none of the algorithms in `{option} {list}`");
+                    return Err(Refusal::fatal(
+                        problem,
+                        "widen that list in the ssh configuration",
+                    ));
                 }
-                session.method_pref(*method, &offered.join(",")).map_err(failed)?;
+                session
+                    .method_pref(*method, &offered.join(","))
+                    .map_err(failed)?;
             }
         }
         Ok(())
@@ -98,14 +127,25 @@ impl Restrictions {
         if let Some((bits, least)) = rsa_bits(key).zip(self.least_rsa_bits)
             && bits < least
         {
-            return refuse(format!("its RSA key has {bits} bits, and `RequiredRSASize` is {least}"), "replace the key");
+            return refuse(
+                format!("its RSA key has {bits} bits, and `RequiredRSASize` is {least}"),
+                "replace the key",
+            );
         }
-        let Some(file) = &self.revoked_keys else { return Ok(()) };
+        let Some(file) = &self.revoked_keys else {
+            return Ok(());
+        };
         match is_revoked(key, file) {
             Ok(false) => Ok(()),
-            Ok(true) => refuse(format!("its host key is revoked in {}", file.display()), "replace the host's key"),
+            Ok(true) => refuse(
+                format!("its host key is revoked in {}", file.display()),
+                "replace the host's key",
+            ),
             Err(cause) => refuse(
-                format!("cannot tell from {} whether its host key is revoked: {cause}", file.display()),
+                format!(
+                    "cannot tell from {} whether its host key is revoked: {cause}",
+                    file.display()
+                ),
                 "mend that file, or `RevokedHostKeys` in the ssh configuration",
             ),
         }
@@ -131,18 +171,28 @@ fn is_revoked(key: &str, file: &Path) -> std::io::Result<bool> {
     let content = std::fs::read(file)?;
     if !content.starts_with(b"SSHKRL") {
         let text = crate::text::decode(&content);
-        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let lines = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
         let keys: Option<Vec<_>> = lines.map(public_key::from_line).collect();
         let keys = keys.ok_or(std::io::Error::other("a line of it is no public key"))?;
         return Ok(keys.iter().any(|revoked| revoked == key));
     }
     let mut key_file = tempfile::NamedTempFile::new()?;
     writeln!(key_file, "{key}")?;
-    let answer = Command::new("ssh-keygen").args(["-Q", "-f"]).arg(file).arg(key_file.path()).output();
-    let answer = answer.map_err(|cause| std::io::Error::other(format!("cannot run ssh-keygen: {cause}")))?;
+    let answer = Command::new("ssh-keygen")
+        .args(["-Q", "-f"])
+        .arg(file)
+        .arg(key_file.path())
+        .output();
+    let answer =
+        answer.map_err(|cause| std::io::Error::other(format!("cannot run ssh-keygen: {cause}")))?;
     match answer.status.code() {
         Some(0) => Ok(false),
         Some(1) => Ok(true),
-        _ => Err(std::io::Error::other(String::from_utf8_lossy(&answer.stderr).trim())),
+        _ => Err(std::io::Error::other(
+            String::from_utf8_lossy(&answer.stderr).trim(),
+        )),
     }
 }

@@ -41,7 +41,11 @@ struct Given<'a> {
 
 impl<'a> Router<'a> {
     pub fn new(connection: &'a Connection, config: &'a Config, default_user: String) -> Self {
-        Self { connection, config, default_user }
+        Self {
+            connection,
+            config,
+            default_user,
+        }
     }
 
     pub fn route_to(&self, address: &str) -> Result<Route> {
@@ -63,13 +67,21 @@ impl<'a> Router<'a> {
 
     fn bastion(&self) -> Result<Option<Route>> {
         let connection = self.connection;
-        let Some(alias) = connection.get(Key::BastionHost) else { return Ok(None) };
+        let Some(alias) = connection.get(Key::BastionHost) else {
+            return Ok(None);
+        };
         let bastion = Given {
             alias,
-            user: connection.get(Key::BastionUser).or(connection.get(Key::User)),
-            port: connection.port(Key::BastionPort).or(connection.port(Key::Port)),
+            user: connection
+                .get(Key::BastionUser)
+                .or(connection.get(Key::User)),
+            port: connection
+                .port(Key::BastionPort)
+                .or(connection.port(Key::Port)),
             key: self.jump_key(),
-            password: connection.get(Key::BastionPassword).or(connection.get(Key::Password)),
+            password: connection
+                .get(Key::BastionPassword)
+                .or(connection.get(Key::Password)),
             host_key: connection.get(Key::BastionHostKey),
             proxy_command: connection.get(Key::ProxyCommand),
             jumps: connection.get(Key::ProxyJump),
@@ -91,15 +103,27 @@ impl<'a> Router<'a> {
                 KeyText::File(text::resolve(Path::new(""), written))
             }
         });
-        Some(KeySource { key, certificate, passphrase: self.passphrase() })
+        Some(KeySource {
+            key,
+            certificate,
+            passphrase: self.passphrase(),
+        })
     }
 
     /// What jump hosts are offered: the bastion's key, or else the host's own.
     fn jump_key(&self) -> Option<KeySource> {
         let has_certificate = self.connection.get(Key::BastionCertificate).is_some();
-        let certificate = if has_certificate { Key::BastionCertificate } else { Key::Certificate };
-        self.key(Key::BastionPrivateKey, Key::BastionPrivateKeyFile, Key::BastionCertificate)
-            .or_else(|| self.key(Key::PrivateKey, Key::PrivateKeyFile, certificate))
+        let certificate = if has_certificate {
+            Key::BastionCertificate
+        } else {
+            Key::Certificate
+        };
+        self.key(
+            Key::BastionPrivateKey,
+            Key::BastionPrivateKeyFile,
+            Key::BastionCertificate,
+        )
+        .or_else(|| self.key(Key::PrivateKey, Key::PrivateKeyFile, certificate))
     }
 
     fn passphrase(&self) -> Option<Arc<str>> {
@@ -108,12 +132,20 @@ impl<'a> Router<'a> {
 
     fn route(&self, given: Given, depth: usize) -> Result<Route> {
         if depth > MOST_JUMPS {
-            return Err(error!("the jump hosts for {} go round in a circle", given.alias));
+            return Err(error!(
+                "the jump hosts for {} go round in a circle",
+                given.alias
+            ));
         }
-        let options = self.config.options(given.alias, given.user, given.options)?;
+        let options = self
+            .config
+            .options(given.alias, given.user, given.options)?;
         let mut hop = self.hop(&given, &options)?;
         if given.via.is_some() {
-            return Ok(Route { hop, via: given.via });
+            return Ok(Route {
+                hop,
+                via: given.via,
+            });
         }
         let (command, jumps) = match (given.proxy_command, given.jumps) {
             (None, None) => (options.get("proxycommand"), options.get("proxyjump")),
@@ -122,11 +154,23 @@ impl<'a> Router<'a> {
         if let Some(command) = command.filter(|command| *command != "none") {
             let port = hop.port.to_string();
             let user = text::quote(&hop.user);
-            let expanded = expand(command, &[('h', &hop.host), ('p', &port), ('r', &user), ('n', given.alias)]);
+            let expanded = expand(
+                command,
+                &[
+                    ('h', &hop.host),
+                    ('p', &port),
+                    ('r', &user),
+                    ('n', given.alias),
+                ],
+            );
             hop.proxy_command = Some(expanded);
         }
         let mut via = None;
-        for written in jumps.iter().flat_map(|jumps| jumps.split(',')).map(str::trim) {
+        for written in jumps
+            .iter()
+            .flat_map(|jumps| jumps.split(','))
+            .map(str::trim)
+        {
             if written == "none" {
                 continue;
             }
@@ -148,7 +192,9 @@ impl<'a> Router<'a> {
         };
         let (alias, port) = match rest.rsplit_once(':') {
             Some((alias, port)) if !port.ends_with(']') => {
-                let number = port.parse().map_err(|_| error!("`{port}` in the jump host `{written}` is not a port"))?;
+                let number = port
+                    .parse()
+                    .map_err(|_| error!("`{port}` in the jump host `{written}` is not a port"))?;
                 (alias, Some(number))
             }
             _ => (rest, None),
@@ -160,7 +206,11 @@ impl<'a> Router<'a> {
             port,
             key: self.jump_key(),
             password: self.connection.get(Key::BastionPassword),
-            host_key: if has_bastion { None } else { self.connection.get(Key::BastionHostKey) },
+            host_key: if has_bastion {
+                None
+            } else {
+                self.connection.get(Key::BastionHostKey)
+            },
             ..Given::default()
         })
     }
@@ -174,7 +224,11 @@ impl<'a> Router<'a> {
             keys: given.key.iter().cloned().collect(),
             spare_keys: self.spare_keys(given, &server),
             password: given.password.map(Arc::from),
-            agent: if self.connection.flag(Key::Agent) == Some(false) { None } else { server.agent() },
+            agent: if self.connection.flag(Key::Agent) == Some(false) {
+                None
+            } else {
+                server.agent()
+            },
             agent_identity: self.connection.get(Key::AgentIdentity).map(str::to_owned),
             identities_only: options.get("identitiesonly").and_then(parse_bool) == Some(true),
             check: match self.connection.get(Key::HostKeyCheck) {
@@ -186,7 +240,11 @@ impl<'a> Router<'a> {
             restrictions: Restrictions::read(options, |written| server.path(written))?,
             host_key: given.host_key.map(str::to_owned),
             known_as: server.known_as(),
-            known_hosts: if has_own_file { chosen_known_hosts.clone() } else { server.known_hosts() },
+            known_hosts: if has_own_file {
+                chosen_known_hosts.clone()
+            } else {
+                server.known_hosts()
+            },
             chosen_known_hosts,
             pin: PinName::Bastion(host_and_port(&server.host, server.port)),
             longest_silence: server.longest_silence(),
@@ -198,9 +256,18 @@ impl<'a> Router<'a> {
 
     fn spare_keys(&self, given: &Given, server: &Server) -> Vec<KeySource> {
         let has_way_in = given.key.is_some() || given.password.is_some();
-        let usual: &[&str] = if has_way_in { &[] } else { &["id_ed25519", "id_ecdsa", "id_rsa"] };
-        let certificate = server.options.get("certificatefile").map(|written| KeyText::File(server.path(written)));
-        let files = server.paths("identityfile").unwrap_or_else(|| in_folder(&home().join(".ssh"), usual));
+        let usual: &[&str] = if has_way_in {
+            &[]
+        } else {
+            &["id_ed25519", "id_ecdsa", "id_rsa"]
+        };
+        let certificate = server
+            .options
+            .get("certificatefile")
+            .map(|written| KeyText::File(server.path(written)));
+        let files = server
+            .paths("identityfile")
+            .unwrap_or_else(|| in_folder(&home().join(".ssh"), usual));
         let source = |file| KeySource {
             key: KeyText::File(file),
             certificate: certificate.clone(),
@@ -212,7 +279,9 @@ impl<'a> Router<'a> {
     /// The files that the inventory names, itself or through its own ssh configuration.
     fn chosen_known_hosts(&self, given: &Given, server: &Server) -> Vec<PathBuf> {
         let chosen = |keyword| {
-            let is_in_given_lines = given.options.is_some_and(|lines| lines.to_lowercase().contains(keyword));
+            let is_in_given_lines = given
+                .options
+                .is_some_and(|lines| lines.to_lowercase().contains(keyword));
             if is_in_given_lines || self.connection.get(Key::SshConfig).is_some() {
                 server.paths(keyword).unwrap_or_default()
             } else {
@@ -243,18 +312,32 @@ impl<'a> Server<'a> {
         check_address(&host)?;
         let port = match (given.port, options.get("port")) {
             (Some(port), _) => port,
-            (None, Some(port)) => {
-                port.parse().map_err(|_| error!("`Port {port}` in the ssh configuration is not a port"))?
-            }
+            (None, Some(port)) => port
+                .parse()
+                .map_err(|_| error!("`Port {port}` in the ssh configuration is not a port"))?,
             (None, None) => 22,
         };
         let user = options.get("user").unwrap_or(default_user).to_owned();
-        Ok(Self { alias: given.alias, host, port, user, options })
+        Ok(Self {
+            alias: given.alias,
+            host,
+            port,
+            user,
+            options,
+        })
     }
 
     fn path(&self, written: &str) -> PathBuf {
         let port = self.port.to_string();
-        let expanded = expand(written, &[('h', &self.host), ('n', self.alias), ('p', &port), ('r', &self.user)]);
+        let expanded = expand(
+            written,
+            &[
+                ('h', &self.host),
+                ('n', self.alias),
+                ('p', &port),
+                ('r', &self.user),
+            ],
+        );
         text::resolve(Path::new(""), &expanded)
     }
 
@@ -264,11 +347,22 @@ impl<'a> Server<'a> {
         if written.is_empty() {
             return None;
         }
-        Some(written.iter().filter(|word| *word != "none").map(|word| self.path(word)).collect())
+        Some(
+            written
+                .iter()
+                .filter(|word| *word != "none")
+                .map(|word| self.path(word))
+                .collect(),
+        )
     }
 
     fn agent(&self) -> Option<PathBuf> {
-        let socket = match self.options.all("identityagent").first().map(String::as_str) {
+        let socket = match self
+            .options
+            .all("identityagent")
+            .first()
+            .map(String::as_str)
+        {
             Some("none") => return None,
             None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK")?.into(),
             Some(written) => match written.strip_prefix('$') {
@@ -276,7 +370,11 @@ impl<'a> Server<'a> {
                 None => self.path(written),
             },
         };
-        if socket.as_os_str().is_empty() { None } else { Some(socket) }
+        if socket.as_os_str().is_empty() {
+            None
+        } else {
+            Some(socket)
+        }
     }
 
     fn known_as(&self) -> String {
@@ -291,13 +389,24 @@ impl<'a> Server<'a> {
         let usual_own = || in_folder(&home().join(".ssh"), &["known_hosts", "known_hosts2"]);
         let usual_global = || in_folder(Path::new("/etc/ssh"), &["ssh_known_hosts"]);
         let mut files = self.paths("userknownhostsfile").unwrap_or_else(usual_own);
-        files.extend(self.paths("globalknownhostsfile").unwrap_or_else(usual_global));
+        files.extend(
+            self.paths("globalknownhostsfile")
+                .unwrap_or_else(usual_global),
+        );
         files
     }
 
     fn longest_silence(&self) -> Duration {
-        let number = |keyword| self.options.get(keyword)?.parse::<u32>().ok().filter(|number| *number > 0);
-        let Some(interval) = number("serveraliveinterval") else { return LONGEST_SILENCE };
+        let number = |keyword| {
+            self.options
+                .get(keyword)?
+                .parse::<u32>()
+                .ok()
+                .filter(|number| *number > 0)
+        };
+        let Some(interval) = number("serveraliveinterval") else {
+            return LONGEST_SILENCE;
+        };
         let count = number("serveralivecountmax").unwrap_or(3);
         Duration::from_secs(u64::from(interval) * u64::from(count)).min(LONGEST_SILENCE)
     }

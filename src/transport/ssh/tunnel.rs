@@ -35,8 +35,17 @@ impl Tunnel {
     pub fn request(gateway: &Arc<dyn Gateway>, host: &str, port: u16) -> Self {
         let (reply, answer) = channel();
         let wanted = Arc::new(());
-        gateway.enqueue(Opening { host: host.to_owned(), port, reply, wanted: Arc::downgrade(&wanted) });
-        Self { gateway: gateway.clone(), answer, wanted }
+        gateway.enqueue(Opening {
+            host: host.to_owned(),
+            port,
+            reply,
+            wanted: Arc::downgrade(&wanted),
+        });
+        Self {
+            gateway: gateway.clone(),
+            answer,
+            wanted,
+        }
     }
 
     /// `None` if it is not open within `patience`.
@@ -48,7 +57,9 @@ impl Tunnel {
         match self.answer.recv_timeout(patience) {
             Ok(answer) => answer.map(Some),
             Err(RecvTimeoutError::Timeout) => Ok(None),
-            Err(RecvTimeoutError::Disconnected) => Err(Refusal::not_up("the connection to the bastion was lost")),
+            Err(RecvTimeoutError::Disconnected) => {
+                Err(Refusal::not_up("the connection to the bastion was lost"))
+            }
         }
     }
 }

@@ -61,11 +61,22 @@ impl Model {
         world.write_inventory();
         let playbook = Playbook::random(&mut random);
         let first_hosts = world.hosts.clone();
-        Self { random, world, playbook, first_hosts, gone: Vec::new(), owed_farewells: 0, has_stalled: false }
+        Self {
+            random,
+            world,
+            playbook,
+            first_hosts,
+            gone: Vec::new(),
+            owed_farewells: 0,
+            has_stalled: false,
+        }
     }
 
     fn run(mut self) {
-        self.world.lab.playbook(&self.playbook.text()).write("other.yml", hook_playbook(&HOOKS[..1]));
+        self.world
+            .lab
+            .playbook(&self.playbook.text())
+            .write("other.yml", hook_playbook(&HOOKS[..1]));
         self.world.run("apply").ok();
         self.world.run("apply other.yml").ok();
         for _ in 0..ROUNDS {
@@ -131,15 +142,24 @@ impl Model {
         for step in [plan.steps("will_run"), plan.steps("will_run_always")].concat() {
             let (name, task) = step.split_once(' ').unwrap();
             let checkpoint = match self.playbook.named(task) {
-                Some(task) if task.is_remote() => {
-                    self.world.hosts.iter().find(|host| host.name == name).zip(Some(task.id.to_string()))
-                }
-                None if task != "unlist" => self.gone.iter().rfind(|host| host.name == name).zip(Some(task.to_owned())),
+                Some(task) if task.is_remote() => self
+                    .world
+                    .hosts
+                    .iter()
+                    .find(|host| host.name == name)
+                    .zip(Some(task.id.to_string())),
+                None if task != "unlist" => self
+                    .gone
+                    .iter()
+                    .rfind(|host| host.name == name)
+                    .zip(Some(task.to_owned())),
                 _ => None,
             };
             checkpoints.extend(checkpoint);
         }
-        let Some((host, checkpoint)) = self.random.choice(checkpoints) else { return };
+        let Some((host, checkpoint)) = self.random.choice(checkpoints) else {
+            return;
+        };
         let place = format!("at {checkpoint} on {}", host.id);
         // A hook whose end was never heard runs again, so none is cut short other than at its checkpoint.
         let fault = match self.random.usize(..6) {
@@ -148,7 +168,8 @@ impl Model {
                 format!("crash {place}")
             }
             2 if self.owed_farewells == 0 => {
-                self.world.apply_and_crash_after(Duration::from_millis(self.random.u64(..400)));
+                self.world
+                    .apply_and_crash_after(Duration::from_millis(self.random.u64(..400)));
                 "crash at a random moment".to_owned()
             }
             3 | 4 if self.owed_farewells == 0 && host.name == REMOTE && !self.has_stalled => {
@@ -175,11 +196,21 @@ impl Model {
             plan.says("its end is unknown");
             for step in plan.steps("failed") {
                 let (name, task) = step.split_once(' ').unwrap();
-                let host = self.world.hosts.iter().find(|host| host.name == name).unwrap();
-                let is_done = self.world.has(host, &format!("done-{}", self.playbook.named(task).unwrap().id));
+                let host = self
+                    .world
+                    .hosts
+                    .iter()
+                    .find(|host| host.name == name)
+                    .unwrap();
+                let is_done = self.world.has(
+                    host,
+                    &format!("done-{}", self.playbook.named(task).unwrap().id),
+                );
                 println!("`{task}` is unknown on {}; done: {is_done}", host.id);
-                let taint =
-                    self.world.lab.run(&format!("state taint {name} '{task}' {}", if is_done { "--done" } else { "" }));
+                let taint = self.world.lab.run(&format!(
+                    "state taint {name} '{task}' {}",
+                    if is_done { "--done" } else { "" }
+                ));
                 if taint.all.contains("may mean two tasks") {
                     self.world.run("apply").exits(1);
                     break;
@@ -193,15 +224,24 @@ impl Model {
     fn converge(&mut self) {
         // A step that may fail keeps doing so on this host.
         let unlucky = self.any_host();
-        let may_fail =
-            self.playbook.tasks.iter().filter(|task| matches!(task.kind, Kind::Restart { may_fail: true, .. }));
-        let failing = self.random.choice(may_fail.map(|task| task.id).collect::<Vec<_>>());
+        let may_fail = self
+            .playbook
+            .tasks
+            .iter()
+            .filter(|task| matches!(task.kind, Kind::Restart { may_fail: true, .. }));
+        let failing = self
+            .random
+            .choice(may_fail.map(|task| task.id).collect::<Vec<_>>());
         let switch = failing.map(|id| format!("fail-{id}"));
         if let Some(switch) = &switch {
             self.world.put(&unlucky, switch);
         }
 
-        println!("apply, with {failing:?} failing on {}\n{}", unlucky.id, self.playbook.text());
+        println!(
+            "apply, with {failing:?} failing on {}\n{}",
+            unlucky.id,
+            self.playbook.text()
+        );
         let plan = self.plan_once_all_is_known();
         let applied = self.apply();
         self.owed_farewells = 0;
@@ -212,7 +252,11 @@ impl Model {
         let plan = self.world.run("plan");
         let again = self.apply();
         assert_predicted(&plan, &again);
-        assert_eq!(again.steps("changed"), [""; 0], "a second apply does nothing");
+        assert_eq!(
+            again.steps("changed"),
+            [""; 0],
+            "a second apply does nothing"
+        );
         self.assert_nothing_ran_twice_or_too_soon();
         if let Some(switch) = &switch {
             self.world.remove(&unlucky, switch);
@@ -228,11 +272,17 @@ impl Model {
         let mut seen = BTreeSet::new();
         for host in &self.world.hosts {
             let log = self.world.read(host, "log");
-            seen.extend(log.lines().map(|id| format!("{} {}", host.name, self.playbook.name(id.parse().unwrap()))));
+            seen.extend(
+                log.lines()
+                    .map(|id| format!("{} {}", host.name, self.playbook.name(id.parse().unwrap()))),
+            );
         }
         let mut reported = steps(applied.ok(), &["changed", "ran", "ignored"]);
-        reported
-            .retain(|step| self.playbook.named(step.split_once(' ').unwrap().1).is_some_and(|task| task.is_remote()));
+        reported.retain(|step| {
+            self.playbook
+                .named(step.split_once(' ').unwrap().1)
+                .is_some_and(|task| task.is_remote())
+        });
         assert_eq!(seen, reported, "apply reports what it does");
         applied
     }
@@ -240,8 +290,16 @@ impl Model {
     fn assert_nothing_is_owed(&self, failing: (&Host, Option<usize>)) {
         for host in &self.world.hosts {
             let read = |kind: &str, id: usize| self.world.read(host, &format!("{kind}-{id}"));
-            let files = self.world.lab.sh(&format!("cd {}; stat -c '%n %i %z' file-* || :", self.world.path(host, "")));
-            for task in self.playbook.tasks.iter().filter(|task| (host, Some(task.id)) != failing) {
+            let files = self.world.lab.sh(&format!(
+                "cd {}; stat -c '%n %i %z' file-* || :",
+                self.world.path(host, "")
+            ));
+            for task in self
+                .playbook
+                .tasks
+                .iter()
+                .filter(|task| (host, Some(task.id)) != failing)
+            {
                 let what = format!("task {} is still owed on {}", task.id, host.id);
                 match task.kind {
                     Kind::File | Kind::Built { .. } => {
@@ -250,10 +308,20 @@ impl Model {
                     Kind::Once { .. } => assert_ne!(read("done", task.id), "", "{what}"),
                     Kind::Undrain => assert!(!self.world.has(host, "drained"), "{what}"),
                     Kind::Restart { .. } => {
-                        assert_eq!(read("version", task.id), format!("{}\n", task.version), "{what}");
+                        assert_eq!(
+                            read("version", task.id),
+                            format!("{}\n", task.version),
+                            "{what}"
+                        );
                         for file in self.playbook.files_that_set_off(task) {
-                            let now = files.lines().find(|line| line.starts_with(&format!("file-{file} "))).unwrap();
-                            assert!(read("saw", task.id).contains(now), "{what}, for file {file}");
+                            let now = files
+                                .lines()
+                                .find(|line| line.starts_with(&format!("file-{file} ")))
+                                .unwrap();
+                            assert!(
+                                read("saw", task.id).contains(now),
+                                "{what}, for file {file}"
+                            );
                         }
                     }
                     _ => {}
@@ -268,18 +336,33 @@ impl Model {
                 let unlisted = self.world.lab.read_if_there("unlisted").unwrap_or_default();
                 unlisted.lines().filter(|id| *id == host.id).count()
             }
-            _ => self.world.read(host, &format!("done-{hook}")).lines().count(),
+            _ => self
+                .world
+                .read(host, &format!("done-{hook}"))
+                .lines()
+                .count(),
         }
     }
 
     fn assert_hooks_have_run(&self) {
         for host in &self.gone {
-            let was_touched =
-                std::fs::read_dir(self.world.lab.path(&self.world.path(host, ""))).unwrap().next().is_some();
+            let was_touched = std::fs::read_dir(self.world.lab.path(&self.world.path(host, "")))
+                .unwrap()
+                .next()
+                .is_some();
             for hook in HOOKS {
-                let is_owed = if hook == "other" { self.first_hosts.contains(host) } else { was_touched };
+                let is_owed = if hook == "other" {
+                    self.first_hosts.contains(host)
+                } else {
+                    was_touched
+                };
                 if is_owed {
-                    assert_eq!(self.times_run(host, hook), 1, "`{hook}` runs once for {}, which went", host.id);
+                    assert_eq!(
+                        self.times_run(host, hook),
+                        1,
+                        "`{hook}` runs once for {}, which went",
+                        host.id
+                    );
                 }
             }
         }
@@ -287,25 +370,50 @@ impl Model {
 
     fn assert_nothing_ran_twice_or_too_soon(&self) {
         for host in self.world.hosts.iter().chain(&self.gone) {
-            for task in self.playbook.tasks.iter().filter(|task| matches!(task.kind, Kind::Once { .. })) {
-                assert!(self.times_run(host, &task.id.to_string()) <= 1, "task {} ran twice on {}", task.id, host.id);
+            for task in self
+                .playbook
+                .tasks
+                .iter()
+                .filter(|task| matches!(task.kind, Kind::Once { .. }))
+            {
+                assert!(
+                    self.times_run(host, &task.id.to_string()) <= 1,
+                    "task {} ran twice on {}",
+                    task.id,
+                    host.id
+                );
             }
             for hook in HOOKS {
                 let most = usize::from(self.gone.contains(host));
-                assert!(self.times_run(host, hook) <= most, "`{hook}` ran too often for {}", host.id);
+                assert!(
+                    self.times_run(host, hook) <= most,
+                    "`{hook}` ran too often for {}",
+                    host.id
+                );
             }
         }
     }
 }
 
 fn steps(run: &Run, outcomes: &[&str]) -> BTreeSet<String> {
-    outcomes.iter().flat_map(|outcome| run.steps(outcome)).collect()
+    outcomes
+        .iter()
+        .flat_map(|outcome| run.steps(outcome))
+        .collect()
 }
 
 fn assert_predicted(plan: &Run, applied: &Run) {
     let ran = steps(applied, &["changed", "ran", "ignored"]);
     let foretold = steps(plan.ok(), &["will_run", "will_run_always"]);
     let left_open = steps(plan, &["known_after_apply"]);
-    let wrong: Vec<_> = ran.symmetric_difference(&foretold).filter(|step| !left_open.contains(*step)).collect();
-    assert!(wrong.is_empty(), "plan predicts apply, but not {wrong:?}:\n{}\n{}", plan.stdout, applied.stdout);
+    let wrong: Vec<_> = ran
+        .symmetric_difference(&foretold)
+        .filter(|step| !left_open.contains(*step))
+        .collect();
+    assert!(
+        wrong.is_empty(),
+        "plan predicts apply, but not {wrong:?}:\n{}\n{}",
+        plan.stdout,
+        applied.stdout
+    );
 }

@@ -65,7 +65,10 @@ pub fn hook_playbook(hooks: &[&str]) -> String {
             remote(&[&checkpoint(name), &format!("echo >>done-{name}")])
         ),
     };
-    format!("- name: play\n  hosts: all\n  tasks:\n{}", hooks.iter().map(hook).collect::<String>())
+    format!(
+        "- name: play\n  hosts: all\n  tasks:\n{}",
+        hooks.iter().map(hook).collect::<String>()
+    )
 }
 
 impl Task {
@@ -83,7 +86,13 @@ impl Playbook {
     pub fn random(random: &mut Rng) -> Self {
         let mut playbook = Self::default();
         let file = playbook.insert(0, Kind::File);
-        playbook.insert(1, Kind::Restart { triggered_by: None, may_fail: false });
+        playbook.insert(
+            1,
+            Kind::Restart {
+                triggered_by: None,
+                may_fail: false,
+            },
+        );
         for _ in 0..random.usize(2..6) {
             playbook.add_task(random);
         }
@@ -96,20 +105,48 @@ impl Playbook {
 
     fn insert(&mut self, at: usize, kind: Kind) -> usize {
         self.last_id += 1;
-        self.tasks.insert(at, Task { id: self.last_id, kind, version: 0, renames: 0 });
+        self.tasks.insert(
+            at,
+            Task {
+                id: self.last_id,
+                kind,
+                version: 0,
+                renames: 0,
+            },
+        );
         self.last_id
     }
 
     fn add_task(&mut self, random: &mut Rng) {
         let at = random.usize(..=self.tasks.len());
-        let file_above = random.choice(self.tasks[..at].iter().filter(|task| task.is_file()).collect::<Vec<_>>());
+        let file_above = random.choice(
+            self.tasks[..at]
+                .iter()
+                .filter(|task| task.is_file())
+                .collect::<Vec<_>>(),
+        );
         let kind = match random.usize(..10) {
             0 | 1 => Kind::File,
-            2 | 3 => Kind::Restart { triggered_by: file_above.map(|file| file.id), may_fail: false },
-            4 => Kind::Restart { triggered_by: None, may_fail: random.bool() },
+            2 | 3 => Kind::Restart {
+                triggered_by: file_above.map(|file| file.id),
+                may_fail: false,
+            },
+            4 => Kind::Restart {
+                triggered_by: None,
+                may_fail: random.bool(),
+            },
             5 => Kind::Always,
-            6 => Kind::Built { builder: self.insert(at, Kind::Build { is_declared: random.usize(..4) == 0 }) },
-            _ => Kind::Once { is_named: random.usize(..3) == 0 },
+            6 => Kind::Built {
+                builder: self.insert(
+                    at,
+                    Kind::Build {
+                        is_declared: random.usize(..4) == 0,
+                    },
+                ),
+            },
+            _ => Kind::Once {
+                is_named: random.usize(..3) == 0,
+            },
         };
         self.insert(at + usize::from(matches!(kind, Kind::Built { .. })), kind);
     }
@@ -122,8 +159,10 @@ impl Playbook {
             matches!(other.kind, Kind::Drain { file } | Kind::Restart { triggered_by: Some(file), .. } if file == id)
         });
         // Taking one unnamed task out and putting another in is an edit of it, which does not run.
-        let stands_alone =
-            matches!(kind, Kind::File | Kind::Restart { .. } | Kind::Once { is_named: true } | Kind::Always);
+        let stands_alone = matches!(
+            kind,
+            Kind::File | Kind::Restart { .. } | Kind::Once { is_named: true } | Kind::Always
+        );
         match random.usize(..8) {
             0 | 1 => {
                 self.add_task(random);
@@ -147,7 +186,10 @@ impl Playbook {
 
     /// As landfall calls it.
     pub fn name(&self, id: usize) -> String {
-        let unnamed = self.tasks.iter().filter(|task| task.kind == Kind::Once { is_named: false });
+        let unnamed = self
+            .tasks
+            .iter()
+            .filter(|task| task.kind == Kind::Once { is_named: false });
         match unnamed.map(|task| task.id).position(|other| other == id) {
             Some(0) => "set -u".into(),
             Some(position) => format!("set -u ({})", position + 1),
@@ -173,9 +215,16 @@ impl Playbook {
 
     /// The files whose every change a restart must come after.
     pub fn files_that_set_off(&self, restart: &Task) -> Vec<usize> {
-        let above = self.tasks.iter().take_while(|task| task.id != restart.id).filter(|task| task.is_file());
+        let above = self
+            .tasks
+            .iter()
+            .take_while(|task| task.id != restart.id)
+            .filter(|task| task.is_file());
         match restart.kind {
-            Kind::Restart { triggered_by: Some(file), .. } => vec![file],
+            Kind::Restart {
+                triggered_by: Some(file),
+                ..
+            } => vec![file],
             _ => above.map(|file| file.id).collect(),
         }
     }
@@ -188,22 +237,44 @@ impl Playbook {
             Kind::File => format!("file: {{content: v{version}, {destination}}}"),
             Kind::Built { builder } => format!("file: {{source: built-{builder}, {destination}}}"),
             Kind::Build { is_declared } => {
-                let produces = if is_declared { format!(", produces: built-{id}") } else { String::new() };
+                let produces = if is_declared {
+                    format!(", produces: built-{id}")
+                } else {
+                    String::new()
+                };
                 format!("local-exec: {{command: echo v{version} >built-{id}{produces}}}")
             }
-            Kind::Restart { triggered_by, may_fail } => {
+            Kind::Restart {
+                triggered_by,
+                may_fail,
+            } => {
                 let saw = format!("stat -c '%n %i %z' file-* >saw-{id} 2>/dev/null || :");
-                let triggers = triggered_by.map(|file| format!(", triggered_by: [{}]", self.name(file)));
+                let triggers =
+                    triggered_by.map(|file| format!(", triggered_by: [{}]", self.name(file)));
                 let on_failure = if may_fail { "continue" } else { "fail" };
-                let command = remote(&[&format!("echo {version} >{{{{ host.id }}}}/version-{id}"), &checkpoint, &saw]);
-                format!("{command}, on_failure: {on_failure}{}", triggers.unwrap_or_default())
+                let command = remote(&[
+                    &format!("echo {version} >{{{{ host.id }}}}/version-{id}"),
+                    &checkpoint,
+                    &saw,
+                ]);
+                format!(
+                    "{command}, on_failure: {on_failure}{}",
+                    triggers.unwrap_or_default()
+                )
             }
             Kind::Once { .. } => {
-                format!("{}, run: once", remote(&["set -u", &checkpoint, &format!("echo >>done-{id}")]))
+                format!(
+                    "{}, run: once",
+                    remote(&["set -u", &checkpoint, &format!("echo >>done-{id}")])
+                )
             }
             Kind::Always => format!("{}, run: always", remote(&[&checkpoint])),
             Kind::Drain { file } => {
-                format!("{}, triggered_by: [{}]", remote(&[&checkpoint, "touch drained"]), self.name(file))
+                format!(
+                    "{}, triggered_by: [{}]",
+                    remote(&[&checkpoint, "touch drained"]),
+                    self.name(file)
+                )
             }
             Kind::Undrain => remote(&[&checkpoint, "rm -f drained"]),
         }
@@ -213,7 +284,11 @@ impl Playbook {
         let mut text = hook_playbook(&HOOKS[1..]);
         for task in &self.tasks {
             let is_named = task.kind != Kind::Once { is_named: false };
-            let name = if is_named { format!("name: {}, ", self.name(task.id)) } else { String::new() };
+            let name = if is_named {
+                format!("name: {}, ", self.name(task.id))
+            } else {
+                String::new()
+            };
             text += &format!("    - {{{name}{}}}\n", self.keys(task));
         }
         text

@@ -30,33 +30,54 @@ impl World {
         let (mut lab, relay) = Lab::relayed();
         if let Some(minio) = minio {
             lab.environment = minio.environment();
-            lab.environment.push(("LANDFALL_STATE".into(), format!("s3://ops/seed-{seed}")));
+            lab.environment
+                .push(("LANDFALL_STATE".into(), format!("s3://ops/seed-{seed}")));
         }
-        Self { lab, relay, is_in_s3: minio.is_some(), hosts: Vec::new(), made: 0 }
+        Self {
+            lab,
+            relay,
+            is_in_s3: minio.is_some(),
+            hosts: Vec::new(),
+            made: 0,
+        }
     }
 
     pub fn add_host(&mut self, name: &'static str) {
         self.made += 1;
-        let host = Host { name, id: format!("{name}{}", self.made) };
-        self.lab.sh(&format!("mkdir -p -m 777 {}", self.path(&host, "")));
+        let host = Host {
+            name,
+            id: format!("{name}{}", self.made),
+        };
+        self.lab
+            .sh(&format!("mkdir -p -m 777 {}", self.path(&host, "")));
         self.hosts.push(host);
     }
 
     pub fn write_inventory(&self) {
         let entry = |Host { name, id }: &Host| match *name {
-            REMOTE => format!("{name}: {{id: {id}, address: 127.0.0.1, connection: {{port: {}}}}}", self.relay.port),
+            REMOTE => format!(
+                "{name}: {{id: {id}, address: 127.0.0.1, connection: {{port: {}}}}}",
+                self.relay.port
+            ),
             _ => format!("{name}: {{id: {id}, connection: {{type: local, home: homes}}}}"),
         };
-        self.lab.set_hosts(&self.hosts.iter().map(entry).collect::<Vec<_>>());
+        self.lab
+            .set_hosts(&self.hosts.iter().map(entry).collect::<Vec<_>>());
     }
 
     pub fn path(&self, host: &Host, file: &str) -> String {
         let inside = format!("{}/{file}", host.id);
-        if host.name == REMOTE { self.lab.on(0, &inside) } else { format!("homes/{inside}") }
+        if host.name == REMOTE {
+            self.lab.on(0, &inside)
+        } else {
+            format!("homes/{inside}")
+        }
     }
 
     pub fn read(&self, host: &Host, file: &str) -> String {
-        self.lab.read_if_there(&self.path(host, file)).unwrap_or_default()
+        self.lab
+            .read_if_there(&self.path(host, file))
+            .unwrap_or_default()
     }
 
     pub fn has(&self, host: &Host, file: &str) -> bool {
@@ -88,7 +109,11 @@ impl World {
         self.put(host, &format!("hold-{checkpoint}"));
         let mut apply = self.lab.spawn("apply --auto-approve");
         wait_until(|| apply.has_ended() || self.has(host, "held"));
-        assert!(self.has(host, "held"), "the plan said that {checkpoint} would run on {}", host.id);
+        assert!(
+            self.has(host, "held"),
+            "the plan said that {checkpoint} would run on {}",
+            host.id
+        );
         act(&apply);
         apply.wait();
         self.wait_for_quiet();
@@ -130,9 +155,13 @@ impl World {
         let sshd = format!("$(cut -d' ' -f1 {})", self.lab.on(0, "/pid"));
         let on_host = format!("pgrep -c -U {user} --nslist uts --ns {sshd} || :");
         let is_in_lab = |process: std::fs::DirEntry| {
-            std::fs::read_link(process.path().join("cwd")).is_ok_and(|folder| folder.starts_with(self.lab.path("")))
+            std::fs::read_link(process.path().join("cwd"))
+                .is_ok_and(|folder| folder.starts_with(self.lab.path("")))
         };
-        wait_until(|| self.lab.sh(&on_host) == "0\n" && !std::fs::read_dir("/proc").unwrap().flatten().any(is_in_lab));
+        wait_until(|| {
+            self.lab.sh(&on_host) == "0\n"
+                && !std::fs::read_dir("/proc").unwrap().flatten().any(is_in_lab)
+        });
     }
 
     /// With state in S3, the next run may be from another checkout.
@@ -143,8 +172,16 @@ impl World {
         if loses_checkout {
             self.lab.sh("rm -rf .landfall built-*");
         }
-        if let Some(rest) = self.lab.run("state unlock none").all.split("the lock's id is ").nth(1) {
-            self.lab.run(&format!("state unlock {}", rest.split(',').next().unwrap())).ok();
+        if let Some(rest) = self
+            .lab
+            .run("state unlock none")
+            .all
+            .split("the lock's id is ")
+            .nth(1)
+        {
+            self.lab
+                .run(&format!("state unlock {}", rest.split(',').next().unwrap()))
+                .ok();
         }
     }
 }

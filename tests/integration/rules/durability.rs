@@ -10,7 +10,14 @@ fn in_s3(proxy: &S3Proxy, hosts: &[&str]) -> Lab {
 
 /// Clears the lock that this output names.
 fn unlock(lab: &Lab, run: &Run) {
-    let id = run.all.rsplit("state unlock ").next().unwrap().split('`').next().unwrap();
+    let id = run
+        .all
+        .rsplit("state unlock ")
+        .next()
+        .unwrap()
+        .split('`')
+        .next()
+        .unwrap();
     lab.run(&format!("state unlock {id}")).ok();
 }
 
@@ -18,7 +25,9 @@ fn unlock(lab: &Lab, run: &Run) {
 const CRASH: &str = "[ ! -e ../../crash ] || { rm ../../crash; kill -9 $(cat ../../pid); exit 1; }";
 
 fn crash_and_lose_the_checkout(lab: &Lab, command: &str) {
-    lab.write("crash", "").shell(&format!("echo $$ >pid; exec $LANDFALL {command}")).exits(-1);
+    lab.write("crash", "")
+        .shell(&format!("echo $$ >pid; exec $LANDFALL {command}"))
+        .exits(-1);
     lab.sh("rm -r .landfall");
     unlock(lab, lab.run(command).exits(2));
 }
@@ -36,14 +45,19 @@ fn restart_and_undrain_stay_owed_when_the_machine_that_ran_landfall_is_lost() {
     lab.run("apply --var v=1").ok();
     crash_and_lose_the_checkout(&lab, "apply --var v=2");
     lab.run("apply --var v=2").ok();
-    assert_eq!(lab.sh("cd homes/a; cat live; ls drained 2>/dev/null || :"), "2");
+    assert_eq!(
+        lab.sh("cd homes/a; cat live; ls drained 2>/dev/null || :"),
+        "2"
+    );
 }
 
 #[test]
 fn command_that_was_half_done_is_owed_even_if_its_edit_is_taken_back() {
     let minio = Minio::new();
     let lab = in_s3(&S3Proxy::to(&minio), &["a"]);
-    lab.tasks(&[&format!("name: t, remote-exec: {{inline: ['echo {{{{ vars.v }}}} >version', '{CRASH}']}}")]);
+    lab.tasks(&[&format!(
+        "name: t, remote-exec: {{inline: ['echo {{{{ vars.v }}}} >version', '{CRASH}']}}"
+    )]);
     lab.run("apply --var v=1").ok();
     crash_and_lose_the_checkout(&lab, "apply --var v=2");
     lab.run("apply --var v=1").ok();
@@ -55,11 +69,16 @@ fn end_of_a_hook_or_of_a_step_that_runs_once_is_saved_before_the_next_step() {
     let minio = Minio::new();
     let lab = in_s3(&S3Proxy::to(&minio), &["a", "b"]);
     let hook = "name: bye, when: destroy, local-exec: {command: 'echo bye {{ host.name }} >>log'}";
-    let routine = format!("name: routine, run: always, triggered_by: [], remote-exec: {{inline: ['{CRASH}']}}");
+    let routine = format!(
+        "name: routine, run: always, triggered_by: [], remote-exec: {{inline: ['{CRASH}']}}"
+    );
     lab.tasks(&[hook, &routine]).run("apply").ok();
     lab.set_local_hosts(&["a"]);
     crash_and_lose_the_checkout(&lab, "apply --auto-approve");
-    lab.tasks(&["name: init, run: once, local-exec: {command: echo init >>log}", &routine]);
+    lab.tasks(&[
+        "name: init, run: once, local-exec: {command: echo init >>log}",
+        &routine,
+    ]);
     crash_and_lose_the_checkout(&lab, "apply --auto-approve");
     lab.run("apply --auto-approve").ok();
     assert_eq!(lab.read("log"), "bye b\ninit\n");
@@ -70,29 +89,49 @@ fn a_batch_of_steps_costs_one_save() {
     let minio = Minio::new();
     let proxy = S3Proxy::to(&minio);
     let lab = in_s3(&proxy, &["a"]);
-    let tasks: Vec<_> = (0..30).map(|n| format!("name: step-{n:02}, remote-exec: {{inline: ['true']}}")).collect();
-    lab.tasks(&tasks.iter().map(String::as_str).collect::<Vec<_>>()).run("apply").ok();
+    let tasks: Vec<_> = (0..30)
+        .map(|n| format!("name: step-{n:02}, remote-exec: {{inline: ['true']}}"))
+        .collect();
+    lab.tasks(&tasks.iter().map(String::as_str).collect::<Vec<_>>())
+        .run("apply")
+        .ok();
     let saves = proxy.saves();
     let first_with_a_step = saves.iter().find(|save| save.contains("step-00")).unwrap();
-    assert!(first_with_a_step.contains("step-29unknown") && saves.len() < 10, "{} saves", saves.len());
+    assert!(
+        first_with_a_step.contains("step-29unknown") && saves.len() < 10,
+        "{} saves",
+        saves.len()
+    );
 }
 
 #[test]
 fn start_of_a_step_is_synced_to_the_disk_even_behind_a_reader() {
     let lab = Lab::local(&["a"]);
-    lab.tasks(&["name: first, remote-exec: {inline: ['true']}"]).run("apply").ok();
+    lab.tasks(&["name: first, remote-exec: {inline: ['true']}"])
+        .run("apply")
+        .ok();
     let reader = rusqlite::Connection::open(lab.path(".landfall/inventory.yml/state.db")).unwrap();
     reader.execute_batch("BEGIN").unwrap();
-    reader.query_row("SELECT count(*) FROM steps", [], |_| Ok(())).unwrap();
-    lab.tasks(&["remote-exec: {inline: [touch once]}, run: once", "remote-exec: {inline: [touch other]}"]);
+    reader
+        .query_row("SELECT count(*) FROM steps", [], |_| Ok(()))
+        .unwrap();
+    lab.tasks(&[
+        "remote-exec: {inline: [touch once]}, run: once",
+        "remote-exec: {inline: [touch other]}",
+    ]);
     lab.sh(&format!(
         "{} -f -y -o calls -e trace=pwrite64,fsync,fdatasync,execve $LANDFALL apply",
         require("strace").display()
     ));
     let calls = lab.read("calls");
     for step in ["once", "other"] {
-        let (before, _) = calls.split_once(&format!(r#"["touch", "{step}"]"#)).unwrap();
-        let last_on_log = before.lines().rfind(|call| call.contains("state.db-wal")).unwrap();
+        let (before, _) = calls
+            .split_once(&format!(r#"["touch", "{step}"]"#))
+            .unwrap();
+        let last_on_log = before
+            .lines()
+            .rfind(|call| call.contains("state.db-wal"))
+            .unwrap();
         assert!(last_on_log.contains("sync("), "{step}: {last_on_log}");
     }
 }

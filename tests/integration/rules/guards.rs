@@ -8,8 +8,14 @@ fn with_config(lab: &Lab, config: &str) -> Run {
 
 /// One host in an Ansible inventory, with these variables in YAML.
 fn with_ansible(lab: &Lab, vars: &str, flags: &str) -> Run {
-    let host = format!("ansible_host: {}, ansible_port: {PORT}, ansible_private_key_file: fleet/key", lab.address(0));
-    lab.write("hosts.yml", format!("all: {{vars: {{ansible_user: deploy, {host}}}, hosts: {{a: {{{vars}}}}}}}"));
+    let host = format!(
+        "ansible_host: {}, ansible_port: {PORT}, ansible_private_key_file: fleet/key",
+        lab.address(0)
+    );
+    lab.write(
+        "hosts.yml",
+        format!("all: {{vars: {{ansible_user: deploy, {host}}}, hosts: {{a: {{{vars}}}}}}}"),
+    );
     lab.run(&format!("exec a -i hosts.yml {flags} -- true"))
 }
 
@@ -17,11 +23,19 @@ fn with_ansible(lab: &Lab, vars: &str, flags: &str) -> Run {
 fn strict_checking_is_obeyed_in_every_spelling() {
     let lab = Lab::fleet(1, &[]);
     for value in ["true", "Yes", "TRUE", "ask"] {
-        with_config(&lab, &format!("StrictHostKeyChecking {value}")).exits(1).says("checking is strict");
+        with_config(&lab, &format!("StrictHostKeyChecking {value}"))
+            .exits(1)
+            .says("checking is strict");
     }
-    with_config(&lab, "StrictHostKeyChecking always").exits(2).says("not a known value");
-    with_config(&lab, "Match host=*\n StrictHostKeyChecking yes").exits(1).says("checking is strict");
-    with_config(&lab, "Match localnetwork 192.0.2.0/24\n ProxyJump gate").exits(2).says("`Match localnetwork");
+    with_config(&lab, "StrictHostKeyChecking always")
+        .exits(2)
+        .says("not a known value");
+    with_config(&lab, "Match host=*\n StrictHostKeyChecking yes")
+        .exits(1)
+        .says("checking is strict");
+    with_config(&lab, "Match localnetwork 192.0.2.0/24\n ProxyJump gate")
+        .exits(2)
+        .says("`Match localnetwork");
     assert_eq!(lab.logins(0), 0);
     with_config(&lab, "Match localnetwork 192.0.2.0/24\n Compression yes").ok();
 }
@@ -31,24 +45,38 @@ fn revoked_host_key_is_refused() {
     let lab = Lab::fleet(2, &[]);
     for (host, status) in [(0, 1), (1, 0)] {
         let key = lab.on(host, "/etc/lab/host_key.pub");
-        lab.sh(&format!("cp {key} listed; ssh-keygen -q -k -f binary {key}"));
+        lab.sh(&format!(
+            "cp {key} listed; ssh-keygen -q -k -f binary {key}"
+        ));
         for file in ["listed", "binary"] {
             let run = with_config(&lab, &format!("RevokedHostKeys ~/{file}"));
             assert_eq!(run.exits(status).all.contains("is revoked"), host == 0);
         }
     }
-    with_config(&lab, "RevokedHostKeys ~/missing").exits(1).says("cannot tell from");
-    lab.run("inventory --format ssh-config").ok().says("RevokedHostKeys");
+    with_config(&lab, "RevokedHostKeys ~/missing")
+        .exits(1)
+        .says("cannot tell from");
+    lab.run("inventory --format ssh-config")
+        .ok()
+        .says("RevokedHostKeys");
     assert_eq!(lab.logins(0), 2);
 }
 
 #[test]
 fn limits_on_algorithms_and_key_size_are_obeyed() {
     let lab = Lab::fleet(1, &["0:rsa-host-key-too"]);
-    with_config(&lab, "Ciphers made-up-cipher").exits(1).says("none of the algorithms in `Ciphers");
-    with_config(&lab, "HostKeyAlgorithms -ssh-ed*\nRequiredRSASize 8192").exits(1).says("has 3072 bits");
+    with_config(&lab, "Ciphers made-up-cipher")
+        .exits(1)
+        .says("none of the algorithms in `Ciphers");
+    with_config(&lab, "HostKeyAlgorithms -ssh-ed*\nRequiredRSASize 8192")
+        .exits(1)
+        .says("has 3072 bits");
     assert_eq!(lab.logins(0), 0);
-    with_config(&lab, "Ciphers aes256-ctr\nMACs hmac-sha2-512\nKexAlgorithms ecdh-*\nHostKeyAlgorithms +ssh-rsa").ok();
+    with_config(
+        &lab,
+        "Ciphers aes256-ctr\nMACs hmac-sha2-512\nKexAlgorithms ecdh-*\nHostKeyAlgorithms +ssh-rsa",
+    )
+    .ok();
 }
 
 #[test]
@@ -61,12 +89,22 @@ fn first_of_ansibles_ssh_options_wins() {
         "ansible_host_key_checking: true".to_owned(),
         "ansible_ssh_common_args: -qo 'StrictHostKeyChecking = true'".to_owned(),
     ] {
-        with_ansible(&lab, &vars, "").exits(1).says("checking is strict");
+        with_ansible(&lab, &vars, "")
+            .exits(1)
+            .says("checking is strict");
     }
-    let revoked = format!("ansible_ssh_common_args: -o RevokedHostKeys={}", lab.on(0, "/etc/lab/host_key.pub"));
+    let revoked = format!(
+        "ansible_ssh_common_args: -o RevokedHostKeys={}",
+        lab.on(0, "/etc/lab/host_key.pub")
+    );
     with_ansible(&lab, &revoked, "").exits(1).says("is revoked");
     assert_eq!(lab.logins(0), 0);
-    with_ansible(&lab, &format!("ansible_ssh_common_args: {lax} {strict}"), "").ok();
+    with_ansible(
+        &lab,
+        &format!("ansible_ssh_common_args: {lax} {strict}"),
+        "",
+    )
+    .ok();
 }
 
 #[test]
@@ -79,39 +117,73 @@ fn host_is_not_connected_to_without_a_guard_that_only_ansible_can_work_out() {
         r#"ansible_port: "{{ hostvars['b'].ansible_port }}""#,
         user,
     ] {
-        with_ansible(&lab, vars, "").exits(2).says("only Ansible can work out `ansible_");
-        lab.run("inventory -i hosts.yml").ok().says("the host is not connected to");
+        with_ansible(&lab, vars, "")
+            .exits(2)
+            .says("only Ansible can work out `ansible_");
+        lab.run("inventory -i hosts.yml")
+            .ok()
+            .says("the host is not connected to");
     }
     assert_eq!(lab.logins(0), 0);
     with_ansible(&lab, user, "-u deploy").ok();
-    with_ansible(&lab, r#"ansible_host: "{{ hostvars['b'].ansible_host }}""#, "").exits(2);
+    with_ansible(
+        &lab,
+        r#"ansible_host: "{{ hostvars['b'].ansible_host }}""#,
+        "",
+    )
+    .exits(2);
     lab.playbook("- {hosts: a, connection: {ssh_options: Compression no}, tasks: [remote-exec: {inline: ['true']}]}");
-    lab.run("apply -i hosts.yml").exits(2).says("only Ansible can work out `ansible_host`");
+    lab.run("apply -i hosts.yml")
+        .exits(2)
+        .says("only Ansible can work out `ansible_host`");
 }
 
 #[test]
 fn bastion_whose_output_has_gone_is_not_bypassed() {
     let lab = Lab::fleet(2, &[]);
-    let outputs = format!(r#"{{"gate": {{"value": "{}"}}, "web": {{"value": "{}"}}}}"#, lab.address(0), lab.address(1));
-    let login =
-        format!("user: deploy, port: {PORT}, private_key_file: fleet/key, bastion_host: '{{{{ outputs.gate }}}}'");
+    let outputs = format!(
+        r#"{{"gate": {{"value": "{}"}}, "web": {{"value": "{}"}}}}"#,
+        lab.address(0),
+        lab.address(1)
+    );
+    let login = format!(
+        "user: deploy, port: {PORT}, private_key_file: fleet/key, bastion_host: '{{{{ outputs.gate }}}}'"
+    );
     lab.write(
         "inventory.yml",
-        format!("terraform: out.json\nconnection: {{{login}}}\ngroups: {{web: {{from: outputs.web}}}}"),
+        format!(
+            "terraform: out.json\nconnection: {{{login}}}\ngroups: {{web: {{from: outputs.web}}}}"
+        ),
     );
-    lab.write("out.json", outputs).tasks(&["when: destroy, remote-exec: {inline: ['true']}"]).run("apply").ok();
+    lab.write("out.json", outputs)
+        .tasks(&["when: destroy, remote-exec: {inline: ['true']}"])
+        .run("apply")
+        .ok();
     lab.edit("out.json", "gate", "renamed");
-    lab.run("destroy --auto-approve --state fresh").exits(2).says("`bastion_host` cannot be rendered");
+    lab.run("destroy --auto-approve --state fresh")
+        .exits(2)
+        .says("`bastion_host` cannot be rendered");
     lab.run("destroy --auto-approve").ok();
-    assert_eq!([lab.logins(0), lab.logins(1)], [2, 2], "the saved bastion is used");
+    assert_eq!(
+        [lab.logins(0), lab.logins(1)],
+        [2, 2],
+        "the saved bastion is used"
+    );
 }
 
 #[test]
 fn key_of_a_jump_host_is_checked() {
     let lab = Lab::fleet(2, &[]);
     let wrong = lab.read_on(1, "/etc/lab/host_key.pub");
-    let jump = format!("proxy_jump: '{}:{PORT}', bastion_host_key: '{}'", lab.address(0), wrong.trim());
-    lab.set_hosts(&[format!("a: {{address: {}, connection: {{{jump}}}}}", lab.address(1))]);
+    let jump = format!(
+        "proxy_jump: '{}:{PORT}', bastion_host_key: '{}'",
+        lab.address(0),
+        wrong.trim()
+    );
+    lab.set_hosts(&[format!(
+        "a: {{address: {}, connection: {{{jump}}}}}",
+        lab.address(1)
+    )]);
     lab.run("exec a -- true").exits(1).says("has changed");
 }
 
@@ -122,9 +194,15 @@ fn global_known_hosts_file_that_the_inventory_names_counts_in_full() {
     for (owner_of_key, status) in [(1, 1), (0, 0)] {
         let key = lab.read_on(owner_of_key, "/etc/lab/host_key.pub");
         lab.write("global", format!("[{}]:{PORT} {key}", lab.address(0)));
-        for arguments in [global.to_owned(), format!("{global} -o UserKnownHostsFile=/dev/null")] {
+        for arguments in [
+            global.to_owned(),
+            format!("{global} -o UserKnownHostsFile=/dev/null"),
+        ] {
             let run = with_ansible(&lab, &format!("ansible_ssh_common_args: {arguments}"), "");
-            assert_eq!(run.exits(status).all.contains("host key has changed"), status == 1);
+            assert_eq!(
+                run.exits(status).all.contains("host key has changed"),
+                status == 1
+            );
         }
     }
 }

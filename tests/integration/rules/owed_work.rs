@@ -8,13 +8,18 @@ const HELD: &str = "touch started; until [ -e go ]; do sleep 0.05; done";
 
 #[track_caller]
 fn assert_asks_for_a_taint(lab: &Lab) {
-    lab.run("apply").exits(1).says("its end is unknown").says("landfall state taint");
+    lab.run("apply")
+        .exits(1)
+        .says("its end is unknown")
+        .says("landfall state taint");
     assert_eq!(lab.read_on(0, "log"), "once\n");
 }
 
 fn once_step_on_a_stalled_link_is_unknown(keys: &str, signals: &[Signal]) {
     let (lab, relay) = Lab::relayed();
-    lab.tasks(&[&format!("name: t, run: once, {keys} remote-exec: {{inline: ['{HELD}', echo once >>log]}}")]);
+    lab.tasks(&[&format!(
+        "name: t, run: once, {keys} remote-exec: {{inline: ['{HELD}', echo once >>log]}}"
+    )]);
     let mut apply = lab.spawn("apply");
     wait_until(|| lab.path(&lab.on(0, "started")).exists());
     relay.go_silent();
@@ -76,8 +81,12 @@ fn restart_that_was_sent_ahead_on_a_stalled_link_stays_owed() {
     ]);
     lab.run("apply --var v=1").ok();
     // The host's own mv holds it at the first file, until the link has stalled.
-    lab.write(&lab.on(0, "/opt/mv"), format!("#!/bin/sh\n{HELD}; exec /bin/mv \"$@\""));
-    lab.write(&lab.on(0, ".bashrc"), "PATH=/opt:$PATH").sh(&format!("chmod +x {}", lab.on(0, "/opt/mv")));
+    lab.write(
+        &lab.on(0, "/opt/mv"),
+        format!("#!/bin/sh\n{HELD}; exec /bin/mv \"$@\""),
+    );
+    lab.write(&lab.on(0, ".bashrc"), "PATH=/opt:$PATH")
+        .sh(&format!("chmod +x {}", lab.on(0, "/opt/mv")));
     let apply = lab.write(&lab.on(0, "broken"), "").spawn("apply --var v=2");
     wait_until(|| lab.path(&lab.on(0, "started")).exists());
     relay.go_silent();
@@ -95,14 +104,26 @@ fn restart_that_was_sent_ahead_on_a_stalled_link_stays_owed() {
 fn restart_stays_owed_whatever_becomes_of_the_task_that_set_it_off() {
     let file = "name: conf, file: {content: '{{ vars.v }}', destination: conf}";
     let renamed = file.replace("name: conf", "name: renamed");
-    let check = "name: check, remote-exec: {inline: [test ! -e broken]}, run: always, triggered_by: []";
+    let check =
+        "name: check, remote-exec: {inline: [test ! -e broken]}, run: always, triggered_by: []";
     let restart = "name: restart, remote-exec: {inline: [cp conf live]}";
-    for edited in [&[&renamed, check, restart][..], &[restart], &[restart, file]] {
+    for edited in [
+        &[&renamed, check, restart][..],
+        &[restart],
+        &[restart, file],
+    ] {
         let lab = Lab::local(&["a"]);
-        lab.tasks(&[file, check, restart]).run("apply --var v=1").ok();
-        lab.write("homes/a/broken", "").run("apply --var v=2").exits(1);
+        lab.tasks(&[file, check, restart])
+            .run("apply --var v=1")
+            .ok();
+        lab.write("homes/a/broken", "")
+            .run("apply --var v=2")
+            .exits(1);
         lab.drain("homes/a/broken");
-        lab.tasks(edited).run("plan --var v=2").ok().says("(restart): will run: conf changed above it");
+        lab.tasks(edited)
+            .run("plan --var v=2")
+            .ok()
+            .says("(restart): will run: conf changed above it");
         lab.run("apply --var v=2").ok();
         assert_eq!(lab.read("homes/a/live"), "2");
         lab.run("plan --check --var v=2").ok();
@@ -118,6 +139,8 @@ fn step_that_the_host_never_began_makes_nothing_owed() {
         "name: restart, remote-exec: {inline: ['true']}",
     ]);
     lab.run("apply --var v=1").ok();
-    lab.write("homes/a/broken", "").run("apply --var v=2").exits(1);
+    lab.write("homes/a/broken", "")
+        .run("apply --var v=2")
+        .exits(1);
     lab.run("plan --check --var v=1").ok();
 }

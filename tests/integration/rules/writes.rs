@@ -7,7 +7,9 @@ use crate::support::{Lab, require};
 fn only_a_regular_file_is_ever_replaced() {
     let lab = Lab::local(&["a"]);
     lab.sh("mkdir -p homes/a/tree links; cd homes/a; mknod null c 1 3; ln -s null masked; mkfifo pipe tree/pipe");
-    lab.write("files/pipe", "x").write("files/other", "x").sh("ln -s nowhere links/pipe");
+    lab.write("files/pipe", "x")
+        .write("files/other", "x")
+        .sh("ln -s nowhere links/pipe");
     for file in [
         "content: x, destination: masked",
         "content: x, destination: null",
@@ -32,10 +34,17 @@ fn rewritten_file_keeps_its_acl_and_attributes() {
     let lab = Lab::fleet(2, &[]);
     // Host 1 has busybox's cp, which knows nothing of attributes.
     lab.write(&lab.on(1, "/home/deploy/.bashrc"), "PATH=/opt:$PATH");
-    lab.sh(&format!("ln -s $(command -v busybox) {}", lab.on(1, "/opt/cp")));
+    lab.sh(&format!(
+        "ln -s $(command -v busybox) {}",
+        lab.on(1, "/opt/cp")
+    ));
     let files = "small big tree/one tree/sub/two";
-    let describe =
-        |host| lab.sh(&format!("cd {}; getfacl -n {files} tree/plain; getfattr -d {files}", lab.on(host, "")));
+    let describe = |host| {
+        lab.sh(&format!(
+            "cd {}; getfacl -n {files} tree/plain; getfattr -d {files}",
+            lab.on(host, "")
+        ))
+    };
     for host in 0..2 {
         lab.sh(&format!(
             "cd {}; mkdir -p tree/sub; touch -d 2001-01-01 {files} tree/plain; chown -R 61001:61001 {files} tree
@@ -44,8 +53,14 @@ fn rewritten_file_keeps_its_acl_and_attributes() {
         ));
     }
     let before = describe(0);
-    assert!(before.contains("user:61002:r--\ngroup::---") && before.contains("user.note"), "{before}");
-    lab.write("big", "x".repeat(100_000)).write("tree/one", "1").write("tree/sub/two", "2").write("tree/plain", "3");
+    assert!(
+        before.contains("user:61002:r--\ngroup::---") && before.contains("user.note"),
+        "{before}"
+    );
+    lab.write("big", "x".repeat(100_000))
+        .write("tree/one", "1")
+        .write("tree/sub/two", "2")
+        .write("tree/plain", "3");
     lab.tasks(&[
         "file: {content: new, destination: small}",
         "file: {source: big, destination: big}",
@@ -54,7 +69,13 @@ fn rewritten_file_keeps_its_acl_and_attributes() {
     assert_eq!(lab.changes().len(), 6);
     assert_eq!([describe(0), describe(1)], [before.clone(), before]);
     assert_eq!(lab.changes(), [""; 0]);
-    assert_eq!(lab.sh(&format!("find {} -name '.landfall*' -o -mtime +1", lab.on(0, ""))), "");
+    assert_eq!(
+        lab.sh(&format!(
+            "find {} -name '.landfall*' -o -mtime +1",
+            lab.on(0, "")
+        )),
+        ""
+    );
 }
 
 #[test]
@@ -68,15 +89,28 @@ fn tilde_and_a_name_is_that_users_home_wherever_a_path_is_taken() {
         "remote-exec: {inline: [touch here], working_dir: ~ops/dir}",
         "remote-exec: {inline: ['false']}, creates: ~ops/a",
     ]);
-    lab.edit("playbook.yml", "hosts: all", "hosts: all\n  become: true").run("apply").ok();
-    let files = format!("cd {}; find deploy ops -type f ! -path '*/.ssh/*' | sort | xargs", lab.on(1, "/home"));
-    assert_eq!(lab.sh(&files), "ops/a ops/contents/a ops/contents/b ops/dir/a ops/dir/b ops/dir/here ops/new dir/x\n");
+    lab.edit("playbook.yml", "hosts: all", "hosts: all\n  become: true")
+        .run("apply")
+        .ok();
+    let files = format!(
+        "cd {}; find deploy ops -type f ! -path '*/.ssh/*' | sort | xargs",
+        lab.on(1, "/home")
+    );
+    assert_eq!(
+        lab.sh(&files),
+        "ops/a ops/contents/a ops/contents/b ops/dir/a ops/dir/b ops/dir/here ops/new dir/x\n"
+    );
     assert_eq!(lab.changes(), [""; 0]);
-    lab.write(&lab.on(0, "/home/ops/a"), "drifted").run("plan --diff").ok().says("-drifted");
+    lab.write(&lab.on(0, "/home/ops/a"), "drifted")
+        .run("plan --diff")
+        .ok()
+        .says("-drifted");
     lab.run("fetch host-0 ~ops/dir got --become").ok();
     assert_eq!(lab.read("got/host-0/dir/b"), "b");
     for source in ["dir/a", "dir/", "dir"] {
-        lab.run(&format!("copy host-0 {source} ~absent")).exits(1).says("no user absent");
+        lab.run(&format!("copy host-0 {source} ~absent"))
+            .exits(1)
+            .says("no user absent");
     }
     assert_eq!(lab.sh(&format!("ls {}", lab.on(0, ""))), "");
 }

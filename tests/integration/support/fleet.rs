@@ -22,7 +22,10 @@ impl Lab {
         let lab = Self::new();
         lab.manage(&format!(
             "up fleet --hosts {hosts} {}",
-            quirks.iter().map(|quirk| format!("--quirk {quirk} ")).collect::<String>()
+            quirks
+                .iter()
+                .map(|quirk| format!("--quirk {quirk} "))
+                .collect::<String>()
         ));
         lab.connect("user: deploy, private_key_file: fleet/key");
         lab
@@ -43,7 +46,10 @@ impl Lab {
     }
 
     pub fn manage(&self, arguments: &str) {
-        self.sh(&format!("python3 {} {arguments}", repository("tests/fleet/fleet.py").display()));
+        self.sh(&format!(
+            "python3 {} {arguments}",
+            repository("tests/fleet/fleet.py").display()
+        ));
     }
 
     /// The same address, with a new host key.
@@ -53,13 +59,24 @@ impl Lab {
     }
 
     pub fn address(&self, host: usize) -> String {
-        let outputs: serde_json::Value = serde_json::from_str(&self.read("fleet/outputs.json")).unwrap();
-        outputs["web_ips"]["value"][format!("host-{host}")].as_str().unwrap().to_owned()
+        let outputs: serde_json::Value =
+            serde_json::from_str(&self.read("fleet/outputs.json")).unwrap();
+        outputs["web_ips"]["value"][format!("host-{host}")]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// A path in the lab for a host's absolute path, or for one in `deploy`'s home.
     pub fn on(&self, host: usize, path: &str) -> String {
-        format!("fleet/hosts/host-{host}{}{path}", if path.starts_with('/') { "" } else { "/home/deploy/" })
+        format!(
+            "fleet/hosts/host-{host}{}{path}",
+            if path.starts_with('/') {
+                ""
+            } else {
+                "/home/deploy/"
+            }
+        )
     }
 
     #[track_caller]
@@ -89,7 +106,11 @@ impl Lab {
 impl Drop for Lab {
     fn drop(&mut self) {
         if self.path("fleet/hosts").exists() {
-            let _ = self.command("python3").arg(repository("tests/fleet/fleet.py")).args(["down", "fleet"]).status();
+            let _ = self
+                .command("python3")
+                .arg(repository("tests/fleet/fleet.py"))
+                .args(["down", "fleet"])
+                .status();
         }
     }
 }

@@ -20,7 +20,11 @@ impl Minio {
         let address = format!("127.251.{}.{}", fastrand::u8(..), fastrand::u8(1..255));
         let listener = TcpListener::bind((address, 0)).unwrap();
         std::fs::create_dir_all(lab.path("data/ops")).unwrap();
-        let mut minio = Self { server: None, lab, address: listener.local_addr().unwrap().to_string() };
+        let mut minio = Self {
+            server: None,
+            lab,
+            address: listener.local_addr().unwrap().to_string(),
+        };
         drop(listener);
         minio.start();
         minio
@@ -34,12 +38,23 @@ impl Minio {
             ("MINIO_BROWSER", "off"),
             ("MINIO_UPDATE", "off"),
         ]);
-        self.server = Some(Running::start(command.args(["server", "--quiet", "--address", &self.address, "data"])));
+        self.server = Some(Running::start(command.args([
+            "server",
+            "--quiet",
+            "--address",
+            &self.address,
+            "data",
+        ])));
         wait_until(|| {
-            assert!(!self.server.as_mut().unwrap().has_ended(), "{}", self.server.take().unwrap().wait().all);
+            assert!(
+                !self.server.as_mut().unwrap().has_ended(),
+                "{}",
+                self.server.take().unwrap().wait().all
+            );
             let mut answer = String::new();
             let asked = TcpStream::connect(&self.address).and_then(|mut stream| {
-                stream.write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: localhost\r\n\r\n")?;
+                stream
+                    .write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: localhost\r\n\r\n")?;
                 stream.read_to_string(&mut answer)
             });
             asked.is_ok() && answer.contains(" 200 ")
@@ -60,6 +75,9 @@ impl Minio {
             ("AWS_ENDPOINT_URL", &endpoint),
             ("LANDFALL_STATE", "s3://ops/team"),
         ];
-        variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect()
+        variables
+            .iter()
+            .map(|(name, value)| ((*name).into(), (*value).into()))
+            .collect()
     }
 }

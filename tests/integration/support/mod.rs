@@ -33,8 +33,12 @@ fn binary() -> String {
 /// Fails the test, and says what to do, where a program that it needs is missing.
 pub fn require(program: &str) -> PathBuf {
     let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin";
-    let found = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
-    found.unwrap_or_else(|| panic!("this test needs `{program}`: run scripts/test, which installs it"))
+    let found = std::env::split_paths(&path)
+        .map(|folder| folder.join(program))
+        .find(|file| file.is_file());
+    found.unwrap_or_else(|| {
+        panic!("this test needs `{program}`: run scripts/test, which installs it")
+    })
 }
 
 /// The limit only keeps a broken test from hanging.
@@ -42,18 +46,25 @@ pub fn require(program: &str) -> PathBuf {
 pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(150), "the awaited condition never came");
+        assert!(
+            started.elapsed() < Duration::from_secs(150),
+            "the awaited condition never came"
+        );
         std::thread::sleep(Duration::from_millis(5));
     }
 }
 
 pub fn is_alive(pid: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
+        .is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 impl Lab {
     pub fn new() -> Self {
-        Self { root: tempfile::tempdir().unwrap(), environment: Vec::new() }
+        Self {
+            root: tempfile::tempdir().unwrap(),
+            environment: Vec::new(),
+        }
     }
 
     /// Hosts of type `local` in the group `web`, whose homes are `homes/NAME`.
@@ -64,10 +75,15 @@ impl Lab {
     }
 
     pub fn set_local_hosts(&self, names: &[&str]) {
-        let hosts: String = names.iter().map(|name| format!("  {name}: {{groups: web}}\n")).collect();
+        let hosts: String = names
+            .iter()
+            .map(|name| format!("  {name}: {{groups: web}}\n"))
+            .collect();
         self.write(
             "inventory.yml",
-            format!("connection: {{type: local, home: 'homes/{{{{ host.name }}}}'}}\nhosts:\n{hosts}"),
+            format!(
+                "connection: {{type: local, home: 'homes/{{{{ host.name }}}}'}}\nhosts:\n{hosts}"
+            ),
         );
     }
 
@@ -83,7 +99,9 @@ impl Lab {
 
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
-        let Some(text) = self.read_if_there(path) else { panic!("{path} is missing") };
+        let Some(text) = self.read_if_there(path) else {
+            panic!("{path} is missing")
+        };
         text
     }
 
@@ -97,7 +115,9 @@ impl Lab {
 
     /// The lines that steps have added to a log since it was last drained, sorted.
     pub fn drain(&self, path: &str) -> Vec<String> {
-        let Some(log) = self.read_if_there(path) else { return Vec::new() };
+        let Some(log) = self.read_if_there(path) else {
+            return Vec::new();
+        };
         std::fs::remove_file(self.path(path)).unwrap();
         let mut lines: Vec<_> = log.lines().map(String::from).collect();
         lines.sort();
@@ -118,15 +138,24 @@ impl Lab {
     pub fn tasks(&self, tasks: &[&str]) -> &Self {
         self.playbook(&format!(
             "- name: play\n  hosts: all\n  tasks:\n{}",
-            tasks.iter().map(|task| format!("    - {{{task}}}\n")).collect::<String>()
+            tasks
+                .iter()
+                .map(|task| format!("    - {{{task}}}\n"))
+                .collect::<String>()
         ))
     }
 
     /// Nothing of the user's own reaches a test: no agent, no keys, no AWS settings.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.root.path()).env_clear().stdin(Stdio::null());
-        command.envs([("PATH", std::env::var("PATH").unwrap()), ("HOME", self.root.path().display().to_string())]);
+        command
+            .current_dir(self.root.path())
+            .env_clear()
+            .stdin(Stdio::null());
+        command.envs([
+            ("PATH", std::env::var("PATH").unwrap()),
+            ("HOME", self.root.path().display().to_string()),
+        ]);
         command.envs([
             ("CHECKPOINT_DISABLE", "1"),
             ("TF_CLI_CONFIG_FILE", "/dev/null"),
@@ -138,7 +167,10 @@ impl Lab {
     }
 
     pub fn spawn(&self, arguments: &str) -> Running {
-        Running::start(self.command(binary()).args(shell_words::split(arguments).unwrap()))
+        Running::start(
+            self.command(binary())
+                .args(shell_words::split(arguments).unwrap()),
+        )
     }
 
     pub fn run(&self, arguments: &str) -> Run {
@@ -163,14 +195,20 @@ impl Lab {
     /// Applies, and returns the steps that changed something, sorted.
     #[track_caller]
     pub fn changes(&self) -> Vec<String> {
-        self.run("apply --json --auto-approve").ok().steps("changed")
+        self.run("apply --json --auto-approve")
+            .ok()
+            .steps("changed")
     }
 
     /// Runs landfall on a terminal, and types each answer once its prompt shows.
     pub fn converse(&self, arguments: &str, answers: &[(&str, &str)]) -> Run {
         let mut command = self.command(require("script"));
         command
-            .args(["-qefc", &format!("stty cols 100 rows 30; $LANDFALL {arguments}"), "/dev/null"])
+            .args([
+                "-qefc",
+                &format!("stty cols 100 rows 30; $LANDFALL {arguments}"),
+                "/dev/null",
+            ])
             .env("TERM", "xterm")
             .stdin(Stdio::piped());
         let mut running = Running::start(&mut command);

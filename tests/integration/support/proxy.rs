@@ -32,8 +32,14 @@ impl S3Proxy {
     pub fn to(minio: &Minio) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut environment = minio.environment();
-        environment.push(("AWS_ENDPOINT_URL".into(), format!("http://{}", listener.local_addr().unwrap())));
-        let proxy = Self { environment, shared: Arc::default() };
+        environment.push((
+            "AWS_ENDPOINT_URL".into(),
+            format!("http://{}", listener.local_addr().unwrap()),
+        ));
+        let proxy = Self {
+            environment,
+            shared: Arc::default(),
+        };
         let server = minio.address.clone();
         let shared = proxy.shared.clone();
         std::thread::spawn(move || {
@@ -55,8 +61,13 @@ impl S3Proxy {
     /// Every version of the state that was sent.
     pub fn saves(&self) -> Vec<String> {
         let shared = self.shared.lock().unwrap();
-        let saves = shared.writes.iter().filter(|(line, _)| line.contains("state.db"));
-        saves.map(|(_, body)| String::from_utf8_lossy(body).into_owned()).collect()
+        let saves = shared
+            .writes
+            .iter()
+            .filter(|(line, _)| line.contains("state.db"));
+        saves
+            .map(|(_, body)| String::from_utf8_lossy(body).into_owned())
+            .collect()
     }
 }
 
@@ -65,20 +76,31 @@ fn serve(mut client: TcpStream, server: &str, shared: &Mutex<Shared>) -> std::io
     let mut reader = BufReader::new(client.try_clone()?);
     let mut head = String::new();
     while reader.read_line(&mut head)? > "\r\n".len() {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
     if shared.lock().unwrap().is_dead {
         return Ok(());
     }
     let mut server = TcpStream::connect(server)?;
-    server.write_all(&[head.trim_end().as_bytes(), b"\r\nconnection: close\r\n\r\n", &body].concat())?;
+    server.write_all(
+        &[
+            head.trim_end().as_bytes(),
+            b"\r\nconnection: close\r\n\r\n",
+            &body,
+        ]
+        .concat(),
+    )?;
     let mut answer = Vec::new();
     server.read_to_end(&mut answer)?;
     if head.starts_with("PUT") {
         let request = format!("{head}{}", String::from_utf8_lossy(&body));
         let mut shared = shared.lock().unwrap();
-        shared.writes.push((head.lines().next().unwrap().to_owned(), body));
+        shared
+            .writes
+            .push((head.lines().next().unwrap().to_owned(), body));
         if let Some((_, fault)) = shared.fault.take_if(|(text, _)| request.contains(*text)) {
             shared.is_dead = fault == Fault::StoreDies;
             // Unlike a clean close, a reset is not retried.

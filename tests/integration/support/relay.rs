@@ -27,7 +27,10 @@ impl Lab {
     pub fn relayed() -> (Self, Relay) {
         let lab = Self::fleet(1, &[]);
         let relay = Relay::to(lab.address(0));
-        lab.set_hosts(&[format!("host-0: {{address: 127.0.0.1, connection: {{port: {}}}}}", relay.port)]);
+        lab.set_hosts(&[format!(
+            "host-0: {{address: 127.0.0.1, connection: {{port: {}}}}}",
+            relay.port
+        )]);
         (lab, relay)
     }
 }
@@ -36,11 +39,19 @@ impl Relay {
     pub fn to(address: String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let faults = Arc::new(Faults::default());
-        let relay = Self { port: listener.local_addr().unwrap().port(), faults: faults.clone() };
+        let relay = Self {
+            port: listener.local_addr().unwrap().port(),
+            faults: faults.clone(),
+        };
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Ok(server) = TcpStream::connect((address.as_str(), super::PORT)) else { continue };
-                for (from, to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                let Ok(server) = TcpStream::connect((address.as_str(), super::PORT)) else {
+                    continue;
+                };
+                for (from, to) in [
+                    (client.try_clone().unwrap(), server.try_clone().unwrap()),
+                    (server, client),
+                ] {
                     let faults = faults.clone();
                     std::thread::spawn(move || carry(from, to, &faults));
                 }

@@ -26,7 +26,9 @@ impl Running {
     }
 
     fn printed(&self) -> [String; 2] {
-        self.streams.each_ref().map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned())
+        self.streams
+            .each_ref()
+            .map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned())
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -36,7 +38,11 @@ impl Running {
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {
         super::wait_until(|| self.has_ended() || self.printed().concat().contains(text));
-        assert!(self.printed().concat().contains(text), "it ended without `{text}`:\n{}", self.printed().concat());
+        assert!(
+            self.printed().concat().contains(text),
+            "it ended without `{text}`:\n{}",
+            self.printed().concat()
+        );
     }
 
     pub fn type_line(&mut self, line: &str) {
@@ -56,8 +62,15 @@ impl Running {
         let started = std::time::Instant::now();
         super::wait_until(|| self.has_ended() || started.elapsed().as_secs() > 140);
         let [stdout, stderr] = self.printed();
-        assert!(self.has_ended() && !stderr.contains("panicked"), "it hung or panicked:\n{stdout}{stderr}");
-        Run { status: self.child.wait().unwrap().code().unwrap_or(-1), all: format!("{stdout}{stderr}"), stdout }
+        assert!(
+            self.has_ended() && !stderr.contains("panicked"),
+            "it hung or panicked:\n{stdout}{stderr}"
+        );
+        Run {
+            status: self.child.wait().unwrap().code().unwrap_or(-1),
+            all: format!("{stdout}{stderr}"),
+            stdout,
+        }
     }
 }
 
@@ -88,7 +101,11 @@ impl Run {
 
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
-        assert!(self.all.contains(text), "`{text}` is missing from:\n{}", self.all);
+        assert!(
+            self.all.contains(text),
+            "`{text}` is missing from:\n{}",
+            self.all
+        );
         self
     }
 
@@ -104,15 +121,30 @@ impl Run {
     }
 
     pub fn events(&self, kind: &str) -> Vec<Value> {
-        let events = self.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        events.inspect(|event| assert_eq!(event["version"], 1)).filter(|event| event["event"] == kind).collect()
+        let events = self
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events
+            .inspect(|event| assert_eq!(event["version"], 1))
+            .filter(|event| event["event"] == kind)
+            .collect()
     }
 
     /// `HOST TASK` for each step with this outcome, sorted.
     pub fn steps(&self, outcome: &str) -> Vec<String> {
-        let finished = self.events("step_finished").into_iter().filter(|event| event["outcome"] == outcome);
+        let finished = self
+            .events("step_finished")
+            .into_iter()
+            .filter(|event| event["outcome"] == outcome);
         let mut steps: Vec<_> = finished
-            .map(|event| format!("{} {}", event["host"].as_str().unwrap(), event["task"].as_str().unwrap()))
+            .map(|event| {
+                format!(
+                    "{} {}",
+                    event["host"].as_str().unwrap(),
+                    event["task"].as_str().unwrap()
+                )
+            })
             .collect();
         steps.sort();
         steps
