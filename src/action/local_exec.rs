@@ -24,7 +24,8 @@ pub struct LocalExecSpec {
     pub working_dir: Option<Text>,
     /// Do not show the command.
     pub quiet: bool,
-    /// The local paths that it makes. It is due when one is missing, and a task that sends one waits for it.
+    /// The local paths that it makes. It is due when one is missing, and a task that sends one
+    /// waits for it.
     #[schemars(with = "Option<TextOrList>")]
     pub produces: Option<Vec<Text>>,
 }

@@ -15,9 +15,8 @@ use crate::yaml::{Located, Text};
 
 /// Run a command on many hosts
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  landfall exec all -- uptime\n  landfall exec web --become -- 'journalctl -u app | tail -n 3'"
-)]
+#[command(after_help = "Example:\n  landfall exec all -- uptime\n  \
+                        landfall exec web --become -- 'journalctl -u app | tail -n 3'")]
 pub struct Exec {
     /// The hosts, such as all, web or 'web:!web-3'
     pattern: String,

@@ -1,4 +1,5 @@
-//! The flags that subcommands share, in groups small enough that each command takes only what it obeys.
+//! The flags that subcommands share, in groups small enough that each command takes only what it
+//! obeys.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -33,7 +34,8 @@ pub fn load_project(groups: &[&dyn ProjectFlags], absent: Absent) -> Result<Proj
 // These are all that it takes to know who the hosts are. The port is part of that.
 #[derive(Args)]
 pub struct SourceFlags {
-    /// inventory.yml, a Terraform folder, outputs or state, an Ansible inventory, or - [default: inventory.yml, else this folder]
+    /// inventory.yml, a Terraform folder, outputs or state, an Ansible inventory, or - [default:
+    /// inventory.yml, else this folder]
     #[arg(short, long, value_name = "SOURCE", help_heading = HOSTS_AND_STATE)]
     inventory: Option<PathBuf>,
     /// The program that reads a Terraform folder [default: tofu or terraform]

@@ -13,9 +13,8 @@ use crate::workflow::check::without_records;
 
 /// Draw which tasks wait for which
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  landfall graph | dot -Tsvg > tasks.svg\n  landfall graph --format mermaid"
-)]
+#[command(after_help = "Example:\n  landfall graph | dot -Tsvg > tasks.svg\n  \
+                        landfall graph --format mermaid")]
 pub struct Graph {
     #[arg(long, default_value = "dot")]
     format: Notation,

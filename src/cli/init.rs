@@ -45,7 +45,8 @@ impl Init {
         write_new(INVENTORY, &starting_inventory(&project))?;
         write_new(PLAYBOOK, include_str!("starting-playbook.yml"))?;
         report::print(
-            "Next: check the user and key in inventory.yml, then run `landfall exec all -- uptime` and `landfall apply`.\n",
+            "Next: check the user and key in inventory.yml, \
+             then run `landfall exec all -- uptime` and `landfall apply`.\n",
         );
         Ok(Exit::Done)
     }

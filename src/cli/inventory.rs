@@ -15,9 +15,8 @@ use crate::workflow::{Exit, Project};
 
 /// List the hosts, where each came from, and what was passed over
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  landfall inventory -i ../infra\n  landfall inventory --format ssh-config > ssh_config"
-)]
+#[command(after_help = "Example:\n  landfall inventory -i ../infra\n  \
+                        landfall inventory --format ssh-config > ssh_config")]
 pub struct Inventory {
     #[arg(long, default_value = "table")]
     format: Format,

@@ -58,9 +58,8 @@ enum Command {
     Import(import::Import),
     Schema(schema::Schema),
     /// Print shell completions
-    #[command(
-        after_help = "Example:\n  landfall completions bash > ~/.local/share/bash-completion/completions/landfall"
-    )]
+    #[command(after_help = "Example:\n  \
+                            landfall completions bash > ~/.local/share/bash-completion/completions/landfall")]
     Completions {
         shell: clap_complete::Shell,
     },

@@ -58,9 +58,8 @@ pub enum State {
         whole: WholeState,
     },
     /// Replace the state with a file that pull wrote
-    #[command(
-        after_help = "Example:\n  landfall state push backup.landfall --state s3://acme-ops/landfall"
-    )]
+    #[command(after_help = "Example:\n  \
+                            landfall state push backup.landfall --state s3://acme-ops/landfall")]
     Push {
         file: PathBuf,
         /// Replace even a newer state, or one with another history

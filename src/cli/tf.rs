@@ -13,14 +13,12 @@ use crate::workflow::{Exit, tf};
 #[command(after_help = "Example:\n  landfall tf apply -- -var count=3")]
 pub enum Tf {
     /// Plan, run the hooks of the hosts that go, apply that plan, then configure
-    #[command(
-        after_help = "Example:\n  landfall tf apply\n  landfall tf apply site.yml -- -replace=aws_instance.web"
-    )]
+    #[command(after_help = "Example:\n  landfall tf apply\n  \
+                            landfall tf apply site.yml -- -replace=aws_instance.web")]
     Apply(TfFlags),
     /// Plan a destroy, run the hooks of the hosts that go, then apply that plan
-    #[command(
-        after_help = "Example:\n  landfall tf destroy\n  landfall tf destroy -- -target=module.workers"
-    )]
+    #[command(after_help = "Example:\n  landfall tf destroy\n  \
+                            landfall tf destroy -- -target=module.workers")]
     Destroy(TfFlags),
 }
 

@@ -29,7 +29,11 @@ impl JsonSchema for ConnectionSpec {
         for name in keys["enum"].as_array().into_iter().flatten() {
             properties.insert(name.as_str().unwrap_or_default(), &value);
         }
-        schemars::json_schema!({"type": "object", "properties": properties, "additionalProperties": false})
+        schemars::json_schema!({
+            "type": "object",
+            "properties": properties,
+            "additionalProperties": false,
+        })
     }
 }
 

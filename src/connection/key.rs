@@ -71,7 +71,8 @@ impl Key {
         )
     }
 
-    /// It says which machine is reached, by which way, or as whom. Going on without it could do harm.
+    /// It says which machine is reached, by which way, or as whom. Going on without it could do
+    /// harm.
     pub fn is_essential(self) -> bool {
         let is_target = matches!(
             self,

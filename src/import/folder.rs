@@ -105,7 +105,8 @@ pub fn list_child(
             for provisioner in provisioners(block) {
                 let place = place(&file.document, provisioner);
                 left_over.push(format!(
-                    "{place}: in module `{name}`; import that folder by itself, and pass its outputs up"
+                    "{place}: in module `{name}`; \
+                     import that folder by itself, and pass its outputs up"
                 ));
             }
             if block.has_ident("module")

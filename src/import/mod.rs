@@ -20,7 +20,8 @@ use serde_json::{Map, Value, json};
 use crate::diagnostic::{Error, Result, error};
 use crate::text::shared_prefix_len;
 
-const PLAYBOOK_HEADING: &str = "# Imported from provisioner blocks. `outputs.landfall_*` and `host.vars` come from landfall.tf.\n";
+const PLAYBOOK_HEADING: &str = "# Imported from provisioner blocks. \
+                                `outputs.landfall_*` and `host.vars` come from landfall.tf.\n";
 const INVENTORY_HEADING: &str = "# One group for each resource that had provisioners.\n";
 const OUTPUTS_HEADING: &str = "# The values that landfall's playbook needs from Terraform.\n";
 

@@ -120,15 +120,18 @@ impl Module {
                 } else {
                     let place = place(document, &block);
                     left_over.push(format!(
-                        "{place}: module `{name}` is not local, so any provisioners in it were not seen"
+                        "{place}: module `{name}` is not local, \
+                         so any provisioners in it were not seen"
                     ));
                 }
             }
             ("removed", _) => {
                 for hook in provisioners(&block) {
                     let place = place(document, hook);
-                    left_over
-                        .push(format!("{place}: a provisioner in a `removed` block has no resource left to read from"));
+                    left_over.push(format!(
+                        "{place}: a provisioner in a `removed` block \
+                         has no resource left to read from"
+                    ));
                 }
             }
             _ => {}

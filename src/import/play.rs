@@ -165,9 +165,8 @@ impl Translator<'_> {
             return Err("this provisioner has no `connection` with a `host`");
         };
         if self.resource.source(own) != self.resource.source(first) {
-            return Err(
-                "this provisioner connects to another host than its resource's first: give it a play of its own",
-            );
+            return Err("this provisioner connects to another host than \
+                        its resource's first: give it a play of its own");
         }
         Ok(())
     }

@@ -139,7 +139,8 @@ impl Declared<'_> {
         } else if self.snapshot.outputs.is_empty() {
             let workspace = &self.source.workspace;
             failure.hint(format!(
-                "Terraform has no outputs in workspace {workspace}: apply it first, and check the folder"
+                "Terraform has no outputs in workspace {workspace}: \
+                 apply it first, and check the folder"
             ))
         } else {
             failure

@@ -140,7 +140,7 @@ impl Inventory {
         }
         Error::new(message).hint(
             "add an output with the machines' addresses, \
-            or map one in inventory.yml: `groups: {web: {from: outputs.NAME}}`",
+             or map one in inventory.yml: `groups: {web: {from: outputs.NAME}}`",
         )
     }
 }

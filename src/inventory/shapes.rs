@@ -237,7 +237,8 @@ impl Item {
         self.value.as_object().into_iter().flatten()
     }
 
-    /// Of the filled fields with a wanted role: the one with the best role, and then the shortest name.
+    /// Of the filled fields with a wanted role: the one with the best role, and then the shortest
+    /// name.
     fn best_field(&self, is_wanted: impl Fn(Role) -> bool) -> Option<String> {
         let mut candidates = Vec::new();
         for (name, value) in self.fields() {

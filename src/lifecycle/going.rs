@@ -25,11 +25,13 @@ pub enum PlaybookRole {
     Given,
     /// Another that was applied to the same hosts, and is here only for its hooks.
     Other,
-    /// Likewise, but only its saved hooks are left: its file is gone, or goes with another inventory.
+    /// Likewise, but only its saved hooks are left: its file is gone, or goes with another
+    /// inventory.
     SavedOnly,
 }
 
-/// Tells a host from others across playbooks, which may have saved it under other names or addresses.
+/// Tells a host from others across playbooks, which may have saved it under other names or
+/// addresses.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Machine {
     id_or_address: String,
@@ -59,8 +61,8 @@ pub fn all_asked(fleet: &Fleet, in_limit: &HostSet) -> Going {
     in_limit.iter().map(|host| (*host, reason(*host))).collect()
 }
 
-/// Those of another playbook's hosts that have left ours too. It may have been applied with variables
-/// that give other hosts, so its own comparison with the inventory proves nothing.
+/// Those of another playbook's hosts that have left ours too. It may have been applied with
+/// variables that give other hosts, so its own comparison with the inventory proves nothing.
 pub fn departed_too(ours: &Fleet, our_going: &Going, theirs: &Fleet) -> Going {
     let left_ours = our_going
         .iter()

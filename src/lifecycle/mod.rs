@@ -1,6 +1,8 @@
-//! The life of a host: who has come, stayed, moved, been replaced or left, and whose hooks are owed.
+//! The life of a host: who has come, stayed, moved, been replaced or left, and whose hooks are
+//! owed.
 //!
-//! Nothing here touches state, a host or Terraform. `workflow` brings the facts, and acts on the answers.
+//! Nothing here touches state, a host or Terraform. `workflow` brings the facts, and acts on the
+//! answers.
 
 mod fleet;
 mod going;

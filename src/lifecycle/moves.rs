@@ -32,7 +32,8 @@ impl<'a> Suspects<'a> {
             .is_some_and(|old| could_be(new, &self.fleet[old]))
     }
 
-    /// The fleet, given the key that each suspect has shown, if it was reached. `saved` is as for `Fleet::new`.
+    /// The fleet, given the key that each suspect has shown, if it was reached. `saved` is as for
+    /// `Fleet::new`.
     pub fn settle(
         &self,
         today: Today,
@@ -52,7 +53,8 @@ impl<'a> Suspects<'a> {
         for id in unreached {
             let host = &fleet[id];
             let why = format!(
-                "{} was not reached at its new address {}, so it is not known whether it has moved or been replaced",
+                "{} was not reached at its new address {}, \
+                 so it is not known whether it has moved or been replaced",
                 host.name, host.address
             );
             if let Some(predecessor) = host.replaces {

@@ -11,7 +11,8 @@ pub enum MachineState {
     /// Terraform never got to it.
     StillThere,
     Gone,
-    /// Outputs still list it, at this position of the inventory, as they do after a targeted destroy.
+    /// Outputs still list it, at this position of the inventory, as they do after a targeted
+    /// destroy.
     GoneButListed(usize),
     /// It is outside Terraform now, and a host like any other.
     Forgotten,

@@ -73,7 +73,8 @@ pub(super) fn with_saved_values(host: &Host, saved: &Description, today: Today) 
     Arc::new(Host { vars, ..then })
 }
 
-/// A setting that cannot be rendered now, as when its output has gone, is as it was at the last apply.
+/// A setting that cannot be rendered now, as when its output has gone, is as it was at the last
+/// apply.
 pub(super) fn with_saved_settings(
     host: &Arc<Host>,
     saved: &Description,

@@ -206,10 +206,17 @@ fn fates(fleet: &Fleet, action: &str, role: PlaybookRole, limit: &str) -> Result
         let values = json!({"id": id});
         let change = json!({"actions": [action], "before": values});
         let address = format!("aws_instance.{id}");
-        json!({"address": address, "type": "aws_instance", "mode": "managed", "values": values, "change": change})
+        json!({
+            "address": address,
+            "type": "aws_instance",
+            "mode": "managed",
+            "values": values,
+            "change": change,
+        })
     };
     let machines = [machine("x", action), machine("y", "no-op")];
-    let plan = json!({"resource_changes": machines, "prior_state": {"values": {"root_module": {"resources": machines}}}});
+    let state = json!({"values": {"root_module": {"resources": machines}}});
+    let plan = json!({"resource_changes": machines, "prior_state": state});
     let plan = SavedPlan::read(plan, &Snapshot::default(), PlanMode::Normal).unwrap();
     let in_limit = within(fleet, limit);
     let fates = Fates::of(fleet, role, &in_limit, departed(fleet, &in_limit), &plan);

@@ -100,7 +100,8 @@ impl Fates {
         self.unknown.iter().map(|fate| fate.host).collect()
     }
 
-    /// Not knowing matters only to a host with hooks to run, or with records that a new machine must not have.
+    /// Not knowing matters only to a host with hooks to run, or with records that a new machine
+    /// must not have.
     pub fn refuse_to_guess(&self, fleet: &Fleet, with_hooks: &HostSet) -> Result<()> {
         let matters = |fate: &&UnknownFate| {
             let host = &fleet[fate.host];
@@ -139,6 +140,7 @@ fn cannot_tell(hosts: &[&str], why: &str) -> Error {
     error!("{problem}. Nothing was run")
         .hint("give each host its machine's `id`, in the output or in inventory.yml")
         .also_hint(format!(
-            "or, if they go, run `landfall destroy --limit {limit}` first; if they stay, leave them out with --limit"
+            "or, if they go, run `landfall destroy --limit {limit}` first; \
+             if they stay, leave them out with --limit"
         ))
 }

@@ -33,7 +33,8 @@ impl PlannedPlay {
 pub(super) enum Coverage {
     /// The present hosts that its pattern names.
     Today,
-    /// As for hooks: also the departed hosts that it names, and all that it covered at their last apply.
+    /// As for hooks: also the departed hosts that it names, and all that it covered at their last
+    /// apply.
     WithPast,
 }
 

@@ -63,7 +63,8 @@ impl AsRef<Claims> for Claims {
 }
 
 impl Plan<'_> {
-    /// Gives the plan `stages` of steps, each in its hosts' order. A stage waits for the whole one before it.
+    /// Gives the plan `stages` of steps, each in its hosts' order. A stage waits for the whole one
+    /// before it.
     pub(super) fn link(
         &mut self,
         stages: &[Vec<Step>],
@@ -200,7 +201,8 @@ impl Linker<'_> {
         {
             let name = &task.name;
             return Err(error!(
-                "`{name}` waits for all hosts of its own play, which `serial` lets in only a few at a time"
+                "`{name}` waits for all hosts of its own play, \
+                 which `serial` lets in only a few at a time"
             )
             .at(wait.place)
             .hint("move the task to a play of its own"));

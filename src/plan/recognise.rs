@@ -342,11 +342,15 @@ impl<'a> Recogniser<'a> {
             .find(|step| self.plan.task(**step).policy == Policy::Once);
         if is_ambiguous && let Some(step) = runs_once {
             let described = self.plan.describe(*step);
-            return Err(error!("cannot tell whether {described} has run, or a task like it that has no name")
-                .at(&self.plan.task(*step).place)
-                .hint(
-                    "give a `name` to the task or play that is new, or apply the edit and the addition one at a time",
-                ));
+            return Err(error!(
+                "cannot tell whether {described} has run, \
+                 or a task like it that has no name"
+            )
+            .at(&self.plan.task(*step).place)
+            .hint(
+                "give a `name` to the task or play that is new, \
+                 or apply the edit and the addition one at a time",
+            ));
         }
         if one_was_added || one_was_removed {
             matching.pair_where(|step, stored| {
@@ -373,7 +377,8 @@ impl<'a> Recogniser<'a> {
                 });
             }
         }
-        // A task that has left may come back, as when a branch is switched, and then finds its record.
+        // A task that has left may come back, as when a branch is switched, and then finds its
+        // record.
         for Stored { key, record } in matching.records {
             let free = self.free_key(family, host, key, &moves);
             if free != *key || !record.is_retired {

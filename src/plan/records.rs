@@ -81,7 +81,8 @@ impl<'a> Records<'a> {
     }
 
     /// A change counts from its start, so that a crash cannot lose what it should set off. For the
-    /// same reason each command that it sets off is noted as owed, which no edit of the playbook can undo.
+    /// same reason each command that it sets off is noted as owed, which no edit of the playbook
+    /// can undo.
     pub(super) fn start(&mut self, step: Step, stamp: &Stamp, effect: Effect) -> Undo {
         let mut record = self.new_record(step, Status::Unknown, stamp);
         let mut owed = Vec::new();
@@ -240,7 +241,8 @@ impl<'a> Records<'a> {
         set_off_by(self.plan, step, |step| self.get(step))
     }
 
-    /// Whether the file that a step would replace may hold a secret, which we no longer know by value.
+    /// Whether the file that a step would replace may hold a secret, which we no longer know by
+    /// value.
     pub fn may_replace_secret(&self, step: Step, stamp: &Stamp) -> bool {
         if let Some(own) = self.get(step) {
             return match own.holds_secret {
@@ -286,7 +288,8 @@ impl<'a> Records<'a> {
     }
 }
 
-/// A task above that has changed since the step ran, or else the one that its record says it is owed to.
+/// A task above that has changed since the step ran, or else the one that its record says it is
+/// owed to.
 pub(super) fn set_off_by<'r>(
     plan: &'r Plan,
     step: Step,

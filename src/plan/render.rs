@@ -51,7 +51,8 @@ impl Renderer<'_> {
         self.render_only(step, scope, &|_| true)
     }
 
-    /// A template that is not wanted is left out if its key is optional, and else gives a placeholder.
+    /// A template that is not wanted is left out if its key is optional, and else gives a
+    /// placeholder.
     pub fn render_only(
         &self,
         step: Step,
@@ -132,7 +133,8 @@ impl Renderer<'_> {
         Ok(Some(user))
     }
 
-    /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's host.
+    /// An inventory's own `localhost` counts where a step is delegated to it, and not as a play's
+    /// host.
     fn runs_on_this_machine(&self, step: Step, target: HostId) -> bool {
         let host = &self.plan.context.fleet[target];
         let is_bare_local =

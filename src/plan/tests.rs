@@ -1,4 +1,5 @@
-//! What waits for what, and what a fingerprint covers. The rule for reruns has its own table, in `rerun`.
+//! What waits for what, and what a fingerprint covers. The rule for reruns has its own table, in
+//! `rerun`.
 
 use std::path::Path;
 use std::rc::Rc;

@@ -39,7 +39,8 @@ impl Awaited {
 enum Cause {
     Order,
     Result,
-    /// The other step names its source, which is reason to wait only if that step is in the run anyway.
+    /// The other step names its source, which is reason to wait only if that step is in the run
+    /// anyway.
     NamedSource,
 }
 

@@ -52,7 +52,8 @@ pub(super) fn check_foresight(play: &Play, at: TaskRef) -> Result<()> {
                 continue;
             }
             let problem = error!(
-                "`{}` cannot foresee whether `{}` will change, since that reads a result made later",
+                "`{}` cannot foresee whether `{}` will change, \
+                 since that reads a result made later",
                 task.name, file.name
             );
             let hint = format!(

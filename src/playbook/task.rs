@@ -49,7 +49,8 @@ pub struct Task {
     /// The tasks that it waits for on all their hosts.
     pub depends_on: Vec<TaskRef>,
     pub needs: Vec<Need>,
-    /// The earlier commands that name one of its sources, and so presumably build it; and the reverse.
+    /// The earlier commands that name one of its sources, and so presumably build it; and the
+    /// reverse.
     pub presumed_builders: Vec<TaskRef>,
     pub presumed_readers: Vec<TaskRef>,
 }
@@ -200,7 +201,8 @@ impl Task {
         text
     }
 
-    /// Tells a task with no name from others like it. It has 60 bits, to fit SQLite's signed integers.
+    /// Tells a task with no name from others like it. It has 60 bits, to fit SQLite's signed
+    /// integers.
     pub fn text_digest(&self, key: &Key) -> Option<i64> {
         let digest = key.fingerprint(self.telling_text.as_ref()?);
         i64::from_str_radix(&digest[..15], 16).ok()
@@ -334,8 +336,11 @@ fn check_register(spec: &TaskSpec, action: &dyn Action) -> Result<()> {
     } else if action.is_file() {
         error!("a `file` task has no output to register")
     } else if spec.creates.is_some() || spec.unless.is_some() {
-        error!("a task that registers cannot have `creates` or `unless`: a skipped task would leave no result")
-            .hint("use `run: once`, or read the value in a task of its own")
+        error!(
+            "a task that registers cannot have `creates` or `unless`: \
+             a skipped task would leave no result"
+        )
+        .hint("use `run: once`, or read the value in a task of its own")
     } else if spec.sensitive && !is_always {
         error!("a sensitive result is never stored, so its task must be `run: always`")
     } else {

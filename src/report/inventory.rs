@@ -77,7 +77,8 @@ impl Listing<'_> {
             });
             hosts.insert(host.name.clone(), described);
         }
-        json!({"hosts": hosts, "groups": Value::from_iter(self.groups()), "skipped": self.inventory.skipped})
+        let groups = Value::from_iter(self.groups());
+        json!({"hosts": hosts, "groups": groups, "skipped": self.inventory.skipped})
     }
 
     /// Scalars are written as JSON, which Ansible's older YAML cannot take for anything else.

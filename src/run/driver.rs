@@ -428,7 +428,8 @@ impl<'a> Driver<'a> {
         Next::End(Finished::cancelled())
     }
 
-    /// Of a batch the latest goes first, since one start may have marked a record that the next one replaced.
+    /// Of a batch the latest goes first, since one start may have marked a record that the next one
+    /// replaced.
     fn take_back(&mut self, started: Started) {
         self.local_files.end(started.id);
         self.decider.records.undo(started.undo);

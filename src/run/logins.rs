@@ -1,4 +1,5 @@
-//! How each host is logged in to: its settings, with those of a task and of the command line over them.
+//! How each host is logged in to: its settings, with those of a task and of the command line over
+//! them.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -41,7 +41,8 @@ pub fn take(
     }
     if !task.sensitive && (secret::is_in(&stdout) || secret::is_in(&stderr)) {
         return Err(format!(
-            "`results.{name}` holds a secret, so the task must have `sensitive: true` and `run: always`"
+            "`results.{name}` holds a secret, \
+             so the task must have `sensitive: true` and `run: always`"
         ));
     }
     Ok(Some(

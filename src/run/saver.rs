@@ -55,13 +55,15 @@ impl<'a> Saver<'a> {
         let is_hook = task.when == When::Destroy;
         match occasion {
             Occasion::Start(effect) => {
-                // Only a step that runs at every apply anyway, and sets off nothing, can afford to be forgotten.
+                // Only a step that runs at every apply anyway, and sets off nothing, can afford to
+                // be forgotten.
                 self.must_flush |= effect.is_change();
                 if is_hook {
                     self.store.mark_leaving(row)?;
                 }
             }
-            // If its end were lost, a hook would run twice, and a `run: once` step would need the user.
+            // If its end were lost, a hook would run twice, and a `run: once` step would need the
+            // user.
             Occasion::End | Occasion::NewResult => {
                 self.must_flush |= is_hook || task.policy == Policy::Once
             }
@@ -98,7 +100,8 @@ impl<'a> Saver<'a> {
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        // Hooks keep withholding: Terraform's new outputs and the create-time steps may yet reveal secrets.
+        // Hooks keep withholding: Terraform's new outputs and the create-time steps may yet reveal
+        // secrets.
         if self.revealing_steps == 0 && !self.plan.is_destroy {
             self.store.release_withheld()?;
         }

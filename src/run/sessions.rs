@@ -1,4 +1,5 @@
-//! Gets a step its session, remembers the hosts that are not there, and lets go of those that are done.
+//! Gets a step its session, remembers the hosts that are not there, and lets go of those that are
+//! done.
 
 use std::collections::HashMap;
 

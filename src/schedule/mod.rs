@@ -1,4 +1,5 @@
-//! Which step may start now. No I/O, no threads and no clock: the dispatcher says what has happened.
+//! Which step may start now. No I/O, no threads and no clock: the dispatcher says what has
+//! happened.
 
 mod hosts;
 mod serial;

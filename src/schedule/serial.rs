@@ -1,4 +1,5 @@
-//! Lets hosts into a `serial` play a few at a time. One host's way through such a play is its *turn*.
+//! Lets hosts into a `serial` play a few at a time. One host's way through such a play is its
+//! *turn*.
 
 use std::collections::VecDeque;
 

@@ -116,7 +116,8 @@ impl History {
                 self.hosts_inside(play, world) <= world.limits.widths[play],
                 "serial"
             );
-            // A step that claims a host may have been let in earlier, and have queued for that since.
+            // A step that claims a host may have been let in earlier, and have queued for that
+            // since.
             assert!(
                 host.is_some() || !self.halted_plays.contains(&play),
                 "a new host after a failure"

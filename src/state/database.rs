@@ -38,7 +38,7 @@ pub fn log_of(database: &Path) -> PathBuf {
 fn damaged(path: &Path, detail: impl std::fmt::Display) -> Error {
     error!("the state {} is damaged: {detail}", path.display()).hint(
         "restore it from a backup. Moving it aside starts afresh: \
-        every task runs again, and the hooks of departed hosts are lost",
+         every task runs again, and the hooks of departed hosts are lost",
     )
 }
 
@@ -178,7 +178,7 @@ impl Database {
                 let path = self.path.display();
                 let problem = error!(
                     "the state {path} has format version {newer}, from a newer landfall; \
-                    this one reads up to version {VERSION}"
+                     this one reads up to version {VERSION}"
                 );
                 Err(problem.hint("upgrade landfall"))
             }
@@ -296,7 +296,8 @@ impl Database {
     pub fn flush(&mut self) -> Result<()> {
         if self.connection.total_changes() != self.flushed_changes {
             self.batch(
-                "PRAGMA synchronous = FULL; UPDATE meta SET flushes = flushes + 1; PRAGMA synchronous = NORMAL",
+                "PRAGMA synchronous = FULL; \
+                 UPDATE meta SET flushes = flushes + 1; PRAGMA synchronous = NORMAL",
             )?;
             self.flushed_changes = self.connection.total_changes();
         }

@@ -118,7 +118,8 @@ impl Store {
     }
 
     pub fn drop_unused_hooks(&mut self) -> Result<()> {
-        let statement = "DELETE FROM hooks WHERE digest NOT IN (SELECT hooks FROM hosts WHERE hooks IS NOT NULL)";
+        let statement = "DELETE FROM hooks \
+                         WHERE digest NOT IN (SELECT hooks FROM hosts WHERE hooks IS NOT NULL)";
         self.database.execute(statement, [])?;
         Ok(())
     }

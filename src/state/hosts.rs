@@ -142,7 +142,8 @@ impl Store {
     }
 
     pub fn hosts(&self, scope: &Scope) -> Result<Vec<SavedHost>> {
-        let query = "SELECT id, description, host_key, hooks, is_leaving FROM hosts WHERE scope = ?1 ORDER BY id";
+        let query = "SELECT id, description, host_key, hooks, is_leaving \
+                     FROM hosts WHERE scope = ?1 ORDER BY id";
         self.database.rows(query, [scope.id], |row| {
             Ok(SavedHost {
                 row: row.get(0)?,
@@ -168,7 +169,8 @@ impl Store {
 
     /// It is no longer leaving after this.
     pub fn update_host(&mut self, row: i64, host: &HostEntry) -> Result<()> {
-        let statement = "UPDATE hosts SET description = ?2, host_key = ?3, hooks = ?4, is_leaving = 0 WHERE id = ?1";
+        let statement = "UPDATE hosts \
+                         SET description = ?2, host_key = ?3, hooks = ?4, is_leaving = 0 WHERE id = ?1";
         self.database.execute(
             statement,
             params![row, to_json(&host.description), host.host_key, host.hooks],

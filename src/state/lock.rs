@@ -57,7 +57,8 @@ impl Holder {
             ..
         } = self;
         format!(
-            "the state is locked by {who} on {machine} (`landfall {command}`, pid {process}) since {since}"
+            "the state is locked by {who} on {machine} (`landfall {command}`, \
+             pid {process}) since {since}"
         )
     }
 }

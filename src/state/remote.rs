@@ -100,7 +100,8 @@ impl Remote {
                 let aside = move_aside(path)?;
                 let aside = aside.display();
                 (locking.notify)(format!(
-                    "{url} has changed since an earlier run here left an unsaved copy, which is kept as {aside}"
+                    "{url} has changed since an earlier run here left an unsaved copy, \
+                     which is kept as {aside}"
                 ));
             }
             let _ = std::fs::remove_file(database::log_of(path));
@@ -125,7 +126,8 @@ impl Remote {
         self.next_save = Instant::now() + SAVE_INTERVAL.max(started.elapsed() * 10);
         outcome.map_err(|failure| {
             let hint = format!(
-                "nothing is lost: the state is kept in {}, and the next run from this folder goes on from it",
+                "nothing is lost: the state is kept in {}, \
+                 and the next run from this folder goes on from it",
                 database.path.display()
             );
             failure.context("the state was not saved").hint(hint)

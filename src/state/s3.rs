@@ -66,7 +66,10 @@ impl Bucket {
         let said = in_few_words(cause);
         error!("cannot {action} {}/{name}: {said}", self.url)
             .of_kind(Kind::Io)
-            .hint("check the bucket, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL")
+            .hint(
+                "check the bucket, and AWS_ACCESS_KEY_ID, \
+                 AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL",
+            )
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Object>> {
@@ -108,7 +111,8 @@ impl Bucket {
             Ok(stored) => return Ok(Put::Stored(stored.e_tag.unwrap_or_default())),
             Err(failure) => failure,
         };
-        // The write may have gone through, and only its answer been lost. A retry then conflicts with it.
+        // The write may have gone through, and only its answer been lost. A retry then conflicts
+        // with it.
         let stored = self.get(name);
         match (stored, failure) {
             (Ok(Some(stored)), _) if content.iter().flatten().eq(&stored.content) => {

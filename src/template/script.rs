@@ -37,7 +37,8 @@ impl<'a> ShellScript<'a> {
         Ok(trace.output)
     }
 
-    /// Quotes protect a value only where the shell reads words, which takes the whole script to tell.
+    /// Quotes protect a value only where the shell reads words, which takes the whole script to
+    /// tell.
     pub fn check(&self) -> Result<()> {
         // All that a plain word can do is end a here-document.
         let are_plain = self
@@ -68,9 +69,16 @@ impl<'a> ShellScript<'a> {
         if tags.len() > 1 && !line.is_empty() {
             value += &format!(" after `{line}`");
         }
-        error!("the shell would act on {value} {}, where `| quote` does not protect it", hazard.place)
-            .of_kind(Kind::Unquoted)
-            .at(&place)
-            .hint("pass the value in `environment`, and write $NAME there; or send the text with a `file` task")
+        error!(
+            "the shell would act on {value} {}, \
+             where `| quote` does not protect it",
+            hazard.place
+        )
+        .of_kind(Kind::Unquoted)
+        .at(&place)
+        .hint(
+            "pass the value in `environment`, and write $NAME there; \
+             or send the text with a `file` task",
+        )
     }
 }

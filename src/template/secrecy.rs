@@ -134,7 +134,8 @@ fn leaves(value: &Json) -> Vec<String> {
     }
 }
 
-/// `line` without the start and end that it shares with `other`, such as the JSON around a password.
+/// `line` without the start and end that it shares with `other`, such as the JSON around a
+/// password.
 fn differing_part<'a>(line: &'a str, other: &str) -> &'a str {
     let shared_start = shared_prefix_len(line.bytes(), other.bytes());
     let rest = &line[line.floor_char_boundary(shared_start)..];
@@ -249,7 +250,7 @@ mod tests {
     #[test]
     fn what_a_secret_only_chooses_stays_public() {
         let source = "{{ 'primary' if pw == 'chooser' else 'replica' }} {{ pw == 'chooser' }} \
-            {% if pw == 'chooser' %}{{ zone }}{% endif %} {{ [db] | map(attribute='user') | join }}";
+                      {% if pw == 'chooser' %}{{ zone }}{% endif %} {{ [db] | map(attribute='user') | join }}";
         assert_eq!(
             masked(source, "chooser"),
             "primary true example.org db-owner"

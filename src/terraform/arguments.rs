@@ -67,7 +67,7 @@ impl Arguments {
                 "out" | "state" | "state-out" | "chdir" => {
                     return Err(error!(
                         "Terraform's `-{flag}` cannot be used here: \
-                        landfall saves the plan and reads the folder's own state"
+                         landfall saves the plan and reads the folder's own state"
                     ));
                 }
                 "parallelism" | "lock-timeout" | "lock" | "no-color" | "compact-warnings" => {

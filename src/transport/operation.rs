@@ -1,4 +1,5 @@
-//! What a host can be told to do. These are plain data: each kind of session words them for its hosts.
+//! What a host can be told to do. These are plain data: each kind of session words them for its
+//! hosts.
 
 use std::path::PathBuf;
 

@@ -30,7 +30,8 @@ impl Refusal {
     }
 
     pub fn not_up(problem: impl ToString) -> Self {
-        let fix = "check that the machine is up, its address and `port`, and that no firewall is in the way";
+        let fix = "check that the machine is up, its address and `port`, \
+                   and that no firewall is in the way";
         Self::new(RefusalKind::NotUp, problem, fix)
     }
 

@@ -99,7 +99,8 @@ pub enum Stream {
     Stderr,
 }
 
-/// How an operation ended, by the word of its host. `item` is the inline item or script that was running.
+/// How an operation ended, by the word of its host. `item` is the inline item or script that was
+/// running.
 #[derive(Clone, Copy, PartialEq)]
 pub enum End {
     Exited {

@@ -32,7 +32,8 @@ pub fn apply(
     Ok(invocation.end(outcome))
 }
 
-/// `mode` is `Preview`. Gives `Exit::HasWork` where all is well, and an apply would change something.
+/// `mode` is `Preview`. Gives `Exit::HasWork` where all is well, and an apply would change
+/// something.
 pub fn preview(
     mut project: Project,
     playbook: &Path,
@@ -122,7 +123,8 @@ fn run_hooks(
     departures.push(Departure::new(given, departed, store)?);
     let mut owed = OwedHooks::plan(&departures, store)?;
 
-    // Other playbooks' hooks can wait, so they are no reason to fail a run that has none of its own.
+    // Other playbooks' hooks can wait, so they are no reason to fail a run that has none of its
+    // own.
     if approval == Approval::Ask
         && !report::can_ask()
         && owed.playbook_with_hooks(PlaybookRole::Given).is_none()
@@ -130,7 +132,8 @@ fn run_hooks(
         // A playbook that is gone has no next apply, so the hosts are kept for ours.
         if let Some(playbook) = owed.playbook_with_hooks(PlaybookRole::SavedOnly) {
             invocation.warn(&format!(
-                "hooks saved by {playbook} are owed to hosts that have left: `apply --auto-approve` runs them"
+                "hooks saved by {playbook} are owed to hosts that have left: \
+                 `apply --auto-approve` runs them"
             ));
             return Ok(HashSet::new());
         }
@@ -190,7 +193,8 @@ fn name_unaccounted_hosts(deployment: &Deployment, invocation: &mut Invocation) 
         .collect();
     if !names.is_empty() {
         invocation.notice(&format!(
-            "state also holds {}, which this source cannot be taken to have lost: no hook runs. `landfall state forget` drops them",
+            "state also holds {}, which this source cannot be taken to have lost: \
+             no hook runs. `landfall state forget` drops them",
             fold_names(&names)
         ));
     }
@@ -293,7 +297,8 @@ fn warn_of_dropped_hooks(plan: &Plan, hosts: &HostSet, invocation: &mut Invocati
         let names = fleet.folded_names(dropped);
         if !names.is_empty() {
             invocation.warn(&format!(
-                "the play `{play}` no longer covers {names}, and once this is applied its hooks will not run there"
+                "the play `{play}` no longer covers {names}, \
+                 and once this is applied its hooks will not run there"
             ));
         }
     }
@@ -325,7 +330,8 @@ fn pin_keys(
     hosts.retain(|host| targets.logins.host_key(&fleet[*host]).is_none());
     if !hosts.is_empty() {
         invocation.warn(&format!(
-            "{} could not be reached to pin a host key; until an apply does, remote hooks are skipped if they leave",
+            "{} could not be reached to pin a host key; \
+             until an apply does, remote hooks are skipped if they leave",
             fleet.folded_names(hosts)
         ));
     }

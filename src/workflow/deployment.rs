@@ -1,4 +1,5 @@
-//! One playbook on one fleet, with its part of the state. `plan`, `apply`, `destroy` and `tf` all start here.
+//! One playbook on one fleet, with its part of the state. `plan`, `apply`, `destroy` and `tf` all
+//! start here.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -49,7 +50,8 @@ impl<'a> Deployment<'a> {
         for other in project.scopes(&invocation.store)? {
             if scope.is_new() && !project.playbook_path(&other).exists() {
                 invocation.warn(&format!(
-                    "state is kept by playbook, and holds records for {}, which is gone: if that was renamed, its tasks run again",
+                    "state is kept by playbook, and holds records for {}, \
+                     which is gone: if that was renamed, its tasks run again",
                     other.playbook
                 ));
             }

@@ -59,7 +59,8 @@ impl Forgetting<'_> {
         is_selected
     }
 
-    /// Returns the names of the hosts that the inventory lacks. Such a name never means a successor.
+    /// Returns the names of the hosts that the inventory lacks. Such a name never means a
+    /// successor.
     fn hosts(&mut self, store: &mut Store) -> Result<Vec<String>> {
         let mut absent_names = Vec::new();
         for scope in self.project.chosen_scopes(store, self.selection.playbook)? {

@@ -1,5 +1,5 @@
-//! The destroy hooks of the hosts that go, for all playbooks: planned once, listed, and then run one
-//! playbook after another.
+//! The destroy hooks of the hosts that go, for all playbooks: planned once, listed, and then run
+//! one playbook after another.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};

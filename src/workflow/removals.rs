@@ -44,7 +44,8 @@ impl Project {
     fn leave_out(&mut self, position: usize, removal: &Removal) {
         let name = &self.inventory.hosts[position].name;
         report::notice(&format!(
-            "{name} is left out: the inventory still lists it, but {} was deleted. `landfall state forget` takes it back",
+            "{name} is left out: the inventory still lists it, \
+             but {} was deleted. `landfall state forget` takes it back",
             removal.resource
         ));
         self.inventory.remove(position);

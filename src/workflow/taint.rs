@@ -91,7 +91,8 @@ fn steps_on(
     Ok(steps)
 }
 
-/// A made-up name means one task in state and another in the playbook, once a task like it has been put in above.
+/// A made-up name means one task in state and another in the playbook, once a task like it has been
+/// put in above.
 fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
     // Without a playbook that loads, a name can only be the one in state.
     let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Rc::new) else {
@@ -113,9 +114,13 @@ fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str
     {
         let playbook = &scope.playbook;
         return Err(error!(
-            "`{task}` may mean two tasks: those with no name have been renumbered in {playbook} since it was applied"
+            "`{task}` may mean two tasks: \
+             those with no name have been renumbered in {playbook} since it was applied"
         )
-        .hint("run `landfall apply`, which stores the new names and stops at a step whose end is unknown"));
+        .hint(
+            "run `landfall apply`, \
+             which stores the new names and stops at a step whose end is unknown",
+        ));
     }
     Ok(())
 }

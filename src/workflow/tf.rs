@@ -1,5 +1,5 @@
-//! `tf apply` and `tf destroy`: Terraform's plan, the hooks of the hosts that it removes, its apply,
-//! and then the create-time tasks.
+//! `tf apply` and `tf destroy`: Terraform's plan, the hooks of the hosts that it removes, its
+//! apply, and then the create-time tasks.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -110,8 +110,12 @@ impl Wrapper<'_> {
 
         let done = owed.run(invocation)?;
         if !done.unfinished.is_empty() {
-            return Err(error!("the destroy hooks did not finish, so Terraform was not run")
-                .hint("run the command again to resume at that hook; `on_failure: continue` lets a hook fail"));
+            return Err(
+                error!("the destroy hooks did not finish, so Terraform was not run").hint(
+                    "run the command again to resume at that hook; \
+                     `on_failure: continue` lets a hook fail",
+                ),
+            );
         }
         for removal in removals.values() {
             invocation.store.save_removal(removal)?;
@@ -165,8 +169,10 @@ impl Wrapper<'_> {
             && !project.inventory.hosts.is_empty()
             && let Err(failure) = check_create(given)
         {
-            invocation
-                .warn(&format!("unless this plan mends it, the playbook will fail after Terraform has run: {failure}"));
+            invocation.warn(&format!(
+                "unless this plan mends it, \
+                 the playbook will fail after Terraform has run: {failure}"
+            ));
         }
         Ok(plan)
     }
@@ -192,7 +198,8 @@ impl Wrapper<'_> {
         let version = |snapshot: &Snapshot| (snapshot.lineage.clone(), snapshot.serial);
         if project.source.snapshot().map(version) != Some(version(&self.program.snapshot()?)) {
             return Err(error!(
-                "the plan is stale: Terraform's state has changed since it was made, so nothing was run"
+                "the plan is stale: \
+                 Terraform's state has changed since it was made, so nothing was run"
             )
             .hint("run the command again"));
         }
@@ -252,7 +259,8 @@ impl Wrapper<'_> {
             .partition(|(host, _)| succeeded.contains(host));
         if !spared.is_empty() {
             invocation.notice(&format!(
-                "{} left the inventory, but the plan did not delete them: the next apply runs their hooks, unless `landfall state forget` drops them first",
+                "{} left the inventory, but the plan did not delete them: \
+                 the next apply runs their hooks, unless `landfall state forget` drops them first",
                 fleet.folded_names(spared.into_keys())
             ));
         }

@@ -171,6 +171,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct ignored_any
+        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64
+        char bytes byte_buf unit unit_struct tuple tuple_struct ignored_any
     }
 }

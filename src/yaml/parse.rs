@@ -131,7 +131,8 @@ impl<'de> Visitor<'de> for Survey<'_> {
         f.write_str("a YAML value")
     }
 
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
+    scalars!(visit_bool: bool, visit_f64: f64);
+    scalars!(visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128);
 
     fn visit_str<E>(self, text: &str) -> Result<Outline, E> {
         self.0.bytes.set(self.0.bytes.get() + text.len());

@@ -97,8 +97,8 @@ fn old_records_of_unnamed_tasks_match_after_another_is_put_in_above() {
     assert_eq!(ran, ["new", "new"]);
 }
 
-/// In it, `tf` has deleted c, which the outputs still list. `restart` is owed on a, to a task that has
-/// been deleted. An unnamed task has been removed, and so has a playbook with a hook.
+/// In it, `tf` has deleted c, which the outputs still list. `restart` is owed on a, to a task that
+/// has been deleted. An unnamed task has been removed, and so has a playbook with a hook.
 #[test]
 fn state_of_format_version_2_opens_whole() {
     require("tofu");

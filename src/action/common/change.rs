@@ -94,8 +94,14 @@ impl Comparison<'_> {
             Kind::Missing => return Ok(()),
             Kind::Special if !self.replaces_link() => {
                 let verb = if self.found.is_link { "links to" } else { "is" };
-                error!("{} {verb} a device, a pipe or a socket, not a regular file", path())
-                    .hint("remove it first, if a file is to take its place; a masked unit needs `systemctl unmask`")
+                error!(
+                    "{} {verb} a device, a pipe or a socket, not a regular file",
+                    path()
+                )
+                .hint(
+                    "remove it first, if a file is to take its place; \
+                     a masked unit needs `systemctl unmask`",
+                )
             }
             Kind::Folder if is_folder_here || self.replaces_link() => return Ok(()),
             Kind::Folder if self.item.is_root() => error!("{} is a folder on the host", path())

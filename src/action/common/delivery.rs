@@ -87,7 +87,8 @@ impl Delivery {
         Operation::Tree(tree)
     }
 
-    /// For one small file: an upload for a host that has not been asked, which is right if nothing is there yet.
+    /// For one small file: an upload for a host that has not been asked, which is right if nothing
+    /// is there yet.
     pub fn if_absent(&self) -> Option<Operation> {
         let [item] = &self.items[..] else { return None };
         let EntryKind::File(content) = &item.kind else {
@@ -132,7 +133,8 @@ impl Delivery {
         if overlap(path, &self.root) {
             return true;
         }
-        // One may start at the home folder and the other at the root. Then a shared last name counts.
+        // One may start at the home folder and the other at the root. Then a shared last name
+        // counts.
         let start_apart = path.components().next() != self.root.components().next();
         start_apart && (has_last_name_of(path, &self.root) || has_last_name_of(&self.root, path))
     }

@@ -9,7 +9,8 @@ use crate::text;
 pub struct Folder {
     /// Where relative paths start.
     pub path: PathBuf,
-    /// For hooks that were restored from state: their own copies of their files, by the path as written.
+    /// For hooks that were restored from state: their own copies of their files, by the path as
+    /// written.
     saved_files: HashMap<String, PathBuf>,
     _scratch: Option<tempfile::TempDir>,
 }
@@ -50,7 +51,8 @@ impl Folder {
         }
     }
 
-    /// A source without `..`. Two spellings of a path that does not exist yet can be compared only as text.
+    /// A source without `..`. Two spellings of a path that does not exist yet can be compared only
+    /// as text.
     pub fn comparable(&self, written: &str) -> PathBuf {
         let mut tidy = PathBuf::new();
         for component in self.source(written).components() {

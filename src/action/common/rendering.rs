@@ -1,4 +1,5 @@
-//! One step while it is being rendered: what an action may read, and the fingerprint that it adds to.
+//! One step while it is being rendered: what an action may read, and the fingerprint that it adds
+//! to.
 
 use super::{Folder, Sources};
 use crate::diagnostic::{Result, error};
@@ -12,7 +13,8 @@ pub struct Rendering<'a> {
     pub scope: &'a Value,
     pub folder: &'a Folder,
     pub sources: &'a Sources,
-    /// A template that is not wanted is left out if its key is optional, and else gives a placeholder.
+    /// A template that is not wanted is left out if its key is optional, and else gives a
+    /// placeholder.
     pub is_wanted: &'a dyn Fn(&Template) -> bool,
     pub is_sensitive: bool,
     /// The fingerprint decides whether the step is due. Otherwise it only words the reason.

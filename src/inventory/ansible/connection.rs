@@ -53,7 +53,8 @@ impl Variables<'_> {
         }
     }
 
-    /// The value of the first that is set, or why it is unknown. `consequence` is that of not knowing it.
+    /// The value of the first that is set, or why it is unknown. `consequence` is that of not
+    /// knowing it.
     fn first_of(&mut self, names: &[&str], consequence: &str) -> Option<Result<String, String>> {
         let (name, value) = names
             .iter()

@@ -53,7 +53,8 @@ impl Decider<'_> {
         )
     }
 
-    /// A product that is only named, and not in `produces`, counts only if its reader still needs it.
+    /// A product that is only named, and not in `produces`, counts only if its reader still needs
+    /// it.
     fn needed_products(&self, step: Step) -> Vec<PathBuf> {
         let plan = self.plan;
         let mut products = plan.declared_products(step);
@@ -82,14 +83,16 @@ impl Decider<'_> {
         }
     }
 
-    /// In a preview, whether a file whose source has yet to be built may turn out to be on its host already.
+    /// In a preview, whether a file whose source has yet to be built may turn out to be on its host
+    /// already.
     pub(super) fn may_match_once_built(&self, step: Step) -> bool {
         let is_compared =
             self.plan.task(step).action.is_file() && self.plan.host(step).saved.is_some();
         is_compared && self.rebuild_of(step) == Some(Rebuild::WithChange)
     }
 
-    /// In a preview, whether the differences that were found may be others once the source is rebuilt.
+    /// In a preview, whether the differences that were found may be others once the source is
+    /// rebuilt.
     pub(super) fn hangs_on_rebuild(&self, step: Step, changes: &[Change]) -> bool {
         match self.rebuild_of(step) {
             None => false,

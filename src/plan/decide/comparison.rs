@@ -1,4 +1,5 @@
-//! The two things that only a host can say of a step: whether its guard holds, and how its files differ.
+//! The two things that only a host can say of a step: whether its guard holds, and how its files
+//! differ.
 
 use std::sync::Arc;
 
@@ -26,7 +27,8 @@ impl Decider<'_> {
         }
     }
 
-    /// `None` for a command, and for a new small file, which is sent unasked on condition that it is absent.
+    /// `None` for a command, and for a new small file, which is sent unasked on condition that it
+    /// is absent.
     pub(super) fn changes_in_turn(
         &mut self,
         step: Step,

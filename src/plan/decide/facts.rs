@@ -85,7 +85,8 @@ impl Facts {
         self.0[step.host].existing.contains(&step.task_id())
     }
 
-    /// Forgets what running this step could change: anything on its host, unless it only writes files.
+    /// Forgets what running this step could change: anything on its host, unless it only writes
+    /// files.
     pub fn void(&mut self, step: Step, rendered: &Rendered) {
         match &rendered.work {
             Work::Delivery(delivery) if rendered.target == step.host => {

@@ -41,7 +41,8 @@ impl Forecast {
 }
 
 impl Decider<'_> {
-    /// A later file that is about to change and sets this step off, or a command that needs this file.
+    /// A later file that is about to change and sets this step off, or a command that needs this
+    /// file.
     pub(super) fn upcoming(&mut self, step: Step) -> Deciding<Upcoming> {
         if self.plan.is_destroy {
             return Ok(Upcoming::Nothing);
@@ -82,7 +83,8 @@ impl Decider<'_> {
         Ok(will_run)
     }
 
-    /// What a source will hold once it is rebuilt cannot be foreseen, so its file is taken to change.
+    /// What a source will hold once it is rebuilt cannot be foreseen, so its file is taken to
+    /// change.
     fn will_be_rebuilt(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
         let plan = self.plan;
         let task = plan.task(step);

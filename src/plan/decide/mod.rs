@@ -272,7 +272,8 @@ impl<'a> Decider<'a> {
                     return Ok(Verdict::Failed(self.explain(step, refusal)));
                 }
                 Decision::Due(reason, effect) => {
-                    // It runs either way, but whether that is a change is as uncertain as what is above it.
+                    // It runs either way, but whether that is a change is as uncertain as what is
+                    // above it.
                     if case.policy == Policy::Always && self.uncertain.bears_on(self.plan, step) {
                         self.uncertain.add(step);
                     }
@@ -328,11 +329,16 @@ impl<'a> Decider<'a> {
         let task = quote(&self.plan.task(step).name);
         let taint = format!("landfall state taint {host} {task}");
         match refusal {
-            Refusal::ProductIsMissing(path) => error!("{path} is missing, and this `run: once` step has already run")
-                .hint(format!("restore it, or make it anew with `{taint}`")),
-            Refusal::EndIsUnknown => error!("this `run: once` step was started, and its end is unknown").hint(format!(
-                "look at the host; then run it again with `{taint}`, or add --done to that if it did finish"
-            )),
+            Refusal::ProductIsMissing(path) => {
+                error!("{path} is missing, and this `run: once` step has already run")
+                    .hint(format!("restore it, or make it anew with `{taint}`"))
+            }
+            Refusal::EndIsUnknown => {
+                error!("this `run: once` step was started, and its end is unknown").hint(format!(
+                    "look at the host; then run it again with `{taint}`, \
+                     or add --done to that if it did finish"
+                ))
+            }
         }
     }
 
@@ -364,7 +370,8 @@ impl<'a> Decider<'a> {
         if due.rendered.is_local || due.rendered.target == context.fleet.local {
             context.sources.invalidate();
         }
-        // It has failed as it did before. With the records from before its start, it sets off nothing.
+        // It has failed as it did before. With the records from before its start, it sets off
+        // nothing.
         if status == Status::Failed && due.effect == Effect::Retry {
             self.records.undo(undo);
         }

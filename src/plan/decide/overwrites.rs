@@ -1,5 +1,6 @@
 //! Two `file` tasks of one host that write the same path. The later one wins, so the earlier one
-//! leaves that path alone unless a command between the two is about to run, and may need its version.
+//! leaves that path alone unless a command between the two is about to run, and may need its
+//! version.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -21,7 +22,8 @@ use crate::transport::{Found, Kind, Probe};
 /// On one host.
 #[derive(Default)]
 pub(super) struct Overwrites {
-    /// For each file step, the later ones whose destinations overlap its own. Worked out when first needed.
+    /// For each file step, the later ones whose destinations overlap its own. Worked out when first
+    /// needed.
     later: Option<HashMap<Step, Vec<Step>>>,
     /// In a preview, what the earlier of such steps would leave.
     previewed: HashMap<Login, HashMap<PathBuf, Found>>,
@@ -207,7 +209,8 @@ impl Decider<'_> {
         Ok(false)
     }
 
-    /// In a preview, whether a later source that has yet to be built may turn out to cover all of `changes`.
+    /// In a preview, whether a later source that has yet to be built may turn out to cover all of
+    /// `changes`.
     pub(super) fn may_be_overwritten_once_built(&mut self, step: Step, changes: &[Change]) -> bool {
         if self.purpose == Purpose::Apply
             || changes.is_empty()

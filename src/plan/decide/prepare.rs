@@ -39,7 +39,8 @@ struct Results {
 }
 
 impl Decider<'_> {
-    /// All that the step waits for has ended, so the results of whole plays are final, and are kept.
+    /// All that the step waits for has ended, so the results of whole plays are final, and are
+    /// kept.
     pub(super) fn prepare_in_turn(&mut self, step: Step) -> Result<Prepared> {
         let plan = self.plan;
         for need in plan.task(step).needs.iter().filter(|need| need.by_host) {
@@ -92,11 +93,13 @@ impl Decider<'_> {
             failure
         } else if self.plan.is_destroy {
             failure.hint(
-                "nothing is built for hooks: make it first, with `landfall apply --limit` on the host that builds it",
+                "nothing is built for hooks: make it first, \
+                 with `landfall apply --limit` on the host that builds it",
             )
         } else {
             failure.hint(
-                "the task that builds it did not run or did not make it; `landfall state taint` runs a task again",
+                "the task that builds it did not run or did not make it; \
+                 `landfall state taint` runs a task again",
             )
         }
     }

@@ -123,7 +123,8 @@ fn by_saved_hooks<'a>(context: Context<'a>, going: &HostSet) -> Vec<(&'a SavedHo
     by_digest.into_values().collect()
 }
 
-/// If any of the saved plays is deleted, all join the plan, since they may read each other's results.
+/// If any of the saved plays is deleted, all join the plan, since they may read each other's
+/// results.
 fn add_deleted_plays(plan: &mut Plan, saved: &SavedHooks, hosts: &[HostId]) -> Result<Vec<Stage>> {
     let Context {
         playbook, fleet, ..

@@ -126,7 +126,8 @@ pub fn decide(case: &Case) -> Decision {
     }
 
     let own_reason = case.own_reason();
-    // A file whose source has changed sets off its commands, even if the host has the new one already.
+    // A file whose source has changed sets off its commands, even if the host has the new one
+    // already.
     let is_due_regardless =
         case.policy == Policy::OnChange && case.record.is_some() && own_reason.is_some();
     let reason = match (own_reason, &case.upcoming, case.policy) {

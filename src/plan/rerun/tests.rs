@@ -4,7 +4,8 @@ use super::{Answer, Case, Decision, Effect, HostIs, Input, Refusal, Upcoming, de
 use crate::playbook::Policy::{self, Always, Compare, OnChange, Once};
 use crate::state::Status;
 
-/// A step that has succeeded, and about which nothing has changed, except for the comma-separated `facts`.
+/// A step that has succeeded, and about which nothing has changed, except for the comma-separated
+/// `facts`.
 fn case(policy: Policy, facts: &str) -> Case {
     let mut case = Case {
         policy,

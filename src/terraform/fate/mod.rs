@@ -158,7 +158,8 @@ impl SavedPlan {
         found
     }
 
-    /// For a type that we do not know, a mention counts if the host's output is made from that resource.
+    /// For a type that we do not know, a mention counts if the host's output is made from that
+    /// resource.
     fn fate_by_outputs(&self, host: &Subject) -> Fate {
         let Some(traces) = self.traces_of(host) else {
             return Fate::Stays;
@@ -238,7 +239,8 @@ impl SavedPlan {
         if !traces.origins.is_partly_hidden {
             return self.unknown(suspect, "only mentions it");
         }
-        // A host that leaves the outputs is owed its hooks either way. A destroy empties them whoever goes.
+        // A host that leaves the outputs is owed its hooks either way. A destroy empties them
+        // whoever goes.
         if !traces.is_still_listed && !self.is_destroy {
             return self.fate_of(traces.mentioning);
         }

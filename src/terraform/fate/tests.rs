@@ -51,7 +51,8 @@ fn each_plan_removes_the_hosts_that_it_should() {
     let answers = [
         (
             "",
-            "no-op refresh-only scale-up replace-floating-ip-only update-unknown output-only moved forget",
+            "no-op refresh-only scale-up replace-floating-ip-only \
+             update-unknown output-only moved forget",
         ),
         (
             "b",
@@ -101,8 +102,8 @@ enum Output {
     NoLongerLists,
 }
 
-/// The fate of a host at `ADDRESS`, from the output `web`, which refers to `reference`. Each resource
-/// is an address, its actions or `data`, and its attributes.
+/// The fate of a host at `ADDRESS`, from the output `web`, which refers to `reference`. Each
+/// resource is an address, its actions or `data`, and its attributes.
 fn fate(
     id: Option<&str>,
     reference: &str,

@@ -85,7 +85,8 @@ impl Exchange<'_> {
         }
     }
 
-    /// Passes on what has come. Returns the end of the last request that the host began, once that is heard.
+    /// Passes on what has come. Returns the end of the last request that the host began, once that
+    /// is heard.
     fn take_frames(&mut self) -> io::Result<Option<(End, Next)>> {
         while let Some(frame) = self.shell.frames.next() {
             match frame {

@@ -1,4 +1,5 @@
-//! Getting a shell on a host: waiting for it to come up, becoming a user, and getting it back once lost.
+//! Getting a shell on a host: waiting for it to come up, becoming a user, and getting it back once
+//! lost.
 
 use std::io;
 use std::path::Path;
@@ -129,7 +130,8 @@ impl Link {
                     } else if since.elapsed() > CLOUD_INIT_PATIENCE {
                         return Err(Refusal::fatal(
                             "cloud-init is still running after 30 minutes",
-                            "look at /var/log/cloud-init-output.log, or set `wait_for_cloud_init: false`",
+                            "look at /var/log/cloud-init-output.log, \
+                             or set `wait_for_cloud_init: false`",
                         ));
                     } else {
                         self.state = State::AwaitingCloudInit(shell, since);

@@ -62,7 +62,8 @@ pub fn parse(probe: &Probe, answer: &[u8]) -> Option<Vec<Found>> {
     Some(all)
 }
 
-/// One line of kinds; then a line for each path that exists, for each readable file, and for each link.
+/// One line of kinds; then a line for each path that exists, for each readable file, and for each
+/// link.
 fn parse_chunk(chunk: &[ProbedPath], lines: &mut Lines) -> Option<Vec<Found>> {
     let kinds = lines.next()?.as_bytes();
     if kinds.len() != 2 * chunk.len() {

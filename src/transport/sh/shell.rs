@@ -126,8 +126,8 @@ impl Shell {
             }
             line.0.extend(&request.line.0);
         }
-        // The shell reads a byte at a time, so past some length a `dd` is cheaper. It makes a single
-        // read, which cannot pass the line's end, and the shell reads whatever that left.
+        // The shell reads a byte at a time, so past some length a `dd` is cheaper. It makes a
+        // single read, which cannot pass the line's end, and the shell reads whatever that left.
         if line.0.len() > WORTH_A_PROCESS {
             let mut read = Line::of(&format!(
                 "lf_start=$(dd bs={} count=1 2>/dev/null); ",

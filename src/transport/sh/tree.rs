@@ -1,4 +1,5 @@
-//! Words the changed part of a folder for `write.sh`: one tar stream, whose pieces are renamed into place.
+//! Words the changed part of a folder for `write.sh`: one tar stream, whose pieces are renamed into
+//! place.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;

@@ -230,7 +230,8 @@ impl Config {
                 _ if let Block::Undecided(criterion) = &block => {
                     if line.may_be_essential() {
                         return Err(error!(
-                            "cannot tell whether `Match {criterion}` in the ssh configuration applies to {alias}"
+                            "cannot tell whether `Match {criterion}` \
+                             in the ssh configuration applies to {alias}"
                         )
                         .hint("set `ssh_config` under `connection` to a file without it"));
                     }

@@ -71,7 +71,10 @@ impl Dial {
     }
 
     pub fn has_answered(&self) -> bool {
-        matches!(&self.stage, Stage::Handshaking(client, _) if client.session.banner_bytes().is_some())
+        match &self.stage {
+            Stage::Handshaking(client, _) => client.session.banner_bytes().is_some(),
+            _ => false,
+        }
     }
 
     pub fn timed_out(&self) -> Refusal {
@@ -229,7 +232,8 @@ fn failed_handshake(client: &mut Client, cause: &ssh2::Error) -> Refusal {
     let shares_no_algorithm = [KEX_FAILURE, METHOD_NOT_SUPPORTED].contains(&cause.code())
         && cause.message().contains("negotiate");
     if shares_no_algorithm {
-        let fix = "the server must offer an ed25519, ECDSA or rsa-sha2 host key and a current key exchange";
+        let fix = "the server must offer an ed25519, \
+                   ECDSA or rsa-sha2 host key and a current key exchange";
         return Refusal::fatal(problem, fix);
     }
     match &mut client.proxy {

@@ -161,7 +161,8 @@ impl Model {
             return;
         };
         let place = format!("at {checkpoint} on {}", host.id);
-        // A hook whose end was never heard runs again, so none is cut short other than at its checkpoint.
+        // A hook whose end was never heard runs again, so none is cut short other than at its
+        // checkpoint.
         let fault = match self.random.usize(..6) {
             0 | 1 if self.owed_farewells <= 1 => {
                 self.world.apply_and_crash_at(host, &checkpoint);
