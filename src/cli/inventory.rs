@@ -11,6 +11,7 @@ use crate::report;
 use crate::report::inventory::Listing;
 use crate::report::ssh_config::{SshConfig, alias};
 use crate::run::Patience;
+use crate::transport::Carrier;
 use crate::workflow::{Exit, Project};
 
 /// List the hosts, where each came from, and what was passed over
@@ -67,7 +68,7 @@ fn ssh_config(project: &Project, fleet: &Fleet, shown: &HostSet) -> Result<Strin
     let mut config = SshConfig::default();
     for host in shown.iter().map(|id| &fleet[*id]) {
         if host.connection.check_type().is_ok()
-            && let Some(route) = logins.endpoint(host, &Connection::default())?.route
+            && let Carrier::Ssh(route) = logins.endpoint(host, &Connection::default())?.carrier
         {
             config.add(&alias(&host.name), &route)?;
         }

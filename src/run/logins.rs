@@ -9,7 +9,7 @@ use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::FleetHost;
 use crate::transport::{
-    Check, DefaultUser, Endpoint, Network, PinName, Route, Session, new_session,
+    Carrier, Check, DefaultUser, Endpoint, Network, PinName, Session, new_session,
 };
 
 /// How long to wait for a host.
@@ -56,8 +56,8 @@ impl Logins {
         };
         Ok(Endpoint {
             name: host.name.clone(),
-            route: self
-                .route(host, &connection)
+            carrier: self
+                .carrier(host, &connection)
                 .map_err(|failure| failure.context(&host.name))?,
             patience,
             waits_for_cloud_init: is_patient
@@ -66,9 +66,9 @@ impl Logins {
         })
     }
 
-    fn route(&self, host: &FleetHost, connection: &Connection) -> Result<Option<Arc<Route>>> {
+    fn carrier(&self, host: &FleetHost, connection: &Connection) -> Result<Carrier> {
         if connection.is_local() {
-            return Ok(None);
+            return Ok(Carrier::Local);
         }
         let mut route =
             self.network
@@ -76,7 +76,7 @@ impl Logins {
         if host.is_gone() {
             route.hop.check = Check::PinnedOnly;
         }
-        Ok(Some(Arc::new(route)))
+        Ok(Carrier::Ssh(Arc::new(route)))
     }
 
     pub(super) fn session(
@@ -96,7 +96,7 @@ impl Logins {
         let endpoint = Endpoint {
             name: "this machine".into(),
             connection,
-            route: None,
+            carrier: Carrier::Local,
             patience: Duration::ZERO,
             waits_for_cloud_init: false,
         };

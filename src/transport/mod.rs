@@ -17,7 +17,7 @@ mod wire;
 
 pub use bytes::{BadSource, Bytes, DiskFile, Version};
 pub use connect::new_session;
-pub use endpoint::Endpoint;
+pub use endpoint::{Carrier, Endpoint};
 pub use interrupt::{Interrupt, Level};
 pub use operation::{Body, Command, Entry, EntryKind, Guard, Operation, Setting, Tree, Upload};
 pub use paths::{remote_name, remote_path};

@@ -73,11 +73,8 @@ impl Retry {
             }
             _ => refusal,
         };
-        let whom = endpoint
-            .route
-            .as_ref()
-            .map_or("this machine".into(), |route| route.to_string());
-        let failure = error!("cannot reach {} ({whom}): {problem}", endpoint.name).hint(fix);
+        let Endpoint { name, carrier, .. } = endpoint;
+        let failure = error!("cannot reach {name} ({carrier}): {problem}").hint(fix);
         Attempt::Unreachable { failure, kind }
     }
 }

@@ -12,7 +12,7 @@ use crate::inventory::Pattern;
 use crate::lifecycle::{Fleet, HostId, HostSet, Rows};
 use crate::report::ssh_config::{SshConfig, alias};
 use crate::report::{Format, View};
-use crate::transport::{Endpoint, Pins, Route};
+use crate::transport::{Carrier, Endpoint, Pins, Route};
 
 pub fn run(
     mut project: Project,
@@ -34,8 +34,8 @@ pub fn run(
         .logins
         .endpoint(&fleet[host], &Connection::default())?;
     let private = private_folder_in(&std::env::temp_dir())?;
-    let mut command = match &endpoint.route {
-        Some(route) => {
+    let mut command = match &endpoint.carrier {
+        Carrier::Ssh(route) => {
             // Our own login checks each key on the way as an apply would, and pins it for ssh.
             if let Some(why) = adhoc::log_in(
                 &project,
@@ -58,7 +58,7 @@ pub fn run(
                 arguments,
             )?
         }
-        None => local_shell(&endpoint, arguments),
+        Carrier::Local => local_shell(&endpoint, arguments),
     };
     invocation.store.close()?;
     let status = command

@@ -12,7 +12,7 @@ use super::shell::Shell;
 use crate::connection::Key;
 use crate::diagnostic::error;
 use crate::digest::random_hex;
-use crate::transport::endpoint::Endpoint;
+use crate::transport::endpoint::{Carrier, Endpoint};
 use crate::transport::local::LocalWire;
 use crate::transport::paths::remote_path;
 use crate::transport::refusal::{Refusal, RefusalKind};
@@ -100,9 +100,9 @@ impl Link {
     fn advance(&mut self, user: Option<&str>, retry: &mut Retry) -> Result<Attempt, Refusal> {
         loop {
             self.state = match std::mem::replace(&mut self.state, State::Closed) {
-                State::Closed => match &self.endpoint.route {
-                    Some(route) => State::Dialing(Box::new(self.network.dial(route))),
-                    None => State::Open(Box::new(self.start_local()?)),
+                State::Closed => match &self.endpoint.carrier {
+                    Carrier::Ssh(route) => State::Dialing(Box::new(self.network.dial(route))),
+                    Carrier::Local => State::Open(Box::new(self.start_local()?)),
                 },
                 State::Dialing(mut dial) => {
                     if let Some(client) = dial.advance()? {
@@ -193,10 +193,13 @@ impl Link {
         let Endpoint {
             name,
             connection,
-            route,
+            carrier,
             ..
         } = &self.endpoint;
-        let login = route.as_ref().map_or("this user", |route| &route.hop.user);
+        let login = match carrier {
+            Carrier::Ssh(route) => route.hop.user.as_str(),
+            Carrier::Local => "this user",
+        };
         let password = || match connection
             .get(Key::BecomePassword)
             .or(connection.get(Key::Password))
