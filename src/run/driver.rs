@@ -163,7 +163,10 @@ impl Driver<'_> {
     ) -> Next {
         if due.has_nothing_to_send() {
             let started = self.batcher(scheduler).start(active.id, due);
-            return Next::End(self.record_end(started, Ended::success()).finished);
+            return Next::End(
+                self.record_end(started, Ended::without_exit_status())
+                    .finished,
+            );
         }
         let rendered = due.rendered.clone();
         if self.plan.task(active.step).action.reboots() && active.boot_id.is_none() {
@@ -297,7 +300,7 @@ impl<'a> Driver<'a> {
         collector: Collector,
     ) -> (Finished, ActiveStep) {
         let Batch { running, mut ahead } = take_batch(&mut active);
-        let mut ended = Ended::exited_well();
+        let mut ended = Ended::exited_with_0();
         ended.finished.tail = collector.tail;
         let finished = self.record_end(running, ended).finished;
 
@@ -334,14 +337,14 @@ impl<'a> Driver<'a> {
                 self.decider.note_existing(active.step);
                 Next::Advance
             }
-            Ending::Rebooting { tail } => {
+            Ending::Rebooting(once_back) => {
                 let deadline =
                     Instant::now() + running.due.rendered.timeout.unwrap_or(REBOOT_PATIENCE);
-                active.phase = Phase::Rebooting(Reboot {
+                active.phase = Phase::Rebooting(Box::new(Reboot {
                     started: running,
                     deadline,
-                    tail,
-                });
+                    once_back,
+                }));
                 wait_for_reboot(REBOOT_POLL / 2)
             }
             Ending::Ended(ended) if self.may_retry(active, &running, ended.status) => {
@@ -392,7 +395,10 @@ impl<'a> Driver<'a> {
             return self.ask(active, &reboot.started.due.rendered, Question::BootId);
         }
         let why = "the host did not come back with a new boot id";
-        self.end_reboot(active, Ended::new(Status::Unknown, Outcome::TimedOut, why))
+        let reboot = take_reboot(active);
+        let mut ended = Ended::new(Status::Unknown, Outcome::TimedOut, why);
+        ended.finished.tail = reboot.once_back.finished.tail;
+        Next::End(self.record_end(reboot.started, ended).finished)
     }
 
     fn answered_after_reboot(
@@ -402,18 +408,11 @@ impl<'a> Driver<'a> {
     ) -> Next {
         match answer {
             Ok(Answer::BootId(now)) if active.boot_id.as_ref() != Some(&now) => {
-                self.end_reboot(active, Ended::success())
+                let reboot = take_reboot(active);
+                Next::End(self.record_end(reboot.started, reboot.once_back).finished)
             }
             _ => wait_for_reboot(REBOOT_POLL),
         }
-    }
-
-    fn end_reboot(&mut self, active: &mut ActiveStep, mut ended: Ended) -> Next {
-        let Phase::Rebooting(reboot) = active.take_phase() else {
-            unreachable!("only a rebooting step is waited for")
-        };
-        ended.finished.tail = reboot.tail;
-        Next::End(self.record_end(reboot.started, ended).finished)
     }
 
     /// For a job that never left the outbox.
@@ -483,6 +482,13 @@ fn take_batch(active: &mut ActiveStep) -> Batch {
         unreachable!("a host ends only what was sent")
     };
     batch
+}
+
+fn take_reboot(active: &mut ActiveStep) -> Reboot {
+    let Phase::Rebooting(reboot) = active.take_phase() else {
+        unreachable!("only a rebooting step is waited for")
+    };
+    *reboot
 }
 
 fn end(outcome: Outcome, reason: impl ToString) -> Next {

@@ -14,14 +14,14 @@ use crate::state::Status;
 use crate::transport::{BadSource, End, Stop};
 
 /// A shell reports death by a signal as 128 plus its number.
-const KILLED: RangeInclusive<i32> = 129..=192;
+const FIRST_SIGNAL: i32 = 129;
+const KILLED: RangeInclusive<i32> = FIRST_SIGNAL..=192;
 
 pub enum Ending {
     /// A file that was sent unasked is on the host already, so nothing was done.
     FileExists,
-    Rebooting {
-        tail: String,
-    },
+    /// With how it will have ended, once its host is back.
+    Rebooting(Ended),
     Ended(Ended),
 }
 
@@ -46,17 +46,15 @@ impl Ending {
             _ => None,
         };
         let result = result::take(task, exit_status, &mut collector);
+        // A host that shuts down ends the command by a signal, or takes the connection along.
+        let may_be_shutting_down = end.is_err() || matches!(exit_status, Some(0 | FIRST_SIGNAL..));
+        let is_rebooting = task.action.reboots() && may_be_shutting_down;
         let mut ended = match end {
             Ok(End::Exists) => return Self::FileExists,
-            // A host that shuts down ends the command by a signal, or takes the connection along.
-            Err(_)
-            | Ok(End::Exited {
-                status: 0 | 129.., ..
-            }) if task.action.reboots() => {
-                return Self::Rebooting {
-                    tail: collector.tail,
-                };
-            }
+            _ if is_rebooting => match &result {
+                Ok(_) => Ended::without_exit_status(),
+                Err(problem) => Ended::fell_short(task, problem.clone()),
+            },
             Err(cause) => Ended::lost(task, &cause),
             Ok(End::Stopped {
                 by,
@@ -71,14 +69,10 @@ impl Ending {
                 Ended::stopped(rendered, status, by, item)
             }
             Ok(End::Exited { status: 0, .. }) => {
-                match result
-                    .as_ref()
-                    .err()
-                    .cloned()
-                    .or_else(|| unmade_product(plan, step))
-                {
+                let problem = result.as_ref().err().cloned();
+                match problem.or_else(|| unmade_product(plan, step)) {
                     Some(problem) => Ended::fell_short(task, problem),
-                    None => Ended::exited_well(),
+                    None => Ended::exited_with_0(),
                 }
             }
             Ok(End::Exited { status, item }) => Ended::failed(task, rendered, status, item),
@@ -88,7 +82,11 @@ impl Ending {
         if task.sensitive {
             ended.finished.item = None;
         }
-        Self::Ended(ended)
+        if is_rebooting {
+            Self::Rebooting(ended)
+        } else {
+            Self::Ended(ended)
+        }
     }
 }
 
@@ -101,13 +99,13 @@ impl Ended {
         }
     }
 
-    /// Its reason will be that for which it was due.
-    pub fn success() -> Self {
+    /// A success, whose reason will be that for which it was due.
+    pub fn without_exit_status() -> Self {
         Self::new(Status::Done, Outcome::Changed, "")
     }
 
-    pub fn exited_well() -> Self {
-        let mut ended = Self::success();
+    pub fn exited_with_0() -> Self {
+        let mut ended = Self::without_exit_status();
         ended.finished.status = Some(0);
         ended
     }

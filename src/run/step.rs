@@ -11,6 +11,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::ending::Ended;
 use super::event::Finished;
 use super::job::Job;
 use crate::plan::{Due, Step, Undo};
@@ -26,7 +27,7 @@ pub enum Phase {
     Due(Box<Due>),
     /// It is recorded as started, and is with its host or on the way there.
     Sent(Batch),
-    Rebooting(Reboot),
+    Rebooting(Box<Reboot>),
 }
 
 /// The steps that went to a host in one request, and have not ended.
@@ -48,8 +49,8 @@ pub struct Reboot {
     pub started: Started,
     /// By when the host must be back.
     pub deadline: Instant,
-    /// The end of the command's output.
-    pub tail: String,
+    /// How the step ends if it is.
+    pub once_back: Ended,
 }
 
 /// A step that has had its turn and has not ended.

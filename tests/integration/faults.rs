@@ -41,6 +41,21 @@ fn declared_reboot_goes_on_once_the_boot_id_has_changed() {
 }
 
 #[test]
+fn result_of_a_command_that_reboots_is_kept() {
+    let lab = Lab::fleet(1, &[]);
+    lab.tasks(&[
+        "remote-exec: {inline: [echo before], reboot: true}, register: old",
+        "remote-exec: {inline: ['echo {{ results.old.stdout }} >seen']}",
+    ]);
+    let mut apply = lab.spawn("apply");
+    apply.wait_for("waiting: rebooting");
+    lab.manage("stop fleet 0");
+    lab.manage("start fleet 0");
+    apply.wait().ok();
+    assert_eq!(lab.read_on(0, "seen"), "before\n");
+}
+
+#[test]
 fn session_closed_with_no_exit_status_is_never_a_success() {
     let lab = Lab::fleet(1, &[]);
     let drop_once = "name: t, remote-exec: {inline: ['echo >>tries', '[ $(wc -l <tries) = 4 ] || { kill -9 $(ps -o ppid= -p $PPID); sleep 600; }']}";
