@@ -80,10 +80,13 @@ impl Renderer<'_> {
         let mut work = task.action.render(&mut rendering)?;
         let target = self.target(step, &mut rendering)?;
         let mut guard = guard(task, &rendering)?;
+        if let Some(guard) = &mut guard {
+            guard.setting.environment = environment.clone();
+        }
         if let Work::Command(work) = &mut work {
             work.command.setting.environment = environment;
             if let Some(guard) = &mut guard {
-                guard.setting = work.command.setting.clone();
+                guard.setting.working_dir = work.command.setting.working_dir.clone();
             }
         }
         Ok(Some(Rendered {

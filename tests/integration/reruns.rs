@@ -247,3 +247,16 @@ fn delegated_step_runs_again_on_a_replaced_target() {
         ["a enrol"]
     );
 }
+
+#[test]
+fn unless_of_a_file_sees_the_tasks_environment() {
+    let lab = Lab::local(&["a"]);
+    let guard = r#"unless: 'test "$SKIP" = 1'"#;
+    lab.tasks(&[
+        &format!("file: {{content: x, destination: skipped}}, environment: {{SKIP: 1}}, {guard}"),
+        &format!("file: {{content: x, destination: written}}, environment: {{SKIP: 0}}, {guard}"),
+    ]);
+    lab.run("apply").ok();
+    assert_eq!(lab.read("homes/a/written"), "x");
+    assert!(!lab.path("homes/a/skipped").exists());
+}
