@@ -105,7 +105,7 @@ impl Action for LocalExec {
         Ok(Work::Command(CommandWork { command, label }))
     }
 
-    fn is_local(&self) -> bool {
+    fn runs_locally(&self) -> bool {
         true
     }
 

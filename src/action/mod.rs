@@ -41,7 +41,7 @@ pub trait Action {
     }
 
     /// It runs on this machine.
-    fn is_local(&self) -> bool {
+    fn runs_locally(&self) -> bool {
         false
     }
 

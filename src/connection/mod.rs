@@ -126,6 +126,11 @@ impl Connection {
         keys.iter().any(|key| self.get(*key).is_some())
     }
 
+    /// Whether the machine proves who it is by a key, which can be pinned.
+    pub fn has_host_key(&self) -> bool {
+        !self.is_local()
+    }
+
     pub fn is_local(&self) -> bool {
         self.get(Key::Type) == Some("local")
     }

@@ -39,7 +39,7 @@ impl Host {
         }
     }
 
-    pub fn is_builtin(&self) -> bool {
+    pub fn is_the_local_host(&self) -> bool {
         self.name == Self::LOCAL && self.id.as_deref() == Some(Self::LOCAL)
     }
 

@@ -60,7 +60,7 @@ impl Term {
     }
 
     fn matches(&self, host: &Host) -> bool {
-        if host.is_builtin() {
+        if host.is_the_local_host() {
             return self.text == Host::LOCAL;
         }
         self.text == "all"
@@ -100,7 +100,7 @@ impl Pattern {
         for Term { text: name, .. } in self.terms().filter(|term| term.kind.is_none()) {
             let is_host = hosts
                 .clone()
-                .any(|host| host.name == *name && !host.is_builtin());
+                .any(|host| host.name == *name && !host.is_the_local_host());
             if is_host
                 && hosts
                     .clone()
@@ -142,7 +142,8 @@ impl Pattern {
 
     pub fn matches(&self, host: &Host) -> bool {
         let matches = |term: &Term| term.matches(host);
-        let included = self.any.iter().any(matches) || (self.any.is_empty() && !host.is_builtin());
+        let included =
+            self.any.iter().any(matches) || (self.any.is_empty() && !host.is_the_local_host());
         included && self.all.iter().all(matches) && !self.none.iter().any(matches)
     }
 }

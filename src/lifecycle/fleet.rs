@@ -130,7 +130,7 @@ impl Fleet {
     ) -> Self {
         let mut fleet = self.clone();
         for (id, host) in self.ids().zip(&mut fleet.hosts) {
-            host.has_vanished = going.get(&id).is_some_and(Reason::is_deletion_elsewhere);
+            host.was_deleted_elsewhere = going.get(&id).is_some_and(Reason::is_deletion_elsewhere);
             host.hooks = host
                 .hooks_digest()
                 .and_then(|digest| hooks.get(digest))

@@ -33,7 +33,7 @@ pub enum PlaybookRole {
 /// Tells a host from others across playbooks, which may have saved it under other names or
 /// addresses.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Machine {
+pub struct MachineKey {
     id_or_address: String,
     port: u16,
 }
@@ -47,6 +47,15 @@ pub fn departed(fleet: &Fleet, in_limit: &HostSet) -> Going {
         }
     }
     going
+}
+
+/// After `tf apply`, whose approved plan did not delete these hosts, only a successor forces their
+/// hooks. Returns those that have one, and the rest.
+pub fn split_off_replaced(fleet: &Fleet, departed: Going) -> (Going, Going) {
+    let replaced: HostSet = fleet.iter().filter_map(|(_, host)| host.replaces).collect();
+    departed
+        .into_iter()
+        .partition(|(host, _)| replaced.contains(host))
 }
 
 /// For `destroy`.
@@ -98,7 +107,7 @@ impl fmt::Display for Reason {
     }
 }
 
-impl Machine {
+impl MachineKey {
     pub fn of(host: &Host) -> Self {
         let identity = host.identity();
         Self {

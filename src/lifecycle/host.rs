@@ -33,7 +33,7 @@ pub struct FleetHost {
 
     // These three are set only in a fleet that is made ready for hooks.
     /// The inventory still has it, but its machine was deleted outside Terraform.
-    pub has_vanished: bool,
+    pub was_deleted_elsewhere: bool,
     /// As its hooks see it, with the values of the last apply.
     pub as_saved: Option<Arc<Host>>,
     pub hooks: Option<Arc<SavedHooks>>,
@@ -47,7 +47,7 @@ impl FleetHost {
             has_left: false,
             replaces: None,
             is_rebuilt: false,
-            has_vanished: false,
+            was_deleted_elsewhere: false,
             as_saved: None,
             hooks: None,
         }
@@ -62,12 +62,13 @@ impl FleetHost {
 
     /// Its address may be another machine's by now.
     pub fn is_gone(&self) -> bool {
-        self.has_left || self.has_vanished
+        self.has_left || self.was_deleted_elsewhere
     }
 
-    /// Its hooks have started.
-    pub fn is_leaving(&self) -> bool {
-        self.saved.as_ref().is_some_and(|saved| saved.is_leaving)
+    pub fn hooks_have_started(&self) -> bool {
+        self.saved
+            .as_ref()
+            .is_some_and(|saved| saved.hooks_have_started)
     }
 
     pub fn row(&self) -> Option<i64> {

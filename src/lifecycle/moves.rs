@@ -81,8 +81,12 @@ impl<'a> Suspects<'a> {
 }
 
 fn could_be(new: &FleetHost, old: &FleetHost) -> bool {
-    let ids_differ = new.id.is_some() && old.id.is_some();
-    new.saved.is_none() && !new.connection.is_local() && old.saved_key().is_some() && !ids_differ
+    // Equal ids would have paired them already.
+    let both_have_ids = new.id.is_some() && old.id.is_some();
+    new.saved.is_none()
+        && new.connection.has_host_key()
+        && old.saved_key().is_some()
+        && !both_have_ids
 }
 
 /// Pairs our hosts with the rows of another playbook that last saw them at another address.

@@ -48,7 +48,7 @@ impl Change {
                 description,
                 host_key,
                 hooks: None,
-                is_leaving: false,
+                hooks_have_started: false,
             });
         }
         change.inventory = inventory(now);

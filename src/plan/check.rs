@@ -61,7 +61,7 @@ impl Plan<'_> {
         let mut reached = HashSet::new();
         let local_tasks = self
             .steps()
-            .filter(|step| self.task(*step).action.is_local())
+            .filter(|step| self.task(*step).action.runs_locally())
             .map(Step::task_id)
             .collect();
         for step in self.steps_to_check() {
@@ -224,7 +224,7 @@ impl Plan<'_> {
             } else {
                 tasks
             };
-            if earlier.iter().any(|task| task.action.is_local()) {
+            if earlier.iter().any(|task| task.action.runs_locally()) {
                 return true;
             }
         }

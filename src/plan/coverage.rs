@@ -60,7 +60,7 @@ pub(super) fn hosts_of(
     let has_own_local =
         inventory.position("local").is_some() || inventory.groups.contains_key("local");
     let is_named =
-        |host: &FleetHost| pattern.matches(host) && !(has_own_local && host.is_builtin());
+        |host: &FleetHost| pattern.matches(host) && !(has_own_local && host.is_the_local_host());
     Ok(match coverage {
         Coverage::Today => fleet.select(|host| is_named(host) && !host.has_left),
         Coverage::WithPast => fleet.select(|host| is_named(host) || host.was_in_play(&play.name)),

@@ -158,7 +158,7 @@ impl Linker<'_> {
     fn host_claimed_by(&self, step: Step) -> Result<Option<HostId>> {
         let plan = self.plan;
         let task = plan.task(step);
-        if task.action.is_local() && task.delegate_to.is_none() {
+        if task.action.runs_locally() && task.delegate_to.is_none() {
             return Ok(None);
         }
         match plan.target(step) {

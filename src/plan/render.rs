@@ -92,7 +92,7 @@ impl Renderer<'_> {
         Ok(Some(Rendered {
             target,
             connection: connection(task, &rendering)?,
-            is_local: task.action.is_local(),
+            is_local: task.action.runs_locally(),
             sudo: self.sudo(step, target, &rendering)?,
             work,
             guard,
@@ -143,8 +143,8 @@ impl Renderer<'_> {
         let is_bare_local =
             host.connection.is_local() && host.connection.get(connection::Key::Home).is_none();
         let is_delegated = target != step.host;
-        self.plan.task(step).action.is_local()
-            || host.is_builtin()
+        self.plan.task(step).action.runs_locally()
+            || host.is_the_local_host()
             || (is_delegated && is_bare_local)
     }
 }
@@ -178,7 +178,7 @@ fn guard(task: &Task, rendering: &Rendering) -> Result<Option<Guard>> {
     let mut creates = None;
     if let Some(template) = rendering.wanted(&task.creates) {
         let written = rendering.path(template)?;
-        let path = if task.action.is_local() {
+        let path = if task.action.runs_locally() {
             rendering.folder.resolve(&written)
         } else {
             remote_path(&written)

@@ -28,7 +28,7 @@ fn link_presumed_builders(plays: &mut [Play], all: &[TaskRef]) {
     let local: Vec<_> = all
         .iter()
         .copied()
-        .filter(|at| at.get(plays).action.is_local())
+        .filter(|at| at.get(plays).action.runs_locally())
         .collect();
     for &reader in all {
         for &builder in local.iter().take_while(|builder| **builder < reader) {

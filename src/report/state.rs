@@ -59,7 +59,7 @@ fn as_json(playbook: &str, history: &History) -> Value {
         "address": host.description.address,
         "id": host.description.id,
         "host_key": host.host_key,
-        "hooks_started": host.is_leaving,
+        "hooks_started": host.hooks_have_started,
         "steps": steps,
     })
 }

@@ -90,7 +90,7 @@ impl Batcher<'_, '_> {
     fn must_read_later(&self, step: Step) -> bool {
         let plan = self.plan;
         let has_sources = !plan.task(step).action.sources().is_empty();
-        let may_be_rewritten = plan.has_builders(step) || plan.host(step).is_builtin();
+        let may_be_rewritten = plan.has_builders(step) || plan.host(step).is_the_local_host();
         (has_sources && may_be_rewritten) || self.local_files.must_wait(plan, step)
     }
 }
@@ -102,6 +102,6 @@ fn may_join_batch(task: &Task) -> bool {
         || task.register.is_some()
         || task.hides_output()
         || task.action.reboots();
-    let runs_elsewhere = task.action.is_local() || task.delegate_to.is_some();
+    let runs_elsewhere = task.action.runs_locally() || task.delegate_to.is_some();
     !goes_alone && !runs_elsewhere
 }

@@ -72,7 +72,7 @@ impl<'a> Sessions<'a> {
         let host = &self.plan.context.fleet[key.host];
         // Only its key can tell a host that is gone from whoever has its address now.
         let needs_pin =
-            host.is_gone() && !key.is_local && !host.connection.merged(&key.overlay).is_local();
+            host.is_gone() && !key.is_local && host.connection.merged(&key.overlay).has_host_key();
         if needs_pin && self.logins.host_key(host).is_none() {
             return Some((
                 error!("no host key was ever pinned for it"),
@@ -113,7 +113,9 @@ fn descriptors_per_session(plan: &Plan) -> usize {
         Key::ProxyCommand,
         Key::SshConfig,
     ];
-    let has_local_steps = plan.steps().any(|step| plan.task(step).action.is_local());
+    let has_local_steps = plan
+        .steps()
+        .any(|step| plan.task(step).action.runs_locally());
     let mut hosts = plan.context.inventory.hosts.iter();
     let has_indirect_hosts = hosts.any(|host| host.connection.has_any(&INDIRECT));
     if has_local_steps || has_indirect_hosts {

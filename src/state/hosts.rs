@@ -37,7 +37,7 @@ pub struct SavedHost {
     /// The digest of its saved hooks.
     pub hooks: Option<String>,
     /// Its destroy hooks have started.
-    pub is_leaving: bool,
+    pub hooks_have_started: bool,
 }
 
 /// What an apply writes of a host.
@@ -150,7 +150,7 @@ impl Store {
                 description: json(row, 1)?,
                 host_key: row.get(2)?,
                 hooks: row.get(3)?,
-                is_leaving: row.get(4)?,
+                hooks_have_started: row.get(4)?,
             })
         })
     }

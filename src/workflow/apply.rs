@@ -11,7 +11,7 @@ use super::invocation::{Approval, Exit, Invocation, RunOptions, Targets};
 use super::project::Project;
 use super::remember::save_rewrites;
 use crate::diagnostic::Result;
-use crate::lifecycle::{self, Going, HostId, HostSet, Machine, PlaybookRole};
+use crate::lifecycle::{self, Going, HostId, HostSet, MachineKey, PlaybookRole};
 use crate::plan::{Ledger, Plan, Rewrite};
 use crate::report::{self, View};
 use crate::run::{Mode, Patience, Signals};
@@ -110,7 +110,7 @@ fn run_hooks(
     departed: Going,
     invocation: &mut Invocation,
     approval: Approval,
-) -> Result<HashSet<Machine>> {
+) -> Result<HashSet<MachineKey>> {
     if departed.is_empty() {
         return Ok(HashSet::new());
     }
@@ -220,11 +220,14 @@ impl<'a> Creation<'a> {
             .collect();
         let (mut ledger, recognition) = deployment.ledger(deployment.context(), store)?;
         // A host that stays although its hooks have run is set up anew.
-        for &host in hosts.iter().filter(|host| fleet[**host].is_leaving()) {
+        for &host in hosts
+            .iter()
+            .filter(|host| fleet[**host].hooks_have_started())
+        {
             ledger.clear(host);
         }
         for (host, ambiguity) in recognition.ambiguities {
-            if hosts.contains(&host) && !fleet[host].is_leaving() {
+            if hosts.contains(&host) && !fleet[host].hooks_have_started() {
                 return Err(ambiguity);
             }
         }
@@ -242,7 +245,7 @@ impl<'a> Creation<'a> {
     }
 
     /// `unfinished` are the departed hosts whose hooks have not all passed.
-    fn run(self, invocation: &mut Invocation, unfinished: &HashSet<Machine>) -> Result<()> {
+    fn run(self, invocation: &mut Invocation, unfinished: &HashSet<MachineKey>) -> Result<()> {
         let Self {
             deployment,
             mut hosts,
@@ -256,7 +259,7 @@ impl<'a> Creation<'a> {
         for (id, host) in fleet.iter() {
             if host
                 .replaces
-                .is_some_and(|old| unfinished.contains(&Machine::of(&fleet[old])))
+                .is_some_and(|old| unfinished.contains(&MachineKey::of(&fleet[old])))
             {
                 targets.held.insert(
                     id,
@@ -306,7 +309,7 @@ fn warn_of_dropped_hooks(plan: &Plan, hosts: &HostSet, invocation: &mut Invocati
 
 fn has_remote_hooks(plan: &Plan, host: HostId) -> bool {
     let mut hooks = plan.plays_of(host).flat_map(|play| play.hooks());
-    hooks.any(|(_, hook)| !hook.action.is_local() && hook.delegate_to.is_none())
+    hooks.any(|(_, hook)| !hook.action.runs_locally() && hook.delegate_to.is_none())
 }
 
 /// Remote hooks run on a departed host only by its key, so that is needed even if no step was.
@@ -318,7 +321,7 @@ fn pin_keys(
 ) -> Result<()> {
     let fleet = &deployment.fleet;
     hosts.retain(|host| {
-        !fleet[*host].connection.is_local() && targets.logins.host_key(&fleet[*host]).is_none()
+        fleet[*host].connection.has_host_key() && targets.logins.host_key(&fleet[*host]).is_none()
     });
     if invocation.options.mode == Mode::Adopt {
         targets.logins.patience = Patience::Short;

@@ -7,7 +7,7 @@ use super::hooks::{Departure, HooksRun, OwedHooks};
 use super::invocation::{Approval, Exit, Invocation, RunOptions};
 use super::project::Project;
 use crate::diagnostic::{Error, Result};
-use crate::lifecycle::{self, Machine};
+use crate::lifecycle::{self, MachineKey};
 use crate::report;
 use crate::run::Mode;
 use crate::state::Store;
@@ -67,7 +67,7 @@ fn name_other_playbooks_with_hooks(given: &Deployment, invocation: &mut Invocati
             .store
             .hosts(&scope)?
             .iter()
-            .any(|saved| saved.hooks.is_some() && !saved.is_leaving);
+            .any(|saved| saved.hooks.is_some() && !saved.hooks_have_started);
         if has_hooks && scope.id != given.scope.id {
             invocation.warn(&format!(
                 "{0} has hooks too, which `landfall destroy {0}` runs",
@@ -85,7 +85,7 @@ fn let_go_of_hosts(done: &HooksRun, store: &mut Store) -> Result<()> {
             if done.unfinished.is_empty() {
                 store.forget_host(&saved)?;
             }
-        } else if saved.is_leaving && !done.unfinished.contains(&Machine::of(host)) {
+        } else if saved.hooks_have_started && !done.unfinished.contains(&MachineKey::of(host)) {
             store.release_host(&saved)?;
         }
     }

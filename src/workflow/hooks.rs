@@ -12,7 +12,7 @@ use super::invocation::Invocation;
 use super::remember::save_rewrites;
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
-use crate::lifecycle::{FleetHost, Going, HostId, HostSet, Machine, PlaybookRole, Reason, Rows};
+use crate::lifecycle::{FleetHost, Going, HostId, HostSet, MachineKey, PlaybookRole, Reason, Rows};
 use crate::plan::{Context, HookList, Ledger, Plan, Rewrite};
 use crate::playbook::TaskKey;
 use crate::report::going::{GoingHost, Hook};
@@ -146,7 +146,7 @@ impl<'a> OwedHooks<'a> {
             run.unfinished.extend(
                 unfinished
                     .into_iter()
-                    .map(|host| Machine::of(&deployment.fleet[host])),
+                    .map(|host| MachineKey::of(&deployment.fleet[host])),
             );
             run.playbooks.push(in_state);
         }
@@ -162,7 +162,7 @@ fn drop_hooks_that_are_taken_over(lists: &mut [(&Departure, HookList)]) {
     if saved_only.is_empty() {
         return;
     }
-    let name = |host: &FleetHost, hook: &TaskKey| (Machine::of(host), hook.clone());
+    let name = |host: &FleetHost, hook: &TaskKey| (MachineKey::of(host), hook.clone());
     let mut taken = HashSet::new();
     for (_, list) in current {
         taken.extend(list.iter().map(|(host, hook)| name(host, hook)));
@@ -174,7 +174,7 @@ fn drop_hooks_that_are_taken_over(lists: &mut [(&Departure, HookList)]) {
 }
 
 impl PlannedHooks<'_> {
-    fn add_to(&self, listed: &mut IndexMap<Machine, GoingHost>) {
+    fn add_to(&self, listed: &mut IndexMap<MachineKey, GoingHost>) {
         let Departure { deployment, going } = self.departure;
         let fleet = &deployment.fleet;
         let new_entry = |host: HostId| GoingHost {
@@ -183,14 +183,17 @@ impl PlannedHooks<'_> {
             reason: going.get(&host).map(Reason::to_string),
             hooks: Vec::new(),
         };
-        for &host in going.keys().filter(|host| !fleet[**host].is_builtin()) {
+        for &host in going
+            .keys()
+            .filter(|host| !fleet[**host].is_the_local_host())
+        {
             listed
-                .entry(Machine::of(&fleet[host]))
+                .entry(MachineKey::of(&fleet[host]))
                 .or_insert_with(|| new_entry(host));
         }
         for step in self.plan.steps() {
             let entry = listed
-                .entry(Machine::of(&fleet[step.host]))
+                .entry(MachineKey::of(&fleet[step.host]))
                 .or_insert_with(|| new_entry(step.host));
             entry.hooks.push(Hook {
                 name: self.plan.task(step).name.clone(),
@@ -249,7 +252,7 @@ impl PlannedHooks<'_> {
 /// What a run of hooks leaves.
 pub struct HooksRun<'a> {
     /// The hosts whose hooks have not all passed.
-    pub unfinished: HashSet<Machine>,
+    pub unfinished: HashSet<MachineKey>,
     playbooks: Vec<InState<'a>>,
 }
 

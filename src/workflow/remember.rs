@@ -43,7 +43,7 @@ impl Deployment<'_> {
                 None => {
                     targets.rows.insert(id, store.add_host(&scope, &entry)?);
                 }
-                Some(saved) if saved.is_leaving => {
+                Some(saved) if saved.hooks_have_started => {
                     store.clear_records(saved.row)?;
                     store.update_host(saved.row, &entry)?;
                 }

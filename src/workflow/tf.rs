@@ -16,7 +16,7 @@ use super::removals::forget_hosts_of;
 use super::{apply, private_folder_in};
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
-use crate::lifecycle::{self, Fates, Going, HostSet, Machine};
+use crate::lifecycle::{self, Fates, Going, MachineKey};
 use crate::plan::check_sources;
 use crate::report::{self, Format};
 use crate::run::Mode;
@@ -250,13 +250,9 @@ impl Wrapper<'_> {
         {
             deployment.fleet[host].is_rebuilt = true;
         }
-        // The plan that was approved did not delete these, so only a successor forces their hooks.
         let fleet = &deployment.fleet;
-        let succeeded: HostSet = fleet.iter().filter_map(|(_, host)| host.replaces).collect();
         let departed = lifecycle::departed(fleet, &deployment.in_limit()?);
-        let (departed, spared): (Going, Going) = departed
-            .into_iter()
-            .partition(|(host, _)| succeeded.contains(host));
+        let (departed, spared) = lifecycle::split_off_replaced(fleet, departed);
         if !spared.is_empty() {
             invocation.notice(&format!(
                 "{} left the inventory, but the plan did not delete them: \
@@ -272,7 +268,7 @@ impl Wrapper<'_> {
 #[derive(Default)]
 struct Losses<'a> {
     departures: Vec<Departure<'a>>,
-    removals: IndexMap<Machine, Removal>,
+    removals: IndexMap<MachineKey, Removal>,
 }
 
 impl<'a> Losses<'a> {
@@ -316,7 +312,7 @@ impl<'a> Losses<'a> {
         for (host, evidence) in &fates.removed {
             let host = &fleet[*host];
             self.removals.insert(
-                Machine::of(host),
+                MachineKey::of(host),
                 lifecycle::removal(host, evidence, project.source.snapshot()),
             );
         }

@@ -73,7 +73,7 @@ impl Decider<'_> {
 
     /// Notes that a preview takes this step to have run.
     pub(super) fn preview_build(&mut self, step: Step, rebuild: Rebuild) {
-        if self.plan.task(step).action.is_local() {
+        if self.plan.task(step).action.runs_locally() {
             let known = self
                 .builds
                 .previewed

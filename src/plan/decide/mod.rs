@@ -236,7 +236,7 @@ impl<'a> Decider<'a> {
             }
         } else if host.replaces.is_some() || host.is_rebuilt {
             HostIs::Replaced
-        } else if host.is_leaving() {
+        } else if host.hooks_have_started() {
             HostIs::BackAfterHooks
         } else {
             HostIs::Staying

@@ -58,7 +58,7 @@ impl Fates {
             if role != PlaybookRole::Given && host.saved.is_none() {
                 continue;
             }
-            if host.is_builtin() {
+            if host.is_the_local_host() {
                 if plan.destroys_everything() && in_limit.contains(&id) {
                     fates.going.insert(id, Reason::Teardown);
                 }
@@ -105,7 +105,7 @@ impl Fates {
     pub fn refuse_to_guess(&self, fleet: &Fleet, with_hooks: &HostSet) -> Result<()> {
         let matters = |fate: &&UnknownFate| {
             let host = &fleet[fate.host];
-            let has_records = host.saved.is_some() && !host.is_leaving();
+            let has_records = host.saved.is_some() && !host.hooks_have_started();
             with_hooks.contains(&fate.host) || (fate.may_be_replaced && has_records)
         };
         let at_stake: Vec<_> = self.unknown.iter().filter(matters).collect();
