@@ -243,9 +243,7 @@ impl Plan<'_> {
             .iter()
             .map(|builder| builder.steps.task_id())
             .collect();
-        if self.task(step).when == When::Destroy
-            || builders.iter().any(|at| local_tasks.contains(at))
-        {
+        if self.task(step).is_hook() || builders.iter().any(|at| local_tasks.contains(at)) {
             return Ok(());
         }
         let builder = &self.task(builders[0].on(step.host)).name;

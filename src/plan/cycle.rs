@@ -50,7 +50,7 @@ fn with_serial_plays_merged(plan: &Plan) -> DiGraph<(), ()> {
 fn describe(plan: &Plan, problem: &str, circle: &[NodeIndex]) -> Error {
     let steps: Vec<_> = circle
         .iter()
-        .filter_map(|node| plan.graph[*node].step)
+        .filter_map(|node| plan.graph[*node].step())
         .collect();
     let names: Vec<_> = steps
         .iter()

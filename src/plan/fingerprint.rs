@@ -1,4 +1,8 @@
 //! Compares what a step would do now with what it did, part by part.
+//!
+//! A `Fingerprint` has named parts, so that it can say which one changed. State keeps only their
+//! digests, as a `SavedFingerprint`. A step that reads results also has an *outline*: its parts as
+//! they render with *stand-ins*, which are placeholders for results that do not exist yet.
 
 use super::check::StandIns;
 use super::render::Renderer;
@@ -23,8 +27,7 @@ impl Stamp {
 pub(super) struct Fingerprint {
     /// `None` while a result that the step reads is not known.
     pub rendered: Option<Vec<Part>>,
-    /// For a step that reads results: its parts with stand-ins for those, by which a preview can
-    /// tell that its own text has changed.
+    /// By this a preview can tell that the step's own text has changed.
     outline: Vec<Part>,
 }
 
@@ -32,11 +35,7 @@ const WHOLE_TASK: &str = "the task";
 
 impl Fingerprint {
     /// As much of it as can be had before the step's turn. `None` where it does not render.
-    pub fn without_results(
-        renderer: &Renderer,
-        stand_ins: &mut StandIns,
-        step: Step,
-    ) -> Option<Self> {
+    pub fn before_turn(renderer: &Renderer, stand_ins: &mut StandIns, step: Step) -> Option<Self> {
         let plan = renderer.plan;
         let results = stand_ins.for_step(plan, step);
         let Ok(Some(rendered)) =
@@ -58,7 +57,7 @@ impl Fingerprint {
     }
 
     /// For a step that reads results, and does not render with stand-ins.
-    pub fn without_outline() -> Self {
+    pub fn unrenderable() -> Self {
         Self {
             rendered: None,
             outline: vec![Part::empty(WHOLE_TASK)],

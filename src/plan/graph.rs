@@ -12,17 +12,17 @@ use crate::diagnostic::{Result, error};
 use crate::lifecycle::HostId;
 
 pub struct Node {
-    /// `None` joins all hosts of a task, which keeps edges from growing with hosts².
-    pub step: Option<Step>,
     pub role: Role,
     pub(super) claims: Claims,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Role {
-    Run,
+    Run(Step),
     /// Outside `--limit`: it counts if state shows it done.
-    Assume,
+    Assume(Step),
+    /// It ends when all hosts of a task have, which keeps edges from growing with hosts².
+    Join,
 }
 
 /// What a step needs, besides its predecessors, in order to start.
@@ -34,11 +34,17 @@ pub struct Claims {
 }
 
 impl Node {
+    pub fn step(&self) -> Option<Step> {
+        match self.role {
+            Role::Run(step) | Role::Assume(step) => Some(step),
+            Role::Join => None,
+        }
+    }
+
     pub fn step_to_run(&self) -> Option<Step> {
-        if self.role == Role::Run {
-            self.step
-        } else {
-            None
+        match self.role {
+            Role::Run(step) => Some(step),
+            Role::Assume(_) | Role::Join => None,
         }
     }
 
@@ -80,7 +86,7 @@ impl Plan<'_> {
         };
         linker.add_stages(stages, ledger)?;
         for step in assumed {
-            linker.add(*step, Role::Assume, Claims::default());
+            linker.add(*step, Role::Assume(*step), Claims::default());
         }
         linker.add_waits()?;
         let Linker { graph, turns, .. } = linker;
@@ -114,7 +120,7 @@ impl Linker<'_> {
                     turn: self.turns.of(self.plan, step, ledger)?,
                     host: self.host_claimed_by(step)?,
                 };
-                let node = self.add(step, Role::Run, claims);
+                let node = self.add(step, Role::Run(step), claims);
                 if let Some(before) = last_of_host[step.host].replace(node).or(end_of_last_stage) {
                     self.graph.add_edge(before, node, ());
                 }
@@ -131,11 +137,7 @@ impl Linker<'_> {
     }
 
     fn add(&mut self, step: Step, role: Role, claims: Claims) -> NodeIndex {
-        let node = self.graph.add_node(Node {
-            step: Some(step),
-            role,
-            claims,
-        });
+        let node = self.graph.add_node(Node { role, claims });
         self.by_task
             .entry(step.task_id())
             .or_default()
@@ -145,8 +147,7 @@ impl Linker<'_> {
 
     fn join(&mut self, nodes: Vec<NodeIndex>) -> NodeIndex {
         let join = self.graph.add_node(Node {
-            step: None,
-            role: Role::Assume,
+            role: Role::Join,
             claims: Claims::default(),
         });
         for node in nodes {

@@ -162,10 +162,10 @@ impl<'a> Plan<'a> {
         });
     }
 
-    /// Of a node that joins nothing.
+    /// Panics on a joining node.
     pub fn step(&self, node: NodeIndex) -> Step {
         self.graph[node]
-            .step
+            .step()
             .expect("a joining node ends at once, and never fails by itself")
     }
 
@@ -175,7 +175,7 @@ impl<'a> Plan<'a> {
         let is_next = |next: Step| next.host == step.host && next.play == step.play;
         self.graph
             .neighbors(node)
-            .find(|next| self.graph[*next].step.is_some_and(is_next))
+            .find(|next| self.graph[*next].step().is_some_and(is_next))
     }
 
     pub fn play(&self, step: Step) -> &Play {

@@ -284,7 +284,7 @@ impl<'a> Recogniser<'a> {
         let mut fingerprints = HashMap::new();
         for step in &matching.steps {
             if let Some(fingerprint) =
-                Fingerprint::without_results(&renderer, &mut self.stand_ins, *step)
+                Fingerprint::before_turn(&renderer, &mut self.stand_ins, *step)
             {
                 fingerprints.insert(*step, fingerprint);
             }

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::ledger::{KeyNumber, Ledger};
 use super::{Effect, Plan, Stamp, Step};
 use crate::digest::Key;
-use crate::playbook::{Policy, When};
+use crate::playbook::Policy;
 use crate::state::{self, HoldsSecret, Record, SavedResult, Status};
 use crate::template::Value;
 
@@ -209,7 +209,7 @@ impl<'a> Records<'a> {
 
     /// A task that runs only to give a hook its result leaves none.
     fn leaves_trace(&self, step: Step) -> bool {
-        !self.plan.is_destroy || self.plan.task(step).when == When::Destroy
+        !self.plan.is_destroy || self.plan.task(step).is_hook()
     }
 
     fn replace(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
@@ -226,7 +226,10 @@ impl<'a> Records<'a> {
             let is_unmarked = self
                 .get(step)
                 .is_some_and(|record| record.owed_to.is_none());
-            if is_unmarked && task.policy != Policy::Once && task.set_off_by.contains(&cause.task) {
+            if is_unmarked
+                && task.policy != Policy::Once
+                && task.may_be_set_off_by.contains(&cause.task)
+            {
                 steps.push(step);
             }
         }
@@ -296,7 +299,7 @@ pub(super) fn set_off_by<'r>(
     record_of: impl Fn(Step) -> Option<&'r Record>,
 ) -> Option<&'r str> {
     let own = record_of(step)?;
-    for task in &plan.task(step).set_off_by {
+    for task in &plan.task(step).may_be_set_off_by {
         let other = step.with_task(*task);
         if other.task < step.task && record_of(other).is_some_and(|other| other.changed > own.ran) {
             return Some(&plan.task(other).name);

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use petgraph::algo::has_path_connecting;
 
 use super::render::Renderer;
-use super::{Context, Ledger, Plan, Role, Step};
+use super::{Context, Ledger, Node, Plan, Role, Step};
 use crate::action::{Folder, Sources};
 use crate::connection::Connection;
 use crate::diagnostic::{Document, Result};
@@ -58,7 +58,7 @@ fn waits(playbook: &str, wanted: &str) -> String {
         let nodes = || {
             plan.graph
                 .node_indices()
-                .filter(|node| plan.graph[*node].step.is_some())
+                .filter(|node| plan.graph[*node].step().is_some())
         };
         let last = nodes()
             .find(|node| label(plan, plan.step(*node)) == wanted)
@@ -126,17 +126,15 @@ fn a_step_outside_the_limit_is_assumed_and_never_run() {
 - {hosts: db, tasks: [{name: schema, remote-exec: {inline: x}}]}
 - {hosts: web, tasks: [{name: start, remote-exec: {inline: x}, depends_on: schema}]}
 ";
-    let with_role = |plan: &Plan, role: Role| -> Vec<String> {
-        let nodes = plan.graph.node_weights().filter(|node| node.role == role);
-        nodes
-            .filter_map(|node| node.step)
-            .map(|step| label(plan, step))
-            .collect()
-    };
     let roles = with_plan(playbook, "a", |plan| {
-        [with_role(plan, Role::Run), with_role(plan, Role::Assume)]
+        let describe = |node: &Node| match node.role {
+            Role::Run(step) => format!("run {}", label(plan, step)),
+            Role::Assume(step) => format!("assume {}", label(plan, step)),
+            Role::Join => "join".to_owned(),
+        };
+        Vec::from_iter(plan.graph.node_weights().map(describe))
     });
-    assert_eq!(roles.unwrap(), [["start@a"], ["schema@db"]]);
+    assert_eq!(roles.unwrap(), ["run start@a", "assume schema@db", "join"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::{Play, Policy, Task, TaskRef};
 use crate::diagnostic::{Result, error};
 
 /// Those that its `triggered_by` names. For a command without one, every create task above it.
-pub(super) fn set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
+pub(super) fn may_be_set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
     let task = &play.tasks[index];
     let is_create_command = !task.action.is_file() && !task.is_hook();
     let mut found = Vec::new();
@@ -75,7 +75,7 @@ impl Play {
         }
         let consumes = |task: &Task| {
             let runs_regardless = task.policy == Policy::Always && !task.names_its_triggers;
-            task.set_off_by.contains(&index) && !runs_regardless
+            task.may_be_set_off_by.contains(&index) && !runs_regardless
         };
         let later = index + 1..self.tasks.len();
         later
@@ -92,7 +92,7 @@ impl Play {
 
     fn later_triggers(&self, index: usize) -> impl Iterator<Item = usize> {
         self.tasks[index]
-            .set_off_by
+            .may_be_set_off_by
             .iter()
             .copied()
             .filter(move |other| *other > index)

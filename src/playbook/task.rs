@@ -43,8 +43,8 @@ pub struct Task {
     pub template_files: Vec<Template>,
     /// The play's variables that it reads, directly or through one another.
     pub play_vars: BTreeSet<usize>,
-    /// The tasks of its play that set it off.
-    pub set_off_by: Vec<usize>,
+    /// The tasks of its play whose change makes it due.
+    pub may_be_set_off_by: Vec<usize>,
     pub names_its_triggers: bool,
     /// The tasks that it waits for on all their hosts.
     pub depends_on: Vec<TaskRef>,
@@ -142,7 +142,7 @@ impl Task {
             template_files: template_files(&*action, folder)?,
             action,
             play_vars: BTreeSet::new(),
-            set_off_by: Vec::new(),
+            may_be_set_off_by: Vec::new(),
             names_its_triggers: spec.triggered_by.is_some(),
             depends_on: Vec::new(),
             needs: Vec::new(),
@@ -151,7 +151,7 @@ impl Task {
         };
         task.find_play_vars(vars);
         let is_named = spec.name.is_some() && play.name.is_some();
-        if !is_named && (task.policy == Policy::Once || task.when == When::Destroy) {
+        if !is_named && (task.policy == Policy::Once || task.is_hook()) {
             task.telling_text = Some(task.written_text(play));
         }
         Ok(task)

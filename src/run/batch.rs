@@ -9,7 +9,7 @@ use super::options::Options;
 use super::output::Collector;
 use super::step::{Batch, Started};
 use crate::plan::{Decider, Due, Node, Plan, Step, Verdict};
-use crate::playbook::{Policy, Task, When};
+use crate::playbook::{Policy, Task};
 use crate::schedule::{Scheduler, StepId};
 
 /// After a crash every step that was sent ahead is unknown, so there are not too many.
@@ -75,7 +75,7 @@ impl Batcher<'_, '_> {
         {
             return None;
         }
-        let Verdict::Due(due) = self.decider.decide(step) else {
+        let Verdict::Due(due) = self.decider.verdict(step) else {
             return None;
         };
         let is_small = due.rendered.work.is_small() && !due.has_nothing_to_send();
@@ -98,7 +98,7 @@ impl Batcher<'_, '_> {
 fn may_join_batch(task: &Task) -> bool {
     // The start and the end of these must each be in state before the host does anything else.
     let goes_alone = task.policy == Policy::Once
-        || task.when == When::Destroy
+        || task.is_hook()
         || task.register.is_some()
         || task.hides_output()
         || task.action.reboots();

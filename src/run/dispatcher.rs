@@ -152,7 +152,7 @@ impl<'a> Dispatcher<'a> {
             if !self.progress.flush() {
                 self.signals.interrupt.raise(Level::Killing);
             }
-            if self.scheduler.is_done() || self.has_waited_for_the_last_time() {
+            if self.scheduler.is_done() || self.kill_has_timed_out() {
                 return;
             }
             for message in self.outbox.receive(self.timers.time_to_sleep()) {
@@ -178,20 +178,19 @@ impl<'a> Dispatcher<'a> {
 
     fn give_turn(&mut self, id: StepId) {
         self.progress.clock.start(id);
-        let node = &self.plan.graph[id];
-        match (node.step, node.role) {
-            (Some(step), Role::Run) => {
+        match self.plan.graph[id].role {
+            Role::Run(step) => {
                 let active = self
                     .active
                     .remove(&id)
                     .unwrap_or_else(|| ActiveStep::new(id, step));
                 self.proceed(active, Next::Advance);
             }
-            (Some(step), Role::Assume) if !self.driver.decider.is_assumed_done(step) => {
+            Role::Assume(step) if !self.driver.decider.is_assumed_done(step) => {
                 self.scheduler.fail(id)
             }
             // These are not ours to run or to report.
-            (Some(_), Role::Assume) | (None, _) => {
+            Role::Assume(_) | Role::Join => {
                 self.progress.clock.end(id);
                 self.scheduler.pass(id);
             }
@@ -295,7 +294,7 @@ impl<'a> Dispatcher<'a> {
 
     fn report_dropped(&mut self) {
         for (id, why) in self.scheduler.take_dropped() {
-            if self.plan.graph[id].role == Role::Run {
+            if self.plan.graph[id].step_to_run().is_some() {
                 let finished = match why {
                     Dropped::Blocked(cause) => self.blocked_by(cause),
                     Dropped::Cancelled => Finished::cancelled(),
@@ -307,8 +306,8 @@ impl<'a> Dispatcher<'a> {
 
     fn blocked_by(&self, cause: StepId) -> Finished {
         let problem = match self.plan.graph[cause].role {
-            Role::Run => "did not succeed",
-            Role::Assume => "is outside --limit, and state does not show it done",
+            Role::Run(_) | Role::Join => "did not succeed",
+            Role::Assume(_) => "is outside --limit, and state does not show it done",
         };
         let cause = self.plan.describe(self.plan.step(cause));
         Finished::new(Outcome::Blocked, format!("{cause} {problem}"))
@@ -338,7 +337,7 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn has_waited_for_the_last_time(&self) -> bool {
+    fn kill_has_timed_out(&self) -> bool {
         let (level, since) = self.heeded;
         level == Level::Killing && since.elapsed() > LAST_WAIT
     }

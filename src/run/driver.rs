@@ -62,7 +62,7 @@ impl Driver<'_> {
             // A built source may have been rebuilt while the step waited.
             Phase::Due(due) if !self.plan.has_builders(step) => Verdict::Due(due),
             _ if self.options.mode == Mode::Adopt => self.decider.adopt(step),
-            _ => self.decider.decide(step),
+            _ => self.decider.verdict(step),
         };
         self.follow(active, verdict, scheduler)
     }

@@ -5,7 +5,7 @@ use super::pins::FleetPins;
 use crate::diagnostic::Result;
 use crate::lifecycle::Rows;
 use crate::plan::{Occasion, Plan, RecordChange, Step};
-use crate::playbook::{Policy, When};
+use crate::playbook::Policy;
 use crate::state::{Log, Store};
 use crate::text::printable;
 
@@ -52,7 +52,7 @@ impl<'a> Saver<'a> {
             return Ok(());
         };
         let task = self.plan.task(step);
-        let is_hook = task.when == When::Destroy;
+        let is_hook = task.is_hook();
         match occasion {
             Occasion::Start(effect) => {
                 // Only a step that runs at every apply anyway, and sets off nothing, can afford to

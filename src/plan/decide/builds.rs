@@ -28,7 +28,7 @@ pub(super) enum Rebuild {
 }
 
 impl Decider<'_> {
-    /// The first, as the playbook would write it.
+    /// The first product that is missing, as the playbook would write it.
     pub(super) fn missing_product(&mut self, step: Step) -> Option<String> {
         let mut missing = Vec::new();
         for path in self.needed_products(step) {

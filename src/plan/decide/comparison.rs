@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::forecast::Forecast;
 use super::prepare::Prepared;
-use super::{Decider, Deciding, Purpose, Question, Verdict};
+use super::{Decider, OrVerdict, Purpose, Question, Verdict};
 use crate::action::{Change, Work};
 use crate::plan::{Rendered, Step};
 use crate::playbook::{Policy, When};
@@ -13,7 +13,7 @@ use crate::state::Status;
 use crate::transport::Probe;
 
 impl Decider<'_> {
-    pub(super) fn guard_holds(&self, step: Step, rendered: &Arc<Rendered>) -> Deciding<bool> {
+    pub(super) fn guard_holds(&self, step: Step, rendered: &Arc<Rendered>) -> OrVerdict<bool> {
         let Some(guard) = &rendered.guard else {
             return Ok(false);
         };
@@ -33,7 +33,7 @@ impl Decider<'_> {
         &mut self,
         step: Step,
         rendered: &Arc<Rendered>,
-    ) -> Deciding<Option<Vec<Change>>> {
+    ) -> OrVerdict<Option<Vec<Change>>> {
         let Work::Delivery(delivery) = &rendered.work else {
             return Ok(None);
         };
@@ -57,7 +57,7 @@ impl Decider<'_> {
         step: Step,
         rendered: &Arc<Rendered>,
         forecast: &Forecast,
-    ) -> Deciding<Vec<Change>> {
+    ) -> OrVerdict<Vec<Change>> {
         let Work::Delivery(delivery) = &rendered.work else {
             return Ok(Vec::new());
         };

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::prepare::{Lack, Prepared};
-use super::{Decider, Deciding, Verdict};
+use super::{Decider, OrVerdict, Verdict};
 use crate::plan::rerun::{self, Answer, Case, Decision, Input, Refusal, Upcoming};
 use crate::plan::{Rendered, Step};
 use crate::playbook::Policy;
@@ -43,7 +43,7 @@ impl Forecast {
 impl Decider<'_> {
     /// A later file that is about to change and sets this step off, or a command that needs this
     /// file.
-    pub(super) fn upcoming(&mut self, step: Step) -> Deciding<Upcoming> {
+    pub(super) fn upcoming(&mut self, step: Step) -> OrVerdict<Upcoming> {
         if self.plan.is_destroy {
             return Ok(Upcoming::Nothing);
         }
@@ -57,7 +57,7 @@ impl Decider<'_> {
         step: Step,
         tasks: impl Iterator<Item = usize>,
         forecast: &mut Forecast,
-    ) -> Deciding<Upcoming> {
+    ) -> OrVerdict<Upcoming> {
         for other in tasks.map(|task| step.with_task(task)) {
             if self.will_run(other, forecast)? {
                 let task = self.plan.task(other);
@@ -73,7 +73,7 @@ impl Decider<'_> {
     }
 
     /// Whether a task that has yet to have its turn will run, if nothing unforeseen happens first.
-    pub(super) fn will_run(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
+    pub(super) fn will_run(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<bool> {
         if let Some(known) = forecast.will_run.get(&step.task) {
             return Ok(*known);
         }
@@ -85,7 +85,7 @@ impl Decider<'_> {
 
     /// What a source will hold once it is rebuilt cannot be foreseen, so its file is taken to
     /// change.
-    fn will_be_rebuilt(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
+    fn will_be_rebuilt(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<bool> {
         let plan = self.plan;
         let task = plan.task(step);
         if !task.action.is_file() || task.policy == Policy::Once || plan.is_plainly_skipped(step) {
@@ -108,7 +108,7 @@ impl Decider<'_> {
         Ok(false)
     }
 
-    fn will_be_due(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<bool> {
+    fn will_be_due(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<bool> {
         let (rendered, fingerprint) = match self.prepare_ahead(step) {
             Ok(Prepared::Ready(rendered, fingerprint)) => (Some(rendered), fingerprint),
             Ok(Prepared::Outlined(fingerprint, Lack::Result(_))) => (None, fingerprint),
@@ -142,7 +142,7 @@ impl Decider<'_> {
         step: Step,
         rendered: Option<&Arc<Rendered>>,
         forecast: &mut Forecast,
-    ) -> Deciding<()> {
+    ) -> OrVerdict<()> {
         match (input, rendered) {
             (Input::Upcoming, _) if case.policy == Policy::OnChange => {
                 case.upcoming = self.will_be_set_off_by(step, forecast)?;
@@ -167,7 +167,7 @@ impl Decider<'_> {
         step: Step,
         rendered: &Arc<Rendered>,
         forecast: &Forecast,
-    ) -> Deciding<bool> {
+    ) -> OrVerdict<bool> {
         let changes = match self.changes(step, rendered, forecast) {
             Err(Verdict::Failed(_)) => return Ok(false),
             changes => changes?,
@@ -180,13 +180,13 @@ impl Decider<'_> {
     }
 
     /// Seen from further up, the tasks above a step are upcoming too.
-    fn will_be_set_off_by(&mut self, step: Step, forecast: &mut Forecast) -> Deciding<Upcoming> {
+    fn will_be_set_off_by(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<Upcoming> {
         let play = self.plan.play(step);
         let yet_to_come = forecast.now..step.task;
         let sets_it_off =
             |task: &usize| yet_to_come.contains(task) && play.tasks[*task].policy != Policy::Always;
         let above = play.tasks[step.task]
-            .set_off_by
+            .may_be_set_off_by
             .iter()
             .copied()
             .filter(sets_it_off);

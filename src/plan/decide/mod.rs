@@ -1,5 +1,5 @@
-//! Gathers what the rule in `rerun` needs to know of a step. `plan` and `apply` both ask here, so
-//! they cannot disagree.
+//! Gathers what the rule in `rerun` needs to know of a step, and keeps that up to date as steps
+//! start and end. `plan` and `apply` both ask here, so they cannot disagree.
 //!
 //! Nothing here touches a host. Where an answer depends on one, the verdict is a question, and
 //! the runner comes back with the fact.
@@ -26,7 +26,7 @@ use crate::action::Change;
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::lifecycle::{HostSet, PerHost};
-use crate::playbook::{Policy, When};
+use crate::playbook::Policy;
 use crate::state::Status;
 use crate::text::quote;
 use crate::transport::{Guard, Operation, Probe};
@@ -37,6 +37,8 @@ use overwrites::Overwrites;
 use prepare::{Gathered, Lack, Prepared};
 use preview::Uncertain;
 
+/// What the runner is to do with a step: the rule's `Decision`, with the step rendered, or else why
+/// the rule cannot be asked yet.
 pub enum Verdict {
     /// Its `if` is false.
     Skipped,
@@ -71,7 +73,7 @@ impl Due {
         self.changes.as_ref().is_some_and(Vec::is_empty)
     }
 
-    /// The changes go with it.
+    /// Moves `changes` into the operation.
     pub fn take_operation(&mut self) -> Operation {
         self.rendered.work.operation(self.changes.take())
     }
@@ -126,8 +128,8 @@ pub enum Purpose {
     Preview,
 }
 
-/// An early verdict ends the deciding.
-type Deciding<T> = Result<T, Verdict>;
+/// `Err` is a verdict that was reached early, and need be no failure.
+type OrVerdict<T> = Result<T, Verdict>;
 
 impl<'a> Decider<'a> {
     pub fn new(plan: &'a Plan<'a>, ledger: Ledger, key: Key, purpose: Purpose) -> Self {
@@ -150,7 +152,7 @@ impl<'a> Decider<'a> {
         }
     }
 
-    pub fn decide(&mut self, step: Step) -> Verdict {
+    pub fn verdict(&mut self, step: Step) -> Verdict {
         // Rendering it could fail, and could not change the decision.
         if self.has_had_its_one_run(step) {
             return match rerun::decide(&self.case(step, None)) {
@@ -158,17 +160,18 @@ impl<'a> Decider<'a> {
                 _ => Verdict::UpToDate(None),
             };
         }
-        let verdict = match self.prepare_in_turn(step) {
-            Ok(Prepared::Skipped) => Ok(Verdict::Skipped),
+        match self.prepare_in_turn(step) {
+            Ok(Prepared::Skipped) => Verdict::Skipped,
             Ok(Prepared::Ready(rendered, fingerprint)) => {
-                self.follow_rule(step, rendered, &fingerprint)
+                match self.follow_rule(step, rendered, &fingerprint) {
+                    Ok(verdict) | Err(verdict) => verdict,
+                }
             }
             Ok(Prepared::Outlined(fingerprint, lack)) => {
-                Ok(self.verdict_on_outline(step, &fingerprint, lack))
+                self.verdict_on_outline(step, &fingerprint, lack)
             }
-            Err(failure) => Ok(Verdict::Failed(failure)),
-        };
-        verdict.unwrap_or_else(|early| early)
+            Err(failure) => Verdict::Failed(failure),
+        }
     }
 
     /// The verdict under `--adopt`.
@@ -214,7 +217,7 @@ impl<'a> Decider<'a> {
             .and_then(|(now, record)| now.changed_part(&record.fingerprint));
         Case {
             policy: task.policy,
-            is_hook: task.when == When::Destroy,
+            is_hook: task.is_hook(),
             host: self.host_is(step),
             record: record.map(|record| record.status),
             changed_part: changed_part.map(str::to_owned),
@@ -249,7 +252,7 @@ impl<'a> Decider<'a> {
         step: Step,
         rendered: Arc<Rendered>,
         fingerprint: &Fingerprint,
-    ) -> Deciding<Verdict> {
+    ) -> OrVerdict<Verdict> {
         let stamp = fingerprint.stamp(Some(&rendered));
         let mut case = self.case(step, Some(fingerprint));
         let mut changes = None;
@@ -313,11 +316,7 @@ impl<'a> Decider<'a> {
             (Lack::UntilApply, Some(reason)) => Verdict::DueAfterApply(DueAfterApply {
                 reason,
                 stamp: fingerprint.stamp(None),
-                effect: if case.repeats_failure() {
-                    Effect::Retry
-                } else {
-                    Effect::Change
-                },
+                effect: case.effect_of_doing_work(),
             }),
             (Lack::Result(_), None) if was_adopted => Verdict::UpToDate(None),
             (Lack::Result(why), _) => Verdict::Blocked(why),
@@ -372,7 +371,7 @@ impl<'a> Decider<'a> {
         }
         // It has failed as it did before. With the records from before its start, it sets off
         // nothing.
-        if status == Status::Failed && due.effect == Effect::Retry {
+        if status == Status::Failed && due.effect == Effect::RepeatOfFailure {
             self.records.undo(undo);
         }
         self.records.end(step, &due.stamp, status, result);

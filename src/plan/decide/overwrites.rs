@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::builds::Rebuild;
 use super::forecast::Forecast;
 use super::prepare::Prepared;
-use super::{Decider, Deciding, Purpose};
+use super::{Decider, OrVerdict, Purpose};
 use crate::action::{Change, Delivery, Work, overlap};
 use crate::connection::{Connection, ConnectionTemplate};
 use crate::lifecycle::HostId;
@@ -137,7 +137,7 @@ impl Decider<'_> {
         step: Step,
         mut changes: Vec<Change>,
         forecast: &Forecast,
-    ) -> Deciding<Vec<Change>> {
+    ) -> OrVerdict<Vec<Change>> {
         // A missing file is made, since the later task keeps the mode and owner that it finds.
         let are_all_missing = changes
             .iter()
@@ -191,7 +191,7 @@ impl Decider<'_> {
         file: Step,
         later: Step,
         forecast: Forecast,
-    ) -> Deciding<bool> {
+    ) -> OrVerdict<bool> {
         let plan = self.plan;
         let mut forecasts = HashMap::from([(file.play, forecast)]);
         for step in plan.steps_of(file.host) {

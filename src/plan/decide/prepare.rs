@@ -63,8 +63,8 @@ impl Decider<'_> {
             if plan.is_plainly_skipped(step) {
                 return Ok(Prepared::Skipped);
             }
-            let outlined = Fingerprint::without_results(&self.renderer, &mut self.stand_ins, step);
-            fingerprint = outlined.unwrap_or_else(Fingerprint::without_outline);
+            let outlined = Fingerprint::before_turn(&self.renderer, &mut self.stand_ins, step);
+            fingerprint = outlined.unwrap_or_else(Fingerprint::unrenderable);
             results = self.results(step);
         }
         if let Some(Lack::UntilApply) = results.lack {

@@ -32,7 +32,7 @@ impl Uncertain {
         let is_uncertain = |task: usize| self.contains(step.with_task(task));
         let may_be_set_off = |task: usize| {
             play.tasks[task]
-                .set_off_by
+                .may_be_set_off_by
                 .iter()
                 .copied()
                 .any(is_uncertain)
@@ -50,7 +50,7 @@ impl Decider<'_> {
 
     /// Lets later decisions go as if the step had run.
     pub fn preview_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
-        if effect == Effect::Retry && self.plan.task(step).may_fail {
+        if effect == Effect::RepeatOfFailure && self.plan.task(step).may_fail {
             // If it fails again the run goes on, and nothing is set off.
             self.uncertain.add(step);
             self.records.assume_run(step, stamp, Effect::Routine);

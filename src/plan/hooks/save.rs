@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::connection::ConnectionSpec;
 use crate::plan::Plan;
-use crate::playbook::{Play, Playbook, Policy, Task, TaskRef, TaskSpec, When};
+use crate::playbook::{Play, Playbook, Policy, Task, TaskRef, TaskSpec};
 use crate::secret;
 use crate::state::{SavedHooks, SavedLogin, SavedPlay, SavedTask};
 use crate::template::{self, Layers, Template, Value};
@@ -87,7 +87,7 @@ impl Plan<'_> {
 
 /// A `run: always` task is run afresh for a hook that reads its result.
 fn runs_among_hooks(task: &Task) -> bool {
-    task.when == When::Destroy || task.policy == Policy::Always
+    task.is_hook() || task.policy == Policy::Always
 }
 
 /// The hooks, and the tasks whose results they read.

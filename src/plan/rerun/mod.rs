@@ -20,7 +20,8 @@ pub struct Case {
     pub record: Option<Status>,
     /// The first part of its fingerprint that differs from the record's.
     pub changed_part: Option<String>,
-    /// A task above it that has changed something since it ran.
+    /// A task above it that has changed something since it ran. `playbook::set_off` says which
+    /// tasks count, and `plan::records` keeps track of their changes.
     pub set_off_by: Option<String>,
     /// A local file that it builds, and that is not there.
     pub missing_product: Option<String>,
@@ -108,7 +109,7 @@ pub enum Reason {
 pub enum Effect {
     Change,
     /// It failed before and is only tried again. If it fails again, that sets off nothing.
-    Retry,
+    RepeatOfFailure,
     /// It is `run: always`, and runs only for that.
     Routine,
 }
@@ -128,7 +129,7 @@ pub fn decide(case: &Case) -> Decision {
     let own_reason = case.own_reason();
     // A file whose source has changed sets off its commands, even if the host has the new one
     // already.
-    let is_due_regardless =
+    let is_due_even_if_on_host =
         case.policy == Policy::OnChange && case.record.is_some() && own_reason.is_some();
     let reason = match (own_reason, &case.upcoming, case.policy) {
         (Some(reason), _, _) => reason,
@@ -136,6 +137,7 @@ pub fn decide(case: &Case) -> Decision {
         (None, Upcoming::File(task), _) => Reason::BeforeFile(task.clone()),
         (None, Upcoming::Command(task), _) => Reason::BeforeCommand(task.clone()),
         (None, Upcoming::Nothing, Policy::Always) => Reason::Always,
+        // Unless the host has it, which is asked below.
         (None, Upcoming::Nothing, Policy::Compare) => Reason::Drifted,
         (None, Upcoming::Nothing, Policy::OnChange | Policy::Once) => return Decision::UpToDate,
     };
@@ -144,7 +146,7 @@ pub fn decide(case: &Case) -> Decision {
         (Answer::NotAsked, _) => Decision::Needs(Input::GuardHolds),
         (Answer::Yes, _) => Decision::Guarded,
         (Answer::No, Answer::NotAsked) => Decision::Needs(Input::IsOnHost),
-        (Answer::No, Answer::Yes) if !is_due_regardless => Decision::UpToDate,
+        (Answer::No, Answer::Yes) if !is_due_even_if_on_host => Decision::UpToDate,
         (Answer::No, _) => Decision::Due(reason, case.effect()),
     }
 }
@@ -174,15 +176,18 @@ impl Case {
         if self.policy == Policy::Always && !self.is_hook && (is_among_hooks || self.is_as_before())
         {
             Effect::Routine
-        } else if self.repeats_failure() {
-            Effect::Retry
         } else {
-            Effect::Change
+            self.effect_of_doing_work()
         }
     }
 
-    pub fn repeats_failure(&self) -> bool {
-        self.record == Some(Status::Failed) && self.is_as_before()
+    /// For a step that is not run as a mere routine.
+    pub fn effect_of_doing_work(&self) -> Effect {
+        if self.record == Some(Status::Failed) && self.is_as_before() {
+            Effect::RepeatOfFailure
+        } else {
+            Effect::Change
+        }
     }
 
     fn is_as_before(&self) -> bool {

@@ -52,7 +52,7 @@ fn check(policy: Policy, rows: &[(&str, &str)]) {
             Decision::UpToDate => "up to date".into(),
             Decision::Guarded => "guarded".into(),
             Decision::Due(reason, Effect::Change) => format!("change: {reason}"),
-            Decision::Due(reason, Effect::Retry) => format!("retry: {reason}"),
+            Decision::Due(reason, Effect::RepeatOfFailure) => format!("retry: {reason}"),
             Decision::Due(reason, Effect::Routine) => format!("routine: {reason}"),
             Decision::Refused(Refusal::EndIsUnknown) => "refused: its end is unknown".into(),
             Decision::Refused(Refusal::ProductIsMissing(path)) => {
