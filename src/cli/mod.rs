@@ -83,7 +83,7 @@ pub fn main() -> ExitCode {
         Exit::BadInput => 2,
         Exit::HasWork => 3,
         Exit::Interrupted => 130,
-        Exit::Passed(status) => status,
+        Exit::OfChild(status) => status,
     })
 }
 

@@ -5,7 +5,7 @@ use clap::Args;
 use super::flags::{ConnectFlags, PlaybookArgument, RunFlags, load_project};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
-use crate::run::Mode;
+use crate::run::Diffs;
 use crate::workflow::Exit;
 use crate::workflow::apply::preview;
 
@@ -30,12 +30,12 @@ pub struct Preview {
 impl Preview {
     pub fn run(self) -> Result<Exit> {
         let project = load_project(&[&self.connect], Absent::IsAnError)?;
-        match preview(
-            project,
-            &self.playbook.path,
-            self.run.options(),
-            Mode::Preview { diff: self.diff },
-        )? {
+        let diffs = if self.diff {
+            Diffs::Shown
+        } else {
+            Diffs::Hidden
+        };
+        match preview(project, &self.playbook.path, self.run.options(), diffs)? {
             Exit::HasWork if !self.check => Ok(Exit::Done),
             exit => Ok(exit),
         }

@@ -17,7 +17,7 @@ pub(super) fn refuse_cycles(plan: &Plan) -> Result<()> {
             &circle,
         ));
     }
-    // A host keeps its turn in a `serial` play while it waits. So no path may leave such a play
+    // A host keeps its place in a `serial` play while it waits. So no path may leave such a play
     // and come back, which is a circle once the play is drawn as a single node.
     if !plan.limits.widths.is_empty()
         && let Some(circle) = find(&with_serial_plays_merged(plan))
@@ -33,9 +33,9 @@ pub(super) fn refuse_cycles(plan: &Plan) -> Result<()> {
 
 fn with_serial_plays_merged(plan: &Plan) -> DiGraph<(), ()> {
     let mut node_of_play = HashMap::new();
-    let mut merged = |node: NodeIndex| match plan.graph[node].claims.turn {
-        Some(turn) => *node_of_play
-            .entry(plan.limits.turns[turn.index()].play)
+    let mut merged = |node: NodeIndex| match plan.graph[node].claims.visit {
+        Some(visit) => *node_of_play
+            .entry(plan.limits.visits[visit.index()].play)
             .or_insert(node),
         None => node,
     };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::cycle::refuse_cycles;
-use super::serial::{TurnId, Turns};
+use super::serial::{VisitId, Visits};
 use super::waits::{Awaited, Wait};
 use super::{Ledger, Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
@@ -30,7 +30,7 @@ pub enum Role {
 pub struct Claims {
     /// The host that it keeps busy.
     pub host: Option<HostId>,
-    pub turn: Option<TurnId>,
+    pub visit: Option<VisitId>,
 }
 
 impl Node {
@@ -80,7 +80,7 @@ impl Plan<'_> {
         let mut linker = Linker {
             plan: self,
             graph: DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0),
-            turns: Turns::default(),
+            visits: Visits::default(),
             by_task: HashMap::new(),
             joins: HashMap::new(),
         };
@@ -89,9 +89,9 @@ impl Plan<'_> {
             linker.add(*step, Role::Assume(*step), Claims::default());
         }
         linker.add_waits()?;
-        let Linker { graph, turns, .. } = linker;
+        let Linker { graph, visits, .. } = linker;
         self.graph = graph;
-        self.limits = turns.limits;
+        self.limits = visits.limits;
         refuse_cycles(self)
     }
 }
@@ -99,7 +99,7 @@ impl Plan<'_> {
 struct Linker<'a> {
     plan: &'a Plan<'a>,
     graph: DiGraph<Node, ()>,
-    turns: Turns,
+    visits: Visits,
     by_task: HashMap<TaskId, Vec<(HostId, NodeIndex)>>,
     /// For each task that is awaited on all its hosts.
     joins: HashMap<TaskId, NodeIndex>,
@@ -117,7 +117,7 @@ impl Linker<'_> {
         {
             for &step in stage {
                 let claims = Claims {
-                    turn: self.turns.of(self.plan, step, ledger)?,
+                    visit: self.visits.of(self.plan, step, ledger)?,
                     host: self.host_claimed_by(step)?,
                 };
                 let node = self.add(step, Role::Run(step), claims);
@@ -180,7 +180,7 @@ impl Linker<'_> {
             };
             let mut linked = Vec::new();
             for wait in self.plan.waits(step)? {
-                if self.graph[node].claims.turn.is_some() {
+                if self.graph[node].claims.visit.is_some() {
                     self.refuse_wait_inside_serial(step, &wait)?;
                 }
                 if let Some(before) = self.node_for(step, wait.awaited)

@@ -47,8 +47,8 @@ pub use records::{Occasion, RecordChange, Records, Registered, Undo};
 pub use render::Rendered;
 pub use rerun::Effect;
 #[cfg(test)]
-pub use serial::Turn;
-pub use serial::{SerialLimits, TurnId};
+pub use serial::Visit;
+pub use serial::{SerialLimits, VisitId};
 
 /// What every plan of one command is made from.
 #[derive(Clone, Copy)]

@@ -13,11 +13,11 @@ use crate::state::Status;
 pub struct SerialLimits {
     /// For each `serial` play, how many hosts may be in it.
     pub widths: Vec<usize>,
-    pub turns: Vec<Turn>,
+    pub visits: Vec<Visit>,
 }
 
 /// One host's way through a `serial` play.
-pub struct Turn {
+pub struct Visit {
     /// A position in `widths`.
     pub play: usize,
     /// An earlier run stopped partway through it, so it goes before the others.
@@ -25,9 +25,9 @@ pub struct Turn {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TurnId(u32);
+pub struct VisitId(u32);
 
-impl TurnId {
+impl VisitId {
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -39,32 +39,32 @@ impl SerialLimits {
         self.widths.len() - 1
     }
 
-    pub fn add_turn(&mut self, turn: Turn) -> TurnId {
-        self.turns.push(turn);
-        TurnId(self.turns.len() as u32 - 1)
+    pub fn add_visit(&mut self, visit: Visit) -> VisitId {
+        self.visits.push(visit);
+        VisitId(self.visits.len() as u32 - 1)
     }
 }
 
-/// Gives steps their turns while a graph is being built.
+/// Gives steps their visits while a graph is being built.
 #[derive(Default)]
-pub(super) struct Turns {
+pub(super) struct Visits {
     pub limits: SerialLimits,
     /// These two go by a play's position in the plan.
     plays: HashMap<usize, usize>,
-    turns: HashMap<(usize, HostId), TurnId>,
+    visits: HashMap<(usize, HostId), VisitId>,
 }
 
-impl Turns {
+impl Visits {
     /// `None` outside a `serial` play, and for a task that runs only to give a hook its result.
-    pub fn of(&mut self, plan: &Plan, step: Step, ledger: &Ledger) -> Result<Option<TurnId>> {
+    pub fn of(&mut self, plan: &Plan, step: Step, ledger: &Ledger) -> Result<Option<VisitId>> {
         let Some(serial) = &plan.play(step).serial else {
             return Ok(None);
         };
         if plan.task(step).is_hook() != plan.is_destroy {
             return Ok(None);
         }
-        if let Some(turn) = self.turns.get(&(step.play, step.host)) {
-            return Ok(Some(*turn));
+        if let Some(visit) = self.visits.get(&(step.play, step.host)) {
+            return Ok(Some(*visit));
         }
         if !self.plays.contains_key(&step.play) {
             let hosts = plan.plays[step.play].hosts.len();
@@ -73,12 +73,12 @@ impl Turns {
             })?;
             self.plays.insert(step.play, self.limits.add_play(width));
         }
-        let turn = self.limits.add_turn(Turn {
+        let visit = self.limits.add_visit(Visit {
             play: self.plays[&step.play],
             resumes: is_unfinished(plan, step, ledger),
         });
-        self.turns.insert((step.play, step.host), turn);
-        Ok(Some(turn))
+        self.visits.insert((step.play, step.host), visit);
+        Ok(Some(visit))
     }
 }
 

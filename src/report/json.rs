@@ -80,7 +80,7 @@ fn ending(finished: &Finished) -> Value {
     json!({
         "outcome": finished.outcome.name(),
         "reason": finished.reason,
-        "status": finished.status,
+        "status": finished.exit_status,
         "item": finished.item,
         "last_lines": last_lines,
         "diff": finished.diff,

@@ -10,7 +10,7 @@ use super::output::Collector;
 use super::step::{Batch, Started};
 use crate::plan::{Decider, Due, Node, Plan, Step, Verdict};
 use crate::playbook::{Policy, Task};
-use crate::schedule::{Scheduler, StepId};
+use crate::schedule::{NodeId, Scheduler};
 
 /// After a crash every step that was sent ahead is unknown, so there are not too many.
 const LONGEST_BATCH: usize = 32;
@@ -25,7 +25,7 @@ pub struct Batcher<'a, 'b> {
 
 impl Batcher<'_, '_> {
     /// Records a step as started.
-    pub fn start(&mut self, id: StepId, due: Box<Due>) -> Started {
+    pub fn start(&mut self, id: NodeId, due: Box<Due>) -> Started {
         let step = self.plan.step(id);
         let undo = self.decider.start(step, &due);
         self.local_files.start(self.plan, id, step, &due.rendered);
@@ -37,7 +37,7 @@ impl Batcher<'_, '_> {
         }
     }
 
-    pub fn gather(&mut self, first: StepId, due: Box<Due>) -> (Batch, Orders) {
+    pub fn gather(&mut self, first: NodeId, due: Box<Due>) -> (Batch, Orders) {
         let mut orders = Orders::default();
         let running = self.add(first, due, &mut orders);
         let mut ahead = VecDeque::new();
@@ -50,7 +50,7 @@ impl Batcher<'_, '_> {
         (Batch { running, ahead }, orders)
     }
 
-    fn add(&mut self, id: StepId, mut due: Box<Due>, orders: &mut Orders) -> Started {
+    fn add(&mut self, id: NodeId, mut due: Box<Due>, orders: &mut Orders) -> Started {
         let step = self.plan.step(id);
         let collector = Collector::new(self.plan.task(step), self.sink(step));
         orders.add(id, due.take_operation(), collector, due.rendered.timeout);
@@ -63,7 +63,7 @@ impl Batcher<'_, '_> {
     }
 
     /// The next step on the host, if it is due as things stand and can use the same session.
-    fn follower(&mut self, leader: &Started) -> Option<(StepId, Box<Due>)> {
+    fn follower(&mut self, leader: &Started) -> Option<(NodeId, Box<Due>)> {
         if !may_join_batch(self.plan.task(leader.step)) {
             return None;
         }

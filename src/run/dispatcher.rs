@@ -22,7 +22,7 @@ use crate::diagnostic::{Error, Result};
 use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::{Decider, Ledger, Node, Plan, Purpose, Role, Step};
-use crate::schedule::{Dropped, Scheduler, StepId};
+use crate::schedule::{Dropped, NodeId, Scheduler};
 use crate::state::Store;
 use crate::transport::Level;
 
@@ -71,7 +71,7 @@ struct Dispatcher<'a> {
     signals: &'a Signals,
     scheduler: Scheduler<'a, Node>,
     /// A step that was sent ahead is not here until its host starts it.
-    active: HashMap<StepId, ActiveStep>,
+    active: HashMap<NodeId, ActiveStep>,
     driver: Driver<'a>,
     timers: Timers,
     outbox: Outbox,
@@ -176,7 +176,7 @@ impl<'a> Dispatcher<'a> {
         self.tally
     }
 
-    fn give_turn(&mut self, id: StepId) {
+    fn give_turn(&mut self, id: NodeId) {
         self.progress.clock.start(id);
         match self.plan.graph[id].role {
             Role::Run(step) => {
@@ -200,17 +200,17 @@ impl<'a> Dispatcher<'a> {
     fn handle(&mut self, message: Message) {
         match message {
             Message::Lines(id, stream, lines) => self.progress.output(id, stream, &lines),
-            Message::Progress { step, sent, total } => self.progress.sent(step, sent, total),
+            Message::Progress { id, sent, total } => self.progress.sent(id, sent, total),
             Message::Passed(id, collector) => self.hand_over(id, *collector),
-            Message::Returned { step, lease, reply } => {
-                let mut active = self.take_active(step);
+            Message::Returned { id, lease, reply } => {
+                let mut active = self.take_active(id);
                 let next = self.driver.take_reply(&mut active, lease, reply);
                 self.proceed(active, next);
             }
         }
     }
 
-    fn take_active(&mut self, id: StepId) -> ActiveStep {
+    fn take_active(&mut self, id: NodeId) -> ActiveStep {
         self.active
             .remove(&id)
             .expect("a step stays active while it has a job")
@@ -258,7 +258,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// The step has succeeded, and its host has started the next of its batch.
-    fn hand_over(&mut self, id: StepId, collector: Collector) {
+    fn hand_over(&mut self, id: NodeId, collector: Collector) {
         let active = self.take_active(id);
         let (finished, next) = self.driver.passed(active, collector);
         self.save_records();
@@ -270,7 +270,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Every step of the run ends here, once.
-    fn conclude(&mut self, id: StepId, mut finished: Finished) -> Outcome {
+    fn conclude(&mut self, id: NodeId, mut finished: Finished) -> Outcome {
         let step = self.plan.step(id);
         let has_failed = finished.outcome.is_failure() && finished.outcome != Outcome::Interrupted;
         if has_failed && self.plan.task(step).may_fail {
@@ -304,7 +304,7 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn blocked_by(&self, cause: StepId) -> Finished {
+    fn blocked_by(&self, cause: NodeId) -> Finished {
         let problem = match self.plan.graph[cause].role {
             Role::Run(_) | Role::Join => "did not succeed",
             Role::Assume(_) => "is outside --limit, and state does not show it done",
@@ -347,7 +347,7 @@ impl<'a> Dispatcher<'a> {
         let jobs = self.outbox.withdraw(|id| !self.active[&id].is_rebooting());
         let count = jobs.len();
         for job in jobs {
-            let mut active = self.take_active(job.step);
+            let mut active = self.take_active(job.id);
             let next = self.driver.withdraw(&mut active, job);
             self.proceed(active, next);
         }

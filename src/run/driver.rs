@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::batch::Batcher;
 use super::diff;
-use super::ending::{Ended, Ending};
+use super::ending::{AfterRun, Ended};
 use super::event::{Finished, Outcome};
-use super::job::{Job, Reply, Request};
+use super::job::{Job, JobKind, Reply};
 use super::local_files::LocalFiles;
-use super::options::{Mode, Options};
+use super::options::{Diffs, Mode, Options};
 use super::output::Collector;
 use super::pool::{Lease, SessionKey};
 use super::question::{Answer, Question, Unanswered};
@@ -134,7 +134,7 @@ impl Driver<'_> {
     }
 
     fn wants_diff(&self) -> bool {
-        self.options.mode == Mode::Preview { diff: true }
+        self.options.mode == Mode::Preview(Diffs::Shown)
     }
 
     fn end_preview(&mut self, step: Step, due: &Due, old_files: &[Vec<u8>]) -> Finished {
@@ -183,7 +183,7 @@ impl Driver<'_> {
         // Only a step that is really about to be sent may become unknown.
         if !lease.session.is_ready(rendered.sudo.as_deref()) {
             active.phase = Phase::Due(due);
-            return Next::Send(Job::new(active.id, lease, &rendered, Request::Open));
+            return Next::Send(Job::new(active.id, lease, &rendered, JobKind::Open));
         }
         let (batch, orders) = self.batcher(scheduler).gather(active.id, due);
         active.phase = Phase::Sent(batch);
@@ -191,13 +191,13 @@ impl Driver<'_> {
             active.id,
             lease,
             &rendered,
-            Request::Perform(orders),
+            JobKind::Perform(orders),
         ))
     }
 
     fn ask(&mut self, active: &ActiveStep, rendered: &Rendered, question: Question) -> Next {
         match self.sessions.lease(active.step, rendered) {
-            Ok(lease) => Next::Send(Job::new(active.id, lease, rendered, Request::Ask(question))),
+            Ok(lease) => Next::Send(Job::new(active.id, lease, rendered, JobKind::Ask(question))),
             Err(lack) => self.without_session(active, lack),
         }
     }
@@ -315,29 +315,29 @@ impl<'a> Driver<'a> {
     fn ended(
         &mut self,
         active: &mut ActiveStep,
-        end: io::Result<End>,
+        heard: io::Result<End>,
         collector: Collector,
     ) -> Next {
         let Batch { running, ahead } = take_batch(active);
         // Without the host's word that they never began, those sent ahead stay unknown in state.
-        if end.is_ok() {
+        if heard.is_ok() {
             for started in ahead.into_iter().rev() {
                 self.take_back(started);
             }
         }
-        match Ending::of(
+        match AfterRun::of(
             self.plan,
             running.step,
             &running.due.rendered,
-            end,
+            heard,
             collector,
         ) {
-            Ending::FileExists => {
+            AfterRun::FileExists => {
                 self.take_back(running);
                 self.decider.note_existing(active.step);
                 Next::Advance
             }
-            Ending::Rebooting(once_back) => {
+            AfterRun::Rebooting(once_back) => {
                 let deadline =
                     Instant::now() + running.due.rendered.timeout.unwrap_or(REBOOT_PATIENCE);
                 active.phase = Phase::Rebooting(Box::new(Reboot {
@@ -347,10 +347,10 @@ impl<'a> Driver<'a> {
                 }));
                 wait_for_reboot(REBOOT_POLL / 2)
             }
-            Ending::Ended(ended) if self.may_retry(active, &running, ended.status) => {
+            AfterRun::Ended(ended) if self.may_retry(active, &running, ended.status) => {
                 self.retry(active, running, ended)
             }
-            Ending::Ended(ended) => Next::End(self.record_end(running, ended).finished),
+            AfterRun::Ended(ended) => Next::End(self.record_end(running, ended).finished),
         }
     }
 

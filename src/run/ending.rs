@@ -17,7 +17,8 @@ use crate::transport::{BadSource, End, Stop};
 const FIRST_SIGNAL: i32 = 129;
 const KILLED: RangeInclusive<i32> = FIRST_SIGNAL..=192;
 
-pub enum Ending {
+/// What is next for a step whose host has stopped working on it.
+pub enum AfterRun {
     /// A file that was sent unasked is on the host already, so nothing was done.
     FileExists,
     /// With how it will have ended, once its host is back.
@@ -26,13 +27,15 @@ pub enum Ending {
 }
 
 pub struct Ended {
+    /// For its record.
     pub status: Status,
+    /// For the reporter.
     pub finished: Finished,
     /// What it registers.
     pub result: Option<Value>,
 }
 
-impl Ending {
+impl AfterRun {
     pub fn of(
         plan: &Plan,
         step: Step,
@@ -106,7 +109,7 @@ impl Ended {
 
     pub fn exited_with_0() -> Self {
         let mut ended = Self::without_exit_status();
-        ended.finished.status = Some(0);
+        ended.finished.exit_status = Some(0);
         ended
     }
 
@@ -130,7 +133,7 @@ impl Ended {
             format!("exit status {status}")
         };
         let mut ended = Self::new(Status::Failed, Outcome::Failed, reason);
-        ended.finished.status = Some(status);
+        ended.finished.exit_status = Some(status);
         ended.finished.item = item.and_then(|item| rendered.work.name_of_item(item));
         ended
     }

@@ -131,7 +131,7 @@ pub struct Finished {
     pub outcome: Outcome,
     /// Why it ran or did not, or what went wrong.
     pub reason: String,
-    pub status: Option<i32>,
+    pub exit_status: Option<i32>,
     /// The inline item or script that failed.
     pub item: Option<String>,
     /// The end of its output.
@@ -145,7 +145,7 @@ impl Finished {
         Self {
             outcome,
             reason: reason.to_string(),
-            status: None,
+            exit_status: None,
             item: None,
             tail: String::new(),
             diff: None,

@@ -9,17 +9,17 @@ use super::output::Collector;
 use super::pool::Lease;
 use super::question::{Answer, Question, Unanswered};
 use crate::plan::Rendered;
-use crate::schedule::StepId;
+use crate::schedule::NodeId;
 use crate::transport::{Attempt, Control, End, Interrupt, Listener, Operation, Session, Stream};
 
 pub struct Job {
-    pub step: StepId,
+    pub id: NodeId,
     pub lease: Lease,
     sudo: Option<String>,
-    request: Request,
+    kind: JobKind,
 }
 
-pub enum Request {
+pub enum JobKind {
     Open,
     Ask(Question),
     /// The session is open, and the steps have been recorded as started.
@@ -30,24 +30,24 @@ pub enum Request {
 #[derive(Default)]
 pub struct Orders {
     operations: Vec<Operation>,
-    collectors: VecDeque<(StepId, Collector)>,
-    /// Of the last.
+    collectors: VecDeque<(NodeId, Collector)>,
+    /// Only the last step may have one.
     timeout: Option<Duration>,
 }
 
 /// From a worker to the dispatcher.
 pub enum Message {
-    Lines(StepId, Stream, String),
+    Lines(NodeId, Stream, String),
     Progress {
-        step: StepId,
+        id: NodeId,
         sent: u64,
         total: u64,
     },
     /// The step succeeded, and the host has started the next of its batch.
-    Passed(StepId, Box<Collector>),
-    /// The job is over. Of a batch, `step` is the last that the host started.
+    Passed(NodeId, Box<Collector>),
+    /// The job is over. Of a batch, `id` is the last that the host started.
     Returned {
-        step: StepId,
+        id: NodeId,
         lease: Lease,
         reply: Reply,
     },
@@ -61,51 +61,51 @@ pub enum Reply {
 }
 
 impl Job {
-    pub fn new(step: StepId, lease: Lease, rendered: &Rendered, request: Request) -> Self {
+    pub fn new(id: NodeId, lease: Lease, rendered: &Rendered, kind: JobKind) -> Self {
         Self {
-            step,
+            id,
             lease,
             sudo: rendered.sudo.clone(),
-            request,
+            kind,
         }
     }
 
     pub fn run(self, interrupt: &Interrupt, messages: &SyncSender<Message>) {
         let Self {
-            step,
+            id,
             mut lease,
             sudo,
-            request,
+            kind,
         } = self;
         let session = &mut *lease.session;
-        let (step, reply) = match request {
-            Request::Open => (step, Reply::Attempted(session.open(sudo.as_deref()))),
-            Request::Ask(question) => match session.open(sudo.as_deref()) {
-                Attempt::Ready => (step, Reply::Answered(question.put_to(session, interrupt))),
-                attempt => (step, Reply::Attempted(attempt)),
+        let (id, reply) = match kind {
+            JobKind::Open => (id, Reply::Attempted(session.open(sudo.as_deref()))),
+            JobKind::Ask(question) => match session.open(sudo.as_deref()) {
+                Attempt::Ready => (id, Reply::Answered(question.put_to(session, interrupt))),
+                attempt => (id, Reply::Attempted(attempt)),
             },
-            Request::Perform(orders) => orders.perform(session, interrupt, messages),
+            JobKind::Perform(orders) => orders.perform(session, interrupt, messages),
         };
-        let _ = messages.send(Message::Returned { step, lease, reply });
+        let _ = messages.send(Message::Returned { id, lease, reply });
     }
 }
 
 impl Orders {
     pub fn add(
         &mut self,
-        step: StepId,
+        id: NodeId,
         operation: Operation,
         collector: Collector,
         timeout: Option<Duration>,
     ) {
         self.operations.push(operation);
-        self.collectors.push_back((step, collector));
+        self.collectors.push_back((id, collector));
         self.timeout = timeout;
     }
 
     /// Whether another step may be added.
     pub fn has_room(&self) -> bool {
-        self.timeout.is_none() && !self.operations.last().is_some_and(Operation::must_be_last)
+        self.timeout.is_none() && !self.operations.last().is_some_and(Operation::must_go_alone)
     }
 
     fn perform(
@@ -113,13 +113,13 @@ impl Orders {
         session: &mut dyn Session,
         interrupt: &Interrupt,
         messages: &SyncSender<Message>,
-    ) -> (StepId, Reply) {
-        let (step, collector) = self
+    ) -> (NodeId, Reply) {
+        let (id, collector) = self
             .collectors
             .pop_front()
             .expect("a batch has a first step");
         let mut relay = Relay {
-            step,
+            id,
             collector,
             ahead: self.collectors,
             end: None,
@@ -140,16 +140,16 @@ impl Orders {
             (None, Err(cause)) => Err(cause),
             (None, Ok(())) => Err(io::Error::other("the host gave no exit status")),
         };
-        (relay.step, Reply::Ended(end, Box::new(relay.collector)))
+        (relay.id, Reply::Ended(end, Box::new(relay.collector)))
     }
 }
 
 /// Passes on what the host says of a batch.
 struct Relay<'a> {
     /// The one that is running.
-    step: StepId,
+    id: NodeId,
     collector: Collector,
-    ahead: VecDeque<(StepId, Collector)>,
+    ahead: VecDeque<(NodeId, Collector)>,
     end: Option<End>,
     messages: &'a SyncSender<Message>,
     last_progress: Option<Instant>,
@@ -164,7 +164,7 @@ impl Relay<'_> {
     fn flush(&mut self) {
         for stream in [Stream::Stdout, Stream::Stderr] {
             if let Some(lines) = self.collector.flush(stream) {
-                self.tell(Message::Lines(self.step, stream, lines));
+                self.tell(Message::Lines(self.id, stream, lines));
             }
         }
     }
@@ -173,7 +173,7 @@ impl Relay<'_> {
 impl Listener for Relay<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         if let Some(lines) = self.collector.take(stream, bytes) {
-            self.tell(Message::Lines(self.step, stream, lines));
+            self.tell(Message::Lines(self.id, stream, lines));
         }
     }
 
@@ -181,8 +181,8 @@ impl Listener for Relay<'_> {
         self.flush();
         if let Some((next, collector)) = self.ahead.pop_front() {
             let collected = std::mem::replace(&mut self.collector, collector);
-            self.tell(Message::Passed(self.step, Box::new(collected)));
-            self.step = next;
+            self.tell(Message::Passed(self.id, Box::new(collected)));
+            self.id = next;
         }
     }
 
@@ -199,7 +199,7 @@ impl Listener for Relay<'_> {
         {
             self.last_progress = Some(Instant::now());
             self.tell(Message::Progress {
-                step: self.step,
+                id: self.id,
                 sent,
                 total,
             });

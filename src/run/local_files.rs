@@ -8,9 +8,9 @@ use std::path::PathBuf;
 
 use crate::action::{Work, overlap};
 use crate::plan::{Plan, Rendered, Step};
-use crate::schedule::StepId;
+use crate::schedule::NodeId;
 
-type PathsByStep = HashMap<StepId, Vec<PathBuf>>;
+type PathsByStep = HashMap<NodeId, Vec<PathBuf>>;
 
 #[derive(Default)]
 pub struct LocalFiles {
@@ -32,7 +32,7 @@ impl LocalFiles {
         readers.any(|task| is_in_use(&plan.sources(step.with_task(task)), &self.being_built))
     }
 
-    pub fn start(&mut self, plan: &Plan, id: StepId, step: Step, rendered: &Rendered) {
+    pub fn start(&mut self, plan: &Plan, id: NodeId, step: Step, rendered: &Rendered) {
         if let Work::Delivery(delivery) = &rendered.work {
             if !delivery.is_in_memory() && plan.has_builders(step) {
                 self.being_sent.insert(id, plan.sources(step));
@@ -45,7 +45,7 @@ impl LocalFiles {
         }
     }
 
-    pub fn end(&mut self, id: StepId) {
+    pub fn end(&mut self, id: NodeId) {
         self.being_built.remove(&id);
         self.being_sent.remove(&id);
     }

@@ -31,7 +31,7 @@ mod timings;
 pub use dispatcher::{Run, Tally};
 pub use event::{Event, Finished, Label, Outcome, Reporter, Silent};
 pub use logins::{Logins, Patience};
-pub use options::{Mode, Options};
+pub use options::{Diffs, Mode, Options};
 pub use pins::FleetPins;
 pub use signals::Signals;
 pub use timings::Timings;

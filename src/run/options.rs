@@ -6,11 +6,15 @@ use std::path::PathBuf;
 pub enum Mode {
     Apply,
     /// Ask hosts, and change nothing.
-    Preview {
-        diff: bool,
-    },
+    Preview(Diffs),
     /// Record every step as done.
     Adopt,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Diffs {
+    Hidden,
+    Shown,
 }
 
 pub struct Options {

@@ -9,7 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::job::{Job, Message};
 use super::pool::Lease;
 use crate::diagnostic::{Result, error};
-use crate::schedule::StepId;
+use crate::schedule::NodeId;
 use crate::transport::Interrupt;
 
 /// Beyond this many, a host that prints faster than we show has to wait.
@@ -50,9 +50,9 @@ impl Outbox {
         self.retired.extend(leases);
     }
 
-    pub fn withdraw(&mut self, is_withdrawn: impl Fn(StepId) -> bool) -> Vec<Job> {
+    pub fn withdraw(&mut self, is_withdrawn: impl Fn(NodeId) -> bool) -> Vec<Job> {
         self.jobs
-            .extract_if(.., |job| is_withdrawn(job.step))
+            .extract_if(.., |job| is_withdrawn(job.id))
             .collect()
     }
 

@@ -45,14 +45,14 @@ impl Lease {
     }
 }
 
-pub struct Pool {
+pub struct SessionPool {
     resting: HashMap<HostId, Vec<Lease>>,
     /// Sessions that are with a worker, or resting and not closed.
     open: usize,
     pub budget: usize,
 }
 
-impl Pool {
+impl SessionPool {
     pub fn new(forks: usize, descriptors_per_session: usize) -> Self {
         const RESERVED: u64 = 128;
         let wanted = (2 * forks).max(512);

@@ -6,7 +6,7 @@ use super::event::{Event, Finished, Label, Reporter};
 use super::step::{ActiveStep, Phase, Retry};
 use super::timings::Clock;
 use crate::plan::Plan;
-use crate::schedule::StepId;
+use crate::schedule::NodeId;
 use crate::transport::Stream;
 
 pub struct Progress<'a> {
@@ -14,7 +14,7 @@ pub struct Progress<'a> {
     reporter: &'a mut (dyn Reporter + 'static),
     pub clock: Clock,
     /// What each step was last said to wait for.
-    waiting_for: HashMap<StepId, String>,
+    waiting_for: HashMap<NodeId, String>,
 }
 
 impl<'a> Progress<'a> {
@@ -31,7 +31,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    fn label(&self, id: StepId) -> Label<'a> {
+    fn label(&self, id: NodeId) -> Label<'a> {
         let plan = self.plan;
         let step = plan.step(id);
         Label {
@@ -47,7 +47,7 @@ impl<'a> Progress<'a> {
     }
 
     /// Says why only if that is news.
-    pub fn waiting(&mut self, id: StepId, why: String) {
+    pub fn waiting(&mut self, id: NodeId, why: String) {
         if self.waiting_for.get(&id) != Some(&why) {
             self.reporter.event(&Event::Waiting {
                 label: self.label(id),
@@ -69,7 +69,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub fn output(&mut self, id: StepId, stream: Stream, lines: &str) {
+    pub fn output(&mut self, id: NodeId, stream: Stream, lines: &str) {
         self.reporter.event(&Event::Output {
             label: self.label(id),
             stream,
@@ -77,7 +77,7 @@ impl<'a> Progress<'a> {
         });
     }
 
-    pub fn sent(&mut self, id: StepId, sent: u64, total: u64) {
+    pub fn sent(&mut self, id: NodeId, sent: u64, total: u64) {
         self.reporter.event(&Event::Progress {
             label: self.label(id),
             sent,
@@ -85,7 +85,7 @@ impl<'a> Progress<'a> {
         });
     }
 
-    pub fn retrying(&mut self, id: StepId, retry: &Retry) {
+    pub fn retrying(&mut self, id: NodeId, retry: &Retry) {
         let label = self.label(id);
         self.reporter.event(&Event::Retrying {
             label,
@@ -95,7 +95,7 @@ impl<'a> Progress<'a> {
         });
     }
 
-    pub fn finished(&mut self, id: StepId, mut finished: Finished) {
+    pub fn finished(&mut self, id: NodeId, mut finished: Finished) {
         finished.duration = self.clock.end(id);
         self.waiting_for.remove(&id);
         self.reporter.event(&Event::Finished {

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::logins::Logins;
-use super::pool::{Lease, Pool, SessionKey};
+use super::pool::{Lease, SessionKey, SessionPool};
 use crate::connection::Key;
 use crate::diagnostic::{Error, error};
 use crate::lifecycle::HostId;
@@ -14,7 +14,7 @@ use crate::transport::RefusalKind;
 pub struct Sessions<'a> {
     plan: &'a Plan<'a>,
     logins: &'a Logins,
-    pool: Pool,
+    pool: SessionPool,
     /// A host is waited for once in a run.
     unreachable: HashMap<SessionKey, (Error, RefusalKind)>,
     /// For each host, its steps and those delegated to it that have yet to end.
@@ -34,7 +34,7 @@ impl<'a> Sessions<'a> {
         for host in plan.graph.node_weights().flat_map(Node::hosts) {
             *steps_left.entry(host).or_default() += 1;
         }
-        let pool = Pool::new(forks, descriptors_per_session(plan));
+        let pool = SessionPool::new(forks, descriptors_per_session(plan));
         Self {
             plan,
             logins,

@@ -2,11 +2,15 @@
 //!
 //! ```text
 //! turn ─▶ Deciding ─▶ Due ─▶ Sent ─▶ Rebooting
-//!            ▲         ▲      │
-//!            └─ retry ─┴──────┘
 //! ```
 //!
-//! A step can end in any of them.
+//! A step can end in any of them, and go back in three cases:
+//!
+//! - for a retry: a command to `Due`, and a file to `Deciding`;
+//! - to `Deciding`, if a file that was sent unasked turns out to exist;
+//! - from `Due` to `Deciding`, if it sends a built file, which may have been rebuilt meanwhile.
+//!
+//! A step that is sent ahead has no turn. `batch` decides it early, and it starts in `Sent`.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -15,7 +19,7 @@ use super::ending::Ended;
 use super::event::Finished;
 use super::job::Job;
 use crate::plan::{Due, Step, Undo};
-use crate::schedule::StepId;
+use crate::schedule::NodeId;
 use crate::transport::BootId;
 
 #[derive(Default)]
@@ -38,7 +42,7 @@ pub struct Batch {
 }
 
 pub struct Started {
-    pub id: StepId,
+    pub id: NodeId,
     pub step: Step,
     pub due: Box<Due>,
     /// For when the host says that it never began.
@@ -55,7 +59,7 @@ pub struct Reboot {
 
 /// A step that has had its turn and has not ended.
 pub struct ActiveStep {
-    pub id: StepId,
+    pub id: NodeId,
     pub step: Step,
     pub phase: Phase,
     pub retries: u32,
@@ -66,7 +70,7 @@ pub struct ActiveStep {
 }
 
 impl ActiveStep {
-    pub fn new(id: StepId, step: Step) -> Self {
+    pub fn new(id: NodeId, step: Step) -> Self {
         Self {
             id,
             step,
@@ -87,7 +91,7 @@ impl ActiveStep {
         matches!(self.phase, Phase::Rebooting(_))
     }
 
-    pub fn sent_ahead(&self) -> Vec<StepId> {
+    pub fn sent_ahead(&self) -> Vec<NodeId> {
         match &self.phase {
             Phase::Sent(batch) => batch.ahead.iter().map(|started| started.id).collect(),
             _ => Vec::new(),

@@ -4,20 +4,20 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::{Duration, Instant};
 
-use crate::schedule::StepId;
+use crate::schedule::NodeId;
 
 /// The longest that the dispatcher sleeps, and how often a step looks again at what is in its way.
 pub const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub struct Timers(BinaryHeap<Reverse<(Instant, StepId)>>);
+pub struct Timers(BinaryHeap<Reverse<(Instant, NodeId)>>);
 
 impl Timers {
-    pub fn set(&mut self, step: StepId, delay: Duration) {
+    pub fn set(&mut self, step: NodeId, delay: Duration) {
         self.0.push(Reverse((Instant::now() + delay, step)));
     }
 
-    pub fn pop_expired(&mut self) -> Option<StepId> {
+    pub fn pop_expired(&mut self) -> Option<NodeId> {
         let Reverse((at, _)) = self.0.peek()?;
         if *at <= Instant::now() {
             self.pop()
@@ -27,7 +27,7 @@ impl Timers {
     }
 
     /// The earliest, whether or not its time has come.
-    pub fn pop(&mut self) -> Option<StepId> {
+    pub fn pop(&mut self) -> Option<NodeId> {
         self.0.pop().map(|Reverse((_, step))| step)
     }
 

@@ -6,7 +6,7 @@ use petgraph::Direction::Incoming;
 use serde::Serialize;
 
 use crate::plan::Plan;
-use crate::schedule::StepId;
+use crate::schedule::NodeId;
 
 const MOST_SLOWEST: usize = 10;
 
@@ -43,7 +43,7 @@ enum Span {
 /// A node that has started and ended.
 #[derive(Clone, Copy)]
 struct Timed {
-    id: StepId,
+    id: NodeId,
     start: f32,
     end: f32,
 }
@@ -57,14 +57,14 @@ impl Clock {
     }
 
     /// Only its first start counts.
-    pub fn start(&mut self, id: StepId) {
+    pub fn start(&mut self, id: NodeId) {
         if let Span::NotStarted = self.spans[id.index()] {
             self.spans[id.index()] = Span::Started(self.origin.elapsed().as_secs_f32());
         }
     }
 
     /// Returns how long it took, which is nothing if it never started.
-    pub fn end(&mut self, id: StepId) -> Duration {
+    pub fn end(&mut self, id: NodeId) -> Duration {
         let Span::Started(start) = self.spans[id.index()] else {
             return Duration::ZERO;
         };
@@ -99,14 +99,14 @@ impl Clock {
         }
     }
 
-    fn timed(&self, id: StepId) -> Option<Timed> {
+    fn timed(&self, id: NodeId) -> Option<Timed> {
         match self.spans[id.index()] {
             Span::Ended { start, end } => Some(Timed { id, start, end }),
             _ => None,
         }
     }
 
-    fn last_to_end(&self, ids: impl Iterator<Item = StepId>) -> Option<Timed> {
+    fn last_to_end(&self, ids: impl Iterator<Item = NodeId>) -> Option<Timed> {
         ids.filter_map(|id| self.timed(id))
             .max_by(|a, b| a.end.total_cmp(&b.end))
     }

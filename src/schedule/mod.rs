@@ -11,11 +11,11 @@ use std::collections::VecDeque;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::plan::{Claims, SerialLimits, TurnId};
+use crate::plan::{Claims, SerialLimits, VisitId};
 use hosts::BusyHosts;
 use serial::SerialPlays;
 
-pub type StepId = NodeIndex;
+pub type NodeId = NodeIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum State {
@@ -31,7 +31,7 @@ enum State {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dropped {
     /// By the failure of this step.
-    Blocked(StepId),
+    Blocked(NodeId),
     Cancelled,
 }
 
@@ -41,13 +41,13 @@ pub struct Scheduler<'a, N> {
     steps: Vec<Progress>,
     unended: usize,
     /// They wait for no other step.
-    ready: VecDeque<StepId>,
+    ready: VecDeque<NodeId>,
     /// They are parked, and need only a worker.
-    woken: VecDeque<StepId>,
+    woken: VecDeque<NodeId>,
     free_workers: usize,
     hosts: BusyHosts,
     serial: SerialPlays,
-    dropped: Vec<(StepId, Dropped)>,
+    dropped: Vec<(NodeId, Dropped)>,
 }
 
 struct Progress {
@@ -70,8 +70,8 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
             if awaited == 0 {
                 ready.push_back(step);
             }
-            if let Some(turn) = graph[step].as_ref().turn {
-                serial.add_step(turn, step);
+            if let Some(visit) = graph[step].as_ref().visit {
+                serial.add_step(visit, step);
             }
         }
         Self {
@@ -87,15 +87,15 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         }
     }
 
-    fn claims(&self, step: StepId) -> Claims {
+    fn claims(&self, step: NodeId) -> Claims {
         *self.graph[step].as_ref()
     }
 
-    fn is_waiting(&self, step: StepId) -> bool {
+    fn is_waiting(&self, step: NodeId) -> bool {
         self.steps[step.index()].state == State::Waiting
     }
 
-    fn set(&mut self, step: StepId, state: State) {
+    fn set(&mut self, step: NodeId, state: State) {
         self.steps[step.index()].state = state;
     }
 
@@ -104,7 +104,7 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     }
 
     /// A step to start or resume, if a worker is free.
-    pub fn next(&mut self) -> Option<StepId> {
+    pub fn next(&mut self) -> Option<NodeId> {
         if self.free_workers == 0 {
             return None;
         }
@@ -114,7 +114,7 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         Some(step)
     }
 
-    fn next_to_start(&mut self) -> Option<StepId> {
+    fn next_to_start(&mut self) -> Option<NodeId> {
         while let Some(step) = self.ready.pop_front() {
             if self.is_waiting(step) && self.claim(step) {
                 return Some(step);
@@ -124,22 +124,22 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     }
 
     /// Where it cannot have what it needs, the step is left in line for that.
-    fn claim(&mut self, step: StepId) -> bool {
-        let Claims { host, turn } = self.claims(step);
-        if let Some(turn) = turn
-            && !self.serial.has_begun(turn)
+    fn claim(&mut self, step: NodeId) -> bool {
+        let Claims { host, visit } = self.claims(step);
+        if let Some(visit) = visit
+            && !self.serial.has_begun(visit)
         {
-            if !self.serial.begin_or_queue(turn, step) {
+            if !self.serial.begin_or_queue(visit, step) {
                 return false;
             }
-            self.call_next_in_line(turn);
+            self.call_next_in_line(visit);
         }
         host.is_none_or(|host| self.hosts.take_or_queue(host, step))
     }
 
     /// Lets the first in line for the same play try again. If it gets in, it calls the next.
-    fn call_next_in_line(&mut self, turn: TurnId) {
-        while let Some(step) = self.serial.next_in_line(turn) {
+    fn call_next_in_line(&mut self, visit: VisitId) {
+        while let Some(step) = self.serial.next_in_line(visit) {
             if self.is_waiting(step) {
                 self.ready.push_front(step);
                 return;
@@ -148,49 +148,49 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     }
 
     /// Whether `next`, which waits for a step that has not ended, waits for nothing else.
-    pub fn waits_for_one(&self, next: StepId) -> bool {
+    pub fn waits_for_one(&self, next: NodeId) -> bool {
         self.is_waiting(next) && self.steps[next.index()].awaited == 1
     }
 
     /// Ends a step well, and gives its worker and host to the step that was sent along with it.
-    pub fn hand_over(&mut self, step: StepId, next: StepId) {
+    pub fn hand_over(&mut self, step: NodeId, next: NodeId) {
         self.set(next, State::Running);
         self.end(step);
         self.release_successors(step);
     }
 
-    pub fn park(&mut self, step: StepId) {
+    pub fn park(&mut self, step: NodeId) {
         self.set(step, State::Parked);
         self.free_workers += 1;
     }
 
-    pub fn wake(&mut self, step: StepId) {
+    pub fn wake(&mut self, step: NodeId) {
         self.woken.push_back(step);
     }
 
     /// Ends a step so that what waits for it may go on.
-    pub fn pass(&mut self, step: StepId) {
+    pub fn pass(&mut self, step: NodeId) {
         self.free_worker_and_host(step);
         self.end(step);
         self.release_successors(step);
     }
 
     /// Ends a step, and drops all that waits for it.
-    pub fn fail(&mut self, failed: StepId) {
+    pub fn fail(&mut self, failed: NodeId) {
         self.free_worker_and_host(failed);
         self.end(failed);
         let mut reached: Vec<_> = self.graph.neighbors_directed(failed, Outgoing).collect();
-        let mut stopped_turns = Vec::from_iter(self.claims(failed).turn);
+        let mut stopped_visits = Vec::from_iter(self.claims(failed).visit);
         loop {
             while let Some(step) = reached.pop() {
                 if self.is_waiting(step) {
                     self.drop_step(step, Dropped::Blocked(failed));
-                    stopped_turns.extend(self.claims(step).turn);
+                    stopped_visits.extend(self.claims(step).visit);
                     reached.extend(self.graph.neighbors_directed(step, Outgoing));
                 }
             }
-            for turn in stopped_turns.drain(..) {
-                reached.extend(self.serial.halt(turn));
+            for visit in stopped_visits.drain(..) {
+                reached.extend(self.serial.halt(visit));
             }
             if reached.is_empty() {
                 return;
@@ -198,7 +198,7 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         }
     }
 
-    fn free_worker_and_host(&mut self, step: StepId) {
+    fn free_worker_and_host(&mut self, step: NodeId) {
         self.free_workers += 1;
         if let Some(host) = self.claims(step).host
             && let Some(next) = self.hosts.pass_on(host)
@@ -209,18 +209,18 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     }
 
     /// Every step ends here, once.
-    fn end(&mut self, step: StepId) {
+    fn end(&mut self, step: NodeId) {
         self.set(step, State::Ended);
         self.unended -= 1;
-        if let Some(turn) = self.claims(step).turn
-            && self.serial.end_step(turn)
+        if let Some(visit) = self.claims(step).visit
+            && self.serial.end_step(visit)
         {
-            self.call_next_in_line(turn);
+            self.call_next_in_line(visit);
         }
     }
 
     /// A host's next step goes first, so that hosts finish and are disconnected one after another.
-    fn release_successors(&mut self, step: StepId) {
+    fn release_successors(&mut self, step: NodeId) {
         for next in self.graph.neighbors_directed(step, Outgoing) {
             let progress = &mut self.steps[next.index()];
             progress.awaited -= 1;
@@ -231,7 +231,7 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     }
 
     /// Drops every step that has not started, except those that were sent ahead.
-    pub fn cancel(&mut self, was_sent: impl Fn(StepId) -> bool) {
+    pub fn cancel(&mut self, was_sent: impl Fn(NodeId) -> bool) {
         self.hosts.clear_queues();
         for step in self.graph.node_indices() {
             if self.is_waiting(step) && !was_sent(step) {
@@ -240,12 +240,12 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         }
     }
 
-    fn drop_step(&mut self, step: StepId, why: Dropped) {
+    fn drop_step(&mut self, step: NodeId, why: Dropped) {
         self.end(step);
         self.dropped.push((step, why));
     }
 
-    pub fn take_dropped(&mut self) -> Vec<(StepId, Dropped)> {
+    pub fn take_dropped(&mut self) -> Vec<(NodeId, Dropped)> {
         let mut dropped = std::mem::take(&mut self.dropped);
         dropped.sort_by_key(|(step, _)| *step);
         dropped

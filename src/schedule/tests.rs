@@ -6,19 +6,19 @@ use fastrand::Rng;
 use petgraph::Direction::Incoming;
 use petgraph::graph::DiGraph;
 
-use super::{Dropped, Scheduler, StepId};
+use super::{Dropped, NodeId, Scheduler};
 use crate::lifecycle::HostId;
-use crate::plan::{Claims, SerialLimits, Turn, TurnId};
+use crate::plan::{Claims, SerialLimits, Visit, VisitId};
 
 #[derive(Default)]
 struct World {
     graph: DiGraph<Claims, ()>,
     limits: SerialLimits,
     /// The step after each in its play on its host, where both claim the same host.
-    followers: HashMap<StepId, StepId>,
-    last_of_host: HashMap<usize, StepId>,
+    followers: HashMap<NodeId, NodeId>,
+    last_of_host: HashMap<usize, NodeId>,
     /// For each task, the node that joins all its steps.
-    joins: Vec<StepId>,
+    joins: Vec<NodeId>,
 }
 
 fn one_in(random: &mut Rng, chances: u8) -> bool {
@@ -38,13 +38,13 @@ impl World {
     }
 
     fn add_play(&mut self, hosts: &[usize], random: &mut Rng) {
-        let mut turns = HashMap::new();
+        let mut visits = HashMap::new();
         if random.bool() {
             let play = self.limits.add_play(random.usize(1..3));
             for host in hosts {
-                turns.insert(
+                visits.insert(
                     *host,
-                    self.limits.add_turn(Turn {
+                    self.limits.add_visit(Visit {
                         play,
                         resumes: one_in(random, 4),
                     }),
@@ -63,7 +63,7 @@ impl World {
                 let runs_on = [None, Some(0), Some(*host), Some(*host)][random.usize(..4)];
                 let claims = Claims {
                     host: runs_on.map(HostId::from),
-                    turn: turns.get(host).copied(),
+                    visit: visits.get(host).copied(),
                 };
                 let step = self.graph.add_node(claims);
                 if let Some(before) = self.last_of_host.insert(*host, step) {
@@ -81,37 +81,37 @@ impl World {
         }
     }
 
-    fn play_of(&self, turn: TurnId) -> usize {
-        self.limits.turns[turn.index()].play
+    fn play_of(&self, visit: VisitId) -> usize {
+        self.limits.visits[visit.index()].play
     }
 }
 
 #[derive(Default)]
 struct History {
-    started: HashSet<StepId>,
-    passed: HashSet<StepId>,
-    ended: HashSet<StepId>,
-    begun_turns: HashSet<TurnId>,
+    started: HashSet<NodeId>,
+    passed: HashSet<NodeId>,
+    ended: HashSet<NodeId>,
+    begun_visits: HashSet<VisitId>,
     halted_plays: HashSet<usize>,
 }
 
 impl History {
-    fn start(&mut self, step: StepId, world: &World, active: &[StepId]) {
+    fn start(&mut self, step: NodeId, world: &World, active: &[NodeId]) {
         let mut awaited = world.graph.neighbors_directed(step, Incoming);
         assert!(awaited.all(|before| self.passed.contains(&before)), "order");
         assert!(
             self.started.insert(step) && !self.ended.contains(&step),
             "started twice"
         );
-        let Claims { host, turn } = world.graph[step];
+        let Claims { host, visit } = world.graph[step];
         assert!(
             host.is_none() || active.iter().all(|other| world.graph[*other].host != host),
             "two steps on a host"
         );
-        if let Some(turn) = turn
-            && self.begun_turns.insert(turn)
+        if let Some(visit) = visit
+            && self.begun_visits.insert(visit)
         {
-            let play = world.play_of(turn);
+            let play = world.play_of(visit);
             assert!(
                 self.hosts_inside(play, world) <= world.limits.widths[play],
                 "serial"
@@ -130,16 +130,16 @@ impl History {
             .graph
             .node_indices()
             .filter(|step| !self.ended.contains(step));
-        let mut turns: HashSet<_> = unended.filter_map(|step| world.graph[step].turn).collect();
-        turns.retain(|turn| self.begun_turns.contains(turn) && world.play_of(*turn) == play);
-        turns.len()
+        let mut visits: HashSet<_> = unended.filter_map(|step| world.graph[step].visit).collect();
+        visits.retain(|visit| self.begun_visits.contains(visit) && world.play_of(*visit) == play);
+        visits.len()
     }
 
-    fn end(&mut self, step: StepId) {
+    fn end(&mut self, step: NodeId) {
         assert!(self.ended.insert(step), "ended twice");
     }
 
-    fn pass(&mut self, step: StepId) {
+    fn pass(&mut self, step: NodeId) {
         self.end(step);
         self.passed.insert(step);
     }
@@ -156,9 +156,9 @@ struct Simulation<'a> {
     world: &'a World,
     scheduler: Scheduler<'a, Claims>,
     history: History,
-    running: Vec<StepId>,
-    parked: Vec<StepId>,
-    woken: Vec<StepId>,
+    running: Vec<NodeId>,
+    parked: Vec<NodeId>,
+    woken: Vec<NodeId>,
 }
 
 impl Simulation<'_> {
@@ -201,8 +201,8 @@ impl Simulation<'_> {
             _ if random.u8(..20) < odds.failure => {
                 self.scheduler.fail(step);
                 self.history.end(step);
-                if let Some(turn) = self.world.graph[step].turn {
-                    self.history.halted_plays.insert(self.world.play_of(turn));
+                if let Some(visit) = self.world.graph[step].visit {
+                    self.history.halted_plays.insert(self.world.play_of(visit));
                 }
             }
             _ => {
@@ -291,10 +291,10 @@ fn unfinished_host_goes_first_under_serial() {
     let mut limits = SerialLimits::default();
     let play = limits.add_play(1);
     let [first, second, unfinished] = [false, false, true].map(|resumes| {
-        let turn = limits.add_turn(Turn { play, resumes });
+        let visit = limits.add_visit(Visit { play, resumes });
         graph.add_node(Claims {
             host: None,
-            turn: Some(turn),
+            visit: Some(visit),
         })
     });
     let mut scheduler = Scheduler::new(&graph, &limits, 8);

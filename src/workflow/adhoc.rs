@@ -4,13 +4,13 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::check::check;
-use super::invocation::{Invocation, RunOptions, Targets};
+use super::invocation::{HostAccess, Invocation, RunOptions};
 use super::project::Project;
 use crate::action::Folder;
 use crate::action::remote_exec::RemoteExecSpec;
 use crate::diagnostic::{Result, error};
 use crate::inventory::Pattern;
-use crate::lifecycle::{Fleet, HostId, HostSet};
+use crate::lifecycle::{Fleet, HostId};
 use crate::plan::{Ledger, Plan};
 use crate::playbook::{PlaySpec, Playbook, TaskSpec};
 use crate::report::View;
@@ -77,7 +77,7 @@ impl Adhoc<'_> {
         let tally = invocation.run(
             &plan,
             ledger,
-            &mut targets(project, &fleet, &invocation.store)?,
+            &mut access(project, &fleet, &invocation.store)?,
         )?;
         let succeeded = plan
             .steps()
@@ -88,7 +88,7 @@ impl Adhoc<'_> {
             .collect())
     }
 
-    fn playbook(self) -> Result<Rc<Playbook>> {
+    pub(super) fn playbook(self) -> Result<Rc<Playbook>> {
         let play = PlaySpec {
             hosts: vec![literal(self.pattern)],
             serial: self.serial.map(literal),
@@ -103,35 +103,9 @@ impl Adhoc<'_> {
     }
 }
 
-pub(super) fn targets(project: &Project, fleet: &Fleet, store: &Store) -> Result<Targets> {
-    Ok(Targets::new(
+pub(super) fn access(project: &Project, fleet: &Fleet, store: &Store) -> Result<HostAccess> {
+    Ok(HostAccess::new(
         project.logins(Patience::Short),
         project.load_pins(fleet, store)?,
     ))
-}
-
-/// Logs in to some hosts and does nothing there, which makes their host keys known.
-/// Returns why the first that failed did.
-pub(super) fn log_in(
-    project: &Project,
-    invocation: &Invocation,
-    fleet: &Fleet,
-    hosts: &HostSet,
-    targets: &mut Targets,
-) -> Result<Option<String>> {
-    if hosts.is_empty() {
-        return Ok(None);
-    }
-    let playbook = Adhoc {
-        pattern: "all",
-        serial: None,
-        task: shell_task(literal(":")),
-    }
-    .playbook()?;
-    let plan = Plan::create(
-        project.context(fleet, &playbook),
-        hosts,
-        &Ledger::empty(fleet),
-    )?;
-    Ok(invocation.run_unseen(&plan, targets))
 }

@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::adhoc::log_in;
 use super::check::{check, check_create};
 use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::{Departure, OwedHooks};
-use super::invocation::{Approval, Exit, Invocation, RunOptions, Targets};
+use super::invocation::{Approval, Exit, HostAccess, Invocation, RunOptions};
+use super::log_in::log_in;
 use super::project::Project;
 use super::remember::save_rewrites;
 use crate::diagnostic::Result;
 use crate::lifecycle::{self, Going, HostId, HostSet, MachineKey, PlaybookRole};
 use crate::plan::{Ledger, Plan, Rewrite};
 use crate::report::{self, View};
-use crate::run::{Mode, Patience, Signals};
+use crate::run::{Diffs, Mode, Patience, Signals};
 use crate::state::Store;
 use crate::text::fold_names;
 
@@ -32,13 +32,12 @@ pub fn apply(
     Ok(invocation.end(outcome))
 }
 
-/// `mode` is `Preview`. Gives `Exit::HasWork` where all is well, and an apply would change
-/// something.
+/// Gives `Exit::HasWork` where all is well, and an apply would change something.
 pub fn preview(
     mut project: Project,
     playbook: &Path,
     options: RunOptions,
-    mode: Mode,
+    diffs: Diffs,
 ) -> Result<Exit> {
     let given = GivenPlaybook::load(playbook)?;
     let signals = Signals::listen()?;
@@ -46,7 +45,8 @@ pub fn preview(
     if !store.removals()?.is_empty() {
         store.detach()?;
     }
-    let mut invocation = Invocation::new(store, signals, options, mode, View::Preview);
+    let mut invocation =
+        Invocation::new(store, signals, options, Mode::Preview(diffs), View::Preview);
     let outcome = run(&mut project, &given, &mut invocation, Approval::Given);
     let has_work = invocation.has_work;
     match invocation.end(outcome) {
@@ -67,7 +67,7 @@ fn run(
         Mode::Adopt => Going::new(),
         _ => lifecycle::departed(&deployment.fleet, &deployment.in_limit()?),
     };
-    configure(&deployment, departed, invocation, approval)
+    run_hooks_then_tasks(&deployment, departed, invocation, approval)
 }
 
 /// With the hosts that have moved told from those that have left.
@@ -85,7 +85,8 @@ pub(super) fn open<'a>(
     Ok(deployment)
 }
 
-pub(super) fn configure(
+/// An apply, in order.
+pub(super) fn run_hooks_then_tasks(
     deployment: &Deployment,
     departed: Going,
     invocation: &mut Invocation,
@@ -94,9 +95,9 @@ pub(super) fn configure(
     let creation = Creation::plan(deployment, &invocation.store)?;
     let unfinished = run_hooks(deployment, departed, invocation, approval)?;
     if unfinished.is_empty() && !invocation.is_preview() {
-        name_hooks_left_to_other_playbooks(deployment, invocation)?;
+        warn_of_hooks_left_to_other_playbooks(deployment, invocation)?;
     }
-    name_unaccounted_hosts(deployment, invocation);
+    warn_of_unaccounted_hosts(deployment, invocation);
     if invocation.signals.is_stopping() {
         return Ok(());
     }
@@ -153,7 +154,7 @@ fn run_hooks(
     Ok(done.unfinished)
 }
 
-fn name_hooks_left_to_other_playbooks(
+fn warn_of_hooks_left_to_other_playbooks(
     given: &Deployment,
     invocation: &mut Invocation,
 ) -> Result<()> {
@@ -184,7 +185,7 @@ fn name_hooks_left_to_other_playbooks(
     Ok(())
 }
 
-fn name_unaccounted_hosts(deployment: &Deployment, invocation: &mut Invocation) {
+fn warn_of_unaccounted_hosts(deployment: &Deployment, invocation: &mut Invocation) {
     let names: Vec<_> = deployment
         .fleet
         .unaccounted
@@ -254,34 +255,34 @@ impl<'a> Creation<'a> {
             rewrites,
         } = self;
         let fleet = &deployment.fleet;
-        let mut targets = deployment.targets(invocation)?;
-        targets.held.extend(fleet.undecided.clone());
+        let mut access = deployment.access(invocation)?;
+        access.held.extend(fleet.undecided.clone());
         for (id, host) in fleet.iter() {
             if host
                 .replaces
                 .is_some_and(|old| unfinished.contains(&MachineKey::of(&fleet[old])))
             {
-                targets.held.insert(
+                access.held.insert(
                     id,
                     "the destroy hooks of the host that it replaces have not finished".into(),
                 );
             }
         }
-        hosts.retain(|host| !targets.held.contains_key(host));
+        hosts.retain(|host| !access.held.contains_key(host));
         warn_of_dropped_hooks(&plan, &hosts, invocation);
         if invocation.is_preview() {
-            invocation.run(&plan, ledger, &mut targets)?;
+            invocation.run(&plan, ledger, &mut access)?;
             return Ok(());
         }
 
         save_rewrites(&mut invocation.store, fleet, &rewrites)?;
-        deployment.remember(&plan, &hosts, &mut targets, &mut invocation.store)?;
-        let tally = invocation.run(&plan, ledger, &mut targets)?;
+        deployment.remember(&plan, &hosts, &mut access, &mut invocation.store)?;
+        let tally = invocation.run(&plan, ledger, &mut access)?;
         if invocation.signals.is_stopping() {
             return Ok(());
         }
         hosts.retain(|host| !tally.unfinished.contains(host) && has_remote_hooks(&plan, *host));
-        pin_keys(deployment, hosts, &mut targets, invocation)
+        pin_keys(deployment, hosts, &mut access, invocation)
     }
 }
 
@@ -316,21 +317,21 @@ fn has_remote_hooks(plan: &Plan, host: HostId) -> bool {
 fn pin_keys(
     deployment: &Deployment,
     mut hosts: HostSet,
-    targets: &mut Targets,
+    access: &mut HostAccess,
     invocation: &mut Invocation,
 ) -> Result<()> {
     let fleet = &deployment.fleet;
     hosts.retain(|host| {
-        fleet[*host].connection.has_host_key() && targets.logins.host_key(&fleet[*host]).is_none()
+        fleet[*host].connection.has_host_key() && access.logins.host_key(&fleet[*host]).is_none()
     });
     if invocation.options.mode == Mode::Adopt {
-        targets.logins.patience = Patience::Short;
+        access.logins.patience = Patience::Short;
     }
-    log_in(deployment.project, invocation, fleet, &hosts, targets)?;
-    targets
+    log_in(deployment.project, invocation, fleet, &hosts, access)?;
+    access
         .pins
-        .save_learned(&mut invocation.store, fleet, &targets.rows)?;
-    hosts.retain(|host| targets.logins.host_key(&fleet[*host]).is_none());
+        .save_learned(&mut invocation.store, fleet, &access.rows)?;
+    hosts.retain(|host| access.logins.host_key(&fleet[*host]).is_none());
     if !hosts.is_empty() {
         invocation.warn(&format!(
             "{} could not be reached to pin a host key; \

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::adhoc::log_in;
-use super::invocation::{Invocation, Targets};
+use super::invocation::{HostAccess, Invocation};
+use super::log_in::log_in;
 use super::project::Project;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, Going, HostSet, PlaybookRole, Suspects, moved_since};
@@ -156,11 +156,11 @@ impl<'a> Deployment<'a> {
         Ok((ledger, recognition))
     }
 
-    pub fn targets(&self, invocation: &Invocation) -> Result<Targets> {
+    pub fn access(&self, invocation: &Invocation) -> Result<HostAccess> {
         let pins = self.project.load_pins(&self.fleet, &invocation.store)?;
-        Ok(Targets {
+        Ok(HostAccess {
             rows: self.fleet.rows(),
-            ..Targets::new(self.project.logins(invocation.patience()), pins)
+            ..HostAccess::new(self.project.logins(invocation.patience()), pins)
         })
     }
 
@@ -177,21 +177,21 @@ impl<'a> Deployment<'a> {
         }
         let asked = suspects.hosts.intersection(&in_limit);
         let (successors, rest) = asked.partition(|host| suspects.could_be_its_predecessor(**host));
-        let mut targets = self.targets(invocation)?;
+        let mut access = self.access(invocation)?;
         log_in(
             self.project,
             invocation,
             &self.fleet,
             &successors,
-            &mut targets,
+            &mut access,
         )?;
         // Only a host that has taken a departed one's name is worth waiting for.
-        targets.logins.patience = Patience::Short;
-        log_in(self.project, invocation, &self.fleet, &rest, &mut targets)?;
+        access.logins.patience = Patience::Short;
+        log_in(self.project, invocation, &self.fleet, &rest, &mut access)?;
 
         let saved = invocation.store.hosts(&self.scope)?;
         self.fleet = suspects.settle(self.project.today(), saved, |host| {
-            targets.logins.host_key(host)
+            access.logins.host_key(host)
         });
         Ok(())
     }

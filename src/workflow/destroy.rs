@@ -46,7 +46,7 @@ fn run(
             });
     }
     let going = lifecycle::all_asked(&deployment.fleet, &deployment.in_limit()?);
-    name_other_playbooks_with_hooks(&deployment, invocation)?;
+    warn_of_other_playbooks_with_hooks(&deployment, invocation)?;
 
     let departures = [Departure::new(&deployment, going, &invocation.store)?];
     let owed = OwedHooks::plan(&departures, &invocation.store)?;
@@ -61,7 +61,10 @@ fn run(
 }
 
 /// `destroy` was given one playbook, and the machines may well stay. So it runs no other's hooks.
-fn name_other_playbooks_with_hooks(given: &Deployment, invocation: &mut Invocation) -> Result<()> {
+fn warn_of_other_playbooks_with_hooks(
+    given: &Deployment,
+    invocation: &mut Invocation,
+) -> Result<()> {
     for scope in given.project.scopes(&invocation.store)? {
         let has_hooks = invocation
             .store

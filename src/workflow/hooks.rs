@@ -214,7 +214,7 @@ impl PlannedHooks<'_> {
     /// Returns the hosts whose steps did not all pass.
     fn run(self, in_state: &mut InState, invocation: &mut Invocation) -> Result<HostSet> {
         let Departure { deployment, going } = self.departure;
-        let mut targets = deployment.targets(invocation)?;
+        let mut access = deployment.access(invocation)?;
         if !invocation.is_preview() {
             let store = &mut invocation.store;
             store.save_scope(&mut in_state.scope)?;
@@ -227,13 +227,13 @@ impl PlannedHooks<'_> {
             {
                 let row = store.add_host(
                     &in_state.scope,
-                    &deployment.entry(&self.plan, host, &targets),
+                    &deployment.entry(&self.plan, host, &access),
                 )?;
                 in_state.rows.insert(host, row);
             }
-            targets.rows.clone_from(&in_state.rows);
+            access.rows.clone_from(&in_state.rows);
         }
-        let tally = invocation.run(&self.plan, self.ledger, &mut targets)?;
+        let tally = invocation.run(&self.plan, self.ledger, &mut access)?;
         for step in tally.ignored {
             if going
                 .get(&step.host)

@@ -29,16 +29,16 @@ pub enum Approval {
     Given,
 }
 
-/// An error that reaches `main` is bad input, and nothing has run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
     Done,
     Failed,
+    /// Nothing has run. So it is with any error that reaches `main`.
     BadInput,
     HasWork,
     Interrupted,
     /// Of a program that we ran in our place.
-    Passed(u8),
+    OfChild(u8),
 }
 
 pub struct Invocation {
@@ -54,8 +54,8 @@ pub struct Invocation {
     reporter: Box<dyn Reporter>,
 }
 
-/// The hosts of a run, as state and the network know them.
-pub struct Targets {
+/// What it takes to reach the hosts of a run, and to record what happens on them.
+pub struct HostAccess {
     pub logins: Logins,
     pub pins: FleetPins,
     /// Only the hosts that have one leave records.
@@ -64,7 +64,7 @@ pub struct Targets {
     pub held: HashMap<HostId, String>,
 }
 
-impl Targets {
+impl HostAccess {
     pub fn new(logins: Logins, pins: FleetPins) -> Self {
         Self {
             logins,
@@ -120,7 +120,7 @@ impl Invocation {
     }
 
     pub fn is_preview(&self) -> bool {
-        matches!(self.options.mode, Mode::Preview { .. })
+        matches!(self.options.mode, Mode::Preview(_))
     }
 
     pub fn patience(&self) -> Patience {
@@ -143,21 +143,21 @@ impl Invocation {
         report::confirm(question, &|| self.signals.has_come())
     }
 
-    pub fn run(&mut self, plan: &Plan, ledger: Ledger, targets: &mut Targets) -> Result<Tally> {
+    pub fn run(&mut self, plan: &Plan, ledger: Ledger, access: &mut HostAccess) -> Result<Tally> {
         let run = Run {
             plan,
             ledger,
             fingerprint_key: self.store.key(),
-            held: &targets.held,
+            held: &access.held,
             options: &self.options,
-            logins: &targets.logins,
-            pins: &mut targets.pins,
+            logins: &access.logins,
+            pins: &mut access.pins,
             store: if self.is_preview() {
                 None
             } else {
                 Some(&mut self.store)
             },
-            rows: &targets.rows,
+            rows: &access.rows,
             signals: &self.signals,
             reporter: &mut *self.reporter,
         };
@@ -173,13 +173,13 @@ impl Invocation {
 
     /// Runs a plan of our own making, of which the user hears nothing and state keeps nothing.
     /// Returns the reason of the first failure.
-    pub fn run_unseen(&self, plan: &Plan, targets: &mut Targets) -> Option<String> {
+    pub fn run_unseen(&self, plan: &Plan, access: &mut HostAccess) -> Option<String> {
         let mut silent = Silent::default();
         let run = Run {
             plan,
             ledger: Ledger::empty(plan.context.fleet),
             fingerprint_key: self.store.key(),
-            held: &targets.held,
+            held: &access.held,
             options: &Options {
                 mode: Mode::Apply,
                 forks: self.options.forks,
@@ -187,10 +187,10 @@ impl Invocation {
                 timings: false,
                 capture: None,
             },
-            logins: &targets.logins,
-            pins: &mut targets.pins,
+            logins: &access.logins,
+            pins: &mut access.pins,
             store: None,
-            rows: &targets.rows,
+            rows: &access.rows,
             signals: &self.signals,
             reporter: &mut silent,
         };

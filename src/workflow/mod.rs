@@ -9,6 +9,7 @@ pub mod fetch;
 pub mod forget;
 mod hooks;
 mod invocation;
+mod log_in;
 mod project;
 mod remember;
 mod removals;

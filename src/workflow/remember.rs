@@ -3,19 +3,19 @@
 use indexmap::IndexSet;
 
 use super::deployment::Deployment;
-use super::invocation::Targets;
+use super::invocation::HostAccess;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, HostId, HostSet, describe};
 use crate::plan::{Plan, Rewrite};
 use crate::state::{HostEntry, Store};
 
 impl Deployment<'_> {
-    /// For an apply. It gives `targets` the new hosts' rows.
+    /// For an apply. It gives `access` the new hosts' rows.
     pub fn remember(
         &self,
         plan: &Plan,
         hosts: &HostSet,
-        targets: &mut Targets,
+        access: &mut HostAccess,
         store: &mut Store,
     ) -> Result<()> {
         let mut scope = self.scope.clone();
@@ -36,12 +36,12 @@ impl Deployment<'_> {
         for &id in hosts {
             let entry = HostEntry {
                 hooks: hooks.clone(),
-                ..self.entry(plan, id, targets)
+                ..self.entry(plan, id, access)
             };
             match &self.fleet[id].saved {
                 None if entry.description.plays.is_empty() => continue,
                 None => {
-                    targets.rows.insert(id, store.add_host(&scope, &entry)?);
+                    access.rows.insert(id, store.add_host(&scope, &entry)?);
                 }
                 Some(saved) if saved.hooks_have_started => {
                     store.clear_records(saved.row)?;
@@ -50,14 +50,14 @@ impl Deployment<'_> {
                 Some(saved) if !saved.says(&entry) => store.update_host(saved.row, &entry)?,
                 Some(_) => {}
             }
-            targets.pins.save(store, &self.fleet, id)?;
+            access.pins.save(store, &self.fleet, id)?;
         }
         store.drop_unused_hooks()?;
         store.commit()
     }
 
-    /// With no hooks.
-    pub fn entry(&self, plan: &Plan, id: HostId, targets: &Targets) -> HostEntry {
+    /// A host's entry for state. The caller adds its hooks.
+    pub fn entry(&self, plan: &Plan, id: HostId, access: &HostAccess) -> HostEntry {
         let host = &self.fleet[id];
         HostEntry {
             description: describe(
@@ -65,7 +65,7 @@ impl Deployment<'_> {
                 plan.plays_of(id).map(|play| play.name.clone()).collect(),
                 self.project.today(),
             ),
-            host_key: targets.logins.host_key(host),
+            host_key: access.logins.host_key(host),
             hooks: None,
         }
     }

@@ -17,7 +17,7 @@ impl Project {
         Ok(())
     }
 
-    /// Does that too, and forgets them in every playbook's records.
+    /// Takes deleted hosts out of the inventory, and forgets them in every playbook's records.
     pub(super) fn settle_removals(&mut self, store: &mut Store) -> Result<()> {
         let mut gone = Vec::new();
         for (row, removal) in store.removals()? {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::invocation::{Exit, RunOptions};
+use super::log_in::log_in;
 use super::project::Project;
 use super::{adhoc, private_folder_in};
 use crate::connection::{Connection, Key};
@@ -29,31 +30,32 @@ pub fn run(
     let mut invocation = adhoc::begin(&mut project, options, View::Steps)?;
     let fleet = project.fleet(Vec::new());
     let host = choose(&project, &fleet, pattern)?;
-    let mut targets = adhoc::targets(&project, &fleet, &invocation.store)?;
-    let endpoint = targets
+    let mut access = adhoc::access(&project, &fleet, &invocation.store)?;
+    let endpoint = access
         .logins
         .endpoint(&fleet[host], &Connection::default())?;
     let private = private_folder_in(&std::env::temp_dir())?;
     let mut command = match &endpoint.carrier {
         Carrier::Ssh(route) => {
             // Our own login checks each key on the way as an apply would, and pins it for ssh.
-            if let Some(why) = adhoc::log_in(
+            let logged_in = log_in(
                 &project,
                 &invocation,
                 &fleet,
                 &HostSet::from([host]),
-                &mut targets,
-            )? {
+                &mut access,
+            )?;
+            if let Some(why) = logged_in.first_failure {
                 invocation.has_begun = true;
                 return Ok(invocation.end(Err(Error::new(why))));
             }
-            targets
+            access
                 .pins
                 .save_learned(&mut invocation.store, &fleet, &Rows::new())?;
             ssh(
                 &endpoint.name,
                 route,
-                targets.logins.network.pins(),
+                access.logins.network.pins(),
                 private.path(),
                 arguments,
             )?
@@ -66,7 +68,7 @@ pub fn run(
         .map_err(|cause| error!("cannot run {}: {cause}", command.get_program().display()))?;
     Ok(status
         .code()
-        .map_or(Exit::Interrupted, |code| Exit::Passed(code as u8)))
+        .map_or(Exit::Interrupted, |code| Exit::OfChild(code as u8)))
 }
 
 fn choose(project: &Project, fleet: &Fleet, written: &str) -> Result<HostId> {

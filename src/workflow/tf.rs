@@ -78,7 +78,7 @@ impl Wrapper<'_> {
         if project.inventory.hosts.is_empty() {
             invocation.warn(&project.inventory.no_hosts_error(&project.source).message);
         }
-        self.configure(project, &gone_names, invocation)
+        self.run_hooks_then_tasks(project, &gone_names, invocation)
     }
 
     /// Returns the names of the hosts that went.
@@ -236,7 +236,7 @@ impl Wrapper<'_> {
             .run(verb, &arguments, output, &|| invocation.signals.has_come())
     }
 
-    fn configure(
+    fn run_hooks_then_tasks(
         &self,
         project: &Project,
         gone_names: &HashSet<String>,
@@ -260,7 +260,7 @@ impl Wrapper<'_> {
                 fleet.folded_names(spared.into_keys())
             ));
         }
-        apply::configure(&deployment, departed, invocation, self.approval)
+        apply::run_hooks_then_tasks(&deployment, departed, invocation, self.approval)
     }
 }
 
