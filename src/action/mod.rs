@@ -26,21 +26,24 @@ pub trait Keys {
 
 /// An action that has been checked. The defaults suit a command that runs on the host.
 pub trait Action {
-    /// All of them. State tells tasks that have no name by these, so their order must not change.
+    /// Every template in its keys. State tells tasks that have no name by these, so their order
+    /// must not change.
     fn templates(&self) -> Vec<&Template>;
 
     /// The text whose first line names a task that was given no name.
     fn title(&self) -> Option<&Template>;
 
-    /// Also adds the action's parts to the step's fingerprint.
+    /// It must call `add_part`, in a fixed order, for everything whose change should run the step
+    /// again. That is the step's fingerprint.
     fn render(&self, rendering: &mut Rendering) -> Result<Work>;
 
-    /// It is compared with the host, where a command is compared with its last run.
+    /// It renders to a `Work::Delivery`. So by default it is compared with the host, where a
+    /// command is compared with its last run. It takes no `register`, no `triggered_by`, and not
+    /// its play's `environment`.
     fn is_file(&self) -> bool {
         false
     }
 
-    /// It runs on this machine.
     fn runs_locally(&self) -> bool {
         false
     }

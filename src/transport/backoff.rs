@@ -10,13 +10,13 @@ use crate::diagnostic::error;
 /// First boot may not have installed the key yet, but a wrong key should not cost five minutes.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Retry {
+pub struct Backoff {
     deadline: Instant,
     tries: u32,
     last_refusal: Option<Refusal>,
 }
 
-impl Retry {
+impl Backoff {
     pub fn new(patience: Duration) -> Self {
         Self {
             deadline: Instant::now() + patience,

@@ -1,4 +1,4 @@
-//! Chooses what carries a host's session.
+//! Makes the session for an endpoint. Every `Carrier` so far leads to a POSIX shell.
 
 use std::sync::Arc;
 

@@ -1,5 +1,6 @@
 //! How to reach a host. The rest of landfall sees a [`Session`], whatever carries it.
 
+mod backoff;
 mod bytes;
 mod connect;
 mod endpoint;
@@ -9,7 +10,6 @@ mod operation;
 mod paths;
 mod probe;
 mod refusal;
-mod retry;
 mod session;
 mod sh;
 mod ssh;

@@ -12,11 +12,11 @@ pub enum Operation {
 }
 
 impl Operation {
-    /// Whether no other may follow it in the same request.
-    pub fn must_be_last(&self) -> bool {
+    /// Whether no other may be in the same request, since its content follows that.
+    pub fn must_go_alone(&self) -> bool {
         match self {
             Self::Run(_) => false,
-            Self::Upload(upload) => !upload.is_small(),
+            Self::Upload(upload) => !Upload::is_small(&upload.content),
             Self::Tree(_) => true,
         }
     }
@@ -68,11 +68,9 @@ pub struct Upload {
 }
 
 impl Upload {
-    /// Files up to this size travel along with other operations.
-    pub const LARGEST_SMALL: u64 = 16 << 10;
-
-    pub(super) fn is_small(&self) -> bool {
-        self.content.size() <= Self::LARGEST_SMALL
+    /// Such a file travels along with other operations.
+    pub fn is_small(content: &Bytes) -> bool {
+        content.size() <= 16 << 10
     }
 }
 

@@ -10,12 +10,13 @@ use super::probe::{Found, Probe};
 use super::refusal::RefusalKind;
 use crate::diagnostic::Error;
 
-/// One host's connection over its whole life. All but the first four methods need it to be open.
+/// One host's connection over its whole life. Whatever takes a `Control` needs it to be open.
 pub trait Session: Send {
     fn state(&self) -> SessionState;
 
     /// Goes as far towards being open as it can for now. `user` is one to become after the login.
-    /// It never waits long for a silent host, so that the caller's thread is free for others.
+    /// It does not wait for a host that is not up, so that the caller's thread is free for others.
+    /// A host that is up gets a minute for its shell, or sudo, to answer.
     fn open(&mut self, user: Option<&str>) -> Attempt;
 
     /// Whether it is open as `user`, as far as can be told without a round trip.

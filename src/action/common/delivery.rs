@@ -7,7 +7,7 @@ use super::{Change, Item, overlap};
 use crate::diagnostic::Result;
 use crate::secret;
 use crate::transport::{
-    EntryKind, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload, remote_name,
+    Bytes, EntryKind, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload, remote_name,
 };
 
 pub struct Delivery {
@@ -87,16 +87,22 @@ impl Delivery {
         Operation::Tree(tree)
     }
 
-    /// For one small file: an upload for a host that has not been asked, which is right if nothing
-    /// is there yet.
-    pub fn if_absent(&self) -> Option<Operation> {
+    /// It can be sent to a host that has not been asked.
+    pub fn is_one_small_file(&self) -> bool {
+        self.one_small_file().is_some()
+    }
+
+    fn one_small_file(&self) -> Option<(&Item, &Bytes)> {
         let [item] = &self.items[..] else { return None };
-        let EntryKind::File(content) = &item.kind else {
-            return None;
-        };
-        if content.size() > Upload::LARGEST_SMALL {
-            return None;
+        match &item.kind {
+            EntryKind::File(content) if Upload::is_small(content) => Some((item, content)),
+            _ => None,
         }
+    }
+
+    /// For one small file: an upload that is right if nothing is there yet.
+    pub fn if_absent(&self) -> Option<Operation> {
+        let (item, content) = self.one_small_file()?;
         Some(Operation::Upload(Upload {
             destination: self.root.clone(),
             content: content.clone(),

@@ -30,7 +30,7 @@ impl Work {
     pub fn is_small(&self) -> bool {
         match self {
             Self::Command(_) => true,
-            Self::Delivery(delivery) => delivery.if_absent().is_some(),
+            Self::Delivery(delivery) => delivery.is_one_small_file(),
         }
     }
 

@@ -40,7 +40,7 @@ impl Decider<'_> {
         let may_be_absent = self.records.get(step).is_none()
             && !self.facts.is_existing(step)
             && self.facts.files(step).is_none();
-        if self.purpose == Purpose::Apply && may_be_absent && delivery.if_absent().is_some() {
+        if self.purpose == Purpose::Apply && may_be_absent && delivery.is_one_small_file() {
             return Ok(None);
         }
         let changes = self.changes(step, rendered, &Forecast::at(step))?;

@@ -1,10 +1,10 @@
-//! One operation, worded for the host's shell.
+//! One operation, worded for the host's shell. A request is a line of one or more of these.
 
 use super::library::Library;
 use super::line::Line;
 use crate::transport::bytes::Bytes;
 
-pub struct Request {
+pub struct Call {
     pub line: Line,
     /// What the line calls.
     pub library: Library,
@@ -12,7 +12,7 @@ pub struct Request {
     pub payload: Vec<Bytes>,
 }
 
-impl Request {
+impl Call {
     pub fn new(line: Line, library: Library) -> Self {
         Self {
             line,

@@ -56,10 +56,11 @@ lf_exit() {
   [ -z "$lf_dir$lf_tmp" ] || rm -rf ${lf_dir:+"$lf_dir"} ${lf_tmp:+"$lf_tmp"}
 }
 
-# Runs the loop $2 as user $1. Unless that loop leaves on request, what it has not read could be
-# half a file, which this shell must never evaluate.
+# Runs the loop $2 as user $1. Unless that loop leaves on request, with status 77, what it has not
+# read could be half a file, which this shell must never evaluate.
 lf_sudo() {
   lf_retire
+  # The prompt is a marker, with its % doubled for sudo.
   sudo -H -S -p "${lf_mark%:}%:password$lf_nl" -u "$1" -- sh -c "$2" sh "${lf_mark%??}" 3>&- 4>&- 9<&-
   lf_status=$?
   if [ $lf_status != 77 ]; then

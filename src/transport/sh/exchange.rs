@@ -3,11 +3,11 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use super::call::Call;
 use super::end::{Next, parse_end};
 use super::frames::Frame;
 use super::line::Line;
 use super::payload::Payload;
-use super::request::Request;
 use super::shell::{ANSWER_PATIENCE, Shell, closed};
 use crate::transport::interrupt::Level;
 use crate::transport::session::{Control, End, Listener, Stop};
@@ -24,7 +24,7 @@ struct Exchange<'a> {
     listener: &'a mut dyn Listener,
     control: Control<'a>,
     /// The first is running, since `started`.
-    requests: &'a [Request],
+    calls: &'a [Call],
     started: Instant,
     is_batch: bool,
     payload: Payload<'a>,
@@ -35,10 +35,11 @@ struct Exchange<'a> {
     stop: Option<(Stop, Instant)>,
 }
 
-/// Only the last request may have a payload. After an error the shell is of no further use.
+/// A call with a payload must be the only one, or the watcher would read its bytes.
+/// After an error the shell is of no further use.
 pub fn exchange(
     shell: &mut Shell,
-    requests: &[Request],
+    calls: &[Call],
     control: Control,
     listener: &mut dyn Listener,
 ) -> io::Result<()> {
@@ -46,15 +47,15 @@ pub fn exchange(
     if awaits_fresh_pipes {
         shell.retire_pipes();
     }
-    shell.start(requests);
-    let payload = requests.last().map_or(&[][..], |last| &last.payload);
+    shell.start(calls);
+    let payload = calls.last().map_or(&[][..], |last| &last.payload);
     let exchange = Exchange {
         shell,
         listener,
         control,
-        requests,
+        calls,
         started: Instant::now(),
-        is_batch: requests.len() > 1,
+        is_batch: calls.len() > 1,
         payload: Payload::new(payload),
         awaits_fresh_pipes,
         heeded: Level::Running,
@@ -96,15 +97,15 @@ impl Exchange<'_> {
                 Frame::PasswordPrompt => {}
                 Frame::Marker(words) => {
                     let stopped_by = match self.stop {
-                        Some((by, _)) if self.requests[0].is_command() => Some(by),
+                        Some((by, _)) if self.calls[0].is_command() => Some(by),
                         _ => None,
                     };
                     let (end, next) = parse_end(&words, stopped_by)?;
-                    if next != Next::More || self.requests.len() == 1 {
+                    if next != Next::More || self.calls.len() == 1 {
                         return Ok(Some((end, next)));
                     }
                     self.listener.passed();
-                    self.requests = &self.requests[1..];
+                    self.calls = &self.calls[1..];
                     self.started = Instant::now();
                 }
             }
@@ -125,7 +126,7 @@ impl Exchange<'_> {
     }
 
     fn time_left(&self) -> Option<Duration> {
-        if self.requests.len() > 1 {
+        if self.calls.len() > 1 {
             return None;
         }
         Some(self.control.timeout?.saturating_sub(self.started.elapsed()))

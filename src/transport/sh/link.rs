@@ -12,11 +12,11 @@ use super::shell::Shell;
 use crate::connection::Key;
 use crate::diagnostic::error;
 use crate::digest::random_hex;
+use crate::transport::backoff::Backoff;
 use crate::transport::endpoint::{Carrier, Endpoint};
 use crate::transport::local::LocalWire;
 use crate::transport::paths::remote_path;
 use crate::transport::refusal::{Refusal, RefusalKind};
-use crate::transport::retry::Retry;
 use crate::transport::session::{Attempt, SessionState};
 use crate::transport::ssh::{Dial, Network};
 
@@ -25,7 +25,7 @@ pub struct Link {
     network: Arc<Network>,
     state: State,
     /// Of the attempts to open it that are under way.
-    retry: Option<Retry>,
+    backoff: Option<Backoff>,
 }
 
 enum State {
@@ -47,7 +47,7 @@ impl Link {
             endpoint,
             network,
             state: State::Closed,
-            retry: None,
+            backoff: None,
         }
     }
 
@@ -83,21 +83,21 @@ impl Link {
                 self.close();
             }
         }
-        let mut retry = self
-            .retry
+        let mut backoff = self
+            .backoff
             .take()
-            .unwrap_or_else(|| Retry::new(self.endpoint.patience));
-        let attempt = self.advance(user, &mut retry).unwrap_or_else(|refusal| {
+            .unwrap_or_else(|| Backoff::new(self.endpoint.patience));
+        let attempt = self.advance(user, &mut backoff).unwrap_or_else(|refusal| {
             self.close();
-            retry.after(refusal, &self.endpoint)
+            backoff.after(refusal, &self.endpoint)
         });
         if matches!(attempt, Attempt::Later { .. }) {
-            self.retry = Some(retry);
+            self.backoff = Some(backoff);
         }
         attempt
     }
 
-    fn advance(&mut self, user: Option<&str>, retry: &mut Retry) -> Result<Attempt, Refusal> {
+    fn advance(&mut self, user: Option<&str>, backoff: &mut Backoff) -> Result<Attempt, Refusal> {
         loop {
             self.state = match std::mem::replace(&mut self.state, State::Closed) {
                 State::Closed => match &self.endpoint.carrier {
@@ -112,10 +112,10 @@ impl Link {
                         let shell = Shell::greet(Box::new(wire), &mark, self.scratch())
                             .map_err(no_shell)?;
                         self.after_greeting(Box::new(shell))
-                    } else if retry.is_overdue() && !dial.has_answered() {
+                    } else if backoff.is_overdue() && !dial.has_answered() {
                         return Err(dial.timed_out());
                     } else {
-                        let why = retry
+                        let why = backoff
                             .last_problem()
                             .unwrap_or_else(|| dial.timed_out().problem);
                         self.state = State::Dialing(dial);
@@ -124,7 +124,7 @@ impl Link {
                 }
                 State::AwaitingCloudInit(mut shell, since) => {
                     // cloud-init may end by rebooting, which starts the wait for the host anew.
-                    retry.restart(self.endpoint.patience);
+                    backoff.restart(self.endpoint.patience);
                     if shell.has_ended(SLICE).map_err(no_shell)? {
                         State::Open(shell)
                     } else if since.elapsed() > CLOUD_INIT_PATIENCE {

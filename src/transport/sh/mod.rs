@@ -2,6 +2,7 @@
 //!
 //! The `.sh` files are the host's side. docs/architecture.md describes the protocol.
 
+mod call;
 mod end;
 mod exchange;
 mod frames;
@@ -10,7 +11,6 @@ mod line;
 mod link;
 mod payload;
 mod probe;
-mod request;
 mod run;
 mod session;
 mod shell;

@@ -2,9 +2,9 @@
 
 use std::str::Lines;
 
+use super::call::Call;
 use super::library::Library;
 use super::line::{Line, path_bytes};
-use super::request::Request;
 use crate::transport::probe::{Account, Found, Kind, Probe, ProbedPath};
 
 /// Keeps within the host's limit on arguments.
@@ -13,7 +13,7 @@ const CHUNK: usize = 512;
 const BULK: u64 = 1 << 20;
 const HASH_LENGTH: usize = 64;
 
-pub fn request(probe: &Probe) -> Request {
+pub fn call(probe: &Probe) -> Call {
     let mut line = Line::default();
     line.code(if probe.wants_names {
         "lf_names=yes; "
@@ -40,7 +40,7 @@ pub fn request(probe: &Probe) -> Request {
         line.code(" && ");
     }
     line.code(":; lf_end $?");
-    Request::new(line, Library::Probe)
+    Call::new(line, Library::Probe)
 }
 
 /// The most that an honest answer can take.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use super::call::Call;
 use super::library::Library;
 use super::line::Line;
-use super::request::Request;
 use crate::shell::{interpreter, is_shell_script, statements};
 use crate::text::quote;
 use crate::transport::operation::{Body, Command, Guard, Setting};
@@ -18,16 +18,16 @@ const ITEM_CHECK: &str = concat!(
     r#"echo "$2" >|"$lf_at"; return "$1"; }; "#,
 );
 
-pub fn command(command: &Command) -> Request {
+pub fn command(command: &Command) -> Call {
     launch("", command)
 }
 
-pub fn script(text: String) -> Request {
+pub fn script(text: String) -> Call {
     command(&plain(text, Setting::default()))
 }
 
 /// It exits with 0 where the guard holds.
-pub fn guard(guard: &Guard) -> Request {
+pub fn guard(guard: &Guard) -> Call {
     // This comes first, since `working_dir` may not exist.
     let creates = guard
         .creates
@@ -40,11 +40,11 @@ pub fn guard(guard: &Guard) -> Request {
     )
 }
 
-pub fn read_file(path: &Path) -> Request {
+pub fn read_file(path: &Path) -> Call {
     script(format!("cat {}", quote_path(path)))
 }
 
-pub fn boot_id() -> Request {
+pub fn boot_id() -> Call {
     script("cat /proc/sys/kernel/random/boot_id 2>/dev/null || sysctl -n kern.boottime".into())
 }
 
@@ -72,7 +72,7 @@ fn plain(script: String, setting: Setting) -> Command {
     }
 }
 
-fn launch(first: &str, command: &Command) -> Request {
+fn launch(first: &str, command: &Command) -> Call {
     let mut launcher = format!(r#"lf_dir=${{0%/*}}; echo $$ >"$lf_dir/pid"; {first}"#);
     for (name, value) in &command.setting.environment {
         launcher += &format!("export {name}={}; ", quote(value));
@@ -96,7 +96,7 @@ fn launch(first: &str, command: &Command) -> Request {
     for script in &scripts {
         line.format(script);
     }
-    Request::new(line, Library::Run)
+    Call::new(line, Library::Run)
 }
 
 /// The end of the launcher, and the scripts that it runs as files 1, 2 and so on.

@@ -1,13 +1,17 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 # Runs commands. Their output passes through a pair of pipes that is reused until a command leaves
 # something running, since new ones for each would double the processes that a step costs.
+#
+# Descriptors 5 and 6 read the output pipes. 7 writes to the pipe `held`, which only commands hold
+# open, as their 8. In $lf_dir, 0 is the launcher and 1, 2, ... are its scripts; `pid` is the running
+# command, `item` the item that it has reached, and `doomed` what the watcher has told to stop.
 lf_setsid='' lf_pipes=0
 command -v setsid >/dev/null && lf_setsid=setsid
 
 # A private folder, in memory where the host allows.
 lf_scratch() {
   [ -d "$lf_dir" ] && return
-  for lf_base in "$lf_scratch" /dev/shm "$TMPDIR" /tmp "$PWD"; do
+  for lf_base in "$lf_script_dir" /dev/shm "$TMPDIR" /tmp "$PWD"; do
     case $lf_base in '') continue ;; /*) ;; *) lf_base=$PWD/$lf_base ;; esac
     lf_dir=$lf_base/$lf_name
     [ -w "$lf_base" ] && mkdir -m 700 "$lf_dir" 2>/dev/null && return
@@ -24,7 +28,7 @@ lf_relay() {
   lf_relays="$lf_relays $!"
 }
 
-# Descriptors: 5 and 6 read the output pipes; 7 writes to a pipe that only commands hold open.
+# Makes the pipes, if there are none. Opening each as 8 first keeps the other opens from blocking.
 lf_prepare() {
   lf_scratch || return
   [ -n "$lf_relays" ] && [ -p "$lf_pipe.held" ] && return
@@ -62,6 +66,7 @@ lf_run() {
       done
       true >"$lf_dir/doomed"
     elif kill -0 "-$lf_pid" || echo >&7; then
+      # Its process group lives on, or something still holds the pipe, or else the write would fail.
       lf_stop=lingers
     fi
     # A command may have killed the relays by name.

@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::call::Call;
 use super::exchange::exchange;
 use super::link::Link;
-use super::request::Request;
 use super::{probe, run, tree, write};
 use crate::transport::endpoint::Endpoint;
 use crate::transport::operation::{Guard, Operation};
@@ -25,12 +25,12 @@ impl ShellSession {
 
     fn exchange(
         &mut self,
-        requests: &[Request],
+        calls: &[Call],
         control: Control,
         listener: &mut dyn Listener,
     ) -> io::Result<()> {
         let shell = self.0.shell().ok_or(io::ErrorKind::NotConnected)?;
-        let outcome = exchange(shell, requests, control, listener);
+        let outcome = exchange(shell, calls, control, listener);
         if outcome.is_err() {
             self.0.close();
         }
@@ -38,17 +38,12 @@ impl ShellSession {
     }
 
     /// Keeps at most `limit` bytes of its stdout.
-    fn ask(
-        &mut self,
-        request: Request,
-        limit: usize,
-        control: Control,
-    ) -> Result<Answer, NoAnswer> {
-        let mut answer = Answer {
+    fn ask(&mut self, call: Call, limit: usize, control: Control) -> Result<Captured, NoAnswer> {
+        let mut answer = Captured {
             limit,
-            ..Answer::default()
+            ..Captured::default()
         };
-        match self.exchange(&[request], control, &mut answer) {
+        match self.exchange(&[call], control, &mut answer) {
             Err(cause) if answer.end.is_none() => Err(NoAnswer::Lost(cause)),
             _ => Ok(answer),
         }
@@ -78,15 +73,15 @@ impl Session for ShellSession {
         control: Control,
         listener: &mut dyn Listener,
     ) -> io::Result<()> {
-        let mut requests = Vec::new();
+        let mut calls = Vec::new();
         for operation in operations {
-            requests.push(match operation {
+            calls.push(match operation {
                 Operation::Run(command) => run::command(command),
                 Operation::Upload(upload) => write::upload(upload)?,
-                Operation::Tree(tree) => tree::request(tree)?,
+                Operation::Tree(tree) => tree::call(tree)?,
             });
         }
-        self.exchange(&requests, control, listener)
+        self.exchange(&calls, control, listener)
     }
 
     fn guard_holds(&mut self, guard: &Guard, control: Control) -> Result<bool, NoAnswer> {
@@ -98,7 +93,7 @@ impl Session for ShellSession {
     }
 
     fn look(&mut self, probe: &Probe, control: Control) -> Result<Vec<Found>, NoAnswer> {
-        let answer = self.ask(probe::request(probe), probe::longest_answer(probe), control)?;
+        let answer = self.ask(probe::call(probe), probe::longest_answer(probe), control)?;
         probe::parse(probe, answer.stdout()?).ok_or_else(|| answer.failure())
     }
 
@@ -115,14 +110,14 @@ impl Session for ShellSession {
 }
 
 #[derive(Default)]
-struct Answer {
+struct Captured {
     end: Option<End>,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     limit: usize,
 }
 
-impl Answer {
+impl Captured {
     fn stdout(&self) -> Result<&[u8], NoAnswer> {
         if self.end.is_some_and(End::is_success) {
             Ok(&self.stdout)
@@ -143,7 +138,7 @@ impl Answer {
     }
 }
 
-impl Listener for Answer {
+impl Listener for Captured {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         const LONGEST_STDERR: usize = 4096;
         let (kept, limit) = match stream {
@@ -153,7 +148,7 @@ impl Listener for Answer {
         kept.extend(bytes.iter().take(limit - kept.len()));
     }
 
-    /// A question is one request.
+    /// A question is one call.
     fn passed(&mut self) {}
 
     fn ended(&mut self, end: End) {

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
+use super::call::Call;
 use super::frames::{Frame, Frames};
 use super::library::{Library, boot_script};
 use super::line::Line;
-use super::request::Request;
 use crate::digest::random_hex;
 use crate::transport::interrupt::{Interrupt, Level};
 use crate::transport::session::Stream;
@@ -36,6 +36,9 @@ struct Loop {
 }
 
 pub type AskPassword<'a> = &'a dyn Fn() -> Option<String>;
+
+/// By this status `lf_sudo` knows that its loop left on request.
+const LEAVE_SUDO: &str = "exit 77";
 
 pub const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -82,7 +85,7 @@ impl Shell {
             // A shell starts with the default IFS, whose last character is a line break.
             line.code("lf_nl=${IFS#??}");
             line.code(&format!(" lf_name=.landfall-{}", random_hex(8)));
-            line.code(" lf_scratch=")
+            line.code(" lf_script_dir=")
                 .suffix(current.scratch.as_deref().unwrap_or(""))
                 .code("; ");
         }
@@ -100,12 +103,12 @@ impl Shell {
         self.outgoing.push_back(b'\n');
     }
 
-    /// Sends requests as one line, without their payload.
-    pub fn start(&mut self, requests: &[Request]) {
+    /// Sends calls as one request, without their payload.
+    pub fn start(&mut self, calls: &[Call]) {
         const WORTH_A_PROCESS: usize = 2000;
-        let has_command = requests.iter().any(Request::is_command);
-        let needs_watcher = has_command || requests.len() > 1;
-        let mut libraries: Vec<_> = requests.iter().map(|request| request.library).collect();
+        let has_command = calls.iter().any(Call::is_command);
+        let needs_watcher = has_command || calls.len() > 1;
+        let mut libraries: Vec<_> = calls.iter().map(|call| call.library).collect();
         if needs_watcher {
             libraries.push(Library::Run);
         }
@@ -117,14 +120,14 @@ impl Shell {
         }
         line.code(&format!(
             "lf_begin {} {}; ",
-            requests.len(),
+            calls.len(),
             if needs_watcher { "watch" } else { "" }
         ));
-        for (index, request) in requests.iter().enumerate() {
+        for (index, call) in calls.iter().enumerate() {
             if index > 0 {
                 line.code(" && ");
             }
-            line.0.extend(&request.line.0);
+            line.0.extend(&call.line.0);
         }
         // The shell reads a byte at a time, so past some length a `dd` is cheaper. It makes a
         // single read, which cannot pass the line's end, and the shell reads whatever that left.
@@ -292,7 +295,7 @@ impl Shell {
             return Ok(());
         }
         if self.sudo.take().is_some() {
-            self.send(Line::of("exit 77"));
+            self.send(Line::of(LEAVE_SUDO));
             self.marker(ANSWER_PATIENCE, None)?;
         }
         let Some(user) = user else { return Ok(()) };

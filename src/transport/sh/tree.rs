@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use tar::EntryType;
 
+use super::call::Call;
 use super::library::Library;
 use super::line::{Line, path_bytes};
-use super::request::Request;
 use crate::transport::bytes::Bytes;
 use crate::transport::operation::{EntryKind, Tree};
 
@@ -49,7 +49,7 @@ struct Finishing<'a> {
     moves: Groups<PathBuf>,
 }
 
-pub fn request(tree: &Tree) -> io::Result<Request> {
+pub fn call(tree: &Tree) -> io::Result<Call> {
     let Finishing {
         owners,
         replaced,
@@ -91,7 +91,7 @@ pub fn request(tree: &Tree) -> io::Result<Request> {
             .path(&destination(tree, path));
     }
     line.code("; lf_received; }");
-    Ok(Request {
+    Ok(Call {
         line,
         library: Library::Write,
         payload,

@@ -2,13 +2,13 @@
 
 use std::io::{self, Read};
 
+use super::call::Call;
 use super::library::Library;
 use super::line::Line;
-use super::request::Request;
 use crate::transport::operation::Upload;
 
 /// A small file travels inside the line, and any other after it.
-pub fn upload(upload: &Upload) -> io::Result<Request> {
+pub fn upload(upload: &Upload) -> io::Result<Call> {
     let Upload {
         destination,
         content,
@@ -25,7 +25,7 @@ pub fn upload(upload: &Upload) -> io::Result<Request> {
     }
     line.code("{ ").require_home(destination);
     line.code("lf_open").path(destination).word(&mode);
-    if upload.is_small() {
+    if Upload::is_small(content) {
         let mut bytes = Vec::new();
         content.open()?.read_to_end(&mut bytes)?;
         line.code(" && printf")
@@ -35,14 +35,14 @@ pub fn upload(upload: &Upload) -> io::Result<Request> {
             .word(&mode)
             .word(owner)
             .code("; lf_written; }");
-        Ok(Request::new(line, Library::Write))
+        Ok(Call::new(line, Library::Write))
     } else {
         line.code(&format!(" && lf_fill {}", content.size()));
         line.code(" && lf_install")
             .word(&mode)
             .word(owner)
             .code("; lf_received; }");
-        Ok(Request {
+        Ok(Call {
             line,
             library: Library::Write,
             payload: vec![content.clone()],
