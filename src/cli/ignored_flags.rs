@@ -5,7 +5,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use crate::diagnostic::{Result, error};
-use crate::report;
+use crate::{report, text};
 
 /// Neither list grows: a new command or flag has no past to keep.
 const COMMANDS: [&str; 10] = [
@@ -23,16 +23,18 @@ const COMMANDS: [&str; 10] = [
 const STATE_COMMANDS: [&str; 6] = ["list", "taint", "forget", "unlock", "pull", "push"];
 
 fn released_flags() -> [Arg; 11] {
-    let with_value = |name| Arg::new(name).long(name).action(ArgAction::Set);
+    let with_value = |name, value| Arg::new(name).long(name).value_name(value);
     let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
     [
-        with_value("limit").short('l'),
-        with_value("state"),
-        with_value("lock-timeout"),
-        with_value("user").short('u'),
-        with_value("private-key"),
-        with_value("connect-timeout"),
-        with_value("forks").short('f'),
+        with_value("limit", "PATTERN").short('l'),
+        with_value("state", "DIR|URL"),
+        with_value("lock-timeout", "DURATION").value_parser(text::parse_duration),
+        with_value("user", "USER").short('u'),
+        with_value("private-key", "FILE"),
+        with_value("connect-timeout", "DURATION"),
+        with_value("forks", "N")
+            .short('f')
+            .value_parser(clap::value_parser!(u32).range(1..)),
         switch("fail-fast"),
         switch("auto-approve"),
         switch("timings"),

@@ -269,3 +269,14 @@ fn flag_that_a_command_has_no_use_for_is_hidden_and_warned_of() {
         .lacks("warning");
     lab.run("plan --timings").ok().says("Critical path");
 }
+
+#[test]
+fn flag_that_a_command_has_no_use_for_still_needs_a_sound_value() {
+    let lab = Lab::local(&["a"]);
+    lab.run("state forget a --forks 0")
+        .exits(2)
+        .says("invalid value '0' for '--forks <N>'");
+    lab.run("inventory --lock-timeout soon")
+        .exits(2)
+        .says("invalid value 'soon' for '--lock-timeout <DURATION>'");
+}
