@@ -3,6 +3,7 @@
 use clap::{Args, ValueEnum};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use serde_json::Value;
 
 use crate::diagnostic::Result;
 use crate::inventory::InventorySpec;
@@ -25,11 +26,8 @@ enum Document {
 
 impl Schema {
     pub fn run(self) -> Result<Exit> {
-        let without_defaults = RecursiveTransform(|schema: &mut schemars::Schema| {
-            schema.remove("default");
-        });
         let generator = SchemaSettings::draft07()
-            .with_transform(without_defaults)
+            .with_transform(RecursiveTransform(tidy))
             .into_generator();
         let schema = match self.of {
             Document::Playbook => generator.into_root_schema_for::<Vec<PlaySpec>>(),
@@ -37,5 +35,13 @@ impl Schema {
         };
         report::print_json(schema.into());
         Ok(Exit::Done)
+    }
+}
+
+fn tidy(schema: &mut schemars::Schema) {
+    schema.remove("default");
+    // A description is a doc comment, wrapped for the source and not for an editor's tooltip.
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
     }
 }

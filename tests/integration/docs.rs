@@ -73,6 +73,15 @@ fn deregistration_example_follows_hosts_that_go() {
     assert_eq!([after("apply"), after("destroy")], ["leader\n", "\n"]);
 }
 
+#[test]
+fn schema_describes_a_key_in_one_line() {
+    Lab::new()
+        .run("schema playbook")
+        .ok()
+        .says("a task that sends one waits for it")
+        .lacks(r"\n");
+}
+
 /// Each YAML block starts with a comment that names its file.
 #[test]
 fn yaml_in_the_manual_validates_and_fits_the_schemas() {
