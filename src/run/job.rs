@@ -128,6 +128,7 @@ impl Orders {
         };
         let outcome = session.perform(
             &self.operations,
+            None,
             Control {
                 timeout: self.timeout,
                 interrupt,
@@ -138,7 +139,7 @@ impl Orders {
         let end = match (relay.end, outcome) {
             (Some(end), _) => Ok(end),
             (None, Err(cause)) => Err(cause),
-            (None, Ok(())) => Err(io::Error::other("the host gave no exit status")),
+            (None, Ok(_)) => Err(io::Error::other("the host gave no exit status")),
         };
         (relay.id, Reply::Ended(end, Box::new(relay.collector)))
     }

@@ -93,11 +93,11 @@ fn look(
     target: HostId,
     control: Control,
 ) -> Result<Vec<(Step, Fact)>, NoAnswer> {
-    let mut whole = Probe::default();
+    let mut whole = crate::transport::Survey::default();
     for (_, probe) in &probes {
-        whole.include(probe);
+        whole.probe.include(probe);
     }
-    let mut all_found = session.look(&whole, control)?.into_iter();
+    let mut all_found = session.survey(&whole, control)?.found.into_iter();
     let mut facts = Vec::new();
     for (step, probe) in probes {
         let found = all_found.by_ref().take(probe.paths.len()).collect();

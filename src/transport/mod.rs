@@ -4,6 +4,7 @@ mod backoff;
 mod bytes;
 mod connect;
 mod endpoint;
+mod host_call;
 mod interrupt;
 mod local;
 mod operation;
@@ -13,13 +14,17 @@ mod refusal;
 mod session;
 mod sh;
 mod ssh;
+mod survey;
 mod wire;
 
 pub use bytes::{BadSource, Bytes, DiskFile, Version};
 pub use connect::new_session;
 pub use endpoint::{Carrier, Endpoint};
+pub use host_call::{Argument, HostCall, Library};
 pub use interrupt::{Interrupt, Level};
-pub use operation::{Body, Command, Entry, EntryKind, Guard, Operation, Setting, Tree, Upload};
+pub use operation::{
+    Body, Command, Entry, EntryKind, Expected, Guard, NEW_FILE, Operation, Setting, Tree, Upload,
+};
 pub use paths::{remote_name, remote_path};
 pub use probe::{Account, Found, Kind, Probe, ProbedPath};
 pub use refusal::RefusalKind;
@@ -28,3 +33,4 @@ pub use session::{
 };
 pub use sh::archive_script;
 pub use ssh::{Check, DefaultUser, Hop, KeyText, Network, PinName, Pins, Route, host_and_port};
+pub use survey::{Findings, JointSurvey, Query, QueryBody, Reply, Survey};

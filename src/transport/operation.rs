@@ -4,26 +4,32 @@
 use std::path::PathBuf;
 
 use super::bytes::Bytes;
+use super::host_call::HostCall;
+
+/// The variable in which a command that validates an upload finds the new file's path.
+pub const NEW_FILE: &str = "lf_new";
 
 pub enum Operation {
     Run(Command),
     Upload(Upload),
     Tree(Tree),
+    /// These in order, until one fails.
+    Sequence(Vec<Operation>),
 }
 
 impl Operation {
-    /// Whether no other may be in the same request, since its content follows that.
+    /// Whether no other may be in the same request: its content follows that, or it takes several.
     pub fn must_go_alone(&self) -> bool {
         match self {
             Self::Run(_) => false,
-            Self::Upload(upload) => !Upload::is_small(&upload.content),
-            Self::Tree(_) => true,
+            Self::Upload(upload) => !Upload::is_small(&upload.content) || upload.validate.is_some(),
+            Self::Tree(_) | Self::Sequence(_) => true,
         }
     }
 }
 
 /// What a command runs in.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Setting {
     pub environment: Vec<(String, String)>,
     pub working_dir: Option<PathBuf>,
@@ -45,6 +51,20 @@ pub enum Body {
     /// Whole scripts, run in order until one fails.
     Scripts(Vec<Vec<u8>>),
     Arguments(Vec<String>),
+    /// Made in order, until one fails.
+    Calls(Vec<HostCall>),
+}
+
+impl Command {
+    /// With none of the options.
+    pub fn plain(body: Body, setting: Setting) -> Self {
+        Self {
+            body,
+            setting,
+            errexit: false,
+            waits_for_output: false,
+        }
+    }
 }
 
 /// Holds if the path `creates` exists, or else if the script `unless` succeeds.
@@ -63,8 +83,20 @@ pub struct Upload {
     pub mode: Option<u32>,
     /// As `chown` takes it.
     pub owner: Option<String>,
-    /// The host has not been asked about the destination: if it exists, do nothing and say so.
-    pub only_if_absent: bool,
+    pub expected: Expected,
+    /// It must succeed before the new file takes the old one's place.
+    pub validate: Option<Command>,
+}
+
+/// What an upload counts on finding at its destination.
+#[derive(PartialEq)]
+pub enum Expected {
+    Anything,
+    /// The host has not been asked: if something is there, do nothing and say so.
+    ProbablyNothing,
+    /// The new content was made from the old, so it fails if that has changed. `None` is for a file
+    /// that was missing.
+    Hash(Option<String>),
 }
 
 impl Upload {

@@ -16,6 +16,7 @@ pub struct ProbedPath {
     pub path: PathBuf,
     /// The target that it should have, if it is to be a symlink.
     pub link_target: Option<PathBuf>,
+    pub wants_hash: bool,
 }
 
 impl Probe {
@@ -32,6 +33,8 @@ impl Probe {
 pub struct Found {
     pub kind: Kind,
     pub is_link: bool,
+    /// It only seems to be missing: it lies in a folder that we may not look into.
+    pub is_hidden: bool,
     /// It is a symlink with the target that was asked about.
     pub points_right: bool,
     pub mode: u32,

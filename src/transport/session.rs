@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::interrupt::Interrupt;
 use super::operation::{Guard, Operation};
-use super::probe::{Found, Probe};
 use super::refusal::RefusalKind;
+use super::survey::{Findings, Survey};
 use crate::diagnostic::Error;
 
 /// One host's connection over its whole life. Whatever takes a `Control` needs it to be open.
@@ -26,17 +26,19 @@ pub trait Session: Send {
 
     /// Carries out operations in order until one fails. After an error, the end of the one that
     /// `listener` has not heard of is unknown.
+    ///
+    /// If they all succeed, and it costs no round trip, it also gives the findings of `then`.
     fn perform(
         &mut self,
         operations: &[Operation],
+        then: Option<&Survey>,
         control: Control,
         listener: &mut dyn Listener,
-    ) -> io::Result<()>;
+    ) -> io::Result<Option<Findings>>;
 
     fn guard_holds(&mut self, guard: &Guard, control: Control) -> Result<bool, NoAnswer>;
 
-    /// What is at each of the probe's paths.
-    fn look(&mut self, probe: &Probe, control: Control) -> Result<Vec<Found>, NoAnswer>;
+    fn survey(&mut self, survey: &Survey, control: Control) -> Result<Findings, NoAnswer>;
 
     /// The first `limit` bytes of a file.
     fn read(&mut self, path: &Path, limit: usize, control: Control) -> Result<Vec<u8>, NoAnswer>;

@@ -7,7 +7,8 @@ use super::{Change, Item, overlap};
 use crate::diagnostic::Result;
 use crate::secret;
 use crate::transport::{
-    Bytes, EntryKind, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload, remote_name,
+    Bytes, EntryKind, Expected, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload,
+    remote_name,
 };
 
 pub struct Delivery {
@@ -37,6 +38,7 @@ impl Delivery {
             paths.push(ProbedPath {
                 path: self.path_of(item),
                 link_target,
+                wants_hash: true,
             });
         }
         Probe {
@@ -67,7 +69,8 @@ impl Delivery {
                 content: content.clone(),
                 mode: change.mode,
                 owner: change.entry.owner.clone(),
-                only_if_absent: false,
+                expected: Expected::Anything,
+                validate: None,
             });
         }
         let mut tree = Tree {
@@ -108,7 +111,8 @@ impl Delivery {
             content: content.clone(),
             mode: self.new_mode(item),
             owner: self.chown(None),
-            only_if_absent: true,
+            expected: Expected::ProbablyNothing,
+            validate: None,
         }))
     }
 

@@ -7,21 +7,21 @@ use crate::transport::bytes::Bytes;
 pub struct Call {
     pub line: Line,
     /// What the line calls.
-    pub library: Library,
+    pub libraries: &'static [Library],
     /// Raw bytes that follow the line.
     pub payload: Vec<Bytes>,
 }
 
 impl Call {
-    pub fn new(line: Line, library: Library) -> Self {
+    pub fn new(line: Line, libraries: &'static [Library]) -> Self {
         Self {
             line,
-            library,
+            libraries,
             payload: Vec::new(),
         }
     }
 
     pub fn is_command(&self) -> bool {
-        self.library == Library::Run
+        self.libraries.contains(&Library::Run)
     }
 }

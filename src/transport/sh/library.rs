@@ -28,7 +28,7 @@ pub fn cloud_init_script() -> String {
     without_comments(include_str!("cloud-init.sh"))
 }
 
-fn without_comments(source: &str) -> String {
+pub fn without_comments(source: &str) -> String {
     let lines = source.lines().map(str::trim);
     let code: Vec<_> = lines
         .filter(|line| !line.is_empty() && !line.starts_with('#'))

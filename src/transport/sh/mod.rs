@@ -3,17 +3,21 @@
 //! The `.sh` files are the host's side. docs/architecture.md describes the protocol.
 
 mod call;
+mod capture;
 mod end;
 mod exchange;
 mod frames;
 mod library;
 mod line;
 mod link;
+mod listeners;
 mod payload;
 mod probe;
 mod run;
+mod script;
 mod session;
 mod shell;
+mod survey;
 mod tree;
 mod write;
 

@@ -14,7 +14,7 @@ const BULK: u64 = 1 << 20;
 const HASH_LENGTH: usize = 64;
 
 pub fn call(probe: &Probe) -> Call {
-    let mut line = Line::default();
+    let mut line = Line::of("{ ");
     line.code(if probe.wants_names {
         "lf_names=yes; "
     } else {
@@ -26,7 +26,13 @@ pub fn call(probe: &Probe) -> Call {
         "lf_bulk=; "
     });
     for chunk in probe.paths.chunks(CHUNK) {
-        line.code("lf_probe");
+        line.code("lf_unhashed=' ");
+        for (position, probed) in (1..).zip(chunk) {
+            if !probed.wants_hash {
+                line.code(&format!("{position} "));
+            }
+        }
+        line.code("' && lf_probe");
         for probed in chunk {
             line.path(&probed.path);
         }
@@ -39,8 +45,8 @@ pub fn call(probe: &Probe) -> Call {
         }
         line.code(" && ");
     }
-    line.code(":; lf_end $?");
-    Call::new(line, Library::Probe)
+    line.code(":; lf_end $?; }");
+    Call::new(line, &[Library::Probe])
 }
 
 /// The most that an honest answer can take.
@@ -76,7 +82,7 @@ fn parse_chunk(chunk: &[ProbedPath], lines: &mut Lines) -> Option<Vec<Found>> {
         }
     }
     for (found, probed) in all.iter_mut().zip(chunk) {
-        if found.kind == Kind::File {
+        if found.kind == Kind::File && probed.wants_hash {
             found.hash = parse_hash(probed, lines)?;
         }
     }
@@ -99,6 +105,7 @@ fn parse_kind(letters: &[u8]) -> Found {
     Found {
         kind,
         is_link: letters[0] == b'l',
+        is_hidden: letters[1] == b'h',
         ..Found::default()
     }
 }

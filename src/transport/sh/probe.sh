@@ -14,17 +14,32 @@ lf_hash() {
   fi
 }
 
+# Whether the nearest folder above a path is one that we may not look into.
+lf_hidden() {
+  while [ "$1" != "${1%/*}" ]; do
+    set -- "${1%/*}"
+    [ -d "$1" ] || continue
+    [ ! -x "$1" ]
+    return
+  done
+  return 1
+}
+
 # Prints two letters for each path; a line for each that exists; a hash for each readable file.
-# With $lf_names, owners are given by name too, which costs a look-up each.
+# With $lf_names, owners are given by name too, which costs a look-up each. $lf_unhashed lists the
+# positions of the paths that need no hash.
 lf_probe() {
   lf_kinds='' lf_found='"$@"' lf_files='' lf_count=0
   for lf_path; do
     lf_count=$((lf_count + 1))
     if [ -L "$lf_path" ]; then lf_kind=l; else lf_kind=p; fi
-    if [ -f "$lf_path" ] && [ -r "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}f lf_files="$lf_files \"\${$lf_count}\""
+    if [ -f "$lf_path" ] && [ -r "$lf_path" ]; then
+      lf_kinds=$lf_kinds${lf_kind}f
+      case $lf_unhashed in *" $lf_count "*) ;; *) lf_files="$lf_files \"\${$lf_count}\"" ;; esac
     elif [ -d "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}d
     elif [ -f "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}u
     elif [ -e "$lf_path" ]; then lf_kinds=$lf_kinds${lf_kind}s
+    elif lf_hidden "$lf_path"; then lf_kinds=$lf_kinds${lf_kind}h lf_found=''
     else lf_kinds=$lf_kinds$lf_kind- lf_found=''
     fi
   done

@@ -5,10 +5,11 @@ use std::path::Path;
 use super::call::Call;
 use super::library::Library;
 use super::line::Line;
+use super::script::{self, quote_all, quote_path};
 use crate::shell::{interpreter, is_shell_script, statements};
 use crate::text::quote;
 use crate::transport::operation::{Body, Command, Guard, Setting};
-use crate::transport::paths::{in_home, remote_name};
+use crate::transport::paths::remote_name;
 
 /// `set -e` passes over a failed `a && b`, so each item's status is checked too, unless the
 /// script has turned that off.
@@ -24,6 +25,14 @@ pub fn command(command: &Command) -> Call {
 
 pub fn script(text: String) -> Call {
     command(&plain(text, Setting::default()))
+}
+
+/// One of ours, which need not be UTF-8.
+pub fn own_script(text: Vec<u8>) -> Call {
+    command(&Command::plain(
+        Body::Scripts(vec![text]),
+        Setting::default(),
+    ))
 }
 
 /// It exits with 0 where the guard holds.
@@ -64,22 +73,12 @@ pub fn archive_script(path: &Path) -> String {
 }
 
 fn plain(script: String, setting: Setting) -> Command {
-    Command {
-        body: Body::Inline(vec![script]),
-        setting,
-        errexit: false,
-        waits_for_output: false,
-    }
+    Command::plain(Body::Inline(vec![script]), setting)
 }
 
 fn launch(first: &str, command: &Command) -> Call {
     let mut launcher = format!(r#"lf_dir=${{0%/*}}; echo $$ >"$lf_dir/pid"; {first}"#);
-    for (name, value) in &command.setting.environment {
-        launcher += &format!("export {name}={}; ", quote(value));
-    }
-    if let Some(folder) = &command.setting.working_dir {
-        launcher += &format!("cd {} || exit; ", quote_path(folder));
-    }
+    launcher += &script::setting(&command.setting);
     let (body, scripts) = body(command);
     if command.waits_for_output {
         launcher += &format!(
@@ -96,13 +95,17 @@ fn launch(first: &str, command: &Command) -> Call {
     for script in &scripts {
         line.format(script);
     }
-    Call::new(line, Library::Run)
+    Call::new(line, &[Library::Run])
 }
 
 /// The end of the launcher, and the scripts that it runs as files 1, 2 and so on.
 fn body(command: &Command) -> (String, Vec<Vec<u8>>) {
     match &command.body {
         Body::Arguments(words) => (format!("exec {}", quote_all(words)), Vec::new()),
+        Body::Calls(calls) => (
+            r#"exec sh "$lf_dir/1""#.into(),
+            vec![script::of_calls(calls)],
+        ),
         Body::Inline(items) => {
             let first = items.first().map_or(&[][..], |item| item.as_bytes());
             let script = if is_shell_script(first) {
@@ -172,16 +175,4 @@ fn call(script: &[u8], number: usize, errexit: bool) -> String {
         words.push("-e".into());
     }
     format!(r#"{} "$lf_dir/{number}""#, quote_all(&words))
-}
-
-fn quote_all(words: &[String]) -> String {
-    let quoted: Vec<_> = words.iter().map(|word| quote(word)).collect();
-    quoted.join(" ")
-}
-
-fn quote_path(path: &Path) -> String {
-    match in_home(path) {
-        Some((user, rest)) => format!("~{user}/{}", quote(&rest.to_string_lossy())),
-        None => quote(&path.to_string_lossy()).into_owned(),
-    }
 }

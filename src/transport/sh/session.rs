@@ -5,16 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::call::Call;
+use super::capture::Captured;
 use super::exchange::exchange;
 use super::link::Link;
-use super::{probe, run, tree, write};
+use super::listeners::{Stage, ThenSurvey};
+use super::survey::WordedSurvey;
+use super::{run, tree, write};
 use crate::transport::endpoint::Endpoint;
-use crate::transport::operation::{Guard, Operation};
-use crate::transport::probe::{Found, Probe};
+use crate::transport::operation::{Command, Guard, Operation, Upload};
 use crate::transport::session::{
     Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState, Stream,
 };
 use crate::transport::ssh::Network;
+use crate::transport::survey::{Findings, Survey};
 
 pub struct ShellSession(Link);
 
@@ -37,16 +40,95 @@ impl ShellSession {
         outcome
     }
 
-    /// Keeps at most `limit` bytes of its stdout.
-    fn ask(&mut self, call: Call, limit: usize, control: Control) -> Result<Captured, NoAnswer> {
-        let mut answer = Captured {
-            limit,
-            ..Captured::default()
-        };
-        match self.exchange(&[call], control, &mut answer) {
+    fn ask(
+        &mut self,
+        calls: &[Call],
+        mut answer: Captured,
+        control: Control,
+    ) -> Result<Captured, NoAnswer> {
+        match self.exchange(calls, control, &mut answer) {
             Err(cause) if answer.end.is_none() => Err(NoAnswer::Lost(cause)),
             _ => Ok(answer),
         }
+    }
+
+    /// The first `limit` bytes of its stdout.
+    fn output_of(
+        &mut self,
+        call: Call,
+        limit: usize,
+        control: Control,
+    ) -> Result<Vec<u8>, NoAnswer> {
+        let answer = self.ask(&[call], Captured::up_to(limit), control)?;
+        Ok(answer.outputs()?.concat())
+    }
+
+    /// Carries out all but the last call of an operation, each in a request of its own. Returns the
+    /// last, unless one has failed.
+    fn begin(
+        &mut self,
+        operation: &Operation,
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<Option<Call>> {
+        match operation {
+            Operation::Run(command) => Ok(Some(run::command(command))),
+            Operation::Tree(tree) => tree::call(tree).map(Some),
+            Operation::Upload(upload) => match &upload.validate {
+                None => write::upload(upload).map(Some),
+                Some(validate) => self.validate(upload, validate, control, listener),
+            },
+            Operation::Sequence(operations) => {
+                let mut last = None;
+                for operation in operations {
+                    if let Some(call) = last
+                        && !self.stage(call, control, listener)?
+                    {
+                        return Ok(None);
+                    }
+                    last = self.begin(operation, control, listener)?;
+                    if last.is_none() {
+                        break;
+                    }
+                }
+                Ok(last)
+            }
+        }
+    }
+
+    /// Returns the call that installs the file, if it is valid.
+    fn validate(
+        &mut self,
+        upload: &Upload,
+        validate: &Command,
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<Option<Call>> {
+        if !self.stage(write::stage(upload)?, control, listener)? {
+            return Ok(None);
+        }
+        if self.stage(run::command(validate), control, listener)? {
+            return Ok(Some(write::install(upload)));
+        }
+        let refusal = b"`validate` did not accept the new file, so the host keeps what it had\n";
+        listener.output(Stream::Stderr, refusal);
+        self.exchange(&[write::discard()], control, &mut Captured::up_to(0))?;
+        Ok(None)
+    }
+
+    /// Whether it succeeded.
+    fn stage(
+        &mut self,
+        call: Call,
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<bool> {
+        let mut stage = Stage {
+            listener,
+            has_succeeded: false,
+        };
+        self.exchange(&[call], control, &mut stage)?;
+        Ok(stage.has_succeeded)
     }
 }
 
@@ -70,88 +152,55 @@ impl Session for ShellSession {
     fn perform(
         &mut self,
         operations: &[Operation],
+        then: Option<&Survey>,
         control: Control,
         listener: &mut dyn Listener,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<Findings>> {
         let mut calls = Vec::new();
         for operation in operations {
-            calls.push(match operation {
-                Operation::Run(command) => run::command(command),
-                Operation::Upload(upload) => write::upload(upload)?,
-                Operation::Tree(tree) => tree::call(tree)?,
-            });
+            match self.begin(operation, control, listener)? {
+                Some(call) => calls.push(call),
+                None => return Ok(None),
+            }
         }
-        self.exchange(&calls, control, listener)
+        // A payload follows the last call of its request, and a timeout is for that call too.
+        let has_room =
+            control.timeout.is_none() && calls.iter().all(|call| call.payload.is_empty());
+        let (Some(survey), true) = (then, has_room) else {
+            self.exchange(&calls, control, listener)?;
+            return Ok(None);
+        };
+        let survey = WordedSurvey::new(survey);
+        let mut listener = ThenSurvey {
+            listener,
+            operations_left: calls.len(),
+            survey: survey.listener(),
+        };
+        calls.extend(survey.calls());
+        self.exchange(&calls, control, &mut listener)?;
+        Ok(survey.read(&listener.survey).ok())
     }
 
     fn guard_holds(&mut self, guard: &Guard, control: Control) -> Result<bool, NoAnswer> {
-        let answer = self.ask(run::guard(guard), 0, control)?;
+        let answer = self.ask(&[run::guard(guard)], Captured::up_to(0), control)?;
         match answer.end {
             Some(End::Exited { status, .. }) => Ok(status == 0),
             _ => Err(answer.failure()),
         }
     }
 
-    fn look(&mut self, probe: &Probe, control: Control) -> Result<Vec<Found>, NoAnswer> {
-        let answer = self.ask(probe::call(probe), probe::longest_answer(probe), control)?;
-        probe::parse(probe, answer.stdout()?).ok_or_else(|| answer.failure())
+    fn survey(&mut self, survey: &Survey, control: Control) -> Result<Findings, NoAnswer> {
+        let survey = WordedSurvey::new(survey);
+        let answer = self.ask(&survey.calls(), survey.listener(), control)?;
+        survey.read(&answer)
     }
 
     fn read(&mut self, path: &Path, limit: usize, control: Control) -> Result<Vec<u8>, NoAnswer> {
-        let answer = self.ask(run::read_file(path), limit, control)?;
-        Ok(answer.stdout()?.to_vec())
+        self.output_of(run::read_file(path), limit, control)
     }
 
     fn boot_id(&mut self, control: Control) -> Result<BootId, NoAnswer> {
         const LONGEST: usize = 256;
-        let answer = self.ask(run::boot_id(), LONGEST, control)?;
-        Ok(BootId(answer.stdout()?.to_vec()))
-    }
-}
-
-#[derive(Default)]
-struct Captured {
-    end: Option<End>,
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
-    limit: usize,
-}
-
-impl Captured {
-    fn stdout(&self) -> Result<&[u8], NoAnswer> {
-        if self.end.is_some_and(End::is_success) {
-            Ok(&self.stdout)
-        } else {
-            Err(self.failure())
-        }
-    }
-
-    fn failure(&self) -> NoAnswer {
-        let stopped_by = match self.end {
-            Some(End::Stopped { by, .. }) => Some(by),
-            _ => None,
-        };
-        NoAnswer::Failed {
-            stopped_by,
-            stderr: String::from_utf8_lossy(&self.stderr).into_owned(),
-        }
-    }
-}
-
-impl Listener for Captured {
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        const LONGEST_STDERR: usize = 4096;
-        let (kept, limit) = match stream {
-            Stream::Stdout => (&mut self.stdout, self.limit),
-            Stream::Stderr => (&mut self.stderr, LONGEST_STDERR),
-        };
-        kept.extend(bytes.iter().take(limit - kept.len()));
-    }
-
-    /// A question is one call.
-    fn passed(&mut self) {}
-
-    fn ended(&mut self, end: End) {
-        self.end = Some(end);
+        self.output_of(run::boot_id(), LONGEST, control).map(BootId)
     }
 }

@@ -108,7 +108,11 @@ impl Shell {
         const WORTH_A_PROCESS: usize = 2000;
         let has_command = calls.iter().any(Call::is_command);
         let needs_watcher = has_command || calls.len() > 1;
-        let mut libraries: Vec<_> = calls.iter().map(|call| call.library).collect();
+        let mut libraries: Vec<_> = calls
+            .iter()
+            .flat_map(|call| call.libraries)
+            .copied()
+            .collect();
         if needs_watcher {
             libraries.push(Library::Run);
         }

@@ -93,7 +93,7 @@ pub fn call(tree: &Tree) -> io::Result<Call> {
     line.code("; lf_received; }");
     Ok(Call {
         line,
-        library: Library::Write,
+        libraries: &[Library::Write],
         payload,
     })
 }

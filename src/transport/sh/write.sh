@@ -14,6 +14,7 @@ lf_has_home() {
 }
 
 # Creates the new file, $lf_new, for the destination $1. With a mode, $2, only we can read it meanwhile.
+# With $3, it has the destination's name, by which a validator may tell its format.
 lf_open() {
   lf_to=$1
   [ ! -L "$1" ] || lf_to=$(readlink -f "$1") || return
@@ -33,7 +34,7 @@ lf_open() {
   lf_tmp=${lf_to%/*}/$lf_name.new
   lf_new=$lf_tmp
   # It will have the old file's permissions for a moment, which may be wider than its own.
-  if [ -e "$lf_to" ]; then
+  if [ -e "$lf_to" ] || [ -n "$3" ]; then
     mkdir -m 700 "$lf_tmp" || return
     lf_new=$lf_tmp/${lf_to##*/}
   fi
@@ -80,13 +81,25 @@ lf_keep_one() {
 }
 
 # Takes the mode and the owner. chown comes first, since it clears setuid and capabilities.
-lf_install() {
+lf_settle() {
   if [ -n "$2" ] && ! chown "$2" "$lf_new"; then
     echo "cannot give $lf_to the owner $2 (does the task need become: true?)" >&2
     return 1
   fi
-  [ "$lf_new" = "$lf_tmp" ] || lf_keep "$lf_tmp" "$lf_to" || return
-  [ -z "$1" ] || chmod "$1" "$lf_new" || return
+  [ "$lf_new" = "$lf_tmp" ] || [ ! -e "$lf_to" ] || lf_keep "$lf_tmp" "$lf_to" || return
+  [ -z "$1" ] || chmod "$1" "$lf_new"
+}
+
+# Takes the hash that the old file had when it was read, or nothing if it was missing.
+lf_unchanged() {
+  lf_now='' lf_bulk=''
+  [ ! -e "$lf_to" ] || lf_now=$(lf_hash <"$lf_to") || return
+  [ "${lf_now%% *}" = "$1" ] && return
+  echo "$lf_to has changed since it was read, so it is left as it is: apply again" >&2
+  return 1
+}
+
+lf_install() {
   mv -f "$lf_new" "$lf_to" || return
   [ "$lf_new" != "$lf_tmp" ] || lf_tmp=''
 }
@@ -117,6 +130,15 @@ lf_written() {
   [ -z "$lf_tmp" ] || rm -rf "$lf_tmp"
   lf_tmp=''
   lf_end $lf_status
+}
+
+# Ends the first part of an upload that is to be validated. With $1, a payload came with it.
+lf_staged() {
+  case $?$1 in
+    0*) export lf_new; lf_end 0 ;;
+    *payload) false; lf_received ;;
+    *) false; lf_written ;;
+  esac
 }
 
 # After a failure the rest of a payload may be unread, and must never be evaluated.
