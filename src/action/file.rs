@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Delivery, Item, Keys, PLACEHOLDER, Rendering, Source, Use, Work};
+use super::{Action, Delivery, Item, Keys, Kind, PLACEHOLDER, Rendering, Source, Use, Work};
 use super::{file_name, parse_account, parse_mode};
 use crate::diagnostic::{Place, Result, error};
 use crate::template::Template;
@@ -103,8 +103,8 @@ impl Action for File {
         Ok(Work::Delivery(delivery))
     }
 
-    fn is_file(&self) -> bool {
-        true
+    fn kind(&self) -> Kind {
+        Kind::File
     }
 
     fn sources(&self) -> &[Template] {

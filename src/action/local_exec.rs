@@ -92,7 +92,7 @@ impl Action for LocalExec {
             body,
             setting: Setting {
                 working_dir: Some(working_dir),
-                environment: Vec::new(),
+                ..rendering.setting.clone()
             },
             errexit: false,
             waits_for_output: true,
@@ -102,7 +102,11 @@ impl Action for LocalExec {
         } else {
             Label::Shown(text)
         };
-        Ok(Work::Command(CommandWork { command, label }))
+        Ok(Work::Command(CommandWork {
+            command,
+            check: None,
+            label,
+        }))
     }
 
     fn runs_locally(&self) -> bool {

@@ -16,12 +16,31 @@ mod common;
 
 use crate::diagnostic::{Place, Result};
 use crate::template::Template;
+use crate::yaml::Text;
 pub use common::*;
 
 /// An action as it is written.
 pub trait Keys {
     /// `place` is that of the action's own key, for errors.
     fn compile(&self, place: &Place) -> Result<Box<dyn Action>>;
+}
+
+/// Which sort of [`Work`] an action renders to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// It is compared with its last run, unless its task has a `check`.
+    Command,
+    File,
+    BuiltIn,
+    /// It needs no host.
+    Remark,
+}
+
+/// The names of the tasks whose change restarts a service, and of those whose change reloads it.
+#[derive(Default)]
+pub struct ServiceTriggers<'a> {
+    pub restart_on: &'a [Text],
+    pub reload_on: &'a [Text],
 }
 
 /// An action that has been checked. The defaults suit a command that runs on the host.
@@ -37,11 +56,8 @@ pub trait Action {
     /// again. That is the step's fingerprint.
     fn render(&self, rendering: &mut Rendering) -> Result<Work>;
 
-    /// It renders to a `Work::Delivery`. So by default it is compared with the host, where a
-    /// command is compared with its last run. It takes no `register`, no `triggered_by`, and not
-    /// its play's `environment`.
-    fn is_file(&self) -> bool {
-        false
+    fn kind(&self) -> Kind {
+        Kind::Command
     }
 
     fn runs_locally(&self) -> bool {
@@ -50,6 +66,15 @@ pub trait Action {
 
     fn reboots(&self) -> bool {
         false
+    }
+
+    /// Its `timeout` is how long it waits, and it is never a change.
+    fn only_waits(&self) -> bool {
+        false
+    }
+
+    fn service_triggers(&self) -> ServiceTriggers<'_> {
+        ServiceTriggers::default()
     }
 
     /// The paths of the local files that it sends or runs.

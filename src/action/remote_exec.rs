@@ -116,12 +116,16 @@ impl Action for RemoteExec {
             body,
             setting: Setting {
                 working_dir,
-                environment: Vec::new(),
+                ..rendering.setting.clone()
             },
             errexit: self.errexit,
             waits_for_output: false,
         };
-        Ok(Work::Command(CommandWork { command, label }))
+        Ok(Work::Command(CommandWork {
+            command,
+            check: None,
+            label,
+        }))
     }
 
     fn reboots(&self) -> bool {

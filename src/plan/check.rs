@@ -71,7 +71,7 @@ impl Plan<'_> {
                 match self.with_scope(step, &results, |scope| renderer.render(step, scope)) {
                     Ok(Some(rendered)) => {
                         let runs_now = self.is_destroy || task.when == When::Create;
-                        if runs_now && !rendered.is_local {
+                        if runs_now && task.connects() {
                             reached.insert((rendered.target, rendered.connection.clone()));
                         }
                         self.check_hook_needs(step)

@@ -4,10 +4,12 @@
 //! digests, as a `SavedFingerprint`. A step that reads results also has an *outline*: its parts as
 //! they render with *stand-ins*, which are placeholders for results that do not exist yet.
 
+use std::str::SplitWhitespace;
+
 use super::check::StandIns;
 use super::render::Renderer;
 use super::{Rendered, Step};
-use crate::action::{Part, Work};
+use crate::action::Part;
 use crate::state::{HoldsSecret, Record, SavedFingerprint};
 
 /// What a step's record says of its work.
@@ -15,9 +17,15 @@ use crate::state::{HoldsSecret, Record, SavedFingerprint};
 pub struct Stamp {
     pub fingerprint: SavedFingerprint,
     pub holds_secret: HoldsSecret,
+    /// Than those in the step's record.
+    pub(super) has_other_triggers: bool,
 }
 
 impl Stamp {
+    pub(super) fn unrendered() -> Self {
+        Fingerprint::default().stamp(None)
+    }
+
     pub fn is_in(&self, record: &Record) -> bool {
         record.fingerprint == self.fingerprint && record.holds_secret == self.holds_secret
     }
@@ -65,8 +73,8 @@ impl Fingerprint {
     }
 
     pub fn stamp(&self, rendered: Option<&Rendered>) -> Stamp {
-        let holds_secret = match rendered.map(|rendered| &rendered.work) {
-            Some(Work::Delivery(delivery)) if delivery.holds_secret() => HoldsSecret::Yes,
+        let holds_secret = match rendered {
+            Some(rendered) if rendered.work.holds_secret() => HoldsSecret::Yes,
             Some(_) => HoldsSecret::No,
             None => HoldsSecret::Unknown,
         };
@@ -77,21 +85,34 @@ impl Fingerprint {
         Stamp {
             fingerprint,
             holds_secret,
+            has_other_triggers: false,
         }
     }
 
     /// The name of the first part that differs.
     pub fn changed_part(&self, saved: &SavedFingerprint) -> Option<&str> {
-        let (parts, mut saved_digests) = match (&self.rendered, saved.rendered()) {
-            (Some(parts), Some(digests)) => (parts, digests),
-            _ => (&self.outline, saved.outline()),
-        };
+        let (parts, mut saved_digests) = self.comparable(saved);
         for part in parts {
             if saved_digests.next() != Some(&part.digest) {
                 return Some(&part.name);
             }
         }
         saved_digests.next().map(|_| WHOLE_TASK)
+    }
+
+    /// Likewise, among the parts that count for a checked task.
+    pub fn changed_trigger(&self, saved: &SavedFingerprint) -> Option<&str> {
+        let (parts, saved_digests) = self.comparable(saved);
+        let mut pairs = parts.iter().zip(saved_digests);
+        let (part, _) = pairs.find(|(part, saved)| part.is_trigger && part.digest != *saved)?;
+        Some(&part.name)
+    }
+
+    fn comparable<'s>(&self, saved: &'s SavedFingerprint) -> (&[Part], SplitWhitespace<'s>) {
+        match (&self.rendered, saved.rendered()) {
+            (Some(parts), Some(digests)) => (parts, digests),
+            _ => (&self.outline, saved.outline()),
+        }
     }
 }
 

@@ -35,7 +35,9 @@ use crate::template::{Layer, Value};
 pub use check::check_sources;
 use coverage::Coverage;
 pub use coverage::PlannedPlay;
-pub use decide::{Decider, Due, DueAfterApply, Fact, Finding, Purpose, Question, Verdict};
+pub use decide::{
+    Decider, Due, DueAfterApply, Fact, Finding, Inquiry, Purpose, Question, Verdict, Verification,
+};
 pub use fingerprint::Stamp;
 pub use graph::{Claims, Node, Role};
 use hooks::Fallback;
@@ -238,6 +240,12 @@ impl<'a> Plan<'a> {
         plays.flat_map(move |(play, planned)| {
             (0..planned.play().tasks.len()).map(move |task| Step { play, task, host })
         })
+    }
+
+    /// The create-time steps that follow one on its host.
+    fn create_steps_after(&self, first: Step) -> impl Iterator<Item = Step> {
+        self.steps_of(first.host)
+            .filter(move |step| *step > first && !self.task(*step).is_hook())
     }
 
     pub fn describe(&self, step: Step) -> String {

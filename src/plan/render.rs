@@ -14,6 +14,7 @@ use crate::text::parse_duration;
 use crate::transport::{Guard, Setting, remote_path};
 
 const DEFAULT_DELAY: Duration = Duration::from_secs(1);
+const DEFAULT_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Rendered {
     /// The host on which it runs, and the settings that its play and task lay over that one's.
@@ -36,6 +37,7 @@ impl Rendered {
         self.target == other.target
             && self.connection == other.connection
             && self.sudo == other.sudo
+            && self.is_local == other.is_local
     }
 }
 
@@ -66,6 +68,7 @@ impl Renderer<'_> {
             sources: self.plan.context.sources,
             is_wanted,
             is_sensitive: task.sensitive,
+            setting: Setting::default(),
             runs_on_change: task.policy == Policy::OnChange,
             key: self.key.as_ref(),
             parts: Vec::new(),
@@ -75,16 +78,14 @@ impl Renderer<'_> {
         {
             return Ok(None);
         }
-        let environment = environment(task, &mut rendering)?;
+        rendering.setting.environment = environment(task, &mut rendering)?;
         add_triggers(task, &mut rendering)?;
         let mut work = task.action.render(&mut rendering)?;
         let target = self.target(step, &mut rendering)?;
         let mut guard = guard(task, &rendering)?;
-        if let Some(guard) = &mut guard {
-            guard.setting.environment = environment.clone();
-        }
         if let Work::Command(work) = &mut work {
-            work.command.setting.environment = environment;
+            let check = rendering.wanted(&task.check);
+            work.check = check.map(|check| rendering.text(check)).transpose()?;
             if let Some(guard) = &mut guard {
                 guard.setting.working_dir = work.command.setting.working_dir.clone();
             }
@@ -96,9 +97,7 @@ impl Renderer<'_> {
             sudo: self.sudo(step, target, &rendering)?,
             work,
             guard,
-            timeout: rendering
-                .parse(&task.timeout, parse_duration)?
-                .filter(|timeout| !timeout.is_zero()),
+            timeout: timeout(task, &rendering)?,
             retries: rendering.parse(&task.retries, parse_retries)?.unwrap_or(0),
             delay: rendering
                 .parse(&task.delay, parse_duration)?
@@ -170,7 +169,7 @@ fn add_triggers(task: &Task, rendering: &mut Rendering) -> Result<()> {
     {
         text = Some(canonical(&triggers.render(rendering.scope)?));
     }
-    rendering.add_part("triggers", text);
+    rendering.add_trigger("triggers", text.as_deref());
     Ok(())
 }
 
@@ -195,7 +194,7 @@ fn guard(task: &Task, rendering: &Rendering) -> Result<Option<Guard>> {
     Ok(Some(Guard {
         creates,
         unless,
-        setting: Setting::default(),
+        setting: rendering.setting.clone(),
     }))
 }
 
@@ -204,6 +203,14 @@ fn connection(task: &Task, rendering: &Rendering) -> Result<Connection> {
     let of_play = of_play.render_only(rendering.scope, rendering.is_wanted)?;
     let of_task = of_task.render_only(rendering.scope, rendering.is_wanted)?;
     Ok(of_play.merged(&of_task))
+}
+
+fn timeout(task: &Task, rendering: &Rendering) -> Result<Option<Duration>> {
+    Ok(match rendering.parse(&task.timeout, parse_duration)? {
+        Some(Duration::ZERO) => None,
+        None if task.action.only_waits() => Some(DEFAULT_WAIT),
+        timeout => timeout,
+    })
 }
 
 fn parse_retries(text: &str) -> Result<u32> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::records::set_off_by;
+use super::records::causes;
 use super::{Ledger, Plan, Step};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::HostId;
@@ -97,7 +97,11 @@ fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
             _ if task.condition.is_some() => false,
             None => has_begun,
             Some(Status::Done) => {
-                task.policy == Policy::OnChange && set_off_by(plan, step, record_of).is_some()
+                let may_be_owed = task.policy == Policy::OnChange || task.is_checked();
+                may_be_owed && causes(plan, step, record_of).next().is_some()
+            }
+            Some(Status::Tainted) if task.is_checked() => {
+                causes(plan, step, record_of).next().is_some()
             }
             Some(Status::Skipped | Status::Tainted) => false,
         }

@@ -10,6 +10,7 @@ pub fn resolve(plays: &mut [Play]) -> Result<()> {
         at.get_mut(plays).needs = needs::of_task(plays, at)?;
         at.get_mut(plays).depends_on = depends_on(plays, at)?;
         at.get_mut(plays).may_be_set_off_by = set_off::may_be_set_off_by(&plays[at.play], at.task)?;
+        at.get_mut(plays).only_reloads_on = set_off::only_reloads_on(&plays[at.play], at.task)?;
     }
     link_presumed_builders(plays, &all);
     // A play with no create task has yet to have its names looked up.

@@ -3,6 +3,7 @@
 mod key;
 mod links;
 mod needs;
+mod refusals;
 mod set_off;
 mod spec;
 mod task;

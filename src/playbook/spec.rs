@@ -59,6 +59,8 @@ pub struct TaskSpec {
     pub creates: Option<Text>,
     /// Skip the task where this command succeeds.
     pub unless: Option<Text>,
+    /// A command that succeeds when there is nothing to do, and changes nothing.
+    pub check: Option<Text>,
     pub run: Option<Located<Run>>,
     /// Values whose change makes the task run again.
     pub triggers: Option<Located<serde_json::Value>>,

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::key::{Name, TaskKey};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
-use super::{Need, TaskRef};
-use crate::action::{Action, Folder, template_files};
+use super::{Need, TaskRef, refusals};
+use crate::action::{Action, Folder, Kind, template_files};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::{Place, Result, error};
 use crate::digest::Key;
@@ -28,6 +28,7 @@ pub struct Task {
     pub condition: Option<Template>,
     pub creates: Option<Template>,
     pub unless: Option<Template>,
+    pub check: Option<Template>,
     pub policy: Policy,
     pub triggers: Option<Data>,
     pub register: Option<String>,
@@ -45,6 +46,8 @@ pub struct Task {
     pub play_vars: BTreeSet<usize>,
     /// The tasks of its play whose change makes it due.
     pub may_be_set_off_by: Vec<usize>,
+    /// Those of them for which a service needs no restart.
+    pub only_reloads_on: Vec<usize>,
     pub names_its_triggers: bool,
     /// The tasks that it waits for on all their hosts.
     pub depends_on: Vec<TaskRef>,
@@ -60,15 +63,18 @@ pub struct Task {
 pub enum Policy {
     /// It is compared with the host at every apply.
     Compare,
+    /// Its `check` says whether it is due.
+    Check,
     OnChange,
     Once,
     Always,
 }
 
 impl Policy {
-    fn of(run: Option<Run>, action: &dyn Action) -> Self {
-        match run {
-            None | Some(Run::Always) if action.is_file() => Self::Compare,
+    fn of(spec: &TaskSpec, action: &dyn Action) -> Self {
+        match spec.run.as_ref().map(|run| run.value) {
+            None | Some(Run::Always) if action.kind() != Kind::Command => Self::Compare,
+            None if spec.check.is_some() => Self::Check,
             None | Some(Run::OnChange) => Self::OnChange,
             Some(Run::Once) => Self::Once,
             Some(Run::Always) => Self::Always,
@@ -108,11 +114,11 @@ impl Task {
         vars: &[(String, Data)],
         folder: &Folder,
     ) -> Result<Self> {
-        let action = compile_action(spec)?;
-        check_register(spec, &*action)?;
+        let (action_name, action) = compile_action(spec)?;
+        refusals::check_keys(spec, action_name, &*action)?;
         let stem = match &spec.name {
             Some(written) => Name::Written(written.value.clone()),
-            None => Name::MadeUp(made_up_name(&*action)),
+            None => Name::MadeUp(made_up_name(action_name, &*action)),
         };
         let mut task = Self {
             name: stem.text().to_owned(),
@@ -125,7 +131,8 @@ impl Task {
             condition: spec.r#if.as_ref().map(Template::condition).transpose()?,
             creates: Template::optional_text(&spec.creates)?,
             unless: spec.unless.as_ref().map(Template::command).transpose()?,
-            policy: Policy::of(spec.run.as_ref().map(|run| run.value), &*action),
+            check: spec.check.as_ref().map(Template::command).transpose()?,
+            policy: Policy::of(spec, &*action),
             triggers: spec.triggers.as_ref().map(Data::compile).transpose()?,
             register: spec.register.as_ref().map(|name| name.value.clone()),
             sensitive: spec.sensitive,
@@ -143,6 +150,7 @@ impl Task {
             action,
             play_vars: BTreeSet::new(),
             may_be_set_off_by: Vec::new(),
+            only_reloads_on: Vec::new(),
             names_its_triggers: spec.triggered_by.is_some(),
             depends_on: Vec::new(),
             needs: Vec::new(),
@@ -212,6 +220,32 @@ impl Task {
         self.when == When::Destroy
     }
 
+    pub fn is_command(&self) -> bool {
+        self.action.kind() == Kind::Command
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.action.kind() == Kind::File
+    }
+
+    /// It is a built-in, or a command with a `check`.
+    pub fn is_checked(&self) -> bool {
+        self.action.kind() == Kind::BuiltIn || self.check.is_some()
+    }
+
+    /// Its host is asked again after it has run, and must then have nothing to do.
+    pub fn is_verified(&self) -> bool {
+        self.is_checked() && !self.action.only_waits()
+    }
+
+    pub fn may_change(&self) -> bool {
+        self.action.kind() != Kind::Remark && !self.action.only_waits()
+    }
+
+    pub fn connects(&self) -> bool {
+        self.action.kind() != Kind::Remark && !self.action.runs_locally()
+    }
+
     pub fn waits_for_others(&self) -> bool {
         !self.depends_on.is_empty() || !self.needs.is_empty()
     }
@@ -222,7 +256,7 @@ impl Task {
     }
 
     pub fn hides_output(&self) -> bool {
-        self.sensitive && !self.action.is_file()
+        self.sensitive && !self.is_file()
     }
 
     /// Every template that running it renders. `vars` are its play's.
@@ -231,6 +265,7 @@ impl Task {
         templates.extend(&self.condition);
         templates.extend(&self.creates);
         templates.extend(&self.unless);
+        templates.extend(&self.check);
         templates.extend(&self.delegate_to);
         templates.extend(&self.timeout);
         templates.extend(&self.retries);
@@ -252,14 +287,15 @@ impl Task {
     }
 }
 
-fn compile_action(spec: &Located<TaskSpec>) -> Result<Box<dyn Action>> {
+/// With the name of its key.
+fn compile_action(spec: &Located<TaskSpec>) -> Result<(&'static str, Box<dyn Action>)> {
     let actions = spec.actions();
     let written: Vec<_> = actions
         .iter()
-        .filter_map(|action| action.keys.as_ref())
+        .filter_map(|action| Some((action.name, action.keys.as_ref()?)))
         .collect();
-    if let [keys] = written[..] {
-        return keys.value.compile(&keys.place);
+    if let [(name, keys)] = written[..] {
+        return Ok((name, keys.value.compile(&keys.place)?));
     }
     let mut names: Vec<_> = actions
         .iter()
@@ -274,14 +310,18 @@ fn compile_action(spec: &Located<TaskSpec>) -> Result<Box<dyn Action>> {
 }
 
 /// For a task that was given none.
-fn made_up_name(action: &dyn Action) -> String {
+fn made_up_name(action_name: &str, action: &dyn Action) -> String {
     const LONGEST: usize = 60;
     let title = action.title().map_or("", Template::source);
     let line = title
         .lines()
         .find(|line| !line.trim().is_empty() && !line.starts_with("#!"));
     let line = line.unwrap_or("task").trim();
-    crate::secret::mask(line).chars().take(LONGEST).collect()
+    let name = match action.kind() {
+        Kind::Command | Kind::File => line.to_owned(),
+        Kind::BuiltIn | Kind::Remark => format!("{action_name} {line}"),
+    };
+    crate::secret::mask(&name).chars().take(LONGEST).collect()
 }
 
 /// The task's own variables, over those of its play. A play's are meant for commands.
@@ -291,7 +331,7 @@ fn compile_environment(
     action: &dyn Action,
 ) -> Result<Vec<(String, Template)>> {
     let mut written = IndexMap::new();
-    if !action.is_file() {
+    if action.kind() != Kind::File {
         written.extend(&play.environment);
     }
     written.extend(&spec.environment);
@@ -320,31 +360,4 @@ fn reads_var(template: &Template, name: &str) -> bool {
     references.any(|reference| {
         reference.root() == "vars" && reference.part(1).is_none_or(|read| read == name)
     })
-}
-
-fn check_register(spec: &TaskSpec, action: &dyn Action) -> Result<()> {
-    let Some(register) = &spec.register else {
-        return Ok(());
-    };
-    let is_always = spec
-        .run
-        .as_ref()
-        .is_some_and(|run| run.value == Run::Always);
-    let problem = if !is_identifier(register) {
-        error!("`{}` cannot be the name of a result", register.value)
-            .hint("use letters, digits and `_`")
-    } else if action.is_file() {
-        error!("a `file` task has no output to register")
-    } else if spec.creates.is_some() || spec.unless.is_some() {
-        error!(
-            "a task that registers cannot have `creates` or `unless`: \
-             a skipped task would leave no result"
-        )
-        .hint("use `run: once`, or read the value in a task of its own")
-    } else if spec.sensitive && !is_always {
-        error!("a sensitive result is never stored, so its task must be `run: always`")
-    } else {
-        return Ok(());
-    };
-    Err(problem.at(&register.place))
 }

@@ -47,6 +47,10 @@ impl Batcher<'_, '_> {
             };
             ahead.push_back(self.add(next, due, &mut orders));
         }
+        let last = ahead.back().unwrap_or(&running);
+        if !must_end_alone(self.plan.task(last.step)) {
+            orders.then = self.decider.inquiry_after(last.step, &last.due.rendered);
+        }
         (Batch { running, ahead }, orders)
     }
 
@@ -96,12 +100,16 @@ impl Batcher<'_, '_> {
 }
 
 fn may_join_batch(task: &Task) -> bool {
-    // The start and the end of these must each be in state before the host does anything else.
-    let goes_alone = task.policy == Policy::Once
+    let runs_elsewhere = task.action.runs_locally() || task.delegate_to.is_some();
+    // Whether a checked step has succeeded is not for its host to say.
+    !must_end_alone(task) && !runs_elsewhere && !task.is_checked()
+}
+
+/// The start and the end of these must each be in state before the host does anything else.
+fn must_end_alone(task: &Task) -> bool {
+    task.policy == Policy::Once
         || task.is_hook()
         || task.register.is_some()
         || task.hides_output()
-        || task.action.reboots();
-    let runs_elsewhere = task.action.runs_locally() || task.delegate_to.is_some();
-    !goes_alone && !runs_elsewhere
+        || task.action.reboots()
 }

@@ -1,18 +1,21 @@
 //! `plan --diff`: how the files on a host would change.
 
+use std::path::Path;
 use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
 
 use super::question::Question;
-use crate::action::Change;
+use crate::action::{Change, Difference, Edit};
 use crate::plan::{Due, Plan, Records, Stamp, Step};
 use crate::secret;
 use crate::state::HoldsSecret;
-use crate::transport::{Bytes, Kind};
+use crate::transport::{Bytes, Found, Kind};
 
 const LARGEST: usize = 256 << 10;
 const MOST_FILES: usize = 50;
+const LINES_AROUND: usize = 3;
+const SENSITIVE: &str = "the content is sensitive\n";
 
 /// How much of a diff is masked.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +53,9 @@ pub fn secrecy(plan: &Plan, records: &Records, step: Step, stamp: &Stamp) -> Sec
 
 /// `None` where no file is replaced.
 pub fn question(due: &Due) -> Option<Question> {
-    let changes = due.changes.as_ref()?;
+    let Difference::Files(changes) = &due.difference else {
+        return None;
+    };
     let replaced = changes
         .iter()
         .take(MOST_FILES)
@@ -64,16 +69,50 @@ pub fn question(due: &Due) -> Option<Question> {
 }
 
 /// `old_files` is the answer to `question`.
-pub fn show(changes: &[Change], old_files: &[Vec<u8>], secrecy: Secrecy) -> String {
+pub fn show(difference: &Difference, old_files: &[Vec<u8>], secrecy: Secrecy) -> Option<String> {
+    match difference {
+        Difference::Nothing => Some(String::new()),
+        Difference::Files(changes) => Some(show_changes(changes, old_files, secrecy)),
+        Difference::Mend(mend) if !mend.edits.is_empty() => {
+            let edits = mend.edits.iter();
+            Some(edits.map(|edit| show_edit(edit, secrecy)).collect())
+        }
+        Difference::Mend(_) | Difference::CheckFails(_) | Difference::Unknown => None,
+    }
+}
+
+fn show_edit(edit: &Edit, secrecy: Secrecy) -> String {
+    let old = &edit.old;
+    let mut shown = heading(&old.path, &old.found);
+    if secrecy == Secrecy::Whole {
+        return shown + SENSITIVE;
+    }
+    // The lines around an edit are the host's own, and may hold secrets that we do not know.
+    let lines_around = 0;
+    let new = String::from_utf8_lossy(&edit.new);
+    shown += &show_lines(
+        &old.content,
+        &new,
+        hides_old(&old.found, secrecy),
+        lines_around,
+    );
+    shown
+}
+
+fn heading(path: &Path, found: &Found) -> String {
+    let remark = if found.kind == Kind::Missing {
+        " (new)"
+    } else {
+        ""
+    };
+    format!("--- {}{remark}\n", path.display())
+}
+
+fn show_changes(changes: &[Change], old_files: &[Vec<u8>], secrecy: Secrecy) -> String {
     let mut old_files = old_files.iter();
     let mut shown = String::new();
     for change in changes.iter().take(MOST_FILES) {
-        let remark = if change.found.kind == Kind::Missing {
-            " (new)"
-        } else {
-            ""
-        };
-        shown += &format!("--- {}{remark}\n", change.path.display());
+        shown += &heading(&change.path, &change.found);
         for detail in &change.details {
             shown += &format!("{detail}\n");
         }
@@ -94,20 +133,31 @@ pub fn show(changes: &[Change], old_files: &[Vec<u8>], secrecy: Secrecy) -> Stri
 
 fn show_content(change: &Change, old: &[u8], secrecy: Secrecy) -> String {
     if secrecy == Secrecy::Whole {
-        return "the content is sensitive\n".into();
+        return SENSITIVE.into();
     }
     let Some(new) = new_text(change) else {
         return "the content is binary or too large to show\n".into();
     };
+    show_lines(old, new, hides_old(&change.found, secrecy), LINES_AROUND)
+}
+
+fn hides_old(found: &Found, secrecy: Secrecy) -> bool {
     // landfall makes a file private when it holds a secret, and so do others.
-    let is_private = change.found.mode & 0o044 == 0;
-    let hides_old = is_private || secrecy == Secrecy::OldLines;
+    let is_private = found.mode & 0o044 == 0;
+    is_private || secrecy == Secrecy::OldLines
+}
+
+fn show_lines(old: &[u8], new: &str, hides_old: bool, lines_around: usize) -> String {
     let old = String::from_utf8_lossy(old);
     let diff = TextDiff::configure()
         .timeout(Duration::from_secs(1))
         .diff_lines(&*old, new);
     let mut shown = String::new();
-    for hunk in diff.unified_diff().iter_hunks() {
+    for hunk in diff
+        .unified_diff()
+        .context_radius(lines_around)
+        .iter_hunks()
+    {
         shown += &format!("{}\n", hunk.header());
         for line in hunk.iter_changes() {
             let text = if hides_old && line.tag() == ChangeTag::Delete {

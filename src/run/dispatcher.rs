@@ -250,7 +250,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn park(&mut self, active: ActiveStep, delay: Duration) {
-        let is_cut_short = self.signals.is_stopping() && !active.is_rebooting();
+        let is_cut_short = self.signals.is_stopping() && !active.has_run();
         self.scheduler.park(active.id);
         self.timers
             .set(active.id, if is_cut_short { Duration::ZERO } else { delay });
@@ -344,7 +344,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Returns how many there were.
     fn withdraw_jobs(&mut self) -> usize {
-        let jobs = self.outbox.withdraw(|id| !self.active[&id].is_rebooting());
+        let jobs = self.outbox.withdraw(|id| !self.active[&id].has_run());
         let count = jobs.len();
         for job in jobs {
             let mut active = self.take_active(job.id);

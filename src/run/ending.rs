@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::event::{Finished, Outcome};
 use super::output::Collector;
 use super::result;
-use crate::plan::{Plan, Rendered, Step};
+use crate::plan::{Due, Plan, Step};
 use crate::playbook::{Policy, Task};
 use crate::state::Status;
 use crate::transport::{BadSource, End, Stop};
@@ -39,7 +39,7 @@ impl AfterRun {
     pub fn of(
         plan: &Plan,
         step: Step,
-        rendered: &Rendered,
+        due: &Due,
         end: io::Result<End>,
         mut collector: Collector,
     ) -> Self {
@@ -69,7 +69,7 @@ impl AfterRun {
                 } else {
                     Status::Unknown
                 };
-                Ended::stopped(rendered, status, by, item)
+                Ended::stopped(task, due, status, by, item)
             }
             Ok(End::Exited { status: 0, .. }) => {
                 let problem = result.as_ref().err().cloned();
@@ -78,7 +78,7 @@ impl AfterRun {
                     None => Ended::exited_with_0(),
                 }
             }
-            Ok(End::Exited { status, item }) => Ended::failed(task, rendered, status, item),
+            Ok(End::Exited { status, item }) => Ended::failed(task, due, status, item),
         };
         ended.result = result.ok().flatten();
         ended.finished.tail = collector.tail;
@@ -124,9 +124,12 @@ impl Ended {
         Self::new(status, Outcome::Failed, problem)
     }
 
-    fn failed(task: &Task, rendered: &Rendered, status: i32, item: Option<usize>) -> Self {
-        let reason = if task.action.is_file() {
+    fn failed(task: &Task, due: &Due, status: i32, item: Option<usize>) -> Self {
+        let rendered = &due.rendered;
+        let reason = if task.is_file() {
             "the file could not be written".into()
+        } else if !task.is_command() {
+            format!("{}, and that could not be mended", due.reason)
         } else if KILLED.contains(&status) {
             format!("exit status {status} (killed by signal {})", status - 128)
         } else {
@@ -138,22 +141,23 @@ impl Ended {
         ended
     }
 
-    fn stopped(rendered: &Rendered, status: Status, by: Stop, item: Option<usize>) -> Self {
+    fn stopped(task: &Task, due: &Due, status: Status, by: Stop, item: Option<usize>) -> Self {
         if by == Stop::Interrupt {
             return Self::new(status, Outcome::Interrupted, "stopped");
         }
+        let rendered = &due.rendered;
         let timeout = humantime::format_duration(rendered.timeout.unwrap_or_default());
-        let mut ended = Self::new(
-            status,
-            Outcome::TimedOut,
-            format!("timed out after {timeout}"),
-        );
+        let mut reason = format!("timed out after {timeout}");
+        if task.action.only_waits() {
+            reason += &format!(": {}", due.reason);
+        }
+        let mut ended = Self::new(status, Outcome::TimedOut, reason);
         ended.finished.item = item.and_then(|item| rendered.work.name_of_item(item));
         ended
     }
 
     fn lost(task: &Task, cause: &io::Error) -> Self {
-        if task.action.is_file() && BadSource::is_cause_of(cause) {
+        if !task.is_command() && BadSource::is_cause_of(cause) {
             return Self::new(
                 Status::Failed,
                 Outcome::Failed,
@@ -163,7 +167,7 @@ impl Ended {
         let mut reason =
             format!("the connection was lost before the step's end was heard ({cause})");
         let was_stopped = cause.kind() == io::ErrorKind::TimedOut;
-        if !task.action.is_file() && !was_stopped {
+        if task.is_command() && !was_stopped {
             reason += "; if it reboots the host, set `reboot: true`";
         }
         Self::new(Status::Unknown, Outcome::Unknown, reason)

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::output::Collector;
 use super::pool::Lease;
 use super::question::{Answer, Question, Unanswered};
-use crate::plan::Rendered;
+use crate::plan::{Fact, Inquiry, Rendered, Step};
 use crate::schedule::NodeId;
 use crate::transport::{Attempt, Control, End, Interrupt, Listener, Operation, Session, Stream};
 
@@ -33,6 +33,8 @@ pub struct Orders {
     collectors: VecDeque<(NodeId, Collector)>,
     /// Only the last step may have one.
     timeout: Option<Duration>,
+    /// It is asked once they have all succeeded.
+    pub then: Option<Inquiry>,
 }
 
 /// From a worker to the dispatcher.
@@ -56,8 +58,13 @@ pub enum Message {
 pub enum Reply {
     Attempted(Attempt),
     Answered(Result<Answer, Unanswered>),
-    /// An error means that its end is unknown.
-    Ended(io::Result<End>, Box<Collector>),
+    Ended {
+        /// An error means that its end is unknown.
+        end: io::Result<End>,
+        collector: Box<Collector>,
+        /// The answers to what was asked behind the batch.
+        facts: Vec<(Step, Fact)>,
+    },
 }
 
 impl Job {
@@ -126,9 +133,10 @@ impl Orders {
             messages,
             last_progress: None,
         };
+        let joint = self.then.as_ref().map(Inquiry::joint);
         let outcome = session.perform(
             &self.operations,
-            None,
+            joint.as_ref().map(|joint| &joint.whole),
             Control {
                 timeout: self.timeout,
                 interrupt,
@@ -136,12 +144,21 @@ impl Orders {
             &mut relay,
         );
         relay.flush();
-        let end = match (relay.end, outcome) {
-            (Some(end), _) => Ok(end),
-            (None, Err(cause)) => Err(cause),
-            (None, Ok(_)) => Err(io::Error::other("the host gave no exit status")),
+        let (end, findings) = match (relay.end, outcome) {
+            (Some(end), outcome) => (Ok(end), outcome.unwrap_or_default()),
+            (None, Err(cause)) => (Err(cause), None),
+            (None, Ok(_)) => (Err(io::Error::other("the host gave no exit status")), None),
         };
-        (relay.id, Reply::Ended(end, Box::new(relay.collector)))
+        let facts = match (self.then, joint, findings) {
+            (Some(inquiry), Some(joint), Some(findings)) => inquiry.into_facts(&joint, findings),
+            _ => Vec::new(),
+        };
+        let reply = Reply::Ended {
+            end,
+            collector: Box::new(relay.collector),
+            facts,
+        };
+        (relay.id, reply)
     }
 }
 

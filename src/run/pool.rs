@@ -37,6 +37,8 @@ impl SessionKey {
 pub struct Lease {
     pub key: SessionKey,
     pub session: Box<dyn Session>,
+    /// Its user's groups may have changed since it logged in.
+    is_outdated: bool,
 }
 
 impl Lease {
@@ -92,12 +94,29 @@ impl SessionPool {
             None => Lease {
                 key: key.clone(),
                 session: new()?,
+                is_outdated: false,
             },
         };
         if lease.is_closed() {
             self.open += 1;
         }
         Ok(lease)
+    }
+
+    pub fn outdate(&mut self, host: HostId) {
+        for lease in self.resting.get_mut(&host).into_iter().flatten() {
+            lease.is_outdated = true;
+        }
+    }
+
+    /// Has the session for `key` log in again, if it is outdated.
+    pub fn renew(&mut self, key: &SessionKey) {
+        for lease in self.resting.get_mut(&key.host).into_iter().flatten() {
+            if lease.key == *key && std::mem::take(&mut lease.is_outdated) && !lease.is_closed() {
+                lease.session.close();
+                self.open -= 1;
+            }
+        }
     }
 
     pub fn put(&mut self, lease: Lease) {

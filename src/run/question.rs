@@ -4,9 +4,8 @@ use std::io;
 use std::path::PathBuf;
 
 use super::event::{Finished, Outcome};
-use crate::lifecycle::HostId;
 use crate::plan::{self, Fact, Finding, Step};
-use crate::transport::{BootId, Control, Interrupt, NoAnswer, Probe, Session, Stop};
+use crate::transport::{BootId, Control, Interrupt, Level, NoAnswer, Session, Stop};
 
 pub enum Question {
     ForVerdict(plan::Question),
@@ -59,11 +58,21 @@ impl Question {
                     },
                 )]))
             }
-            Self::ForVerdict(plan::Question::Files { probes, rendered }) => {
-                let facts = look(session, probes, rendered.target, control);
-                facts
-                    .map(Answer::Facts)
-                    .map_err(|why| unanswered(why, "cannot look at the files on the host"))
+            Self::ForVerdict(plan::Question::Survey {
+                inquiry, timeout, ..
+            }) => {
+                let joint = inquiry.joint();
+                match session.survey(&joint.whole, Control { timeout, ..control }) {
+                    Ok(findings) => Ok(Answer::Facts(inquiry.into_facts(&joint, findings))),
+                    // A host that is told to start nothing more leaves a survey half done.
+                    Err(NoAnswer::Failed { .. }) if interrupt.level() > Level::Running => {
+                        Err(Unanswered::Failed(Box::new(Finished::cancelled())))
+                    }
+                    Err(why) if joint.whole.queries.is_empty() => {
+                        Err(unanswered(why, "cannot look at the files on the host"))
+                    }
+                    Err(why) => Err(unanswered(why, "its check did not finish")),
+                }
             }
             Self::OldFiles(paths, limit) => {
                 let mut contents = Vec::new();
@@ -84,32 +93,6 @@ impl Question {
             }
         }
     }
-}
-
-/// Sends the probes of several steps as one.
-fn look(
-    session: &mut dyn Session,
-    probes: Vec<(Step, Probe)>,
-    target: HostId,
-    control: Control,
-) -> Result<Vec<(Step, Fact)>, NoAnswer> {
-    let mut whole = crate::transport::Survey::default();
-    for (_, probe) in &probes {
-        whole.probe.include(probe);
-    }
-    let mut all_found = session.survey(&whole, control)?.found.into_iter();
-    let mut facts = Vec::new();
-    for (step, probe) in probes {
-        let found = all_found.by_ref().take(probe.paths.len()).collect();
-        facts.push((
-            step,
-            Fact {
-                target,
-                finding: Finding::Files(probe, found),
-            },
-        ));
-    }
-    Ok(facts)
 }
 
 fn unanswered(why: NoAnswer, problem: &str) -> Unanswered {

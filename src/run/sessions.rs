@@ -54,6 +54,10 @@ impl<'a> Sessions<'a> {
         if let Some((failure, kind)) = self.known_refusal(&key) {
             return Err(NoSession::Unreachable(key, failure, kind));
         }
+        // sudo looks up its user's groups afresh.
+        if rendered.sudo.is_none() {
+            self.pool.renew(&key);
+        }
         if !self.pool.make_room(&key) {
             return Err(NoSession::NoRoom);
         }
@@ -84,6 +88,11 @@ impl<'a> Sessions<'a> {
 
     pub fn give_back(&mut self, lease: Lease) {
         self.pool.put(lease);
+    }
+
+    /// A user's groups have changed there, which only a new login would see.
+    pub fn outdate_logins(&mut self, host: HostId) {
+        self.pool.outdate(host);
     }
 
     pub fn note_unreachable(&mut self, key: SessionKey, failure: Error, kind: RefusalKind) {

@@ -1,14 +1,15 @@
 //! The phases of a step, from its turn to its end.
 //!
 //! ```text
-//! turn ─▶ Deciding ─▶ Due ─▶ Sent ─▶ Rebooting
+//! turn ─▶ Deciding ─▶ Due ─▶ Sent ─▶ Rebooting ─▶ Verifying
 //! ```
 //!
 //! A step can end in any of them, and go back in three cases:
 //!
-//! - for a retry: a command to `Due`, and a file to `Deciding`;
+//! - for a retry: a command to `Due`, and any other to `Deciding`;
 //! - to `Deciding`, if a file that was sent unasked turns out to exist;
-//! - from `Due` to `Deciding`, if it sends a built file, which may have been rebuilt meanwhile.
+//! - from `Due` to `Deciding`, if it is a built-in, whose host may have changed meanwhile, or
+//!   sends a built file, which may have been rebuilt.
 //!
 //! A step that is sent ahead has no turn. `batch` decides it early, and it starts in `Sent`.
 
@@ -18,7 +19,7 @@ use std::time::{Duration, Instant};
 use super::ending::Ended;
 use super::event::Finished;
 use super::job::Job;
-use crate::plan::{Due, Step, Undo};
+use crate::plan::{Due, Rendered, Step, Undo};
 use crate::schedule::NodeId;
 use crate::transport::BootId;
 
@@ -32,6 +33,8 @@ pub enum Phase {
     /// It is recorded as started, and is with its host or on the way there.
     Sent(Batch),
     Rebooting(Box<Reboot>),
+    /// It is a checked step that has run, and its host is being asked whether that did the job.
+    Verifying(Box<Unverified>),
 }
 
 /// The steps that went to a host in one request, and have not ended.
@@ -55,6 +58,12 @@ pub struct Reboot {
     pub deadline: Instant,
     /// How the step ends if it is.
     pub once_back: Ended,
+}
+
+pub struct Unverified {
+    pub started: Started,
+    /// How the step ends if its check passes.
+    pub ended: Ended,
 }
 
 /// A step that has had its turn and has not ended.
@@ -87,8 +96,22 @@ impl ActiveStep {
     }
 
     /// Such a step is seen to its end even when the run is stopping.
+    pub fn has_run(&self) -> bool {
+        matches!(self.phase, Phase::Rebooting(_) | Phase::Verifying(_))
+    }
+
     pub fn is_rebooting(&self) -> bool {
         matches!(self.phase, Phase::Rebooting(_))
+    }
+
+    pub fn next_try(&mut self, why: String, rendered: &Rendered) -> Retry {
+        self.retries += 1;
+        Retry {
+            why,
+            attempt: self.retries + 1,
+            of: rendered.retries.saturating_add(1),
+            delay: rendered.delay,
+        }
     }
 
     pub fn sent_ahead(&self) -> Vec<NodeId> {

@@ -72,6 +72,7 @@ pub struct SavedTask {
     pub r#if: Option<String>,
     pub creates: Option<String>,
     pub unless: Option<String>,
+    pub check: Option<String>,
     pub run: Option<Run>,
     pub triggers: Option<Json>,
     pub register: Option<String>,

@@ -13,6 +13,7 @@ mod trace;
 
 use std::borrow::Cow;
 
+use minijinja::value::ValueKind;
 use minijinja::{Environment, ErrorKind};
 
 use crate::diagnostic::{Place, Result, error};
@@ -236,6 +237,27 @@ impl Template {
         }
         let text = engine::show(&value).map_err(|e| self.explain_in(scope, &e))?;
         Ok(if text.is_empty() { None } else { Some(text) })
+    }
+
+    /// The items of a list, or else one text. `None` where it is null, and null items are left out.
+    pub fn texts(&self, scope: &Value) -> Result<Option<Vec<String>>> {
+        let value = self.value(scope)?;
+        let items = match value.kind() {
+            ValueKind::None => return Ok(None),
+            ValueKind::Seq | ValueKind::Iterable => {
+                value.try_iter().into_iter().flatten().collect()
+            }
+            _ => vec![value],
+        };
+        let mut texts = Vec::new();
+        for item in items.iter().filter(|item| !item.is_none()) {
+            if matches!(item.kind(), ValueKind::Seq | ValueKind::Map) {
+                let problem = error!("this must give text, or a list of texts");
+                return Err(problem.at(&self.place));
+            }
+            texts.push(engine::show(item).map_err(|e| self.explain_in(scope, &e))?);
+        }
+        Ok(Some(texts))
     }
 
     pub fn place_of(&self, offset: usize) -> Place {

@@ -310,7 +310,7 @@ fn warn_of_dropped_hooks(plan: &Plan, hosts: &HostSet, invocation: &mut Invocati
 
 fn has_remote_hooks(plan: &Plan, host: HostId) -> bool {
     let mut hooks = plan.plays_of(host).flat_map(|play| play.hooks());
-    hooks.any(|(_, hook)| !hook.action.runs_locally() && hook.delegate_to.is_none())
+    hooks.any(|(_, hook)| hook.connects() && hook.delegate_to.is_none())
 }
 
 /// Remote hooks run on a departed host only by its key, so that is needed even if no step was.

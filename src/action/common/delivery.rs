@@ -7,7 +7,7 @@ use super::{Change, Item, overlap};
 use crate::diagnostic::Result;
 use crate::secret;
 use crate::transport::{
-    Bytes, EntryKind, Expected, Found, Kind, Operation, Probe, ProbedPath, Tree, Upload,
+    Bytes, EntryKind, Expected, Found, Kind, Operation, Probe, ProbedPath, Survey, Tree, Upload,
     remote_name,
 };
 
@@ -25,7 +25,7 @@ pub struct Delivery {
 
 impl Delivery {
     /// What to ask the host.
-    pub fn probe(&self) -> Probe {
+    pub fn survey(&self) -> Survey {
         let mut paths = Vec::with_capacity(self.items.len());
         let mut bytes = 0;
         for item in self.items.iter() {
@@ -41,10 +41,14 @@ impl Delivery {
                 wants_hash: true,
             });
         }
-        Probe {
+        let probe = Probe {
             paths,
             bytes,
             wants_names: self.owner.is_some() || self.group.is_some(),
+        };
+        Survey {
+            probe,
+            queries: Vec::new(),
         }
     }
 

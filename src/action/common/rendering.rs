@@ -5,6 +5,7 @@ use super::{Folder, Sources};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use crate::template::{Template, Value};
+use crate::transport::Setting;
 
 /// Stands for text that is not known, where only the rest of a step is of interest.
 pub const PLACEHOLDER: &str = "unknown";
@@ -17,6 +18,8 @@ pub struct Rendering<'a> {
     /// placeholder.
     pub is_wanted: &'a dyn Fn(&Template) -> bool,
     pub is_sensitive: bool,
+    /// The task's environment.
+    pub setting: Setting,
     /// The fingerprint decides whether the step is due. Otherwise it only words the reason.
     pub runs_on_change: bool,
     /// Without one nothing is fingerprinted, which is all that checking needs.
@@ -29,6 +32,8 @@ pub struct Part {
     /// As in "the command changed".
     pub name: String,
     pub digest: String,
+    /// Its change has a checked task done anew, whatever the host says.
+    pub is_trigger: bool,
 }
 
 impl Part {
@@ -36,6 +41,7 @@ impl Part {
         Self {
             name: name.into(),
             digest: "-".into(),
+            is_trigger: false,
         }
     }
 }
@@ -49,10 +55,18 @@ impl Rendering<'_> {
             Some(_) => Part {
                 name: name.into(),
                 digest: key.fingerprint(content),
+                is_trigger: false,
             },
             None => Part::empty(name),
         };
         self.parts.push(part);
+    }
+
+    pub fn add_trigger(&mut self, name: &str, content: Option<&str>) {
+        self.add_part(name, content);
+        if let Some(part) = self.parts.last_mut() {
+            part.is_trigger = true;
+        }
     }
 
     pub fn wants(&self, template: &Template) -> bool {

@@ -1,17 +1,54 @@
 //! What an action comes to on one host.
 
-use super::{Change, Delivery};
-use crate::transport::{Body, Command, Operation};
+use super::{BuiltInWork, Change, Delivery, Mend};
+use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
 use crate::{secret, shell};
 
 pub enum Work {
     Command(CommandWork),
     Delivery(Delivery),
+    BuiltIn(BuiltInWork),
+    Remark(Remark),
 }
 
 pub struct CommandWork {
     pub command: Command,
+    /// The task's `check`.
+    pub check: Option<String>,
     pub(in crate::action) label: Label,
+}
+
+/// What is found on this machine, with no host.
+pub enum Remark {
+    Message(String),
+    Holds,
+    /// With why.
+    Fails(String),
+}
+
+/// How a host differs from a step's work.
+pub enum Difference {
+    /// The host was not asked: the work is a plain command, or a small file that is taken to be new.
+    Unknown,
+    Nothing,
+    Files(Vec<Change>),
+    /// With the last lines that the `check` printed.
+    CheckFails(String),
+    Mend(Box<Mend>),
+}
+
+impl Difference {
+    pub fn of_files(changes: Vec<Change>) -> Self {
+        if changes.is_empty() {
+            Self::Nothing
+        } else {
+            Self::Files(changes)
+        }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        matches!(self, Self::Nothing)
+    }
 }
 
 /// What landfall says of a command.
@@ -31,17 +68,49 @@ impl Work {
         match self {
             Self::Command(_) => true,
             Self::Delivery(delivery) => delivery.is_one_small_file(),
+            Self::BuiltIn(_) | Self::Remark(_) => false,
         }
     }
 
-    /// `changes` is what differs on the host, or `None` if the host was not asked.
-    pub fn operation(&self, changes: Option<Vec<Change>>) -> Operation {
-        match (self, changes) {
+    /// What to ask the host in order to compare it with this. `None` where there is nothing to ask.
+    pub fn survey(&self) -> Option<Survey> {
+        match self {
+            Self::Command(work) => {
+                let query = Query {
+                    body: QueryBody::Script(work.check.clone()?),
+                    setting: work.command.setting.clone(),
+                };
+                Some(Survey {
+                    queries: vec![query],
+                    ..Survey::default()
+                })
+            }
+            Self::Delivery(delivery) => Some(delivery.survey()),
+            Self::BuiltIn(work) => Some(work.survey()),
+            Self::Remark(_) => None,
+        }
+    }
+
+    /// Moves what is to be sent out of `difference`.
+    pub fn take_operation(&self, difference: &mut Difference) -> Operation {
+        match (self, difference) {
             (Self::Command(work), _) => Operation::Run(work.command.clone()),
-            (Self::Delivery(delivery), Some(changes)) => delivery.operation(changes),
-            (Self::Delivery(delivery), None) => delivery
+            (Self::Delivery(delivery), Difference::Files(changes)) => {
+                delivery.operation(std::mem::take(changes))
+            }
+            (Self::Delivery(delivery), _) => delivery
                 .if_absent()
                 .expect("only a small file is sent unasked"),
+            (_, Difference::Mend(mend)) => mend.take_operation(),
+            _ => unreachable!("a built-in is due only with its mend, and a remark never"),
+        }
+    }
+
+    pub fn holds_secret(&self) -> bool {
+        match self {
+            Self::Delivery(delivery) => delivery.holds_secret(),
+            Self::BuiltIn(work) => work.holds_secret,
+            Self::Command(_) | Self::Remark(_) => false,
         }
     }
 

@@ -87,7 +87,7 @@ impl Decider<'_> {
     /// already.
     pub(super) fn may_match_once_built(&self, step: Step) -> bool {
         let is_compared =
-            self.plan.task(step).action.is_file() && self.plan.host(step).saved.is_some();
+            !self.plan.task(step).is_command() && self.plan.host(step).saved.is_some();
         is_compared && self.rebuild_of(step) == Some(Rebuild::WithChange)
     }
 

@@ -1,16 +1,15 @@
-//! The two things that only a host can say of a step: whether its guard holds, and how its files
-//! differ.
+//! The two things that only a host can say of a step: whether its guard holds, and how it differs
+//! from the step's work.
 
 use std::sync::Arc;
 
 use super::forecast::Forecast;
-use super::prepare::Prepared;
+use super::inquiry::has_timed_check;
 use super::{Decider, OrVerdict, Purpose, Question, Verdict};
-use crate::action::{Change, Work};
+use crate::action::{Change, Delivery, Difference, Host, Owed, Work};
+use crate::plan::rerun::Case;
 use crate::plan::{Rendered, Step};
-use crate::playbook::{Policy, When};
-use crate::state::Status;
-use crate::transport::Probe;
+use crate::transport::{Findings, Survey};
 
 impl Decider<'_> {
     pub(super) fn guard_holds(&self, step: Step, rendered: &Arc<Rendered>) -> OrVerdict<bool> {
@@ -27,95 +26,151 @@ impl Decider<'_> {
         }
     }
 
-    /// `None` for a command, and for a new small file, which is sent unasked on condition that it
-    /// is absent.
-    pub(super) fn changes_in_turn(
+    pub(super) fn difference_in_turn(
         &mut self,
         step: Step,
         rendered: &Arc<Rendered>,
-    ) -> OrVerdict<Option<Vec<Change>>> {
+        case: &Case,
+    ) -> OrVerdict<Difference> {
         let Work::Delivery(delivery) = &rendered.work else {
-            return Ok(None);
+            let owed = self.owed(step, case);
+            return self.checked_difference(step, rendered, owed);
         };
+        // A new small file is sent unasked, on condition that it is absent.
         let may_be_absent = self.records.get(step).is_none()
             && !self.facts.is_existing(step)
-            && self.facts.files(step).is_none();
+            && !self.facts.is_surveyed(step);
         if self.purpose == Purpose::Apply && may_be_absent && delivery.is_one_small_file() {
-            return Ok(None);
+            return Ok(Difference::Unknown);
         }
-        let changes = self.changes(step, rendered, &Forecast::at(step))?;
+        let changes = self.changes(step, rendered, delivery, &Forecast::at(step))?;
         if self.hangs_on_rebuild(step, &changes)
             || self.may_be_overwritten_once_built(step, &changes)
         {
             return Err(Verdict::KnownAfterApply);
         }
-        Ok(Some(changes))
+        Ok(Difference::of_files(changes))
     }
 
     pub(super) fn changes(
         &mut self,
         step: Step,
         rendered: &Arc<Rendered>,
+        delivery: &Delivery,
         forecast: &Forecast,
     ) -> OrVerdict<Vec<Change>> {
-        let Work::Delivery(delivery) = &rendered.work else {
-            return Ok(Vec::new());
-        };
-        let probe = delivery.probe();
-        let Some((_, found)) = self.facts.files(step).filter(|(asked, _)| **asked == probe) else {
-            let mut probes = vec![(step, probe)];
-            probes.extend(self.probes_ahead(step, rendered));
-            return Err(Verdict::Ask(Question::Files {
-                probes,
-                rendered: rendered.clone(),
-            }));
-        };
-        let previewed = self.overwrites[step.host].found_after_preview(rendered, &probe, found);
+        let survey = self.answered(step, rendered, delivery.survey())?;
+        let findings = self.findings(step, &survey);
+        let previewed = self.overwrites[step.host].found_after_preview(
+            rendered,
+            &survey.probe,
+            &findings.found,
+        );
         let changes = delivery
-            .compare(previewed.as_deref().unwrap_or(found))
+            .compare(previewed.as_deref().unwrap_or(&findings.found))
             .map_err(Verdict::Failed)?;
         self.without_overwritten(step, changes, forecast)
     }
 
-    /// The host's later files can be asked about in the same round trip, up to a command whose
-    /// running would void the answers.
-    fn probes_ahead(&mut self, first: Step, rendered: &Rendered) -> Vec<(Step, Probe)> {
-        let plan = self.plan;
-        let mut probes = Vec::new();
-        if plan.is_destroy || rendered.target != first.host {
-            return probes;
+    /// For a command or a built-in.
+    pub(super) fn checked_difference(
+        &mut self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+        owed: Owed,
+    ) -> OrVerdict<Difference> {
+        let Some(survey) = rendered.work.survey() else {
+            return Ok(Difference::Unknown);
+        };
+        let survey = self.answered(step, rendered, survey)?;
+        let findings = self.findings(step, &survey);
+        let earlier = &self.previewed[rendered.target];
+        let Work::BuiltIn(work) = &rendered.work else {
+            return match &findings.replies[0] {
+                reply if reply.status != 0 => Ok(Difference::CheckFails(reply.complaint.clone())),
+                _ if earlier.has_changed() => Err(Verdict::KnownAfterApply),
+                _ => Ok(Difference::Nothing),
+            };
+        };
+        let is_owed = !matches!(owed, Owed::Nothing);
+        let host = Host {
+            survey: &survey,
+            findings,
+            owed,
+            previewed: earlier.files(),
+        };
+        if !is_owed && earlier.has_touched(&survey, findings) {
+            return Err(Verdict::KnownAfterApply);
         }
-        for step in plan.steps_of(first.host) {
-            let task = plan.task(step);
-            if step.task_id() <= first.task_id() || task.when != When::Create {
-                continue;
+        let only_waits = self.plan.task(step).action.only_waits();
+        match work.compare(&host) {
+            Err(failure) if earlier.has_run() => Err(Verdict::LacksNow(failure)),
+            Err(failure) => Err(Verdict::CheckFailed(failure, rendered.clone())),
+            Ok(mend) if mend.is_needed() && only_waits && earlier.has_run() => {
+                Err(Verdict::KnownAfterApply)
             }
-            if self.purpose == Purpose::Apply && self.is_plainly_a_due_command(step) {
-                break;
+            Ok(mend) if mend.is_needed() => Ok(Difference::Mend(Box::new(mend))),
+            Ok(_) if work.wanted.is_absence() && earlier.may_have_made_anything() => {
+                Err(Verdict::KnownAfterApply)
             }
-            if task.policy == Policy::Compare
-                && self.facts.files(step).is_none()
-                && let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(step)
-                && let Work::Delivery(delivery) = &other.work
-                && other.shares_session_with(rendered)
-            {
-                probes.push((step, delivery.probe()));
-            }
+            Ok(_) => Ok(Difference::Nothing),
         }
-        probes
     }
 
-    /// A cheap guess, which only saves work when it is right.
-    fn is_plainly_a_due_command(&self, step: Step) -> bool {
-        let task = self.plan.task(step);
-        if task.action.is_file() || task.condition.is_some() {
-            return false;
-        }
-        match self.records.status(step) {
-            _ if task.policy == Policy::Always => true,
-            None => true,
-            Some(Status::Done) => self.records.set_off_by(step).is_some(),
-            Some(_) => false,
+    /// After a checked step has run.
+    pub fn verify(&mut self, step: Step, rendered: &Arc<Rendered>) -> Verification {
+        match self.checked_difference(step, rendered, Owed::Nothing) {
+            Ok(Difference::CheckFails(output)) => Verification::Fails {
+                problem: "its check still fails after it has run".into(),
+                output,
+            },
+            Ok(Difference::Mend(mend)) => Verification::Fails {
+                problem: format!("it ran, and still: {}", mend.describe()),
+                output: String::new(),
+            },
+            Err(Verdict::Ask(question)) => Verification::Ask(question),
+            Err(Verdict::CheckFailed(failure, _)) => Verification::Fails {
+                problem: failure.to_string(),
+                output: String::new(),
+            },
+            _ => Verification::Holds,
         }
     }
+
+    pub(super) fn owed(&self, step: Step, case: &Case) -> Owed {
+        match case.trigger() {
+            None => Owed::Nothing,
+            Some(reason) if self.records.owes_only_reload(step) => Owed::Reload(reason.to_string()),
+            Some(reason) => Owed::Redo(reason.to_string()),
+        }
+    }
+
+    /// Gives the survey back if its findings are known, and else asks.
+    fn answered(
+        &mut self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+        survey: Survey,
+    ) -> OrVerdict<Survey> {
+        if self.facts.findings(step, &survey).is_some() {
+            return Ok(survey);
+        }
+        let is_timed = has_timed_check(self.plan.task(step), rendered);
+        Err(Verdict::Ask(Question::Survey {
+            inquiry: self.inquiry(step, rendered, survey),
+            timeout: rendered.timeout.filter(|_| is_timed),
+            rendered: rendered.clone(),
+        }))
+    }
+
+    fn findings(&self, step: Step, answered: &Survey) -> &Findings {
+        let findings = self.facts.findings(step, answered);
+        findings.expect("the survey has been answered")
+    }
+}
+
+pub enum Verification {
+    Holds,
+    Fails { problem: String, output: String },
+    Ask(Question),
 }

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::action::Work;
 use crate::lifecycle::{Fleet, HostId, PerHost};
-use crate::plan::{Rendered, Step, TaskId};
-use crate::transport::{Found, Probe};
+use crate::plan::{Rendered, Step};
+use crate::transport::{Findings, Survey};
 
 /// An answer for one step, from the host on which that step runs.
 pub struct Fact {
@@ -15,7 +15,7 @@ pub struct Fact {
 
 pub enum Finding {
     GuardHolds(bool),
-    Files(Probe, Vec<Found>),
+    Surveyed(Survey, Findings),
 }
 
 pub(super) struct Facts(PerHost<HostFacts>);
@@ -23,23 +23,41 @@ pub(super) struct Facts(PerHost<HostFacts>);
 #[derive(Default)]
 struct HostFacts {
     /// For this host's steps, wherever they run.
-    known: HashMap<(TaskId, Topic), Known>,
+    known: HashMap<(Step, Topic), Known>,
     /// The files that were sent unasked, and turned out to exist.
-    existing: HashSet<TaskId>,
-    /// Counts the steps that may have changed anything on this host.
-    epoch: u32,
+    existing: HashSet<Step>,
+    epoch: Epoch,
+    /// A step has started here since the last survey.
+    has_just_changed: bool,
+}
+
+/// Counts the steps that have started on a host.
+#[derive(Clone, Copy, Default)]
+struct Epoch {
+    all: u32,
+    /// Those that may have changed more than their own files.
+    unbounded: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Topic {
     Guard,
-    Files,
+    Survey,
+}
+
+/// What makes an answer stale.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StaleAfter {
+    AnyStep,
+    /// One that may write the paths that it is about.
+    WriteToItsPaths,
 }
 
 struct Known {
     fact: Fact,
+    stale_after: StaleAfter,
     /// Its target's, when it was learned.
-    epoch: u32,
+    epoch: Epoch,
 }
 
 impl Facts {
@@ -47,64 +65,86 @@ impl Facts {
         Self(fleet.per_host(HostFacts::default))
     }
 
-    pub fn learn(&mut self, step: Step, fact: Fact) {
+    pub fn learn(&mut self, step: Step, fact: Fact, stale_after: StaleAfter) {
+        let target = &mut self.0[fact.target];
         let topic = match fact.finding {
             Finding::GuardHolds(_) => Topic::Guard,
-            Finding::Files(..) => Topic::Files,
+            Finding::Surveyed(..) => {
+                target.has_just_changed = false;
+                Topic::Survey
+            }
         };
-        let epoch = self.0[fact.target].epoch;
-        self.0[step.host]
-            .known
-            .insert((step.task_id(), topic), Known { fact, epoch });
+        let known = Known {
+            epoch: target.epoch,
+            fact,
+            stale_after,
+        };
+        self.0[step.host].known.insert((step, topic), known);
     }
 
     fn current(&self, step: Step, topic: Topic) -> Option<&Finding> {
-        let Known { fact, epoch } = self.0[step.host].known.get(&(step.task_id(), topic))?;
-        (self.0[fact.target].epoch == *epoch).then_some(&fact.finding)
+        let known = self.0[step.host].known.get(&(step, topic))?;
+        let now = self.0[known.fact.target].epoch;
+        let is_current = match known.stale_after {
+            StaleAfter::AnyStep => now.all == known.epoch.all,
+            StaleAfter::WriteToItsPaths => now.unbounded == known.epoch.unbounded,
+        };
+        is_current.then_some(&known.fact.finding)
     }
 
     pub fn guard_holds(&self, step: Step) -> Option<bool> {
         match self.current(step, Topic::Guard)? {
             Finding::GuardHolds(holds) => Some(*holds),
-            Finding::Files(..) => None,
+            Finding::Surveyed(..) => None,
         }
     }
 
-    pub fn files(&self, step: Step) -> Option<(&Probe, &[Found])> {
-        match self.current(step, Topic::Files)? {
-            Finding::Files(probe, found) => Some((probe, found)),
-            Finding::GuardHolds(_) => None,
+    pub fn is_surveyed(&self, step: Step) -> bool {
+        self.current(step, Topic::Survey).is_some()
+    }
+
+    /// A step that was rendered ahead of its turn may have asked something else.
+    pub fn findings(&self, step: Step, survey: &Survey) -> Option<&Findings> {
+        match self.current(step, Topic::Survey)? {
+            Finding::Surveyed(asked, findings) if asked == survey => Some(findings),
+            _ => None,
         }
+    }
+
+    pub fn has_just_changed(&self, host: HostId) -> bool {
+        self.0[host].has_just_changed
     }
 
     pub fn note_existing(&mut self, step: Step) {
-        self.0[step.host].existing.insert(step.task_id());
+        self.0[step.host].existing.insert(step);
     }
 
     pub fn is_existing(&self, step: Step) -> bool {
-        self.0[step.host].existing.contains(&step.task_id())
+        self.0[step.host].existing.contains(&step)
     }
 
-    /// Forgets what running this step could change: anything on its host, unless it only writes
-    /// files.
+    /// Forgets what running this step could change.
     pub fn void(&mut self, step: Step, rendered: &Rendered) {
+        let target = &mut self.0[rendered.target];
+        target.epoch.all += 1;
+        target.has_just_changed = true;
         match &rendered.work {
             Work::Delivery(delivery) if rendered.target == step.host => {
-                self.0[step.host]
-                    .known
-                    .retain(|_, known| match &known.fact.finding {
-                        Finding::Files(probe, _) => !delivery.overlaps(&probe.paths[0].path),
-                        Finding::GuardHolds(_) => false,
-                    });
+                target.known.retain(|_, known| match &known.fact.finding {
+                    Finding::Surveyed(survey, _) if known.stale_after != StaleAfter::AnyStep => {
+                        !delivery.overlaps(&survey.probe.paths[0].path)
+                    }
+                    _ => false,
+                });
             }
-            _ => self.0[rendered.target].epoch += 1,
+            _ => target.epoch.unbounded += 1,
         }
     }
 
     pub fn forget(&mut self, step: Step) {
         let known = &mut self.0[step.host].known;
-        known.remove(&(step.task_id(), Topic::Files));
-        known.remove(&(step.task_id(), Topic::Guard));
+        known.remove(&(step, Topic::Survey));
+        known.remove(&(step, Topic::Guard));
         if known.is_empty() {
             known.shrink_to_fit();
         }

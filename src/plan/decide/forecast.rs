@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::prepare::{Lack, Prepared};
 use super::{Decider, OrVerdict, Verdict};
+use crate::action::{Owed, Work};
 use crate::plan::rerun::{self, Answer, Case, Decision, Input, Refusal, Upcoming};
 use crate::plan::{Rendered, Step};
 use crate::playbook::Policy;
@@ -62,10 +63,10 @@ impl Decider<'_> {
             if self.will_run(other, forecast)? {
                 let task = self.plan.task(other);
                 let name = task.name.clone();
-                return Ok(if task.action.is_file() {
-                    Upcoming::File(name)
-                } else {
+                return Ok(if task.is_command() {
                     Upcoming::Command(name)
+                } else {
+                    Upcoming::File(name)
                 });
             }
         }
@@ -88,7 +89,7 @@ impl Decider<'_> {
     fn will_be_rebuilt(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<bool> {
         let plan = self.plan;
         let task = plan.task(step);
-        if !task.action.is_file() || task.policy == Policy::Once || plan.is_plainly_skipped(step) {
+        if task.is_command() || task.policy == Policy::Once || plan.is_plainly_skipped(step) {
             return Ok(false);
         }
         for builder in plan.builders(step) {
@@ -109,6 +110,9 @@ impl Decider<'_> {
     }
 
     fn will_be_due(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<bool> {
+        if !self.plan.task(step).may_change() {
+            return Ok(false);
+        }
         let (rendered, fingerprint) = match self.prepare_ahead(step) {
             Ok(Prepared::Ready(rendered, fingerprint)) => (Some(rendered), fingerprint),
             Ok(Prepared::Outlined(fingerprint, Lack::Result(_))) => (None, fingerprint),
@@ -144,7 +148,7 @@ impl Decider<'_> {
         forecast: &mut Forecast,
     ) -> OrVerdict<()> {
         match (input, rendered) {
-            (Input::Upcoming, _) if case.policy == Policy::OnChange => {
+            (Input::Upcoming, _) if matches!(case.policy, Policy::OnChange | Policy::Check) => {
                 case.upcoming = self.will_be_set_off_by(step, forecast)?;
             }
             (Input::Upcoming, _) => case.upcoming = Upcoming::Nothing,
@@ -153,9 +157,11 @@ impl Decider<'_> {
             }
             (Input::GuardHolds, None) => case.guard_holds = Answer::No,
             // The steps before it may move such a file, so only our side counts.
-            (Input::IsOnHost, _) if case.policy != Policy::Compare => case.is_on_host = Answer::No,
+            (Input::IsOnHost, _) if !matches!(case.policy, Policy::Compare | Policy::Check) => {
+                case.is_on_host = Answer::No
+            }
             (Input::IsOnHost, Some(rendered)) => {
-                case.is_on_host = (!self.will_differ(step, rendered, forecast)?).into()
+                case.is_on_host = (!self.will_differ(step, case, rendered, forecast)?).into()
             }
             (Input::IsOnHost, None) => case.is_on_host = case.own_reason().is_none().into(),
         }
@@ -165,10 +171,14 @@ impl Decider<'_> {
     fn will_differ(
         &mut self,
         step: Step,
+        case: &Case,
         rendered: &Arc<Rendered>,
-        forecast: &Forecast,
+        forecast: &mut Forecast,
     ) -> OrVerdict<bool> {
-        let changes = match self.changes(step, rendered, forecast) {
+        let Work::Delivery(delivery) = &rendered.work else {
+            return self.will_check_fail(step, case, rendered, forecast);
+        };
+        let changes = match self.changes(step, rendered, delivery, forecast) {
             Err(Verdict::Failed(_)) => return Ok(false),
             changes => changes?,
         };
@@ -177,6 +187,29 @@ impl Decider<'_> {
             return Ok(false);
         }
         Ok(!changes.is_empty())
+    }
+
+    fn will_check_fail(
+        &mut self,
+        step: Step,
+        case: &Case,
+        rendered: &Arc<Rendered>,
+        forecast: &mut Forecast,
+    ) -> OrVerdict<bool> {
+        let owed = match self.will_be_set_off_by(step, forecast)? {
+            Upcoming::File(task) | Upcoming::Command(task) => Owed::Redo(task),
+            Upcoming::Nothing | Upcoming::NotLookedFor => self.owed(step, case),
+        };
+        match self.checked_difference(step, rendered, owed) {
+            Ok(difference) => Ok(!difference.is_nothing()),
+            Err(question @ Verdict::Ask(_)) => Err(question),
+            Err(Verdict::KnownAfterApply) => {
+                self.uncertain.add(step);
+                Ok(false)
+            }
+            // What it lacks may yet be made by the steps before it.
+            Err(_) => Ok(true),
+        }
     }
 
     /// Seen from further up, the tasks above a step are upcoming too.

@@ -8,12 +8,15 @@ mod builds;
 mod comparison;
 mod facts;
 mod forecast;
+mod inquiry;
 mod overwrites;
 mod prepare;
 mod preview;
+mod previewed;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::check::StandIns;
 use super::fingerprint::{Fingerprint, Stamp};
@@ -22,20 +25,23 @@ use super::rerun::{
     self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming,
 };
 use super::{Ledger, Plan, Records, Rendered, Step, TaskId, Undo};
-use crate::action::Change;
+use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::lifecycle::{HostSet, PerHost};
 use crate::playbook::Policy;
 use crate::state::Status;
 use crate::text::quote;
-use crate::transport::{Guard, Operation, Probe};
+use crate::transport::{Guard, Operation};
 use builds::Builds;
-use facts::Facts;
+pub use comparison::Verification;
 pub use facts::{Fact, Finding};
+use facts::{Facts, StaleAfter};
+pub use inquiry::Inquiry;
 use overwrites::Overwrites;
 use prepare::{Gathered, Lack, Prepared};
 use preview::Uncertain;
+use previewed::Previewed;
 
 /// What the runner is to do with a step: the rule's `Decision`, with the step rendered, or else why
 /// the rule cannot be asked yet.
@@ -53,6 +59,12 @@ pub enum Verdict {
     DueAfterApply(DueAfterApply),
     /// A preview cannot tell whether it is due.
     KnownAfterApply,
+    /// Nor can it here, where a check fails for lack of something that an earlier step may make.
+    LacksNow(Error),
+    /// A built-in cannot tell how its host differs, or cannot mend that.
+    CheckFailed(Error, Arc<Rendered>),
+    /// It is a `print`.
+    Said(Stamp, String),
     Ask(Question),
     Blocked(String),
     Failed(Error),
@@ -62,20 +74,18 @@ pub struct Due {
     pub rendered: Arc<Rendered>,
     pub reason: Reason,
     pub stamp: Stamp,
-    /// For a file: what differs on the host, or `None` if the host was not asked.
-    pub changes: Option<Vec<Change>>,
+    pub difference: Difference,
     pub effect: Effect,
 }
 
 impl Due {
     /// A file can be due for what it sets off, although the host has it already.
     pub fn has_nothing_to_send(&self) -> bool {
-        self.changes.as_ref().is_some_and(Vec::is_empty)
+        self.difference.is_nothing()
     }
 
-    /// Moves `changes` into the operation.
     pub fn take_operation(&mut self) -> Operation {
-        self.rendered.work.operation(self.changes.take())
+        self.rendered.work.take_operation(&mut self.difference)
     }
 }
 
@@ -92,15 +102,16 @@ pub enum Question {
         guard: Box<Guard>,
         rendered: Arc<Rendered>,
     },
-    Files {
-        probes: Vec<(Step, Probe)>,
+    Survey {
+        inquiry: Inquiry,
+        timeout: Option<Duration>,
         rendered: Arc<Rendered>,
     },
 }
 
 impl Question {
     pub fn rendered(&self) -> Arc<Rendered> {
-        let (Self::Guard { rendered, .. } | Self::Files { rendered, .. }) = self;
+        let (Self::Guard { rendered, .. } | Self::Survey { rendered, .. }) = self;
         rendered.clone()
     }
 }
@@ -116,6 +127,9 @@ pub struct Decider<'a> {
     builds: Builds,
     overwrites: PerHost<Overwrites>,
     uncertain: Uncertain,
+    previewed: PerHost<Previewed>,
+    /// Without any, the work that only they need is spared.
+    has_checked_tasks: bool,
     /// Where a preview has found something to change.
     hosts_with_work: HostSet,
     purpose: Purpose,
@@ -147,6 +161,8 @@ impl<'a> Decider<'a> {
             builds: Builds::default(),
             overwrites: fleet.per_host(Overwrites::default),
             uncertain: Uncertain::new(fleet),
+            previewed: fleet.per_host(Previewed::default),
+            has_checked_tasks: plan.tasks().any(|(_, task)| task.is_checked()),
             hosts_with_work: HostSet::new(),
             purpose,
         }
@@ -163,6 +179,13 @@ impl<'a> Decider<'a> {
         match self.prepare_in_turn(step) {
             Ok(Prepared::Skipped) => Verdict::Skipped,
             Ok(Prepared::Ready(rendered, fingerprint)) => {
+                if let Work::Remark(remark) = &rendered.work {
+                    return self.verdict_on_remark(
+                        step,
+                        remark,
+                        fingerprint.stamp(Some(&rendered)),
+                    );
+                }
                 match self.follow_rule(step, rendered, &fingerprint) {
                     Ok(verdict) | Err(verdict) => verdict,
                 }
@@ -215,12 +238,17 @@ impl<'a> Decider<'a> {
         let changed_part = fingerprint
             .zip(record)
             .and_then(|(now, record)| now.changed_part(&record.fingerprint));
+        let changed_trigger = fingerprint
+            .zip(record)
+            .and_then(|(now, record)| now.changed_trigger(&record.fingerprint));
         Case {
             policy: task.policy,
             is_hook: task.is_hook(),
+            only_waits: task.action.only_waits(),
             host: self.host_is(step),
             record: record.map(|record| record.status),
             changed_part: changed_part.map(str::to_owned),
+            changed_trigger: changed_trigger.map(str::to_owned),
             set_off_by: self.records.set_off_by(step).map(str::to_owned),
             missing_product,
             upcoming: Upcoming::NotLookedFor,
@@ -253,9 +281,12 @@ impl<'a> Decider<'a> {
         rendered: Arc<Rendered>,
         fingerprint: &Fingerprint,
     ) -> OrVerdict<Verdict> {
-        let stamp = fingerprint.stamp(Some(&rendered));
         let mut case = self.case(step, Some(fingerprint));
-        let mut changes = None;
+        let stamp = Stamp {
+            has_other_triggers: case.changed_trigger.is_some(),
+            ..fingerprint.stamp(Some(&rendered))
+        };
+        let mut difference = Difference::Unknown;
         loop {
             match rerun::decide(&case) {
                 Decision::Needs(Input::Upcoming) => case.upcoming = self.upcoming(step)?,
@@ -263,10 +294,10 @@ impl<'a> Decider<'a> {
                     case.guard_holds = self.guard_holds(step, &rendered)?.into()
                 }
                 Decision::Needs(Input::IsOnHost) => {
-                    changes = self.changes_in_turn(step, &rendered)?;
-                    case.is_on_host = changes.as_ref().is_some_and(Vec::is_empty).into();
+                    difference = self.difference_in_turn(step, &rendered, &case)?;
+                    case.is_on_host = difference.is_nothing().into();
                 }
-                Decision::UpToDate if changes.is_none() && self.may_become_due(step) => {
+                Decision::UpToDate if self.may_become_due(step, &difference) => {
                     return Ok(Verdict::KnownAfterApply);
                 }
                 Decision::UpToDate => return Ok(self.up_to_date(step, stamp)),
@@ -274,7 +305,10 @@ impl<'a> Decider<'a> {
                 Decision::Refused(refusal) => {
                     return Ok(Verdict::Failed(self.explain(step, refusal)));
                 }
-                Decision::Due(reason, effect) => {
+                Decision::Due(mut reason, effect) => {
+                    if let Difference::Mend(mend) = &difference {
+                        reason = Reason::Differs(mend.describe());
+                    }
                     // It runs either way, but whether that is a change is as uncertain as what is
                     // above it.
                     if case.policy == Policy::Always && self.uncertain.bears_on(self.plan, step) {
@@ -284,7 +318,7 @@ impl<'a> Decider<'a> {
                         rendered,
                         reason,
                         stamp,
-                        changes,
+                        difference,
                         effect,
                     })));
                 }
@@ -292,7 +326,19 @@ impl<'a> Decider<'a> {
         }
     }
 
+    fn verdict_on_remark(&self, step: Step, remark: &Remark, stamp: Stamp) -> Verdict {
+        match remark {
+            Remark::Message(message) => Verdict::Said(stamp, message.clone()),
+            Remark::Holds => self.up_to_date(step, stamp),
+            Remark::Fails(why) => Verdict::Failed(Error::new(why)),
+        }
+    }
+
     fn up_to_date(&self, step: Step, stamp: Stamp) -> Verdict {
+        // A service that is not running is owed no restart.
+        if self.plan.task(step).is_checked() && self.records.set_off_by(step).is_some() {
+            return Verdict::UpToDate(Some(stamp));
+        }
         let record = self.records.get(step);
         let is_recorded =
             record.is_some_and(|record| record.status == Status::Done && stamp.is_in(record));
@@ -302,7 +348,9 @@ impl<'a> Decider<'a> {
     /// For a step that cannot be rendered, for lack of a result or a source.
     fn verdict_on_outline(&mut self, step: Step, fingerprint: &Fingerprint, lack: Lack) -> Verdict {
         let case = self.case(step, Some(fingerprint));
-        let reason = if self.may_match_once_built(step) {
+        let task = self.plan.task(step);
+        let host_decides = !task.is_command() && !task.is_file();
+        let reason = if host_decides || self.may_match_once_built(step) {
             None
         } else {
             case.own_reason()
@@ -342,7 +390,11 @@ impl<'a> Decider<'a> {
     }
 
     pub fn learn(&mut self, step: Step, fact: Fact) {
-        self.facts.learn(step, fact);
+        let stale_after = match fact.finding {
+            Finding::Surveyed(..) if self.plan.task(step).is_file() => StaleAfter::WriteToItsPaths,
+            _ => StaleAfter::AnyStep,
+        };
+        self.facts.learn(step, fact, stale_after);
     }
 
     /// The file that was sent unasked turned out to exist.

@@ -197,7 +197,7 @@ impl Decider<'_> {
         for step in plan.steps_of(file.host) {
             let task = plan.task(step);
             let is_between = file.task_id() < step.task_id() && step.task_id() < later.task_id();
-            if is_between && !task.action.is_file() && task.when == When::Create {
+            if is_between && !task.is_file() && task.when == When::Create {
                 let forecast = forecasts
                     .entry(step.play)
                     .or_insert_with(Forecast::before_play);
@@ -235,7 +235,7 @@ impl Decider<'_> {
     }
 
     /// Lets a preview compare later files with what this one would leave.
-    pub fn preview_write(&mut self, step: Step, rendered: &Rendered, changes: &[Change]) {
+    pub(super) fn preview_write(&mut self, step: Step, rendered: &Rendered, changes: &[Change]) {
         if !self.later_writers(step).is_empty() {
             let written = changes
                 .iter()

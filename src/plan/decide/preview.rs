@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::Decider;
 use super::builds::Rebuild;
-use crate::lifecycle::{Fleet, HostSet, PerHost};
+use super::{Decider, Due, DueAfterApply};
+use crate::action::Difference;
+use crate::lifecycle::{Fleet, HostId, HostSet, PerHost};
 use crate::plan::{Effect, Plan, Registered, Stamp, Step, TaskId};
 
 /// The steps of which a preview cannot tell whether they will change anything.
@@ -44,12 +45,41 @@ impl Uncertain {
 }
 
 impl Decider<'_> {
-    pub(super) fn may_become_due(&self, step: Step) -> bool {
+    pub(super) fn may_become_due(&self, step: Step, difference: &Difference) -> bool {
+        if self.plan.task(step).is_file() && difference.is_nothing() {
+            return false;
+        }
         self.uncertain.bears_on(self.plan, step) || self.rebuild_of(step).is_some()
     }
 
     /// Lets later decisions go as if the step had run.
-    pub fn preview_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
+    pub fn preview_run(&mut self, step: Step, due: &Due) {
+        if let Difference::Files(changes) = &due.difference {
+            self.preview_write(step, &due.rendered, changes);
+        }
+        if self.has_checked_tasks {
+            let previewed = &mut self.previewed[due.rendered.target];
+            if due.effect.is_change() {
+                previewed.add_change(&due.difference);
+            } else {
+                previewed.add_routine();
+            }
+        }
+        self.assume_run(step, &due.stamp, due.effect);
+    }
+
+    /// Likewise, for a step that cannot be rendered yet.
+    pub fn preview_unrendered_run(&mut self, step: Step, due: &DueAfterApply) {
+        let target = self.likely_target(step);
+        self.previewed[target].add_unbounded_change();
+        self.assume_run(step, &due.stamp, due.effect);
+    }
+
+    fn likely_target(&self, step: Step) -> HostId {
+        self.plan.target(step).unwrap_or(step.host)
+    }
+
+    fn assume_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
         if effect == Effect::RepeatOfFailure && self.plan.task(step).may_fail {
             // If it fails again the run goes on, and nothing is set off.
             self.uncertain.add(step);
@@ -68,6 +98,10 @@ impl Decider<'_> {
     /// For a step of which only a real run can know whether it is due.
     pub fn preview_unknown(&mut self, step: Step) {
         self.uncertain.add(step);
+        let target = self.likely_target(step);
+        if self.plan.task(step).may_change() {
+            self.previewed[target].add_routine();
+        }
         self.preview_build(step, Rebuild::AsUsual);
         self.records.register(step, Registered::AfterApply);
     }

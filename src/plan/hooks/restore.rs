@@ -90,6 +90,7 @@ fn task_spec(saved: &SavedTask) -> Result<Located<TaskSpec>> {
         r#if: text(&saved.r#if),
         creates: text(&saved.creates),
         unless: text(&saved.unless),
+        check: text(&saved.check),
         run: saved.run.map(Located::nowhere),
         triggers: saved.triggers.clone().map(Located::nowhere),
         register: text(&saved.register),

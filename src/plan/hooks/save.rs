@@ -184,6 +184,7 @@ fn saved_task(play: &Play, task: &Task, spec: &TaskSpec) -> SavedTask {
         r#if: spec.r#if.as_ref().map(saved_text),
         creates: spec.creates.as_ref().map(saved_text),
         unless: spec.unless.as_ref().map(saved_text),
+        check: spec.check.as_ref().map(saved_text),
         run: spec.run.as_ref().map(|run| run.value),
         triggers: spec.triggers.as_ref().map(|triggers| saved_json(triggers)),
         register: task.register.clone(),

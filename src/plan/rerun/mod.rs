@@ -15,11 +15,14 @@ use crate::state::Status;
 pub struct Case {
     pub policy: Policy,
     pub is_hook: bool,
+    pub only_waits: bool,
     pub host: HostIs,
     /// How its last run on this host ended.
     pub record: Option<Status>,
     /// The first part of its fingerprint that differs from the record's.
     pub changed_part: Option<String>,
+    /// Likewise, of the parts that count for a checked task.
+    pub changed_trigger: Option<String>,
     /// A task above it that has changed something since it ran. `playbook::set_off` says which
     /// tasks count, and `plan::records` keeps track of their changes.
     pub set_off_by: Option<String>,
@@ -30,7 +33,7 @@ pub struct Case {
     pub upcoming: Upcoming,
     /// Whether `creates` or `unless` finds nothing to do.
     pub guard_holds: Answer,
-    /// Whether the host already has what it would send. Never so for a command.
+    /// Whether the host already has what it would send, or its `check` passes.
     pub is_on_host: Answer,
 }
 
@@ -102,6 +105,9 @@ pub enum Reason {
     BeforeCommand(String),
     Always,
     Drifted,
+    CheckFails,
+    /// What a built-in has found.
+    Differs(String),
 }
 
 /// What running a step means for the tasks below it.
@@ -110,7 +116,7 @@ pub enum Effect {
     Change,
     /// It failed before and is only tried again. If it fails again, that sets off nothing.
     RepeatOfFailure,
-    /// It is `run: always`, and runs only for that.
+    /// It only waits, or it is `run: always` and runs only for that.
     Routine,
 }
 
@@ -139,12 +145,15 @@ pub fn decide(case: &Case) -> Decision {
         (None, Upcoming::Nothing, Policy::Always) => Reason::Always,
         // Unless the host has it, which is asked below.
         (None, Upcoming::Nothing, Policy::Compare) => Reason::Drifted,
+        (None, Upcoming::Nothing, Policy::Check) => Reason::CheckFails,
         (None, Upcoming::Nothing, Policy::OnChange | Policy::Once) => return Decision::UpToDate,
     };
+    let overrides_check = case.policy == Policy::Check && reason != Reason::CheckFails;
 
     match (case.guard_holds, case.is_on_host) {
         (Answer::NotAsked, _) => Decision::Needs(Input::GuardHolds),
         (Answer::Yes, _) => Decision::Guarded,
+        (Answer::No, _) if overrides_check => Decision::Due(reason, case.effect()),
         (Answer::No, Answer::NotAsked) => Decision::Needs(Input::IsOnHost),
         (Answer::No, Answer::Yes) if !is_due_even_if_on_host => Decision::UpToDate,
         (Answer::No, _) => Decision::Due(reason, case.effect()),
@@ -154,6 +163,10 @@ pub fn decide(case: &Case) -> Decision {
 impl Case {
     /// Why it is due, going by state and this machine alone.
     pub fn own_reason(&self) -> Option<Reason> {
+        if self.policy == Policy::Check {
+            let missing = self.missing_product.clone().map(Reason::ProductIsMissing);
+            return self.trigger().or(missing);
+        }
         match self.record {
             None => Some(Reason::NoRecord(self.host)),
             Some(Status::Unknown) => Some(Reason::EndIsUnknown),
@@ -170,11 +183,21 @@ impl Case {
         }
     }
 
+    /// Why a checked task is to be done anew, whatever its host says.
+    pub fn trigger(&self) -> Option<Reason> {
+        let changed = self.changed_trigger.clone().map(Reason::Changed);
+        let set_off = self.set_off_by.clone().map(Reason::SetOffBy);
+        let tainted = (self.record == Some(Status::Tainted)).then_some(Reason::Tainted);
+        changed.or(set_off).or(tainted)
+    }
+
     fn effect(&self) -> Effect {
         // Among hooks, a create-time task runs only for the sake of its result.
         let is_among_hooks = matches!(self.host, HostIs::Going | HostIs::Gone);
-        if self.policy == Policy::Always && !self.is_hook && (is_among_hooks || self.is_as_before())
-        {
+        let is_routine = self.policy == Policy::Always
+            && !self.is_hook
+            && (is_among_hooks || self.is_as_before());
+        if is_routine || self.only_waits {
             Effect::Routine
         } else {
             self.effect_of_doing_work()
@@ -226,6 +249,8 @@ impl fmt::Display for Reason {
             Self::BeforeCommand(task) => write!(f, "{task} is about to run"),
             Self::Always => write!(f, "runs always"),
             Self::Drifted => write!(f, "drifted on the host"),
+            Self::CheckFails => write!(f, "its check fails"),
+            Self::Differs(how) => write!(f, "{how}"),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The table of "What runs again" in the manual, row by row.
 
 use super::{Answer, Case, Decision, Effect, HostIs, Input, Refusal, Upcoming, decide};
-use crate::playbook::Policy::{self, Always, Compare, OnChange, Once};
+use crate::playbook::Policy::{self, Always, Check, Compare, OnChange, Once};
 use crate::state::Status;
 
 /// A step that has succeeded, and about which nothing has changed, except for the comma-separated
@@ -10,9 +10,11 @@ fn case(policy: Policy, facts: &str) -> Case {
     let mut case = Case {
         policy,
         is_hook: false,
+        only_waits: false,
         host: HostIs::Staying,
         record: Some(Status::Done),
         changed_part: None,
+        changed_trigger: None,
         set_off_by: None,
         missing_product: None,
         upcoming: Upcoming::Nothing,
@@ -28,6 +30,7 @@ fn case(policy: Policy, facts: &str) -> Case {
             "tainted" => case.record = Some(Status::Tainted),
             "skipped" => case.record = Some(Status::Skipped),
             "edited" => case.changed_part = Some("the text".into()),
+            "triggers edited" => case.changed_trigger = Some("triggers".into()),
             "set off" => case.set_off_by = Some("config".into()),
             "product gone" => case.missing_product = Some("app.tar".into()),
             "before a file" => case.upcoming = Upcoming::File("config".into()),
@@ -62,6 +65,28 @@ fn check(policy: Policy, rows: &[(&str, &str)]) {
         };
         assert_eq!(said, *expected, "{facts}");
     }
+}
+
+#[test]
+#[rustfmt::skip]
+fn checked_command_runs_when_its_check_fails_or_its_own_triggers_fire() {
+    check(Check, &[
+        ("done",                         "change: its check fails"),
+        ("never run",                    "change: its check fails"),
+        ("failed",                       "retry: its check fails"),
+        ("on the host",                  "up to date"),
+        ("on the host, never run",       "up to date"),
+        ("on the host, failed",          "up to date"),
+        ("on the host, unknown",         "up to date"),
+        ("on the host, edited",          "up to date"),
+        ("on the host, triggers edited", "change: triggers changed"),
+        ("on the host, set off",         "change: config changed above it"),
+        ("on the host, set off, failed", "change: config changed above it"),
+        ("on the host, before a file",   "change: config is about to change"),
+        ("on the host, product gone",    "change: app.tar is missing"),
+        ("on the host, tainted",         "change: tainted"),
+        ("guard holds",                  "guarded"),
+    ]);
 }
 
 #[test]

@@ -1,33 +1,32 @@
 //! Takes a step from one phase to the next, and says what the dispatcher is to do with it.
 
+mod sent;
+
 use std::collections::HashMap;
-use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::batch::Batcher;
 use super::diff;
-use super::ending::{AfterRun, Ended};
+use super::ending::Ended;
 use super::event::{Finished, Outcome};
 use super::job::{Job, JobKind, Reply};
 use super::local_files::LocalFiles;
 use super::options::{Diffs, Mode, Options};
-use super::output::Collector;
 use super::pool::{Lease, SessionKey};
 use super::question::{Answer, Question, Unanswered};
 use super::sessions::{NoSession, Sessions};
 use super::signals::Signals;
-use super::step::{ActiveStep, Batch, Next, Phase, Reboot, Retry, Started};
+use super::step::{ActiveStep, Next, Phase};
 use super::timers::TICK;
+use crate::action::Kind;
 use crate::diagnostic::Error;
 use crate::lifecycle::HostId;
-use crate::plan::{Decider, Due, DueAfterApply, Node, Plan, Registered, Rendered, Step, Verdict};
-use crate::playbook::Policy;
+use crate::plan::{Decider, Due, Fact, Node, Plan, Registered, Rendered, Step, Verdict};
 use crate::schedule::Scheduler;
 use crate::state::Status;
-use crate::transport::{Attempt, End, RefusalKind};
+use crate::transport::{Attempt, RefusalKind};
 
 const MOST_LOST_QUESTIONS: u32 = 3;
-const REBOOT_PATIENCE: Duration = Duration::from_secs(600);
 const REBOOT_POLL: Duration = Duration::from_secs(1);
 
 pub struct Driver<'a> {
@@ -45,10 +44,21 @@ pub struct Driver<'a> {
 impl Driver<'_> {
     /// Takes a step that has a worker as far as it can go without its host.
     pub fn advance(&mut self, active: &mut ActiveStep, scheduler: &Scheduler<Node>) -> Next {
-        let step = active.step;
         if active.is_rebooting() {
             return self.ask_whether_back(active);
         }
+        let next = match active.take_phase() {
+            Phase::Verifying(unverified) => self.verify(active, unverified),
+            phase => {
+                active.phase = phase;
+                self.decide(active, scheduler)
+            }
+        };
+        self.close_unverified(active, next)
+    }
+
+    fn decide(&mut self, active: &mut ActiveStep, scheduler: &Scheduler<Node>) -> Next {
+        let step = active.step;
         if self.signals.is_stopping() {
             return Next::End(Finished::cancelled());
         }
@@ -58,9 +68,11 @@ impl Driver<'_> {
         if self.local_files.must_wait(self.plan, step) {
             return Next::Park(TICK);
         }
+        // While the step waited, its source may have been rebuilt, or its host changed.
+        let may_be_stale =
+            || self.plan.has_builders(step) || self.plan.task(step).action.kind() == Kind::BuiltIn;
         let verdict = match active.take_phase() {
-            // A built source may have been rebuilt while the step waited.
-            Phase::Due(due) if !self.plan.has_builders(step) => Verdict::Due(due),
+            Phase::Due(due) if !may_be_stale() => Verdict::Due(due),
             _ if self.options.mode == Mode::Adopt => self.decider.adopt(step),
             _ => self.decider.verdict(step),
         };
@@ -107,17 +119,36 @@ impl Driver<'_> {
                 self.decider.preview_unknown(step);
                 end(Outcome::KnownAfterApply, "known after apply")
             }
-            Verdict::DueAfterApply(DueAfterApply {
-                reason,
-                stamp,
-                effect,
-            }) => {
-                self.decider.preview_run(step, &stamp, effect);
-                end(Outcome::WillRun, format!("{reason}; known after apply"))
+            Verdict::LacksNow(failure) => {
+                self.decider.preview_unknown(step);
+                let reason = format!("known after apply; for now, {}", failure.message);
+                end(Outcome::KnownAfterApply, reason)
+            }
+            Verdict::DueAfterApply(due) => {
+                self.decider.preview_unrendered_run(step, &due);
+                end(
+                    Outcome::WillRun,
+                    format!("{}; known after apply", due.reason),
+                )
+            }
+            Verdict::Said(stamp, message) => {
+                self.decider.records.note(step, Status::Done, &stamp);
+                match self.options.mode {
+                    Mode::Preview(_) => end(Outcome::WillRunAlways, message),
+                    Mode::Apply | Mode::Adopt => end(Outcome::Ran, message),
+                }
+            }
+            Verdict::CheckFailed(failure, rendered)
+                if self.options.mode == Mode::Apply && self.has_tries_left(active, &rendered) =>
+            {
+                self.decider.forget(step);
+                Next::Retry(active.next_try(failure.message, &rendered))
             }
             Verdict::Blocked(why) if self.plan.is_destroy => end(Outcome::Failed, why),
             Verdict::Blocked(why) => end(Outcome::Blocked, why),
-            Verdict::Failed(failure) => end(Outcome::Failed, failure),
+            Verdict::Failed(failure) | Verdict::CheckFailed(failure, _) => {
+                end(Outcome::Failed, failure)
+            }
         }
     }
 
@@ -144,14 +175,11 @@ impl Driver<'_> {
             Outcome::WillRunAlways
         };
         let mut finished = Finished::new(outcome, &due.reason);
-        if let Some(changes) = &due.changes {
-            if self.wants_diff() {
-                let secrecy = diff::secrecy(self.plan, &self.decider.records, step, &due.stamp);
-                finished.diff = Some(diff::show(changes, old_files, secrecy));
-            }
-            self.decider.preview_write(step, &due.rendered, changes);
+        if self.wants_diff() {
+            let secrecy = diff::secrecy(self.plan, &self.decider.records, step, &due.stamp);
+            finished.diff = diff::show(&due.difference, old_files, secrecy);
         }
-        self.decider.preview_run(step, &due.stamp, due.effect);
+        self.decider.preview_run(step, due);
         finished
     }
 
@@ -218,13 +246,27 @@ impl<'a> Driver<'a> {
     pub fn take_reply(&mut self, active: &mut ActiveStep, lease: Lease, reply: Reply) -> Next {
         let key = lease.key.clone();
         self.sessions.give_back(lease);
-        match reply {
+        let next = match reply {
             Reply::Attempted(attempt) => self.attempted(active, key, attempt),
             Reply::Answered(answer) if active.is_rebooting() => {
                 self.answered_after_reboot(active, answer)
             }
             Reply::Answered(answer) => self.answered(active, answer),
-            Reply::Ended(end, collector) => self.ended(active, end, *collector),
+            Reply::Ended {
+                end,
+                collector,
+                facts,
+            } => {
+                self.learn(facts);
+                self.ended(active, end, *collector)
+            }
+        };
+        self.close_unverified(active, next)
+    }
+
+    fn learn(&mut self, facts: Vec<(Step, Fact)>) {
+        for (step, fact) in facts {
+            self.decider.learn(step, fact);
         }
     }
 
@@ -270,11 +312,7 @@ impl<'a> Driver<'a> {
 
     fn answered(&mut self, active: &mut ActiveStep, answer: Result<Answer, Unanswered>) -> Next {
         match answer {
-            Ok(Answer::Facts(facts)) => {
-                for (step, fact) in facts {
-                    self.decider.learn(step, fact);
-                }
-            }
+            Ok(Answer::Facts(facts)) => self.learn(facts),
             Ok(Answer::BootId(boot_id)) => active.boot_id = Some(boot_id),
             Ok(Answer::OldFiles(old_files)) => {
                 if let Phase::Due(due) = active.take_phase() {
@@ -293,172 +331,6 @@ impl<'a> Driver<'a> {
         Next::Advance
     }
 
-    /// The step has succeeded, and its host has started the next of its batch, which is returned.
-    pub fn passed(
-        &mut self,
-        mut active: ActiveStep,
-        collector: Collector,
-    ) -> (Finished, ActiveStep) {
-        let Batch { running, mut ahead } = take_batch(&mut active);
-        let mut ended = Ended::exited_with_0();
-        ended.finished.tail = collector.tail;
-        let finished = self.record_end(running, ended).finished;
-
-        let running = ahead
-            .pop_front()
-            .expect("the host starts only what was sent");
-        let mut next = ActiveStep::new(running.id, running.step);
-        next.phase = Phase::Sent(Batch { running, ahead });
-        (finished, next)
-    }
-
-    fn ended(
-        &mut self,
-        active: &mut ActiveStep,
-        heard: io::Result<End>,
-        collector: Collector,
-    ) -> Next {
-        let Batch { running, ahead } = take_batch(active);
-        // Without the host's word that they never began, those sent ahead stay unknown in state.
-        if heard.is_ok() {
-            for started in ahead.into_iter().rev() {
-                self.take_back(started);
-            }
-        }
-        match AfterRun::of(
-            self.plan,
-            running.step,
-            &running.due.rendered,
-            heard,
-            collector,
-        ) {
-            AfterRun::FileExists => {
-                self.take_back(running);
-                self.decider.note_existing(active.step);
-                Next::Advance
-            }
-            AfterRun::Rebooting(once_back) => {
-                let deadline =
-                    Instant::now() + running.due.rendered.timeout.unwrap_or(REBOOT_PATIENCE);
-                active.phase = Phase::Rebooting(Box::new(Reboot {
-                    started: running,
-                    deadline,
-                    once_back,
-                }));
-                wait_for_reboot(REBOOT_POLL / 2)
-            }
-            AfterRun::Ended(ended) if self.may_retry(active, &running, ended.status) => {
-                self.retry(active, running, ended)
-            }
-            AfterRun::Ended(ended) => Next::End(self.record_end(running, ended).finished),
-        }
-    }
-
-    fn may_retry(&self, active: &ActiveStep, started: &Started, status: Status) -> bool {
-        let may_repeat = match status {
-            Status::Failed => true,
-            Status::Unknown => self.plan.task(active.step).policy != Policy::Once,
-            _ => false,
-        };
-        may_repeat && active.retries < started.due.rendered.retries && !self.signals.is_stopping()
-    }
-
-    fn retry(&mut self, active: &mut ActiveStep, started: Started, ended: Ended) -> Next {
-        let Recorded { finished, due } = self.record_end(
-            started,
-            Ended {
-                result: None,
-                ..ended
-            },
-        );
-        active.retries += 1;
-        let retry = Retry {
-            why: finished.explanation(),
-            attempt: active.retries + 1,
-            of: due.rendered.retries.saturating_add(1),
-            delay: due.rendered.delay,
-        };
-        // A file is compared with the host afresh.
-        if !self.plan.task(active.step).action.is_file() {
-            active.phase = Phase::Due(due);
-        }
-        Next::Retry(retry)
-    }
-
-    fn ask_whether_back(&mut self, active: &mut ActiveStep) -> Next {
-        if self.signals.is_killing() {
-            return end(Outcome::Interrupted, "stopped while the host was rebooting");
-        }
-        if let Phase::Rebooting(reboot) = &active.phase
-            && Instant::now() <= reboot.deadline
-        {
-            return self.ask(active, &reboot.started.due.rendered, Question::BootId);
-        }
-        let why = "the host did not come back with a new boot id";
-        let reboot = take_reboot(active);
-        let mut ended = Ended::new(Status::Unknown, Outcome::TimedOut, why);
-        ended.finished.tail = reboot.once_back.finished.tail;
-        Next::End(self.record_end(reboot.started, ended).finished)
-    }
-
-    fn answered_after_reboot(
-        &mut self,
-        active: &mut ActiveStep,
-        answer: Result<Answer, Unanswered>,
-    ) -> Next {
-        match answer {
-            Ok(Answer::BootId(now)) if active.boot_id.as_ref() != Some(&now) => {
-                let reboot = take_reboot(active);
-                Next::End(self.record_end(reboot.started, reboot.once_back).finished)
-            }
-            _ => wait_for_reboot(REBOOT_POLL),
-        }
-    }
-
-    /// For a job that never left the outbox.
-    pub fn withdraw(&mut self, active: &mut ActiveStep, job: Job) -> Next {
-        self.sessions.give_back(job.lease);
-        if let Phase::Sent(Batch { running, ahead }) = active.take_phase() {
-            for started in ahead.into_iter().rev() {
-                self.take_back(started);
-            }
-            self.take_back(running);
-        }
-        Next::End(Finished::cancelled())
-    }
-
-    /// Of a batch the latest goes first, since one start may have marked a record that the next one
-    /// replaced.
-    fn take_back(&mut self, started: Started) {
-        self.local_files.end(started.id);
-        self.decider.records.undo(started.undo);
-    }
-
-    fn record_end(&mut self, started: Started, ended: Ended) -> Recorded {
-        let Started {
-            id,
-            step,
-            due,
-            undo,
-        } = started;
-        let Ended {
-            status,
-            mut finished,
-            result,
-        } = ended;
-        self.local_files.end(id);
-        self.decider.end(step, &due, undo, status, result);
-        if finished.outcome.passes() {
-            finished.outcome = if due.effect.is_change() {
-                Outcome::Changed
-            } else {
-                Outcome::Ran
-            };
-            finished.reason = due.reason.to_string();
-        }
-        Recorded { finished, due }
-    }
-
     fn batcher<'b>(&'b mut self, scheduler: &'b Scheduler<Node>) -> Batcher<'a, 'b> {
         Batcher {
             plan: self.plan,
@@ -468,27 +340,6 @@ impl<'a> Driver<'a> {
             local_files: &mut self.local_files,
         }
     }
-}
-
-/// A step whose end is in its record.
-struct Recorded {
-    finished: Finished,
-    /// For another try.
-    due: Box<Due>,
-}
-
-fn take_batch(active: &mut ActiveStep) -> Batch {
-    let Phase::Sent(batch) = active.take_phase() else {
-        unreachable!("a host ends only what was sent")
-    };
-    batch
-}
-
-fn take_reboot(active: &mut ActiveStep) -> Reboot {
-    let Phase::Rebooting(reboot) = active.take_phase() else {
-        unreachable!("only a rebooting step is waited for")
-    };
-    *reboot
 }
 
 fn end(outcome: Outcome, reason: impl ToString) -> Next {

@@ -1,5 +1,7 @@
 //! The records and results of a plan's steps, as a run changes them.
 
+mod owed;
+
 use std::collections::HashMap;
 
 use serde_json::Value as Json;
@@ -7,9 +9,10 @@ use serde_json::Value as Json;
 use super::ledger::{KeyNumber, Ledger};
 use super::{Effect, Plan, Stamp, Step};
 use crate::digest::Key;
-use crate::playbook::Policy;
+use crate::lifecycle::HostId;
 use crate::state::{self, HoldsSecret, Record, SavedResult, Status};
 use crate::template::Value;
+pub(super) use owed::causes;
 
 pub struct Records<'a> {
     plan: &'a Plan<'a>,
@@ -80,27 +83,29 @@ impl<'a> Records<'a> {
         std::mem::take(&mut self.changes)
     }
 
-    /// A change counts from its start, so that a crash cannot lose what it should set off. For the
-    /// same reason each command that it sets off is noted as owed, which no edit of the playbook
-    /// can undo.
+    /// A change counts from its start, so that a crash cannot lose what it should set off.
     pub(super) fn start(&mut self, step: Step, stamp: &Stamp, effect: Effect) -> Undo {
         let mut record = self.new_record(step, Status::Unknown, stamp);
-        let mut owed = Vec::new();
+        // After a failure its host may say that there is nothing to do, so this must last.
+        if self.plan.task(step).is_checked() {
+            record.owed_to = self.set_off_by(step).map(Into::into);
+            if let Some(old) = self.get(step)
+                && stamp.has_other_triggers
+            {
+                record.fingerprint = old.fingerprint.clone();
+            }
+        }
+        self.begin(step, record, effect)
+    }
+
+    fn begin(&mut self, step: Step, mut record: Record, effect: Effect) -> Undo {
         if effect.is_change() {
             record.changed = record.ran;
-            owed = self.not_yet_owed(step);
         }
-        let mut replaced = vec![(
-            step,
-            self.change(step, Some(record), Occasion::Start(effect)),
-        )];
-        for command in owed {
-            let owed_to = Some(self.plan.task(step).name.as_str().into());
-            let record = self.get(command).map(|record| Record {
-                owed_to,
-                ..record.clone()
-            });
-            replaced.push((command, self.change(command, record, Occasion::Amendment)));
+        let own = self.change(step, Some(record), Occasion::Start(effect));
+        let mut replaced = vec![(step, own)];
+        if effect.is_change() {
+            replaced.extend(self.mark_owed(step));
         }
         Undo(replaced)
     }
@@ -121,6 +126,8 @@ impl<'a> Records<'a> {
         record.time = state::now();
         if status == Status::Done {
             record.holds_secret = stamp.holds_secret;
+            record.fingerprint = stamp.fingerprint.clone();
+            record.owed_to = None;
         }
         let task = self.plan.task(step);
         let mut occasion = Occasion::End;
@@ -151,7 +158,8 @@ impl<'a> Records<'a> {
                 && old.fingerprint == record.fingerprint
                 && old.holds_secret == record.holds_secret
         };
-        if !self.get(step).is_some_and(is_same) {
+        let settles_debt = status == Status::Done && self.set_off_by(step).is_some();
+        if settles_debt || !self.get(step).is_some_and(is_same) {
             self.change(step, Some(record), Occasion::Amendment);
         }
     }
@@ -166,13 +174,7 @@ impl<'a> Records<'a> {
 
     /// For a preview: lets later decisions go as if the step had run.
     pub(super) fn assume_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
-        let mut record = self.new_record(step, Status::Done, stamp);
-        if effect.is_change() {
-            record.changed = record.ran;
-        }
-        if self.leaves_trace(step) {
-            self.replace(step, Some(record));
-        }
+        self.begin(step, self.new_record(step, Status::Done, stamp), effect);
         self.register(step, Registered::AfterApply);
     }
 
@@ -217,33 +219,6 @@ impl<'a> Records<'a> {
             .replace_numbered(step.host, self.numbers[step.play][step.task], record)
     }
 
-    /// The commands that a change by this step sets off, and whose records do not yet say so.
-    fn not_yet_owed(&self, cause: Step) -> Vec<Step> {
-        let tasks = &self.plan.play(cause).tasks;
-        let mut steps = Vec::new();
-        for (index, task) in tasks.iter().enumerate().skip(cause.task + 1) {
-            let step = cause.with_task(index);
-            let is_unmarked = self
-                .get(step)
-                .is_some_and(|record| record.owed_to.is_none());
-            if is_unmarked
-                && task.policy != Policy::Once
-                && task.may_be_set_off_by.contains(&cause.task)
-            {
-                steps.push(step);
-            }
-        }
-        steps
-    }
-
-    /// The task whose change has made this step's command owed.
-    pub(super) fn set_off_by(&self, step: Step) -> Option<&str> {
-        if self.plan.task(step).action.is_file() {
-            return None;
-        }
-        set_off_by(self.plan, step, |step| self.get(step))
-    }
-
     /// Whether the file that a step would replace may hold a secret, which we no longer know by
     /// value.
     pub fn may_replace_secret(&self, step: Step, stamp: &Stamp) -> bool {
@@ -255,9 +230,15 @@ impl<'a> Records<'a> {
             };
         }
         // The task may be an old one under a new name.
+        self.without_task(step.host)
+            .any(|record| record.holds_secret == HoldsSecret::Yes)
+    }
+
+    /// The host's records whose tasks have left the playbook.
+    fn without_task(&self, host: HostId) -> impl Iterator<Item = &Record> {
         let has_task = |number| self.numbers.iter().any(|tasks| tasks.contains(&number));
-        let mut records = self.ledger.of_host(step.host);
-        records.any(|(number, record)| record.holds_secret == HoldsSecret::Yes && !has_task(number))
+        let records = self.ledger.of_host(host);
+        records.filter_map(move |(number, record)| (!has_task(number)).then_some(record))
     }
 
     pub fn register(&mut self, step: Step, result: Registered) {
@@ -289,21 +270,4 @@ impl<'a> Records<'a> {
             records.filter(|record| record.result.as_ref().map(|result| &result.name) == name);
         named.max_by_key(|record| record.ran)
     }
-}
-
-/// A task above that has changed since the step ran, or else the one that its record says it is
-/// owed to.
-pub(super) fn set_off_by<'r>(
-    plan: &'r Plan,
-    step: Step,
-    record_of: impl Fn(Step) -> Option<&'r Record>,
-) -> Option<&'r str> {
-    let own = record_of(step)?;
-    for task in &plan.task(step).may_be_set_off_by {
-        let other = step.with_task(*task);
-        if other.task < step.task && record_of(other).is_some_and(|other| other.changed > own.ran) {
-            return Some(&plan.task(other).name);
-        }
-    }
-    own.owed_to.as_deref()
 }

@@ -1,0 +1,140 @@
+//! The shape that every built-in has: its keys, what to ask the host, and how to mend the
+//! difference.
+
+use super::field::{Field, Fields};
+use super::{Asking, Host, Mend, Reader, Rendering, Work};
+use crate::action::{Action, Keys, Kind, ServiceTriggers};
+use crate::diagnostic::{Place, Result};
+use crate::secret;
+use crate::template::Template;
+use crate::transport::{Setting, Survey};
+
+/// A built-in's keys, as the playbook has them.
+pub trait BuiltIn: Clone + 'static {
+    /// All of them. The first names a task that was given no name.
+    fn fields(&self) -> Vec<&dyn Fields>;
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>>;
+
+    /// Refuses keys that do not go together.
+    fn check_keys(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The key that names a local file.
+    fn source(&self) -> Option<&Field> {
+        None
+    }
+
+    fn service_triggers(&self) -> ServiceTriggers<'_> {
+        ServiceTriggers::default()
+    }
+
+    /// Its `timeout` is then how long it waits, and it is never a change.
+    fn only_waits(&self) -> bool {
+        false
+    }
+}
+
+/// What must be so on one host.
+pub trait Wanted: Send + Sync {
+    fn ask(&self, asking: &mut Asking);
+
+    /// Adds to `mend` what differs, and what makes it so. An error says why it cannot be made so.
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()>;
+
+    /// Something must not be there, or not run. A preview cannot rule out that an earlier step
+    /// brings it.
+    fn is_absence(&self) -> bool {
+        false
+    }
+
+    /// In words, a thing of which two tasks would each overwrite the other's version.
+    fn claim(&self) -> Option<String> {
+        None
+    }
+}
+
+pub struct BuiltInWork {
+    pub wanted: Box<dyn Wanted>,
+    pub holds_secret: bool,
+    pub(super) setting: Setting,
+}
+
+impl BuiltInWork {
+    pub(super) fn survey(&self) -> Survey {
+        let mut asking = Asking::new(self.setting.clone());
+        self.wanted.ask(&mut asking);
+        asking.survey
+    }
+
+    pub fn compare(&self, host: &Host) -> Result<Mend> {
+        let mut mend = Mend::new(self.setting.clone(), self.holds_secret);
+        self.wanted.compare(host, &mut mend)?;
+        Ok(mend)
+    }
+}
+
+impl<B: BuiltIn> Keys for B {
+    fn compile(&self, place: &Place) -> Result<Box<dyn Action>> {
+        for field in self.fields() {
+            field.check()?;
+        }
+        self.check_keys().map_err(|failure| failure.at(place))?;
+        Ok(Box::new(Compiled {
+            keys: self.clone(),
+            place: place.clone(),
+        }))
+    }
+}
+
+struct Compiled<B> {
+    keys: B,
+    place: Place,
+}
+
+impl<B: BuiltIn> Action for Compiled<B> {
+    fn kind(&self) -> Kind {
+        Kind::BuiltIn
+    }
+
+    fn templates(&self) -> Vec<&Template> {
+        let fields = self.keys.fields().into_iter();
+        fields.flat_map(Fields::templates).collect()
+    }
+
+    fn title(&self) -> Option<&Template> {
+        self.templates().into_iter().next()
+    }
+
+    fn render(&self, rendering: &mut Rendering) -> Result<Work> {
+        let mut reader = Reader {
+            rendering,
+            texts: Vec::new(),
+        };
+        let wanted = self.keys.render(&mut reader);
+        let wanted = wanted.map_err(|failure| failure.at(&self.place))?;
+        let texts = reader.texts;
+        rendering.add_part("the task", &texts);
+        Ok(Work::BuiltIn(BuiltInWork {
+            wanted,
+            holds_secret: rendering.is_sensitive || texts.iter().any(secret::is_in),
+            setting: rendering.setting.clone(),
+        }))
+    }
+
+    fn sources(&self) -> &[Template] {
+        match self.keys.source() {
+            Some(source) => std::slice::from_ref(source.template()),
+            None => &[],
+        }
+    }
+
+    fn service_triggers(&self) -> ServiceTriggers<'_> {
+        self.keys.service_triggers()
+    }
+
+    fn only_waits(&self) -> bool {
+        self.keys.only_waits()
+    }
+}

@@ -1,0 +1,85 @@
+# shellcheck shell=sh disable=SC2034
+# What the actions' own files share. No function here or there puts a secret on a command line.
+PATH=$PATH:/usr/sbin:/sbin
+nl=${IFS#??}
+
+fail() {
+  printf '%s\n' "$*" >&2
+  exit 1
+}
+
+has() {
+  command -v "$1" >/dev/null
+}
+
+need() {
+  for tool; do
+    has "$tool" || fail "the host lacks $tool, which this task needs"
+  done
+}
+
+need_root() {
+  [ "$(id -u)" = 0 ] || fail "only root may $1 (does the task need become: true?)"
+}
+
+# Prints up to $2 bytes of a file, if it can be read.
+read_file() {
+  if [ -f "$1" ] && [ -r "$1" ]; then head -c "$2" "$1"; fi
+}
+
+remove_file() {
+  rm -f "$1"
+}
+
+# Prints a path as an absolute one, without following any link.
+absolute() {
+  case $1 in
+    /*) printf %s "$1" ;;
+    .) printf %s "$PWD" ;;
+    *) printf %s "$PWD/${1#./}" ;;
+  esac
+}
+
+# Takes a path, and its owner as chown takes it and its mode, either of which may be empty.
+set_attributes() {
+  [ -z "$2" ] || chown "$2" "$1" || return
+  [ -z "$3" ] || chmod "$3" "$1"
+}
+
+# Makes $scratch, a private folder inside $1 that goes when the script ends.
+make_scratch() {
+  mkdir -p "$1" || exit
+  scratch=$1/.landfall-$$.new
+  mkdir -m 700 "$scratch" || exit
+  trap 'rm -rf "$scratch"' EXIT
+  trap 'exit 143' TERM HUP INT
+}
+
+# Sets $hasher to the words of a program that prints SHA-256 sums.
+find_hasher() {
+  for hasher in sha256sum 'shasum -a 256' 'sha256 -r' 'openssl dgst -sha256 -r'; do
+    has "${hasher%% *}" && return
+  done
+  need sha256sum
+}
+
+# Takes a URL, a file for its content, the SHA-256 sum that this must have, if any, and whether the
+# URL holds a secret.
+fetch() {
+  if has curl; then
+    printf 'url = "%s"\n' "$1" |
+      curl -K - -fsSLg --connect-timeout 30 --speed-limit 1 --speed-time 60 -o "$2" || exit
+  elif ! has wget; then
+    fail "the host lacks curl and wget, one of which this task needs"
+  elif wget --version >/dev/null 2>&1; then
+    printf '%s\n' "$1" | wget -i - -nv -t 2 -T 60 -O "$2" || exit
+  elif [ -z "$4" ]; then
+    wget -q -T 60 -O "$2" "$1" || exit
+  else
+    fail "busybox's wget would have the secret in this URL on its command line: install curl"
+  fi
+  [ -n "$3" ] || return 0
+  find_hasher
+  sum=$($hasher <"$2") || exit
+  [ "${sum%% *}" = "$3" ] || fail "what was downloaded has the sha256 ${sum%% *}, and not $3"
+}

@@ -1,0 +1,130 @@
+//! How a host differs from what a built-in wants, and what makes it so.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::asking::COMMON;
+use super::{HostFile, Thing};
+use crate::transport::{Body, Bytes, Command, Expected, HostCall, Operation, Setting, Upload};
+
+#[derive(Default)]
+pub struct Mend {
+    /// In words. With none, there is nothing to do.
+    differences: Vec<String>,
+    pub edits: Vec<Edit>,
+    /// What it changes besides those files.
+    pub reaches: Vec<Reach>,
+    pub created: Vec<Thing>,
+    pub removed: Vec<Thing>,
+    /// A login that is open would not see the change.
+    pub outdates_logins: bool,
+    operations: Vec<Operation>,
+    setting: Setting,
+    holds_secret: bool,
+}
+
+pub struct Edit {
+    pub old: HostFile,
+    pub new: Arc<[u8]>,
+}
+
+/// What a step changes, as far as a preview can tell.
+#[derive(Clone)]
+pub enum Reach {
+    Path(PathBuf),
+    /// The path, and all that is inside it.
+    Tree(PathBuf),
+    Anything,
+}
+
+impl Mend {
+    pub(super) fn new(setting: Setting, holds_secret: bool) -> Self {
+        Self {
+            setting,
+            holds_secret,
+            ..Self::default()
+        }
+    }
+
+    pub fn differs(&mut self, how: impl ToString) {
+        self.differences.push(how.to_string());
+    }
+
+    pub fn is_needed(&self) -> bool {
+        !self.differences.is_empty()
+    }
+
+    /// What the host had may be an old secret, whose value we no longer know.
+    pub fn describe(&self) -> String {
+        if self.holds_secret {
+            "it differs on the host".into()
+        } else {
+            self.differences.join("; ")
+        }
+    }
+
+    pub fn run(&mut self, call: HostCall) {
+        if let Some(Operation::Run(command)) = self.operations.last_mut()
+            && let Body::Calls(calls) = &mut command.body
+        {
+            calls.push(call);
+            return;
+        }
+        let command = Command::plain(Body::Calls(vec![call]), self.setting.clone());
+        self.operations.push(Operation::Run(command));
+    }
+
+    /// The file keeps its mode and owner. A new one is private if the step holds a secret. Returns
+    /// the upload, for the caller to add to.
+    pub fn write(&mut self, old: HostFile, new: Vec<u8>) -> &mut Upload {
+        let new: Arc<[u8]> = new.into();
+        let found = &old.found;
+        let mut upload = Upload {
+            destination: old.path.clone(),
+            content: Bytes::Memory(new.clone()),
+            mode: self.holds_secret.then_some(0o600),
+            owner: None,
+            expected: Expected::Hash(None),
+            validate: None,
+        };
+        if !old.is_missing() {
+            upload.mode = Some(found.mode);
+            upload.owner = Some(format!("{}:{}", found.owner.id, found.group.id));
+            upload.expected = Expected::Hash(Some(found.hash.clone()));
+        }
+        self.edits.push(Edit { old, new });
+        self.upload(upload)
+    }
+
+    /// Replaces whatever is there.
+    pub fn send(&mut self, destination: &Path, content: Bytes, mode: u32) {
+        self.upload(Upload {
+            destination: destination.to_owned(),
+            content,
+            mode: Some(mode),
+            owner: None,
+            expected: Expected::Anything,
+            validate: None,
+        });
+    }
+
+    pub fn remove_file(&mut self, path: &Path) {
+        self.run(COMMON.call("remove_file").path(path));
+        self.reaches.push(Reach::Path(path.to_owned()));
+    }
+
+    fn upload(&mut self, upload: Upload) -> &mut Upload {
+        self.operations.push(Operation::Upload(upload));
+        match self.operations.last_mut() {
+            Some(Operation::Upload(upload)) => upload,
+            _ => unreachable!("it has just been added"),
+        }
+    }
+
+    pub(super) fn take_operation(&mut self) -> Operation {
+        match <[_; 1]>::try_from(std::mem::take(&mut self.operations)) {
+            Ok([only]) => only,
+            Err(several) => Operation::Sequence(several),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Renders the keys of a built-in for one host, and parses them.
+
+use std::path::PathBuf;
+
+use super::field::{Field, FieldKind, Validator};
+use super::{Rendering, refuse_nul};
+use crate::diagnostic::{Result, error};
+use crate::secret;
+use crate::template::Template;
+use crate::transport::{Body, Command, remote_path};
+
+/// A key that is not wanted gives its type's default, so that the others can still be checked.
+pub struct Reader<'a, 'b> {
+    pub rendering: &'a mut Rendering<'b>,
+    /// All that it has read, for the step's fingerprint.
+    pub(super) texts: Vec<String>,
+}
+
+impl Reader<'_, '_> {
+    pub fn required<K: FieldKind, T: Default>(
+        &mut self,
+        field: &Field<K>,
+        parse: impl Fn(&str) -> Result<T>,
+    ) -> Result<T> {
+        if !self.rendering.wants(field.template()) {
+            return Ok(T::default());
+        }
+        let text = field.template().render(self.rendering.scope)?;
+        self.accept(field, &text, parse)
+    }
+
+    /// `None` also where it is null or empty, as an unset Terraform value is.
+    pub fn optional<K: FieldKind, T: Default>(
+        &mut self,
+        field: &Option<Field<K>>,
+        parse: impl Fn(&str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Some(field) = field else { return Ok(None) };
+        if !self.rendering.wants(field.template()) {
+            return Ok(Some(T::default()));
+        }
+        match field.template().optional(self.rendering.scope)? {
+            Some(text) => self.accept(field, &text, parse).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Each entry may give one value or a list. `None` where all of them are null.
+    pub fn list<K: FieldKind, T>(
+        &mut self,
+        fields: &[Field<K>],
+        parse: impl Fn(&str) -> Result<T>,
+    ) -> Result<Option<Vec<T>>> {
+        let mut values = Vec::new();
+        let mut is_null = !fields.is_empty();
+        for field in fields {
+            if !self.rendering.wants(field.template()) {
+                continue;
+            }
+            let Some(texts) = field.template().texts(self.rendering.scope)? else {
+                continue;
+            };
+            is_null = false;
+            for text in texts.iter().filter(|text| !text.trim().is_empty()) {
+                values.push(self.accept(field, text, &parse)?);
+            }
+        }
+        Ok(if is_null { None } else { Some(values) })
+    }
+
+    /// A path on the host.
+    pub fn path(&mut self, field: &Field) -> Result<PathBuf> {
+        self.required(field, parse_path)
+    }
+
+    pub fn validator(&mut self, field: &Option<Field<Validator>>) -> Result<Option<Command>> {
+        self.rendering
+            .validator(field.as_ref().map(Field::template))
+    }
+
+    fn accept<K: FieldKind, T>(
+        &mut self,
+        field: &Field<K>,
+        text: &str,
+        parse: impl Fn(&str) -> Result<T>,
+    ) -> Result<T> {
+        let template = field.template();
+        refuse_nul(text, template)?;
+        if !K::MAY_BE_SECRET {
+            refuse_secret(text, template)?;
+        }
+        self.texts.push(text.to_owned());
+        parse(text).map_err(|failure| failure.at(template.place()))
+    }
+}
+
+/// What the playbook spells out is no secret, even if a sensitive value happens to be the same.
+pub fn refuse_secret(text: &str, template: &Template) -> Result<()> {
+    if secret::is_in(text) && !secret::is_in(template.source()) {
+        return Err(
+            error!("this value holds a secret, and would be on a command line")
+                .at(template.place())
+                .hint("if it is no secret, write it out, or use `nonsensitive` in Terraform"),
+        );
+    }
+    Ok(())
+}
+
+pub fn parse_path(text: &str) -> Result<PathBuf> {
+    if text.trim().is_empty() {
+        return Err(error!("this path is empty"));
+    }
+    Ok(remote_path(text))
+}
+
+impl Rendering<'_> {
+    pub fn validator(&self, template: Option<&Template>) -> Result<Option<Command>> {
+        let Some(template) = template else {
+            return Ok(None);
+        };
+        let body = Body::Inline(vec![self.text(template)?]);
+        Ok(Some(Command::plain(body, self.setting.clone())))
+    }
+}

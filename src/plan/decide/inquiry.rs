@@ -1,0 +1,151 @@
+//! Which steps' surveys go to a host together.
+
+use super::facts::{Fact, Finding};
+use super::prepare::Prepared;
+use super::{Decider, Purpose};
+use crate::lifecycle::HostId;
+use crate::plan::{Rendered, Step};
+use crate::playbook::{Policy, Task};
+use crate::state::Status;
+use crate::transport::{Findings, JointSurvey, Survey};
+
+/// One change is often followed by another, which would make the answers stale again. So just
+/// after one, only so many steps are asked about, and none that is costly.
+const MOST_AFTER_CHANGE: usize = 64;
+const COSTLY_PATHS: usize = 64;
+const COSTLY_BYTES: u64 = 1 << 20;
+
+/// The surveys of steps that share a session.
+pub struct Inquiry {
+    target: HostId,
+    asked: Vec<(Step, Survey)>,
+}
+
+impl Inquiry {
+    pub fn joint(&self) -> JointSurvey {
+        JointSurvey::of(self.asked.iter().map(|(_, survey)| survey))
+    }
+
+    /// `findings` are those of the whole of `joint`.
+    pub fn into_facts(self, joint: &JointSurvey, findings: Findings) -> Vec<(Step, Fact)> {
+        let mut facts = Vec::new();
+        for ((step, survey), findings) in self.asked.into_iter().zip(joint.split(findings)) {
+            let fact = Fact {
+                target: self.target,
+                finding: Finding::Surveyed(survey, findings),
+            };
+            facts.push((step, fact));
+        }
+        facts
+    }
+}
+
+impl Decider<'_> {
+    /// The step's own survey, and those of the later ones that can go with it.
+    pub(super) fn inquiry(&mut self, step: Step, rendered: &Rendered, own: Survey) -> Inquiry {
+        let mut asked = vec![(step, own)];
+        if !has_timed_check(self.plan.task(step), rendered) {
+            asked.extend(self.surveys_ahead(step, rendered));
+        }
+        Inquiry {
+            target: rendered.target,
+            asked,
+        }
+    }
+
+    /// What can be asked in the same request as a step that has just started: whether it has done
+    /// its job, and the checks that it has made stale.
+    pub fn inquiry_after(&mut self, step: Step, rendered: &Rendered) -> Option<Inquiry> {
+        if !self.has_checked_tasks {
+            return None;
+        }
+        let mut asked = Vec::new();
+        if self.plan.task(step).is_verified() {
+            asked.extend(rendered.work.survey().map(|own| (step, own)));
+        }
+        asked.extend(self.surveys_ahead(step, rendered));
+        let has_check = asked
+            .iter()
+            .any(|(step, _)| self.plan.task(*step).is_checked());
+        has_check.then_some(Inquiry {
+            target: rendered.target,
+            asked,
+        })
+    }
+
+    /// Those of the host's later steps, up to a command whose running would void the answers.
+    fn surveys_ahead(&mut self, first: Step, rendered: &Rendered) -> Vec<(Step, Survey)> {
+        let plan = self.plan;
+        let mut surveys = Vec::new();
+        // What a check on this machine finds also depends on the other hosts' steps.
+        if plan.is_destroy || rendered.target != first.host || rendered.is_local {
+            return surveys;
+        }
+        let is_after_change = self.has_checked_tasks && self.facts.has_just_changed(first.host);
+        let mut is_past_wait = false;
+        for step in plan.create_steps_after(first) {
+            let is_full = is_after_change && surveys.len() == MOST_AFTER_CHANGE;
+            if is_full || (self.purpose == Purpose::Apply && self.is_plainly_a_due_command(step)) {
+                break;
+            }
+            let task = plan.task(step);
+            // A check may look at other hosts, so it must not be made before it is their turn.
+            is_past_wait |= self.may_wait_between(first, step);
+            let may_go_early = match task.policy {
+                Policy::Compare | Policy::Check => task.is_file() || !is_past_wait,
+                Policy::OnChange | Policy::Once | Policy::Always => false,
+            };
+            if may_go_early
+                && !self.facts.is_surveyed(step)
+                && let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(step)
+                && other.shares_session_with(rendered)
+                && !has_timed_check(task, &other)
+                && let Some(survey) = other.work.survey()
+                && !(is_after_change && is_costly(&survey))
+            {
+                surveys.push((step, survey));
+            }
+        }
+        surveys
+    }
+
+    /// Whether `later` waits for something that `first` has not waited for.
+    fn may_wait_between(&self, first: Step, later: Step) -> bool {
+        let plan = self.plan;
+        let task = plan.task(later);
+        let enters_serial_play = later.play != first.play && plan.play(later).serial.is_some();
+        let needs_new_result = task.needs.iter().any(|need| {
+            let producer = plan.locate(later, need.producer);
+            let is_own_and_made = !need.by_host
+                && producer <= first.task_id()
+                && plan.plays[producer.play].covers(first.host);
+            let mut known = plan.task(first).needs.iter();
+            !is_own_and_made
+                && !known.any(|known| known.name == need.name && known.by_host == need.by_host)
+        });
+        !task.depends_on.is_empty() || enters_serial_play || needs_new_result
+    }
+
+    /// A cheap guess, which only saves work when it is right.
+    fn is_plainly_a_due_command(&self, step: Step) -> bool {
+        let task = self.plan.task(step);
+        if !task.is_command() || task.check.is_some() || task.condition.is_some() {
+            return false;
+        }
+        match self.records.status(step) {
+            _ if task.policy == Policy::Always => true,
+            None => true,
+            Some(Status::Done) => self.records.set_off_by(step).is_some(),
+            Some(_) => false,
+        }
+    }
+}
+
+/// Such a check goes alone, since a timeout is for a whole request.
+pub fn has_timed_check(task: &Task, rendered: &Rendered) -> bool {
+    task.is_verified() && rendered.timeout.is_some()
+}
+
+fn is_costly(survey: &Survey) -> bool {
+    survey.probe.paths.len() > COSTLY_PATHS || survey.probe.bytes > COSTLY_BYTES
+}

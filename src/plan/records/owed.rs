@@ -1,0 +1,116 @@
+//! Which steps a change sets off, and how their records keep that until they have succeeded.
+
+use super::{Occasion, Records};
+use crate::action::Kind;
+use crate::plan::{Plan, Stamp, Step};
+use crate::playbook::Policy;
+use crate::state::{Record, Status};
+
+impl Records<'_> {
+    /// Notes the steps that a change by `cause` sets off as owed, which no edit of the playbook can
+    /// undo. Returns the records that this replaces.
+    pub(super) fn mark_owed(&mut self, cause: Step) -> Vec<(Step, Option<Record>)> {
+        let plan = self.plan;
+        let mut replaced = Vec::new();
+        for (index, task) in plan
+            .play(cause)
+            .tasks
+            .iter()
+            .enumerate()
+            .skip(cause.task + 1)
+        {
+            let step = cause.with_task(index);
+            if !self.lacks_mark(step, cause) || !task.may_be_set_off_by.contains(&cause.task) {
+                continue;
+            }
+            let mut record = match self.get(step) {
+                Some(record) => record.clone(),
+                None => self.new_record(step, Status::Tainted, &Stamp::unrendered()),
+            };
+            record.owed_to = Some(plan.task(cause).name.as_str().into());
+            replaced.push((step, self.change(step, Some(record), Occasion::Amendment)));
+        }
+        replaced
+    }
+
+    fn lacks_mark(&self, step: Step, cause: Step) -> bool {
+        let task = self.plan.task(step);
+        let Some(record) = self.get(step) else {
+            // Any other task is due for being new.
+            return task.is_checked();
+        };
+        // A restart takes the place of a reload.
+        let is_restart =
+            task.action.kind() == Kind::BuiltIn && !task.only_reloads_on.contains(&cause.task);
+        task.policy != Policy::Once && (record.owed_to.is_none() || is_restart)
+    }
+
+    /// The task whose change has made this step owed.
+    pub(in crate::plan) fn set_off_by(&self, step: Step) -> Option<&str> {
+        if !self.plan.task(step).only_reloads_on.is_empty()
+            && let Some(restart) = self.causes(step).find(|cause| !self.is_reload(step, cause))
+        {
+            return Some(restart);
+        }
+        self.causes(step).next()
+    }
+
+    pub(in crate::plan) fn owes_only_reload(&self, step: Step) -> bool {
+        self.set_off_by(step)
+            .is_some_and(|cause| self.is_reload(step, cause))
+    }
+
+    fn is_reload(&self, step: Step, cause: &str) -> bool {
+        let tasks = &self.plan.play(step).tasks;
+        let mut reload_on = tasks[step.task].only_reloads_on.iter();
+        reload_on.any(|task| tasks[*task].name == cause)
+    }
+
+    fn causes(&self, step: Step) -> impl Iterator<Item = &str> {
+        let own = causes(self.plan, step, |step| self.get(step));
+        own.chain(self.owed_under_old_name(step))
+    }
+
+    /// A checked task may have been renamed while it was owed.
+    fn owed_under_old_name(&self, step: Step) -> Option<&str> {
+        let tasks = &self.plan.play(step).tasks;
+        let task = &tasks[step.task];
+        if !task.is_checked() || task.may_be_set_off_by.is_empty() || self.get(step).is_some() {
+            return None;
+        }
+        let sets_it_off = |cause: &&str| {
+            let mut triggers = task.may_be_set_off_by.iter();
+            triggers.any(|trigger| tasks[*trigger].name == *cause)
+        };
+        self.without_task(step.host)
+            .filter_map(|record| record.owed_to.as_deref())
+            .find(sets_it_off)
+    }
+}
+
+/// The tasks above that have changed since the step ran, and the one that its record says it is
+/// owed to.
+pub(in crate::plan) fn causes<'r>(
+    plan: &'r Plan,
+    step: Step,
+    record_of: impl Fn(Step) -> Option<&'r Record>,
+) -> impl Iterator<Item = &'r str> {
+    let task = plan.task(step);
+    let own = if task.is_file() {
+        None
+    } else {
+        record_of(step)
+    };
+    let triggers = match own {
+        Some(_) => &task.may_be_set_off_by[..],
+        None => &[],
+    };
+    let ran = own.map_or(0, |own| own.ran);
+    let changed_since = triggers
+        .iter()
+        .map(move |task| step.with_task(*task))
+        .filter(move |other| other.task < step.task)
+        .filter(move |other| record_of(*other).is_some_and(|other| other.changed > ran))
+        .map(|other| plan.task(other).name.as_str());
+    changed_since.chain(own.and_then(|own| own.owed_to.as_deref()))
+}

@@ -1,0 +1,75 @@
+//! The keys of a task that do not go with its action, or with each other.
+
+use super::spec::{Run, TaskSpec};
+use crate::action::{Action, Kind};
+use crate::diagnostic::{Place, Result, error};
+use crate::text::is_identifier;
+use crate::yaml::Located;
+
+/// `name` is the action's.
+pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Result<()> {
+    let kind = action.kind();
+    let mut refused = Vec::new();
+    if kind != Kind::Command {
+        refused.push(("check", place_of(&spec.check)));
+    }
+    if matches!(kind, Kind::BuiltIn | Kind::Remark) {
+        refused.push(("run", place_of(&spec.run)));
+        refused.push(("triggers", place_of(&spec.triggers)));
+    }
+    if kind == Kind::Remark {
+        refused.push(("creates", place_of(&spec.creates)));
+        refused.push(("unless", place_of(&spec.unless)));
+    }
+    for (key, place) in refused {
+        if let Some(place) = place {
+            return Err(error!("`{name}` takes no `{key}`").at(place));
+        }
+    }
+    check_check(spec)?;
+    check_register(spec, name, kind)
+}
+
+fn place_of<T>(key: &Option<Located<T>>) -> Option<&Place> {
+    key.as_ref().map(|key| &key.place)
+}
+
+fn check_check(spec: &TaskSpec) -> Result<()> {
+    let Some(check) = &spec.check else {
+        return Ok(());
+    };
+    if check.trim().is_empty() {
+        return Err(error!("this `check` is empty, and so would always pass").at(&check.place));
+    }
+    if let Some(run) = &spec.run {
+        return Err(error!("`check` says when the task runs, so it takes no `run`").at(&run.place));
+    }
+    Ok(())
+}
+
+fn check_register(spec: &TaskSpec, name: &str, kind: Kind) -> Result<()> {
+    let Some(register) = &spec.register else {
+        return Ok(());
+    };
+    let is_always = spec
+        .run
+        .as_ref()
+        .is_some_and(|run| run.value == Run::Always);
+    let problem = if !is_identifier(register) {
+        error!("`{}` cannot be the name of a result", register.value)
+            .hint("use letters, digits and `_`")
+    } else if kind != Kind::Command {
+        error!("a `{name}` task has no output to register")
+    } else if spec.creates.is_some() || spec.unless.is_some() || spec.check.is_some() {
+        error!(
+            "a task that registers cannot have `creates`, `unless` or `check`: \
+             a skipped task would leave no result"
+        )
+        .hint("use `run: once`, or read the value in a task of its own")
+    } else if spec.sensitive && !is_always {
+        error!("a sensitive result is never stored, so its task must be `run: always`")
+    } else {
+        return Ok(());
+    };
+    Err(problem.at(&register.place))
+}
