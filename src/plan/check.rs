@@ -9,7 +9,7 @@ use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::lifecycle::HostId;
 use crate::playbook::{Task, When};
-use crate::template::{Template, Value};
+use crate::template::{self, Template, Value};
 
 /// Stands in for results that do not exist yet.
 #[derive(Default)]
@@ -28,12 +28,16 @@ impl StandIns {
     }
 }
 
-fn stand_in_results(plan: &Plan, step: Step) -> Value {
-    let fields = [
+fn stand_in_fields() -> Vec<(&'static str, Value)> {
+    vec![
         ("stdout", Value::from(PLACEHOLDER)),
         ("stderr", PLACEHOLDER.into()),
         ("status", 0.into()),
-    ];
+    ]
+}
+
+fn stand_in_results(plan: &Plan, step: Step) -> Value {
+    let fields = stand_in_fields();
     let of_one_host = Value::from_iter(fields.clone());
     let mut results = Vec::new();
     for need in &plan.task(step).needs {
@@ -76,6 +80,7 @@ impl Plan<'_> {
                         }
                         self.check_hook_needs(step)
                             .and_then(|()| self.check_working_dir(step, &rendered))
+                            .and_then(|()| self.check_result_conditions(step, &results))
                     }
                     Ok(None) if task.needs.is_empty() || self.is_plainly_skipped(step) => Ok(()),
                     // It was a stand-in that made its `if` false.
@@ -147,8 +152,9 @@ impl Plan<'_> {
 
     /// A stand-in can break a template that a real result would not, as under `from_json`.
     fn check_apart_from_results(&self, step: Step, results: &Value) -> Result<()> {
-        let scope = self.lenient_scope(step, results)?;
-        if let Some(condition) = &self.task(step).condition {
+        let scope = self.stand_in_scope(step, results)?;
+        let task = self.task(step);
+        for condition in task.condition.iter().chain(task.result_conditions()) {
             condition.refuse_comparison_in_text()?;
         }
         for template in self
@@ -158,6 +164,21 @@ impl Plan<'_> {
             template.check_with_stand_ins(&scope)?;
         }
         Ok(())
+    }
+
+    fn check_result_conditions(&self, step: Step, results: &Value) -> Result<()> {
+        for condition in self.task(step).result_conditions() {
+            condition.refuse_comparison_in_text()?;
+            condition.check_with_stand_ins(&self.stand_in_scope(step, results)?)?;
+        }
+        Ok(())
+    }
+
+    /// With stand-ins for what only the step's own run gives.
+    fn stand_in_scope(&self, step: Step, results: &Value) -> Result<Value> {
+        let scope = self.lenient_scope(step, results)?;
+        let result = Value::from_iter(stand_in_fields());
+        Ok(template::with(&scope, [("result", result)]))
     }
 
     /// Checks the keys that need neither a result nor a source that has yet to be built.

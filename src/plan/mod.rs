@@ -36,7 +36,8 @@ pub use check::check_sources;
 use coverage::Coverage;
 pub use coverage::PlannedPlay;
 pub use decide::{
-    Decider, Due, DueAfterApply, Fact, Finding, Inquiry, Purpose, Question, Verdict, Verification,
+    Decider, Due, DueAfterApply, Fact, Finding, Inquiry, Judgement, Purpose, Question, Verdict,
+    Verification,
 };
 pub use fingerprint::Stamp;
 pub use graph::{Claims, Node, Role};

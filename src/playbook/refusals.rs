@@ -12,6 +12,8 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
     let mut refused = Vec::new();
     if kind != Kind::Command {
         refused.push(("check", place_of(&spec.check)));
+        refused.push(("changed_if", place_of(&spec.changed_if)));
+        refused.push(("failed_if", place_of(&spec.failed_if)));
     }
     if matches!(kind, Kind::BuiltIn | Kind::Remark) {
         refused.push(("run", place_of(&spec.run)));
@@ -25,6 +27,12 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
         if let Some(place) = place {
             return Err(error!("`{name}` takes no `{key}`").at(place));
         }
+    }
+    if let Some(condition) = spec.changed_if.as_ref().or(spec.failed_if.as_ref())
+        && action.reboots()
+    {
+        let problem = error!("a command that reboots its host may leave no `result` to go by");
+        return Err(problem.at(&condition.place));
     }
     check_check(spec)?;
     check_register(spec, name, kind)

@@ -67,6 +67,10 @@ pub struct TaskSpec {
     /// The only tasks of this play that set this one off.
     #[schemars(with = "Option<TextOrList>")]
     pub triggered_by: Option<Vec<Text>>,
+    /// An expression over `result` that says whether the command has changed something.
+    pub changed_if: Option<Text>,
+    /// An expression over `result` that says whether the command has failed.
+    pub failed_if: Option<Text>,
     /// Keep stdout, stderr and status as `results.NAME`.
     pub register: Option<Text>,
     /// Hide the task's output and content, and never store its result.

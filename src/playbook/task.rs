@@ -13,7 +13,7 @@ use crate::diagnostic::{Place, Result, error};
 use crate::digest::Key;
 use crate::template::{Data, Template};
 use crate::text::is_identifier;
-use crate::yaml::Located;
+use crate::yaml::{Located, Text};
 
 pub struct Task {
     pub name: String,
@@ -31,6 +31,8 @@ pub struct Task {
     pub check: Option<Template>,
     pub policy: Policy,
     pub triggers: Option<Data>,
+    pub changed_if: Option<Template>,
+    pub failed_if: Option<Template>,
     pub register: Option<String>,
     pub sensitive: bool,
     pub delegate_to: Option<Template>,
@@ -128,12 +130,14 @@ impl Task {
             place: spec.place.clone(),
             when: spec.when,
             may_fail: spec.on_failure == OnFailure::Continue,
-            condition: spec.r#if.as_ref().map(Template::condition).transpose()?,
+            condition: compile_condition(&spec.r#if)?,
             creates: Template::optional_text(&spec.creates)?,
             unless: spec.unless.as_ref().map(Template::command).transpose()?,
             check: spec.check.as_ref().map(Template::command).transpose()?,
             policy: Policy::of(spec, &*action),
             triggers: spec.triggers.as_ref().map(Data::compile).transpose()?,
+            changed_if: compile_condition(&spec.changed_if)?,
+            failed_if: compile_condition(&spec.failed_if)?,
             register: spec.register.as_ref().map(|name| name.value.clone()),
             sensitive: spec.sensitive,
             delegate_to: Template::optional_text(&spec.delegate_to)?,
@@ -239,7 +243,20 @@ impl Task {
     }
 
     pub fn may_change(&self) -> bool {
-        self.action.kind() != Kind::Remark && !self.action.only_waits()
+        let says_it_never_does = self
+            .changed_if
+            .as_ref()
+            .is_some_and(Template::is_never_true);
+        self.action.kind() != Kind::Remark && !self.action.only_waits() && !says_it_never_does
+    }
+
+    /// Its `changed_if` and its `failed_if`.
+    pub fn result_conditions(&self) -> impl Iterator<Item = &Template> {
+        self.changed_if.iter().chain(&self.failed_if)
+    }
+
+    pub fn judges_result(&self) -> bool {
+        self.result_conditions().next().is_some()
     }
 
     pub fn connects(&self) -> bool {
@@ -266,6 +283,7 @@ impl Task {
         templates.extend(&self.creates);
         templates.extend(&self.unless);
         templates.extend(&self.check);
+        templates.extend(self.result_conditions());
         templates.extend(&self.delegate_to);
         templates.extend(&self.timeout);
         templates.extend(&self.retries);
@@ -285,6 +303,10 @@ impl Task {
         }
         templates
     }
+}
+
+fn compile_condition(written: &Option<Text>) -> Result<Option<Template>> {
+    written.as_ref().map(Template::condition).transpose()
 }
 
 /// With the name of its key.

@@ -101,8 +101,8 @@ impl Batcher<'_, '_> {
 
 fn may_join_batch(task: &Task) -> bool {
     let runs_elsewhere = task.action.runs_locally() || task.delegate_to.is_some();
-    // Whether a checked step has succeeded is not for its host to say.
-    !must_end_alone(task) && !runs_elsewhere && !task.is_checked()
+    let host_knows_how_it_ends = !task.is_checked() && !task.judges_result();
+    !must_end_alone(task) && !runs_elsewhere && host_knows_how_it_ends
 }
 
 /// The start and the end of these must each be in state before the host does anything else.

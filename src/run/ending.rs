@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::event::{Finished, Outcome};
 use super::output::Collector;
 use super::result;
-use crate::plan::{Due, Plan, Step};
+use crate::plan::{Decider, Due, Judgement, Plan, Step};
 use crate::playbook::{Policy, Task};
 use crate::state::Status;
 use crate::transport::{BadSource, End, Stop};
@@ -33,11 +33,14 @@ pub struct Ended {
     pub finished: Finished,
     /// What it registers.
     pub result: Option<Value>,
+    /// By its `changed_if`.
+    pub has_changed: Option<bool>,
 }
 
 impl AfterRun {
     pub fn of(
         plan: &Plan,
+        decider: &Decider,
         step: Step,
         due: &Due,
         end: io::Result<End>,
@@ -49,6 +52,14 @@ impl AfterRun {
             _ => None,
         };
         let result = result::take(task, exit_status, &mut collector);
+        let judged = match &result {
+            Ok(Some(result)) if task.judges_result() => decider.judge(step, result),
+            _ => Ok(Judgement::default()),
+        };
+        let (judgement, problem) = match judged {
+            Ok(judgement) => (judgement, result.as_ref().err().cloned()),
+            Err(failure) => (Judgement::default(), Some(failure.to_string())),
+        };
         // A host that shuts down ends the command by a signal, or takes the connection along.
         let may_be_shutting_down = end.is_err() || matches!(exit_status, Some(0 | FIRST_SIGNAL..));
         let is_rebooting = task.action.reboots() && may_be_shutting_down;
@@ -71,15 +82,29 @@ impl AfterRun {
                 };
                 Ended::stopped(task, due, status, by, item)
             }
-            Ok(End::Exited { status: 0, .. }) => {
-                let problem = result.as_ref().err().cloned();
+            Ok(End::Exited { status, item }) if judgement.has_failed.unwrap_or(status != 0) => {
+                let mut ended = Ended::failed(task, due, status, item);
+                if judgement.has_failed.is_some() {
+                    ended
+                        .finished
+                        .reason
+                        .insert_str(0, "`failed_if` holds, with ");
+                } else if let (Some(problem), true) = (problem, task.failed_if.is_some()) {
+                    ended.finished.reason += &format!(", and {problem}");
+                }
+                ended
+            }
+            Ok(End::Exited { status, .. }) => {
                 match problem.or_else(|| unmade_product(plan, step)) {
                     Some(problem) => Ended::fell_short(task, problem),
-                    None => Ended::exited_with_0(),
+                    None => Ended::passed_with(status),
                 }
             }
-            Ok(End::Exited { status, item }) => Ended::failed(task, due, status, item),
         };
+        if task.hides_output() && judgement.has_failed.unwrap_or(exit_status != Some(0)) {
+            result::show_hidden_errors(&mut collector);
+        }
+        ended.has_changed = judgement.has_changed;
         ended.result = result.ok().flatten();
         ended.finished.tail = collector.tail;
         if task.sensitive {
@@ -99,6 +124,7 @@ impl Ended {
             status,
             finished: Finished::new(outcome, reason),
             result: None,
+            has_changed: None,
         }
     }
 
@@ -107,9 +133,9 @@ impl Ended {
         Self::new(Status::Done, Outcome::Changed, "")
     }
 
-    pub fn exited_with_0() -> Self {
+    pub fn passed_with(exit_status: i32) -> Self {
         let mut ended = Self::without_exit_status();
-        ended.finished.exit_status = Some(0);
+        ended.finished.exit_status = Some(exit_status);
         ended
     }
 
@@ -137,7 +163,9 @@ impl Ended {
         };
         let mut ended = Self::new(Status::Failed, Outcome::Failed, reason);
         ended.finished.exit_status = Some(status);
-        ended.finished.item = item.and_then(|item| rendered.work.name_of_item(item));
+        if status != 0 {
+            ended.finished.item = item.and_then(|item| rendered.work.name_of_item(item));
+        }
         ended
     }
 

@@ -62,7 +62,7 @@ pub enum Event<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Outcome {
     Changed,
-    /// A `run: always` task, which is no change.
+    /// It ran and is no change, as a `run: always` task does.
     Ran,
     Adopted,
     WillRun,

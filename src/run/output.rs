@@ -33,7 +33,7 @@ impl Collector {
     pub fn new(task: &Task, sink: Option<File>) -> Self {
         let is_hidden = task.hides_output();
         Self {
-            captures: task.register.is_some() || is_hidden,
+            captures: task.register.is_some() || task.judges_result() || is_hidden,
             is_hidden,
             sink,
             ..Self::default()

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::output::{Collector, LARGEST_RESULT};
 use crate::playbook::Task;
 use crate::secret;
+use crate::template::Template;
 use crate::transport::Stream;
 
-/// The value to register, if the task has `register` and the host gave an `exit_status`.
+/// What the command gave, if the task registers or judges that, and the host gave an `exit_status`.
 pub fn take(
     task: &Task,
     exit_status: Option<i32>,
@@ -18,28 +19,26 @@ pub fn take(
     }
     let stdout = collector.captured(Stream::Stdout);
     let stderr = collector.captured(Stream::Stderr);
-    let has_succeeded = exit_status == Some(0);
     if task.reveals_secret() {
         secret::add(&stdout);
-        if has_succeeded {
+        if exit_status == Some(0) {
             secret::add(&stderr);
         }
     }
-    // Without its errors, a sensitive step that fails could not be diagnosed.
-    if task.hides_output() && !has_succeeded && !stderr.is_empty() {
-        collector.lines(without_lines_of(&stdout, stderr.clone()).as_bytes());
-    }
-
-    let (Some(name), Some(status)) = (&task.register, exit_status) else {
+    let is_wanted = task.register.is_some() || task.judges_result();
+    let (Some(status), true) = (exit_status, is_wanted) else {
         return Ok(None);
     };
-    if collector.has_overflowed {
+    if collector.has_overflowed && reads_output(task) {
         return Err(format!(
-            "the output is larger than the {} MiB that `register` takes",
+            "the output is larger than the {} MiB that a result takes",
             LARGEST_RESULT >> 20
         ));
     }
-    if !task.sensitive && (secret::is_in(&stdout) || secret::is_in(&stderr)) {
+    if let Some(name) = &task.register
+        && !task.sensitive
+        && (secret::is_in(&stdout) || secret::is_in(&stderr))
+    {
         return Err(format!(
             "`results.{name}` holds a secret, \
              so the task must have `sensitive: true` and `run: always`"
@@ -48,6 +47,21 @@ pub fn take(
     Ok(Some(
         json!({"stdout": chomp(&stdout), "stderr": chomp(&stderr), "status": status}),
     ))
+}
+
+fn reads_output(task: &Task) -> bool {
+    let mut references = task.result_conditions().flat_map(Template::references);
+    task.register.is_some()
+        || references.any(|named| named.root() == "result" && named.part(1) != Some("status"))
+}
+
+/// Without its errors, a sensitive step that fails could not be diagnosed.
+pub fn show_hidden_errors(collector: &mut Collector) {
+    let stdout = collector.captured(Stream::Stdout);
+    let stderr = collector.captured(Stream::Stderr);
+    if !stderr.is_empty() {
+        collector.lines(without_lines_of(&stdout, stderr).as_bytes());
+    }
 }
 
 fn without_lines_of(stdout: &str, mut stderr: String) -> String {

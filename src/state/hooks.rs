@@ -75,6 +75,8 @@ pub struct SavedTask {
     pub check: Option<String>,
     pub run: Option<Run>,
     pub triggers: Option<Json>,
+    pub changed_if: Option<String>,
+    pub failed_if: Option<String>,
     pub register: Option<String>,
     pub sensitive: bool,
     pub delegate_to: Option<String>,

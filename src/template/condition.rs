@@ -1,4 +1,4 @@
-//! The expression of an `if`.
+//! The expression of an `if`, and of the keys like it.
 
 use super::{Template, Value, is_template};
 use crate::diagnostic::{Error, Result, error};
@@ -9,6 +9,8 @@ impl Template {
     /// Space around a lone `{{ }}`, as a YAML block leaves it, does not make text of it.
     pub fn condition(written: &Text) -> Result<Self> {
         let source = written.trim().replace("{{-", "{{").replace("-}}", "}}");
+        // An expression would take `yes` and `no` for names.
+        let source = parse_bool(&source).map_or(source, |truth| truth.to_string());
         Self::expression(&Located {
             value: source,
             place: written.place.clone(),
@@ -34,6 +36,11 @@ impl Template {
         }
     }
 
+    /// It is false, and names no value.
+    pub fn is_never_true(&self) -> bool {
+        parse_bool(self.source) == Some(false)
+    }
+
     /// `{{ a }} == b` renders as some text on every host, and so would always hold.
     pub fn refuse_comparison_in_text(&self) -> Result<()> {
         let is_text =
@@ -50,7 +57,7 @@ impl Template {
 
     fn not_a_condition(&self) -> Error {
         let example = respell(self.source).unwrap_or_else(|| "host.name == 'web-1'".into());
-        error!("`if` takes one expression, and this is text that would always count as true")
+        error!("a condition is one expression, and this is text that would always count as true")
             .at(&self.place)
             .hint(format!(
                 "drop the braces and quote the text, as in `if: {example}`"

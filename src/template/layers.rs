@@ -93,6 +93,15 @@ pub fn scope(names: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
     Value::from_object(Scope(names.collect()))
 }
 
+/// `scope`, with more names.
+pub fn with(scope: &Value, names: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let mut all = Vec::from_iter(names);
+    if let Some(Scope(own)) = scope.downcast_object_ref() {
+        all.extend_from_slice(own);
+    }
+    Value::from_object(Scope(all))
+}
+
 /// Without the variables that are not UTF-8.
 fn environment() -> Value {
     let mut variables = Vec::new();

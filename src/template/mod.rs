@@ -19,7 +19,7 @@ use minijinja::{Environment, ErrorKind};
 use crate::diagnostic::{Place, Result, error};
 use crate::yaml::Text;
 pub use data::Data;
-pub use layers::{Layer, Layers, layer, scope};
+pub use layers::{Layer, Layers, layer, scope, with};
 pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;

@@ -9,6 +9,7 @@ mod comparison;
 mod facts;
 mod forecast;
 mod inquiry;
+mod judgement;
 mod overwrites;
 mod prepare;
 mod preview;
@@ -38,6 +39,7 @@ pub use comparison::Verification;
 pub use facts::{Fact, Finding};
 use facts::{Facts, StaleAfter};
 pub use inquiry::Inquiry;
+pub use judgement::Judgement;
 use overwrites::Overwrites;
 use prepare::{Gathered, Lack, Prepared};
 use preview::Uncertain;
@@ -404,7 +406,20 @@ impl<'a> Decider<'a> {
 
     pub fn start(&mut self, step: Step, due: &Due) -> Undo {
         self.facts.void(step, &due.rendered);
-        self.records.start(step, &due.stamp, due.effect)
+        let task = self.plan.task(step);
+        // Until `changed_if` has said no, it may be a change, which a crash must not lose.
+        let may_prove_a_change = task.changed_if.is_some() && task.may_change();
+        let effect = match due.effect {
+            Effect::Routine if may_prove_a_change => Effect::Change,
+            effect => effect,
+        };
+        self.records.start(step, &due.stamp, effect)
+    }
+
+    /// For a step that has proved to be no change. Returns what takes the place of `undo`.
+    pub fn take_back_change(&mut self, step: Step, due: &Due, undo: Undo) -> Undo {
+        self.records.undo(undo);
+        self.records.start(step, &due.stamp, Effect::Routine)
     }
 
     /// `undo` is from its start.

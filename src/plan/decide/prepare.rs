@@ -33,8 +33,8 @@ pub(super) struct Gathered {
 }
 
 /// What a step's templates see as `results`.
-struct Results {
-    value: Value,
+pub(super) struct Results {
+    pub value: Value,
     lack: Option<Lack>,
 }
 
@@ -104,7 +104,7 @@ impl Decider<'_> {
         }
     }
 
-    fn results(&self, step: Step) -> Results {
+    pub(super) fn results(&self, step: Step) -> Results {
         let mut fields_by_name = IndexMap::<&str, Vec<(Value, Value)>>::new();
         let mut lack = None;
         for need in &self.plan.task(step).needs {

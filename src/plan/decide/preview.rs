@@ -59,7 +59,7 @@ impl Decider<'_> {
         }
         if self.has_checked_tasks {
             let previewed = &mut self.previewed[due.rendered.target];
-            if due.effect.is_change() {
+            if due.effect.is_change() && self.plan.task(step).may_change() {
                 previewed.add_change(&due.difference);
             } else {
                 previewed.add_routine();
@@ -80,8 +80,10 @@ impl Decider<'_> {
     }
 
     fn assume_run(&mut self, step: Step, stamp: &Stamp, effect: Effect) {
-        if effect == Effect::RepeatOfFailure && self.plan.task(step).may_fail {
-            // If it fails again the run goes on, and nothing is set off.
+        let task = self.plan.task(step);
+        // If it fails again the run goes on, and nothing is set off.
+        let may_fail_again = effect == Effect::RepeatOfFailure && task.may_fail;
+        if may_fail_again || task.changed_if.is_some() {
             self.uncertain.add(step);
             self.records.assume_run(step, stamp, Effect::Routine);
         } else {

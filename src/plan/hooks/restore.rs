@@ -93,6 +93,8 @@ fn task_spec(saved: &SavedTask) -> Result<Located<TaskSpec>> {
         check: text(&saved.check),
         run: saved.run.map(Located::nowhere),
         triggers: saved.triggers.clone().map(Located::nowhere),
+        changed_if: text(&saved.changed_if),
+        failed_if: text(&saved.failed_if),
         register: text(&saved.register),
         sensitive: saved.sensitive,
         delegate_to: text(&saved.delegate_to),

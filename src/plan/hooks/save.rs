@@ -187,6 +187,8 @@ fn saved_task(play: &Play, task: &Task, spec: &TaskSpec) -> SavedTask {
         check: spec.check.as_ref().map(saved_text),
         run: spec.run.as_ref().map(|run| run.value),
         triggers: spec.triggers.as_ref().map(|triggers| saved_json(triggers)),
+        changed_if: spec.changed_if.as_ref().map(saved_text),
+        failed_if: spec.failed_if.as_ref().map(saved_text),
         register: task.register.clone(),
         sensitive: spec.sensitive,
         delegate_to: spec.delegate_to.as_ref().map(saved_text),

@@ -27,7 +27,7 @@ impl Driver<'_> {
         collector: Collector,
     ) -> (Finished, ActiveStep) {
         let Batch { running, mut ahead } = take_batch(&mut active);
-        let mut ended = Ended::exited_with_0();
+        let mut ended = Ended::passed_with(0);
         ended.finished.tail = collector.tail;
         let finished = self.record_end(running, ended).finished;
 
@@ -52,7 +52,14 @@ impl Driver<'_> {
                 self.take_back(started);
             }
         }
-        match AfterRun::of(self.plan, running.step, &running.due, heard, collector) {
+        match AfterRun::of(
+            self.plan,
+            &self.decider,
+            running.step,
+            &running.due,
+            heard,
+            collector,
+        ) {
             AfterRun::FileExists => {
                 self.take_back(running);
                 self.decider.note_existing(active.step);
@@ -216,20 +223,24 @@ impl Driver<'_> {
             id,
             step,
             due,
-            undo,
+            mut undo,
         } = started;
         let Ended {
             status,
             mut finished,
             result,
+            has_changed,
         } = ended;
         self.local_files.end(id);
         if matches!(&due.difference, Difference::Mend(mend) if mend.outdates_logins) {
             self.sessions.outdate_logins(due.rendered.target);
         }
+        if has_changed == Some(false) {
+            undo = self.decider.take_back_change(step, &due, undo);
+        }
         self.decider.end(step, &due, undo, status, result);
         if finished.outcome.passes() {
-            finished.outcome = if due.effect.is_change() {
+            finished.outcome = if has_changed.unwrap_or(due.effect.is_change()) {
                 Outcome::Changed
             } else {
                 Outcome::Ran
