@@ -1,66 +1,22 @@
 //! Renders every step before any host is touched, so that whatever can be wrong is found first.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::render::Renderer;
+use super::sole_claims::SoleClaims;
+use super::stand_ins::{self, StandIns};
 use super::{Ledger, Plan, Rendered, Step, TaskId};
-use crate::action::{Folder, PLACEHOLDER, Use, Work, overlap};
+use crate::action::{Folder, Use, Work, overlap};
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::lifecycle::HostId;
 use crate::playbook::{Task, When};
-use crate::template::{self, Template, Value};
-
-/// Stands in for results that do not exist yet.
-#[derive(Default)]
-pub(super) struct StandIns(HashMap<TaskId, Value>);
-
-impl StandIns {
-    pub fn for_step(&mut self, plan: &Plan, step: Step) -> Value {
-        if plan.task(step).needs.is_empty() {
-            return Value::UNDEFINED;
-        }
-        let results = self
-            .0
-            .entry(step.task_id())
-            .or_insert_with(|| stand_in_results(plan, step));
-        results.clone()
-    }
-}
-
-fn stand_in_fields() -> Vec<(&'static str, Value)> {
-    vec![
-        ("stdout", Value::from(PLACEHOLDER)),
-        ("stderr", PLACEHOLDER.into()),
-        ("status", 0.into()),
-    ]
-}
-
-fn stand_in_results(plan: &Plan, step: Step) -> Value {
-    let fields = stand_in_fields();
-    let of_one_host = Value::from_iter(fields.clone());
-    let mut results = Vec::new();
-    for need in &plan.task(step).needs {
-        let producer = plan.locate(step, need.producer);
-        let mut by_host = Vec::new();
-        for host in &plan.plays[producer.play].hosts {
-            by_host.push((plan.context.fleet[*host].name.as_str(), of_one_host.clone()));
-        }
-        let mut result = fields.to_vec();
-        result.push(("by_host", Value::from_iter(by_host)));
-        results.push((need.name.clone(), Value::from_iter(result)));
-    }
-    Value::from_iter(results)
-}
+use crate::template::{Template, Value};
 
 impl Plan<'_> {
     /// Checks its steps and, for a create plan, their hosts' hooks. Returns the hosts that they
     /// would connect to, each with its play's and task's settings.
     pub fn check(&self) -> Result<Vec<(HostId, Connection)>> {
-        let renderer = Renderer {
-            plan: self,
-            key: None,
-        };
         let mut stand_ins = StandIns::default();
         let mut reached = HashSet::new();
         let local_tasks = self
@@ -68,31 +24,75 @@ impl Plan<'_> {
             .filter(|step| self.task(*step).action.runs_locally())
             .map(Step::task_id)
             .collect();
+        let mut claims = SoleClaims::default();
         for step in self.steps_to_check() {
-            let task = self.task(step);
             let results = stand_ins.for_step(self, step);
-            let checked =
-                match self.with_scope(step, &results, |scope| renderer.render(step, scope)) {
-                    Ok(Some(rendered)) => {
-                        let runs_now = self.is_destroy || task.when == When::Create;
-                        if runs_now && task.connects() {
-                            reached.insert((rendered.target, rendered.connection.clone()));
-                        }
-                        self.check_hook_needs(step)
-                            .and_then(|()| self.check_working_dir(step, &rendered))
-                            .and_then(|()| self.check_result_conditions(step, &results))
-                    }
-                    Ok(None) if task.needs.is_empty() || self.is_plainly_skipped(step) => Ok(()),
-                    // It was a stand-in that made its `if` false.
-                    Ok(None) => self.check_literals(step, &results),
-                    Err(failure) => self.check_after_failure(step, &results, &local_tasks, failure),
+            for step in self.items_to_check(step, &results)? {
+                let task = self.task(step);
+                let checked = self.check_step(step, &results, &local_tasks);
+                let Some(rendered) = checked.map_err(|failure| self.blame(step, failure))? else {
+                    continue;
                 };
-            checked.map_err(|failure| failure.context(self.describe(step)).at(&task.place))?;
+                claims.add(self, step, &rendered)?;
+                let runs_now = self.is_destroy || task.when == When::Create;
+                if runs_now && task.connects() {
+                    reached.insert((rendered.target, rendered.connection));
+                }
+            }
         }
         self.check_order_of_hooks()?;
         let mut reached = Vec::from_iter(reached);
         reached.sort_by_key(|(host, _)| *host);
         Ok(reached)
+    }
+
+    /// The step itself, or the items of its loop. One whose items rest on a result is checked here.
+    fn items_to_check(&self, step: Step, results: &Value) -> Result<Vec<Step>> {
+        if !self.is_whole_loop(step) {
+            return Ok(vec![step]);
+        }
+        let items = match self.items_before_turn(step) {
+            Ok(Some(items)) => Ok(items),
+            Ok(None) if self.is_plainly_skipped(step) => Ok(Vec::new()),
+            Ok(None) => self
+                .check_apart_from_results(step, results)
+                .and_then(|()| self.check_literals(step, results))
+                .map(|()| Vec::new()),
+            Err(failure) => Err(failure),
+        };
+        items.map_err(|failure| self.blame(step, failure))
+    }
+
+    fn blame(&self, step: Step, failure: Error) -> Error {
+        failure
+            .context(self.describe(step))
+            .at(&self.task(step).place)
+    }
+
+    /// Gives the step as rendered, if it is not skipped and renders before the run.
+    fn check_step(
+        &self,
+        step: Step,
+        results: &Value,
+        local_tasks: &HashSet<TaskId>,
+    ) -> Result<Option<Rendered>> {
+        let renderer = Renderer {
+            plan: self,
+            key: None,
+        };
+        match self.with_scope(step, results, |scope| renderer.render(step, scope)) {
+            Ok(Some(rendered)) => {
+                self.check_hook_needs(step)?;
+                self.check_working_dir(step, &rendered)?;
+                self.check_result_conditions(step, results)?;
+                return Ok(Some(rendered));
+            }
+            Ok(None) if self.task(step).needs.is_empty() || self.is_plainly_skipped(step) => {}
+            // It was a stand-in that made its `if` false.
+            Ok(None) => self.check_literals(step, results)?,
+            Err(failure) => self.check_after_failure(step, results, local_tasks, failure)?,
+        }
+        Ok(None)
     }
 
     /// Hooks that could never finish should be found before there is anything to destroy.
@@ -177,8 +177,7 @@ impl Plan<'_> {
     /// With stand-ins for what only the step's own run gives.
     fn stand_in_scope(&self, step: Step, results: &Value) -> Result<Value> {
         let scope = self.lenient_scope(step, results)?;
-        let result = Value::from_iter(stand_in_fields());
-        Ok(template::with(&scope, [("result", result)]))
+        Ok(stand_ins::complete(self, step, &scope))
     }
 
     /// Checks the keys that need neither a result nor a source that has yet to be built.

@@ -20,7 +20,7 @@ impl<'a> Plan<'a> {
                 .filter(|host| in_limit.contains(host))
                 .collect();
             for (task, _) in planned.play().create_tasks() {
-                steps.extend(hosts.iter().map(|&host| Step { play, task, host }));
+                steps.extend(hosts.iter().map(|&host| Step::new(play, task, host)));
             }
         }
         let mut outside = Outside::default();

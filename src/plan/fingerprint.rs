@@ -6,8 +6,8 @@
 
 use std::str::SplitWhitespace;
 
-use super::check::StandIns;
 use super::render::Renderer;
+use super::stand_ins::StandIns;
 use super::{Rendered, Step};
 use crate::action::Part;
 use crate::state::{HoldsSecret, Record, SavedFingerprint};
@@ -24,6 +24,18 @@ pub struct Stamp {
 impl Stamp {
     pub(super) fn unrendered() -> Self {
         Fingerprint::default().stamp(None)
+    }
+
+    /// Only its items have parts.
+    pub(super) fn of_loop() -> Self {
+        let fingerprint = Fingerprint {
+            rendered: Some(Vec::new()),
+            outline: Vec::new(),
+        };
+        Self {
+            holds_secret: HoldsSecret::No,
+            ..fingerprint.stamp(None)
+        }
     }
 
     pub fn is_in(&self, record: &Record) -> bool {
@@ -45,6 +57,9 @@ impl Fingerprint {
     /// As much of it as can be had before the step's turn. `None` where it does not render.
     pub fn before_turn(renderer: &Renderer, stand_ins: &mut StandIns, step: Step) -> Option<Self> {
         let plan = renderer.plan;
+        if plan.is_whole_loop(step) {
+            return None;
+        }
         let results = stand_ins.for_step(plan, step);
         let Ok(Some(rendered)) =
             plan.with_scope(step, &results, |scope| renderer.render(step, scope))

@@ -9,6 +9,7 @@ mod fingerprint;
 mod graph;
 mod hooks;
 mod ledger;
+mod loops;
 mod products;
 mod recognise;
 mod records;
@@ -16,6 +17,8 @@ mod render;
 mod rerun;
 mod scope;
 mod serial;
+mod sole_claims;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -44,6 +47,7 @@ pub use graph::{Claims, Node, Role};
 use hooks::Fallback;
 pub use hooks::HookList;
 pub use ledger::Ledger;
+use loops::Loops;
 use products::Products;
 pub use recognise::{Recognition, Rewrite};
 pub use records::{Occasion, RecordChange, Records, Registered, Undo};
@@ -91,6 +95,7 @@ pub struct Plan<'a> {
     pub limits: SerialLimits,
     groups: Value,
     products: Products,
+    loops: Loops,
     /// By the digest of a host's saved hooks.
     fallbacks: RefCell<HashMap<String, Rc<Fallback>>>,
 }
@@ -101,6 +106,8 @@ pub struct Step {
     pub play: usize,
     pub task: usize,
     pub host: HostId,
+    /// Its position in its loop. A loop as a whole has none.
+    pub item: Option<u32>,
 }
 
 /// A task, by its place among a plan's plays.
@@ -111,9 +118,23 @@ struct TaskId {
 }
 
 impl Step {
+    fn new(play: usize, task: usize, host: HostId) -> Self {
+        Self {
+            play,
+            task,
+            host,
+            item: None,
+        }
+    }
+
     /// Another task of its play, on its host.
     pub fn with_task(self, task: usize) -> Self {
-        Self { task, ..self }
+        Self::new(self.play, task, self.host)
+    }
+
+    /// For an item, its loop. For any other step, itself.
+    pub fn whole(self) -> Self {
+        self.with_task(self.task)
     }
 
     fn task_id(self) -> TaskId {
@@ -126,11 +147,7 @@ impl Step {
 
 impl TaskId {
     fn on(self, host: HostId) -> Step {
-        Step {
-            play: self.play,
-            task: self.task,
-            host,
-        }
+        Step::new(self.play, self.task, host)
     }
 }
 
@@ -145,6 +162,7 @@ impl<'a> Plan<'a> {
             limits: SerialLimits::default(),
             groups: context.inventory.groups_value(context.known_groups),
             products: Products::default(),
+            loops: Loops::default(),
             fallbacks: RefCell::default(),
         };
         for (index, play) in context.playbook.plays.iter().enumerate() {
@@ -157,6 +175,13 @@ impl<'a> Plan<'a> {
     /// A playbook's plays are added in order, and together.
     fn add_play(&mut self, playbook: &Rc<Playbook>, index: usize, hosts: Vec<HostId>) {
         let base = self.plays.len() - index;
+        for (position, task) in playbook.plays[index].tasks.iter().enumerate() {
+            if task.for_each.is_some() {
+                for host in &hosts {
+                    self.loops.add(Step::new(self.plays.len(), position, *host));
+                }
+            }
+        }
         self.plays.push(PlannedPlay {
             playbook: playbook.clone(),
             index,
@@ -239,17 +264,24 @@ impl<'a> Plan<'a> {
             .enumerate()
             .filter(move |(_, planned)| planned.covers(host));
         plays.flat_map(move |(play, planned)| {
-            (0..planned.play().tasks.len()).map(move |task| Step { play, task, host })
+            (0..planned.play().tasks.len()).map(move |task| Step::new(play, task, host))
         })
     }
 
-    /// The create-time steps that follow one on its host.
+    /// The create-time steps that follow one on its host. A loop comes whole, and then by its items.
     fn create_steps_after(&self, first: Step) -> impl Iterator<Item = Step> {
-        self.steps_of(first.host)
-            .filter(move |step| *step > first && !self.task(*step).is_hook())
+        let tasks = self.steps_of(first.host);
+        let later = tasks.filter(move |step| *step > first && !self.task(*step).is_hook());
+        let items_after =
+            |item| std::iter::successors(self.next_item(item), |it| self.next_item(*it));
+        let whole_then_items = |step| {
+            let items = self.is_whole_loop(step).then(|| self.with_items(step));
+            std::iter::once(step).chain(items.into_iter().flatten())
+        };
+        items_after(first).chain(later.flat_map(whole_then_items))
     }
 
     pub fn describe(&self, step: Step) -> String {
-        format!("`{}` on {}", self.task(step).name, self.host(step).name)
+        format!("`{}` on {}", self.name(step), self.host(step).name)
     }
 }

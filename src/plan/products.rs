@@ -17,7 +17,10 @@ pub(super) struct Products(BTreeMap<PathBuf, BTreeMap<TaskId, Vec<HostId>>>);
 impl Products {
     fn add(&mut self, path: PathBuf, step: Step) {
         let tasks = self.0.entry(path).or_default();
-        tasks.entry(step.task_id()).or_default().push(step.host);
+        let hosts = tasks.entry(step.task_id()).or_default();
+        if hosts.last() != Some(&step.host) {
+            hosts.push(step.host);
+        }
     }
 
     /// The makers of each product that is `source`, holds it or lies inside it.
@@ -91,12 +94,25 @@ impl Plan<'_> {
         if templates.peek().is_none() || self.is_plainly_skipped(step) {
             return Vec::new();
         }
-        let scope = self
-            .lenient_scope(step, &Value::UNDEFINED)
-            .unwrap_or_default();
+        let templates: Vec<_> = templates.collect();
         let folder = &self.plays[step.play].playbook.folder;
-        let written = templates.filter_map(|path| path.render(&scope).ok());
-        written.map(|path| folder.comparable(&path)).collect()
+        let mut steps = self.with_items(step);
+        // Of a loop whose items rest on a result, the paths that read no item are known.
+        if steps.is_empty() && !self.task(step).needs.is_empty() {
+            steps.push(step);
+        }
+        let mut paths = Vec::new();
+        for step in steps {
+            if step.item.is_some() && self.is_plainly_skipped(step) {
+                continue;
+            }
+            let scope = self
+                .lenient_scope(step, &Value::UNDEFINED)
+                .unwrap_or_default();
+            let written = templates.iter().filter_map(|path| path.render(&scope).ok());
+            paths.extend(written.map(|path| folder.comparable(&path)));
+        }
+        paths
     }
 
     /// The local files and folders that a step sends or runs.

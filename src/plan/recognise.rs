@@ -8,10 +8,10 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::check::StandIns;
 use super::coverage::Coverage;
 use super::fingerprint::Fingerprint;
 use super::render::Renderer;
+use super::stand_ins::StandIns;
 use super::{Context, Ledger, Plan, Step, TaskId};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
@@ -230,7 +230,7 @@ impl<'a> Recogniser<'a> {
         }
     }
 
-    fn sort_out(&mut self, family: &Family, host: HostId) {
+    fn sort_out(&mut self, family: &'a Family, host: HostId) {
         let ledger = self.ledger;
         let steps: Vec<_> = family.tasks.iter().map(|task| task.on(host)).collect();
         let mut records = Vec::new();
@@ -361,7 +361,7 @@ impl<'a> Recogniser<'a> {
         Ok(())
     }
 
-    fn add_rewrites(&mut self, family: &Family, host: HostId, matching: Matching) {
+    fn add_rewrites(&mut self, family: &Family, host: HostId, matching: Matching<'a>) {
         let mut moves = Vec::new();
         for (step, stored) in matching.pairs {
             if !self.is_in_place(step, stored) {
@@ -389,6 +389,11 @@ impl<'a> Recogniser<'a> {
                 });
             }
         }
+        let items: Vec<_> = moves
+            .iter()
+            .flat_map(|it| self.item_moves(host, it))
+            .collect();
+        moves.extend(items);
         // All leave before any arrives, since two may swap.
         for Move { from, to, .. } in &moves {
             if *from != to {
@@ -399,6 +404,27 @@ impl<'a> Recogniser<'a> {
         for Move { to, record, .. } in moves {
             self.rewrite(host, &to, Some(record));
         }
+    }
+
+    /// The records of a loop's items go along with the loop's own.
+    fn item_moves(&self, host: HostId, of_loop: &Move) -> Vec<Move<'a>> {
+        let mut moves = Vec::new();
+        if *of_loop.from == of_loop.to {
+            return moves;
+        }
+        for from in self.ledger.keys() {
+            if let Some(id) = from.item_of(of_loop.from)
+                && !self.keys_of_today.contains(from)
+                && let Some(record) = self.ledger.get(host, from)
+            {
+                moves.push(Move {
+                    from,
+                    to: of_loop.to.of_item(id),
+                    record: record.clone(),
+                });
+            }
+        }
+        moves
     }
 
     /// Where the record at `own` can be kept out of the way: there, or under a higher number.

@@ -9,7 +9,7 @@ use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use crate::lifecycle::HostId;
 use crate::playbook::{Policy, Task};
-use crate::template::{Template, Value};
+use crate::template::{self, Template, Value};
 use crate::text::parse_duration;
 use crate::transport::{Guard, Setting, remote_path};
 
@@ -167,7 +167,7 @@ fn add_triggers(task: &Task, rendering: &mut Rendering) -> Result<()> {
     if let Some(triggers) = &task.triggers
         && triggers.templates().into_iter().all(rendering.is_wanted)
     {
-        text = Some(canonical(&triggers.render(rendering.scope)?));
+        text = Some(template::canonical(&triggers.render(rendering.scope)?));
     }
     rendering.add_trigger("triggers", text.as_deref());
     Ok(())
@@ -217,11 +217,4 @@ fn parse_retries(text: &str) -> Result<u32> {
     text.trim()
         .parse()
         .map_err(|_| error!("`retries` takes a whole number, not `{text}`"))
-}
-
-/// The same text whatever order a map's keys are written in.
-fn canonical(value: &Value) -> String {
-    let mut json = crate::template::to_json(value);
-    json.sort_all_objects();
-    json.to_string()
 }

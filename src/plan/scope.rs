@@ -138,7 +138,10 @@ impl Plan<'_> {
             };
             Arc::make_mut(&mut own).insert(name.clone(), value);
         }
-        Ok(scope(&own))
+        Ok(match self.item(step) {
+            Some(item) => item.add_to(&scope(&own)),
+            None => scope(&own),
+        })
     }
 
     /// Made once for all the hosts that share their saved hooks.
@@ -165,7 +168,13 @@ impl Plan<'_> {
     /// Whether its `if` is false whatever any result may be.
     pub(super) fn is_plainly_skipped(&self, step: Step) -> bool {
         let play = self.plays[step.play].play();
-        let Some(condition) = &self.task(step).condition else {
+        let task = self.task(step);
+        let condition = if self.is_whole_loop(step) {
+            task.condition_of_whole_loop()
+        } else {
+            task.condition.as_ref()
+        };
+        let Some(condition) = condition else {
             return false;
         };
         if play.reads_results(condition) {

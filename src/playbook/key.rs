@@ -15,10 +15,32 @@ impl TaskKey {
         }
     }
 
-    /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`.
-    pub fn is_meant_by(&self, written: &str) -> bool {
-        written == self.task || written == format!("{}/{}", self.play, self.task)
+    /// That of one item of this task's loop: `TASK[ID]`.
+    pub fn of_item(&self, id: &str) -> Self {
+        Self::new(&self.play, format!("{}[{id}]", self.task))
     }
+
+    /// The item's id, if this is the key of an item of `whole`.
+    pub fn item_of(&self, whole: &Self) -> Option<&str> {
+        item_id(&self.task, &whole.task).filter(|_| self.play == whole.play)
+    }
+
+    /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`. A loop's name
+    /// also means its items.
+    pub fn is_meant_by(&self, written: &str) -> bool {
+        is_or_is_item_of(&self.task, written)
+            || is_or_is_item_of(&format!("{}/{}", self.play, self.task), written)
+    }
+}
+
+pub fn is_or_is_item_of(name: &str, task: &str) -> bool {
+    name == task || item_id(name, task).is_some()
+}
+
+fn item_id<'a>(name: &'a str, task: &str) -> Option<&'a str> {
+    name.strip_prefix(task)?
+        .strip_prefix('[')?
+        .strip_suffix(']')
 }
 
 /// A play's or a task's name before any number is added to it.

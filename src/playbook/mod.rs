@@ -15,10 +15,10 @@ use crate::action::Folder;
 use crate::diagnostic::{Result, error};
 use crate::template::{Data, Template};
 use crate::yaml::{self, Located, Text};
-pub use key::{Name, TaskKey, numbered, without_number};
+pub use key::{Name, TaskKey, is_or_is_item_of, numbered, without_number};
 pub use needs::Need;
 pub use spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
-pub use task::{Policy, Task};
+pub use task::{ForEach, Policy, Task};
 
 pub struct Playbook {
     pub plays: Vec<Play>,
@@ -97,6 +97,7 @@ impl Playbook {
             for task in &mut play.tasks {
                 task.key = TaskKey::new(&play.name, &task.name);
             }
+            refusals::check_loop_names(&play.tasks)?;
             plays.push(play);
         }
         links::resolve(&mut plays)?;

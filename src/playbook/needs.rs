@@ -1,10 +1,12 @@
 //! The results that a task reads, and the tasks that register them.
 
+use super::task::reads_item;
 use super::{Play, Task, TaskRef, When, all_tasks};
 use crate::diagnostic::{Place, Result, error};
 use crate::template::Reference;
 
-const FIELDS: [&str; 4] = ["stdout", "stderr", "status", "by_host"];
+const FIELDS: &[&str] = &["stdout", "stderr", "status", "by_host"];
+const FIELDS_OF_LOOP: &[&str] = &["by_item", "by_host"];
 
 /// A result that a task reads.
 #[derive(Clone)]
@@ -24,6 +26,15 @@ pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
         let problem =
             error!("`delegate_to` must be known before anything runs, so it cannot read a result");
         return Err(problem.at(target.place()));
+    }
+    if let (Some(target), Some(_)) = (&task.delegate_to, &task.for_each)
+        && reads_item(target)
+    {
+        let problem =
+            error!("all items of a loop run on one host, so `delegate_to` cannot read `item`");
+        return Err(problem
+            .at(target.place())
+            .hint("put the task in a play on those hosts"));
     }
     let mut needs: Vec<Need> = Vec::new();
     for template in task.templates(&plays[at.play].vars) {
@@ -71,10 +82,14 @@ fn resolve(plays: &[Play], reader: TaskRef, reference: &Reference, place: &Place
         return Err(error!("no task registers `{name}`").suggest(name, registered));
     };
     let field = reference.part(2);
+    let (what, fields) = match producing.for_each {
+        Some(_) => ("a loop's result", FIELDS_OF_LOOP),
+        None => ("a result", FIELDS),
+    };
     if let Some(field) = field
-        && !FIELDS.contains(&field)
+        && !fields.contains(&field)
     {
-        return Err(error!("a result has no `{field}`").suggest(field, FIELDS));
+        return Err(error!("{what} has no `{field}`").suggest(field, fields));
     }
     if is_made_too_late(plays, producer, reader) {
         let reading = reader.get(plays);

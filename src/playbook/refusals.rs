@@ -1,5 +1,6 @@
 //! The keys of a task that do not go with its action, or with each other.
 
+use super::Task;
 use super::spec::{Run, TaskSpec};
 use crate::action::{Action, Kind};
 use crate::diagnostic::{Place, Result, error};
@@ -36,6 +37,22 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
     }
     check_check(spec)?;
     check_register(spec, name, kind)
+}
+
+/// State keeps an item under `TASK[ID]`, which must be no other task's name.
+pub(super) fn check_loop_names(tasks: &[Task]) -> Result<()> {
+    for whole in tasks.iter().filter(|task| task.for_each.is_some()) {
+        if let Some(other) = tasks
+            .iter()
+            .find(|other| other.key.item_of(&whole.key).is_some())
+        {
+            let problem = error!("`{}` is named like an item of `{}`", other.name, whole.name);
+            return Err(problem
+                .at(&other.place)
+                .hint("state tells them apart by name"));
+        }
+    }
+    Ok(())
 }
 
 fn place_of<T>(key: &Option<Located<T>>) -> Option<&Place> {

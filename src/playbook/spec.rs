@@ -53,6 +53,8 @@ pub struct TaskSpec {
     /// Tasks or plays to wait for, on all their hosts.
     #[schemars(with = "TextOrList")]
     pub depends_on: Vec<Text>,
+    /// A list or a map, or a template that gives one. The task runs for each `item`.
+    pub for_each: Option<Located<serde_json::Value>>,
     /// Skip the task where this expression is false.
     pub r#if: Option<Text>,
     /// Skip the task where this path exists.

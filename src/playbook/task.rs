@@ -19,12 +19,13 @@ pub struct Task {
     pub name: String,
     pub key: TaskKey,
     pub stem: Name,
-    /// For a hook or a `run: once` task that its name and its play's do not tell from others.
+    /// For a hook, a loop or a `run: once` task that its name and its play's do not tell from others.
     telling_text: Option<Vec<String>>,
     pub place: Place,
     pub action: Box<dyn Action>,
     pub when: When,
     pub may_fail: bool,
+    pub for_each: Option<ForEach>,
     pub condition: Option<Template>,
     pub creates: Option<Template>,
     pub unless: Option<Template>,
@@ -84,6 +85,24 @@ impl Policy {
     }
 }
 
+pub struct ForEach {
+    pub items: Data,
+    pub place: Place,
+}
+
+impl ForEach {
+    fn compile(written: &Located<serde_json::Value>) -> Result<Self> {
+        Ok(Self {
+            items: Data::compile(written)?,
+            place: written.place.clone(),
+        })
+    }
+
+    pub fn is_spelled_out(&self) -> bool {
+        matches!(self.items, Data::Fixed(_))
+    }
+}
+
 pub struct Sudo {
     pub user: Template,
     /// Only its play asks for it.
@@ -130,6 +149,7 @@ impl Task {
             place: spec.place.clone(),
             when: spec.when,
             may_fail: spec.on_failure == OnFailure::Continue,
+            for_each: spec.for_each.as_ref().map(ForEach::compile).transpose()?,
             condition: compile_condition(&spec.r#if)?,
             creates: Template::optional_text(&spec.creates)?,
             unless: spec.unless.as_ref().map(Template::command).transpose()?,
@@ -163,7 +183,7 @@ impl Task {
         };
         task.find_play_vars(vars);
         let is_named = spec.name.is_some() && play.name.is_some();
-        if !is_named && (task.policy == Policy::Once || task.is_hook()) {
+        if !is_named && (task.policy == Policy::Once || task.is_hook() || task.for_each.is_some()) {
             task.telling_text = Some(task.written_text(play));
         }
         Ok(task)
@@ -250,6 +270,13 @@ impl Task {
         self.action.kind() != Kind::Remark && !self.action.only_waits() && !says_it_never_does
     }
 
+    /// Its `if`, where that is the same for all items.
+    pub fn condition_of_whole_loop(&self) -> Option<&Template> {
+        self.condition
+            .as_ref()
+            .filter(|condition| !reads_item(condition))
+    }
+
     /// Its `changed_if` and its `failed_if`.
     pub fn result_conditions(&self) -> impl Iterator<Item = &Template> {
         self.changed_if.iter().chain(&self.failed_if)
@@ -279,6 +306,9 @@ impl Task {
     /// Every template that running it renders. `vars` are its play's.
     pub fn templates<'a>(&'a self, vars: &'a [(String, Data)]) -> Vec<&'a Template> {
         let mut templates = self.action.templates();
+        if let Some(for_each) = &self.for_each {
+            templates.extend(for_each.items.templates());
+        }
         templates.extend(&self.condition);
         templates.extend(&self.creates);
         templates.extend(&self.unless);
@@ -303,6 +333,10 @@ impl Task {
         }
         templates
     }
+}
+
+pub(super) fn reads_item(template: &Template) -> bool {
+    template.reads("item") || template.reads("key")
 }
 
 fn compile_condition(written: &Option<Text>) -> Result<Option<Template>> {

@@ -111,7 +111,9 @@ impl Reporter for Live {
             Event::Retrying { label, .. } => self.update(label, "waiting to try again"),
             Event::Finished { label, finished } => {
                 self.running.shift_remove(&label.id);
-                self.ended += 1;
+                if !label.has_next_item {
+                    self.ended += 1;
+                }
                 if finished.outcome.is_failure() {
                     self.failed += 1;
                 }

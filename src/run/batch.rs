@@ -25,8 +25,7 @@ pub struct Batcher<'a, 'b> {
 
 impl Batcher<'_, '_> {
     /// Records a step as started.
-    pub fn start(&mut self, id: NodeId, due: Box<Due>) -> Started {
-        let step = self.plan.step(id);
+    pub fn start(&mut self, id: NodeId, step: Step, due: Box<Due>) -> Started {
         let undo = self.decider.start(step, &due);
         self.local_files.start(self.plan, id, step, &due.rendered);
         Started {
@@ -37,15 +36,15 @@ impl Batcher<'_, '_> {
         }
     }
 
-    pub fn gather(&mut self, first: NodeId, due: Box<Due>) -> (Batch, Orders) {
+    pub fn gather(&mut self, id: NodeId, first: Step, due: Box<Due>) -> (Batch, Orders) {
         let mut orders = Orders::default();
-        let running = self.add(first, due, &mut orders);
+        let running = self.add(id, first, due, &mut orders);
         let mut ahead = VecDeque::new();
         while 1 + ahead.len() < LONGEST_BATCH && orders.has_room() && !self.options.fail_fast {
-            let Some((next, due)) = self.follower(ahead.back().unwrap_or(&running)) else {
+            let Some((id, next, due)) = self.follower(ahead.back().unwrap_or(&running)) else {
                 break;
             };
-            ahead.push_back(self.add(next, due, &mut orders));
+            ahead.push_back(self.add(id, next, due, &mut orders));
         }
         let last = ahead.back().unwrap_or(&running);
         if !must_end_alone(self.plan.task(last.step)) {
@@ -54,11 +53,10 @@ impl Batcher<'_, '_> {
         (Batch { running, ahead }, orders)
     }
 
-    fn add(&mut self, id: NodeId, mut due: Box<Due>, orders: &mut Orders) -> Started {
-        let step = self.plan.step(id);
+    fn add(&mut self, id: NodeId, step: Step, mut due: Box<Due>, orders: &mut Orders) -> Started {
         let collector = Collector::new(self.plan.task(step), self.sink(step));
         orders.add(id, due.take_operation(), collector, due.rendered.timeout);
-        self.start(id, due)
+        self.start(id, step, due)
     }
 
     fn sink(&self, step: Step) -> Option<File> {
@@ -67,16 +65,12 @@ impl Batcher<'_, '_> {
     }
 
     /// The next step on the host, if it is due as things stand and can use the same session.
-    fn follower(&mut self, leader: &Started) -> Option<(NodeId, Box<Due>)> {
+    fn follower(&mut self, leader: &Started) -> Option<(NodeId, Step, Box<Due>)> {
         if !may_join_batch(self.plan.task(leader.step)) {
             return None;
         }
-        let id = self.plan.next_in_play(leader.id)?;
-        let step = self.plan.step(id);
-        if !self.scheduler.waits_for_one(id)
-            || !may_join_batch(self.plan.task(step))
-            || self.must_read_later(step)
-        {
+        let (id, step) = self.next_after(leader)?;
+        if !may_join_batch(self.plan.task(step)) || self.must_read_later(step) {
             return None;
         }
         let Verdict::Due(due) = self.decider.verdict(step) else {
@@ -84,10 +78,20 @@ impl Batcher<'_, '_> {
         };
         let is_small = due.rendered.work.is_small() && !due.has_nothing_to_send();
         if is_small && due.rendered.shares_session_with(&leader.due.rendered) {
-            Some((id, due))
+            Some((id, step, due))
         } else {
             None
         }
+    }
+
+    /// A batch keeps to one loop, or to none.
+    fn next_after(&self, leader: &Started) -> Option<(NodeId, Step)> {
+        if leader.step.item.is_some() {
+            return Some((leader.id, self.plan.next_item(leader.step)?));
+        }
+        let id = self.plan.next_in_play(leader.id)?;
+        let step = self.plan.step(id);
+        (self.scheduler.waits_for_one(id) && !self.plan.is_whole_loop(step)).then_some((id, step))
     }
 
     /// A source is read when its step is sent, before the steps ahead of it could rebuild it.

@@ -216,37 +216,61 @@ impl<'a> Dispatcher<'a> {
             .expect("a step stays active while it has a job")
     }
 
-    /// Does with a step what the driver says.
-    fn proceed(&mut self, mut active: ActiveStep, next: Next) {
-        self.save_records();
+    /// Does with a step what the driver says, until it must wait or has ended.
+    fn proceed(&mut self, mut active: ActiveStep, mut next: Next) {
         let id = active.id;
-        match next {
-            Next::Advance => {
-                let next = self.driver.advance(&mut active, &self.scheduler);
-                self.proceed(active, next);
-            }
-            Next::Send(job) => {
-                self.progress.sending(&active);
-                self.outbox.push(job);
-                self.active.insert(id, active);
-            }
-            Next::Park(delay) => self.park(active, delay),
-            Next::Wait(delay, why) => {
-                self.progress.waiting(id, why);
-                self.park(active, delay);
-            }
-            Next::Retry(retry) => {
-                self.progress.retrying(id, &retry);
-                self.park(active, retry.delay);
-            }
-            Next::End(finished) => {
-                if self.conclude(id, finished).passes() {
-                    self.scheduler.pass(id);
-                } else {
-                    self.scheduler.fail(id);
+        loop {
+            self.save_records();
+            next = match next {
+                Next::Advance => self.driver.advance(&mut active, &self.scheduler),
+                Next::Item(item) => {
+                    active = ActiveStep::new(id, item);
+                    self.progress.turn_to_item(id, item);
+                    Next::Advance
                 }
-            }
+                Next::End(finished) => match self.end(&active, finished) {
+                    Some(item) => Next::Item(item),
+                    None => return,
+                },
+                Next::Send(job) => {
+                    self.progress.sending(&active);
+                    self.outbox.push(job);
+                    self.active.insert(id, active);
+                    return;
+                }
+                Next::Park(delay) => return self.park(active, delay),
+                Next::Wait(delay, why) => {
+                    self.progress.waiting(id, why);
+                    return self.park(active, delay);
+                }
+                Next::Retry(retry) => {
+                    self.progress.retrying(id, &retry);
+                    return self.park(active, retry.delay);
+                }
+            };
         }
+    }
+
+    /// Returns the next item, if the step is one of a loop that goes on.
+    fn end(&mut self, active: &ActiveStep, finished: Finished) -> Option<Step> {
+        let &ActiveStep { id, step, .. } = active;
+        let has_passed = self.conclude(id, step, finished).passes();
+        if step.item.is_some() {
+            let records = &mut self.driver.decider.records;
+            match self.plan.next_item(step) {
+                _ if !has_passed => records.abandon_loop(step.whole()),
+                Some(next) => return Some(next),
+                None => records.finish_loop(step.whole()),
+            }
+            self.save_records();
+        }
+        self.release(id);
+        if has_passed {
+            self.scheduler.pass(id);
+        } else {
+            self.scheduler.fail(id);
+        }
+        None
     }
 
     fn park(&mut self, active: ActiveStep, delay: Duration) {
@@ -260,18 +284,23 @@ impl<'a> Dispatcher<'a> {
     /// The step has succeeded, and its host has started the next of its batch.
     fn hand_over(&mut self, id: NodeId, collector: Collector) {
         let active = self.take_active(id);
+        let step = active.step;
         let (finished, next) = self.driver.passed(active, collector);
         self.save_records();
-        self.conclude(id, finished);
-        self.scheduler.hand_over(id, next.id);
-        self.progress.clock.start(next.id);
+        self.conclude(id, step, finished);
+        if next.id == id {
+            self.progress.turn_to_item(id, next.step);
+        } else {
+            self.release(id);
+            self.scheduler.hand_over(id, next.id);
+            self.progress.clock.start(next.id);
+        }
         self.progress.sending(&next);
         self.active.insert(next.id, next);
     }
 
     /// Every step of the run ends here, once.
-    fn conclude(&mut self, id: NodeId, mut finished: Finished) -> Outcome {
-        let step = self.plan.step(id);
+    fn conclude(&mut self, id: NodeId, step: Step, mut finished: Finished) -> Outcome {
         let has_failed = finished.outcome.is_failure() && finished.outcome != Outcome::Interrupted;
         if has_failed && self.plan.task(step).may_fail {
             finished.outcome = Outcome::Ignored;
@@ -285,21 +314,30 @@ impl<'a> Dispatcher<'a> {
             }
         }
         self.driver.decider.forget(step);
-        self.outbox
-            .retire(self.driver.sessions.note_end(&self.plan.graph[id]));
-        self.with_saver(|saver| saver.note_end(step, &finished));
+        self.with_saver(|saver| saver.log(step, &finished));
         self.progress.finished(id, finished);
         outcome
     }
 
+    /// For a node whose step, or whose loop, has ended.
+    fn release(&mut self, id: NodeId) {
+        self.outbox
+            .retire(self.driver.sessions.note_end(&self.plan.graph[id]));
+        if let Some(saver) = &mut self.saver {
+            saver.note_end(self.plan.step(id));
+        }
+        self.progress.clock.end(id);
+    }
+
     fn report_dropped(&mut self) {
         for (id, why) in self.scheduler.take_dropped() {
-            if self.plan.graph[id].step_to_run().is_some() {
+            if let Some(step) = self.plan.graph[id].step_to_run() {
                 let finished = match why {
                     Dropped::Blocked(cause) => self.blocked_by(cause),
                     Dropped::Cancelled => Finished::cancelled(),
                 };
-                self.conclude(id, finished);
+                self.conclude(id, step, finished);
+                self.release(id);
             }
         }
     }

@@ -12,6 +12,9 @@ pub struct Label<'a> {
     /// The step's place in its plan.
     #[serde(skip)]
     pub id: usize,
+    /// The items of a loop share that place.
+    #[serde(skip)]
+    pub has_next_item: bool,
     pub host: &'a str,
     pub play: &'a str,
     pub task: &'a str,

@@ -1,11 +1,12 @@
 //! Tells the reporter what the steps are doing.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use super::event::{Event, Finished, Label, Reporter};
 use super::step::{ActiveStep, Phase, Retry};
 use super::timings::Clock;
-use crate::plan::Plan;
+use crate::plan::{Plan, Step};
 use crate::schedule::NodeId;
 use crate::transport::Stream;
 
@@ -15,6 +16,8 @@ pub struct Progress<'a> {
     pub clock: Clock,
     /// What each step was last said to wait for.
     waiting_for: HashMap<NodeId, String>,
+    /// The item that each loop is at, and since when.
+    items: HashMap<NodeId, (Step, Instant)>,
 }
 
 impl<'a> Progress<'a> {
@@ -28,18 +31,27 @@ impl<'a> Progress<'a> {
             reporter,
             clock: Clock::new(plan),
             waiting_for: HashMap::new(),
+            items: HashMap::new(),
         }
     }
 
     fn label(&self, id: NodeId) -> Label<'a> {
         let plan = self.plan;
-        let step = plan.step(id);
+        let step = match self.items.get(&id) {
+            Some((item, _)) => *item,
+            None => plan.step(id),
+        };
         Label {
             id: id.index(),
+            has_next_item: plan.next_item(step).is_some(),
             host: &plan.host(step).name,
             play: &plan.play(step).name,
-            task: &plan.task(step).name,
+            task: plan.name(step),
         }
+    }
+
+    pub fn turn_to_item(&mut self, id: NodeId, item: Step) {
+        self.items.insert(id, (item, Instant::now()));
     }
 
     pub fn notice(&mut self, text: &str) {
@@ -96,10 +108,14 @@ impl<'a> Progress<'a> {
     }
 
     pub fn finished(&mut self, id: NodeId, mut finished: Finished) {
-        finished.duration = self.clock.end(id);
+        let label = self.label(id);
+        finished.duration = match self.items.remove(&id) {
+            Some((_, since)) => since.elapsed(),
+            None => self.clock.end(id),
+        };
         self.waiting_for.remove(&id);
         self.reporter.event(&Event::Finished {
-            label: self.label(id),
+            label,
             finished: &finished,
         });
     }

@@ -52,6 +52,7 @@ impl<'a> Saver<'a> {
             return Ok(());
         };
         let task = self.plan.task(step);
+        let key = self.plan.key(step);
         let is_hook = task.is_hook();
         match occasion {
             Occasion::Start(effect) => {
@@ -73,25 +74,29 @@ impl<'a> Saver<'a> {
         let may_withhold = task.policy != Policy::Once && !self.plan.is_destroy;
         match record {
             Some(record) if occasion == Occasion::NewResult && may_withhold => {
-                self.store.save_record_with_result(row, &task.key, record)
+                self.store.save_record_with_result(row, key, record)
             }
-            record => self.store.save_record(row, &task.key, record.as_ref()),
+            record => self.store.save_record(row, key, record.as_ref()),
         }
     }
 
-    pub fn note_end(&mut self, step: Step, finished: &Finished) -> Result<()> {
-        let task = self.plan.task(step);
-        if task.reveals_secret() {
+    /// For a loop, that of its last item.
+    pub fn note_end(&mut self, step: Step) {
+        if self.plan.task(step).reveals_secret() {
             self.revealing_steps -= 1;
         }
+    }
+
+    pub fn log(&mut self, step: Step, finished: &Finished) -> Result<()> {
+        let key = self.plan.key(step);
         let outcome = finished.outcome;
         if !outcome.is_failure() && !matches!(outcome, Outcome::Changed | Outcome::Ran) {
             return Ok(());
         }
         self.store.log(Log {
             host: self.plan.host(step).name.clone(),
-            play: task.key.play.clone(),
-            task: task.name.clone(),
+            play: key.play.clone(),
+            task: key.task.clone(),
             outcome: outcome.name().into(),
             is_failure: outcome.is_failure(),
             output: printable(&finished.tail),

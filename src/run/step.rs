@@ -11,6 +11,8 @@
 //! - from `Due` to `Deciding`, if it is a built-in, whose host may have changed meanwhile, or
 //!   sends a built file, which may have been rebuilt.
 //!
+//! The items of a loop go through all this one after another, in the turn of the loop.
+//!
 //! A step that is sent ahead has no turn. `batch` decides it early, and it starts in `Sent`.
 
 use std::collections::VecDeque;
@@ -126,6 +128,8 @@ impl ActiveStep {
 pub enum Next {
     /// Take it further at once.
     Advance,
+    /// It is a loop: go on with this item of it.
+    Item(Step),
     /// Give this to a worker, once state is committed.
     Send(Job),
     /// Free its worker for this long.

@@ -69,6 +69,7 @@ pub struct SavedTask {
     pub when: When,
     pub on_failure: OnFailure,
     pub depends_on: Vec<String>,
+    pub for_each: Option<Json>,
     pub r#if: Option<String>,
     pub creates: Option<String>,
     pub unless: Option<String>,

@@ -61,6 +61,13 @@ pub fn to_json(value: &Value) -> serde_json::Value {
     serde_json::to_value(value).unwrap_or_default()
 }
 
+/// The same text whatever order a map's keys are written in.
+pub fn canonical(value: &Value) -> String {
+    let mut json = to_json(value);
+    json.sort_all_objects();
+    json.to_string()
+}
+
 /// The fields of a map, as far as they may be stored or shown.
 pub fn fields_without_secrets(map: &Value) -> serde_json::Map<String, serde_json::Value> {
     match crate::secret::without(to_json(map)) {

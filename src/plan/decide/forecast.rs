@@ -79,7 +79,8 @@ impl Decider<'_> {
             return Ok(*known);
         }
         forecast.will_run.insert(step.task, false);
-        let will_run = self.will_be_rebuilt(step, forecast)? || self.will_be_due(step, forecast)?;
+        let will_run =
+            self.will_be_rebuilt(step, forecast)? || self.will_any_be_due(step, forecast)?;
         forecast.will_run.insert(step.task, will_run);
         Ok(will_run)
     }
@@ -104,6 +105,29 @@ impl Decider<'_> {
             }
             if self.uncertain.contains(builder) || self.uncertain.bears_on(plan, builder) {
                 self.uncertain.add(step);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Of a loop's items, or else of the step alone.
+    fn will_any_be_due(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<bool> {
+        if !self.plan.is_whole_loop(step) {
+            return self.will_be_due(step, forecast);
+        }
+        // Only a task that the loop sets off has waited for the results that it reads.
+        let asker = &self.plan.play(step).tasks[forecast.now];
+        let rests_on_results = matches!(self.plan.items_before_turn(step), Ok(None));
+        if rests_on_results && !asker.may_be_set_off_by.contains(&step.task) {
+            return Ok(true);
+        }
+        let Ok(items) = self.items(step) else {
+            self.uncertain.add(step);
+            return Ok(false);
+        };
+        for item in items {
+            if self.will_be_due(item, forecast)? {
+                return Ok(true);
             }
         }
         Ok(false)

@@ -96,6 +96,7 @@ impl Decider<'_> {
                 Policy::OnChange | Policy::Once | Policy::Always => false,
             };
             if may_go_early
+                && !plan.is_whole_loop(step)
                 && !self.facts.is_surveyed(step)
                 && let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(step)
                 && other.shares_session_with(rendered)
@@ -113,6 +114,9 @@ impl Decider<'_> {
     fn may_wait_between(&self, first: Step, later: Step) -> bool {
         let plan = self.plan;
         let task = plan.task(later);
+        if later.whole() == first.whole() {
+            return false;
+        }
         let enters_serial_play = later.play != first.play && plan.play(later).serial.is_some();
         let needs_new_result = task.needs.iter().any(|need| {
             let producer = plan.locate(later, need.producer);
@@ -129,7 +133,8 @@ impl Decider<'_> {
     /// A cheap guess, which only saves work when it is right.
     fn is_plainly_a_due_command(&self, step: Step) -> bool {
         let task = self.plan.task(step);
-        if !task.is_command() || task.check.is_some() || task.condition.is_some() {
+        let is_plain = task.is_command() && task.check.is_none() && task.condition.is_none();
+        if !is_plain || self.plan.is_whole_loop(step) {
             return false;
         }
         match self.records.status(step) {

@@ -10,6 +10,7 @@ mod facts;
 mod forecast;
 mod inquiry;
 mod judgement;
+mod loops;
 mod overwrites;
 mod prepare;
 mod preview;
@@ -19,12 +20,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::check::StandIns;
 use super::fingerprint::{Fingerprint, Stamp};
 use super::render::Renderer;
 use super::rerun::{
     self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming,
 };
+use super::stand_ins::StandIns;
 use super::{Ledger, Plan, Records, Rendered, Step, TaskId, Undo};
 use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
@@ -50,6 +51,8 @@ use previewed::Previewed;
 pub enum Verdict {
     /// Its `if` is false.
     Skipped,
+    /// It is a loop over nothing.
+    NoItems,
     /// It is due, but `creates` or `unless` finds nothing to do.
     Guarded(Stamp),
     /// With a stamp where the record has to be brought up to date.
@@ -171,6 +174,10 @@ impl<'a> Decider<'a> {
     }
 
     pub fn verdict(&mut self, step: Step) -> Verdict {
+        // A hook that has finished is not planned at all, but a loop may be half done.
+        if self.plan.task(step).is_hook() && self.records.status(step) == Some(Status::Done) {
+            return Verdict::UpToDate(None);
+        }
         // Rendering it could fail, and could not change the decision.
         if self.has_had_its_one_run(step) {
             return match rerun::decide(&self.case(step, None)) {
@@ -375,7 +382,7 @@ impl<'a> Decider<'a> {
 
     fn explain(&self, step: Step, refusal: Refusal) -> Error {
         let host = quote(&self.plan.host(step).name);
-        let task = quote(&self.plan.task(step).name);
+        let task = quote(self.plan.name(step));
         let taint = format!("landfall state taint {host} {task}");
         match refusal {
             Refusal::ProductIsMissing(path) => {

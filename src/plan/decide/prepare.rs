@@ -35,13 +35,18 @@ pub(super) struct Gathered {
 /// What a step's templates see as `results`.
 pub(super) struct Results {
     pub value: Value,
-    lack: Option<Lack>,
+    pub lack: Option<Lack>,
 }
 
 impl Decider<'_> {
+    pub(super) fn prepare_in_turn(&mut self, step: Step) -> Result<Prepared> {
+        self.gather_results(step);
+        self.prepare_ahead(step)
+    }
+
     /// All that the step waits for has ended, so the results of whole plays are final, and are
     /// kept.
-    pub(super) fn prepare_in_turn(&mut self, step: Step) -> Result<Prepared> {
+    pub(super) fn gather_results(&mut self, step: Step) {
         let plan = self.plan;
         for need in plan.task(step).needs.iter().filter(|need| need.by_host) {
             let producer = plan.locate(step, need.producer);
@@ -49,7 +54,6 @@ impl Decider<'_> {
                 self.gathered.insert(producer, self.gather(producer));
             }
         }
-        self.prepare_ahead(step)
     }
 
     pub(super) fn prepare_ahead(&mut self, step: Step) -> Result<Prepared> {

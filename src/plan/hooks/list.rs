@@ -161,11 +161,11 @@ impl Stage {
     fn steps(&self, plan: &Plan) -> Vec<Step> {
         let mut steps = Vec::new();
         for (task, _) in plan.plays[self.play].play().hooks() {
-            steps.extend(self.hosts.iter().map(|&host| Step {
-                play: self.play,
-                task,
-                host,
-            }));
+            steps.extend(
+                self.hosts
+                    .iter()
+                    .map(|&host| Step::new(self.play, task, host)),
+            );
         }
         if self.position.deleted.is_some() {
             steps.retain(|step| !has_moved(plan, *step));

@@ -87,6 +87,7 @@ fn task_spec(saved: &SavedTask) -> Result<Located<TaskSpec>> {
         when: saved.when,
         on_failure: saved.on_failure,
         depends_on: saved.depends_on.iter().map(Text::nowhere).collect(),
+        for_each: saved.for_each.clone().map(Located::nowhere),
         r#if: text(&saved.r#if),
         creates: text(&saved.creates),
         unless: text(&saved.unless),

@@ -181,6 +181,7 @@ fn saved_task(play: &Play, task: &Task, spec: &TaskSpec) -> SavedTask {
             .filter(is_hook_of_this_play)
             .map(|name| name.value.clone())
             .collect(),
+        for_each: spec.for_each.as_ref().map(|items| saved_json(items)),
         r#if: spec.r#if.as_ref().map(saved_text),
         creates: spec.creates.as_ref().map(saved_text),
         unless: spec.unless.as_ref().map(saved_text),
@@ -210,6 +211,7 @@ fn stub(task: &Task) -> SavedTask {
     SavedTask {
         name: task.name.clone(),
         when: task.when,
+        for_each: task.for_each.as_ref().map(|_| json!([])),
         register: task.register.clone(),
         action: Map::from_iter([("local-exec".to_owned(), json!({"command": "true"}))]),
         ..SavedTask::default()

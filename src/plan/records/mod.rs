@@ -1,5 +1,6 @@
 //! The records and results of a plan's steps, as a run changes them.
 
+mod loops;
 mod owed;
 
 use std::collections::HashMap;
@@ -71,8 +72,12 @@ impl<'a> Records<'a> {
     }
 
     pub fn get(&self, step: Step) -> Option<&Record> {
-        self.ledger
-            .get_numbered(step.host, self.numbers[step.play][step.task])
+        match self.plan.item(step) {
+            Some(item) => self.ledger.get(step.host, &item.key),
+            None => self
+                .ledger
+                .get_numbered(step.host, self.numbers[step.play][step.task]),
+        }
     }
 
     pub fn status(&self, step: Step) -> Option<Status> {
@@ -102,9 +107,14 @@ impl<'a> Records<'a> {
         if effect.is_change() {
             record.changed = record.ran;
         }
+        let moment = record.ran;
         let own = self.change(step, Some(record), Occasion::Start(effect));
         let mut replaced = vec![(step, own)];
         if effect.is_change() {
+            if step.item.is_some() {
+                let whole = step.whole();
+                replaced.push((whole, self.note_change_in_loop(whole, moment)));
+            }
             replaced.extend(self.mark_owed(step));
         }
         Undo(replaced)
@@ -138,7 +148,10 @@ impl<'a> Records<'a> {
                 && !task.sensitive
             {
                 record.result = Some(Box::new(SavedResult {
-                    name: name.clone(),
+                    name: match self.plan.item(step) {
+                        Some(item) => format!("{name}[{}]", item.id),
+                        None => name.clone(),
+                    },
                     value,
                 }));
                 occasion = Occasion::NewResult;
@@ -190,7 +203,11 @@ impl<'a> Records<'a> {
             result: old.and_then(|old| old.result.clone()),
             owed_to: None,
             holds_secret: stamp.holds_secret.while_replacing(held_secret),
-            text_digest: self.plan.task(step).text_digest(&self.fingerprint_key),
+            // An item's record goes wherever its loop's does.
+            text_digest: match step.item {
+                Some(_) => None,
+                None => self.plan.task(step).text_digest(&self.fingerprint_key),
+            },
             is_retired: false,
             time: state::now(),
         }
@@ -215,8 +232,11 @@ impl<'a> Records<'a> {
     }
 
     fn replace(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
-        self.ledger
-            .replace_numbered(step.host, self.numbers[step.play][step.task], record)
+        let number = match self.plan.item(step) {
+            Some(item) => self.ledger.number(&item.key),
+            None => self.numbers[step.play][step.task],
+        };
+        self.ledger.replace_numbered(step.host, number, record)
     }
 
     /// Whether the file that a step would replace may hold a secret, which we no longer know by
@@ -253,7 +273,7 @@ impl<'a> Records<'a> {
             return result.clone();
         }
         let mut record = self.get(step);
-        if record.is_none() && self.plan.is_destroy {
+        if record.is_none() && self.plan.is_destroy && step.item.is_none() {
             record = self.renamed_record(step);
         }
         match record.and_then(|record| record.result.as_ref()) {

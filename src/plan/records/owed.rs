@@ -27,7 +27,13 @@ impl Records<'_> {
                 Some(record) => record.clone(),
                 None => self.new_record(step, Status::Tainted, &Stamp::unrendered()),
             };
-            record.owed_to = Some(plan.task(cause).name.as_str().into());
+            if record.owed_to.is_none() || self.is_restart(step, cause) {
+                record.owed_to = Some(plan.task(cause).name.as_str().into());
+            }
+            // A loop's items are owed until each has run later than this.
+            if task.for_each.is_some() {
+                record.ran = self.ledger.now(step.host);
+            }
             replaced.push((step, self.change(step, Some(record), Occasion::Amendment)));
         }
         replaced
@@ -39,10 +45,14 @@ impl Records<'_> {
             // Any other task is due for being new.
             return task.is_checked();
         };
-        // A restart takes the place of a reload.
-        let is_restart =
-            task.action.kind() == Kind::BuiltIn && !task.only_reloads_on.contains(&cause.task);
-        task.policy != Policy::Once && (record.owed_to.is_none() || is_restart)
+        task.policy != Policy::Once
+            && (record.owed_to.is_none() || task.for_each.is_some() || self.is_restart(step, cause))
+    }
+
+    /// A restart takes the place of a reload that is owed.
+    fn is_restart(&self, step: Step, cause: Step) -> bool {
+        let task = self.plan.task(step);
+        task.action.kind() == Kind::BuiltIn && !task.only_reloads_on.contains(&cause.task)
     }
 
     /// The task whose change has made this step owed.
@@ -68,14 +78,16 @@ impl Records<'_> {
 
     fn causes(&self, step: Step) -> impl Iterator<Item = &str> {
         let own = causes(self.plan, step, |step| self.get(step));
-        own.chain(self.owed_under_old_name(step))
+        own.chain(self.owed_through_loop(step))
+            .chain(self.owed_under_old_name(step))
     }
 
     /// A checked task may have been renamed while it was owed.
     fn owed_under_old_name(&self, step: Step) -> Option<&str> {
         let tasks = &self.plan.play(step).tasks;
         let task = &tasks[step.task];
-        if !task.is_checked() || task.may_be_set_off_by.is_empty() || self.get(step).is_some() {
+        let is_new = || self.get(step).is_none() && self.get(step.whole()).is_none();
+        if !task.is_checked() || task.may_be_set_off_by.is_empty() || !is_new() {
             return None;
         }
         let sets_it_off = |cause: &&str| {

@@ -65,6 +65,9 @@ impl Driver<'_> {
         if let Some(why) = self.held.get(&step.host) {
             return end(Outcome::Blocked, why);
         }
+        if self.plan.is_whole_loop(step) {
+            return self.enter_loop(active, scheduler);
+        }
         if self.local_files.must_wait(self.plan, step) {
             return Next::Park(TICK);
         }
@@ -77,6 +80,17 @@ impl Driver<'_> {
             _ => self.decider.verdict(step),
         };
         self.follow(active, verdict, scheduler)
+    }
+
+    fn enter_loop(&mut self, active: &mut ActiveStep, scheduler: &Scheduler<Node>) -> Next {
+        let entered = match self.options.mode {
+            Mode::Adopt => self.decider.enter_loop_to_adopt(active.step),
+            Mode::Apply | Mode::Preview(_) => self.decider.enter_loop(active.step),
+        };
+        match entered {
+            Ok(first) => Next::Item(first),
+            Err(verdict) => self.follow(active, verdict, scheduler),
+        }
     }
 
     fn follow(
@@ -98,6 +112,7 @@ impl Driver<'_> {
                 self.decider.records.register(step, Registered::Missing);
                 end(Outcome::Skipped, "`if` is false")
             }
+            Verdict::NoItems => end(Outcome::Skipped, "`for_each` has no items"),
             Verdict::Guarded(stamp) => {
                 self.decider.records.note(step, Status::Skipped, &stamp);
                 end(
@@ -190,7 +205,7 @@ impl Driver<'_> {
         scheduler: &Scheduler<Node>,
     ) -> Next {
         if due.has_nothing_to_send() {
-            let started = self.batcher(scheduler).start(active.id, due);
+            let started = self.batcher(scheduler).start(active.id, active.step, due);
             return Next::End(
                 self.record_end(started, Ended::without_exit_status())
                     .finished,
@@ -213,7 +228,7 @@ impl Driver<'_> {
             active.phase = Phase::Due(due);
             return Next::Send(Job::new(active.id, lease, &rendered, JobKind::Open));
         }
-        let (batch, orders) = self.batcher(scheduler).gather(active.id, due);
+        let (batch, orders) = self.batcher(scheduler).gather(active.id, active.step, due);
         active.phase = Phase::Sent(batch);
         Next::Send(Job::new(
             active.id,

@@ -1,0 +1,48 @@
+//! Refuses two steps that would each overwrite the other's section or cron job, at every apply.
+
+use std::collections::HashMap;
+
+use super::{Plan, Rendered, Step};
+use crate::action::Work;
+use crate::connection::Connection;
+use crate::diagnostic::{Result, error};
+use crate::lifecycle::HostId;
+
+#[derive(Default)]
+pub(super) struct SoleClaims(HashMap<Claim, Step>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Claim {
+    target: HostId,
+    connection: Connection,
+    sudo: Option<String>,
+    thing: String,
+}
+
+impl SoleClaims {
+    pub fn add(&mut self, plan: &Plan, step: Step, rendered: &Rendered) -> Result<()> {
+        let task = plan.task(step);
+        let Work::BuiltIn(work) = &rendered.work else {
+            return Ok(());
+        };
+        // With stand-ins, two that differ may look alike, or seem both to run.
+        let is_certain = task.needs.is_empty() && rendered.guard.is_none() && !task.is_hook();
+        let (Some(thing), true) = (work.wanted.claim(), is_certain) else {
+            return Ok(());
+        };
+        let claim = Claim {
+            target: rendered.target,
+            connection: rendered.connection.clone(),
+            sudo: rendered.sudo.clone(),
+            thing: thing.clone(),
+        };
+        match self.0.insert(claim, step) {
+            // Several hosts may well delegate the same step to one.
+            Some(other) if other.host == step.host => {
+                let both = format!("`{}` and {}", plan.name(other), plan.describe(step));
+                Err(error!("{both} both manage {thing}").at(&task.place))
+            }
+            _ => Ok(()),
+        }
+    }
+}
