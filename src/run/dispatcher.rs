@@ -105,6 +105,7 @@ impl Run<'_> {
             decider: Decider::new(plan, self.ledger, self.fingerprint_key, purpose),
             sessions,
             local_files: LocalFiles::default(),
+            mended: Vec::new(),
         };
         let mut dispatcher = Dispatcher {
             plan,
@@ -395,6 +396,9 @@ impl<'a> Dispatcher<'a> {
     fn save_records(&mut self) {
         for change in self.driver.decider.records.take_changes() {
             self.with_saver(|saver| saver.save(change));
+        }
+        for mended in std::mem::take(&mut self.driver.mended) {
+            self.with_saver(|saver| saver.save_things(&mended));
         }
     }
 

@@ -2,11 +2,12 @@
 
 use super::event::{Finished, Outcome};
 use super::pins::FleetPins;
+use super::step::Mended;
 use crate::diagnostic::Result;
 use crate::lifecycle::Rows;
 use crate::plan::{Occasion, Plan, RecordChange, Step};
 use crate::playbook::Policy;
-use crate::state::{Log, Store};
+use crate::state::{CreatedThing, Log, Store};
 use crate::text::printable;
 
 pub struct Saver<'a> {
@@ -78,6 +79,26 @@ impl<'a> Saver<'a> {
             }
             record => self.store.save_record(row, key, record.as_ref()),
         }
+    }
+
+    pub fn save_things(&mut self, mended: &Mended) -> Result<()> {
+        let Mended { step, rendered, .. } = mended;
+        let Some(&row) = self.rows.get(&step.host) else {
+            return Ok(());
+        };
+        let target = &self.plan.context.fleet[rendered.target];
+        let on_target = |thing| CreatedThing {
+            thing,
+            delegate: (rendered.target != step.host).then_some(&target.name),
+            become_user: rendered.sudo.as_deref(),
+        };
+        for thing in &mended.removed {
+            self.store.note_removed(row, &on_target(thing))?;
+        }
+        for thing in &mended.created {
+            self.store.note_created(row, &on_target(thing))?;
+        }
+        Ok(())
     }
 
     /// For a loop, that of its last item.

@@ -13,6 +13,7 @@ mod remote;
 mod removals;
 mod s3;
 mod steps;
+mod things;
 mod transfer;
 mod working_copy;
 
@@ -31,6 +32,7 @@ pub use pins::Pin;
 use remote::Remote;
 pub use removals::Removal;
 pub use steps::{History, HoldsSecret, Record, SavedResult, Status};
+pub use things::CreatedThing;
 pub use transfer::Overwrite;
 
 #[derive(Clone)]

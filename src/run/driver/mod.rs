@@ -16,7 +16,7 @@ use super::pool::{Lease, SessionKey};
 use super::question::{Answer, Question, Unanswered};
 use super::sessions::{NoSession, Sessions};
 use super::signals::Signals;
-use super::step::{ActiveStep, Next, Phase};
+use super::step::{ActiveStep, Mended, Next, Phase};
 use super::timers::TICK;
 use crate::action::Kind;
 use crate::diagnostic::Error;
@@ -38,6 +38,8 @@ pub struct Driver<'a> {
     pub decider: Decider<'a>,
     pub sessions: Sessions<'a>,
     pub local_files: LocalFiles,
+    /// Those that have yet to be taken into state.
+    pub mended: Vec<Mended>,
 }
 
 /// Before a step is sent.

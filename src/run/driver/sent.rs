@@ -12,7 +12,7 @@ use crate::run::event::{Finished, Outcome};
 use crate::run::job::Job;
 use crate::run::output::Collector;
 use crate::run::question::{Answer, Question, Unanswered};
-use crate::run::step::{ActiveStep, Batch, Next, Phase, Reboot, Started, Unverified};
+use crate::run::step::{ActiveStep, Batch, Mended, Next, Phase, Reboot, Started, Unverified};
 use crate::state::Status;
 use crate::text::printable;
 use crate::transport::End;
@@ -232,8 +232,19 @@ impl Driver<'_> {
             has_changed,
         } = ended;
         self.local_files.end(id);
-        if matches!(&due.difference, Difference::Mend(mend) if mend.outdates_logins) {
-            self.sessions.outdate_logins(due.rendered.target);
+        if let Difference::Mend(mend) = &due.difference {
+            if mend.outdates_logins {
+                self.sessions.outdate_logins(due.rendered.target);
+            }
+            // After a failure, whoever makes the thing may not be us.
+            if status == Status::Done {
+                self.mended.push(Mended {
+                    step,
+                    rendered: due.rendered.clone(),
+                    created: mend.created.clone(),
+                    removed: mend.removed.clone(),
+                });
+            }
         }
         if has_changed == Some(false) {
             undo = self.decider.take_back_change(step, &due, undo);
