@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
+use super::Rewrite;
 use crate::diagnostic::Result;
-use crate::lifecycle::{Fleet, HostId, PerHost};
-use crate::playbook::TaskKey;
+use crate::lifecycle::{Fleet, HostId, HostSet, PerHost};
+use crate::playbook::{Playbook, TaskKey};
 use crate::state::{Record, Scope, Store};
 
 pub struct Ledger {
@@ -65,6 +66,32 @@ impl Ledger {
 
     pub fn clear(&mut self, host: HostId) {
         self.hosts[host].records.clear();
+    }
+
+    /// Drops what the hosts' records say of hooks. One that found nothing to do is recorded as
+    /// done, which holds no longer once its host has stayed.
+    pub fn forget_hooks(&mut self, playbook: &Playbook, hosts: &HostSet) -> Vec<Rewrite> {
+        let hooks = playbook.plays.iter().flat_map(|play| play.hooks());
+        let hooks: Vec<_> = hooks.map(|(_, hook)| &hook.key).collect();
+        let is_of_hook = |key: &&TaskKey| {
+            let mut hooks = hooks.iter();
+            hooks.any(|hook| key == hook || key.item_of(hook).is_some())
+        };
+        let keys: Vec<_> = self.keys().filter(is_of_hook).cloned().collect();
+        let mut rewrites = Vec::new();
+        for key in keys {
+            for &host in hosts {
+                if self.get(host, &key).is_some() {
+                    self.set(host, &key, None);
+                    rewrites.push(Rewrite {
+                        host,
+                        key: key.clone(),
+                        record: None,
+                    });
+                }
+            }
+        }
+        rewrites
     }
 
     /// A moment later than any in the host's records.

@@ -236,6 +236,7 @@ impl<'a> Creation<'a> {
         check(&plan, deployment.project)?;
         let mut rewrites = recognition.rewrites;
         rewrites.retain(|rewrite| !fleet[rewrite.host].has_left);
+        rewrites.extend(ledger.forget_hooks(deployment.context().playbook, &hosts));
         Ok(Self {
             deployment,
             hosts,
