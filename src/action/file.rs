@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Delivery, Item, Keys, Kind, PLACEHOLDER, Rendering, Source, Use, Work};
-use super::{file_name, parse_account, parse_mode};
+use super::{FieldKind, Validator, file_name, names_folder, parse_account, parse_mode, vital};
 use crate::diagnostic::{Place, Result, error};
 use crate::template::Template;
-use crate::transport::{Bytes, EntryKind, remote_name, remote_path};
+use crate::transport::{Bytes, EntryKind, remote_path};
 use crate::yaml::Text;
 
 /// Put a file or a folder on the host.
@@ -29,6 +29,10 @@ pub struct FileSpec {
     pub mode: Option<Text>,
     pub owner: Option<Text>,
     pub group: Option<Text>,
+    /// A command that must accept the new file, which is `%s`.
+    pub validate: Option<Text>,
+    /// In a folder, delete what the source lacks.
+    pub exclusive: bool,
 }
 
 struct File {
@@ -38,6 +42,8 @@ struct File {
     mode: Option<Template>,
     owner: Option<Template>,
     group: Option<Template>,
+    validate: Option<Template>,
+    is_exclusive: bool,
 }
 
 enum Content {
@@ -62,6 +68,8 @@ impl Keys for FileSpec {
             mode: Template::optional_text(&self.mode)?,
             owner: Template::optional_text(&self.owner)?,
             group: Template::optional_text(&self.group)?,
+            validate: self.validate.as_ref().map(Validator::compile).transpose()?,
+            is_exclusive: self.exclusive,
         }))
     }
 }
@@ -71,6 +79,7 @@ impl Action for File {
         let (Content::Source(content) | Content::Inline(content)) = &self.content;
         let mut templates = vec![content];
         templates.extend(self.destination_keys());
+        templates.extend(&self.validate);
         templates
     }
 
@@ -95,8 +104,14 @@ impl Action for File {
             mode: rendering.parse(&self.mode, parse_mode)?,
             owner: rendering.parse(&self.owner, |name| parse_account(name, "owner"))?,
             group: rendering.parse(&self.group, |name| parse_account(name, "group"))?,
+            validate: rendering.validator(self.validate.as_ref())?,
+            is_exclusive: self.is_exclusive,
             is_sensitive: rendering.is_sensitive,
         };
+        if self.sources().iter().all(|path| rendering.wants(path)) {
+            self.check_kind(&delivery)
+                .map_err(|failure| failure.at(self.destination.place()))?;
+        }
         if rendering.key.is_some() {
             add_parts(&payload, &delivery, rendering)?;
         }
@@ -152,6 +167,24 @@ impl Payload {
 }
 
 impl File {
+    fn check_kind(&self, delivery: &Delivery) -> Result<()> {
+        let is_folder = matches!(delivery.items[0].kind, EntryKind::Folder);
+        if is_folder && self.validate.is_some() {
+            return Err(error!(
+                "`validate` is for one file, and the source is a folder"
+            ));
+        }
+        if !self.is_exclusive {
+            return Ok(());
+        }
+        if !is_folder {
+            return Err(error!(
+                "`exclusive` is for a folder, and this task sends one file"
+            ));
+        }
+        vital::refuse_as_written(&delivery.root)
+    }
+
     fn inline_payload(
         &self,
         content: &Template,
@@ -216,10 +249,6 @@ impl File {
     }
 }
 
-fn names_folder(destination: &str) -> bool {
-    destination.ends_with('/') || remote_name(&remote_path(destination)).is_none()
-}
-
 fn names_contents(source: &str) -> bool {
     source.ends_with('/') || source.ends_with("/.") || Path::new(source).file_name().is_none()
 }
@@ -271,5 +300,8 @@ fn add_parts(payload: &Payload, delivery: &Delivery, rendering: &mut Rendering) 
     );
     rendering.add_part(&payload.name, [digest]);
     rendering.add_part("the mode or owner", mode_and_owner.into_iter().flatten());
+    if delivery.is_exclusive {
+        rendering.add_part("exclusive", ["true"]);
+    }
     Ok(())
 }

@@ -47,6 +47,7 @@ impl Copy {
             mode: self.mode.as_deref().map(literal),
             owner: self.owner.as_deref().map(literal),
             group: self.group.as_deref().map(literal),
+            ..FileSpec::default()
         };
         let task = TaskSpec {
             file: Some(Located::nowhere(file)),

@@ -45,6 +45,14 @@ pub struct Reply {
     pub subjects: Vec<Argument>,
 }
 
+impl Reply {
+    /// Panics on a subject that was not asked about.
+    pub fn position_of(&self, subject: &Argument) -> usize {
+        let position = self.subjects.iter().position(|own| own == subject);
+        position.expect("a shared call has the subjects of all its steps")
+    }
+}
+
 /// The surveys of several steps as one, which asks nothing twice.
 #[derive(Default)]
 pub struct JointSurvey {

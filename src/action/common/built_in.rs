@@ -16,11 +16,6 @@ pub trait BuiltIn: Clone + 'static {
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>>;
 
-    /// Refuses keys that do not go together.
-    fn check_keys(&self) -> Result<()> {
-        Ok(())
-    }
-
     /// The key that names a local file.
     fn source(&self) -> Option<&Field> {
         None
@@ -80,7 +75,6 @@ impl<B: BuiltIn> Keys for B {
         for field in self.fields() {
             field.check()?;
         }
-        self.check_keys().map_err(|failure| failure.at(place))?;
         Ok(Box::new(Compiled {
             keys: self.clone(),
             place: place.clone(),

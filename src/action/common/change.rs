@@ -16,7 +16,8 @@ pub struct Change {
     pub content: Option<Bytes>,
     /// What else differs, in words.
     pub details: Vec<String>,
-    pub(super) entry: Entry,
+    /// `None` where the path is to be deleted.
+    pub(super) entry: Option<Entry>,
     /// `None` leaves it to the host's umask.
     pub(super) mode: Option<u32>,
 }
@@ -41,13 +42,34 @@ impl Change {
         }
     }
 
+    pub(super) fn removal(path: PathBuf, kind: Kind) -> Self {
+        Self {
+            path,
+            found: Found {
+                kind,
+                ..Found::default()
+            },
+            content: None,
+            details: vec!["to be deleted: the source lacks it".into()],
+            entry: None,
+            mode: None,
+        }
+    }
+
+    pub fn is_removal(&self) -> bool {
+        self.entry.is_none()
+    }
+
     /// What a probe would find once it is made.
     pub fn found_afterwards(&self) -> Found {
+        let Some(entry) = &self.entry else {
+            return Found::default();
+        };
         let mut found = self.found.clone();
         if found.kind != Kind::Folder {
             found.mode = self.mode.unwrap_or(DEFAULT_MODE);
         }
-        match &self.entry.kind {
+        match &entry.kind {
             EntryKind::Folder => found.kind = Kind::Folder,
             EntryKind::Link(_) => found.is_link = true,
             EntryKind::File(content) => {
@@ -56,7 +78,7 @@ impl Change {
                 found.hash = content.open().and_then(sha256_of).unwrap_or_default();
             }
         }
-        if let Some(both) = &self.entry.owner {
+        if let Some(both) = &entry.owner {
             let (owner, group) = both.split_once(':').unwrap_or((both, ""));
             give_to(&mut found.owner, owner);
             give_to(&mut found.group, group);
@@ -117,8 +139,8 @@ impl Comparison<'_> {
         let is_destination_of_contents = self.item.is_root() && self.delivery.is_contents;
         if self.found.kind == Kind::Missing {
             let mut change = self.change(vec!["new folder".into()], self.item.mode, None);
-            if is_destination_of_contents {
-                change.entry.mode = 0o755;
+            if let (Some(entry), true) = (&mut change.entry, is_destination_of_contents) {
+                entry.mode = 0o755;
             }
             return Some(change);
         }
@@ -206,7 +228,7 @@ impl Comparison<'_> {
             found: self.found.clone(),
             content: None,
             details,
-            entry,
+            entry: Some(entry),
             mode,
         }
     }

@@ -2,6 +2,8 @@
 # What the actions' own files share. No function here or there puts a secret on a command line.
 PATH=$PATH:/usr/sbin:/sbin
 nl=${IFS#??}
+# A folder for small files, which goes when the connection ends.
+private=${0%/*}
 
 fail() {
   printf '%s\n' "$*" >&2
@@ -40,6 +42,25 @@ absolute() {
   esac
 }
 
+has_content() {
+  for inside in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    if [ -e "$inside" ] || [ -L "$inside" ]; then return 0; fi
+  done
+  return 1
+}
+
+# Takes a folder and a name in it. Prints where that really is, and where the login folder is.
+locate() (
+  for home in "$HOME" "$PWD"; do
+    (cd -P "$home" 2>/dev/null && printf 'home %s\n' "$PWD")
+  done
+  cd -P "$1" && printf 'path %s/%s\n' "${PWD%/}" "$2"
+)
+
+mount_table() {
+  [ ! -r /proc/self/mountinfo ] || cat /proc/self/mountinfo
+}
+
 # Takes a path, and its owner as chown takes it and its mode, either of which may be empty.
 set_attributes() {
   [ -z "$2" ] || chown "$2" "$1" || return
@@ -63,23 +84,24 @@ find_hasher() {
   need sha256sum
 }
 
-# Takes a URL, a file for its content, the SHA-256 sum that this must have, if any, and whether the
-# URL holds a secret.
+# Takes a URL, whether that holds a secret, the SHA-256 sum that its content must have, if any, and a
+# file for that content. It gives up on a server that is silent for $patience seconds.
+patience=60
 fetch() {
   if has curl; then
     printf 'url = "%s"\n' "$1" |
-      curl -K - -fsSLg --connect-timeout 30 --speed-limit 1 --speed-time 60 -o "$2" || exit
+      curl -K - -fsSLg --connect-timeout $patience --speed-limit 1 --speed-time $patience -o "$4" || exit
   elif ! has wget; then
     fail "the host lacks curl and wget, one of which this task needs"
   elif wget --version >/dev/null 2>&1; then
-    printf '%s\n' "$1" | wget -i - -nv -t 2 -T 60 -O "$2" || exit
-  elif [ -z "$4" ]; then
-    wget -q -T 60 -O "$2" "$1" || exit
+    said=$(printf '%s\n' "$1" | wget -i - -nv -t 1 -T $patience -O "$4" 2>&1) || fail "$said"
+  elif [ -z "$2" ]; then
+    wget -q -T $patience -O "$4" "$1" || exit
   else
     fail "busybox's wget would have the secret in this URL on its command line: install curl"
   fi
   [ -n "$3" ] || return 0
   find_hasher
-  sum=$($hasher <"$2") || exit
+  sum=$($hasher <"$4") || exit
   [ "${sum%% *}" = "$3" ] || fail "what was downloaded has the sha256 ${sum%% *}, and not $3"
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::attributes::chown_argument;
 use super::{Change, Item, overlap};
 use crate::diagnostic::Result;
 use crate::secret;
 use crate::transport::{
-    Bytes, EntryKind, Expected, Found, Kind, Operation, Probe, ProbedPath, Survey, Tree, Upload,
-    remote_name,
+    Bytes, Command, EntryKind, Expected, Found, Kind, Operation, Probe, ProbedPath, Reply, Survey,
+    Tree, Upload, remote_name,
 };
 
 pub struct Delivery {
@@ -20,6 +21,8 @@ pub struct Delivery {
     pub(in crate::action) mode: Option<u32>,
     pub(in crate::action) owner: Option<String>,
     pub(in crate::action) group: Option<String>,
+    pub(in crate::action) validate: Option<Command>,
+    pub(in crate::action) is_exclusive: bool,
     pub(in crate::action) is_sensitive: bool,
 }
 
@@ -46,35 +49,52 @@ impl Delivery {
             bytes,
             wants_names: self.owner.is_some() || self.group.is_some(),
         };
-        Survey {
-            probe,
-            queries: Vec::new(),
+        let mut queries = Vec::new();
+        if self.is_exclusive {
+            queries.push(self.surplus_query());
         }
+        Survey { probe, queries }
     }
 
-    /// `found` is the answer to its probe.
-    pub fn compare(&self, found: &[Found]) -> Result<Vec<Change>> {
+    /// Takes the answers to its survey.
+    pub fn compare(&self, found: &[Found], replies: &[Arc<Reply>]) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for (item, found) in self.items.iter().zip(found) {
             changes.extend(Change::between(self, item, found)?);
+        }
+        for reply in replies {
+            changes.extend(self.surplus(reply)?);
         }
         Ok(changes)
     }
 
     /// What makes the host match.
     pub(super) fn operation(&self, changes: Vec<Change>) -> Operation {
+        let (removals, writes): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(Change::is_removal);
+        match (writes.is_empty(), removals.is_empty()) {
+            (_, true) => self.write(writes),
+            (true, false) => self.remove_surplus(&removals),
+            (false, false) => {
+                Operation::Sequence(vec![self.write(writes), self.remove_surplus(&removals)])
+            }
+        }
+    }
+
+    fn write(&self, changes: Vec<Change>) -> Operation {
         // An upload writes through a symlink, which inside a tree is to be replaced.
         if let [change] = &changes[..]
-            && let EntryKind::File(content) = &change.entry.kind
+            && let Some(entry) = &change.entry
+            && let EntryKind::File(content) = &entry.kind
             && (self.items.len() == 1 || !change.found.is_link)
         {
             return Operation::Upload(Upload {
                 destination: change.path.clone(),
                 content: content.clone(),
                 mode: change.mode,
-                owner: change.entry.owner.clone(),
+                owner: entry.owner.clone(),
                 expected: Expected::Anything,
-                validate: None,
+                validate: self.validate.clone(),
             });
         }
         let mut tree = Tree {
@@ -83,6 +103,7 @@ impl Delivery {
             adopted: Vec::new(),
         };
         for Change { entry, found, .. } in changes {
+            let Some(entry) = entry else { continue };
             let is_existing_folder =
                 matches!(entry.kind, EntryKind::Folder) && found.kind == Kind::Folder;
             if !is_existing_folder {
@@ -102,7 +123,9 @@ impl Delivery {
     fn one_small_file(&self) -> Option<(&Item, &Bytes)> {
         let [item] = &self.items[..] else { return None };
         match &item.kind {
-            EntryKind::File(content) if Upload::is_small(content) => Some((item, content)),
+            EntryKind::File(content) if Upload::is_small(content) && self.validate.is_none() => {
+                Some((item, content))
+            }
             _ => None,
         }
     }
@@ -122,6 +145,9 @@ impl Delivery {
 
     /// Whether it leaves a path the same, with or without an earlier task's change to it.
     pub fn undoes(&self, change: &Change) -> bool {
+        if change.is_removal() {
+            return self.item_at(&change.path).is_some() || self.root.starts_with(&change.path);
+        }
         let Some(item) = self.item_at(&change.path) else {
             return false;
         };
@@ -165,7 +191,7 @@ impl Delivery {
         self.root.join(&item.path).components().collect()
     }
 
-    fn item_at(&self, path: &Path) -> Option<&Item> {
+    pub(super) fn item_at(&self, path: &Path) -> Option<&Item> {
         let inside = path.strip_prefix(&self.root).ok()?;
         let index = self
             .items
@@ -189,11 +215,7 @@ impl Delivery {
     pub(super) fn chown(&self, old: Option<&Found>) -> Option<String> {
         let owner = self.owner.as_ref().or(old.map(|old| &old.owner.id));
         let group = self.group.as_ref().or(old.map(|old| &old.group.id));
-        match (owner, group) {
-            (Some(owner), Some(group)) => Some(format!("{owner}:{group}")),
-            (None, Some(group)) => Some(format!(":{group}")),
-            (owner, None) => owner.cloned(),
-        }
+        chown_argument(owner, group)
     }
 }
 

@@ -40,6 +40,16 @@ impl HostFile {
     pub fn is_missing(&self) -> bool {
         self.found.kind == Kind::Missing
     }
+
+    /// Refuses one that is missing, unless the task has `create`.
+    pub fn require(&self, may_create: bool) -> Result<()> {
+        if self.is_missing() && !may_create {
+            return Err(
+                error!("{} is missing", self.path.display()).hint("`create: true` makes it")
+            );
+        }
+        Ok(())
+    }
 }
 
 /// Each of these panics on what was not asked.
@@ -122,12 +132,15 @@ impl Host<'_> {
                 QueryBody::Call(call) | QueryBody::Shared(call) => is_it(call),
                 QueryBody::Script(_) => false,
             });
-        let reply = &self.findings.replies[position.expect("the function was called")];
-        match (reply.status, reply.complaint.as_str()) {
-            (0, _) => Ok(reply),
-            (status, "") => Err(error!("its check ended with exit status {status}")),
-            (_, complaint) => Err(Error::new(complaint)),
-        }
+        reply_or_error(&self.findings.replies[position.expect("the function was called")])
+    }
+}
+
+pub fn reply_or_error(reply: &Reply) -> Result<&Reply> {
+    match (reply.status, reply.complaint.as_str()) {
+        (0, _) => Ok(reply),
+        (status, "") => Err(error!("its check ended with exit status {status}")),
+        (_, complaint) => Err(Error::new(complaint)),
     }
 }
 

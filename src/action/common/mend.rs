@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::asking::COMMON;
-use super::{HostFile, Thing};
-use crate::transport::{Body, Bytes, Command, Expected, HostCall, Operation, Setting, Upload};
+use super::{HostFile, SectionEdit, Thing};
+use crate::transport::{
+    Body, Bytes, Command, Expected, Found, HostCall, Kind, Operation, Setting, Upload,
+};
 
 #[derive(Default)]
 pub struct Mend {
@@ -48,6 +50,26 @@ impl Mend {
 
     pub fn differs(&mut self, how: impl ToString) {
         self.differences.push(how.to_string());
+    }
+
+    pub fn differs_in(&mut self, differences: Vec<String>) {
+        self.differences.extend(differences);
+    }
+
+    /// `what` is the section in words.
+    pub fn note_section(&mut self, edit: SectionEdit, what: &str, thing: Thing) {
+        match edit {
+            SectionEdit::Nothing => {}
+            SectionEdit::Added => {
+                self.differs(format!("{what} is missing"));
+                self.created.push(thing);
+            }
+            SectionEdit::Replaced => self.differs(format!("{what} differs")),
+            SectionEdit::Removed => {
+                self.differs(format!("{what} is to go"));
+                self.removed.push(thing);
+            }
+        }
     }
 
     pub fn is_needed(&self) -> bool {
@@ -94,6 +116,24 @@ impl Mend {
         }
         self.edits.push(Edit { old, new });
         self.upload(upload)
+    }
+
+    /// For `--diff`, where a tool writes the text and not we.
+    pub fn show_edit(&mut self, name: String, old: &[u8], new: Vec<u8>) {
+        let found = Found {
+            kind: Kind::File,
+            mode: 0o644,
+            ..Found::default()
+        };
+        let old = HostFile {
+            path: name.into(),
+            found,
+            content: old.into(),
+        };
+        self.edits.push(Edit {
+            old,
+            new: new.into(),
+        });
     }
 
     /// Replaces whatever is there.

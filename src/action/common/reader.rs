@@ -3,17 +3,22 @@
 use std::path::PathBuf;
 
 use super::field::{Field, FieldKind, Validator};
-use super::{Rendering, refuse_nul};
+use super::{Rendering, State, Use, parse_choice, parse_path, refuse_nul};
 use crate::diagnostic::{Result, error};
 use crate::secret;
 use crate::template::Template;
-use crate::transport::{Body, Command, remote_path};
+use crate::transport::{Bytes, Command, EntryKind};
 
 /// A key that is not wanted gives its type's default, so that the others can still be checked.
 pub struct Reader<'a, 'b> {
     pub rendering: &'a mut Rendering<'b>,
     /// All that it has read, for the step's fingerprint.
     pub(super) texts: Vec<String>,
+}
+
+pub struct LocalFile {
+    pub content: Bytes,
+    pub sha256: String,
 }
 
 impl Reader<'_, '_> {
@@ -73,6 +78,34 @@ impl Reader<'_, '_> {
         self.required(field, parse_path)
     }
 
+    pub fn state(&mut self, field: &Option<Field>) -> Result<State> {
+        let states = [("present", State::Present), ("absent", State::Absent)];
+        let state = self.optional(field, |text| parse_choice(text, &states))?;
+        Ok(state.unwrap_or_default())
+    }
+
+    /// `None` where it is not wanted, as when it has yet to be built.
+    pub fn local_file(&mut self, field: &Field) -> Result<Option<LocalFile>> {
+        let path = field.template();
+        if !self.rendering.wants(path) {
+            return Ok(None);
+        }
+        let written = self.rendering.path(path)?;
+        let local_path = self.rendering.folder.source(&written);
+        let source = self.rendering.sources.get(&local_path, Use::AsIs);
+        let source = source.map_err(|failure| failure.at(path.place()))?;
+        let item = &source.items[0];
+        let EntryKind::File(content) = &item.kind else {
+            return Err(error!("{written} is a folder, not a file").at(path.place()));
+        };
+        let sha256 = item.hash()?.to_owned();
+        self.texts.push(sha256.clone());
+        Ok(Some(LocalFile {
+            content: content.clone(),
+            sha256,
+        }))
+    }
+
     pub fn validator(&mut self, field: &Option<Field<Validator>>) -> Result<Option<Command>> {
         self.rendering
             .validator(field.as_ref().map(Field::template))
@@ -104,21 +137,4 @@ pub fn refuse_secret(text: &str, template: &Template) -> Result<()> {
         );
     }
     Ok(())
-}
-
-pub fn parse_path(text: &str) -> Result<PathBuf> {
-    if text.trim().is_empty() {
-        return Err(error!("this path is empty"));
-    }
-    Ok(remote_path(text))
-}
-
-impl Rendering<'_> {
-    pub fn validator(&self, template: Option<&Template>) -> Result<Option<Command>> {
-        let Some(template) = template else {
-            return Ok(None);
-        };
-        let body = Body::Inline(vec![self.text(template)?]);
-        Ok(Some(Command::plain(body, self.setting.clone())))
-    }
 }

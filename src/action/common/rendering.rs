@@ -4,8 +4,9 @@
 use super::{Folder, Sources};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
+use crate::secret;
 use crate::template::{Template, Value};
-use crate::transport::Setting;
+use crate::transport::{Body, Command, Setting};
 
 /// Stands for text that is not known, where only the rest of a step is of interest.
 pub const PLACEHOLDER: &str = "unknown";
@@ -103,6 +104,23 @@ impl Rendering<'_> {
         let text = template.render(self.scope)?;
         refuse_nul(&text, template)?;
         Ok(text.into_owned())
+    }
+
+    /// The command of a `validate`.
+    pub fn validator(&self, template: Option<&Template>) -> Result<Option<Command>> {
+        let Some(template) = template else {
+            return Ok(None);
+        };
+        let body = Body::Inline(vec![self.text(template)?]);
+        Ok(Some(Command::plain(body, self.setting.clone())))
+    }
+
+    pub fn unless_sensitive(&self, message: String) -> String {
+        if self.is_sensitive {
+            secret::MASK.into()
+        } else {
+            message
+        }
     }
 
     pub fn path(&self, template: &Template) -> Result<String> {

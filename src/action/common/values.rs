@@ -1,10 +1,19 @@
 //! Kinds of value that the keys of several actions take.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Result, error};
 use crate::template::Template;
+use crate::text::parse_bool;
+use crate::transport::{remote_name, remote_path};
 use crate::yaml::Text;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum State {
+    #[default]
+    Present,
+    Absent,
+}
 
 pub fn compile_all(written: &[Text]) -> Result<Vec<Template>> {
     written.iter().map(Template::text).collect()
@@ -23,6 +32,46 @@ pub fn file_name(written: &str) -> String {
     match Path::new(written).file_name() {
         Some(name) => name.to_string_lossy().into_owned(),
         None => written.to_owned(),
+    }
+}
+
+/// A path on the host.
+pub fn parse_path(text: &str) -> Result<PathBuf> {
+    if text.trim().is_empty() {
+        return Err(error!("this path is empty"));
+    }
+    Ok(remote_path(text))
+}
+
+pub fn names_folder(destination: &str) -> bool {
+    destination.ends_with('/') || remote_name(&remote_path(destination)).is_none()
+}
+
+/// Without the line break that a YAML block leaves at its end.
+pub fn one_line(text: &str) -> Result<String> {
+    let line = text.trim_end_matches(['\r', '\n']);
+    if line.contains(['\r', '\n']) {
+        return Err(error!("this must be one line"));
+    }
+    Ok(line.to_owned())
+}
+
+pub fn parse_flag(text: &str) -> Result<bool> {
+    parse_bool(text.trim()).ok_or_else(|| error!("expected true or false, found `{text}`"))
+}
+
+pub fn parse_number(text: &str) -> Result<u32> {
+    let number = text.trim().parse();
+    number.map_err(|_| error!("expected a whole number, found `{text}`"))
+}
+
+pub fn parse_choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
+    match choices.iter().find(|(word, _)| *word == text.trim()) {
+        Some((_, choice)) => Ok(*choice),
+        None => {
+            let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+            Err(error!("`{text}` is not valid here").hint(format!("known: {}", words.join(", "))))
+        }
     }
 }
 

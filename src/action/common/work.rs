@@ -1,6 +1,7 @@
 //! What an action comes to on one host.
 
 use super::{BuiltInWork, Change, Delivery, Mend};
+use crate::text::count;
 use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
 use crate::{secret, shell};
 
@@ -43,6 +44,18 @@ impl Difference {
             Self::Nothing
         } else {
             Self::Files(changes)
+        }
+    }
+
+    /// `None` where it adds nothing to `reason`, which is why the step is due by its record.
+    pub fn describe(&self, reason: &str) -> Option<String> {
+        match self {
+            Self::Mend(mend) => Some(mend.describe()),
+            Self::Files(changes) => match changes.iter().filter(|it| it.is_removal()).count() {
+                0 => None,
+                removals => Some(format!("{reason}; {} to delete", count(removals, "path"))),
+            },
+            _ => None,
         }
     }
 

@@ -67,7 +67,10 @@ impl Decider<'_> {
             &findings.found,
         );
         let changes = delivery
-            .compare(previewed.as_deref().unwrap_or(&findings.found))
+            .compare(
+                previewed.as_deref().unwrap_or(&findings.found),
+                &findings.replies,
+            )
             .map_err(Verdict::Failed)?;
         self.without_overwritten(step, changes, forecast)
     }

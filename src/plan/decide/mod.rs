@@ -315,8 +315,8 @@ impl<'a> Decider<'a> {
                     return Ok(Verdict::Failed(self.explain(step, refusal)));
                 }
                 Decision::Due(mut reason, effect) => {
-                    if let Difference::Mend(mend) = &difference {
-                        reason = Reason::Differs(mend.describe());
+                    if let Some(how) = difference.describe(&reason.to_string()) {
+                        reason = Reason::Differs(how);
                     }
                     // It runs either way, but whether that is a change is as uncertain as what is
                     // above it.

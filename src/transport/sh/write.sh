@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034
 # Writes files under a temporary name, and renames them only when they are whole.
 lf_umask='' lf_cp=''
 

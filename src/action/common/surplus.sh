@@ -1,0 +1,19 @@
+# shellcheck shell=sh
+
+# Prints what `locate` does, a NUL, the folders inside, an empty name, and all else inside. Each
+# name ends in a NUL.
+surplus_ask() {
+  [ -d "$1" ] || return 0
+  need find
+  locate "$1" '' && cd "$1" || return
+  printf '\0' && find . -xdev -type d -print0 && printf '\0' && find . -xdev ! -type d -print0
+}
+
+# These two take the folder, and paths inside it. Only what was listed goes.
+surplus_remove_files() (
+  cd "$1" && shift && printf '%s\0' "$@" | xargs -0 rm -f
+)
+
+surplus_remove_folders() (
+  cd "$1" && shift && printf '%s\0' "$@" | xargs -0 rmdir
+)
