@@ -8,7 +8,10 @@
 //!
 //! A new action is a file here, and its key in `playbook::TaskSpec`.
 
+pub mod absent;
+pub mod directory;
 pub mod file;
+pub mod link;
 pub mod local_exec;
 pub mod remote_exec;
 

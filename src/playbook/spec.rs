@@ -5,7 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Keys;
+use crate::action::absent::AbsentSpec;
+use crate::action::directory::DirectorySpec;
 use crate::action::file::FileSpec;
+use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
 use crate::action::remote_exec::RemoteExecSpec;
 use crate::connection::ConnectionSpec;
@@ -48,6 +51,9 @@ pub struct TaskSpec {
     pub remote_exec: Option<Located<RemoteExecSpec>>,
     #[serde(rename = "local-exec")]
     pub local_exec: Option<Located<LocalExecSpec>>,
+    pub directory: Option<Located<DirectorySpec>>,
+    pub link: Option<Located<LinkSpec>>,
+    pub absent: Option<Located<AbsentSpec>>,
     pub when: When,
     pub on_failure: OnFailure,
     /// Tasks or plays to wait for, on all their hosts.
@@ -100,6 +106,9 @@ impl TaskSpec {
             WrittenAction::new("file", &self.file),
             WrittenAction::new("remote-exec", &self.remote_exec),
             WrittenAction::new("local-exec", &self.local_exec),
+            WrittenAction::new("directory", &self.directory),
+            WrittenAction::new("link", &self.link),
+            WrittenAction::new("absent", &self.absent),
         ]
     }
 }

@@ -1,0 +1,71 @@
+//! `directory`: a folder exists.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, Attributes, BuiltIn, COMMON_SH, Field, Fields, Host, Mend};
+use super::{Reach, Reader, Thing, Wanted};
+use crate::diagnostic::{Result, error};
+use crate::transport::{Kind, Library};
+
+const SH: Library = Library(&[COMMON_SH, include_str!("directory.sh")]);
+
+/// A folder exists, with its parents.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Directory")]
+pub struct DirectorySpec {
+    path: Field,
+    owner: Option<Field>,
+    group: Option<Field>,
+    /// Octal, such as `0750`.
+    mode: Option<Field>,
+}
+
+struct Directory {
+    path: PathBuf,
+    attributes: Attributes,
+}
+
+impl BuiltIn for DirectorySpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![&self.path, &self.owner, &self.group, &self.mode]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        Ok(Box::new(Directory {
+            path: read.path(&self.path)?,
+            attributes: Attributes::read(read, &self.owner, &self.group, &self.mode)?,
+        }))
+    }
+}
+
+impl Wanted for Directory {
+    fn ask(&self, asking: &mut Asking) {
+        asking.look_at(&self.path);
+        self.attributes.ask(asking);
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let found = host.at(&self.path)?;
+        let shown = self.path.display();
+        let function = match found.kind {
+            Kind::Missing if found.is_link => return Err(error!("{shown} is a link to nothing")),
+            Kind::Missing => {
+                mend.differs("missing");
+                mend.created.push(Thing::at("directory", &self.path));
+                "directory_make"
+            }
+            Kind::Folder => {
+                mend.differs_in(self.attributes.differences(found));
+                "set_attributes"
+            }
+            _ => return Err(error!("{shown} is there, and is not a folder")),
+        };
+        mend.run(self.attributes.add_to(SH.call(function).path(&self.path)));
+        mend.reaches.push(Reach::Path(self.path.clone()));
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! `link`: a symlink points at its target.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend};
+use super::{Reach, Reader, Thing, Wanted, garbled, parse_path};
+use crate::diagnostic::{Result, error};
+use crate::text::split_home;
+use crate::transport::{Argument, Kind, Library, remote_name, remote_path};
+
+const SH: Library = Library(&[COMMON_SH, include_str!("link.sh")]);
+
+/// A symlink points at its target.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Link")]
+pub struct LinkSpec {
+    path: Field,
+    /// It need not exist. A relative one starts at the link's folder.
+    target: Field,
+}
+
+struct Link {
+    path: PathBuf,
+    target: String,
+}
+
+impl BuiltIn for LinkSpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![&self.path, &self.target]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        Ok(Box::new(Link {
+            path: read.required(&self.path, parse_link_path)?,
+            target: read.required(&self.target, |text| {
+                parse_path(text).map(|_| text.to_owned())
+            })?,
+        }))
+    }
+}
+
+fn parse_link_path(text: &str) -> Result<PathBuf> {
+    let path = parse_path(text)?;
+    if remote_name(&path).is_none() {
+        return Err(error!("`{text}` does not end in a name for the link"));
+    }
+    Ok(path)
+}
+
+impl Wanted for Link {
+    fn ask(&self, asking: &mut Asking) {
+        asking.look_at(&self.path);
+        asking.share(SH.call("link_ask").path(&self.path));
+        if let Some(target) = self.target_in_home() {
+            asking.call(SH.call("absolute").path(&target));
+        }
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let target = self.full_target(host)?;
+        let found = host.at(&self.path)?;
+        let shown = self.path.display();
+        match (self.answer(host)?, found.kind) {
+            (Answer::Link(old), _) if old == target.as_bytes() => return Ok(()),
+            (Answer::Link(old), _) => {
+                let old = String::from_utf8_lossy(old);
+                mend.differs(format!("points to {old}, wanted {target}"));
+            }
+            (Answer::FolderWithContent, _) => {
+                return Err(error!(
+                    "{shown} is a folder that has content, so it is not replaced"
+                ));
+            }
+            (_, Kind::Special) => return Err(error!("{shown} is a device, a pipe or a socket")),
+            (_, Kind::Missing) => {
+                mend.differs("missing");
+                mend.created.push(Thing::at("link", &self.path));
+            }
+            (_, Kind::Folder) => mend.differs("an empty folder, wanted a link"),
+            (_, Kind::File | Kind::Unreadable) => mend.differs("a file, wanted a link"),
+        }
+        mend.run(SH.call("link_make").path(&self.path).text(target));
+        mend.reaches.push(Reach::Tree(self.path.clone()));
+        Ok(())
+    }
+}
+
+enum Answer<'a> {
+    Link(&'a [u8]),
+    FolderWithContent,
+    Other,
+}
+
+impl Link {
+    /// The system would take a `~` in a target for a folder of that name.
+    fn target_in_home(&self) -> Option<PathBuf> {
+        let target = &self.target;
+        let is_in_home = target == "~" || target.starts_with("~/") || split_home(target).is_some();
+        is_in_home.then(|| remote_path(target))
+    }
+
+    fn full_target(&self, host: &Host) -> Result<String> {
+        if self.target_in_home().is_none() {
+            return Ok(self.target.clone());
+        }
+        let target = host.text("absolute")?.into_owned();
+        if !Path::new(&target).is_absolute() {
+            return Err(error!(
+                "the host has no such user as {} starts with",
+                self.target
+            ));
+        }
+        Ok(target)
+    }
+
+    /// A letter for each path, a line break, and each link's target with a NUL after it.
+    fn answer<'a>(&self, host: &'a Host) -> Result<Answer<'a>> {
+        let reply = host.reply("link_ask")?;
+        let position = reply.position_of(&Argument::Path(self.path.clone()));
+        let (letters, targets) = reply
+            .stdout
+            .split_at_checked(reply.subjects.len() + 1)
+            .ok_or_else(garbled)?;
+        let count_links = |letters: &[u8]| memchr::memchr_iter(b'l', letters).count();
+        let targets: Vec<_> = targets.split(|byte| *byte == 0).collect();
+        if targets.len() != count_links(letters) + 1 {
+            return Err(garbled());
+        }
+        Ok(match letters[position] {
+            b'l' => Answer::Link(targets[count_links(&letters[..position])]),
+            b'c' => Answer::FolderWithContent,
+            _ => Answer::Other,
+        })
+    }
+}
