@@ -11,9 +11,11 @@
 pub mod absent;
 pub mod directory;
 pub mod file;
+pub mod line;
 pub mod link;
 pub mod local_exec;
 pub mod remote_exec;
+pub mod section;
 
 mod common;
 

@@ -8,9 +8,11 @@ use crate::action::Keys;
 use crate::action::absent::AbsentSpec;
 use crate::action::directory::DirectorySpec;
 use crate::action::file::FileSpec;
+use crate::action::line::LineSpec;
 use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
 use crate::action::remote_exec::RemoteExecSpec;
+use crate::action::section::SectionSpec;
 use crate::connection::ConnectionSpec;
 use crate::yaml::{Located, Text, TextOrList, Vars};
 
@@ -54,6 +56,8 @@ pub struct TaskSpec {
     pub directory: Option<Located<DirectorySpec>>,
     pub link: Option<Located<LinkSpec>>,
     pub absent: Option<Located<AbsentSpec>>,
+    pub line: Option<Located<LineSpec>>,
+    pub section: Option<Located<SectionSpec>>,
     pub when: When,
     pub on_failure: OnFailure,
     /// Tasks or plays to wait for, on all their hosts.
@@ -109,6 +113,8 @@ impl TaskSpec {
             WrittenAction::new("directory", &self.directory),
             WrittenAction::new("link", &self.link),
             WrittenAction::new("absent", &self.absent),
+            WrittenAction::new("line", &self.line),
+            WrittenAction::new("section", &self.section),
         ]
     }
 }

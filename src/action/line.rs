@@ -1,0 +1,162 @@
+//! `line`: a file has a line, or lacks it.
+
+use std::path::PathBuf;
+
+use regex::bytes::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, BuiltIn, Content, Field, Fields, Host, Lines, Mend, Reader, State};
+use super::{Thing, ThingPart, Validator, Wanted, one_line, parse_flag};
+use crate::diagnostic::{Result, error};
+use crate::transport::Command;
+
+/// A file has a line, or lacks it. All else in it stays as it is.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Line")]
+pub struct LineSpec {
+    path: Field,
+    text: Option<Field<Content>>,
+    /// A regular expression. The last line that it finds is replaced.
+    r#match: Option<Field<Content>>,
+    /// A regular expression. A new line goes after the last that it finds, and else at the end.
+    after: Option<Field<Content>>,
+    /// Make the file if it is missing.
+    create: Option<Field>,
+    /// A command that must accept the new file, which is `%s`.
+    validate: Option<Field<Validator>>,
+    /// `present` (default) or `absent`.
+    state: Option<Field>,
+}
+
+struct Line {
+    path: PathBuf,
+    text: Option<String>,
+    pattern: Option<Regex>,
+    after: Option<Regex>,
+    may_create: bool,
+    validate: Option<Command>,
+    state: State,
+}
+
+impl BuiltIn for LineSpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![
+            &self.path,
+            &self.text,
+            &self.r#match,
+            &self.after,
+            &self.create,
+            &self.validate,
+            &self.state,
+        ]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        let parse_text =
+            |text: &str| one_line(text).map_err(|it| it.hint("`section` takes several"));
+        let line = Line {
+            path: read.path(&self.path)?,
+            text: read.optional(&self.text, parse_text)?,
+            pattern: read.optional(&self.r#match, parse_pattern)?.flatten(),
+            after: read.optional(&self.after, parse_pattern)?.flatten(),
+            may_create: read.optional(&self.create, parse_flag)?.unwrap_or(false),
+            validate: read.validator(&self.validate)?,
+            state: read.state(&self.state)?,
+        };
+        let can_find_it = line.state == State::Absent && self.r#match.is_some();
+        if line.text.is_none() && !can_find_it {
+            return Err(error!(
+                "`line` needs a `text`, or with `state: absent` a `match`"
+            ));
+        }
+        Ok(Box::new(line))
+    }
+}
+
+/// It is an `Option` only because a `Regex` has no default.
+fn parse_pattern(text: &str) -> Result<Option<Regex>> {
+    let text = text.trim_end_matches(['\r', '\n']);
+    Regex::new(text).map(Some).map_err(|cause| {
+        let cause = cause.to_string();
+        let why = cause.rsplit("error: ").next().unwrap_or(&cause);
+        error!("`{text}` is not a regular expression: {why}")
+    })
+}
+
+impl Wanted for Line {
+    fn ask(&self, asking: &mut Asking) {
+        asking.read(&self.path);
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let file = host.file(&self.path)?;
+        let mut lines = Lines::of(&file.content);
+        match (&self.text, self.state) {
+            (Some(text), State::Present) => {
+                file.require(self.may_create)?;
+                self.put(text, &mut lines, mend);
+            }
+            _ => self.remove(&mut lines, mend),
+        }
+        mend.write(file, lines.to_bytes()).validate = self.validate.clone();
+        Ok(())
+    }
+
+    fn is_absence(&self) -> bool {
+        self.state == State::Absent
+    }
+}
+
+impl Line {
+    /// A line that is `text` counts as found, or one that `match` misses would be added for ever.
+    fn is_found(&self, line: &[u8]) -> bool {
+        self.text
+            .as_ref()
+            .is_some_and(|text| text.as_bytes() == line)
+            || self
+                .pattern
+                .as_ref()
+                .is_some_and(|pattern| pattern.is_match(line))
+    }
+
+    fn put(&self, text: &str, lines: &mut Lines, mend: &mut Mend) {
+        if let Some(&last) = lines.positions(|line| self.is_found(line)).last() {
+            if lines.text(last) != text.as_bytes() {
+                mend.differs(format!("line {} differs", last + 1));
+                lines.set(last, text);
+            }
+            return;
+        }
+        mend.differs("the line is missing");
+        mend.created.push(self.thing(text));
+        let is_anchor = |line: &[u8]| {
+            self.after
+                .as_ref()
+                .is_some_and(|after| after.is_match(line))
+        };
+        match lines.positions(is_anchor).last() {
+            Some(anchor) => lines.insert(anchor + 1, text),
+            None => lines.append(text),
+        }
+    }
+
+    fn remove(&self, lines: &mut Lines, mend: &mut Mend) {
+        let found = lines.positions(|line| self.is_found(line));
+        match found[..] {
+            [] => {}
+            [only] => mend.differs(format!("line {} is to go", only + 1)),
+            _ => mend.differs(format!("{} lines are to go", found.len())),
+        }
+        for position in &found {
+            let text = String::from_utf8_lossy(lines.text(*position));
+            mend.removed.push(self.thing(&text));
+        }
+        lines.remove(&found);
+    }
+
+    fn thing(&self, text: &str) -> Thing {
+        Thing::at("line", &self.path).with(ThingPart::Text(text.to_owned()))
+    }
+}

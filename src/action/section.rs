@@ -1,0 +1,136 @@
+//! `section`: a file has several lines, between two comment lines.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, BuiltIn, Content, Field, Fields, Host, Lines, Markers, Mend, Reader};
+use super::{State, Thing, ThingPart, Validator, Wanted, one_line, parse_flag};
+use crate::diagnostic::{Result, error};
+use crate::transport::Command;
+
+const DEFAULT_MARKER: &str = "landfall";
+
+/// A file has several lines, between two comment lines. All else in it stays as it is.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Section")]
+pub struct SectionSpec {
+    path: Field,
+    text: Option<Field<Content>>,
+    /// The section's name, or a whole comment such as `// app`, in which `{mark}` may say where
+    /// BEGIN and END go.
+    marker: Option<Field>,
+    /// Make the file if it is missing.
+    create: Option<Field>,
+    /// A command that must accept the new file, which is `%s`.
+    validate: Option<Field<Validator>>,
+    /// `present` (default) or `absent`.
+    state: Option<Field>,
+}
+
+struct Section {
+    path: PathBuf,
+    /// `None` where it is to be absent.
+    body: Option<Vec<String>>,
+    markers: Markers,
+    may_create: bool,
+    validate: Option<Command>,
+}
+
+impl BuiltIn for SectionSpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![
+            &self.path,
+            &self.text,
+            &self.marker,
+            &self.create,
+            &self.validate,
+            &self.state,
+        ]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        let path = read.path(&self.path)?;
+        let marker = read.optional(&self.marker, one_line)?;
+        let markers = markers_of(marker.as_deref().unwrap_or(DEFAULT_MARKER).trim());
+        let body = match (read.state(&self.state)?, &self.text) {
+            (State::Absent, _) => None,
+            (State::Present, Some(text)) => {
+                Some(read.required(text, |it| parse_body(it, &markers))?)
+            }
+            (State::Present, None) => return Err(error!("`section` needs a `text`")),
+        };
+        Ok(Box::new(Section {
+            path,
+            body,
+            markers,
+            may_create: read.optional(&self.create, parse_flag)?.unwrap_or(false),
+            validate: read.validator(&self.validate)?,
+        }))
+    }
+}
+
+fn markers_of(marker: &str) -> Markers {
+    let pattern = match marker.find(|c: char| c.is_alphanumeric()) {
+        _ if marker.contains("{mark}") => marker.to_owned(),
+        Some(0) => return Markers::named(marker),
+        Some(name) => format!("{} {{mark}} {}", marker[..name].trim_end(), &marker[name..]),
+        None => format!("{marker} {{mark}} {DEFAULT_MARKER}"),
+    };
+    Markers {
+        begin: pattern.replace("{mark}", "BEGIN"),
+        end: pattern.replace("{mark}", "END"),
+    }
+}
+
+fn parse_body(text: &str, markers: &Markers) -> Result<Vec<String>> {
+    let is_marker = |line: &str| line.trim() == markers.begin || line.trim() == markers.end;
+    if text.lines().any(is_marker) {
+        return Err(
+            error!("this text holds the section's own marker").hint("choose another `marker`")
+        );
+    }
+    Ok(text
+        .lines()
+        .map(|line| line.trim_end_matches('\r').to_owned())
+        .collect())
+}
+
+impl Wanted for Section {
+    fn ask(&self, asking: &mut Asking) {
+        asking.read(&self.path);
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let file = host.file(&self.path)?;
+        if self.body.is_some() {
+            file.require(self.may_create)?;
+        }
+        let mut lines = Lines::of(&file.content);
+        let edit = lines
+            .set_section(&self.markers, self.body.as_deref())
+            .map_err(|failure| failure.context(self.path.display()))?;
+        let begin = ThingPart::Named(self.markers.begin.clone());
+        mend.note_section(
+            edit,
+            "the section",
+            Thing::at("section", &self.path).with(begin),
+        );
+        mend.write(file, lines.to_bytes()).validate = self.validate.clone();
+        Ok(())
+    }
+
+    fn is_absence(&self) -> bool {
+        self.body.is_none()
+    }
+
+    fn claim(&self) -> Option<String> {
+        self.body.as_ref()?;
+        let (begin, path) = (&self.markers.begin, self.path.display());
+        Some(format!(
+            "the section `{begin}` of {path}: give each its own `marker`"
+        ))
+    }
+}
