@@ -10,12 +10,14 @@
 
 pub mod absent;
 pub mod directory;
+pub mod download;
 pub mod file;
 pub mod line;
 pub mod link;
 pub mod local_exec;
 pub mod remote_exec;
 pub mod section;
+pub mod unpack;
 
 mod common;
 

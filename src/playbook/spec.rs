@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 use crate::action::Keys;
 use crate::action::absent::AbsentSpec;
 use crate::action::directory::DirectorySpec;
+use crate::action::download::DownloadSpec;
 use crate::action::file::FileSpec;
 use crate::action::line::LineSpec;
 use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
 use crate::action::remote_exec::RemoteExecSpec;
 use crate::action::section::SectionSpec;
+use crate::action::unpack::UnpackSpec;
 use crate::connection::ConnectionSpec;
 use crate::yaml::{Located, Text, TextOrList, Vars};
 
@@ -58,6 +60,8 @@ pub struct TaskSpec {
     pub absent: Option<Located<AbsentSpec>>,
     pub line: Option<Located<LineSpec>>,
     pub section: Option<Located<SectionSpec>>,
+    pub download: Option<Located<DownloadSpec>>,
+    pub unpack: Option<Located<UnpackSpec>>,
     pub when: When,
     pub on_failure: OnFailure,
     /// Tasks or plays to wait for, on all their hosts.
@@ -115,6 +119,8 @@ impl TaskSpec {
             WrittenAction::new("absent", &self.absent),
             WrittenAction::new("line", &self.line),
             WrittenAction::new("section", &self.section),
+            WrittenAction::new("download", &self.download),
+            WrittenAction::new("unpack", &self.unpack),
         ]
     }
 }

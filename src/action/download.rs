@@ -1,0 +1,118 @@
+//! `download`: the host has a file from a URL.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Owed};
+use super::{Reach, Reader, Thing, Url, Wanted, names_folder, parse_path, refuse_secret};
+use crate::diagnostic::{Result, error};
+use crate::transport::{Kind, Library};
+
+const SH: Library = Library(&[COMMON_SH, include_str!("download.sh")]);
+
+/// The host has a file from a URL, which it fetches with its own curl or wget.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Download")]
+pub struct DownloadSpec {
+    url: Field<Content>,
+    /// A path on the host. One that ends in `/` is a folder.
+    destination: Field,
+    /// Without it, the file is fetched only when it is missing or the URL has changed.
+    sha256: Option<Field>,
+    owner: Option<Field>,
+    group: Option<Field>,
+    /// Octal, such as `0755`.
+    mode: Option<Field>,
+}
+
+struct Download {
+    url: Url,
+    destination: PathBuf,
+    sha256: Option<String>,
+    attributes: Attributes,
+}
+
+impl BuiltIn for DownloadSpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![
+            &self.destination,
+            &self.url,
+            &self.sha256,
+            &self.owner,
+            &self.group,
+            &self.mode,
+        ]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        let url = read.required(&self.url, Url::parse)?;
+        read.rendering
+            .add_trigger("the url", Some(&url.without_login()));
+        Ok(Box::new(Download {
+            destination: read.required(&self.destination, |text| self.file_at(text, &url))?,
+            url,
+            sha256: read.sha256(&self.sha256)?,
+            attributes: Attributes::read(read, &self.owner, &self.group, &self.mode)?,
+        }))
+    }
+}
+
+impl DownloadSpec {
+    fn file_at(&self, destination: &str, url: &Url) -> Result<PathBuf> {
+        let path = parse_path(destination)?;
+        // The URL is empty where it rests on a result that has yet to be made.
+        if !names_folder(destination) || url.as_str().is_empty() {
+            return Ok(path);
+        }
+        let Some(name) = url.file_name() else {
+            return Err(error!(
+                "`{destination}` is a folder, and the URL ends in no file name"
+            ));
+        };
+        refuse_secret(name, self.url.template())?;
+        Ok(path.join(name))
+    }
+}
+
+impl Wanted for Download {
+    fn ask(&self, asking: &mut Asking) {
+        match self.sha256 {
+            Some(_) => asking.hash(&self.destination),
+            None => asking.look_at(&self.destination),
+        }
+        self.attributes.ask(asking);
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let path = &self.destination;
+        let found = host.at(path)?;
+        let fetch = self.url.add_to(SH.call("download"));
+        let fetch = fetch.optional(self.sha256.as_ref()).path(path);
+        mend.reaches.push(Reach::Path(path.clone()));
+        match (found.kind, &self.sha256, &host.owed) {
+            (Kind::Missing, ..) => {
+                mend.differs("missing");
+                mend.created.push(Thing::at("file", path));
+                mend.run(self.attributes.add_to(fetch));
+                return Ok(());
+            }
+            (Kind::Folder, ..) => {
+                return Err(error!("{} is a folder on the host", path.display())
+                    .hint("end the destination with / to put the file inside it"));
+            }
+            (Kind::Special, ..) => return Err(error!("{} is not a regular file", path.display())),
+            (_, Some(sum), _) if found.hash != *sum => mend.differs("it has another sha256"),
+            (_, None, Owed::Redo(why)) => mend.differs(why),
+            _ => {
+                mend.differs_in(self.attributes.differences(found));
+                mend.run(self.attributes.add_to(SH.call("set_attributes").path(path)));
+                return Ok(());
+            }
+        }
+        mend.run(self.attributes.or_those_of(found).add_to(fetch));
+        Ok(())
+    }
+}
