@@ -12,6 +12,7 @@ pub mod absent;
 pub mod directory;
 pub mod download;
 pub mod file;
+pub mod git;
 pub mod line;
 pub mod link;
 pub mod local_exec;

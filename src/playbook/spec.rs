@@ -9,6 +9,7 @@ use crate::action::absent::AbsentSpec;
 use crate::action::directory::DirectorySpec;
 use crate::action::download::DownloadSpec;
 use crate::action::file::FileSpec;
+use crate::action::git::GitSpec;
 use crate::action::line::LineSpec;
 use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
@@ -62,6 +63,7 @@ pub struct TaskSpec {
     pub section: Option<Located<SectionSpec>>,
     pub download: Option<Located<DownloadSpec>>,
     pub unpack: Option<Located<UnpackSpec>>,
+    pub git: Option<Located<GitSpec>>,
     pub when: When,
     pub on_failure: OnFailure,
     /// Tasks or plays to wait for, on all their hosts.
@@ -121,6 +123,7 @@ impl TaskSpec {
             WrittenAction::new("section", &self.section),
             WrittenAction::new("download", &self.download),
             WrittenAction::new("unpack", &self.unpack),
+            WrittenAction::new("git", &self.git),
         ]
     }
 }
