@@ -16,7 +16,9 @@ pub mod git;
 pub mod line;
 pub mod link;
 pub mod local_exec;
+pub mod package;
 pub mod remote_exec;
+pub mod repository;
 pub mod section;
 pub mod unpack;
 

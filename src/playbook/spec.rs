@@ -13,7 +13,9 @@ use crate::action::git::GitSpec;
 use crate::action::line::LineSpec;
 use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
+use crate::action::package::PackageSpec;
 use crate::action::remote_exec::RemoteExecSpec;
+use crate::action::repository::RepositorySpec;
 use crate::action::section::SectionSpec;
 use crate::action::unpack::UnpackSpec;
 use crate::connection::ConnectionSpec;
@@ -56,6 +58,8 @@ pub struct TaskSpec {
     pub remote_exec: Option<Located<RemoteExecSpec>>,
     #[serde(rename = "local-exec")]
     pub local_exec: Option<Located<LocalExecSpec>>,
+    pub package: Option<Located<PackageSpec>>,
+    pub repository: Option<Located<RepositorySpec>>,
     pub directory: Option<Located<DirectorySpec>>,
     pub link: Option<Located<LinkSpec>>,
     pub absent: Option<Located<AbsentSpec>>,
@@ -116,6 +120,8 @@ impl TaskSpec {
             WrittenAction::new("file", &self.file),
             WrittenAction::new("remote-exec", &self.remote_exec),
             WrittenAction::new("local-exec", &self.local_exec),
+            WrittenAction::new("package", &self.package),
+            WrittenAction::new("repository", &self.repository),
             WrittenAction::new("directory", &self.directory),
             WrittenAction::new("link", &self.link),
             WrittenAction::new("absent", &self.absent),

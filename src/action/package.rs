@@ -1,0 +1,221 @@
+//! `package`: packages are installed, or are not.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Reach, Reader, Thing, Wanted};
+use super::{labelled, parse_choice};
+use crate::diagnostic::{Result, error};
+use crate::transport::Library;
+use crate::yaml::TextOrList;
+
+const SH: Library = Library(&[
+    COMMON_SH,
+    include_str!("common/manager.sh"),
+    include_str!("package.sh"),
+]);
+
+/// Packages are installed, by the host's own package manager.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Package")]
+pub struct PackageSpec {
+    /// One or a list. `NAME=VERSION` pins one.
+    #[schemars(with = "TextOrList")]
+    name: Vec<Field>,
+    /// `present` (default), `latest` or `absent`.
+    state: Option<Field>,
+}
+
+struct Packages {
+    packages: Vec<Package>,
+    state: State,
+}
+
+struct Package {
+    name: String,
+    version: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Present,
+    Latest,
+    Absent,
+}
+
+const STATES: [(&str, State); 3] = [
+    ("present", State::Present),
+    ("latest", State::Latest),
+    ("absent", State::Absent),
+];
+
+impl BuiltIn for PackageSpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![&self.name, &self.state]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        let state = read.optional(&self.state, |text| parse_choice(text, &STATES))?;
+        let state = state.unwrap_or_default();
+        let Some(packages) = read.list(&self.name, |text| Package::parse(text, state))? else {
+            return Err(error!("the `name` of this `package` is null"));
+        };
+        Ok(Box::new(Packages { packages, state }))
+    }
+}
+
+impl Package {
+    /// To apt, a name that ends in `-` is one to remove.
+    fn parse(text: &str, state: State) -> Result<Self> {
+        let text = text.trim();
+        let (name, version) = match text.split_once('=') {
+            Some((name, version)) => (name, Some(version)),
+            None => (text, None),
+        };
+        let is_made_of = |word: &str, signs: &str| {
+            word.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && !word.ends_with('-')
+                && word
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+        };
+        if !is_made_of(name, "._+-:") || version.is_some_and(|it| !is_made_of(it, "._+-:~^*")) {
+            return Err(error!("`{text}` is not the name of a package")
+                .hint("write NAME or NAME=VERSION, and several as a list"));
+        }
+        if version.is_some() && state != State::Present {
+            return Err(error!(
+                "`{text}` pins a version, which only `state: present` takes"
+            ));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            version: version.map(str::to_owned),
+        })
+    }
+
+    fn written(&self) -> String {
+        match &self.version {
+            Some(version) => format!("{}={version}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+impl Wanted for Packages {
+    fn ask(&self, asking: &mut Asking) {
+        let names = || self.packages.iter().map(|package| &package.name);
+        asking.share(SH.call("package_ask").texts(names()));
+        if self.state == State::Latest {
+            asking.share(SH.call("package_ask_newer").texts(names()));
+        }
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let answer = host.text("package_ask")?;
+        let mut to_mend = Vec::new();
+        for package in &self.packages {
+            let found = Found::in_answer(&answer, &package.name);
+            let Some(difference) = self.difference(package, &found, host)? else {
+                continue;
+            };
+            mend.differs(format!("{}: {difference}", package.name));
+            to_mend.push(package.written());
+            let thing = Thing::named("package", &package.name);
+            if self.state == State::Absent {
+                mend.removed.push(thing);
+            } else if !found.is_there() {
+                mend.created.push(thing);
+            }
+        }
+        let call = match self.state {
+            State::Absent => SH.call("package_remove"),
+            _ => SH.call("package_install").flag(self.state == State::Latest),
+        };
+        mend.run(call.texts(to_mend));
+        mend.reaches.push(Reach::Anything);
+        Ok(())
+    }
+
+    /// For `latest`, that of a newer version.
+    fn is_absence(&self) -> bool {
+        self.state != State::Present
+    }
+}
+
+impl Packages {
+    fn difference(&self, package: &Package, found: &Found, host: &Host) -> Result<Option<String>> {
+        let installed = found.versions.join(" and ");
+        Ok(match (self.state, &package.version) {
+            (State::Absent, _) => found.is_there().then(|| "installed, wanted absent".into()),
+            _ if found.is_partial => Some("only partly installed".into()),
+            _ if found.versions.is_empty() => Some("not installed".into()),
+            (State::Present, Some(pin)) if !found.has_version(pin) => {
+                Some(format!("installed {installed}, wanted {pin}"))
+            }
+            (State::Present, _) => None,
+            (State::Latest, _) => {
+                let newer = host.text("package_ask_newer")?;
+                let newest = labelled(&newer, &format!("newer {}", package.name));
+                newest.map(|newest| format!("installed {installed}, wanted {newest}"))
+            }
+        })
+    }
+}
+
+/// One package, on the host.
+#[derive(Default)]
+struct Found<'a> {
+    /// rpm may have several.
+    versions: Vec<&'a str>,
+    is_partial: bool,
+    /// apt takes a version only whole. The others take it without its epoch or release too.
+    needs_whole_version: bool,
+}
+
+impl<'a> Found<'a> {
+    /// Each line has a status in dpkg's words, a name and a version.
+    fn in_answer(answer: &'a str, name: &str) -> Self {
+        let mut found = Self {
+            needs_whole_version: labelled(answer, "manager") == Some("apt"),
+            ..Self::default()
+        };
+        for line in answer.lines() {
+            let words: Vec<_> = line.split(' ').collect();
+            match words[..] {
+                [_, other, ..] if other != name => {}
+                [
+                    "installed" | "triggers-awaited" | "triggers-pending",
+                    _,
+                    version,
+                ] => {
+                    found.versions.push(version.trim_start_matches("0:"));
+                }
+                ["half-installed" | "unpacked" | "half-configured", ..] => found.is_partial = true,
+                _ => {}
+            }
+        }
+        found
+    }
+
+    fn is_there(&self) -> bool {
+        self.is_partial || !self.versions.is_empty()
+    }
+
+    fn has_version(&self, pin: &str) -> bool {
+        let mut spellings = self.versions.clone();
+        if !self.needs_whole_version {
+            for version in &self.versions {
+                spellings.extend(version.split_once(':').map(|(_epoch, rest)| rest));
+            }
+            for version in spellings.clone() {
+                spellings.extend(version.rsplit_once('-').map(|(rest, _release)| rest));
+            }
+        }
+        let pin = WildMatch::new(pin.trim_start_matches("0:"));
+        spellings.iter().any(|spelling| pin.matches(spelling))
+    }
+}
