@@ -20,6 +20,7 @@ pub mod package;
 pub mod remote_exec;
 pub mod repository;
 pub mod section;
+pub mod service;
 pub mod unpack;
 
 mod common;

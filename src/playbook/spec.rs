@@ -17,6 +17,7 @@ use crate::action::package::PackageSpec;
 use crate::action::remote_exec::RemoteExecSpec;
 use crate::action::repository::RepositorySpec;
 use crate::action::section::SectionSpec;
+use crate::action::service::ServiceSpec;
 use crate::action::unpack::UnpackSpec;
 use crate::connection::ConnectionSpec;
 use crate::yaml::{Located, Text, TextOrList, Vars};
@@ -60,6 +61,7 @@ pub struct TaskSpec {
     pub local_exec: Option<Located<LocalExecSpec>>,
     pub package: Option<Located<PackageSpec>>,
     pub repository: Option<Located<RepositorySpec>>,
+    pub service: Option<Located<ServiceSpec>>,
     pub directory: Option<Located<DirectorySpec>>,
     pub link: Option<Located<LinkSpec>>,
     pub absent: Option<Located<AbsentSpec>>,
@@ -122,6 +124,7 @@ impl TaskSpec {
             WrittenAction::new("local-exec", &self.local_exec),
             WrittenAction::new("package", &self.package),
             WrittenAction::new("repository", &self.repository),
+            WrittenAction::new("service", &self.service),
             WrittenAction::new("directory", &self.directory),
             WrittenAction::new("link", &self.link),
             WrittenAction::new("absent", &self.absent),
