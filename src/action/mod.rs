@@ -13,6 +13,7 @@ pub mod directory;
 pub mod download;
 pub mod file;
 pub mod git;
+pub mod group;
 pub mod line;
 pub mod link;
 pub mod local_exec;
@@ -22,6 +23,7 @@ pub mod repository;
 pub mod section;
 pub mod service;
 pub mod unpack;
+pub mod user;
 
 mod common;
 

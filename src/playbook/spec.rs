@@ -10,6 +10,7 @@ use crate::action::directory::DirectorySpec;
 use crate::action::download::DownloadSpec;
 use crate::action::file::FileSpec;
 use crate::action::git::GitSpec;
+use crate::action::group::GroupSpec;
 use crate::action::line::LineSpec;
 use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
@@ -19,6 +20,7 @@ use crate::action::repository::RepositorySpec;
 use crate::action::section::SectionSpec;
 use crate::action::service::ServiceSpec;
 use crate::action::unpack::UnpackSpec;
+use crate::action::user::UserSpec;
 use crate::connection::ConnectionSpec;
 use crate::yaml::{Located, Text, TextOrList, Vars};
 
@@ -62,6 +64,8 @@ pub struct TaskSpec {
     pub package: Option<Located<PackageSpec>>,
     pub repository: Option<Located<RepositorySpec>>,
     pub service: Option<Located<ServiceSpec>>,
+    pub user: Option<Located<UserSpec>>,
+    pub group: Option<Located<GroupSpec>>,
     pub directory: Option<Located<DirectorySpec>>,
     pub link: Option<Located<LinkSpec>>,
     pub absent: Option<Located<AbsentSpec>>,
@@ -125,6 +129,8 @@ impl TaskSpec {
             WrittenAction::new("package", &self.package),
             WrittenAction::new("repository", &self.repository),
             WrittenAction::new("service", &self.service),
+            WrittenAction::new("user", &self.user),
+            WrittenAction::new("group", &self.group),
             WrittenAction::new("directory", &self.directory),
             WrittenAction::new("link", &self.link),
             WrittenAction::new("absent", &self.absent),

@@ -1,0 +1,80 @@
+//! `group`: a group exists, or does not.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Reader, State, Thing, Wanted};
+use super::{parse_account_name, parse_flag, parse_number};
+use crate::diagnostic::Result;
+use crate::transport::Library;
+
+const SH: Library = Library(&[COMMON_SH, include_str!("group.sh")]);
+
+/// A group exists.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Group")]
+pub struct GroupSpec {
+    name: Field,
+    gid: Option<Field>,
+    /// A new group gets an id from the system's range.
+    system: Option<Field>,
+    /// `present` (default) or `absent`.
+    state: Option<Field>,
+}
+
+struct Group {
+    name: String,
+    gid: Option<u32>,
+    is_system: bool,
+    state: State,
+}
+
+impl BuiltIn for GroupSpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![&self.name, &self.gid, &self.system, &self.state]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        Ok(Box::new(Group {
+            name: read.required(&self.name, parse_account_name)?,
+            gid: read.optional(&self.gid, parse_number)?,
+            is_system: read.optional(&self.system, parse_flag)?.unwrap_or(false),
+            state: read.state(&self.state)?,
+        }))
+    }
+}
+
+impl Wanted for Group {
+    fn ask(&self, asking: &mut Asking) {
+        asking.look_up_group(&self.name);
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let call = |function| SH.call(function).text(&self.name).optional(self.gid);
+        let thing = Thing::named("group", &self.name);
+        match (host.group(&self.name)?, self.state, self.gid) {
+            (None, State::Present, _) => {
+                mend.differs("missing");
+                mend.run(call("group_add").flag(self.is_system));
+                mend.created.push(thing);
+            }
+            (Some(found), State::Present, Some(gid)) if found.gid != gid.to_string() => {
+                mend.differs(format!("gid {}, wanted {gid}", found.gid));
+                mend.run(call("group_change"));
+                mend.outdates_logins = true;
+            }
+            (Some(_), State::Absent, _) => {
+                mend.differs("there, wanted absent");
+                mend.run(call("group_remove"));
+                mend.removed.push(thing);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn is_absence(&self) -> bool {
+        self.state == State::Absent
+    }
+}

@@ -1,0 +1,149 @@
+//! A user's `authorized_keys`. landfall's keys stand in a section of their own, so others' stay.
+
+use std::path::{Path, PathBuf};
+
+use super::SH;
+use crate::action::{Asking, Host, Lines, Markers, Mend, SectionEdit, Thing, ThingPart};
+use crate::diagnostic::{Result, error};
+use crate::text::count;
+
+pub(super) struct AuthorizedKeys {
+    user: String,
+    file: PathBuf,
+    /// Where a removed user of this name would have left the file. `~USER` does not lead there
+    /// until the user is back.
+    leftover: Option<PathBuf>,
+    keys: Vec<String>,
+}
+
+/// The lines of a `.pub` file, or of several.
+pub(super) fn parse(text: &str) -> Result<Vec<String>> {
+    if text.contains("PRIVATE KEY") {
+        return Err(error!("this is a private key").hint("give the line of its .pub file"));
+    }
+    let mut keys = Vec::new();
+    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        // The encoded key starts with the length of its type's name, which is small.
+        let mut words = line.split_whitespace().skip(1);
+        if !words.any(|word| word.starts_with("AAAA")) {
+            return Err(error!("`{line}` is not an SSH public key")
+                .hint("give the line of a .pub file, such as `ssh-ed25519 AAAA… name`"));
+        }
+        keys.push(line.to_owned());
+    }
+    Ok(keys)
+}
+
+fn file_in(home: &str) -> PathBuf {
+    Path::new(home).join(".ssh/authorized_keys")
+}
+
+impl AuthorizedKeys {
+    pub fn new(user: &str, home: Option<&str>, keys: Vec<String>) -> Self {
+        Self {
+            user: user.to_owned(),
+            file: file_in(home.unwrap_or(&format!("~{user}"))),
+            leftover: home.is_none().then(|| file_in(&format!("/home/{user}"))),
+            keys,
+        }
+    }
+
+    pub fn ask(&self, asking: &mut Asking) {
+        for file in [&self.file].into_iter().chain(&self.leftover) {
+            asking.look_at(folder_of(file));
+            asking.read(file);
+        }
+    }
+
+    pub fn compare(&self, has_account: bool, host: &Host, mend: &mut Mend) -> Result<()> {
+        let mut path = &self.file;
+        if let (Some(leftover), false) = (&self.leftover, has_account)
+            && !host.file(leftover)?.is_missing()
+        {
+            path = leftover;
+        }
+        let file = host.file(path)?;
+        // Through a link, the user could have root write to any file.
+        if file.found.is_link || host.at(folder_of(path))?.is_link {
+            return Err(error!(
+                "{} or its folder is a link, which is not followed",
+                path.display()
+            ));
+        }
+        let mut lines = Lines::of(&file.content);
+        if !self
+            .edit(&mut lines, mend)
+            .map_err(|it| it.context(path.display()))?
+        {
+            return Ok(());
+        }
+        mend.run(
+            SH.call("user_make_ssh_folder")
+                .text(&self.user)
+                .path(folder_of(path)),
+        );
+        let is_new_to_user = file.is_missing() || !has_account;
+        let upload = mend.write(file, lines.to_bytes());
+        if is_new_to_user {
+            upload.mode = Some(0o600);
+            upload.owner = Some(format!("{}:", self.user));
+        }
+        Ok(())
+    }
+
+    /// Returns whether anything had to change.
+    fn edit(&self, lines: &mut Lines, mend: &mut Mend) -> Result<bool> {
+        let markers = Markers::named("landfall");
+        let section = lines.section(&markers)?.unwrap_or_default();
+        let mut old = Vec::new();
+        let mut others = Vec::new();
+        for position in lines.positions(|line| !line.starts_with(b"#")) {
+            let key = String::from_utf8_lossy(lines.text(position))
+                .trim()
+                .to_owned();
+            if section.contains(&position) {
+                old.push(key);
+            } else {
+                others.push(key);
+            }
+        }
+        // A key that somebody else has put there stays theirs.
+        let mut new: Vec<String> = Vec::new();
+        for key in &self.keys {
+            if !new.contains(key) && (old.contains(key) || !others.contains(key)) {
+                new.push(key.clone());
+            }
+        }
+        let added = self.things(&new, &old);
+        let removed = self.things(&old, &new);
+        if added.is_empty() && removed.is_empty() {
+            return Ok(false);
+        }
+        for (things, what) in [(&added, "missing"), (&removed, "to go")] {
+            if !things.is_empty() {
+                mend.differs(format!("{} {what}", count(things.len(), "key")));
+            }
+        }
+        mend.created.extend(added);
+        mend.removed.extend(removed);
+        let body = if new.is_empty() { None } else { Some(&new[..]) };
+        Ok(lines.set_section(&markers, body)? != SectionEdit::Nothing)
+    }
+
+    /// The keys that are not among `others`.
+    fn things(&self, keys: &[String], others: &[String]) -> Vec<Thing> {
+        let thing =
+            |key: &String| Thing::named("key", &self.user).with(ThingPart::Text(key.clone()));
+        keys.iter()
+            .filter(|key| !others.contains(key))
+            .map(thing)
+            .collect()
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
