@@ -9,6 +9,7 @@
 //! A new action is a file here, and its key in `playbook::TaskSpec`.
 
 pub mod absent;
+pub mod cron;
 pub mod directory;
 pub mod download;
 pub mod file;

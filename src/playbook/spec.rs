@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::Keys;
 use crate::action::absent::AbsentSpec;
+use crate::action::cron::CronSpec;
 use crate::action::directory::DirectorySpec;
 use crate::action::download::DownloadSpec;
 use crate::action::file::FileSpec;
@@ -74,6 +75,7 @@ pub struct TaskSpec {
     pub download: Option<Located<DownloadSpec>>,
     pub unpack: Option<Located<UnpackSpec>>,
     pub git: Option<Located<GitSpec>>,
+    pub cron: Option<Located<CronSpec>>,
     pub when: When,
     pub on_failure: OnFailure,
     /// Tasks or plays to wait for, on all their hosts.
@@ -139,6 +141,7 @@ impl TaskSpec {
             WrittenAction::new("download", &self.download),
             WrittenAction::new("unpack", &self.unpack),
             WrittenAction::new("git", &self.git),
+            WrittenAction::new("cron", &self.cron),
         ]
     }
 }

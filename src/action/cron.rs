@@ -1,0 +1,171 @@
+//! `cron`: a user's crontab has a job.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Asking, BuiltIn, COMMON_SH, Code, Field, Fields, Host, Lines, Markers, Mend};
+use super::{Reader, State, Thing, ThingPart, Wanted, garbled, one_line, parse_account};
+use crate::diagnostic::{Result, error};
+use crate::transport::Library;
+
+const SH: Library = Library(&[COMMON_SH, include_str!("cron.sh")]);
+
+const NICKNAMES: [&str; 8] = [
+    "@reboot",
+    "@yearly",
+    "@annually",
+    "@monthly",
+    "@weekly",
+    "@daily",
+    "@midnight",
+    "@hourly",
+];
+/// The five fields of a schedule, each with its lowest and its highest number.
+const FIELDS: [(&str, u32, u32); 5] = [
+    ("minute", 0, 59),
+    ("hour", 0, 23),
+    ("day", 1, 31),
+    ("month", 1, 12),
+    ("day of the week", 0, 7),
+];
+
+/// A user's crontab has a job.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Cron")]
+pub struct CronSpec {
+    /// What tells the job from others in that crontab.
+    name: Field,
+    /// Five fields such as `15 3 * * *`, or a word such as `@daily`.
+    schedule: Option<Field>,
+    /// One line of shell. A `%` in it stays text.
+    command: Option<Field<Code>>,
+    /// Defaults to the user that the task runs as.
+    user: Option<Field>,
+    /// `present` (default) or `absent`.
+    state: Option<Field>,
+}
+
+struct Cron {
+    name: String,
+    user: String,
+    /// `None` where it is to be absent.
+    job: Option<Job>,
+}
+
+struct Job {
+    schedule: String,
+    command: String,
+}
+
+impl BuiltIn for CronSpec {
+    fn fields(&self) -> Vec<&dyn Fields> {
+        vec![
+            &self.name,
+            &self.schedule,
+            &self.command,
+            &self.user,
+            &self.state,
+        ]
+    }
+
+    fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        let name = read.required(&self.name, |text| one_line(text.trim()))?;
+        let user = read.optional(&self.user, |name| parse_account(name, "user"))?;
+        let job = match (read.state(&self.state)?, &self.schedule, &self.command) {
+            (State::Absent, ..) => None,
+            (State::Present, Some(schedule), Some(command)) => Some(Job {
+                schedule: read.required(schedule, parse_schedule)?,
+                command: read.required(command, |text| one_line(text.trim()))?,
+            }),
+            _ => return Err(error!("`cron` needs a `schedule` and a `command`")),
+        };
+        Ok(Box::new(Cron {
+            name,
+            user: user.unwrap_or_default(),
+            job,
+        }))
+    }
+}
+
+fn parse_schedule(text: &str) -> Result<String> {
+    let words: Vec<_> = text.split_whitespace().collect();
+    if matches!(words[..], [only] if NICKNAMES.contains(&only)) {
+        return Ok(words.concat());
+    }
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "*,/-~".contains(c);
+    if words.len() != FIELDS.len() || !words.concat().chars().all(is_allowed) {
+        return Err(error!("`{text}` is not a schedule")
+            .hint("write five fields, such as `15 3 * * *`, or a word such as `@daily`"));
+    }
+    for (word, (field, lowest, highest)) in words.iter().zip(FIELDS) {
+        let ranges = word.split(',').filter_map(|part| part.split('/').next());
+        let mut numbers = ranges.flat_map(|range| range.split(['-', '~']).map(str::parse::<u32>));
+        if numbers.any(|number| number.is_ok_and(|it| it < lowest || it > highest)) {
+            return Err(error!(
+                "the {field} in `{text}` must be from {lowest} to {highest}"
+            ));
+        }
+    }
+    Ok(words.join(" "))
+}
+
+impl Wanted for Cron {
+    fn ask(&self, asking: &mut Asking) {
+        asking.call(SH.call("cron_ask").text(&self.user));
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let answer = &host.reply("cron_ask")?.stdout;
+        let end_of_line = memchr::memchr(b'\n', answer).ok_or_else(garbled)?;
+        let (flavour, old) = answer.split_at(end_of_line + 1);
+        let job = self.job.as_ref().map(|job| match flavour {
+            b"busybox\n" => [format!("{} {}", job.schedule, job.command)],
+            _ => [format!("{} {}", job.schedule, escape(&job.command))],
+        });
+        let mut lines = Lines::of(old);
+        let markers = Markers::named(&format!("landfall: {}", self.name));
+        let edit = lines
+            .set_section(&markers, job.as_ref().map(|job| &job[..]))
+            .map_err(|failure| failure.context("the crontab"))?;
+        let thing = Thing::named("cron", &self.name).with(ThingPart::Named(self.user.clone()));
+        mend.note_section(edit, "the job", thing);
+
+        let new = lines.to_bytes();
+        mend.run(SH.call("cron_write").text(&self.user).text(old).text(&new));
+        mend.show_edit(format!("the crontab of {}", self.owner()), old, new);
+        Ok(())
+    }
+
+    fn is_absence(&self) -> bool {
+        self.job.is_none()
+    }
+
+    fn claim(&self) -> Option<String> {
+        self.job.as_ref()?;
+        Some(format!("the cron job `{}` of {}", self.name, self.owner()))
+    }
+}
+
+impl Cron {
+    fn owner(&self) -> &str {
+        if self.user.is_empty() {
+            "the task's user"
+        } else {
+            &self.user
+        }
+    }
+}
+
+/// To cron, a `%` ends the command. Its versions differ in what they make of a backslash before
+/// another or before a `%`, so such a command is spelled in a way that has neither.
+fn escape(command: &str) -> String {
+    if !command.contains(r"\\") && !command.contains(r"\%") {
+        return command.replace('%', r"\%");
+    }
+    let format = command
+        .replace('\\', r"\134")
+        .replace('%', r"\045")
+        .replace('\'', r"\047");
+    format!("eval \"$(printf ' {format}')\"")
+}
