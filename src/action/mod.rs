@@ -18,11 +18,13 @@ pub mod group;
 pub mod line;
 pub mod link;
 pub mod local_exec;
+pub mod mount;
 pub mod package;
 pub mod remote_exec;
 pub mod repository;
 pub mod section;
 pub mod service;
+pub mod sysctl;
 pub mod unpack;
 pub mod user;
 

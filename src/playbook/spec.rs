@@ -15,11 +15,13 @@ use crate::action::group::GroupSpec;
 use crate::action::line::LineSpec;
 use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
+use crate::action::mount::MountSpec;
 use crate::action::package::PackageSpec;
 use crate::action::remote_exec::RemoteExecSpec;
 use crate::action::repository::RepositorySpec;
 use crate::action::section::SectionSpec;
 use crate::action::service::ServiceSpec;
+use crate::action::sysctl::SysctlSpec;
 use crate::action::unpack::UnpackSpec;
 use crate::action::user::UserSpec;
 use crate::connection::ConnectionSpec;
@@ -76,6 +78,8 @@ pub struct TaskSpec {
     pub unpack: Option<Located<UnpackSpec>>,
     pub git: Option<Located<GitSpec>>,
     pub cron: Option<Located<CronSpec>>,
+    pub sysctl: Option<Located<SysctlSpec>>,
+    pub mount: Option<Located<MountSpec>>,
     pub when: When,
     pub on_failure: OnFailure,
     /// Tasks or plays to wait for, on all their hosts.
@@ -142,6 +146,8 @@ impl TaskSpec {
             WrittenAction::new("unpack", &self.unpack),
             WrittenAction::new("git", &self.git),
             WrittenAction::new("cron", &self.cron),
+            WrittenAction::new("sysctl", &self.sysctl),
+            WrittenAction::new("mount", &self.mount),
         ]
     }
 }
