@@ -9,6 +9,7 @@
 //! A new action is a file here, and its key in `playbook::TaskSpec`.
 
 pub mod absent;
+pub mod assert;
 pub mod cron;
 pub mod directory;
 pub mod download;
@@ -20,6 +21,7 @@ pub mod link;
 pub mod local_exec;
 pub mod mount;
 pub mod package;
+pub mod print;
 pub mod remote_exec;
 pub mod repository;
 pub mod section;
@@ -27,6 +29,7 @@ pub mod service;
 pub mod sysctl;
 pub mod unpack;
 pub mod user;
+pub mod wait;
 
 mod common;
 

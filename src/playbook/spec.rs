@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::action::Keys;
 use crate::action::absent::AbsentSpec;
+use crate::action::assert::AssertSpec;
 use crate::action::cron::CronSpec;
 use crate::action::directory::DirectorySpec;
 use crate::action::download::DownloadSpec;
@@ -17,6 +18,7 @@ use crate::action::link::LinkSpec;
 use crate::action::local_exec::LocalExecSpec;
 use crate::action::mount::MountSpec;
 use crate::action::package::PackageSpec;
+use crate::action::print::PrintSpec;
 use crate::action::remote_exec::RemoteExecSpec;
 use crate::action::repository::RepositorySpec;
 use crate::action::section::SectionSpec;
@@ -24,6 +26,7 @@ use crate::action::service::ServiceSpec;
 use crate::action::sysctl::SysctlSpec;
 use crate::action::unpack::UnpackSpec;
 use crate::action::user::UserSpec;
+use crate::action::wait::WaitSpec;
 use crate::connection::ConnectionSpec;
 use crate::yaml::{Located, Text, TextOrList, Vars};
 
@@ -80,6 +83,9 @@ pub struct TaskSpec {
     pub cron: Option<Located<CronSpec>>,
     pub sysctl: Option<Located<SysctlSpec>>,
     pub mount: Option<Located<MountSpec>>,
+    pub wait: Option<Located<WaitSpec>>,
+    pub assert: Option<Located<AssertSpec>>,
+    pub print: Option<Located<PrintSpec>>,
     pub when: When,
     pub on_failure: OnFailure,
     /// Tasks or plays to wait for, on all their hosts.
@@ -148,6 +154,9 @@ impl TaskSpec {
             WrittenAction::new("cron", &self.cron),
             WrittenAction::new("sysctl", &self.sysctl),
             WrittenAction::new("mount", &self.mount),
+            WrittenAction::new("wait", &self.wait),
+            WrittenAction::new("assert", &self.assert),
+            WrittenAction::new("print", &self.print),
         ]
     }
 }
