@@ -93,7 +93,11 @@ systemd_log() {
 openrc_control() {
   case $1 in
     enable) rc-update -q add "$2" default ;;
-    disable) rc-update -q -a del "$2" ;;
+    disable)
+      for link in /etc/runlevels/*/"$2"; do
+        level=${link%/*}
+        rc-update -q del "$2" "${level##*/}" || return
+      done ;;
     reload) if rc-service "$2" describe 2>&1 | grep -q 'reload:'; then rc-service "$2" reload; else rc-service "$2" restart; fi ;;
     # One that has crashed still counts as started.
     start) rc-service -q "$2" zap >/dev/null 2>&1; rc-service "$2" start ;;

@@ -39,16 +39,23 @@ unpack_ask() {
 }
 
 unpack_prepare() {
-  need find xargs sed stat
+  need find xargs sed stat od
   [ -d "$1" ] || { mkdir -p "$1" && set_attributes "$1" "$3"; }
 }
 
-# Takes an archive and an empty folder. Neither tar nor unzip writes outside that.
+# Takes the file `archive`, and an empty folder beside it. Neither tar nor unzip writes outside that.
 unpack_extract() {
-  case $(head -c 2 "$1" | tr -d '\0') in
-    PK) need unzip && unzip -q "$1" -d "$2" ;;
-    *) need tar && tar -xof "$1" -C "$2" ;;
-  esac || fail "the archive could not be unpacked"
+  # Not every tar can tell how an archive is compressed.
+  case $(od -A n -t x1 -N 3 "$1" | tr -d ' ') in
+    504b03) extract='unzip -q' ;;
+    1f8b08) extract='tar -xozf' ;;
+    425a68) extract='tar -xojf' ;;
+    fd377a) extract='tar -xoJf' ;;
+    *) extract='tar -xof' ;;
+  esac
+  need "${extract%% *}"
+  # Both would give a meaning to some characters in a path.
+  (cd "$2" && $extract ../archive) || fail "the archive could not be unpacked"
   [ -z "$(find "$2" -name "*$nl*")" ] || fail "the archive has a line break in a name"
   [ -z "$(find "$2" ! -type f ! -type d ! -type l)" ] || fail "the archive holds a device or a pipe"
   # Without write access a folder can be neither moved nor updated later.

@@ -2,14 +2,20 @@
 # wait_ask and wait_until take one of the other functions, with its arguments. Each try may take
 # $patience seconds.
 
+wait_be_patient() {
+  patience=$1
+  if has timeout; then limit="timeout $1"; fi
+}
+
 wait_ask() {
-  patience=1
+  wait_be_patient 1
   if "$@"; then echo ready; fi
 }
 
 # landfall stops it when the time is up. What a try complains of is shown once.
 wait_until() {
-  patience=10 shown=''
+  wait_be_patient 10
+  shown=''
   until said=$("$@" 2>&1); do
     [ "$said" = "$shown" ] || printf '%s\n' "$said" >&2
     shown=$said
@@ -30,11 +36,9 @@ wait_url() {
 wait_port() {
   if [ -n "$2" ]; then
     has bash || has nc || fail "the host lacks bash and nc, one of which this task needs"
-    has timeout && limit="timeout $patience" || limit=''
     wait_connect "$2" "$1"
   else
     # It may listen on one address alone.
-    limit=''
     wait_connect 127.0.0.1 "$1" ||
       grep -qs ":$(printf %04X "$1") 0*:0000 0A" /proc/net/tcp /proc/net/tcp6
   fi

@@ -86,7 +86,8 @@ find_hasher() {
 
 # Takes a URL, whether that holds a secret, the SHA-256 sum that its content must have, if any, and a
 # file for that content. It gives up on a server that is silent for $patience seconds.
-patience=60
+# $limit is a command that bounds the whole of a try.
+patience=60 limit=''
 fetch() {
   if has curl; then
     printf 'url = "%s"\n' "$1" |
@@ -96,7 +97,8 @@ fetch() {
   elif wget --version >/dev/null 2>&1; then
     said=$(printf '%s\n' "$1" | wget -i - -nv -t 1 -T $patience -O "$4" 2>&1) || fail "$said"
   elif [ -z "$2" ]; then
-    wget -q -T $patience -O "$4" "$1" || exit
+    # Some builds of busybox crash on -T.
+    $limit wget -q -O "$4" "$1" || exit
   else
     fail "busybox's wget would have the secret in this URL on its command line: install curl"
   fi
