@@ -46,6 +46,11 @@ need_pypi() {
   "$tools/python/bin/pip" install -q "${@:2}"
 }
 
+need_machines() {
+  need_debian mmdebstrap systemd-container dpkg-dev iproute2 debian-archive-keyring
+  as_root python3 tests/fleet/machines.py image
+}
+
 need_fleet() {
   need_debian build-essential pkg-config libssl-dev zlib1g-dev openssh-server openssh-client openssl sudo python3 procps
 }

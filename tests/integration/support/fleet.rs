@@ -105,6 +105,7 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
+        self.stop_machines();
         if self.path("fleet/hosts").exists() {
             let _ = self
                 .command("python3")

@@ -1,6 +1,7 @@
 //! A scratch project, the binary run in it, and the servers around it.
 
 mod fleet;
+mod machines;
 mod minio;
 mod proxy;
 mod relay;
@@ -19,6 +20,8 @@ pub use run::{Run, Running};
 pub struct Lab {
     root: tempfile::TempDir,
     pub environment: Vec<(String, String)>,
+    /// The namespace of its machines, in which every command then runs.
+    network: Option<String>,
 }
 
 pub fn repository(path: &str) -> PathBuf {
@@ -64,6 +67,7 @@ impl Lab {
         Self {
             root: tempfile::tempdir().unwrap(),
             environment: Vec::new(),
+            network: None,
         }
     }
 
@@ -147,7 +151,11 @@ impl Lab {
 
     /// Nothing of the user's own reaches a test: no agent, no keys, no AWS settings.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(&program);
+        if let Some(network) = &self.network {
+            command = Command::new("nsenter");
+            command.arg(format!("--net={network}")).arg(&program);
+        }
         command
             .current_dir(self.root.path())
             .env_clear()
