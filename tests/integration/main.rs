@@ -3,6 +3,7 @@
 mod adhoc;
 mod ansible;
 mod bastions;
+mod checks;
 mod commands;
 mod crashes;
 mod discovery;
@@ -14,6 +15,7 @@ mod host_keys;
 mod import;
 mod layers;
 mod logins;
+mod loops;
 mod model;
 mod order;
 mod remote_state;
