@@ -1,5 +1,6 @@
 //! Drives the real binary against real sshd, OpenTofu and MinIO, all on loopback.
 
+mod actions;
 mod adhoc;
 mod ansible;
 mod bastions;

@@ -1,0 +1,286 @@
+//! The actions that need only files, on hosts of type `local`.
+
+use super::NOTHING;
+use crate::support::Lab;
+
+fn lab() -> Lab {
+    let lab = Lab::local(&["a"]);
+    lab.sh("mkdir -p homes/a");
+    lab
+}
+
+#[test]
+fn line_replaces_the_last_match_and_is_idle_even_where_its_text_does_not_match() {
+    for (old, keys, new) in [
+        ("k 1\nk 2\nz\n", "match: ^k, text: k 3", "k 1\nk 3\nz\n"),
+        ("#k\n#k\n", "match: '^#k', text: k", "#k\nk\n"),
+        ("a\nb\na\nc", "after: ^a, text: n", "a\nb\na\nn\nc"),
+        ("a", "after: ^z, text: n", "a\nn\n"),
+        ("a.c\nabc\n", "text: a.c, state: absent", "abc\n"),
+        ("k 1\nz\nk 2", "match: ^k, state: absent", "z\n"),
+        (
+            "k 1\r\n",
+            r"match: '^k \d$', text: 'k $0 \1 &'",
+            "k $0 \\1 &\r\n",
+        ),
+    ] {
+        let lab = lab();
+        lab.write("homes/a/f", old)
+            .tasks(&[&format!("line: {{path: f, {keys}}}")]);
+        assert_eq!(lab.changes(), ["a line f"], "{keys}");
+        assert_eq!(lab.read("homes/a/f"), new);
+        assert_eq!(lab.changes(), NOTHING, "{keys}");
+    }
+}
+
+#[test]
+fn plan_sees_the_edits_of_earlier_steps_and_no_line_around_them() {
+    let lab = lab();
+    lab.write("homes/a/f", "password=theirs\nk 1\n").tasks(&[
+        "name: one, line: {path: f, match: ^k, text: k 2}",
+        "name: same, line: {path: f, text: k 2}",
+        "name: file, file: {content: \"a\\n\", destination: new/g}, run: on_change",
+        "name: has, line: {path: new/g, text: a}",
+        "name: lacks, line: {path: new/g, text: b}",
+        "name: parent, directory: {path: new}",
+    ]);
+    lab.run("plan --diff")
+        .ok()
+        .says("-k 1\n    +k 2")
+        .lacks("theirs");
+    let plan = lab.run("plan --json");
+    assert_eq!(plan.steps("known_after_apply"), ["a parent"]);
+    assert_eq!(plan.steps("will_run"), ["a file", "a lacks", "a one"]);
+    assert_eq!(lab.changes(), ["a file", "a lacks", "a one"]);
+}
+
+#[test]
+fn edit_of_a_file_that_has_changed_meanwhile_is_not_made() {
+    let lab = lab();
+    lab.write("homes/a/f", "a\n");
+    lab.tasks(&["line: {path: f, text: b, validate: 'test -f %s && echo theirs >>f'}"]);
+    lab.run("apply")
+        .exits(1)
+        .says("has changed since it was read");
+    assert_eq!(lab.sh("ls -A homes/a; cat homes/a/f"), "f\na\ntheirs\n");
+}
+
+#[test]
+fn file_that_does_not_validate_is_not_installed() {
+    for size in [10, 100_000] {
+        let lab = lab();
+        let validate = "validate: 'case %s in */app.conf) grep -q good ''%s'' ;; *) false ;; esac'";
+        lab.tasks(&[&format!(
+            "file: {{source: new, destination: a b/app.conf, {validate}}}"
+        )]);
+        lab.write("new", "bad ".repeat(size))
+            .run("apply")
+            .exits(1)
+            .says("`validate` did not accept");
+        assert_eq!(lab.sh("ls -A 'homes/a/a b'"), "");
+        lab.write("new", "good".repeat(size)).changes();
+        lab.write("new", "bad ".repeat(size)).run("apply").exits(1);
+        assert_eq!(
+            lab.sh("cd 'homes/a/a b'; ls -A; head -c 4 app.conf"),
+            "app.conf\ngood"
+        );
+    }
+    let lab = lab();
+    lab.tasks(&["timeout: 1s, file: {content: a, destination: f, validate: sleep 100 %s 2>/dev/null || sleep 100}"]);
+    lab.run("apply").exits(1).says("timed out");
+    assert_eq!(lab.sh("ls -A homes/a"), "");
+}
+
+#[test]
+fn exclusive_deletes_what_the_source_lacks_and_follows_no_link() {
+    let lab = lab();
+    lab.write("site/kept", "1")
+        .write("site/sub/kept", "1")
+        .write("outside/file", "");
+    lab.sh(r#"mkdir -p homes/a/www/sub homes/a/www/old/deep; cd homes/a/www; ln -s ../../../outside link
+              touch -- -rf .hidden sub/stale old/deep/file "$(printf 'a\nb\377')""#);
+    lab.tasks(&[
+        "name: site, file: {source: site/, destination: www, exclusive: true}",
+        "name: later, file: {content: a, destination: www/extra/later}",
+    ]);
+    lab.run("plan --diff")
+        .ok()
+        .says("8 paths to delete")
+        .says("--- ./www/sub/stale\n    to be deleted");
+    lab.changes();
+    let listing = ". ./extra ./extra/later ./kept ./sub ./sub/kept\n";
+    assert_eq!(lab.sh("cd homes/a/www; find . | sort | xargs"), listing);
+    assert!(lab.path("outside/file").exists());
+    assert_eq!(lab.changes(), NOTHING);
+    lab.write("homes/a/www/new", "");
+    assert_eq!(lab.changes(), ["a site"]);
+
+    lab.sh("ln -s . homes/a/self");
+    lab.tasks(&["file: {source: site/, destination: self, exclusive: true}"]);
+    lab.run("apply").exits(1).says("is the login folder");
+}
+
+#[test]
+fn link_to_a_path_in_the_home_folder_is_made_absolute() {
+    let lab = lab();
+    lab.write("homes/a/app/file", "text");
+    lab.tasks(&["link: {path: bin/file, target: ~/app/file}"])
+        .changes();
+    assert_eq!(lab.read("homes/a/bin/file"), "text");
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn download_keeps_the_old_file_on_a_wrong_sum_and_follows_its_url_without_one() {
+    let lab = lab();
+    lab.write("v1", "one").write("v2", "two");
+    let url = format!("file://{}", lab.path("v1").display());
+    lab.tasks(&[&format!(
+        "name: it, download: {{url: '{url}', destination: app}}"
+    )])
+    .changes();
+    lab.sh("chmod 700 homes/a/app; mv v2 later");
+    lab.edit("playbook.yml", "/v1", "/v2").run("apply").exits(1);
+    lab.sh("mv later v2");
+    lab.run("apply").ok().says("the url changed");
+    assert_eq!(
+        lab.sh("cat homes/a/app; stat -c %a homes/a/app"),
+        "two700\n"
+    );
+    assert_eq!(lab.changes(), NOTHING);
+
+    lab.edit(
+        "playbook.yml",
+        "/v2', ",
+        &format!("/v1', sha256: {}, ", "a".repeat(64)),
+    );
+    lab.run("apply").exits(1).says("has the sha256 7692c3ad");
+    assert_eq!(lab.sh("ls -A homes/a; cat homes/a/app"), "app\ntwo");
+}
+
+#[test]
+fn nothing_is_unpacked_outside_the_destination() {
+    let lab = lab();
+    lab.sh(r#"mkdir -p homes/a/outside; python3 - <<'E'
+import io, tarfile, zipfile
+def archive(name, *entries):
+    with tarfile.open(name, "w") as tar:
+        for path, kind, target in entries:
+            entry = tarfile.TarInfo(path)
+            entry.type, entry.linkname = kind, target
+            tar.addfile(entry, io.BytesIO())
+archive("dots.tar", ("../../../outside/file", tarfile.REGTYPE, ""))
+archive("through.tar", ("up", tarfile.SYMTYPE, "../../../outside"), ("up/file", tarfile.REGTYPE, ""))
+archive("pipe.tar", ("pipe", tarfile.FIFOTYPE, ""))
+archive("link.tar", ("up", tarfile.SYMTYPE, "../outside"))
+archive("second.tar", ("fine", tarfile.REGTYPE, ""), ("up/file", tarfile.REGTYPE, ""))
+zipfile.ZipFile("dots.zip", "w").writestr("../../../outside/file", "")
+E"#);
+    let unpack = |name: &str| {
+        lab.tasks(&[&format!("unpack: {{source: {name}, destination: app}}")])
+            .run("apply")
+    };
+    for name in ["dots.tar", "through.tar", "pipe.tar"] {
+        unpack(name).exits(1).says("the archive");
+        assert_eq!(lab.sh("ls -A homes/a/app"), "", "{name}");
+    }
+    // unzip drops the `..` by itself.
+    unpack("dots.zip");
+    lab.sh("rm -rf homes/a/app/outside");
+    unpack("link.tar").ok();
+    unpack("second.tar")
+        .exits(1)
+        .says("leads out of the destination");
+    assert_eq!(lab.sh("ls homes/a/app; ls -A homes/a/outside"), "up\n");
+}
+
+#[test]
+fn archive_is_unpacked_again_on_a_rollback() {
+    let lab = lab();
+    lab.sh("for v in 1 2; do mkdir -p app-$v/bin; echo $v >app-$v/bin/run; tar -czf $v.tgz app-$v; done");
+    for version in [1, 2, 1] {
+        lab.tasks(&[&format!(
+            "name: it, unpack: {{source: {version}.tgz, destination: app, strip: 1}}"
+        )]);
+        assert_eq!(lab.changes(), ["a it"]);
+        assert_eq!(
+            lab.sh("cat homes/a/app/bin/run; ls -A homes/a/app | wc -l"),
+            format!("{version}\n2\n")
+        );
+    }
+}
+
+#[test]
+fn git_never_discards_local_work() {
+    let lab = lab();
+    let commit = "git -c user.name=tests -c user.email=tests@example.org commit -qam";
+    lab.sh(&format!(
+        "git init -q -b main repo; cd repo; echo 1 >version; git add .; {commit} 1"
+    ));
+    let first = lab.sh("git -C repo rev-parse HEAD");
+    let task = format!(
+        "name: it, git: {{url: {}, destination: app, ref: main}}",
+        lab.path("repo").display()
+    );
+    lab.tasks(&[&task]).changes();
+    lab.write("homes/a/app/version", "edited");
+    assert_eq!(lab.changes(), NOTHING);
+
+    // The branch is rewritten, which makes no local work of the commit that was deployed.
+    lab.sh(&format!(
+        "cd repo; echo 2 >version; {commit} 2 --amend; git branch old {}",
+        first.trim()
+    ));
+    lab.run("apply").exits(1).says("has local edits");
+    lab.sh(&format!("cd homes/a/app; {commit} mine"));
+    lab.run("apply").exits(1).says("has local commits");
+    assert_eq!(lab.read("homes/a/app/version"), "edited");
+    lab.sh("git -C homes/a/app reset -q --hard HEAD~");
+    assert_eq!(lab.changes(), ["a it"]);
+    assert_eq!(lab.read("homes/a/app/version"), "2\n");
+
+    for id in [&first[..8], first.trim()] {
+        lab.tasks(&[&task.replace("ref: main", &format!("ref: '{id}'"))])
+            .changes();
+        assert_eq!(lab.read("homes/a/app/version"), "1\n");
+        assert_eq!(lab.changes(), NOTHING);
+    }
+    lab.write("homes/a/theirs/file", "");
+    lab.edit("playbook.yml", "destination: app", "destination: theirs");
+    lab.run("apply").exits(1).says("is no git checkout");
+}
+
+#[test]
+fn wait_is_never_a_change_and_later_checks_are_made_after_it() {
+    let lab = lab();
+    lab.tasks(&[
+        "name: wait, wait: {path: ready}",
+        "name: folder, directory: {path: made-meanwhile}",
+        "name: below, remote-exec: {inline: ['true']}",
+    ]);
+    for changes in [&["a below"][..], &[]] {
+        let mut apply = lab.spawn("apply --json");
+        apply.wait_for("waits for ./ready");
+        lab.sh("mkdir -p homes/a/made-meanwhile; touch homes/a/ready");
+        assert_eq!(apply.wait().ok().steps("changed"), changes);
+        lab.sh("rm homes/a/ready");
+        lab.run("plan --check").ok();
+    }
+}
+
+#[test]
+fn assert_and_print_need_no_connection() {
+    let lab = Lab::new();
+    lab.write("inventory.yml", "connection: {port: 1, timeout: 1s}\nhosts:\n  a: {address: 127.0.0.1}\n  b: {address: 127.0.0.2}\n");
+    lab.tasks(&[
+        "name: only a, assert: {that: host.name == 'a'}",
+        "name: hello, print: {message: 'hello {{ host.name }}'}",
+    ]);
+    for command in ["plan", "apply"] {
+        let run = lab.run(command);
+        run.exits(1)
+            .says("`host.name == 'a'` is false")
+            .says("hello a")
+            .lacks("hello b");
+    }
+}
