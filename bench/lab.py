@@ -14,6 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FLEET = Path(__file__).parent.parent / "tests/fleet/fleet.py"
+MACHINES = FLEET.with_name("machines.py")
+# The variables that make Ansible use Mitogen.
+MITOGEN = (
+    "ANSIBLE_STRATEGY=mitogen_free ANSIBLE_STRATEGY_PLUGINS=$($(dirname $(realpath $(which ansible)))/python"
+    " -c 'import ansible_mitogen as m; print(*m.__path__)')/plugins/strategy"
+)
 
 
 @dataclass

@@ -24,7 +24,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lab import Measure, fleet, measure
+from lab import MITOGEN, Measure, fleet, measure
 
 STEPS = range(10)
 # A contender that takes longer than this runs only once.
@@ -89,13 +89,12 @@ def configure(work: Path) -> Race:
         'agent = false\nprivate_key = file("fleet/key")\n}\n' + tofu + "}\n"
     )
     playbook = "ansible-playbook -i fleet/hosts.ini -f $N ansible.yml"
-    mitogen = "$($(dirname $(realpath $(which ansible)))/python -c 'import ansible_mitogen as m; print(*m.__path__)')"
     commands = {
         "landfall": write_play(work, ours),
         "floor": each_host("ssh -F ssh_config $h sh < floor.sh"),
         "pyinfra": "pyinfra -y --no-wait --parallel $N --data ssh_config_file=ssh_config $(paste -sd, names) deploy.py",
         "tofu": "tofu apply -auto-approve -parallelism=$N -state=state/tofu.tfstate",
-        "mitogen": f"ANSIBLE_STRATEGY_PLUGINS={mitogen}/plugins/strategy ANSIBLE_STRATEGY=mitogen_free {playbook}",
+        "mitogen": f"{MITOGEN} {playbook}",
         "ansible": f"ANSIBLE_STRATEGY=free {playbook}",
     }
     return Race(commands, lambda name, w: (w / "log").read_text() == "".join(f"{n} {name}\n" for n in STEPS))
