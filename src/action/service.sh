@@ -72,7 +72,11 @@ service_control() {
 
 systemd_control() {
   case $1 in
-    enable | disable) systemctl -q "$1" "$(systemd_unit "$2")" ;;
+    enable | disable)
+      unit=$(systemd_unit "$2") || return
+      # A SysV script beside a unit plays no part, and keeping its links in step is most of the work.
+      SYSTEMCTL_SKIP_SYSV=1 systemctl -q "$1" "$unit" 2>/dev/null
+      [ "$(systemctl is-enabled "$unit" 2>/dev/null)" = "$1d" ] || systemctl -q "$1" "$unit" ;;
     reload) systemctl reload-or-restart "$2" ;;
     stop) systemctl stop "$2" ;;
     # After several failures in a row, systemd refuses to try again.
