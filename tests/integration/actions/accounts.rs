@@ -98,9 +98,9 @@ fn task_that_lacks_root_or_its_tool_says_so() {
 fn built_ins_work_with_busybox_alone() {
     let lab = machine();
     lab.as_root(&helped(
-        r#"install_packages busybox zip; serve; mkdir -p /tmp/app/bin /opt/box /var/spool/cron/crontabs
+        r#"install_packages busybox-static zip; serve; mkdir -p /tmp/app/bin /opt/box /var/spool/cron/crontabs
            echo hello >/tmp/app/bin/run; cd /tmp; tar -czf /srv/www/app.tgz app; zip -qr /srv/www/app.zip app
-           busybox --install -s /opt/box; ln -s /usr/bin/busybox /opt/box/
+           busybox --install -s /opt/box
            echo 'Defaults secure_path=/opt/box' >/etc/sudoers.d/box"#,
     ));
     lab.write("site/index", "");
