@@ -38,5 +38,5 @@ mount_undo() {
 }
 
 mount_tell_systemd() {
-  [ ! -d /run/systemd/system ] || systemctl daemon-reload
+  if [ -d /run/systemd/system ] && has systemctl; then systemctl daemon-reload; fi
 }
