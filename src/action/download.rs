@@ -79,9 +79,11 @@ impl DownloadSpec {
 
 impl Wanted for Download {
     fn ask(&self, asking: &mut Asking) {
-        match self.sha256 {
-            Some(_) => asking.hash(&self.destination),
-            None => asking.look_at(&self.destination),
+        if self.sha256.is_some() {
+            asking.hash(&self.destination);
+            asking.mark_slow();
+        } else {
+            asking.look_at(&self.destination);
         }
         self.attributes.ask(asking);
     }

@@ -96,6 +96,7 @@ impl Wanted for Git {
         // A whole commit id means the same for ever, so the repository need not be asked.
         let is_fixed = self.is_commit_id() && self.reference.len() >= 40;
         asking.call(self.call("git_ask").flag(is_fixed));
+        asking.mark_slow();
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {

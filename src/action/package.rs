@@ -111,6 +111,7 @@ impl Wanted for Packages {
         asking.share(SH.call("package_ask").texts(names()));
         if self.state == State::Latest {
             asking.share(SH.call("package_ask_newer").texts(names()));
+            asking.mark_slow();
         }
     }
 

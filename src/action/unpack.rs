@@ -97,6 +97,7 @@ impl Wanted for Unpack {
     fn ask(&self, asking: &mut Asking) {
         asking.look_at(&self.destination);
         asking.call(self.call("unpack_ask"));
+        asking.mark_slow();
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {

@@ -80,6 +80,9 @@ fn parse_address(text: &str) -> Result<String> {
 impl Wanted for Wait {
     fn ask(&self, asking: &mut Asking) {
         asking.call(self.call("wait_ask"));
+        if matches!(self, Self::Url(_) | Self::Port(_, Some(_))) {
+            asking.mark_slow();
+        }
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {

@@ -12,6 +12,8 @@ use super::probe::{Found, Probe};
 pub struct Survey {
     pub probe: Probe,
     pub queries: Vec<Query>,
+    /// It goes to the network, or reads an unknown amount.
+    pub is_slow: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

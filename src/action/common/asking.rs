@@ -39,6 +39,11 @@ impl Asking {
         self.survey.probe.wants_names = true;
     }
 
+    /// Answering goes to the network, or reads an unknown amount, so it is not done on the off chance.
+    pub fn mark_slow(&mut self) {
+        self.survey.is_slow = true;
+    }
+
     /// For `Host::file`.
     pub fn read(&mut self, path: &Path) {
         self.hash(path);

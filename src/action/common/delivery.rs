@@ -53,7 +53,11 @@ impl Delivery {
         if self.is_exclusive {
             queries.push(self.surplus_query());
         }
-        Survey { probe, queries }
+        Survey {
+            probe,
+            queries,
+            is_slow: self.is_exclusive,
+        }
     }
 
     /// Takes the answers to its survey.

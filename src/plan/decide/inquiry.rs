@@ -152,5 +152,5 @@ pub fn has_timed_check(task: &Task, rendered: &Rendered) -> bool {
 }
 
 fn is_costly(survey: &Survey) -> bool {
-    survey.probe.paths.len() > COSTLY_PATHS || survey.probe.bytes > COSTLY_BYTES
+    survey.is_slow || survey.probe.paths.len() > COSTLY_PATHS || survey.probe.bytes > COSTLY_BYTES
 }
