@@ -33,7 +33,7 @@ pub struct Ended {
     pub finished: Finished,
     /// What it registers.
     pub result: Option<Value>,
-    /// By its `changed_if`.
+    /// By its `changed_if`, or where it provably changed nothing.
     pub has_changed: Option<bool>,
 }
 
@@ -70,6 +70,7 @@ impl AfterRun {
                 Err(problem) => Ended::fell_short(task, problem.clone()),
             },
             Err(cause) => Ended::lost(task, &cause),
+            Ok(End::Invalid) => Ended::invalid(),
             Ok(End::Stopped {
                 by,
                 has_failed,
@@ -104,7 +105,7 @@ impl AfterRun {
         if task.hides_output() && judgement.has_failed.unwrap_or(exit_status != Some(0)) {
             result::show_hidden_errors(&mut collector);
         }
-        ended.has_changed = judgement.has_changed;
+        ended.has_changed = ended.has_changed.or(judgement.has_changed);
         ended.result = result.ok().flatten();
         ended.finished.tail = collector.tail;
         if task.sensitive {
@@ -137,6 +138,14 @@ impl Ended {
         let mut ended = Self::without_exit_status();
         ended.finished.exit_status = Some(exit_status);
         ended
+    }
+
+    fn invalid() -> Self {
+        let reason = "`validate` did not accept the new file; the host keeps what it had";
+        Self {
+            has_changed: Some(false),
+            ..Self::new(Status::Failed, Outcome::Failed, reason)
+        }
     }
 
     /// The command succeeded, but its result or a product is lacking.

@@ -119,6 +119,8 @@ pub enum End {
     },
     /// An upload that assumed a new file found one there, and did nothing.
     Exists,
+    /// An upload's validator refused the new file, so nothing was changed.
+    Invalid,
 }
 
 impl End {

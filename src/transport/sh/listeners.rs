@@ -3,10 +3,10 @@
 use super::capture::Captured;
 use crate::transport::session::{End, Listener, Stream};
 
-/// For a call that is only a part of its operation. It passes on all but a success.
+/// For a call that is only a part of its operation. It passes on all but its end.
 pub struct Stage<'a> {
     pub listener: &'a mut dyn Listener,
-    pub has_succeeded: bool,
+    pub end: Option<End>,
 }
 
 impl Listener for Stage<'_> {
@@ -18,11 +18,7 @@ impl Listener for Stage<'_> {
     fn passed(&mut self) {}
 
     fn ended(&mut self, end: End) {
-        if end.is_success() {
-            self.has_succeeded = true;
-        } else {
-            self.listener.ended(end);
-        }
+        self.end = Some(end);
     }
 
     fn sent(&mut self, bytes: u64, total: u64) {

@@ -14,7 +14,7 @@ use super::{run, tree, write};
 use crate::transport::endpoint::Endpoint;
 use crate::transport::operation::{Command, Guard, Operation, Upload};
 use crate::transport::session::{
-    Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState, Stream,
+    Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState,
 };
 use crate::transport::ssh::Network;
 use crate::transport::survey::{Findings, Survey};
@@ -107,28 +107,28 @@ impl ShellSession {
         if !self.stage(write::stage(upload)?, control, listener)? {
             return Ok(None);
         }
-        if self.stage(run::command(validate), control, listener)? {
-            return Ok(Some(write::install(upload)));
+        let mut stage = Stage { listener, end: None };
+        self.exchange(&[run::command(validate)], control, &mut stage)?;
+        match stage.end {
+            Some(End::Exited { status: 0, .. }) => return Ok(Some(write::install(upload))),
+            Some(stopped @ End::Stopped { .. }) => listener.ended(stopped),
+            _ => listener.ended(End::Invalid),
         }
-        let refusal = b"`validate` did not accept the new file, so the host keeps what it had\n";
-        listener.output(Stream::Stderr, refusal);
         self.exchange(&[write::discard()], control, &mut Captured::up_to(0))?;
         Ok(None)
     }
 
-    /// Whether it succeeded.
-    fn stage(
-        &mut self,
-        call: Call,
-        control: Control,
-        listener: &mut dyn Listener,
-    ) -> io::Result<bool> {
-        let mut stage = Stage {
-            listener,
-            has_succeeded: false,
-        };
-        self.exchange(&[call], control, &mut stage)?;
-        Ok(stage.has_succeeded)
+    /// Whether it succeeded. Otherwise its end is that of the whole operation.
+    fn stage(&mut self, call: Call, control: Control, listener: &mut dyn Listener) -> io::Result<bool> {
+        let mut stage = Stage { listener, end: None };
+        let outcome = self.exchange(&[call], control, &mut stage);
+        match stage.end {
+            Some(end) if !end.is_success() => {
+                listener.ended(end);
+                outcome.map(|()| false)
+            }
+            _ => outcome.map(|()| true),
+        }
     }
 }
 

@@ -70,9 +70,10 @@ fn file_that_does_not_validate_is_not_installed() {
     for size in [10, 100_000] {
         let lab = lab();
         let validate = "validate: 'case %s in */app.conf) grep -q good ''%s'' ;; *) false ;; esac'";
-        lab.tasks(&[&format!(
-            "file: {{source: new, destination: a b/app.conf, {validate}}}"
-        )]);
+        lab.tasks(&[
+            &format!("file: {{source: new, destination: a b/app.conf, {validate}}}"),
+            "remote-exec: {inline: [echo restart]}",
+        ]);
         lab.write("new", "bad ".repeat(size))
             .run("apply")
             .exits(1)
@@ -84,6 +85,8 @@ fn file_that_does_not_validate_is_not_installed() {
             lab.sh("cd 'homes/a/a b'; ls -A; head -c 4 app.conf"),
             "app.conf\ngood"
         );
+        lab.write("new", "good".repeat(size));
+        assert_eq!(lab.changes(), NOTHING, "a file that was refused sets off nothing");
     }
     let lab = lab();
     lab.tasks(&["timeout: 1s, file: {content: a, destination: f, validate: sleep 100 %s 2>/dev/null || sleep 100}"]);
