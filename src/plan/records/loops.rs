@@ -31,7 +31,7 @@ impl Records<'_> {
     /// Whether it was adopted when its items could not be known.
     pub(in crate::plan) fn awaits_adoption(&self, whole: Step) -> bool {
         self.get(whole).is_some_and(|record| {
-            record.status == Status::Done && record.fingerprint.rendered().is_none()
+            record.status == Status::Done && record.fingerprint == Stamp::unrendered().fingerprint
         })
     }
 

@@ -107,7 +107,10 @@ impl ShellSession {
         if !self.stage(write::stage(upload)?, control, listener)? {
             return Ok(None);
         }
-        let mut stage = Stage { listener, end: None };
+        let mut stage = Stage {
+            listener,
+            end: None,
+        };
         self.exchange(&[run::command(validate)], control, &mut stage)?;
         match stage.end {
             Some(End::Exited { status: 0, .. }) => return Ok(Some(write::install(upload))),
@@ -119,8 +122,16 @@ impl ShellSession {
     }
 
     /// Whether it succeeded. Otherwise its end is that of the whole operation.
-    fn stage(&mut self, call: Call, control: Control, listener: &mut dyn Listener) -> io::Result<bool> {
-        let mut stage = Stage { listener, end: None };
+    fn stage(
+        &mut self,
+        call: Call,
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<bool> {
+        let mut stage = Stage {
+            listener,
+            end: None,
+        };
         let outcome = self.exchange(&[call], control, &mut stage);
         match stage.end {
             Some(end) if !end.is_success() => {

@@ -86,7 +86,11 @@ fn file_that_does_not_validate_is_not_installed() {
             "app.conf\ngood"
         );
         lab.write("new", "good".repeat(size));
-        assert_eq!(lab.changes(), NOTHING, "a file that was refused sets off nothing");
+        assert_eq!(
+            lab.changes(),
+            NOTHING,
+            "a file that was refused sets off nothing"
+        );
     }
     let lab = lab();
     lab.tasks(&["timeout: 1s, file: {content: a, destination: f, validate: sleep 100 %s 2>/dev/null || sleep 100}"]);
