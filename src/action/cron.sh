@@ -19,10 +19,7 @@ cron_read() {
 # Its first line says whose cron this is: busybox's gives `%` no meaning.
 cron_ask() {
   cron_prepare "$1"
-  flavour=usual
-  # shellcheck disable=SC3013
-  if has busybox && [ "$(command -v crontab)" -ef "$(command -v busybox)" ]; then flavour=busybox; fi
-  echo $flavour
+  case $(crontab --help 2>&1) in *BusyBox*) echo busybox ;; *) echo usual ;; esac
   cron_read
 }
 
