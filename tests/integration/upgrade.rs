@@ -117,3 +117,26 @@ fn state_of_format_version_2_opens_whole() {
         ["restart a", "unmonitor a eu", "unmonitor b eu"]
     );
 }
+
+/// In it, a loop has run once for each item, `restart` is owed to a loop, and a hook that loops is
+/// saved with the results that it reads. landfall has created one of two folders.
+#[test]
+fn state_of_format_version_3_opens_whole() {
+    let lab = Lab::new();
+    lab.sh(&format!(
+        "cp -r {}/. .",
+        repository("tests/fixtures/state-v3").display()
+    ));
+    lab.sh("sed -i '/name: gate/d' playbook.yml");
+    assert_eq!(lab.changes(), ["a restart"]);
+    let state = rusqlite::Connection::open(lab.path("state/state.db")).unwrap();
+    let created = state.query_row("SELECT group_concat(name) FROM things", [], |row| {
+        row.get(0)
+    });
+    assert_eq!(created, Ok("./made".to_owned()));
+    lab.playbook("[]").run("destroy --auto-approve").ok();
+    assert_eq!(
+        lab.drain("ran"),
+        ["release id-p", "release id-q", "restart"]
+    );
+}
