@@ -84,6 +84,7 @@ fn parse_state(text: &str) -> Result<bool> {
 impl Wanted for Service {
     fn ask(&self, asking: &mut Asking) {
         asking.share(SH.call("service_ask").text(&self.name));
+        asking.share(SH.call("service_ask_files").text(&self.name));
         if self.is_enabled.is_some() {
             asking.share(SH.call("service_ask_enabled").text(&self.name));
         }
@@ -102,7 +103,11 @@ impl Wanted for Service {
             }
             _ => {}
         }
-        if unit.property("NeedDaemonReload") == "yes" {
+        let files = host.text("service_ask_files")?;
+        let mut files = files
+            .lines()
+            .filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        if unit.property("NeedDaemonReload") == "yes" || files.any(|file| unit.has_missed(file)) {
             mend.differs("its unit has changed");
             mend.run(SH.call("service_reload_units"));
         }
@@ -176,6 +181,17 @@ impl Service {
 struct Unit(String);
 
 impl Unit {
+    /// `NeedDaemonReload` is only about the files that systemd knows of already.
+    fn has_missed(&self, file: &str) -> bool {
+        if self.property("LoadState") != "loaded" {
+            return false;
+        }
+        match file.rsplit_once(".d/") {
+            Some((_, drop_in)) => !self.property("DropInPaths").contains(drop_in),
+            None => !self.property("FragmentPath").starts_with("/etc/"),
+        }
+    }
+
     fn property(&self, key: &str) -> &str {
         let mut lines = self.0.lines();
         lines

@@ -12,7 +12,7 @@ find_init() {
 service_ask() {
   find_init
   if [ "$init" = systemd ]; then
-    systemctl show -p LoadState -p ActiveState -p NeedDaemonReload "$@"
+    systemctl show -p LoadState -p ActiveState -p NeedDaemonReload -p FragmentPath -p DropInPaths "$@"
     return
   fi
   for name; do
@@ -20,6 +20,16 @@ service_ask() {
     elif rc-service -q "$name" status >/dev/null; then printf 'ActiveState=active\n\n'
     else printf 'ActiveState=inactive\n\n'
     fi
+  done
+}
+
+# Prints `NAME PATH` for the unit files that an administrator has put in place.
+service_ask_files() {
+  for name; do
+    case $name in *.service | *.socket | *.timer | *.path | *.mount | *.target) unit=$name ;; *) unit=$name.service ;; esac
+    for file in /etc/systemd/system/"$unit" /etc/systemd/system/"$unit".d/*.conf; do
+      if [ -f "$file" ] && [ -s "$file" ] && [ ! -L "$file" ]; then printf '%s %s\n' "$name" "$file"; fi
+    done
   done
 }
 
@@ -77,11 +87,18 @@ systemd_control() {
       # A SysV script beside a unit plays no part, and keeping its links in step is most of the work.
       SYSTEMCTL_SKIP_SYSV=1 systemctl -q "$1" "$unit" 2>/dev/null
       [ "$(systemctl is-enabled "$unit" 2>/dev/null)" = "$1d" ] || systemctl -q "$1" "$unit" ;;
-    reload) systemctl reload-or-restart "$2" ;;
     stop) systemctl stop "$2" ;;
-    # After several failures in a row, systemd refuses to try again.
-    *) systemctl reset-failed "$2" 2>/dev/null; systemctl "$1" "$2" ;;
+    start) systemd_start start "$2" ;;
+    # What set it off may be a unit file that systemd has yet to notice.
+    restart) systemctl daemon-reload && systemd_start restart "$2" ;;
+    reload) systemctl daemon-reload && systemctl reload-or-restart "$2" ;;
   esac
+}
+
+# After several failures in a row, systemd refuses to try again.
+systemd_start() {
+  systemctl reset-failed "$2" 2>/dev/null
+  systemctl "$1" "$2"
 }
 
 # Succeeds if the service is up, and prints what tells this run of it from the next.

@@ -85,7 +85,7 @@ fn text(finished: &Finished) -> String {
     let outcome = finished.outcome;
     let mut text = match outcome {
         Outcome::Unchanged | Outcome::KnownAfterApply | Outcome::WillRunAlways => {
-            format!("{}\n", paint(outcome, &printable(&finished.reason)))
+            format!("{}\n", paint(outcome, printable(&finished.reason)))
         }
         Outcome::WillRun => format!(
             "{}: {}\n",

@@ -213,3 +213,34 @@ fn settings_mounts_services_and_jobs_last_through_a_reboot() {
         .exits(1)
         .says("a file system is mounted at /mnt/a b");
 }
+
+#[test]
+fn first_drop_in_and_overriding_unit_are_loaded() {
+    let lab = machine();
+    lab.as_root(&helped("install_packages cron; systemctl start cron"));
+    let environment = "tr '\\0' ' ' </proc/$(systemctl show --value -p MainPID cron)/environ";
+    for (path, content, word) in [
+        (
+            "cron.service.d/a.conf",
+            "Environment=A=dropped-in",
+            "dropped-in",
+        ),
+        (
+            "cron.service",
+            r"Environment=B=whole\nExecStart=/usr/sbin/cron -f",
+            "whole",
+        ),
+    ] {
+        let file = format!(
+            r#"name: unit, file: {{content: "[Service]\n{content}\n", destination: /etc/systemd/system/{path}}}"#
+        );
+        lab.root_tasks(&[&file, "service: {name: cron, restart_on: unit}"])
+            .changes();
+        assert!(lab.as_root(environment).contains(word));
+        assert_eq!(lab.changes(), NOTHING);
+    }
+    lab.as_root("cd /etc/systemd/system; mkdir ssh.service.d; printf '[Service]\\nNice=1\\n' >ssh.service.d/a.conf");
+    lab.root_tasks(&["service: {name: ssh, state: running}"]);
+    lab.run("apply").ok().says("its unit has changed");
+    assert!(lab.holds("systemctl show ssh | grep ^Nice=1"));
+}
