@@ -149,9 +149,6 @@ impl Delivery {
 
     /// Whether it leaves a path the same, with or without an earlier task's change to it.
     pub fn undoes(&self, change: &Change) -> bool {
-        if change.is_removal() {
-            return self.item_at(&change.path).is_some() || self.root.starts_with(&change.path);
-        }
         let Some(item) = self.item_at(&change.path) else {
             return false;
         };

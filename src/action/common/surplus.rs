@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{COMMON_SH, Change, Delivery, garbled, reply_or_error, vital};
+use super::{COMMON_SH, Change, Delivery, garbled, mount_table, overlap, reply_or_error, vital};
 use crate::diagnostic::Result;
 use crate::transport::{Body, Command, Kind, Library, Operation, Query, QueryBody, Reply, Setting};
 
@@ -27,7 +27,15 @@ impl Delivery {
         }
         let mut names = answer.split(|byte| *byte == 0);
         let location = String::from_utf8_lossy(names.next().ok_or_else(garbled)?);
-        vital::refuse_as_located(&self.root, &location)?;
+        let real_root = vital::refuse_as_located(&self.root, &location)?;
+        let mut mount_points = Vec::new();
+        for mounted in mount_table(&location) {
+            if let Ok(inside) = Path::new(&mounted.path).strip_prefix(&real_root)
+                && inside != Path::new("")
+            {
+                mount_points.push(self.root.join(inside));
+            }
+        }
         let mut kind = Kind::Folder;
         for name in names {
             if name.is_empty() {
@@ -36,7 +44,8 @@ impl Delivery {
             }
             let inside = Path::new(OsStr::from_bytes(name));
             let path: PathBuf = self.root.join(inside).components().collect();
-            if self.item_at(&path).is_none() {
+            let is_of_mount = mount_points.iter().any(|point| overlap(point, &path));
+            if self.item_at(&path).is_none() && !is_of_mount {
                 changes.push(Change::removal(path, kind));
             }
         }

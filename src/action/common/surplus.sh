@@ -1,11 +1,11 @@
 # shellcheck shell=sh
 
-# Prints what `locate` does, a NUL, the folders inside, an empty name, and all else inside. Each
+# Prints what `locate` and `mount_table` do, a NUL, the folders inside, an empty name, and all else inside. Each
 # name ends in a NUL.
 surplus_ask() {
   [ -d "$1" ] || return 0
   need find
-  locate "$1" '' && cd "$1" || return
+  locate "$1" '' && mount_table && cd "$1" || return
   printf '\0' && find . -xdev -type d -print0 && printf '\0' && find . -xdev ! -type d -print0
 }
 

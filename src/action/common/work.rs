@@ -1,5 +1,7 @@
 //! What an action comes to on one host.
 
+use std::path::PathBuf;
+
 use super::{BuiltInWork, Change, Delivery, Mend};
 use crate::text::count;
 use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
@@ -102,6 +104,12 @@ impl Work {
             Self::BuiltIn(work) => Some(work.survey()),
             Self::Remark(_) => None,
         }
+    }
+
+    /// The paths on the host that it is about.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let probed = self.survey().unwrap_or_default().probe.paths;
+        probed.into_iter().map(|probed| probed.path).collect()
     }
 
     /// Moves what is to be sent out of `difference`.

@@ -66,12 +66,13 @@ impl Decider<'_> {
             &survey.probe,
             &findings.found,
         );
-        let changes = delivery
+        let mut changes = delivery
             .compare(
                 previewed.as_deref().unwrap_or(&findings.found),
                 &findings.replies,
             )
             .map_err(Verdict::Failed)?;
+        self.spare_kept_paths(step, rendered, &delivery.root, &mut changes);
         self.without_overwritten(step, changes, forecast)
     }
 

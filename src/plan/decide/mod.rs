@@ -15,6 +15,7 @@ mod overwrites;
 mod prepare;
 mod preview;
 mod previewed;
+mod spared;
 
 use std::collections::HashMap;
 use std::sync::Arc;

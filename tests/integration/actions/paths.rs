@@ -107,7 +107,10 @@ fn exclusive_deletes_what_the_source_lacks_and_follows_no_link() {
     lab.sh(r#"mkdir -p homes/a/www/sub homes/a/www/old/deep; cd homes/a/www; ln -s ../../../outside link
               touch -- -rf .hidden sub/stale old/deep/file "$(printf 'a\nb\377')""#);
     lab.tasks(&[
+        "name: earlier, file: {content: a, destination: www/earlier}",
         "name: site, file: {source: site/, destination: www, exclusive: true}",
+        "directory: {path: www}",
+        "directory: {path: www/uploads}",
         "name: later, file: {content: a, destination: www/extra/later}",
     ]);
     lab.run("plan --diff")
@@ -115,7 +118,9 @@ fn exclusive_deletes_what_the_source_lacks_and_follows_no_link() {
         .says("8 paths to delete")
         .says("--- ./www/sub/stale\n    to be deleted");
     lab.changes();
-    let listing = ". ./extra ./extra/later ./kept ./sub ./sub/kept\n";
+    lab.write("homes/a/www/uploads/theirs", "");
+    let listing =
+        ". ./earlier ./extra ./extra/later ./kept ./sub ./sub/kept ./uploads ./uploads/theirs\n";
     assert_eq!(lab.sh("cd homes/a/www; find . | sort | xargs"), listing);
     assert!(lab.path("outside/file").exists());
     assert_eq!(lab.changes(), NOTHING);

@@ -208,6 +208,11 @@ fn settings_mounts_services_and_jobs_last_through_a_reboot() {
     lab.run("apply")
         .exits(1)
         .says("is mounted at /mnt/a b already");
+    lab.write("site/index", "");
+    lab.as_root("mkdir -p /srv/www/old/bound; mount --bind /srv/data /srv/www/old/bound");
+    lab.root_tasks(&["file: {source: site/, destination: /srv/www, exclusive: true}"])
+        .changes();
+    assert!(lab.holds("test -e /srv/www/old/bound/file"));
     lab.root_tasks(&["absent: {path: /mnt/a b}"]);
     lab.run("apply")
         .exits(1)
