@@ -58,6 +58,13 @@ pub fn add(value: &str) {
     }
 }
 
+/// For text that we have escaped or decoded, in which a secret may no longer be recognised.
+pub fn follow(original: &str, reworded: &str) {
+    if original != reworded && is_in(original) {
+        add(reworded);
+    }
+}
+
 pub fn add_all(value: &Value) {
     match value {
         Value::String(text) => add(text),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Asking, BuiltIn, COMMON_SH, Code, Field, Fields, Host, Lines, Markers, Mend};
 use super::{Reader, State, Thing, ThingPart, Wanted, garbled, one_line, parse_account};
 use crate::diagnostic::{Result, error};
+use crate::secret;
 use crate::transport::Library;
 
 const SH: Library = Library(&[COMMON_SH, include_str!("cron.sh")]);
@@ -119,10 +120,7 @@ impl Wanted for Cron {
         let answer = &host.reply("cron_ask")?.stdout;
         let end_of_line = memchr::memchr(b'\n', answer).ok_or_else(garbled)?;
         let (flavour, old) = answer.split_at(end_of_line + 1);
-        let job = self.job.as_ref().map(|job| match flavour {
-            b"busybox\n" => [format!("{} {}", job.schedule, job.command)],
-            _ => [format!("{} {}", job.schedule, escape(&job.command))],
-        });
+        let job = self.job.as_ref().map(|job| [job.line(flavour)]);
         let mut lines = Lines::of(old);
         let markers = Markers::named(&format!("landfall: {}", self.name));
         let edit = lines
@@ -144,6 +142,17 @@ impl Wanted for Cron {
     fn claim(&self) -> Option<String> {
         self.job.as_ref()?;
         Some(format!("the cron job `{}` of {}", self.name, self.owner()))
+    }
+}
+
+impl Job {
+    fn line(&self, flavour: &[u8]) -> String {
+        let command = match flavour {
+            b"busybox\n" => self.command.clone(),
+            _ => escape(&self.command),
+        };
+        secret::follow(&self.command, &command);
+        format!("{} {command}", self.schedule)
     }
 }
 

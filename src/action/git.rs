@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reach, Reader};
 use super::{Thing, Wanted, labelled, one_line, refuse_secret, split_login};
 use crate::diagnostic::{Result, error};
+use crate::secret;
 use crate::transport::{HostCall, Kind, Library};
 
 const SH: Library = Library(&[COMMON_SH, include_str!("git.sh")]);
@@ -73,7 +74,11 @@ fn parse_remote(text: &str) -> Result<Remote> {
         });
     }
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let decode = |text| {
+        let decoded = percent_decode_str(text).decode_utf8_lossy().into_owned();
+        secret::follow(text, &decoded);
+        decoded
+    };
     Ok(Remote {
         url: without_login,
         user: decode(user),

@@ -10,9 +10,9 @@ use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reac
 use super::{Thing, Wanted, garbled, labelled};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::sha256;
-use crate::text;
 use crate::transport::{Bytes, Kind, Library};
 use crate::yaml::TextOrList;
+use crate::{secret, text};
 
 const SH: Library = Library(&[
     COMMON_SH,
@@ -136,7 +136,9 @@ fn parse_url(text: &str) -> Result<String> {
     if !text.contains(":/") || !text.starts_with(|c: char| c.is_ascii_alphabetic()) {
         return Err(error!("`{text}` is not a URL"));
     }
-    parse_word(&text.trim().replace(' ', "%20"))
+    let encoded = text.trim().replace(' ', "%20");
+    secret::follow(text.trim(), &encoded);
+    parse_word(&encoded)
 }
 
 impl Key {

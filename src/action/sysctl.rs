@@ -86,7 +86,11 @@ impl Wanted for Sysctl {
         };
         // This comes first, so that a value which the kernel refuses is not kept for the next boot.
         if now != tidy(value) {
-            mend.differs(format!("{now}, wanted {value}"));
+            if mend.holds_secret {
+                mend.differs("it has another value");
+            } else {
+                mend.differs(format!("{now}, wanted {value}"));
+            }
             mend.run(SH.call("sysctl_set").texts([name, &path, value]));
         }
 

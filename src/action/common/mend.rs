@@ -22,7 +22,8 @@ pub struct Mend {
     pub outdates_logins: bool,
     operations: Vec<Operation>,
     setting: Setting,
-    holds_secret: bool,
+    /// Then what the host has may be an old secret, whose value we no longer know.
+    pub(in crate::action) holds_secret: bool,
 }
 
 pub struct Edit {
@@ -76,13 +77,8 @@ impl Mend {
         !self.differences.is_empty()
     }
 
-    /// What the host had may be an old secret, whose value we no longer know.
     pub fn describe(&self) -> String {
-        if self.holds_secret {
-            "it differs on the host".into()
-        } else {
-            self.differences.join("; ")
-        }
+        self.differences.join("; ")
     }
 
     pub fn run(&mut self, call: HostCall) {

@@ -30,9 +30,7 @@ impl Url {
             .replace(' ', "%20")
             .replace('"', "%22")
             .replace('\\', "%5C");
-        if secret::is_in(text) && !secret::is_in(&encoded) {
-            secret::add(&encoded);
-        }
+        secret::follow(text, &encoded);
         Ok(Self(encoded))
     }
 

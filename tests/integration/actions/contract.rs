@@ -196,7 +196,7 @@ impl Contract {
         });
         assert!(self.holds(holds));
         shown += &lab.sh("find .landfall -type f -exec cat {} +");
-        for secret in [SECRET, SECRET_KEY] {
+        for secret in ["canary", SECRET_KEY] {
             assert!(!shown.contains(secret), "{shown}");
             assert_eq!(programs.iter().find(|line| line.contains(secret)), None);
         }

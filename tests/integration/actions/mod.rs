@@ -13,10 +13,12 @@ use serde_json::{Value, json};
 use crate::support::{Lab, repository};
 
 const SECRET: &str = "canary-5b1e77";
+/// cron needs it escaped.
+const SECRET_PERCENT: &str = "canary%with%signs";
 /// In the form that the kernel takes for TCP Fast Open.
 const SECRET_KEY: &str = "0badcafe-0badf00d-0ddba115-5ca1ab1e";
 
-/// One machine, with the tests' helpers on it and two secrets among its outputs.
+/// One machine, with the tests' helpers on it and secrets among its outputs.
 fn machine() -> Lab {
     let lab = Lab::machines(1);
     lab.sh(&format!(
@@ -26,7 +28,11 @@ fn machine() -> Lab {
     ));
     lab.write(&lab.on_machine("/srv/password"), SECRET);
     let mut outputs: Value = serde_json::from_str(&lab.read("machines/outputs.json")).unwrap();
-    for (name, value) in [("secret", SECRET), ("secret_key", SECRET_KEY)] {
+    for (name, value) in [
+        ("secret", SECRET),
+        ("secret_key", SECRET_KEY),
+        ("secret_percent", SECRET_PERCENT),
+    ] {
         outputs[name] = json!({"sensitive": true, "type": "string", "value": value});
     }
     lab.write("machines/outputs.json", outputs.to_string());
