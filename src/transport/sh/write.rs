@@ -23,6 +23,7 @@ pub fn upload(upload: &Upload) -> io::Result<Call> {
 /// Leaves the new file beside the old one, for a validator to read. `install` or `discard` follows.
 pub fn stage(upload: &Upload) -> io::Result<Call> {
     let mut call = open_and_fill(upload)?;
+    call.line.code(" && lf_expose");
     if call.payload.is_empty() {
         call.line.code("; lf_staged; }");
     } else {
@@ -60,9 +61,6 @@ fn open_and_fill(upload: &Upload) -> io::Result<Call> {
     }
     line.code("{ ").require_home(destination);
     line.code("lf_open").path(destination).word(&mode);
-    if upload.validate.is_some() {
-        line.word("named");
-    }
     if Upload::is_small(content) {
         let mut bytes = Vec::new();
         content.open()?.read_to_end(&mut bytes)?;

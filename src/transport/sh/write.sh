@@ -14,7 +14,6 @@ lf_has_home() {
 }
 
 # Creates the new file, $lf_new, for the destination $1. With a mode, $2, only we can read it meanwhile.
-# With $3, it has the destination's name, by which a validator may tell its format.
 lf_open() {
   lf_to=$1
   [ ! -L "$1" ] || lf_to=$(readlink -f "$1") || return
@@ -34,7 +33,7 @@ lf_open() {
   lf_tmp=${lf_to%/*}/$lf_name.new
   lf_new=$lf_tmp
   # It will have the old file's permissions for a moment, which may be wider than its own.
-  if [ -e "$lf_to" ] || [ -n "$3" ]; then
+  if [ -e "$lf_to" ]; then
     mkdir -m 700 "$lf_tmp" || return
     lf_new=$lf_tmp/${lf_to##*/}
   fi
@@ -86,7 +85,7 @@ lf_settle() {
     echo "cannot give $lf_to the owner $2 (does the task need become: true?)" >&2
     return 1
   fi
-  [ "$lf_new" = "$lf_tmp" ] || [ ! -e "$lf_to" ] || lf_keep "$lf_tmp" "$lf_to" || return
+  [ "$lf_new" = "$lf_tmp" ] || lf_keep "$lf_tmp" "$lf_to" || return
   [ -z "$1" ] || chmod "$1" "$lf_new"
 }
 
@@ -130,6 +129,15 @@ lf_written() {
   [ -z "$lf_tmp" ] || rm -rf "$lf_tmp"
   lf_tmp=''
   lf_end $lf_status
+}
+
+# Puts the new file beside the old one, where its relative includes hold. Its name ends as that
+# one's does, by which a validator may tell its format.
+lf_expose() {
+  lf_beside=${lf_to%/*}/$lf_name-${lf_to##*/}
+  mv -f "$lf_new" "$lf_beside" || return
+  rm -rf "$lf_tmp"
+  lf_new=$lf_beside lf_tmp=$lf_beside
 }
 
 # Ends the first part of an upload that is to be validated. With $1, a payload came with it.

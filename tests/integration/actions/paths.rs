@@ -69,7 +69,7 @@ fn edit_of_a_file_that_has_changed_meanwhile_is_not_made() {
 fn file_that_does_not_validate_is_not_installed() {
     for size in [10, 100_000] {
         let lab = lab();
-        let validate = "validate: 'case %s in */app.conf) grep -q good ''%s'' ;; *) false ;; esac'";
+        let validate = "validate: 'case %s in ./a?b/.landfall*-app.conf) grep -q good ''%s'' ;; *) false ;; esac'";
         lab.tasks(&[
             &format!("file: {{source: new, destination: a b/app.conf, {validate}}}"),
             "remote-exec: {inline: [echo restart]}",
