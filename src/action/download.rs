@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Owed};
-use super::{Reach, Reader, Thing, Url, Wanted, names_folder, parse_path, refuse_secret};
+use super::{PartRole, Reach, Reader, Thing, Url, Wanted, names_folder, parse_path, refuse_secret};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
 
@@ -49,10 +49,14 @@ impl BuiltIn for DownloadSpec {
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
         let url = read.required(&self.url, Url::parse)?;
-        read.rendering
-            .add_trigger("the url", Some(&url.without_login()));
+        let destination = read.required(&self.destination, |text| self.file_at(text, &url))?;
+        // Without a sum, only state can tell that the host's file is of another URL.
+        let subject = format!("download {}", destination.display());
+        let rendering = &mut read.rendering;
+        rendering.add_part_as(PartRole::Trigger, "the url", Some(&url.without_login()));
+        rendering.add_part_as(PartRole::Subject, "the destination", Some(&subject));
         Ok(Box::new(Download {
-            destination: read.required(&self.destination, |text| self.file_at(text, &url))?,
+            destination,
             url,
             sha256: read.sha256(&self.sha256)?,
             attributes: Attributes::read(read, &self.owner, &self.group, &self.mode)?,

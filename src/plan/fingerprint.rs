@@ -9,7 +9,7 @@ use std::str::SplitWhitespace;
 use super::render::Renderer;
 use super::stand_ins::StandIns;
 use super::{Rendered, Step};
-use crate::action::Part;
+use crate::action::{Part, PartRole};
 use crate::state::{HoldsSecret, Record, SavedFingerprint};
 
 /// What a step's record says of its work.
@@ -17,8 +17,8 @@ use crate::state::{HoldsSecret, Record, SavedFingerprint};
 pub struct Stamp {
     pub fingerprint: SavedFingerprint,
     pub holds_secret: HoldsSecret,
-    /// Than those in the step's record.
-    pub(super) has_other_triggers: bool,
+    /// Where its triggers have changed, the old fingerprint. Its record keeps that until it succeeds.
+    pub(super) outdated: Option<SavedFingerprint>,
 }
 
 impl Stamp {
@@ -100,7 +100,7 @@ impl Fingerprint {
         Stamp {
             fingerprint,
             holds_secret,
-            has_other_triggers: false,
+            outdated: None,
         }
     }
 
@@ -119,8 +119,22 @@ impl Fingerprint {
     pub fn changed_trigger(&self, saved: &SavedFingerprint) -> Option<&str> {
         let (parts, saved_digests) = self.comparable(saved);
         let mut pairs = parts.iter().zip(saved_digests);
-        let (part, _) = pairs.find(|(part, saved)| part.is_trigger && part.digest != *saved)?;
+        let (part, _) =
+            pairs.find(|(part, saved)| part.role == PartRole::Trigger && part.digest != *saved)?;
         Some(&part.name)
+    }
+
+    pub fn has_subject(&self) -> bool {
+        self.rendered
+            .iter()
+            .flatten()
+            .any(|part| part.role == PartRole::Subject)
+    }
+
+    pub fn shares_subject_with(&self, saved: &SavedFingerprint) -> bool {
+        let (parts, saved_digests) = self.comparable(saved);
+        let mut pairs = parts.iter().zip(saved_digests);
+        pairs.any(|(part, saved)| part.role == PartRole::Subject && part.digest == saved)
     }
 
     fn comparable<'s>(&self, saved: &'s SavedFingerprint) -> (&[Part], SplitWhitespace<'s>) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Plan, Step};
-use crate::action::{Part, Rendering, Work, parse_account};
+use crate::action::{Part, PartRole, Rendering, Work, parse_account};
 use crate::connection::{self, Connection};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
@@ -169,7 +169,7 @@ fn add_triggers(task: &Task, rendering: &mut Rendering) -> Result<()> {
     {
         text = Some(template::canonical(&triggers.render(rendering.scope)?));
     }
-    rendering.add_trigger("triggers", text.as_deref());
+    rendering.add_part_as(PartRole::Trigger, "triggers", text.as_deref());
     Ok(())
 }
 

@@ -166,3 +166,14 @@ fn failed_if_takes_the_place_of_the_exit_status_and_polls() {
     run.says("`failed_if` holds, with exit status 0");
     assert_eq!(lab.drain("homes/a/tries").len(), 3);
 }
+
+#[test]
+fn trigger_stays_owed_while_a_guard_skips_its_task() {
+    let lab = Lab::local(&["a"]);
+    let task = "name: it, remote-exec: {inline: ['true']}, check: 'true', \
+                triggered_by: config, creates: paused";
+    lab.write("homes/a/paused", "").tasks(&[CONFIG, task]);
+    assert_eq!(lab.changes(), ["a config"]);
+    lab.sh("rm homes/a/paused");
+    assert_eq!(lab.changes(), ["a it"]);
+}

@@ -29,7 +29,7 @@ pub use delivery::Delivery;
 pub use folder::{Folder, overlap};
 pub use host::{Host, Owed, PreviewedFiles};
 pub use mend::{Edit, Mend, Reach};
-pub use rendering::{PLACEHOLDER, Part, Rendering};
+pub use rendering::{PLACEHOLDER, Part, PartRole, Rendering};
 pub use sources::{Sources, Use, template_files};
 pub use thing::{Thing, ThingPart};
 pub use values::parse_account;

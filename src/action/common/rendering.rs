@@ -33,8 +33,17 @@ pub struct Part {
     /// As in "the command changed".
     pub name: String,
     pub digest: String,
-    /// Its change has a checked task done anew, whatever the host says.
-    pub is_trigger: bool,
+    pub role: PartRole,
+}
+
+/// What a part means to a checked task.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PartRole {
+    Plain,
+    /// Its change has the task done anew, whatever the host says.
+    Trigger,
+    /// It names a thing. The triggers are compared with those of whichever step last saw to that.
+    Subject,
 }
 
 impl Part {
@@ -42,7 +51,7 @@ impl Part {
         Self {
             name: name.into(),
             digest: "-".into(),
-            is_trigger: false,
+            role: PartRole::Plain,
         }
     }
 }
@@ -56,17 +65,17 @@ impl Rendering<'_> {
             Some(_) => Part {
                 name: name.into(),
                 digest: key.fingerprint(content),
-                is_trigger: false,
+                role: PartRole::Plain,
             },
             None => Part::empty(name),
         };
         self.parts.push(part);
     }
 
-    pub fn add_trigger(&mut self, name: &str, content: Option<&str>) {
+    pub fn add_part_as(&mut self, role: PartRole, name: &str, content: Option<&str>) {
         self.add_part(name, content);
         if let Some(part) = self.parts.last_mut() {
-            part.is_trigger = true;
+            part.role = role;
         }
     }
 

@@ -249,8 +249,7 @@ impl<'a> Decider<'a> {
             .zip(record)
             .and_then(|(now, record)| now.changed_part(&record.fingerprint));
         let changed_trigger = fingerprint
-            .zip(record)
-            .and_then(|(now, record)| now.changed_trigger(&record.fingerprint));
+            .and_then(|now| now.changed_trigger(&self.records.last_of(step, now)?.fingerprint));
         Case {
             policy: task.policy,
             is_hook: task.is_hook(),
@@ -292,10 +291,11 @@ impl<'a> Decider<'a> {
         fingerprint: &Fingerprint,
     ) -> OrVerdict<Verdict> {
         let mut case = self.case(step, Some(fingerprint));
-        let stamp = Stamp {
-            has_other_triggers: case.changed_trigger.is_some(),
-            ..fingerprint.stamp(Some(&rendered))
-        };
+        let mut stamp = fingerprint.stamp(Some(&rendered));
+        if case.changed_trigger.is_some() {
+            let last = self.records.last_of(step, fingerprint);
+            stamp.outdated = last.map(|record| record.fingerprint.clone());
+        }
         let mut difference = Difference::Unknown;
         loop {
             match rerun::decide(&case) {

@@ -91,15 +91,7 @@ impl<'a> Records<'a> {
     /// A change counts from its start, so that a crash cannot lose what it should set off.
     pub(super) fn start(&mut self, step: Step, stamp: &Stamp, effect: Effect) -> Undo {
         let mut record = self.new_record(step, Status::Unknown, stamp);
-        // After a failure its host may say that there is nothing to do, so this must last.
-        if self.plan.task(step).is_checked() {
-            record.owed_to = self.set_off_by(step).map(Into::into);
-            if let Some(old) = self.get(step)
-                && stamp.has_other_triggers
-            {
-                record.fingerprint = old.fingerprint.clone();
-            }
-        }
+        self.keep_debt(step, stamp, &mut record);
         self.begin(step, record, effect)
     }
 
@@ -165,6 +157,8 @@ impl<'a> Records<'a> {
         let mut record = self.new_record(step, status, stamp);
         if status == Status::Done {
             record.holds_secret = stamp.holds_secret;
+        } else {
+            self.keep_debt(step, stamp, &mut record);
         }
         let is_same = |old: &Record| {
             old.status == status

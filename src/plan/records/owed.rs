@@ -2,6 +2,7 @@
 
 use super::{Occasion, Records};
 use crate::action::Kind;
+use crate::plan::fingerprint::Fingerprint;
 use crate::plan::{Plan, Stamp, Step};
 use crate::playbook::Policy;
 use crate::state::{Record, Status};
@@ -53,6 +54,27 @@ impl Records<'_> {
     fn is_restart(&self, step: Step, cause: Step) -> bool {
         let task = self.plan.task(step);
         task.action.kind() == Kind::BuiltIn && !task.only_reloads_on.contains(&cause.task)
+    }
+
+    /// For the new record of a step that has not succeeded. If it is checked, its host may say next
+    /// time that there is nothing to do.
+    pub(super) fn keep_debt(&self, step: Step, stamp: &Stamp, record: &mut Record) {
+        if self.plan.task(step).is_checked() {
+            record.owed_to = self.set_off_by(step).map(Into::into);
+            if let Some(outdated) = &stamp.outdated {
+                record.fingerprint = outdated.clone();
+            }
+        }
+    }
+
+    /// The record that a step's triggers are compared with.
+    pub(in crate::plan) fn last_of(&self, step: Step, now: &Fingerprint) -> Option<&Record> {
+        if !now.has_subject() {
+            return self.get(step);
+        }
+        let records = self.ledger.of_host(step.host).map(|(_, record)| record);
+        let of_subject = records.filter(|record| now.shares_subject_with(&record.fingerprint));
+        of_subject.max_by_key(|record| record.ran)
     }
 
     /// The task whose change has made this step owed.

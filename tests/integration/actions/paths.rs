@@ -296,3 +296,19 @@ fn assert_and_print_need_no_connection() {
             .lacks("hello b");
     }
 }
+
+#[test]
+fn download_follows_its_url_whichever_step_last_fetched_the_file() {
+    let lab = lab();
+    lab.write("v1", "one").write("v2", "two");
+    let download = format!(
+        "download: {{url: 'file://{}{{{{ item }}}}', destination: app}}",
+        lab.path("v").display()
+    );
+    for (version, content) in [(1, "one"), (2, "two"), (1, "one")] {
+        lab.tasks(&[&format!("for_each: [{version}], {download}")])
+            .changes();
+        assert_eq!(lab.read("homes/a/app"), content);
+        assert_eq!(lab.changes(), NOTHING);
+    }
+}
