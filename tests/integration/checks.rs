@@ -177,3 +177,30 @@ fn trigger_stays_owed_while_a_guard_skips_its_task() {
     lab.sh("rm homes/a/paused");
     assert_eq!(lab.changes(), ["a it"]);
 }
+
+#[test]
+fn drain_fires_where_an_earlier_step_is_what_makes_its_trigger_due() {
+    for (cause, trigger) in [
+        (
+            "file: {content: v1, destination: f}, run: on_change",
+            "line: {path: f, text: a}",
+        ),
+        (
+            "link: {path: current, target: v1}",
+            "file: {content: a, destination: current/f}",
+        ),
+    ] {
+        let lab = Lab::local(&["a"]);
+        lab.sh("mkdir -p homes/a/v1 homes/a/v2");
+        lab.tasks(&[
+            "name: drain, remote-exec: {inline: ['true']}, triggered_by: it",
+            &format!("name: cause, {cause}"),
+            &format!("name: it, {trigger}"),
+        ]);
+        lab.changes();
+        assert_eq!(lab.changes(), NOTHING);
+        lab.edit("playbook.yml", "v1", "v2");
+        assert_eq!(lab.run("plan --json").steps("unchanged"), NOTHING);
+        assert_eq!(lab.changes(), ["a cause", "a drain", "a it"]);
+    }
+}

@@ -44,7 +44,10 @@ impl Decider<'_> {
             return Ok(Difference::Unknown);
         }
         let changes = self.changes(step, rendered, delivery, &Forecast::at(step))?;
-        if self.hangs_on_rebuild(step, &changes)
+        let is_replaced =
+            changes.is_empty() && self.previewed[rendered.target].has_replaced(&delivery.root);
+        if is_replaced
+            || self.hangs_on_rebuild(step, &changes)
             || self.may_be_overwritten_once_built(step, &changes)
         {
             return Err(Verdict::KnownAfterApply);

@@ -1,6 +1,7 @@
 //! Looks ahead, for the tasks that run for the sake of a later one.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::prepare::{Lack, Prepared};
@@ -185,7 +186,9 @@ impl Decider<'_> {
                 case.is_on_host = Answer::No
             }
             (Input::IsOnHost, Some(rendered)) => {
-                case.is_on_host = (!self.will_differ(step, case, rendered, forecast)?).into()
+                let will_differ = self.will_differ(step, case, rendered, forecast)?
+                    || self.will_be_disturbed(step, rendered, forecast)?;
+                case.is_on_host = (!will_differ).into();
             }
             (Input::IsOnHost, None) => case.is_on_host = case.own_reason().is_none().into(),
         }
@@ -211,6 +214,46 @@ impl Decider<'_> {
             return Ok(false);
         }
         Ok(!changes.is_empty())
+    }
+
+    /// Whether a task before it is about to change one of its paths, so that what the host has
+    /// there now says nothing. `overwrites` covers two files.
+    fn will_be_disturbed(
+        &mut self,
+        step: Step,
+        rendered: &Rendered,
+        forecast: &mut Forecast,
+    ) -> OrVerdict<bool> {
+        if !self.has_checked_tasks {
+            return Ok(false);
+        }
+        let plan = self.plan;
+        let paths = rendered.work.paths();
+        for earlier in (forecast.now..step.task).map(|task| step.with_task(task)) {
+            if plan.task(earlier).is_file() && plan.task(step).is_file() {
+                continue;
+            }
+            if self.is_about_any(earlier, &paths) && self.will_run(earlier, forecast)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether one of `paths` is a path of this task, or lies inside one.
+    fn is_about_any(&mut self, task: Step, paths: &[PathBuf]) -> bool {
+        for step in self.plan.with_items(task) {
+            if let Ok(Prepared::Ready(rendered, _)) = self.prepare_ahead(step) {
+                let own = rendered.work.paths();
+                if paths
+                    .iter()
+                    .any(|path| own.iter().any(|own| path.starts_with(own)))
+                {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     fn will_check_fail(

@@ -85,6 +85,12 @@ impl Previewed {
         &self.files
     }
 
+    /// Whether a built-in has removed or replaced this path, or a folder above it.
+    pub fn has_replaced(&self, path: &Path) -> bool {
+        let mut reaches = self.reaches.iter();
+        reaches.any(|reach| matches!(reach, Reach::Tree(root) if path.starts_with(root)))
+    }
+
     /// Whether a path of the survey will be other than it was found, in a way that is not known.
     pub fn has_touched(&self, survey: &Survey, findings: &Findings) -> bool {
         for (probed, found) in survey.probe.paths.iter().zip(&findings.found) {
