@@ -35,9 +35,9 @@ impl BuiltIn for AbsentSpec {
             vital::refuse_as_written(&path)?;
             Ok(path)
         };
-        Ok(Box::new(Absent {
-            path: read.required(&self.path, parse)?,
-        }))
+        let path = read.required(&self.path, parse)?;
+        vital::refuse_empty_name(self.path.template(), read.rendering)?;
+        Ok(Box::new(Absent { path }))
     }
 }
 

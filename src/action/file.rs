@@ -112,6 +112,9 @@ impl Action for File {
             self.check_kind(&delivery)
                 .map_err(|failure| failure.at(self.destination.place()))?;
         }
+        if self.is_exclusive {
+            vital::refuse_empty_name(&self.destination, rendering)?;
+        }
         if rendering.key.is_some() {
             add_parts(&payload, &delivery, rendering)?;
         }

@@ -211,6 +211,11 @@ impl Template {
         Ok(trace)
     }
 
+    /// Whether one of the values that it inserts is empty.
+    pub fn inserts_empty_value(&self, scope: &Value) -> Result<bool> {
+        Ok(self.trace(scope)?.values().iter().any(String::is_empty))
+    }
+
     /// Renders and parses, blaming this template for a bad value.
     pub fn parse<T>(&self, scope: &Value, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         parse(&self.render(scope)?).map_err(|e| e.at(&self.place))

@@ -2,9 +2,23 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::{garbled, labelled};
+use super::{Rendering, garbled, labelled};
 use crate::diagnostic::{Error, Result, error};
+use crate::template::Template;
 use crate::transport::remote_name;
+
+/// `old/{{ name }}` must not come to mean all of `old`.
+pub fn refuse_empty_name(written: &Template, rendering: &Rendering) -> Result<()> {
+    let path = rendering.text(written)?;
+    let lacks_name = path.ends_with('/') || path.contains("//");
+    if lacks_name && written.inserts_empty_value(rendering.scope)? {
+        let problem = error!("a value in this path is empty, which leaves {path}");
+        return Err(problem
+            .at(written.place())
+            .hint("add an `if` for that case"));
+    }
+    Ok(())
+}
 
 /// `path` is as `remote_path` gives it.
 pub fn refuse_as_written(path: &Path) -> Result<()> {

@@ -10,6 +10,8 @@ fn bad_keys_are_refused_with_their_line() {
     for (task, cause) in [
         ("absent: {path: ''}", "this path is empty"),
         ("absent: {path: '/{{ \"\" }}'}", "is the root folder"),
+        ("absent: {path: 'old/{{ \"\" }}'}", "a value in this path is empty"),
+        ("file: {source: folder/, destination: 'a/{{ \"\" }}/', exclusive: true}", "is empty"),
         ("absent: {path: /etc/}", "directly in it"),
         ("absent: {path: /srv/a/../../usr}", "directly in it"),
         ("absent: {path: '~'}", "is a login folder"),
