@@ -169,7 +169,9 @@ impl Git {
         }
         match commit_of(name).or(branch).or(tag) {
             Some(commit) => Ok(commit.to_owned()),
-            None if self.is_commit_id() => Ok(name.to_lowercase()),
+            None if self.is_commit_id() => {
+                Ok(labelled(answer, "known").unwrap_or(name).to_lowercase())
+            }
             None => Err(error!("{} has no branch or tag `{name}`", self.remote.url)),
         }
     }

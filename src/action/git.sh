@@ -20,6 +20,8 @@ git_ask() {
   if [ -e "$1/.git" ]; then
     git -C "$1" rev-parse --git-dir >/dev/null || return
     head=$(git -C "$1" rev-parse -q --verify HEAD) && git_describe "$1" "$head"
+    # An id may be that of an annotated tag.
+    commit=$(git -C "$1" rev-parse -q --verify "$5^{commit}" 2>/dev/null) && echo "known $commit"
   elif has_content "$1" || { [ -e "$1" ] && [ ! -d "$1" ]; }; then
     echo occupied yes
   fi

@@ -151,7 +151,10 @@ pacman_install() {
 package_remove() {
   package_prepare
   case $manager in
-    apt) when_unlocked dpkg --remove "$@" ;;
+    apt)
+      held=$(apt-mark showhold "$@") || return
+      [ -z "$held" ] || fail "$held is on hold, so it is not removed"
+      when_unlocked dpkg --remove "$@" ;;
     dnf | yum | zypper) when_unlocked rpm -e --allmatches "$@" ;;
     apk) when_unlocked apk del "$@" ;;
     pacman) when_unlocked pacman -R --noconfirm --noprogressbar "$@" ;;

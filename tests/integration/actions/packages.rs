@@ -70,6 +70,10 @@ fn apt_keeps_edited_configuration_and_what_others_need() {
     lab.run("apply").exits(1).says("top depends on demo");
     assert!(lab.holds("dpkg -s top | grep 'ok installed'"));
 
+    lab.as_root("apt-mark hold top");
+    lab.root_tasks(&["package: {name: top, state: absent}"]);
+    lab.run("apply").exits(1).says("top is on hold");
+
     // Looking for a newer version leaves the host's own index as it is.
     lab.as_root(&helped("publish_deb demo 3"));
     lab.root_tasks(&["package: {name: demo, state: latest}"]);

@@ -251,7 +251,8 @@ fn git_never_discards_local_work() {
     assert_eq!(lab.changes(), ["a it"]);
     assert_eq!(lab.read("homes/a/app/version"), "2\n");
 
-    for id in [&first[..8], first.trim()] {
+    let tag = lab.sh("cd repo; git -c user.name=tests -c user.email=tests@example.org tag -am 1 v1 old; git rev-parse v1");
+    for id in [tag.trim(), &first[..8], first.trim()] {
         lab.tasks(&[&task.replace("ref: main", &format!("ref: '{id}'"))])
             .changes();
         assert_eq!(lab.read("homes/a/app/version"), "1\n");
