@@ -61,7 +61,7 @@ impl BuiltIn for PackageSpec {
         let state = read.optional(&self.state, |text| parse_choice(text, &STATES))?;
         let state = state.unwrap_or_default();
         let Some(packages) = read.list(&self.name, |text| Package::parse(text, state))? else {
-            return Err(error!("the `name` of this `package` is null"));
+            return Err(error!("the `name` of this `package` is empty"));
         };
         Ok(Box::new(Packages { packages, state }))
     }

@@ -50,7 +50,8 @@ impl Reader<'_, '_> {
         }
     }
 
-    /// Each entry may give one value or a list. `None` where all of them are null.
+    /// Each entry may give one value or a list. `None` where all of them are null or blank, which
+    /// is not the same as an empty list.
     pub fn list<K: FieldKind, T>(
         &mut self,
         fields: &[Field<K>],
@@ -60,13 +61,15 @@ impl Reader<'_, '_> {
         let mut is_null = !fields.is_empty();
         for field in fields {
             if !self.rendering.wants(field.template()) {
+                is_null = false;
                 continue;
             }
             let Some(texts) = field.template().texts(self.rendering.scope)? else {
                 continue;
             };
-            is_null = false;
+            is_null &= !texts.is_empty();
             for text in texts.iter().filter(|text| !text.trim().is_empty()) {
+                is_null = false;
                 values.push(self.accept(field, text, &parse)?);
             }
         }

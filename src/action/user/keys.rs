@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::SH;
-use crate::action::{Asking, Host, Lines, Markers, Mend, SectionEdit, Thing, ThingPart};
+use crate::action::{Asking, Host, Lines, Markers, Mend, SectionEdit, Thing, ThingPart, UserEntry};
 use crate::diagnostic::{Result, error};
 use crate::text::count;
 
@@ -58,9 +58,10 @@ impl AuthorizedKeys {
         }
     }
 
-    pub fn compare(&self, has_account: bool, host: &Host, mend: &mut Mend) -> Result<()> {
+    pub fn compare(&self, account: Option<&UserEntry>, host: &Host, mend: &mut Mend) -> Result<()> {
         let mut path = &self.file;
-        if let (Some(leftover), false) = (&self.leftover, has_account)
+        if account.is_none()
+            && let Some(leftover) = &self.leftover
             && !host.file(leftover)?.is_missing()
         {
             path = leftover;
@@ -85,10 +86,14 @@ impl AuthorizedKeys {
                 .text(&self.user)
                 .path(folder_of(path)),
         );
-        let is_new_to_user = file.is_missing() || !has_account;
+        let is_new = file.is_missing() || account.is_none();
+        let is_users_own = account.is_some_and(|account| account.uid == file.found.owner.id);
         let upload = mend.write(file, lines.to_bytes());
-        if is_new_to_user {
+        if is_new {
             upload.mode = Some(0o600);
+        }
+        // By name, since this very step may give the user another id.
+        if is_new || is_users_own {
             upload.owner = Some(format!("{}:", self.user));
         }
         Ok(())

@@ -147,7 +147,7 @@ impl Wanted for User {
             (Some(found), State::Present) => self.change(found, host, mend)?,
         }
         match &self.keys {
-            Some(keys) => keys.compare(found.is_some(), host, mend),
+            Some(keys) => keys.compare(found.as_ref(), host, mend),
             None => Ok(()),
         }
     }

@@ -42,6 +42,10 @@ fn only_our_own_keys_come_and_go() {
         with_keys("'{{ none }}'").contains("AAAAtwo"),
         "null leaves the keys alone"
     );
+    assert!(
+        with_keys("''").contains("AAAAtwo"),
+        "and so does an empty text"
+    );
     assert_eq!(with_keys("[]"), format!("{own}ssh-rsa AAAAtheirs\n"));
 
     lab.as_root("useradd -m other; mkdir ~other/.ssh; ln -s /etc/motd ~other/.ssh/authorized_keys");
@@ -63,6 +67,15 @@ fn new_user_can_log_in_with_its_key() {
     ]);
     lab.changes();
     assert_eq!(lab.as_root("cat ~app/who"), "app\n");
+
+    for (uid, key) in [(2001, "AAAAone"), (2002, "AAAAtwo")] {
+        let keys = format!("name: moved, uid: {uid}, authorized_keys: ssh-rsa {key}");
+        lab.root_tasks(&[&format!("user: {{{keys}}}")]).changes();
+        assert_eq!(
+            lab.as_root("stat -c %U ~moved/.ssh/authorized_keys"),
+            "moved\n"
+        );
+    }
 }
 
 #[test]
