@@ -120,6 +120,9 @@ impl Wanted for Cron {
         let answer = &host.reply("cron_ask")?.stdout;
         let end_of_line = memchr::memchr(b'\n', answer).ok_or_else(garbled)?;
         let (flavour, old) = answer.split_at(end_of_line + 1);
+        if flavour == b"no user\n" && self.job.is_some() {
+            return Err(error!("the host has no user {}", self.user));
+        }
         let job = self.job.as_ref().map(|job| [job.line(flavour)]);
         let mut lines = Lines::of(old);
         let markers = Markers::named(&format!("landfall: {}", self.name));
@@ -140,8 +143,8 @@ impl Wanted for Cron {
     }
 
     fn claim(&self) -> Option<String> {
-        self.job.as_ref()?;
-        Some(format!("the cron job `{}` of {}", self.name, self.owner()))
+        let job = format!("the cron job `{}` of {}", self.name, self.owner());
+        self.job.is_some().then_some(job)
     }
 }
 

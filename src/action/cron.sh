@@ -16,9 +16,14 @@ cron_read() {
   fail "$said"
 }
 
-# Its first line says whose cron this is: busybox's gives `%` no meaning.
+# Its first line says whose cron this is, since busybox's gives `%` no meaning; or that there is no
+# such user.
 cron_ask() {
   cron_prepare "$1"
+  if [ -n "$user" ] && ! id "$user" >/dev/null 2>&1; then
+    echo no user
+    return
+  fi
   case $(crontab --help 2>&1) in *BusyBox*) echo busybox ;; *) echo usual ;; esac
   cron_read
 }

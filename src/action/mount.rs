@@ -15,6 +15,7 @@ const SH: Library = Library(&[COMMON_SH, include_str!("mount.sh")]);
 const FSTAB: &str = "/etc/fstab";
 /// The options that the kernel shows just as they are written. It rewords the others.
 const SHOWN_FLAGS: [&str; 5] = ["ro", "nosuid", "nodev", "noexec", "noatime"];
+const READ_ONLY_KINDS: [&str; 4] = ["iso9660", "udf", "squashfs", "erofs"];
 
 /// A file system is mounted, now and after a reboot. Nothing is ever formatted.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -257,7 +258,10 @@ impl Mount {
             .iter()
             .any(|flag| new.has_option(flag) && !has_flag(flag));
         let is_bind = new.has_option("bind") || new.has_option("rbind");
-        let is_wrongly_read_only = has_flag("ro") && !new.has_option("ro") && !is_bind;
+        let is_wrongly_read_only = has_flag("ro")
+            && !new.has_option("ro")
+            && !is_bind
+            && !READ_ONLY_KINDS.contains(&mounted.kind.as_str());
         match old {
             Some(old) if old != wanted => Some(format!("options {old}, wanted {wanted}")),
             _ if old.is_none() || lacks_flag || is_wrongly_read_only => {

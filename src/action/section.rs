@@ -127,10 +127,8 @@ impl Wanted for Section {
     }
 
     fn claim(&self) -> Option<String> {
-        self.body.as_ref()?;
         let (begin, path) = (&self.markers.begin, self.path.display());
-        Some(format!(
-            "the section `{begin}` of {path}: give each its own `marker`"
-        ))
+        let section = format!("the section `{begin}` of {path}: give each its own `marker`");
+        self.body.is_some().then_some(section)
     }
 }

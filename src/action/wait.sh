@@ -28,7 +28,12 @@ wait_path() {
 }
 
 wait_url() {
-  has curl || has wget || fail "the host lacks curl and wget, one of which this task needs"
+  if has curl; then
+    status=$(curl_url "$1" --max-time "$patience" -o /dev/null -w '%{http_code}') && return
+    # A body that is too long to read in time is an answer all the same.
+    case $status in 2??) return 0 ;; *) return 1 ;; esac
+  fi
+  has wget || fail "the host lacks curl and wget, one of which this task needs"
   (fetch "$1" "$2" '' /dev/null)
 }
 

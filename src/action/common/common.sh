@@ -84,18 +84,22 @@ find_hasher() {
   need sha256sum
 }
 
+# Takes a URL, and more options.
+curl_url() {
+  printf 'url = "%s"\n' "$1" | { shift; curl -K - -fsSLg "$@"; }
+}
+
 # Takes a URL, whether that holds a secret, the SHA-256 sum that its content must have, if any, and a
 # file for that content. It gives up on a server that is silent for $patience seconds.
-# $limit is a command that bounds the whole of a try.
+# $limit is a command that bounds the whole of wget's try.
 patience=60 limit=''
 fetch() {
   if has curl; then
-    printf 'url = "%s"\n' "$1" |
-      curl -K - -fsSLg --connect-timeout $patience --speed-limit 1 --speed-time $patience -o "$4" || exit
+    curl_url "$1" --connect-timeout $patience --speed-limit 1 --speed-time $patience -o "$4" || exit
   elif ! has wget; then
     fail "the host lacks curl and wget, one of which this task needs"
   elif wget --version >/dev/null 2>&1; then
-    said=$(printf '%s\n' "$1" | wget -i - -nv -t 1 -T $patience -O "$4" 2>&1) || fail "$said"
+    said=$(printf '%s\n' "$1" | $limit wget -i - -nv -t 1 -T $patience -O "$4" 2>&1) || fail "$said"
   elif [ -z "$2" ]; then
     # Some builds of busybox crash on -T.
     $limit wget -q -O "$4" "$1" || exit

@@ -129,6 +129,7 @@ fn built_ins_work_with_busybox_alone() {
         "absent: {path: /tmp/app}",
         "file: {source: site/, destination: /srv/www/old, exclusive: true}",
         "cron: {name: job, schedule: '@daily', command: date +%F}",
+        "cron: {name: job, user: gone, state: absent}",
         "sysctl: {name: net.ipv4.ip_forward, value: 1}",
         "mount: {path: /mnt/memory, device: none, type: tmpfs}",
         "wait: {port: 8000}",

@@ -282,6 +282,13 @@ fn wait_is_never_a_change_and_later_checks_are_made_after_it() {
 }
 
 #[test]
+fn wait_for_a_url_that_never_ends_keeps_to_its_timeout() {
+    let lab = lab();
+    lab.tasks(&["wait: {url: 'file:///dev/zero'}, timeout: 1s"]);
+    lab.run("apply").exits(1).says("timed out after 1s");
+}
+
+#[test]
 fn assert_and_print_need_no_connection() {
     let lab = Lab::new();
     lab.write("inventory.yml", "connection: {port: 1, timeout: 1s}\nhosts:\n  a: {address: 127.0.0.1}\n  b: {address: 127.0.0.2}\n");
