@@ -37,6 +37,14 @@ pub struct Ended {
     pub has_changed: Option<bool>,
 }
 
+/// How a command or a write has ended by itself.
+struct Exit<'a> {
+    status: i32,
+    item: Option<usize>,
+    /// An error says why it has none.
+    result: &'a Result<Option<Value>, String>,
+}
+
 impl AfterRun {
     pub fn of(
         plan: &Plan,
@@ -52,14 +60,6 @@ impl AfterRun {
             _ => None,
         };
         let result = result::take(task, exit_status, &mut collector);
-        let judged = match &result {
-            Ok(Some(result)) if task.judges_result() => decider.judge(step, result),
-            _ => Ok(Judgement::default()),
-        };
-        let (judgement, problem) = match judged {
-            Ok(judgement) => (judgement, result.as_ref().err().cloned()),
-            Err(failure) => (Judgement::default(), Some(failure.to_string())),
-        };
         // A host that shuts down ends the command by a signal, or takes the connection along.
         let may_be_shutting_down = end.is_err() || matches!(exit_status, Some(0 | FIRST_SIGNAL..));
         let is_rebooting = task.action.reboots() && may_be_shutting_down;
@@ -83,29 +83,20 @@ impl AfterRun {
                 };
                 Ended::stopped(task, due, status, by, item)
             }
-            Ok(End::Exited { status, item }) if judgement.has_failed.unwrap_or(status != 0) => {
-                let mut ended = Ended::failed(task, due, status, item);
-                if judgement.has_failed.is_some() {
-                    ended
-                        .finished
-                        .reason
-                        .insert_str(0, "`failed_if` holds, with ");
-                } else if let (Some(problem), true) = (problem, task.failed_if.is_some()) {
-                    ended.finished.reason += &format!(", and {problem}");
-                }
-                ended
-            }
-            Ok(End::Exited { status, .. }) => {
-                match problem.or_else(|| unmade_product(plan, step)) {
-                    Some(problem) => Ended::fell_short(task, problem),
-                    None => Ended::passed_with(status),
-                }
+            Ok(End::Exited { status, item }) => {
+                let exit = Exit {
+                    status,
+                    item,
+                    result: &result,
+                };
+                Ended::exited(plan, decider, step, due, exit)
             }
         };
-        if task.hides_output() && judgement.has_failed.unwrap_or(exit_status != Some(0)) {
+        if ended.finished.outcome.passes() {
+            result::note_secret_errors(task, &collector);
+        } else if task.hides_output() && (exit_status != Some(0) || task.failed_if.is_some()) {
             result::show_hidden_errors(&mut collector);
         }
-        ended.has_changed = ended.has_changed.or(judgement.has_changed);
         ended.result = result.ok().flatten();
         ended.finished.tail = collector.tail;
         if task.sensitive {
@@ -137,6 +128,51 @@ impl Ended {
     pub fn passed_with(exit_status: i32) -> Self {
         let mut ended = Self::without_exit_status();
         ended.finished.exit_status = Some(exit_status);
+        ended
+    }
+
+    fn exited(plan: &Plan, decider: &Decider, step: Step, due: &Due, exit: Exit) -> Self {
+        let task = plan.task(step);
+        let Exit {
+            status,
+            item,
+            result,
+        } = exit;
+        let judgement = match result {
+            Ok(Some(result)) if task.judges_result() => decider
+                .judge(step, result)
+                .map_err(|failure| failure.to_string()),
+            Ok(_) => Ok(Judgement {
+                has_failed: status != 0,
+                has_changed: None,
+            }),
+            Err(problem) => Err(problem.clone()),
+        };
+        let judgement = match judgement {
+            Ok(judgement) => judgement,
+            Err(problem) if status == 0 => return Self::fell_short(task, problem),
+            Err(problem) => {
+                let mut ended = Self::failed(task, due, status, item);
+                if task.failed_if.is_some() {
+                    ended.finished.reason += &format!(", and {problem}");
+                }
+                return ended;
+            }
+        };
+        let mut ended = if judgement.has_failed {
+            Self::failed(task, due, status, item)
+        } else if let Some(problem) = unmade_product(plan, step) {
+            Self::fell_short(task, problem)
+        } else {
+            Self::passed_with(status)
+        };
+        if judgement.has_failed && task.failed_if.is_some() {
+            ended
+                .finished
+                .reason
+                .insert_str(0, "`failed_if` holds, with ");
+        }
+        ended.has_changed = judgement.has_changed;
         ended
     }
 

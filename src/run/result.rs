@@ -21,14 +21,13 @@ pub fn take(
     let stderr = collector.captured(Stream::Stderr);
     if task.reveals_secret() {
         secret::add(&stdout);
-        if exit_status == Some(0) {
-            secret::add(&stderr);
-        }
     }
-    let is_wanted = task.register.is_some() || task.judges_result();
-    let (Some(status), true) = (exit_status, is_wanted) else {
+    let Some(status) = exit_status else {
         return Ok(None);
     };
+    if task.register.is_none() && !task.judges_result() {
+        return Ok(None);
+    }
     if collector.has_overflowed && reads_output(task) {
         return Err(format!(
             "the output is larger than the {} MiB that a result takes",
@@ -53,6 +52,13 @@ fn reads_output(task: &Task) -> bool {
     let mut references = task.result_conditions().flat_map(Template::references);
     task.register.is_some()
         || references.any(|named| named.root() == "result" && named.part(1) != Some("status"))
+}
+
+/// For a step that has succeeded, all of whose result is secret if any is.
+pub fn note_secret_errors(task: &Task, collector: &Collector) {
+    if task.reveals_secret() {
+        secret::add(&collector.captured(Stream::Stderr));
+    }
 }
 
 /// Without its errors, a sensitive step that fails could not be diagnosed.

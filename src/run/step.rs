@@ -6,7 +6,7 @@
 //!
 //! A step can end in any of them, and go back in three cases:
 //!
-//! - for a retry: a command to `Due`, and any other to `Deciding`;
+//! - for a retry: a command with no `check` to `Due`, and any other to `Deciding`;
 //! - to `Deciding`, if a file that was sent unasked turns out to exist;
 //! - from `Due` to `Deciding`, if it is a built-in, whose host may have changed meanwhile, or
 //!   sends a built file, which may have been rebuilt.

@@ -204,3 +204,43 @@ fn drain_fires_where_an_earlier_step_is_what_makes_its_trigger_due() {
         assert_eq!(lab.changes(), ["a cause", "a drain", "a it"]);
     }
 }
+
+#[test]
+fn change_that_a_failing_command_reports_is_not_lost() {
+    let lab = Lab::local(&["a"]);
+    let migrate = "name: migrate, remote-exec: {inline: [. ./answer]}, triggers: t1, \
+                   changed_if: result.stdout == 'applied'";
+    lab.write("homes/a/answer", "")
+        .tasks(&[migrate, BELOW])
+        .changes();
+    lab.edit("playbook.yml", "t1", "t2");
+    for answer in ["exit 1", "echo applied; exit 1"] {
+        lab.write("homes/a/answer", answer).run("apply").exits(1);
+    }
+    lab.write("homes/a/answer", "");
+    assert_eq!(lab.changes(), ["a below"]);
+}
+
+#[test]
+fn retry_asks_the_check_first() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "remote-exec: {inline: [echo >>made, exit 1]}, check: test -e made, retries: 1, delay: 0",
+    ]);
+    lab.run("apply").ok();
+    assert_eq!(lab.read("homes/a/made"), "\n");
+}
+
+#[test]
+fn errors_of_a_sensitive_result_are_secret_once_failed_if_accepts_it() {
+    let lab = Lab::local(&["a"]);
+    lab.write("homes/a/token", "canary-8812").tasks(&[
+        "remote-exec: {inline: [cat token >&2, exit 1]}, failed_if: false, \
+         register: r, sensitive: true, run: always",
+        "print: {message: 'it is {{ results.r.stderr }}'}",
+    ]);
+    lab.run("apply")
+        .ok()
+        .says("it is (sensitive)")
+        .lacks("canary");
+}

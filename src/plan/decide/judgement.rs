@@ -7,10 +7,9 @@ use crate::diagnostic::Result;
 use crate::plan::Step;
 use crate::template::{self, Template, Value};
 
-/// Each is `None` where the task leaves that to the usual rule.
-#[derive(Default)]
 pub struct Judgement {
-    pub has_failed: Option<bool>,
+    pub has_failed: bool,
+    /// `None` leaves that to the usual rule.
     pub has_changed: Option<bool>,
 }
 
@@ -24,10 +23,10 @@ impl Decider<'_> {
                 let holds = condition.as_ref().map(|it| it.is_true(&scope));
                 holds.transpose()
             };
-            let has_failed = evaluate(&task.failed_if)?;
+            let has_failed = evaluate(&task.failed_if)?.unwrap_or(result["status"] != 0);
             let has_changed = match evaluate(&task.changed_if) {
                 // It was written for the output of a success.
-                Err(_) if has_failed.unwrap_or(result["status"] != 0) => None,
+                Err(_) if has_failed => None,
                 has_changed => has_changed?,
             };
             Ok(Judgement {

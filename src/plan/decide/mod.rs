@@ -424,13 +424,7 @@ impl<'a> Decider<'a> {
         self.records.start(step, &due.stamp, effect)
     }
 
-    /// For a step that has proved to be no change. Returns what takes the place of `undo`.
-    pub fn take_back_change(&mut self, step: Step, due: &Due, undo: Undo) -> Undo {
-        self.records.undo(undo);
-        self.records.start(step, &due.stamp, Effect::Routine)
-    }
-
-    /// `undo` is from its start.
+    /// `undo` is from its start. `has_changed` is known where `changed_if` or `validate` has said.
     pub fn end(
         &mut self,
         step: Step,
@@ -438,16 +432,23 @@ impl<'a> Decider<'a> {
         undo: Undo,
         status: Status,
         result: Option<serde_json::Value>,
+        has_changed: Option<bool>,
     ) {
         let context = self.plan.context;
         // A step on this machine may have written any source, up to its last moment.
         if due.rendered.is_local || due.rendered.target == context.fleet.local {
             context.sources.invalidate();
         }
-        // It has failed as it did before. With the records from before its start, it sets off
-        // nothing.
-        if status == Status::Failed && due.effect == Effect::RepeatOfFailure {
-            self.records.undo(undo);
+        // With the records from before its start, it sets off nothing.
+        let has_failed_as_before =
+            status == Status::Failed && due.effect == Effect::RepeatOfFailure;
+        match has_changed {
+            Some(false) => {
+                self.records.undo(undo);
+                self.records.start(step, &due.stamp, Effect::Routine);
+            }
+            None if has_failed_as_before => self.records.undo(undo),
+            Some(true) | None => {}
         }
         self.records.end(step, &due.stamp, status, result);
     }

@@ -163,7 +163,8 @@ impl Driver<'_> {
         );
         let retry = active.next_try(finished.explanation(), &due.rendered);
         // Any other is compared with the host afresh.
-        if self.plan.task(active.step).is_command() {
+        let task = self.plan.task(active.step);
+        if task.is_command() && !task.is_checked() {
             active.phase = Phase::Due(due);
         }
         Next::Retry(retry)
@@ -223,7 +224,7 @@ impl Driver<'_> {
             id,
             step,
             due,
-            mut undo,
+            undo,
         } = started;
         let Ended {
             status,
@@ -246,10 +247,8 @@ impl Driver<'_> {
                 });
             }
         }
-        if has_changed == Some(false) {
-            undo = self.decider.take_back_change(step, &due, undo);
-        }
-        self.decider.end(step, &due, undo, status, result);
+        self.decider
+            .end(step, &due, undo, status, result, has_changed);
         if finished.outcome.passes() {
             finished.outcome = if has_changed.unwrap_or(due.effect.is_change()) {
                 Outcome::Changed
