@@ -106,6 +106,10 @@ impl Ledger {
         }
     }
 
+    pub(super) fn key(&self, number: KeyNumber) -> &TaskKey {
+        &self.keys[number.0]
+    }
+
     pub(super) fn get_numbered(&self, host: HostId, number: KeyNumber) -> Option<&Record> {
         self.hosts[host].records.get(number.0)?.as_deref()
     }

@@ -255,9 +255,13 @@ impl<'a> Dispatcher<'a> {
     /// Returns the next item, if the step is one of a loop that goes on.
     fn end(&mut self, active: &ActiveStep, finished: Finished) -> Option<Step> {
         let &ActiveStep { id, step, .. } = active;
-        let has_passed = self.conclude(id, step, finished).passes();
+        let outcome = self.conclude(id, step, finished);
+        let has_passed = outcome.passes();
         if step.item.is_some() {
             let records = &mut self.driver.decider.records;
+            if outcome == Outcome::Ignored {
+                records.note_failed_item(step);
+            }
             match self.plan.next_item(step) {
                 _ if !has_passed => records.abandon_loop(step.whole()),
                 Some(next) => return Some(next),

@@ -101,7 +101,7 @@ impl<'a> Saver<'a> {
         Ok(())
     }
 
-    /// For a loop, that of its last item.
+    /// A loop ends once, after all its items.
     pub fn note_end(&mut self, step: Step) {
         if self.plan.task(step).reveals_secret() {
             self.revealing_steps -= 1;

@@ -13,6 +13,7 @@ pub struct Record {
     pub status: Status,
     pub fingerprint: SavedFingerprint,
     /// When it last started, and last set off the tasks below it, by a counter of the host's steps.
+    /// For a loop that is owed, `ran` is when it became so: items that ran earlier are owed.
     pub ran: u32,
     pub changed: u32,
     /// The task whose change has set this one off. It is kept here so that it outlives that task.

@@ -64,6 +64,11 @@ fn trigger_stays_owed_through_a_failure_although_the_check_passes() {
         assert_eq!(lab.changes(), ["a it"]);
         assert_eq!(lab.changes(), NOTHING);
     }
+    lab.run("state taint a it").ok();
+    lab.write("homes/a/fail", "").run("apply").exits(1);
+    lab.sh("rm homes/a/fail");
+    assert_eq!(lab.changes(), ["a it"]);
+    assert_eq!(lab.changes(), NOTHING);
 }
 
 #[test]

@@ -178,3 +178,18 @@ fn long_loop_runs_each_item_once() {
     assert_eq!(lab.changes(), NOTHING);
     assert_eq!(lab.drain("homes/a/log").len(), 70);
 }
+
+#[test]
+fn loop_counts_as_done_once_its_failing_item_is_skipped() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.write("homes/a/fail-q", "").playbook(&format!(
+        "- {{hosts: a, tasks: [{{name: each, for_each: [p, q], if: item != 'x', {LOG}}}]}}
+- {{hosts: b, depends_on: each, tasks: [{{remote-exec: {{inline: ['true']}}}}]}}"
+    ));
+    lab.run("apply --limit a").exits(1);
+    lab.run("apply --limit b").exits(1);
+    lab.edit("playbook.yml", "'x'", "'q'")
+        .run("apply --limit a")
+        .ok();
+    lab.run("apply --limit b").ok();
+}

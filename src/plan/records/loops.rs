@@ -22,10 +22,12 @@ impl Records<'_> {
 
     /// The task that has set off the loop since this item last ran.
     pub(super) fn owed_through_loop(&self, item: Step) -> Option<&str> {
-        item.item?;
         let whole = self.get(item.whole())?;
         let has_run_since = self.get(item).is_some_and(|own| own.ran > whole.ran);
-        whole.owed_to.as_deref().filter(|_| !has_run_since)
+        if has_run_since {
+            return None;
+        }
+        whole.owed_to.as_deref()
     }
 
     /// Whether it was adopted when its items could not be known.
@@ -48,42 +50,47 @@ impl Records<'_> {
         }
     }
 
+    /// For an item that has failed under `on_failure: continue`.
+    pub fn note_failed_item(&mut self, item: Step) {
+        self.loops_with_failures.insert(item.whole());
+    }
+
     /// For a loop whose items have all had their turns.
     pub fn finish_loop(&mut self, whole: Step) {
-        let items = self.plan.with_items(whole);
-        let has_failed =
-            |item: &Step| matches!(self.status(*item), Some(Status::Failed | Status::Unknown));
-        let status = if items.iter().any(has_failed) {
-            Status::Failed
-        } else {
-            Status::Done
-        };
-        let mut record = self.new_record(whole, status, &Stamp::of_loop());
-        let mut occasion = Occasion::End;
-        if let Some(result) = self.register_loop(whole, &items) {
-            let task = self.plan.task(whole);
-            let is_new = record.result.as_ref().is_none_or(|old| old.value != result);
-            if let (Some(name), true) = (&task.register, is_new && !task.sensitive) {
-                record.result = Some(Box::new(SavedResult {
-                    name: name.clone(),
-                    value: result,
-                }));
-                occasion = Occasion::NewResult;
+        let task = self.plan.task(whole);
+        let mut record = self.new_record(whole, Status::Done, &Stamp::of_loop());
+        if self.loops_with_failures.remove(&whole) {
+            record.status = Status::Failed;
+            // That item may have no record of its own to hold the debt.
+            if let Some(old) = self.get(whole) {
+                record.ran = old.ran;
+                record.owed_to = old.owed_to.clone();
             }
         }
-        let is_same = self
-            .get(whole)
-            .is_some_and(|old| old.status == status && old.fingerprint == record.fingerprint);
+        let mut occasion = Occasion::End;
+        if let Some(name) = &task.register
+            && let Some(result) = self.register_loop(whole)
+            && !task.sensitive
+            && record.result.as_ref().is_none_or(|old| old.value != result)
+        {
+            record.result = Some(Box::new(SavedResult {
+                name: name.clone(),
+                value: result,
+            }));
+            occasion = Occasion::NewResult;
+        }
+        let is_same = self.get(whole).is_some_and(|old| {
+            old.status == record.status && old.fingerprint == record.fingerprint
+        });
         if !is_same || occasion == Occasion::NewResult || self.set_off_by(whole).is_some() {
             self.change(whole, Some(record), occasion);
         }
     }
 
-    /// Returns the loop's result, if it registers one and that is known.
-    fn register_loop(&mut self, whole: Step, items: &[Step]) -> Option<Json> {
-        self.plan.task(whole).register.as_ref()?;
+    /// Returns the loop's result, if that is known.
+    fn register_loop(&mut self, whole: Step) -> Option<Json> {
         let mut by_item = Map::new();
-        for &step in items {
+        for step in self.plan.with_items(whole) {
             match self.result(step) {
                 Registered::Known(result) => {
                     by_item.insert(self.plan.item(step)?.id.clone(), template::to_json(&result));

@@ -3,7 +3,7 @@
 mod loops;
 mod owed;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
 
@@ -11,6 +11,7 @@ use super::ledger::{KeyNumber, Ledger};
 use super::{Effect, Plan, Stamp, Step};
 use crate::digest::Key;
 use crate::lifecycle::HostId;
+use crate::playbook::TaskKey;
 use crate::state::{self, HoldsSecret, Record, SavedResult, Status};
 use crate::template::Value;
 pub(super) use owed::causes;
@@ -21,6 +22,8 @@ pub struct Records<'a> {
     /// By play and task. Deciding looks up every task above each step.
     numbers: Vec<Vec<KeyNumber>>,
     results: HashMap<Step, Registered>,
+    /// The loops that have gone on past an item that failed.
+    loops_with_failures: HashSet<Step>,
     fingerprint_key: Key,
     /// Those that have yet to be taken into state.
     changes: Vec<RecordChange>,
@@ -66,6 +69,7 @@ impl<'a> Records<'a> {
             ledger,
             numbers,
             results: HashMap::new(),
+            loops_with_failures: HashSet::new(),
             fingerprint_key,
             changes: Vec::new(),
         }
@@ -124,7 +128,13 @@ impl<'a> Records<'a> {
         let Some(mut record) = self.get(step).cloned() else {
             return;
         };
-        record.status = status;
+        // See `keep_debt`.
+        if status == Status::Done
+            || record.status != Status::Tainted
+            || !self.plan.task(step).is_checked()
+        {
+            record.status = status;
+        }
         record.time = state::now();
         if status == Status::Done {
             record.holds_secret = stamp.holds_secret;
@@ -245,14 +255,21 @@ impl<'a> Records<'a> {
         }
         // The task may be an old one under a new name.
         self.without_task(step.host)
-            .any(|record| record.holds_secret == HoldsSecret::Yes)
+            .any(|(_, record)| record.holds_secret == HoldsSecret::Yes)
     }
 
     /// The host's records whose tasks have left the playbook.
-    fn without_task(&self, host: HostId) -> impl Iterator<Item = &Record> {
+    fn without_task(&self, host: HostId) -> impl Iterator<Item = (&TaskKey, &Record)> {
         let has_task = |number| self.numbers.iter().any(|tasks| tasks.contains(&number));
-        let records = self.ledger.of_host(host);
-        records.filter_map(move |(number, record)| (!has_task(number)).then_some(record))
+        let is_of_loop = |key: &TaskKey| {
+            let mut tasks = self.plan.tasks();
+            tasks.any(|(_, task)| task.for_each.is_some() && key.item_of(&task.key).is_some())
+        };
+        self.ledger
+            .of_host(host)
+            .filter(move |(number, _)| !has_task(*number))
+            .map(|(number, record)| (self.ledger.key(number), record))
+            .filter(move |(key, _)| !is_of_loop(key))
     }
 
     pub fn register(&mut self, step: Step, result: Registered) {

@@ -13,22 +13,19 @@ impl Records<'_> {
     pub(super) fn mark_owed(&mut self, cause: Step) -> Vec<(Step, Option<Record>)> {
         let plan = self.plan;
         let mut replaced = Vec::new();
-        for (index, task) in plan
-            .play(cause)
-            .tasks
-            .iter()
-            .enumerate()
-            .skip(cause.task + 1)
-        {
+        for index in cause.task + 1..plan.play(cause).tasks.len() {
             let step = cause.with_task(index);
-            if !self.lacks_mark(step, cause) || !task.may_be_set_off_by.contains(&cause.task) {
+            let task = plan.task(step);
+            if !self.needs_mark(step, cause) || !task.may_be_set_off_by.contains(&cause.task) {
                 continue;
             }
             let mut record = match self.get(step) {
                 Some(record) => record.clone(),
+                // A checked task that is new gets a record, only to hold the debt.
                 None => self.new_record(step, Status::Tainted, &Stamp::unrendered()),
             };
-            if record.owed_to.is_none() || self.is_restart(step, cause) {
+            // A restart takes the place of a reload that is owed.
+            if record.owed_to.is_none() || self.needs_restart_for(step, cause) {
                 record.owed_to = Some(plan.task(cause).name.as_str().into());
             }
             // A loop's items are owed until each has run later than this.
@@ -40,18 +37,19 @@ impl Records<'_> {
         replaced
     }
 
-    fn lacks_mark(&self, step: Step, cause: Step) -> bool {
+    fn needs_mark(&self, step: Step, cause: Step) -> bool {
         let task = self.plan.task(step);
         let Some(record) = self.get(step) else {
             // Any other task is due for being new.
             return task.is_checked();
         };
         task.policy != Policy::Once
-            && (record.owed_to.is_none() || task.for_each.is_some() || self.is_restart(step, cause))
+            && (record.owed_to.is_none()
+                || task.for_each.is_some()
+                || self.needs_restart_for(step, cause))
     }
 
-    /// A restart takes the place of a reload that is owed.
-    fn is_restart(&self, step: Step, cause: Step) -> bool {
+    fn needs_restart_for(&self, step: Step, cause: Step) -> bool {
         let task = self.plan.task(step);
         task.action.kind() == Kind::BuiltIn && !task.only_reloads_on.contains(&cause.task)
     }
@@ -61,6 +59,9 @@ impl Records<'_> {
     pub(super) fn keep_debt(&self, step: Step, stamp: &Stamp, record: &mut Record) {
         if self.plan.task(step).is_checked() {
             record.owed_to = self.set_off_by(step).map(Into::into);
+            if record.owed_to.is_none() && self.status(step) == Some(Status::Tainted) {
+                record.status = Status::Tainted;
+            }
             if let Some(outdated) = &stamp.outdated {
                 record.fingerprint = outdated.clone();
             }
@@ -79,20 +80,22 @@ impl Records<'_> {
 
     /// The task whose change has made this step owed.
     pub(in crate::plan) fn set_off_by(&self, step: Step) -> Option<&str> {
-        if !self.plan.task(step).only_reloads_on.is_empty()
-            && let Some(restart) = self.causes(step).find(|cause| !self.is_reload(step, cause))
-        {
-            return Some(restart);
+        let mut first_reload = None;
+        for cause in self.causes(step) {
+            if !self.only_reloads_on(step, cause) {
+                return Some(cause);
+            }
+            first_reload.get_or_insert(cause);
         }
-        self.causes(step).next()
+        first_reload
     }
 
     pub(in crate::plan) fn owes_only_reload(&self, step: Step) -> bool {
         self.set_off_by(step)
-            .is_some_and(|cause| self.is_reload(step, cause))
+            .is_some_and(|cause| self.only_reloads_on(step, cause))
     }
 
-    fn is_reload(&self, step: Step, cause: &str) -> bool {
+    fn only_reloads_on(&self, step: Step, cause: &str) -> bool {
         let tasks = &self.plan.play(step).tasks;
         let mut reload_on = tasks[step.task].only_reloads_on.iter();
         reload_on.any(|task| tasks[*task].name == cause)
@@ -100,7 +103,8 @@ impl Records<'_> {
 
     fn causes(&self, step: Step) -> impl Iterator<Item = &str> {
         let own = causes(self.plan, step, |step| self.get(step));
-        own.chain(self.owed_through_loop(step))
+        let through_loop = step.item.and_then(|_| self.owed_through_loop(step));
+        own.chain(through_loop)
             .chain(self.owed_under_old_name(step))
     }
 
@@ -117,7 +121,8 @@ impl Records<'_> {
             triggers.any(|trigger| tasks[*trigger].name == *cause)
         };
         self.without_task(step.host)
-            .filter_map(|record| record.owed_to.as_deref())
+            .filter(|(key, _)| key.play == task.key.play)
+            .filter_map(|(_, record)| record.owed_to.as_deref())
             .find(sets_it_off)
     }
 }
