@@ -63,7 +63,7 @@ impl BuiltInWork {
         asking.survey
     }
 
-    pub fn compare(&self, host: &Host) -> Result<Mend> {
+    pub(super) fn compare(&self, host: &Host) -> Result<Mend> {
         let mut mend = Mend::new(self.setting.clone(), self.holds_secret);
         self.wanted.compare(host, &mut mend)?;
         Ok(mend)

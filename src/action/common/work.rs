@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{BuiltInWork, Change, Delivery, Mend};
+use super::{BuiltInWork, Change, Delivery, Host, Mend};
+use crate::diagnostic::Result;
 use crate::text::count;
 use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
 use crate::{secret, shell};
@@ -104,6 +105,19 @@ impl Work {
             Self::BuiltIn(work) => Some(work.survey()),
             Self::Remark(_) => None,
         }
+    }
+
+    /// How a host differs from a command's `check`, or from a built-in.
+    pub fn check(&self, host: &Host) -> Result<Difference> {
+        if let Self::BuiltIn(work) = self {
+            let mend = work.compare(host)?;
+            if mend.is_needed() {
+                return Ok(Difference::Mend(Box::new(mend)));
+            }
+        } else if let Some(failed) = host.findings.replies.iter().find(|reply| reply.status != 0) {
+            return Ok(Difference::CheckFails(failed.complaint.clone()));
+        }
+        Ok(Difference::Nothing)
     }
 
     /// The paths on the host that it is about.

@@ -90,57 +90,52 @@ impl Decider<'_> {
             return Ok(Difference::Unknown);
         };
         let survey = self.answered(step, rendered, survey)?;
-        let findings = self.findings(step, &survey);
-        let earlier = &self.previewed[rendered.target];
-        let Work::BuiltIn(work) = &rendered.work else {
-            return match &findings.replies[0] {
-                reply if reply.status != 0 => Ok(Difference::CheckFails(reply.complaint.clone())),
-                _ if earlier.has_changed() => Err(Verdict::KnownAfterApply),
-                _ => Ok(Difference::Nothing),
-            };
-        };
-        let is_owed = !matches!(owed, Owed::Nothing);
-        let host = Host {
-            survey: &survey,
-            findings,
-            owed,
-            previewed: earlier.files(),
-        };
-        if !is_owed && earlier.has_touched(&survey, findings) {
-            return Err(Verdict::KnownAfterApply);
+        let host = self.host(step, rendered, &survey, owed);
+        let found = rendered.work.check(&host);
+        let task = self.plan.task(step);
+        if let Some(verdict) =
+            self.previewed[rendered.target].overrule(task, &rendered.work, &host, &found)
+        {
+            return Err(verdict);
         }
-        let only_waits = self.plan.task(step).action.only_waits();
-        match work.compare(&host) {
-            Err(failure) if earlier.has_run() => Err(Verdict::LacksNow(failure)),
-            Err(failure) => Err(Verdict::CheckFailed(failure, rendered.clone())),
-            Ok(mend) if mend.is_needed() && only_waits && earlier.has_run() => {
-                Err(Verdict::KnownAfterApply)
-            }
-            Ok(mend) if mend.is_needed() => Ok(Difference::Mend(Box::new(mend))),
-            Ok(_) if work.wanted.is_absence() && earlier.may_have_made_anything() => {
-                Err(Verdict::KnownAfterApply)
-            }
-            Ok(_) => Ok(Difference::Nothing),
-        }
+        found.map_err(|failure| Verdict::CheckFailed(failure, rendered.clone()))
     }
 
     /// After a checked step has run.
     pub fn verify(&mut self, step: Step, rendered: &Arc<Rendered>) -> Verification {
-        match self.checked_difference(step, rendered, Owed::Nothing) {
-            Ok(Difference::CheckFails(output)) => Verification::Fails {
-                problem: "its check still fails after it has run".into(),
-                output,
-            },
-            Ok(Difference::Mend(mend)) => Verification::Fails {
-                problem: format!("it ran, and still: {}", mend.describe()),
-                output: String::new(),
-            },
-            Err(Verdict::Ask(question)) => Verification::Ask(question),
-            Err(Verdict::CheckFailed(failure, _)) => Verification::Fails {
-                problem: failure.to_string(),
-                output: String::new(),
-            },
-            _ => Verification::Holds,
+        let survey = rendered.work.survey().unwrap_or_default();
+        let survey = match self.answered(step, rendered, survey) {
+            Ok(survey) => survey,
+            Err(question) => return Verification::Ask(*question),
+        };
+        let host = self.host(step, rendered, &survey, Owed::Nothing);
+        let (problem, output) = match rendered.work.check(&host) {
+            Ok(Difference::Nothing) => return Verification::Holds,
+            Ok(Difference::CheckFails(output)) => {
+                ("its check still fails after it has run".into(), output)
+            }
+            Ok(Difference::Mend(mend)) => (
+                format!("it ran, and still: {}", mend.describe()),
+                String::new(),
+            ),
+            Ok(Difference::Files(_) | Difference::Unknown) => unreachable!("the step is checked"),
+            Err(failure) => (failure.to_string(), String::new()),
+        };
+        Verification::Fails { problem, output }
+    }
+
+    fn host<'h>(
+        &'h self,
+        step: Step,
+        rendered: &Rendered,
+        answered: &'h Survey,
+        owed: Owed,
+    ) -> Host<'h> {
+        Host {
+            survey: answered,
+            findings: self.findings(step, answered),
+            owed,
+            previewed: self.previewed[rendered.target].files(),
         }
     }
 
@@ -158,14 +153,15 @@ impl Decider<'_> {
         step: Step,
         rendered: &Arc<Rendered>,
         survey: Survey,
-    ) -> OrVerdict<Survey> {
+    ) -> Result<Survey, Box<Question>> {
         if self.facts.findings(step, &survey).is_some() {
             return Ok(survey);
         }
         let is_timed = has_timed_check(self.plan.task(step), rendered);
-        Err(Verdict::Ask(Question::Survey {
+        let timeout = if is_timed { rendered.timeout } else { None };
+        Err(Box::new(Question::Survey {
             inquiry: self.inquiry(step, rendered, survey),
-            timeout: rendered.timeout.filter(|_| is_timed),
+            timeout,
             rendered: rendered.clone(),
         }))
     }
@@ -173,6 +169,12 @@ impl Decider<'_> {
     fn findings(&self, step: Step, answered: &Survey) -> &Findings {
         let findings = self.facts.findings(step, answered);
         findings.expect("the survey has been answered")
+    }
+}
+
+impl From<Box<Question>> for Verdict {
+    fn from(question: Box<Question>) -> Self {
+        Self::Ask(*question)
     }
 }
 

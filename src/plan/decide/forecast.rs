@@ -122,9 +122,13 @@ impl Decider<'_> {
         if rests_on_results && !asker.may_be_set_off_by.contains(&step.task) {
             return Ok(true);
         }
-        let Ok(items) = self.items(step) else {
-            self.uncertain.add(step);
-            return Ok(false);
+        let items = match self.items(step) {
+            Ok(items) => items,
+            Err(Verdict::KnownAfterApply) => {
+                self.uncertain.add(step);
+                return Ok(false);
+            }
+            Err(_) => return Ok(false),
         };
         for item in items {
             if self.will_be_due(item, forecast)? {
@@ -283,8 +287,14 @@ impl Decider<'_> {
     fn will_be_set_off_by(&mut self, step: Step, forecast: &mut Forecast) -> OrVerdict<Upcoming> {
         let play = self.plan.play(step);
         let yet_to_come = forecast.now..step.task;
-        let sets_it_off =
-            |task: &usize| yet_to_come.contains(task) && play.tasks[*task].policy != Policy::Always;
+        let is_service = !play.tasks[step.task].is_command();
+        let sets_it_off = |index: &usize| {
+            let task = &play.tasks[*index];
+            // What `changed_if` will say cannot be known, and a restart must not come unannounced.
+            let may_be_change =
+                task.policy != Policy::Always || (is_service && task.changed_if.is_some());
+            yet_to_come.contains(index) && may_be_change
+        };
         let above = play.tasks[step.task]
             .may_be_set_off_by
             .iter()

@@ -102,7 +102,7 @@ impl Decider<'_> {
         self.uncertain.add(step);
         let target = self.likely_target(step);
         if self.plan.task(step).may_change() {
-            self.previewed[target].add_routine();
+            self.previewed[target].add_uncertain(self.plan.task(step));
         }
         self.preview_build(step, Rebuild::AsUsual);
         self.records.register(step, Registered::AfterApply);

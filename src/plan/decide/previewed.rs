@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
-use crate::action::{Difference, Host, PreviewedFiles, Reach};
+use super::Verdict;
+use crate::action::{Difference, Host, Owed, PreviewedFiles, Reach, Work};
+use crate::diagnostic::{Error, Result};
+use crate::plan::rerun::Reason;
+use crate::playbook::Task;
 use crate::transport::{Bytes, Findings, Kind, Survey};
 
 /// It stays empty in a real run.
@@ -69,16 +73,45 @@ impl Previewed {
         self.reaches.push(reach.clone());
     }
 
-    pub fn has_run(&self) -> bool {
-        self.activity >= Activity::Routine
+    /// For a step that may or may not run. After a change, a command may well.
+    pub fn add_uncertain(&mut self, task: &Task) {
+        if task.is_command() && self.activity >= Activity::Change {
+            self.add_unbounded_change();
+        } else {
+            self.add_routine();
+        }
     }
 
-    pub fn has_changed(&self) -> bool {
-        self.activity >= Activity::Change
-    }
-
-    pub fn may_have_made_anything(&self) -> bool {
-        self.activity == Activity::UnboundedChange
+    /// The verdict on a checked step, where these steps may make its host other than it was `found`.
+    pub fn overrule(
+        &self,
+        task: &Task,
+        work: &Work,
+        host: &Host,
+        found: &Result<Difference>,
+    ) -> Option<Verdict> {
+        if self.activity == Activity::Nothing {
+            return None;
+        }
+        let Work::BuiltIn(work) = work else {
+            // There is no telling what a user's check looks at.
+            return match found {
+                _ if self.activity < Activity::Change => None,
+                Ok(Difference::Nothing) => Some(Verdict::KnownAfterApply),
+                _ => Some(Verdict::LacksNow(Error::new(Reason::CheckFails))),
+            };
+        };
+        if matches!(host.owed, Owed::Nothing) && self.has_touched(host.survey, host.findings) {
+            return Some(Verdict::KnownAfterApply);
+        }
+        let is_unknown = match found {
+            Err(failure) => return Some(Verdict::LacksNow(failure.clone())),
+            Ok(Difference::Nothing) => {
+                work.wanted.is_absence() && self.activity == Activity::UnboundedChange
+            }
+            Ok(_) => task.action.only_waits(),
+        };
+        is_unknown.then_some(Verdict::KnownAfterApply)
     }
 
     pub fn files(&self) -> &PreviewedFiles {
@@ -92,7 +125,7 @@ impl Previewed {
     }
 
     /// Whether a path of the survey will be other than it was found, in a way that is not known.
-    pub fn has_touched(&self, survey: &Survey, findings: &Findings) -> bool {
+    fn has_touched(&self, survey: &Survey, findings: &Findings) -> bool {
         for (probed, found) in survey.probe.paths.iter().zip(&findings.found) {
             let path = &probed.path;
             let is_known = self.files.contains_key(path) && Host::reads(survey, path);

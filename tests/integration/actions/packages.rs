@@ -159,6 +159,7 @@ fn what_a_package_brings_is_seen_in_the_same_apply() {
     assert_eq!(
         plan.ok().steps("known_after_apply"),
         [
+            "host-1 checked",
             "host-1 default",
             "host-1 job",
             "host-1 setting",
