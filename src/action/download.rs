@@ -49,7 +49,11 @@ impl BuiltIn for DownloadSpec {
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
         let url = read.required(&self.url, Url::parse)?;
-        let destination = read.required(&self.destination, |text| self.file_at(text, &url))?;
+        let destination = if read.knows(&self.url) {
+            read.required(&self.destination, |text| self.file_at(text, &url))?
+        } else {
+            read.path(&self.destination)?
+        };
         // Without a sum, only state can tell that the host's file is of another URL.
         let subject = format!("download {}", destination.display());
         let rendering = &mut read.rendering;
@@ -67,8 +71,7 @@ impl BuiltIn for DownloadSpec {
 impl DownloadSpec {
     fn file_at(&self, destination: &str, url: &Url) -> Result<PathBuf> {
         let path = parse_path(destination)?;
-        // The URL is empty where it rests on a result that has yet to be made.
-        if !names_folder(destination) || url.as_str().is_empty() {
+        if !names_folder(destination) {
             return Ok(path);
         }
         let Some(name) = url.file_name() else {

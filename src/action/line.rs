@@ -33,8 +33,8 @@ pub struct LineSpec {
 struct Line {
     path: PathBuf,
     text: Option<String>,
-    pattern: Option<Regex>,
-    after: Option<Regex>,
+    pattern: Option<Pattern>,
+    after: Option<Pattern>,
     may_create: bool,
     validate: Option<Command>,
     state: State,
@@ -59,8 +59,8 @@ impl BuiltIn for LineSpec {
         let line = Line {
             path: read.path(&self.path)?,
             text: read.optional(&self.text, parse_text)?,
-            pattern: read.optional(&self.r#match, parse_pattern)?.flatten(),
-            after: read.optional(&self.after, parse_pattern)?.flatten(),
+            pattern: read.optional(&self.r#match, parse_pattern)?,
+            after: read.optional(&self.after, parse_pattern)?,
             may_create: read.optional(&self.create, parse_flag)?.unwrap_or(false),
             validate: read.validator(&self.validate)?,
             state: read.state(&self.state)?,
@@ -75,10 +75,17 @@ impl BuiltIn for LineSpec {
     }
 }
 
-/// It is an `Option` only because a `Regex` has no default.
-fn parse_pattern(text: &str) -> Result<Option<Regex>> {
+struct Pattern(Regex);
+
+impl Default for Pattern {
+    fn default() -> Self {
+        Self(Regex::new("").expect("the empty pattern is valid"))
+    }
+}
+
+fn parse_pattern(text: &str) -> Result<Pattern> {
     let text = text.trim_end_matches(['\r', '\n']);
-    Regex::new(text).map(Some).map_err(|cause| {
+    Regex::new(text).map(Pattern).map_err(|cause| {
         let cause = cause.to_string();
         let why = cause.rsplit("error: ").next().unwrap_or(&cause);
         error!("`{text}` is not a regular expression: {why}")
@@ -118,7 +125,7 @@ impl Line {
             || self
                 .pattern
                 .as_ref()
-                .is_some_and(|pattern| pattern.is_match(line))
+                .is_some_and(|pattern| pattern.0.is_match(line))
     }
 
     fn put(&self, text: &str, lines: &mut Lines, mend: &mut Mend) {
@@ -134,7 +141,7 @@ impl Line {
         let is_anchor = |line: &[u8]| {
             self.after
                 .as_ref()
-                .is_some_and(|after| after.is_match(line))
+                .is_some_and(|after| after.0.is_match(line))
         };
         match lines.positions(is_anchor).last() {
             Some(anchor) => lines.insert(anchor + 1, text),

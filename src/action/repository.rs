@@ -105,8 +105,9 @@ impl BuiltIn for RepositorySpec {
             return Err(error!("a `suite` that ends in / has no `components`"));
         }
         if let Some(key) = &self.key
-            && let Some(file) = read.local_file(key)?
+            && read.knows(key)
         {
+            let file = read.local_file(key)?;
             let place = key.template().place();
             repository.key = Some(Key::parse(&file.content).map_err(|failure| failure.at(place))?);
         }

@@ -94,8 +94,9 @@ impl Wanted for Service {
         let name = &self.name;
         let unit = Unit(self.answer(host, "service_ask", "\n\n")?);
         let is_wanted = self.is_running == Some(true) || self.is_enabled == Some(true);
+        let is_unwanted = self.is_running == Some(false) || self.is_enabled == Some(false);
         match unit.property("LoadState") {
-            "not-found" if !self.is_absence() || is_wanted => {
+            "not-found" if is_wanted || !is_unwanted => {
                 return Err(error!("the host has no service {name}"));
             }
             "masked" if is_wanted => {

@@ -66,21 +66,18 @@ impl BuiltIn for UnpackSpec {
         let mut sha256 = read.sha256(&self.sha256)?;
         let archive = match (&self.source, &self.url) {
             (None, Some(url)) => Archive::Remote(read.required(url, Url::parse)?),
-            (Some(source), None) => match read.local_file(source)? {
-                Some(file)
-                    if sha256
-                        .as_ref()
-                        .is_some_and(|sum| !sum.is_empty() && *sum != file.sha256) =>
+            (Some(source), None) => {
+                let file = read.local_file(source)?;
+                if let Some(sum) = sha256.replace(file.sha256.clone())
+                    && read.knows(source)
+                    && read.knows(&self.sha256)
+                    && sum != file.sha256
                 {
                     let problem = error!("this archive has another sha256: {}", file.sha256);
                     return Err(problem.at(source.template().place()));
                 }
-                Some(file) => {
-                    sha256 = Some(file.sha256);
-                    Archive::Local(file.content)
-                }
-                None => Archive::Remote(Url::default()),
-            },
+                Archive::Local(file.content)
+            }
             _ => return Err(error!("`unpack` needs exactly one of `source` and `url`")),
         };
         Ok(Box::new(Unpack {

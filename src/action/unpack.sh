@@ -88,30 +88,31 @@ unpack_merge() {
 
 # $4 is how many folders to strip. The first three arguments of fetch follow, unless it was uploaded.
 unpack() {
+  list=$2 owner=$3 strip=$4 url=$5
   cd -P "$1" || return
   root=$PWD
   make_scratch "$root"
-  if [ -n "$5" ]; then fetch "$5" "$6" "$7" "$scratch/archive"; else mv "./$2.archive" "$scratch/archive" || return; fi
+  if [ -n "$url" ]; then fetch "$url" "$6" "$7" "$scratch/archive"; else mv "./$list.archive" "$scratch/archive" || return; fi
   mkdir "$scratch/all" "$scratch/kept" && unpack_extract "$scratch/archive" "$scratch/all" || return
-  find "$scratch/all" -mindepth "$4" -maxdepth "$4" -type d >"$scratch/tops" || return
+  find "$scratch/all" -mindepth "$strip" -maxdepth "$strip" -type d >"$scratch/tops" || return
   while IFS= read -r top; do
     unpack_merge "$top" "$scratch/kept" move </dev/null || return
   done <"$scratch/tops"
-  has_content "$scratch/kept" || fail "the archive has nothing in it, after stripping $4 folders"
+  has_content "$scratch/kept" || fail "the archive has nothing in it, after stripping $strip folders"
 
   for letter in f l d; do
     (cd "$scratch/kept" && find . -mindepth 1 -type $letter) | sed "s/^/$letter /"
   done >"$scratch/entries"
-  [ -z "$3" ] || chown -hR "$3" "$scratch/kept" || return
+  [ -z "$owner" ] || chown -hR "$owner" "$scratch/kept" || return
   unpack_merge "$scratch/kept" "$root" try && unpack_merge "$scratch/kept" "$root" move || return
   # The folders that were there already.
-  [ -z "$3" ] || ! grep -q '^d ' "$scratch/entries" || unpack_each "$scratch/entries" d chown -h "$3" || return
+  [ -z "$owner" ] || ! grep -q '^d ' "$scratch/entries" || unpack_each "$scratch/entries" d chown -h "$owner" || return
 
   # The lists of archives that this one has replaced.
   for old in ./.landfall-unpacked-????????????????; do
     [ ! -r "$old" ] || unpack_is_whole "$old" || rm -f "$old"
   done
-  owned=${3:+owned}
+  owned=${owner:+owned}
   echo "sum ${owned:=-} $(unpack_sum "$scratch/entries" "$owned")" | cat - "$scratch/entries" >"$scratch/list" &&
-    chmod 600 "$scratch/list" && mv -f "$scratch/list" "./$2"
+    chmod 600 "$scratch/list" && mv -f "$scratch/list" "./$list"
 }

@@ -5,7 +5,6 @@
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 
 use minijinja::value::ValueKind;
 
@@ -31,7 +30,7 @@ impl Item {
 
 /// By the step of each loop as a whole. An entry is filled when its items are first needed.
 #[derive(Default)]
-pub(super) struct Loops(HashMap<Step, OnceCell<Rc<[Item]>>>);
+pub(super) struct Loops(HashMap<Step, OnceCell<Vec<Item>>>);
 
 impl Loops {
     pub fn add(&mut self, whole: Step) {
@@ -50,7 +49,7 @@ impl Plan<'_> {
     }
 
     fn expanded(&self, whole: Step) -> Option<&[Item]> {
-        self.loops.0.get(&whole)?.get().map(|items| &items[..])
+        self.loops.0.get(&whole)?.get().map(Vec::as_slice)
     }
 
     /// Its task's, or its item's.
@@ -77,72 +76,79 @@ impl Plan<'_> {
 
     /// The steps of a loop's items, or `None` while they rest on a result.
     pub(super) fn items_before_turn(&self, whole: Step) -> Result<Option<Vec<Step>>> {
-        let Some(for_each) = &self.task(whole).for_each else {
-            return Ok(None);
-        };
-        if self.expanded(whole).is_some() {
-            return self.items(whole, &Value::UNDEFINED).map(Some);
+        let task = self.task(whole);
+        if let Some(for_each) = &task.for_each
+            && self.expanded(whole).is_none()
+        {
+            let mut templates = for_each.items.templates().into_iter();
+            if templates.any(|template| self.play(whole).reads_results(template)) {
+                return Ok(None);
+            }
+            let no_results = Value::UNDEFINED;
+            let render = |scope: &Value| for_each.items.render(scope);
+            let value = if self.is_plainly_skipped(whole) {
+                no_items()
+            } else {
+                match self.with_scope(whole, &no_results, render) {
+                    // The variables that only its other keys read may need results.
+                    Err(_) if !task.needs.is_empty() => {
+                        render(&self.lenient_scope(whole, &no_results)?)?
+                    }
+                    value => value?,
+                }
+            };
+            self.expand(whole, for_each, &value)?;
         }
-        let play = self.play(whole);
-        let mut templates = for_each.items.templates().into_iter();
-        if templates.any(|template| play.reads_results(template)) {
-            return Ok(None);
-        }
-        self.items(whole, &Value::UNDEFINED).map(Some)
+        Ok(Some(self.item_steps(whole)))
     }
 
-    /// The step itself or, for a loop, those of its items that can be known before its turn.
-    pub(super) fn with_items(&self, step: Step) -> Vec<Step> {
+    /// For a loop whose items rest on `results`. This settles them for the whole run.
+    pub(super) fn items_from(&self, whole: Step, results: &Value) -> Result<Vec<Step>> {
+        let task = self.task(whole);
+        if let Some(for_each) = &task.for_each {
+            let value = self.with_scope(whole, results, |scope| {
+                // Its `if` may be there to keep it from a list that is missing.
+                match task.condition_of_whole_loop().map(|it| it.is_true(scope)) {
+                    Some(Ok(false)) => Ok(no_items()),
+                    _ => for_each.items.render(scope),
+                }
+            })?;
+            self.expand(whole, for_each, &value)?;
+        }
+        Ok(self.item_steps(whole))
+    }
+
+    /// The step itself or, for a loop, its items if they are known by now. What is wrong with a
+    /// loop is found elsewhere.
+    pub(super) fn known_steps(&self, step: Step) -> Vec<Step> {
         if !self.is_whole_loop(step) {
             return vec![step];
         }
-        let items = self.items_before_turn(step);
-        items.unwrap_or_default().unwrap_or_default()
+        match self.items_before_turn(step) {
+            Ok(Some(items)) => items,
+            Ok(None) | Err(_) => Vec::new(),
+        }
     }
 
-    /// The first call settles them for the whole run, so `results` must be final.
-    pub(super) fn items(&self, whole: Step, results: &Value) -> Result<Vec<Step>> {
-        let count = match self.expanded(whole) {
-            Some(items) => items.len(),
-            None => {
-                let items = self.render_items(whole, results)?;
-                self.loops.0[&whole].get_or_init(|| items.into()).len()
-            }
-        };
+    fn expand(&self, whole: Step, for_each: &ForEach, value: &Value) -> Result<()> {
+        let items = items_of(value, self.task(whole), for_each);
+        let items = items.map_err(|failure| failure.at(&for_each.place))?;
+        self.loops.0[&whole].get_or_init(|| items);
+        Ok(())
+    }
+
+    fn item_steps(&self, whole: Step) -> Vec<Step> {
+        let count = self.expanded(whole).map_or(0, <[Item]>::len);
         let step = |position| Step {
             item: Some(position as u32),
             ..whole
         };
-        Ok((0..count).map(step).collect())
+        (0..count).map(step).collect()
     }
+}
 
-    fn render_items(&self, whole: Step, results: &Value) -> Result<Vec<Item>> {
-        let task = self.task(whole);
-        let Some(for_each) = &task.for_each else {
-            return Ok(Vec::new());
-        };
-        if self.is_plainly_skipped(whole) {
-            return Ok(Vec::new());
-        }
-        let render = |scope: &Value| {
-            // Its `if` may be there to keep it from a list that is missing.
-            if let Some(condition) = task.condition_of_whole_loop()
-                && matches!(condition.is_true(scope), Ok(false))
-                && !results.is_undefined()
-            {
-                return Ok(Value::from(Vec::<Value>::new()));
-            }
-            for_each.items.render(scope)
-        };
-        let value = match self.with_scope(whole, results, render) {
-            // The variables that only its other keys read may need results.
-            Err(_) if !task.needs.is_empty() && results.is_undefined() => {
-                render(&self.lenient_scope(whole, results)?)
-            }
-            value => value,
-        };
-        items_of(&value?, task, for_each).map_err(|failure| failure.at(&for_each.place))
-    }
+fn no_items() -> Value {
+    Value::from(Vec::<Value>::new())
 }
 
 fn items_of(value: &Value, task: &Task, for_each: &ForEach) -> Result<Vec<Item>> {

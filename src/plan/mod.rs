@@ -274,7 +274,7 @@ impl<'a> Plan<'a> {
         let items_after =
             |item| std::iter::successors(self.next_item(item), |it| self.next_item(*it));
         let whole_then_items = |step| {
-            let items = self.is_whole_loop(step).then(|| self.with_items(step));
+            let items = self.is_whole_loop(step).then(|| self.known_steps(step));
             std::iter::once(step).chain(items.into_iter().flatten())
         };
         items_after(first).chain(later.flat_map(whole_then_items))

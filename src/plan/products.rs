@@ -96,7 +96,7 @@ impl Plan<'_> {
         }
         let templates: Vec<_> = templates.collect();
         let folder = &self.plays[step.play].playbook.folder;
-        let mut steps = self.with_items(step);
+        let mut steps = self.known_steps(step);
         // Of a loop whose items rest on a result, the paths that read no item are known.
         if steps.is_empty() && !self.task(step).needs.is_empty() {
             steps.push(step);

@@ -26,8 +26,10 @@ impl SoleClaims {
             return Ok(());
         };
         // With stand-ins, two that differ may look alike, or seem both to run.
-        let is_certain = task.needs.is_empty() && rendered.guard.is_none() && !task.is_hook();
-        let (Some(thing), true) = (work.wanted.claim(), is_certain) else {
+        if !task.needs.is_empty() || rendered.guard.is_some() || task.is_hook() {
+            return Ok(());
+        }
+        let Some(thing) = work.wanted.claim() else {
             return Ok(());
         };
         let claim = Claim {

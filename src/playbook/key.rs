@@ -22,7 +22,10 @@ impl TaskKey {
 
     /// The item's id, if this is the key of an item of `whole`.
     pub fn item_of(&self, whole: &Self) -> Option<&str> {
-        item_id(&self.task, &whole.task).filter(|_| self.play == whole.play)
+        if self.play != whole.play {
+            return None;
+        }
+        item_id(&self.task, &whole.task)
     }
 
     /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`. A loop's name

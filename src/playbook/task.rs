@@ -66,8 +66,8 @@ pub struct Task {
 pub enum Policy {
     /// It is compared with the host at every apply.
     Compare,
-    /// Its `check` says whether it is due.
-    Check,
+    /// It is a command, and its `check` says whether it is due.
+    OwnCheck,
     OnChange,
     Once,
     Always,
@@ -76,8 +76,9 @@ pub enum Policy {
 impl Policy {
     fn of(spec: &TaskSpec, action: &dyn Action) -> Self {
         match spec.run.as_ref().map(|run| run.value) {
-            None | Some(Run::Always) if action.kind() != Kind::Command => Self::Compare,
-            None if spec.check.is_some() => Self::Check,
+            _ if matches!(action.kind(), Kind::BuiltIn | Kind::Remark) => Self::Compare,
+            None | Some(Run::Always) if action.kind() == Kind::File => Self::Compare,
+            None if spec.check.is_some() => Self::OwnCheck,
             None | Some(Run::OnChange) => Self::OnChange,
             Some(Run::Once) => Self::Once,
             Some(Run::Always) => Self::Always,

@@ -38,7 +38,7 @@ pub trait Wanted: Send + Sync {
     /// Adds to `mend` what differs, and what makes it so. An error says why it cannot be made so.
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()>;
 
-    /// Something must not be there, or not run. A preview cannot rule out that an earlier step
+    /// What it wants is that something is not there: a path, a running service, a newer version. A preview cannot rule out that an earlier step
     /// brings it.
     fn is_absence(&self) -> bool {
         false

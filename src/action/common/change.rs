@@ -139,7 +139,7 @@ impl Comparison<'_> {
         let is_destination_of_contents = self.item.is_root() && self.delivery.is_contents;
         if self.found.kind == Kind::Missing {
             let mut change = self.change(vec!["new folder".into()], self.item.mode, None);
-            if let (Some(entry), true) = (&mut change.entry, is_destination_of_contents) {
+            if is_destination_of_contents && let Some(entry) = &mut change.entry {
                 entry.mode = 0o755;
             }
             return Some(change);

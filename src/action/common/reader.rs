@@ -1,15 +1,16 @@
 //! Renders the keys of a built-in for one host, and parses them.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::field::{Field, FieldKind, Validator};
+use super::field::{Field, FieldKind, Fields, Validator};
 use super::{Rendering, State, Use, parse_choice, parse_path, refuse_nul};
 use crate::diagnostic::{Result, error};
 use crate::secret;
 use crate::template::Template;
 use crate::transport::{Bytes, Command, EntryKind};
 
-/// A key that is not wanted gives its type's default, so that the others can still be checked.
+/// A key that is not [known](Self::knows) yet gives its type's default, so that the others can still be checked.
 pub struct Reader<'a, 'b> {
     pub rendering: &'a mut Rendering<'b>,
     /// All that it has read, for the step's fingerprint.
@@ -22,6 +23,11 @@ pub struct LocalFile {
 }
 
 impl Reader<'_, '_> {
+    /// `false` where it rests on a result or a source that has yet to be made.
+    pub fn knows(&self, field: &dyn Fields) -> bool {
+        field.templates().into_iter().all(self.rendering.is_wanted)
+    }
+
     pub fn required<K: FieldKind, T: Default>(
         &mut self,
         field: &Field<K>,
@@ -87,11 +93,14 @@ impl Reader<'_, '_> {
         Ok(state.unwrap_or_default())
     }
 
-    /// `None` where it is not wanted, as when it has yet to be built.
-    pub fn local_file(&mut self, field: &Field) -> Result<Option<LocalFile>> {
+    /// It is empty where it is not known.
+    pub fn local_file(&mut self, field: &Field) -> Result<LocalFile> {
         let path = field.template();
         if !self.rendering.wants(path) {
-            return Ok(None);
+            return Ok(LocalFile {
+                content: Bytes::Memory(Arc::default()),
+                sha256: String::new(),
+            });
         }
         let written = self.rendering.path(path)?;
         let local_path = self.rendering.folder.source(&written);
@@ -103,10 +112,10 @@ impl Reader<'_, '_> {
         };
         let sha256 = item.hash()?.to_owned();
         self.texts.push(sha256.clone());
-        Ok(Some(LocalFile {
+        Ok(LocalFile {
             content: content.clone(),
             sha256,
-        }))
+        })
     }
 
     pub fn validator(&mut self, field: &Option<Field<Validator>>) -> Result<Option<Command>> {

@@ -34,10 +34,6 @@ impl Url {
         Ok(Self(encoded))
     }
 
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
     /// Without a user and a password.
     pub fn without_login(&self) -> String {
         split_login(&self.0).1

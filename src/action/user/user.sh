@@ -1,42 +1,47 @@
 # shellcheck shell=sh
-# user_add and user_change take the name, uid, group, groups, shell and home, and whether to make
-# that home. Where the shadow suite is missing, busybox's tools do what they can.
+# Where the shadow suite is missing, busybox's tools do what they can.
 
-# With $8, it is a system account.
+# Names the arguments of user_add and user_change. One that is empty is not set or not changed.
+user_arguments() {
+  name=$1 uid=$2 group=$3 groups=$4 shell=$5 home=$6 needs_home=$7 is_system=$8
+}
+
 user_add() {
+  user_arguments "$@"
   need_root "add a user"
-  group=$3
   # Both tools would try to make this group anew.
-  if [ -z "$group" ] && grep -q "^$1:" /etc/group; then group=$1; fi
+  if [ -z "$group" ] && grep -q "^$name:" /etc/group; then group=$name; fi
+  set -- ${uid:+-u "$uid"} ${shell:+-s "$shell"}
   if has useradd || ! has adduser; then
     need useradd
-    if [ -n "$7" ]; then home=-m; else home=-M; fi
+    if [ -n "$needs_home" ]; then set -- "$@" -m; else set -- "$@" -M; fi
     # sshd may refuse the keys of a locked account, so it gets a password that nothing matches.
-    useradd -p '*' $home ${2:+-u "$2"} ${group:+-g "$group"} ${4:+-G "$4"} ${5:+-s "$5"} ${6:+-d "$6"} ${8:+-r} "$1"
+    useradd -p '*' "$@" ${group:+-g "$group"} ${groups:+-G "$groups"} ${home:+-d "$home"} ${is_system:+-r} "$name"
   else
-    if [ -n "$7" ]; then home=''; else home=-H; fi
-    adduser -D $home ${2:+-u "$2"} ${group:+-G "$group"} ${5:+-s "$5"} ${6:+-h "$6"} ${8:+-S} "$1" || return
-    echo "$1:*" | chpasswd -e && user_join "$1" "$4"
+    [ -n "$needs_home" ] || set -- "$@" -H
+    adduser -D "$@" ${group:+-G "$group"} ${home:+-h "$home"} ${is_system:+-S} "$name" || return
+    echo "$name:*" | chpasswd -e && user_join
   fi
 }
 
 user_join() (
   IFS=,
   set -f
-  for group in $2; do
-    addgroup "$1" "$group" || exit
+  for other in $groups; do
+    addgroup "$name" "$other" || exit
   done
 )
 
 user_change() {
+  user_arguments "$@"
   need_root "change a user"
-  if [ -z "$2$3$5$6" ] && ! has usermod && has addgroup; then
-    user_join "$1" "$4"
+  if [ -z "$uid$group$shell$home" ] && ! has usermod && has addgroup; then
+    user_join
     return
   fi
   need usermod
-  usermod ${2:+-u "$2"} ${3:+-g "$3"} ${4:+-a -G "$4"} ${5:+-s "$5"} ${6:+-d "$6"} "$1" || return
-  [ -z "$6" ] || [ -z "$7" ] || user_make_folder "$1" "$6" 755
+  usermod ${uid:+-u "$uid"} ${group:+-g "$group"} ${groups:+-a -G "$groups"} ${shell:+-s "$shell"} ${home:+-d "$home"} "$name" || return
+  [ -z "$home" ] || [ -z "$needs_home" ] || user_make_folder "$name" "$home" 755
 }
 
 user_remove() {

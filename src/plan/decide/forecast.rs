@@ -67,7 +67,7 @@ impl Decider<'_> {
                 return Ok(if task.is_command() {
                     Upcoming::Command(name)
                 } else {
-                    Upcoming::File(name)
+                    Upcoming::Change(name)
                 });
             }
         }
@@ -177,7 +177,7 @@ impl Decider<'_> {
         forecast: &mut Forecast,
     ) -> OrVerdict<()> {
         match (input, rendered) {
-            (Input::Upcoming, _) if matches!(case.policy, Policy::OnChange | Policy::Check) => {
+            (Input::Upcoming, _) if matches!(case.policy, Policy::OnChange | Policy::OwnCheck) => {
                 case.upcoming = self.will_be_set_off_by(step, forecast)?;
             }
             (Input::Upcoming, _) => case.upcoming = Upcoming::Nothing,
@@ -186,7 +186,7 @@ impl Decider<'_> {
             }
             (Input::GuardHolds, None) => case.guard_holds = Answer::No,
             // The steps before it may move such a file, so only our side counts.
-            (Input::IsOnHost, _) if !matches!(case.policy, Policy::Compare | Policy::Check) => {
+            (Input::IsOnHost, _) if !matches!(case.policy, Policy::Compare | Policy::OwnCheck) => {
                 case.is_on_host = Answer::No
             }
             (Input::IsOnHost, Some(rendered)) => {
@@ -246,7 +246,7 @@ impl Decider<'_> {
 
     /// Whether one of `paths` is a path of this task, or lies inside one.
     fn is_about_any(&mut self, task: Step, paths: &[PathBuf]) -> bool {
-        for step in self.plan.with_items(task) {
+        for step in self.plan.known_steps(task) {
             if let Ok(Prepared::Ready(rendered, _)) = self.prepare_ahead(step) {
                 let own = rendered.work.paths();
                 if paths
@@ -268,7 +268,7 @@ impl Decider<'_> {
         forecast: &mut Forecast,
     ) -> OrVerdict<bool> {
         let owed = match self.will_be_set_off_by(step, forecast)? {
-            Upcoming::File(task) | Upcoming::Command(task) => Owed::Redo(task),
+            Upcoming::Change(task) | Upcoming::Command(task) => Owed::Redo(task),
             Upcoming::Nothing | Upcoming::NotLookedFor => self.owed(step, case),
         };
         match self.checked_difference(step, rendered, owed) {

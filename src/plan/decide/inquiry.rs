@@ -92,7 +92,7 @@ impl Decider<'_> {
             // A check may look at other hosts, so it must not be made before it is their turn.
             is_past_wait |= self.may_wait_between(first, step);
             let may_go_early = match task.policy {
-                Policy::Compare | Policy::Check => task.is_file() || !is_past_wait,
+                Policy::Compare | Policy::OwnCheck => task.is_file() || !is_past_wait,
                 Policy::OnChange | Policy::Once | Policy::Always => false,
             };
             if may_go_early

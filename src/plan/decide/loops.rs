@@ -45,7 +45,7 @@ impl Decider<'_> {
         if let Some(Lack::UntilApply) = results.lack {
             return Err(Verdict::KnownAfterApply);
         }
-        match (self.plan.items(whole, &results.value), results.lack) {
+        match (self.plan.items_from(whole, &results.value), results.lack) {
             (Ok(items), _) => Ok(items),
             (Err(_), Some(_)) if self.records.awaits_adoption(whole) => {
                 Err(Verdict::UpToDate(None))

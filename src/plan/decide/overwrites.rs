@@ -117,7 +117,7 @@ impl Decider<'_> {
         for step in plan
             .steps_of(host)
             .filter(|step| !plan.task(*step).is_hook())
-            .flat_map(|step| plan.with_items(step))
+            .flat_map(|step| plan.known_steps(step))
         {
             let Some((login, Delivery { root, .. })) = self.destination_of(step) else {
                 continue;

@@ -22,7 +22,7 @@ impl Decider<'_> {
         let plan = self.plan;
         let others = plan
             .steps_of(step.host)
-            .flat_map(|other| plan.with_items(other));
+            .flat_map(|other| plan.known_steps(other));
         for other in others.filter(|other| *other != step && !plan.task(*other).is_hook()) {
             let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(other) else {
                 continue;

@@ -90,7 +90,7 @@ impl Records<'_> {
     /// Returns the loop's result, if that is known.
     fn register_loop(&mut self, whole: Step) -> Option<Json> {
         let mut by_item = Map::new();
-        for step in self.plan.with_items(whole) {
+        for step in self.plan.known_steps(whole) {
             match self.result(step) {
                 Registered::Known(result) => {
                     by_item.insert(self.plan.item(step)?.id.clone(), template::to_json(&result));

@@ -55,7 +55,8 @@ pub enum HostIs {
 pub enum Upcoming {
     NotLookedFor,
     Nothing,
-    File(String),
+    /// A file or a built-in.
+    Change(String),
     Command(String),
 }
 
@@ -101,7 +102,7 @@ pub enum Reason {
     Changed(String),
     SetOffBy(String),
     ProductIsMissing(String),
-    BeforeFile(String),
+    BeforeChange(String),
     BeforeCommand(String),
     Always,
     Drifted,
@@ -140,15 +141,15 @@ pub fn decide(case: &Case) -> Decision {
     let reason = match (own_reason, &case.upcoming, case.policy) {
         (Some(reason), _, _) => reason,
         (None, Upcoming::NotLookedFor, _) => return Decision::Needs(Input::Upcoming),
-        (None, Upcoming::File(task), _) => Reason::BeforeFile(task.clone()),
+        (None, Upcoming::Change(task), _) => Reason::BeforeChange(task.clone()),
         (None, Upcoming::Command(task), _) => Reason::BeforeCommand(task.clone()),
         (None, Upcoming::Nothing, Policy::Always) => Reason::Always,
         // Unless the host has it, which is asked below.
         (None, Upcoming::Nothing, Policy::Compare) => Reason::Drifted,
-        (None, Upcoming::Nothing, Policy::Check) => Reason::CheckFails,
+        (None, Upcoming::Nothing, Policy::OwnCheck) => Reason::CheckFails,
         (None, Upcoming::Nothing, Policy::OnChange | Policy::Once) => return Decision::UpToDate,
     };
-    let overrides_check = case.policy == Policy::Check && reason != Reason::CheckFails;
+    let overrides_check = case.policy == Policy::OwnCheck && reason != Reason::CheckFails;
 
     match (case.guard_holds, case.is_on_host) {
         (Answer::NotAsked, _) => Decision::Needs(Input::GuardHolds),
@@ -163,7 +164,7 @@ pub fn decide(case: &Case) -> Decision {
 impl Case {
     /// Why it is due, going by state and this machine alone.
     pub fn own_reason(&self) -> Option<Reason> {
-        if self.policy == Policy::Check {
+        if self.policy == Policy::OwnCheck {
             let missing = self.missing_product.clone().map(Reason::ProductIsMissing);
             return self.trigger().or(missing);
         }
@@ -245,7 +246,7 @@ impl fmt::Display for Reason {
             Self::Changed(part) => write!(f, "{part} changed"),
             Self::SetOffBy(task) => write!(f, "{task} changed above it"),
             Self::ProductIsMissing(path) => write!(f, "{path} is missing"),
-            Self::BeforeFile(task) => write!(f, "{task} is about to change"),
+            Self::BeforeChange(task) => write!(f, "{task} is about to change"),
             Self::BeforeCommand(task) => write!(f, "{task} is about to run"),
             Self::Always => write!(f, "runs always"),
             Self::Drifted => write!(f, "drifted on the host"),

@@ -1,7 +1,7 @@
 //! The table of "What runs again" in the manual, row by row.
 
 use super::{Answer, Case, Decision, Effect, HostIs, Input, Refusal, Upcoming, decide};
-use crate::playbook::Policy::{self, Always, Check, Compare, OnChange, Once};
+use crate::playbook::Policy::{self, Always, Compare, OnChange, Once, OwnCheck};
 use crate::state::Status;
 
 /// A step that has succeeded, and about which nothing has changed, except for the comma-separated
@@ -33,7 +33,7 @@ fn case(policy: Policy, facts: &str) -> Case {
             "triggers edited" => case.changed_trigger = Some("triggers".into()),
             "set off" => case.set_off_by = Some("config".into()),
             "product gone" => case.missing_product = Some("app.tar".into()),
-            "before a file" => case.upcoming = Upcoming::File("config".into()),
+            "before a file" => case.upcoming = Upcoming::Change("config".into()),
             "before a command" => case.upcoming = Upcoming::Command("unpack".into()),
             "guard holds" => case.guard_holds = Answer::Yes,
             "on the host" => case.is_on_host = Answer::Yes,
@@ -70,7 +70,7 @@ fn check(policy: Policy, rows: &[(&str, &str)]) {
 #[test]
 #[rustfmt::skip]
 fn checked_command_runs_when_its_check_fails_or_its_own_triggers_fire() {
-    check(Check, &[
+    check(OwnCheck, &[
         ("done",                         "change: its check fails"),
         ("never run",                    "change: its check fails"),
         ("failed",                       "retry: its check fails"),

@@ -177,11 +177,10 @@ impl Session for ShellSession {
         // A payload follows the last call of its request, and a timeout is for that call too.
         let has_room =
             control.timeout.is_none() && calls.iter().all(|call| call.payload.is_empty());
-        let (Some(survey), true) = (then, has_room) else {
-            self.exchange(&calls, control, listener)?;
-            return Ok(None);
+        let survey = match then {
+            Some(survey) if has_room => WordedSurvey::new(survey),
+            _ => return self.exchange(&calls, control, listener).map(|()| None),
         };
-        let survey = WordedSurvey::new(survey);
         let mut listener = ThenSurvey {
             listener,
             operations_left: calls.len(),
