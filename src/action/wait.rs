@@ -46,7 +46,7 @@ impl BuiltIn for WaitSpec {
                 read.required(port, parse_port)?,
                 read.optional(&self.address, parse_address)?,
             ),
-            (None, Some(url), None) => Wait::Url(read.required(url, Url::parse)?),
+            (None, Some(url), None) => Wait::Url(read.required(url, parse_url)?),
             (None, None, Some(path)) => Wait::Path(read.path(path)?),
             _ => {
                 return Err(error!(
@@ -66,6 +66,15 @@ fn parse_port(text: &str) -> Result<u16> {
         Ok(port @ 1..) => Ok(port),
         _ => Err(error!("`{text}` is not a port")),
     }
+}
+
+/// curl keeps to no time limit while it reads a file.
+fn parse_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text)?;
+    if url.is_a_file() {
+        return Err(error!("`wait` takes no file:// URL").hint("give the file as `path`"));
+    }
+    Ok(url)
 }
 
 fn parse_address(text: &str) -> Result<String> {

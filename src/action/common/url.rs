@@ -34,6 +34,10 @@ impl Url {
         Ok(Self(encoded))
     }
 
+    pub fn is_a_file(&self) -> bool {
+        self.0.to_lowercase().starts_with("file:")
+    }
+
     /// Without a user and a password.
     pub fn without_login(&self) -> String {
         split_login(&self.0).1

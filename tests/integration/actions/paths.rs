@@ -1,5 +1,8 @@
 //! The actions that need only files, on hosts of type `local`.
 
+use std::io::Write;
+use std::net::TcpListener;
+
 use super::NOTHING;
 use crate::support::Lab;
 
@@ -282,10 +285,37 @@ fn wait_is_never_a_change_and_later_checks_are_made_after_it() {
 }
 
 #[test]
-fn wait_for_a_url_that_never_ends_keeps_to_its_timeout() {
+fn wait_for_a_server_that_never_answers_keeps_to_its_timeout() {
     let lab = lab();
-    lab.tasks(&["wait: {url: 'file:///dev/zero'}, timeout: 1s"]);
+    let mute = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = mute.local_addr().unwrap();
+    lab.tasks(&[&format!("wait: {{url: 'http://{address}/'}}, timeout: 1s")]);
     lab.run("apply").exits(1).says("timed out after 1s");
+}
+
+#[test]
+fn wait_takes_a_body_that_never_ends_for_an_answer() {
+    let lab = lab();
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    std::thread::spawn(move || {
+        let mut kept_open = Vec::new();
+        for mut client in server.incoming().flatten() {
+            client
+                .write_all(b"HTTP/1.0 200 OK\r\n\r\nand more")
+                .unwrap();
+            kept_open.push(client);
+        }
+    });
+    lab.tasks(&[&format!("wait: {{url: 'http://{address}/'}}")]);
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn wait_refuses_a_file_as_its_url() {
+    let lab = lab();
+    lab.tasks(&["wait: {url: 'FILE:///ready'}"]);
+    lab.run("apply").exits(2).says("give the file as `path`");
 }
 
 #[test]
