@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, Attributes, BuiltIn, COMMON_SH, Field, Fields, Host, Mend};
+use super::{Asking, Attributes, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
 use super::{Reach, Reader, Thing, Wanted};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
@@ -32,6 +32,10 @@ struct Directory {
 impl BuiltIn for DirectorySpec {
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.path, &self.owner, &self.group, &self.mode]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.path, Extent::Folder))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

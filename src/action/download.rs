@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Owed};
-use super::{PartRole, Reach, Reader, Thing, Url, Wanted, names_folder, parse_path, refuse_secret};
+use super::refuse_secret;
+use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
+use super::{Owed, PartRole, Reach, Reader, Thing, Url, Wanted, names_folder, parse_path};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
 
@@ -45,6 +46,10 @@ impl BuiltIn for DownloadSpec {
             &self.group,
             &self.mode,
         ]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.destination, Extent::Itself))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Delivery, Item, Keys, Kind, PLACEHOLDER, Rendering, Source, Use, Work};
+use super::{
+    Action, Delivery, Extent, Item, Keys, Kind, PLACEHOLDER, Rendering, Source, Use, Work,
+};
 use super::{FieldKind, Validator, file_name, names_folder, parse_account, parse_mode, vital};
 use crate::diagnostic::{Place, Result, error};
 use crate::template::Template;
@@ -134,6 +136,10 @@ impl Action for File {
 
     fn renders_sources(&self) -> bool {
         self.is_template
+    }
+
+    fn kept_key(&self) -> Option<(&Template, Extent)> {
+        Some((&self.destination, Extent::Itself))
     }
 
     fn destination_keys(&self) -> Vec<&Template> {

@@ -6,7 +6,9 @@ use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reach, Reader};
+use super::{
+    Asking, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend, Reach, Reader,
+};
 use super::{Thing, Wanted, labelled, one_line, refuse_secret, split_login};
 use crate::diagnostic::{Result, error};
 use crate::secret;
@@ -42,6 +44,10 @@ struct Remote {
 impl BuiltIn for GitSpec {
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.destination, &self.url, &self.r#ref]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.destination, Extent::Filled))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

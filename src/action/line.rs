@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, Content, Field, Fields, Host, Lines, Mend, Reader, State};
+use super::{Asking, BuiltIn, Content, Extent, Field, Fields, Host, Lines, Mend, Reader, State};
 use super::{Thing, ThingPart, Validator, Wanted, one_line, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::Command;
@@ -51,6 +51,10 @@ impl BuiltIn for LineSpec {
             &self.validate,
             &self.state,
         ]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.path, Extent::Itself))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend};
+use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
 use super::{Reach, Reader, Thing, Wanted, garbled, parse_path};
 use crate::diagnostic::{Result, error};
 use crate::text::split_home;
@@ -31,6 +31,10 @@ struct Link {
 impl BuiltIn for LinkSpec {
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.path, &self.target]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.path, Extent::Itself))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

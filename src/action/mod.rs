@@ -111,6 +111,11 @@ pub trait Action {
         Vec::new()
     }
 
+    /// The key that names what it keeps on the host.
+    fn kept_key(&self) -> Option<(&Template, Extent)> {
+        None
+    }
+
     /// The local paths that it says it makes.
     fn produces(&self) -> &[Template] {
         &[]

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::unescape_field;
-use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Lines, Mend, Mounted, Reach, Reader};
-use super::{State, Thing, Wanted, escape_field, garbled, labelled, mount_table, one_line};
+use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Lines, Mend, Mounted, Reach};
+use super::{Reader, State, Thing, Wanted, escape_field, garbled, labelled, mount_table, one_line};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 
@@ -60,6 +60,10 @@ impl BuiltIn for MountSpec {
             &self.options,
             &self.state,
         ]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.path, Extent::Folder))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

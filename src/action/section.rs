@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, Content, Field, Fields, Host, Lines, Markers, Mend, Reader};
+use super::{Asking, BuiltIn, Content, Extent, Field, Fields, Host, Lines, Markers, Mend, Reader};
 use super::{State, Thing, ThingPart, Validator, Wanted, one_line, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::Command;
@@ -49,6 +49,10 @@ impl BuiltIn for SectionSpec {
             &self.validate,
             &self.state,
         ]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.path, Extent::Itself))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reach};
-use super::{Reader, Thing, Url, Wanted, garbled, parse_number};
+use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
+use super::{Reach, Reader, Thing, Url, Wanted, garbled, parse_number};
 use crate::diagnostic::{Result, error};
 use crate::digest::sha256;
 use crate::transport::{Bytes, HostCall, Kind, Library};
@@ -60,6 +60,10 @@ impl BuiltIn for UnpackSpec {
 
     fn source(&self) -> Option<&Field> {
         self.source.as_ref()
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((&self.destination, Extent::Filled))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

@@ -7,6 +7,8 @@ use super::event::{Finished, Outcome};
 use crate::plan::{self, Fact, Finding, Step};
 use crate::transport::{BootId, Control, Interrupt, Level, NoAnswer, Session, Stop};
 
+const CANNOT_LOOK: &str = "cannot look at the files on the host";
+
 pub enum Question {
     ForVerdict(plan::Question),
     /// For a diff: the files as they are now, each up to a size.
@@ -68,11 +70,22 @@ impl Question {
                     Err(NoAnswer::Failed { .. }) if interrupt.level() > Level::Running => {
                         Err(Unanswered::Failed(Box::new(Finished::cancelled())))
                     }
-                    Err(why) if joint.whole.queries.is_empty() => {
-                        Err(unanswered(why, "cannot look at the files on the host"))
-                    }
+                    Err(why) if joint.whole.queries.is_empty() => Err(unanswered(why, CANNOT_LOOK)),
                     Err(why) => Err(unanswered(why, "its check did not finish")),
                 }
+            }
+            Self::ForVerdict(plan::Question::Locations {
+                step,
+                survey,
+                rendered,
+            }) => {
+                let findings = session.survey(&survey, control);
+                let findings = findings.map_err(|why| unanswered(why, CANNOT_LOOK))?;
+                let fact = Fact {
+                    target: rendered.target,
+                    finding: Finding::Located(survey, findings),
+                };
+                Ok(Answer::Facts(vec![(step, fact)]))
             }
             Self::OldFiles(paths, limit) => {
                 let mut contents = Vec::new();

@@ -2,7 +2,7 @@
 //! difference.
 
 use super::field::{Field, Fields};
-use super::{Asking, Host, Mend, Reader, Rendering, Work};
+use super::{Asking, Extent, Host, Mend, Reader, Rendering, Work};
 use crate::action::{Action, Keys, Kind, ServiceTriggers};
 use crate::diagnostic::{Place, Result};
 use crate::secret;
@@ -15,6 +15,11 @@ pub trait BuiltIn: Clone + 'static {
     fn fields(&self) -> Vec<&dyn Fields>;
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>>;
+
+    /// The key that names what it keeps on the host.
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        None
+    }
 
     /// The key that names a local file.
     fn source(&self) -> Option<&Field> {
@@ -115,6 +120,11 @@ impl<B: BuiltIn> Action for Compiled<B> {
             holds_secret: rendering.is_sensitive || texts.iter().any(secret::is_in),
             setting: rendering.setting.clone(),
         }))
+    }
+
+    fn kept_key(&self) -> Option<(&Template, Extent)> {
+        let (field, extent) = self.keys.kept_key()?;
+        Some((field.template(), extent))
     }
 
     fn sources(&self) -> &[Template] {

@@ -9,6 +9,16 @@ surplus_ask() {
   printf '\0' && find . -xdev -type d -print0 && printf '\0' && find . -xdev ! -type d -print0
 }
 
+# Prints where each folder really is, or nothing if it is none, and a NUL.
+surplus_locate() {
+  start=$PWD
+  for folder; do
+    if cd -P "$folder" 2>/dev/null; then printf %s "$PWD"; fi
+    printf '\0'
+    cd "$start" || return
+  done
+}
+
 # These two take the folder, and paths inside it. Only what was listed goes.
 surplus_remove_files() (
   cd "$1" && shift && printf '%s\0' "$@" | xargs -0 rm -f

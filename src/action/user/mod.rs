@@ -7,8 +7,10 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reach, Reader, State};
-use super::{Thing, UserEntry, Wanted, one_line, parse_account, parse_account_name};
+use super::{
+    Asking, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend, Reach, Reader,
+};
+use super::{State, Thing, UserEntry, Wanted, one_line, parse_account, parse_account_name};
 use super::{parse_flag, parse_number};
 use crate::diagnostic::{Result, error};
 use crate::transport::{HostCall, Library};
@@ -70,6 +72,10 @@ impl BuiltIn for UserSpec {
             &self.authorized_keys,
             &self.state,
         ]
+    }
+
+    fn kept_key(&self) -> Option<(&Field, Extent)> {
+        Some((self.home.as_ref()?, Extent::Folder))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

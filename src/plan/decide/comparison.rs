@@ -75,7 +75,7 @@ impl Decider<'_> {
                 &findings.replies,
             )
             .map_err(Verdict::Failed)?;
-        self.spare_kept_paths(step, rendered, &delivery.root, &mut changes);
+        self.spare_kept_paths(step, rendered, &delivery.root, &mut changes)?;
         self.without_overwritten(step, changes, forecast)
     }
 

@@ -16,6 +16,7 @@ pub struct Fact {
 pub enum Finding {
     GuardHolds(bool),
     Surveyed(Survey, Findings),
+    Located(Survey, Findings),
 }
 
 pub(super) struct Facts(PerHost<HostFacts>);
@@ -43,6 +44,7 @@ struct Epoch {
 enum Topic {
     Guard,
     Survey,
+    Locations,
 }
 
 /// What makes an answer stale.
@@ -69,6 +71,7 @@ impl Facts {
         let target = &mut self.0[fact.target];
         let topic = match fact.finding {
             Finding::GuardHolds(_) => Topic::Guard,
+            Finding::Located(..) => Topic::Locations,
             Finding::Surveyed(..) => {
                 target.has_just_changed = false;
                 Topic::Survey
@@ -95,7 +98,7 @@ impl Facts {
     pub fn guard_holds(&self, step: Step) -> Option<bool> {
         match self.current(step, Topic::Guard)? {
             Finding::GuardHolds(holds) => Some(*holds),
-            Finding::Surveyed(..) => None,
+            _ => None,
         }
     }
 
@@ -107,6 +110,13 @@ impl Facts {
     pub fn findings(&self, step: Step, survey: &Survey) -> Option<&Findings> {
         match self.current(step, Topic::Survey)? {
             Finding::Surveyed(asked, findings) if asked == survey => Some(findings),
+            _ => None,
+        }
+    }
+
+    pub fn locations(&self, step: Step, survey: &Survey) -> Option<&Findings> {
+        match self.current(step, Topic::Locations)? {
+            Finding::Located(asked, findings) if asked == survey => Some(findings),
             _ => None,
         }
     }
@@ -145,6 +155,7 @@ impl Facts {
         let known = &mut self.0[step.host].known;
         known.remove(&(step, Topic::Survey));
         known.remove(&(step, Topic::Guard));
+        known.remove(&(step, Topic::Locations));
         if known.is_empty() {
             known.shrink_to_fit();
         }

@@ -31,11 +31,11 @@ use super::{Ledger, Plan, Records, Rendered, Step, TaskId, Undo};
 use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
-use crate::lifecycle::{HostSet, PerHost};
+use crate::lifecycle::{HostId, HostSet, PerHost};
 use crate::playbook::Policy;
 use crate::state::Status;
 use crate::text::quote;
-use crate::transport::{Guard, Operation};
+use crate::transport::{Guard, Operation, Survey};
 use builds::Builds;
 pub use comparison::Verification;
 pub use facts::{Fact, Finding};
@@ -113,11 +113,19 @@ pub enum Question {
         timeout: Option<Duration>,
         rendered: Arc<Rendered>,
     },
+    /// Where the paths really are that an `exclusive` folder may have to spare.
+    Locations {
+        step: Step,
+        survey: Survey,
+        rendered: Arc<Rendered>,
+    },
 }
 
 impl Question {
     pub fn rendered(&self) -> Arc<Rendered> {
-        let (Self::Guard { rendered, .. } | Self::Survey { rendered, .. }) = self;
+        let (Self::Guard { rendered, .. }
+        | Self::Survey { rendered, .. }
+        | Self::Locations { rendered, .. }) = self;
         rendered.clone()
     }
 }
@@ -132,6 +140,8 @@ pub struct Decider<'a> {
     facts: Facts,
     builds: Builds,
     overwrites: PerHost<Overwrites>,
+    /// The steps that are delegated to each host. Worked out when first needed.
+    delegated: Option<HashMap<HostId, Vec<Step>>>,
     uncertain: Uncertain,
     previewed: PerHost<Previewed>,
     /// Without any, the work that only they need is spared.
@@ -166,6 +176,7 @@ impl<'a> Decider<'a> {
             facts: Facts::new(fleet),
             builds: Builds::default(),
             overwrites: fleet.per_host(Overwrites::default),
+            delegated: None,
             uncertain: Uncertain::new(fleet),
             previewed: fleet.per_host(Previewed::default),
             has_checked_tasks: plan.tasks().any(|(_, task)| task.is_checked()),

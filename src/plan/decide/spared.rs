@@ -1,59 +1,192 @@
-//! What an `exclusive` folder leaves alone: the paths inside it that the host's other tasks keep.
+//! What an `exclusive` folder leaves alone: the paths inside it that other tasks keep.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::Decider;
 use super::prepare::Prepared;
-use crate::action::{Change, Reach, Work};
-use crate::plan::{Rendered, Step};
+use super::{Decider, OrVerdict, Purpose, Question, Verdict};
+use crate::action::{Change, Extent, Kept, Locations, Locator, Work};
+use crate::diagnostic::error;
+use crate::lifecycle::HostId;
+use crate::plan::{Plan, Rendered, Step};
+use crate::template::Template;
+use crate::transport::remote_path;
 
 impl Decider<'_> {
     /// `root` is the step's folder.
     pub(super) fn spare_kept_paths(
         &mut self,
         step: Step,
-        rendered: &Rendered,
+        rendered: &Arc<Rendered>,
         root: &Path,
         changes: &mut Vec<Change>,
-    ) {
-        if !changes.iter().any(Change::is_removal) {
-            return;
+    ) -> OrVerdict<()> {
+        let has_removals = |changes: &[Change]| changes.iter().any(Change::is_removal);
+        if !has_removals(changes) {
+            return Ok(());
         }
+        let mut keepers = Vec::new();
+        for other in self.steps_that_run_on(rendered.target) {
+            if other != step {
+                keepers.extend(self.kept_by(other).into_iter().map(|kept| (other, kept)));
+            }
+        }
+        spare(changes, &keepers, root);
+        if !has_removals(changes) || keepers.is_empty() {
+            return Ok(());
+        }
+        let locator = Locator::new(root, keepers.iter().map(|(_, kept)| kept));
+        let locations = self.locations(step, rendered, &locator)?;
+        for (other, kept) in keepers.clone() {
+            keepers.extend(locations.respell(&kept).into_iter().map(|it| (other, it)));
+        }
+        spare(changes, &keepers, root);
+        for (other, kept) in &keepers {
+            if has_removals(changes) && kept.may_be_anything_in(root) {
+                return Err(self.refusal_to_delete(*other, kept, root));
+            }
+        }
+        Ok(())
+    }
+
+    /// With the items of loops, as far as they are known. It includes those outside `--limit`.
+    fn steps_that_run_on(&mut self, host: HostId) -> Vec<Step> {
         let plan = self.plan;
-        let others = plan
-            .steps_of(step.host)
-            .flat_map(|other| plan.known_steps(other));
-        for other in others.filter(|other| *other != step && !plan.task(*other).is_hook()) {
-            let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(other) else {
-                continue;
-            };
-            if other.target != rendered.target {
+        let own = plan.steps_of(host);
+        let mut steps: Vec<_> = own
+            .filter(|step| plan.task(*step).delegate_to.is_none())
+            .collect();
+        let delegated = self.delegated.get_or_insert_with(|| delegated_steps(plan));
+        steps.extend(delegated.get(&host).into_iter().flatten());
+        let mut known = Vec::new();
+        for step in steps {
+            if plan.task(step).is_hook() || plan.is_plainly_skipped(step) {
                 continue;
             }
-            for kept in kept_paths(&other.work, root) {
-                changes.retain(|change| !change.is_removal() || !needs(&kept, &change.path));
+            if plan.is_whole_loop(step)
+                && let Ok(Some(items)) = plan.items_before_turn(step)
+            {
+                known.extend(items);
+            } else {
+                known.push(step);
             }
+        }
+        known
+    }
+
+    fn kept_by(&mut self, step: Step) -> Vec<Kept> {
+        let mut prepared = None;
+        if !self.plan.is_whole_loop(step) {
+            prepared = self.prepare_ahead(step).ok();
+        }
+        let mut all = Vec::new();
+        let mut key = self.plan.task(step).action.kept_key();
+        match prepared {
+            Some(Prepared::Skipped) => return all,
+            Some(Prepared::Ready(rendered, _)) => {
+                if matches!(&rendered.work, Work::BuiltIn(work) if work.wanted.is_absence()) {
+                    return all;
+                }
+                for path in rendered.work.paths() {
+                    let extent = Extent::Itself;
+                    all.push(Kept { path, extent });
+                }
+            }
+            // Its source may turn out to be a folder.
+            Some(Prepared::Outlined(..)) | None => {
+                if let Some((_, extent @ Extent::Itself)) = &mut key {
+                    *extent = Extent::Folder;
+                }
+            }
+        }
+        if let Some((template, extent)) = key {
+            all.extend(self.kept_at(step, template, extent));
+        }
+        all
+    }
+
+    fn kept_at(&self, step: Step, template: &Template, extent: Extent) -> Option<Kept> {
+        let plan = self.plan;
+        let results = self.results(step);
+        let lacks_item = plan.is_whole_loop(step) && !template.is_literal();
+        let lacks_result = results.lack.is_some() && plan.play(step).reads_results(template);
+        if !lacks_item
+            && !lacks_result
+            && let Ok(scope) = plan.lenient_scope(step, &results.value)
+            && let Ok(written) = template.optional(&scope)
+        {
+            let path = remote_path(&written?);
+            return Some(Kept { path, extent });
+        }
+        Some(Kept {
+            path: spelled_out_folder(template),
+            extent: Extent::Somewhere,
+        })
+    }
+
+    fn locations(
+        &self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+        locator: &Locator,
+    ) -> OrVerdict<Locations> {
+        let survey = locator.survey();
+        match self.facts.locations(step, &survey) {
+            Some(findings) => locator.read(findings).map_err(Verdict::Failed),
+            None => Err(Verdict::Ask(Question::Locations {
+                step,
+                survey,
+                rendered: rendered.clone(),
+            })),
+        }
+    }
+
+    fn refusal_to_delete(&self, keeper: Step, kept: &Kept, root: &Path) -> Verdict {
+        let problem = error!(
+            "nothing in {} is deleted, since it is not known which paths there {} keeps",
+            root.display(),
+            self.plan.describe(keeper)
+        );
+        match (kept.extent, self.purpose) {
+            (Extent::Somewhere, Purpose::Preview) => Verdict::KnownAfterApply,
+            (Extent::Somewhere, Purpose::Apply) => Verdict::Failed(
+                problem.hint("its path rests on a result: put the `exclusive` task after it"),
+            ),
+            _ => Verdict::Failed(problem.hint("give one of the two a folder of its own")),
         }
     }
 }
 
-/// Those that lie inside `root`.
-fn kept_paths(work: &Work, root: &Path) -> Vec<Reach> {
-    let keep: fn(PathBuf) -> Reach = match work {
-        Work::Delivery(_) => Reach::Path,
-        // A `directory`, say, is there to hold what no playbook knows of.
-        Work::BuiltIn(work) if !work.wanted.is_absence() => Reach::Tree,
-        _ => return Vec::new(),
-    };
-    let mut paths = work.paths();
-    paths.retain(|path| path != root && path.starts_with(root));
-    paths.into_iter().map(keep).collect()
+/// By the host on which they run.
+fn delegated_steps(plan: &Plan) -> HashMap<HostId, Vec<Step>> {
+    let mut by_target = HashMap::<_, Vec<_>>::new();
+    for (id, task) in plan.tasks() {
+        if task.delegate_to.is_none() {
+            continue;
+        }
+        for step in plan.steps_at(id) {
+            if let Ok(target) = plan.target(step) {
+                by_target.entry(target).or_default().push(step);
+            }
+        }
+    }
+    by_target
 }
 
-fn needs(kept: &Reach, path: &Path) -> bool {
-    match kept {
-        Reach::Path(kept) => kept.starts_with(path),
-        Reach::Tree(kept) => kept.starts_with(path) || path.starts_with(kept),
-        Reach::Anything => true,
+fn spare(changes: &mut Vec<Change>, keepers: &[(Step, Kept)], root: &Path) {
+    for (_, kept) in keepers {
+        if kept.path.starts_with(root) {
+            changes.retain(|change| !change.is_removal() || !kept.needs(&change.path, root));
+        }
+    }
+}
+
+/// The folder that a path's template names before its first tag.
+fn spelled_out_folder(template: &Template) -> PathBuf {
+    let start = template.source().split('{').next().unwrap_or_default();
+    match start.rfind('/') {
+        Some(end) => remote_path(&start[..=end]),
+        None => PathBuf::from("/"),
     }
 }

@@ -19,6 +19,20 @@ fn later_steps_see_the_logins_new_groups() {
 }
 
 #[test]
+fn exclusive_spares_a_users_home() {
+    let lab = machine();
+    lab.write("site/index", "");
+    lab.root_tasks(&[
+        "file: {source: site/, destination: /srv/app/, exclusive: true}",
+        "user: {name: app, home: /srv/app/home}",
+    ]);
+    lab.changes();
+    lab.as_root("echo theirs >/srv/app/home/data");
+    assert_eq!(lab.changes(), NOTHING);
+    assert_eq!(lab.as_root("cat /srv/app/home/data"), "theirs\n");
+}
+
+#[test]
 fn only_our_own_keys_come_and_go() {
     let lab = machine();
     let own = lab.read("machines/key.pub");
