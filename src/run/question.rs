@@ -66,8 +66,8 @@ impl Question {
                 let joint = inquiry.joint();
                 match session.survey(&joint.whole, Control { timeout, ..control }) {
                     Ok(findings) => Ok(Answer::Facts(inquiry.into_facts(&joint, findings))),
-                    // A host that is told to start nothing more leaves a survey half done.
-                    Err(NoAnswer::Failed { .. }) if interrupt.level() > Level::Running => {
+                    // A host that is told to stop leaves a survey half done.
+                    Err(NoAnswer::Failed { .. }) if interrupt.level() == Level::Killing => {
                         Err(Unanswered::Failed(Box::new(Finished::cancelled())))
                     }
                     Err(why) if joint.whole.queries.is_empty() => Err(unanswered(why, CANNOT_LOOK)),

@@ -93,6 +93,11 @@ pub trait Listener {
     fn captures(&self) -> bool {
         false
     }
+
+    /// Whether the request is one question, which a run that is stopping still wants answered whole.
+    fn is_one_question(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

@@ -58,4 +58,8 @@ impl Listener for Captured {
     fn ended(&mut self, end: End) {
         self.end = Some(end);
     }
+
+    fn is_one_question(&self) -> bool {
+        true
+    }
 }

@@ -49,13 +49,14 @@ pub fn exchange(
     }
     shell.start(calls);
     let payload = calls.last().map_or(&[][..], |last| &last.payload);
+    let is_batch = calls.len() > 1 && !listener.is_one_question();
     let exchange = Exchange {
         shell,
         listener,
         control,
         calls,
         started: Instant::now(),
-        is_batch: calls.len() > 1,
+        is_batch,
         payload: Payload::new(payload),
         awaits_fresh_pipes,
         heeded: Level::Running,

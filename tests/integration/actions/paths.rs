@@ -348,6 +348,24 @@ fn git_never_discards_local_work() {
 }
 
 #[test]
+fn a_built_in_that_ends_after_ctrl_c_is_reported_as_the_change_that_it_is() {
+    let lab = lab();
+    let validate = "echo validating; until test -e go; do sleep 0.05; done; test -s %s";
+    lab.tasks(&[
+        &format!("name: it, line: {{path: conf, text: a, create: true, validate: '{validate}'}}"),
+        "name: below, directory: {path: below}",
+    ]);
+    let mut apply = lab.spawn("apply --json");
+    apply.wait_for("validating");
+    apply.press_ctrl_c();
+    apply.wait_for("interrupted");
+    lab.write("homes/a/go", "");
+    let run = apply.wait();
+    assert_eq!(run.steps("changed"), ["a it"]);
+    assert_eq!(run.steps("cancelled"), ["a below"]);
+}
+
+#[test]
 fn wait_is_never_a_change_and_later_checks_are_made_after_it() {
     let lab = lab();
     lab.tasks(&[
