@@ -115,16 +115,27 @@ impl Wanted for Git {
         let shown = self.destination.display();
         let wanted = self.wanted_commit(&answer)?;
         let head = labelled(&answer, "head");
+        let has = |label| labelled(&answer, label).is_some();
+        let refuse_local = |what| {
+            if !has(what) {
+                return Ok(());
+            }
+            Err(error!("{shown} has local {what}, so it is left as it is")
+                .hint("push them, or drop them by hand"))
+        };
         match head {
+            // What looks like edits is then our own work.
+            _ if has("unfinished") => {
+                refuse_local("commits")?;
+                mend.differs("an earlier checkout was cut short");
+            }
             Some(head) if head.starts_with(&wanted) => {}
             Some(head) => {
-                if let Some(what) = labelled(&answer, "local") {
-                    return Err(error!("{shown} has local {what}, so it is left as it is")
-                        .hint("push them, or drop them by hand"));
-                }
+                refuse_local("edits")?;
+                refuse_local("commits")?;
                 mend.differs(format!("at {head:.10}, wanted {wanted:.10}"));
             }
-            None if labelled(&answer, "occupied").is_some() => {
+            None if has("occupied") => {
                 return Err(error!("{shown} is there, and is no git checkout"));
             }
             None => mend.differs("not checked out"),

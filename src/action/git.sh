@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # The first five arguments are the destination, the URL, its user and password, and the ref.
 
+# While a checkout is under way, this ref names the commit that it is going to.
+moving=refs/landfall/moving
+
 git_prepare() {
   need git
   export GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LANDFALL_GIT_USER="$3" LANDFALL_GIT_PASSWORD="$4"
@@ -20,6 +23,7 @@ git_ask() {
   if [ -e "$1/.git" ]; then
     git -C "$1" rev-parse --git-dir >/dev/null || return
     head=$(git -C "$1" rev-parse -q --verify HEAD) && git_describe "$1" "$head"
+    ! git -C "$1" show-ref -q --verify $moving || echo unfinished yes
     # An id may be that of an annotated tag.
     commit=$(git -C "$1" rev-parse -q --verify "$5^{commit}" 2>/dev/null) && echo "known $commit"
   elif has_content "$1" || { [ -e "$1" ] && [ ! -d "$1" ]; }; then
@@ -33,8 +37,8 @@ git_describe() {
   printf 'origin %s\n' "$(git -C "$1" config remote.origin.url)"
   edits=$(git -C "$1" status --porcelain --untracked-files=no) || exit
   commits=$(git -C "$1" rev-list -n 1 HEAD --not --remotes --tags --glob='refs/landfall/*') || exit
-  [ -z "$edits" ] || echo local edits
-  [ -z "$commits" ] || echo local commits
+  [ -z "$edits" ] || echo edits yes
+  [ -z "$commits" ] || echo commits yes
 }
 
 # $6 is the commit. HEAD is left detached, so that no local branch ever moves.
@@ -46,7 +50,27 @@ git_check_out() {
     git config --replace-all remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*' &&
     git_online fetch -q --force --tags origin || return
   git cat-file -e "$6^{commit}" 2>/dev/null || git_online fetch -q origin "$5" || return
-  git checkout -q --detach --no-overwrite-ignore "$6" -- || return
+  ! git show-ref -q --verify $moving || git_finish_move || return
+  git update-ref $moving "$6^{commit}" && git_move && return
+  # Git may have refused before it touched anything.
+  [ -n "$(git status --porcelain --untracked-files=no)" ] || git update-ref -d $moving
+  return 1
+}
+
+git_move() {
+  git checkout -q --detach --no-overwrite-ignore $moving -- || return
   # By this a commit is known not to be local, even after its branch has been rewritten.
-  git update-ref refs/landfall/deployed HEAD
+  git update-ref refs/landfall/deployed HEAD && git update-ref -d $moving
+}
+
+# Tells git of the files that an interrupted checkout has written, and drops one that it had only
+# begun. Git then still refuses any that is of neither commit.
+git_finish_move() {
+  # shellcheck disable=SC2016
+  git diff-index --cached --name-only -z $moving | xargs -0 sh -c '
+    for path; do
+      if [ -L "$path" ] || { [ -f "$path" ] && [ -s "$path" ]; }; then printf "%s\0" "$path"
+      elif [ -f "$path" ]; then rm -f "./$path"
+      fi
+    done' sh | git update-index --add --replace -z --stdin && git_move
 }
