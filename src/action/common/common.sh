@@ -70,7 +70,13 @@ set_attributes() {
 # Makes $scratch, a private folder inside $1 that goes when the script ends.
 make_scratch() {
   mkdir -p "$1" || exit
-  scratch=$1/.landfall-$$.new
+  # Other hosts may share the folder.
+  stem=$1/.landfall-$(uname -n)-scratch-
+  # A script that was killed has left its own behind.
+  for old in "$stem"*; do
+    [ ! -d "$old" ] || kill -0 "${old#"$stem"}" 2>/dev/null || rm -rf "$old" 2>/dev/null
+  done
+  scratch=$stem$$
   mkdir -m 700 "$scratch" || exit
   trap 'rm -rf "$scratch"' EXIT
   trap 'exit 143' TERM HUP INT

@@ -309,6 +309,21 @@ fn archive_is_unpacked_again_on_a_rollback() {
 }
 
 #[test]
+fn unpack_clears_away_what_a_killed_one_has_left() {
+    let lab = lab();
+    lab.write("bin/tar", "#!/bin/sh\nkill -KILL 0\n");
+    lab.sh("touch run; tar -cf app.tar run; chmod +x bin/tar");
+    let task = "unpack: {source: app.tar, destination: app}";
+    let path = format!("{}:/usr/bin:/bin", lab.path("bin").display());
+    lab.tasks(&[&format!("{task}, environment: {{PATH: '{path}'}}")]);
+    lab.run("apply").exits(1);
+    let leftovers = || lab.sh("find homes/a/app -name '*scratch*' | wc -l");
+    assert_eq!(leftovers(), "1\n");
+    lab.tasks(&[task]).changes();
+    assert_eq!(leftovers(), "0\n");
+}
+
+#[test]
 fn git_never_discards_local_work() {
     let lab = lab();
     let commit = "git -c user.name=tests -c user.email=tests@example.org commit -qam";
