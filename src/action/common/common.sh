@@ -104,8 +104,11 @@ fetch() {
     curl_url "$1" --connect-timeout $patience --speed-limit 1 --speed-time $patience -o "$4" || exit
   elif ! has wget; then
     fail "the host lacks curl and wget, one of which this task needs"
+  elif [ "${1#file:}" != "$1" ]; then
+    need curl
   elif wget --version >/dev/null 2>&1; then
-    said=$(printf '%s\n' "$1" | $limit wget -i - -nv -t 1 -T $patience -O "$4" 2>&1) || fail "$said"
+    said=$(printf '%s\n' "$1" | $limit wget -i - -nv -t 1 -T $patience -O "$4" 2>&1) ||
+      fail "${said:-the transfer broke off: wget ended with status $?}"
   elif [ -z "$2" ]; then
     # Some builds of busybox crash on -T.
     $limit wget -q -O "$4" "$1" || exit

@@ -122,6 +122,24 @@ fn task_that_lacks_root_or_its_tool_says_so() {
 }
 
 #[test]
+fn download_by_wget_names_the_cause_of_a_failure() {
+    let lab = machine();
+    lab.as_root(&helped(
+        r#"install_packages wget
+           printf 'HTTP/1.0 200 OK\r\nContent-Length: 9\r\n\r\ncut' >/srv/answer
+           systemd-run -q systemd-socket-activate -l 8001 -a --inetd sh -c 'read -r _; cat /srv/answer; sleep 0.2'
+           until ss -ltn | grep -q :8001; do sleep 0.05; done"#,
+    ));
+    for (url, cause) in [
+        ("http://127.0.0.1:8001/", "the transfer broke off"),
+        ("file:///etc/hostname", "the host lacks curl,"),
+    ] {
+        lab.tasks(&[&format!("download: {{url: '{url}', destination: a}}")]);
+        lab.run("apply").exits(1).says(cause);
+    }
+}
+
+#[test]
 fn built_ins_work_with_busybox_alone() {
     let lab = machine();
     lab.as_root(&helped(
