@@ -34,6 +34,7 @@ struct Download {
     destination: PathBuf,
     sha256: Option<String>,
     attributes: Attributes,
+    is_sensitive: bool,
 }
 
 impl BuiltIn for DownloadSpec {
@@ -65,6 +66,7 @@ impl BuiltIn for DownloadSpec {
         rendering.add_part_as(PartRole::Trigger, "the url", Some(&url.without_login()));
         rendering.add_part_as(PartRole::Subject, "the destination", Some(&subject));
         Ok(Box::new(Download {
+            is_sensitive: read.rendering.is_sensitive,
             destination,
             url,
             sha256: read.sha256(&self.sha256)?,
@@ -110,7 +112,8 @@ impl Wanted for Download {
             (Kind::Missing, ..) => {
                 mend.differs("missing");
                 mend.created.push(Thing::at("file", path));
-                mend.run(self.attributes.add_to(fetch));
+                let private_mode = self.is_sensitive.then_some(0o600);
+                mend.run(self.attributes.or_mode(private_mode).add_to(fetch));
                 return Ok(());
             }
             (Kind::Folder, ..) => {

@@ -4,6 +4,7 @@ use super::{Asking, Field, Reader, parse_account, parse_mode};
 use crate::diagnostic::Result;
 use crate::transport::{Found, HostCall};
 
+#[derive(Clone)]
 pub struct Attributes {
     owner: Option<String>,
     group: Option<String>,
@@ -57,6 +58,13 @@ impl Attributes {
             owner: self.owner.clone().or(Some(old.owner.id.clone())),
             group: self.group.clone().or(Some(old.group.id.clone())),
             mode: self.mode.or(Some(old.mode)),
+        }
+    }
+
+    pub fn or_mode(&self, mode: Option<u32>) -> Self {
+        Self {
+            mode: self.mode.or(mode),
+            ..self.clone()
         }
     }
 

@@ -520,6 +520,17 @@ fn assert_and_print_need_no_connection() {
 }
 
 #[test]
+fn sensitive_download_is_private() {
+    let lab = lab();
+    let url = format!("file://{}", lab.write("key", "").path("key").display());
+    lab.tasks(&[&format!(
+        "sensitive: true, download: {{url: '{url}', destination: key}}"
+    )]);
+    lab.changes();
+    assert_eq!(lab.sh("stat -c %a homes/a/key"), "600\n");
+}
+
+#[test]
 fn download_follows_its_url_whichever_step_last_fetched_the_file() {
     let lab = lab();
     lab.write("v1", "one").write("v2", "two");
