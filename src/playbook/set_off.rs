@@ -50,7 +50,8 @@ fn find_all(play: &Play, index: usize, names: &[Text]) -> Result<Vec<usize>> {
 fn find_trigger(play: &Play, index: usize, name: &str) -> Result<usize> {
     let task = &play.tasks[index];
     if task.is_hook() {
-        return Err(error!("no task can set off a destroy hook"));
+        return Err(error!("no task can set off a destroy hook")
+            .hint("a hook runs whatever has changed; to restart a service, use a command"));
     }
     let Some((found, trigger)) = play.create_tasks().find(|(_, task)| task.name == name) else {
         let names = play.tasks.iter().map(|task| &task.name);
