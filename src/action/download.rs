@@ -50,7 +50,7 @@ impl BuiltIn for DownloadSpec {
     }
 
     fn kept_key(&self) -> Option<(&Field, Extent)> {
-        Some((&self.destination, Extent::Itself))
+        Some((&self.destination, Extent::File))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

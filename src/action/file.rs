@@ -139,7 +139,7 @@ impl Action for File {
     }
 
     fn kept_key(&self) -> Option<(&Template, Extent)> {
-        Some((&self.destination, Extent::Itself))
+        Some((&self.destination, Extent::File))
     }
 
     fn destination_keys(&self) -> Vec<&Template> {

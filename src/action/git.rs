@@ -47,7 +47,7 @@ impl BuiltIn for GitSpec {
     }
 
     fn kept_key(&self) -> Option<(&Field, Extent)> {
-        Some((&self.destination, Extent::Filled))
+        Some((&self.destination, Extent::Checkout))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

@@ -54,7 +54,7 @@ impl BuiltIn for LineSpec {
     }
 
     fn kept_key(&self) -> Option<(&Field, Extent)> {
-        Some((&self.path, Extent::Itself))
+        Some((&self.path, Extent::File))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

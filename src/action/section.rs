@@ -52,7 +52,7 @@ impl BuiltIn for SectionSpec {
     }
 
     fn kept_key(&self) -> Option<(&Field, Extent)> {
-        Some((&self.path, Extent::Itself))
+        Some((&self.path, Extent::File))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

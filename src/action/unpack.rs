@@ -63,7 +63,7 @@ impl BuiltIn for UnpackSpec {
     }
 
     fn kept_key(&self) -> Option<(&Field, Extent)> {
-        Some((&self.destination, Extent::Filled))
+        Some((&self.destination, Extent::Unpacked))
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {

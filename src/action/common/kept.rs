@@ -18,60 +18,64 @@ pub struct Kept {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
-    /// A file or a link.
+    /// This very path, even if it is a link.
     Itself,
+    /// The path, and where it leads if it is a link, since that is written through.
+    File,
     /// A folder that is there to hold what no playbook knows of.
     Folder,
-    /// A folder that the task fills with files whose names only the host knows.
-    Filled,
-    /// Somewhere in this folder: the rest of the path rests on a result that is yet to come.
+    /// A folder with files whose names only the host knows.
+    Unpacked,
+    /// Likewise, and any folder in it may hold local work.
+    Checkout,
+    /// Somewhere in this folder: the rest of the path rests on what is yet to be made.
     Somewhere,
 }
 
 impl Kept {
-    /// Whether it needs `path`, which is in the exclusive folder `root`.
-    pub fn needs(&self, path: &Path, root: &Path) -> bool {
-        let is_inside_root = self.path != root && self.path.starts_with(root);
-        let holds_it = self.extent != Extent::Itself && path.starts_with(&self.path);
-        is_inside_root && (holds_it || self.path.starts_with(path))
+    pub fn needs(&self, path: &Path) -> bool {
+        let keeps_content = !matches!(self.extent, Extent::Itself | Extent::File);
+        let is_inside_kept = keeps_content && path.starts_with(&self.path);
+        let leads_to_kept = self.path.starts_with(path);
+        is_inside_kept || leads_to_kept
     }
 
     /// Whether anything at all in `root` may be what it keeps.
     pub fn may_be_anything_in(&self, root: &Path) -> bool {
         match self.extent {
-            Extent::Itself | Extent::Folder => false,
-            Extent::Filled => self.path == root,
-            Extent::Somewhere => root.starts_with(&self.path),
+            Extent::Itself | Extent::File | Extent::Folder => false,
+            Extent::Unpacked => self.path == root,
+            Extent::Checkout | Extent::Somewhere => root.starts_with(&self.path),
         }
     }
 }
 
-/// Asks a host where some folders really are, since one path has many spellings.
+/// Asks a host where some paths really are, since one path has many spellings.
 pub struct Locator {
     root: PathBuf,
-    folders: BTreeSet<PathBuf>,
+    paths: BTreeSet<PathBuf>,
 }
 
 impl Locator {
     /// `root` is the exclusive folder.
     pub fn new<'k>(root: &Path, kept: impl Iterator<Item = &'k Kept>) -> Self {
-        let mut folders = BTreeSet::from([root.to_owned()]);
+        let mut paths = BTreeSet::from([root.to_owned()]);
         for kept in kept {
-            folders.extend(kept.path.parent().map(Path::to_owned));
+            paths.extend(kept.path.parent().map(Path::to_owned));
             if kept.extent != Extent::Itself {
-                folders.insert(kept.path.clone());
+                paths.insert(kept.path.clone());
             }
         }
         Self {
             root: root.to_owned(),
-            folders,
+            paths,
         }
     }
 
     pub fn survey(&self) -> Survey {
         let mut call = SH.call("surplus_locate");
-        for folder in &self.folders {
-            call = call.path(folder);
+        for path in &self.paths {
+            call = call.path(path);
         }
         let query = Query {
             body: QueryBody::Call(call),
@@ -88,9 +92,9 @@ impl Locator {
         let reply = findings.replies.first().ok_or_else(garbled)?;
         let places = reply_or_error(reply)?.stdout.split(|byte| *byte == 0);
         let mut real = HashMap::new();
-        for (folder, place) in self.folders.iter().zip(places) {
+        for (path, place) in self.paths.iter().zip(places) {
             if !place.is_empty() {
-                real.insert(folder.clone(), PathBuf::from(OsStr::from_bytes(place)));
+                real.insert(path.clone(), PathBuf::from(OsStr::from_bytes(place)));
             }
         }
         Ok(Locations {
@@ -104,12 +108,12 @@ impl Locator {
 pub struct Locations {
     root: PathBuf,
     real_root: PathBuf,
-    /// Of the folders that exist.
+    /// Of those that are folders or links.
     real: HashMap<PathBuf, PathBuf>,
 }
 
 impl Locations {
-    /// What the same keeps in the exclusive folder, spelled as that folder is. A link to a folder
+    /// What the same keeps in the exclusive folder, spelled as that folder is. A link
     /// counts where it lies, and where it leads.
     pub fn respell(&self, kept: &Kept) -> Vec<Kept> {
         let mut places = Vec::new();
@@ -121,16 +125,19 @@ impl Locations {
         }
         let mut respelled = Vec::new();
         for place in places {
-            let path = match place.strip_prefix(&self.real_root) {
-                Ok(inside) => self.root.join(inside),
-                Err(_)
-                    if kept.extent == Extent::Somewhere && self.real_root.starts_with(&place) =>
-                {
-                    self.root.clone()
-                }
-                Err(_) => continue,
+            let mut real = Kept {
+                path: place,
+                extent: kept.extent,
             };
-            respelled.push(Kept { path, ..*kept });
+            if real.may_be_anything_in(&self.real_root) {
+                real.path = self.real_root.clone();
+            }
+            if let Ok(inside) = real.path.strip_prefix(&self.real_root) {
+                respelled.push(Kept {
+                    path: self.root.join(inside),
+                    extent: kept.extent,
+                });
+            }
         }
         respelled
     }

@@ -9,11 +9,13 @@ surplus_ask() {
   printf '\0' && find . -xdev -type d -print0 && printf '\0' && find . -xdev ! -type d -print0
 }
 
-# Prints where each folder really is, or nothing if it is none, and a NUL.
+# Prints where each path really leads, if it is a folder or a link, and a NUL.
 surplus_locate() {
   start=$PWD
-  for folder; do
-    if cd -P "$folder" 2>/dev/null; then printf %s "$PWD"; fi
+  for path; do
+    if cd -P "$path" 2>/dev/null; then printf %s "$PWD"
+    elif [ -L "$path" ]; then printf %s "$(readlink -f "$path")"
+    fi
     printf '\0'
     cd "$start" || return
   done

@@ -13,6 +13,11 @@ use crate::plan::{Plan, Rendered, Step};
 use crate::template::Template;
 use crate::transport::remote_path;
 
+struct Keeper {
+    step: Step,
+    kept: Kept,
+}
+
 impl Decider<'_> {
     /// `root` is the step's folder.
     pub(super) fn spare_kept_paths(
@@ -22,32 +27,42 @@ impl Decider<'_> {
         root: &Path,
         changes: &mut Vec<Change>,
     ) -> OrVerdict<()> {
-        let has_removals = |changes: &[Change]| changes.iter().any(Change::is_removal);
         if !has_removals(changes) {
             return Ok(());
         }
-        let mut keepers = Vec::new();
-        for other in self.steps_that_run_on(rendered.target) {
-            if other != step {
-                keepers.extend(self.kept_by(other).into_iter().map(|kept| (other, kept)));
-            }
-        }
+        // By the paths as they are written first, which often saves asking the host.
+        let mut keepers = self.keepers_on(rendered.target, step);
         spare(changes, &keepers, root);
         if !has_removals(changes) || keepers.is_empty() {
             return Ok(());
         }
-        let locator = Locator::new(root, keepers.iter().map(|(_, kept)| kept));
+
+        let locator = Locator::new(root, keepers.iter().map(|keeper| &keeper.kept));
         let locations = self.locations(step, rendered, &locator)?;
-        for (other, kept) in keepers.clone() {
-            keepers.extend(locations.respell(&kept).into_iter().map(|it| (other, it)));
+        let respelled = respell(&keepers, &locations);
+        spare(changes, &respelled, root);
+        if !has_removals(changes) {
+            return Ok(());
         }
-        spare(changes, &keepers, root);
-        for (other, kept) in &keepers {
-            if has_removals(changes) && kept.may_be_anything_in(root) {
-                return Err(self.refusal_to_delete(*other, kept, root));
+
+        keepers.extend(respelled);
+        match keepers.iter().find(|it| it.kept.may_be_anything_in(root)) {
+            Some(keeper) => Err(self.refusal_to_delete(keeper, root)),
+            None => Ok(()),
+        }
+    }
+
+    fn keepers_on(&mut self, host: HostId, except: Step) -> Vec<Keeper> {
+        let mut keepers = Vec::new();
+        for step in self.steps_that_run_on(host) {
+            if step == except {
+                continue;
+            }
+            for kept in self.kept_by(step) {
+                keepers.push(Keeper { step, kept });
             }
         }
-        Ok(())
+        keepers
     }
 
     /// With the items of loops, as far as they are known. It includes those outside `--limit`.
@@ -76,31 +91,29 @@ impl Decider<'_> {
     }
 
     fn kept_by(&mut self, step: Step) -> Vec<Kept> {
-        let mut prepared = None;
+        let mut ready = None;
         if !self.plan.is_whole_loop(step) {
-            prepared = self.prepare_ahead(step).ok();
+            match self.prepare_ahead(step) {
+                Ok(Prepared::Skipped) => return Vec::new(),
+                Ok(Prepared::Ready(rendered, _)) => ready = Some(rendered),
+                Ok(Prepared::Outlined(..)) | Err(_) => {}
+            }
         }
         let mut all = Vec::new();
-        let mut key = self.plan.task(step).action.kept_key();
-        match prepared {
-            Some(Prepared::Skipped) => return all,
-            Some(Prepared::Ready(rendered, _)) => {
-                if matches!(&rendered.work, Work::BuiltIn(work) if work.wanted.is_absence()) {
-                    return all;
-                }
-                for path in rendered.work.paths() {
-                    let extent = Extent::Itself;
-                    all.push(Kept { path, extent });
-                }
+        if let Some(rendered) = &ready {
+            if matches!(&rendered.work, Work::BuiltIn(work) if work.wanted.is_absence()) {
+                return Vec::new();
             }
-            // Its source may turn out to be a folder.
-            Some(Prepared::Outlined(..)) | None => {
-                if let Some((_, extent @ Extent::Itself)) = &mut key {
-                    *extent = Extent::Folder;
-                }
+            for path in rendered.work.paths() {
+                let extent = Extent::Itself;
+                all.push(Kept { path, extent });
             }
         }
-        if let Some((template, extent)) = key {
+        if let Some((template, mut extent)) = self.plan.task(step).action.kept_key() {
+            // Its destination may be a folder, for files whose names are not known yet.
+            if ready.is_none() && extent == Extent::File {
+                extent = Extent::Somewhere;
+            }
             all.extend(self.kept_at(step, template, extent));
         }
         all
@@ -142,17 +155,17 @@ impl Decider<'_> {
         }
     }
 
-    fn refusal_to_delete(&self, keeper: Step, kept: &Kept, root: &Path) -> Verdict {
+    fn refusal_to_delete(&self, keeper: &Keeper, root: &Path) -> Verdict {
         let problem = error!(
             "nothing in {} is deleted, since it is not known which paths there {} keeps",
             root.display(),
-            self.plan.describe(keeper)
+            self.plan.describe(keeper.step)
         );
-        match (kept.extent, self.purpose) {
+        match (keeper.kept.extent, self.purpose) {
             (Extent::Somewhere, Purpose::Preview) => Verdict::KnownAfterApply,
-            (Extent::Somewhere, Purpose::Apply) => Verdict::Failed(
-                problem.hint("its path rests on a result: put the `exclusive` task after it"),
-            ),
+            (Extent::Somewhere, Purpose::Apply) => Verdict::Failed(problem.hint(
+                "its path or its source is not known yet: put the `exclusive` task after it",
+            )),
             _ => Verdict::Failed(problem.hint("give one of the two a folder of its own")),
         }
     }
@@ -174,12 +187,28 @@ fn delegated_steps(plan: &Plan) -> HashMap<HostId, Vec<Step>> {
     by_target
 }
 
-fn spare(changes: &mut Vec<Change>, keepers: &[(Step, Kept)], root: &Path) {
-    for (_, kept) in keepers {
-        if kept.path.starts_with(root) {
-            changes.retain(|change| !change.is_removal() || !kept.needs(&change.path, root));
+fn has_removals(changes: &[Change]) -> bool {
+    changes.iter().any(Change::is_removal)
+}
+
+fn spare(changes: &mut Vec<Change>, keepers: &[Keeper], root: &Path) {
+    for Keeper { kept, .. } in keepers {
+        // A `directory` for the exclusive folder itself does not make all in it safe.
+        if kept.path != root && kept.path.starts_with(root) {
+            changes.retain(|change| !change.is_removal() || !kept.needs(&change.path));
         }
     }
+}
+
+fn respell(keepers: &[Keeper], locations: &Locations) -> Vec<Keeper> {
+    let mut respelled = Vec::new();
+    for keeper in keepers {
+        for kept in locations.respell(&keeper.kept) {
+            let step = keeper.step;
+            respelled.push(Keeper { step, kept });
+        }
+    }
+    respelled
 }
 
 /// The folder that a path's template names before its first tag.

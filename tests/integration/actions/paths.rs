@@ -143,20 +143,24 @@ const EXCLUSIVE: &str = "name: site, file: {source: site/, destination: www, exc
 fn exclusive_spares_what_is_kept_under_another_spelling() {
     let lab = lab();
     lab.write("site/index", "");
-    lab.sh("mkdir -p homes/a/www/linked; cd homes/a; ln -s www current; ln -s www/linked data");
+    lab.sh(
+        "mkdir -p homes/a/www/linked; cd homes/a; ln -s www current; ln -s www/linked data
+            touch www/real.conf; ln -s www/real.conf app.conf",
+    );
     let absolute = lab.path("homes/a/www/absolute");
     lab.tasks(&[
         EXCLUSIVE,
         &format!("directory: {{path: {}}}", absolute.display()),
         "file: {content: a, destination: current/extra/file}",
         "directory: {path: data}",
+        "file: {content: a, destination: app.conf}",
     ]);
     lab.write("homes/a/www/linked/theirs", "").changes();
     lab.write("homes/a/www/absolute/theirs", "");
     assert_eq!(lab.changes(), NOTHING);
     lab.write("homes/a/www/extra/stale", "");
     assert_eq!(lab.changes(), ["a site"]);
-    let files = "./absolute/theirs ./extra/file ./index ./linked/theirs\n";
+    let files = "./absolute/theirs ./extra/file ./index ./linked/theirs ./real.conf\n";
     assert_eq!(
         lab.sh("cd homes/a/www; find . -type f | sort | xargs"),
         files
@@ -189,7 +193,15 @@ fn exclusive_deletes_nothing_while_a_path_in_it_is_unknown() {
         format!("name: folders, {items}, directory: {{path: '{folder}{{{{ item }}}}'}}")
     };
     let one = "name: folders, directory: {path: 'www/{{ results.found.stdout }}'}";
-    for keeper in [&loop_in("www/"), &loop_in("./"), &loop_in(""), one] {
+    let named_by_url =
+        "name: folders, download: {url: 'file:///{{ results.found.stdout }}', destination: www/}";
+    for keeper in [
+        &loop_in("www/"),
+        &loop_in("./"),
+        &loop_in(""),
+        one,
+        named_by_url,
+    ] {
         lab.tasks(&[EXCLUSIVE, find, keeper]);
         lab.run("plan").ok().lacks("to delete");
         lab.run("apply")
@@ -216,6 +228,21 @@ fn exclusive_refuses_a_folder_that_an_archive_fills() {
     lab.tasks(&["unpack: {source: app.tar, destination: www}", EXCLUSIVE]);
     lab.run("apply").exits(1).says("a folder of its own");
     assert!(lab.path("homes/a/www/run").exists());
+}
+
+#[test]
+fn exclusive_refuses_a_folder_in_a_checkout() {
+    let lab = lab();
+    lab.write("site/index", "").write("repo/www/tracked", "");
+    lab.sh("cd repo; git init -q; git add .
+            git -c user.name=tests -c user.email=tests@example.org commit -qm 1");
+    let url = lab.path("repo");
+    lab.tasks(&[
+        &format!("git: {{url: {}, destination: app}}", url.display()),
+        &EXCLUSIVE.replace("www", "app/www"),
+    ]);
+    lab.run("apply").exits(1).says("a folder of its own");
+    assert!(lab.path("homes/a/app/www/tracked").exists());
 }
 
 #[test]
