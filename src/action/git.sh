@@ -50,10 +50,14 @@ git_check_out() {
     git config --replace-all remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*' &&
     git_online fetch -q --force --tags origin || return
   git cat-file -e "$6^{commit}" 2>/dev/null || git_online fetch -q origin "$5" || return
-  ! git show-ref -q --verify $moving || git_finish_move || return
+  if git show-ref -q --verify $moving && ! git_finish_move; then
+    git reset -q
+    fail "an earlier checkout was cut short, and git will not finish it: move away the files that it names"
+  fi
+  before=$(git status --porcelain --untracked-files=all) || return
   git update-ref $moving "$6^{commit}" && git_move && return
   # Git may have refused before it touched anything.
-  [ -n "$(git status --porcelain --untracked-files=no)" ] || git update-ref -d $moving
+  [ "$(git status --porcelain --untracked-files=all)" != "$before" ] || git update-ref -d $moving
   return 1
 }
 
@@ -67,10 +71,10 @@ git_move() {
 # begun. Git then still refuses any that is of neither commit.
 git_finish_move() {
   # shellcheck disable=SC2016
-  git diff-index --cached --name-only -z $moving | xargs -0 sh -c '
+  git diff-index --cached --diff-filter=a --name-only -z $moving | xargs -0 sh -c '
     for path; do
       if [ -L "$path" ] || { [ -f "$path" ] && [ -s "$path" ]; }; then printf "%s\0" "$path"
-      elif [ -f "$path" ]; then rm -f "./$path"
+      elif [ -f "$path" ] && [ "$(readlink -f "./$path")" = "$(pwd -P)/$path" ]; then rm -f "./$path"
       fi
     done' sh | git update-index --add --replace -z --stdin && git_move
 }

@@ -436,8 +436,12 @@ fn git_finishes_a_checkout_that_was_cut_short() {
 
     cut_short("v2");
     lab.write("homes/a/app/z", "edited");
-    lab.run(&apply("v2")).exits(1);
+    lab.run(&apply("v2"))
+        .exits(1)
+        .says("git will not finish it");
     assert_eq!(lab.read("homes/a/app/z"), "edited");
+    lab.sh("rm homes/a/app/z");
+    assert_mended_to_v1();
 }
 
 #[test]
