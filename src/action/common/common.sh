@@ -74,8 +74,10 @@ make_scratch() {
   stem=$1/.landfall-$(uname -n)-scratch-
   # A script that was killed has left its own behind.
   for old in "$stem"*; do
-    [ ! -d "$old" ] || kill -0 "${old#"$stem"}" 2>/dev/null || rm -rf "$old" 2>/dev/null
-  done
+    [ -d "$old" ] || continue
+    pid=${old#"$stem"}
+    if [ "$pid" = $$ ] || ! kill -0 "$pid"; then rm -rf "$old"; fi
+  done 2>/dev/null
   scratch=$stem$$
   mkdir -m 700 "$scratch" || exit
   trap 'rm -rf "$scratch"' EXIT
@@ -105,7 +107,7 @@ fetch() {
   elif ! has wget; then
     fail "the host lacks curl and wget, one of which this task needs"
   elif [ "${1#file:}" != "$1" ]; then
-    need curl
+    fail "the host lacks curl, which a file:// URL needs"
   elif wget --version >/dev/null 2>&1; then
     said=$(printf '%s\n' "$1" | $limit wget -i - -nv -t 1 -T $patience -O "$4" 2>&1) ||
       fail "${said:-the transfer broke off: wget ended with status $?}"

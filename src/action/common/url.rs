@@ -16,17 +16,16 @@ impl Url {
     /// What no URL may hold is percent-encoded.
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
-        let scheme = text
-            .split_once("://")
-            .map(|(scheme, _)| scheme.to_lowercase());
-        if !scheme.is_some_and(|scheme| SCHEMES.contains(&scheme.as_str())) {
+        let (scheme, rest) = text.split_once("://").unwrap_or_default();
+        let scheme = scheme.to_lowercase();
+        if !SCHEMES.contains(&scheme.as_str()) {
             return Err(error!("`{text}` is not a URL")
                 .hint("start it with http://, https://, ftp:// or file://"));
         }
         if text.contains(char::is_control) {
             return Err(error!("a URL cannot hold a line break or a tab"));
         }
-        let encoded = text
+        let encoded = format!("{scheme}://{rest}")
             .replace(' ', "%20")
             .replace('"', "%22")
             .replace('\\', "%5C");
@@ -35,7 +34,7 @@ impl Url {
     }
 
     pub fn is_a_file(&self) -> bool {
-        self.0.to_lowercase().starts_with("file:")
+        self.0.starts_with("file:")
     }
 
     /// Without a user and a password.
