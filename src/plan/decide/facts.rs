@@ -114,6 +114,15 @@ impl Facts {
         }
     }
 
+    /// Even if they are stale.
+    pub fn last_findings(&self, step: Step, survey: &Survey) -> Option<&Findings> {
+        let known = self.0[step.host].known.get(&(step, Topic::Survey))?;
+        match &known.fact.finding {
+            Finding::Surveyed(asked, findings) if asked == survey => Some(findings),
+            _ => None,
+        }
+    }
+
     pub fn locations(&self, step: Step, survey: &Survey) -> Option<&Findings> {
         match self.current(step, Topic::Locations)? {
             Finding::Located(asked, findings) if asked == survey => Some(findings),
@@ -144,7 +153,8 @@ impl Facts {
                     Finding::Surveyed(survey, _) if known.stale_after != StaleAfter::AnyStep => {
                         !delivery.overlaps(&survey.probe.paths[0].path)
                     }
-                    _ => false,
+                    // The epoch makes these stale.
+                    _ => known.fact.target == rendered.target,
                 });
             }
             _ => target.epoch.unbounded += 1,

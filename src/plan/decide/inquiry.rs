@@ -3,6 +3,7 @@
 use super::facts::{Fact, Finding};
 use super::prepare::Prepared;
 use super::{Decider, Purpose};
+use crate::action::{Host, Owed, Work};
 use crate::lifecycle::HostId;
 use crate::plan::{Rendered, Step};
 use crate::playbook::{Policy, Task};
@@ -73,7 +74,7 @@ impl Decider<'_> {
         })
     }
 
-    /// Those of the host's later steps, up to a command whose running would void the answers.
+    /// Those of the host's later steps, up to one whose running would void the answers.
     fn surveys_ahead(&mut self, first: Step, rendered: &Rendered) -> Vec<(Step, Survey)> {
         let plan = self.plan;
         let mut surveys = Vec::new();
@@ -104,10 +105,33 @@ impl Decider<'_> {
                 && let Some(survey) = other.work.survey()
                 && !(is_after_change && is_costly(&survey))
             {
+                let is_last = is_after_change && self.was_due(step, &other, &survey);
                 surveys.push((step, survey));
+                if is_last {
+                    break;
+                }
             }
         }
         surveys
+    }
+
+    /// By the host's stale answer. It then probably still is, and will void all answers past it.
+    fn was_due(&self, step: Step, rendered: &Rendered, survey: &Survey) -> bool {
+        let Some(findings) = self.facts.last_findings(step, survey) else {
+            return false;
+        };
+        if let Work::Delivery(delivery) = &rendered.work {
+            let changes = delivery.compare(&findings.found, &findings.replies);
+            return changes.is_ok_and(|changes| !changes.is_empty());
+        }
+        let host = Host {
+            survey,
+            findings,
+            owed: Owed::Nothing,
+            previewed: self.previewed[rendered.target].files(),
+        };
+        let difference = rendered.work.check(&host);
+        difference.is_ok_and(|difference| !difference.is_nothing())
     }
 
     /// Whether `later` waits for something that `first` has not waited for.

@@ -482,6 +482,19 @@ fn a_built_in_that_ends_after_ctrl_c_is_reported_as_the_change_that_it_is() {
 }
 
 #[test]
+fn checks_past_a_step_that_has_work_are_not_repeated_before_it() {
+    let lab = lab();
+    lab.tasks(&[
+        "name: one, directory: {path: one}",
+        "name: two, file: {content: a, destination: two}",
+        "name: three, directory: {path: three}",
+        "remote-exec: {inline: ['false']}, check: echo asked >>log",
+    ]);
+    assert_eq!(lab.changes(), ["a one", "a three", "a two"]);
+    assert_eq!(lab.read("homes/a/log"), "asked\nasked\n");
+}
+
+#[test]
 fn wait_is_never_a_change_and_later_checks_are_made_after_it() {
     let lab = lab();
     lab.tasks(&[
