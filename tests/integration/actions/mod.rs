@@ -1,11 +1,17 @@
-//! The built-in actions, on whole machines.
+//! The built-in actions: on whole machines, or on a `local` host where they need only files.
 
 mod accounts;
+mod asking;
 mod contract;
+mod download;
+mod edits;
+mod exclusive;
+mod git;
+mod never_a_change;
 mod packages;
-mod paths;
 mod refusals;
 mod services;
+mod unpack;
 mod web_server;
 
 use serde_json::{Value, json};
@@ -17,6 +23,13 @@ const SECRET: &str = "canary-5b1e77";
 const SECRET_PERCENT: &str = "canary%with%signs";
 /// In the form that the kernel takes for TCP Fast Open.
 const SECRET_KEY: &str = "0badcafe-0badf00d-0ddba115-5ca1ab1e";
+
+/// One host of type `local`, whose login folder is `homes/a`.
+fn local_host() -> Lab {
+    let lab = Lab::local(&["a"]);
+    lab.sh("mkdir -p homes/a");
+    lab
+}
 
 /// One machine, with the tests' helpers on it and secrets among its outputs.
 fn machine() -> Lab {
