@@ -56,6 +56,21 @@ impl Place {
         }
     }
 
+    /// The start of a later line.
+    pub fn lines_down(&self, lines: usize) -> Place {
+        let Some((document, offset)) = &self.0 else {
+            return Place(None);
+        };
+        let passed = document.text[*offset..].split_inclusive('\n').take(lines);
+        document.at(offset + passed.map(str::len).sum::<usize>())
+    }
+
+    /// The whole path of its file. Text from a flag counts as a file in the working folder.
+    pub fn file(&self) -> PathBuf {
+        let path = self.0.as_ref().map_or(Path::new("-"), |(it, _)| &it.path);
+        std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+    }
+
     /// `path:line`.
     pub fn label(&self) -> String {
         let Some((document, offset)) = &self.0 else {

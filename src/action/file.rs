@@ -11,7 +11,7 @@ use super::{
 };
 use super::{FieldKind, Validator, file_name, names_folder, parse_account, parse_mode, vital};
 use crate::diagnostic::{Place, Result, error};
-use crate::template::Template;
+use crate::template::{Reader, Template, Templating};
 use crate::transport::{Bytes, EntryKind, remote_path};
 use crate::yaml::Text;
 
@@ -25,8 +25,8 @@ pub struct FileSpec {
     pub content: Option<Text>,
     /// A path on the host. One that ends in `/` is a folder.
     pub destination: Option<Text>,
-    /// Render `source` as a template.
-    pub template: bool,
+    /// Render `source` as a template: `true`, or `ansible` for one of Ansible's.
+    pub template: Templating,
     /// Octal, such as `0640`.
     pub mode: Option<Text>,
     pub owner: Option<Text>,
@@ -40,7 +40,7 @@ pub struct FileSpec {
 struct File {
     content: Content,
     destination: Template,
-    is_template: bool,
+    use_of_source: Use,
     mode: Option<Template>,
     owner: Option<Template>,
     group: Option<Template>,
@@ -57,7 +57,10 @@ impl Keys for FileSpec {
     fn compile(&self, place: &Place) -> Result<Box<dyn Action>> {
         let content = match (&self.source, &self.content) {
             (Some(source), None) => Content::Source(Template::text(source)?),
-            (None, Some(content)) => Content::Inline(Template::text(content)?),
+            (None, Some(content)) => {
+                let dialect = self.template.0.unwrap_or_default();
+                Content::Inline(Template::compile(content, Reader::Anyone, dialect)?)
+            }
             _ => return Err(error!("`file` needs exactly one of `source` and `content`").at(place)),
         };
         let Some(destination) = &self.destination else {
@@ -66,7 +69,7 @@ impl Keys for FileSpec {
         Ok(Box::new(File {
             content,
             destination: Template::text(destination)?,
-            is_template: self.template,
+            use_of_source: Use::of(self.template.0, Reader::Anyone),
             mode: Template::optional_text(&self.mode)?,
             owner: Template::optional_text(&self.owner)?,
             group: Template::optional_text(&self.group)?,
@@ -134,8 +137,8 @@ impl Action for File {
         }
     }
 
-    fn renders_sources(&self) -> bool {
-        self.is_template
+    fn use_of_sources(&self) -> Use {
+        self.use_of_source
     }
 
     fn kept_key(&self) -> Option<(&Template, Extent)> {
@@ -217,14 +220,9 @@ impl File {
         rendering: &Rendering,
     ) -> Result<Payload> {
         let written = rendering.path(path)?;
-        let usage = if self.is_template {
-            Use::TextTemplate
-        } else {
-            Use::AsIs
-        };
         let source = rendering
             .sources
-            .get(&rendering.folder.source(&written), usage);
+            .get(&rendering.folder.source(&written), self.use_of_source);
         let source = source.map_err(|failure| failure.at(path.place()))?;
 
         let name = file_name(&written);
@@ -238,7 +236,7 @@ impl File {
         if goes_inside {
             root.push(&name);
         }
-        if self.is_template {
+        if self.use_of_source != Use::AsIs {
             let items = Arc::new(render_items(&source, rendering)?);
             return Ok(Payload {
                 root,

@@ -101,9 +101,8 @@ pub trait Action {
         &[]
     }
 
-    /// Its sources are templates.
-    fn renders_sources(&self) -> bool {
-        false
+    fn use_of_sources(&self) -> Use {
+        Use::AsIs
     }
 
     /// The keys that say where it writes on the host, and with what mode and owner.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Action, CommandWork, Keys, Label, Rendering, Use, Work};
 use super::{compile_all, file_name, first_with_code, refuse_nul};
 use crate::diagnostic::{Error, Place, Result, error};
-use crate::template::{ShellScript, Template};
+use crate::template::{Reader, ShellScript, Template, Templating};
 use crate::text;
 use crate::transport::{Body, Command, EntryKind, Setting, remote_path};
 use crate::yaml::{Text, TextOrList};
@@ -27,8 +27,8 @@ pub struct RemoteExecSpec {
     /// Local scripts to run there, in order.
     #[schemars(with = "Option<TextOrList>")]
     pub scripts: Option<Vec<Text>>,
-    /// Render the scripts as templates.
-    pub template: bool,
+    /// Render the scripts as templates: `true`, or `ansible` for Ansible's.
+    pub template: Templating,
     pub working_dir: Option<Text>,
     /// Stop at the first command that fails. On by default for `inline`.
     pub errexit: Option<bool>,
@@ -38,7 +38,7 @@ pub struct RemoteExecSpec {
 
 struct RemoteExec {
     code: Code,
-    is_template: bool,
+    use_of_scripts: Use,
     working_dir: Option<Template>,
     errexit: bool,
     reboot: bool,
@@ -61,7 +61,9 @@ impl Keys for RemoteExecSpec {
     fn compile(&self, place: &Place) -> Result<Box<dyn Action>> {
         let code = match (&self.inline, &self.script, &self.scripts) {
             (Some(items), None, None) => {
-                Code::Inline(items.iter().map(Template::command).collect::<Result<_>>()?)
+                let dialect = self.template.0.unwrap_or_default();
+                let compile = |item| Template::compile(item, Reader::Shell, dialect);
+                Code::Inline(items.iter().map(compile).collect::<Result<_>>()?)
             }
             (None, Some(path), None) => Code::Scripts(vec![Template::text(path)?]),
             (None, None, Some(paths)) => Code::Scripts(compile_all(paths)?),
@@ -81,7 +83,7 @@ impl Keys for RemoteExecSpec {
         }
         Ok(Box::new(RemoteExec {
             code,
-            is_template: self.template,
+            use_of_scripts: Use::of(self.template.0, Reader::Shell),
             working_dir: Template::optional_text(&self.working_dir)?,
             errexit: self.errexit.unwrap_or(self.inline.is_some()),
             reboot: self.reboot,
@@ -139,8 +141,8 @@ impl Action for RemoteExec {
         }
     }
 
-    fn renders_sources(&self) -> bool {
-        self.is_template
+    fn use_of_sources(&self) -> Use {
+        self.use_of_scripts
     }
 }
 
@@ -184,12 +186,7 @@ impl RemoteExec {
     }
 
     fn read_script(&self, path: &Path, rendering: &Rendering) -> Result<Vec<u8>> {
-        let usage = if self.is_template {
-            Use::CommandTemplate
-        } else {
-            Use::AsIs
-        };
-        let source = rendering.sources.get(path, usage)?;
+        let source = rendering.sources.get(path, self.use_of_scripts)?;
         let EntryKind::File(content) = &source.items[0].kind else {
             return Err(error!("{} is a folder, not a script", path.display()));
         };

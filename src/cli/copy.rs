@@ -43,7 +43,7 @@ impl Copy {
             source: Some(literal(&self.source)),
             content: None,
             destination: Some(literal(&self.destination)),
-            template: self.template,
+            template: self.template.into(),
             mode: self.mode.as_deref().map(literal),
             owner: self.owner.as_deref().map(literal),
             group: self.group.as_deref().map(literal),

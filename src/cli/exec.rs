@@ -60,7 +60,7 @@ impl Exec {
             Some(script) => {
                 let remote = RemoteExecSpec {
                     script: Some(literal(script)),
-                    template: self.template,
+                    template: self.template.into(),
                     ..RemoteExecSpec::default()
                 };
                 TaskSpec {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::key::{Name, TaskKey};
 use super::spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 use super::{Need, TaskRef, refusals};
-use crate::action::{Action, Folder, Kind, template_files};
+use crate::action::{Action, Folder, Kind, Use, template_files};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::{Place, Result, error};
 use crate::digest::Key;
@@ -194,7 +194,7 @@ impl Task {
     fn find_play_vars(&mut self, vars: &[(String, Data)]) {
         // A template whose path is itself a template could read any of them.
         let has_unknown_sources = self.action.sources().iter().any(|path| !path.is_literal());
-        let may_read_all = self.action.renders_sources() && has_unknown_sources;
+        let may_read_all = self.action.use_of_sources() != Use::AsIs && has_unknown_sources;
         for (index, (name, _)) in vars.iter().enumerate().rev() {
             if may_read_all
                 || self

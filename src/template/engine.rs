@@ -4,15 +4,14 @@ use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, ValueKind};
-use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
-};
+use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior, Value};
 
+use super::filters::{self, defined, invalid};
 use super::trace;
 use crate::text::{is_plain_word, quote};
 
-pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone));
-pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell));
+pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone, show));
+pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell, show));
 pub const UNQUOTED: &str = "this value has characters that a shell would act on";
 
 /// `{#` starts `${#list[@]}` in scripts, so comments get delimiters that no text holds.
@@ -24,13 +23,16 @@ pub static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
 });
 
 /// Of what a template gives.
-#[derive(Clone, Copy, PartialEq)]
-enum Reader {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reader {
     Anyone,
     Shell,
 }
 
-fn environment(reader: Reader) -> Environment<'static> {
+pub fn environment(
+    reader: Reader,
+    show: fn(&Value) -> Result<String, Error>,
+) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_syntax(SYNTAX.clone());
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -42,8 +44,9 @@ fn environment(reader: Reader) -> Environment<'static> {
         if reader == Reader::Shell && !value.is_safe() && !is_plain_word(&text) {
             return Err(invalid(UNQUOTED));
         }
-        Ok(trace::insert(text, out)?)
+        Ok(trace::insert(text, value, out)?)
     });
+    filters::add_to(&mut environment);
     add_filters(&mut environment);
     environment
 }
@@ -62,7 +65,7 @@ fn add_filters(environment: &mut Environment) {
     // The built-in marks its result as safe, which holds for HTML and not for a shell.
     for name in ["tojson", "to_json"] {
         environment.add_filter(name, |value: Value, indent: Option<Value>, options| {
-            require_defined(&value)?;
+            defined(&value)?;
             minijinja::filters::tojson(&value, indent, options).map(|json| json.to_string())
         });
     }
@@ -90,7 +93,7 @@ fn add_filters(environment: &mut Environment) {
         serde_json::from_str::<Value>(text).map_err(|e| invalid(format!("from_json: {e}")))
     });
     environment.add_filter("to_yaml", |value: Value| {
-        require_defined(&value)?;
+        defined(&value)?;
         serde_yaml::to_string(&value).map_err(invalid)
     });
     environment.add_filter("b64encode", |text: &str| {
@@ -98,21 +101,9 @@ fn add_filters(environment: &mut Environment) {
     });
 }
 
-fn invalid(message: impl ToString) -> Error {
-    Error::new(ErrorKind::InvalidOperation, message.to_string())
-}
-
-fn require_defined(value: &Value) -> Result<(), Error> {
-    if value.is_undefined() {
-        Err(ErrorKind::UndefinedError.into())
-    } else {
-        Ok(())
-    }
-}
-
 /// A value as text. Lists and maps are JSON; null is refused, since "none" is never an address.
 pub fn show(value: &Value) -> Result<String, Error> {
-    require_defined(value)?;
+    defined(value)?;
     match value.kind() {
         ValueKind::None => Err(invalid("this value is null")),
         ValueKind::Bool => Ok(value.is_true().to_string()),

@@ -1,6 +1,7 @@
 //! Turns minijinja's errors into ones that name the missing value and point at its tag.
 
 use std::ops::Range;
+use std::path::Path;
 
 use minijinja::ErrorKind;
 use minijinja::value::ValueKind;
@@ -8,10 +9,12 @@ use minijinja::value::ValueKind;
 use super::references::{Reference, child};
 use super::{Template, Value, engine};
 use crate::diagnostic::{Error, Kind, Result, error};
+use crate::yaml::Located;
 
 impl Template {
     /// Renders with stand-ins for `results`, and reports only what no real result could mend.
     pub fn check_with_stand_ins(&self, scope: &Value) -> Result<()> {
+        let scope = &self.view(scope);
         let problem = match &self.compiled {
             Some(compiled) => compiled
                 .render(scope)
@@ -27,6 +30,9 @@ impl Template {
     }
 
     fn lasting_problem(&self, scope: &Value, cause: &minijinja::Error) -> Option<Error> {
+        if let Some((included, cause)) = self.included_at_fault(cause) {
+            return included.lasting_problem(scope, cause);
+        }
         match cause.kind() {
             ErrorKind::UndefinedError => self.first_undefined(scope, self.tag_around(cause)),
             ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction => {
@@ -39,12 +45,37 @@ impl Template {
 
     /// For an error in rendering with `scope`.
     pub(super) fn explain_in(&self, scope: &Value, cause: &minijinja::Error) -> Error {
+        if let Some((included, cause)) = self.included_at_fault(cause) {
+            return included.explain_in(scope, cause);
+        }
         if cause.kind() == ErrorKind::UndefinedError
             && let Some(undefined) = self.first_undefined(scope, self.tag_around(cause))
         {
             return undefined;
         }
         self.explain(cause)
+    }
+
+    /// The other file in which an error arose, and the error as it arose there.
+    fn included_at_fault<'e>(
+        &self,
+        mut cause: &'e minijinja::Error,
+    ) -> Option<(Self, &'e minijinja::Error)> {
+        while cause.kind() == ErrorKind::BadInclude {
+            cause = std::error::Error::source(cause)?.downcast_ref()?;
+        }
+        let path = Path::new(cause.name()?);
+        if !path.is_absolute() || path == self.place.file() {
+            return None;
+        }
+        let document = crate::text::read(path).ok()?;
+        let written = Located {
+            value: document.text.clone(),
+            place: document.at(0),
+        };
+        // One with a syntax error does not compile, and can still be pointed into.
+        let included = Self::compile(&written, self.reader, self.dialect);
+        Some((included.unwrap_or_else(|_| Self::literal(&written)), cause))
     }
 
     pub(super) fn explain(&self, cause: &minijinja::Error) -> Error {
@@ -61,6 +92,10 @@ impl Template {
                 error!("{written} uses a value that is not defined").of_kind(Kind::Undefined)
             }
             (ErrorKind::InvalidOperation, Some(detail)) => error!("{written}: {detail}"),
+            (ErrorKind::BadInclude, _) => error!("{written}: a template includes itself"),
+            (ErrorKind::TemplateNotFound, _) => error!("{written}: there is no such file")
+                .of_kind(Kind::Io)
+                .hint("its path starts at the template's folder"),
             (kind, Some(detail)) => error!("template {kind}: {detail}"),
             (kind, None) => error!("template {kind}"),
         };
@@ -88,7 +123,7 @@ impl Template {
 
     fn first_undefined(&self, scope: &Value, range: Range<usize>) -> Option<Error> {
         let mut references = self
-            .references
+            .own_references
             .iter()
             .filter(|reference| range.contains(&reference.offset));
         references.find_map(|reference| self.undefined_part(scope, reference))

@@ -1,10 +1,16 @@
 //! Templates and expressions: compiled once, rendered for each host, with errors that point.
 
+mod ansible;
+mod compile;
 mod condition;
 mod data;
 mod decoy;
+mod dialect;
 mod engine;
 mod explain;
+pub mod facts;
+mod filters;
+mod includes;
 mod layers;
 mod references;
 mod script;
@@ -12,18 +18,19 @@ mod secrecy;
 mod trace;
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
+use minijinja::ErrorKind;
 use minijinja::value::ValueKind;
-use minijinja::{Environment, ErrorKind};
 
 use crate::diagnostic::{Place, Result, error};
-use crate::yaml::Text;
 pub use data::Data;
+pub use dialect::{Dialect, Templating};
+pub use engine::Reader;
 pub use layers::{Layer, Layers, layer, scope, with};
 pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;
-use references::Syntax;
 pub use script::ShellScript;
 use trace::Trace;
 
@@ -34,8 +41,13 @@ pub struct Template {
     compiled: Option<Box<minijinja::Template<'static, 'static>>>,
     /// Set where the template is a single expression, whose value can keep its type.
     expression: Option<Box<minijinja::Expression<'static, 'static>>>,
+    /// As they are written in `source`.
+    own_references: Vec<Reference>,
+    /// By our own names, and with those of the files that it includes.
     references: Vec<Reference>,
-    is_command: bool,
+    included: Vec<PathBuf>,
+    reader: Reader,
+    dialect: Dialect,
 }
 
 pub fn is_template(text: &str) -> bool {
@@ -77,84 +89,6 @@ pub fn fields_without_secrets(map: &Value) -> serde_json::Map<String, serde_json
 }
 
 impl Template {
-    pub fn text(written: &Text) -> Result<Self> {
-        Self::compile(written, &engine::TEXT)
-    }
-
-    /// For a key that may be left out.
-    pub fn optional_text(written: &Option<Text>) -> Result<Option<Self>> {
-        written.as_ref().map(Self::text).transpose()
-    }
-
-    /// A template for a shell, in which every inserted value must stay text.
-    pub fn command(written: &Text) -> Result<Self> {
-        let template = Self {
-            is_command: true,
-            ..Self::compile(written, &engine::COMMAND)?
-        };
-        match references::scan(template.source, Syntax::Template).quoted_twice {
-            None => Ok(template),
-            Some(offset) => Err(error!(
-                "`| quote` between quotes would let the shell read the value as code"
-            )
-            .at(&template.place_of(offset))
-            .hint("drop the surrounding quotes, or pass the value in `environment`")),
-        }
-    }
-
-    /// Text that is never rendered.
-    pub fn literal(written: &Text) -> Self {
-        let source = written.value.clone().leak();
-        Self {
-            source,
-            place: written.place.clone(),
-            compiled: None,
-            expression: None,
-            references: Vec::new(),
-            is_command: false,
-        }
-    }
-
-    /// An expression, written bare or between `{{ }}`.
-    pub fn expression(written: &Text) -> Result<Self> {
-        if is_template(written) {
-            return Self::text(written);
-        }
-        let mut template = Self::literal(written);
-        template.references = references::scan(template.source, Syntax::Expression).references;
-        let compiled = engine::TEXT
-            .compile_expression(template.source)
-            .map_err(|cause| template.explain(&cause))?;
-        template.expression = Some(Box::new(compiled));
-        Ok(template)
-    }
-
-    fn compile(written: &Text, environment: &'static Environment<'static>) -> Result<Self> {
-        let mut template = Self::literal(written);
-        if !is_template(written) {
-            return Ok(template);
-        }
-        let compiled = environment
-            .template_from_str(template.source)
-            .map_err(|cause| {
-                template
-                    .explain(&cause)
-                    .hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
-            })?;
-        template.compiled = Some(Box::new(compiled));
-        let scan = references::scan(template.source, Syntax::Template);
-        template.references = scan.references;
-        // `{{-` and `{{+` are about white space, and are no signs.
-        if scan.is_one_expression
-            && let Some(rest) = template.source.strip_prefix("{{")
-            && let Some(inner) = rest.strip_suffix("}}")
-            && !inner.starts_with(['-', '+'])
-        {
-            template.expression = environment.compile_expression(inner).ok().map(Box::new);
-        }
-        Ok(template)
-    }
-
     pub fn source(&self) -> &'static str {
         self.source
     }
@@ -182,18 +116,24 @@ impl Template {
             .any(|reference| reference.root() == root)
     }
 
+    /// The names that it sees, in the scope of its step.
+    fn view(&self, scope: &Value) -> Value {
+        self.dialect.view(scope)
+    }
+
     pub fn render(&self, scope: &Value) -> Result<Cow<'static, str>> {
         let Some(compiled) = &self.compiled else {
             return Ok(self.source.into());
         };
-        let text = if self.is_command {
+        let text = if self.reader == Reader::Shell {
             let mut script = ShellScript::default();
             let text = script.add(self, scope)?;
             script.check()?;
             text
-        } else if crate::secret::is_any_known() {
+        } else if crate::secret::is_any_known() || self.dialect == Dialect::Ansible {
             self.trace(scope)?.output
         } else {
+            let scope = &self.view(scope);
             compiled
                 .render(scope)
                 .map_err(|cause| self.explain_in(scope, &cause))?
@@ -205,9 +145,13 @@ impl Template {
         let Some(compiled) = &self.compiled else {
             return Ok(Trace::of_literal(self.source));
         };
-        let (trace, outcome) = Trace::of(compiled, scope);
+        let scope = &self.view(scope);
+        let (mut trace, outcome) = Trace::of(compiled, scope);
         outcome.map_err(|cause| self.explain_in(scope, &cause))?;
         self.follow_secrets_into_text(scope, &trace);
+        if self.dialect == Dialect::Ansible && !trace.is_one_bare_value() {
+            ansible::restore_newlines(self.source, &mut trace.output);
+        }
         Ok(trace)
     }
 
@@ -226,6 +170,7 @@ impl Template {
         let Some(expression) = &self.expression else {
             return Ok(self.render(scope)?.into());
         };
+        let scope = &self.view(scope);
         let value = expression
             .eval(scope)
             .map_err(|cause| self.explain_in(scope, &cause))?;
@@ -278,9 +223,16 @@ impl Template {
             .split(['\n', '"', '\'', '\\', '}'])
             .next()
             .unwrap_or("");
-        self.place
-            .within(self.source, offset)
-            .unwrap_or_else(|| self.place.find(needle))
+        if let Some(exact) = self.place.within(self.source, offset) {
+            return exact;
+        }
+        // An Ansible template has been respelled, line by line.
+        if self.dialect == Dialect::Ansible {
+            let before = &self.source[..self.source.len() - rest.len()];
+            let line = self.place.lines_down(before.matches('\n').count());
+            return line.find(needle.split('|').next().unwrap_or(""));
+        }
+        self.place.find(needle)
     }
 }
 

@@ -1,8 +1,12 @@
 //! Finds the values that a template names, without running it.
 
+use std::ops::Range;
+
 use minijinja::Value;
 use minijinja::machinery::{Token, WhitespaceConfig, tokenize};
 
+use super::Dialect;
+use super::ansible::CHAIN_FILTER;
 use crate::shell::ends_between_quotes;
 
 /// A chain such as `results.token.stdout`, as far as it is spelled out.
@@ -52,6 +56,14 @@ pub struct Scan {
     pub quoted_twice: Option<usize>,
     /// The template is one `{{ expression }}` and nothing else.
     pub is_one_expression: bool,
+    pub includes: Vec<Include>,
+}
+
+/// An `include`, `import`, `from` or `extends`.
+pub struct Include {
+    /// `None` where it is not spelled out.
+    pub path: Option<String>,
+    pub offset: usize,
 }
 
 #[derive(PartialEq)]
@@ -61,27 +73,28 @@ pub enum Syntax {
     Expression,
 }
 
-pub fn scan(source: &str, syntax: Syntax) -> Scan {
-    let is_expression = syntax == Syntax::Expression;
+pub fn tokens(source: &str, syntax: Syntax, dialect: Dialect) -> Vec<(Token<'_>, Range<usize>)> {
     let whitespace = WhitespaceConfig {
         keep_trailing_newline: true,
         ..WhitespaceConfig::default()
     };
-    let tokens: Vec<_> = tokenize(
-        source,
-        is_expression,
-        super::engine::SYNTAX.clone(),
-        whitespace,
-    )
-    .map_while(Result::ok)
-    .collect();
+    let is_expression = syntax == Syntax::Expression;
+    tokenize(source, is_expression, dialect.syntax(), whitespace)
+        .map_while(Result::ok)
+        .map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize))
+        .collect()
+}
+
+pub fn scan(source: &str, syntax: Syntax, dialect: Dialect) -> Scan {
+    let tokens = tokens(source, syntax, dialect);
     let kinds: Vec<&Token> = tokens.iter().map(|(token, _)| token).collect();
     let mut references = Vec::new();
+    let mut includes = Vec::new();
     let mut quoted_twice = None;
     // The template's own text, since the last line break.
     let mut line = String::new();
     for (index, (token, span)) in tokens.iter().enumerate() {
-        let offset = span.start_offset as usize;
+        let offset = span.start;
         let previous = kinds[..index].last();
         match (previous, token) {
             (_, Token::TemplateData(text)) => match text.rsplit_once('\n') {
@@ -90,6 +103,10 @@ pub fn scan(source: &str, syntax: Syntax) -> Scan {
             },
             (Some(Token::Pipe), Token::Ident("quote")) if ends_between_quotes(&line) => {
                 quoted_twice = Some(offset)
+            }
+            (Some(Token::BlockStart), Token::Ident("include" | "import" | "from" | "extends")) => {
+                let path = included_path(&kinds[index + 1..]);
+                includes.push(Include { path, offset });
             }
             (Some(Token::Dot | Token::Pipe), _) => {}
             (_, Token::Ident(root)) => references.push(Reference {
@@ -109,6 +126,15 @@ pub fn scan(source: &str, syntax: Syntax) -> Scan {
         references,
         quoted_twice,
         is_one_expression,
+        includes,
+    }
+}
+
+fn included_path(rest: &[&Token]) -> Option<String> {
+    match rest {
+        [Token::Str(path), Token::BlockEnd, ..] => Some((*path).to_owned()),
+        [Token::Str(path), Token::Ident(word), ..] if *word != "if" => Some((*path).to_owned()),
+        _ => None,
     }
 }
 
@@ -116,7 +142,17 @@ fn chain(root: &str, mut rest: &[&Token]) -> Vec<String> {
     let mut path = vec![root.to_owned()];
     loop {
         let (part, after) = match rest {
-            [Token::Dot, Token::Ident(name), after @ ..]
+            // A method may read any part.
+            [Token::Dot, Token::Ident(_), Token::ParenOpen, ..] => return path,
+            [
+                Token::Pipe,
+                Token::Ident(CHAIN_FILTER),
+                Token::ParenOpen,
+                Token::Str(name),
+                Token::ParenClose,
+                after @ ..,
+            ]
+            | [Token::Dot, Token::Ident(name), after @ ..]
             | [
                 Token::BracketOpen,
                 Token::Str(name),

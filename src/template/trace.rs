@@ -21,6 +21,7 @@ struct Insertion {
     text: String,
     /// `None` where a block or a macro caught it on its way to the output.
     start: Option<usize>,
+    was_text: bool,
 }
 
 thread_local! {
@@ -47,7 +48,7 @@ pub fn note_safe() {
     note(|trace| trace.has_used_safe = true);
 }
 
-pub fn insert(text: String, out: &mut minijinja::Output) -> std::fmt::Result {
+pub fn insert(text: String, value: &Value, out: &mut minijinja::Output) -> std::fmt::Result {
     let start = output_length();
     out.write_str(&text)?;
     let start = if output_length() > start {
@@ -55,7 +56,12 @@ pub fn insert(text: String, out: &mut minijinja::Output) -> std::fmt::Result {
     } else {
         None
     };
-    note(|trace| trace.insertions.push(Insertion { text, start }));
+    let insertion = Insertion {
+        text,
+        start,
+        was_text: value.as_str().is_some(),
+    };
+    note(|trace| trace.insertions.push(insertion));
     Ok(())
 }
 
@@ -91,12 +97,19 @@ impl Trace {
         }
     }
 
+    /// Whether all of the output is one value that is no text, such as a number or a list.
+    pub fn is_one_bare_value(&self) -> bool {
+        matches!(&self.insertions[..], [only] if !only.was_text && only.text == self.output)
+    }
+
     /// Where the output holds values, as opposed to the template's text and code marked `safe`.
     pub fn value_spans(&self) -> impl Iterator<Item = Range<usize>> {
         let values = self.insertions.iter().filter(|insertion| {
             !self.has_used_safe || self.is_quoted(&insertion.text) || is_plain_word(&insertion.text)
         });
-        values.filter_map(|Insertion { text, start }| start.map(|start| start..start + text.len()))
+        values.filter_map(|Insertion { text, start, .. }| {
+            start.map(|start| start..start + text.len())
+        })
     }
 
     /// A filter after `quote`, such as `split`, may have cut the quotes and still pass for safe.

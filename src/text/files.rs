@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use uzers::os::unix::UserExt;
@@ -84,4 +84,17 @@ pub fn resolve(folder: &Path, written: &str) -> PathBuf {
         return user.home_dir().join(rest);
     }
     folder.join(written)
+}
+
+/// Two spellings of a path that may not exist can be compared only as text.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            tidy.pop();
+        } else {
+            tidy.push(component);
+        }
+    }
+    tidy
 }

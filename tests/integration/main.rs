@@ -25,6 +25,7 @@ mod rules;
 mod secrets;
 mod state;
 mod support;
+mod templates;
 mod terraform;
 mod upgrade;
 mod validation;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use crate::text;
 
@@ -51,18 +51,9 @@ impl Folder {
         }
     }
 
-    /// A source without `..`. Two spellings of a path that does not exist yet can be compared only
-    /// as text.
+    /// A source without `..`.
     pub fn comparable(&self, written: &str) -> PathBuf {
-        let mut tidy = PathBuf::new();
-        for component in self.source(written).components() {
-            if component == Component::ParentDir {
-                tidy.pop();
-            } else {
-                tidy.push(component);
-            }
-        }
-        tidy
+        text::without_dots(&self.source(written))
     }
 
     /// Any other path.

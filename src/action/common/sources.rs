@@ -14,9 +14,8 @@ use super::{Folder, Item};
 use crate::action::Action;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::digest::sha256;
-use crate::template::Template;
+use crate::template::{Dialect, Reader, Template};
 use crate::transport::{Bytes, DiskFile, EntryKind, Version};
-use crate::yaml::Located;
 
 /// Beyond this much, files are read from the disk as they are sent.
 const MEMORY: u64 = 32 << 20;
@@ -24,8 +23,13 @@ const MEMORY: u64 = 32 << 20;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Use {
     AsIs,
-    TextTemplate,
-    CommandTemplate,
+    Template(Reader, Dialect),
+}
+
+impl Use {
+    pub fn of(template: Option<Dialect>, reader: Reader) -> Self {
+        template.map_or(Self::AsIs, |dialect| Self::Template(reader, dialect))
+    }
 }
 
 pub struct Source {
@@ -117,11 +121,11 @@ impl Cache {
                 kind,
                 Some(metadata.mode() & 0o7777),
             ));
-            let is_template = metadata.is_file() && usage != Use::AsIs;
-            templates.push(if is_template {
-                Some(compile(path, usage)?)
-            } else {
-                None
+            templates.push(match usage {
+                Use::Template(reader, dialect) if metadata.is_file() => {
+                    Some(Template::file(path, reader, dialect)?)
+                }
+                _ => None,
             });
         }
         Ok(Source {
@@ -209,7 +213,11 @@ impl Listing {
     }
 
     fn is_that_of(&self, source: &Source) -> bool {
-        source.metadata_digest == self.digest() && source.versions == self.versions()
+        // What it includes is not listed, and may have changed.
+        let mut templates = source.templates.iter().flatten();
+        templates.all(|template| template.included().is_empty())
+            && source.metadata_digest == self.digest()
+            && source.versions == self.versions()
     }
 }
 
@@ -225,25 +233,12 @@ fn unreadable(path: &Path, cause: std::io::Error) -> Error {
     Error::io("read", path, cause).suggest(&name, neighbours)
 }
 
-fn compile(path: &Path, usage: Use) -> Result<Template> {
-    let document = crate::text::read(path)?;
-    let text = Located {
-        value: document.text.clone(),
-        place: document.at(0),
-    };
-    if usage == Use::CommandTemplate {
-        Template::command(&text)
-    } else {
-        Template::text(&text)
-    }
-}
-
 /// The template files that an action names outright, compiled, so that what they read is known.
 pub fn template_files(action: &dyn Action, folder: &Folder) -> Result<Vec<Template>> {
     let mut templates = Vec::new();
-    if !action.renders_sources() {
+    let Use::Template(_, dialect) = action.use_of_sources() else {
         return Ok(templates);
-    }
+    };
     for path in action.sources().iter().filter(|path| path.is_literal()) {
         // One that is missing may yet be built.
         for entry in WalkDir::new(folder.source(path.source()))
@@ -252,7 +247,7 @@ pub fn template_files(action: &dyn Action, folder: &Folder) -> Result<Vec<Templa
         {
             let is_root_file = entry.depth() == 0 && entry.path().is_file();
             if is_root_file || entry.file_type().is_file() {
-                templates.push(compile(entry.path(), Use::TextTemplate)?);
+                templates.push(Template::file(entry.path(), Reader::Anyone, dialect)?);
             }
         }
     }

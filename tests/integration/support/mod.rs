@@ -200,6 +200,16 @@ impl Lab {
         self.sh(&format!("{} {arguments}", require("tofu").display()));
     }
 
+    /// Has the real Ansible run a playbook on inventory.yml, with the Python that it is installed in.
+    #[track_caller]
+    pub fn ansible(&self, playbook: &str) {
+        self.write("ansible.yml", playbook).sh(&format!(
+            "LC_ALL=C.UTF-8 {} -i inventory.yml ansible.yml \
+             -e 'ansible_python_interpreter={{{{ansible_playbook_python}}}}'",
+            require("ansible-playbook").display()
+        ));
+    }
+
     /// Applies, and returns the steps that changed something, sorted.
     #[track_caller]
     pub fn changes(&self) -> Vec<String> {

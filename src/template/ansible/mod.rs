@@ -1,0 +1,72 @@
+//! `template: ansible`: Ansible's syntax, its names, and its way of printing values.
+
+mod chains;
+mod jinja;
+mod names;
+mod printing;
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, Value};
+
+use super::engine::{self, Reader};
+use crate::diagnostic::{Result, error};
+use crate::text::parse_bool;
+pub use chains::FILTER as CHAIN_FILTER;
+pub use names::{scope, translate};
+
+pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone));
+pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell));
+
+const HEADER: &str = "#jinja2:";
+
+fn environment(reader: Reader) -> Environment<'static> {
+    let mut environment = engine::environment(reader, printing::show);
+    environment.set_syntax(SyntaxConfig::default());
+    environment.set_keep_trailing_newline(false);
+    environment.set_trim_blocks(true);
+    environment.add_filter(chains::FILTER, |value: &Value, key: &Value| {
+        value.get_item(key).unwrap_or_default()
+    });
+    jinja::replace_filters(&mut environment, reader);
+    environment
+}
+
+/// A file as minijinja is to read it, line for line, but without its header.
+pub fn prepare(written: &str) -> String {
+    let lines = written.split_inclusive('\n').skip(header_lines(written));
+    chains::soften(&lines.collect::<String>().replace("\r\n", "\n"))
+}
+
+pub fn header_lines(written: &str) -> usize {
+    usize::from(written.starts_with(HEADER))
+}
+
+/// Obeys a first line such as `#jinja2: lstrip_blocks: True`.
+pub fn obey_header(written: &str, environment: &mut Environment) -> Result<()> {
+    let Some(rest) = written.strip_prefix(HEADER) else {
+        return Ok(());
+    };
+    for setting in rest.lines().next().unwrap_or("").split(',') {
+        let (name, value) = setting.split_once(':').unwrap_or((setting, ""));
+        match (name.trim(), parse_bool(value.trim())) {
+            ("trim_blocks", Some(is_on)) => environment.set_trim_blocks(is_on),
+            ("lstrip_blocks", Some(is_on)) => environment.set_lstrip_blocks(is_on),
+            _ => {
+                return Err(error!(
+                    "a `{HEADER}` line can only set `trim_blocks` and `lstrip_blocks`, \
+                     to True or False"
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Jinja drops newlines at the end, and Ansible puts back as many as the file has.
+pub fn restore_newlines(source: &str, output: &mut String) {
+    let at_end = |text: &str| text.len() - text.trim_end_matches('\n').len();
+    let missing = at_end(source).saturating_sub(at_end(output));
+    output.push_str(&"\n".repeat(missing));
+}

@@ -1,0 +1,146 @@
+//! The names that an Ansible template sees, as a view of our own.
+
+use std::sync::{Arc, OnceLock};
+
+use minijinja::Value;
+use minijinja::value::{Enumerator, Object};
+
+use crate::template::references::{Reference, child};
+
+/// The facts, which are also variables, with this before their names.
+const PREFIX: &str = "ansible_";
+
+pub fn scope(ours: &Value) -> Value {
+    if ours.downcast_object_ref::<Names>().is_some() {
+        return ours.clone();
+    }
+    Value::from_object(Names {
+        ours: ours.clone(),
+        groups: OnceLock::new(),
+        hostvars: OnceLock::new(),
+    })
+}
+
+/// What a reference may read, by our names.
+pub fn translate(written: &Reference) -> Vec<Reference> {
+    let rest = &written.path[1..];
+    let under = |start: &[&str], rest: &[String]| Reference {
+        path: (start.iter().map(|part| (*part).to_owned()))
+            .chain(rest.iter().cloned())
+            .collect(),
+        offset: written.offset,
+    };
+    let mut all = vec![
+        under(&["vars"], &written.path),
+        under(&["inputs"], &written.path),
+    ];
+    match written.root() {
+        "ansible_facts" => all.push(under(&["facts"], rest)),
+        "hostvars" => all.push(under(&["groups"], &[])),
+        root => match root.strip_prefix(PREFIX) {
+            Some(fact) if crate::template::facts::is_fact(fact) => {
+                all.push(under(&["facts", fact], rest));
+            }
+            _ => all.push(written.clone()),
+        },
+    }
+    all
+}
+
+#[derive(Debug)]
+struct Names {
+    ours: Value,
+    groups: OnceLock<Value>,
+    hostvars: OnceLock<Value>,
+}
+
+impl Names {
+    /// Each group's hosts by name.
+    fn groups(&self) -> Value {
+        let ours = child(&self.ours, "groups");
+        let names_in = |group: &Value| {
+            let hosts = ours.get_item(group).unwrap_or_default();
+            Value::from_iter(each(&hosts).map(|host| child(&host, "name")))
+        };
+        each(&ours)
+            .map(|group| (group.clone(), names_in(&group)))
+            .collect()
+    }
+
+    fn hostvars(&self) -> Value {
+        let all = child(&child(&self.ours, "groups"), "all");
+        let entry = |host: Value| (child(&host, "name"), Value::from_object(HostVars(host)));
+        each(&all).map(entry).collect()
+    }
+}
+
+impl Object for Names {
+    /// A variable hides any name of ours but `item`, since `env` and `host` are common ones.
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let name = key.as_str()?;
+        let ours = |name| field(&self.ours, name);
+        let variable = || field(&ours("inputs").unwrap_or_default(), name);
+        let variable = || variable().or_else(|| field(&ours("vars")?, name));
+        match name {
+            "item" => ours(name).or_else(variable),
+            "groups" => Some(self.groups.get_or_init(|| self.groups()).clone()),
+            "hostvars" => Some(self.hostvars.get_or_init(|| self.hostvars()).clone()),
+            "ansible_managed" => variable().or_else(|| Some("Ansible managed".into())),
+            _ => variable()
+                .or_else(|| of_host(&ours("host")?, name))
+                .or_else(|| ours(name)),
+        }
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        let inputs = child(&self.ours, "inputs");
+        let vars = child(&self.ours, "vars");
+        Enumerator::Values(each(&inputs).chain(each(&vars)).collect())
+    }
+}
+
+/// One host in `hostvars`.
+#[derive(Debug)]
+struct HostVars(Value);
+
+impl Object for HostVars {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let name = key.as_str()?;
+        field(&child(&self.0, "vars"), name).or_else(|| of_host(&self.0, name))
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(each(&child(&self.0, "vars")).collect())
+    }
+}
+
+/// The names that Ansible itself gives a host.
+fn of_host(host: &Value, name: &str) -> Option<Value> {
+    match name {
+        "inventory_hostname" => field(host, "name"),
+        "inventory_hostname_short" => {
+            let name = field(host, "name")?.to_string();
+            if name.parse::<std::net::IpAddr>().is_ok() {
+                return Some(name.into());
+            }
+            name.split('.').next().map(Value::from)
+        }
+        "group_names" => {
+            let mut groups: Vec<_> = each(&field(host, "groups")?).collect();
+            groups.sort();
+            Some(groups.into())
+        }
+        "ansible_host" => field(host, "address"),
+        "ansible_facts" => field(host, "facts"),
+        _ => field(&field(host, "facts")?, name.strip_prefix(PREFIX)?),
+    }
+}
+
+fn field(value: &Value, name: &str) -> Option<Value> {
+    let field = value.get_attr(name).ok()?;
+    (!field.is_undefined()).then_some(field)
+}
+
+fn each(collection: &Value) -> impl Iterator<Item = Value> + use<> {
+    collection.try_iter().into_iter().flatten()
+}

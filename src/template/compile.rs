@@ -1,0 +1,143 @@
+//! From text as it is written to a [`Template`].
+
+use std::path::Path;
+
+use minijinja::Environment;
+
+use super::references::{Scan, Syntax, scan};
+use super::{Dialect, Reader, Template, ansible, engine, is_template};
+use crate::diagnostic::{Result, error};
+use crate::yaml::{Located, Text};
+
+impl Template {
+    pub fn text(written: &Text) -> Result<Self> {
+        Self::compile(written, Reader::Anyone, Dialect::Own)
+    }
+
+    /// For a key that may be left out.
+    pub fn optional_text(written: &Option<Text>) -> Result<Option<Self>> {
+        written.as_ref().map(Self::text).transpose()
+    }
+
+    /// A template for a shell, in which every inserted value must stay text.
+    pub fn command(written: &Text) -> Result<Self> {
+        Self::compile(written, Reader::Shell, Dialect::Own)
+    }
+
+    pub fn file(path: &Path, reader: Reader, dialect: Dialect) -> Result<Self> {
+        let document = crate::text::read(path)?;
+        let text = Located {
+            value: document.text.clone(),
+            place: document.at(0),
+        };
+        Self::compile(&text, reader, dialect)
+    }
+
+    /// Text that is never rendered.
+    pub fn literal(written: &Text) -> Self {
+        Self::uncompiled(written.value.clone(), written)
+    }
+
+    fn uncompiled(source: String, written: &Text) -> Self {
+        Self {
+            source: source.leak(),
+            place: written.place.clone(),
+            compiled: None,
+            expression: None,
+            own_references: Vec::new(),
+            references: Vec::new(),
+            included: Vec::new(),
+            reader: Reader::Anyone,
+            dialect: Dialect::Own,
+        }
+    }
+
+    /// An expression, written bare or between `{{ }}`.
+    pub fn expression(written: &Text) -> Result<Self> {
+        if is_template(written) {
+            return Self::text(written);
+        }
+        let mut template = Self::literal(written);
+        template.take_references(&scan(template.source, Syntax::Expression, Dialect::Own));
+        let compiled = engine::TEXT
+            .compile_expression(template.source)
+            .map_err(|cause| template.explain(&cause))?;
+        template.expression = Some(Box::new(compiled));
+        Ok(template)
+    }
+
+    pub fn compile(written: &Text, reader: Reader, dialect: Dialect) -> Result<Self> {
+        let mut template = Self {
+            reader,
+            dialect,
+            ..Self::uncompiled(dialect.prepare(written), written)
+        };
+        if dialect == Dialect::Own && !is_template(written) {
+            return Ok(template);
+        }
+        if dialect == Dialect::Ansible {
+            template.place = written.place.lines_down(ansible::header_lines(written));
+        }
+        let found = scan(template.source, Syntax::Template, dialect);
+        template.take_references(&found);
+
+        let mut environment = dialect.environment(reader);
+        let mut name = "<string>";
+        if dialect == Dialect::Ansible || !found.includes.is_empty() {
+            let file = written.place.file();
+            environment = template.own_environment(written, &file)?;
+            name = file.display().to_string().leak();
+            template.follow_includes(&file, &found.includes)?;
+        }
+        let compiled = environment
+            .template_from_named_str(name, template.source)
+            .map_err(|cause| {
+                template
+                    .explain(&cause)
+                    .hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
+            })?;
+        template.compiled = Some(Box::new(compiled));
+        if reader == Reader::Shell {
+            template.refuse_double_quoting(&found)?;
+        }
+        // `{{-` and `{{+` are about white space, and are no signs.
+        if found.is_one_expression
+            && let Some(rest) = template.source.strip_prefix("{{")
+            && let Some(inner) = rest.strip_suffix("}}")
+            && !inner.starts_with(['-', '+'])
+        {
+            template.expression = environment.compile_expression(inner).ok().map(Box::new);
+        }
+        Ok(template)
+    }
+
+    fn take_references(&mut self, found: &Scan) {
+        self.own_references.clone_from(&found.references);
+        self.references = self.dialect.translate(found);
+    }
+
+    /// For a template that has settings or includes of its own.
+    fn own_environment(
+        &self,
+        written: &Text,
+        file: &Path,
+    ) -> Result<&'static Environment<'static>> {
+        let mut environment = self.dialect.environment(self.reader).clone();
+        self.dialect.allow_includes(&mut environment, file);
+        if self.dialect == Dialect::Ansible {
+            ansible::obey_header(written, &mut environment).map_err(|it| it.at(&written.place))?;
+        }
+        Ok(Box::leak(Box::new(environment)))
+    }
+
+    fn refuse_double_quoting(&self, found: &Scan) -> Result<()> {
+        let Some(offset) = found.quoted_twice else {
+            return Ok(());
+        };
+        Err(
+            error!("`| quote` between quotes would let the shell read the value as code")
+                .at(&self.place_of(offset))
+                .hint("drop the surrounding quotes, or pass the value in `environment`"),
+        )
+    }
+}

@@ -1,0 +1,132 @@
+//! Includes, Ansible's filters, and `template: ansible` against Ansible itself.
+
+use crate::support::{Lab, repository};
+
+/// What `template: true` makes of a text.
+fn render(lab: &Lab, text: &str) -> String {
+    lab.write("templates/t.j2", text)
+        .tasks(&["file: {source: templates/t.j2, template: true, destination: out}"]);
+    lab.run("apply").ok();
+    lab.read("homes/a/out")
+}
+
+#[test]
+fn ansible_templates_render_to_the_bytes_that_ansible_gives() {
+    let mut lab = Lab::new();
+    lab.environment.push(("TEMPLATE_TEST".into(), "set".into()));
+    let fixtures = repository("tests/fixtures/ansible");
+    lab.sh(&format!("cp -r {}/. .; mkdir theirs", fixtures.display()));
+    let names = lab.sh("cd templates; ls *.j2");
+    let names: Vec<_> = names.lines().collect();
+    lab.ansible(&format!(
+        "- hosts: one.example.test\n  gather_facts: false\n  tasks:\n    \
+         - {{template: {{src: '{{{{ item }}}}', dest: 'theirs/{{{{ item }}}}'}}, loop: {names:?}}}"
+    ));
+    lab.playbook(&format!(
+        "- hosts: one.example.test\n  tasks:\n    - for_each: {names:?}\n      file: \
+         {{source: 'templates/{{{{ item }}}}', template: ansible, destination: 'ours/{{{{ item }}}}'}}"
+    ));
+    lab.run("apply").ok();
+    assert!(names.len() > 10);
+    lab.sh("diff -u theirs ours");
+}
+
+#[test]
+fn own_templates_keep_their_syntax_and_their_printing() {
+    let text = "{# x #}\n{% if true %}\n{{ true }} {{ ['a', none] }} {{ {'a': 1} | to_json }}\n{% endif %}\n";
+    assert_eq!(
+        render(&Lab::local(&["a"]), text),
+        "{# x #}\n\ntrue [\"a\",null] {\"a\":1}\n\n"
+    );
+}
+
+#[test]
+fn own_templates_have_the_filters_too() {
+    let text = r"{% for k, v in ({'a': 1} | combine({'b': 2})).items() %}{{ k }}{{ v }}{% endfor %} {{ 'no' | bool }} {{ 'a.b' | regex_replace('(.)[.]', '\\1-') }} {{ '1.10' is version('1.9', '>') }}";
+    assert_eq!(render(&Lab::local(&["a"]), text), "a1b2 false a-b true");
+}
+
+/// The values are those of ansible.utils, which is not part of ansible-core.
+#[test]
+fn address_filters() {
+    let text = "{{ ['::1', '192.0.2.1', 'a.test', '2001:db8::/32'] | ipwrap | join(' ') }}|\
+        {% for query in ['address', 'network', 'netmask', 'prefix', 'broadcast', 'subnet'] %}\
+        {{ '192.0.2.9/29' | ansible.utils.ipaddr(query) }} {% endfor %}|{{ 'a.test' | ipaddr }}";
+    assert_eq!(
+        render(&Lab::local(&["a"]), text),
+        "[::1] 192.0.2.1 a.test [2001:db8::]/32|\
+         192.0.2.9 192.0.2.8 255.255.255.248 29 192.0.2.15 192.0.2.8/29 |false"
+    );
+}
+
+#[test]
+fn included_files_are_found_beside_the_template_that_names_them() {
+    let lab = Lab::local(&["a"]);
+    lab.write("templates/parts/one.j2", "1{% include 'two.j2' %}")
+        .write("templates/parts/two.j2", "2{{ host.name }}")
+        .write("macros.j2", "{% macro m(x) %}<{{ x }}>{% endmacro %}");
+    let text = "{% include 'parts/one.j2' %}{% from '../macros.j2' import m %}{{ m(3) }}";
+    assert_eq!(render(&lab, text), "12a<3>");
+    lab.write("templates/parts/two.j2", "new");
+    assert_eq!(render(&lab, text), "1new<3>");
+}
+
+#[test]
+fn included_file_reads_the_plays_variables_and_waits_for_results() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.write("t.j2", "{% include 'part.j2' %}")
+        .write("part.j2", "{{ vars.word }} {{ results.token.stdout }}")
+        .playbook(
+            "- hosts: a
+  vars: {word: hello}
+  tasks:
+    - file: {source: t.j2, template: true, destination: out}
+- hosts: b
+  tasks:
+    - {remote-exec: {inline: echo b}, register: token}",
+        );
+    lab.run("apply").ok();
+    assert_eq!(lab.read("homes/a/out"), "hello b");
+}
+
+#[test]
+fn mistakes_are_pointed_at_in_the_file_that_has_them() {
+    let lab = Lab::local(&["a"]);
+    lab.write("part.j2", "\n{{ vars.nope }}")
+        .write("broken.j2", "\n\n{% if %}");
+    let cases = [
+        ("true", "{% include 'part.j2' %}", "part.j2:2"),
+        ("true", "{% include 'broken.j2' %}", "broken.j2:3"),
+        ("true", "{% include 'absent.j2' %}", "no such file"),
+        ("true", "{% include 't.j2' %}", "includes itself"),
+        ("ansible", "{{ a.b | d(1) }}\r\n{{ nope }}", "t.j2:2:4"),
+        (
+            "ansible",
+            "{% for x in nope %}{% endfor %}",
+            "`nope` is not",
+        ),
+        ("ansible", "{% if nope %}{% endif %}", "`nope` is not"),
+        ("ansible", "{{ [nope] | to_nice_json }}", "`nope` is not"),
+        ("ansible", "#jinja2: newline_sequence: x\n", "can only set"),
+        ("ansible", "{{ [].append(1) }}", "namespace"),
+        ("jinja", "", "or `ansible`"),
+    ];
+    for (template, text, message) in cases {
+        lab.write("t.j2", text).tasks(&[&format!(
+            "file: {{source: t.j2, template: {template}, destination: out}}"
+        )]);
+        lab.run("validate").exits(2).says(message);
+    }
+}
+
+#[test]
+fn values_stay_text_in_an_ansible_script_and_in_what_it_includes() {
+    let lab = Lab::local(&["a"]);
+    lab.write("s.sh", "{# a comment #}\n{% include 'part.sh' %}\n")
+        .write("part.sh", "echo {{ word }} >out")
+        .tasks(&["remote-exec: {script: s.sh, template: ansible}"]);
+    lab.run("apply --var 'word=a;b'").exits(2).says("| quote");
+    lab.edit("part.sh", "word", "word | quote");
+    lab.run("apply --var 'word=a;b'").ok();
+    assert_eq!(lab.read("homes/a/out"), "a;b\n");
+}
