@@ -11,6 +11,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value};
 
 use super::engine::{self, Reader};
+use super::filters::invalid;
 use crate::diagnostic::{Result, error};
 use crate::text::parse_bool;
 pub use chains::FILTER as CHAIN_FILTER;
@@ -29,6 +30,7 @@ fn environment(reader: Reader) -> Environment<'static> {
     environment.add_filter(chains::FILTER, |value: &Value, key: &Value| {
         value.get_item(key).unwrap_or_default()
     });
+    environment.add_function("lookup", lookup);
     jinja::replace_filters(&mut environment, reader);
     environment
 }
@@ -69,4 +71,13 @@ pub fn restore_newlines(source: &str, output: &mut String) {
     let at_end = |text: &str| text.len() - text.trim_end_matches('\n').len();
     let missing = at_end(source).saturating_sub(at_end(output));
     output.push_str(&"\n".repeat(missing));
+}
+
+fn lookup(kind: &str, name: &str) -> Result<String, minijinja::Error> {
+    match kind.trim_start_matches("ansible.builtin.") {
+        "env" => Ok(std::env::var(name).unwrap_or_default()),
+        _ => Err(invalid(
+            "the only lookup is `env`; `{% include %}` reads a file or a template",
+        )),
+    }
 }

@@ -17,7 +17,6 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("dirname", dirname);
     environment.add_filter("hash", hash);
     environment.add_filter("splitext", splitext);
-    environment.add_function("lookup", lookup);
 }
 
 /// minijinja's takes `no` for true.
@@ -73,13 +72,4 @@ fn splitext(path: &Value) -> Result<Value, Error> {
     let extension = name.rfind('.').map_or("", |dot| &name[dot..]);
     let stem = &path[..path.len() - extension.len()];
     Ok(Value::from_iter([stem, extension]))
-}
-
-fn lookup(kind: &str, name: &str) -> Result<String, Error> {
-    match kind.trim_start_matches("ansible.builtin.") {
-        "env" => Ok(std::env::var(name).unwrap_or_default()),
-        _ => Err(invalid(
-            "the only lookup is `env`; `{% include %}` reads a file or a template",
-        )),
-    }
 }
