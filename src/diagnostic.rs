@@ -11,6 +11,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Document {
     pub path: PathBuf,
     pub text: String,
+    /// For a module: the `use` that it was read for.
+    used_at: Option<Place>,
 }
 
 impl Document {
@@ -18,6 +20,15 @@ impl Document {
         Arc::new(Self {
             path: path.into(),
             text,
+            used_at: None,
+        })
+    }
+
+    pub fn as_module(&self, used_at: &Place) -> Arc<Self> {
+        Arc::new(Self {
+            path: self.path.clone(),
+            text: self.text.clone(),
+            used_at: Some(used_at.clone()),
         })
     }
 
@@ -33,6 +44,13 @@ impl Document {
 /// A position in a document, or none for values that came from flags or state.
 #[derive(Clone, Debug, Default)]
 pub struct Place(Option<(Arc<Document>, usize)>);
+
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        let identity = |place: &Self| place.0.as_ref().map(|(it, at)| (Arc::as_ptr(it), *at));
+        identity(self) == identity(other)
+    }
+}
 
 impl Place {
     /// Moves to the next occurrence of `needle`. YAML escapes and folding make exact offsets
@@ -71,6 +89,24 @@ impl Place {
         std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
     }
 
+    /// The `use` lines that lead to it, the nearest first.
+    fn uses(&self) -> impl Iterator<Item = &Place> {
+        std::iter::successors(self.used_at(), |place| place.used_at())
+    }
+
+    fn used_at(&self) -> Option<&Place> {
+        self.0.as_ref()?.0.used_at.as_ref()
+    }
+
+    fn is_in_file_of_any<'p>(&self, mut others: impl Iterator<Item = &'p Place>) -> bool {
+        others.any(|other| other.file() == self.file())
+    }
+
+    /// How many modules it lies in.
+    pub fn module_depth(&self) -> usize {
+        self.uses().count()
+    }
+
     /// `path:line`.
     pub fn label(&self) -> String {
         let Some((document, offset)) = &self.0 else {
@@ -88,6 +124,10 @@ impl Place {
         let Some((document, offset)) = &self.0 else {
             return Ok(());
         };
+        // It has come from state, which keeps no lines.
+        if document.text.is_empty() {
+            return Ok(());
+        }
         // Masking comes before cutting, which could leave half of a secret unrecognised.
         let clean = |text: &str| {
             crate::secret::mask(text)
@@ -122,6 +162,8 @@ pub struct Error {
     pub message: String,
     pub kind: Kind,
     place: Place,
+    /// The `use` of the module in which it arose.
+    used_at: Option<Place>,
     hint: Option<String>,
 }
 
@@ -143,6 +185,7 @@ impl Error {
             message: message.to_string(),
             kind: Kind::Other,
             place: Place(None),
+            used_at: None,
             hint: None,
         }
     }
@@ -151,6 +194,10 @@ impl Error {
     pub fn at(mut self, place: &Place) -> Self {
         if self.place.0.is_none() {
             self.place = place.clone();
+        }
+        // A module's template is a file of its own, which only its task can tell to be the module's.
+        if self.used_at.is_none() && !self.place.is_in_file_of_any(place.uses()) {
+            self.used_at = place.used_at().cloned();
         }
         self
     }
@@ -215,6 +262,12 @@ impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.message)?;
         self.place.quote(f)?;
+        if let Some(nearest) = &self.used_at {
+            for place in std::iter::once(nearest).chain(nearest.uses()) {
+                f.write_str("\n  in the module used here:")?;
+                place.quote(f)?;
+            }
+        }
         if let Some(hint) = &self.hint {
             write!(f, "\n  help: {hint}")?;
         }

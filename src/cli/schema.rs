@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::diagnostic::Result;
 use crate::inventory::InventorySpec;
-use crate::playbook::PlaySpec;
+use crate::playbook::{ModuleSpec, PlaySpec};
 use crate::report;
 use crate::workflow::Exit;
 
@@ -21,6 +21,7 @@ pub struct Schema {
 #[derive(Clone, Copy, ValueEnum)]
 enum Document {
     Playbook,
+    Module,
     Inventory,
 }
 
@@ -31,6 +32,7 @@ impl Schema {
             .into_generator();
         let schema = match self.of {
             Document::Playbook => generator.into_root_schema_for::<Vec<PlaySpec>>(),
+            Document::Module => generator.into_root_schema_for::<ModuleSpec>(),
             Document::Inventory => generator.into_root_schema_for::<InventorySpec>(),
         };
         report::print_json(schema.into());

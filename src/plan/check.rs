@@ -1,12 +1,13 @@
 //! Renders every step before any host is touched, so that whatever can be wrong is found first.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::render::Renderer;
 use super::sole_claims::SoleClaims;
 use super::stand_ins::{self, StandIns};
 use super::{Ledger, Plan, Rendered, Step, TaskId};
-use crate::action::{Folder, Use, Work, overlap};
+use crate::action::{Use, Work, overlap};
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::lifecycle::HostId;
@@ -80,7 +81,7 @@ impl Plan<'_> {
             plan: self,
             key: None,
         };
-        match self.with_scope(step, results, |scope| renderer.render(step, scope)) {
+        match renderer.render(step, results) {
             Ok(Some(rendered)) => {
                 self.check_hook_needs(step)?;
                 self.check_working_dir(step, &rendered)?;
@@ -154,13 +155,10 @@ impl Plan<'_> {
     fn check_apart_from_results(&self, step: Step, results: &Value) -> Result<()> {
         let scope = self.stand_in_scope(step, results)?;
         let task = self.task(step);
-        for condition in task.condition.iter().chain(task.result_conditions()) {
+        for condition in task.conditions.iter().chain(task.result_conditions()) {
             condition.refuse_comparison_in_text()?;
         }
-        for template in self
-            .task(step)
-            .templates(&self.plays[step.play].play().vars)
-        {
+        for template in task.templates() {
             template.check_with_stand_ins(&scope)?;
         }
         Ok(())
@@ -182,13 +180,8 @@ impl Plan<'_> {
 
     /// Checks the keys that need neither a result nor a source that has yet to be built.
     fn check_known_keys(&self, step: Step, results: &Value) -> Result<()> {
-        let play = self.plays[step.play].play();
         let task = self.task(step);
-        if task
-            .condition
-            .as_ref()
-            .is_some_and(|condition| play.reads_results(condition))
-        {
+        if task.conditions.iter().any(|it| task.reads_results(it)) {
             return self.check_literals(step, results);
         }
         let built_sources = if self.has_builders(step) {
@@ -197,7 +190,7 @@ impl Plan<'_> {
             &[]
         };
         self.check_only(step, results, &|template| {
-            !play.reads_results(template) && !template.is_among(built_sources)
+            !task.reads_results(template) && !template.is_among(built_sources)
         })
     }
 
@@ -290,7 +283,8 @@ impl Plan<'_> {
             .as_ref()
             .and_then(|guard| guard.creates.as_ref());
         let will_be_skipped = creates.is_some_and(|path| path.exists());
-        let may_yet_be_made = written.reads("results") || self.follows_local_task(step);
+        let may_yet_be_made =
+            self.task(step).reads_results(written) || self.follows_local_task(step);
         if will_be_skipped || may_yet_be_made {
             return Ok(());
         }
@@ -300,7 +294,6 @@ impl Plan<'_> {
 
 /// What can be checked of a playbook before its hosts exist.
 pub fn check_sources(context: super::Context) -> Result<()> {
-    let folder = &context.playbook.folder;
     let tasks: Vec<_> = context
         .playbook
         .plays
@@ -308,11 +301,14 @@ pub fn check_sources(context: super::Context) -> Result<()> {
         .flat_map(|play| &play.tasks)
         .collect();
     for task in &tasks {
-        if task.condition.is_some() || !task.presumed_builders.is_empty() {
+        if !task.conditions.is_empty() || !task.presumed_builders.is_empty() {
             continue;
         }
+        let folder = &task.folder;
         for written in task.action.sources() {
-            if written.is_literal() && !may_be_produced(written.source(), &tasks, folder) {
+            if written.is_literal()
+                && !may_be_produced(&folder.comparable(written.source()), &tasks)
+            {
                 let source = context
                     .sources
                     .get(&folder.source(written.source()), Use::AsIs);
@@ -323,10 +319,10 @@ pub fn check_sources(context: super::Context) -> Result<()> {
     Ok(())
 }
 
-fn may_be_produced(source: &str, tasks: &[&Task], folder: &Folder) -> bool {
-    let source = folder.comparable(source);
-    let mut products = tasks.iter().flat_map(|task| task.action.produces());
-    products.any(|product| {
-        !product.is_literal() || overlap(&folder.comparable(product.source()), &source)
+fn may_be_produced(source: &Path, tasks: &[&Task]) -> bool {
+    tasks.iter().any(|task| {
+        task.action.produces().iter().any(|product| {
+            !product.is_literal() || overlap(&task.folder.comparable(product.source()), source)
+        })
     })
 }

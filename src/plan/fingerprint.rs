@@ -61,9 +61,7 @@ impl Fingerprint {
             return None;
         }
         let results = stand_ins.for_step(plan, step);
-        let Ok(Some(rendered)) =
-            plan.with_scope(step, &results, |scope| renderer.render(step, scope))
-        else {
+        let Ok(Some(rendered)) = renderer.render(step, &results) else {
             return None;
         };
         if plan.task(step).needs.is_empty() {

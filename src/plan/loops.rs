@@ -19,13 +19,7 @@ pub struct Item {
     pub id: String,
     pub key: TaskKey,
     /// `item`, and for a map also `key`.
-    names: Vec<(&'static str, Value)>,
-}
-
-impl Item {
-    pub(super) fn add_to(&self, scope: &Value) -> Value {
-        template::with(scope, self.names.iter().cloned())
-    }
+    pub(super) names: Vec<(&'static str, Value)>,
 }
 
 /// By the step of each loop as a whole. An entry is filled when its items are first needed.
@@ -80,22 +74,14 @@ impl Plan<'_> {
         if let Some(for_each) = &task.for_each
             && self.expanded(whole).is_none()
         {
-            let mut templates = for_each.items.templates().into_iter();
-            if templates.any(|template| self.play(whole).reads_results(template)) {
+            let templates = for_each.items.templates();
+            if templates.iter().any(|it| task.reads_results(it)) {
                 return Ok(None);
             }
-            let no_results = Value::UNDEFINED;
-            let render = |scope: &Value| for_each.items.render(scope);
-            let value = if self.is_plainly_skipped(whole) {
+            let value = if self.is_any_plainly_false(whole, task.conditions_of_items()) {
                 no_items()
             } else {
-                match self.with_scope(whole, &no_results, render) {
-                    // The variables that only its other keys read may need results.
-                    Err(_) if !task.needs.is_empty() => {
-                        render(&self.lenient_scope(whole, &no_results)?)?
-                    }
-                    value => value?,
-                }
+                self.render_items(whole, for_each, &Value::UNDEFINED)?
             };
             self.expand(whole, for_each, &value)?;
         }
@@ -106,16 +92,32 @@ impl Plan<'_> {
     pub(super) fn items_from(&self, whole: Step, results: &Value) -> Result<Vec<Step>> {
         let task = self.task(whole);
         if let Some(for_each) = &task.for_each {
-            let value = self.with_scope(whole, results, |scope| {
-                // Its `if` may be there to keep it from a list that is missing.
-                match task.condition_of_whole_loop().map(|it| it.is_true(scope)) {
-                    Some(Ok(false)) => Ok(no_items()),
-                    _ => for_each.items.render(scope),
-                }
-            })?;
+            // Its `if` may be there to keep it from a list that is missing.
+            let mut conditions = task.conditions_of_items();
+            let value = if conditions.any(|it| matches!(self.holds(whole, results, it), Ok(false)))
+            {
+                no_items()
+            } else {
+                self.render_items(whole, for_each, results)?
+            };
             self.expand(whole, for_each, &value)?;
         }
         Ok(self.item_steps(whole))
+    }
+
+    fn render_items(&self, whole: Step, for_each: &ForEach, results: &Value) -> Result<Value> {
+        let templates = for_each.items.templates();
+        self.with_scope_of(whole, results, &templates, |it| for_each.items.render(it))
+    }
+
+    /// The step of another task of its play that bears on this one: in a group's loop that of the
+    /// same item, and otherwise the task as a whole.
+    pub(super) fn counterpart(&self, step: Step, task: usize) -> Step {
+        let whole = step.with_task(task);
+        if step.item.is_some() && self.task(step).shares_items_with(self.task(whole)) {
+            return Step { task, ..step };
+        }
+        whole
     }
 
     /// The step itself or, for a loop, its items if they are known by now. What is wrong with a
@@ -130,10 +132,17 @@ impl Plan<'_> {
         }
     }
 
+    /// The tasks of a group's loop all get their items at once, and so the same.
     fn expand(&self, whole: Step, for_each: &ForEach, value: &Value) -> Result<()> {
-        let items = items_of(value, self.task(whole), for_each);
-        let items = items.map_err(|failure| failure.at(&for_each.place))?;
-        self.loops.0[&whole].get_or_init(|| items);
+        let tasks = match for_each.group {
+            Some(group) => self.play(whole).groups[group].tasks.clone(),
+            None => whole.task..whole.task + 1,
+        };
+        for whole in tasks.map(|task| whole.with_task(task)) {
+            let items = items_of(value, self.task(whole), for_each);
+            let items = items.map_err(|failure| failure.at(&for_each.place))?;
+            self.loops.0[&whole].get_or_init(|| items);
+        }
         Ok(())
     }
 
@@ -155,10 +164,10 @@ fn items_of(value: &Value, task: &Task, for_each: &ForEach) -> Result<Vec<Item>>
     let is_map = match value.kind() {
         ValueKind::Map => true,
         ValueKind::Seq | ValueKind::Iterable => false,
-        kind => {
+        _ => {
             return Err(error!(
                 "`for_each` takes a list or a map, and this is {}",
-                noun(kind)
+                template::noun(value)
             ));
         }
     };
@@ -203,14 +212,5 @@ fn id_in_list(item: &Value) -> String {
     match identity.as_str() {
         Some(text) => text.to_owned(),
         None => template::canonical(identity),
-    }
-}
-
-fn noun(kind: ValueKind) -> &'static str {
-    match kind {
-        ValueKind::String => "text",
-        ValueKind::Number => "a number",
-        ValueKind::Bool => "true or false",
-        _ => "null",
     }
 }

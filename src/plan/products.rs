@@ -67,7 +67,7 @@ impl Plan<'_> {
                 if paths.is_empty() {
                     continue;
                 }
-                if let Some(late) = paths.iter().find(|path| planned.play().reads_results(path)) {
+                if let Some(late) = paths.iter().find(|path| task.reads_results(path)) {
                     return Err(error!(
                         "`produces` must be known before anything runs, so it cannot read a result"
                     )
@@ -95,7 +95,7 @@ impl Plan<'_> {
             return Vec::new();
         }
         let templates: Vec<_> = templates.collect();
-        let folder = &self.plays[step.play].playbook.folder;
+        let folder = &self.task(step).folder;
         let mut steps = self.known_steps(step);
         // Of a loop whose items rest on a result, the paths that read no item are known.
         if steps.is_empty() && !self.task(step).needs.is_empty() {

@@ -16,7 +16,7 @@ use super::{Context, Ledger, Plan, Step, TaskId};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::Key;
 use crate::lifecycle::HostId;
-use crate::playbook::{Name, Policy, TaskKey, numbered, without_number};
+use crate::playbook::{Name, Policy, TaskKey, numbered, without_number, without_numbers};
 use crate::state::{Record, Status};
 
 /// A record to store under a key, or `None` to drop the one that is there.
@@ -110,19 +110,20 @@ fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<TaskKey>) {
         family.has_unnamed_tasks = matches!(task, Name::MadeUp(_));
         family
             .keys
-            .sort_by_key(|key| (without_number(&key.play).1, without_number(&key.task).1));
+            .sort_by_key(|key| (without_number(&key.play).1, without_numbers(&key.task).1));
     }
     (families.into_values().collect(), strays)
 }
 
 /// State does not say whether a name was written or made up.
 fn possible_stems(key: &TaskKey) -> impl Iterator<Item = (Name, Name)> {
-    fn readings(name: &str) -> [Name; 3] {
+    fn readings(name: &str) -> [Name; 4] {
         let (stem, _) = without_number(name);
         [
             Name::Written(name.into()),
             Name::MadeUp(name.into()),
             Name::MadeUp(stem.into()),
+            Name::MadeUp(without_numbers(name).0),
         ]
     }
     readings(&key.play)

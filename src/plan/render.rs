@@ -49,8 +49,16 @@ pub(super) struct Renderer<'a> {
 
 impl Renderer<'_> {
     /// `None` where its `if` is false.
-    pub fn render(&self, step: Step, scope: &Value) -> Result<Option<Rendered>> {
-        self.render_only(step, scope, &|_| true)
+    pub fn render(&self, step: Step, results: &Value) -> Result<Option<Rendered>> {
+        let plan = self.plan;
+        for condition in &plan.task(step).conditions {
+            if !plan.holds(step, results, condition)? {
+                return Ok(None);
+            }
+        }
+        plan.with_scope(step, results, |scope| {
+            self.render_only(step, scope, &|_| true)
+        })
     }
 
     /// A template that is not wanted is left out if its key is optional, and else gives a
@@ -64,7 +72,7 @@ impl Renderer<'_> {
         let task = self.plan.task(step);
         let mut rendering = Rendering {
             scope,
-            folder: &self.plan.plays[step.play].playbook.folder,
+            folder: &task.folder,
             sources: self.plan.context.sources,
             is_wanted,
             is_sensitive: task.sensitive,
@@ -73,10 +81,10 @@ impl Renderer<'_> {
             key: self.key.as_ref(),
             parts: Vec::new(),
         };
-        if let Some(condition) = rendering.wanted(&task.condition)
-            && !condition.is_true(scope)?
-        {
-            return Ok(None);
+        for condition in &task.conditions {
+            if rendering.wants(condition) && !condition.is_true(scope)? {
+                return Ok(None);
+            }
         }
         rendering.setting.environment = environment(task, &mut rendering)?;
         add_triggers(task, &mut rendering)?;
@@ -163,12 +171,13 @@ fn environment(task: &Task, rendering: &mut Rendering) -> Result<Vec<(String, St
 }
 
 fn add_triggers(task: &Task, rendering: &mut Rendering) -> Result<()> {
-    let mut text = None;
-    if let Some(triggers) = &task.triggers
-        && triggers.templates().into_iter().all(rendering.is_wanted)
-    {
-        text = Some(template::canonical(&triggers.render(rendering.scope)?));
+    let mut texts = Vec::new();
+    for triggers in &task.triggers {
+        if triggers.templates().into_iter().all(rendering.is_wanted) {
+            texts.push(template::canonical(&triggers.render(rendering.scope)?));
+        }
     }
+    let text = (!texts.is_empty()).then(|| texts.join("\n"));
     rendering.add_part_as(PartRole::Trigger, "triggers", text.as_deref());
     Ok(())
 }
@@ -199,10 +208,12 @@ fn guard(task: &Task, rendering: &Rendering) -> Result<Option<Guard>> {
 }
 
 fn connection(task: &Task, rendering: &Rendering) -> Result<Connection> {
-    let [of_play, of_task] = &task.connection;
-    let of_play = of_play.render_only(rendering.scope, rendering.is_wanted)?;
-    let of_task = of_task.render_only(rendering.scope, rendering.is_wanted)?;
-    Ok(of_play.merged(&of_task))
+    let mut connection = Connection::default();
+    for settings in &task.connection {
+        let nearer = settings.render_only(rendering.scope, rendering.is_wanted)?;
+        connection = connection.merged(&nearer);
+    }
+    Ok(connection)
 }
 
 fn timeout(task: &Task, rendering: &Rendering) -> Result<Option<Duration>> {

@@ -4,13 +4,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::hooks::{Fallback, saved_overrides};
-use super::{Context, Plan, Step};
-use crate::action::PLACEHOLDER;
+use super::{Context, Plan, Step, stand_ins};
 use crate::diagnostic::{Kind, Result, error};
 use crate::inventory::Host;
 use crate::lifecycle::HostId;
-use crate::playbook::Play;
-use crate::template::{self, Layer, Layers, Value};
+use crate::playbook::{Play, Task, Variable};
+use crate::template::{self, Layer, Layers, Template, Value};
 
 /// Where `outputs`, `groups` and `vars` come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,11 +18,34 @@ enum Values {
     TodayOrSaved,
 }
 
-/// What to do about a variable of the play that cannot be rendered.
-#[derive(Clone, Copy, PartialEq)]
-enum BrokenVars {
-    Fail,
-    StandIn,
+/// Which of a step's variables a scope has.
+#[derive(Clone, Copy)]
+enum Variables<'a> {
+    All,
+    /// With stand-ins for those that cannot be rendered.
+    AllOrStandIns,
+    ReadBy(&'a [&'a Template]),
+}
+
+/// What the playbook, or one module that a task lies in, has of its own.
+#[derive(Clone, Default)]
+struct OwnValues {
+    vars: Layer,
+    inputs: Layer,
+}
+
+impl OwnValues {
+    /// `by_depth` has the playbook's first.
+    fn add(by_depth: &mut [Self], variable: &Variable, value: Value) {
+        let name = variable.name.clone();
+        if variable.input.is_some() {
+            Arc::make_mut(&mut by_depth[variable.module_depth].inputs).insert(name, value);
+            return;
+        }
+        for own in &mut by_depth[variable.module_depth..] {
+            Arc::make_mut(&mut own.vars).insert(name.clone(), value.clone());
+        }
+    }
 }
 
 impl Plan<'_> {
@@ -42,10 +64,10 @@ impl Plan<'_> {
             ])
         };
         let mut own = Layer::default();
-        for (name, data) in play.vars.iter() {
+        for variable in &play.vars {
             // A variable that needs a host is simply not there.
-            if let Ok(value) = data.render(&scope(&own)) {
-                Arc::make_mut(&mut own).insert(name.clone(), value);
+            if let Ok(value) = variable.render(&scope(&own)) {
+                Arc::make_mut(&mut own).insert(variable.name.clone(), value);
             }
         }
         scope(&own)
@@ -56,9 +78,30 @@ impl Plan<'_> {
         &self,
         step: Step,
         results: &Value,
+        render: impl FnMut(&Value) -> Result<T>,
+    ) -> Result<T> {
+        self.with_variables(step, results, Variables::All, render)
+    }
+
+    /// Likewise, for only some of the step's templates.
+    pub(super) fn with_scope_of<T>(
+        &self,
+        step: Step,
+        results: &Value,
+        templates: &[&Template],
+        render: impl FnMut(&Value) -> Result<T>,
+    ) -> Result<T> {
+        self.with_variables(step, results, Variables::ReadBy(templates), render)
+    }
+
+    fn with_variables<T>(
+        &self,
+        step: Step,
+        results: &Value,
+        variables: Variables,
         mut render: impl FnMut(&Value) -> Result<T>,
     ) -> Result<T> {
-        let mut attempt = |values| render(&self.scope(step, results, values, BrokenVars::Fail)?);
+        let mut attempt = |values| render(&self.scope(step, results, values, variables)?);
         let today = attempt(Values::Today);
         let has_saved_values = self.is_destroy && self.host(step).hooks.is_some();
         if today.is_ok() || !has_saved_values {
@@ -74,7 +117,7 @@ impl Plan<'_> {
 
     /// For rendering part of a step, which need not read the variables that are broken.
     pub(super) fn lenient_scope(&self, step: Step, results: &Value) -> Result<Value> {
-        self.scope(step, results, Values::Today, BrokenVars::StandIn)
+        self.scope(step, results, Values::Today, Variables::AllOrStandIns)
     }
 
     fn scope(
@@ -82,7 +125,7 @@ impl Plan<'_> {
         step: Step,
         results: &Value,
         values: Values,
-        broken: BrokenVars,
+        variables: Variables,
     ) -> Result<Value> {
         let context = self.context;
         let host = self.host(step);
@@ -108,40 +151,48 @@ impl Plan<'_> {
             Some(hooks) if context.is_other_playbook => &saved_overrides(hooks),
             _ => context.overrides,
         };
-        let scope = |own: &Layer| {
-            let vars = inherited.clone().with(own).with(overrides).into_value();
-            template::scope([
-                ("host", seen.value()),
-                ("vars", vars),
-                ("outputs", outputs.clone()),
-                ("groups", groups.clone()),
-                ("results", results.clone()),
-            ])
+        let task = self.task(step);
+        let scope = |by_depth: &[OwnValues]| {
+            let mut scope = None;
+            for (depth, own) in by_depth.iter().enumerate() {
+                let vars = inherited.clone().with(&own.vars).with(overrides);
+                let mut names = vec![
+                    ("host", seen.value()),
+                    ("vars", vars.into_value()),
+                    ("outputs", outputs.clone()),
+                    ("groups", groups.clone()),
+                    ("results", results_at(task, results, depth)),
+                ];
+                if depth > 0 {
+                    names.push(("inputs", Layers::default().with(&own.inputs).into_value()));
+                }
+                names.extend_from_slice(self.item(step).map_or(&[], |item| &item.names));
+                scope = Some(template::scope_inside(scope, names));
+            }
+            scope.unwrap_or_default()
         };
-        let mut own = Layer::default();
-        let play_vars = &self.plays[step.play].play().vars;
-        for index in &self.task(step).play_vars {
-            let (name, data) = &play_vars[*index];
-            if overrides.contains_key(name) {
+        let mut by_depth = vec![OwnValues::default(); 1 + task.module_depth()];
+        let wanted = match variables {
+            Variables::All | Variables::AllOrStandIns => task.variables.iter().collect(),
+            Variables::ReadBy(templates) => task.variables_read_by(templates),
+        };
+        for variable in wanted {
+            if variable.input.is_none() && overrides.contains_key(&variable.name) {
                 continue;
             }
             // Making a scope for every plain value would show in a plan of many hosts.
-            let needed_scope = if data.templates().is_empty() {
-                Value::UNDEFINED
+            let rendered = if variable.is_fixed() {
+                variable.render(&Value::UNDEFINED)
             } else {
-                scope(&own)
+                variable.render(&scope(&by_depth))
             };
-            let rendered = data.render(&needed_scope);
-            let value = match broken {
-                BrokenVars::Fail => rendered?,
-                BrokenVars::StandIn => rendered.unwrap_or_else(|_| PLACEHOLDER.into()),
+            let value = match (rendered, variables) {
+                (Err(_), Variables::AllOrStandIns) => stand_ins::anything(),
+                (rendered, _) => rendered?,
             };
-            Arc::make_mut(&mut own).insert(name.clone(), value);
+            OwnValues::add(&mut by_depth, variable, value);
         }
-        Ok(match self.item(step) {
-            Some(item) => item.add_to(&scope(&own)),
-            None => scope(&own),
-        })
+        Ok(scope(&by_depth))
     }
 
     /// Made once for all the hosts that share their saved hooks.
@@ -167,23 +218,27 @@ impl Plan<'_> {
 
     /// Whether its `if` is false whatever any result may be.
     pub(super) fn is_plainly_skipped(&self, step: Step) -> bool {
-        let play = self.plays[step.play].play();
         let task = self.task(step);
-        let condition = if self.is_whole_loop(step) {
-            task.condition_of_whole_loop()
+        if self.is_whole_loop(step) {
+            self.is_any_plainly_false(step, task.conditions_of_whole_loop())
         } else {
-            task.condition.as_ref()
-        };
-        let Some(condition) = condition else {
-            return false;
-        };
-        if play.reads_results(condition) {
-            return false;
+            self.is_any_plainly_false(step, task.conditions.iter())
         }
-        let Ok(scope) = self.lenient_scope(step, &Value::UNDEFINED) else {
-            return false;
-        };
-        matches!(condition.is_true(&scope), Ok(false))
+    }
+
+    pub(super) fn is_any_plainly_false<'t>(
+        &self,
+        step: Step,
+        conditions: impl Iterator<Item = &'t Template>,
+    ) -> bool {
+        let mut plain = conditions.filter(|it| !self.task(step).reads_results(it));
+        plain.any(|condition| matches!(self.holds(step, &Value::UNDEFINED, condition), Ok(false)))
+    }
+
+    /// It renders only the variables that the condition reads, since an `if` may be there to keep
+    /// the step from one that is broken.
+    pub(super) fn holds(&self, step: Step, results: &Value, condition: &Template) -> Result<bool> {
+        self.with_scope_of(step, results, &[condition], |it| condition.is_true(it))
     }
 
     /// The host on which it runs.
@@ -192,7 +247,7 @@ impl Plan<'_> {
             return Ok(step.host);
         };
         let attempt = |values| {
-            let scope = self.scope(step, &Value::UNDEFINED, values, BrokenVars::StandIn)?;
+            let scope = self.scope(step, &Value::UNDEFINED, values, Variables::AllOrStandIns)?;
             template.parse(&scope, |name| self.delegate(name))
         };
         match attempt(Values::Today) {
@@ -226,4 +281,21 @@ impl Plan<'_> {
         let names = inventory.all_hosts().map(|host| &host.name);
         Err(error!("`delegate_to` needs one host, and `{name}` names none").suggest(name, names))
     }
+}
+
+/// `results` go by their names in the whole playbook, and a module knows its own by shorter ones.
+fn results_at(task: &Task, results: &Value, module_depth: usize) -> Value {
+    if module_depth == 0 || results.is_undefined() {
+        return results.clone();
+    }
+    let mut own = Vec::new();
+    for need in &task.needs {
+        if need.module_depth == module_depth {
+            own.push((
+                &need.name,
+                results.get_attr(&need.result).unwrap_or_default(),
+            ));
+        }
+    }
+    Value::from_iter(own)
 }

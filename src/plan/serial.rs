@@ -94,7 +94,7 @@ fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
         }
         match record_of(step).map(|record| record.status) {
             Some(Status::Unknown | Status::Failed) => true,
-            _ if task.condition.is_some() => false,
+            _ if !task.conditions.is_empty() => false,
             None => has_begun,
             Some(Status::Done) => {
                 let may_be_owed = task.policy == Policy::OnChange || task.is_checked();

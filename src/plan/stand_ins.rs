@@ -36,12 +36,17 @@ fn stand_in_results(plan: &Plan, step: Step) -> Value {
             None => result_fields(),
         };
         let of_one_host = Value::from_iter(fields.clone());
+        if producer.play == step.play
+            && plan.task(step).shares_items_with(plan.task_by_id(producer))
+        {
+            fields = result_fields();
+        }
         let mut by_host = Vec::new();
         for host in &plan.plays[producer.play].hosts {
             by_host.push((plan.context.fleet[*host].name.as_str(), of_one_host.clone()));
         }
         fields.push(("by_host", Value::from_iter(by_host)));
-        results.push((need.name.clone(), Value::from_iter(fields)));
+        results.push((need.result.clone(), Value::from_iter(fields)));
     }
     Value::from_iter(results)
 }
@@ -58,10 +63,10 @@ fn result_fields() -> Vec<(&'static str, Value)> {
 pub(super) fn complete(plan: &Plan, step: Step, scope: &Value) -> Value {
     let mut names = vec![("result", Value::from_iter(result_fields()))];
     if plan.is_whole_loop(step) {
-        names.push(("item", Value::from_object(AnyItem)));
+        names.push(("item", anything()));
         names.push(("key", PLACEHOLDER.into()));
     }
-    template::with(scope, names)
+    template::with(scope, &names)
 }
 
 /// It has a result for any item.
@@ -79,10 +84,14 @@ impl Object for ByItem {
 }
 
 /// It has any field, and prints as the placeholder.
-#[derive(Debug)]
-struct AnyItem;
+pub(super) fn anything() -> Value {
+    Value::from_object(Anything)
+}
 
-impl Object for AnyItem {
+#[derive(Debug)]
+struct Anything;
+
+impl Object for Anything {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }

@@ -106,7 +106,10 @@ impl Plan<'_> {
     pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
         let task = self.locate(reader, need.producer);
         if self.plays[task.play].covers(reader.host) {
-            return Ok(task.on(reader.host));
+            return Ok(Step {
+                item: reader.item.filter(|_| need.is_per_item),
+                ..task.on(reader.host)
+            });
         }
         match self.hosts_that_produce(task, reader) {
             [only] => Ok(task.on(*only)),
@@ -139,15 +142,25 @@ impl Plan<'_> {
         }
     }
 
+    /// What it waits for by a `depends_on`. A play's or a group's binds only their first step.
+    pub(super) fn dependencies(&self, step: Step) -> impl Iterator<Item = TaskId> {
+        let task = self.task(step);
+        let is_first = move |since: usize| {
+            let mut earlier = (since..step.task).map(|other| step.with_task(other));
+            !earlier.any(|other| self.task(other).when == task.when)
+        };
+        let binding = task.depends_on.iter().filter(move |it| is_first(it.since));
+        binding.map(move |dependency| self.locate(step, dependency.on))
+    }
+
     pub(super) fn waits(&self, step: Step) -> Result<Vec<Wait<'_>>> {
         let task = self.task(step);
         let mut waits = Vec::new();
         // Among hooks, a create-time task runs only for the sake of its result.
         if task.is_hook() || !self.is_destroy {
-            for other in &task.depends_on {
-                let awaited = Awaited::All(self.locate(step, *other));
+            for other in self.dependencies(step) {
                 waits.push(Wait {
-                    awaited,
+                    awaited: Awaited::All(other),
                     cause: Cause::Order,
                     place: &task.place,
                 });

@@ -1,5 +1,8 @@
 //! What tells a task from every other, from one run to the next.
 
+use crate::diagnostic::{Result, error};
+use crate::yaml::Text;
+
 /// A task's identity in state and across playbooks: its play's name and its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TaskKey {
@@ -74,4 +77,35 @@ pub fn without_number(name: &str) -> (&str, u32) {
         return (stem, number);
     }
     (name, 1)
+}
+
+/// `site (2)/set -e (3)` gives `site/set -e`, and 2 and 3.
+pub fn without_numbers(name: &str) -> (String, Vec<u32>) {
+    let (stems, numbers): (Vec<_>, _) = name.split('/').map(without_number).unzip();
+    (stems.join("/"), numbers)
+}
+
+/// Names are identities in state: a written one may not repeat, and a made-up one is numbered.
+pub(super) fn unique(
+    name: &str,
+    written: Option<&Text>,
+    what: &str,
+    is_taken: impl Fn(&str) -> bool,
+) -> Result<String> {
+    if let Some(written) = written {
+        if written.trim().is_empty() {
+            return Err(error!("a name cannot be empty").at(&written.place));
+        }
+        if is_taken(name) {
+            let problem = error!("another {what} is named `{name}`").at(&written.place);
+            return Err(problem.hint("state tells them apart by name"));
+        }
+    }
+    let mut unique = name.to_owned();
+    let mut number = 1;
+    while is_taken(&unique) {
+        number += 1;
+        unique = numbered(name, number);
+    }
+    Ok(unique)
 }

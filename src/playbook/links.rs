@@ -1,8 +1,19 @@
 //! Resolves the names by which tasks point at each other.
 
-use super::{Play, TaskRef, When, all_tasks, needs, set_off};
+use std::ops::Range;
+
+use super::{Namespace, Play, TaskRef, When, all_tasks, needs, set_off};
 use crate::diagnostic::{Result, error};
 use crate::yaml::Text;
+
+/// A task that is waited for, on all its hosts.
+#[derive(Clone, Copy)]
+pub struct Dependency {
+    pub on: TaskRef,
+    /// The first task of the play or group that has the `depends_on`, or else the task itself. Only
+    /// the first from there on that is in a run has to wait.
+    pub since: usize,
+}
 
 pub fn resolve(plays: &mut [Play]) -> Result<()> {
     let all: Vec<_> = all_tasks(plays).map(|(at, _)| at).collect();
@@ -16,7 +27,7 @@ pub fn resolve(plays: &mut [Play]) -> Result<()> {
     // A play with no create task has yet to have its names looked up.
     for (index, play) in plays.iter().enumerate() {
         for name in &play.spec.depends_on {
-            find(plays, index, name)?;
+            find(plays, index, &Namespace::of_play(), name)?;
         }
     }
     for at in all {
@@ -45,86 +56,97 @@ fn link_presumed_builders(plays: &mut [Play], all: &[TaskRef]) {
     }
 }
 
-/// A play's own `depends_on` goes to its first create task.
-fn depends_on(plays: &[Play], at: TaskRef) -> Result<Vec<TaskRef>> {
+/// A play's `depends_on` is for its create tasks. So is a group's, unless it is a group of hooks.
+fn depends_on(plays: &[Play], at: TaskRef) -> Result<Vec<Dependency>> {
     let play = &plays[at.play];
-    let when = at.get(plays).when;
-    let mut names = Vec::new();
-    if play
-        .create_tasks()
-        .next()
-        .is_some_and(|(first, _)| first == at.task)
-    {
-        names.extend(&play.spec.depends_on);
+    let task = at.get(plays);
+    let of_play = Namespace::of_play();
+    let mut written = Vec::new();
+    if task.when == When::Create {
+        written.push((0, &of_play, &play.spec.depends_on));
     }
-    names.extend(&play.spec.tasks[at.task].depends_on);
-
-    let mut awaited = Vec::new();
-    for name in names {
-        let mut named = find(plays, at.play, name)?;
-        named.retain(|other| other.get(plays).when == when);
-        let names_a_play = plays.iter().any(|play| play.name == name.value);
-        if named.is_empty() && when == When::Create && !names_a_play {
-            let problem = error!(
-                "`{}` is a destroy hook, which a create task cannot wait for",
-                name.value
-            );
-            return Err(problem.at(&name.place));
+    for group in play.groups_of(at.task) {
+        let mut tasks = play.tasks[group.tasks.clone()].iter();
+        if task.when == When::Create || tasks.all(|task| task.is_hook()) {
+            written.push((group.tasks.start, &group.namespace, &group.spec.depends_on));
         }
-        awaited.extend(named);
     }
-    Ok(awaited)
+    written.push((at.task, &task.namespace, &task.spec.depends_on));
+
+    let mut dependencies = Vec::new();
+    for (since, namespace, names) in written {
+        for name in names {
+            let mut named = find(plays, at.play, namespace, name)?;
+            named.retain(|other| other.get(plays).when == task.when);
+            let names_a_play = plays.iter().any(|play| play.name == name.value);
+            if named.is_empty() && task.when == When::Create && !names_a_play {
+                let problem = error!(
+                    "`{}` is a destroy hook, which a create task cannot wait for",
+                    name.value
+                );
+                return Err(problem.at(&name.place));
+            }
+            dependencies.extend(named.into_iter().map(|on| Dependency { on, since }));
+        }
+    }
+    Ok(dependencies)
 }
 
-/// A play, else a task of the play `from`, else the one task of that name, else `play/task`.
-/// A play's own name yields to a task's.
-fn find(plays: &[Play], from: usize, name: &Text) -> Result<Vec<TaskRef>> {
-    let namesakes: Vec<_> = all_tasks(plays)
-        .filter(|(_, task)| task.name == name.value)
-        .map(|(at, _)| at)
-        .collect();
+/// A play, else a task or group of the play `from`, else the only one of that name, else
+/// `play/task`. A play's own name yields to a task's, and any name to one inside the same group.
+fn find(plays: &[Play], from: usize, namespace: &Namespace, name: &Text) -> Result<Vec<TaskRef>> {
+    let neighbour = plays[from].find(namespace, name);
+    if let Some(tasks) = &neighbour
+        && neighbour != plays[from].named(name)
+    {
+        return Ok(last_tasks(plays, from, tasks.clone()));
+    }
+    let mut namesakes = Vec::new();
+    for (index, play) in plays.iter().enumerate() {
+        namesakes.extend(play.named(name).map(|tasks| (index, tasks)));
+    }
     if let Some(play) = plays.iter().position(|play| play.name == name.value)
         && (play != from || namesakes.is_empty())
     {
-        return Ok(last_tasks(plays, play));
+        return Ok(last_tasks(plays, play, 0..plays[play].tasks.len()));
     }
-    if let Some(neighbour) = namesakes.iter().find(|at| at.play == from) {
-        return Ok(vec![*neighbour]);
-    }
-    match namesakes[..] {
-        [] => Ok(vec![find_in_named_play(plays, name)?]),
-        [only] => Ok(vec![only]),
-        [first, ..] => Err(error!("several plays have a task named `{}`", name.value)
-            .at(&name.place)
-            .hint(format!(
-                "name its play too, as in `{}/{}`",
-                plays[first.play].name, name.value
-            ))),
-    }
+    let (play, tasks) = match (neighbour, &namesakes[..]) {
+        (Some(tasks), _) => (from, tasks),
+        (None, []) => find_in_named_play(plays, name)?,
+        (None, [only]) => only.clone(),
+        (None, [(first, _), ..]) => {
+            return Err(error!("several plays have a task named `{}`", name.value)
+                .at(&name.place)
+                .hint(format!(
+                    "name its play too, as in `{}/{}`",
+                    plays[*first].name, name.value
+                )));
+        }
+    };
+    Ok(last_tasks(plays, play, tasks))
 }
 
-/// Its last create task and its last hook.
-fn last_tasks(plays: &[Play], play: usize) -> Vec<TaskRef> {
-    let last_create_task = plays[play].create_tasks().last();
-    let last_hook = plays[play].hooks().last();
-    last_create_task
-        .into_iter()
-        .chain(last_hook)
-        .map(|(task, _)| TaskRef { play, task })
-        .collect()
+/// The last create task and the last hook among them.
+fn last_tasks(plays: &[Play], play: usize, tasks: Range<usize>) -> Vec<TaskRef> {
+    let last = |when| {
+        let mut all = tasks.clone().map(|task| TaskRef { play, task });
+        all.rfind(|at| at.get(plays).when == when)
+    };
+    Vec::from_iter(last(When::Create).into_iter().chain(last(When::Destroy)))
 }
 
-fn find_in_named_play(plays: &[Play], name: &Text) -> Result<TaskRef> {
-    for (at, task) in all_tasks(plays) {
-        if format!("{}/{}", plays[at.play].name, task.name) == name.value {
-            return Ok(at);
+fn find_in_named_play(plays: &[Play], name: &Text) -> Result<(usize, Range<usize>)> {
+    for (index, play) in plays.iter().enumerate() {
+        if let Some(rest) = name.strip_prefix(&format!("{}/", play.name))
+            && let Some(tasks) = play.named(rest)
+        {
+            return Ok((index, tasks));
         }
     }
-    let play_names = plays.iter().map(|play| &play.name);
-    let task_names = all_tasks(plays).map(|(_, task)| &task.name);
+    let play_names = plays.iter().map(|play| play.name.as_str());
     Err(error!("`{}` names no task or play", name.value)
         .at(&name.place)
-        .suggest(name, play_names.chain(task_names)))
+        .suggest(name, play_names.chain(plays.iter().flat_map(Play::names))))
 }
 
 pub(super) fn waits_only_backwards(plays: &[Play]) -> bool {
@@ -132,6 +154,7 @@ pub(super) fn waits_only_backwards(plays: &[Play]) -> bool {
         let mut awaited = task
             .depends_on
             .iter()
+            .map(|dependency| &dependency.on)
             .chain(task.needs.iter().map(|need| &need.producer));
         let waits_forwards = !task.is_hook() && awaited.any(|other| other.play > at.play);
         // Who reads a product is known only once paths are rendered, and may be an earlier play.

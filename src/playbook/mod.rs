@@ -1,24 +1,40 @@
 //! Playbooks: from the file as written to checked plays with compiled templates.
 
+mod compile;
+mod flatten;
+mod group;
+mod inherited;
 mod key;
 mod links;
+mod load;
+mod module;
 mod needs;
 mod refusals;
 mod set_off;
 mod spec;
 mod task;
+mod variables;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::rc::Rc;
 
 use crate::action::Folder;
-use crate::diagnostic::{Result, error};
-use crate::template::{Data, Template};
-use crate::yaml::{self, Located, Text};
-pub use key::{Name, TaskKey, is_or_is_item_of, numbered, without_number};
+use crate::diagnostic::{Error, Result, error};
+use crate::template::Template;
+use crate::yaml::Located;
+use flatten::Flattener;
+pub use group::Group;
+use group::Namespace;
+use inherited::Inherited;
+use key::unique;
+pub use key::{Name, TaskKey, is_or_is_item_of, numbered, without_number, without_numbers};
+pub use links::Dependency;
+pub use module::{InputSpec, InputType, Module, ModuleSpec};
 pub use needs::Need;
 pub use spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
 pub use task::{ForEach, Policy, Task};
+pub use variables::Variable;
 
 pub struct Playbook {
     pub plays: Vec<Play>,
@@ -31,9 +47,11 @@ pub struct Play {
     pub name: String,
     pub stem: Name,
     pub hosts: Template,
-    pub vars: Arc<Vec<(String, Data)>>,
+    pub vars: Vec<Rc<Variable>>,
     pub serial: Option<Template>,
+    /// With those of its groups and modules.
     pub tasks: Vec<Task>,
+    pub groups: Vec<Group>,
     pub spec: Located<PlaySpec>,
 }
 
@@ -69,36 +87,16 @@ fn all_tasks(plays: &[Play]) -> impl Iterator<Item = (TaskRef, &Task)> {
 
 impl Playbook {
     pub fn load(path: &Path) -> Result<Self> {
-        let document = match crate::text::read(path) {
-            Ok(document) => document,
-            Err(failure) if path.exists() => return Err(failure),
-            Err(failure) => {
-                return Err(failure.hint("name a playbook, or write one with `landfall init`"));
-            }
-        };
-        let specs: Vec<Located<PlaySpec>> = yaml::load(&document)?;
-        let says_it_is_empty = document
-            .text
-            .lines()
-            .any(|line| line.trim_start().starts_with("[]"));
-        if specs.is_empty() && !says_it_is_empty {
-            let problem = error!("{} has no plays", path.display());
-            return Err(problem.hint("write `[]` for a playbook that is meant to be empty"));
-        }
-        Self::compile(specs, Folder::new(crate::text::folder_of(path)))
+        Self::compile(
+            load::plays(path)?,
+            Folder::new(crate::text::folder_of(path)),
+        )
     }
 
     pub fn compile(specs: Vec<Located<PlaySpec>>, folder: Folder) -> Result<Self> {
         let mut plays: Vec<Play> = Vec::new();
         for spec in specs {
-            let mut play = Play::compile(spec, &folder)?;
-            let is_taken = |name: &str| plays.iter().any(|other| other.name == name);
-            play.name = unique(&play.name, play.spec.name.as_ref(), "play", is_taken)?;
-            for task in &mut play.tasks {
-                task.key = TaskKey::new(&play.name, &task.name);
-            }
-            refusals::check_loop_names(&play.tasks)?;
-            plays.push(play);
+            plays.push(Play::compile(spec, &plays, &folder)?);
         }
         links::resolve(&mut plays)?;
         let waits_only_backwards = links::waits_only_backwards(&plays);
@@ -124,7 +122,7 @@ impl Playbook {
 }
 
 impl Play {
-    fn compile(spec: Located<PlaySpec>, folder: &Folder) -> Result<Self> {
+    fn compile(spec: Located<PlaySpec>, earlier: &[Play], root: &Folder) -> Result<Self> {
         let Some(first) = spec.hosts.first() else {
             return Err(error!("this play names no `hosts`")
                 .at(&spec.place)
@@ -136,51 +134,65 @@ impl Play {
             .map(|part| part.as_str())
             .collect::<Vec<_>>()
             .join(",");
-        let vars = Data::compile_vars(&spec.vars)?;
-        let mut tasks: Vec<Task> = Vec::new();
-        for written in &spec.tasks {
-            let mut task = Task::compile(written, &spec, &vars, folder)?;
-            let is_taken = |name: &str| tasks.iter().any(|other| other.name == name);
-            task.name = unique(
-                &task.name,
-                written.name.as_ref(),
-                "task in this play",
-                is_taken,
-            )?;
-            tasks.push(task);
-        }
         // Saying whether a name is a host's or a group's must not rename the play.
         let stem = match &spec.name {
             Some(written) => Name::Written(written.value.clone()),
             None => Name::MadeUp(pattern.replace("host=", "").replace("group=", "")),
         };
+        let is_taken = |name: &str| earlier.iter().any(|other| other.name == name);
+        let name = unique(stem.text(), spec.name.as_ref(), "play", is_taken)?;
+
+        let folder = root.moved_to(&spec.folder).map_err(Error::new)?;
+        let inherited = Inherited::from_play(&spec, folder)?;
+        let mut flattener = Flattener {
+            play: &name,
+            root,
+            tasks: Vec::new(),
+            groups: Vec::new(),
+        };
+        flattener.add_all(&spec.tasks, &inherited)?;
+        let Flattener { tasks, groups, .. } = flattener;
+        refusals::check_loop_names(&tasks)?;
         Ok(Self {
-            name: stem.text().to_owned(),
+            name,
             stem,
             hosts: Template::text(&Located {
                 value: pattern,
                 place: first.place.clone(),
             })?,
-            vars: Arc::new(vars),
+            vars: inherited.variables,
             serial: spec.serial.as_ref().map(Template::text).transpose()?,
             tasks,
+            groups,
             spec,
         })
     }
 
-    /// Whether a template reads a result, itself or through the play's variables.
-    pub fn reads_results(&self, template: &Template) -> bool {
-        let mut vars_with_results = Vec::new();
-        for (name, data) in self.vars.iter() {
-            if data
-                .templates()
-                .into_iter()
-                .any(|template| reads_results_or(template, &vars_with_results))
-            {
-                vars_with_results.push(name);
-            }
+    /// The groups around a task, the outermost first.
+    pub fn groups_of(&self, task: usize) -> impl DoubleEndedIterator<Item = &Group> {
+        self.tasks[task].groups.iter().map(|at| &self.groups[*at])
+    }
+
+    /// The task of that whole name, or the tasks of the group.
+    fn named(&self, name: &str) -> Option<Range<usize>> {
+        if let Some(index) = self.tasks.iter().position(|task| task.name == name) {
+            return Some(index..index + 1);
         }
-        reads_results_or(template, &vars_with_results)
+        let mut groups = self.groups.iter();
+        let group = groups.find(|group| group.name.as_deref() == Some(name))?;
+        Some(group.tasks.clone())
+    }
+
+    /// What a name means where it is written: the nearest that has it.
+    fn find(&self, namespace: &Namespace, name: &str) -> Option<Range<usize>> {
+        let mut prefixes = namespace.prefixes.iter().rev();
+        prefixes.find_map(|prefix| self.named(&format!("{prefix}{name}")))
+    }
+
+    /// Of its groups and its tasks.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let groups = self.groups.iter().filter_map(|group| group.name.as_deref());
+        groups.chain(self.tasks.iter().map(|task| task.name.as_str()))
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = (usize, &Task)> {
@@ -196,41 +208,4 @@ impl Play {
             .enumerate()
             .filter(|(_, task)| !task.is_hook())
     }
-}
-
-fn reads_results_or(template: &Template, vars: &[&str]) -> bool {
-    template
-        .references()
-        .iter()
-        .any(|reference| match (reference.root(), reference.part(1)) {
-            ("results", _) => true,
-            ("vars", Some(name)) => vars.contains(&name),
-            ("vars", None) => !vars.is_empty(),
-            _ => false,
-        })
-}
-
-/// Names are identities in state: a written one may not repeat, and a made-up one is numbered.
-fn unique(
-    name: &str,
-    written: Option<&Text>,
-    what: &str,
-    is_taken: impl Fn(&str) -> bool,
-) -> Result<String> {
-    if let Some(written) = written {
-        if name.trim().is_empty() {
-            return Err(error!("a name cannot be empty").at(&written.place));
-        }
-        if is_taken(name) {
-            let problem = error!("another {what} is named `{name}`").at(&written.place);
-            return Err(problem.hint("state tells them apart by name"));
-        }
-    }
-    let mut unique = name.to_owned();
-    let mut number = 1;
-    while is_taken(&unique) {
-        number += 1;
-        unique = numbered(name, number);
-    }
-    Ok(unique)
 }

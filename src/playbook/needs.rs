@@ -1,6 +1,5 @@
 //! The results that a task reads, and the tasks that register them.
 
-use super::task::reads_item;
 use super::{Play, Task, TaskRef, When, all_tasks};
 use crate::diagnostic::{Place, Result, error};
 use crate::template::Reference;
@@ -11,7 +10,13 @@ const FIELDS_OF_LOOP: &[&str] = &["by_item", "by_host"];
 /// A result that a task reads.
 #[derive(Clone)]
 pub struct Need {
+    /// As it is written, in a file that lies in `module_depth` modules.
     pub name: String,
+    pub module_depth: usize,
+    /// Its name in the whole playbook.
+    pub result: String,
+    /// Reader and producer share a group's loop, so each item reads the result of its like.
+    pub is_per_item: bool,
     pub producer: TaskRef,
     pub by_host: bool,
     pub place: Place,
@@ -21,14 +26,14 @@ pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
     refuse_second_register(plays, at)?;
     let task = at.get(plays);
     if let Some(target) = &task.delegate_to
-        && target.reads("results")
+        && task.reads(target, "results")
     {
         let problem =
             error!("`delegate_to` must be known before anything runs, so it cannot read a result");
         return Err(problem.at(target.place()));
     }
     if let (Some(target), Some(_)) = (&task.delegate_to, &task.for_each)
-        && reads_item(target)
+        && task.reads_item(target)
     {
         let problem =
             error!("all items of a loop run on one host, so `delegate_to` cannot read `item`");
@@ -37,18 +42,19 @@ pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
             .hint("put the task in a play on those hosts"));
     }
     let mut needs: Vec<Need> = Vec::new();
-    for template in task.templates(&plays[at.play].vars) {
+    for template in task.templates() {
         for reference in template
             .references()
             .iter()
             .filter(|reference| reference.root() == "results")
         {
             let place = template.place_of(reference.offset);
-            let need =
-                resolve(plays, at, reference, &place).map_err(|failure| failure.at(&place))?;
+            let module_depth = template.module_depth(task.module_depth());
+            let need = resolve(plays, at, reference, module_depth, &place)
+                .map_err(|failure| failure.at(&place).at(&task.place))?;
             if !needs
                 .iter()
-                .any(|known| known.name == need.name && known.by_host == need.by_host)
+                .any(|known| known.result == need.result && known.by_host == need.by_host)
             {
                 needs.push(need);
             }
@@ -58,33 +64,54 @@ pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
 }
 
 fn refuse_second_register(plays: &[Play], at: TaskRef) -> Result<()> {
-    let Some(name) = &plays[at.play].spec.tasks[at.task].register else {
-        return Ok(());
-    };
-    if producer_of(plays, name).is_some_and(|(first, _)| first < at) {
-        return Err(error!("another task registers `{}`", name.value).at(&name.place));
+    let task = at.get(plays);
+    if let (Some(written), Some(result)) = (&task.spec.register, task.result_name())
+        && producer_of(plays, &result).is_some_and(|(first, _)| first < at)
+    {
+        return Err(error!("another task registers `{}`", written.value).at(&written.place));
     }
     Ok(())
 }
 
-fn producer_of<'a>(plays: &'a [Play], name: &str) -> Option<(TaskRef, &'a Task)> {
-    all_tasks(plays).find(|(_, task)| task.register.as_deref() == Some(name))
+fn producer_of<'a>(plays: &'a [Play], result: &str) -> Option<(TaskRef, &'a Task)> {
+    all_tasks(plays).find(|(_, task)| task.result_name().as_deref() == Some(result))
 }
 
-fn resolve(plays: &[Play], reader: TaskRef, reference: &Reference, place: &Place) -> Result<Need> {
+fn resolve(
+    plays: &[Play],
+    reader: TaskRef,
+    reference: &Reference,
+    module_depth: usize,
+    place: &Place,
+) -> Result<Need> {
+    let reading = reader.get(plays);
     let Some(name) = reference.part(1) else {
         return Err(error!(
             "name the result outright, as in `results.token`, so that the task can wait for it"
         ));
     };
-    let Some((producer, producing)) = producer_of(plays, name) else {
+    let whole_name = |name: &str| {
+        let play = &reading.key.play;
+        reading.namespace.result_name(play, module_depth, name)
+    };
+    let result = whole_name(name);
+    let Some((producer, producing)) = producer_of(plays, &result) else {
+        let mut registered = all_tasks(plays).filter_map(|(_, task)| task.register.as_ref());
+        if registered.any(|other| other == name) {
+            return Err(error!("`results.{name}` is not in sight here")
+                .hint("a module's results are its own, and it gets others through `with`"));
+        }
         let registered = all_tasks(plays).filter_map(|(_, task)| task.register.as_ref());
-        return Err(error!("no task registers `{name}`").suggest(name, registered));
+        let in_sight = registered.filter(|it| producer_of(plays, &whole_name(it)).is_some());
+        return Err(error!("no task registers `{name}`").suggest(name, in_sight));
     };
     let field = reference.part(2);
+    let is_per_item = producer.play == reader.play
+        && reading.shares_items_with(producing)
+        && field != Some("by_host");
     let (what, fields) = match producing.for_each {
-        Some(_) => ("a loop's result", FIELDS_OF_LOOP),
-        None => ("a result", FIELDS),
+        Some(_) if !is_per_item => ("a loop's result", FIELDS_OF_LOOP),
+        _ => ("a result", FIELDS),
     };
     if let Some(field) = field
         && !fields.contains(&field)
@@ -92,7 +119,6 @@ fn resolve(plays: &[Play], reader: TaskRef, reference: &Reference, place: &Place
         return Err(error!("{what} has no `{field}`").suggest(field, fields));
     }
     if is_made_too_late(plays, producer, reader) {
-        let reading = reader.get(plays);
         return Err(error!(
             "`{}` reads `results.{name}` before `{}` has made it",
             reading.name, producing.name
@@ -100,6 +126,9 @@ fn resolve(plays: &[Play], reader: TaskRef, reference: &Reference, place: &Place
     }
     Ok(Need {
         name: name.to_owned(),
+        module_depth,
+        result,
+        is_per_item,
         producer,
         by_host: field == Some("by_host"),
         place: place.clone(),

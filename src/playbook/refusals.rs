@@ -24,11 +24,8 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
         refused.push(("creates", place_of(&spec.creates)));
         refused.push(("unless", place_of(&spec.unless)));
     }
-    for (key, place) in refused {
-        if let Some(place) = place {
-            return Err(error!("`{name}` takes no `{key}`").at(place));
-        }
-    }
+    refused.push(("with", place_of(&spec.with)));
+    refuse_any(&format!("`{name}`"), &refused)?;
     if let Some(condition) = spec.changed_if.as_ref().or(spec.failed_if.as_ref())
         && action.reboots()
     {
@@ -37,6 +34,51 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
     }
     check_check(spec)?;
     check_register(spec, name, kind)
+}
+
+pub(super) fn check_group_keys(spec: &TaskSpec) -> Result<()> {
+    let mut refused = vec![
+        ("check", place_of(&spec.check)),
+        ("register", place_of(&spec.register)),
+    ];
+    let actions = spec.actions();
+    for action in &actions {
+        refused.push((action.name, place_of(&action.keys)));
+    }
+    if spec.r#use.is_some() {
+        refused.push(("tasks", place_of(&spec.tasks)));
+        return refuse_any("`use`", &refused);
+    }
+    refused.push(("with", place_of(&spec.with)));
+    refuse_any("a group", &refused)
+}
+
+/// A key that means nothing to any of a group's `tasks` would be dropped.
+pub(super) fn check_group_is_obeyed(spec: &Located<TaskSpec>, tasks: &[Task]) -> Result<()> {
+    if tasks.is_empty() {
+        return Err(error!("this group has no tasks").at(&spec.place));
+    }
+    let mut refused = Vec::new();
+    if !tasks.iter().any(Task::is_command) {
+        let first_trigger = spec.triggered_by.iter().flatten().next();
+        refused.push(("triggered_by", first_trigger.map(|name| &name.place)));
+        refused.push(("changed_if", place_of(&spec.changed_if)));
+        refused.push(("failed_if", place_of(&spec.failed_if)));
+        if !tasks.iter().any(Task::is_file) {
+            refused.push(("triggers", place_of(&spec.triggers)));
+        }
+    }
+    refuse_any("a group with no command", &refused)
+}
+
+/// Each key has a place if it is written.
+fn refuse_any(what: &str, keys: &[(&str, Option<&Place>)]) -> Result<()> {
+    for (key, place) in keys {
+        if let Some(place) = place {
+            return Err(error!("{what} takes no `{key}`").at(place));
+        }
+    }
+    Ok(())
 }
 
 /// State keeps an item under `TASK[ID]`, which must be no other task's name.

@@ -1,72 +1,103 @@
 //! Which tasks of a play set which off.
 
-use super::{Play, Policy, Task, TaskRef};
+use super::{Namespace, Play, Policy, Task, TaskRef};
 use crate::diagnostic::{Result, error};
 use crate::yaml::Text;
 
 /// For a service, those that it names. For a command, those that its `triggered_by` names or else,
-/// unless it has a `check`, every create task above it.
+/// unless it has a `check`, every create task above it in its group or play; and those that its
+/// groups' `triggered_by` names.
 pub(super) fn may_be_set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
     let task = &play.tasks[index];
     let is_create_command = task.is_command() && !task.is_hook();
-    match &play.spec.tasks[index].triggered_by {
-        Some(names) if is_create_command => find_all(play, index, names),
+    let mut found = match &task.spec.triggered_by {
+        Some(names) if is_create_command => find_all(play, index, &task.namespace, names)?,
         Some(_) => {
             let place = task.place.find("triggered_by");
-            Err(error!("only a create-time command can have `triggered_by`").at(&place))
+            return Err(error!("only a create-time command can have `triggered_by`").at(&place));
         }
         None if is_create_command && task.check.is_none() => {
-            let mut above = Vec::new();
-            for (other, candidate) in play.create_tasks() {
-                if other < index && candidate.may_change() {
-                    above.push(other);
-                }
-            }
-            Ok(above)
+            let start = play.groups_of(index).last().map_or(0, |it| it.tasks.start);
+            (start..index)
+                .filter(|it| may_set_off(&play.tasks[*it]))
+                .collect()
         }
         None => {
             let names = task.action.service_triggers();
-            find_all(play, index, &[names.restart_on, names.reload_on].concat())
+            let names = [names.restart_on, names.reload_on].concat();
+            find_all(play, index, &task.namespace, &names)?
         }
-    }
-}
-
-pub(super) fn only_reloads_on(play: &Play, index: usize) -> Result<Vec<usize>> {
-    let names = play.tasks[index].action.service_triggers();
-    let restart_on = find_all(play, index, names.restart_on)?;
-    let mut reload_on = find_all(play, index, names.reload_on)?;
-    reload_on.retain(|task| !restart_on.contains(task));
-    Ok(reload_on)
-}
-
-fn find_all(play: &Play, index: usize, names: &[Text]) -> Result<Vec<usize>> {
-    let mut found = Vec::new();
-    for name in names {
-        found.push(find_trigger(play, index, name).map_err(|failure| failure.at(&name.place))?);
+    };
+    if is_create_command {
+        for group in play.groups_of(index) {
+            let names = group.spec.triggered_by.as_deref().unwrap_or_default();
+            found.extend(find_all(play, index, &group.namespace, names)?);
+        }
     }
     Ok(found)
 }
 
-fn find_trigger(play: &Play, index: usize, name: &str) -> Result<usize> {
+pub(super) fn only_reloads_on(play: &Play, index: usize) -> Result<Vec<usize>> {
+    let task = &play.tasks[index];
+    let names = task.action.service_triggers();
+    let restart_on = find_all(play, index, &task.namespace, names.restart_on)?;
+    let mut reload_on = find_all(play, index, &task.namespace, names.reload_on)?;
+    reload_on.retain(|task| !restart_on.contains(task));
+    Ok(reload_on)
+}
+
+fn may_set_off(task: &Task) -> bool {
+    !task.is_hook() && task.may_change()
+}
+
+fn find_all(
+    play: &Play,
+    index: usize,
+    namespace: &Namespace,
+    names: &[Text],
+) -> Result<Vec<usize>> {
+    let mut found = Vec::new();
+    for name in names {
+        let triggers = find_triggers(play, index, namespace, name);
+        found.extend(triggers.map_err(|failure| failure.at(&name.place))?);
+    }
+    Ok(found)
+}
+
+/// The task of that name, or the tasks of the group.
+fn find_triggers(
+    play: &Play,
+    index: usize,
+    namespace: &Namespace,
+    name: &str,
+) -> Result<Vec<usize>> {
     let task = &play.tasks[index];
     if task.is_hook() {
         return Err(error!("no task can set off a destroy hook")
             .hint("a hook runs whatever has changed; to restart a service, use a command"));
     }
-    let Some((found, trigger)) = play.create_tasks().find(|(_, task)| task.name == name) else {
-        let names = play.tasks.iter().map(|task| &task.name);
-        return Err(error!("this play has no create task named `{name}`").suggest(name, names));
-    };
-    if found >= index && !task.is_command() {
+    let mut found = Vec::from_iter(play.find(namespace, name).unwrap_or_default());
+    found.retain(|other| !play.tasks[*other].is_hook());
+    if found.is_empty() {
+        let (what, prefix) = match namespace.modules.last() {
+            Some(prefix) => ("module", prefix.as_str()),
+            None => ("play", ""),
+        };
+        let names = play.names().filter_map(|name| name.strip_prefix(prefix));
+        return Err(error!("this {what} has no create task named `{name}`").suggest(name, names));
+    }
+    let mut later = found.iter().filter(|other| **other >= index).peekable();
+    if later.peek().is_some() && !task.is_command() {
         return Err(error!("`{name}` does not come earlier").hint("move the service below it"));
     }
-    if found >= index && trigger.is_command() {
+    if later.any(|other| play.tasks[*other].is_command()) {
         return Err(error!(
             "`{name}` does not come earlier, \
              and of later tasks only a `file` or a built-in can set a task off"
         ));
     }
-    if !trigger.may_change() {
+    found.retain(|other| may_set_off(&play.tasks[*other]));
+    if found.is_empty() {
         return Err(error!("`{name}` is never a change, so it sets off nothing"));
     }
     Ok(found)
@@ -104,7 +135,7 @@ impl Play {
             return Vec::new();
         }
         let consumes = |task: &Task| {
-            let runs_regardless = task.policy == Policy::Always && !task.names_its_triggers;
+            let runs_regardless = task.policy == Policy::Always && task.spec.triggered_by.is_none();
             task.is_command() && task.may_be_set_off_by.contains(&index) && !runs_regardless
         };
         let later = index + 1..self.tasks.len();

@@ -1,9 +1,12 @@
 //! playbook.yml as written.
 
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::module::Module;
 use crate::action::Keys;
 use crate::action::absent::AbsentSpec;
 use crate::action::assert::AssertSpec;
@@ -33,8 +36,11 @@ use crate::yaml::{Located, Text, TextOrList, Vars};
 /// Tasks to run, top to bottom, on each of some hosts.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[schemars(rename = "Play", extend("required" = ["hosts"]))]
+#[schemars(rename = "Play")]
+#[schemars(extend("oneOf" = [{"required": ["hosts"]}, {"required": ["include"]}]))]
 pub struct PlaySpec {
+    /// In place of all other keys: a file whose plays stand here.
+    pub include: Option<Text>,
     /// With a task's name, that task's identity in state. Defaults to `hosts`.
     pub name: Option<Text>,
     /// A pattern such as `web`, `web:&eu`, `web:!web-3` or `local`.
@@ -53,9 +59,12 @@ pub struct PlaySpec {
     /// How many hosts are in the play at once: a number or a percentage.
     pub serial: Option<Text>,
     pub tasks: Vec<Located<TaskSpec>>,
+    /// That of its file, from the playbook's.
+    #[serde(skip)]
+    pub folder: PathBuf,
 }
 
-/// One action, and when to take it.
+/// One action, or a group of tasks, and when to take it.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Task")]
@@ -86,8 +95,18 @@ pub struct TaskSpec {
     pub wait: Option<Located<WaitSpec>>,
     pub assert: Option<Located<AssertSpec>>,
     pub print: Option<Located<PrintSpec>>,
-    pub when: When,
-    pub on_failure: OnFailure,
+    /// In place of an action: a group, whose other keys apply to every task in it.
+    pub tasks: Option<Located<Vec<Located<TaskSpec>>>>,
+    /// In place of an action: the folder of a module. Otherwise like a group.
+    pub r#use: Option<Text>,
+    /// The module's inputs.
+    pub with: Option<Located<Vars>>,
+    /// What `use` names, once it has been read.
+    #[serde(skip)]
+    pub module: Option<Box<Module>>,
+    pub vars: Vars,
+    pub when: Option<When>,
+    pub on_failure: Option<OnFailure>,
     /// Tasks or plays to wait for, on all their hosts.
     #[schemars(with = "TextOrList")]
     pub depends_on: Vec<Text>,
@@ -131,7 +150,25 @@ pub struct TaskSpec {
     pub delay: Option<Text>,
 }
 
+impl PlaySpec {
+    /// The keys that apply to all its tasks, as a group would have them.
+    pub(super) fn as_group(&self) -> TaskSpec {
+        TaskSpec {
+            vars: self.vars.clone(),
+            connection: self.connection.clone(),
+            r#become: self.r#become,
+            become_user: self.become_user.clone(),
+            environment: self.environment.clone(),
+            ..TaskSpec::default()
+        }
+    }
+}
+
 impl TaskSpec {
+    pub fn is_group(&self) -> bool {
+        self.tasks.is_some() || self.r#use.is_some()
+    }
+
     /// Every action that there is.
     pub fn actions(&self) -> Vec<WrittenAction<'_>> {
         vec![

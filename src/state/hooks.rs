@@ -13,9 +13,10 @@ use super::Store;
 use super::database::{json, to_json};
 use crate::connection::Key;
 use crate::diagnostic::{Result, error};
-use crate::playbook::{OnFailure, Run, When};
+use crate::playbook::{InputType, OnFailure, Run, When};
 
-const VERSION: u32 = 1;
+/// Version 2 adds groups and modules, and reads version 1 as it is.
+const VERSION: u32 = 2;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SavedHooks {
@@ -23,7 +24,7 @@ pub struct SavedHooks {
     #[serde(default)]
     version: u32,
     pub plays: Vec<SavedPlay>,
-    /// By the path as written, in base64.
+    /// By their paths from the playbook's folder, in base64.
     pub files: BTreeMap<String, String>,
     pub values: SavedValues,
     /// Those of the saved `vars` that came from `--var` or `--var-file`.
@@ -45,6 +46,8 @@ pub struct SavedValues {
 pub struct SavedPlay {
     pub name: String,
     pub hosts: Vec<String>,
+    /// That of its file, from the playbook's.
+    pub folder: String,
     pub vars: Map<String, Json>,
     pub serial: Option<String>,
     #[serde(flatten)]
@@ -65,9 +68,14 @@ pub struct SavedLogin {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SavedTask {
-    pub name: String,
-    pub when: When,
-    pub on_failure: OnFailure,
+    /// Without those of its groups. Only a group may have none.
+    pub name: Option<String>,
+    pub tasks: Option<Vec<SavedTask>>,
+    pub r#use: Option<SavedModule>,
+    pub with: Map<String, Json>,
+    pub vars: Map<String, Json>,
+    pub when: Option<When>,
+    pub on_failure: Option<OnFailure>,
     pub depends_on: Vec<String>,
     pub for_each: Option<Json>,
     pub r#if: Option<String>,
@@ -89,6 +97,43 @@ pub struct SavedTask {
     /// One entry, as a playbook would write it. An action's keys are a promise already.
     #[serde(flatten)]
     pub action: Map<String, Json>,
+}
+
+/// With only the tasks and the inputs that hooks need.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SavedModule {
+    /// From the playbook's.
+    pub folder: String,
+    pub inputs: IndexMap<String, SavedInput>,
+    pub tasks: Vec<SavedTask>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SavedInput {
+    pub r#type: InputType,
+    pub default: Json,
+}
+
+impl SavedPlay {
+    /// Of all its tasks, with those of their groups.
+    pub fn task_names(&self) -> Vec<String> {
+        self.tasks.iter().flat_map(SavedTask::names).collect()
+    }
+}
+
+impl SavedTask {
+    fn names(&self) -> Vec<String> {
+        let of_module = self.r#use.as_ref().map(|module| &module.tasks);
+        let Some(inner) = self.tasks.as_ref().or(of_module) else {
+            return Vec::from_iter(self.name.clone());
+        };
+        let prefix = self.name.as_ref().map(|name| format!("{name}/"));
+        let prefix = prefix.unwrap_or_default();
+        let names = inner.iter().flat_map(Self::names);
+        names.map(|name| format!("{prefix}{name}")).collect()
+    }
 }
 
 impl Store {
@@ -156,7 +201,7 @@ mod tests {
     fn every_key_that_a_hook_obeys_is_saved() {
         assert_eq!(
             keys_left_out::<PlaySpec>(SavedPlay::default()),
-            ["depends_on"]
+            ["include", "depends_on"]
         );
         let mut left_out = keys_left_out::<TaskSpec>(SavedTask::default());
         left_out.retain(|key| {

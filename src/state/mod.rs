@@ -24,7 +24,7 @@ use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use database::Database;
 pub use fingerprint::SavedFingerprint;
-pub use hooks::{SavedHooks, SavedLogin, SavedPlay, SavedTask};
+pub use hooks::{SavedHooks, SavedInput, SavedLogin, SavedModule, SavedPlay, SavedTask};
 pub use hosts::{Description, HostEntry, SavedHost, Scope};
 use journal::Journal;
 pub use logs::{Log, RunLogs};

@@ -30,7 +30,10 @@ impl Template {
             value: document.text.clone(),
             place: document.at(0),
         };
-        Self::compile(&text, reader, dialect)
+        Ok(Self {
+            module_depth: None,
+            ..Self::compile(&text, reader, dialect)?
+        })
     }
 
     /// Text that is never rendered.
@@ -49,6 +52,7 @@ impl Template {
             included: Vec::new(),
             reader: Reader::Anyone,
             dialect: Dialect::Own,
+            module_depth: Some(written.place.module_depth()),
         }
     }
 

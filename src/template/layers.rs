@@ -70,36 +70,70 @@ pub fn layer<'a>(fields: impl IntoIterator<Item = (&'a String, &'a serde_json::V
 
 /// The names that a template can see.
 #[derive(Debug)]
-struct Scope(Vec<(&'static str, Value)>);
+struct Scope {
+    names: Vec<(&'static str, Value)>,
+    /// Inside a module: the scope of the `use`, for the keys that are written there.
+    caller: Option<Value>,
+    module_depth: usize,
+}
 
 impl Object for Scope {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let key = key.as_str()?;
-        self.0
+        self.names
             .iter()
             .find(|(name, _)| *name == key)
             .map(|(_, value)| value.clone())
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.0.iter().map(|(name, _)| Value::from(*name)).collect())
+        Enumerator::Values(self.names.iter().map(|(name, _)| (*name).into()).collect())
     }
 }
 
 /// A scope of `names`, and `env`.
 pub fn scope(names: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    scope_inside(None, names)
+}
+
+/// Likewise, for a module that is used in the scope `caller`.
+pub fn scope_inside(
+    caller: Option<Value>,
+    names: impl IntoIterator<Item = (&'static str, Value)>,
+) -> Value {
     static ENV: LazyLock<Value> = LazyLock::new(environment);
     let names = names.into_iter().chain([("env", ENV.clone())]);
-    Value::from_object(Scope(names.collect()))
+    let outer = caller
+        .as_ref()
+        .and_then(Value::downcast_object_ref::<Scope>);
+    Value::from_object(Scope {
+        names: names.collect(),
+        module_depth: outer.map_or(0, |outer| outer.module_depth + 1),
+        caller,
+    })
 }
 
 /// `scope`, with more names.
-pub fn with(scope: &Value, names: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
-    let mut all = Vec::from_iter(names);
-    if let Some(Scope(own)) = scope.downcast_object_ref() {
-        all.extend_from_slice(own);
+pub fn with(scope: &Value, names: &[(&'static str, Value)]) -> Value {
+    let Some(own) = scope.downcast_object_ref::<Scope>() else {
+        return Value::from_iter(names.to_vec());
+    };
+    Value::from_object(Scope {
+        names: [names, &own.names].concat(),
+        caller: own.caller.as_ref().map(|caller| with(caller, names)),
+        module_depth: own.module_depth,
+    })
+}
+
+/// The scope of the file that lies in so many modules.
+pub(super) fn at_depth(mut scope: &Value, module_depth: usize) -> &Value {
+    while let Some(own) = scope.downcast_object_ref::<Scope>()
+        && own.module_depth > module_depth
+        && let Some(caller) = &own.caller
+    {
+        scope = caller;
     }
-    Value::from_object(Scope(all))
+    scope
 }
 
 /// Without the variables that are not UTF-8.

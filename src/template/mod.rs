@@ -27,7 +27,7 @@ use crate::diagnostic::{Place, Result, error};
 pub use data::Data;
 pub use dialect::{Dialect, Templating};
 pub use engine::Reader;
-pub use layers::{Layer, Layers, layer, scope, with};
+pub use layers::{Layer, Layers, layer, scope, scope_inside, with};
 pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;
@@ -48,6 +48,8 @@ pub struct Template {
     included: Vec<PathBuf>,
     reader: Reader,
     dialect: Dialect,
+    /// `None` for a file of its own, which belongs to whichever task sends it.
+    module_depth: Option<usize>,
 }
 
 pub fn is_template(text: &str) -> bool {
@@ -67,6 +69,18 @@ pub fn escape(text: &str) -> String {
         }
     }
     escaped
+}
+
+/// What sort of value it is, for a message.
+pub fn noun(value: &Value) -> &'static str {
+    match value.kind() {
+        ValueKind::String => "text",
+        ValueKind::Number => "a number",
+        ValueKind::Bool => "true or false",
+        ValueKind::Seq | ValueKind::Iterable => "a list",
+        ValueKind::Map => "a map",
+        _ => "null",
+    }
 }
 
 pub fn to_json(value: &Value) -> serde_json::Value {
@@ -116,9 +130,17 @@ impl Template {
             .any(|reference| reference.root() == root)
     }
 
-    /// The names that it sees, in the scope of its step.
+    /// How many modules it is written in, if its task lies in `of_task`.
+    pub fn module_depth(&self, of_task: usize) -> usize {
+        self.module_depth.unwrap_or(of_task)
+    }
+
+    /// Of the scope of its step, the names of the file in which it is written.
     fn view(&self, scope: &Value) -> Value {
-        self.dialect.view(scope)
+        match self.module_depth {
+            Some(depth) => self.dialect.view(layers::at_depth(scope, depth)),
+            None => self.dialect.view(scope),
+        }
     }
 
     pub fn render(&self, scope: &Value) -> Result<Cow<'static, str>> {

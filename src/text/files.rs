@@ -98,3 +98,12 @@ pub fn without_dots(path: &Path) -> PathBuf {
     }
     tidy
 }
+
+/// The way from `folder` to `path`, both absolute.
+pub fn relative_to(folder: &Path, path: &Path) -> PathBuf {
+    let folder = without_dots(folder);
+    let path = without_dots(path);
+    let shared = super::shared_prefix_len(&folder, &path);
+    let up = folder.iter().skip(shared).map(|_| "..".as_ref());
+    up.chain(path.iter().skip(shared)).collect()
+}

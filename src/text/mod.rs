@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use crate::diagnostic::{Result, error};
 use crate::secret;
-pub use files::{decode, folder_of, read, read_from, resolve, split_home, without_dots};
+pub use files::{
+    decode, folder_of, read, read_from, relative_to, resolve, split_home, without_dots,
+};
 pub use names::{fold_names, natural_order};
 
 /// How many items two sequences have in common at their start.

@@ -22,6 +22,11 @@ pub fn load<T: DeserializeOwned>(document: &Arc<Document>) -> Result<T> {
         .map_err(|failure| with_invisible_cause(failure, document))
 }
 
+/// For data that was kept as JSON. All its parts stand at `place`.
+pub fn from_json<T: DeserializeOwned>(json: &serde_json::Value, place: &Place) -> Result<T> {
+    T::deserialize(&Node::of_json(json, place))
+}
+
 /// A caret cannot show a character that looks like a space.
 pub fn with_invisible_cause(failure: Error, document: &Document) -> Error {
     let is_about_layout =

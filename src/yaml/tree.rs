@@ -22,6 +22,32 @@ pub enum Shape {
 }
 
 impl Node {
+    pub(super) fn of_json(json: &Value, place: &Place) -> Self {
+        let node = |json: &Value| Self::of_json(json, place);
+        let shape = match json {
+            Value::Null => Shape::Null,
+            Value::Array(items) => Shape::List(items.iter().map(node).collect()),
+            Value::Object(fields) => {
+                let entry =
+                    |(name, value): (&String, _)| (node(&name.as_str().into()), node(value));
+                Shape::Map(fields.iter().map(entry).collect())
+            }
+            scalar => Shape::Scalar {
+                text: scalar.as_str().map_or(scalar.to_string(), str::to_owned),
+                quoted: scalar.is_string(),
+            },
+        };
+        let place = place.clone();
+        Self { shape, place }
+    }
+
+    /// The value of one of its keys, even if that is null.
+    pub fn get(&self, name: &str) -> Option<&Node> {
+        let mut entries = self.entries().iter();
+        let (_, value) = entries.find(|(key, _)| key.text() == Some(name))?;
+        Some(value)
+    }
+
     pub fn text(&self) -> Option<&str> {
         match &self.shape {
             Shape::Scalar { text, .. } => Some(text),

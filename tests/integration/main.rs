@@ -18,6 +18,7 @@ mod layers;
 mod logins;
 mod loops;
 mod model;
+mod modules;
 mod order;
 mod remote_state;
 mod reruns;

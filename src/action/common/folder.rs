@@ -1,59 +1,95 @@
-//! Where a playbook's local paths lead.
+//! Where the local paths of a playbook, or of a module, lead.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::text;
+use crate::text::{self, without_dots};
 
+#[derive(Clone)]
 pub struct Folder {
     /// Where relative paths start.
     pub path: PathBuf,
-    /// For hooks that were restored from state: their own copies of their files, by the path as
-    /// written.
-    saved_files: HashMap<String, PathBuf>,
-    _scratch: Option<tempfile::TempDir>,
+    /// For hooks that were restored from state.
+    copies: Option<Arc<Copies>>,
+}
+
+/// Saved files, laid out as the real ones were, so that a template finds what it includes.
+struct Copies {
+    real_paths: HashSet<PathBuf>,
+    scratch: tempfile::TempDir,
+}
+
+impl Copies {
+    fn path_of(&self, real: &Path) -> PathBuf {
+        let real = without_dots(real);
+        let below_root = real.strip_prefix("/").unwrap_or(&real);
+        self.scratch.path().join(below_root)
+    }
 }
 
 impl Folder {
     pub fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            saved_files: HashMap::new(),
-            _scratch: None,
-        }
+        Self { path, copies: None }
     }
 
-    /// The copies last as long as it does.
+    /// The copies last as long as it does. `files` go by their paths from `path`.
     pub fn with_saved_files(path: &Path, files: &[(&str, Vec<u8>)]) -> io::Result<Self> {
-        let scratch = tempfile::tempdir()?;
-        let mut saved_files = HashMap::new();
-        for (number, (written, content)) in files.iter().enumerate() {
-            // Errors name a file, so it keeps its name.
-            let parent = scratch.path().join(number.to_string());
-            let copy = parent.join(Path::new(written).file_name().unwrap_or_default());
-            std::fs::create_dir(parent)?;
-            std::fs::write(&copy, content)?;
-            saved_files.insert((*written).to_owned(), copy);
+        let mut copies = Copies {
+            real_paths: HashSet::new(),
+            scratch: tempfile::tempdir()?,
+        };
+        for (written, content) in files {
+            let real = without_dots(&text::resolve(path, written));
+            let copy = copies.path_of(&real);
+            std::fs::create_dir_all(text::folder_of(&copy))?;
+            std::fs::write(copy, content)?;
+            copies.real_paths.insert(real);
         }
         Ok(Self {
             path: path.to_owned(),
-            saved_files,
-            _scratch: Some(scratch),
+            copies: Some(Arc::new(copies)),
         })
+    }
+
+    /// That of a module or an included file. If saved hooks have outlived it, an empty one stands in.
+    pub fn moved_to(&self, path: &Path) -> io::Result<Self> {
+        let mut path = self.path.join(path).components().collect::<PathBuf>();
+        if let Some(copies) = &self.copies
+            && !path.is_dir()
+        {
+            path = copies.path_of(&path);
+            std::fs::create_dir_all(&path)?;
+        }
+        Ok(Self {
+            path,
+            copies: self.copies.clone(),
+        })
+    }
+
+    /// Where a path is among the saved files, whether or not it was saved.
+    pub fn among_saved_files(&self, path: &Path) -> PathBuf {
+        match &self.copies {
+            Some(copies) => copies.path_of(&self.path.join(path)),
+            None => self.path.join(path),
+        }
     }
 
     /// A file or folder that a task reads.
     pub fn source(&self, written: &str) -> PathBuf {
-        match self.saved_files.get(written) {
-            Some(copy) => copy.clone(),
-            None => self.resolve(written),
+        let real = self.resolve(written);
+        match &self.copies {
+            Some(copies) if copies.real_paths.contains(&without_dots(&real)) => {
+                copies.path_of(&real)
+            }
+            _ => real,
         }
     }
 
     /// A source without `..`.
     pub fn comparable(&self, written: &str) -> PathBuf {
-        text::without_dots(&self.source(written))
+        without_dots(&self.source(written))
     }
 
     /// Any other path.

@@ -149,15 +149,15 @@ impl Decider<'_> {
                 && plan.plays[producer.play].covers(first.host);
             let mut known = plan.task(first).needs.iter();
             !is_own_and_made
-                && !known.any(|known| known.name == need.name && known.by_host == need.by_host)
+                && !known.any(|known| known.result == need.result && known.by_host == need.by_host)
         });
-        !task.depends_on.is_empty() || enters_serial_play || needs_new_result
+        plan.dependencies(later).next().is_some() || enters_serial_play || needs_new_result
     }
 
     /// A cheap guess, which only saves work when it is right.
     fn is_plainly_a_due_command(&self, step: Step) -> bool {
         let task = self.plan.task(step);
-        let is_plain = task.is_command() && task.check.is_none() && task.condition.is_none();
+        let is_plain = task.is_command() && task.check.is_none() && task.conditions.is_empty();
         if !is_plain || self.plan.is_whole_loop(step) {
             return false;
         }

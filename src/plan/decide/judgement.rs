@@ -18,7 +18,7 @@ impl Decider<'_> {
         let task = self.plan.task(step);
         let results = self.results(step).value;
         self.plan.with_scope(step, &results, |scope| {
-            let scope = template::with(scope, [("result", Value::from_serialize(result))]);
+            let scope = template::with(scope, &[("result", Value::from_serialize(result))]);
             let evaluate = |condition: &Option<Template>| {
                 let holds = condition.as_ref().map(|it| it.is_true(&scope));
                 holds.transpose()

@@ -74,9 +74,7 @@ impl Decider<'_> {
         if let Some(Lack::UntilApply) = results.lack {
             return Ok(Prepared::Outlined(fingerprint, Lack::UntilApply));
         }
-        let rendered = plan.with_scope(step, &results.value, |scope| {
-            self.renderer.render(step, scope)
-        });
+        let rendered = self.renderer.render(step, &results.value);
         match (rendered, results.lack) {
             (Ok(None), _) => Ok(Prepared::Skipped),
             (Ok(Some(mut rendered)), _) => {
@@ -112,8 +110,14 @@ impl Decider<'_> {
         let mut fields_by_name = IndexMap::<&str, Vec<(Value, Value)>>::new();
         let mut lack = None;
         for need in &self.plan.task(step).needs {
+            if need.is_per_item && step.item.is_none() {
+                continue;
+            }
             match self.fields_of(step, need) {
-                Ok(fields) => fields_by_name.entry(&need.name).or_default().extend(fields),
+                Ok(fields) => fields_by_name
+                    .entry(&need.result)
+                    .or_default()
+                    .extend(fields),
                 Err(Lack::UntilApply) => {
                     return Results {
                         value: Value::UNDEFINED,

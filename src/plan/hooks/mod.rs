@@ -4,6 +4,7 @@ mod fallback;
 mod list;
 mod restore;
 mod save;
+mod saved_form;
 
 pub(super) use fallback::{Fallback, saved_overrides};
 pub use list::HookList;

@@ -4,13 +4,15 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use openssl::base64::decode_block;
+use serde_json::{Map, Value as Json};
 
 use crate::action::Folder;
-use crate::connection::{ConnectionSpec, Key};
-use crate::diagnostic::{Error, Result, error};
+use crate::connection::ConnectionSpec;
+use crate::diagnostic::{Document, Error, Place, Result, error};
+use crate::playbook::{InputSpec, Module, ModuleSpec};
 use crate::playbook::{Name, Play, PlaySpec, Playbook, TaskSpec, without_number};
-use crate::state::{SavedHooks, SavedPlay, SavedTask};
-use crate::yaml::{Located, Text};
+use crate::state::{SavedHooks, SavedLogin, SavedModule, SavedPlay, SavedTask};
+use crate::yaml::{self, Located, Text, Vars};
 
 /// For each saved play, its position in today's playbook. Plays with no name that share their
 /// hosts are numbered by position, so those go by their hooks.
@@ -36,8 +38,8 @@ fn has_its_name(play: &Play, saved: &SavedPlay) -> bool {
 
 fn has_a_hook_of(play: &Play, saved: &SavedPlay) -> bool {
     let (stem, _) = without_number(&saved.name);
-    let is_in_play = |task: &SavedTask| play.hooks().any(|(_, hook)| hook.name == task.name);
-    play.stem == Name::MadeUp(stem.into()) && saved.tasks.iter().any(is_in_play)
+    let is_in_play = |name: &String| play.hooks().any(|(_, hook)| hook.name == *name);
+    play.stem == Name::MadeUp(stem.into()) && saved.task_names().iter().any(is_in_play)
 }
 
 /// Paths that were not saved start at `folder`.
@@ -48,84 +50,157 @@ pub(super) fn playbook(saved: &SavedHooks, folder: &Path) -> Result<Playbook> {
             files.push((written.as_str(), decode_block(content).map_err(Error::new)?));
         }
         let folder = Folder::with_saved_files(folder, &files).map_err(Error::new)?;
-        let plays = saved.plays.iter().map(play_spec).collect::<Result<_>>()?;
+        let mut plays = Vec::new();
+        for play in &saved.plays {
+            plays.push(File::of_play(&folder, play).play(play)?);
+        }
         Playbook::compile(plays, folder)
     };
     restore().map_err(|cause| error!("cannot restore the saved destroy hooks: {cause}"))
 }
 
-fn play_spec(saved: &SavedPlay) -> Result<Located<PlaySpec>> {
-    let SavedPlay {
-        name,
-        hosts,
-        vars,
-        serial,
-        login,
-        tasks,
-    } = saved;
-    Ok(Located::nowhere(PlaySpec {
-        name: Some(Text::nowhere(name)),
-        hosts: hosts.iter().map(Text::nowhere).collect(),
-        vars: vars
-            .iter()
-            .map(|(name, value)| (name.clone(), Located::nowhere(value.clone())))
-            .collect(),
-        connection: connection_spec(&login.connection),
-        r#become: login.r#become,
-        become_user: text(&login.become_user),
-        environment: environment_spec(&login.environment),
-        depends_on: Vec::new(),
-        serial: text(serial),
-        tasks: tasks.iter().map(task_spec).collect::<Result<_>>()?,
-    }))
+/// The playbook or module file that saved keys once stood in. Their templates need that to know
+/// whose `inputs` they read, and where their includes start.
+struct File<'a> {
+    root: &'a Folder,
+    place: Place,
 }
 
-fn task_spec(saved: &SavedTask) -> Result<Located<TaskSpec>> {
-    let only_action = serde_json::from_value(saved.action.clone().into()).map_err(Error::new)?;
-    Ok(Located::nowhere(TaskSpec {
-        name: Some(Text::nowhere(&saved.name)),
-        when: saved.when,
-        on_failure: saved.on_failure,
-        depends_on: saved.depends_on.iter().map(Text::nowhere).collect(),
-        for_each: saved.for_each.clone().map(Located::nowhere),
-        r#if: text(&saved.r#if),
-        creates: text(&saved.creates),
-        unless: text(&saved.unless),
-        check: text(&saved.check),
-        run: saved.run.map(Located::nowhere),
-        triggers: saved.triggers.clone().map(Located::nowhere),
-        changed_if: text(&saved.changed_if),
-        failed_if: text(&saved.failed_if),
-        register: text(&saved.register),
-        sensitive: saved.sensitive,
-        delegate_to: text(&saved.delegate_to),
-        r#become: saved.login.r#become,
-        become_user: text(&saved.login.become_user),
-        environment: environment_spec(&saved.login.environment),
-        connection: connection_spec(&saved.login.connection),
-        timeout: text(&saved.timeout),
-        retries: text(&saved.retries),
-        delay: text(&saved.delay),
-        ..only_action
-    }))
-}
+impl<'a> File<'a> {
+    fn of_play(root: &'a Folder, play: &SavedPlay) -> Self {
+        let path = root.among_saved_files(&Path::new(&play.folder).join("playbook.yml"));
+        let place = Document::new(path, String::new()).at(0);
+        Self { root, place }
+    }
 
-fn text(saved: &Option<String>) -> Option<Text> {
-    saved.as_ref().map(Text::nowhere)
-}
+    fn of_module(&self, module: &SavedModule) -> Self {
+        let root = self.root;
+        let path = root.among_saved_files(&Path::new(&module.folder).join("module.yml"));
+        let document = Document::new(path, String::new()).as_module(&self.place);
+        let place = document.at(0);
+        Self { root, place }
+    }
 
-fn connection_spec(saved: &IndexMap<Key, String>) -> ConnectionSpec {
-    ConnectionSpec(
-        saved
-            .iter()
-            .map(|(key, value)| (*key, Some(Text::nowhere(value))))
-            .collect(),
-    )
-}
+    fn play(&self, saved: &SavedPlay) -> Result<Located<PlaySpec>> {
+        let SavedPlay {
+            name,
+            hosts,
+            folder,
+            vars,
+            serial,
+            login,
+            tasks,
+        } = saved;
+        Ok(self.here(PlaySpec {
+            name: Some(self.here(name.clone())),
+            hosts: self.texts(hosts),
+            vars: self.vars(vars),
+            connection: self.connection(login),
+            r#become: login.r#become,
+            become_user: self.optional(&login.become_user),
+            environment: self.environment(login),
+            serial: self.optional(serial),
+            tasks: self.tasks(tasks)?,
+            folder: folder.into(),
+            ..PlaySpec::default()
+        }))
+    }
 
-fn environment_spec(saved: &IndexMap<String, Option<String>>) -> IndexMap<String, Option<Text>> {
-    saved
-        .iter()
-        .map(|(name, value)| (name.clone(), text(value)))
-        .collect()
+    fn tasks(&self, saved: &[SavedTask]) -> Result<Vec<Located<TaskSpec>>> {
+        saved.iter().map(|task| self.task(task)).collect()
+    }
+
+    fn task(&self, saved: &SavedTask) -> Result<Located<TaskSpec>> {
+        let mut spec = TaskSpec {
+            name: self.optional(&saved.name),
+            vars: self.vars(&saved.vars),
+            when: saved.when,
+            on_failure: saved.on_failure,
+            depends_on: self.texts(&saved.depends_on),
+            for_each: self.optional(&saved.for_each),
+            r#if: self.optional(&saved.r#if),
+            creates: self.optional(&saved.creates),
+            unless: self.optional(&saved.unless),
+            check: self.optional(&saved.check),
+            run: self.optional(&saved.run),
+            triggers: self.optional(&saved.triggers),
+            changed_if: self.optional(&saved.changed_if),
+            failed_if: self.optional(&saved.failed_if),
+            register: self.optional(&saved.register),
+            sensitive: saved.sensitive,
+            delegate_to: self.optional(&saved.delegate_to),
+            r#become: saved.login.r#become,
+            become_user: self.optional(&saved.login.become_user),
+            environment: self.environment(&saved.login),
+            connection: self.connection(&saved.login),
+            timeout: self.optional(&saved.timeout),
+            retries: self.optional(&saved.retries),
+            delay: self.optional(&saved.delay),
+            ..yaml::from_json(&saved.action.clone().into(), &self.place)?
+        };
+        if let Some(tasks) = &saved.tasks {
+            spec.tasks = Some(self.here(self.tasks(tasks)?));
+        }
+        if let Some(module) = &saved.r#use {
+            spec.r#use = Some(self.here(module.folder.clone()));
+            spec.with = Some(self.here(self.vars(&saved.with)));
+            spec.module = Some(Box::new(self.of_module(module).module(module)?));
+        }
+        Ok(self.here(spec))
+    }
+
+    fn module(&self, saved: &SavedModule) -> Result<Module> {
+        let mut inputs = IndexMap::new();
+        for (name, input) in &saved.inputs {
+            let input = InputSpec {
+                r#type: input.r#type,
+                default: Some(self.here(input.default.clone())),
+                description: None,
+            };
+            inputs.insert(name.clone(), self.here(input));
+        }
+        Ok(Module {
+            folder: saved.folder.as_str().into(),
+            spec: ModuleSpec {
+                inputs,
+                tasks: self.tasks(&saved.tasks)?,
+            },
+        })
+    }
+
+    fn here<T>(&self, value: T) -> Located<T> {
+        let place = self.place.clone();
+        Located { value, place }
+    }
+
+    fn optional<T: Clone>(&self, saved: &Option<T>) -> Option<Located<T>> {
+        saved.clone().map(|value| self.here(value))
+    }
+
+    fn texts(&self, saved: &[String]) -> Vec<Text> {
+        saved.iter().map(|text| self.here(text.clone())).collect()
+    }
+
+    fn vars(&self, saved: &Map<String, Json>) -> Vars {
+        let entries = saved.clone().into_iter();
+        entries
+            .map(|(name, value)| (name, self.here(value)))
+            .collect()
+    }
+
+    fn connection(&self, saved: &SavedLogin) -> ConnectionSpec {
+        let entries = saved.connection.clone().into_iter();
+        ConnectionSpec(
+            entries
+                .map(|(key, value)| (key, Some(self.here(value))))
+                .collect(),
+        )
+    }
+
+    fn environment(&self, saved: &SavedLogin) -> IndexMap<String, Option<Text>> {
+        let entries = saved.environment.iter();
+        entries
+            .map(|(name, value)| (name.clone(), self.optional(value)))
+            .collect()
+    }
 }

@@ -1,23 +1,19 @@
-//! Turns a playbook's hooks into their saved form, which holds no secret.
+//! Gathers a playbook's hooks for state, with the values and files that they need and no secret.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use indexmap::IndexMap;
 use openssl::base64::encode_block;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Map, Value as Json};
 
-use crate::connection::ConnectionSpec;
+use super::saved_form::{runs_among_hooks, saved_play};
 use crate::plan::Plan;
-use crate::playbook::{Play, Playbook, Policy, Task, TaskRef, TaskSpec};
-use crate::secret;
-use crate::state::{SavedHooks, SavedLogin, SavedPlay, SavedTask};
+use crate::playbook::{Playbook, Task, TaskRef};
+use crate::state::SavedHooks;
 use crate::template::{self, Layers, Template, Value};
-use crate::yaml::Text;
+use crate::{secret, text};
 
 const LARGEST_FILE: u64 = 1 << 20;
-/// Stands for text that held a secret. It is undefined, so the hook fails by this name.
-const UNSAVED: &str = "{{ secret_that_was_not_saved }}";
 
 impl Plan<'_> {
     /// `None` if the playbook has no hooks.
@@ -35,10 +31,11 @@ impl Plan<'_> {
                 .map(|at| playbook.task(*at))
                 .filter(|task| runs_among_hooks(task))
             {
-                self.save_values(&task.templates(&play.vars), &mut saved);
+                self.save_values(&task.templates(), &mut saved);
                 self.save_files(task, &mut saved);
             }
-            saved.plays.push(saved_play(play, tasks));
+            let positions: Vec<_> = tasks.iter().map(|at| at.task).collect();
+            saved.plays.push(saved_play(play, &positions));
         }
         let overridden = saved
             .values
@@ -67,27 +64,27 @@ impl Plan<'_> {
     }
 
     fn save_files(&self, task: &Task, saved: &mut SavedHooks) {
-        for path in task
-            .action
-            .sources()
-            .iter()
-            .filter(|path| path.is_literal())
-        {
-            if let Some(content) =
-                read_if_small(&self.context.playbook.folder.source(path.source()))
-                && !secret::is_in(&content)
-            {
-                saved
-                    .files
-                    .insert(path.source().to_owned(), encode_block(&content));
-            }
+        let mut paths = Vec::new();
+        for path in task.action.sources().iter().filter(|it| it.is_literal()) {
+            paths.push((task.folder.source(path.source()), path.source()));
+        }
+        for template in task.templates() {
+            paths.extend(template.included().iter().map(|path| (path.clone(), "")));
+        }
+        let root = &self.context.playbook.folder.path;
+        for (path, written) in paths {
+            let Some(content) = read_if_small(&path).filter(|it| !secret::is_in(it)) else {
+                continue;
+            };
+            // Another checkout has the playbook elsewhere, and the rest where it is.
+            let name = if written.starts_with(['/', '~']) {
+                written.to_owned()
+            } else {
+                text::relative_to(root, &path).display().to_string()
+            };
+            saved.files.insert(name, encode_block(&content));
         }
     }
-}
-
-/// A `run: always` task is run afresh for a hook that reads its result.
-fn runs_among_hooks(task: &Task) -> bool {
-    task.is_hook() || task.policy == Policy::Always
 }
 
 /// The hooks, and the tasks whose results they read.
@@ -99,7 +96,7 @@ fn needed_tasks(playbook: &Playbook) -> BTreeSet<TaskRef> {
     let mut needed = BTreeSet::new();
     while let Some(at) = unvisited.pop() {
         let task = playbook.task(at);
-        if needed.insert(at) && runs_among_hooks(task) {
+        if needed.insert(at) {
             unvisited.extend(task.needs.iter().map(|need| need.producer));
         }
     }
@@ -129,144 +126,4 @@ fn read_if_small(path: &Path) -> Option<Vec<u8>> {
         return None;
     }
     std::fs::read(path).ok()
-}
-
-fn saved_play(play: &Play, needed: &[TaskRef]) -> SavedPlay {
-    let spec = &play.spec;
-    let mut tasks = Vec::new();
-    let mut read_vars = BTreeSet::<usize>::new();
-    for at in needed {
-        let task = &play.tasks[at.task];
-        if runs_among_hooks(task) {
-            read_vars.extend(&task.play_vars);
-            tasks.push(saved_task(play, task, &spec.tasks[at.task]));
-        } else {
-            tasks.push(stub(task));
-        }
-    }
-    let vars = read_vars
-        .into_iter()
-        .filter_map(|index| spec.vars.get_index(index));
-    SavedPlay {
-        name: play.name.clone(),
-        // State says which hosts the play covered.
-        hosts: vec!["all".into()],
-        vars: vars
-            .map(|(name, value)| (name.clone(), saved_json(&value.value)))
-            .collect(),
-        serial: spec
-            .serial
-            .as_ref()
-            .filter(|serial| !template::is_template(serial))
-            .map(saved_text),
-        login: SavedLogin {
-            connection: saved_connection(&spec.connection),
-            r#become: spec.r#become,
-            become_user: spec.become_user.as_ref().map(saved_text),
-            environment: saved_environment(&spec.environment),
-        },
-        tasks,
-    }
-}
-
-fn saved_task(play: &Play, task: &Task, spec: &TaskSpec) -> SavedTask {
-    let is_hook_of_this_play = |name: &&Text| play.hooks().any(|(_, hook)| hook.name == name.value);
-    SavedTask {
-        name: task.name.clone(),
-        when: spec.when,
-        on_failure: spec.on_failure,
-        depends_on: spec
-            .depends_on
-            .iter()
-            .filter(is_hook_of_this_play)
-            .map(|name| name.value.clone())
-            .collect(),
-        for_each: spec.for_each.as_ref().map(|items| saved_json(items)),
-        r#if: spec.r#if.as_ref().map(saved_text),
-        creates: spec.creates.as_ref().map(saved_text),
-        unless: spec.unless.as_ref().map(saved_text),
-        check: spec.check.as_ref().map(saved_text),
-        run: spec.run.as_ref().map(|run| run.value),
-        triggers: spec.triggers.as_ref().map(|triggers| saved_json(triggers)),
-        changed_if: spec.changed_if.as_ref().map(saved_text),
-        failed_if: spec.failed_if.as_ref().map(saved_text),
-        register: task.register.clone(),
-        sensitive: spec.sensitive,
-        delegate_to: spec.delegate_to.as_ref().map(saved_text),
-        timeout: spec.timeout.as_ref().map(saved_text),
-        retries: spec.retries.as_ref().map(saved_text),
-        delay: spec.delay.as_ref().map(saved_text),
-        login: SavedLogin {
-            connection: saved_connection(&spec.connection),
-            r#become: spec.r#become,
-            become_user: spec.become_user.as_ref().map(saved_text),
-            environment: saved_environment(&spec.environment),
-        },
-        action: saved_action(spec),
-    }
-}
-
-/// A task that will not run again is needed only to name its saved result.
-fn stub(task: &Task) -> SavedTask {
-    SavedTask {
-        name: task.name.clone(),
-        when: task.when,
-        for_each: task.for_each.as_ref().map(|_| json!([])),
-        register: task.register.clone(),
-        action: Map::from_iter([("local-exec".to_owned(), json!({"command": "true"}))]),
-        ..SavedTask::default()
-    }
-}
-
-fn saved_action(spec: &TaskSpec) -> Map<String, Json> {
-    let written = json!(spec);
-    let mut action = Map::new();
-    for name in spec.actions().iter().map(|action| action.name) {
-        if let Json::Object(mut keys) = saved_json(&written[name]) {
-            keys.retain(|_, value| !value.is_null());
-            action.insert(name.to_owned(), keys.into());
-        }
-    }
-    action
-}
-
-fn saved_connection(spec: &ConnectionSpec) -> IndexMap<crate::connection::Key, String> {
-    let mut settings = IndexMap::new();
-    for (key, text) in &spec.0 {
-        if let Some(text) = text
-            && (!key.is_secret() || template::is_template(text))
-        {
-            settings.insert(*key, saved_text(text));
-        }
-    }
-    settings
-}
-
-fn saved_environment(
-    variables: &IndexMap<String, Option<Text>>,
-) -> IndexMap<String, Option<String>> {
-    variables
-        .iter()
-        .map(|(name, value)| (name.clone(), value.as_ref().map(saved_text)))
-        .collect()
-}
-
-fn saved_text(text: &Text) -> String {
-    if secret::is_in(&text.value) {
-        UNSAVED.into()
-    } else {
-        text.value.clone()
-    }
-}
-
-fn saved_json(value: &Json) -> Json {
-    match value {
-        Json::Object(fields) => fields
-            .iter()
-            .map(|(name, value)| (name.clone(), saved_json(value)))
-            .collect(),
-        Json::Array(items) => items.iter().map(saved_json).collect(),
-        Json::String(text) if secret::is_in(text) => UNSAVED.into(),
-        other => other.clone(),
-    }
 }

@@ -68,13 +68,13 @@ impl Records<'_> {
             }
         }
         let mut occasion = Occasion::End;
-        if let Some(name) = &task.register
+        if let Some(name) = task.result_name()
             && let Some(result) = self.register_loop(whole)
             && !task.sensitive
             && record.result.as_ref().is_none_or(|old| old.value != result)
         {
             record.result = Some(Box::new(SavedResult {
-                name: name.clone(),
+                name,
                 value: result,
             }));
             occasion = Occasion::NewResult;

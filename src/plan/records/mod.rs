@@ -146,13 +146,13 @@ impl<'a> Records<'a> {
         // Hooks may still need the last good result of a task that now fails.
         if status == Status::Done || (task.may_fail && result.is_some()) {
             record.result = None;
-            if let (Some(name), Some(value)) = (&task.register, result)
+            if let (Some(name), Some(value)) = (task.result_name(), result)
                 && !task.sensitive
             {
                 record.result = Some(Box::new(SavedResult {
                     name: match self.plan.item(step) {
                         Some(item) => format!("{name}[{}]", item.id),
-                        None => name.clone(),
+                        None => name,
                     },
                     value,
                 }));
@@ -295,10 +295,10 @@ impl<'a> Records<'a> {
 
     /// The latest record that holds a result of the name that this step registers.
     fn renamed_record(&self, step: Step) -> Option<&Record> {
-        let name = self.plan.task(step).register.as_ref();
+        let name = self.plan.task(step).result_name();
         let records = self.ledger.of_host(step.host).map(|(_, record)| record);
-        let named =
-            records.filter(|record| record.result.as_ref().map(|result| &result.name) == name);
+        let named = records
+            .filter(|record| record.result.as_ref().map(|result| &result.name) == name.as_ref());
         named.max_by_key(|record| record.ran)
     }
 }

@@ -14,7 +14,7 @@ impl Records<'_> {
         let plan = self.plan;
         let mut replaced = Vec::new();
         for index in cause.task + 1..plan.play(cause).tasks.len() {
-            let step = cause.with_task(index);
+            let step = plan.counterpart(cause, index);
             let task = plan.task(step);
             if !self.needs_mark(step, cause) || !task.may_be_set_off_by.contains(&cause.task) {
                 continue;
@@ -29,7 +29,7 @@ impl Records<'_> {
                 record.owed_to = Some(plan.task(cause).name.as_str().into());
             }
             // A loop's items are owed until each has run later than this.
-            if task.for_each.is_some() {
+            if plan.is_whole_loop(step) {
                 record.ran = self.ledger.now(step.host);
             }
             replaced.push((step, self.change(step, Some(record), Occasion::Amendment)));
@@ -45,7 +45,7 @@ impl Records<'_> {
         };
         task.policy != Policy::Once
             && (record.owed_to.is_none()
-                || task.for_each.is_some()
+                || self.plan.is_whole_loop(step)
                 || self.needs_restart_for(step, cause))
     }
 
@@ -147,7 +147,7 @@ pub(in crate::plan) fn causes<'r>(
     let ran = own.map_or(0, |own| own.ran);
     let changed_since = triggers
         .iter()
-        .map(move |task| step.with_task(*task))
+        .map(move |task| plan.counterpart(step, *task))
         .filter(move |other| other.task < step.task)
         .filter(move |other| record_of(*other).is_some_and(|other| other.changed > ran))
         .map(|other| plan.task(other).name.as_str());

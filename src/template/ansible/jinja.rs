@@ -157,7 +157,7 @@ fn by_name<const N: usize>(
 
 fn truncate(state: &minijinja::State, text: &Value, rest: Rest<Value>) -> Result<Value, Error> {
     let options = by_name(&rest, ["length", "killwords", "end", "leeway"])?;
-    minijinja_contrib::filters::truncate(state, defined(text)?, options).map(Value::from)
+    minijinja_contrib::filters::truncate(state, defined(text)?, options)
 }
 
 fn wordwrap(text: &Value, rest: Rest<Value>) -> Result<Value, Error> {

@@ -1,0 +1,152 @@
+//! What a task takes from its play, and from the groups around it.
+
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::group::Namespace;
+use super::spec::{OnFailure, PlaySpec, TaskSpec, When};
+use super::variables::Variable;
+use crate::action::{Action, Folder, Kind};
+use crate::connection::ConnectionSpec;
+use crate::diagnostic::{Result, error};
+use crate::yaml::{Located, Text};
+
+#[derive(Clone)]
+pub(super) struct Inherited {
+    /// The keys of which the nearest counts.
+    pub nearest: TaskSpec,
+
+    // These add up, the outermost first.
+    pub conditions: Vec<Text>,
+    pub triggers: Vec<Located<serde_json::Value>>,
+    pub environment: IndexMap<String, Option<Text>>,
+    /// Each with the folder that its paths start at.
+    pub connections: Vec<(ConnectionSpec, Folder)>,
+    pub variables: Vec<Rc<Variable>>,
+    pub groups: Vec<usize>,
+
+    /// The group that has the `for_each`, and how many of the conditions are outside it or its own.
+    pub looping_group: Option<(usize, usize)>,
+    pub namespace: Namespace,
+    pub folder: Folder,
+    /// Every name that goes before the task's own is a written one.
+    pub is_named: bool,
+}
+
+impl Inherited {
+    pub fn from_play(play: &PlaySpec, folder: Folder) -> Result<Self> {
+        let mut inherited = Self {
+            nearest: TaskSpec::default(),
+            conditions: Vec::new(),
+            triggers: Vec::new(),
+            environment: IndexMap::new(),
+            connections: Vec::new(),
+            variables: Vec::new(),
+            groups: Vec::new(),
+            looping_group: None,
+            namespace: Namespace::of_play(),
+            folder,
+            is_named: true,
+        };
+        inherited.add(&play.as_group())?;
+        Ok(inherited)
+    }
+
+    pub fn module_depth(&self) -> usize {
+        self.namespace.modules.len()
+    }
+
+    /// Adds the keys of a group.
+    pub fn add(&mut self, group: &TaskSpec) -> Result<()> {
+        self.refuse_second_loop(group)?;
+        let outer = &self.nearest;
+        let asks_for_sudo = group.become_user.as_ref().map(|_| true);
+        self.nearest = TaskSpec {
+            r#become: group.r#become.or(asks_for_sudo).or(outer.r#become),
+            become_user: nearer(&group.become_user, &outer.become_user),
+            ..self.fill_in(keys_for_commands(group, outer))
+        };
+        self.conditions.extend(group.r#if.clone());
+        self.triggers.extend(group.triggers.clone());
+        self.environment.extend(group.environment.clone());
+        self.connections
+            .push((group.connection.clone(), self.folder.clone()));
+        let variables = Variable::of_vars(&group.vars, self.module_depth())?;
+        self.variables.extend(variables);
+        Ok(())
+    }
+
+    /// A task's own keys, and those that it leaves to its groups. It takes none that means nothing
+    /// to its action, except `run`, which a built-in must refuse.
+    pub fn complete(&self, own: &TaskSpec, action: &dyn Action) -> Result<TaskSpec> {
+        self.refuse_second_loop(own)?;
+        let outer = &self.nearest;
+        let mut keys = self.fill_in(own.clone());
+        if action.kind() == Kind::Command {
+            keys.changed_if = nearer(&own.changed_if, &outer.changed_if);
+            keys.failed_if = nearer(&own.failed_if, &outer.failed_if);
+        }
+        if action.kind() != Kind::Remark {
+            keys.creates = nearer(&own.creates, &outer.creates);
+            keys.unless = nearer(&own.unless, &outer.unless);
+        }
+        if action.kind() != Kind::Remark && !action.only_waits() {
+            keys.run = nearer(&own.run, &outer.run);
+        }
+        Ok(keys)
+    }
+
+    /// With the keys that mean something to every action.
+    fn fill_in(&self, own: TaskSpec) -> TaskSpec {
+        let outer = &self.nearest;
+        TaskSpec {
+            when: own.when.or(outer.when),
+            on_failure: own.on_failure.or(outer.on_failure),
+            for_each: nearer(&own.for_each, &outer.for_each),
+            sensitive: own.sensitive || outer.sensitive,
+            delegate_to: nearer(&own.delegate_to, &outer.delegate_to),
+            timeout: nearer(&own.timeout, &outer.timeout),
+            retries: nearer(&own.retries, &outer.retries),
+            delay: nearer(&own.delay, &outer.delay),
+            ..own
+        }
+    }
+
+    fn refuse_second_loop(&self, own: &TaskSpec) -> Result<()> {
+        match (&own.for_each, &self.nearest.for_each) {
+            (Some(inner), Some(outer)) => Err(error!(
+                "this is already in the loop at {}, and loops cannot be nested",
+                outer.place.label()
+            )
+            .at(&inner.place)
+            .hint("write the outer one out, with one `use` or group for each item")),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn keys_for_commands(group: &TaskSpec, outer: &TaskSpec) -> TaskSpec {
+    TaskSpec {
+        changed_if: nearer(&group.changed_if, &outer.changed_if),
+        failed_if: nearer(&group.failed_if, &outer.failed_if),
+        creates: nearer(&group.creates, &outer.creates),
+        unless: nearer(&group.unless, &outer.unless),
+        run: nearer(&group.run, &outer.run),
+        ..group.clone()
+    }
+}
+
+fn nearer<T: Clone>(own: &Option<T>, outer: &Option<T>) -> Option<T> {
+    own.as_ref().or(outer.as_ref()).cloned()
+}
+
+impl TaskSpec {
+    pub(super) fn when(&self) -> When {
+        self.when.unwrap_or_default()
+    }
+
+    pub(super) fn may_fail(&self) -> bool {
+        self.on_failure == Some(OnFailure::Continue)
+    }
+}
