@@ -202,7 +202,7 @@ impl<'a> Plan<'a> {
         let is_next = |next: Step| next.host == step.host && next.play == step.play;
         self.graph
             .neighbors(node)
-            .find(|next| self.graph[*next].step().is_some_and(is_next))
+            .find(|next| self.graph[*next].step_to_run().is_some_and(is_next))
     }
 
     pub fn play(&self, step: Step) -> &Play {

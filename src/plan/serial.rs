@@ -6,7 +6,7 @@ use super::records::causes;
 use super::{Ledger, Plan, Step};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::HostId;
-use crate::playbook::Policy;
+use crate::playbook::{Part, Policy};
 use crate::state::Status;
 
 #[derive(Default)]
@@ -93,8 +93,10 @@ fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
             return false;
         }
         match record_of(step).map(|record| record.status) {
-            Some(Status::Unknown | Status::Failed) => true,
-            _ if !task.conditions.is_empty() => false,
+            // It is not due again for having failed.
+            _ if task.is_in(Part::Rescue) || task.is_in(Part::Before) => false,
+            Some(Status::Unknown | Status::Failed | Status::Owed) => true,
+            _ if !task.conditions.is_empty() || task.duty.is_some() => false,
             None => has_begun,
             Some(Status::Done) => {
                 let may_be_owed = task.policy == Policy::OnChange || task.is_checked();

@@ -26,7 +26,8 @@ impl SoleClaims {
             return Ok(());
         };
         // With stand-ins, two that differ may look alike, or seem both to run.
-        if !task.needs.is_empty() || rendered.guard.is_some() || task.is_hook() {
+        let may_not_run = rendered.guard.is_some() || task.is_hook() || task.duty.is_some();
+        if !task.needs.is_empty() || may_not_run {
             return Ok(());
         }
         let Some(thing) = work.wanted.claim() else {

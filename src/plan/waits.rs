@@ -1,5 +1,6 @@
 //! Which steps of other hosts a step waits for.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
@@ -179,10 +180,14 @@ impl Plan<'_> {
         let foreseen = play
             .foreseen(step.task)
             .flat_map(|later| &play.tasks[later].needs);
-        let from_earlier_plays =
-            foreseen.filter(|need| need.producer.play < self.plays[step.play].index);
+        let own = self.plays[step.play].index;
+        let made_earlier = foreseen.filter(|need| match need.producer.play.cmp(&own) {
+            Ordering::Less => true,
+            Ordering::Equal => self.task(step).duty.is_some() && need.producer.task < step.task,
+            Ordering::Greater => self.task(step).duty.is_some(),
+        });
         let mut waits = Vec::new();
-        for need in self.task(step).needs.iter().chain(from_earlier_plays) {
+        for need in self.task(step).needs.iter().chain(made_earlier) {
             let awaited = if need.by_host {
                 Awaited::All(self.locate(step, need.producer))
             } else {

@@ -42,6 +42,7 @@ impl Task {
             place: spec.place.clone(),
             spec: spec.value.clone(),
             groups: inherited.groups.clone(),
+            duty: inherited.duty,
             namespace: inherited.namespace.clone(),
             folder: inherited.folder.clone(),
             when: keys.when(),

@@ -1,6 +1,8 @@
 //! Turns a play's groups and modules into one list of tasks, each with its whole name.
 
-use super::group::Group;
+use std::ops::Range;
+
+use super::group::{Duty, Group, Part};
 use super::inherited::Inherited;
 use super::key::{TaskKey, unique};
 use super::variables::Variable;
@@ -32,6 +34,7 @@ impl Flattener<'_> {
 
     fn add_task(&mut self, spec: &Located<TaskSpec>, inherited: &Inherited) -> Result<()> {
         let mut task = Task::compile(spec, inherited)?;
+        refusals::check_duty(&task)?;
         task.name = self.unique_name(&task.name, spec)?;
         task.key = TaskKey::new(self.play, &task.name);
         self.tasks.push(task);
@@ -50,6 +53,13 @@ impl Flattener<'_> {
         let mut inherited = outer.clone();
         inherited.add(spec)?;
         inherited.groups.push(index);
+        refusals::check_group_duties(spec, &inherited)?;
+        let has_rescue = spec.rescue.as_ref().is_some_and(|it| !it.is_empty());
+        // Otherwise no step would fail in a way that calls for the rescue.
+        let continues_after_rescue = has_rescue && inherited.nearest.may_fail();
+        if continues_after_rescue {
+            inherited.nearest.on_failure = None;
+        }
         if spec.for_each.is_some() {
             inherited.looping_group = Some((index, inherited.conditions.len()));
         }
@@ -60,14 +70,35 @@ impl Flattener<'_> {
         self.groups.push(Group {
             name,
             spec: spec.clone(),
-            tasks: 0..0,
+            before: 0..0,
+            body: 0..0,
+            rescue: 0..0,
+            after: 0..0,
+            continues_after_rescue,
             namespace: outer.namespace.clone(),
         });
 
+        let on_duty = |part| inherited.on_duty(Duty { group: index, part });
+        self.groups[index].before = self.add_list(&spec.before, &on_duty(Part::Before))?;
         let start = self.tasks.len();
-        self.add_body(spec, inherited)?;
-        self.groups[index].tasks = start..self.tasks.len();
-        refusals::check_group_is_obeyed(spec, &self.tasks[start..])
+        self.add_body(spec, inherited.clone())?;
+        refusals::check_group_is_obeyed(spec, &self.tasks[start..])?;
+        self.groups[index].body = start..self.tasks.len();
+        self.groups[index].rescue = self.add_list(&spec.rescue, &on_duty(Part::Rescue))?;
+        self.groups[index].after = self.add_list(&spec.after, &on_duty(Part::After))?;
+        Ok(())
+    }
+
+    fn add_list(
+        &mut self,
+        list: &Option<Located<Vec<Located<TaskSpec>>>>,
+        inherited: &Inherited,
+    ) -> Result<Range<usize>> {
+        let start = self.tasks.len();
+        if let Some(specs) = list {
+            self.add_all(specs, inherited)?;
+        }
+        Ok(start..self.tasks.len())
     }
 
     fn add_body(&mut self, spec: &TaskSpec, mut inherited: Inherited) -> Result<()> {

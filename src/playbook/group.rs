@@ -9,9 +9,39 @@ pub struct Group {
     /// With those of the groups around it. `None` where `tasks` has no name, and so adds none.
     pub name: Option<String>,
     pub spec: Located<TaskSpec>,
-    pub tasks: Range<usize>,
+    /// In the order in which they run. Its body is its `tasks`, or its module's.
+    pub before: Range<usize>,
+    pub body: Range<usize>,
+    pub rescue: Range<usize>,
+    pub after: Range<usize>,
+    /// Its `on_failure` is `continue`, and that is for once its rescue has run.
+    pub continues_after_rescue: bool,
     /// For the names in its own keys.
     pub(super) namespace: Namespace,
+}
+
+impl Group {
+    pub fn tasks(&self) -> Range<usize> {
+        self.before.start..self.after.end
+    }
+
+    pub fn rescues(&self, task: usize) -> bool {
+        !self.rescue.is_empty() && self.body.contains(&task)
+    }
+}
+
+/// Where a task stands that runs for the sake of a group's body, and not by its own record.
+#[derive(Clone, Copy)]
+pub struct Duty {
+    pub group: usize,
+    pub part: Part,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Before,
+    Rescue,
+    After,
 }
 
 /// Where the name of a task or of a result is looked up.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::group::Namespace;
+use super::group::{Duty, Namespace};
 use super::spec::{OnFailure, PlaySpec, TaskSpec, When};
 use super::variables::Variable;
 use crate::action::{Action, Folder, Kind};
@@ -28,6 +28,7 @@ pub(super) struct Inherited {
 
     /// The group that has the `for_each`, and how many of the conditions are outside it or its own.
     pub looping_group: Option<(usize, usize)>,
+    pub duty: Option<Duty>,
     pub namespace: Namespace,
     pub folder: Folder,
     /// Every name that goes before the task's own is a written one.
@@ -45,6 +46,7 @@ impl Inherited {
             variables: Vec::new(),
             groups: Vec::new(),
             looping_group: None,
+            duty: None,
             namespace: Namespace::of_play(),
             folder,
             is_named: true,
@@ -75,6 +77,15 @@ impl Inherited {
         let variables = Variable::of_vars(&group.vars, self.module_depth())?;
         self.variables.extend(variables);
         Ok(())
+    }
+
+    /// For a group's `before`, `rescue` or `after`, which nothing else makes due.
+    pub fn on_duty(&self, duty: Duty) -> Self {
+        let mut inherited = self.clone();
+        inherited.duty = Some(duty);
+        inherited.nearest.run = None;
+        inherited.triggers.clear();
+        inherited
     }
 
     /// A task's own keys, and those that it leaves to its groups. It takes none that means nothing

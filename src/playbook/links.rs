@@ -32,6 +32,7 @@ pub fn resolve(plays: &mut [Play]) -> Result<()> {
     }
     for at in all {
         set_off::check_foresight(&plays[at.play], at)?;
+        set_off::check_foresight_of_before(&plays[at.play], at)?;
     }
     Ok(())
 }
@@ -66,9 +67,13 @@ fn depends_on(plays: &[Play], at: TaskRef) -> Result<Vec<Dependency>> {
         written.push((0, &of_play, &play.spec.depends_on));
     }
     for group in play.groups_of(at.task) {
-        let mut tasks = play.tasks[group.tasks.clone()].iter();
+        let mut tasks = play.tasks[group.tasks()].iter();
         if task.when == When::Create || tasks.all(|task| task.is_hook()) {
-            written.push((group.tasks.start, &group.namespace, &group.spec.depends_on));
+            written.push((
+                group.tasks().start,
+                &group.namespace,
+                &group.spec.depends_on,
+            ));
         }
     }
     written.push((at.task, &task.namespace, &task.spec.depends_on));

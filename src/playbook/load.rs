@@ -75,7 +75,13 @@ impl Loader<'_> {
             if let Some(written) = &task.r#use {
                 task.module = Some(Box::new(self.module(written, folder)?));
             }
-            if let Some(inner) = &mut task.tasks {
+            let lists = [
+                &mut task.before,
+                &mut task.tasks,
+                &mut task.rescue,
+                &mut task.after,
+            ];
+            for inner in lists.into_iter().flatten() {
                 self.read_modules(&mut inner.value, folder)?;
             }
         }

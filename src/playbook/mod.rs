@@ -24,8 +24,8 @@ use crate::diagnostic::{Error, Result, error};
 use crate::template::Template;
 use crate::yaml::Located;
 use flatten::Flattener;
-pub use group::Group;
 use group::Namespace;
+pub use group::{Duty, Group, Part};
 use inherited::Inherited;
 use key::unique;
 pub use key::{Name, TaskKey, is_or_is_item_of, numbered, without_number, without_numbers};
@@ -180,7 +180,7 @@ impl Play {
         }
         let mut groups = self.groups.iter();
         let group = groups.find(|group| group.name.as_deref() == Some(name))?;
-        Some(group.tasks.clone())
+        Some(group.tasks())
     }
 
     /// What a name means where it is written: the nearest that has it.

@@ -1,7 +1,8 @@
 //! The keys of a task that do not go with its action, or with each other.
 
-use super::Task;
+use super::inherited::Inherited;
 use super::spec::{Run, TaskSpec};
+use super::{Policy, Task};
 use crate::action::{Action, Kind};
 use crate::diagnostic::{Place, Result, error};
 use crate::text::is_identifier;
@@ -25,6 +26,7 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
         refused.push(("unless", place_of(&spec.unless)));
     }
     refused.push(("with", place_of(&spec.with)));
+    refused.extend(duties(spec));
     refuse_any(&format!("`{name}`"), &refused)?;
     if let Some(condition) = spec.changed_if.as_ref().or(spec.failed_if.as_ref())
         && action.reboots()
@@ -53,10 +55,55 @@ pub(super) fn check_group_keys(spec: &TaskSpec) -> Result<()> {
     refuse_any("a group", &refused)
 }
 
+fn duties(spec: &TaskSpec) -> [(&'static str, Option<&Place>); 3] {
+    [
+        ("before", place_of(&spec.before)),
+        ("rescue", place_of(&spec.rescue)),
+        ("after", place_of(&spec.after)),
+    ]
+}
+
+/// `inherited` has the group's own keys.
+pub(super) fn check_group_duties(spec: &TaskSpec, inherited: &Inherited) -> Result<()> {
+    if inherited.duty.is_some() {
+        let what = "a group inside a `before`, `rescue` or `after`";
+        let first_trigger = spec.triggered_by.iter().flatten().next();
+        refuse_any(what, &[("triggered_by", first_trigger.map(|it| &it.place))])?;
+        refuse_any(what, &duties(spec))?;
+    }
+    if inherited.nearest.for_each.is_some() {
+        refuse_any("a group in a loop", &duties(spec))
+            .map_err(|failure| failure.hint("put it on a group around the loop"))?;
+    }
+    Ok(())
+}
+
+pub(super) fn check_duty(task: &Task) -> Result<()> {
+    let what = "a task in `before`, `rescue` or `after`";
+    if task.duty.is_none() {
+        Ok(())
+    } else if task.is_hook() {
+        Err(error!("{what} cannot be a destroy hook"))
+    } else if task.policy == Policy::Once
+        || !task.triggers.is_empty()
+        || task.spec.triggered_by.is_some()
+    {
+        Err(error!(
+            "{what} runs when its group calls for it, \
+             so it takes no `run: once`, `triggers` or `triggered_by`"
+        ))
+    } else {
+        Ok(())
+    }
+}
+
 /// A key that means nothing to any of a group's `tasks` would be dropped.
 pub(super) fn check_group_is_obeyed(spec: &Located<TaskSpec>, tasks: &[Task]) -> Result<()> {
     if tasks.is_empty() {
         return Err(error!("this group has no tasks").at(&spec.place));
+    }
+    if tasks.iter().all(Task::is_hook) {
+        refuse_any("a group of hooks", &duties(spec))?;
     }
     let mut refused = Vec::new();
     if !tasks.iter().any(Task::is_command) {

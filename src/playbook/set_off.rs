@@ -1,6 +1,6 @@
 //! Which tasks of a play set which off.
 
-use super::{Namespace, Play, Policy, Task, TaskRef};
+use super::{Duty, Namespace, Part, Play, Policy, Task, TaskRef};
 use crate::diagnostic::{Result, error};
 use crate::yaml::Text;
 
@@ -9,7 +9,7 @@ use crate::yaml::Text;
 /// groups' `triggered_by` names.
 pub(super) fn may_be_set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
     let task = &play.tasks[index];
-    let is_create_command = task.is_command() && !task.is_hook();
+    let is_create_command = task.is_command() && !task.is_hook() && task.duty.is_none();
     let mut found = match &task.spec.triggered_by {
         Some(names) if is_create_command => find_all(play, index, &task.namespace, names)?,
         Some(_) => {
@@ -17,7 +17,7 @@ pub(super) fn may_be_set_off_by(play: &Play, index: usize) -> Result<Vec<usize>>
             return Err(error!("only a create-time command can have `triggered_by`").at(&place));
         }
         None if is_create_command && task.check.is_none() => {
-            let start = play.groups_of(index).last().map_or(0, |it| it.tasks.start);
+            let start = play.groups_of(index).last().map_or(0, |it| it.body.start);
             (start..index)
                 .filter(|it| may_set_off(&play.tasks[*it]))
                 .collect()
@@ -127,6 +127,36 @@ pub(super) fn check_foresight(play: &Play, at: TaskRef) -> Result<()> {
     Ok(())
 }
 
+/// Likewise `before`, for all of its group. A result that is made in there must be made by a task
+/// whose being due is reason enough to run `before`.
+pub(super) fn check_foresight_of_before(play: &Play, at: TaskRef) -> Result<()> {
+    let groups = play.groups_of(at.task);
+    let mut guarded = groups.filter(|it| !it.before.is_empty() && it.body.contains(&at.task));
+    let reader = &play.tasks[at.task];
+    let Some(group) = guarded
+        .next()
+        .filter(|_| reader.may_change() && reader.duty.is_none())
+    else {
+        return Ok(());
+    };
+    for need in reader.needs.iter().filter(|_| !reader.is_hook()) {
+        if need.producer.play != at.play || !group.tasks().contains(&need.producer.task) {
+            continue;
+        }
+        let producer = &play.tasks[need.producer.task];
+        if producer.duty.is_none() && (producer.is_routine() || !producer.may_change()) {
+            let problem = error!(
+                "`before` cannot foresee whether `{}` will be due, \
+                 since that reads a result made inside the group",
+                reader.name
+            );
+            let hint = format!("move `{}` above the group", producer.name);
+            return Err(problem.at(&need.place).hint(hint));
+        }
+    }
+    Ok(())
+}
+
 impl Play {
     /// The commands that need the `run: on_change` file at `index` to have been sent.
     pub fn consumers(&self, index: usize) -> Vec<usize> {
@@ -149,6 +179,19 @@ impl Play {
         self.consumers(index)
             .into_iter()
             .chain(self.later_triggers(index))
+            .chain(self.announced_by(index))
+    }
+
+    /// For a task in a `before`: the create tasks of its group's body.
+    pub fn announced_by(&self, index: usize) -> impl Iterator<Item = usize> {
+        let body = match self.tasks[index].duty {
+            Some(Duty {
+                group,
+                part: Part::Before,
+            }) => self.groups[group].body.clone(),
+            _ => 0..0,
+        };
+        body.filter(|task| !self.tasks[*task].is_hook())
     }
 
     fn later_triggers(&self, index: usize) -> impl Iterator<Item = usize> {

@@ -101,6 +101,12 @@ pub struct TaskSpec {
     pub r#use: Option<Text>,
     /// The module's inputs.
     pub with: Option<Located<Vars>>,
+    /// On a group: tasks that run first, and only when something in it is due.
+    pub before: Option<Located<Vec<Located<TaskSpec>>>>,
+    /// On a group: tasks that run last, and are owed once `before` has started.
+    pub after: Option<Located<Vec<Located<TaskSpec>>>>,
+    /// On a group: tasks that run on a host when one of its steps fails.
+    pub rescue: Option<Located<Vec<Located<TaskSpec>>>>,
     /// What `use` names, once it has been read.
     #[serde(skip)]
     pub module: Option<Box<Module>>,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::group::Namespace;
+use super::group::{Duty, Namespace, Part};
 use super::key::{Name, TaskKey};
 use super::spec::{TaskSpec, When};
 use super::variables::{Variable, read_by};
@@ -23,6 +23,7 @@ pub struct Task {
     pub spec: TaskSpec,
     /// Those of its play's that are around it, the outermost first.
     pub groups: Vec<usize>,
+    pub duty: Option<Duty>,
     pub(super) namespace: Namespace,
     pub folder: Folder,
     pub action: Box<dyn Action>,
@@ -149,6 +150,10 @@ impl Task {
         self.when == When::Destroy
     }
 
+    pub fn is_in(&self, part: Part) -> bool {
+        self.duty.is_some_and(|duty| duty.part == part)
+    }
+
     pub fn is_command(&self) -> bool {
         self.action.kind() == Kind::Command
     }
@@ -165,6 +170,11 @@ impl Task {
     /// Its host is asked again after it has run, and must then have nothing to do.
     pub fn is_verified(&self) -> bool {
         self.is_checked() && !self.action.only_waits()
+    }
+
+    /// It runs at every apply, and nothing in its result can make that a change.
+    pub fn is_routine(&self) -> bool {
+        self.policy == Policy::Always && self.changed_if.is_none()
     }
 
     pub fn may_change(&self) -> bool {

@@ -106,7 +106,7 @@ impl Batcher<'_, '_> {
 fn may_join_batch(task: &Task) -> bool {
     let runs_elsewhere = task.action.runs_locally() || task.delegate_to.is_some();
     let host_knows_how_it_ends = !task.is_checked() && !task.judges_result();
-    !must_end_alone(task) && !runs_elsewhere && host_knows_how_it_ends
+    !must_end_alone(task) && !runs_elsewhere && host_knows_how_it_ends && task.duty.is_none()
 }
 
 /// The start and the end of these must each be in state before the host does anything else.

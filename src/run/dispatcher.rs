@@ -13,6 +13,7 @@ use super::outbox::Outbox;
 use super::output::Collector;
 use super::pins::FleetPins;
 use super::progress::Progress;
+use super::rescue::Rescues;
 use super::saver::Saver;
 use super::sessions::Sessions;
 use super::signals::Signals;
@@ -73,6 +74,7 @@ struct Dispatcher<'a> {
     /// A step that was sent ahead is not here until its host starts it.
     active: HashMap<NodeId, ActiveStep>,
     driver: Driver<'a>,
+    rescues: Rescues,
     timers: Timers,
     outbox: Outbox,
     saver: Option<Saver<'a>>,
@@ -114,6 +116,7 @@ impl Run<'_> {
             scheduler: Scheduler::new(&plan.graph, &plan.limits, workers),
             active: HashMap::new(),
             driver,
+            rescues: Rescues::default(),
             timers: Timers::default(),
             outbox: Outbox::new(workers, signals.interrupt.clone()),
             saver: self
@@ -270,11 +273,8 @@ impl<'a> Dispatcher<'a> {
             self.save_records();
         }
         self.release(id);
-        if has_passed {
-            self.scheduler.pass(id);
-        } else {
-            self.scheduler.fail(id);
-        }
+        self.rescues
+            .end(self.plan, &mut self.scheduler, id, outcome);
         None
     }
 
@@ -306,8 +306,12 @@ impl<'a> Dispatcher<'a> {
 
     /// Every step of the run ends here, once.
     fn conclude(&mut self, id: NodeId, step: Step, mut finished: Finished) -> Outcome {
-        let has_failed = finished.outcome.is_failure() && finished.outcome != Outcome::Interrupted;
-        if has_failed && self.plan.task(step).may_fail {
+        let has_failed = finished.outcome.has_failed();
+        let may_fail = self.plan.task(step).may_fail;
+        if has_failed && !may_fail {
+            self.driver.decider.note_failure(step);
+        }
+        if has_failed && (may_fail || self.plan.forgiver(step).is_some()) {
             finished.outcome = Outcome::Ignored;
             self.tally.ignored.push(step);
         }

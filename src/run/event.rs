@@ -116,6 +116,11 @@ impl Outcome {
         }
     }
 
+    /// Of the failures, those that `on_failure` and `rescue` are about.
+    pub fn has_failed(self) -> bool {
+        self.is_failure() && self != Self::Interrupted
+    }
+
     /// It went wrong itself, as opposed to never getting its turn.
     pub fn is_failure(self) -> bool {
         matches!(

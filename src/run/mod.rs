@@ -20,6 +20,7 @@ mod pins;
 mod pool;
 mod progress;
 mod question;
+mod rescue;
 mod result;
 mod saver;
 mod sessions;

@@ -177,14 +177,21 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
 
     /// Ends a step, and drops all that waits for it.
     pub fn fail(&mut self, failed: NodeId) {
-        self.free_worker_and_host(failed);
-        self.end(failed);
-        let mut reached: Vec<_> = self.graph.neighbors_directed(failed, Outgoing).collect();
-        let mut stopped_visits = Vec::from_iter(self.claims(failed).visit);
+        self.fail_up_to(failed, failed, None);
+    }
+
+    /// Likewise, but `spared` and all behind it stay. `cause` is the step to blame.
+    pub fn fail_up_to(&mut self, ended: NodeId, cause: NodeId, spared: Option<NodeId>) {
+        self.free_worker_and_host(ended);
+        self.end(ended);
+        let mut reached: Vec<_> = self.graph.neighbors_directed(ended, Outgoing).collect();
+        let mut stopped_visits = Vec::from_iter(self.claims(ended).visit);
         loop {
             while let Some(step) = reached.pop() {
-                if self.is_waiting(step) {
-                    self.drop_step(step, Dropped::Blocked(failed));
+                if Some(step) == spared {
+                    self.release(step);
+                } else if self.is_waiting(step) {
+                    self.drop_step(step, Dropped::Blocked(cause));
                     stopped_visits.extend(self.claims(step).visit);
                     reached.extend(self.graph.neighbors_directed(step, Outgoing));
                 }
@@ -219,14 +226,19 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         }
     }
 
-    /// A host's next step goes first, so that hosts finish and are disconnected one after another.
     fn release_successors(&mut self, step: NodeId) {
         for next in self.graph.neighbors_directed(step, Outgoing) {
-            let progress = &mut self.steps[next.index()];
-            progress.awaited -= 1;
-            if progress.awaited == 0 && progress.state == State::Waiting {
-                self.ready.push_front(next);
-            }
+            self.release(next);
+        }
+    }
+
+    /// It has one step less to wait for. A host's next step goes first, so that hosts finish and
+    /// are disconnected one after another.
+    fn release(&mut self, step: NodeId) {
+        let progress = &mut self.steps[step.index()];
+        progress.awaited -= 1;
+        if progress.awaited == 0 && progress.state == State::Waiting {
+            self.ready.push_front(step);
         }
     }
 

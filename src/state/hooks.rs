@@ -210,6 +210,6 @@ mod tests {
                 .iter()
                 .any(|action| action.name == key)
         });
-        assert_eq!(left_out, ["triggered_by"]);
+        assert_eq!(left_out, ["before", "after", "rescue", "triggered_by"]);
     }
 }

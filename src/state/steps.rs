@@ -75,6 +75,8 @@ pub enum Status {
     /// `creates` or `unless` found nothing to do.
     Skipped,
     Tainted,
+    /// It is in a `before` or an `after` that has yet to run.
+    Owed,
 }
 
 impl Status {
@@ -85,14 +87,21 @@ impl Status {
             Self::Failed => "failed",
             Self::Skipped => "skipped",
             Self::Tainted => "tainted",
+            Self::Owed => "owed",
         }
     }
 
     fn named(name: &str) -> Self {
-        [Self::Done, Self::Failed, Self::Skipped, Self::Tainted]
-            .into_iter()
-            .find(|status| status.name() == name)
-            .unwrap_or(Self::Unknown)
+        [
+            Self::Done,
+            Self::Failed,
+            Self::Skipped,
+            Self::Tainted,
+            Self::Owed,
+        ]
+        .into_iter()
+        .find(|status| status.name() == name)
+        .unwrap_or(Self::Unknown)
     }
 }
 

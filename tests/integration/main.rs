@@ -9,6 +9,7 @@ mod commands;
 mod crashes;
 mod discovery;
 mod docs;
+mod duties;
 mod faults;
 mod files;
 mod hooks;

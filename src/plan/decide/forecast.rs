@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::prepare::{Lack, Prepared};
 use super::{Decider, OrVerdict, Verdict};
 use crate::action::{Owed, Work};
-use crate::plan::rerun::{self, Answer, Case, Decision, Input, Refusal, Upcoming};
+use crate::plan::rerun::{self, Answer, Case, Decision, Effect, Input, Refusal, Upcoming};
 use crate::plan::{Rendered, Step};
-use crate::playbook::Policy;
+use crate::playbook::{Part, Policy};
 
 /// Which tasks of a play will run on a host, as far as that has been worked out.
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub(super) struct Forecast {
     /// The task whose turn it is. What those above it did is in their records.
     now: usize,
     will_run: HashMap<usize, bool>,
+    /// A step counts that runs only for being `run: always`.
+    counts_routine: bool,
 }
 
 impl Forecast {
@@ -25,6 +27,14 @@ impl Forecast {
         Self {
             now: step.task,
             will_run: HashMap::from([(step.task, false)]),
+            counts_routine: true,
+        }
+    }
+
+    pub fn of_work_at(step: Step) -> Self {
+        Self {
+            counts_routine: false,
+            ..Self::at(step)
         }
     }
 
@@ -32,6 +42,7 @@ impl Forecast {
         Self {
             now: 0,
             will_run: HashMap::new(),
+            counts_routine: true,
         }
     }
 
@@ -46,7 +57,7 @@ impl Decider<'_> {
     /// A later file that is about to change and sets this step off, or a command that needs this
     /// file.
     pub(super) fn upcoming(&mut self, step: Step) -> OrVerdict<Upcoming> {
-        if self.plan.is_destroy {
+        if self.plan.is_destroy || self.plan.task(step).duty.is_some() {
             return Ok(Upcoming::Nothing);
         }
         let later = self.plan.play(step).foreseen(step.task);
@@ -79,6 +90,10 @@ impl Decider<'_> {
         if let Some(known) = forecast.will_run.get(&step.task) {
             return Ok(*known);
         }
+        // Otherwise such a task runs only if another does.
+        if let Some(duty) = self.plan.task(step).duty {
+            return Ok(duty.part == Part::After && self.records.is_owed(step));
+        }
         forecast.will_run.insert(step.task, false);
         let will_run =
             self.will_be_rebuilt(step, forecast)? || self.will_any_be_due(step, forecast)?;
@@ -101,7 +116,10 @@ impl Decider<'_> {
             if !is_yet_to_come {
                 continue;
             }
-            if self.will_run(builder, forecast)? {
+            let is_uncounted = !forecast.counts_routine
+                && plan.task(builder).policy == Policy::Always
+                && !plan.is_plainly_skipped(builder);
+            if is_uncounted || self.will_run(builder, forecast)? {
                 return Ok(true);
             }
             if self.uncertain.contains(builder) || self.uncertain.bears_on(plan, builder) {
@@ -116,10 +134,11 @@ impl Decider<'_> {
         if !self.plan.is_whole_loop(step) {
             return self.will_be_due(step, forecast);
         }
-        // Only a task that the loop sets off has waited for the results that it reads.
+        // Only a task that the loop sets off, or a `before`, has waited for the results that it reads.
         let asker = &self.plan.play(step).tasks[forecast.now];
+        let has_waited = asker.may_be_set_off_by.contains(&step.task) || asker.is_in(Part::Before);
         let rests_on_results = matches!(self.plan.items_before_turn(step), Ok(None));
-        if rests_on_results && !asker.may_be_set_off_by.contains(&step.task) {
+        if rests_on_results && !has_waited {
             return Ok(true);
         }
         let items = match self.items(step) {
@@ -159,6 +178,9 @@ impl Decider<'_> {
             match rerun::decide(&case) {
                 Decision::Needs(input) => {
                     self.foresee(input, &mut case, step, rendered.as_ref(), forecast)?
+                }
+                Decision::Due(_, Effect::Routine) if self.plan.task(step).is_routine() => {
+                    return Ok(forecast.counts_routine);
                 }
                 // One whose end is unknown runs as soon as the user says so.
                 Decision::Due(..) | Decision::Refused(Refusal::EndIsUnknown) => return Ok(true),

@@ -85,6 +85,9 @@ impl Decider<'_> {
         let is_after_change = self.has_checked_tasks && self.facts.has_just_changed(first.host);
         let mut is_past_wait = false;
         for step in plan.create_steps_after(first) {
+            if plan.task(step).duty.is_some() {
+                continue;
+            }
             let is_full = is_after_change && surveys.len() == MOST_AFTER_CHANGE;
             if is_full || (self.purpose == Purpose::Apply && self.is_plainly_a_due_command(step)) {
                 break;

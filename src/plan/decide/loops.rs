@@ -10,6 +10,7 @@ impl Decider<'_> {
         if self.plan.is_plainly_skipped(whole) {
             return Err(Verdict::Skipped);
         }
+        self.called_for(whole)?;
         self.gather_results(whole);
         let items = self.items(whole)?;
         if self.records.awaits_adoption(whole) {
@@ -26,6 +27,9 @@ impl Decider<'_> {
 
     /// The same under `--adopt`.
     pub fn enter_loop_to_adopt(&mut self, whole: Step) -> Result<Step, Verdict> {
+        if self.plan.task(whole).duty.is_some() {
+            return Err(self.adopt(whole));
+        }
         match self.enter_loop(whole) {
             Err(Verdict::KnownAfterApply) => Err(Verdict::Adopt(Stamp::unrendered())),
             entered => entered,

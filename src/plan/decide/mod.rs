@@ -6,6 +6,7 @@
 
 mod builds;
 mod comparison;
+mod duties;
 mod facts;
 mod forecast;
 mod inquiry;
@@ -15,6 +16,7 @@ mod overwrites;
 mod prepare;
 mod preview;
 mod previewed;
+mod rescues;
 mod spared;
 
 use std::collections::HashMap;
@@ -32,12 +34,13 @@ use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, PerHost};
-use crate::playbook::Policy;
+use crate::playbook::{Part, Policy};
 use crate::state::Status;
 use crate::text::quote;
 use crate::transport::{Guard, Operation, Survey};
 use builds::Builds;
 pub use comparison::Verification;
+use duties::Announcements;
 pub use facts::{Fact, Finding};
 use facts::{Facts, StaleAfter};
 pub use inquiry::Inquiry;
@@ -52,6 +55,8 @@ use previewed::Previewed;
 pub enum Verdict {
     /// Its `if` is false.
     Skipped,
+    /// Its group has no use for it now, for this reason.
+    PassedOver(String),
     /// It is a loop over nothing.
     NoItems,
     /// It is due, but `creates` or `unless` finds nothing to do.
@@ -139,6 +144,9 @@ pub struct Decider<'a> {
     gathered: HashMap<TaskId, Gathered>,
     facts: Facts,
     builds: Builds,
+    announcements: Announcements,
+    /// The steps whose failure has called for a rescue.
+    failures: PerHost<Vec<Step>>,
     overwrites: PerHost<Overwrites>,
     /// The steps that are delegated to each host. Worked out when first needed.
     delegated: Option<HashMap<HostId, Vec<Step>>>,
@@ -175,6 +183,8 @@ impl<'a> Decider<'a> {
             gathered: HashMap::new(),
             facts: Facts::new(fleet),
             builds: Builds::default(),
+            announcements: Announcements::default(),
+            failures: fleet.per_host(Vec::new),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,
             uncertain: Uncertain::new(fleet),
@@ -190,6 +200,10 @@ impl<'a> Decider<'a> {
         if self.plan.task(step).is_hook() && self.records.status(step) == Some(Status::Done) {
             return Verdict::UpToDate(None);
         }
+        let called_for = match self.called_for(step) {
+            Ok(reason) => reason,
+            Err(verdict) => return verdict,
+        };
         // Rendering it could fail, and could not change the decision.
         if self.has_had_its_one_run(step) {
             return match rerun::decide(&self.case(step, None)) {
@@ -207,12 +221,12 @@ impl<'a> Decider<'a> {
                         fingerprint.stamp(Some(&rendered)),
                     );
                 }
-                match self.follow_rule(step, rendered, &fingerprint) {
+                match self.follow_rule(step, rendered, &fingerprint, called_for) {
                     Ok(verdict) | Err(verdict) => verdict,
                 }
             }
             Ok(Prepared::Outlined(fingerprint, lack)) => {
-                self.verdict_on_outline(step, &fingerprint, lack)
+                self.verdict_on_outline(step, &fingerprint, lack, called_for)
             }
             Err(failure) => Verdict::Failed(failure),
         }
@@ -220,6 +234,9 @@ impl<'a> Decider<'a> {
 
     /// The verdict under `--adopt`.
     pub fn adopt(&mut self, step: Step) -> Verdict {
+        if self.plan.task(step).duty.is_some() {
+            return Verdict::PassedOver("nothing runs under --adopt".into());
+        }
         match self.prepare_in_turn(step) {
             Ok(Prepared::Skipped) => Verdict::Skipped,
             Ok(Prepared::Ready(rendered, fingerprint)) => {
@@ -232,6 +249,13 @@ impl<'a> Decider<'a> {
 
     /// Whether a step outside `--limit` counts as done.
     pub fn is_assumed_done(&self, step: Step) -> bool {
+        // It stands for its group, as the last task there.
+        if let Some(duty) = self.plan.task(step).duty {
+            let mut body = self.plan.play(step).groups[duty.group].body.clone();
+            let last = body.rfind(|task| !self.plan.task(step.with_task(*task)).is_hook());
+            return !(duty.part == Part::After && self.records.is_owed(step))
+                && last.is_none_or(|last| self.is_assumed_done(step.with_task(last)));
+        }
         let has_passed = match self.records.status(step) {
             Some(Status::Done | Status::Skipped) => true,
             Some(Status::Failed) => self.plan.task(step).may_fail,
@@ -266,6 +290,7 @@ impl<'a> Decider<'a> {
             is_hook: task.is_hook(),
             only_waits: task.action.only_waits(),
             host: self.host_is(step),
+            called_for: None,
             record: record.map(|record| record.status),
             changed_part: changed_part.map(str::to_owned),
             changed_trigger: changed_trigger.map(str::to_owned),
@@ -300,8 +325,12 @@ impl<'a> Decider<'a> {
         step: Step,
         rendered: Arc<Rendered>,
         fingerprint: &Fingerprint,
+        called_for: Option<Reason>,
     ) -> OrVerdict<Verdict> {
-        let mut case = self.case(step, Some(fingerprint));
+        let mut case = Case {
+            called_for,
+            ..self.case(step, Some(fingerprint))
+        };
         let mut stamp = fingerprint.stamp(Some(&rendered));
         if case.changed_trigger.is_some() {
             let last = self.records.last_of(step, fingerprint);
@@ -327,6 +356,9 @@ impl<'a> Decider<'a> {
                     return Ok(Verdict::Failed(self.explain(step, refusal)));
                 }
                 Decision::Due(mut reason, effect) => {
+                    if effect.is_change() {
+                        self.require_announcement(step)?;
+                    }
                     if let Some(how) = difference.describe(&reason.to_string()) {
                         reason = Reason::Differs(how);
                     }
@@ -367,8 +399,17 @@ impl<'a> Decider<'a> {
     }
 
     /// For a step that cannot be rendered, for lack of a result or a source.
-    fn verdict_on_outline(&mut self, step: Step, fingerprint: &Fingerprint, lack: Lack) -> Verdict {
-        let case = self.case(step, Some(fingerprint));
+    fn verdict_on_outline(
+        &mut self,
+        step: Step,
+        fingerprint: &Fingerprint,
+        lack: Lack,
+        called_for: Option<Reason>,
+    ) -> Verdict {
+        let case = Case {
+            called_for,
+            ..self.case(step, Some(fingerprint))
+        };
         let task = self.plan.task(step);
         let host_decides = !task.is_command() && !task.is_file();
         let reason = if host_decides || self.may_match_once_built(step) {

@@ -183,6 +183,7 @@ impl Decider<'_> {
             task.policy == Policy::Compare && task.creates.is_none() && task.unless.is_none();
         let has_written = self.records.status(step) == Some(Status::Done);
         (is_always_compared || has_written)
+            && task.duty.is_none()
             && !matches!(self.prepare_ahead(step), Ok(Prepared::Skipped))
     }
 

@@ -1,5 +1,6 @@
 //! The records and results of a plan's steps, as a run changes them.
 
+mod duties;
 mod loops;
 mod owed;
 
@@ -100,6 +101,7 @@ impl<'a> Records<'a> {
     }
 
     fn begin(&mut self, step: Step, mut record: Record, effect: Effect) -> Undo {
+        self.owe_afters(step, effect);
         if effect.is_change() {
             record.changed = record.ran;
         }

@@ -13,10 +13,20 @@ impl Records<'_> {
     pub(super) fn mark_owed(&mut self, cause: Step) -> Vec<(Step, Option<Record>)> {
         let plan = self.plan;
         let mut replaced = Vec::new();
-        for index in cause.task + 1..plan.play(cause).tasks.len() {
-            let step = plan.counterpart(cause, index);
-            let task = plan.task(step);
-            if !self.needs_mark(step, cause) || !task.may_be_set_off_by.contains(&cause.task) {
+        let mut set_off = self.undone_by(cause);
+        for (index, task) in plan
+            .play(cause)
+            .tasks
+            .iter()
+            .enumerate()
+            .skip(cause.task + 1)
+        {
+            if task.may_be_set_off_by.contains(&cause.task) {
+                set_off.push(plan.counterpart(cause, index));
+            }
+        }
+        for step in set_off {
+            if !self.needs_mark(step, cause) {
                 continue;
             }
             let mut record = match self.get(step) {

@@ -17,6 +17,8 @@ pub struct Case {
     pub is_hook: bool,
     pub only_waits: bool,
     pub host: HostIs,
+    /// For a task in a `before`, `rescue` or `after`: why its group calls for it.
+    pub called_for: Option<Reason>,
     /// How its last run on this host ended.
     pub record: Option<Status>,
     /// The first part of its fingerprint that differs from the record's.
@@ -92,7 +94,7 @@ pub enum Refusal {
     ProductIsMissing(String),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     NoRecord(HostIs),
     EndIsUnknown,
@@ -104,6 +106,9 @@ pub enum Reason {
     ProductIsMissing(String),
     BeforeChange(String),
     BeforeCommand(String),
+    /// This task of its group has failed.
+    Rescue(String),
+    Owed,
     Always,
     Drifted,
     CheckFails,
@@ -169,10 +174,12 @@ impl Case {
             return self.trigger().or(missing);
         }
         match self.record {
+            _ if self.called_for.is_some() => self.called_for.clone(),
             None => Some(Reason::NoRecord(self.host)),
             Some(Status::Unknown) => Some(Reason::EndIsUnknown),
             Some(Status::Failed) => Some(Reason::Failed),
             Some(Status::Tainted) => Some(Reason::Tainted),
+            Some(Status::Owed) => Some(Reason::Owed),
             Some(Status::Skipped) => Some(Reason::GuardNoLongerHolds),
             Some(Status::Done) if self.policy == Policy::Once => None,
             Some(Status::Done) => {
@@ -197,6 +204,7 @@ impl Case {
         let is_among_hooks = matches!(self.host, HostIs::Going | HostIs::Gone);
         let is_routine = self.policy == Policy::Always
             && !self.is_hook
+            && self.called_for.is_none()
             && (is_among_hooks || self.is_as_before());
         if is_routine || self.only_waits {
             Effect::Routine
@@ -248,6 +256,8 @@ impl fmt::Display for Reason {
             Self::ProductIsMissing(path) => write!(f, "{path} is missing"),
             Self::BeforeChange(task) => write!(f, "{task} is about to change"),
             Self::BeforeCommand(task) => write!(f, "{task} is about to run"),
+            Self::Rescue(task) => write!(f, "{task} has failed"),
+            Self::Owed => write!(f, "its group has begun"),
             Self::Always => write!(f, "runs always"),
             Self::Drifted => write!(f, "drifted on the host"),
             Self::CheckFails => write!(f, "its check fails"),

@@ -12,6 +12,7 @@ fn case(policy: Policy, facts: &str) -> Case {
         is_hook: false,
         only_waits: false,
         host: HostIs::Staying,
+        called_for: None,
         record: Some(Status::Done),
         changed_part: None,
         changed_trigger: None,

@@ -21,7 +21,7 @@ use super::timers::TICK;
 use crate::action::Kind;
 use crate::diagnostic::Error;
 use crate::lifecycle::HostId;
-use crate::plan::{Decider, Due, Fact, Node, Plan, Registered, Rendered, Step, Verdict};
+use crate::plan::{Decider, Due, Fact, Node, Plan, Rendered, Step, Verdict};
 use crate::schedule::Scheduler;
 use crate::state::Status;
 use crate::transport::{Attempt, RefusalKind};
@@ -111,9 +111,10 @@ impl Driver<'_> {
             }
             Verdict::Due(due) => self.preview(active, due),
             Verdict::Skipped => {
-                self.decider.records.register(step, Registered::Missing);
+                self.decider.records.note_skipped(step);
                 end(Outcome::Skipped, "`if` is false")
             }
+            Verdict::PassedOver(why) => end(Outcome::Skipped, why),
             Verdict::NoItems => end(Outcome::Skipped, "`for_each` has no items"),
             Verdict::Guarded(stamp) => {
                 self.decider.records.note(step, Status::Skipped, &stamp);

@@ -1,0 +1,139 @@
+//! Whether a group calls for its `before` and its `after`.
+
+use std::collections::HashMap;
+
+use super::forecast::Forecast;
+use super::{Decider, OrVerdict, Purpose, Verdict};
+use crate::diagnostic::error;
+use crate::plan::Step;
+use crate::plan::rerun::Reason;
+use crate::playbook::{Group, Part};
+use crate::state::Status;
+
+const NOTHING_IS_DUE: &str = "nothing in its group is due";
+
+/// By the first step of a group's `before`. It is worked out once, for all the tasks there.
+#[derive(Default)]
+pub(super) struct Announcements(HashMap<Step, Announcement>);
+
+#[derive(Clone)]
+enum Announcement {
+    Needed(Reason),
+    NotNeeded,
+    KnownAfterApply,
+}
+
+impl Decider<'_> {
+    /// Why a step in a `before`, `rescue` or `after` is to run. `None` for any other step.
+    pub(super) fn called_for(&mut self, step: Step) -> OrVerdict<Option<Reason>> {
+        let plan = self.plan;
+        self.pass_over_after_failure(step)?;
+        let Some(duty) = plan.task(step).duty.filter(|_| !plan.is_destroy) else {
+            return Ok(None);
+        };
+        if plan.is_plainly_skipped(step) {
+            return Err(Verdict::Skipped);
+        }
+        let group = &plan.play(step).groups[duty.group];
+        let reason = match duty.part {
+            Part::Before => self.reason_for_before(step, group)?,
+            Part::Rescue => self.reason_for_rescue(step)?,
+            Part::After => self.reason_for_after(step, group)?,
+        };
+        Ok(Some(reason))
+    }
+
+    fn reason_for_before(&mut self, step: Step, group: &Group) -> OrVerdict<Reason> {
+        let first = step.with_task(group.before.start);
+        if !self.announcements.0.contains_key(&first) {
+            let announcement = self.announce(first, group)?;
+            self.announcements.0.insert(first, announcement);
+        }
+        match &self.announcements.0[&first] {
+            Announcement::Needed(reason) => Ok(reason.clone()),
+            Announcement::NotNeeded => Err(Verdict::PassedOver(NOTHING_IS_DUE.into())),
+            Announcement::KnownAfterApply => Err(Verdict::KnownAfterApply),
+        }
+    }
+
+    fn announce(&mut self, first: Step, group: &Group) -> OrVerdict<Announcement> {
+        let plan = self.plan;
+        let mut forecast = Forecast::of_work_at(first);
+        for task in plan.play(first).announced_by(first.task) {
+            let step = first.with_task(task);
+            if self.will_run(step, &mut forecast)? {
+                let name = plan.task(step).name.clone();
+                return Ok(Announcement::Needed(if plan.task(step).is_command() {
+                    Reason::BeforeCommand(name)
+                } else {
+                    Reason::BeforeChange(name)
+                }));
+            }
+        }
+        for task in group.before.clone() {
+            match self.records.status(first.with_task(task)) {
+                Some(Status::Owed) => return Ok(Announcement::Needed(Reason::Owed)),
+                Some(Status::Tainted) => return Ok(Announcement::Needed(Reason::Tainted)),
+                _ => {}
+            }
+        }
+        if self.is_body_uncertain(first, group) {
+            return Ok(Announcement::KnownAfterApply);
+        }
+        Ok(Announcement::NotNeeded)
+    }
+
+    fn is_body_uncertain(&self, step: Step, group: &Group) -> bool {
+        let plan = self.plan;
+        let mut body = group.body.clone().map(|task| step.with_task(task));
+        self.purpose == Purpose::Preview
+            && body.any(|step| {
+                plan.task(step).may_change()
+                    && (self.uncertain.contains(step) || self.uncertain.bears_on(plan, step))
+            })
+    }
+
+    fn announcement(&self, step: Step, group: &Group) -> Option<&Announcement> {
+        let first = group.before.clone().next()?;
+        self.announcements.0.get(&step.with_task(first))
+    }
+
+    fn reason_for_after(&self, step: Step, group: &Group) -> OrVerdict<Reason> {
+        let is_uncertain = match self.announcement(step, group) {
+            Some(Announcement::Needed(_)) => return Ok(Reason::Owed),
+            Some(Announcement::KnownAfterApply) => true,
+            Some(Announcement::NotNeeded) | None => self.is_body_uncertain(step, group),
+        };
+        if self.records.is_owed(step.whole()) {
+            Ok(Reason::Owed)
+        } else if is_uncertain {
+            Err(Verdict::KnownAfterApply)
+        } else {
+            Err(Verdict::PassedOver(NOTHING_IS_DUE.into()))
+        }
+    }
+
+    /// For a step that is about to change something. A host can change after it was asked, and the
+    /// step must not then come unannounced.
+    pub(super) fn require_announcement(&mut self, step: Step) -> OrVerdict<()> {
+        let plan = self.plan;
+        if self.purpose == Purpose::Preview || !plan.task(step).may_change() {
+            return Ok(());
+        }
+        for group in plan.play(step).groups_of(step.task) {
+            if group.body.contains(&step.task)
+                && let Some(Announcement::NotNeeded) = self.announcement(step, group)
+            {
+                for before in group.before.clone() {
+                    self.records.owe(step.with_task(before));
+                }
+                let problem =
+                    error!("it became due only after its group's `before` was passed over");
+                return Err(Verdict::Failed(
+                    problem.hint("apply again, which runs `before` first"),
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! What a failure inside a group that has a `rescue` means for the host's next steps.
+
+use super::{Decider, OrVerdict, Verdict};
+use crate::plan::rerun::Reason;
+use crate::plan::{Plan, Step};
+use crate::playbook::Group;
+
+impl Plan<'_> {
+    /// The groups whose rescue a failure of this step calls for, in order. If the host goes on, the
+    /// last is the one after which it does.
+    pub fn rescuers(&self, failed: Step) -> Vec<&Group> {
+        let mut rescuers = Vec::new();
+        if self.is_destroy {
+            return rescuers;
+        }
+        for group in self.play(failed).groups_of(failed.task).rev() {
+            if group.rescues(failed.task) {
+                rescuers.push(group);
+                if group.continues_after_rescue {
+                    break;
+                }
+            }
+        }
+        rescuers
+    }
+
+    /// The group after whose rescue the host goes on.
+    pub fn forgiver(&self, failed: Step) -> Option<&Group> {
+        let last = self.rescuers(failed).pop()?;
+        last.continues_after_rescue.then_some(last)
+    }
+}
+
+impl Decider<'_> {
+    pub fn note_failure(&mut self, step: Step) {
+        if !self.plan.rescuers(step).is_empty() {
+            self.failures[step.host].push(step);
+        }
+    }
+
+    fn failures_in_play(&self, step: Step) -> impl DoubleEndedIterator<Item = Step> {
+        let of_host = self.failures[step.host].iter().copied();
+        of_host.filter(move |failed| failed.play == step.play)
+    }
+
+    /// The step for whose failure this one runs.
+    pub fn rescued_by(&self, step: Step) -> Option<Step> {
+        let mut failures = self.failures_in_play(step);
+        failures.rfind(|failed| self.is_rescue_of(step, *failed))
+    }
+
+    fn is_rescue_of(&self, step: Step, failed: Step) -> bool {
+        let rescuers = self.plan.rescuers(failed);
+        rescuers.iter().any(|it| it.rescue.contains(&step.task))
+    }
+
+    pub(super) fn reason_for_rescue(&self, step: Step) -> OrVerdict<Reason> {
+        match self.rescued_by(step) {
+            Some(failed) => Ok(Reason::Rescue(self.plan.name(failed).to_owned())),
+            None => Err(Verdict::PassedOver(
+                "nothing in its group has failed".into(),
+            )),
+        }
+    }
+
+    /// Where the host goes on, the rest of the group is passed over. Otherwise the scheduler blocks it.
+    pub(super) fn pass_over_after_failure(&self, step: Step) -> OrVerdict<()> {
+        for failed in self.failures_in_play(step) {
+            if let Some(group) = self.plan.forgiver(failed)
+                && group.body.contains(&step.task)
+                && !self.is_rescue_of(step, failed)
+            {
+                let failed = self.plan.name(failed);
+                return Err(Verdict::PassedOver(format!("{failed} has failed")));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! What a group's `before`, `rescue` and `after` leave in the records.
+
+use super::{Occasion, Records};
+use crate::plan::{Effect, Stamp, Step};
+use crate::playbook::{Part, Policy};
+use crate::state::{Record, Status};
+
+impl Records<'_> {
+    /// For a step that starts. No `Undo` takes this back, since a drain that has failed may still
+    /// have drained.
+    pub(super) fn owe_afters(&mut self, step: Step, effect: Effect) {
+        let play = self.plan.play(step);
+        let is_work = effect.is_change() && self.plan.task(step).may_change();
+        if self.plan.is_destroy {
+            return;
+        }
+        for group in play.groups_of(step.task) {
+            if group.before.contains(&step.task) || (is_work && group.body.contains(&step.task)) {
+                for after in group.after.clone() {
+                    self.owe(step.with_task(after));
+                }
+            }
+        }
+    }
+
+    pub(in crate::plan) fn owe(&mut self, whole: Step) {
+        if self.status(whole) == Some(Status::Owed) {
+            return;
+        }
+        let record = match self.get(whole) {
+            Some(record) => Record {
+                status: Status::Owed,
+                ..record.clone()
+            },
+            None => self.new_record(whole, Status::Owed, &Stamp::unrendered()),
+        };
+        self.change(whole, Some(record), Occasion::Amendment);
+    }
+
+    /// For a task in an `after`.
+    pub(in crate::plan) fn is_owed(&self, whole: Step) -> bool {
+        match self.status(whole) {
+            Some(Status::Done | Status::Skipped) => false,
+            Some(Status::Owed | Status::Unknown | Status::Failed | Status::Tainted) => true,
+            // It may have been renamed and edited while it was owed.
+            None => self
+                .without_task(whole.host)
+                .any(|(_, record)| record.status == Status::Owed && !record.is_retired),
+        }
+    }
+
+    /// For a step whose `if` is false.
+    pub fn note_skipped(&mut self, step: Step) {
+        self.register(step, super::Registered::Missing);
+        if step.item.is_none() && self.plan.task(step).duty.is_some() && self.is_owed(step) {
+            self.note(step, Status::Skipped, &Stamp::unrendered());
+        }
+    }
+
+    /// A rescue may take back what the commands of its group have done, so they are due again.
+    pub(super) fn undone_by(&self, cause: Step) -> Vec<Step> {
+        let play = self.plan.play(cause);
+        let duty = play.tasks[cause.task].duty;
+        let Some(duty) = duty.filter(|duty| duty.part == Part::Rescue) else {
+            return Vec::new();
+        };
+        let mut undone = Vec::new();
+        for index in play.groups[duty.group].body.clone() {
+            let task = &play.tasks[index];
+            let runs_by_record = task.is_command() && task.policy == Policy::OnChange;
+            if runs_by_record && !task.is_hook() && task.duty.is_none() {
+                undone.push(cause.with_task(index));
+            }
+        }
+        undone
+    }
+}

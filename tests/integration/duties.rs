@@ -1,0 +1,239 @@
+//! A group's `before`, `rescue` and `after`.
+
+use rustix::process::Signal;
+
+use crate::support::{Lab, wait_until};
+
+/// A command that logs its name, and fails where a file says so.
+fn logged(name: &str) -> String {
+    format!("name: {name}, remote-exec: {{inline: 'echo {name} >>log; test ! -e fail-{name}'}}")
+}
+
+/// The log of a host since it was last read, in order.
+fn log(lab: &Lab, host: &str) -> String {
+    lab.sh(&format!("cd homes/{host}; touch log; xargs <log; rm log"))
+        .trim()
+        .to_owned()
+}
+
+fn rollout(hosts: &[&str], keys: &str) -> Lab {
+    let lab = Lab::local(hosts);
+    let [drain, restart, undrain, rollback, below] =
+        ["drain", "restart", "undrain", "rollback", "below"].map(logged);
+    lab.playbook(&format!(
+        "- hosts: all
+  serial: 1
+  vars: {{release: 1}}
+  tasks:
+    - name: app
+      {keys}
+      before: [{{{drain}}}]
+      tasks:
+        - {{name: config, file: {{content: '{{{{ vars.release }}}}', destination: conf}}}}
+        - {{{restart}}}
+        - {{name: health, remote-exec: {{inline: 'test ! -e sick'}}, run: always}}
+      rescue: [{{{rollback}}}]
+      after: [{{{undrain}}}]
+    - {{{below}}}"
+    ));
+    lab.run("apply").ok();
+    for host in hosts {
+        assert_eq!(log(&lab, host), "drain restart undrain below");
+    }
+    lab
+}
+
+#[test]
+fn before_and_after_run_only_when_something_is_due() {
+    let lab = rollout(&["a"], "");
+    lab.run("plan --check").ok();
+    assert_eq!(lab.changes(), [""; 0]);
+    lab.write("homes/a/conf", "drifted");
+    let foretold = lab.run("plan --json").steps("will_run");
+    assert_eq!(lab.changes(), foretold);
+    assert_eq!(log(&lab, "a"), "drain restart undrain below");
+}
+
+#[test]
+fn after_is_owed_until_it_has_succeeded() {
+    let lab = rollout(&["a"], "");
+    lab.write("homes/a/fail-drain", "");
+    lab.run("apply --var release=2").exits(1);
+    assert_eq!(log(&lab, "a"), "drain");
+    lab.run("state list").ok().says("owed");
+
+    // The release is taken back, so nothing in the group is due.
+    lab.sh("mv homes/a/fail-drain homes/a/fail-undrain");
+    lab.run("apply").exits(1);
+    assert_eq!(log(&lab, "a"), "undrain");
+    lab.sh("rm homes/a/fail-undrain");
+    lab.run("plan --check").exits(3);
+    lab.run("apply").ok();
+    assert_eq!(log(&lab, "a"), "undrain below");
+    assert_eq!(lab.changes(), [""; 0]);
+}
+
+#[test]
+fn after_is_owed_through_a_crash_in_before() {
+    let lab = rollout(&["a"], "");
+    lab.edit("playbook.yml", "test ! -e fail-drain", "exec sleep 60");
+    let apply = lab.spawn("apply --var release=2");
+    wait_until(|| lab.path("homes/a/log").exists());
+    apply.signal(Signal::KILL);
+    apply.wait();
+    lab.run("apply").ok();
+    assert_eq!(log(&lab, "a"), "drain undrain below");
+}
+
+#[test]
+fn rescue_runs_and_the_host_has_still_failed() {
+    let lab = rollout(&["a", "b"], "");
+    lab.write("homes/a/sick", "");
+    let run = lab.run("apply --var release=2 --json");
+    assert_eq!(run.exits(1).steps("failed"), ["a app/health"]);
+    run.says("`app/health` on a did not succeed");
+    assert_eq!(log(&lab, "a"), "drain restart rollback");
+    assert_eq!(log(&lab, "b"), "");
+
+    // The rollback may have undone the restart.
+    lab.sh("rm homes/a/sick");
+    lab.run("apply --var release=2").ok();
+    assert_eq!(log(&lab, "a"), "drain restart undrain below");
+}
+
+#[test]
+fn host_goes_on_after_its_rescue_under_on_failure_continue() {
+    let lab = rollout(&["a", "b"], "on_failure: continue");
+    lab.write("homes/a/fail-restart", "");
+    let run = lab.run("apply --var release=2 --json");
+    assert_eq!(run.ok().steps("ignored"), ["a app/restart"]);
+    assert!(run.steps("skipped").contains(&"a app/health".to_owned()));
+    assert_eq!(log(&lab, "a"), "drain restart rollback undrain below");
+    assert_eq!(log(&lab, "b"), "drain restart undrain below");
+
+    lab.write("homes/a/fail-rollback", "");
+    lab.run("apply --var release=2").exits(1);
+    assert_eq!(log(&lab, "a"), "drain restart rollback");
+}
+
+#[test]
+fn nested_rescues_run_from_the_inside_out() {
+    let [fails, rest, first, second, between, outer, below] = [
+        "fails", "rest", "first", "second", "between", "outer", "below",
+    ]
+    .map(logged);
+    let cases = [
+        ("fail", "fail", "", 1, "fails first second outer"),
+        ("fail", "fail", "first", 1, "fails first outer"),
+        ("fail", "continue", "", 0, "fails first second outer below"),
+        ("fail", "continue", "first", 0, "fails first outer below"),
+        (
+            "continue",
+            "fail",
+            "",
+            0,
+            "fails first second between below",
+        ),
+        ("continue", "fail", "first", 1, "fails first outer"),
+    ];
+    for (inner, around, also_fails, status, expected) in cases {
+        let lab = Lab::local(&["a"]);
+        lab.write("homes/a/fail-fails", "")
+            .write(&format!("homes/a/fail-{also_fails}"), "")
+            .playbook(&format!(
+                "- hosts: all
+  tasks:
+    - on_failure: {around}
+      rescue: [{{{outer}}}]
+      tasks:
+        - on_failure: {inner}
+          tasks: [{{{fails}}}, {{{rest}}}]
+          rescue: [{{{first}}}, {{{second}}}]
+        - {{{between}}}
+    - {{{below}}}"
+            ));
+        lab.run("apply").exits(status);
+        assert_eq!(log(&lab, "a"), expected, "{inner} in {around}");
+    }
+}
+
+#[test]
+fn failure_outside_a_group_calls_for_no_rescue_and_one_inside_blocks_other_hosts() {
+    let lab = Lab::local(&["a", "b"]);
+    let [above, inner, rescue, waits] = ["above", "inner", "rescue", "waits"].map(logged);
+    lab.write("homes/a/fail-above", "").playbook(&format!(
+        "- hosts: a
+  tasks:
+    - {{{above}}}
+    - {{name: group, tasks: [{{{inner}}}], rescue: [{{{rescue}}}]}}
+- hosts: b
+  tasks: [{{{waits}, depends_on: group}}]"
+    ));
+    lab.run("apply").exits(1);
+    assert_eq!(log(&lab, "a"), "above");
+    lab.sh("mv homes/a/fail-above homes/a/fail-inner");
+    let blocked = lab.run("apply --json").exits(1).steps("blocked");
+    assert_eq!(blocked, ["b waits"]);
+    assert_eq!(log(&lab, "a"), "above inner rescue");
+}
+
+#[test]
+fn file_of_a_rescue_does_not_win_over_the_groups() {
+    let lab = Lab::local(&["a"]);
+    lab.write("homes/a/conf", "old").tasks(&[
+        "tasks: [{name: new, file: {content: new, destination: conf}}], \
+         rescue: [{name: back, file: {content: old, destination: conf}}]",
+    ]);
+    assert_eq!(lab.changes(), ["a new"]);
+}
+
+#[test]
+fn step_that_becomes_due_unforeseen_waits_for_the_next_before() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&format!(
+        "before: [{{{}}}], tasks: [\
+         {{remote-exec: {{inline: 'if test -e spoil; then rm spoil conf; fi'}}, run: always}}, \
+         {{file: {{content: x, destination: conf}}}}]",
+        logged("drain")
+    )]);
+    lab.run("apply").ok();
+    assert_eq!(log(&lab, "a"), "drain");
+    lab.write("homes/a/spoil", "");
+    lab.run("apply").exits(1).says("apply again");
+    assert_eq!(lab.read_if_there("homes/a/conf"), None);
+    lab.run("apply").ok();
+    assert_eq!(log(&lab, "a"), "drain");
+}
+
+#[test]
+fn duties_that_cannot_work_are_refused() {
+    let lab = Lab::local(&["a"]);
+    let task = "{remote-exec: {inline: 'true'}}";
+    let reads = "{name: n, remote-exec: {inline: date}, run: always, register: r}, \
+                 {file: {content: '{{ results.r.stdout }}', destination: x}}";
+    let cases = [
+        (
+            format!("print: {{message: x}}, rescue: [{task}]"),
+            "no `rescue`",
+        ),
+        (
+            format!("tasks: [{task}], after: [{task}], when: destroy"),
+            "group of hooks",
+        ),
+        (
+            format!("tasks: [{task}], before: [{task}], for_each: [1]"),
+            "around the loop",
+        ),
+        (
+            format!("tasks: [{reads}], before: [{task}]"),
+            "move `n` above",
+        ),
+        (
+            format!("tasks: [{task}], after: [{{local-exec: {{command: x}}, run: once}}]"),
+            "no `run: once`",
+        ),
+    ];
+    for (task, message) in cases {
+        lab.tasks(&[&task]).run("validate").exits(2).says(message);
+    }
+}
