@@ -105,6 +105,24 @@ impl ProjectFlags for LimitFlag {
 }
 
 #[derive(Args)]
+pub struct ChoiceFlags {
+    /// Only these tags, plays or tasks
+    #[arg(long, value_name = "NAMES", help_heading = RUNNING)]
+    only: Vec<String>,
+    /// Leave out these tags, plays or tasks
+    #[arg(long, value_name = "NAMES", help_heading = RUNNING)]
+    skip: Vec<String>,
+}
+
+impl ProjectFlags for ChoiceFlags {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.choice.only.clone_from(&self.only);
+        options.choice.skip.clone_from(&self.skip);
+        Ok(())
+    }
+}
+
+#[derive(Args)]
 pub struct StateFlag {
     /// A folder, or s3://BUCKET/PREFIX [default: under .landfall/ beside the source]
     #[arg(long, env = "LANDFALL_STATE", value_name = "DIR|URL", help_heading = HOSTS_AND_STATE)]
@@ -253,6 +271,8 @@ pub struct ChangeFlags {
     #[command(flatten)]
     lock: LockFlag,
     #[command(flatten)]
+    choice: ChoiceFlags,
+    #[command(flatten)]
     pub run: RunFlags,
     /// Run destroy hooks, and Terraform's plan, without asking
     #[arg(long, help_heading = RUNNING)]
@@ -261,7 +281,7 @@ pub struct ChangeFlags {
 
 impl ChangeFlags {
     pub fn load_project(&self, absent: Absent) -> Result<Project> {
-        load_project(&[&self.connect, &self.lock], absent)
+        load_project(&[&self.connect, &self.lock, &self.choice], absent)
     }
 
     pub fn approval(&self) -> Approval {

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::flags::{PlaybookArgument, SelectionFlags, load_project};
+use super::flags::{ChoiceFlags, PlaybookArgument, SelectionFlags, load_project};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::plan::{Ledger, Plan};
@@ -25,11 +25,13 @@ pub struct Graph {
     playbook: PlaybookArgument,
     #[command(flatten)]
     selection: SelectionFlags,
+    #[command(flatten)]
+    choice: ChoiceFlags,
 }
 
 impl Graph {
     pub fn run(self) -> Result<Exit> {
-        let project = load_project(&[&self.selection], Absent::IsAnError)?;
+        let project = load_project(&[&self.selection, &self.choice], Absent::IsAnError)?;
         let drawn = without_records(&project, &self.playbook.path, |context, in_limit| {
             let make_plan = if self.destroy {
                 Plan::destroy

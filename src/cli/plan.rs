@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::flags::{ConnectFlags, PlaybookArgument, RunFlags, load_project};
+use super::flags::{ChoiceFlags, ConnectFlags, PlaybookArgument, RunFlags, load_project};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::run::Diffs;
@@ -24,12 +24,14 @@ pub struct Preview {
     #[command(flatten)]
     connect: ConnectFlags,
     #[command(flatten)]
+    choice: ChoiceFlags,
+    #[command(flatten)]
     run: RunFlags,
 }
 
 impl Preview {
     pub fn run(self) -> Result<Exit> {
-        let project = load_project(&[&self.connect], Absent::IsAnError)?;
+        let project = load_project(&[&self.connect, &self.choice], Absent::IsAnError)?;
         let diffs = if self.diff {
             Diffs::Shown
         } else {

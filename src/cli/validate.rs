@@ -3,7 +3,9 @@
 use clap::Args;
 use serde_json::json;
 
-use super::flags::{JsonFlag, LoginFlags, PlaybookArgument, SelectionFlags, load_project};
+use super::flags::{
+    ChoiceFlags, JsonFlag, LoginFlags, PlaybookArgument, SelectionFlags, load_project,
+};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::report::{self, Format};
@@ -20,6 +22,8 @@ pub struct Validate {
     #[command(flatten)]
     selection: SelectionFlags,
     #[command(flatten)]
+    choice: ChoiceFlags,
+    #[command(flatten)]
     login: LoginFlags,
     #[command(flatten)]
     json: JsonFlag,
@@ -27,7 +31,10 @@ pub struct Validate {
 
 impl Validate {
     pub fn run(self) -> Result<Exit> {
-        let project = load_project(&[&self.selection, &self.login], Absent::IsAnError)?;
+        let project = load_project(
+            &[&self.selection, &self.choice, &self.login],
+            Absent::IsAnError,
+        )?;
         let Counts {
             hosts,
             steps,

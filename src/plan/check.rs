@@ -261,7 +261,7 @@ impl Plan<'_> {
         }
         let builder = &self.task(builders[0].on(step.host)).name;
         Err(missing.hint(format!(
-            "`{builder}` builds it, but runs on no host here: is it outside --limit?"
+            "`{builder}` builds it, but runs on no host here: is it outside --limit, or left out?"
         )))
     }
 

@@ -23,13 +23,12 @@ impl<'a> Plan<'a> {
                 steps.extend(hosts.iter().map(|&host| Step::new(play, task, host)));
             }
         }
+        steps.retain(|step| !plan.is_left_out(*step));
         let mut outside = Outside::default();
-        if context
-            .fleet
-            .present()
-            .any(|host| !in_limit.contains(&host))
-        {
-            outside = plan.needed_from_outside(&steps, |step| !in_limit.contains(&step.host))?;
+        let mut present = context.fleet.present();
+        if !context.choice.is_everything() || present.any(|host| !in_limit.contains(&host)) {
+            let is_outside = |step: Step| !in_limit.contains(&step.host) || plan.is_left_out(step);
+            outside = plan.needed_from_outside(&steps, is_outside)?;
             steps.extend(outside.pulled_in);
             steps.sort();
         }

@@ -19,7 +19,7 @@ pub struct Node {
 #[derive(Clone, Copy)]
 pub enum Role {
     Run(Step),
-    /// Outside `--limit`: it counts if state shows it done.
+    /// Outside `--limit`, or left out: it counts if state shows it done.
     Assume(Step),
     /// It ends when all hosts of a task have, which keeps edges from growing with hosts².
     Join,
@@ -85,9 +85,7 @@ impl Plan<'_> {
             joins: HashMap::new(),
         };
         linker.add_stages(stages, ledger)?;
-        for step in assumed {
-            linker.add(*step, Role::Assume(*step), Claims::default());
-        }
+        linker.add_assumed(assumed);
         linker.add_waits()?;
         let Linker { graph, visits, .. } = linker;
         self.graph = graph;
@@ -134,6 +132,34 @@ impl Linker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A step that is left out may stand for its group or its play, so it still follows what of
+    /// that does run.
+    fn add_assumed(&mut self, assumed: &[Step]) {
+        for nodes in self.by_task.values_mut() {
+            nodes.sort_unstable();
+        }
+        let earlier: Vec<_> = assumed.iter().map(|it| self.last_above(*it)).collect();
+        for (step, earlier) in assumed.iter().zip(earlier) {
+            let node = self.add(*step, Role::Assume(*step), Claims::default());
+            if let Some(earlier) = earlier {
+                self.graph.add_edge(earlier, node, ());
+            }
+        }
+    }
+
+    fn last_above(&self, step: Step) -> Option<NodeIndex> {
+        let mut above = (0..step.task).rev().map(|task| step.with_task(task));
+        let when = self.plan.task(step).when;
+        above.find_map(|it| self.node_of(it).filter(|_| self.plan.task(it).when == when))
+    }
+
+    /// `by_task` must be in order.
+    fn node_of(&self, step: Step) -> Option<NodeIndex> {
+        let nodes = self.by_task.get(&step.task_id())?;
+        let position = nodes.binary_search_by_key(&step.host, |(host, _)| *host);
+        Some(nodes[position.ok()?].1)
     }
 
     fn add(&mut self, step: Step, role: Role, claims: Claims) -> NodeIndex {
@@ -232,12 +258,7 @@ impl Linker<'_> {
             {
                 None
             }
-            Awaited::One(other) => {
-                let position = nodes
-                    .binary_search_by_key(&other.host, |(host, _)| *host)
-                    .ok()?;
-                Some(nodes[position].1)
-            }
+            Awaited::One(other) => self.node_of(other.whole()),
         }
     }
 }

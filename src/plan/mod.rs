@@ -24,7 +24,7 @@ mod tests;
 mod waits;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -32,8 +32,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use crate::action::Sources;
 use crate::diagnostic::Result;
 use crate::inventory::{Inventory, Pattern};
-use crate::lifecycle::{Fleet, FleetHost, HostId};
-use crate::playbook::{Play, Playbook, Task};
+use crate::lifecycle::{Fleet, FleetHost, HostId, HostSet};
+use crate::playbook::{Choice, Play, Playbook, Task};
 use crate::template::{Layer, Value};
 pub use check::check_sources;
 use coverage::Coverage;
@@ -62,6 +62,7 @@ pub struct Context<'a> {
     pub inventory: &'a Inventory,
     pub fleet: &'a Fleet,
     pub playbook: &'a Rc<Playbook>,
+    pub choice: &'a Choice,
     /// `--var` and `--var-file`.
     pub overrides: &'a Layer,
     /// Shared by checking and running, so that a source is read once.
@@ -92,6 +93,10 @@ pub struct Plan<'a> {
     pub plays: Vec<PlannedPlay>,
     pub graph: DiGraph<Node, ()>,
     pub limits: SerialLimits,
+    /// The hosts that go, and have a hook to run that `--only` or `--skip` leaves out.
+    pub with_hooks_left_out: HostSet,
+    /// By `--only` and `--skip`.
+    left_out: HashSet<TaskId>,
     groups: Value,
     products: Products,
     loops: Loops,
@@ -159,6 +164,8 @@ impl<'a> Plan<'a> {
             plays: Vec::new(),
             graph: DiGraph::new(),
             limits: SerialLimits::default(),
+            with_hooks_left_out: HostSet::new(),
+            left_out: HashSet::new(),
             groups: context.inventory.groups_value(context.known_groups),
             products: Products::default(),
             loops: Loops::default(),
@@ -174,7 +181,14 @@ impl<'a> Plan<'a> {
     /// A playbook's plays are added in order, and together.
     fn add_play(&mut self, playbook: &Rc<Playbook>, index: usize, hosts: Vec<HostId>) {
         let base = self.plays.len() - index;
-        for (position, task) in playbook.plays[index].tasks.iter().enumerate() {
+        let play = &playbook.plays[index];
+        for (position, task) in play.tasks.iter().enumerate() {
+            if !self.context.choice.includes(play, position) {
+                self.left_out.insert(TaskId {
+                    play: self.plays.len(),
+                    task: position,
+                });
+            }
             if task.for_each.is_some() {
                 for host in &hosts {
                     self.loops.add(Step::new(self.plays.len(), position, *host));
@@ -225,6 +239,10 @@ impl<'a> Plan<'a> {
         })
     }
 
+    pub fn is_left_out(&self, step: Step) -> bool {
+        self.left_out.contains(&step.task_id())
+    }
+
     pub fn host(&self, step: Step) -> &FleetHost {
         &self.context.fleet[step.host]
     }
@@ -270,7 +288,9 @@ impl<'a> Plan<'a> {
     /// The create-time steps that follow one on its host. A loop comes whole, and then by its items.
     fn create_steps_after(&self, first: Step) -> impl Iterator<Item = Step> {
         let tasks = self.steps_of(first.host);
-        let later = tasks.filter(move |step| *step > first && !self.task(*step).is_hook());
+        let later = tasks.filter(move |step| {
+            *step > first && !self.task(*step).is_hook() && !self.is_left_out(*step)
+        });
         let items_after =
             |item| std::iter::successors(self.next_item(item), |it| self.next_item(*it));
         let whole_then_items = |step| {

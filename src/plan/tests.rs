@@ -33,6 +33,7 @@ fn with_plan<T>(playbook: &str, limit: &str, look: impl FnOnce(&Plan) -> T) -> R
     let context = Context {
         inventory: &inventory,
         fleet: &fleet,
+        choice: crate::playbook::Choice::EVERYTHING,
         playbook: &Rc::new(Playbook::compile(specs, Folder::new("/".into()))?),
         overrides: &Layer::default(),
         sources: &Sources::default(),

@@ -148,7 +148,7 @@ impl Plan<'_> {
         let task = self.task(step);
         let is_first = move |since: usize| {
             let mut earlier = (since..step.task).map(|other| step.with_task(other));
-            !earlier.any(|other| self.task(other).when == task.when)
+            !earlier.any(|other| self.task(other).when == task.when && !self.is_left_out(other))
         };
         let binding = task.depends_on.iter().filter(move |it| is_first(it.since));
         binding.map(move |dependency| self.locate(step, dependency.on))

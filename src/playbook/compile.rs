@@ -13,7 +13,7 @@ use super::variables::{Variable, read_by};
 use crate::action::{Action, Kind, Use, template_files};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::{Result, error};
-use crate::template::{Data, Template};
+use crate::template::{Data, Template, is_template};
 use crate::text::is_identifier;
 use crate::yaml::{Located, Text};
 
@@ -42,6 +42,7 @@ impl Task {
             place: spec.place.clone(),
             spec: spec.value.clone(),
             groups: inherited.groups.clone(),
+            tags: compile_tags(spec, inherited)?,
             duty: inherited.duty,
             namespace: inherited.namespace.clone(),
             folder: inherited.folder.clone(),
@@ -127,6 +128,24 @@ fn compile_triggers(
     }
     let written = inherited.triggers.iter().chain(&spec.triggers);
     written.map(Data::compile).collect()
+}
+
+fn compile_tags(spec: &TaskSpec, inherited: &Inherited) -> Result<Vec<String>> {
+    let mut tags = Vec::new();
+    for written in inherited.tags.iter().chain(&spec.tags) {
+        if is_template(written) {
+            return Err(error!("a tag cannot be a template").at(&written.place));
+        }
+        for tag in written.split(',').map(str::trim) {
+            if tag == "never" {
+                return Err(error!("the tag `never` would not keep a task from running")
+                    .at(&written.place)
+                    .hint("give it an `if` on a variable, and set that with --var"));
+            }
+            tags.push(tag.to_owned());
+        }
+    }
+    Ok(tags)
 }
 
 fn compile_sudo(spec: &TaskSpec, outer: &TaskSpec) -> Result<Option<Sudo>> {

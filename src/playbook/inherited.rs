@@ -24,6 +24,7 @@ pub(super) struct Inherited {
     /// Each with the folder that its paths start at.
     pub connections: Vec<(ConnectionSpec, Folder)>,
     pub variables: Vec<Rc<Variable>>,
+    pub tags: Vec<Text>,
     pub groups: Vec<usize>,
 
     /// The group that has the `for_each`, and how many of the conditions are outside it or its own.
@@ -44,6 +45,7 @@ impl Inherited {
             environment: IndexMap::new(),
             connections: Vec::new(),
             variables: Vec::new(),
+            tags: Vec::new(),
             groups: Vec::new(),
             looping_group: None,
             duty: None,
@@ -70,6 +72,7 @@ impl Inherited {
             ..self.fill_in(keys_for_commands(group, outer))
         };
         self.conditions.extend(group.r#if.clone());
+        self.tags.extend_from_slice(&group.tags);
         self.triggers.extend(group.triggers.clone());
         self.environment.extend(group.environment.clone());
         self.connections

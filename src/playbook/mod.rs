@@ -1,5 +1,6 @@
 //! Playbooks: from the file as written to checked plays with compiled templates.
 
+mod choice;
 mod compile;
 mod flatten;
 mod group;
@@ -23,6 +24,7 @@ use crate::action::Folder;
 use crate::diagnostic::{Error, Result, error};
 use crate::template::Template;
 use crate::yaml::Located;
+pub use choice::Choice;
 use flatten::Flattener;
 use group::Namespace;
 pub use group::{Duty, Group, Part};

@@ -58,6 +58,9 @@ pub struct PlaySpec {
     pub depends_on: Vec<Text>,
     /// How many hosts are in the play at once: a number or a percentage.
     pub serial: Option<Text>,
+    /// Names by which `--only` and `--skip` can choose it.
+    #[schemars(with = "TextOrList")]
+    pub tags: Vec<Text>,
     pub tasks: Vec<Located<TaskSpec>>,
     /// That of its file, from the playbook's.
     #[serde(skip)]
@@ -111,6 +114,9 @@ pub struct TaskSpec {
     #[serde(skip)]
     pub module: Option<Box<Module>>,
     pub vars: Vars,
+    /// Names by which `--only` and `--skip` can choose it.
+    #[schemars(with = "TextOrList")]
+    pub tags: Vec<Text>,
     pub when: Option<When>,
     pub on_failure: Option<OnFailure>,
     /// Tasks or plays to wait for, on all their hosts.
@@ -161,6 +167,7 @@ impl PlaySpec {
     pub(super) fn as_group(&self) -> TaskSpec {
         TaskSpec {
             vars: self.vars.clone(),
+            tags: self.tags.clone(),
             connection: self.connection.clone(),
             r#become: self.r#become,
             become_user: self.become_user.clone(),

@@ -23,6 +23,8 @@ pub struct Task {
     pub spec: TaskSpec,
     /// Those of its play's that are around it, the outermost first.
     pub groups: Vec<usize>,
+    /// With those of its groups and its play.
+    pub tags: Vec<String>,
     pub duty: Option<Duty>,
     pub(super) namespace: Namespace,
     pub folder: Folder,

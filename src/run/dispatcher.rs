@@ -353,6 +353,9 @@ impl<'a> Dispatcher<'a> {
 
     fn blocked_by(&self, cause: NodeId) -> Finished {
         let problem = match self.plan.graph[cause].role {
+            Role::Assume(step) if self.plan.is_left_out(step) => {
+                "is left out, and state does not show it done"
+            }
             Role::Run(_) | Role::Join => "did not succeed",
             Role::Assume(_) => "is outside --limit, and state does not show it done",
         };

@@ -50,6 +50,7 @@ pub struct SavedPlay {
     pub folder: String,
     pub vars: Map<String, Json>,
     pub serial: Option<String>,
+    pub tags: Vec<String>,
     #[serde(flatten)]
     pub login: SavedLogin,
     pub tasks: Vec<SavedTask>,
@@ -74,6 +75,7 @@ pub struct SavedTask {
     pub r#use: Option<SavedModule>,
     pub with: Map<String, Json>,
     pub vars: Map<String, Json>,
+    pub tags: Vec<String>,
     pub when: Option<When>,
     pub on_failure: Option<OnFailure>,
     pub depends_on: Vec<String>,

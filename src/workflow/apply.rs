@@ -26,7 +26,7 @@ pub fn apply(
     mode: Mode,
     approval: Approval,
 ) -> Result<Exit> {
-    let given = GivenPlaybook::load(playbook)?;
+    let given = GivenPlaybook::load(&project, playbook)?;
     let mut invocation = Invocation::locked(&project, "apply", options, mode)?;
     let outcome = run(&mut project, &given, &mut invocation, approval);
     Ok(invocation.end(outcome))
@@ -39,7 +39,7 @@ pub fn preview(
     options: RunOptions,
     diffs: Diffs,
 ) -> Result<Exit> {
-    let given = GivenPlaybook::load(playbook)?;
+    let given = GivenPlaybook::load(&project, playbook)?;
     let signals = Signals::listen()?;
     let mut store = project.read_state()?;
     if !store.removals()?.is_empty() {

@@ -62,11 +62,12 @@ pub fn without_records<T>(
     path: &Path,
     act: impl Fn(Context, &HostSet) -> Result<T>,
 ) -> Result<T> {
-    let given = GivenPlaybook::load(path)?;
+    let given = GivenPlaybook::load(project, path)?;
     let fleet = project.fleet(Vec::new());
     let attempt = |known_groups: &[String]| {
         let context = Context {
             known_groups,
+            choice: &given.choice,
             ..project.context(&fleet, &given.playbook)
         };
         act(context, &project.in_limit(context)?)

@@ -12,7 +12,7 @@ use super::project::Project;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, Going, HostSet, PlaybookRole, Suspects, moved_since};
 use crate::plan::{Context, Ledger, Recognition};
-use crate::playbook::Playbook;
+use crate::playbook::{Choice, Playbook};
 use crate::run::Patience;
 use crate::state::{SavedHost, Scope, Store};
 use crate::text::folder_of;
@@ -21,13 +21,16 @@ use crate::text::folder_of;
 pub struct GivenPlaybook<'a> {
     pub path: &'a Path,
     pub playbook: Rc<Playbook>,
+    pub choice: Choice,
 }
 
 impl<'a> GivenPlaybook<'a> {
-    pub fn load(path: &'a Path) -> Result<Self> {
+    pub fn load(project: &Project, path: &'a Path) -> Result<Self> {
+        let playbook = Playbook::load(path)?;
         Ok(Self {
             path,
-            playbook: Rc::new(Playbook::load(path)?),
+            choice: project.options.choice.in_playbook(&playbook)?,
+            playbook: Rc::new(playbook),
         })
     }
 }
@@ -35,6 +38,7 @@ impl<'a> GivenPlaybook<'a> {
 pub struct Deployment<'a> {
     pub project: &'a Project,
     playbook: Rc<Playbook>,
+    choice: Choice,
     pub role: PlaybookRole,
     pub scope: Scope,
     pub fleet: Fleet,
@@ -60,6 +64,7 @@ impl<'a> Deployment<'a> {
         Ok(Self {
             project,
             playbook: given.playbook.clone(),
+            choice: given.choice.clone(),
             role: PlaybookRole::Given,
             scope,
             fleet,
@@ -104,6 +109,7 @@ impl<'a> Deployment<'a> {
         Ok(Self {
             project,
             playbook: Rc::new(playbook),
+            choice: self.choice.clone(),
             role,
             scope,
             fleet,
@@ -129,6 +135,7 @@ impl<'a> Deployment<'a> {
             .ready_for_hooks(self.project.today(), going, &hooks);
         Ok(Self {
             playbook: self.playbook.clone(),
+            choice: self.choice.clone(),
             scope: self.scope.clone(),
             fleet,
             ..*self
@@ -137,6 +144,7 @@ impl<'a> Deployment<'a> {
 
     pub fn context(&self) -> Context<'_> {
         let mut context = self.project.context(&self.fleet, &self.playbook);
+        context.choice = &self.choice;
         context.known_groups = &self.scope.groups;
         if self.role != PlaybookRole::Given {
             context.is_other_playbook = true;

@@ -18,7 +18,7 @@ pub fn destroy(
     options: RunOptions,
     approval: Approval,
 ) -> Result<Exit> {
-    let given = GivenPlaybook::load(playbook)?;
+    let given = GivenPlaybook::load(&project, playbook)?;
     let mut invocation = Invocation::locked(&project, "destroy", options, Mode::Apply)?;
     let outcome = run(&mut project, &given, &mut invocation, approval);
     Ok(invocation.end(outcome))

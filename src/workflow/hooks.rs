@@ -2,7 +2,7 @@
 //! one playbook after another.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 
@@ -17,6 +17,7 @@ use crate::plan::{Context, HookList, Ledger, Plan, Rewrite};
 use crate::playbook::TaskKey;
 use crate::report::going::{GoingHost, Hook};
 use crate::state::{SavedHost, Scope, Store};
+use crate::text::fold_names;
 
 /// The hosts that go from one playbook.
 pub struct Departure<'a> {
@@ -48,6 +49,7 @@ impl<'a> Departure<'a> {
         Ok(plan
             .steps()
             .map(|step| step.host)
+            .chain(plan.with_hooks_left_out.iter().copied())
             .filter(|host| hosts.contains(host))
             .collect())
     }
@@ -111,6 +113,16 @@ impl<'a> OwedHooks<'a> {
         Some(&deployment.scope.playbook)
     }
 
+    /// The hosts with a hook that `--only` or `--skip` leaves out.
+    pub fn left_out(&self) -> Vec<&'a FleetHost> {
+        let mut hosts = Vec::new();
+        for hooks in &self.playbooks {
+            let fleet = &hooks.departure.deployment.fleet;
+            hosts.extend(hooks.plan.with_hooks_left_out.iter().map(|it| &fleet[*it]));
+        }
+        hosts
+    }
+
     pub fn keep_only_given(&mut self) {
         self.playbooks
             .retain(|hooks| hooks.departure.deployment.role == PlaybookRole::Given);
@@ -122,6 +134,13 @@ impl<'a> OwedHooks<'a> {
         for hooks in &self.playbooks {
             hooks.add_to(&mut listed);
         }
+        // It does not go yet, and is not without hooks.
+        let left_out: HashSet<_> = self
+            .left_out()
+            .into_iter()
+            .map(|it| MachineKey::of(it))
+            .collect();
+        listed.retain(|key, host| !host.hooks.is_empty() || !left_out.contains(key));
         listed.into_values().collect()
     }
 
@@ -131,6 +150,13 @@ impl<'a> OwedHooks<'a> {
             unfinished: HashSet::new(),
             playbooks: Vec::new(),
         };
+        let left_out = self.left_out();
+        if !left_out.is_empty() {
+            invocation.notice(&format!(
+                "destroy hooks of {} are left out, and stay owed",
+                names_of(&left_out)
+            ));
+        }
         for hooks in self.playbooks {
             let deployment = &hooks.departure.deployment;
             let mut in_state = InState {
@@ -150,8 +176,15 @@ impl<'a> OwedHooks<'a> {
             );
             run.playbooks.push(in_state);
         }
+        run.unfinished
+            .extend(left_out.into_iter().map(|host| MachineKey::of(host)));
         Ok(run)
     }
+}
+
+pub fn names_of(hosts: &[&FleetHost]) -> String {
+    let names: BTreeSet<_> = hosts.iter().map(|host| &host.name).collect();
+    fold_names(&Vec::from_iter(names))
 }
 
 /// A playbook that is gone may have been renamed, and its hooks must not run twice.

@@ -11,7 +11,7 @@ use crate::diagnostic::{Result, error};
 use crate::inventory::{Absent, Inventory, Pattern, Source};
 use crate::lifecycle::{Fleet, HostSet, Today};
 use crate::plan::Context;
-use crate::playbook::Playbook;
+use crate::playbook::{Choice, Playbook};
 use crate::run::{FleetPins, Logins, Patience};
 use crate::state::{Location, Locking, SavedHost, Store};
 use crate::template::Layer;
@@ -27,6 +27,7 @@ pub struct ProjectOptions {
     /// These settings win over all others.
     pub connection: Connection,
     pub limit: Option<String>,
+    pub choice: Choice,
     pub state: Option<String>,
     pub lock_timeout: Duration,
 }
@@ -135,6 +136,7 @@ impl Project {
             inventory: &self.inventory,
             fleet,
             playbook,
+            choice: Choice::EVERYTHING,
             overrides: &self.options.overrides,
             sources: &self.sources,
             known_groups: &[],

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::check::check_create;
 use super::deployment::{Deployment, GivenPlaybook};
-use super::hooks::{Departure, OwedHooks};
+use super::hooks::{Departure, OwedHooks, names_of};
 use super::invocation::{Approval, Exit, Invocation, RunOptions};
 use super::project::Project;
 use super::removals::forget_hosts_of;
@@ -42,7 +42,7 @@ pub fn run(
     let wrapper = Wrapper {
         program,
         arguments,
-        given: GivenPlaybook::load(playbook)?,
+        given: GivenPlaybook::load(&project, playbook)?,
         approval,
     };
     let mut invocation = Invocation::locked(&project, &format!("tf {verb}"), options, Mode::Apply)?;
@@ -102,6 +102,12 @@ impl Wrapper<'_> {
             ));
         }
         let owed = OwedHooks::plan(&departures, &invocation.store)?;
+        if !owed.left_out().is_empty() {
+            return Err(error!(
+                "--only or --skip leaves out destroy hooks of {}, so nothing was run",
+                names_of(&owed.left_out())
+            ));
+        }
         let going = owed.hosts();
         if !going.is_empty() {
             report::going::list(&going, invocation.format);

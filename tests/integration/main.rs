@@ -5,6 +5,7 @@ mod adhoc;
 mod ansible;
 mod bastions;
 mod checks;
+mod choice;
 mod commands;
 mod crashes;
 mod discovery;

@@ -90,6 +90,9 @@ impl Decider<'_> {
         if let Some(known) = forecast.will_run.get(&step.task) {
             return Ok(*known);
         }
+        if self.plan.is_left_out(step) {
+            return Ok(false);
+        }
         // Otherwise such a task runs only if another does.
         if let Some(duty) = self.plan.task(step).duty {
             return Ok(duty.part == Part::After && self.records.is_owed(step));

@@ -95,15 +95,19 @@ impl<'a> HookList<'a> {
                 .get(step.host, &plan.task(*step).key)
                 .map(|record| record.status)
         };
+        let mut left_out = Vec::new();
         for stage in &mut stages {
             stage.retain(|step| status(step) != Some(Status::Done));
+            left_out.extend(stage.extract_if(.., |step| plan.is_left_out(*step)));
         }
-        let mut for_results = plan
-            .needed_from_outside(&stages.concat(), |step| !plan.task(step).is_hook())?
-            .pulled_in;
-        for_results.sort();
-        stages.insert(0, for_results);
-        plan.link(&stages, &[], ledger)?;
+        plan.with_hooks_left_out = left_out.iter().map(|step| step.host).collect();
+        let is_outside = |step| !plan.task(step).is_hook() || plan.is_left_out(step);
+        let mut outside = plan.needed_from_outside(&stages.concat(), is_outside)?;
+        outside.pulled_in.retain(|step| !plan.task(*step).is_hook());
+        outside.pulled_in.sort();
+        outside.assumed.retain(|step| left_out.contains(step));
+        stages.insert(0, outside.pulled_in);
+        plan.link(&stages, &outside.assumed, ledger)?;
         Ok(plan)
     }
 }

@@ -88,6 +88,7 @@ impl<'a> File<'a> {
             folder,
             vars,
             serial,
+            tags,
             login,
             tasks,
         } = saved;
@@ -100,6 +101,7 @@ impl<'a> File<'a> {
             become_user: self.optional(&login.become_user),
             environment: self.environment(login),
             serial: self.optional(serial),
+            tags: self.texts(tags),
             tasks: self.tasks(tasks)?,
             folder: folder.into(),
             ..PlaySpec::default()
@@ -114,6 +116,7 @@ impl<'a> File<'a> {
         let mut spec = TaskSpec {
             name: self.optional(&saved.name),
             vars: self.vars(&saved.vars),
+            tags: self.texts(&saved.tags),
             when: saved.when,
             on_failure: saved.on_failure,
             depends_on: self.texts(&saved.depends_on),

@@ -36,6 +36,7 @@ pub(super) fn saved_play(play: &Play, needed: &[usize]) -> SavedPlay {
             become_user: spec.become_user.as_ref().map(saved_text),
             environment: saved_environment(&spec.environment),
         },
+        tags: spec.tags.iter().map(saved_text).collect(),
         tasks: saved_tasks(play, needed, 0, ""),
     }
 }
@@ -125,6 +126,7 @@ fn saved_keys(play: &Play, spec: &TaskSpec, read: &[&Variable], prefix: &str) ->
     SavedTask {
         with: with.unwrap_or_default(),
         vars: saved_vars(&spec.vars, read),
+        tags: spec.tags.iter().map(saved_text).collect(),
         when: spec.when,
         on_failure: spec.on_failure,
         depends_on: spec
