@@ -124,6 +124,7 @@ impl Plan<'_> {
         // The hook of a host that state knows may lean on saved values, and fails by itself.
         let own = self
             .steps()
+            .filter(|step| self.leader_of(*step).is_none())
             .filter(|step| !self.is_destroy || self.host(*step).saved.is_none());
         own.chain(hooks.into_iter().flat_map(|hook| self.steps_at(hook)))
     }

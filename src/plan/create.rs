@@ -10,6 +10,7 @@ impl<'a> Plan<'a> {
     /// The create-time steps of the hosts that are `in_limit`, and what they need from outside it.
     pub fn create(context: Context<'a>, in_limit: &HostSet, ledger: &Ledger) -> Result<Self> {
         let mut plan = Self::without_steps(context, Coverage::Today)?;
+        plan.choose_runners(in_limit, ledger);
         plan.index_products()?;
         let mut steps = Vec::new();
         for (play, planned) in plan.plays.iter().enumerate() {

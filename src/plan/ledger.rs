@@ -75,7 +75,7 @@ impl Ledger {
         let hooks: Vec<_> = hooks.map(|(_, hook)| &hook.key).collect();
         let is_of_hook = |key: &&TaskKey| {
             let mut hooks = hooks.iter();
-            hooks.any(|hook| key == hook || key.item_of(hook).is_some())
+            hooks.any(|hook| key.is_or_is_item_of(hook))
         };
         let keys: Vec<_> = self.keys().filter(is_of_hook).cloned().collect();
         let mut rewrites = Vec::new();
@@ -89,6 +89,21 @@ impl Ledger {
                         record: None,
                     });
                 }
+            }
+        }
+        rewrites
+    }
+
+    /// What drops the records that `local` keeps of `scope: play` tasks.
+    pub fn without_records_of_plays(&self, playbook: &Playbook, local: HostId) -> Vec<Rewrite> {
+        let mut rewrites = Vec::new();
+        for task in playbook.tasks_of_whole_plays() {
+            for key in self.keys().filter(|key| key.is_or_is_item_of(&task.key)) {
+                rewrites.push(Rewrite {
+                    host: local,
+                    key: key.clone(),
+                    record: None,
+                });
             }
         }
         rewrites

@@ -110,6 +110,21 @@ impl Plan<'_> {
         self.with_scope_of(whole, results, &templates, |it| for_each.items.render(it))
     }
 
+    /// For an item, the one of the loop `whole` that has the same id. For any other step, `whole`.
+    pub(super) fn same_item(&self, step: Step, whole: Step) -> Option<Step> {
+        let Some(item) = self.item(step) else {
+            return Some(whole);
+        };
+        let position = self
+            .expanded(whole)?
+            .iter()
+            .position(|it| it.id == item.id)?;
+        Some(Step {
+            item: Some(position as u32),
+            ..whole
+        })
+    }
+
     /// The step of another task of its play that bears on this one: in a group's loop that of the
     /// same item, and otherwise the task as a whole.
     pub(super) fn counterpart(&self, step: Step, task: usize) -> Step {

@@ -15,6 +15,7 @@ mod recognise;
 mod records;
 mod render;
 mod rerun;
+mod runners;
 mod scope;
 mod serial;
 mod sole_claims;
@@ -97,6 +98,8 @@ pub struct Plan<'a> {
     pub with_hooks_left_out: HostSet,
     /// By `--only` and `--skip`.
     left_out: HashSet<TaskId>,
+    /// Of the `scope: play` tasks.
+    runners: HashMap<TaskId, HostId>,
     groups: Value,
     products: Products,
     loops: Loops,
@@ -166,6 +169,7 @@ impl<'a> Plan<'a> {
             limits: SerialLimits::default(),
             with_hooks_left_out: HostSet::new(),
             left_out: HashSet::new(),
+            runners: HashMap::new(),
             groups: context.inventory.groups_value(context.known_groups),
             products: Products::default(),
             loops: Loops::default(),

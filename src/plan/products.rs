@@ -73,7 +73,8 @@ impl Plan<'_> {
                     )
                     .at(late.place()));
                 }
-                for step in self.steps_at(TaskId { play, task: index }) {
+                let steps = self.steps_at(TaskId { play, task: index });
+                for step in steps.filter(|step| self.leader_of(*step).is_none()) {
                     for path in self.declared_products(step) {
                         products.add(path, step);
                     }

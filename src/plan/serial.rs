@@ -83,7 +83,7 @@ impl Visits {
 }
 
 /// Whether an earlier run stopped partway through this step's play on its host.
-fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
+pub(super) fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
     let record_of = |step: Step| ledger.get(step.host, &plan.task(step).key);
     let mut steps = (0..plan.play(step).tasks.len()).map(|task| step.with_task(task));
     let has_begun = steps.clone().any(|step| record_of(step).is_some());
@@ -97,6 +97,7 @@ fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
             _ if task.is_in(Part::Rescue) || task.is_in(Part::Before) => false,
             Some(Status::Unknown | Status::Failed | Status::Owed) => true,
             _ if !task.conditions.is_empty() || task.duty.is_some() => false,
+            None if task.counts_for_play => false,
             None => has_begun,
             Some(Status::Done) => {
                 let may_be_owed = task.policy == Policy::OnChange || task.is_checked();

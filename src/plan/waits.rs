@@ -106,9 +106,14 @@ impl Plan<'_> {
     /// The step whose result `reader` means by `results.NAME`.
     pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
         let task = self.locate(reader, need.producer);
+        let item = reader.item.filter(|_| need.is_per_item);
+        let runner = self.runner(task).filter(|_| item.is_none());
+        if let Some(runner) = runner {
+            return Ok(task.on(runner));
+        }
         if self.plays[task.play].covers(reader.host) {
             return Ok(Step {
-                item: reader.item.filter(|_| need.is_per_item),
+                item,
                 ..task.on(reader.host)
             });
         }
@@ -166,6 +171,13 @@ impl Plan<'_> {
                     place: &task.place,
                 });
             }
+        }
+        for leader in self.awaited_leaders(step) {
+            waits.push(Wait {
+                awaited: Awaited::One(leader),
+                cause: Cause::Order,
+                place: &self.task(leader).place,
+            });
         }
         if !self.is_plainly_skipped(step) {
             waits.extend(self.waits_for_results(step)?);

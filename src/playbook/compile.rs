@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::inherited::Inherited;
 use super::key::{Name, TaskKey, without_numbers};
 use super::refusals;
-use super::spec::{Run, TaskSpec};
+use super::spec::{Run, Scope, TaskSpec};
 use super::task::{ForEach, Policy, Sudo, Task};
 use super::variables::{Variable, read_by};
 use crate::action::{Action, Kind, Use, template_files};
@@ -47,6 +47,7 @@ impl Task {
             namespace: inherited.namespace.clone(),
             folder: inherited.folder.clone(),
             when: keys.when(),
+            counts_for_play: keys.scope == Some(Scope::Play),
             may_fail: keys.may_fail(),
             for_each: compile_loop(&keys, inherited)?,
             conditions: conditions.map(Template::condition).collect::<Result<_>>()?,

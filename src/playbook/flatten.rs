@@ -34,6 +34,7 @@ impl Flattener<'_> {
 
     fn add_task(&mut self, spec: &Located<TaskSpec>, inherited: &Inherited) -> Result<()> {
         let mut task = Task::compile(spec, inherited)?;
+        refusals::check_scope(&task)?;
         refusals::check_duty(&task)?;
         task.name = self.unique_name(&task.name, spec)?;
         task.key = TaskKey::new(self.play, &task.name);

@@ -115,6 +115,7 @@ impl Inherited {
     fn fill_in(&self, own: TaskSpec) -> TaskSpec {
         let outer = &self.nearest;
         TaskSpec {
+            scope: own.scope.or(outer.scope),
             when: own.when.or(outer.when),
             on_failure: own.on_failure.or(outer.on_failure),
             for_each: nearer(&own.for_each, &outer.for_each),

@@ -31,6 +31,10 @@ impl TaskKey {
         item_id(&self.task, &whole.task)
     }
 
+    pub fn is_or_is_item_of(&self, whole: &Self) -> bool {
+        self == whole || self.item_of(whole).is_some()
+    }
+
     /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`. A loop's name
     /// also means its items.
     pub fn is_meant_by(&self, written: &str) -> bool {

@@ -34,7 +34,7 @@ pub use key::{Name, TaskKey, is_or_is_item_of, numbered, without_number, without
 pub use links::Dependency;
 pub use module::{InputSpec, InputType, Module, ModuleSpec};
 pub use needs::Need;
-pub use spec::{OnFailure, PlaySpec, Run, TaskSpec, When};
+pub use spec::{OnFailure, PlaySpec, Run, Scope, TaskSpec, When};
 pub use task::{ForEach, Policy, Task};
 pub use variables::Variable;
 
@@ -116,6 +116,12 @@ impl Playbook {
             folder: Folder::new(folder),
             waits_only_backwards: true,
         }
+    }
+
+    /// Those that are `scope: play`.
+    pub fn tasks_of_whole_plays(&self) -> impl Iterator<Item = &Task> {
+        let tasks = all_tasks(&self.plays).map(|(_, task)| task);
+        tasks.filter(|task| task.counts_for_play)
     }
 
     pub fn task(&self, at: TaskRef) -> &Task {

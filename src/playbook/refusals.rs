@@ -78,6 +78,22 @@ pub(super) fn check_group_duties(spec: &TaskSpec, inherited: &Inherited) -> Resu
     Ok(())
 }
 
+pub(super) fn check_scope(task: &Task) -> Result<()> {
+    if task.counts_for_play && task.is_hook() {
+        return Err(
+            error!("a destroy hook cannot be `scope: play`, since hosts go one by one")
+                .hint("put it in a play on `local`, or give it `scope: host`"),
+        );
+    }
+    if task.counts_for_play && task.duty.is_some() {
+        return Err(error!(
+            "a task in `before`, `rescue` or `after` runs for its own host, \
+             so it cannot be `scope: play`"
+        ));
+    }
+    Ok(())
+}
+
 pub(super) fn check_duty(task: &Task) -> Result<()> {
     let what = "a task in `before`, `rescue` or `after`";
     if task.duty.is_none() {

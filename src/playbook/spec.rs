@@ -117,6 +117,7 @@ pub struct TaskSpec {
     /// Names by which `--only` and `--skip` can choose it.
     #[schemars(with = "TextOrList")]
     pub tags: Vec<Text>,
+    pub scope: Option<Scope>,
     pub when: Option<When>,
     pub on_failure: Option<OnFailure>,
     /// Tasks or plays to wait for, on all their hosts.
@@ -249,4 +250,13 @@ pub enum Run {
     OnChange,
     Once,
     Always,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// Run on each of the play's hosts.
+    Host,
+    /// Run on one of them, and count for all.
+    Play,
 }

@@ -45,11 +45,12 @@ impl<'a> Saver<'a> {
 
     pub fn save(&mut self, change: RecordChange) -> Result<()> {
         let RecordChange {
+            host,
             step,
             record,
             occasion,
         } = change;
-        let Some(&row) = self.rows.get(&step.host) else {
+        let Some(&row) = self.rows.get(&host) else {
             return Ok(());
         };
         let task = self.plan.task(step);

@@ -60,7 +60,7 @@ impl HoldsSecret {
 }
 
 /// With its name, by which a hook finds it even if its task has been renamed.
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct SavedResult {
     pub name: String,
     pub value: serde_json::Value,

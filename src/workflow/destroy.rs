@@ -6,6 +6,7 @@ use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::{Departure, HooksRun, OwedHooks};
 use super::invocation::{Approval, Exit, Invocation, RunOptions};
 use super::project::Project;
+use super::remember::save_rewrites;
 use crate::diagnostic::{Error, Result};
 use crate::lifecycle::{self, MachineKey};
 use crate::report;
@@ -56,7 +57,12 @@ fn run(
     } else if approval == Approval::Ask {
         invocation.confirm("Run these destroy hooks?")?;
     }
+    let had_hooks = !owed.is_empty();
     let done = owed.run(invocation)?;
+    let is_teardown = deployment.in_limit()?.contains(&deployment.fleet.local);
+    if had_hooks && is_teardown && done.unfinished.is_empty() {
+        forget_records_of_plays(&deployment, &mut invocation.store)?;
+    }
     let_go_of_hosts(&done, &mut invocation.store)
 }
 
@@ -79,6 +85,14 @@ fn warn_of_other_playbooks_with_hooks(
         }
     }
     Ok(())
+}
+
+/// The next apply starts from the top, with the `scope: play` tasks too.
+fn forget_records_of_plays(deployment: &Deployment, store: &mut Store) -> Result<()> {
+    let playbook = deployment.context().playbook;
+    let (ledger, _) = deployment.ledger(deployment.context(), store)?;
+    let rewrites = ledger.without_records_of_plays(playbook, deployment.fleet.local);
+    save_rewrites(store, &deployment.fleet, &rewrites)
 }
 
 fn let_go_of_hosts(done: &HooksRun, store: &mut Store) -> Result<()> {

@@ -52,6 +52,19 @@ impl Deployment<'_> {
             }
             access.pins.save(store, &self.fleet, id)?;
         }
+        // It holds the records of `scope: play` tasks, which outlive their hosts.
+        let local = self.fleet.local;
+        if plan
+            .context
+            .playbook
+            .tasks_of_whole_plays()
+            .next()
+            .is_some()
+            && !access.rows.contains_key(&local)
+        {
+            let row = store.add_host(&scope, &self.entry(plan, local, access))?;
+            access.rows.insert(local, row);
+        }
         store.drop_unused_hooks()?;
         store.commit()
     }

@@ -22,6 +22,7 @@ mod loops;
 mod model;
 mod modules;
 mod order;
+mod play_scope;
 mod remote_state;
 mod reruns;
 mod rules;

@@ -352,3 +352,22 @@ fn replacing_the_only_machine_is_no_teardown_and_a_playbook_error_is_foretold() 
     .says("`vars.typo` is not defined");
     assert_eq!(hooks_of(&lab, "destroy", ""), ["teardown"]);
 }
+
+#[test]
+fn hooks_that_are_left_out_stop_terraform() {
+    let lab = applied(MAIN);
+    let run = lab.run("tf destroy --auto-approve --skip unlist");
+    run.exits(2).says("leaves out destroy hooks of");
+    assert_eq!(hooks_of(&lab, "destroy", ""), ["a red", "b red"]);
+}
+
+#[test]
+fn task_of_a_whole_play_outlives_a_replacement_and_not_a_destroy() {
+    let lab = project(MAIN);
+    lab.tasks(&["scope: play, run: once, local-exec: {command: echo init >>hooks}"]);
+    assert_eq!(hooks_of(&lab, "apply", ""), ["init"]);
+    let replace_all = r#"'-replace=terraform_data.web["a"]' '-replace=terraform_data.web["b"]'"#;
+    assert_eq!(hooks_of(&lab, "apply", replace_all), NOTHING);
+    assert_eq!(hooks_of(&lab, "destroy", ""), NOTHING);
+    assert_eq!(hooks_of(&lab, "apply", ""), ["init"]);
+}

@@ -27,7 +27,6 @@ impl Decider<'_> {
     /// Why a step in a `before`, `rescue` or `after` is to run. `None` for any other step.
     pub(super) fn called_for(&mut self, step: Step) -> OrVerdict<Option<Reason>> {
         let plan = self.plan;
-        self.pass_over_after_failure(step)?;
         let Some(duty) = plan.task(step).duty.filter(|_| !plan.is_destroy) else {
             return Ok(None);
         };

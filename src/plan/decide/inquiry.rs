@@ -85,7 +85,7 @@ impl Decider<'_> {
         let is_after_change = self.has_checked_tasks && self.facts.has_just_changed(first.host);
         let mut is_past_wait = false;
         for step in plan.create_steps_after(first) {
-            if plan.task(step).duty.is_some() {
+            if plan.task(step).duty.is_some() || plan.leader_of(step).is_some() {
                 continue;
             }
             let is_full = is_after_change && surveys.len() == MOST_AFTER_CHANGE;

@@ -10,7 +10,7 @@ impl Decider<'_> {
         if self.plan.is_plainly_skipped(whole) {
             return Err(Verdict::Skipped);
         }
-        self.called_for(whole)?;
+        self.take_turn(whole)?;
         self.gather_results(whole);
         let items = self.items(whole)?;
         if self.records.awaits_adoption(whole) {

@@ -8,6 +8,7 @@ mod builds;
 mod comparison;
 mod duties;
 mod facts;
+mod followers;
 mod forecast;
 mod inquiry;
 mod judgement;
@@ -19,7 +20,7 @@ mod previewed;
 mod rescues;
 mod spared;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -147,6 +148,8 @@ pub struct Decider<'a> {
     announcements: Announcements,
     /// The steps whose failure has called for a rescue.
     failures: PerHost<Vec<Step>>,
+    /// Of `scope: play` tasks: the steps whose `if` has turned out false.
+    skipped_runners: HashSet<Step>,
     overwrites: PerHost<Overwrites>,
     /// The steps that are delegated to each host. Worked out when first needed.
     delegated: Option<HashMap<HostId, Vec<Step>>>,
@@ -184,6 +187,7 @@ impl<'a> Decider<'a> {
             facts: Facts::new(fleet),
             builds: Builds::default(),
             announcements: Announcements::default(),
+            skipped_runners: HashSet::new(),
             failures: fleet.per_host(Vec::new),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,
@@ -200,7 +204,7 @@ impl<'a> Decider<'a> {
         if self.plan.task(step).is_hook() && self.records.status(step) == Some(Status::Done) {
             return Verdict::UpToDate(None);
         }
-        let called_for = match self.called_for(step) {
+        let called_for = match self.take_turn(step) {
             Ok(reason) => reason,
             Err(verdict) => return verdict,
         };
@@ -232,6 +236,13 @@ impl<'a> Decider<'a> {
         }
     }
 
+    /// What comes before a step's own record. It gives the reason, if its group calls for it.
+    fn take_turn(&mut self, step: Step) -> OrVerdict<Option<Reason>> {
+        self.pass_over_after_failure(step)?;
+        self.follow_or_lead(step)?;
+        self.called_for(step)
+    }
+
     /// The verdict under `--adopt`.
     pub fn adopt(&mut self, step: Step) -> Verdict {
         if self.plan.task(step).duty.is_some() {
@@ -256,7 +267,11 @@ impl<'a> Decider<'a> {
             return !(duty.part == Part::After && self.records.is_owed(step))
                 && last.is_none_or(|last| self.is_assumed_done(step.with_task(last)));
         }
-        let has_passed = match self.records.status(step) {
+        let mut record = self.records.get(step);
+        if self.plan.task(step).counts_for_play {
+            record = self.records.of_play(step).or(record);
+        }
+        let has_passed = match record.map(|record| record.status) {
             Some(Status::Done | Status::Skipped) => true,
             Some(Status::Failed) => self.plan.task(step).may_fail,
             _ => false,

@@ -90,6 +90,7 @@ impl<'a> HookList<'a> {
             mut plan,
             mut stages,
         } = self;
+        plan.choose_runners(&plan.context.fleet.present().collect(), ledger);
         let status = |step: &Step| {
             ledger
                 .get(step.host, &plan.task(*step).key)

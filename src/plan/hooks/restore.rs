@@ -117,6 +117,7 @@ impl<'a> File<'a> {
             name: self.optional(&saved.name),
             vars: self.vars(&saved.vars),
             tags: self.texts(&saved.tags),
+            scope: saved.scope,
             when: saved.when,
             on_failure: saved.on_failure,
             depends_on: self.texts(&saved.depends_on),

@@ -127,6 +127,7 @@ fn saved_keys(play: &Play, spec: &TaskSpec, read: &[&Variable], prefix: &str) ->
         with: with.unwrap_or_default(),
         vars: saved_vars(&spec.vars, read),
         tags: spec.tags.iter().map(saved_text).collect(),
+        scope: spec.scope,
         when: spec.when,
         on_failure: spec.on_failure,
         depends_on: spec
@@ -164,6 +165,7 @@ fn saved_keys(play: &Play, spec: &TaskSpec, read: &[&Variable], prefix: &str) ->
 /// A task that will not run again is needed only to name its saved result.
 fn stub(task: &Task) -> SavedTask {
     SavedTask {
+        scope: task.spec.scope,
         when: Some(task.when),
         for_each: task.spec.for_each.as_ref().map(|_| json!([])),
         register: task.register.clone(),

@@ -50,7 +50,7 @@ impl Records<'_> {
     }
 
     /// For a step whose `if` is false.
-    pub fn note_skipped(&mut self, step: Step) {
+    pub(in crate::plan) fn note_skipped(&mut self, step: Step) {
         self.register(step, super::Registered::Missing);
         if step.item.is_none() && self.plan.task(step).duty.is_some() && self.is_owed(step) {
             self.note(step, Status::Skipped, &Stamp::unrendered());

@@ -2,6 +2,7 @@
 
 mod duties;
 mod loops;
+mod of_play;
 mod owed;
 
 use std::collections::{HashMap, HashSet};
@@ -31,6 +32,8 @@ pub struct Records<'a> {
 }
 
 pub struct RecordChange {
+    /// Whose record it is. That is the step's host, unless the task is `scope: play`.
+    pub host: HostId,
     pub step: Step,
     pub record: Option<Record>,
     pub occasion: Occasion,
@@ -47,7 +50,20 @@ pub enum Occasion {
 }
 
 /// The records that a step's start replaced, in order.
-pub struct Undo(Vec<(Step, Option<Record>)>);
+pub struct Undo(Vec<Replaced>);
+
+struct Replaced {
+    host: HostId,
+    step: Step,
+    record: Option<Record>,
+}
+
+impl Replaced {
+    fn of(step: Step, record: Option<Record>) -> Self {
+        let host = step.host;
+        Self { host, step, record }
+    }
+}
 
 /// What a registering task has given.
 #[derive(Clone)]
@@ -107,20 +123,21 @@ impl<'a> Records<'a> {
         }
         let moment = record.ran;
         let own = self.change(step, Some(record), Occasion::Start(effect));
-        let mut replaced = vec![(step, own)];
+        let mut replaced = vec![Replaced::of(step, own)];
         if effect.is_change() {
             if step.item.is_some() {
                 let whole = step.whole();
-                replaced.push((whole, self.note_change_in_loop(whole, moment)));
+                replaced.push(Replaced::of(whole, self.note_change_in_loop(whole, moment)));
             }
             replaced.extend(self.mark_owed(step));
+            replaced.extend(self.drop_followers_records(step));
         }
         Undo(replaced)
     }
 
     pub fn undo(&mut self, undo: Undo) {
-        for (step, record) in undo.0.into_iter().rev() {
-            self.change(step, record, Occasion::Amendment);
+        for Replaced { host, step, record } in undo.0.into_iter().rev() {
+            self.change_on(host, step, record, Occasion::Amendment);
         }
     }
 
@@ -221,28 +238,40 @@ impl<'a> Records<'a> {
 
     /// Returns the old record.
     fn change(&mut self, step: Step, record: Option<Record>, occasion: Occasion) -> Option<Record> {
+        self.change_on(step.host, step, record, occasion)
+    }
+
+    /// Likewise, for the record that any host has under the step's key.
+    fn change_on(
+        &mut self,
+        host: HostId,
+        step: Step,
+        record: Option<Record>,
+        occasion: Occasion,
+    ) -> Option<Record> {
         if !self.leaves_trace(step) {
             return None;
         }
+        let local = self.plan.context.fleet.local;
+        if host == step.host && host != local && self.plan.runs_for_play(step) {
+            self.change_on(local, step, record.clone(), occasion);
+        }
         self.changes.push(RecordChange {
+            host,
             step,
             record: record.clone(),
             occasion,
         });
-        self.replace(step, record)
+        let number = match self.plan.item(step) {
+            Some(item) => self.ledger.number(&item.key),
+            None => self.numbers[step.play][step.task],
+        };
+        self.ledger.replace_numbered(host, number, record)
     }
 
     /// A task that runs only to give a hook its result leaves none.
     fn leaves_trace(&self, step: Step) -> bool {
         !self.plan.is_destroy || self.plan.task(step).is_hook()
-    }
-
-    fn replace(&mut self, step: Step, record: Option<Record>) -> Option<Record> {
-        let number = match self.plan.item(step) {
-            Some(item) => self.ledger.number(&item.key),
-            None => self.numbers[step.play][step.task],
-        };
-        self.ledger.replace_numbered(step.host, number, record)
     }
 
     /// Whether the file that a step would replace may hold a secret, which we no longer know by
@@ -282,10 +311,17 @@ impl<'a> Records<'a> {
 
     /// From this run, else as saved.
     pub(super) fn result(&self, step: Step) -> Registered {
-        if let Some(result) = self.results.get(&step) {
+        let of_leader = self
+            .plan
+            .leader_of(step)
+            .and_then(|it| self.plan.same_item(step, it));
+        if let Some(result) = self.results.get(&of_leader.unwrap_or(step)) {
             return result.clone();
         }
         let mut record = self.get(step);
+        if self.plan.task(step).counts_for_play {
+            record = self.of_play(step).or(record);
+        }
         if record.is_none() && self.plan.is_destroy && step.item.is_none() {
             record = self.renamed_record(step);
         }

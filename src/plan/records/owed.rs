@@ -1,6 +1,6 @@
 //! Which steps a change sets off, and how their records keep that until they have succeeded.
 
-use super::{Occasion, Records};
+use super::{Occasion, Records, Replaced};
 use crate::action::Kind;
 use crate::plan::fingerprint::Fingerprint;
 use crate::plan::{Plan, Stamp, Step};
@@ -10,7 +10,7 @@ use crate::state::{Record, Status};
 impl Records<'_> {
     /// Notes the steps that a change by `cause` sets off as owed, which no edit of the playbook can
     /// undo. Returns the records that this replaces.
-    pub(super) fn mark_owed(&mut self, cause: Step) -> Vec<(Step, Option<Record>)> {
+    pub(super) fn mark_owed(&mut self, cause: Step) -> Vec<Replaced> {
         let plan = self.plan;
         let mut replaced = Vec::new();
         let mut set_off = self.undone_by(cause);
@@ -42,7 +42,8 @@ impl Records<'_> {
             if plan.is_whole_loop(step) {
                 record.ran = self.ledger.now(step.host);
             }
-            replaced.push((step, self.change(step, Some(record), Occasion::Amendment)));
+            let old = self.change(step, Some(record), Occasion::Amendment);
+            replaced.push(Replaced::of(step, old));
         }
         replaced
     }

@@ -111,7 +111,7 @@ impl Driver<'_> {
             }
             Verdict::Due(due) => self.preview(active, due),
             Verdict::Skipped => {
-                self.decider.records.note_skipped(step);
+                self.decider.note_skipped(step);
                 end(Outcome::Skipped, "`if` is false")
             }
             Verdict::PassedOver(why) => end(Outcome::Skipped, why),

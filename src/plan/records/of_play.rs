@@ -1,0 +1,90 @@
+//! The records of a `scope: play` task.
+//!
+//! The one that outlives every host is kept on `local`, as a copy of the runner's. Each follower has
+//! its own too, of the task as it renders there, so that any of them can be the next runner. A change
+//! drops those, and a follower that finds none takes the task to have changed.
+
+use super::{Occasion, Records, Replaced};
+use crate::plan::{Effect, Stamp, Step};
+use crate::state::{Record, Status};
+
+impl Records<'_> {
+    pub(in crate::plan) fn of_play(&self, step: Step) -> Option<&Record> {
+        self.ledger
+            .get(self.plan.context.fleet.local, self.plan.key(step))
+    }
+
+    /// For the runner, before it is decided.
+    pub(in crate::plan) fn meet_record_of_play(&mut self, step: Step) {
+        match (self.get(step), self.of_play(step)) {
+            (Some(own), Some(of_play)) if own.status == of_play.status => {}
+            (Some(own), of_play) if of_play.is_none_or(|it| it.status != Status::Tainted) => {
+                self.change(step, Some(own.clone()), Occasion::Amendment);
+            }
+            (own, Some(of_play)) => {
+                let now = self.ledger.now(step.host);
+                let record = Record {
+                    ran: now,
+                    changed: own.map_or(now, |own| own.changed),
+                    owed_to: None,
+                    ..of_play.clone()
+                };
+                self.change(step, Some(record), Occasion::Amendment);
+            }
+            (_, None) => {}
+        }
+    }
+
+    /// For a runner that starts a change.
+    pub(super) fn drop_followers_records(&mut self, step: Step) -> Vec<Replaced> {
+        let mut replaced = Vec::new();
+        if !self.plan.runs_for_play(step) {
+            return replaced;
+        }
+        for host in self
+            .plan
+            .context
+            .fleet
+            .listed()
+            .filter(|it| *it != step.host)
+        {
+            for step in [step, step.whole()] {
+                if self.ledger.get(host, self.plan.key(step)).is_some() {
+                    let record = self.change_on(host, step, None, Occasion::Amendment);
+                    replaced.push(Replaced { host, step, record });
+                }
+            }
+        }
+        replaced
+    }
+
+    /// For a follower, once its leader has passed.
+    pub(in crate::plan) fn follow(&mut self, step: Step, stamp: &Stamp) {
+        let is_done = self
+            .of_play(step)
+            .is_some_and(|it| it.status == Status::Done);
+        if !is_done || step.host == self.plan.context.fleet.local {
+            return;
+        }
+        let result = self.of_play(step).and_then(|it| it.result.clone());
+        if self.get(step).is_some() || step.item.is_some() {
+            self.note(step, Status::Done, stamp);
+        } else {
+            let effect = if self.plan.task(step).may_change() {
+                Effect::Change
+            } else {
+                Effect::Routine
+            };
+            self.begin(step, self.new_record(step, Status::Done, stamp), effect);
+        }
+        if let Some(own) = self.get(step)
+            && own.result != result
+        {
+            let record = Record {
+                result,
+                ..own.clone()
+            };
+            self.change(step, Some(record), Occasion::NewResult);
+        }
+    }
+}

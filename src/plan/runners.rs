@@ -1,0 +1,83 @@
+//! Which host runs a `scope: play` task. The play's other hosts follow it.
+
+use std::cmp::Reverse;
+
+use super::serial::is_unfinished;
+use super::{Ledger, Plan, Step, TaskId};
+use crate::lifecycle::{HostId, HostSet};
+use crate::state::Status;
+
+/// What speaks for a host, the weightiest first. It is the same for all the tasks of a play, so
+/// that two hosts do not wait for each other.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    is_in_limit: bool,
+    /// `serial` lets in no other host before it.
+    resumes: bool,
+    is_tainted: bool,
+    /// On a new host all that is above the task changes, which would set it off.
+    has_record: bool,
+}
+
+impl Plan<'_> {
+    pub(super) fn choose_runners(&mut self, in_limit: &HostSet, ledger: &Ledger) {
+        let tasks = self.tasks().filter(|(_, task)| task.counts_for_play);
+        for task in Vec::from_iter(tasks.map(|(id, _)| id)) {
+            let willing = self
+                .steps_at(task)
+                .filter(|it| !self.is_plainly_skipped(*it));
+            let best = willing.min_by_key(|step| Reverse(self.claim(*step, in_limit, ledger)));
+            if let Some(step) = best {
+                self.runners.insert(task, step.host);
+            }
+        }
+    }
+
+    fn claim(&self, step: Step, in_limit: &HostSet, ledger: &Ledger) -> Claim {
+        let play = self.play(step);
+        let tasks = play.tasks.iter().filter(|task| task.counts_for_play);
+        let records = Vec::from_iter(tasks.filter_map(|task| ledger.get(step.host, &task.key)));
+        Claim {
+            is_in_limit: in_limit.contains(&step.host),
+            resumes: play.serial.is_some() && is_unfinished(self, step, ledger),
+            is_tainted: records.iter().any(|it| it.status == Status::Tainted),
+            has_record: !records.is_empty(),
+        }
+    }
+
+    pub(super) fn runner(&self, task: TaskId) -> Option<HostId> {
+        self.runners.get(&task).copied()
+    }
+
+    pub(super) fn runs_for_play(&self, step: Step) -> bool {
+        self.runner(step.task_id()) == Some(step.host)
+    }
+
+    /// The step that does this one's work, if that is another host's.
+    pub fn leader_of(&self, step: Step) -> Option<Step> {
+        let runner = self.runner(step.task_id())?;
+        (runner != step.host).then(|| step.task_id().on(runner))
+    }
+
+    /// The leaders that a step waits for. In a `serial` play a host waits for them before it
+    /// enters, since it could otherwise take the place that they need.
+    pub(super) fn awaited_leaders(&self, step: Step) -> Vec<Step> {
+        let play = self.play(step);
+        if self.runners.is_empty() || self.is_destroy {
+            return Vec::new();
+        }
+        let is_in_run = |step: &Step| !self.task(*step).is_hook() && !self.is_left_out(*step);
+        let mut in_run = (0..play.tasks.len())
+            .map(|task| step.with_task(task))
+            .filter(is_in_run);
+        let mut followers = vec![step];
+        if play.serial.is_some() && in_run.next() == Some(step) {
+            followers.extend(in_run);
+        }
+        let leaders = followers.into_iter().filter_map(|follower| {
+            let leader = self.leader_of(follower)?;
+            (!self.is_plainly_skipped(follower)).then_some(leader)
+        });
+        leaders.collect()
+    }
+}
