@@ -6,6 +6,7 @@ use std::ops::{Deref, Index, IndexMut};
 use std::sync::Arc;
 
 use crate::inventory::Host;
+use crate::playbook::Play;
 use crate::state::{SavedHooks, SavedHost};
 
 /// A position in the fleet. A host of the inventory has the same one there.
@@ -54,10 +55,14 @@ impl FleetHost {
     }
 
     /// Whether that play covered it at its last apply.
-    pub fn was_in_play(&self, play: &str) -> bool {
-        self.saved
-            .as_ref()
-            .is_some_and(|saved| saved.description.plays.iter().any(|name| name == play))
+    pub fn was_in_play(&self, play: &Play) -> bool {
+        self.saved.as_ref().is_some_and(|saved| {
+            saved
+                .description
+                .plays
+                .iter()
+                .any(|name| play.is_or_was_named(name))
+        })
     }
 
     /// Its address may be another machine's by now.

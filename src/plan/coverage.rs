@@ -63,11 +63,11 @@ pub(super) fn hosts_of(
         |host: &FleetHost| pattern.matches(host) && !(has_own_local && host.is_the_local_host());
     Ok(match coverage {
         Coverage::Today => fleet.select(|host| is_named(host) && !host.has_left),
-        Coverage::WithPast => fleet.select(|host| is_named(host) || host.was_in_play(&play.name)),
+        Coverage::WithPast => fleet.select(|host| is_named(host) || host.was_in_play(play)),
     })
 }
 
 /// Those that it covered at their last apply.
 pub(super) fn past_hosts_of(play: &Play, fleet: &Fleet) -> Vec<HostId> {
-    fleet.select(|host| host.was_in_play(&play.name))
+    fleet.select(|host| host.was_in_play(play))
 }

@@ -113,7 +113,13 @@ impl Fingerprint {
         saved_digests.next().map(|_| WHOLE_TASK)
     }
 
-    /// Likewise, among the parts that count for a checked task.
+    /// Not just for lack of parts to compare.
+    pub fn matches(&self, saved: &SavedFingerprint) -> bool {
+        let (parts, _) = self.comparable(saved);
+        !parts.is_empty() && self.changed_part(saved).is_none()
+    }
+
+    /// The first that differs among the parts that count for a checked task.
     pub fn changed_trigger(&self, saved: &SavedFingerprint) -> Option<&str> {
         let (parts, saved_digests) = self.comparable(saved);
         let mut pairs = parts.iter().zip(saved_digests);

@@ -32,6 +32,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::action::Sources;
 use crate::diagnostic::Result;
+use crate::digest::Key;
 use crate::inventory::{Inventory, Pattern};
 use crate::lifecycle::{Fleet, FleetHost, HostId, HostSet};
 use crate::playbook::{Choice, Play, Playbook, Task};
@@ -241,6 +242,21 @@ impl<'a> Plan<'a> {
             let tasks = planned.play().tasks.iter().enumerate();
             tasks.map(move |(index, task)| (TaskId { play, task: index }, task))
         })
+    }
+
+    /// By play and task.
+    fn text_digests(&self, key: &Key) -> Vec<Vec<i64>> {
+        let of_play = |play: &Play| {
+            play.tasks
+                .iter()
+                .map(|task| task.text_digest(key))
+                .collect()
+        };
+        self.plays
+            .iter()
+            .map(PlannedPlay::play)
+            .map(of_play)
+            .collect()
     }
 
     pub fn is_left_out(&self, step: Step) -> bool {

@@ -10,6 +10,12 @@ pub struct TaskKey {
     pub task: String,
 }
 
+impl std::fmt::Display for TaskKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}/{}", self.play, self.task)
+    }
+}
+
 impl TaskKey {
     pub fn new(play: impl Into<String>, task: impl Into<String>) -> Self {
         Self {
@@ -38,8 +44,7 @@ impl TaskKey {
     /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`. A loop's name
     /// also means its items.
     pub fn is_meant_by(&self, written: &str) -> bool {
-        is_or_is_item_of(&self.task, written)
-            || is_or_is_item_of(&format!("{}/{}", self.play, self.task), written)
+        is_or_is_item_of(&self.task, written) || is_or_is_item_of(&self.to_string(), written)
     }
 }
 

@@ -11,6 +11,7 @@ mod load;
 mod module;
 mod needs;
 mod refusals;
+mod renames;
 mod set_off;
 mod spec;
 mod task;
@@ -34,6 +35,7 @@ pub use key::{Name, TaskKey, is_or_is_item_of, numbered, without_number, without
 pub use links::Dependency;
 pub use module::{InputSpec, InputType, Module, ModuleSpec};
 pub use needs::Need;
+pub use renames::{Owner, Rename};
 pub use spec::{OnFailure, PlaySpec, Run, Scope, TaskSpec, When};
 pub use task::{ForEach, Policy, Task};
 pub use variables::Variable;
@@ -41,6 +43,7 @@ pub use variables::Variable;
 pub struct Playbook {
     pub plays: Vec<Play>,
     pub folder: Folder,
+    pub renames: Vec<Rename>,
     /// No task can wait for a later play, so a wait for an earlier one never makes a cycle.
     pub waits_only_backwards: bool,
 }
@@ -103,6 +106,7 @@ impl Playbook {
         links::resolve(&mut plays)?;
         let waits_only_backwards = links::waits_only_backwards(&plays);
         Ok(Self {
+            renames: renames::of(&plays)?,
             plays,
             folder,
             waits_only_backwards,
@@ -112,6 +116,7 @@ impl Playbook {
     /// With no plays.
     pub fn empty(folder: PathBuf) -> Self {
         Self {
+            renames: Vec::new(),
             plays: Vec::new(),
             folder: Folder::new(folder),
             waits_only_backwards: true,
@@ -174,6 +179,11 @@ impl Play {
             groups,
             spec,
         })
+    }
+
+    /// Whether state may know it by this name.
+    pub fn is_or_was_named(&self, name: &str) -> bool {
+        self.name == name || self.spec.renamed_from.iter().any(|old| old.value == name)
     }
 
     /// The groups around a task, the outermost first.

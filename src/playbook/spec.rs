@@ -43,6 +43,9 @@ pub struct PlaySpec {
     pub include: Option<Text>,
     /// With a task's name, that task's identity in state. Defaults to `hosts`.
     pub name: Option<Text>,
+    /// Its old name, whose records it takes over.
+    #[schemars(with = "TextOrList")]
+    pub renamed_from: Vec<Text>,
     /// A pattern such as `web`, `web:&eu`, `web:!web-3` or `local`.
     #[schemars(with = "TextOrList")]
     pub hosts: Vec<Text>,
@@ -74,6 +77,9 @@ pub struct PlaySpec {
 pub struct TaskSpec {
     /// With its play's name, the task's identity in state.
     pub name: Option<Text>,
+    /// Its old name, whose records it takes over.
+    #[schemars(with = "TextOrList")]
+    pub renamed_from: Vec<Text>,
     pub file: Option<Located<FileSpec>>,
     #[serde(rename = "remote-exec")]
     pub remote_exec: Option<Located<RemoteExecSpec>>,

@@ -131,6 +131,14 @@ impl Task {
             .into_iter()
             .map(|template| template.source().to_owned())
             .collect();
+        let actions = self.spec.actions();
+        let written = actions.iter().filter(|action| action.keys.is_some());
+        text.extend(written.map(|action| action.name.to_owned()));
+        // Two modules may well each have an init.sh.
+        if self.module_depth() > 0 {
+            let folder = self.folder.path.file_name().unwrap_or_default();
+            text.push(folder.to_string_lossy().into());
+        }
         for (name, value) in &self.environment {
             text.push(format!("{name}={}", value.source()));
         }
@@ -142,12 +150,9 @@ impl Task {
 
     /// Tells a task from others like it, whatever it is named. It has 60 bits, to fit SQLite's
     /// signed integers.
-    pub fn text_digest(&self, key: &Key) -> Option<i64> {
-        if self.policy != Policy::Once && !self.is_hook() && self.for_each.is_none() {
-            return None;
-        }
+    pub fn text_digest(&self, key: &Key) -> i64 {
         let digest = key.fingerprint(self.written_text());
-        i64::from_str_radix(&digest[..15], 16).ok()
+        i64::from_str_radix(&digest[..15], 16).expect("a fingerprint is hexadecimal")
     }
 
     pub fn is_hook(&self) -> bool {

@@ -204,7 +204,7 @@ mod tests {
     fn every_key_that_a_hook_obeys_is_saved() {
         assert_eq!(
             keys_left_out::<PlaySpec>(SavedPlay::default()),
-            ["include", "depends_on"]
+            ["include", "renamed_from", "depends_on"]
         );
         let mut left_out = keys_left_out::<TaskSpec>(SavedTask::default());
         left_out.retain(|key| {
@@ -213,6 +213,9 @@ mod tests {
                 .iter()
                 .any(|action| action.name == key)
         });
-        assert_eq!(left_out, ["before", "after", "rescue", "triggered_by"]);
+        assert_eq!(
+            left_out,
+            ["renamed_from", "before", "after", "rescue", "triggered_by"]
+        );
     }
 }

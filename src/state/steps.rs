@@ -20,9 +20,9 @@ pub struct Record {
     pub owed_to: Option<Box<str>>,
     pub result: Option<Box<SavedResult>>,
     pub holds_secret: HoldsSecret,
-    /// For a hook or a `run: once` task with no written name: see `Task::text_digest`.
+    /// See `Task::text_digest`. An item has none, and nor has a record from format 1.
     pub text_digest: Option<i64>,
-    /// Its task had no written name, and has left the playbook. No other task is an edit of it.
+    /// Its task had left the playbook by the last apply. No other is an edit or a rename of it.
     pub is_retired: bool,
     pub time: i64,
 }

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use indexmap::IndexSet;
+
 use super::check::{check, check_create};
 use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::{Departure, OwedHooks};
@@ -93,6 +95,9 @@ pub(super) fn run_hooks_then_tasks(
     approval: Approval,
 ) -> Result<()> {
     let creation = Creation::plan(deployment, &invocation.store)?;
+    for notice in &creation.notices {
+        invocation.notice(notice);
+    }
     let unfinished = run_hooks(deployment, departed, invocation, approval)?;
     if unfinished.is_empty() && !invocation.is_preview() {
         warn_of_hooks_left_to_other_playbooks(deployment, invocation)?;
@@ -209,6 +214,8 @@ struct Creation<'a> {
     plan: Plan<'a>,
     ledger: Ledger,
     rewrites: Vec<Rewrite>,
+    /// Of renames.
+    notices: IndexSet<String>,
 }
 
 impl<'a> Creation<'a> {
@@ -243,6 +250,7 @@ impl<'a> Creation<'a> {
             plan,
             ledger,
             rewrites,
+            notices: recognition.notices,
         })
     }
 
@@ -254,6 +262,7 @@ impl<'a> Creation<'a> {
             plan,
             ledger,
             rewrites,
+            ..
         } = self;
         let fleet = &deployment.fleet;
         let mut access = deployment.access(invocation)?;
@@ -298,7 +307,7 @@ fn warn_of_dropped_hooks(plan: &Plan, hosts: &HostSet, invocation: &mut Invocati
         let dropped = hosts
             .iter()
             .copied()
-            .filter(|host| !planned.covers(*host) && fleet[*host].was_in_play(play));
+            .filter(|host| !planned.covers(*host) && fleet[*host].was_in_play(planned.play()));
         let names = fleet.folded_names(dropped);
         if !names.is_empty() {
             invocation.warn(&format!(

@@ -24,6 +24,7 @@ mod modules;
 mod order;
 mod play_scope;
 mod remote_state;
+mod renames;
 mod reruns;
 mod rules;
 mod secrets;

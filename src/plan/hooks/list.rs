@@ -153,7 +153,7 @@ fn add_deleted_plays(plan: &mut Plan, saved: &SavedHooks, hosts: &[HostId]) -> R
                 hosts: hosts
                     .iter()
                     .copied()
-                    .filter(|host| fleet[*host].was_in_play(&play.name))
+                    .filter(|host| fleet[*host].was_in_play(play))
                     .collect(),
             }),
         }
@@ -184,7 +184,7 @@ impl Stage {
 fn has_moved(plan: &Plan, step: Step) -> bool {
     let mut new_plays = plan
         .plays_of(step.host)
-        .filter(|play| !plan.host(step).was_in_play(&play.name));
+        .filter(|play| !plan.host(step).was_in_play(play));
     new_plays.any(|play| {
         play.hooks()
             .any(|(_, hook)| hook.name == plan.task(step).name)

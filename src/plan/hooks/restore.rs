@@ -33,7 +33,7 @@ pub(super) fn positions_today(saved: &SavedHooks, today: &Playbook) -> Vec<Optio
 }
 
 fn has_its_name(play: &Play, saved: &SavedPlay) -> bool {
-    play.name == saved.name
+    play.is_or_was_named(&saved.name)
 }
 
 fn has_a_hook_of(play: &Play, saved: &SavedPlay) -> bool {

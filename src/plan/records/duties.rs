@@ -39,14 +39,10 @@ impl Records<'_> {
 
     /// For a task in an `after`.
     pub(in crate::plan) fn is_owed(&self, whole: Step) -> bool {
-        match self.status(whole) {
-            Some(Status::Done | Status::Skipped) => false,
-            Some(Status::Owed | Status::Unknown | Status::Failed | Status::Tainted) => true,
-            // It may have been renamed and edited while it was owed.
-            None => self
-                .without_task(whole.host)
-                .any(|(_, record)| record.status == Status::Owed && !record.is_retired),
-        }
+        !matches!(
+            self.status(whole),
+            None | Some(Status::Done | Status::Skipped)
+        )
     }
 
     /// For a step whose `if` is false.

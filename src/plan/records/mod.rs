@@ -26,7 +26,8 @@ pub struct Records<'a> {
     results: HashMap<Step, Registered>,
     /// The loops that have gone on past an item that failed.
     loops_with_failures: HashSet<Step>,
-    fingerprint_key: Key,
+    /// By play and task.
+    text_digests: Vec<Vec<i64>>,
     /// Those that have yet to be taken into state.
     changes: Vec<RecordChange>,
 }
@@ -87,7 +88,7 @@ impl<'a> Records<'a> {
             numbers,
             results: HashMap::new(),
             loops_with_failures: HashSet::new(),
-            fingerprint_key,
+            text_digests: plan.text_digests(&fingerprint_key),
             changes: Vec::new(),
         }
     }
@@ -229,7 +230,7 @@ impl<'a> Records<'a> {
             // An item's record goes wherever its loop's does.
             text_digest: match step.item {
                 Some(_) => None,
-                None => self.plan.task(step).text_digest(&self.fingerprint_key),
+                None => Some(self.text_digests[step.play][step.task]),
             },
             is_retired: false,
             time: state::now(),

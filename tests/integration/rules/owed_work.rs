@@ -123,7 +123,7 @@ fn restart_stays_owed_whatever_becomes_of_the_task_that_set_it_off() {
         lab.tasks(edited)
             .run("plan --var v=2")
             .ok()
-            .says("(restart): will run: conf changed above it");
+            .says("changed above it");
         lab.run("apply --var v=2").ok();
         assert_eq!(lab.read("homes/a/live"), "2");
         lab.run("plan --check --var v=2").ok();

@@ -2,38 +2,17 @@
 //!
 //! Made-up names that repeat are numbered by position, and position is no identity: a task put in
 //! above another would take its record. So records are matched by what their tasks say.
-//! A record whose task has left the playbook is *retired*: it is kept, in case the task comes back.
 
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::coverage::Coverage;
-use super::fingerprint::Fingerprint;
-use super::render::Renderer;
-use super::stand_ins::StandIns;
-use super::{Context, Ledger, Plan, Step, TaskId};
-use crate::diagnostic::{Error, Result, error};
-use crate::digest::Key;
+use super::{Move, Recogniser, Stored};
+use crate::diagnostic::{Result, error};
 use crate::lifecycle::HostId;
+use crate::plan::{Ledger, Plan, Step, TaskId};
 use crate::playbook::{Name, Policy, TaskKey, numbered, without_number, without_numbers};
 use crate::state::{Record, Status};
-
-/// A record to store under a key, or `None` to drop the one that is there.
-pub struct Rewrite {
-    pub host: HostId,
-    pub key: TaskKey,
-    pub record: Option<Record>,
-}
-
-#[derive(Default)]
-pub struct Recognition {
-    pub rewrites: Vec<Rewrite>,
-    /// The keys that a record moves out of or into.
-    pub renumbered: HashSet<TaskKey>,
-    /// The hosts on which a `run: once` task may or may not be one that has run.
-    pub ambiguities: Vec<(HostId, Error)>,
-}
 
 /// The tasks that only their numbers tell apart, and the keys that hold their kind's records.
 #[derive(Default)]
@@ -57,50 +36,15 @@ impl Family {
     }
 }
 
-struct Recogniser<'a> {
-    plan: &'a Plan<'a>,
-    ledger: &'a Ledger,
-    fingerprint_key: Key,
-    stand_ins: StandIns,
-    text_digests: HashMap<TaskId, Option<i64>>,
-    keys_of_today: HashSet<&'a TaskKey>,
-    found: Recognition,
-}
-
-impl Ledger {
-    /// Moves each record to the task that it belongs to, here. The caller does the same in state.
-    pub fn recognise(&mut self, context: Context, fingerprint_key: Key) -> Result<Recognition> {
-        let plan = Plan::without_steps(context, Coverage::WithPast)?;
-        let (families, strays) = families(&plan, self);
-        let mut recogniser = Recogniser::new(&plan, self, &families, fingerprint_key);
-        for host in context.fleet.ids() {
-            for family in &families {
-                if plan.plays[family.tasks[0].play].covers(host) {
-                    recogniser.sort_out(family, host);
-                }
-            }
-            recogniser.retire(&strays, host);
-        }
-        let found = recogniser.found;
-        for rewrite in &found.rewrites {
-            self.set(rewrite.host, &rewrite.key, rewrite.record.clone());
-        }
-        Ok(found)
-    }
-}
-
-/// Also returns the strays: the keys that none of today's tasks could have.
-fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<TaskKey>) {
+fn families(plan: &Plan, ledger: &Ledger) -> Vec<Family> {
     let mut families = IndexMap::<(Name, Name), Family>::new();
     for (id, task) in plan.tasks() {
         let stems = (plan.plays[id.play].play().stem.clone(), task.stem.clone());
         families.entry(stems).or_default().tasks.push(id);
     }
-    let mut strays = Vec::new();
     for key in ledger.keys() {
-        match possible_stems(key).find(|stems| families.contains_key(stems)) {
-            Some(stems) => families[&stems].keys.push(key.clone()),
-            None => strays.push(key.clone()),
+        if let Some(stems) = possible_stems(key).find(|stems| families.contains_key(stems)) {
+            families[&stems].keys.push(key.clone());
         }
     }
     families.retain(|stems, family| {
@@ -112,7 +56,7 @@ fn families(plan: &Plan, ledger: &Ledger) -> (Vec<Family>, Vec<TaskKey>) {
             .keys
             .sort_by_key(|key| (without_number(&key.play).1, without_numbers(&key.task).1));
     }
-    (families.into_values().collect(), strays)
+    families.into_values().collect()
 }
 
 /// State does not say whether a name was written or made up.
@@ -131,28 +75,17 @@ fn possible_stems(key: &TaskKey) -> impl Iterator<Item = (Name, Name)> {
         .flat_map(|play| readings(&key.task).map(|task| (play.clone(), task)))
 }
 
-/// A record, and where it is kept now.
-#[derive(Clone, Copy)]
-struct Stored<'a> {
-    key: &'a TaskKey,
-    record: &'a Record,
-}
-
 /// One family on one host, while its records are being handed out.
-struct Matching<'a> {
+struct Matching {
     steps: Vec<Step>,
-    records: Vec<Stored<'a>>,
-    pairs: Vec<(Step, Stored<'a>)>,
+    records: Vec<Stored>,
+    pairs: Vec<(Step, Stored)>,
 }
 
-impl Matching<'_> {
-    fn pair_where(&mut self, belongs: impl Fn(Step, Stored) -> bool) {
+impl Matching {
+    fn pair_where(&mut self, belongs: impl Fn(Step, &Stored) -> bool) {
         for step in std::mem::take(&mut self.steps) {
-            match self
-                .records
-                .iter()
-                .position(|stored| belongs(step, *stored))
-            {
+            match self.records.iter().position(|stored| belongs(step, stored)) {
                 Some(at) => self.pairs.push((step, self.records.remove(at))),
                 None => self.steps.push(step),
             }
@@ -169,89 +102,45 @@ impl Matching<'_> {
     }
 }
 
-struct Move<'a> {
-    from: &'a TaskKey,
-    to: TaskKey,
-    record: Record,
-}
-
-impl<'a> Recogniser<'a> {
-    fn new(
-        plan: &'a Plan<'a>,
-        ledger: &'a Ledger,
-        families: &[Family],
-        fingerprint_key: Key,
-    ) -> Self {
-        let mut text_digests = HashMap::new();
-        for id in families.iter().flat_map(|family| &family.tasks) {
-            text_digests.insert(*id, plan.task_by_id(*id).text_digest(&fingerprint_key));
-        }
-        Self {
-            plan,
-            ledger,
-            fingerprint_key,
-            stand_ins: StandIns::default(),
-            text_digests,
-            keys_of_today: plan.tasks().map(|(_, task)| &task.key).collect(),
-            found: Recognition::default(),
+impl Recogniser<'_> {
+    pub(super) fn sort_out_unnamed(&mut self) {
+        let families = families(self.plan, self.ledger);
+        for host in self.plan.context.fleet.ids() {
+            for family in &families {
+                self.sort_out(family, host);
+            }
         }
     }
 
-    fn has_its_key(&self, step: Step, stored: Stored) -> bool {
-        self.plan.task(step).key == *stored.key
-    }
-
-    fn text_digest(&self, step: Step) -> Option<i64> {
-        self.text_digests[&step.task_id()]
+    fn has_its_key(&self, step: Step, stored: &Stored) -> bool {
+        self.plan.task(step).key == stored.key
     }
 
     /// The step has the very record that it left.
-    fn is_in_place(&self, step: Step, stored: Stored) -> bool {
-        self.has_its_key(step, stored)
-            && stored.record.text_digest == self.text_digest(step)
-            && !stored.record.is_retired
+    fn is_in_place(&self, step: Step, key: &TaskKey, record: &Record) -> bool {
+        self.plan.task(step).key == *key
+            && record.text_digest == self.text_digest(step)
+            && !record.is_retired
     }
 
-    fn rewrite(&mut self, host: HostId, key: &TaskKey, record: Option<Record>) {
-        self.found.rewrites.push(Rewrite {
-            host,
-            key: key.clone(),
-            record,
-        });
-    }
-
-    fn retire(&mut self, strays: &[TaskKey], host: HostId) {
-        for key in strays {
-            if let Some(record) = self.ledger.get(host, key)
-                && record.text_digest.is_some()
-                && !record.is_retired
-            {
-                self.rewrite(host, key, Some(retired(record)));
-            }
-        }
-    }
-
-    fn sort_out(&mut self, family: &'a Family, host: HostId) {
-        let ledger = self.ledger;
-        let steps: Vec<_> = family.tasks.iter().map(|task| task.on(host)).collect();
-        let mut records = Vec::new();
-        for key in &family.keys {
-            if let Some(record) = ledger.get(host, key) {
-                records.push(Stored { key, record });
-            }
-        }
+    fn sort_out(&mut self, family: &Family, host: HostId) {
+        let mut steps: Vec<_> = family.tasks.iter().map(|task| task.on(host)).collect();
+        steps.retain(|step| self.keeps_record(*step));
+        let keys = family.keys.iter();
+        let records =
+            Vec::from_iter(keys.filter_map(|key| Some((key, self.ledger.get(host, key)?))));
         // The usual case, which needs no rendering.
-        if steps.len() == records.len()
+        let are_in_place = steps.len() == records.len()
             && steps
                 .iter()
                 .zip(&records)
-                .all(|(step, own)| self.is_in_place(*step, *own))
-        {
+                .all(|(step, (key, record))| self.is_in_place(*step, key, record));
+        if are_in_place || steps.is_empty() {
             return;
         }
         let mut matching = Matching {
             steps,
-            records,
+            records: self.stored(host, &family.keys),
             pairs: Vec::new(),
         };
         self.pair_by_text(&mut matching);
@@ -263,7 +152,7 @@ impl<'a> Recogniser<'a> {
     }
 
     fn pair_by_text(&self, matching: &mut Matching) {
-        let is_written_alike = |step, stored: Stored| {
+        let is_written_alike = |step, stored: &Stored| {
             stored.record.text_digest.is_some()
                 && stored.record.text_digest == self.text_digest(step)
         };
@@ -278,17 +167,9 @@ impl<'a> Recogniser<'a> {
         if matching.records.is_empty() {
             return;
         }
-        let renderer = Renderer {
-            plan: self.plan,
-            key: Some(self.fingerprint_key.clone()),
-        };
         let mut fingerprints = HashMap::new();
         for step in &matching.steps {
-            if let Some(fingerprint) =
-                Fingerprint::before_turn(&renderer, &mut self.stand_ins, *step)
-            {
-                fingerprints.insert(*step, fingerprint);
-            }
+            fingerprints.extend(self.fingerprint(*step).map(|it| (*step, it)));
         }
         let renders_alike = |step: Step, record: &Record| {
             fingerprints
@@ -314,8 +195,8 @@ impl<'a> Recogniser<'a> {
                 contested.insert(record.fingerprint.clone());
             }
         }
-        let is_its_own = |step, stored: Stored| {
-            renders_alike(step, stored.record) && !contested.contains(&stored.record.fingerprint)
+        let is_its_own = |step, stored: &Stored| {
+            renders_alike(step, &stored.record) && !contested.contains(&stored.record.fingerprint)
         };
         matching
             .pair_where(|step, stored| self.has_its_key(step, stored) && is_its_own(step, stored));
@@ -362,70 +243,26 @@ impl<'a> Recogniser<'a> {
         Ok(())
     }
 
-    fn add_rewrites(&mut self, family: &Family, host: HostId, matching: Matching<'a>) {
+    fn add_rewrites(&mut self, family: &Family, host: HostId, matching: Matching) {
         let mut moves = Vec::new();
         for (step, stored) in matching.pairs {
-            if !self.is_in_place(step, stored) {
-                let record = Record {
-                    text_digest: self.text_digest(step),
-                    is_retired: false,
-                    ..stored.record.clone()
-                };
-                moves.push(Move {
-                    from: stored.key,
-                    to: self.plan.task(step).key.clone(),
-                    record,
-                });
+            if !self.is_in_place(step, &stored.key, &stored.record) {
+                moves.push(self.move_to(step, stored));
             }
         }
-        // A task that has left may come back, as when a branch is switched, and then finds its
-        // record.
+        // Its task may have been given a name, or may come back, as when a branch is switched.
         for Stored { key, record } in matching.records {
-            let free = self.free_key(family, host, key, &moves);
-            if free != *key || !record.is_retired {
-                moves.push(Move {
-                    from: key,
-                    to: free,
-                    record: retired(record),
-                });
+            let to = self.free_key(family, host, &key, &moves);
+            if to != key {
+                let from = key;
+                moves.push(Move { from, to, record });
             }
         }
-        let items: Vec<_> = moves
-            .iter()
-            .flat_map(|it| self.item_moves(host, it))
-            .collect();
-        moves.extend(items);
-        // All leave before any arrives, since two may swap.
-        for Move { from, to, .. } in &moves {
-            if *from != to {
-                self.found.renumbered.extend([(*from).clone(), to.clone()]);
-            }
-            self.rewrite(host, from, None);
+        let moves = self.with_items(host, moves);
+        for Move { from, to, .. } in moves.iter().filter(|it| it.from != it.to) {
+            self.found.renumbered.extend([from.clone(), to.clone()]);
         }
-        for Move { to, record, .. } in moves {
-            self.rewrite(host, &to, Some(record));
-        }
-    }
-
-    /// The records of a loop's items go along with the loop's own.
-    fn item_moves(&self, host: HostId, of_loop: &Move) -> Vec<Move<'a>> {
-        let mut moves = Vec::new();
-        if *of_loop.from == of_loop.to {
-            return moves;
-        }
-        for from in self.ledger.keys() {
-            if let Some(id) = from.item_of(of_loop.from)
-                && !self.keys_of_today.contains(from)
-                && let Some(record) = self.ledger.get(host, from)
-            {
-                moves.push(Move {
-                    from,
-                    to: of_loop.to.of_item(id),
-                    record: record.clone(),
-                });
-            }
-        }
-        moves
+        self.carry_out(host, moves);
     }
 
     /// Where the record at `own` can be kept out of the way: there, or under a higher number.
@@ -443,12 +280,5 @@ impl<'a> Recogniser<'a> {
             key = family.renumbered(own, number);
         }
         key
-    }
-}
-
-fn retired(record: &Record) -> Record {
-    Record {
-        is_retired: true,
-        ..record.clone()
     }
 }

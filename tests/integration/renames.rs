@@ -1,0 +1,155 @@
+//! `renamed_from`, recognised renames and `state mv`.
+
+use crate::support::Lab;
+
+const NOTHING: [&str; 0] = [];
+
+fn once(name: &str, word: &str) -> String {
+    format!("name: {name}, run: once, remote-exec: {{inline: 'echo {word} >>log'}}")
+}
+
+#[test]
+fn task_whose_name_alone_has_changed_is_recognised_and_plan_says_so() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        &once("init", "x"),
+        "name: each, for_each: [1], remote-exec: {inline: 'echo {{ item }}'}",
+        "name: restart, remote-exec: {inline: 'true'}",
+    ]);
+    lab.changes();
+    for (old, new) in [("init", "setup"), ("each", "all"), ("restart", "bounce")] {
+        lab.edit(
+            "playbook.yml",
+            &format!("name: {old}"),
+            &format!("name: {new}"),
+        );
+        let plan = lab.run("plan --check");
+        plan.ok().says(&format!("`{old}` is renamed `{new}`"));
+        assert_eq!(lab.changes(), NOTHING);
+        lab.run("plan").lacks("renamed");
+    }
+}
+
+#[test]
+fn renamed_play_and_group_are_recognised_with_their_twins() {
+    let lab = Lab::local(&["a"]);
+    let twins = format!("{{{}}}, {{{}}}", once("one", "x"), once("two", "x"));
+    lab.tasks(&[&format!("name: db, tasks: [{twins}]")])
+        .changes();
+    lab.edit("playbook.yml", "name: play", "name: other");
+    assert_eq!(lab.changes(), NOTHING);
+    lab.edit("playbook.yml", "name: db", "name: store");
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn task_that_ran_once_is_recognised_after_an_edit_or_with_new_values() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&once("init", "x")]).changes();
+    lab.tasks(&[&once("init", "{{ groups.all | length }}")])
+        .changes();
+    lab.edit("playbook.yml", "init", "setup");
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn naming_one_of_several_unnamed_tasks_reruns_none() {
+    let lab = Lab::local(&["a"]);
+    let task = |word| format!("run: once, remote-exec: {{inline: [set -u, echo {word}]}}");
+    lab.tasks(&[&task("one"), &task("two")]).changes();
+    lab.tasks(&[&format!("name: first, {}", task("one")), &task("two")]);
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn nothing_is_guessed_where_two_are_alike() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&once("old", "x")]).changes();
+    lab.tasks(&[&once("one", "x"), &once("two", "x")]);
+    lab.run("apply").exits(2).says("cannot tell whether `one`");
+    lab.edit("playbook.yml", "name: two", "name: two, renamed_from: old");
+    assert_eq!(lab.changes(), ["a one"]);
+
+    let plain = |name| format!("name: {name}, remote-exec: {{inline: 'true'}}");
+    lab.tasks(&[&plain("x"), &plain("y")]).changes();
+    lab.tasks(&[&plain("v"), &plain("w")]);
+    lab.run("plan").says("counts as new").lacks("is renamed");
+    assert_eq!(lab.changes(), ["a v", "a w"]);
+}
+
+#[test]
+fn task_that_only_looks_like_an_old_one_is_new() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&once("old", "x")]).changes();
+    lab.tasks(&[]).changes();
+    assert_eq!(lab.tasks(&[&once("later", "x")]).changes(), ["a later"]);
+    assert_eq!(lab.tasks(&[&once("other", "y")]).changes(), ["a other"]);
+
+    for name in ["mysql", "postgres"] {
+        lab.write(&format!("{name}/init.sh"), format!("echo {name}"))
+            .write(
+                &format!("{name}/module.yml"),
+                "tasks: [{name: init, run: once, remote-exec: {script: init.sh}}]",
+            )
+            .tasks(&[&format!("use: {name}")]);
+        assert_eq!(lab.changes(), [format!("a {name}/init")]);
+    }
+}
+
+#[test]
+fn renamed_from_carries_records_through_an_edit() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&[&once("init", "v1")]).changes();
+    let steps = [
+        "{name: play, hosts: all, tasks: [{renamed_from: init, TASK}]}",
+        "{name: db, renamed_from: play, hosts: all, tasks: [{TASK}]}",
+        "{name: db, hosts: all, tasks: [{name: g, tasks: [{renamed_from: setup, TASK}]}]}",
+        "{name: db, hosts: all, tasks: [{name: h, renamed_from: g, tasks: [{TASK}]}]}",
+        "{name: x, hosts: all, tasks: [{renamed_from: db/h/setup, TASK}]}",
+    ];
+    for (number, play) in steps.iter().enumerate() {
+        let task = once("setup", &format!("edit-{number}"));
+        lab.playbook(&format!("- {}", play.replace("TASK", &task)));
+        lab.run("apply --limit a").ok().says("is renamed");
+        lab.run("apply").ok().lacks("warning");
+        assert_eq!(lab.sh("cat homes/*/log"), "v1\nv1\n", "{play}");
+    }
+}
+
+#[test]
+fn renamed_from_that_is_in_use_or_means_nothing_is_not_passed_over() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&once("init", "x")]).changes();
+    let second = format!("renamed_from: init, {}", once("setup", "y"));
+    lab.tasks(&[&once("init", "x"), &second]);
+    lab.run("plan").exits(2).says("still in the playbook");
+    lab.tasks(&[&second.replace("init", "inti")]);
+    lab.run("plan").ok().says("no record of `inti`");
+}
+
+#[test]
+fn hooks_of_a_renamed_play_run_once_for_a_host_that_leaves_meanwhile() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&["name: bye, when: destroy, local-exec: {command: 'echo {{ host.name }} >>log'}"]);
+    lab.changes();
+    lab.edit(
+        "playbook.yml",
+        "name: play",
+        "name: new\n  renamed_from: play",
+    )
+    .edit("playbook.yml", "bye", "farewell")
+    .set_local_hosts(&["a"]);
+    assert_eq!(lab.changes(), ["b farewell"]);
+}
+
+#[test]
+fn after_stays_owed_through_a_rename_and_an_edit() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["tasks: [{name: work, remote-exec: {inline: 'true'}}], \
+                 after: [{name: undrain, remote-exec: {inline: echo 1}}]"]);
+    lab.run("apply --skip undrain").ok();
+    lab.edit("playbook.yml", "undrain", "enable")
+        .edit("playbook.yml", "echo 1", "echo 2");
+    assert_eq!(lab.changes(), ["a enable"]);
+    assert_eq!(lab.changes(), NOTHING);
+}
