@@ -9,8 +9,8 @@ use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
 use crate::report::{self, Format};
 use crate::state::{Overwrite, Status, Store};
-use crate::text::{count, fold_names};
-use crate::workflow::{Exit, Project, Selection, forget, taint};
+use crate::text::{count, fold_names, printable};
+use crate::workflow::{Exit, Project, Selection, forget, mv, taint};
 
 /// See and change the record of what has been done
 #[derive(Subcommand)]
@@ -42,6 +42,21 @@ pub enum State {
     /// Give up on a host: its records, its pinned key and its hooks
     #[command(after_help = "Example:\n  landfall state forget web-3")]
     Forget(Hosts),
+    /// Give the records of a task, a group, a play, a playbook or an inventory a new name
+    #[command(after_help = "Example:\n  landfall state mv db/init db/setup\n  \
+                            landfall state mv playbook.yml site.yml")]
+    Mv {
+        /// A name, PLAY/TASK, or a file that has been renamed
+        old: String,
+        new: String,
+        /// Only in this playbook's records
+        #[arg(long, value_name = "FILE")]
+        playbook: Option<PathBuf>,
+        #[command(flatten)]
+        whole: WholeState,
+        #[command(flatten)]
+        lock: LockFlag,
+    },
     /// Clear the lock that a dead run left in S3
     #[command(after_help = "Example:\n  landfall state unlock 5f2c9e01a7b3d846")]
     Unlock {
@@ -118,6 +133,18 @@ impl State {
             Self::Forget(hosts) => {
                 let names = hosts.change("state forget", forget::forget)?;
                 report::print(&format!("Forgot {}.\n", fold_names(&names)));
+            }
+            Self::Mv {
+                old,
+                new,
+                playbook,
+                whole,
+                lock,
+            } => {
+                let project =
+                    load_project(&[&whole.source, &whole.state, &lock], Absent::IsExpected)?;
+                let moved = mv::mv(&project, &old, &new, playbook.as_deref())?;
+                report::print(&printable(&format!("Moved {moved} to {new}.\n")));
             }
             Self::Unlock { id, whole } => {
                 Store::unlock(&whole.load_project()?.location()?, &id)?;

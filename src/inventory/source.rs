@@ -36,6 +36,8 @@ pub enum Absent {
 }
 
 const STDIN: &str = "-";
+const NAME_OF_STDIN: &str = "stdin";
+const NAME_OF_FOLDER: &str = "terraform";
 
 impl Source {
     pub fn open(given: Option<&Path>, binary: Option<&Path>) -> Result<Self> {
@@ -99,12 +101,17 @@ impl Source {
     /// Its file's name. A Terraform folder has none.
     pub fn name(&self) -> String {
         if self.is_stdin() {
-            return "stdin".into();
+            return NAME_OF_STDIN.into();
         }
         match self.path.file_name() {
             Some(name) if !self.path.is_dir() => name.to_string_lossy().into_owned(),
-            _ => "terraform".into(),
+            _ => NAME_OF_FOLDER.into(),
         }
+    }
+
+    /// For a `name` that some source had.
+    pub fn names_file(name: &str) -> bool {
+        name != NAME_OF_STDIN && name != NAME_OF_FOLDER
     }
 
     pub fn is_stdin(&self) -> bool {

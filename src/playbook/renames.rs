@@ -14,6 +14,10 @@ pub enum Owner {
 }
 
 impl Owner {
+    pub fn group(key: &TaskKey) -> Self {
+        Self::Group(TaskKey::new(&key.play, format!("{}/", key.task)))
+    }
+
     pub fn has(&self, key: &TaskKey) -> bool {
         self.moved(key, self).is_some()
     }
@@ -59,13 +63,12 @@ pub(super) fn of(plays: &[Play]) -> Result<Vec<Rename>> {
     }
     for play in plays {
         for group in &play.groups {
-            let as_group = |key: TaskKey| Owner::Group(TaskKey::new(key.play, key.task + "/"));
             let to = match &group.name {
-                Some(name) => as_group(TaskKey::new(&play.name, name)),
+                Some(name) => Owner::group(&TaskKey::new(&play.name, name)),
                 None => Owner::Group(TaskKey::new(&play.name, group.namespace.prefix())),
             };
             for written in &group.spec.renamed_from {
-                let from = readings(play, &group.namespace, written).map(as_group);
+                let from = readings(play, &group.namespace, written).map(|key| Owner::group(&key));
                 renames.push(rename(plays, written, from.collect(), to.clone())?);
             }
         }

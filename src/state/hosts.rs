@@ -47,6 +47,16 @@ pub struct HostEntry {
     pub hooks: Option<String>,
 }
 
+impl HostEntry {
+    pub fn of(saved: &SavedHost) -> Self {
+        Self {
+            description: saved.description.clone(),
+            host_key: saved.host_key.clone(),
+            hooks: saved.hooks.clone(),
+        }
+    }
+}
+
 impl SavedHost {
     pub fn says(&self, entry: &HostEntry) -> bool {
         self.description == entry.description
@@ -141,6 +151,20 @@ impl Store {
         )
     }
 
+    /// `to` must have no hosts. Its logs join those of `from`.
+    pub fn rename_scope(&mut self, from: &Scope, to: &Scope) -> Result<()> {
+        let database = &mut self.database;
+        database.execute(
+            "UPDATE runs SET scope = ?1 WHERE scope = ?2",
+            [from.id, to.id],
+        )?;
+        database.execute("DELETE FROM scopes WHERE id = ?1", [to.id])?;
+        database.execute(
+            "UPDATE scopes SET source = ?2, playbook = ?3 WHERE id = ?1",
+            params![from.id, to.source, to.playbook],
+        )
+    }
+
     pub fn hosts(&self, scope: &Scope) -> Result<Vec<SavedHost>> {
         let query = "SELECT id, description, host_key, hooks, is_leaving \
                      FROM hosts WHERE scope = ?1 ORDER BY id";
@@ -175,6 +199,15 @@ impl Store {
             statement,
             params![row, to_json(&host.description), host.host_key, host.hooks],
         )
+    }
+
+    /// Likewise, but one that is leaving stays so.
+    pub fn amend_host(&mut self, saved: &SavedHost, host: &HostEntry) -> Result<()> {
+        self.update_host(saved.row, host)?;
+        if saved.hooks_have_started {
+            self.mark_leaving(saved.row)?;
+        }
+        Ok(())
     }
 
     pub fn set_host_key(&mut self, host: i64, key: &str) -> Result<()> {

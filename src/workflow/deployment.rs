@@ -15,7 +15,7 @@ use crate::plan::{Context, Ledger, Recognition};
 use crate::playbook::{Choice, Playbook};
 use crate::run::Patience;
 use crate::state::{SavedHost, Scope, Store};
-use crate::text::folder_of;
+use crate::text::{folder_of, quote, relative_to};
 
 /// The playbook that a command was given.
 pub struct GivenPlaybook<'a> {
@@ -51,14 +51,8 @@ impl<'a> Deployment<'a> {
         invocation: &mut Invocation,
     ) -> Result<Self> {
         let scope = project.scope(&invocation.store, given.path)?;
-        for other in project.scopes(&invocation.store)? {
-            if scope.is_new() && !project.playbook_path(&other).exists() {
-                invocation.warn(&format!(
-                    "state is kept by playbook, and holds records for {}, \
-                     which is gone: if that was renamed, its tasks run again",
-                    other.playbook
-                ));
-            }
+        if scope.is_new() {
+            warn_of_renamed_files(project, given.path, invocation)?;
         }
         let fleet = project.fleet(invocation.store.hosts(&scope)?);
         Ok(Self {
@@ -203,4 +197,37 @@ impl<'a> Deployment<'a> {
         });
         Ok(())
     }
+}
+
+/// For a playbook and a source of which state knows nothing.
+fn warn_of_renamed_files(
+    project: &Project,
+    given: &Path,
+    invocation: &mut Invocation,
+) -> Result<()> {
+    let command = |old: &Path, new: &Path| {
+        let old = relative_to(&folder_of(Path::new("_")), old);
+        let [old, new] = [&old, new].map(|path| quote(&path.to_string_lossy()).into_owned());
+        format!("landfall state mv {old} {new}")
+    };
+    for other in project.scopes(&invocation.store)? {
+        let path = project.playbook_path(&other);
+        if !path.exists() {
+            invocation.warn(&format!(
+                "state is kept by playbook, and holds records for {}, which is gone: \
+                 if that was renamed, its tasks run again without `{}`",
+                other.playbook,
+                command(&path, given)
+            ));
+        }
+    }
+    for name in project.former_sources(&invocation.store)? {
+        invocation.warn(&format!(
+            "state is kept by inventory, and holds hosts of {name}, which is gone: if that was \
+             renamed, tasks run again and its saved hooks never do, without `{} -i {}`",
+            command(&project.source.folder.join(&name), &project.source.path),
+            quote(&project.source.path.to_string_lossy())
+        ));
+    }
+    Ok(())
 }

@@ -10,6 +10,7 @@ pub mod forget;
 mod hooks;
 mod invocation;
 mod log_in;
+pub mod mv;
 mod project;
 mod remember;
 mod removals;

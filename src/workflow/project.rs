@@ -18,6 +18,8 @@ use crate::template::Layer;
 use crate::transport::{DefaultUser, Network};
 use crate::{report, text};
 
+pub(super) const STATE_FOLDER: &str = ".landfall";
+
 #[derive(Default)]
 pub struct ProjectOptions {
     pub inventory: Option<PathBuf>,
@@ -82,12 +84,13 @@ impl Project {
     }
 
     pub fn location(&self) -> Result<Location> {
+        self.location_for(&self.source.name())
+    }
+
+    /// As it would be if the source's file had this name.
+    pub(super) fn location_for(&self, name: &str) -> Result<Location> {
         let mut location = Location {
-            folder: self
-                .source
-                .folder
-                .join(".landfall")
-                .join(self.source.name()),
+            folder: self.source.folder.join(STATE_FOLDER).join(name),
             url: None,
             workspace: self.source.workspace.clone(),
         };
@@ -110,13 +113,22 @@ impl Project {
     }
 
     pub fn lock_state(&self, command: &str, is_cancelled: &dyn Fn() -> bool) -> Result<Store> {
+        self.lock_state_at(&self.location()?, command, is_cancelled)
+    }
+
+    pub(super) fn lock_state_at(
+        &self,
+        location: &Location,
+        command: &str,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Store> {
         let locking = Locking {
             command,
             timeout: self.options.lock_timeout,
             is_cancelled,
             notify: &|text| report::notice(&text),
         };
-        Store::write(&self.location()?, &locking)
+        Store::write(location, &locking)
     }
 
     pub fn today(&self) -> Today<'_> {

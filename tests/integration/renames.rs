@@ -153,3 +153,82 @@ fn after_stays_owed_through_a_rename_and_an_edit() {
     assert_eq!(lab.changes(), ["a enable"]);
     assert_eq!(lab.changes(), NOTHING);
 }
+
+const BYE: &str = "name: bye, when: destroy, local-exec: {command: 'echo {{ host.name }} >>said'}";
+
+#[test]
+fn state_mv_moves_a_task_a_group_or_a_play() {
+    let lab = Lab::local(&["a", "b"]);
+    let group = format!("name: grp, tasks: [{{{}}}]", once("inner", "v0"));
+    lab.tasks(&[&once("init", "v0"), &group, BYE]).changes();
+    let moves = [
+        ("init", "setup", "init setup"),
+        ("setup", "first", "play/setup play/first"),
+        ("grp", "app", "grp app"),
+        ("play", "db", "play db"),
+    ];
+    for (number, (old, new, arguments)) in moves.iter().enumerate() {
+        lab.edit(
+            "playbook.yml",
+            &format!("name: {old}"),
+            &format!("name: {new}"),
+        )
+        .edit(
+            "playbook.yml",
+            &format!("v{number}"),
+            &format!("v{}", number + 1),
+        );
+        lab.run(&format!("state mv {arguments}")).ok().says("Moved");
+        lab.run("plan --check").ok();
+    }
+    lab.edit("playbook.yml", "bye", "farewell")
+        .set_local_hosts(&["a"]);
+    assert_eq!(lab.changes(), ["b farewell"]);
+}
+
+#[test]
+fn state_mv_neither_guesses_nor_overwrites() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&once("play", "x"), &once("init", "y")])
+        .changes();
+    lab.run("state mv play x")
+        .exits(2)
+        .says("may mean the play");
+    lab.run("state mv init play").exits(2).says("of its own");
+    lab.run("state mv inti x")
+        .exits(2)
+        .says("did you mean `init`?");
+    lab.run("state mv playbook.yml x.yml")
+        .exits(2)
+        .says("no file");
+    assert_eq!(lab.changes(), NOTHING);
+}
+
+#[test]
+fn renamed_playbook_is_noticed_and_can_be_followed() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&[&once("init", "x"), BYE]).changes();
+    lab.sh("mkdir site; mv playbook.yml site/main.yml");
+    let command = "state mv playbook.yml site/main.yml";
+    lab.run("plan site/main.yml").ok().says(command);
+    lab.run(command).ok();
+    lab.run("plan --check site/main.yml").ok().lacks("warning");
+}
+
+#[test]
+fn renamed_inventory_is_noticed_and_can_be_followed() {
+    for state in ["", "--state shared"] {
+        let lab = Lab::local(&["a", "b"]);
+        lab.tasks(&[&once("init", "x"), BYE]);
+        lab.run(&format!("apply {state}")).ok();
+        lab.set_local_hosts(&["c"]);
+        lab.sh("mv inventory.yml prod.yml");
+        let command = "state mv inventory.yml prod.yml -i prod.yml";
+        let plan = lab.run(&format!("plan -i prod.yml {state}"));
+        plan.ok().says("saved hooks never do").says(command);
+        lab.run(&format!("{command} {state}")).ok();
+        let apply = lab.run(&format!("apply -i prod.yml --auto-approve {state}"));
+        apply.ok().lacks("warning");
+        assert_eq!(lab.drain("said"), ["a", "b"]);
+    }
+}

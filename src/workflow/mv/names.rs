@@ -1,0 +1,134 @@
+//! Moves the records of a play, a group or a task.
+
+use indexmap::IndexSet;
+
+use crate::diagnostic::{Result, error};
+use crate::playbook::{Owner, TaskKey};
+use crate::state::{HostEntry, Scope, Store};
+
+struct Found<'a> {
+    scope: &'a Scope,
+    from: Owner,
+    to: Owner,
+}
+
+/// Returns what was moved, in words.
+pub fn move_name(store: &mut Store, scopes: &[Scope], old: &str, new: &str) -> Result<String> {
+    if new.trim().is_empty() {
+        return Err(error!("a name cannot be empty"));
+    }
+    let mut found = Vec::new();
+    let mut names = Vec::new();
+    for scope in scopes {
+        let mut keys = IndexSet::new();
+        store.records(scope, |_, key, _| {
+            if !keys.contains(key) {
+                keys.insert(key.clone());
+            }
+        })?;
+        let plays: IndexSet<_> = keys.iter().map(|key| key.play.as_str()).collect();
+        for (from, to) in readings(&plays, old, new) {
+            if keys.iter().any(|key| from.has(key)) {
+                found.push(Found { scope, from, to });
+            }
+        }
+        names.extend(
+            keys.iter()
+                .flat_map(|key| [key.play.clone(), key.task.clone()]),
+        );
+    }
+    let [only] = &found[..] else {
+        if found.is_empty() {
+            let problem = error!("the state has no task, play or playbook `{old}`");
+            return Err(problem.suggest(old, names));
+        }
+        let meanings: Vec<_> = found.iter().map(Found::describe).collect();
+        return Err(error!("`{old}` may mean {}", meanings.join(", or "))
+            .hint("write PLAY/TASK for a task and PLAY/ for a play, or choose with --playbook"));
+    };
+    only.carry_out(store)?;
+    Ok(only.describe())
+}
+
+/// What `old` may mean, each with what `new` then does.
+fn readings(plays: &IndexSet<&str>, old: &str, new: &str) -> Vec<(Owner, Owner)> {
+    let play = |name: &str| Owner::Play(name.trim_end_matches('/').to_owned());
+    let mut readings = vec![(play(old), play(new))];
+    let mut keys = Vec::new();
+    for play in plays {
+        keys.push((TaskKey::new(*play, old), TaskKey::new(*play, new)));
+        if let Some(task) = old.strip_prefix(&format!("{play}/")) {
+            let (new_play, new_task) = match new.strip_prefix(&format!("{play}/")) {
+                Some(task) => (*play, task),
+                None => new.split_once('/').unwrap_or((play, new)),
+            };
+            keys.push((TaskKey::new(*play, task), TaskKey::new(new_play, new_task)));
+        }
+    }
+    for (from, to) in keys {
+        readings.push((Owner::group(&from), Owner::group(&to)));
+        readings.push((Owner::Task(from), Owner::Task(to)));
+    }
+    readings
+}
+
+impl Found<'_> {
+    fn describe(&self) -> String {
+        let what = match &self.from {
+            Owner::Play(name) => format!("the play `{name}`"),
+            Owner::Group(key) => format!("the group `{}`", key.to_string().trim_end_matches('/')),
+            Owner::Task(key) => format!("the task `{key}`"),
+        };
+        format!("{what} of {}", self.scope.playbook)
+    }
+
+    fn carry_out(&self, store: &mut Store) -> Result<()> {
+        let histories = store.histories(self.scope)?;
+        let mut moves = Vec::new();
+        for history in &histories {
+            for (from, record) in &history.steps {
+                let Some(to) = self.from.moved(from, &self.to) else {
+                    continue;
+                };
+                if history.steps.iter().any(|(key, _)| *key == to) {
+                    let host = &history.host.description.name;
+                    return Err(error!("`{to}` has a record of its own on {host}")
+                        .hint("`renamed_from` in the playbook keeps the later of the two"));
+                }
+                moves.push((history.host.row, from, to, record));
+            }
+        }
+        for (row, from, to, record) in moves {
+            store.save_record(row, from, None)?;
+            store.save_record(row, &to, Some(record))?;
+        }
+        if let (Owner::Play(old), Owner::Play(new)) = (&self.from, &self.to) {
+            rename_play_of_hooks(store, self.scope, old, new)?;
+        }
+        Ok(())
+    }
+}
+
+fn rename_play_of_hooks(store: &mut Store, scope: &Scope, old: &str, new: &str) -> Result<()> {
+    let rename = |name: &mut String| {
+        if name == old {
+            new.clone_into(name);
+        }
+    };
+    for host in store.hosts(scope)? {
+        let mut entry = HostEntry::of(&host);
+        for play in &mut entry.description.plays {
+            rename(play);
+        }
+        if let Some(digest) = &host.hooks
+            && let Some(mut hooks) = store.hooks(digest)?
+        {
+            for play in &mut hooks.plays {
+                rename(&mut play.name);
+            }
+            entry.hooks = Some(store.save_hooks(hooks)?);
+        }
+        store.amend_host(&host, &entry)?;
+    }
+    store.drop_unused_hooks()
+}
