@@ -41,7 +41,7 @@ pub use check::check_sources;
 use coverage::Coverage;
 pub use coverage::PlannedPlay;
 pub use decide::{
-    Decider, Due, Fact, Finding, Inquiry, Judgement, Purpose, Question, Verdict, Verification,
+    Decider, Due, Finding, Inquiry, Judgement, Learned, Purpose, Question, Verdict, Verification,
 };
 pub use fingerprint::Stamp;
 pub use graph::{Claims, Node, Role};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::output::Collector;
 use super::pool::Lease;
 use super::question::{Answer, Question, Unanswered};
-use crate::plan::{Fact, Inquiry, Rendered, Step};
+use crate::plan::{Inquiry, Learned, Rendered, Step};
 use crate::schedule::NodeId;
 use crate::transport::{Attempt, Control, End, Interrupt, Listener, Operation, Session, Stream};
 
@@ -63,7 +63,7 @@ pub enum Reply {
         end: io::Result<End>,
         collector: Box<Collector>,
         /// The answers to what was asked behind the batch.
-        facts: Vec<(Step, Fact)>,
+        answers: Vec<(Step, Learned)>,
     },
 }
 
@@ -149,14 +149,14 @@ impl Orders {
             (None, Err(cause)) => (Err(cause), None),
             (None, Ok(_)) => (Err(io::Error::other("the host gave no exit status")), None),
         };
-        let facts = match (self.then, joint, findings) {
-            (Some(inquiry), Some(joint), Some(findings)) => inquiry.into_facts(&joint, findings),
+        let answers = match (self.then, joint, findings) {
+            (Some(inquiry), Some(joint), Some(findings)) => inquiry.into_learned(&joint, findings),
             _ => Vec::new(),
         };
         let reply = Reply::Ended {
             end,
             collector: Box::new(relay.collector),
-            facts,
+            answers,
         };
         (relay.id, reply)
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::event::{Finished, Outcome};
-use crate::plan::{self, Fact, Finding, Step};
+use crate::plan::{self, Finding, Learned, Step};
 use crate::transport::{BootId, Control, Interrupt, Level, NoAnswer, Session, Stop};
 
 const CANNOT_LOOK: &str = "cannot look at the files on the host";
@@ -17,7 +17,7 @@ pub enum Question {
 }
 
 pub enum Answer {
-    Facts(Vec<(Step, Fact)>),
+    Learned(Vec<(Step, Learned)>),
     OldFiles(Vec<Vec<u8>>),
     BootId(BootId),
 }
@@ -52,9 +52,9 @@ impl Question {
                     },
                 );
                 let holds = holds.map_err(|why| unanswered(why, "`unless` did not finish"))?;
-                Ok(Answer::Facts(vec![(
+                Ok(Answer::Learned(vec![(
                     step,
-                    Fact {
+                    Learned {
                         target: rendered.target,
                         finding: Finding::GuardHolds(holds),
                     },
@@ -65,7 +65,7 @@ impl Question {
             }) => {
                 let joint = inquiry.joint();
                 match session.survey(&joint.whole, Control { timeout, ..control }) {
-                    Ok(findings) => Ok(Answer::Facts(inquiry.into_facts(&joint, findings))),
+                    Ok(findings) => Ok(Answer::Learned(inquiry.into_learned(&joint, findings))),
                     // A host that is told to stop leaves a survey half done.
                     Err(NoAnswer::Failed { .. }) if interrupt.level() == Level::Killing => {
                         Err(Unanswered::Failed(Box::new(Finished::cancelled())))
@@ -81,11 +81,11 @@ impl Question {
             }) => {
                 let findings = session.survey(&survey, control);
                 let findings = findings.map_err(|why| unanswered(why, CANNOT_LOOK))?;
-                let fact = Fact {
+                let learned = Learned {
                     target: rendered.target,
                     finding: Finding::Located(survey, findings),
                 };
-                Ok(Answer::Facts(vec![(step, fact)]))
+                Ok(Answer::Learned(vec![(step, learned)]))
             }
             Self::OldFiles(paths, limit) => {
                 let mut contents = Vec::new();

@@ -16,7 +16,7 @@ impl Decider<'_> {
         let Some(guard) = &rendered.guard else {
             return Ok(false);
         };
-        match self.facts.guard_holds(step) {
+        match self.knowledge.guard_holds(step) {
             Some(holds) => Ok(holds),
             None => Err(Verdict::Ask(Question::Guard {
                 step,
@@ -38,8 +38,8 @@ impl Decider<'_> {
         };
         // A new small file is sent unasked, on condition that it is absent.
         let may_be_absent = self.records.get(step).is_none()
-            && !self.facts.is_existing(step)
-            && !self.facts.is_surveyed(step);
+            && !self.knowledge.is_existing(step)
+            && !self.knowledge.is_surveyed(step);
         if self.purpose == Purpose::Apply && may_be_absent && delivery.is_one_small_file() {
             return Ok(Difference::Unknown);
         }
@@ -154,7 +154,7 @@ impl Decider<'_> {
         rendered: &Arc<Rendered>,
         survey: Survey,
     ) -> Result<Survey, Box<Question>> {
-        if self.facts.findings(step, &survey).is_some() {
+        if self.knowledge.findings(step, &survey).is_some() {
             return Ok(survey);
         }
         let is_timed = has_timed_check(self.plan.task(step), rendered);
@@ -167,7 +167,7 @@ impl Decider<'_> {
     }
 
     fn findings(&self, step: Step, answered: &Survey) -> &Findings {
-        let findings = self.facts.findings(step, answered);
+        let findings = self.knowledge.findings(step, answered);
         findings.expect("the survey has been answered")
     }
 }

@@ -1,6 +1,6 @@
 //! Which steps' surveys go to a host together.
 
-use super::facts::{Fact, Finding};
+use super::knowledge::{Finding, Learned};
 use super::prepare::Prepared;
 use super::{Decider, Purpose};
 use crate::action::{Host, Owed, Work};
@@ -28,16 +28,16 @@ impl Inquiry {
     }
 
     /// `findings` are those of the whole of `joint`.
-    pub fn into_facts(self, joint: &JointSurvey, findings: Findings) -> Vec<(Step, Fact)> {
-        let mut facts = Vec::new();
+    pub fn into_learned(self, joint: &JointSurvey, findings: Findings) -> Vec<(Step, Learned)> {
+        let mut answers = Vec::new();
         for ((step, survey), findings) in self.asked.into_iter().zip(joint.split(findings)) {
-            let fact = Fact {
+            let learned = Learned {
                 target: self.target,
                 finding: Finding::Surveyed(survey, findings),
             };
-            facts.push((step, fact));
+            answers.push((step, learned));
         }
-        facts
+        answers
     }
 }
 
@@ -82,7 +82,7 @@ impl Decider<'_> {
         if plan.is_destroy || rendered.target != first.host || rendered.is_local {
             return surveys;
         }
-        let is_after_change = self.has_checked_tasks && self.facts.has_just_changed(first.host);
+        let is_after_change = self.has_checked_tasks && self.knowledge.has_just_changed(first.host);
         let mut is_past_wait = false;
         for step in plan.create_steps_after(first) {
             if plan.task(step).duty.is_some() || plan.leader_of(step).is_some() {
@@ -101,7 +101,7 @@ impl Decider<'_> {
             };
             if may_go_early
                 && !plan.is_whole_loop(step)
-                && !self.facts.is_surveyed(step)
+                && !self.knowledge.is_surveyed(step)
                 && let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(step)
                 && other.shares_session_with(rendered)
                 && !has_timed_check(task, &other)
@@ -120,7 +120,7 @@ impl Decider<'_> {
 
     /// By the host's stale answer. It then probably still is, and will void all answers past it.
     fn was_due(&self, step: Step, rendered: &Rendered, survey: &Survey) -> bool {
-        let Some(findings) = self.facts.last_findings(step, survey) else {
+        let Some(findings) = self.knowledge.last_findings(step, survey) else {
             return false;
         };
         if let Work::Delivery(delivery) = &rendered.work {

@@ -2,16 +2,16 @@
 //! start and end. `plan` and `apply` both ask here, so they cannot disagree.
 //!
 //! Nothing here touches a host. Where an answer depends on one, the verdict is a question, and
-//! the runner comes back with the fact.
+//! the runner comes back with the answer.
 
 mod builds;
 mod comparison;
 mod duties;
-mod facts;
 mod followers;
 mod forecast;
 mod inquiry;
 mod judgement;
+mod knowledge;
 mod loops;
 mod overwrites;
 mod prepare;
@@ -42,10 +42,10 @@ use crate::transport::{Guard, Operation, Survey};
 use builds::Builds;
 pub use comparison::Verification;
 use duties::Announcements;
-pub use facts::{Fact, Finding};
-use facts::{Facts, StaleAfter};
 pub use inquiry::Inquiry;
 pub use judgement::Judgement;
+pub use knowledge::{Finding, Learned};
+use knowledge::{Knowledge, StaleAfter};
 use overwrites::Overwrites;
 use prepare::{Gathered, Lack, Prepared};
 use preview::Uncertain;
@@ -143,7 +143,7 @@ pub struct Decider<'a> {
     stand_ins: StandIns,
     /// The final `results.NAME.by_host` of each task.
     gathered: HashMap<TaskId, Gathered>,
-    facts: Facts,
+    knowledge: Knowledge,
     builds: Builds,
     announcements: Announcements,
     /// The steps whose failure has called for a rescue.
@@ -184,7 +184,7 @@ impl<'a> Decider<'a> {
             },
             stand_ins: StandIns::default(),
             gathered: HashMap::new(),
-            facts: Facts::new(fleet),
+            knowledge: Knowledge::new(fleet),
             builds: Builds::default(),
             announcements: Announcements::default(),
             skipped_runners: HashSet::new(),
@@ -466,21 +466,21 @@ impl<'a> Decider<'a> {
         }
     }
 
-    pub fn learn(&mut self, step: Step, fact: Fact) {
-        let stale_after = match fact.finding {
+    pub fn learn(&mut self, step: Step, learned: Learned) {
+        let stale_after = match learned.finding {
             Finding::Surveyed(..) if self.plan.task(step).is_file() => StaleAfter::WriteToItsPaths,
             _ => StaleAfter::AnyStep,
         };
-        self.facts.learn(step, fact, stale_after);
+        self.knowledge.learn(step, learned, stale_after);
     }
 
     /// The file that was sent unasked turned out to exist.
     pub fn note_existing(&mut self, step: Step) {
-        self.facts.note_existing(step);
+        self.knowledge.note_existing(step);
     }
 
     pub fn start(&mut self, step: Step, due: &Due) -> Undo {
-        self.facts.void(step, &due.rendered);
+        self.knowledge.void(step, &due.rendered);
         let task = self.plan.task(step);
         // Until `changed_if` has said no, it may be a change, which a crash must not lose.
         let may_prove_a_change = task.changed_if.is_some() && task.may_change();
@@ -522,6 +522,6 @@ impl<'a> Decider<'a> {
 
     /// Forgets what was known only for the sake of a step that has ended.
     pub fn forget(&mut self, step: Step) {
-        self.facts.forget(step);
+        self.knowledge.forget(step);
     }
 }

@@ -145,7 +145,7 @@ impl Decider<'_> {
         locator: &Locator,
     ) -> OrVerdict<Locations> {
         let survey = locator.survey();
-        match self.facts.locations(step, &survey) {
+        match self.knowledge.locations(step, &survey) {
             Some(findings) => locator.read(findings).map_err(Verdict::Failed),
             None => Err(Verdict::Ask(Question::Locations {
                 step,

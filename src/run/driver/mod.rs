@@ -21,7 +21,7 @@ use super::timers::TICK;
 use crate::action::Kind;
 use crate::diagnostic::Error;
 use crate::lifecycle::HostId;
-use crate::plan::{Decider, Due, Fact, Node, Plan, Rendered, Step, Verdict};
+use crate::plan::{Decider, Due, Learned, Node, Plan, Rendered, Step, Verdict};
 use crate::schedule::Scheduler;
 use crate::state::Status;
 use crate::transport::{Attempt, RefusalKind};
@@ -273,18 +273,18 @@ impl<'a> Driver<'a> {
             Reply::Ended {
                 end,
                 collector,
-                facts,
+                answers,
             } => {
-                self.learn(facts);
+                self.learn(answers);
                 self.ended(active, end, *collector)
             }
         };
         self.close_unverified(active, next)
     }
 
-    fn learn(&mut self, facts: Vec<(Step, Fact)>) {
-        for (step, fact) in facts {
-            self.decider.learn(step, fact);
+    fn learn(&mut self, answers: Vec<(Step, Learned)>) {
+        for (step, learned) in answers {
+            self.decider.learn(step, learned);
         }
     }
 
@@ -330,7 +330,7 @@ impl<'a> Driver<'a> {
 
     fn answered(&mut self, active: &mut ActiveStep, answer: Result<Answer, Unanswered>) -> Next {
         match answer {
-            Ok(Answer::Facts(facts)) => self.learn(facts),
+            Ok(Answer::Learned(answers)) => self.learn(answers),
             Ok(Answer::BootId(boot_id)) => active.boot_id = Some(boot_id),
             Ok(Answer::OldFiles(old_files)) => {
                 if let Phase::Due(due) = active.take_phase() {

@@ -8,7 +8,7 @@ use crate::plan::{Rendered, Step};
 use crate::transport::{Findings, Survey};
 
 /// An answer for one step, from the host on which that step runs.
-pub struct Fact {
+pub struct Learned {
     pub target: HostId,
     pub finding: Finding,
 }
@@ -19,10 +19,10 @@ pub enum Finding {
     Located(Survey, Findings),
 }
 
-pub(super) struct Facts(PerHost<HostFacts>);
+pub(super) struct Knowledge(PerHost<HostKnowledge>);
 
 #[derive(Default)]
-struct HostFacts {
+struct HostKnowledge {
     /// For this host's steps, wherever they run.
     known: HashMap<(Step, Topic), Known>,
     /// The files that were sent unasked, and turned out to exist.
@@ -56,20 +56,20 @@ pub(super) enum StaleAfter {
 }
 
 struct Known {
-    fact: Fact,
+    learned: Learned,
     stale_after: StaleAfter,
     /// Its target's, when it was learned.
     epoch: Epoch,
 }
 
-impl Facts {
+impl Knowledge {
     pub fn new(fleet: &Fleet) -> Self {
-        Self(fleet.per_host(HostFacts::default))
+        Self(fleet.per_host(HostKnowledge::default))
     }
 
-    pub fn learn(&mut self, step: Step, fact: Fact, stale_after: StaleAfter) {
-        let target = &mut self.0[fact.target];
-        let topic = match fact.finding {
+    pub fn learn(&mut self, step: Step, learned: Learned, stale_after: StaleAfter) {
+        let target = &mut self.0[learned.target];
+        let topic = match learned.finding {
             Finding::GuardHolds(_) => Topic::Guard,
             Finding::Located(..) => Topic::Locations,
             Finding::Surveyed(..) => {
@@ -79,7 +79,7 @@ impl Facts {
         };
         let known = Known {
             epoch: target.epoch,
-            fact,
+            learned,
             stale_after,
         };
         self.0[step.host].known.insert((step, topic), known);
@@ -87,12 +87,12 @@ impl Facts {
 
     fn current(&self, step: Step, topic: Topic) -> Option<&Finding> {
         let known = self.0[step.host].known.get(&(step, topic))?;
-        let now = self.0[known.fact.target].epoch;
+        let now = self.0[known.learned.target].epoch;
         let is_current = match known.stale_after {
             StaleAfter::AnyStep => now.all == known.epoch.all,
             StaleAfter::WriteToItsPaths => now.unbounded == known.epoch.unbounded,
         };
-        is_current.then_some(&known.fact.finding)
+        is_current.then_some(&known.learned.finding)
     }
 
     pub fn guard_holds(&self, step: Step) -> Option<bool> {
@@ -117,7 +117,7 @@ impl Facts {
     /// Even if they are stale.
     pub fn last_findings(&self, step: Step, survey: &Survey) -> Option<&Findings> {
         let known = self.0[step.host].known.get(&(step, Topic::Survey))?;
-        match &known.fact.finding {
+        match &known.learned.finding {
             Finding::Surveyed(asked, findings) if asked == survey => Some(findings),
             _ => None,
         }
@@ -149,13 +149,17 @@ impl Facts {
         target.has_just_changed = true;
         match &rendered.work {
             Work::Delivery(delivery) if rendered.target == step.host => {
-                target.known.retain(|_, known| match &known.fact.finding {
-                    Finding::Surveyed(survey, _) if known.stale_after != StaleAfter::AnyStep => {
-                        !delivery.overlaps(&survey.probe.paths[0].path)
-                    }
-                    // The epoch makes these stale.
-                    _ => known.fact.target == rendered.target,
-                });
+                target
+                    .known
+                    .retain(|_, known| match &known.learned.finding {
+                        Finding::Surveyed(survey, _)
+                            if known.stale_after != StaleAfter::AnyStep =>
+                        {
+                            !delivery.overlaps(&survey.probe.paths[0].path)
+                        }
+                        // The epoch makes these stale.
+                        _ => known.learned.target == rendered.target,
+                    });
             }
             _ => target.epoch.unbounded += 1,
         }
