@@ -7,6 +7,7 @@ mod cli;
 mod connection;
 mod diagnostic;
 mod digest;
+mod facts;
 mod import;
 mod inventory;
 mod lifecycle;

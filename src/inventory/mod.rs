@@ -101,8 +101,9 @@ impl Inventory {
         Ok(pattern)
     }
 
-    /// `groups` as templates see it. `known` are groups that may since have become empty.
-    pub fn groups_value(&self, known: &[String]) -> Value {
+    /// `groups` as templates see it. `known` are groups that may since have become empty, and
+    /// `hosts` stand for its own, by position.
+    pub fn groups_value(&self, known: &[String], hosts: &[Value]) -> Value {
         let mut groups = Vec::<(&str, Value)>::new();
         for name in known {
             groups.push((name, Vec::<Value>::new().into()));
@@ -112,11 +113,11 @@ impl Inventory {
                 name,
                 positions
                     .iter()
-                    .map(|position| self.hosts[*position].value())
+                    .map(|position| hosts[*position].clone())
                     .collect(),
             ));
         }
-        groups.push(("all", self.hosts.iter().map(Host::value).collect()));
+        groups.push(("all", hosts.iter().cloned().collect()));
         Value::from_iter(groups)
     }
 

@@ -39,6 +39,7 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
         plays,
         origin: today.inventory.origin.clone(),
         is_from_terraform: host.is_from_terraform,
+        facts: serde_json::Map::new(),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::facts::Unread;
 use super::render::Renderer;
 use super::sole_claims::SoleClaims;
 use super::stand_ins::{self, StandIns};
@@ -18,6 +19,7 @@ impl Plan<'_> {
     /// Checks its steps and, for a create plan, their hosts' hooks. Returns the hosts that they
     /// would connect to, each with its play's and task's settings.
     pub fn check(&self) -> Result<Vec<(HostId, Connection)>> {
+        let _stand_ins = self.facts.views.take_unread_for(Unread::StandIns);
         let mut stand_ins = StandIns::default();
         let mut reached = HashSet::new();
         let local_tasks = self
@@ -88,7 +90,7 @@ impl Plan<'_> {
                 self.check_result_conditions(step, results)?;
                 return Ok(Some(rendered));
             }
-            Ok(None) if self.task(step).needs.is_empty() || self.is_plainly_skipped(step) => {}
+            Ok(None) if !self.is_late(step) || self.is_plainly_skipped(step) => {}
             // It was a stand-in that made its `if` false.
             Ok(None) => self.check_literals(step, results)?,
             Err(failure) => self.check_after_failure(step, results, local_tasks, failure)?,
@@ -137,6 +139,12 @@ impl Plan<'_> {
         local_tasks: &HashSet<TaskId>,
         failure: Error,
     ) -> Result<()> {
+        let task = self.task(step);
+        let mut keys = task.action.sources().iter().chain(&task.conditions);
+        if self.lacks_facts(step) && failure.kind == Kind::Io && keys.any(|it| task.reads_facts(it))
+        {
+            return self.check_literals(step, results);
+        }
         match failure.kind {
             Kind::Io if self.has_builders(step) => {
                 self.check_builder_runs(step, local_tasks, failure)?
@@ -146,7 +154,7 @@ impl Plan<'_> {
                     .also_hint("if a `local-exec` builds it, list it in that task's `produces`"));
             }
             Kind::Io | Kind::Unquoted => return Err(failure),
-            _ if self.task(step).needs.is_empty() => return Err(failure),
+            _ if !self.is_late(step) => return Err(failure),
             _ => self.check_apart_from_results(step, results)?,
         }
         self.check_known_keys(step, results)
@@ -182,7 +190,7 @@ impl Plan<'_> {
     /// Checks the keys that need neither a result nor a source that has yet to be built.
     fn check_known_keys(&self, step: Step, results: &Value) -> Result<()> {
         let task = self.task(step);
-        if task.conditions.iter().any(|it| task.reads_results(it)) {
+        if task.conditions.iter().any(|it| self.is_late_in(step, it)) {
             return self.check_literals(step, results);
         }
         let built_sources = if self.has_builders(step) {
@@ -191,7 +199,7 @@ impl Plan<'_> {
             &[]
         };
         self.check_only(step, results, &|template| {
-            !task.reads_results(template) && !template.is_among(built_sources)
+            !self.is_late_in(step, template) && !template.is_among(built_sources)
         })
     }
 
@@ -284,8 +292,7 @@ impl Plan<'_> {
             .as_ref()
             .and_then(|guard| guard.creates.as_ref());
         let will_be_skipped = creates.is_some_and(|path| path.exists());
-        let may_yet_be_made =
-            self.task(step).reads_results(written) || self.follows_local_task(step);
+        let may_yet_be_made = self.is_late_in(step, written) || self.follows_local_task(step);
         if will_be_skipped || may_yet_be_made {
             return Ok(());
         }

@@ -10,6 +10,7 @@ impl<'a> Plan<'a> {
     /// The create-time steps of the hosts that are `in_limit`, and what they need from outside it.
     pub fn create(context: Context<'a>, in_limit: &HostSet, ledger: &Ledger) -> Result<Self> {
         let mut plan = Self::without_steps(context, Coverage::Today)?;
+        plan.find_named_facts();
         plan.choose_runners(in_limit, ledger);
         plan.index_products()?;
         let mut steps = Vec::new();
@@ -33,6 +34,8 @@ impl<'a> Plan<'a> {
             steps.extend(outside.pulled_in);
             steps.sort();
         }
+        let reading_facts = plan.plan_facts(&steps, in_limit)?;
+        steps.splice(..0, reading_facts);
         plan.link(&[steps], &outside.assumed, ledger)?;
         Ok(plan)
     }

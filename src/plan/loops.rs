@@ -68,14 +68,14 @@ impl Plan<'_> {
         })
     }
 
-    /// The steps of a loop's items, or `None` while they rest on a result.
+    /// The steps of a loop's items, or `None` while they rest on a result or on facts.
     pub(super) fn items_before_turn(&self, whole: Step) -> Result<Option<Vec<Step>>> {
         let task = self.task(whole);
         if let Some(for_each) = &task.for_each
             && self.expanded(whole).is_none()
         {
             let templates = for_each.items.templates();
-            if templates.iter().any(|it| task.reads_results(it)) {
+            if templates.iter().any(|it| self.is_late_in(whole, it)) {
                 return Ok(None);
             }
             let value = if self.is_any_plainly_false(whole, task.conditions_of_items()) {

@@ -5,6 +5,7 @@ mod coverage;
 mod create;
 mod cycle;
 mod decide;
+mod facts;
 mod fingerprint;
 mod graph;
 mod hooks;
@@ -43,6 +44,7 @@ pub use coverage::PlannedPlay;
 pub use decide::{
     Decider, Due, Finding, Inquiry, Judgement, Learned, Purpose, Question, Verdict, Verification,
 };
+use facts::FleetFacts;
 pub use fingerprint::Stamp;
 pub use graph::{Claims, Node, Role};
 use hooks::Fallback;
@@ -102,6 +104,7 @@ pub struct Plan<'a> {
     /// Of the `scope: play` tasks.
     runners: HashMap<TaskId, HostId>,
     groups: Value,
+    facts: FleetFacts,
     products: Products,
     loops: Loops,
     /// By the digest of a host's saved hooks.
@@ -162,6 +165,12 @@ impl TaskId {
 impl<'a> Plan<'a> {
     /// With the playbook's plays, and the hosts that each covers.
     fn without_steps(context: Context<'a>, coverage: Coverage) -> Result<Self> {
+        let Context {
+            inventory, fleet, ..
+        } = context;
+        let facts = FleetFacts::new(fleet);
+        let hosts = fleet.listed().zip(&inventory.hosts);
+        let hosts = Vec::from_iter(hosts.map(|(id, host)| facts.views.host(id, host)));
         let mut plan = Self {
             context,
             is_destroy: coverage == Coverage::WithPast,
@@ -171,7 +180,8 @@ impl<'a> Plan<'a> {
             with_hooks_left_out: HostSet::new(),
             left_out: HashSet::new(),
             runners: HashMap::new(),
-            groups: context.inventory.groups_value(context.known_groups),
+            groups: inventory.groups_value(context.known_groups, &hosts),
+            facts,
             products: Products::default(),
             loops: Loops::default(),
             fallbacks: RefCell::default(),
@@ -307,17 +317,18 @@ impl<'a> Plan<'a> {
 
     /// The create-time steps that follow one on its host. A loop comes whole, and then by its items.
     fn create_steps_after(&self, first: Step) -> impl Iterator<Item = Step> {
-        let tasks = self.steps_of(first.host);
-        let later = tasks.filter(move |step| {
-            *step > first && !self.task(*step).is_hook() && !self.is_left_out(*step)
+        let later = self.steps_of(first.host).filter(move |step| {
+            let is_later = *step > first || self.only_reads_facts(first);
+            is_later && !self.task(*step).is_hook() && !self.is_left_out(*step)
         });
         let items_after =
             |item| std::iter::successors(self.next_item(item), |it| self.next_item(*it));
-        let whole_then_items = |step| {
-            let items = self.is_whole_loop(step).then(|| self.known_steps(step));
-            std::iter::once(step).chain(items.into_iter().flatten())
-        };
-        items_after(first).chain(later.flat_map(whole_then_items))
+        items_after(first).chain(later.flat_map(|step| self.whole_then_items(step)))
+    }
+
+    fn whole_then_items(&self, step: Step) -> impl Iterator<Item = Step> {
+        let items = self.is_whole_loop(step).then(|| self.known_steps(step));
+        std::iter::once(step).chain(items.into_iter().flatten())
     }
 
     pub fn describe(&self, step: Step) -> String {

@@ -67,9 +67,9 @@ impl Plan<'_> {
                 if paths.is_empty() {
                     continue;
                 }
-                if let Some(late) = paths.iter().find(|path| task.reads_results(path)) {
+                if let Some(late) = paths.iter().find(|path| task.reads_what_a_run_gives(path)) {
                     return Err(error!(
-                        "`produces` must be known before anything runs, so it cannot read a result"
+                        "`produces` must be known before anything runs, so it cannot read a result or facts"
                     )
                     .at(late.place()));
                 }
@@ -99,7 +99,7 @@ impl Plan<'_> {
         let folder = &self.task(step).folder;
         let mut steps = self.known_steps(step);
         // Of a loop whose items rest on a result, the paths that read no item are known.
-        if steps.is_empty() && !self.task(step).needs.is_empty() {
+        if steps.is_empty() && self.is_late(step) {
             steps.push(step);
         }
         let mut paths = Vec::new();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Plan, Step};
-use crate::action::{Part, PartRole, Rendering, Work, parse_account};
+use crate::action::{Part, PartRole, Remark, Rendering, Work, parse_account};
 use crate::connection::{self, Connection};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
@@ -70,17 +70,7 @@ impl Renderer<'_> {
         is_wanted: &dyn Fn(&Template) -> bool,
     ) -> Result<Option<Rendered>> {
         let task = self.plan.task(step);
-        let mut rendering = Rendering {
-            scope,
-            folder: &task.folder,
-            sources: self.plan.context.sources,
-            is_wanted,
-            is_sensitive: task.sensitive,
-            setting: Setting::default(),
-            runs_on_change: task.policy == Policy::OnChange,
-            key: self.key.as_ref(),
-            parts: Vec::new(),
-        };
+        let mut rendering = self.rendering(step, scope, is_wanted);
         for condition in &task.conditions {
             if rendering.wants(condition) && !condition.is_true(scope)? {
                 return Ok(None);
@@ -112,6 +102,65 @@ impl Renderer<'_> {
                 .unwrap_or(DEFAULT_DELAY),
             parts: rendering.parts,
         }))
+    }
+
+    /// No work, on the session that the host's next step will use, so that both share it.
+    pub fn login_for_facts(&self, asker: Step) -> Rendered {
+        let plan = self.plan;
+        let is_yet_to_come =
+            |step: &Step| *step >= asker.whole() || plan.only_reads_facts(asker) || plan.is_destroy;
+        let connects = |step: &Step| {
+            let task = plan.task(*step);
+            task.connects() && task.delegate_to.is_none() && !plan.is_plainly_skipped(*step)
+        };
+        let mut steps = plan
+            .steps_of(asker.host)
+            .filter(is_yet_to_come)
+            .filter(connects);
+        let next = steps.find(|step| plan.task(*step).is_hook() == plan.is_destroy);
+        let (connection, sudo) = self.login_of(next.unwrap_or(asker)).unwrap_or_default();
+        Rendered {
+            target: asker.host,
+            connection,
+            is_local: false,
+            sudo: next.and(sudo),
+            work: Work::Remark(Remark::Holds),
+            guard: None,
+            timeout: None,
+            retries: 0,
+            delay: DEFAULT_DELAY,
+            parts: Vec::new(),
+        }
+    }
+
+    fn login_of(&self, step: Step) -> Result<(Connection, Option<String>)> {
+        let task = self.plan.task(step);
+        let scope = self.plan.lenient_scope(step, &Value::UNDEFINED)?;
+        let rendering = self.rendering(step, &scope, &|_| true);
+        // Its `if` may be there to keep it from a user that this host lacks.
+        let is_sure = task.conditions.is_empty() || task.sudo.iter().all(|it| it.is_inherited);
+        let sudo = self.sudo(step, step.host, &rendering)?.filter(|_| is_sure);
+        Ok((connection(task, &rendering)?, sudo))
+    }
+
+    fn rendering<'r>(
+        &'r self,
+        step: Step,
+        scope: &'r Value,
+        is_wanted: &'r dyn Fn(&Template) -> bool,
+    ) -> Rendering<'r> {
+        let task = self.plan.task(step);
+        Rendering {
+            scope,
+            folder: &task.folder,
+            sources: self.plan.context.sources,
+            is_wanted,
+            is_sensitive: task.sensitive,
+            setting: Setting::default(),
+            runs_on_change: task.policy == Policy::OnChange,
+            key: self.key.as_ref(),
+            parts: Vec::new(),
+        }
     }
 
     fn target(&self, step: Step, rendering: &mut Rendering) -> Result<HostId> {

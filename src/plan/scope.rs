@@ -152,17 +152,19 @@ impl Plan<'_> {
             _ => context.overrides,
         };
         let task = self.task(step);
+        let facts = self.facts.views.facts(step.host);
         let scope = |by_depth: &[OwnValues]| {
             let mut scope = None;
             for (depth, own) in by_depth.iter().enumerate() {
                 let vars = inherited.clone().with(&own.vars).with(overrides);
                 let mut names = vec![
-                    ("host", seen.value()),
+                    ("host", self.facts.views.host(step.host, seen)),
                     ("vars", vars.into_value()),
                     ("outputs", outputs.clone()),
                     ("groups", groups.clone()),
                     ("results", results_at(task, results, depth)),
                 ];
+                names.extend(facts.clone().map(|facts| ("facts", facts)));
                 if depth > 0 {
                     names.push(("inputs", Layers::default().with(&own.inputs).into_value()));
                 }
@@ -231,7 +233,7 @@ impl Plan<'_> {
         step: Step,
         conditions: impl Iterator<Item = &'t Template>,
     ) -> bool {
-        let mut plain = conditions.filter(|it| !self.task(step).reads_results(it));
+        let mut plain = conditions.filter(|it| !self.is_late_in(step, it));
         plain.any(|condition| matches!(self.holds(step, &Value::UNDEFINED, condition), Ok(false)))
     }
 

@@ -27,7 +27,7 @@ impl SoleClaims {
         };
         // With stand-ins, two that differ may look alike, or seem both to run.
         let may_not_run = rendered.guard.is_some() || task.is_hook() || task.duty.is_some();
-        if !task.needs.is_empty() || may_not_run {
+        if plan.is_late(step) || may_not_run {
             return Ok(());
         }
         let Some(thing) = work.wanted.claim() else {

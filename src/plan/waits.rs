@@ -182,6 +182,7 @@ impl Plan<'_> {
         if !self.is_plainly_skipped(step) {
             waits.extend(self.waits_for_results(step)?);
             waits.extend(self.waits_for_builders(step)?);
+            waits.extend(self.wait_for_facts(step));
         }
         Ok(waits)
     }
@@ -217,6 +218,18 @@ impl Plan<'_> {
             });
         }
         Ok(waits)
+    }
+
+    /// Likewise for the other hosts' facts that they name.
+    fn wait_for_facts(&self, step: Step) -> Option<Wait<'_>> {
+        let foreseen = self.play(step).foreseen(step.task);
+        let mut readers = std::iter::once(step.task).chain(foreseen);
+        let awaited = readers.find_map(|task| self.awaited_for_facts(step.with_task(task)))?;
+        Some(Wait {
+            awaited: Awaited::All(awaited),
+            cause: Cause::Order,
+            place: &self.task(step).place,
+        })
     }
 
     /// Likewise for the sources of those later tasks.

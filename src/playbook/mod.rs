@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::action::Folder;
-use crate::diagnostic::{Error, Result, error};
+use crate::diagnostic::{Document, Error, Result, error};
 use crate::template::Template;
 use crate::yaml::Located;
 pub use choice::Choice;
@@ -111,6 +111,13 @@ impl Playbook {
             folder,
             waits_only_backwards,
         })
+    }
+
+    /// Its one task has nothing to do but have its host's facts read.
+    pub fn reading_facts() -> Result<Self> {
+        let text = "[{name: facts, hosts: all, tasks: [{name: read facts, assert: {that: facts is mapping}}]}]";
+        let specs = crate::yaml::load(&Document::new("facts", text.into()))?;
+        Self::compile(specs, Folder::new(PathBuf::new()))
     }
 
     /// With no plays.

@@ -26,10 +26,11 @@ pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
     refuse_second_register(plays, at)?;
     let task = at.get(plays);
     if let Some(target) = &task.delegate_to
-        && task.reads(target, "results")
+        && task.reads_what_a_run_gives(target)
     {
-        let problem =
-            error!("`delegate_to` must be known before anything runs, so it cannot read a result");
+        let problem = error!(
+            "`delegate_to` must be known before anything runs, so it cannot read a result or facts"
+        );
         return Err(problem.at(target.place()));
     }
     if let (Some(target), Some(_)) = (&task.delegate_to, &task.for_each)

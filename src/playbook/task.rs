@@ -11,7 +11,7 @@ use crate::action::{Action, Folder, Kind};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::Place;
 use crate::digest::Key;
-use crate::template::{Data, Template};
+use crate::template::{Data, Template, facts};
 
 pub struct Task {
     /// With those of its groups, as in `shop/config`.
@@ -230,6 +230,14 @@ impl Task {
 
     pub fn reads_item(&self, template: &Template) -> bool {
         self.reads(template, "item") || self.reads(template, "key")
+    }
+
+    pub fn reads_facts(&self, template: &Template) -> bool {
+        self.reads(template, facts::OWN) || self.reads(template, facts::OF_ANY_HOST)
+    }
+
+    pub fn reads_what_a_run_gives(&self, template: &Template) -> bool {
+        self.reads(template, "results") || self.reads_facts(template)
     }
 
     pub fn reads_results(&self, template: &Template) -> bool {

@@ -408,6 +408,9 @@ impl<'a> Dispatcher<'a> {
         for change in self.driver.decider.records.take_changes() {
             self.with_saver(|saver| saver.save(change));
         }
+        for (host, facts) in self.driver.decider.take_unsaved_facts() {
+            self.with_saver(|saver| saver.save_facts(host, facts));
+        }
         for mended in std::mem::take(&mut self.driver.mended) {
             self.with_saver(|saver| saver.save_things(&mended));
         }

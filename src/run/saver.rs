@@ -4,9 +4,11 @@ use super::event::{Finished, Outcome};
 use super::pins::FleetPins;
 use super::step::Mended;
 use crate::diagnostic::Result;
-use crate::lifecycle::Rows;
+use crate::facts::Facts;
+use crate::lifecycle::{HostId, Rows};
 use crate::plan::{Occasion, Plan, RecordChange, Step};
 use crate::playbook::Policy;
+use crate::secret;
 use crate::state::{CreatedThing, Log, Store};
 use crate::text::printable;
 
@@ -79,6 +81,15 @@ impl<'a> Saver<'a> {
                 self.store.save_record_with_result(row, key, record)
             }
             record => self.store.save_record(row, key, record.as_ref()),
+        }
+    }
+
+    pub fn save_facts(&mut self, host: HostId, facts: Facts) -> Result<()> {
+        let saved = self.plan.context.fleet[host].saved.as_ref();
+        let is_saved = saved.is_some_and(|saved| saved.description.facts == facts);
+        match (self.rows.get(&host), secret::without(facts.into())) {
+            (Some(row), Some(facts)) if !is_saved => self.store.set_facts(*row, &facts),
+            _ => Ok(()),
         }
     }
 

@@ -82,6 +82,9 @@ pub struct Description {
     pub plays: Vec<String>,
     pub origin: Option<String>,
     pub is_from_terraform: bool,
+    /// As they were last read.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub facts: Map<String, Value>,
 }
 
 impl Description {
@@ -208,6 +211,13 @@ impl Store {
             self.mark_leaving(saved.row)?;
         }
         Ok(())
+    }
+
+    pub fn set_facts(&mut self, host: i64, facts: &Value) -> Result<()> {
+        self.database.execute(
+            "UPDATE hosts SET description = json_set(description, '$.facts', json(?2)) WHERE id = ?1",
+            params![host, to_json(facts)],
+        )
     }
 
     pub fn set_host_key(&mut self, host: i64, key: &str) -> Result<()> {

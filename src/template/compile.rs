@@ -5,7 +5,7 @@ use std::path::Path;
 use minijinja::Environment;
 
 use super::references::{Scan, Syntax, scan};
-use super::{Dialect, Reader, Template, ansible, engine, is_template};
+use super::{Dialect, Reader, Template, ansible, engine, facts, is_template};
 use crate::diagnostic::{Result, error};
 use crate::yaml::{Located, Text};
 
@@ -67,6 +67,7 @@ impl Template {
             .compile_expression(template.source)
             .map_err(|cause| template.explain(&cause))?;
         template.expression = Some(Box::new(compiled));
+        template.check_facts()?;
         Ok(template)
     }
 
@@ -101,6 +102,7 @@ impl Template {
                     .hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
             })?;
         template.compiled = Some(Box::new(compiled));
+        template.check_facts()?;
         if reader == Reader::Shell {
             template.refuse_double_quoting(&found)?;
         }
@@ -118,6 +120,22 @@ impl Template {
     fn take_references(&mut self, found: &Scan) {
         self.own_references.clone_from(&found.references);
         self.references = self.dialect.translate(found);
+    }
+
+    fn check_facts(&mut self) -> Result<()> {
+        let own_names = Vec::from_iter(self.own_references.iter().map(|it| it.root()));
+        // A template may have a variable of its own by that name.
+        if own_names.contains(&facts::OWN) && self.needs_no_scope_for(facts::OWN) {
+            self.references.retain(|it| it.root() != facts::OWN);
+        }
+        for reference in self.references.iter().filter(|it| it.root() == facts::OWN) {
+            if let Some(name) = reference.part(1).filter(|name| !facts::is_fact(name)) {
+                return Err(error!("there is no fact `{name}`")
+                    .at(&self.place_of(reference.offset))
+                    .suggest(name, facts::NAMES));
+            }
+        }
+        Ok(())
     }
 
     /// For a template that has settings or includes of its own.

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::engine::{self, Reader};
 use super::references::{Reference, Scan};
-use super::{Value, ansible};
+use super::{Value, ansible, facts};
 use crate::text::parse_bool;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -48,10 +48,17 @@ impl Dialect {
     /// What a template may read, by our own names.
     pub(super) fn translate(self, scan: &Scan) -> Vec<Reference> {
         let written = scan.references.iter();
-        match self {
+        let mut all: Vec<_> = match self {
             Self::Own => written.cloned().collect(),
             Self::Ansible => written.flat_map(ansible::translate).collect(),
+        };
+        for reference in &mut all {
+            if reference.root() == "host" && reference.part(1) == Some(facts::OWN) {
+                reference.path.remove(0);
+            }
         }
+        all.extend_from_slice(&scan.facts_of_hosts);
+        all
     }
 
     pub(super) fn view(self, scope: &Value) -> Value {

@@ -164,7 +164,7 @@ impl Template {
     }
 
     /// The template sets the name itself, as a loop does, or minijinja has it.
-    fn needs_no_scope_for(&self, name: &str) -> bool {
+    pub(super) fn needs_no_scope_for(&self, name: &str) -> bool {
         let undeclared = match (&self.compiled, &self.expression) {
             (Some(compiled), _) => compiled.undeclared_variables(false),
             (None, Some(expression)) => expression.undeclared_variables(false),

@@ -5,8 +5,8 @@ use std::ops::Range;
 use minijinja::Value;
 use minijinja::machinery::{Token, WhitespaceConfig, tokenize};
 
-use super::Dialect;
 use super::ansible::CHAIN_FILTER;
+use super::{Dialect, facts};
 use crate::shell::ends_between_quotes;
 
 /// A chain such as `results.token.stdout`, as far as it is spelled out.
@@ -57,6 +57,7 @@ pub struct Scan {
     /// The template is one `{{ expression }}` and nothing else.
     pub is_one_expression: bool,
     pub includes: Vec<Include>,
+    pub facts_of_hosts: Vec<Reference>,
 }
 
 /// An `include`, `import`, `from` or `extends`.
@@ -90,12 +91,15 @@ pub fn scan(source: &str, syntax: Syntax, dialect: Dialect) -> Scan {
     let kinds: Vec<&Token> = tokens.iter().map(|(token, _)| token).collect();
     let mut references = Vec::new();
     let mut includes = Vec::new();
+    let mut facts_of_hosts = Vec::new();
     let mut quoted_twice = None;
     // The template's own text, since the last line break.
     let mut line = String::new();
     for (index, (token, span)) in tokens.iter().enumerate() {
         let offset = span.start;
-        let previous = kinds[..index].last();
+        let (before, rest) = kinds.split_at(index);
+        facts_of_hosts.extend(facts::of_any_host(before, rest, offset, dialect));
+        let previous = before.last();
         match (previous, token) {
             (_, Token::TemplateData(text)) => match text.rsplit_once('\n') {
                 Some((_, last)) => line = last.to_owned(),
@@ -127,6 +131,7 @@ pub fn scan(source: &str, syntax: Syntax, dialect: Dialect) -> Scan {
         quoted_twice,
         is_one_expression,
         includes,
+        facts_of_hosts,
     }
 }
 
@@ -165,6 +170,12 @@ fn chain(root: &str, mut rest: &[&Token]) -> Vec<String> {
                 Token::BracketClose,
                 after @ ..,
             ] => (index.to_string(), after),
+            [
+                Token::BracketOpen,
+                Token::Ident(own @ "inventory_hostname"),
+                Token::BracketClose,
+                after @ ..,
+            ] if path == ["hostvars"] => ((*own).to_owned(), after),
             _ => return path,
         };
         path.push(part);

@@ -38,8 +38,10 @@ impl Deployment<'_> {
                 hooks: hooks.clone(),
                 ..self.entry(plan, id, access)
             };
+            let is_used =
+                !entry.description.plays.is_empty() || plan.hosts_with_facts().contains(&id);
             match &self.fleet[id].saved {
-                None if entry.description.plays.is_empty() => continue,
+                None if !is_used => continue,
                 None => {
                     access.rows.insert(id, store.add_host(&scope, &entry)?);
                 }
@@ -72,12 +74,13 @@ impl Deployment<'_> {
     /// A host's entry for state. The caller adds its hooks.
     pub fn entry(&self, plan: &Plan, id: HostId, access: &HostAccess) -> HostEntry {
         let host = &self.fleet[id];
+        let plays = plan.plays_of(id).map(|play| play.name.clone()).collect();
+        let mut description = describe(host, plays, self.project.today());
+        if let Some(saved) = &host.saved {
+            description.facts.clone_from(&saved.description.facts);
+        }
         HostEntry {
-            description: describe(
-                host,
-                plan.plays_of(id).map(|play| play.name.clone()).collect(),
-                self.project.today(),
-            ),
+            description,
             host_key: access.logins.host_key(host),
             hooks: None,
         }

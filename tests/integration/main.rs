@@ -11,6 +11,7 @@ mod crashes;
 mod discovery;
 mod docs;
 mod duties;
+mod facts;
 mod faults;
 mod files;
 mod hooks;

@@ -4,7 +4,9 @@ use super::knowledge::{Finding, Learned};
 use super::prepare::Prepared;
 use super::{Decider, Purpose};
 use crate::action::{Host, Owed, Work};
+use crate::facts::Topics;
 use crate::lifecycle::HostId;
+use crate::plan::facts::Unread;
 use crate::plan::{Rendered, Step};
 use crate::playbook::{Policy, Task};
 use crate::state::Status;
@@ -20,17 +22,29 @@ const COSTLY_BYTES: u64 = 1 << 20;
 pub struct Inquiry {
     target: HostId,
     asked: Vec<(Step, Survey)>,
+    /// For the host's facts, where they go along.
+    facts: Option<(Step, Topics)>,
 }
 
 impl Inquiry {
     pub fn joint(&self) -> JointSurvey {
-        JointSurvey::of(self.asked.iter().map(|(_, survey)| survey))
+        let of_facts = self.facts.map(|(_, topics)| topics.survey());
+        let of_steps = self.asked.iter().map(|(_, survey)| survey);
+        JointSurvey::of(of_facts.iter().chain(of_steps))
     }
 
     /// `findings` are those of the whole of `joint`.
     pub fn into_learned(self, joint: &JointSurvey, findings: Findings) -> Vec<(Step, Learned)> {
         let mut answers = Vec::new();
-        for ((step, survey), findings) in self.asked.into_iter().zip(joint.split(findings)) {
+        let mut parts = joint.split(findings).into_iter();
+        for ((step, _), findings) in self.facts.into_iter().zip(&mut parts) {
+            let learned = Learned {
+                target: self.target,
+                finding: Finding::Facts(findings),
+            };
+            answers.push((step, learned));
+        }
+        for ((step, survey), findings) in self.asked.into_iter().zip(parts) {
             let learned = Learned {
                 target: self.target,
                 finding: Finding::Surveyed(survey, findings),
@@ -44,14 +58,35 @@ impl Inquiry {
 impl Decider<'_> {
     /// The step's own survey, and those of the later ones that can go with it.
     pub(super) fn inquiry(&mut self, step: Step, rendered: &Rendered, own: Survey) -> Inquiry {
-        let mut asked = vec![(step, own)];
-        if !has_timed_check(self.plan.task(step), rendered) {
-            asked.extend(self.surveys_ahead(step, rendered));
-        }
-        Inquiry {
+        let mut inquiry = Inquiry {
             target: rendered.target,
-            asked,
+            asked: vec![(step, own)],
+            facts: None,
+        };
+        if !has_timed_check(self.plan.task(step), rendered) {
+            inquiry.asked.extend(self.surveys_after(step, rendered));
+            inquiry.facts = self.facts_to_read(step, rendered);
         }
+        inquiry
+    }
+
+    /// With the checks of this step and the later ones.
+    pub(super) fn inquiry_for_facts(&mut self, step: Step, login: &Rendered) -> Inquiry {
+        let plan = self.plan;
+        let steps = plan
+            .whole_then_items(step)
+            .chain(plan.create_steps_after(step));
+        Inquiry {
+            target: login.target,
+            asked: self.surveys_of(steps, step, login),
+            facts: self.facts_to_read(step, login),
+        }
+    }
+
+    fn facts_to_read(&self, step: Step, rendered: &Rendered) -> Option<(Step, Topics)> {
+        let is_own_host = rendered.target == step.host && !rendered.is_local;
+        let is_wanted = is_own_host && self.plan.must_read_facts(step.host);
+        is_wanted.then_some((step, self.plan.facts.topics))
     }
 
     /// What can be asked in the same request as a step that has just started: whether it has done
@@ -64,27 +99,42 @@ impl Decider<'_> {
         if self.plan.task(step).is_verified() {
             asked.extend(rendered.work.survey().map(|own| (step, own)));
         }
-        asked.extend(self.surveys_ahead(step, rendered));
+        asked.extend(self.surveys_after(step, rendered));
         let has_check = asked
             .iter()
             .any(|(step, _)| self.plan.task(*step).is_checked());
-        has_check.then_some(Inquiry {
+        has_check.then(|| Inquiry {
             target: rendered.target,
             asked,
+            facts: self.facts_to_read(step, rendered),
         })
     }
 
-    /// Those of the host's later steps, up to one whose running would void the answers.
-    fn surveys_ahead(&mut self, first: Step, rendered: &Rendered) -> Vec<(Step, Survey)> {
+    fn surveys_after(&mut self, first: Step, rendered: &Rendered) -> Vec<(Step, Survey)> {
+        self.surveys_of(self.plan.create_steps_after(first), first, rendered)
+    }
+
+    /// Those of `steps`, up to one whose running would void the answers. It is the turn of `first`.
+    fn surveys_of(
+        &mut self,
+        steps: impl Iterator<Item = Step>,
+        first: Step,
+        rendered: &Rendered,
+    ) -> Vec<(Step, Survey)> {
         let plan = self.plan;
         let mut surveys = Vec::new();
         // What a check on this machine finds also depends on the other hosts' steps.
         if plan.is_destroy || rendered.target != first.host || rendered.is_local {
             return surveys;
         }
+        if plan.is_only_asked_for_facts(first.host) {
+            return surveys;
+        }
+        // If the guess proves wrong, the step asks something else at its turn.
+        let _guess = plan.facts.views.take_unread_for(Unread::Guess);
         let is_after_change = self.has_checked_tasks && self.knowledge.has_just_changed(first.host);
         let mut is_past_wait = false;
-        for step in plan.create_steps_after(first) {
+        for step in steps {
             if plan.task(step).duty.is_some() || plan.leader_of(step).is_some() {
                 continue;
             }
@@ -102,6 +152,7 @@ impl Decider<'_> {
             if may_go_early
                 && !plan.is_whole_loop(step)
                 && !self.knowledge.is_surveyed(step)
+                && (task.is_file() || plan.can_guess_facts(step))
                 && let Ok(Prepared::Ready(other, _)) = self.prepare_ahead(step)
                 && other.shares_session_with(rendered)
                 && !has_timed_check(task, &other)

@@ -17,6 +17,8 @@ pub enum Finding {
     GuardHolds(bool),
     Surveyed(Survey, Findings),
     Located(Survey, Findings),
+    /// They are of the whole host, and are not kept here.
+    Facts(Findings),
 }
 
 pub(super) struct Knowledge(PerHost<HostKnowledge>);
@@ -71,6 +73,7 @@ impl Knowledge {
         let target = &mut self.0[learned.target];
         let topic = match learned.finding {
             Finding::GuardHolds(_) => Topic::Guard,
+            Finding::Facts(_) => return,
             Finding::Located(..) => Topic::Locations,
             Finding::Surveyed(..) => {
                 target.has_just_changed = false;

@@ -7,6 +7,7 @@
 mod builds;
 mod comparison;
 mod duties;
+mod facts;
 mod followers;
 mod forecast;
 mod inquiry;
@@ -34,6 +35,7 @@ use super::{Ledger, Plan, Records, Rendered, Step, TaskId, Undo};
 use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
+use crate::facts::Facts;
 use crate::lifecycle::{HostId, HostSet, PerHost};
 use crate::playbook::{Part, Policy};
 use crate::state::Status;
@@ -150,6 +152,7 @@ pub struct Decider<'a> {
     failures: PerHost<Vec<Step>>,
     /// Of `scope: play` tasks: the steps whose `if` has turned out false.
     skipped_runners: HashSet<Step>,
+    unsaved_facts: Vec<(HostId, Facts)>,
     overwrites: PerHost<Overwrites>,
     /// The steps that are delegated to each host. Worked out when first needed.
     delegated: Option<HashMap<HostId, Vec<Step>>>,
@@ -188,6 +191,7 @@ impl<'a> Decider<'a> {
             builds: Builds::default(),
             announcements: Announcements::default(),
             skipped_runners: HashSet::new(),
+            unsaved_facts: Vec::new(),
             failures: fleet.per_host(Vec::new),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,
@@ -239,6 +243,7 @@ impl<'a> Decider<'a> {
     /// What comes before a step's own record. It gives the reason, if its group calls for it.
     fn take_turn(&mut self, step: Step) -> OrVerdict<Option<Reason>> {
         self.pass_over_after_failure(step)?;
+        self.read_facts_if_named(step)?;
         self.follow_or_lead(step)?;
         self.called_for(step)
     }
@@ -247,6 +252,9 @@ impl<'a> Decider<'a> {
     pub fn adopt(&mut self, step: Step) -> Verdict {
         if self.plan.task(step).duty.is_some() {
             return Verdict::PassedOver("nothing runs under --adopt".into());
+        }
+        if let Err(question) = self.read_facts_if_named(step) {
+            return question;
         }
         match self.prepare_in_turn(step) {
             Ok(Prepared::Skipped) => Verdict::Skipped,
@@ -373,6 +381,7 @@ impl<'a> Decider<'a> {
                 Decision::Due(mut reason, effect) => {
                     if effect.is_change() {
                         self.require_announcement(step)?;
+                        self.read_facts_before_change(step, rendered.target)?;
                     }
                     if let Some(how) = difference.describe(&reason.to_string()) {
                         reason = Reason::Differs(how);
@@ -467,6 +476,9 @@ impl<'a> Decider<'a> {
     }
 
     pub fn learn(&mut self, step: Step, learned: Learned) {
+        if let Finding::Facts(findings) = &learned.finding {
+            return self.learn_facts(learned.target, findings);
+        }
         let stale_after = match learned.finding {
             Finding::Surveyed(..) if self.plan.task(step).is_file() => StaleAfter::WriteToItsPaths,
             _ => StaleAfter::AnyStep,

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::Decider;
 use crate::diagnostic::{Error, Kind, Result};
+use crate::plan::facts::Unread;
 use crate::plan::fingerprint::Fingerprint;
 use crate::plan::{Registered, Rendered, Step, TaskId};
 use crate::playbook::Need;
@@ -63,13 +64,15 @@ impl Decider<'_> {
             value: Value::UNDEFINED,
             lack: None,
         };
-        if !plan.task(step).needs.is_empty() {
+        if plan.is_late(step) {
             if plan.is_plainly_skipped(step) {
                 return Ok(Prepared::Skipped);
             }
+            results = self.results(step);
+        }
+        if !plan.task(step).needs.is_empty() {
             let outlined = Fingerprint::before_turn(&self.renderer, &mut self.stand_ins, step);
             fingerprint = outlined.unwrap_or_else(Fingerprint::unrenderable);
-            results = self.results(step);
         }
         if let Some(Lack::UntilApply) = results.lack {
             return Ok(Prepared::Outlined(fingerprint, Lack::UntilApply));
@@ -106,7 +109,17 @@ impl Decider<'_> {
         }
     }
 
+    fn must_wait_for_facts(&self, step: Step) -> bool {
+        self.plan.lacks_facts(step) && self.plan.facts.views.unread() == Unread::Undefined
+    }
+
     pub(super) fn results(&self, step: Step) -> Results {
+        if self.must_wait_for_facts(step) {
+            return Results {
+                value: Value::UNDEFINED,
+                lack: Some(Lack::UntilApply),
+            };
+        }
         let mut fields_by_name = IndexMap::<&str, Vec<(Value, Value)>>::new();
         let mut lack = None;
         for need in &self.plan.task(step).needs {

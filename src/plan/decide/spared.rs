@@ -123,7 +123,7 @@ impl Decider<'_> {
         let plan = self.plan;
         let results = self.results(step);
         let lacks_item = plan.is_whole_loop(step) && !template.is_literal();
-        let lacks_result = results.lack.is_some() && plan.task(step).reads_results(template);
+        let lacks_result = results.lack.is_some() && plan.is_late_in(step, template);
         if !lacks_item
             && !lacks_result
             && let Ok(scope) = plan.lenient_scope(step, &results.value)

@@ -66,6 +66,8 @@ impl<'a> HookList<'a> {
             stages.extend(add_deleted_plays(&mut plan, saved, &hosts)?);
         }
         stages.sort_by(|a, b| b.position.cmp(&a.position));
+        plan.find_named_facts();
+        plan.plan_facts_of_hooks();
         plan.index_products()?;
         let stages = stages.iter().map(|stage| stage.steps(&plan)).collect();
         Ok(Self { plan, stages })

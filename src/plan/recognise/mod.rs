@@ -12,6 +12,7 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 
 use super::coverage::Coverage;
+use super::facts::Unread;
 use super::fingerprint::Fingerprint;
 use super::render::Renderer;
 use super::stand_ins::StandIns;
@@ -67,7 +68,10 @@ struct Move {
 impl Ledger {
     /// It changes only this ledger. The caller does the same in state.
     pub fn recognise(&mut self, context: Context, fingerprint_key: Key) -> Result<Recognition> {
-        let plan = Plan::without_steps(context, Coverage::WithPast)?;
+        let mut plan = Plan::without_steps(context, Coverage::WithPast)?;
+        plan.find_named_facts();
+        // A record was made with the facts that are saved.
+        let _guess = plan.facts.views.take_unread_for(Unread::Guess);
         let mut recogniser = Recogniser {
             plan: &plan,
             ledger: self,

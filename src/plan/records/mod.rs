@@ -272,7 +272,8 @@ impl<'a> Records<'a> {
 
     /// A task that runs only to give a hook its result leaves none.
     fn leaves_trace(&self, step: Step) -> bool {
-        !self.plan.is_destroy || self.plan.task(step).is_hook()
+        let is_for_hook = self.plan.is_destroy && !self.plan.task(step).is_hook();
+        !is_for_hook && !self.plan.only_reads_facts(step)
     }
 
     /// Whether the file that a step would replace may hold a secret, which we no longer know by

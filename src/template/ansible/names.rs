@@ -5,10 +5,32 @@ use std::sync::{Arc, OnceLock};
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
+use crate::template::facts::{OWN, PREFIX, is_fact};
+use crate::template::filters::invalid;
 use crate::template::references::{Reference, child};
 
-/// The facts, which are also variables, with this before their names.
-const PREFIX: &str = "ansible_";
+/// How Ansible's other facts start. Under `| default`, one that we lack would go unnoticed.
+const OTHER_FACTS: [&str; 19] = [
+    "all_ipv",
+    "date_time",
+    "devices",
+    "distribution_",
+    "dns",
+    "domain",
+    "enp",
+    "ens",
+    "env",
+    "eth",
+    "kernel_",
+    "lsb",
+    "machine",
+    "mem",
+    "nodename",
+    "processor",
+    "selinux",
+    "swap",
+    "virtualization",
+];
 
 pub fn scope(ours: &Value) -> Value {
     if ours.downcast_object_ref::<Names>().is_some() {
@@ -35,11 +57,10 @@ pub fn translate(written: &Reference) -> Vec<Reference> {
         under(&["inputs"], &written.path),
     ];
     match written.root() {
-        "ansible_facts" => all.push(under(&["facts"], rest)),
-        "hostvars" => all.push(under(&["groups"], &[])),
+        "ansible_facts" => all.push(under(&[OWN], rest)),
         root => match root.strip_prefix(PREFIX) {
-            Some(fact) if crate::template::facts::is_fact(fact) => {
-                all.push(under(&["facts", fact], rest));
+            Some(fact) if is_fact(fact) => {
+                all.push(under(&[OWN, fact], rest));
             }
             _ => all.push(written.clone()),
         },
@@ -132,7 +153,13 @@ fn of_host(host: &Value, name: &str) -> Option<Value> {
         }
         "ansible_host" => field(host, "address"),
         "ansible_facts" => field(host, "facts"),
-        _ => field(&field(host, "facts")?, name.strip_prefix(PREFIX)?),
+        _ => match name.strip_prefix(PREFIX)? {
+            fact if is_fact(fact) => field(&field(host, "facts")?, fact),
+            other if OTHER_FACTS.iter().any(|start| other.starts_with(start)) => {
+                Some(invalid(format!("landfall does not have the fact `{other}`")).into())
+            }
+            _ => None,
+        },
     }
 }
 
