@@ -337,3 +337,19 @@ tasks:
     assert_eq!(lab.read("homes/b/bye"), "one! id-one\ntwo! id-two\n");
     assert_eq!(lab.read("said"), "one\nenv two\n");
 }
+
+#[test]
+fn graph_draws_a_box_around_each_group() {
+    let lab = with_site();
+    lab.tasks(&[
+        "name: shop, use: modules/site, with: {domain: x}, after: [{name: z, print: {message: x}}]",
+        "name: below, print: {message: x}",
+    ]);
+    let drawn = lab.run("graph --format mermaid");
+    drawn.ok().says(
+        r#"    subgraph p0_0 ["shop (modules/site)"]
+      t0_0["shop/config<br>a"]"#,
+    );
+    drawn.says("shop/z (after)<br>a\"]\n    end\n    t0_4[");
+    lab.run("graph").ok().says("    subgraph cluster_0_0 {\n");
+}
