@@ -7,27 +7,20 @@
   vars:
     release: 1
   tasks:
-    - name: drain
-      triggered_by: [config] # a later file: this fires when that is about to change
-      delegate_to: leader
-      remote-exec:
-        inline:
-          - rm -f pool/{{ host.name }}
-          - echo drain {{ host.name }} >>pool.log
-    - name: config
-      file:
-        content: "release = {{ vars.release }}\n"
-        destination: app/app.conf
-    - name: restart
-      remote-exec: {inline: [cp app/app.conf app/running]}
-    - name: health check
-      remote-exec: {inline: [test -s app/running]}
-      retries: 5
-      delay: 2s
-    - name: undrain
-      delegate_to: leader
-      remote-exec:
-        inline:
-          - mkdir -p pool
-          - touch pool/{{ host.name }}
-          - echo undrain {{ host.name }} >>pool.log
+    - use: modules/app
+      with: {name: app, release: "{{ vars.release }}"}
+      before:
+        - name: drain
+          delegate_to: leader
+          remote-exec:
+            inline:
+              - rm -f pool/{{ host.name }}
+              - echo drain {{ host.name }} >>pool.log
+      after:
+        - name: undrain
+          delegate_to: leader
+          remote-exec:
+            inline:
+              - mkdir -p pool
+              - touch pool/{{ host.name }}
+              - echo undrain {{ host.name }} >>pool.log
