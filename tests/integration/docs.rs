@@ -74,6 +74,24 @@ fn deregistration_example_follows_hosts_that_go() {
 }
 
 #[test]
+fn stack_example_releases_one_use_of_a_module_and_not_the_other() {
+    let lab = examples();
+    let run = |command: &str| {
+        lab.run(&format!(
+            "{command} playbooks/stack.yml -i inventories/demo.yml --auto-approve"
+        ))
+    };
+    run("apply").ok();
+    run("apply --only api --var api_release=2").ok();
+    assert_eq!(
+        lab.sh("cd inventories/scratch; cat follower-1/*/running; ls monitored | wc -l"),
+        "release = 2\nrelease = 1\n3\n"
+    );
+    run("destroy").ok();
+    assert_eq!(lab.sh("ls inventories/scratch/monitored"), "");
+}
+
+#[test]
 fn schema_describes_a_key_in_one_line() {
     Lab::new()
         .run("schema playbook")
@@ -99,7 +117,7 @@ fn yaml_in_the_manual_validates_and_fits_the_schemas() {
             .compile(&format!("urn:{kind}"), &mut schemas)
             .unwrap()
     };
-    let [playbook, inventory] = ["playbook", "inventory"].map(&mut compile);
+    let [playbook, module, inventory] = ["playbook", "module", "inventory"].map(&mut compile);
     assert!(
         schemas
             .validate(
@@ -133,6 +151,7 @@ fn yaml_in_the_manual_validates_and_fits_the_schemas() {
         let document: Value = serde_yaml::from_str(block).unwrap();
         let (schema, command) = match name {
             "playbook.yml" => (playbook, "validate"),
+            "modules/site/module.yml" => (module, "validate site.yml"),
             "inventory.yml" => (inventory, "inventory"),
             _ => {
                 assert!(
