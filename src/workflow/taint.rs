@@ -5,13 +5,15 @@ use std::rc::Rc;
 use super::project::Project;
 use super::selection::Selection;
 use crate::diagnostic::{Result, error};
-use crate::plan::{Context, Ledger};
+use crate::plan::{Context, Ledger, Recognition};
 use crate::playbook::{Playbook, TaskKey};
 use crate::state::{Record, Scope, Status, Store, now};
 
 struct SavedStep {
     row: i64,
     key: TaskKey,
+    /// In the playbook, which may have renamed it since.
+    new_key: TaskKey,
     record: Record,
 }
 
@@ -27,7 +29,7 @@ pub fn taint(
     let mut steps = steps_on(project, store, hosts, task)?;
     if let Some(task) = task {
         let names: Vec<_> = steps.iter().map(|step| step.key.task.clone()).collect();
-        steps.retain(|step| step.key.is_meant_by(task));
+        steps.retain(|step| step.key.is_meant_by(task) || step.new_key.is_meant_by(task));
         if steps.is_empty() {
             return Err(
                 error!("the state has no step `{task}` to change on {pattern}")
@@ -44,7 +46,10 @@ pub fn taint(
             return Err(error!("that is already recorded as done on {pattern}"));
         }
     }
-    for SavedStep { row, key, record } in &steps {
+    for SavedStep {
+        row, key, record, ..
+    } in &steps
+    {
         store.save_record(
             *row,
             key,
@@ -67,8 +72,10 @@ fn steps_on(
     let mut known = Vec::new();
     let mut steps = Vec::new();
     for scope in project.chosen_scopes(store, hosts.playbook)? {
+        let mut recognition = Recognition::default();
         if let Some(task) = task {
-            refuse_renumbered(project, store, &scope, task)?;
+            recognition = recognise(project, store, &scope)?;
+            refuse_renumbered(&recognition, &scope, task)?;
         }
         for history in store.histories(&scope)? {
             let host = history.host.description.for_patterns();
@@ -76,6 +83,7 @@ fn steps_on(
                 let row = history.host.row;
                 steps.extend(history.steps.into_iter().map(|(key, record)| SavedStep {
                     row,
+                    new_key: recognition.new_key(&key),
                     key,
                     record,
                 }));
@@ -91,22 +99,23 @@ fn steps_on(
     Ok(steps)
 }
 
-/// A made-up name means one task in state and another in the playbook, once a task like it has been
-/// put in above.
-fn refuse_renumbered(project: &Project, store: &Store, scope: &Scope, task: &str) -> Result<()> {
+fn recognise(project: &Project, store: &Store, scope: &Scope) -> Result<Recognition> {
     // Without a playbook that loads, a name can only be the one in state.
     let Ok(playbook) = Playbook::load(&project.playbook_path(scope)).map(Rc::new) else {
-        return Ok(());
+        return Ok(Recognition::default());
     };
     let fleet = project.fleet(store.hosts(scope)?);
     let context = Context {
         known_groups: &scope.groups,
         ..project.context(&fleet, &playbook)
     };
-    let Ok(recognition) = Ledger::load(&fleet, store, scope)?.recognise(context, store.key())
-    else {
-        return Ok(());
-    };
+    let mut ledger = Ledger::load(&fleet, store, scope)?;
+    Ok(ledger.recognise(context, store.key()).unwrap_or_default())
+}
+
+/// A made-up name means one task in state and another in the playbook, once a task like it has been
+/// put in above.
+fn refuse_renumbered(recognition: &Recognition, scope: &Scope, task: &str) -> Result<()> {
     if recognition
         .renumbered
         .iter()

@@ -232,3 +232,12 @@ fn renamed_inventory_is_noticed_and_can_be_followed() {
         assert_eq!(lab.drain("said"), ["a", "b"]);
     }
 }
+
+#[test]
+fn taint_takes_a_new_name_before_it_has_been_applied() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&once("init", "x")]).changes();
+    lab.edit("playbook.yml", "init", "setup");
+    lab.run("state taint a setup").ok();
+    assert_eq!(lab.changes(), ["a setup"]);
+}

@@ -20,7 +20,7 @@ use super::{Context, Ledger, Plan, Step};
 use crate::diagnostic::{Error, Result};
 use crate::digest::Key;
 use crate::lifecycle::HostId;
-use crate::playbook::TaskKey;
+use crate::playbook::{Owner, TaskKey};
 use crate::state::Record;
 
 /// A record to store under a key, or `None` to drop the one that is there.
@@ -36,9 +36,23 @@ pub struct Recognition {
     pub rewrites: Vec<Rewrite>,
     /// The keys that a record moves out of or into, among tasks that have no name.
     pub renumbered: HashSet<TaskKey>,
+    /// Each old key, with its new one.
+    pub renamed: IndexSet<(TaskKey, TaskKey)>,
     /// The hosts on which a `run: once` task may or may not be one that has run.
     pub ambiguities: Vec<(HostId, Error)>,
     pub notices: IndexSet<String>,
+}
+
+impl Recognition {
+    /// What a key in state will be once the renames are stored.
+    pub fn new_key(&self, stored: &TaskKey) -> TaskKey {
+        let mut key = stored.clone();
+        for (from, to) in &self.renamed {
+            let moved = Owner::Task(from.clone()).moved(&key, &Owner::Task(to.clone()));
+            key = moved.unwrap_or(key);
+        }
+        key
+    }
 }
 
 struct Recogniser<'a> {
@@ -173,6 +187,9 @@ impl Recogniser<'_> {
     }
 
     fn say_renamed(&mut self, from: &TaskKey, to: &TaskKey) {
+        if !self.found.renamed.insert((from.clone(), to.clone())) {
+            return;
+        }
         let (from, to) = if from.play == to.play {
             (from.task.clone(), to.task.clone())
         } else {
