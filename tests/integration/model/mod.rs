@@ -1,5 +1,5 @@
-//! Random playbooks, edits, drift, failures, crashes, stalled links and departures, and what must
-//! hold after them. The checks look at the hosts, and know nothing of how landfall decides.
+//! Random playbooks, edits, renames, drift, partial runs, failures, crashes, stalled links and
+//! departures, and what must hold after them. The checks look at the hosts, and know nothing of how landfall decides.
 //!
 //! `MODEL_SEEDS=100..200 scripts/test model` runs other seeds. A failure prints its seed's story.
 
@@ -12,7 +12,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::support::{Minio, Run};
-use playbook::{HOOKS, Kind, Playbook, hook_playbook};
+use playbook::{HOOKS, Kind, Playbook, other_playbook};
 use world::{Host, NAMES, REMOTE, World};
 
 const ROUNDS: usize = 5;
@@ -76,13 +76,17 @@ impl Model {
         self.world
             .lab
             .playbook(&self.playbook.text())
-            .write("other.yml", hook_playbook(&HOOKS[..1]));
+            .write("other.yml", other_playbook());
         self.world.run("apply").ok();
         self.world.run("apply other.yml").ok();
         for _ in 0..ROUNDS {
             for _ in 0..self.random.usize(..3) {
                 self.change_things();
-                self.apply_with_a_fault();
+                if self.random.usize(..4) == 0 {
+                    self.apply_a_part();
+                } else {
+                    self.apply_with_a_fault();
+                }
                 self.assert_nothing_ran_twice_or_too_soon();
             }
             self.change_things();
@@ -135,25 +139,47 @@ impl Model {
         format!("task {} drifts on {}", task.id, host.id)
     }
 
+    /// It may well be blocked by what it leaves out. Later applies must still lose nothing.
+    fn apply_a_part(&mut self) {
+        let task = self.random.choice(&self.playbook.tasks).unwrap();
+        let flag = if self.random.bool() {
+            "--only"
+        } else {
+            "--skip"
+        };
+        let name = self.playbook.name(task.id);
+        println!("apply {flag} {name}");
+        self.clear_logs();
+        self.world.run(&format!("apply {flag} '{name}'"));
+        for host in &self.world.hosts {
+            for passed in self.world.read(host, "log").lines().map(String::from) {
+                let is_chosen = match flag {
+                    "--only" => self.playbook.checkpoints_with(task).contains(&passed),
+                    _ => !task.checkpoints().contains(&passed),
+                };
+                assert!(is_chosen, "{passed} ran on {}", host.id);
+            }
+        }
+    }
+
+    fn clear_logs(&self) {
+        for host in &self.world.hosts {
+            self.world.remove(host, "log");
+        }
+    }
+
     /// The fault strikes at a command that is about to run.
     fn apply_with_a_fault(&mut self) {
         let plan = self.plan_once_all_is_known();
         let mut checkpoints = Vec::new();
         for step in [plan.steps("will_run"), plan.steps("will_run_always")].concat() {
             let (name, task) = step.split_once(' ').unwrap();
-            let checkpoint = match self.playbook.named(task) {
-                Some(task) if task.is_remote() => self
-                    .world
-                    .hosts
-                    .iter()
-                    .find(|host| host.name == name)
-                    .zip(Some(task.id.to_string())),
-                None if task != "unlist" => self
-                    .gone
-                    .iter()
-                    .rfind(|host| host.name == name)
-                    .zip(Some(task.to_owned())),
-                _ => None,
+            let has_name = |host: &&Host| host.name == name;
+            let checkpoint = if HOOKS[..2].contains(&task) {
+                self.gone.iter().rfind(has_name).zip(Some(task.to_owned()))
+            } else {
+                let host = self.world.hosts.iter().find(has_name);
+                host.zip(self.playbook.checkpoint_of(task))
             };
             checkpoints.extend(checkpoint);
         }
@@ -189,7 +215,7 @@ impl Model {
 
     /// Does as an operator would for each `run: once` step whose end is unknown: looks, and says.
     fn plan_once_all_is_known(&self) -> Run {
-        for _ in 0..=self.playbook.tasks.len() {
+        for _ in 0..=2 * self.playbook.tasks.len() {
             let plan = self.world.run("plan");
             if plan.status == 0 {
                 return plan;
@@ -205,7 +231,7 @@ impl Model {
                     .unwrap();
                 let is_done = self.world.has(
                     host,
-                    &format!("done-{}", self.playbook.named(task).unwrap().id),
+                    &format!("done-{}", self.playbook.checkpoint_of(task).unwrap()),
                 );
                 println!("`{task}` is unknown on {}; done: {is_done}", host.id);
                 let taint = self.world.lab.run(&format!(
@@ -266,23 +292,20 @@ impl Model {
 
     /// Checks that the commands that it reports are the ones that the hosts saw.
     fn apply(&self) -> Run {
-        for host in &self.world.hosts {
-            self.world.remove(host, "log");
-        }
+        self.clear_logs();
         let applied = self.world.run("apply");
         let mut seen = BTreeSet::new();
         for host in &self.world.hosts {
             let log = self.world.read(host, "log");
             seen.extend(
                 log.lines()
-                    .map(|id| format!("{} {}", host.name, self.playbook.name(id.parse().unwrap()))),
+                    .map(|it| format!("{} {}", host.name, self.playbook.name_of_checkpoint(it))),
             );
         }
         let mut reported = steps(applied.ok(), &["changed", "ran", "ignored"]);
         reported.retain(|step| {
-            self.playbook
-                .named(step.split_once(' ').unwrap().1)
-                .is_some_and(|task| task.is_remote())
+            let (_, task) = step.split_once(' ').unwrap();
+            self.playbook.checkpoint_of(task).is_some()
         });
         assert_eq!(seen, reported, "apply reports what it does");
         applied
@@ -291,6 +314,11 @@ impl Model {
     fn assert_nothing_is_owed(&self, failing: (&Host, Option<usize>)) {
         for host in &self.world.hosts {
             let read = |kind: &str, id: usize| self.world.read(host, &format!("{kind}-{id}"));
+            assert!(
+                !self.world.has(host, "out"),
+                "`after` is owed on {}",
+                host.id
+            );
             let files = self.world.lab.sh(&format!(
                 "cd {}; stat -c '%n %i %z' file-* || :",
                 self.world.path(host, "")
@@ -306,7 +334,11 @@ impl Model {
                     Kind::File | Kind::Built { .. } => {
                         assert_eq!(read("file", task.id), self.playbook.content(task), "{what}")
                     }
-                    Kind::Once { .. } => assert_ne!(read("done", task.id), "", "{what}"),
+                    Kind::Once { .. } | Kind::Each => {
+                        for checkpoint in task.checkpoints() {
+                            assert_ne!(self.times_run(host, &checkpoint), 0, "{what}");
+                        }
+                    }
                     Kind::Undrain => assert!(!self.world.has(host, "drained"), "{what}"),
                     Kind::Restart { .. } => {
                         assert_eq!(
@@ -371,18 +403,13 @@ impl Model {
 
     fn assert_nothing_ran_twice_or_too_soon(&self) {
         for host in self.world.hosts.iter().chain(&self.gone) {
-            for task in self
-                .playbook
-                .tasks
-                .iter()
-                .filter(|task| matches!(task.kind, Kind::Once { .. }))
-            {
-                assert!(
-                    self.times_run(host, &task.id.to_string()) <= 1,
-                    "task {} ran twice on {}",
-                    task.id,
-                    host.id
-                );
+            let unannounced = self.world.read(host, "unannounced");
+            assert_eq!(unannounced, "", "that ran with no `before` on {}", host.id);
+            let tasks = self.playbook.tasks.iter();
+            let run_once = tasks.filter(|task| matches!(task.kind, Kind::Once { .. } | Kind::Each));
+            for checkpoint in run_once.flat_map(|task| task.checkpoints()) {
+                let times = self.times_run(host, &checkpoint);
+                assert!(times <= 1, "task {checkpoint} ran twice on {}", host.id);
             }
             for hook in HOOKS {
                 let most = usize::from(self.gone.contains(host));

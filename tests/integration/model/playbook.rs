@@ -20,11 +20,42 @@ pub enum Kind {
     Once {
         is_named: bool,
     },
+    /// A loop, each of whose items runs once.
+    Each,
     Always,
     Drain {
         file: usize,
     },
     Undrain,
+    /// The group's.
+    Before,
+    Rescue,
+    After,
+}
+
+/// How often a name has changed.
+#[derive(Default)]
+struct Renames {
+    count: u8,
+    /// Otherwise they have to be recognised.
+    are_declared: bool,
+}
+
+impl Renames {
+    fn add(&mut self, random: &mut Rng) {
+        self.count += 1;
+        self.are_declared = random.bool();
+    }
+
+    fn name(&self, stem: &str) -> String {
+        format!("{stem}-{}", self.count)
+    }
+
+    fn keys(&self, stem: &str) -> String {
+        let declared = (0..self.count).filter(|_| self.are_declared);
+        let old: Vec<_> = declared.rev().map(|it| format!("{stem}-{it}")).collect();
+        format!("name: {}, renamed_from: {old:?}", self.name(stem))
+    }
 }
 
 pub struct Task {
@@ -32,12 +63,17 @@ pub struct Task {
     pub id: usize,
     pub kind: Kind,
     pub version: u8,
-    renames: u8,
+    is_in_group: bool,
+    renames: Renames,
 }
 
 #[derive(Default)]
 pub struct Playbook {
     pub tasks: Vec<Task>,
+    /// The `before`, `rescue` and `after` of its one group.
+    duties: Vec<Task>,
+    group: Renames,
+    play: Renames,
     last_id: usize,
 }
 
@@ -55,25 +91,34 @@ fn remote(lines: &[&str]) -> String {
     format!("remote-exec: {{inline: {lines:?}}}")
 }
 
-pub fn hook_playbook(hooks: &[&str]) -> String {
-    let hook = |name: &&str| match *name {
-        "unlist" => format!(
-            "    - {{name: {name}, when: destroy, local-exec: {{command: 'echo {{{{ host.id }}}} >>unlisted'}}}}\n"
-        ),
-        _ => format!(
-            "    - {{name: {name}, when: destroy, {}}}\n",
-            remote(&[&checkpoint(name), &format!("echo >>done-{name}")])
-        ),
+fn hook(name: &str) -> String {
+    let action = match name {
+        "unlist" => "local-exec: {command: 'echo {{ host.id }} >>unlisted'}".to_owned(),
+        _ => remote(&[&checkpoint(name), &format!("echo >>done-{name}")]),
     };
-    format!(
-        "- name: play\n  hosts: all\n  tasks:\n{}",
-        hooks.iter().map(hook).collect::<String>()
-    )
+    format!("{{name: {name}, when: destroy, {action}}}")
+}
+
+pub fn other_playbook() -> String {
+    format!("[{{name: play, hosts: all, tasks: [{}]}}]", hook(HOOKS[0]))
 }
 
 impl Task {
     pub fn is_file(&self) -> bool {
         matches!(self.kind, Kind::File | Kind::Built { .. })
+    }
+
+    /// One for each of its steps on a host.
+    pub fn checkpoints(&self) -> Vec<String> {
+        if self.kind != Kind::Each {
+            return vec![self.id.to_string()];
+        }
+        let items = self.items().iter();
+        items.map(|item| format!("{}-{item}", self.id)).collect()
+    }
+
+    fn items(&self) -> &[&str] {
+        [&["x"][..], &["y", "x"], &["z", "y"]][usize::from(self.version)]
     }
 
     /// It is a command on the host, and so has a checkpoint.
@@ -96,6 +141,9 @@ impl Playbook {
         for _ in 0..random.usize(2..6) {
             playbook.add_task(random);
         }
+        if random.usize(..4) > 0 {
+            playbook.make_group(random);
+        }
         if random.bool() {
             playbook.insert(0, Kind::Drain { file });
             playbook.insert(playbook.tasks.len(), Kind::Undrain);
@@ -103,17 +151,34 @@ impl Playbook {
         playbook
     }
 
-    fn insert(&mut self, at: usize, kind: Kind) -> usize {
+    fn make_group(&mut self, random: &mut Rng) {
+        let start = random.usize(..self.tasks.len());
+        let end = random.usize(start..self.tasks.len());
+        for task in &mut self.tasks[start..=end] {
+            task.is_in_group = true;
+        }
+        for kind in [Kind::Before, Kind::Rescue, Kind::After] {
+            let task = self.new_task(kind, true);
+            self.duties.push(task);
+        }
+    }
+
+    fn new_task(&mut self, kind: Kind, is_in_group: bool) -> Task {
         self.last_id += 1;
-        self.tasks.insert(
-            at,
-            Task {
-                id: self.last_id,
-                kind,
-                version: 0,
-                renames: 0,
-            },
-        );
+        Task {
+            id: self.last_id,
+            kind,
+            version: 0,
+            is_in_group,
+            renames: Renames::default(),
+        }
+    }
+
+    fn insert(&mut self, at: usize, kind: Kind) -> usize {
+        let is_in_group = |task: Option<&Task>| task.is_some_and(|task| task.is_in_group);
+        let is_inside = is_in_group(self.tasks[..at].last()) && is_in_group(self.tasks.get(at));
+        let task = self.new_task(kind, is_inside);
+        self.tasks.insert(at, task);
         self.last_id
     }
 
@@ -125,7 +190,8 @@ impl Playbook {
                 .filter(|task| task.is_file())
                 .collect::<Vec<_>>(),
         );
-        let kind = match random.usize(..10) {
+        let kind = match random.usize(..12) {
+            10 | 11 => Kind::Each,
             0 | 1 => Kind::File,
             2 | 3 => Kind::Restart {
                 triggered_by: file_above.map(|file| file.id),
@@ -154,7 +220,14 @@ impl Playbook {
     /// Returns what it did.
     pub fn edit(&mut self, random: &mut Rng) -> String {
         let at = random.usize(..self.tasks.len());
-        let Task { id, kind, .. } = self.tasks[at];
+        let Task {
+            id,
+            kind,
+            is_in_group,
+            ..
+        } = self.tasks[at];
+        let is_whole_group =
+            is_in_group && self.tasks.iter().filter(|it| it.is_in_group).count() == 1;
         let is_named_by_another = self.tasks.iter().any(|other| {
             matches!(other.kind, Kind::Drain { file } | Kind::Restart { triggered_by: Some(file), .. } if file == id)
         });
@@ -163,18 +236,30 @@ impl Playbook {
             kind,
             Kind::File | Kind::Restart { .. } | Kind::Once { is_named: true } | Kind::Always
         );
-        match random.usize(..8) {
+        match random.usize(..10) {
             0 | 1 => {
                 self.add_task(random);
                 format!("add task {}", self.last_id)
             }
-            2 if stands_alone && !is_named_by_another && self.tasks.len() > 2 => {
+            2 if stands_alone
+                && !is_named_by_another
+                && !is_whole_group
+                && self.tasks.len() > 2 =>
+            {
                 self.tasks.remove(at);
                 format!("remove task {id}")
             }
-            3 | 4 if self.tasks[at].is_file() => {
-                self.tasks[at].renames += 1;
+            3 | 4 if kind != (Kind::Once { is_named: false }) => {
+                self.tasks[at].renames.add(random);
                 format!("rename task {id}")
+            }
+            5 if random.bool() => {
+                self.group.add(random);
+                "rename the group".into()
+            }
+            5 => {
+                self.play.add(random);
+                "rename the play".into()
             }
             // Few versions, so that an edit is often taken back.
             _ => {
@@ -186,23 +271,49 @@ impl Playbook {
 
     /// As landfall calls it.
     pub fn name(&self, id: usize) -> String {
-        let unnamed = self
-            .tasks
-            .iter()
-            .filter(|task| task.kind == Kind::Once { is_named: false });
-        match unnamed.map(|task| task.id).position(|other| other == id) {
+        let task = self.task(id);
+        let unnamed = self.tasks.iter().filter(|other| {
+            other.kind == Kind::Once { is_named: false } && other.is_in_group == task.is_in_group
+        });
+        let own = match unnamed.map(|other| other.id).position(|other| other == id) {
             Some(0) => "set -u".into(),
             Some(position) => format!("set -u ({})", position + 1),
-            None => format!("t{id}-{}", self.task(id).renames),
+            None => task.renames.name(&format!("t{id}")),
+        };
+        if task.is_in_group {
+            format!("{}/{own}", self.group.name("group"))
+        } else {
+            own
         }
     }
 
-    pub fn task(&self, id: usize) -> &Task {
-        self.tasks.iter().find(|task| task.id == id).unwrap()
+    fn all_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().chain(&self.duties)
     }
 
-    pub fn named(&self, name: &str) -> Option<&Task> {
-        self.tasks.iter().find(|task| self.name(task.id) == name)
+    pub fn task(&self, id: usize) -> &Task {
+        self.all_tasks().find(|task| task.id == id).unwrap()
+    }
+
+    /// Of the step that passes it.
+    pub fn name_of_checkpoint(&self, checkpoint: &str) -> String {
+        match checkpoint.split_once('-') {
+            Some((id, item)) => format!("{}[{item}]", self.name(id.parse().unwrap())),
+            None => self.name(checkpoint.parse().unwrap()),
+        }
+    }
+
+    /// `None` for a step that is no create-time command on the host.
+    pub fn checkpoint_of(&self, step: &str) -> Option<String> {
+        let commands = self.all_tasks().filter(|task| task.is_remote());
+        let mut checkpoints = commands.flat_map(Task::checkpoints);
+        checkpoints.find(|checkpoint| self.name_of_checkpoint(checkpoint) == step)
+    }
+
+    /// Those that may be passed under `--only` for this task.
+    pub fn checkpoints_with(&self, task: &Task) -> Vec<String> {
+        let duties = self.duties.iter().filter(|_| task.is_in_group);
+        duties.chain([task]).flat_map(Task::checkpoints).collect()
     }
 
     /// What a file task is to leave on the host.
@@ -219,7 +330,7 @@ impl Playbook {
             .tasks
             .iter()
             .take_while(|task| task.id != restart.id)
-            .filter(|task| task.is_file());
+            .filter(|task| task.is_file() && (task.is_in_group || !restart.is_in_group));
         match restart.kind {
             Kind::Restart {
                 triggered_by: Some(file),
@@ -231,7 +342,18 @@ impl Playbook {
 
     fn keys(&self, task: &Task) -> String {
         let Task { id, version, .. } = task;
-        let checkpoint = checkpoint(id);
+        let mut checkpoint = match task.kind {
+            Kind::Each => checkpoint(format!("{id}-{{{{ item }}}}")),
+            _ => checkpoint(id),
+        };
+        if task.is_in_group
+            && !matches!(
+                task.kind,
+                Kind::Always | Kind::Before | Kind::Rescue | Kind::After
+            )
+        {
+            checkpoint += &format!("; test -e out || echo {id} >>unannounced");
+        }
         let destination = format!("destination: '{{{{ host.id }}}}/file-{id}'");
         match task.kind {
             Kind::File => format!("file: {{content: v{version}, {destination}}}"),
@@ -268,6 +390,13 @@ impl Playbook {
                     remote(&["set -u", &checkpoint, &format!("echo >>done-{id}")])
                 )
             }
+            Kind::Each => {
+                let command = remote(&[&checkpoint, &format!("echo >>done-{id}-{{{{ item }}}}")]);
+                format!("{command}, run: once, for_each: {:?}", task.items())
+            }
+            Kind::Before => remote(&["touch {{ host.id }}/out", &checkpoint]),
+            Kind::Rescue => remote(&[&checkpoint]),
+            Kind::After => remote(&[&checkpoint, "rm -f out"]),
             Kind::Always => format!("{}, run: always", remote(&[&checkpoint])),
             Kind::Drain { file } => {
                 format!(
@@ -280,17 +409,38 @@ impl Playbook {
         }
     }
 
-    pub fn text(&self) -> String {
-        let mut text = hook_playbook(&HOOKS[1..]);
-        for task in &self.tasks {
-            let is_named = task.kind != Kind::Once { is_named: false };
-            let name = if is_named {
-                format!("name: {}, ", self.name(task.id))
-            } else {
-                String::new()
-            };
-            text += &format!("    - {{{name}{}}}\n", self.keys(task));
+    fn entry(&self, task: &Task) -> String {
+        if task.kind == (Kind::Once { is_named: false }) {
+            return format!("{{{}}}", self.keys(task));
         }
-        text
+        let name = task.renames.keys(&format!("t{}", task.id));
+        format!("{{{name}, {}}}", self.keys(task))
+    }
+
+    fn group_entry(&self, tasks: &[Task]) -> String {
+        let [before, rescue, after] = [0, 1, 2].map(|at| self.entry(&self.duties[at]));
+        let tasks: Vec<_> = tasks.iter().map(|task| self.entry(task)).collect();
+        format!(
+            "{{{},\n    before: [{before}],\n    rescue: [{rescue}],\n    after: [{after}],\n    \
+             tasks: [\n      {}]}}",
+            self.group.keys("group"),
+            tasks.join(",\n      ")
+        )
+    }
+
+    pub fn text(&self) -> String {
+        let mut entries: Vec<_> = HOOKS[1..].iter().map(|name| hook(name)).collect();
+        for tasks in self.tasks.chunk_by(|a, b| a.is_in_group && b.is_in_group) {
+            entries.push(if tasks[0].is_in_group {
+                self.group_entry(tasks)
+            } else {
+                self.entry(&tasks[0])
+            });
+        }
+        let name = self.play.keys("play");
+        format!(
+            "- {{{name}, hosts: all, tasks: [\n  {}]}}",
+            entries.join(",\n  ")
+        )
     }
 }
