@@ -7,7 +7,7 @@ use clap::Args;
 use super::flags::{JsonFlag, SelectionFlags, load_project};
 use crate::diagnostic::Result;
 use crate::inventory::{Absent, Host, Inventory, Pattern};
-use crate::playbook::is_or_is_item_of;
+use crate::playbook::is_meant_by;
 use crate::report;
 use crate::state::Log;
 use crate::workflow::Exit;
@@ -73,8 +73,7 @@ impl Logs {
 
     fn wants(&self, log: &Log) -> bool {
         let task = self.task.as_ref();
-        task.is_none_or(|task| is_or_is_item_of(&log.task, task))
-            && (log.is_failure || !self.failed)
+        task.is_none_or(|task| is_meant_by(&log.task, task)) && (log.is_failure || !self.failed)
     }
 }
 

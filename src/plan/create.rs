@@ -1,15 +1,20 @@
 //! Plans the create-time steps.
 
+use std::collections::HashSet;
+
 use super::coverage::Coverage;
 use super::waits::Outside;
 use super::{Context, Ledger, Plan, Step};
 use crate::diagnostic::Result;
 use crate::lifecycle::HostSet;
+use crate::playbook::Part;
+use crate::state::Status;
 
 impl<'a> Plan<'a> {
     /// The create-time steps of the hosts that are `in_limit`, and what they need from outside it.
     pub fn create(context: Context<'a>, in_limit: &HostSet, ledger: &Ledger) -> Result<Self> {
         let mut plan = Self::without_steps(context, Coverage::Today)?;
+        plan.owed_afters = plan.find_owed_afters(ledger);
         plan.find_named_facts();
         plan.choose_runners(in_limit, ledger);
         plan.index_products()?;
@@ -38,5 +43,18 @@ impl<'a> Plan<'a> {
         steps.splice(..0, reading_facts);
         plan.link(&[steps], &outside.assumed, ledger)?;
         Ok(plan)
+    }
+
+    fn find_owed_afters(&self, ledger: &Ledger) -> HashSet<Step> {
+        let mut owed = HashSet::new();
+        for (id, task) in self.tasks().filter(|(_, task)| task.is_in(Part::After)) {
+            for step in self.steps_at(id) {
+                let record = ledger.get(step.host, &task.key);
+                if record.is_some_and(|record| record.status == Status::Owed) {
+                    owed.insert(step);
+                }
+            }
+        }
+        owed
     }
 }

@@ -101,6 +101,8 @@ pub struct Plan<'a> {
     pub with_hooks_left_out: HostSet,
     /// By `--only` and `--skip`.
     left_out: HashSet<TaskId>,
+    /// The steps of an `after` that an earlier run has left owed.
+    owed_afters: HashSet<Step>,
     /// Of the `scope: play` tasks.
     runners: HashMap<TaskId, HostId>,
     groups: Value,
@@ -179,6 +181,7 @@ impl<'a> Plan<'a> {
             limits: SerialLimits::default(),
             with_hooks_left_out: HostSet::new(),
             left_out: HashSet::new(),
+            owed_afters: HashSet::new(),
             runners: HashMap::new(),
             groups: inventory.groups_value(context.known_groups, &hosts),
             facts,

@@ -72,7 +72,8 @@ impl Renderer<'_> {
         let task = self.plan.task(step);
         let mut rendering = self.rendering(step, scope, is_wanted);
         for condition in &task.conditions {
-            if rendering.wants(condition) && !condition.is_true(scope)? {
+            let is_asked = rendering.wants(condition) && !self.plan.is_waived(step, condition);
+            if is_asked && !condition.is_true(scope)? {
                 return Ok(None);
             }
         }

@@ -60,7 +60,8 @@ impl Plan<'_> {
     }
 
     /// The leaders that a step waits for. In a `serial` play a host waits for them before it
-    /// enters, since it could otherwise take the place that they need.
+    /// enters, since it could otherwise take the place that they need. So it does before a group's
+    /// `before`, which must know whether they have changed anything.
     pub(super) fn awaited_leaders(&self, step: Step) -> Vec<Step> {
         let play = self.play(step);
         if self.runners.is_empty() || self.is_destroy {
@@ -74,6 +75,10 @@ impl Plan<'_> {
         if play.serial.is_some() && in_run.next() == Some(step) {
             followers.extend(in_run);
         }
+        let announced = play
+            .announced_by(step.task)
+            .map(|task| step.with_task(task));
+        followers.extend(announced.filter(is_in_run));
         let leaders = followers.into_iter().filter_map(|follower| {
             let leader = self.leader_of(follower)?;
             (!self.is_plainly_skipped(follower)).then_some(leader)

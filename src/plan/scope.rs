@@ -240,7 +240,20 @@ impl Plan<'_> {
     /// It renders only the variables that the condition reads, since an `if` may be there to keep
     /// the step from one that is broken.
     pub(super) fn holds(&self, step: Step, results: &Value, condition: &Template) -> Result<bool> {
+        if self.is_waived(step, condition) {
+            return Ok(true);
+        }
         self.with_scope_of(step, results, &[condition], |it| condition.is_true(it))
+    }
+
+    /// An `after` that is owed runs even if its group's `if` has turned false since.
+    pub(super) fn is_waived(&self, step: Step, condition: &Template) -> bool {
+        let task = self.task(step);
+        let Some(duty) = task.duty else {
+            return false;
+        };
+        self.owed_afters.contains(&step.whole())
+            && condition.is_among(&task.conditions[..duty.outer_conditions])
     }
 
     /// The host on which it runs.

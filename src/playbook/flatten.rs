@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::group::{Duty, Group, Part};
+use super::group::{Group, Part};
 use super::inherited::Inherited;
 use super::key::{TaskKey, unique};
 use super::variables::Variable;
@@ -79,7 +79,7 @@ impl Flattener<'_> {
             namespace: outer.namespace.clone(),
         });
 
-        let on_duty = |part| inherited.on_duty(Duty { group: index, part });
+        let on_duty = |part| inherited.on_duty(index, part);
         self.groups[index].before = self.add_list(&spec.before, &on_duty(Part::Before))?;
         let start = self.tasks.len();
         self.add_body(spec, inherited.clone())?;

@@ -35,6 +35,8 @@ impl Group {
 pub struct Duty {
     pub group: usize,
     pub part: Part,
+    /// How many of the task's conditions are its group's, or come from further out.
+    pub outer_conditions: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::group::{Duty, Namespace};
+use super::group::{Duty, Namespace, Part};
 use super::spec::{OnFailure, PlaySpec, TaskSpec, When};
 use super::variables::Variable;
 use crate::action::{Action, Folder, Kind};
@@ -83,11 +83,19 @@ impl Inherited {
     }
 
     /// For a group's `before`, `rescue` or `after`, which nothing else makes due.
-    pub fn on_duty(&self, duty: Duty) -> Self {
+    pub fn on_duty(&self, group: usize, part: Part) -> Self {
         let mut inherited = self.clone();
-        inherited.duty = Some(duty);
+        inherited.duty = Some(Duty {
+            group,
+            part,
+            outer_conditions: self.conditions.len(),
+        });
         inherited.nearest.run = None;
         inherited.triggers.clear();
+        // The body must not run on a host that could not be drained.
+        if part == Part::Before {
+            inherited.nearest.on_failure = None;
+        }
         inherited
     }
 

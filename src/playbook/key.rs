@@ -41,15 +41,19 @@ impl TaskKey {
         self == whole || self.item_of(whole).is_some()
     }
 
-    /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`. A loop's name
-    /// also means its items.
+    /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`.
     pub fn is_meant_by(&self, written: &str) -> bool {
-        is_or_is_item_of(&self.task, written) || is_or_is_item_of(&self.to_string(), written)
+        let in_play = written.strip_prefix(&format!("{}/", self.play));
+        is_meant_by(&self.task, written) || in_play.is_some_and(|it| is_meant_by(&self.task, it))
     }
 }
 
-pub fn is_or_is_item_of(name: &str, task: &str) -> bool {
-    name == task || item_id(name, task).is_some()
+/// A loop's name also means its items, and a group's its tasks.
+pub fn is_meant_by(name: &str, written: &str) -> bool {
+    let is_in_group = name
+        .strip_prefix(written)
+        .is_some_and(|it| it.starts_with('/'));
+    name == written || item_id(name, written).is_some() || (is_in_group && !written.is_empty())
 }
 
 fn item_id<'a>(name: &'a str, task: &str) -> Option<&'a str> {

@@ -31,7 +31,7 @@ use group::Namespace;
 pub use group::{Duty, Group, Part};
 use inherited::Inherited;
 use key::unique;
-pub use key::{Name, TaskKey, is_or_is_item_of, numbered, without_number, without_numbers};
+pub use key::{Name, TaskKey, is_meant_by, numbered, without_number, without_numbers};
 pub use links::Dependency;
 pub use module::{InputSpec, InputType, Module, ModuleSpec};
 pub use needs::Need;

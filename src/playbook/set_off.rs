@@ -28,7 +28,8 @@ pub(super) fn may_be_set_off_by(play: &Play, index: usize) -> Result<Vec<usize>>
             find_all(play, index, &task.namespace, &names)?
         }
     };
-    if is_create_command {
+    let wants_none = task.spec.triggered_by.as_ref().is_some_and(Vec::is_empty);
+    if is_create_command && !wants_none {
         for group in play.groups_of(index) {
             let names = group.spec.triggered_by.as_deref().unwrap_or_default();
             found.extend(find_all(play, index, &group.namespace, names)?);
@@ -47,7 +48,9 @@ pub(super) fn only_reloads_on(play: &Play, index: usize) -> Result<Vec<usize>> {
 }
 
 fn may_set_off(task: &Task) -> bool {
-    !task.is_hook() && task.may_change()
+    // These two run for another's sake, even for one that only fails again.
+    let is_around = task.is_in(Part::Before) || task.is_in(Part::After);
+    !task.is_hook() && !is_around && task.may_change()
 }
 
 fn find_all(
@@ -95,6 +98,11 @@ fn find_triggers(
             "`{name}` does not come earlier, \
              and of later tasks only a `file` or a built-in can set a task off"
         ));
+    }
+    if let [only] = found[..]
+        && play.tasks[only].may_change()
+    {
+        return Ok(found);
     }
     found.retain(|other| may_set_off(&play.tasks[*other]));
     if found.is_empty() {
@@ -188,6 +196,7 @@ impl Play {
             Some(Duty {
                 group,
                 part: Part::Before,
+                ..
             }) => self.groups[group].body.clone(),
             _ => 0..0,
         };

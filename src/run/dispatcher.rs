@@ -273,8 +273,13 @@ impl<'a> Dispatcher<'a> {
             self.save_records();
         }
         self.release(id);
-        self.rescues
-            .end(self.plan, &mut self.scheduler, id, outcome);
+        if has_passed {
+            self.rescues.pass(self.plan, &mut self.scheduler, id);
+        } else if self.driver.decider.is_rescued(step) {
+            self.rescues.begin(self.plan, &mut self.scheduler, id);
+        } else {
+            self.scheduler.fail(id);
+        }
         None
     }
 
@@ -311,7 +316,9 @@ impl<'a> Dispatcher<'a> {
         if has_failed && !may_fail {
             self.driver.decider.note_failure(step);
         }
-        if has_failed && (may_fail || self.plan.forgiver(step).is_some()) {
+        let is_forgiven =
+            self.driver.decider.is_rescued(step) && self.plan.forgiver(step).is_some();
+        if has_failed && (may_fail || is_forgiven) {
             finished.outcome = Outcome::Ignored;
             self.tally.ignored.push(step);
         }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::event::Outcome;
 use crate::lifecycle::HostId;
 use crate::plan::{Node, Plan};
 use crate::schedule::{NodeId, Scheduler};
@@ -12,20 +11,14 @@ use crate::schedule::{NodeId, Scheduler};
 pub struct Rescues(HashMap<HostId, NodeId>);
 
 impl Rescues {
-    /// Tells the scheduler how a step has ended.
-    pub fn end(
-        &mut self,
-        plan: &Plan,
-        scheduler: &mut Scheduler<Node>,
-        id: NodeId,
-        outcome: Outcome,
-    ) {
+    pub fn begin(&mut self, plan: &Plan, scheduler: &mut Scheduler<Node>, failed: NodeId) {
+        self.0.insert(plan.step(failed).host, failed);
+        self.pass(plan, scheduler, failed);
+    }
+
+    /// On a host that is in a rescue, only the rescue's next step may go on.
+    pub fn pass(&self, plan: &Plan, scheduler: &mut Scheduler<Node>, id: NodeId) {
         let host = plan.step(id).host;
-        if outcome.has_failed() && !outcome.passes() {
-            self.0.insert(host, id);
-        } else if !outcome.passes() {
-            return scheduler.fail(id);
-        }
         let Some(&failed) = self.0.get(&host) else {
             return scheduler.pass(id);
         };

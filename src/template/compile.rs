@@ -5,7 +5,7 @@ use std::path::Path;
 use minijinja::Environment;
 
 use super::references::{Scan, Syntax, scan};
-use super::{Dialect, Reader, Template, ansible, engine, facts, is_template};
+use super::{Dialect, Reader, Reference, Template, ansible, engine, facts, is_template};
 use crate::diagnostic::{Result, error};
 use crate::yaml::{Located, Text};
 
@@ -128,7 +128,12 @@ impl Template {
         if own_names.contains(&facts::OWN) && self.needs_no_scope_for(facts::OWN) {
             self.references.retain(|it| it.root() != facts::OWN);
         }
-        for reference in self.references.iter().filter(|it| it.root() == facts::OWN) {
+        // In our own templates, `x.facts` may be a field of any value.
+        let is_about_facts = |reference: &&Reference| match reference.root() {
+            facts::OF_ANY_HOST => self.reads("hostvars"),
+            root => root == facts::OWN,
+        };
+        for reference in self.references.iter().filter(is_about_facts) {
             if let Some(name) = reference.part(1).filter(|name| !facts::is_fact(name)) {
                 return Err(error!("there is no fact `{name}`")
                     .at(&self.place_of(reference.offset))

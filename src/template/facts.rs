@@ -2,6 +2,7 @@
 
 use minijinja::machinery::Token;
 
+use super::ansible::CHAIN_FILTER;
 use super::{Dialect, Reference};
 
 /// The root of a reference to the facts of the step's own host.
@@ -43,48 +44,57 @@ pub(super) fn of_any_host(
     offset: usize,
     dialect: Dialect,
 ) -> Option<Reference> {
-    let written = match (before, rest.first()?) {
-        // These have no facts, whatever they may call a field.
-        (
-            [
-                ..,
-                Token::Ident("vars" | "inputs" | "outputs" | "env" | "results"),
-                _,
-            ],
-            _,
-        ) => return None,
-        ([.., Token::Dot], Token::Ident(name)) => *name,
-        (
-            [
-                ..,
-                Token::BracketOpen | Token::ParenOpen | Token::Assign | Token::Comma,
-            ],
-            Token::Str(text),
-        ) => text,
-        _ => return None,
-    };
-    let mut parts = written.split('.');
+    let mut parts = field_name(before, rest.first()?)?.split('.');
     let first = parts.next()?;
-    let next = parts.next().or(match rest[1..] {
-        [Token::Dot, Token::Ident(name), ..] => Some(name),
-        [
-            Token::BracketClose,
-            Token::BracketOpen,
-            Token::Str(name),
-            ..,
-        ] => Some(name),
-        _ => None,
-    });
-    let fact = match first
-        .strip_prefix(PREFIX)
-        .filter(|_| dialect == Dialect::Ansible)
-    {
-        Some(name) if is_fact(name) => Some(name),
-        Some(OWN) => next,
-        None if first == OWN => next,
+    let inner = parts.next().or(next_field_name(&rest[1..]));
+    let fact = match (dialect, first.strip_prefix(PREFIX)) {
+        _ if first == "facts" => inner,
+        (Dialect::Ansible, Some("facts")) => inner,
+        (Dialect::Ansible, Some(name)) if is_fact(name) => Some(name),
+        // `'ansible_' ~ name` may be any.
+        (Dialect::Ansible, Some("")) => None,
         _ => return None,
     };
     let mut path = vec![OF_ANY_HOST.to_owned()];
-    path.extend(fact.filter(|name| is_fact(name)).map(str::to_owned));
+    path.extend(fact.map(str::to_owned));
     Some(Reference { path, offset })
+}
+
+fn field_name<'a>(before: &[&Token], token: &Token<'a>) -> Option<&'a str> {
+    use Token::{Assign, BracketOpen, Comma, Dot, Ident, ParenOpen, Str};
+    match (before, token) {
+        // These are no hosts, whatever they may call a field.
+        (
+            [
+                ..,
+                Ident("vars" | "inputs" | "outputs" | "env" | "results"),
+                _,
+            ],
+            _,
+        ) => None,
+        // `h.facts`
+        ([.., Dot], Ident(name)) => Some(name),
+        // `h['facts']`, or `map(attribute='facts.hostname')`
+        ([.., BracketOpen | ParenOpen | Assign | Comma], Str(text)) => Some(text),
+        _ => None,
+    }
+}
+
+fn next_field_name<'a>(rest: &[&Token<'a>]) -> Option<&'a str> {
+    use Token::{BracketClose, BracketOpen, Dot, Ident, ParenClose, ParenOpen, Pipe, Str};
+    match rest {
+        // A method may read any.
+        [Dot, Ident(_), ParenOpen, ..] => None,
+        [Dot, Ident(name), ..]
+        | [BracketClose, BracketOpen, Str(name), ..]
+        | [
+            ParenClose,
+            Pipe,
+            Ident(CHAIN_FILTER),
+            ParenOpen,
+            Str(name),
+            ..,
+        ] => Some(name),
+        _ => None,
+    }
 }

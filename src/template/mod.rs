@@ -169,6 +169,9 @@ impl Template {
         };
         let scope = &self.view(scope);
         let (mut trace, outcome) = Trace::of(compiled, scope);
+        if let Some(problem) = &trace.problem {
+            return Err(error!("{problem}").at(&self.place));
+        }
         outcome.map_err(|cause| self.explain_in(scope, &cause))?;
         self.follow_secrets_into_text(scope, &trace);
         if self.dialect == Dialect::Ansible && !trace.is_one_bare_value() {

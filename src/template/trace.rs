@@ -14,6 +14,8 @@ pub struct Trace {
     /// What went into `quote`, and what came out.
     quoted: Vec<(String, String)>,
     has_used_safe: bool,
+    /// The first thing that it asked for, and that must not pass for merely undefined.
+    pub problem: Option<String>,
 }
 
 /// What one `{{ }}` gave.
@@ -42,6 +44,12 @@ fn output_length() -> usize {
 
 pub fn note_quoted(value: &str, quoted: &str) {
     note(|trace| trace.quoted.push((value.to_owned(), quoted.to_owned())));
+}
+
+pub fn note_problem(problem: String) {
+    note(|trace| {
+        trace.problem.get_or_insert(problem);
+    });
 }
 
 pub fn note_safe() {

@@ -15,9 +15,10 @@ use super::remember::save_rewrites;
 use crate::diagnostic::Result;
 use crate::lifecycle::{self, Going, HostId, HostSet, MachineKey, PlaybookRole};
 use crate::plan::{Ledger, Plan, Rewrite};
+use crate::playbook::Part;
 use crate::report::{self, View};
 use crate::run::{Diffs, Mode, Patience, Signals};
-use crate::state::Store;
+use crate::state::{Status, Store};
 use crate::text::fold_names;
 
 /// `mode` is `Apply` or `Adopt`.
@@ -280,6 +281,7 @@ impl<'a> Creation<'a> {
         }
         hosts.retain(|host| !access.held.contains_key(host));
         warn_of_dropped_hooks(&plan, &hosts, invocation);
+        warn_of_dropped_afters(&plan, &ledger, &hosts, invocation);
         if invocation.is_preview() {
             invocation.run(&plan, ledger, &mut access)?;
             return Ok(());
@@ -314,6 +316,34 @@ fn warn_of_dropped_hooks(plan: &Plan, hosts: &HostSet, invocation: &mut Invocati
                 "the play `{play}` no longer covers {names}, \
                  and once this is applied its hooks will not run there"
             ));
+        }
+    }
+}
+
+fn warn_of_dropped_afters(
+    plan: &Plan,
+    ledger: &Ledger,
+    hosts: &HostSet,
+    invocation: &mut Invocation,
+) {
+    let fleet = plan.context.fleet;
+    for planned in &plan.plays {
+        let play = planned.play();
+        for task in play.tasks.iter().filter(|task| task.is_in(Part::After)) {
+            let mut dropped = hosts.clone();
+            dropped.retain(|host| {
+                let status = ledger.get(*host, &task.key).map(|record| record.status);
+                status == Some(Status::Owed)
+                    && !planned.covers(*host)
+                    && fleet[*host].was_in_play(play)
+            });
+            if !dropped.is_empty() {
+                invocation.warn(&format!(
+                    "`{}` is owed on {}, where the playbook no longer runs it",
+                    task.name,
+                    fleet.folded_names(dropped)
+                ));
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use super::selection::Selection;
 use crate::diagnostic::{Result, error};
 use crate::plan::{Context, Ledger, Recognition};
 use crate::playbook::{Playbook, TaskKey};
-use crate::state::{Record, Scope, Status, Store, now};
+use crate::state::{History, Record, Scope, Status, Store, now};
 
 struct SavedStep {
     row: i64,
@@ -60,7 +60,43 @@ pub fn taint(
             }),
         )?;
     }
+    for scope in project.chosen_scopes(store, hosts.playbook)? {
+        mark_records_of_plays(project, store, &scope, &steps, status)?;
+    }
     Ok(steps.len())
+}
+
+/// For a `scope: play` task the mark must outlive the host, so it goes on `local` too.
+fn mark_records_of_plays(
+    project: &Project,
+    store: &mut Store,
+    scope: &Scope,
+    marked: &[SavedStep],
+    status: Status,
+) -> Result<()> {
+    let Ok(playbook) = Playbook::load(&project.playbook_path(scope)) else {
+        return Ok(());
+    };
+    let histories = store.histories(scope)?;
+    let is_local = |it: &&History| it.host.description.for_patterns().is_the_local_host();
+    let Some(local) = histories.iter().find(is_local) else {
+        return Ok(());
+    };
+    for step in marked {
+        let is_in_scope = histories.iter().any(|it| it.host.row == step.row);
+        let mut of_plays = playbook.tasks_of_whole_plays();
+        if is_in_scope
+            && of_plays.any(|task| step.new_key.is_or_is_item_of(&task.key))
+            && let Some((key, record)) = local.steps.iter().find(|(key, _)| *key == step.key)
+        {
+            let record = Record {
+                status,
+                ..record.clone()
+            };
+            store.save_record(local.host.row, key, Some(&record))?;
+        }
+    }
+    Ok(())
 }
 
 fn steps_on(

@@ -69,7 +69,7 @@ fn after_is_owed_until_it_has_succeeded() {
     lab.sh("rm homes/a/fail-undrain");
     lab.run("plan --check").exits(3);
     lab.run("apply").ok();
-    assert_eq!(log(&lab, "a"), "undrain below");
+    assert_eq!(log(&lab, "a"), "undrain");
     assert_eq!(lab.changes(), [""; 0]);
 }
 
@@ -82,7 +82,7 @@ fn after_is_owed_through_a_crash_in_before() {
     apply.signal(Signal::KILL);
     apply.wait();
     lab.run("apply").ok();
-    assert_eq!(log(&lab, "a"), "drain undrain below");
+    assert_eq!(log(&lab, "a"), "drain undrain");
 }
 
 #[test]
@@ -236,4 +236,93 @@ fn duties_that_cannot_work_are_refused() {
     for (task, message) in cases {
         lab.tasks(&[&task]).run("validate").exits(2).says(message);
     }
+}
+
+#[test]
+fn after_that_failed_runs_once_it_has_been_corrected() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["tasks: [remote-exec: {inline: 'true'}], after: [local-exec: {command: tuch up}]"]);
+    lab.run("apply").exits(1);
+    lab.edit("playbook.yml", "tuch", "touch");
+    assert_eq!(lab.changes(), ["a touch up"]);
+    lab.run("state list").ok().lacks("owed");
+}
+
+#[test]
+fn after_that_is_owed_runs_although_its_groups_if_has_turned_false() {
+    let lab = rollout(&["a"], "if: vars.release < 3");
+    lab.write("homes/a/fail-drain", "");
+    lab.run("apply --var release=2").exits(1);
+    lab.run("apply --var release=3").ok();
+    assert_eq!(log(&lab, "a"), "drain undrain");
+}
+
+#[test]
+fn after_that_is_owed_is_not_dropped_in_silence() {
+    for (from, to) in [("hosts: all", "hosts: b"), ("after: [", "# after: [")] {
+        let lab = rollout(&["a", "b"], "");
+        lab.write("homes/a/fail-undrain", "");
+        lab.run("apply --var release=2").exits(1);
+        lab.edit("playbook.yml", from, to);
+        lab.run("apply").ok().says("`app/undrain` is owed on a");
+    }
+}
+
+#[test]
+fn step_whose_end_is_unknown_calls_for_no_rescue() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&format!(
+        "tasks: [{{run: once, remote-exec: {{inline: 'touch began; exec sleep 60'}}}}], rescue: [{{{}}}]",
+        logged("rollback")
+    )]);
+    let apply = lab.spawn("apply");
+    wait_until(|| lab.path("homes/a/began").exists());
+    apply.signal(Signal::KILL);
+    apply.wait();
+    lab.run("apply").exits(1).says("its end is unknown");
+    assert_eq!(log(&lab, "a"), "");
+}
+
+#[test]
+fn host_drains_for_what_another_has_run_for_the_whole_play() {
+    let lab = Lab::local(&["a", "b"]);
+    let [drain, migrate, restart] = ["drain", "migrate", "restart"].map(logged);
+    lab.tasks(&[&format!(
+        "name: app, before: [{{{drain}}}], tasks: [{{name: config, file: {{content: x, destination: conf}}}}, \
+         {{{migrate}, scope: play}}, {{{restart}}}]"
+    )]);
+    lab.changes();
+    log(&lab, "b");
+    lab.write("homes/a/conf", "drifted");
+    let foretold = lab.run("plan --json").steps("will_run");
+    assert_eq!(lab.changes(), foretold);
+    assert_eq!(log(&lab, "b"), "drain restart");
+
+    lab.run("state taint b app").ok();
+    assert!(lab.changes().contains(&"b app/migrate".to_owned()));
+}
+
+#[test]
+fn task_of_the_whole_play_that_is_rescued_has_failed_for_all() {
+    let lab = Lab::local(&["a", "b"]);
+    let [migrate, rest, rollback] = ["migrate", "rest", "rollback"].map(logged);
+    lab.write("homes/a/fail-migrate", "").tasks(&[&format!(
+        "on_failure: continue, tasks: [{{{migrate}, scope: play}}, {{{rest}}}], rescue: [{{{rollback}}}]"
+    )]);
+    lab.run("apply").ok();
+    assert_eq!(
+        [log(&lab, "a"), log(&lab, "b")],
+        ["migrate rollback", "rollback"]
+    );
+}
+
+#[test]
+fn body_never_runs_after_a_before_that_failed() {
+    let lab = Lab::local(&["a"]);
+    let [drain, work] = ["drain", "work"].map(logged);
+    lab.write("homes/a/fail-drain", "").tasks(&[&format!(
+        "on_failure: continue, before: [{{{drain}}}], tasks: [{{{work}}}]"
+    )]);
+    lab.run("apply").exits(1);
+    assert_eq!(log(&lab, "a"), "drain");
 }

@@ -165,7 +165,7 @@ fn mistakes_are_found_before_any_host_is_asked() {
         ),
         (
             "file: {content: '{{ ansible_processor_cores | default(1) }}', template: ansible, destination: x}",
-            "does not have the fact",
+            "does not have `ansible_processor_cores`",
         ),
     ];
     for (task, message) in cases {
@@ -237,4 +237,22 @@ fn facts_are_read_with_the_login_of_the_play() {
     - print: {message: 'is {{ facts.hostname }} {{ facts.memtotal_mb > 0 }} {{ \"lo\" in facts.interfaces }}'}",
     );
     lab.run("apply").ok().says("is host-0 true true");
+}
+
+#[test]
+fn fact_that_ansible_has_never_passes_for_undefined() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&["file: {source: t.j2, template: ansible, destination: out}"]);
+    for text in [
+        "{{ groups.web | map('extract', hostvars, 'ansible_nodename') | join | lower }}",
+        "{{ hostvars.a['ansible_nodename'] | default('x') }}",
+        "{{ hostvars.a['ansible_' + 'lo'] is defined }}",
+        "{{ hostvars.a.ansible_facts.nodename | default('x') }}",
+    ] {
+        assert_ne!(lab.write("t.j2", text).run("apply").status, 0, "{text}");
+    }
+    let text =
+        "{{ hostvars.b['ansible_' ~ 'system'] | default('x') }} {{ ansible_port | default(22) }}";
+    lab.write("t.j2", text).changes();
+    assert_eq!(lab.read("homes/a/out"), "Linux 22");
 }

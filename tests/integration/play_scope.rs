@@ -131,3 +131,20 @@ fn it_runs_again_after_everything_was_destroyed() {
     lab.tasks(&[&format!("{hook}, scope: play")]);
     lab.run("validate").exits(2).says("go one by one");
 }
+
+#[test]
+fn run_that_is_owed_outlives_its_host() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&[CONFIG, &migrate("")]).changes();
+    lab.run("state taint a migrate").ok();
+    lab.set_local_hosts(&["b"]);
+    assert_eq!(lab.changes(), ["b migrate"]);
+
+    let lab = Lab::local(&["a"]);
+    let task = "name: migrate, scope: play, remote-exec: {inline: 'true'}";
+    lab.tasks(&[CONFIG, task]).changes();
+    lab.edit("playbook.yml", "v1", "v2");
+    lab.run("apply --skip migrate").ok();
+    lab.set_local_hosts(&["b"]);
+    assert_eq!(lab.changes(), ["b config", "b migrate"]);
+}

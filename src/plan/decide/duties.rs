@@ -7,7 +7,7 @@ use super::{Decider, OrVerdict, Purpose, Verdict};
 use crate::diagnostic::error;
 use crate::plan::Step;
 use crate::plan::rerun::Reason;
-use crate::playbook::{Group, Part};
+use crate::playbook::{Duty, Group, Part};
 use crate::state::Status;
 
 const NOTHING_IS_DUE: &str = "nothing in its group is due";
@@ -112,6 +112,21 @@ impl Decider<'_> {
         }
     }
 
+    /// For a step outside the run, which stands for its group by being the last there.
+    pub(super) fn is_group_assumed_done(&self, step: Step, duty: Duty) -> bool {
+        if duty.part == Part::After && self.records.is_owed(step) {
+            return false;
+        }
+        let group = &self.plan.play(step).groups[duty.group];
+        let mut body = Vec::from_iter(group.body.clone().map(|task| step.with_task(task)));
+        body.retain(|step| !self.plan.task(*step).is_hook());
+        let has_failed = |step: &Step| self.records.status(*step) == Some(Status::Failed);
+        if group.continues_after_rescue && body.iter().any(has_failed) {
+            return true;
+        }
+        body.last().is_none_or(|last| self.is_assumed_done(*last))
+    }
+
     /// For a step that is about to change something. A host can change after it was asked, and the
     /// step must not then come unannounced.
     pub(super) fn require_announcement(&mut self, step: Step) -> OrVerdict<()> {
@@ -128,9 +143,8 @@ impl Decider<'_> {
                 }
                 let problem =
                     error!("it became due only after its group's `before` was passed over");
-                return Err(Verdict::Failed(
-                    problem.hint("apply again, which runs `before` first"),
-                ));
+                let problem = problem.hint("apply again, which runs `before` first");
+                return Err(self.refuse(step, problem));
             }
         }
         Ok(())

@@ -2,7 +2,9 @@
 
 use super::prepare::Prepared;
 use super::{Decider, OrVerdict, Verdict};
+use crate::diagnostic::error;
 use crate::plan::{Stamp, Step};
+use crate::state::Status;
 
 impl Decider<'_> {
     /// Gives a follower its verdict, and readies a runner for its own.
@@ -20,16 +22,37 @@ impl Decider<'_> {
         if plan.is_plainly_skipped(step) {
             return Err(Verdict::Skipped);
         }
+        let runner = &plan.host(leader).name;
+        // The runner's host has been rescued, and goes on without it.
+        if self.pass_over_after_failure(leader).is_err() {
+            return Err(Verdict::Failed(error!("it did not succeed on {runner}")));
+        }
         if self.uncertain.contains(leader) {
             self.uncertain.add(step);
         }
         if !self.skipped_runners.contains(&leader) {
             self.record_as_done(step);
         }
-        let runner = &plan.host(leader).name;
         Err(Verdict::PassedOver(format!(
             "{runner} has it for the whole play"
         )))
+    }
+
+    /// For a follower whose leader has passed.
+    pub(super) fn has_change_to_follow(&mut self, step: Step) -> bool {
+        let plan = self.plan;
+        if plan
+            .leader_of(step)
+            .is_some_and(|it| self.uncertain.contains(it))
+        {
+            self.uncertain.add(step);
+        }
+        let is_done = self
+            .records
+            .of_play(step)
+            .is_some_and(|it| it.status == Status::Done);
+        let is_news = is_done && self.records.get(step).is_none();
+        is_news && plan.task(step).may_change() && !plan.is_plainly_skipped(step)
     }
 
     fn record_as_done(&mut self, step: Step) {

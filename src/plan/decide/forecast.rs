@@ -93,6 +93,9 @@ impl Decider<'_> {
         if self.plan.is_left_out(step) {
             return Ok(false);
         }
+        if self.plan.leader_of(step).is_some() && !forecast.counts_routine {
+            return Ok(self.has_change_to_follow(step));
+        }
         // Otherwise such a task runs only if another does.
         if let Some(duty) = self.plan.task(step).duty {
             return Ok(duty.part == Part::After && self.records.is_owed(step));

@@ -37,7 +37,7 @@ use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::facts::Facts;
 use crate::lifecycle::{HostId, HostSet, PerHost};
-use crate::playbook::{Part, Policy};
+use crate::playbook::Policy;
 use crate::state::Status;
 use crate::text::quote;
 use crate::transport::{Guard, Operation, Survey};
@@ -150,6 +150,7 @@ pub struct Decider<'a> {
     announcements: Announcements,
     /// The steps whose failure has called for a rescue.
     failures: PerHost<Vec<Step>>,
+    refused: HashSet<Step>,
     /// Of `scope: play` tasks: the steps whose `if` has turned out false.
     skipped_runners: HashSet<Step>,
     unsaved_facts: Vec<(HostId, Facts)>,
@@ -192,6 +193,7 @@ impl<'a> Decider<'a> {
             announcements: Announcements::default(),
             skipped_runners: HashSet::new(),
             unsaved_facts: Vec::new(),
+            refused: HashSet::new(),
             failures: fleet.per_host(Vec::new),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,
@@ -215,7 +217,7 @@ impl<'a> Decider<'a> {
         // Rendering it could fail, and could not change the decision.
         if self.has_had_its_one_run(step) {
             return match rerun::decide(&self.case(step, None)) {
-                Decision::Refused(refusal) => Verdict::Failed(self.explain(step, refusal)),
+                Decision::Refused(refusal) => self.refuse(step, self.explain(step, refusal)),
                 _ => Verdict::UpToDate(None),
             };
         }
@@ -268,12 +270,8 @@ impl<'a> Decider<'a> {
 
     /// Whether a step outside `--limit` counts as done.
     pub fn is_assumed_done(&self, step: Step) -> bool {
-        // It stands for its group, as the last task there.
         if let Some(duty) = self.plan.task(step).duty {
-            let mut body = self.plan.play(step).groups[duty.group].body.clone();
-            let last = body.rfind(|task| !self.plan.task(step.with_task(*task)).is_hook());
-            return !(duty.part == Part::After && self.records.is_owed(step))
-                && last.is_none_or(|last| self.is_assumed_done(step.with_task(last)));
+            return self.is_group_assumed_done(step, duty);
         }
         let mut record = self.records.get(step);
         if self.plan.task(step).counts_for_play {
@@ -376,7 +374,7 @@ impl<'a> Decider<'a> {
                 Decision::UpToDate => return Ok(self.up_to_date(step, stamp)),
                 Decision::Guarded => return Ok(Verdict::Guarded(stamp)),
                 Decision::Refused(refusal) => {
-                    return Ok(Verdict::Failed(self.explain(step, refusal)));
+                    return Ok(self.refuse(step, self.explain(step, refusal)));
                 }
                 Decision::Due(mut reason, effect) => {
                     if effect.is_change() {

@@ -1,6 +1,7 @@
 //! What a failure inside a group that has a `rescue` means for the host's next steps.
 
 use super::{Decider, OrVerdict, Verdict};
+use crate::diagnostic::Error;
 use crate::plan::rerun::Reason;
 use crate::plan::{Plan, Step};
 use crate::playbook::Group;
@@ -32,10 +33,21 @@ impl Plan<'_> {
 }
 
 impl Decider<'_> {
+    /// For a step that we will not start. That has done nothing to be rescued from.
+    pub(super) fn refuse(&mut self, step: Step, why: Error) -> Verdict {
+        self.refused.insert(step);
+        Verdict::Failed(why)
+    }
+
     pub fn note_failure(&mut self, step: Step) {
-        if !self.plan.rescuers(step).is_empty() {
+        if !self.refused.contains(&step) && !self.plan.rescuers(step).is_empty() {
             self.failures[step.host].push(step);
         }
+    }
+
+    /// Whether it has failed, and calls for a rescue.
+    pub fn is_rescued(&self, step: Step) -> bool {
+        self.failures[step.host].contains(&step)
     }
 
     fn failures_in_play(&self, step: Step) -> impl DoubleEndedIterator<Item = Step> {
@@ -44,7 +56,7 @@ impl Decider<'_> {
     }
 
     /// The step for whose failure this one runs.
-    pub fn rescued_by(&self, step: Step) -> Option<Step> {
+    fn rescued_by(&self, step: Step) -> Option<Step> {
         let mut failures = self.failures_in_play(step);
         failures.rfind(|failed| self.is_rescue_of(step, *failed))
     }

@@ -105,8 +105,11 @@ impl Recogniser<'_> {
             return;
         }
         for stored in &unmatched.records {
-            if stored.record.status == Status::Owed {
-                self.pass_on_debt(host, stored, &unmatched.steps);
+            if stored.record.status == Status::Owed
+                && self.pass_on_debt(host, stored, &unmatched.steps)
+            {
+                self.rewrite(host, &stored.key, None);
+                continue;
             }
             let retired = Record {
                 is_retired: true,
@@ -165,20 +168,28 @@ impl Recogniser<'_> {
         }
     }
 
-    /// An `after` may have been renamed and edited while it was owed.
-    fn pass_on_debt(&mut self, host: HostId, owed: &Stored, new_steps: &[Step]) {
+    /// An `after` may have been renamed and edited while it was owed. Returns whether a new one has
+    /// taken that over.
+    fn pass_on_debt(&mut self, host: HostId, owed: &Stored, new_steps: &[Step]) -> bool {
         let mut heirs = new_steps.to_vec();
         heirs.retain(|step| self.plan.task(*step).is_in(Part::After));
         if heirs.is_empty() {
-            let name = &self.plan.context.fleet[host].name;
-            self.found.notices.insert(format!(
-                "warning: `{}` is owed on {name}, and is no longer in the playbook",
-                owed.key.task
-            ));
+            self.warn_of_lost_debt(host, &owed.key);
         }
-        for step in heirs {
-            let moved = self.move_to(step, owed.clone());
+        for step in &heirs {
+            let moved = self.move_to(*step, owed.clone());
             self.rewrite(host, &moved.to, Some(moved.record));
+        }
+        !heirs.is_empty()
+    }
+
+    fn warn_of_lost_debt(&mut self, host: HostId, key: &TaskKey) {
+        let host = &self.plan.context.fleet[host];
+        if !host.has_left {
+            self.found.notices.insert(format!(
+                "warning: `{}` is owed on {}, where the playbook no longer runs it",
+                key.task, host.name
+            ));
         }
     }
 }

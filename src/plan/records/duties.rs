@@ -37,6 +37,14 @@ impl Records<'_> {
         self.change(whole, Some(record), Occasion::Amendment);
     }
 
+    /// An `after` that has not succeeded says so in its record, which may outlive its task.
+    pub(super) fn keep_owed(&self, step: Step, record: &mut Record) {
+        let is_after = step.item.is_none() && self.plan.task(step).is_in(Part::After);
+        if is_after && matches!(record.status, Status::Unknown | Status::Failed) {
+            record.status = Status::Owed;
+        }
+    }
+
     /// For a task in an `after`.
     pub(in crate::plan) fn is_owed(&self, whole: Step) -> bool {
         !matches!(

@@ -238,7 +238,15 @@ impl<'a> Records<'a> {
     }
 
     /// Returns the old record.
-    fn change(&mut self, step: Step, record: Option<Record>, occasion: Occasion) -> Option<Record> {
+    fn change(
+        &mut self,
+        step: Step,
+        mut record: Option<Record>,
+        occasion: Occasion,
+    ) -> Option<Record> {
+        if let Some(record) = &mut record {
+            self.keep_owed(step, record);
+        }
         self.change_on(step.host, step, record, occasion)
     }
 

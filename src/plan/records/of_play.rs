@@ -26,7 +26,6 @@ impl Records<'_> {
                 let record = Record {
                     ran: now,
                     changed: own.map_or(now, |own| own.changed),
-                    owed_to: None,
                     ..of_play.clone()
                 };
                 self.change(step, Some(record), Occasion::Amendment);

@@ -6,30 +6,20 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
 use crate::template::facts::{OWN, PREFIX, is_fact};
-use crate::template::filters::invalid;
 use crate::template::references::{Reference, child};
+use crate::template::trace;
 
-/// How Ansible's other facts start. Under `| default`, one that we lack would go unnoticed.
-const OTHER_FACTS: [&str; 19] = [
-    "all_ipv",
-    "date_time",
-    "devices",
-    "distribution_",
-    "dns",
-    "domain",
-    "enp",
-    "ens",
-    "env",
-    "eth",
-    "kernel_",
-    "lsb",
-    "machine",
-    "mem",
-    "nodename",
-    "processor",
-    "selinux",
-    "swap",
-    "virtualization",
+/// How the variables start that Ansible, too, has only where an inventory sets them.
+const SETTINGS: [&str; 9] = [
+    "become",
+    "connection",
+    "password",
+    "port",
+    "private_key",
+    "python_interpreter",
+    "shell_",
+    "ssh_",
+    "user",
 ];
 
 pub fn scope(ours: &Value) -> Value {
@@ -152,15 +142,27 @@ fn of_host(host: &Value, name: &str) -> Option<Value> {
             Some(groups.into())
         }
         "ansible_host" => field(host, "address"),
-        "ansible_facts" => field(host, "facts"),
+        "ansible_facts" => required(name, field(host, "facts")),
         _ => match name.strip_prefix(PREFIX)? {
-            fact if is_fact(fact) => field(&field(host, "facts")?, fact),
-            other if OTHER_FACTS.iter().any(|start| other.starts_with(start)) => {
-                Some(invalid(format!("landfall does not have the fact `{other}`")).into())
-            }
-            _ => None,
+            fact if is_fact(fact) => field(&required(name, field(host, "facts"))?, fact),
+            other if is_setting(other) => None,
+            _ => required(name, None),
         },
     }
+}
+
+fn is_setting(name: &str) -> bool {
+    // Ansible has facts by these names.
+    let is_about_login = name.starts_with("user_") || name.starts_with("ssh_host_key");
+    !is_about_login && SETTINGS.iter().any(|start| name.starts_with(start))
+}
+
+/// Ansible would have it, so under `| default` or `is defined` its lack would go unnoticed.
+fn required(name: &str, value: Option<Value>) -> Option<Value> {
+    if value.is_none() {
+        trace::note_problem(format!("landfall does not have `{name}` here"));
+    }
+    value
 }
 
 fn field(value: &Value, name: &str) -> Option<Value> {

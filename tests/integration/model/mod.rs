@@ -279,11 +279,17 @@ impl Model {
         let plan = self.world.run("plan");
         let again = self.apply();
         assert_predicted(&plan, &again);
-        assert_eq!(
-            again.steps("changed"),
-            [""; 0],
-            "a second apply does nothing"
-        );
+        let mut changed = again.steps("changed");
+        // The step that fails is tried again, and so its group is begun again.
+        if failing.is_some_and(|id| self.playbook.task(id).is_in_group) {
+            let around = self.playbook.names_of_duties();
+            changed.retain(|step| {
+                !around
+                    .iter()
+                    .any(|it| *step == format!("{} {it}", unlucky.name))
+            });
+        }
+        assert_eq!(changed, [""; 0], "a second apply does nothing");
         self.assert_nothing_ran_twice_or_too_soon();
         if let Some(switch) = &switch {
             self.world.remove(&unlucky, switch);

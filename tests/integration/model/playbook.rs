@@ -63,7 +63,7 @@ pub struct Task {
     pub id: usize,
     pub kind: Kind,
     pub version: u8,
-    is_in_group: bool,
+    pub is_in_group: bool,
     renames: Renames,
 }
 
@@ -308,6 +308,10 @@ impl Playbook {
         let commands = self.all_tasks().filter(|task| task.is_remote());
         let mut checkpoints = commands.flat_map(Task::checkpoints);
         checkpoints.find(|checkpoint| self.name_of_checkpoint(checkpoint) == step)
+    }
+
+    pub fn names_of_duties(&self) -> Vec<String> {
+        self.duties.iter().map(|task| self.name(task.id)).collect()
     }
 
     /// Those that may be passed under `--only` for this task.
