@@ -5,8 +5,8 @@ section() {
   printf '\n==> %s\n' "$1"
 }
 
-# Takes three flags: for the fqdn, the network and the mounts.
 facts_read() {
+  wants_fqdn=$1 wants_network=$2 wants_mounts=$3
   section uname
   uname -s; uname -r; uname -m; uname -n
   section os-release
@@ -24,9 +24,9 @@ facts_read() {
   for tool in apt-get dnf5 dnf yum zypper apk pacman emerge; do
     ! has "$tool" || echo "$tool"
   done
-  [ -z "$1" ] || facts_of_name
-  [ -z "$2" ] || facts_of_network
-  [ -z "$3" ] || facts_of_mounts
+  [ -z "$wants_fqdn" ] || facts_of_name
+  [ -z "$wants_network" ] || facts_of_network
+  [ -z "$wants_mounts" ] || facts_of_mounts
   return 0
 }
 
@@ -69,10 +69,12 @@ facts_of_mounts() {
   ! has timeout || patience='timeout 10'
   while read -r device path rest; do
     case $device in
-      /* | \\* | *:/*) ;;
+      //* | \\* | *:/*) may_ask=$patience ;;
+      /*) may_ask=yes ;;
       *) continue ;;
     esac
-    sizes=$($patience stat -f -c '%s %S %b %a %c %d' "$(printf %b "$path")" </dev/null)
+    sizes=''
+    [ -z "$may_ask" ] || sizes=$($patience stat -f -c '%s %S %b %a %c %d' "$(printf %b "$path")" </dev/null)
     printf '%s\n' "$device $path $rest $sizes"
   done </proc/mounts
 }

@@ -109,6 +109,11 @@ fn mistakes_are_pointed_at_in_the_file_that_has_them() {
         ("ansible", "{{ [nope] | to_nice_json }}", "`nope` is not"),
         ("ansible", "#jinja2: newline_sequence: x\n", "can only set"),
         ("ansible", "{{ [].append(1) }}", "namespace"),
+        (
+            "true",
+            r"{{ 'a' | regex_findall('(?<=\\Ka)') }}",
+            r"cannot have \K",
+        ),
         ("jinja", "", "or `ansible`"),
     ];
     for (template, text, message) in cases {

@@ -1,6 +1,6 @@
 //! In Ansible, `a.b.c | default(1)` works even if there is no `a`. minijinja allows that only if a
 //! missing value may also pass for false or for an empty list. So such chains are respelled with a
-//! filter that allows it: `a|_at('b')|_at('c') | default(1)`.
+//! filter that allows it: `(a|_at('b')|_at('c')) | default(1)`.
 
 use std::ops::Range;
 
@@ -19,13 +19,18 @@ type Edit = (Range<usize>, String);
 pub fn soften(source: &str) -> String {
     let tokens = tokens(source, Syntax::Template, Dialect::Ansible);
     let mut edits = Vec::new();
-    for (index, (token, _)) in tokens.iter().enumerate() {
+    for (index, (token, span)) in tokens.iter().enumerate() {
         let follows_name = matches!(tokens[..index].last(), Some((Token::Dot | Token::Pipe, _)));
         if matches!(token, Token::Ident(_)) && !follows_name {
-            edits.extend(edits_of_chain(&tokens[index + 1..]));
+            let mut of_chain = edits_of_chain(&tokens[index + 1..]);
+            if let Some((_, last)) = of_chain.last_mut() {
+                last.push(')');
+                edits.push((span.start..span.start, "(".to_owned()));
+            }
+            edits.extend(of_chain);
         }
     }
-    edits.sort_by_key(|(span, _)| span.start);
+    edits.sort_by_key(|(span, _)| (span.start, span.end));
     let mut softened = source.to_owned();
     for (span, text) in edits.into_iter().rev() {
         softened.replace_range(span, &text);
@@ -40,6 +45,10 @@ fn edits_of_chain(mut rest: &Tokens) -> Vec<Edit> {
         match rest {
             [(Token::Dot, dot), (Token::Ident(name), end), after @ ..] => {
                 edits.push((dot.start..end.end, format!("|{FILTER}('{name}')")));
+                rest = after;
+            }
+            [(Token::Dot, dot), (Token::Int(index), end), after @ ..] => {
+                edits.push((dot.start..end.end, format!("|{FILTER}({index})")));
                 rest = after;
             }
             [(Token::BracketOpen, open), after @ ..] => {

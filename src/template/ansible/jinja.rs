@@ -33,8 +33,6 @@ pub fn replace_filters(environment: &mut Environment, reader: Reader) {
     environment.add_filter("to_json", filters::to_json);
     environment.add_filter("to_yaml", filters::to_yaml);
     environment.add_filter("tojson", filters::to_html_safe_json);
-    environment.add_filter("truncate", truncate);
-    environment.add_filter("wordwrap", wordwrap);
     environment.add_test("sequence", |value: &Value| {
         use ValueKind::{Iterable, Map, Seq, String};
         matches!(value.kind(), Seq | Iterable | Map | String)
@@ -144,32 +142,6 @@ fn title(text: &Value) -> Result<String, Error> {
     Ok(titled)
 }
 
-/// minijinja-contrib takes these arguments only by name.
-fn by_name<const N: usize>(
-    given: &[Value],
-    names: [&'static str; N],
-) -> Result<minijinja::value::Kwargs, Error> {
-    let pairs = names.into_iter().zip(bind(given, names)?);
-    Ok(pairs
-        .filter_map(|(name, value)| Some((name, value?)))
-        .collect())
-}
-
-fn truncate(state: &minijinja::State, text: &Value, rest: Rest<Value>) -> Result<Value, Error> {
-    let options = by_name(&rest, ["length", "killwords", "end", "leeway"])?;
-    minijinja_contrib::filters::truncate(state, defined(text)?, options)
-}
-
-fn wordwrap(text: &Value, rest: Rest<Value>) -> Result<Value, Error> {
-    let names = [
-        "width",
-        "break_long_words",
-        "wrapstring",
-        "break_on_hyphens",
-    ];
-    minijinja_contrib::filters::wordwrap(defined(text)?, by_name(&rest, names)?)
-}
-
 /// `attribute` may be a path, such as `a.b`.
 fn part_of(item: &Value, attribute: &Option<Value>) -> Result<Value, Error> {
     let mut part = item.clone();
@@ -209,7 +181,9 @@ fn ranked(list: &Value, rest: &[Value]) -> Result<Vec<Value>, Error> {
     let mut ranked = Vec::new();
     for item in items(list)? {
         let mut rank = part_of(&item, &attribute)?;
-        if let Some(text) = rank.as_str().filter(|_| !is_set(&case_sensitive)) {
+        if !is_set(&case_sensitive)
+            && let Some(text) = rank.as_str()
+        {
             rank = text.to_lowercase().into();
         }
         ranked.push((rank, item));

@@ -9,6 +9,11 @@ use super::invalid;
 
 pub fn call(state: &State, on: &Value, method: &str, given: &[Value]) -> Result<Value, Error> {
     match (on.as_str(), method) {
+        // minijinja-contrib's never ends for an empty text.
+        (Some(text), "count") => {
+            let (wanted,): (&str,) = from_args(given)?;
+            Ok(text.matches(wanted).count().into())
+        }
         (Some(text), "rsplit") => {
             let (separator, most): (&str, Option<usize>) = from_args(given)?;
             let pieces = most.map_or(usize::MAX, |most| most.saturating_add(1));

@@ -43,6 +43,8 @@ fn compile(
         match character {
             '\\' => match characters.next() {
                 Some('Z') => translated += r"\z",
+                // It could give a match that starts before the search did.
+                Some('K') => return Err(invalid(r"a pattern cannot have \K")),
                 // Here these two would be the edges of a word.
                 Some(plain @ ('<' | '>')) => translated.push(plain),
                 escaped => translated.extend([character].into_iter().chain(escaped)),

@@ -1,9 +1,10 @@
 //! Filters of text and of paths.
 
-use minijinja::{Environment, Error, Value};
+use minijinja::value::{Kwargs, Rest};
+use minijinja::{Environment, Error, State, Value};
 use openssl::hash::MessageDigest;
 
-use super::arguments::{defined, text_of};
+use super::arguments::{bind, defined, text_of};
 use super::invalid;
 use crate::text::parse_bool;
 
@@ -17,6 +18,8 @@ pub fn add_to(environment: &mut Environment) {
     environment.add_filter("dirname", dirname);
     environment.add_filter("hash", hash);
     environment.add_filter("splitext", splitext);
+    environment.add_filter("truncate", truncate);
+    environment.add_filter("wordwrap", wordwrap);
 }
 
 /// minijinja's takes `no` for true.
@@ -36,7 +39,7 @@ fn b64decode(text: &Value) -> Result<String, Error> {
 
 fn hash(text: &Value, name: Option<&str>) -> Result<String, Error> {
     let name = name.unwrap_or("sha1");
-    let Some(method) = MessageDigest::from_name(name).filter(|_| !name.is_empty()) else {
+    let Some(method) = MessageDigest::from_name(name) else {
         return Err(invalid(format!("there is no hash `{name}`")));
     };
     let digest = openssl::hash::hash(method, text_of(text)?.as_bytes());
@@ -72,4 +75,27 @@ fn splitext(path: &Value) -> Result<Value, Error> {
     let extension = name.rfind('.').map_or("", |dot| &name[dot..]);
     let stem = &path[..path.len() - extension.len()];
     Ok(Value::from_iter([stem, extension]))
+}
+
+/// minijinja-contrib takes these arguments only by name.
+fn by_name<const N: usize>(given: &[Value], names: [&'static str; N]) -> Result<Kwargs, Error> {
+    let pairs = names.into_iter().zip(bind(given, names)?);
+    Ok(pairs
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect())
+}
+
+fn truncate(state: &State, text: &Value, rest: Rest<Value>) -> Result<Value, Error> {
+    let options = by_name(&rest, ["length", "killwords", "end", "leeway"])?;
+    minijinja_contrib::filters::truncate(state, &text_of(text)?.into(), options)
+}
+
+fn wordwrap(text: &Value, rest: Rest<Value>) -> Result<Value, Error> {
+    let names = [
+        "width",
+        "break_long_words",
+        "wrapstring",
+        "break_on_hyphens",
+    ];
+    minijinja_contrib::filters::wordwrap(&text_of(text)?.into(), by_name(&rest, names)?)
 }
