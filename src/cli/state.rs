@@ -144,7 +144,7 @@ impl State {
                 let project =
                     load_project(&[&whole.source, &whole.state, &lock], Absent::IsExpected)?;
                 let moved = mv::mv(&project, &old, &new, playbook.as_deref())?;
-                report::print(&printable(&format!("Moved {moved} to {new}.\n")));
+                report::print(&printable(&format!("Moved {moved}.\n")));
             }
             Self::Unlock { id, whole } => {
                 Store::unlock(&whole.load_project()?.location()?, &id)?;

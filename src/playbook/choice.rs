@@ -81,7 +81,12 @@ fn known_words(given: &[String], known: &[String]) -> Result<Vec<String>> {
         }
         for word in whole.split(',').map(str::trim) {
             if !known.iter().any(|name| name == word) {
-                return Err(error!("`{word}` is no tag, play or task").suggest(word, known));
+                let problem = error!("`{word}` is no tag, play or task");
+                let ending = format!("/{word}");
+                return Err(match known.iter().find(|name| name.ends_with(&ending)) {
+                    Some(whole) => problem.hint(format!("did you mean `{whole}`?")),
+                    None => problem.suggest(word, known),
+                });
             }
             words.push(word.to_owned());
         }

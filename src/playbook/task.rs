@@ -131,6 +131,11 @@ impl Task {
             .into_iter()
             .map(|template| template.source().to_owned())
             .collect();
+        let guards = self.creates.iter().chain(&self.unless).chain(&self.check);
+        text.extend(guards.map(|guard| guard.source().to_owned()));
+        if self.is_hook() {
+            text.push("when: destroy".to_owned());
+        }
         let actions = self.spec.actions();
         let written = actions.iter().filter(|action| action.keys.is_some());
         text.extend(written.map(|action| action.name.to_owned()));

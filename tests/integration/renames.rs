@@ -164,6 +164,7 @@ fn state_mv_moves_a_task_a_group_or_a_play() {
     let moves = [
         ("init", "setup", "init setup"),
         ("setup", "first", "play/setup play/first"),
+        ("inner", "kept", "play/grp/inner grp/kept"),
         ("grp", "app", "grp app"),
         ("play", "db", "play db"),
     ];
@@ -198,6 +199,9 @@ fn state_mv_neither_guesses_nor_overwrites() {
     lab.run("state mv inti x")
         .exits(2)
         .says("did you mean `init`?");
+    lab.run("state mv playbook.yml playbook.yml")
+        .exits(2)
+        .says("of one file");
     lab.run("state mv playbook.yml x.yml")
         .exits(2)
         .says("no file");

@@ -13,6 +13,9 @@ pub fn move_playbook(project: &Project, store: &mut Store, old: &Path, new: &Pat
     }
     let from = project.scope(store, old)?;
     let to = project.scope(store, new)?;
+    if from.id == to.id {
+        return Err(error!("the old name and the new are of one file"));
+    }
     rename(store, &from, &to)
 }
 

@@ -10,17 +10,22 @@ use crate::diagnostic::Result;
 
 /// Returns what was moved, in words. With `playbook`, only its plays and tasks are meant.
 pub fn mv(project: &Project, old: &str, new: &str, playbook: Option<&Path>) -> Result<String> {
-    if playbook.is_none() && project.is_source_file(Path::new(new)) {
-        files::move_inventory(project, Path::new(old))?;
-        return Ok(format!("the inventory {old}"));
+    let may_be_files = playbook.is_none();
+    let old_file = Path::new(old);
+    let new_file = Path::new(new);
+    // It takes its own locks, since the state's folder is named after the inventory.
+    if may_be_files && project.is_source_file(new_file) {
+        files::move_inventory(project, old_file)?;
+        return Ok(format!("the inventory {old} to {new}"));
     }
     let mut store = project.lock_state("state mv", &|| false)?;
-    let moved = if playbook.is_none() && !project.scope(&store, Path::new(old))?.is_new() {
-        files::move_playbook(project, &mut store, Path::new(old), Path::new(new))?;
-        format!("the playbook {old}")
+    let is_known_playbook = !project.scope(&store, old_file)?.is_new();
+    let moved = if may_be_files && is_known_playbook {
+        files::move_playbook(project, &mut store, old_file, new_file)?;
+        format!("the playbook {old} to {new}")
     } else {
         let scopes = project.chosen_scopes(&store, playbook)?;
-        names::move_name(&mut store, &scopes, old, new)?
+        names::move_name(project, &mut store, &scopes, old, new)?
     };
     store.close()?;
     Ok(moved)

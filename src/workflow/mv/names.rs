@@ -3,8 +3,9 @@
 use indexmap::IndexSet;
 
 use crate::diagnostic::{Result, error};
-use crate::playbook::{Owner, TaskKey};
+use crate::playbook::{Owner, Playbook, TaskKey};
 use crate::state::{HostEntry, Scope, Store};
+use crate::workflow::Project;
 
 struct Found<'a> {
     scope: &'a Scope,
@@ -13,7 +14,13 @@ struct Found<'a> {
 }
 
 /// Returns what was moved, in words.
-pub fn move_name(store: &mut Store, scopes: &[Scope], old: &str, new: &str) -> Result<String> {
+pub fn move_name(
+    project: &Project,
+    store: &mut Store,
+    scopes: &[Scope],
+    old: &str,
+    new: &str,
+) -> Result<String> {
     if new.trim().is_empty() {
         return Err(error!("a name cannot be empty"));
     }
@@ -26,7 +33,10 @@ pub fn move_name(store: &mut Store, scopes: &[Scope], old: &str, new: &str) -> R
                 keys.insert(key.clone());
             }
         })?;
-        let plays: IndexSet<_> = keys.iter().map(|key| key.play.as_str()).collect();
+        let mut plays: IndexSet<_> = keys.iter().map(|key| key.play.clone()).collect();
+        if let Ok(playbook) = Playbook::load(&project.playbook_path(scope)) {
+            plays.extend(playbook.plays.into_iter().map(|play| play.name));
+        }
         for (from, to) in readings(&plays, old, new) {
             if keys.iter().any(|key| from.has(key)) {
                 found.push(Found { scope, from, to });
@@ -47,23 +57,25 @@ pub fn move_name(store: &mut Store, scopes: &[Scope], old: &str, new: &str) -> R
             .hint("write PLAY/TASK for a task and PLAY/ for a play, or choose with --playbook"));
     };
     only.carry_out(store)?;
-    Ok(only.describe())
+    Ok(format!("{} to {}", only.describe(), describe(&only.to)))
 }
 
 /// What `old` may mean, each with what `new` then does.
-fn readings(plays: &IndexSet<&str>, old: &str, new: &str) -> Vec<(Owner, Owner)> {
+fn readings(plays: &IndexSet<String>, old: &str, new: &str) -> Vec<(Owner, Owner)> {
     let play = |name: &str| Owner::Play(name.trim_end_matches('/').to_owned());
     let mut readings = vec![(play(old), play(new))];
+    let in_play = |play: &str, name: &str| {
+        let task = name.strip_prefix(play)?.strip_prefix('/')?;
+        Some(TaskKey::new(play, task))
+    };
     let mut keys = Vec::new();
     for play in plays {
-        keys.push((TaskKey::new(*play, old), TaskKey::new(*play, new)));
-        if let Some(task) = old.strip_prefix(&format!("{play}/")) {
-            let (new_play, new_task) = match new.strip_prefix(&format!("{play}/")) {
-                Some(task) => (*play, task),
-                None => new.split_once('/').unwrap_or((play, new)),
-            };
-            keys.push((TaskKey::new(*play, task), TaskKey::new(new_play, new_task)));
-        }
+        // A new name may start with a group's, and then stays in its play.
+        let to = in_play(play, new)
+            .or_else(|| plays.iter().find_map(|other| in_play(other, new)))
+            .unwrap_or_else(|| TaskKey::new(play, new));
+        keys.push((TaskKey::new(play, old), to.clone()));
+        keys.extend(in_play(play, old).map(|from| (from, to)));
     }
     for (from, to) in keys {
         readings.push((Owner::group(&from), Owner::group(&to)));
@@ -74,12 +86,7 @@ fn readings(plays: &IndexSet<&str>, old: &str, new: &str) -> Vec<(Owner, Owner)>
 
 impl Found<'_> {
     fn describe(&self) -> String {
-        let what = match &self.from {
-            Owner::Play(name) => format!("the play `{name}`"),
-            Owner::Group(key) => format!("the group `{}`", key.to_string().trim_end_matches('/')),
-            Owner::Task(key) => format!("the task `{key}`"),
-        };
-        format!("{what} of {}", self.scope.playbook)
+        format!("{} of {}", describe(&self.from), self.scope.playbook)
     }
 
     fn carry_out(&self, store: &mut Store) -> Result<()> {
@@ -106,6 +113,14 @@ impl Found<'_> {
             rename_play_of_hooks(store, self.scope, old, new)?;
         }
         Ok(())
+    }
+}
+
+fn describe(owner: &Owner) -> String {
+    match owner {
+        Owner::Play(name) => format!("the play `{name}`"),
+        Owner::Group(key) => format!("the group `{}`", key.to_string().trim_end_matches('/')),
+        Owner::Task(key) => format!("the task `{key}`"),
     }
 }
 
