@@ -58,6 +58,8 @@ pub struct Skipped {
 }
 
 impl Skipped {
+    pub const IN_VAULT: &str = "encrypted with ansible-vault, so its variables are not read";
+
     fn new(source: impl ToString, reason: impl ToString) -> Self {
         Self {
             source: source.to_string(),

@@ -30,9 +30,14 @@ impl Template {
             value: document.text.clone(),
             place: document.at(0),
         };
+        Self::of_any_module(&text, reader, dialect)
+    }
+
+    /// It sees the names of whichever module its step lies in.
+    pub(super) fn of_any_module(written: &Text, reader: Reader, dialect: Dialect) -> Result<Self> {
         Ok(Self {
             module_depth: None,
-            ..Self::compile(&text, reader, dialect)?
+            ..Self::compile(written, reader, dialect)?
         })
     }
 
@@ -47,7 +52,7 @@ impl Template {
             place: written.place.clone(),
             compiled: None,
             expression: None,
-            own_references: Vec::new(),
+            written_references: Vec::new(),
             references: Vec::new(),
             included: Vec::new(),
             reader: Reader::Anyone,
@@ -118,12 +123,12 @@ impl Template {
     }
 
     fn take_references(&mut self, found: &Scan) {
-        self.own_references.clone_from(&found.references);
+        self.written_references.clone_from(&found.references);
         self.references = self.dialect.translate(found);
     }
 
     fn check_facts(&mut self) -> Result<()> {
-        let own_names = Vec::from_iter(self.own_references.iter().map(|it| it.root()));
+        let own_names = Vec::from_iter(self.written_references.iter().map(|it| it.root()));
         // A template may have a variable of its own by that name.
         if own_names.contains(&facts::OWN) && self.needs_no_scope_for(facts::OWN) {
             self.references.retain(|it| it.root() != facts::OWN);

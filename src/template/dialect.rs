@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::engine::{self, Reader};
 use super::references::{Reference, Scan};
-use super::{Value, ansible, facts};
+use super::{ansible, facts};
 use crate::text::parse_bool;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -49,7 +49,7 @@ impl Dialect {
     pub(super) fn translate(self, scan: &Scan) -> Vec<Reference> {
         let written = scan.references.iter();
         let mut all: Vec<_> = match self {
-            Self::Own => written.cloned().collect(),
+            Self::Own => written.flat_map(with_those_of_ansible).collect(),
             Self::Ansible => written.flat_map(ansible::translate).collect(),
         };
         for reference in &mut all {
@@ -60,13 +60,18 @@ impl Dialect {
         all.extend_from_slice(&scan.facts_of_hosts);
         all
     }
+}
 
-    pub(super) fn view(self, scope: &Value) -> Value {
-        match self {
-            Self::Own => scope.clone(),
-            Self::Ansible => ansible::scope(scope),
-        }
+/// `ansible.NAME` reads what `NAME` does in an Ansible template.
+fn with_those_of_ansible(written: &Reference) -> Vec<Reference> {
+    let mut all = vec![written.clone()];
+    if written.root() == ansible::ROOT && written.part(1).is_some() {
+        all.extend(ansible::translate(&Reference {
+            path: written.path[1..].to_vec(),
+            offset: written.offset,
+        }));
     }
+    all
 }
 
 /// An action's key `template`: `false`, `true` or `ansible`.

@@ -7,7 +7,8 @@ use minijinja::ErrorKind;
 use minijinja::value::ValueKind;
 
 use super::references::{Reference, child};
-use super::{Template, Value, engine};
+use super::trace::{Problem, Trace};
+use super::{Dialect, Template, Value, engine, facts};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::yaml::Located;
 
@@ -16,10 +17,16 @@ impl Template {
     pub fn check_with_stand_ins(&self, scope: &Value) -> Result<()> {
         let scope = &self.view(scope);
         let problem = match &self.compiled {
-            Some(compiled) => compiled
-                .render(scope)
-                .err()
-                .and_then(|cause| self.lasting_problem(scope, &cause)),
+            Some(compiled) => {
+                let (trace, outcome) = Trace::of(compiled, scope);
+                // A stand-in can break a variable too, and cannot make a name known.
+                if let Some(Problem::Lacking(_)) = trace.problem {
+                    self.refuse_problem(&trace)?;
+                }
+                outcome
+                    .err()
+                    .and_then(|cause| self.lasting_problem(scope, &cause))
+            }
             None if self.value(scope).is_err() => self.first_undefined(scope, self.whole()),
             None => None,
         };
@@ -123,10 +130,15 @@ impl Template {
 
     fn first_undefined(&self, scope: &Value, range: Range<usize>) -> Option<Error> {
         let mut references = self
-            .own_references
+            .written_references
             .iter()
             .filter(|reference| range.contains(&reference.offset));
-        references.find_map(|reference| self.undefined_part(scope, reference))
+        let omit = references
+            .clone()
+            .find(|reference| reference.root() == "omit");
+        // What stands before `| default(omit)` may well be undefined.
+        omit.and_then(|omit| self.undefined_part(scope, omit))
+            .or_else(|| references.find_map(|reference| self.undefined_part(scope, reference)))
     }
 
     /// Names the first part of `reference` that the scope lacks, and the nearest one that it has.
@@ -154,11 +166,16 @@ impl Template {
             }
             let name = reference.path[..=depth].join(".");
             let problem = error!("`{name}` is not defined").of_kind(Kind::Undefined);
-            return Some(
-                problem
-                    .at(&self.place_of(reference.offset))
-                    .suggest(part, known),
-            );
+            let problem = problem.at(&self.place_of(reference.offset));
+            if depth == 0 && self.dialect == Dialect::Own {
+                return Some(match our_name_for(part) {
+                    Some(ours) => problem.hint(format!("here that is `{ours}`")),
+                    None => problem.suggest(part, known).also_hint(format!(
+                        "a variable is `vars.{part}`, and a module's input `inputs.{part}`"
+                    )),
+                });
+            }
+            return Some(problem.suggest(part, known));
         }
         None
     }
@@ -171,5 +188,17 @@ impl Template {
             (None, None) => return true,
         };
         !undeclared.contains(name) || engine::TEXT.globals().any(|(global, _)| global == name)
+    }
+}
+
+/// For a name that a user of Ansible would write.
+fn our_name_for(name: &str) -> Option<String> {
+    match (name, name.strip_prefix(facts::PREFIX)) {
+        ("inventory_hostname", _) => Some("host.name".into()),
+        ("hostvars", _) => Some("ansible.hostvars".into()),
+        ("omit", _) => Some("none".into()),
+        (_, Some("facts")) => Some("facts".into()),
+        (_, Some(fact)) if facts::is_fact(fact) => Some(format!("facts.{fact}")),
+        _ => None,
     }
 }

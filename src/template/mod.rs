@@ -24,6 +24,7 @@ use minijinja::ErrorKind;
 use minijinja::value::ValueKind;
 
 use crate::diagnostic::{Place, Result, error};
+pub use ansible::note_variable;
 pub use data::Data;
 pub use dialect::{Dialect, Templating};
 pub use engine::Reader;
@@ -32,7 +33,7 @@ pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;
 pub use script::ShellScript;
-use trace::Trace;
+use trace::{Problem, Trace};
 
 pub struct Template {
     /// Leaked: minijinja borrows its source, and templates last as long as the process.
@@ -42,7 +43,7 @@ pub struct Template {
     /// Set where the template is a single expression, whose value can keep its type.
     expression: Option<Box<minijinja::Expression<'static, 'static>>>,
     /// As they are written in `source`.
-    own_references: Vec<Reference>,
+    written_references: Vec<Reference>,
     /// By our own names, and with those of the files that it includes.
     references: Vec<Reference>,
     included: Vec<PathBuf>,
@@ -137,10 +138,46 @@ impl Template {
 
     /// Of the scope of its step, the names of the file in which it is written.
     fn view(&self, scope: &Value) -> Value {
-        match self.module_depth {
-            Some(depth) => self.dialect.view(layers::at_depth(scope, depth)),
-            None => self.dialect.view(scope),
+        let scope = layers::at_depth(scope, self.module_depth.unwrap_or(usize::MAX));
+        match self.dialect {
+            Dialect::Ansible => ansible::scope(scope),
+            Dialect::Own if self.reads(ansible::ROOT) => {
+                with(scope, &[(ansible::ROOT, ansible::scope(scope))])
+            }
+            Dialect::Own => scope.clone(),
         }
+    }
+
+    fn sees_ansible(&self) -> bool {
+        self.dialect == Dialect::Ansible || self.reads(ansible::ROOT)
+    }
+
+    /// The variables of an Ansible inventory whose Jinja it would take for text.
+    pub fn raw_variables(&self) -> Vec<&str> {
+        if self.dialect == Dialect::Ansible {
+            return Vec::new();
+        }
+        let of_vars = self
+            .written_references
+            .iter()
+            .filter(|it| it.root() == "vars");
+        let names = of_vars.filter_map(|reference| reference.part(1));
+        names.filter(|name| ansible::holds_jinja(name)).collect()
+    }
+
+    fn refuse_problem(&self, trace: &Trace) -> Result<()> {
+        let (name, problem) = match &trace.problem {
+            None => return Ok(()),
+            Some(Problem::Lacking(name)) => {
+                let problem = error!("landfall does not have `{name}` here");
+                (
+                    name,
+                    problem.hint("give it as a variable, or as an input of the module"),
+                )
+            }
+            Some(Problem::InVariable(name, why)) => (name, error!("in `{name}`: {why}")),
+        };
+        Err(problem.at(&self.place.find(name)))
     }
 
     pub fn render(&self, scope: &Value) -> Result<Cow<'static, str>> {
@@ -152,7 +189,7 @@ impl Template {
             let text = script.add(self, scope)?;
             script.check()?;
             text
-        } else if crate::secret::is_any_known() || self.dialect == Dialect::Ansible {
+        } else if crate::secret::is_any_known() || self.sees_ansible() {
             self.trace(scope)?.output
         } else {
             let scope = &self.view(scope);
@@ -169,9 +206,7 @@ impl Template {
         };
         let scope = &self.view(scope);
         let (mut trace, outcome) = Trace::of(compiled, scope);
-        if let Some(problem) = &trace.problem {
-            return Err(error!("{problem}").at(&self.place));
-        }
+        self.refuse_problem(&trace)?;
         outcome.map_err(|cause| self.explain_in(scope, &cause))?;
         self.follow_secrets_into_text(scope, &trace);
         if self.dialect == Dialect::Ansible && !trace.is_one_bare_value() {
@@ -196,9 +231,9 @@ impl Template {
             return Ok(self.render(scope)?.into());
         };
         let scope = &self.view(scope);
-        let value = expression
-            .eval(scope)
-            .map_err(|cause| self.explain_in(scope, &cause))?;
+        let (trace, value) = Trace::default().during(|| expression.eval(scope));
+        self.refuse_problem(&trace)?;
+        let value = value.map_err(|cause| self.explain_in(scope, &cause))?;
         if value.is_undefined() {
             return Err(self.explain_in(scope, &ErrorKind::UndefinedError.into()));
         }

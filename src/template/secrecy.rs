@@ -110,7 +110,7 @@ impl Template {
     /// Every line of the values that the template names, with decoys for their secrets.
     fn named_values(&self, decoys: &DecoyScope) -> HashSet<String> {
         let mut lines = HashSet::new();
-        for reference in &self.own_references {
+        for reference in &self.written_references {
             for leaf in leaves(&to_json(&reference.resolve(&decoys.value))) {
                 lines.extend(leaf.lines().map(str::to_owned));
             }

@@ -14,8 +14,16 @@ pub struct Trace {
     /// What went into `quote`, and what came out.
     quoted: Vec<(String, String)>,
     has_used_safe: bool,
-    /// The first thing that it asked for, and that must not pass for merely undefined.
-    pub problem: Option<String>,
+    /// The first.
+    pub problem: Option<Problem>,
+}
+
+/// What a template has asked for, and must not pass for merely undefined.
+pub enum Problem {
+    /// A name that Ansible has, and we do not.
+    Lacking(String),
+    /// A variable's name, and why its Jinja does not render.
+    InVariable(String, String),
 }
 
 /// What one `{{ }}` gave.
@@ -46,7 +54,7 @@ pub fn note_quoted(value: &str, quoted: &str) {
     note(|trace| trace.quoted.push((value.to_owned(), quoted.to_owned())));
 }
 
-pub fn note_problem(problem: String) {
+pub fn note_problem(problem: Problem) {
     note(|trace| {
         trace.problem.get_or_insert(problem);
     });
@@ -90,12 +98,18 @@ impl std::io::Write for Writer {
 impl Trace {
     /// After an error, the trace holds what came before it.
     pub fn of(template: &minijinja::Template, scope: &Value) -> (Self, Result<(), Error>) {
-        CURRENT.set(Some(Self {
+        let trace = Self {
             output: String::with_capacity(2 * template.source().len()),
             ..Self::default()
-        }));
-        let outcome = template.render_captured_to(scope, Writer).map(drop);
-        (CURRENT.take().unwrap_or_default(), outcome)
+        };
+        trace.during(|| template.render_captured_to(scope, Writer).map(drop))
+    }
+
+    /// One render may start another, to work out a variable.
+    pub fn during<T>(self, render: impl FnOnce() -> T) -> (Self, T) {
+        let outer = CURRENT.replace(Some(self));
+        let outcome = render();
+        (CURRENT.replace(outer).unwrap_or_default(), outcome)
     }
 
     pub fn of_literal(text: &str) -> Self {

@@ -10,6 +10,7 @@ use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::{Departure, OwedHooks};
 use super::invocation::{Approval, Exit, HostAccess, Invocation, RunOptions};
 use super::log_in::log_in;
+use super::porting;
 use super::project::Project;
 use super::remember::save_rewrites;
 use crate::diagnostic::Result;
@@ -95,6 +96,9 @@ pub(super) fn run_hooks_then_tasks(
     invocation: &mut Invocation,
     approval: Approval,
 ) -> Result<()> {
+    for warning in porting::warnings(deployment.context()) {
+        invocation.warn(&warning);
+    }
     let creation = Creation::plan(deployment, &invocation.store)?;
     for notice in &creation.notices {
         invocation.notice(notice);

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::deployment::{Deployment, GivenPlaybook};
+use super::porting;
 use super::project::Project;
 use crate::diagnostic::Result;
 use crate::lifecycle::HostSet;
 use crate::plan::{Context, Ledger, Plan, check_sources};
+use crate::report;
 use crate::run::Patience;
 
 /// Renders every step, and reads every key and ssh configuration that they would use.
@@ -40,6 +42,9 @@ pub struct Counts {
 
 pub fn validate(project: &Project, playbook: &Path) -> Result<Counts> {
     without_records(project, playbook, |context, in_limit| {
+        for warning in porting::warnings(context) {
+            report::notice(&format!("warning: {warning}"));
+        }
         let ledger = Ledger::empty(context.fleet);
         let steps = {
             let plan = Plan::create(context, in_limit, &ledger)?;

@@ -11,6 +11,7 @@ mod hooks;
 mod invocation;
 mod log_in;
 pub mod mv;
+mod porting;
 mod project;
 mod remember;
 mod removals;

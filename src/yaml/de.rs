@@ -7,17 +7,42 @@ use serde::forward_to_deserialize_any;
 use super::tree::{Node, Shape, typed_scalar};
 use crate::diagnostic::{Error, Result, error};
 
+/// Each with ours.
+const KEYS_OF_ANSIBLE: [(&str, &str); 12] = [
+    ("block", "tasks"),
+    ("changed_when", "changed_if"),
+    ("failed_when", "failed_if"),
+    ("ignore_errors", "on_failure"),
+    ("import_playbook", "include"),
+    ("import_role", "use"),
+    ("include_role", "use"),
+    ("loop", "for_each"),
+    ("notify", "triggered_by"),
+    ("run_once", "scope"),
+    ("with_dict", "for_each"),
+    ("with_items", "for_each"),
+];
+
 impl de::Error for Error {
     fn custom<T: std::fmt::Display>(message: T) -> Self {
         Error::new(message)
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        error!("unknown key `{key}`").suggest(key, known)
+        let problem = error!("unknown key `{key}`");
+        let mut counterparts = KEYS_OF_ANSIBLE.iter();
+        match counterparts.find(|(theirs, ours)| *theirs == key && known.contains(ours)) {
+            Some((_, ours)) => problem.hint(format!("here that is `{ours}`")),
+            None => problem.suggest(key, known),
+        }
     }
 
     fn unknown_variant(word: &str, known: &'static [&'static str]) -> Self {
-        error!("`{word}` is not valid here").suggest(word, known)
+        let problem = error!("`{word}` is not valid here").suggest(word, known);
+        if known.contains(&"destroy") {
+            return problem.also_hint("a condition goes under `if`");
+        }
+        problem
     }
 
     fn missing_field(key: &'static str) -> Self {

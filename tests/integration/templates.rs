@@ -135,3 +135,95 @@ fn values_stay_text_in_an_ansible_script_and_in_what_it_includes() {
     lab.run("apply --var 'word=a;b'").ok();
     assert_eq!(lab.read("homes/a/out"), "a;b\n");
 }
+
+/// An Ansible inventory of one local host, whose files go to `out`.
+fn with_ansible_variables(variables: &str) -> Lab {
+    let lab = Lab::new();
+    lab.write(
+        "inventory.yml",
+        "all: {hosts: {a: {ansible_connection: local}}}",
+    )
+    .write("group_vars/all.yml", variables);
+    lab
+}
+
+#[test]
+fn jinja_in_an_ansible_variable_stays_text_with_a_warning_unless_it_is_asked_for() {
+    let lab = with_ansible_variables("root: '/{{ name }}/{{ ansible_system }}'");
+    let text = "{{ vars.root }} {{ ansible.root }}";
+    lab.tasks(&[&format!(
+        "vars: {{name: shop}}, file: {{content: '{text}', destination: out}}"
+    )]);
+    lab.run("validate").ok().says("`ansible.root` works it out");
+    lab.run("apply").ok().says("`vars.root` holds Jinja");
+    assert_eq!(
+        lab.read("out"),
+        "/{{ name }}/{{ ansible_system }} /shop/Linux"
+    );
+}
+
+#[test]
+fn variable_that_does_not_render_is_an_error_even_under_default() {
+    let lab = with_ansible_variables("a: '{{ b }}'\nb: '{{ a }}'\nc: '{{ nope }}'\nd: '{{ }}'");
+    for (name, message) in [
+        ("a", "back to itself"),
+        ("c", "`nope`"),
+        ("d", "syntax error"),
+    ] {
+        lab.tasks(&[&format!(
+            "print: {{message: '{{{{ ansible.{name} | default(1) }}}}'}}"
+        )]);
+        lab.run("validate").exits(2).says(message);
+    }
+}
+
+#[test]
+fn variable_that_a_default_or_a_vault_hides_is_warned_of() {
+    let lab = with_ansible_variables("port: 81\nuser: x");
+    lab.write("host_vars/a.yml", "$ANSIBLE_VAULT;1.1;AES256\n00")
+        .write(
+            "m/module.yml",
+            "inputs: {port: {default: 80}, user: {default: '{{ vars.user | default(1) }}'}}
+tasks: [print: {message: '{{ inputs.port }} {{ inputs.user }}'}]",
+        )
+        .tasks(&["use: m"]);
+    let run = lab.run("apply");
+    run.ok().says("not the variable `port`").lacks("`user`");
+    run.says("host_vars/a.yml is encrypted");
+}
+
+#[test]
+fn habits_from_ansible_get_our_word_for_them() {
+    let lab = Lab::local(&["a"]);
+    let cases = [
+        ("vars: {x: 1}, print: {message: '{{ x }}'}", "`vars.x`"),
+        (
+            "print: {message: '{{ inventory_hostname }}'}",
+            "`host.name`",
+        ),
+        (
+            "print: {message: '{{ ansible_os_family }}'}",
+            "`facts.os_family`",
+        ),
+        ("print: {message: '{{ vars.x | default(omit) }}'}", "`none`"),
+        ("print: {message: x}, when: vars.x", "under `if`"),
+        ("print: {message: x}, loop: [1]", "`for_each`"),
+        (
+            "file: {content: '{{ ansible_fqdn }} {{ ansible_lo }}', template: ansible, destination: x}",
+            "does not have `ansible_lo`",
+        ),
+    ];
+    for (task, message) in cases {
+        lab.tasks(&[task]).run("validate").exits(2).says(message);
+    }
+}
+
+#[test]
+fn variable_of_an_inventory_may_read_an_input_of_the_module() {
+    let lab = with_ansible_variables("root: '/opt/{{ app }}'");
+    lab.write(
+        "m/module.yml",
+        "inputs: {app: {default: shop}}\ntasks: [assert: {that: ansible.root == '/opt/shop'}]",
+    );
+    lab.tasks(&["use: m"]).run("apply").ok();
+}

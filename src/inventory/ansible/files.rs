@@ -114,8 +114,7 @@ fn read_vars_of(name: &str, folder: &Path, skipped: &mut Vec<Skipped>) -> Result
     for entry in entries.into_iter().flatten().filter(is_var_file) {
         let document = crate::text::read(entry.path())?;
         if document.text.starts_with("$ANSIBLE_VAULT") {
-            let reason = "encrypted with ansible-vault, so its variables are not read";
-            skipped.push(Skipped::new(entry.path().display(), reason));
+            skipped.push(Skipped::new(entry.path().display(), Skipped::IN_VAULT));
         } else {
             all.extend(vars(&yaml::parse(&document)?)?);
         }

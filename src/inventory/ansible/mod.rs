@@ -134,6 +134,10 @@ impl Model {
 
     pub fn add_hosts(&self, drafts: &mut Drafts, skipped: &mut Vec<Skipped>) -> Result<()> {
         let depths = self.depths()?;
+        // What comes from Terraform is data, and stays text.
+        if !self.is_from_terraform {
+            self.note_jinja();
+        }
         // Made once, and shared by the hosts.
         let mut inventory_vars = IndexMap::<&str, Layer>::new();
         let mut file_vars = IndexMap::<&str, Layer>::new();
@@ -169,6 +173,17 @@ impl Model {
             });
         }
         Ok(())
+    }
+
+    fn note_jinja(&self) {
+        let of_groups = self
+            .groups
+            .values()
+            .flat_map(|it| [&it.vars, &it.file_vars]);
+        let of_hosts = self.hosts.values().map(|host| &host.vars);
+        for (name, value) in of_groups.chain(of_hosts).flatten() {
+            template::note_variable(name, value);
+        }
     }
 
     /// Its own groups, and all those above them.

@@ -4,6 +4,7 @@ mod chains;
 mod jinja;
 mod names;
 mod printing;
+mod variables;
 
 use std::sync::LazyLock;
 
@@ -15,7 +16,8 @@ use super::filters::invalid;
 use crate::diagnostic::{Result, error};
 use crate::text::parse_bool;
 pub use chains::FILTER as CHAIN_FILTER;
-pub use names::{scope, translate};
+pub use names::{ROOT, scope, translate};
+pub use variables::{holds_jinja, note_variable};
 
 pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone));
 pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell));

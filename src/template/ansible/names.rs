@@ -5,9 +5,11 @@ use std::sync::{Arc, OnceLock};
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
+use super::variables;
 use crate::template::facts::{OWN, PREFIX, is_fact};
+use crate::template::layers;
 use crate::template::references::{Reference, child};
-use crate::template::trace;
+use crate::template::trace::{self, Problem};
 
 /// How the variables start that Ansible, too, has only where an inventory sets them.
 const SETTINGS: [&str; 9] = [
@@ -21,6 +23,20 @@ const SETTINGS: [&str; 9] = [
     "ssh_",
     "user",
 ];
+
+/// The other names that Ansible gives every template, and we do not.
+const LACKING: [&str; 7] = [
+    "inventory_dir",
+    "omit",
+    "play_hosts",
+    "playbook_dir",
+    "role_name",
+    "role_path",
+    "template_path",
+];
+
+/// Our own templates have all these names under this one.
+pub const ROOT: &str = "ansible";
 
 pub fn scope(ours: &Value) -> Value {
     if ours.downcast_object_ref::<Names>().is_some() {
@@ -46,6 +62,12 @@ pub fn translate(written: &Reference) -> Vec<Reference> {
         under(&["vars"], &written.path),
         under(&["inputs"], &written.path),
     ];
+    for behind in variables::references_behind(written.root()) {
+        all.push(Reference {
+            offset: written.offset,
+            ..behind
+        });
+    }
     match written.root() {
         "ansible_facts" => all.push(under(&[OWN], rest)),
         root => match root.strip_prefix(PREFIX) {
@@ -79,27 +101,39 @@ impl Names {
     }
 
     fn hostvars(&self) -> Value {
-        let all = child(&child(&self.ours, "groups"), "all");
-        let entry = |host: Value| (child(&host, "name"), Value::from_object(HostVars(host)));
-        each(&all).map(entry).collect()
+        let mut by_name = Vec::new();
+        for host in each(&child(&child(&self.ours, "groups"), "all")) {
+            let name = child(&host, "name");
+            let ours = self.ours.clone();
+            by_name.push((name, Value::from_object(HostVars { host, ours })));
+        }
+        Value::from_iter(by_name)
+    }
+
+    fn input_or_variable(&self, name: &str) -> Option<Value> {
+        if let Some(input) = field(&child(&self.ours, "inputs"), name) {
+            return Some(input);
+        }
+        let value = field(&child(&self.ours, "vars"), name)?;
+        variables::work_out(name, value, &self.ours)
     }
 }
 
 impl Object for Names {
-    /// A variable hides any name of ours but `item`, since `env` and `host` are common ones.
+    /// Variables come before our own names, since `env` and `host` are common ones.
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let name = key.as_str()?;
-        let ours = |name| field(&self.ours, name);
-        let variable = || field(&ours("inputs").unwrap_or_default(), name);
-        let variable = || variable().or_else(|| field(&ours("vars")?, name));
+        let ours = || field(&self.ours, name);
+        let variable = || self.input_or_variable(name);
         match name {
-            "item" => ours(name).or_else(variable),
+            "item" => ours().or_else(variable),
             "groups" => Some(self.groups.get_or_init(|| self.groups()).clone()),
             "hostvars" => Some(self.hostvars.get_or_init(|| self.hostvars()).clone()),
             "ansible_managed" => variable().or_else(|| Some("Ansible managed".into())),
+            _ if LACKING.contains(&name) => required(name, variable()),
             _ => variable()
-                .or_else(|| of_host(&ours("host")?, name))
-                .or_else(|| ours(name)),
+                .or_else(|| of_host(&child(&self.ours, "host"), name))
+                .or_else(ours),
         }
     }
 
@@ -112,16 +146,29 @@ impl Object for Names {
 
 /// One host in `hostvars`.
 #[derive(Debug)]
-struct HostVars(Value);
+struct HostVars {
+    host: Value,
+    /// The scope of the step that reads it.
+    ours: Value,
+}
 
 impl Object for HostVars {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let name = key.as_str()?;
-        field(&child(&self.0, "vars"), name).or_else(|| of_host(&self.0, name))
+        let vars = child(&self.host, "vars");
+        let Some(value) = field(&vars, name) else {
+            return of_host(&self.host, name);
+        };
+        let of_that_host = [
+            ("host", self.host.clone()),
+            ("vars", vars),
+            ("inputs", Value::UNDEFINED),
+        ];
+        variables::work_out(name, value, &layers::with(&self.ours, &of_that_host))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(each(&child(&self.0, "vars")).collect())
+        Enumerator::Values(each(&child(&self.host, "vars")).collect())
     }
 }
 
@@ -160,7 +207,7 @@ fn is_setting(name: &str) -> bool {
 /// Ansible would have it, so under `| default` or `is defined` its lack would go unnoticed.
 fn required(name: &str, value: Option<Value>) -> Option<Value> {
     if value.is_none() {
-        trace::note_problem(format!("landfall does not have `{name}` here"));
+        trace::note_problem(Problem::Lacking(name.to_owned()));
     }
     value
 }

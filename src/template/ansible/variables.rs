@@ -1,0 +1,141 @@
+//! The Jinja in an Ansible inventory's variables. Ansible works it out wherever one is read, and so
+//! do its templates here. Everywhere else it stays text.
+//!
+//! Like the secrets, it is kept for the whole process: a template is compiled far from any inventory,
+//! and must know by then what its variables lead to.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, RwLock};
+
+use minijinja::Value;
+use minijinja::value::ValueKind;
+use serde_json::Value as Json;
+
+use crate::diagnostic::{Result, error};
+use crate::template::trace::{self, Problem};
+use crate::template::{Dialect, Reader, Reference, Template, is_template};
+use crate::yaml::Text;
+
+const DEEPEST: usize = 32;
+
+static KNOWN: RwLock<Known> = RwLock::new(Known {
+    templates: BTreeMap::new(),
+    texts_by_name: BTreeMap::new(),
+});
+
+struct Known {
+    /// By their text.
+    templates: BTreeMap<String, Arc<Result<Template>>>,
+    texts_by_name: BTreeMap<String, BTreeSet<String>>,
+}
+
+thread_local! {
+    /// How many variables are being worked out, one inside another.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
+/// For a variable that is written in an inventory's own files.
+pub fn note_variable(name: &str, value: &Json) {
+    match value {
+        Json::String(text) if is_template(text) => {
+            let compiled =
+                Template::of_any_module(&Text::nowhere(text), Reader::Anyone, Dialect::Ansible);
+            if let Ok(mut known) = KNOWN.write() {
+                known.templates.insert(text.clone(), Arc::new(compiled));
+                let texts = known.texts_by_name.entry(name.to_owned()).or_default();
+                texts.insert(text.clone());
+            }
+        }
+        Json::Array(items) => {
+            for item in items {
+                note_variable(name, item);
+            }
+        }
+        Json::Object(fields) => {
+            for field in fields.values() {
+                note_variable(name, field);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// On some host.
+pub fn holds_jinja(name: &str) -> bool {
+    KNOWN
+        .read()
+        .is_ok_and(|it| it.texts_by_name.contains_key(name))
+}
+
+/// All that a variable may read on any host, also through others.
+pub(super) fn references_behind(name: &str) -> Vec<Reference> {
+    let Ok(known) = KNOWN.read() else {
+        return Vec::new();
+    };
+    let mut references = Vec::new();
+    let mut seen = BTreeSet::new();
+    let mut unvisited = vec![name];
+    while let Some(name) = unvisited.pop() {
+        if !seen.insert(name) {
+            continue;
+        }
+        for text in known.texts_by_name.get(name).into_iter().flatten() {
+            let Ok(template) = &*known.templates[text] else {
+                continue;
+            };
+            references.extend_from_slice(template.references());
+            let of_vars = template
+                .references()
+                .iter()
+                .filter(|it| it.root() == "vars");
+            unvisited.extend(of_vars.filter_map(|reference| reference.part(1)));
+        }
+    }
+    references
+}
+
+/// `scope` has our own names. A failure is noted in the trace, so that no `default` can hide it.
+pub(super) fn work_out(name: &str, value: Value, scope: &Value) -> Option<Value> {
+    if !holds_jinja(name) {
+        return Some(value);
+    }
+    DEPTH.set(DEPTH.get() + 1);
+    let outcome = if DEPTH.get() > DEEPEST {
+        Err(error!("it leads back to itself"))
+    } else {
+        render_parts(value, scope)
+    };
+    DEPTH.set(DEPTH.get() - 1);
+    if let Err(failure) = &outcome {
+        trace::note_problem(Problem::InVariable(
+            name.to_owned(),
+            failure.message.clone(),
+        ));
+    }
+    outcome.ok()
+}
+
+fn render_parts(value: Value, scope: &Value) -> Result<Value> {
+    let parts = value.try_iter().into_iter().flatten();
+    match value.kind() {
+        ValueKind::Seq => parts.map(|item| render_parts(item, scope)).collect(),
+        ValueKind::Map => {
+            let mut fields = Vec::new();
+            for key in parts {
+                let field = value.get_item(&key).unwrap_or_default();
+                fields.push((key, render_parts(field, scope)?));
+            }
+            Ok(Value::from_iter(fields))
+        }
+        _ => match value.as_str().and_then(template_of).as_deref() {
+            Some(Ok(template)) => template.value(scope),
+            Some(Err(failure)) => Err(failure.clone()),
+            None => Ok(value),
+        },
+    }
+}
+
+fn template_of(text: &str) -> Option<Arc<Result<Template>>> {
+    KNOWN.read().ok()?.templates.get(text).cloned()
+}
