@@ -146,11 +146,11 @@ fn value_that_only_later_proves_secret_is_in_no_version_in_s3() {
     for keys in ["", "register: plain,"] {
         lab.write("token", "late-s3cr3t").tasks(&[
             &format!(
-                "name: early{}, {keys} local-exec: {{command: cat token}}",
+                "name: early{0}, {keys} local-exec: {{command: 'cat token; : {0}'}}",
                 keys.len()
             ),
             &format!(
-                "name: between{}, local-exec: {{command: 'true'}}, run: once",
+                "name: between{0}, local-exec: {{command: 'true {0}'}}, run: once",
                 keys.len()
             ),
             REVEAL,
