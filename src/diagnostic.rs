@@ -98,10 +98,6 @@ impl Place {
         self.0.as_ref()?.0.used_at.as_ref()
     }
 
-    fn is_in_file_of_any<'p>(&self, mut others: impl Iterator<Item = &'p Place>) -> bool {
-        others.any(|other| other.file() == self.file())
-    }
-
     /// How many modules it lies in.
     pub fn module_depth(&self) -> usize {
         self.uses().count()
@@ -196,7 +192,8 @@ impl Error {
             self.place = place.clone();
         }
         // A module's template is a file of its own, which only its task can tell to be the module's.
-        if self.used_at.is_none() && !self.place.is_in_file_of_any(place.uses()) {
+        let points_at_a_caller = place.uses().any(|it| it.file() == self.place.file());
+        if self.used_at.is_none() && !points_at_a_caller {
             self.used_at = place.used_at().cloned();
         }
         self

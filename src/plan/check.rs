@@ -19,7 +19,7 @@ impl Plan<'_> {
     /// Checks its steps and, for a create plan, their hosts' hooks. Returns the hosts that they
     /// would connect to, each with its play's and task's settings.
     pub fn check(&self) -> Result<Vec<(HostId, Connection)>> {
-        let _stand_ins = self.facts.views.take_unread_for(Unread::StandIns);
+        let _stand_ins = self.facts.views.treat_unread_as(Unread::StandIns);
         let mut stand_ins = StandIns::default();
         let mut reached = HashSet::new();
         let local_tasks = self
@@ -126,7 +126,7 @@ impl Plan<'_> {
         // The hook of a host that state knows may lean on saved values, and fails by itself.
         let own = self
             .steps()
-            .filter(|step| self.leader_of(*step).is_none())
+            .filter(|step| self.runners_step(*step).is_none())
             .filter(|step| !self.is_destroy || self.host(*step).saved.is_none());
         own.chain(hooks.into_iter().flat_map(|hook| self.steps_at(hook)))
     }

@@ -150,9 +150,10 @@ impl Linker<'_> {
     }
 
     fn last_above(&self, step: Step) -> Option<NodeIndex> {
-        let mut above = (0..step.task).rev().map(|task| step.with_task(task));
         let when = self.plan.task(step).when;
-        above.find_map(|it| self.node_of(it).filter(|_| self.plan.task(it).when == when))
+        let above = (0..step.task).rev().map(|task| step.with_task(task));
+        let mut alike = above.filter(|other| self.plan.task(*other).when == when);
+        alike.find_map(|other| self.node_of(other))
     }
 
     /// `by_task` must be in order.

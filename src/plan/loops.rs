@@ -149,8 +149,8 @@ impl Plan<'_> {
 
     /// The tasks of a group's loop all get their items at once, and so the same.
     fn expand(&self, whole: Step, for_each: &ForEach, value: &Value) -> Result<()> {
-        let tasks = match for_each.group {
-            Some(group) => self.play(whole).groups[group].body.clone(),
+        let tasks = match for_each.of_group {
+            Some(looping) => self.play(whole).groups[looping.group].body.clone(),
             None => whole.task..whole.task + 1,
         };
         for whole in tasks.map(|task| whole.with_task(task)) {

@@ -74,7 +74,7 @@ impl Plan<'_> {
                     .at(late.place()));
                 }
                 let steps = self.steps_at(TaskId { play, task: index });
-                for step in steps.filter(|step| self.leader_of(*step).is_none()) {
+                for step in steps.filter(|step| self.runners_step(*step).is_none()) {
                     for path in self.declared_products(step) {
                         products.add(path, step);
                     }

@@ -140,7 +140,11 @@ impl Renderer<'_> {
         let rendering = self.rendering(step, &scope, &|_| true);
         // Its `if` may be there to keep it from a user that this host lacks.
         let is_sure = task.conditions.is_empty() || task.sudo.iter().all(|it| it.is_inherited);
-        let sudo = self.sudo(step, step.host, &rendering)?.filter(|_| is_sure);
+        let sudo = if is_sure {
+            self.sudo(step, step.host, &rendering)?
+        } else {
+            None
+        };
         Ok((connection(task, &rendering)?, sudo))
     }
 

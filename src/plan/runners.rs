@@ -54,15 +54,15 @@ impl Plan<'_> {
     }
 
     /// The step that does this one's work, if that is another host's.
-    pub fn leader_of(&self, step: Step) -> Option<Step> {
+    pub fn runners_step(&self, step: Step) -> Option<Step> {
         let runner = self.runner(step.task_id())?;
         (runner != step.host).then(|| step.task_id().on(runner))
     }
 
-    /// The leaders that a step waits for. In a `serial` play a host waits for them before it
+    /// The runners that a step waits for. In a `serial` play a host waits for them before it
     /// enters, since it could otherwise take the place that they need. So it does before a group's
     /// `before`, which must know whether they have changed anything.
-    pub(super) fn awaited_leaders(&self, step: Step) -> Vec<Step> {
+    pub(super) fn awaited_runners(&self, step: Step) -> Vec<Step> {
         let play = self.play(step);
         if self.runners.is_empty() || self.is_destroy {
             return Vec::new();
@@ -75,14 +75,12 @@ impl Plan<'_> {
         if play.serial.is_some() && in_run.next() == Some(step) {
             followers.extend(in_run);
         }
-        let announced = play
-            .announced_by(step.task)
-            .map(|task| step.with_task(task));
-        followers.extend(announced.filter(is_in_run));
-        let leaders = followers.into_iter().filter_map(|follower| {
-            let leader = self.leader_of(follower)?;
-            (!self.is_plainly_skipped(follower)).then_some(leader)
+        let body = play.body_after(step.task).map(|task| step.with_task(task));
+        followers.extend(body.filter(is_in_run));
+        let runners = followers.into_iter().filter_map(|follower| {
+            let runner = self.runners_step(follower)?;
+            (!self.is_plainly_skipped(follower)).then_some(runner)
         });
-        leaders.collect()
+        runners.collect()
     }
 }

@@ -106,16 +106,14 @@ impl Plan<'_> {
     /// The step whose result `reader` means by `results.NAME`.
     pub(super) fn producer(&self, reader: Step, need: &Need) -> Result<Step> {
         let task = self.locate(reader, need.producer);
-        let item = reader.item.filter(|_| need.is_per_item);
-        let runner = self.runner(task).filter(|_| item.is_none());
-        if let Some(runner) = runner {
+        if need.is_per_item {
+            return Ok(self.counterpart(reader, task.task));
+        }
+        if let Some(runner) = self.runner(task) {
             return Ok(task.on(runner));
         }
         if self.plays[task.play].covers(reader.host) {
-            return Ok(Step {
-                item,
-                ..task.on(reader.host)
-            });
+            return Ok(task.on(reader.host));
         }
         match self.hosts_that_produce(task, reader) {
             [only] => Ok(task.on(*only)),
@@ -172,11 +170,11 @@ impl Plan<'_> {
                 });
             }
         }
-        for leader in self.awaited_leaders(step) {
+        for runner in self.awaited_runners(step) {
             waits.push(Wait {
-                awaited: Awaited::One(leader),
+                awaited: Awaited::One(runner),
                 cause: Cause::Order,
-                place: &self.task(leader).place,
+                place: &self.task(runner).place,
             });
         }
         if !self.is_plainly_skipped(step) {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::inherited::Inherited;
 use super::key::{Name, TaskKey, without_numbers};
 use super::refusals;
-use super::spec::{Run, Scope, TaskSpec};
+use super::spec::{Run, RunsOn, TaskSpec};
 use super::task::{ForEach, Policy, Sudo, Task};
 use super::variables::{Variable, read_by};
 use crate::action::{Action, Kind, Use, template_files};
@@ -20,7 +20,8 @@ use crate::yaml::{Located, Text};
 impl Task {
     pub(super) fn compile(spec: &Located<TaskSpec>, inherited: &Inherited) -> Result<Self> {
         let (action_name, action) = compile_action(spec)?;
-        let keys = inherited.complete(spec, &*action)?;
+        let keys = inherited.keys_of(spec, &*action)?;
+        refusals::refuse_keys_of_groups(spec, action_name)?;
         refusals::check_keys(&keys, action_name, &*action)?;
         let own_name = match &spec.name {
             Some(written) => written.value.clone(),
@@ -47,7 +48,7 @@ impl Task {
             namespace: inherited.namespace.clone(),
             folder: inherited.folder.clone(),
             when: keys.when(),
-            counts_for_play: keys.scope == Some(Scope::Play),
+            counts_for_play: keys.scope == Some(RunsOn::Play),
             may_fail: keys.may_fail(),
             for_each: compile_loop(&keys, inherited)?,
             conditions: conditions.map(Template::condition).collect::<Result<_>>()?,
@@ -109,12 +110,10 @@ fn compile_loop(keys: &TaskSpec, inherited: &Inherited) -> Result<Option<ForEach
     let Some(written) = &keys.for_each else {
         return Ok(None);
     };
-    let (group, conditions) = inherited.looping_group.unzip();
     Ok(Some(ForEach {
         items: Data::compile(written)?,
         place: written.place.clone(),
-        group,
-        guarding_conditions: conditions.unwrap_or(usize::MAX),
+        of_group: inherited.looping_group,
     }))
 }
 

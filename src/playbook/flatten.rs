@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::group::{Group, Part};
+use super::group::{Group, LoopingGroup, Part};
 use super::inherited::Inherited;
 use super::key::{TaskKey, unique};
 use super::variables::Variable;
@@ -13,7 +13,7 @@ use crate::yaml::{Located, Vars};
 
 pub(super) struct Flattener<'a> {
     pub play: &'a str,
-    /// The playbook's.
+    /// The folder of the playbook, at which modules' folders start.
     pub root: &'a Folder,
     pub tasks: Vec<Task>,
     pub groups: Vec<Group>,
@@ -34,6 +34,7 @@ impl Flattener<'_> {
 
     fn add_task(&mut self, spec: &Located<TaskSpec>, inherited: &Inherited) -> Result<()> {
         let mut task = Task::compile(spec, inherited)?;
+        refusals::check_delegate(&task)?;
         refusals::check_scope(&task)?;
         refusals::check_duty(&task)?;
         task.name = self.unique_name(&task.name, spec)?;
@@ -62,7 +63,10 @@ impl Flattener<'_> {
             inherited.nearest.on_failure = None;
         }
         if spec.for_each.is_some() {
-            inherited.looping_group = Some((index, inherited.conditions.len()));
+            inherited.looping_group = Some(LoopingGroup {
+                group: index,
+                outer_conditions: inherited.conditions.len(),
+            });
         }
         if let Some(name) = &name {
             inherited.namespace.enter_group(name);

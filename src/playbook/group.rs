@@ -30,6 +30,14 @@ impl Group {
     }
 }
 
+/// A group that has a `for_each`, all of whose tasks share its items.
+#[derive(Clone, Copy, PartialEq)]
+pub struct LoopingGroup {
+    pub group: usize,
+    /// How many of a task's conditions are that group's, or come from further out.
+    pub outer_conditions: usize,
+}
+
 /// Where a task stands that runs for the sake of a group's body, and not by its own record.
 #[derive(Clone, Copy)]
 pub struct Duty {
@@ -79,7 +87,7 @@ impl Namespace {
         self.modules.push(prefix);
     }
 
-    /// A result's name in the whole playbook, from its name in a file that lies in so many modules.
+    /// A result's name in the whole playbook, from its name in a file inside `module_depth` modules.
     pub fn result_name(&self, play: &str, module_depth: usize, written: &str) -> String {
         match self.modules[..module_depth].last() {
             Some(module) => format!("{play}/{module}{written}"),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::group::{Duty, Namespace, Part};
+use super::group::{Duty, LoopingGroup, Namespace, Part};
 use super::spec::{OnFailure, PlaySpec, TaskSpec, When};
 use super::variables::Variable;
 use crate::action::{Action, Folder, Kind};
@@ -27,8 +27,7 @@ pub(super) struct Inherited {
     pub tags: Vec<Text>,
     pub groups: Vec<usize>,
 
-    /// The group that has the `for_each`, and how many of the conditions are outside it or its own.
-    pub looping_group: Option<(usize, usize)>,
+    pub looping_group: Option<LoopingGroup>,
     pub duty: Option<Duty>,
     pub namespace: Namespace,
     pub folder: Folder,
@@ -64,13 +63,7 @@ impl Inherited {
     /// Adds the keys of a group.
     pub fn add(&mut self, group: &TaskSpec) -> Result<()> {
         self.refuse_second_loop(group)?;
-        let outer = &self.nearest;
-        let asks_for_sudo = group.become_user.as_ref().map(|_| true);
-        self.nearest = TaskSpec {
-            r#become: group.r#become.or(asks_for_sudo).or(outer.r#become),
-            become_user: nearer(&group.become_user, &outer.become_user),
-            ..self.fill_in(keys_for_commands(group, outer))
-        };
+        self.nearest = self.nearest_with(group);
         self.conditions.extend(group.r#if.clone());
         self.tags.extend_from_slice(&group.tags);
         self.triggers.extend(group.triggers.clone());
@@ -99,41 +92,53 @@ impl Inherited {
         inherited
     }
 
-    /// A task's own keys, and those that it leaves to its groups. It takes none that means nothing
-    /// to its action, except `run`, which a built-in must refuse.
-    pub fn complete(&self, own: &TaskSpec, action: &dyn Action) -> Result<TaskSpec> {
-        self.refuse_second_loop(own)?;
+    /// The keys of which the nearest counts, for a group or a task that has `own`.
+    fn nearest_with(&self, own: &TaskSpec) -> TaskSpec {
         let outer = &self.nearest;
-        let mut keys = self.fill_in(own.clone());
-        if action.kind() == Kind::Command {
-            keys.changed_if = nearer(&own.changed_if, &outer.changed_if);
-            keys.failed_if = nearer(&own.failed_if, &outer.failed_if);
-        }
-        if action.kind() != Kind::Remark {
-            keys.creates = nearer(&own.creates, &outer.creates);
-            keys.unless = nearer(&own.unless, &outer.unless);
-        }
-        if action.kind() != Kind::Remark && !action.only_waits() {
-            keys.run = nearer(&own.run, &outer.run);
-        }
-        Ok(keys)
-    }
-
-    /// With the keys that mean something to every action.
-    fn fill_in(&self, own: TaskSpec) -> TaskSpec {
-        let outer = &self.nearest;
+        let asks_for_sudo = own.become_user.as_ref().map(|_| true);
         TaskSpec {
             scope: own.scope.or(outer.scope),
             when: own.when.or(outer.when),
             on_failure: own.on_failure.or(outer.on_failure),
             for_each: nearer(&own.for_each, &outer.for_each),
+            creates: nearer(&own.creates, &outer.creates),
+            unless: nearer(&own.unless, &outer.unless),
+            run: nearer(&own.run, &outer.run),
+            changed_if: nearer(&own.changed_if, &outer.changed_if),
+            failed_if: nearer(&own.failed_if, &outer.failed_if),
             sensitive: own.sensitive || outer.sensitive,
             delegate_to: nearer(&own.delegate_to, &outer.delegate_to),
+            r#become: own.r#become.or(asks_for_sudo).or(outer.r#become),
+            become_user: nearer(&own.become_user, &outer.become_user),
             timeout: nearer(&own.timeout, &outer.timeout),
             retries: nearer(&own.retries, &outer.retries),
             delay: nearer(&own.delay, &outer.delay),
-            ..own
+            ..TaskSpec::default()
         }
+    }
+
+    /// Those keys for a task. It inherits none that means nothing to its action, except `run`,
+    /// which a built-in must refuse.
+    pub fn keys_of(&self, own: &TaskSpec, action: &dyn Action) -> Result<TaskSpec> {
+        self.refuse_second_loop(own)?;
+        let mut keys = TaskSpec {
+            check: own.check.clone(),
+            register: own.register.clone(),
+            triggers: own.triggers.clone(),
+            ..self.nearest_with(own)
+        };
+        if action.kind() != Kind::Command {
+            keys.changed_if.clone_from(&own.changed_if);
+            keys.failed_if.clone_from(&own.failed_if);
+        }
+        if action.kind() == Kind::Remark {
+            keys.creates.clone_from(&own.creates);
+            keys.unless.clone_from(&own.unless);
+        }
+        if action.kind() == Kind::Remark || action.only_waits() {
+            keys.run.clone_from(&own.run);
+        }
+        Ok(keys)
     }
 
     fn refuse_second_loop(&self, own: &TaskSpec) -> Result<()> {
@@ -146,17 +151,6 @@ impl Inherited {
             .hint("write the outer one out, with one `use` or group for each item")),
             _ => Ok(()),
         }
-    }
-}
-
-fn keys_for_commands(group: &TaskSpec, outer: &TaskSpec) -> TaskSpec {
-    TaskSpec {
-        changed_if: nearer(&group.changed_if, &outer.changed_if),
-        failed_if: nearer(&group.failed_if, &outer.failed_if),
-        creates: nearer(&group.creates, &outer.creates),
-        unless: nearer(&group.unless, &outer.unless),
-        run: nearer(&group.run, &outer.run),
-        ..group.clone()
     }
 }
 

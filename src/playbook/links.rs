@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Namespace, Play, TaskRef, When, all_tasks, needs, set_off};
+use super::{Namespace, Play, TaskRef, When, all_tasks, foresight, needs, set_off};
 use crate::diagnostic::{Result, error};
 use crate::yaml::Text;
 
@@ -31,8 +31,8 @@ pub fn resolve(plays: &mut [Play]) -> Result<()> {
         }
     }
     for at in all {
-        set_off::check_foresight(&plays[at.play], at)?;
-        set_off::check_foresight_of_before(&plays[at.play], at)?;
+        foresight::check_triggers(&plays[at.play], at)?;
+        foresight::check_before(&plays[at.play], at)?;
     }
     Ok(())
 }

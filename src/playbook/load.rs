@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::module::{Module, ModuleSpec};
 use super::{PlaySpec, TaskSpec};
@@ -153,14 +153,14 @@ fn parse_module(document: &Arc<Document>) -> Result<ModuleSpec> {
 }
 
 fn refuse_keys_beside_include(entry: &Located<PlaySpec>) -> Result<()> {
-    let alone = PlaySpec {
-        include: entry.include.clone(),
-        ..PlaySpec::default()
-    };
-    if serde_json::json!(entry) != serde_json::json!(alone) {
-        return Err(error!("`include` takes no other key")
-            .at(&entry.place)
-            .hint("put the other keys on the plays in that file"));
+    // A key that is left out has its default.
+    let defaults = json!(PlaySpec::default());
+    for (key, value) in json!(entry).as_object().into_iter().flatten() {
+        if key != "include" && *value != defaults[key] {
+            return Err(error!("`include` takes no other key, and so no `{key}`")
+                .at(&entry.place)
+                .hint("put it on the plays in that file"));
+        }
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod choice;
 mod compile;
 mod flatten;
+mod foresight;
 mod group;
 mod inherited;
 mod key;
@@ -36,7 +37,7 @@ pub use links::Dependency;
 pub use module::{InputSpec, InputType, Module, ModuleSpec};
 pub use needs::Need;
 pub use renames::{Owner, Rename};
-pub use spec::{OnFailure, PlaySpec, Run, Scope, TaskSpec, When};
+pub use spec::{OnFailure, PlaySpec, Run, RunsOn, TaskSpec, When};
 pub use task::{ForEach, Policy, Task};
 pub use variables::Variable;
 

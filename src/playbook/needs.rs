@@ -25,23 +25,6 @@ pub struct Need {
 pub(super) fn of_task(plays: &[Play], at: TaskRef) -> Result<Vec<Need>> {
     refuse_second_register(plays, at)?;
     let task = at.get(plays);
-    if let Some(target) = &task.delegate_to
-        && task.reads_what_a_run_gives(target)
-    {
-        let problem = error!(
-            "`delegate_to` must be known before anything runs, so it cannot read a result or facts"
-        );
-        return Err(problem.at(target.place()));
-    }
-    if let (Some(target), Some(_)) = (&task.delegate_to, &task.for_each)
-        && task.reads_item(target)
-    {
-        let problem =
-            error!("all items of a loop run on one host, so `delegate_to` cannot read `item`");
-        return Err(problem
-            .at(target.place())
-            .hint("put the task in a play on those hosts"));
-    }
     let mut needs: Vec<Need> = Vec::new();
     for template in task.templates() {
         for reference in template
@@ -97,14 +80,14 @@ fn resolve(
     };
     let result = whole_name(name);
     let Some((producer, producing)) = producer_of(plays, &result) else {
-        let mut registered = all_tasks(plays).filter_map(|(_, task)| task.register.as_ref());
-        if registered.any(|other| other == name) {
+        let mut registered =
+            Vec::from_iter(all_tasks(plays).filter_map(|(_, it)| it.register.as_deref()));
+        if registered.contains(&name) {
             return Err(error!("`results.{name}` is not in sight here")
                 .hint("a module's results are its own, and it gets others through `with`"));
         }
-        let registered = all_tasks(plays).filter_map(|(_, task)| task.register.as_ref());
-        let in_sight = registered.filter(|it| producer_of(plays, &whole_name(it)).is_some());
-        return Err(error!("no task registers `{name}`").suggest(name, in_sight));
+        registered.retain(|other| producer_of(plays, &whole_name(other)).is_some());
+        return Err(error!("no task registers `{name}`").suggest(name, registered));
     };
     let field = reference.part(2);
     let is_per_item = producer.play == reader.play

@@ -25,8 +25,6 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
         refused.push(("creates", place_of(&spec.creates)));
         refused.push(("unless", place_of(&spec.unless)));
     }
-    refused.push(("with", place_of(&spec.with)));
-    refused.extend(duties(spec));
     refuse_any(&format!("`{name}`"), &refused)?;
     if let Some(condition) = spec.changed_if.as_ref().or(spec.failed_if.as_ref())
         && action.reboots()
@@ -36,6 +34,30 @@ pub(super) fn check_keys(spec: &TaskSpec, name: &str, action: &dyn Action) -> Re
     }
     check_check(spec)?;
     check_register(spec, name, kind)
+}
+
+/// `name` is the action's.
+pub(super) fn refuse_keys_of_groups(spec: &TaskSpec, name: &str) -> Result<()> {
+    let mut refused = vec![("with", place_of(&spec.with))];
+    refused.extend(duties(spec));
+    refuse_any(&format!("`{name}`"), &refused)
+}
+
+pub(super) fn check_delegate(task: &Task) -> Result<()> {
+    let Some(target) = &task.delegate_to else {
+        return Ok(());
+    };
+    let problem = if task.reads_what_a_run_gives(target) {
+        error!(
+            "`delegate_to` must be known before anything runs, so it cannot read a result or facts"
+        )
+    } else if task.for_each.is_some() && task.reads_item(target) {
+        error!("all items of a loop run on one host, so `delegate_to` cannot read `item`")
+            .hint("put the task in a play on those hosts")
+    } else {
+        return Ok(());
+    };
+    Err(problem.at(target.place()))
 }
 
 pub(super) fn check_group_keys(spec: &TaskSpec) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Which tasks of a play set which off.
 
-use super::{Duty, Namespace, Part, Play, Policy, Task, TaskRef};
+use super::{Duty, Namespace, Part, Play, Policy, Task};
 use crate::diagnostic::{Result, error};
 use crate::yaml::Text;
 
@@ -111,60 +111,6 @@ fn find_triggers(
     Ok(found)
 }
 
-/// A task that fires before a file changes has to render that file in advance.
-pub(super) fn check_foresight(play: &Play, at: TaskRef) -> Result<()> {
-    let task = &play.tasks[at.task];
-    for later in play.later_triggers(at.task) {
-        let file = &play.tasks[later];
-        for need in &file.needs {
-            if need.producer.play != at.play || need.producer.task < at.task {
-                continue;
-            }
-            let problem = error!(
-                "`{}` cannot foresee whether `{}` will change, \
-                 since that reads a result made later",
-                task.name, file.name
-            );
-            let hint = format!(
-                "move the task that registers `{}` above `{}`",
-                need.name, task.name
-            );
-            return Err(problem.at(&need.place).hint(hint));
-        }
-    }
-    Ok(())
-}
-
-/// Likewise `before`, for all of its group. A result that is made in there must be made by a task
-/// whose being due is reason enough to run `before`.
-pub(super) fn check_foresight_of_before(play: &Play, at: TaskRef) -> Result<()> {
-    let groups = play.groups_of(at.task);
-    let mut guarded = groups.filter(|it| !it.before.is_empty() && it.body.contains(&at.task));
-    let reader = &play.tasks[at.task];
-    let Some(group) = guarded
-        .next()
-        .filter(|_| reader.may_change() && reader.duty.is_none())
-    else {
-        return Ok(());
-    };
-    for need in reader.needs.iter().filter(|_| !reader.is_hook()) {
-        if need.producer.play != at.play || !group.tasks().contains(&need.producer.task) {
-            continue;
-        }
-        let producer = &play.tasks[need.producer.task];
-        if producer.duty.is_none() && (producer.is_routine() || !producer.may_change()) {
-            let problem = error!(
-                "`before` cannot foresee whether `{}` will be due, \
-                 since that reads a result made inside the group",
-                reader.name
-            );
-            let hint = format!("move `{}` above the group", producer.name);
-            return Err(problem.at(&need.place).hint(hint));
-        }
-    }
-    Ok(())
-}
-
 impl Play {
     /// The commands that need the `run: on_change` file at `index` to have been sent.
     pub fn consumers(&self, index: usize) -> Vec<usize> {
@@ -187,11 +133,11 @@ impl Play {
         self.consumers(index)
             .into_iter()
             .chain(self.later_triggers(index))
-            .chain(self.announced_by(index))
+            .chain(self.body_after(index))
     }
 
     /// For a task in a `before`: the create tasks of its group's body.
-    pub fn announced_by(&self, index: usize) -> impl Iterator<Item = usize> {
+    pub fn body_after(&self, index: usize) -> impl Iterator<Item = usize> {
         let body = match self.tasks[index].duty {
             Some(Duty {
                 group,
@@ -203,7 +149,7 @@ impl Play {
         body.filter(|task| !self.tasks[*task].is_hook())
     }
 
-    fn later_triggers(&self, index: usize) -> impl Iterator<Item = usize> {
+    pub(super) fn later_triggers(&self, index: usize) -> impl Iterator<Item = usize> {
         self.tasks[index]
             .may_be_set_off_by
             .iter()

@@ -123,7 +123,7 @@ pub struct TaskSpec {
     /// Names by which `--only` and `--skip` can choose it.
     #[schemars(with = "TextOrList")]
     pub tags: Vec<Text>,
-    pub scope: Option<Scope>,
+    pub scope: Option<RunsOn>,
     pub when: Option<When>,
     pub on_failure: Option<OnFailure>,
     /// Tasks or plays to wait for, on all their hosts.
@@ -171,7 +171,7 @@ pub struct TaskSpec {
 
 impl PlaySpec {
     /// The keys that apply to all its tasks, as a group would have them.
-    pub(super) fn as_group(&self) -> TaskSpec {
+    pub fn as_group(&self) -> TaskSpec {
         TaskSpec {
             vars: self.vars.clone(),
             tags: self.tags.clone(),
@@ -260,7 +260,7 @@ pub enum Run {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum RunsOn {
     /// Run on each of the play's hosts.
     Host,
     /// Run on one of them, and count for all.

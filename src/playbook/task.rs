@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::group::{Duty, Namespace, Part};
+use super::group::{Duty, LoopingGroup, Namespace, Part};
 use super::key::{Name, TaskKey};
 use super::spec::{TaskSpec, When};
 use super::variables::{Variable, read_by};
@@ -84,10 +84,7 @@ pub enum Policy {
 pub struct ForEach {
     pub items: Data,
     pub place: Place,
-    /// The group that has it, all of whose tasks share its items.
-    pub group: Option<usize>,
-    /// How many of the task's conditions may keep it from a list that is missing.
-    pub(super) guarding_conditions: usize,
+    pub of_group: Option<LoopingGroup>,
 }
 
 impl ForEach {
@@ -206,18 +203,18 @@ impl Task {
 
     /// Those of them without which its loop has no items.
     pub fn conditions_of_items(&self) -> impl Iterator<Item = &Template> {
-        let count = self
-            .for_each
-            .as_ref()
-            .map_or(0, |it| it.guarding_conditions);
-        let guarding = self.conditions.iter().take(count);
+        let count = self.looping_group().map(|it| it.outer_conditions);
+        let guarding = self.conditions[..count.unwrap_or(self.conditions.len())].iter();
         guarding.filter(|it| !self.reads_item(it))
     }
 
     /// Whether both are in one group's loop.
     pub fn shares_items_with(&self, other: &Self) -> bool {
-        let group = |task: &Self| task.for_each.as_ref()?.group;
-        group(self).is_some() && group(self) == group(other)
+        self.looping_group().is_some() && self.looping_group() == other.looping_group()
+    }
+
+    fn looping_group(&self) -> Option<LoopingGroup> {
+        self.for_each.as_ref()?.of_group
     }
 
     pub fn variables_read_by(&self, templates: &[&Template]) -> Vec<&Rc<Variable>> {

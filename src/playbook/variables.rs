@@ -101,7 +101,7 @@ impl Variable {
         }
     }
 
-    /// By its name, or as a part of all. The reference is written in so many modules.
+    /// By its name, or as a part of all. The reference is written inside `module_depth` modules.
     fn is_meant_by(&self, reference: &Reference, module_depth: usize) -> bool {
         let is_in_sight = match (reference.root(), &self.input) {
             ("vars", None) => self.module_depth <= module_depth,

@@ -316,9 +316,9 @@ impl<'a> Dispatcher<'a> {
         if has_failed && !may_fail {
             self.driver.decider.note_failure(step);
         }
-        let is_forgiven =
-            self.driver.decider.is_rescued(step) && self.plan.forgiver(step).is_some();
-        if has_failed && (may_fail || is_forgiven) {
+        let continues =
+            self.driver.decider.is_rescued(step) && self.plan.continuing_group(step).is_some();
+        if has_failed && (may_fail || continues) {
             finished.outcome = Outcome::Ignored;
             self.tally.ignored.push(step);
         }

@@ -13,7 +13,7 @@ use super::Store;
 use super::database::{json, to_json};
 use crate::connection::Key;
 use crate::diagnostic::{Result, error};
-use crate::playbook::{InputType, OnFailure, Run, Scope, When};
+use crate::playbook::{InputType, OnFailure, Run, RunsOn, When};
 
 /// Version 2 adds groups and modules, and reads version 1 as it is.
 const VERSION: u32 = 2;
@@ -76,7 +76,7 @@ pub struct SavedTask {
     pub with: Map<String, Json>,
     pub vars: Map<String, Json>,
     pub tags: Vec<String>,
-    pub scope: Option<Scope>,
+    pub scope: Option<RunsOn>,
     pub when: Option<When>,
     pub on_failure: Option<OnFailure>,
     pub depends_on: Vec<String>,

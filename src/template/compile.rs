@@ -72,7 +72,8 @@ impl Template {
             .compile_expression(template.source)
             .map_err(|cause| template.explain(&cause))?;
         template.expression = Some(Box::new(compiled));
-        template.check_facts()?;
+        template.forget_shadowed_facts();
+        template.refuse_unknown_facts()?;
         Ok(template)
     }
 
@@ -107,7 +108,8 @@ impl Template {
                     .hint("to keep {{ or {% as text, put it between {% raw %} and {% endraw %}")
             })?;
         template.compiled = Some(Box::new(compiled));
-        template.check_facts()?;
+        template.forget_shadowed_facts();
+        template.refuse_unknown_facts()?;
         if reader == Reader::Shell {
             template.refuse_double_quoting(&found)?;
         }
@@ -127,12 +129,15 @@ impl Template {
         self.references = self.dialect.translate(found);
     }
 
-    fn check_facts(&mut self) -> Result<()> {
+    /// A template may have a variable of its own by that name.
+    fn forget_shadowed_facts(&mut self) {
         let own_names = Vec::from_iter(self.written_references.iter().map(|it| it.root()));
-        // A template may have a variable of its own by that name.
         if own_names.contains(&facts::OWN) && self.needs_no_scope_for(facts::OWN) {
             self.references.retain(|it| it.root() != facts::OWN);
         }
+    }
+
+    fn refuse_unknown_facts(&self) -> Result<()> {
         // In our own templates, `x.facts` may be a field of any value.
         let is_about_facts = |reference: &&Reference| match reference.root() {
             facts::OF_ANY_HOST => self.reads("hostvars"),

@@ -1,4 +1,4 @@
-//! The two minijinja environments: one for plain text, one for text that a shell will read.
+//! minijinja, set up for our own templates: once for plain text, and once for text that a shell will read.
 
 use std::sync::LazyLock;
 
@@ -22,7 +22,7 @@ pub static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
         .expect("the delimiters are distinct")
 });
 
-/// Of what a template gives.
+/// Who reads what a template gives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reader {
     Anyone,

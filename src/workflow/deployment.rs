@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::invocation::{HostAccess, Invocation};
 use super::log_in::log_in;
+use super::mv::warn_of_renamed_files;
 use super::project::Project;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, Going, HostSet, PlaybookRole, Suspects, moved_since};
@@ -15,7 +16,7 @@ use crate::plan::{Context, Ledger, Recognition};
 use crate::playbook::{Choice, Playbook};
 use crate::run::Patience;
 use crate::state::{SavedHost, Scope, Store};
-use crate::text::{folder_of, quote, relative_to};
+use crate::text::folder_of;
 
 /// The playbook that a command was given.
 pub struct GivenPlaybook<'a> {
@@ -197,37 +198,4 @@ impl<'a> Deployment<'a> {
         });
         Ok(())
     }
-}
-
-/// For a playbook and a source of which state knows nothing.
-fn warn_of_renamed_files(
-    project: &Project,
-    given: &Path,
-    invocation: &mut Invocation,
-) -> Result<()> {
-    let command = |old: &Path, new: &Path| {
-        let old = relative_to(&folder_of(Path::new("_")), old);
-        let [old, new] = [&old, new].map(|path| quote(&path.to_string_lossy()).into_owned());
-        format!("landfall state mv {old} {new}")
-    };
-    for other in project.scopes(&invocation.store)? {
-        let path = project.playbook_path(&other);
-        if !path.exists() {
-            invocation.warn(&format!(
-                "state is kept by playbook, and holds records for {}, which is gone: \
-                 if that was renamed, its tasks run again without `{}`",
-                other.playbook,
-                command(&path, given)
-            ));
-        }
-    }
-    for name in project.former_sources(&invocation.store)? {
-        invocation.warn(&format!(
-            "state is kept by inventory, and holds hosts of {name}, which is gone: if that was \
-             renamed, tasks run again and its saved hooks never do, without `{} -i {}`",
-            command(&project.source.folder.join(&name), &project.source.path),
-            quote(&project.source.path.to_string_lossy())
-        ));
-    }
-    Ok(())
 }

@@ -14,10 +14,10 @@ const NOTHING_IS_DUE: &str = "nothing in its group is due";
 
 /// By the first step of a group's `before`. It is worked out once, for all the tasks there.
 #[derive(Default)]
-pub(super) struct Announcements(HashMap<Step, Announcement>);
+pub(super) struct BeforeDecisions(HashMap<Step, BeforeDecision>);
 
 #[derive(Clone)]
-enum Announcement {
+enum BeforeDecision {
     Needed(Reason),
     NotNeeded,
     KnownAfterApply,
@@ -27,9 +27,13 @@ impl Decider<'_> {
     /// Why a step in a `before`, `rescue` or `after` is to run. `None` for any other step.
     pub(super) fn called_for(&mut self, step: Step) -> OrVerdict<Option<Reason>> {
         let plan = self.plan;
-        let Some(duty) = plan.task(step).duty.filter(|_| !plan.is_destroy) else {
+        let Some(duty) = plan.task(step).duty else {
             return Ok(None);
         };
+        // Among hooks it runs only for the sake of its result.
+        if plan.is_destroy {
+            return Ok(None);
+        }
         if plan.is_plainly_skipped(step) {
             return Err(Verdict::Skipped);
         }
@@ -44,25 +48,25 @@ impl Decider<'_> {
 
     fn reason_for_before(&mut self, step: Step, group: &Group) -> OrVerdict<Reason> {
         let first = step.with_task(group.before.start);
-        if !self.announcements.0.contains_key(&first) {
-            let announcement = self.announce(first, group)?;
-            self.announcements.0.insert(first, announcement);
+        if !self.before_decisions.0.contains_key(&first) {
+            let decision = self.decide_before(first, group)?;
+            self.before_decisions.0.insert(first, decision);
         }
-        match &self.announcements.0[&first] {
-            Announcement::Needed(reason) => Ok(reason.clone()),
-            Announcement::NotNeeded => Err(Verdict::PassedOver(NOTHING_IS_DUE.into())),
-            Announcement::KnownAfterApply => Err(Verdict::KnownAfterApply),
+        match &self.before_decisions.0[&first] {
+            BeforeDecision::Needed(reason) => Ok(reason.clone()),
+            BeforeDecision::NotNeeded => Err(Verdict::PassedOver(NOTHING_IS_DUE.into())),
+            BeforeDecision::KnownAfterApply => Err(Verdict::KnownAfterApply),
         }
     }
 
-    fn announce(&mut self, first: Step, group: &Group) -> OrVerdict<Announcement> {
+    fn decide_before(&mut self, first: Step, group: &Group) -> OrVerdict<BeforeDecision> {
         let plan = self.plan;
         let mut forecast = Forecast::of_work_at(first);
-        for task in plan.play(first).announced_by(first.task) {
+        for task in plan.play(first).body_after(first.task) {
             let step = first.with_task(task);
             if self.will_run(step, &mut forecast)? {
                 let name = plan.task(step).name.clone();
-                return Ok(Announcement::Needed(if plan.task(step).is_command() {
+                return Ok(BeforeDecision::Needed(if plan.task(step).is_command() {
                     Reason::BeforeCommand(name)
                 } else {
                     Reason::BeforeChange(name)
@@ -71,15 +75,15 @@ impl Decider<'_> {
         }
         for task in group.before.clone() {
             match self.records.status(first.with_task(task)) {
-                Some(Status::Owed) => return Ok(Announcement::Needed(Reason::Owed)),
-                Some(Status::Tainted) => return Ok(Announcement::Needed(Reason::Tainted)),
+                Some(Status::Owed) => return Ok(BeforeDecision::Needed(Reason::Owed)),
+                Some(Status::Tainted) => return Ok(BeforeDecision::Needed(Reason::Tainted)),
                 _ => {}
             }
         }
         if self.is_body_uncertain(first, group) {
-            return Ok(Announcement::KnownAfterApply);
+            return Ok(BeforeDecision::KnownAfterApply);
         }
-        Ok(Announcement::NotNeeded)
+        Ok(BeforeDecision::NotNeeded)
     }
 
     fn is_body_uncertain(&self, step: Step, group: &Group) -> bool {
@@ -92,16 +96,16 @@ impl Decider<'_> {
             })
     }
 
-    fn announcement(&self, step: Step, group: &Group) -> Option<&Announcement> {
+    fn before_decision(&self, step: Step, group: &Group) -> Option<&BeforeDecision> {
         let first = group.before.clone().next()?;
-        self.announcements.0.get(&step.with_task(first))
+        self.before_decisions.0.get(&step.with_task(first))
     }
 
     fn reason_for_after(&self, step: Step, group: &Group) -> OrVerdict<Reason> {
-        let is_uncertain = match self.announcement(step, group) {
-            Some(Announcement::Needed(_)) => return Ok(Reason::Owed),
-            Some(Announcement::KnownAfterApply) => true,
-            Some(Announcement::NotNeeded) | None => self.is_body_uncertain(step, group),
+        let is_uncertain = match self.before_decision(step, group) {
+            Some(BeforeDecision::Needed(_)) => return Ok(Reason::Owed),
+            Some(BeforeDecision::KnownAfterApply) => true,
+            Some(BeforeDecision::NotNeeded) | None => self.is_body_uncertain(step, group),
         };
         if self.records.is_owed(step.whole()) {
             Ok(Reason::Owed)
@@ -129,14 +133,14 @@ impl Decider<'_> {
 
     /// For a step that is about to change something. A host can change after it was asked, and the
     /// step must not then come unannounced.
-    pub(super) fn require_announcement(&mut self, step: Step) -> OrVerdict<()> {
+    pub(super) fn require_before(&mut self, step: Step) -> OrVerdict<()> {
         let plan = self.plan;
         if self.purpose == Purpose::Preview || !plan.task(step).may_change() {
             return Ok(());
         }
         for group in plan.play(step).groups_of(step.task) {
             if group.body.contains(&step.task)
-                && let Some(Announcement::NotNeeded) = self.announcement(step, group)
+                && let Some(BeforeDecision::NotNeeded) = self.before_decision(step, group)
             {
                 for before in group.before.clone() {
                     self.records.owe(step.with_task(before));

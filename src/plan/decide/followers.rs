@@ -8,41 +8,41 @@ use crate::state::Status;
 
 impl Decider<'_> {
     /// Gives a follower its verdict, and readies a runner for its own.
-    pub(super) fn follow_or_lead(&mut self, step: Step) -> OrVerdict<()> {
+    pub(super) fn follow_or_run(&mut self, step: Step) -> OrVerdict<()> {
         let plan = self.plan;
         if !plan.task(step).counts_for_play || plan.is_destroy {
             return Ok(());
         }
-        let Some(leader) = plan.leader_of(step) else {
+        let Some(runner) = plan.runners_step(step) else {
             if plan.runs_for_play(step) {
-                self.records.meet_record_of_play(step);
+                self.records.sync_with_record_of_play(step);
             }
             return Ok(());
         };
         if plan.is_plainly_skipped(step) {
             return Err(Verdict::Skipped);
         }
-        let runner = &plan.host(leader).name;
+        let name = &plan.host(runner).name;
         // The runner's host has been rescued, and goes on without it.
-        if self.pass_over_after_failure(leader).is_err() {
-            return Err(Verdict::Failed(error!("it did not succeed on {runner}")));
+        if self.pass_over_after_failure(runner).is_err() {
+            return Err(Verdict::Failed(error!("it did not succeed on {name}")));
         }
-        if self.uncertain.contains(leader) {
+        if self.uncertain.contains(runner) {
             self.uncertain.add(step);
         }
-        if !self.skipped_runners.contains(&leader) {
+        if !self.skipped_runners.contains(&runner) {
             self.record_as_done(step);
         }
         Err(Verdict::PassedOver(format!(
-            "{runner} has it for the whole play"
+            "{name} has it for the whole play"
         )))
     }
 
-    /// For a follower whose leader has passed.
+    /// For a follower whose runner has passed.
     pub(super) fn has_change_to_follow(&mut self, step: Step) -> bool {
         let plan = self.plan;
         if plan
-            .leader_of(step)
+            .runners_step(step)
             .is_some_and(|it| self.uncertain.contains(it))
         {
             self.uncertain.add(step);

@@ -93,7 +93,7 @@ impl Decider<'_> {
         if self.plan.is_left_out(step) {
             return Ok(false);
         }
-        if self.plan.leader_of(step).is_some() && !forecast.counts_routine {
+        if self.plan.runners_step(step).is_some() && !forecast.counts_routine {
             return Ok(self.has_change_to_follow(step));
         }
         // Otherwise such a task runs only if another does.

@@ -131,11 +131,11 @@ impl Decider<'_> {
             return surveys;
         }
         // If the guess proves wrong, the step asks something else at its turn.
-        let _guess = plan.facts.views.take_unread_for(Unread::Guess);
+        let _guess = plan.facts.views.treat_unread_as(Unread::Guess);
         let is_after_change = self.has_checked_tasks && self.knowledge.has_just_changed(first.host);
         let mut is_past_wait = false;
         for step in steps {
-            if plan.task(step).duty.is_some() || plan.leader_of(step).is_some() {
+            if plan.task(step).duty.is_some() || plan.runners_step(step).is_some() {
                 continue;
             }
             let is_full = is_after_change && surveys.len() == MOST_AFTER_CHANGE;

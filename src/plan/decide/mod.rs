@@ -43,7 +43,7 @@ use crate::text::quote;
 use crate::transport::{Guard, Operation, Survey};
 use builds::Builds;
 pub use comparison::Verification;
-use duties::Announcements;
+use duties::BeforeDecisions;
 pub use inquiry::Inquiry;
 pub use judgement::Judgement;
 pub use knowledge::{Finding, Learned};
@@ -52,6 +52,7 @@ use overwrites::Overwrites;
 use prepare::{Gathered, Lack, Prepared};
 use preview::Uncertain;
 use previewed::Previewed;
+use rescues::Failures;
 
 /// What the runner is to do with a step: the rule's `Decision`, with the step rendered, or else why
 /// the rule cannot be asked yet.
@@ -147,10 +148,8 @@ pub struct Decider<'a> {
     gathered: HashMap<TaskId, Gathered>,
     knowledge: Knowledge,
     builds: Builds,
-    announcements: Announcements,
-    /// The steps whose failure has called for a rescue.
-    failures: PerHost<Vec<Step>>,
-    refused: HashSet<Step>,
+    before_decisions: BeforeDecisions,
+    failures: Failures,
     /// Of `scope: play` tasks: the steps whose `if` has turned out false.
     skipped_runners: HashSet<Step>,
     unsaved_facts: Vec<(HostId, Facts)>,
@@ -190,11 +189,10 @@ impl<'a> Decider<'a> {
             gathered: HashMap::new(),
             knowledge: Knowledge::new(fleet),
             builds: Builds::default(),
-            announcements: Announcements::default(),
+            before_decisions: BeforeDecisions::default(),
             skipped_runners: HashSet::new(),
             unsaved_facts: Vec::new(),
-            refused: HashSet::new(),
-            failures: fleet.per_host(Vec::new),
+            failures: Failures::default(),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,
             uncertain: Uncertain::new(fleet),
@@ -246,7 +244,7 @@ impl<'a> Decider<'a> {
     fn take_turn(&mut self, step: Step) -> OrVerdict<Option<Reason>> {
         self.pass_over_after_failure(step)?;
         self.read_facts_if_named(step)?;
-        self.follow_or_lead(step)?;
+        self.follow_or_run(step)?;
         self.called_for(step)
     }
 
@@ -378,7 +376,7 @@ impl<'a> Decider<'a> {
                 }
                 Decision::Due(mut reason, effect) => {
                     if effect.is_change() {
-                        self.require_announcement(step)?;
+                        self.require_before(step)?;
                         self.read_facts_before_change(step, rendered.target)?;
                     }
                     if let Some(how) = difference.describe(&reason.to_string()) {

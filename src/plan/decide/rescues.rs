@@ -1,7 +1,10 @@
 //! What a failure inside a group that has a `rescue` means for the host's next steps.
 
+use std::collections::{HashMap, HashSet};
+
 use super::{Decider, OrVerdict, Verdict};
 use crate::diagnostic::Error;
+use crate::lifecycle::HostId;
 use crate::plan::rerun::Reason;
 use crate::plan::{Plan, Step};
 use crate::playbook::Group;
@@ -26,32 +29,49 @@ impl Plan<'_> {
     }
 
     /// The group after whose rescue the host goes on.
-    pub fn forgiver(&self, failed: Step) -> Option<&Group> {
+    pub fn continuing_group(&self, failed: Step) -> Option<&Group> {
         let last = self.rescuers(failed).pop()?;
         last.continues_after_rescue.then_some(last)
     }
 }
 
+#[derive(Default)]
+pub(super) struct Failures {
+    /// They call for a rescue.
+    rescued: HashMap<HostId, Vec<Step>>,
+    refused: HashSet<Step>,
+}
+
 impl Decider<'_> {
     /// For a step that we will not start. That has done nothing to be rescued from.
     pub(super) fn refuse(&mut self, step: Step, why: Error) -> Verdict {
-        self.refused.insert(step);
+        self.failures.refused.insert(step);
         Verdict::Failed(why)
     }
 
     pub fn note_failure(&mut self, step: Step) {
-        if !self.refused.contains(&step) && !self.plan.rescuers(step).is_empty() {
-            self.failures[step.host].push(step);
+        if !self.failures.refused.contains(&step) && !self.plan.rescuers(step).is_empty() {
+            self.failures
+                .rescued
+                .entry(step.host)
+                .or_default()
+                .push(step);
         }
     }
 
     /// Whether it has failed, and calls for a rescue.
     pub fn is_rescued(&self, step: Step) -> bool {
-        self.failures[step.host].contains(&step)
+        self.failures_in_play(step).any(|failed| failed == step)
     }
 
     fn failures_in_play(&self, step: Step) -> impl DoubleEndedIterator<Item = Step> {
-        let of_host = self.failures[step.host].iter().copied();
+        let of_host = self
+            .failures
+            .rescued
+            .get(&step.host)
+            .into_iter()
+            .flatten()
+            .copied();
         of_host.filter(move |failed| failed.play == step.play)
     }
 
@@ -78,7 +98,7 @@ impl Decider<'_> {
     /// Where the host goes on, the rest of the group is passed over. Otherwise the scheduler blocks it.
     pub(super) fn pass_over_after_failure(&self, step: Step) -> OrVerdict<()> {
         for failed in self.failures_in_play(step) {
-            if let Some(group) = self.plan.forgiver(failed)
+            if let Some(group) = self.plan.continuing_group(failed)
                 && group.body.contains(&step.task)
                 && !self.is_rescue_of(step, failed)
             {

@@ -6,6 +6,7 @@ use crate::action::Use;
 use crate::facts::Topics;
 use crate::lifecycle::{HostId, HostSet};
 use crate::plan::{Plan, TaskId};
+use crate::playbook::Task;
 use crate::template::Reference;
 use crate::template::facts::{OF_ANY_HOST, OWN};
 
@@ -17,8 +18,36 @@ pub(super) struct Named {
 }
 
 impl Plan<'_> {
+    /// Once all plays have been added.
+    pub(in crate::plan) fn find_named_facts(&mut self) {
+        for id in Vec::from_iter(self.tasks().map(|(id, _)| id)) {
+            let mut references = Vec::new();
+            for template in self.task_by_id(id).templates() {
+                references.extend_from_slice(template.references());
+            }
+            if may_choose_template_by_facts(self.task_by_id(id)) {
+                self.facts.topics.add(None);
+            }
+            // First without those files, since finding them opens loops that may rest on facts.
+            self.note_named(id, &references);
+            references.extend(self.references_in_computed_sources(id));
+            self.note_named(id, &references);
+        }
+        if !self.facts.named.is_empty() {
+            self.load_saved_facts();
+        }
+    }
+
+    fn note_named(&mut self, id: TaskId, references: &[Reference]) {
+        let mut topics = self.facts.topics;
+        if let Some(named) = self.named_by(references, &mut topics) {
+            self.facts.named.insert(id, named);
+        }
+        self.facts.topics = topics;
+    }
+
     /// `None` where it names none.
-    pub(super) fn named_by(&self, references: &[Reference], topics: &mut Topics) -> Option<Named> {
+    fn named_by(&self, references: &[Reference], topics: &mut Topics) -> Option<Named> {
         let with_root = |root| references.iter().filter(move |it| it.root() == root);
         let mut named = Named::default();
         for reference in with_root(OWN) {
@@ -72,7 +101,7 @@ impl Plan<'_> {
     }
 
     /// Those of the template files whose paths are themselves templates.
-    pub(super) fn references_in_computed_sources(&self, id: TaskId) -> Vec<Reference> {
+    fn references_in_computed_sources(&self, id: TaskId) -> Vec<Reference> {
         let action = &self.task_by_id(id).action;
         let mut references = Vec::new();
         let usage = action.use_of_sources();
@@ -94,4 +123,12 @@ impl Plan<'_> {
         }
         references
     }
+}
+
+/// Such a file is not known before the run, and may read any other fact.
+fn may_choose_template_by_facts(task: &Task) -> bool {
+    let mut items = task.for_each.iter().flat_map(|it| it.items.templates());
+    let loops_over_facts = items.any(|template| task.reads(template, OWN));
+    let is_chosen = |path| task.reads(path, OWN) || (loops_over_facts && task.reads_item(path));
+    task.action.use_of_sources() != Use::AsIs && task.action.sources().iter().any(is_chosen)
 }

@@ -92,21 +92,26 @@ impl Views {
         self.unread.lock().map(|it| *it).unwrap_or_default()
     }
 
-    /// Until the guard is dropped.
-    pub fn take_unread_for(&self, unread: Unread) -> UnreadGuard {
-        let guard = UnreadGuard(self.unread.clone(), self.unread());
+    /// Until the guard is dropped. It is shared, since `groups` is built once for all steps.
+    pub fn treat_unread_as(&self, unread: Unread) -> UnreadGuard {
+        let guard = UnreadGuard {
+            shared: self.unread.clone(),
+            earlier: self.unread(),
+        };
         guard.set(unread);
         guard
     }
 }
 
-/// With what held before it.
 #[must_use]
-pub struct UnreadGuard(Arc<Mutex<Unread>>, Unread);
+pub struct UnreadGuard {
+    shared: Arc<Mutex<Unread>>,
+    earlier: Unread,
+}
 
 impl UnreadGuard {
     fn set(&self, unread: Unread) {
-        if let Ok(mut current) = self.0.lock() {
+        if let Ok(mut current) = self.shared.lock() {
             *current = unread;
         }
     }
@@ -114,7 +119,7 @@ impl UnreadGuard {
 
 impl Drop for UnreadGuard {
     fn drop(&mut self) {
-        self.set(self.1);
+        self.set(self.earlier);
     }
 }
 

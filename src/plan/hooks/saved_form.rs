@@ -30,12 +30,7 @@ pub(super) fn saved_play(play: &Play, needed: &[usize]) -> SavedPlay {
         serial: serial
             .filter(|it| !template::is_template(it))
             .map(saved_text),
-        login: SavedLogin {
-            connection: saved_connection(&spec.connection),
-            r#become: spec.r#become,
-            become_user: spec.become_user.as_ref().map(saved_text),
-            environment: saved_environment(&spec.environment),
-        },
+        login: saved_login(&spec.as_group()),
         tags: spec.tags.iter().map(saved_text).collect(),
         tasks: saved_tasks(play, needed, 0, ""),
     }
@@ -151,12 +146,7 @@ fn saved_keys(play: &Play, spec: &TaskSpec, read: &[&Variable], prefix: &str) ->
         timeout: spec.timeout.as_ref().map(saved_text),
         retries: spec.retries.as_ref().map(saved_text),
         delay: spec.delay.as_ref().map(saved_text),
-        login: SavedLogin {
-            connection: saved_connection(&spec.connection),
-            r#become: spec.r#become,
-            become_user: spec.become_user.as_ref().map(saved_text),
-            environment: saved_environment(&spec.environment),
-        },
+        login: saved_login(spec),
         action: saved_action(spec),
         ..SavedTask::default()
     }
@@ -171,6 +161,15 @@ fn stub(task: &Task) -> SavedTask {
         register: task.register.clone(),
         action: Map::from_iter([("local-exec".to_owned(), json!({"command": "true"}))]),
         ..SavedTask::default()
+    }
+}
+
+fn saved_login(spec: &TaskSpec) -> SavedLogin {
+    SavedLogin {
+        connection: saved_connection(&spec.connection),
+        r#become: spec.r#become,
+        become_user: spec.become_user.as_ref().map(saved_text),
+        environment: saved_environment(&spec.environment),
     }
 }
 

@@ -85,7 +85,7 @@ impl Ledger {
         let mut plan = Plan::without_steps(context, Coverage::WithPast)?;
         plan.find_named_facts();
         // A record was made with the facts that are saved.
-        let _guess = plan.facts.views.take_unread_for(Unread::Guess);
+        let _guess = plan.facts.views.treat_unread_as(Unread::Guess);
         let mut recogniser = Recogniser {
             plan: &plan,
             ledger: self,

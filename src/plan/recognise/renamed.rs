@@ -27,12 +27,25 @@ impl Unmatched {
     }
 }
 
-/// What tells apart tasks that say the same, from the surest to nothing at all.
-const CLUES: [fn(&TaskKey) -> &str; 3] = [
-    |key| &key.task,
-    |key| key.task.rsplit('/').next().unwrap_or_default(),
-    |_| "",
-];
+/// What tells apart tasks that say the same.
+#[derive(Clone, Copy)]
+enum Clue {
+    /// As when only their play was renamed.
+    SameName,
+    /// As when only their group was.
+    SameOwnName,
+    None,
+}
+
+impl Clue {
+    fn fits(self, old: &TaskKey, new: &TaskKey) -> bool {
+        match self {
+            Self::SameName => old.task == new.task,
+            Self::SameOwnName => old.task.rsplit('/').next() == new.task.rsplit('/').next(),
+            Self::None => true,
+        }
+    }
+}
 
 impl Recogniser<'_> {
     pub(super) fn find_renamed(&mut self) {
@@ -41,7 +54,8 @@ impl Recogniser<'_> {
             let mut loops = plan.tasks().filter(|(_, task)| task.for_each.is_some());
             self.keys_of_today.contains(key) || loops.any(|(_, it)| key.item_of(&it.key).is_some())
         };
-        let strays = Vec::from_iter(self.ledger.keys().filter(|it| !is_of_today(it)).cloned());
+        let without_task =
+            Vec::from_iter(self.ledger.keys().filter(|it| !is_of_today(it)).cloned());
         let numbers = Vec::from_iter(
             plan.tasks()
                 .map(|(id, it)| (id, self.ledger.number(&it.key))),
@@ -52,12 +66,14 @@ impl Recogniser<'_> {
                 let step = TaskId::on(task, host);
                 match self.ledger.get_numbered(host, number) {
                     Some(own) if own.text_digest == self.text_digest(step) && !own.is_retired => {}
-                    Some(own) => self.bring_up_to_date(step, own.clone()),
-                    None if !strays.is_empty() && self.keeps_record(step) => new_steps.push(step),
+                    Some(own) => self.refresh_digest(step, own.clone()),
+                    None if !without_task.is_empty() && self.keeps_record(step) => {
+                        new_steps.push(step)
+                    }
                     None => {}
                 }
             }
-            let mut records = self.stored(host, &strays);
+            let mut records = self.stored(host, &without_task);
             records.retain(|stored| !stored.record.is_retired);
             if !records.is_empty() {
                 self.match_up(host, new_steps, records);
@@ -66,13 +82,8 @@ impl Recogniser<'_> {
     }
 
     /// A `run: once` task can be edited without running, and must be known by what it says now.
-    fn bring_up_to_date(&mut self, step: Step, record: Record) {
-        let is_undecided = self
-            .found
-            .ambiguities
-            .iter()
-            .any(|(it, _)| *it == step.host);
-        if !is_undecided {
+    fn refresh_digest(&mut self, step: Step, record: Record) {
+        if !self.is_ambiguous(step.host) {
             let key = self.plan.task(step).key.clone();
             self.carry_out(step.host, vec![self.move_to(step, Stored { key, record })]);
         }
@@ -88,7 +99,7 @@ impl Recogniser<'_> {
             records,
             fingerprints,
         };
-        for clue in CLUES {
+        for clue in [Clue::SameName, Clue::SameOwnName, Clue::None] {
             while let Some((step, position)) = self.sure_pair(&unmatched, clue) {
                 unmatched.steps.retain(|other| *other != step);
                 let moved = self.move_to(step, unmatched.records.remove(position));
@@ -99,14 +110,21 @@ impl Recogniser<'_> {
                 self.carry_out(host, self.with_items(host, vec![moved]));
             }
         }
-        self.report_doubts(host, &unmatched);
-        // The records wait for the user to say which is which.
-        if self.found.ambiguities.iter().any(|(it, _)| *it == host) {
-            return;
+        self.report_ambiguities(host, &unmatched);
+        // Otherwise the records wait for the user to say which is which.
+        if !self.is_ambiguous(host) {
+            self.retire(host, &unmatched);
         }
+    }
+
+    fn is_ambiguous(&self, host: HostId) -> bool {
+        self.found.ambiguities.iter().any(|(it, _)| *it == host)
+    }
+
+    fn retire(&mut self, host: HostId, unmatched: &Unmatched) {
         for stored in &unmatched.records {
             if stored.record.status == Status::Owed
-                && self.pass_on_debt(host, stored, &unmatched.steps)
+                && self.hand_over_owed(host, stored, &unmatched.steps)
             {
                 self.rewrite(host, &stored.key, None);
                 continue;
@@ -119,13 +137,13 @@ impl Recogniser<'_> {
         }
     }
 
-    fn sure_pair(&self, all: &Unmatched, clue: fn(&TaskKey) -> &str) -> Option<(Step, usize)> {
+    fn sure_pair(&self, all: &Unmatched, clue: Clue) -> Option<(Step, usize)> {
         let fits = |step: Step, stored: &Stored| {
             let says_the_same = match stored.record.text_digest {
                 None => all.renders_alike(step, &stored.record),
                 digest => digest == self.text_digest(step),
             };
-            says_the_same && clue(&stored.key) == clue(&self.plan.task(step).key)
+            says_the_same && clue.fits(&stored.key, &self.plan.task(step).key)
         };
         for &step in &all.steps {
             let fitting = (0..all.records.len()).filter(|at| fits(step, &all.records[*at]));
@@ -140,7 +158,7 @@ impl Recogniser<'_> {
     }
 
     /// A new command that is like an old one runs, unless it may run only once.
-    fn report_doubts(&mut self, host: HostId, all: &Unmatched) {
+    fn report_ambiguities(&mut self, host: HostId, all: &Unmatched) {
         for &step in &all.steps {
             let task = self.plan.task(step);
             let like_it = all.records.iter().find(|Stored { record, .. }| {
@@ -151,18 +169,18 @@ impl Recogniser<'_> {
             let Some(Stored { key, .. }) = like_it else {
                 continue;
             };
-            let doubt = format!(
+            let question = format!(
                 "cannot tell whether `{}` is `{key}` under a new name",
                 task.name
             );
             if task.policy == Policy::Once && !self.plan.is_plainly_skipped(step) {
-                let problem = error!("{doubt}, and so has run").at(&task.place).hint(
+                let problem = error!("{question}, and so has run").at(&task.place).hint(
                     "if it is, say so with `renamed_from` or `landfall state mv`; \
                      if not, apply the removal and the addition one at a time",
                 );
                 self.found.ambiguities.push((host, problem));
             } else if task.is_command() && task.policy == Policy::OnChange && !task.is_hook() {
-                let notice = format!("{doubt}, so it counts as new; `renamed_from` would say");
+                let notice = format!("{question}, so it counts as new; `renamed_from` would say");
                 self.found.notices.insert(notice);
             }
         }
@@ -170,20 +188,20 @@ impl Recogniser<'_> {
 
     /// An `after` may have been renamed and edited while it was owed. Returns whether a new one has
     /// taken that over.
-    fn pass_on_debt(&mut self, host: HostId, owed: &Stored, new_steps: &[Step]) -> bool {
-        let mut heirs = new_steps.to_vec();
-        heirs.retain(|step| self.plan.task(*step).is_in(Part::After));
-        if heirs.is_empty() {
-            self.warn_of_lost_debt(host, &owed.key);
+    fn hand_over_owed(&mut self, host: HostId, owed: &Stored, new_steps: &[Step]) -> bool {
+        let mut new_afters = new_steps.to_vec();
+        new_afters.retain(|step| self.plan.task(*step).is_in(Part::After));
+        if new_afters.is_empty() {
+            self.warn_of_lost_after(host, &owed.key);
         }
-        for step in &heirs {
+        for step in &new_afters {
             let moved = self.move_to(*step, owed.clone());
             self.rewrite(host, &moved.to, Some(moved.record));
         }
-        !heirs.is_empty()
+        !new_afters.is_empty()
     }
 
-    fn warn_of_lost_debt(&mut self, host: HostId, key: &TaskKey) {
+    fn warn_of_lost_after(&mut self, host: HostId, key: &TaskKey) {
         let host = &self.plan.context.fleet[host];
         if !host.has_left {
             self.found.notices.insert(format!(

@@ -321,11 +321,11 @@ impl<'a> Records<'a> {
 
     /// From this run, else as saved.
     pub(super) fn result(&self, step: Step) -> Registered {
-        let of_leader = self
+        let of_runner = self
             .plan
-            .leader_of(step)
+            .runners_step(step)
             .and_then(|it| self.plan.same_item(step, it));
-        if let Some(result) = self.results.get(&of_leader.unwrap_or(step)) {
+        if let Some(result) = self.results.get(&of_runner.unwrap_or(step)) {
             return result.clone();
         }
         let mut record = self.get(step);

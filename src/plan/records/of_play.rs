@@ -14,24 +14,25 @@ impl Records<'_> {
             .get(self.plan.context.fleet.local, self.plan.key(step))
     }
 
-    /// For the runner, before it is decided.
-    pub(in crate::plan) fn meet_record_of_play(&mut self, step: Step) {
-        match (self.get(step), self.of_play(step)) {
-            (Some(own), Some(of_play)) if own.status == of_play.status => {}
-            (Some(own), of_play) if of_play.is_none_or(|it| it.status != Status::Tainted) => {
-                self.change(step, Some(own.clone()), Occasion::Amendment);
-            }
-            (own, Some(of_play)) => {
-                let now = self.ledger.now(step.host);
-                let record = Record {
-                    ran: now,
-                    changed: own.map_or(now, |own| own.changed),
-                    ..of_play.clone()
-                };
-                self.change(step, Some(record), Occasion::Amendment);
-            }
-            (_, None) => {}
+    /// For the runner, before it is decided. Its own record counts, unless it has none or the
+    /// play's is tainted.
+    pub(in crate::plan) fn sync_with_record_of_play(&mut self, step: Step) {
+        let own = self.get(step);
+        let of_play = self.of_play(step);
+        if own.map(|it| it.status) == of_play.map(|it| it.status) {
+            return;
         }
+        let now = self.ledger.now(step.host);
+        let record = match of_play {
+            Some(of_play) if own.is_none() || of_play.status == Status::Tainted => Some(Record {
+                ran: now,
+                changed: own.map_or(now, |own| own.changed),
+                ..of_play.clone()
+            }),
+            _ => own.cloned(),
+        };
+        // This writes both.
+        self.change(step, record, Occasion::Amendment);
     }
 
     /// For a runner that starts a change.
@@ -57,7 +58,7 @@ impl Records<'_> {
         replaced
     }
 
-    /// For a follower, once its leader has passed.
+    /// For a follower, once its runner has passed.
     pub(in crate::plan) fn follow(&mut self, step: Step, stamp: &Stamp) {
         let is_done = self
             .of_play(step)

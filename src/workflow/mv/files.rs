@@ -1,10 +1,11 @@
-//! Follows a playbook or an inventory whose file has been renamed.
+//! Notices and follows a playbook or an inventory whose file has been renamed.
 
 use std::path::Path;
 
 use crate::diagnostic::{Error, Result, error};
 use crate::state::{HostEntry, Scope, Store};
-use crate::workflow::Project;
+use crate::text::{quote, relative_to};
+use crate::workflow::{Invocation, Project};
 
 pub fn move_playbook(project: &Project, store: &mut Store, old: &Path, new: &Path) -> Result<()> {
     // Under a mistyped name its records would be as good as lost.
@@ -71,6 +72,39 @@ fn follow_origin(project: &Project, store: &mut Store, scope: &Scope, old: &str)
             entry.description.origin = project.inventory.origin.clone();
             store.amend_host(&host, &entry)?;
         }
+    }
+    Ok(())
+}
+
+/// For a playbook and a source of which state knows nothing.
+pub fn warn_of_renamed_files(
+    project: &Project,
+    given: &Path,
+    invocation: &mut Invocation,
+) -> Result<()> {
+    let command = |old: &Path, new: &Path| {
+        let old = relative_to(&std::env::current_dir().unwrap_or_default(), old);
+        let [old, new] = [&old, new].map(|path| quote(&path.to_string_lossy()).into_owned());
+        format!("landfall state mv {old} {new}")
+    };
+    for other in project.scopes(&invocation.store)? {
+        let path = project.playbook_path(&other);
+        if !path.exists() {
+            invocation.warn(&format!(
+                "state is kept by playbook, and holds records for {}, which is gone: \
+                 if that was renamed, its tasks run again without `{}`",
+                other.playbook,
+                command(&path, given)
+            ));
+        }
+    }
+    for name in project.former_sources(&invocation.store)? {
+        invocation.warn(&format!(
+            "state is kept by inventory, and holds hosts of {name}, which is gone: if that was \
+             renamed, tasks run again and its saved hooks never do, without `{} -i {}`",
+            command(&project.source.folder.join(&name), &project.source.path),
+            quote(&project.source.path.to_string_lossy())
+        ));
     }
     Ok(())
 }

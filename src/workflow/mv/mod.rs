@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::project::Project;
 use crate::diagnostic::Result;
+pub(super) use files::warn_of_renamed_files;
 
 /// Returns what was moved, in words. With `playbook`, only its plays and tasks are meant.
 pub fn mv(project: &Project, old: &str, new: &str, playbook: Option<&Path>) -> Result<String> {
