@@ -140,3 +140,20 @@ fn state_of_format_version_3_opens_whole() {
         ["release id-p", "release id-q", "restart"]
     );
 }
+
+/// In it, a task has run for the whole play, an `after` is owed, and a module's hook is saved with
+/// its script, its input, a result and facts.
+#[test]
+fn state_of_format_version_4_opens_whole() {
+    let lab = Lab::new();
+    lab.sh(&format!(
+        "cp -r {}/. .",
+        repository("tests/fixtures/state-v4").display()
+    ));
+    lab.edit("playbook.yml", "{name: gate,", "{name: gate, if: 'false',");
+    lab.run("apply").ok();
+    assert_eq!(lab.drain("ran"), ["undrain"]);
+    lab.sh("rm -r site");
+    lab.playbook("[]").run("destroy --auto-approve").ok();
+    assert_eq!(lab.drain("ran"), ["release shop.test id-7 Linux"]);
+}
