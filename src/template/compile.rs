@@ -67,13 +67,15 @@ impl Template {
             return Self::text(written);
         }
         let mut template = Self::literal(written);
-        template.take_references(&scan(template.source, Syntax::Expression, Dialect::Own));
+        let found = scan(template.source, Syntax::Expression, Dialect::Own);
+        template.take_references(&found);
         let compiled = engine::TEXT
             .compile_expression(template.source)
             .map_err(|cause| template.explain(&cause))?;
         template.expression = Some(Box::new(compiled));
         template.forget_shadowed_facts();
         template.refuse_unknown_facts()?;
+        template.refuse_version_against_number(&found)?;
         Ok(template)
     }
 
@@ -110,6 +112,7 @@ impl Template {
         template.compiled = Some(Box::new(compiled));
         template.forget_shadowed_facts();
         template.refuse_unknown_facts()?;
+        template.refuse_version_against_number(&found)?;
         if reader == Reader::Shell {
             template.refuse_double_quoting(&found)?;
         }
@@ -129,10 +132,12 @@ impl Template {
         self.references = self.dialect.translate(found);
     }
 
-    /// A template may have a variable of its own by that name.
+    /// A template may have a variable of its own by that name. minijinja's list of the names that
+    /// a template needs misses those in slices, so the name must also stand alone, as in a `set`.
     fn forget_shadowed_facts(&mut self) {
-        let own_names = Vec::from_iter(self.written_references.iter().map(|it| it.root()));
-        if own_names.contains(&facts::OWN) && self.needs_no_scope_for(facts::OWN) {
+        let mut written = self.written_references.iter();
+        let may_be_set = self.source.contains("{%") && written.any(|it| it.path == [facts::OWN]);
+        if may_be_set && self.needs_no_scope_for(facts::OWN) {
             self.references.retain(|it| it.root() != facts::OWN);
         }
     }
@@ -151,6 +156,15 @@ impl Template {
             }
         }
         Ok(())
+    }
+
+    fn refuse_version_against_number(&self, found: &Scan) -> Result<()> {
+        let Some(offset) = found.version_against_number else {
+            return Ok(());
+        };
+        Err(error!("this fact is text, and is compared with a number")
+            .at(&self.place_of(offset))
+            .hint("add `| int`, or write `is version('12', '>=')`"))
     }
 
     /// For a template that has settings or includes of its own.

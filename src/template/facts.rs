@@ -60,6 +60,33 @@ pub(super) fn of_any_host(
     Some(Reference { path, offset })
 }
 
+/// If that starts with the first of `rest`. Text is never equal to a number, and always greater.
+pub(super) fn compares_version_with_number(
+    before: &[&Token],
+    rest: &[&Token],
+    dialect: Dialect,
+) -> bool {
+    use Token::{BracketClose, Eq, Float, Gt, Gte, Ident, Int, Lt, Lte, Ne, Str};
+    let (name, after) = match rest {
+        [Ident(name), after @ ..] | [Str(name), BracketClose, after @ ..] => (*name, after),
+        _ => return false,
+    };
+    let fact = match before {
+        [.., Ident(OWN | "ansible_facts"), _] => Some(name),
+        _ => name.strip_prefix(PREFIX),
+    };
+    let is_version = matches!(
+        fact,
+        Some("distribution_version" | "distribution_major_version" | "kernel")
+    );
+    match after {
+        [Gt | Gte | Lt | Lte, Int(_) | Float(_), ..] => is_version,
+        // Ansible lets this one pass.
+        [Eq | Ne, Int(_) | Float(_), ..] => is_version && dialect == Dialect::Own,
+        _ => false,
+    }
+}
+
 fn field_name<'a>(before: &[&Token], token: &Token<'a>) -> Option<&'a str> {
     use Token::{Assign, BracketOpen, Comma, Dot, Ident, ParenOpen, Str};
     match (before, token) {

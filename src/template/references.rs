@@ -58,6 +58,8 @@ pub struct Scan {
     pub is_one_expression: bool,
     pub includes: Vec<Include>,
     pub facts_of_hosts: Vec<Reference>,
+    /// Where a version among the facts, which is text, is compared with a number.
+    pub version_against_number: Option<usize>,
 }
 
 /// An `include`, `import`, `from` or `extends`.
@@ -93,12 +95,16 @@ pub fn scan(source: &str, syntax: Syntax, dialect: Dialect) -> Scan {
     let mut includes = Vec::new();
     let mut facts_of_hosts = Vec::new();
     let mut quoted_twice = None;
+    let mut version_against_number = None;
     // The template's own text, since the last line break.
     let mut line = String::new();
     for (index, (token, span)) in tokens.iter().enumerate() {
         let offset = span.start;
         let (before, rest) = kinds.split_at(index);
         facts_of_hosts.extend(facts::of_any_host(before, rest, offset, dialect));
+        if facts::compares_version_with_number(before, rest, dialect) {
+            version_against_number = Some(offset);
+        }
         let previous = before.last();
         match (previous, token) {
             (_, Token::TemplateData(text)) => match text.rsplit_once('\n') {
@@ -132,6 +138,7 @@ pub fn scan(source: &str, syntax: Syntax, dialect: Dialect) -> Scan {
         is_one_expression,
         includes,
         facts_of_hosts,
+        version_against_number,
     }
 }
 

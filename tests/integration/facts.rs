@@ -256,3 +256,30 @@ fn fact_that_ansible_has_never_passes_for_undefined() {
     lab.write("t.j2", text).changes();
     assert_eq!(lab.read("homes/a/out"), "Linux 22");
 }
+
+#[test]
+fn slice_of_a_fact_names_it() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "for_each: '{{ [facts.system[:3]] }}', remote-exec: {inline: 'echo {{ item }} >out'}",
+    ]);
+    lab.run("apply").ok();
+    assert_eq!(lab.read("homes/a/out"), "Lin\n");
+}
+
+#[test]
+fn version_is_not_compared_with_a_number_as_text() {
+    let lab = Lab::local(&["a"]);
+    let validate = |condition| {
+        lab.tasks(&[&format!("if: \"{condition}\", print: {{message: x}}")])
+            .run("validate")
+    };
+    for condition in [
+        "facts.distribution_major_version >= 9",
+        "facts['distribution_version'] == 22.04",
+        "ansible.ansible_kernel < 6",
+    ] {
+        validate(condition).exits(2).says("`| int`");
+    }
+    validate("facts.distribution_major_version | int >= 9").ok();
+}
