@@ -1,13 +1,13 @@
 //! The local files that one step builds and another sends or runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::waits::Awaited;
 use super::{Plan, Step, TaskId};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::HostId;
-use crate::playbook::TaskRef;
+use crate::playbook::{Task, TaskRef};
 use crate::template::{Template, Value};
 
 /// For each path in a `produces`: by task, the hosts whose steps make it.
@@ -58,6 +58,22 @@ fn steps_for(reader: Step, at: TaskId, hosts: &[HostId]) -> Awaited {
     }
 }
 
+/// In a group's loop all items are built before any is sent, so each would get the last one's.
+fn refuse_one_product_for_all_items(task: &Task, products: &[PathBuf]) -> Result<()> {
+    let is_in_groups_loop = task.for_each.iter().any(|it| it.of_group.is_some());
+    let mut templates = task.action.templates().into_iter();
+    if !is_in_groups_loop || !templates.any(|it| task.reads_item(it)) {
+        return Ok(());
+    }
+    let mut seen = HashSet::new();
+    match products.iter().find(|path| !seen.insert(*path)) {
+        Some(path) => Err(error!("several items produce {}", path.display())
+            .at(&task.place)
+            .hint("give each item a path of its own")),
+        None => Ok(()),
+    }
+}
+
 impl Plan<'_> {
     pub(super) fn index_products(&mut self) -> Result<()> {
         let mut products = Products::default();
@@ -75,7 +91,9 @@ impl Plan<'_> {
                 }
                 let steps = self.steps_at(TaskId { play, task: index });
                 for step in steps.filter(|step| self.runners_step(*step).is_none()) {
-                    for path in self.declared_products(step) {
+                    let paths = self.declared_products(step);
+                    refuse_one_product_for_all_items(task, &paths)?;
+                    for path in paths {
                         products.add(path, step);
                     }
                 }

@@ -353,3 +353,17 @@ fn graph_draws_a_box_around_each_group() {
     drawn.says("shop/z (after)<br>a\"]\n    end\n    t0_4[");
     lab.run("graph").ok().says("    subgraph cluster_0_0 {\n");
 }
+
+#[test]
+fn items_of_a_looped_module_do_not_build_one_file() {
+    let lab = Lab::local(&["a"]);
+    lab.write(
+        "m/module.yml",
+        "inputs: {x: {}}
+tasks:
+  - local-exec: {command: 'echo {{ inputs.x }} >app', produces: [app]}
+  - file: {source: app, destination: '{{ inputs.x }}'}",
+    );
+    lab.tasks(&["use: m, for_each: [p, q], with: {x: '{{ item }}'}"]);
+    lab.run("apply").exits(2).says("several items produce");
+}
