@@ -115,7 +115,7 @@ impl Task {
     }
 
     /// All that says what it does, where and as whom.
-    fn written_text(&self) -> Vec<String> {
+    pub fn written_text(&self) -> Vec<String> {
         let mut templates = self.action.templates();
         templates.extend(self.conditions.iter().chain(&self.delegate_to));
         templates.extend(self.sudo.iter().map(|sudo| &sudo.user));

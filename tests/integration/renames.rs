@@ -245,3 +245,23 @@ fn taint_takes_a_new_name_before_it_has_been_applied() {
     lab.run("state taint a setup").ok();
     assert_eq!(lab.changes(), ["a setup"]);
 }
+
+#[test]
+fn hook_that_is_renamed_along_with_its_play_runs_once() {
+    for new_name in [
+        "name: ciao",
+        "name: ciao, renamed_from: bye, unless: 'false'",
+    ] {
+        let lab = Lab::local(&["a", "b"]);
+        lab.playbook(&format!("- {{name: old, hosts: all, tasks: [{{{BYE}}}]}}"));
+        lab.run("apply").ok();
+        lab.edit("playbook.yml", "name: old", "name: new").edit(
+            "playbook.yml",
+            "name: bye",
+            new_name,
+        );
+        let run = lab.run("destroy --limit b --auto-approve");
+        run.ok().lacks("no record");
+        assert_eq!(lab.read("said"), "b\n", "{new_name}");
+    }
+}

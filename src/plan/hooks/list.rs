@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::lifecycle::{FleetHost, HostId, HostSet};
 use crate::plan::coverage::{Coverage, past_hosts_of};
 use crate::plan::{Context, Ledger, Plan, Step};
-use crate::playbook::TaskKey;
+use crate::playbook::{Task, TaskKey};
 use crate::state::{SavedHooks, Status};
 
 /// Every hook of some hosts, whether or not it has run.
@@ -181,14 +181,17 @@ impl Stage {
     }
 }
 
-/// Whether a saved hook lives on under its name in a play that is new to the host, as when its
-/// play was renamed.
+/// Whether a saved hook lives on in a play that is new to the host, as when its play was renamed.
 fn has_moved(plan: &Plan, step: Step) -> bool {
+    let saved = plan.task(step);
+    let is_the_same = |hook: &Task| {
+        let mut old_names = hook.spec.renamed_from.iter();
+        hook.name == saved.name
+            || old_names.any(|old| old.value == saved.name)
+            || hook.written_text() == saved.written_text()
+    };
     let mut new_plays = plan
         .plays_of(step.host)
         .filter(|play| !plan.host(step).was_in_play(play));
-    new_plays.any(|play| {
-        play.hooks()
-            .any(|(_, hook)| hook.name == plan.task(step).name)
-    })
+    new_plays.any(|play| play.hooks().any(|(_, hook)| is_the_same(hook)))
 }

@@ -10,7 +10,8 @@ impl Recogniser<'_> {
             let is_first_apply = self.ledger.keys().next().is_none();
             // A module may well have had the old name only in other playbooks.
             let is_in_module = rename.written.place.module_depth() > 0;
-            if !is_known(&rename.to) && !is_first_apply && !is_in_module {
+            let is_expected = is_first_apply || is_in_module || self.has_only_hooks(&rename.to);
+            if !is_known(&rename.to) && !is_expected {
                 self.found.notices.insert(format!(
                     "warning: {}: state has no record of `{}` to take over",
                     rename.written.place.label(),
@@ -37,5 +38,11 @@ impl Recogniser<'_> {
                 self.carry_out(host, vec![Move { from, to, record }]);
             }
         }
+    }
+
+    /// A hook has no record until its host goes.
+    fn has_only_hooks(&self, owner: &Owner) -> bool {
+        let mut tasks = self.plan.tasks();
+        tasks.all(|(_, task)| task.is_hook() || !owner.has(&task.key))
     }
 }
