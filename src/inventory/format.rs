@@ -57,8 +57,11 @@ fn read_terraform_json(document: &Arc<Document>) -> Result<Option<Snapshot>> {
         return Ok(None);
     }
     // An INI file starts with `[` too.
-    let is_meant_as_json =
-        || is_json_file || text.starts_with('{') || text.starts_with("[[") || text.contains("\",");
+    let starts_with_group = text.starts_with('[') && text[1..].starts_with(char::is_alphanumeric);
+    let is_meant_as_json = || {
+        let has_json_list = text.contains("\",") && !starts_with_group;
+        is_json_file || text.starts_with('{') || text.starts_with("[[") || has_json_list
+    };
     let (json, rest) = match Snapshot::first_value(&document.text) {
         Some(Ok(found)) => found,
         Some(Err(cause)) if is_meant_as_json() => return Err(invalid_json(document, &cause)),
