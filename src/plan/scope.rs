@@ -165,6 +165,10 @@ impl Plan<'_> {
                     ("results", results_at(task, results, depth)),
                 ];
                 names.extend(facts.clone().map(|facts| ("facts", facts)));
+                if !overrides.is_empty() {
+                    let overrides = Layers::default().with(overrides);
+                    names.push((template::OVERRIDES, overrides.into_value()));
+                }
                 if depth > 0 {
                     names.push(("inputs", Layers::default().with(&own.inputs).into_value()));
                 }

@@ -24,7 +24,7 @@ use minijinja::ErrorKind;
 use minijinja::value::ValueKind;
 
 use crate::diagnostic::{Place, Result, error};
-pub use ansible::note_variable;
+pub use ansible::{OVERRIDES, note_variable};
 pub use data::Data;
 pub use dialect::{Dialect, Templating};
 pub use engine::Reader;
@@ -209,7 +209,8 @@ impl Template {
         self.refuse_problem(&trace)?;
         outcome.map_err(|cause| self.explain_in(scope, &cause))?;
         self.follow_secrets_into_text(scope, &trace);
-        if self.dialect == Dialect::Ansible && !trace.is_one_bare_value() {
+        let is_nothing = trace.output.is_empty() && trace.values().is_empty();
+        if self.dialect == Dialect::Ansible && !trace.is_one_bare_value() && !is_nothing {
             ansible::restore_newlines(self.source, &mut trace.output);
         }
         Ok(trace)

@@ -227,3 +227,21 @@ fn variable_of_an_inventory_may_read_an_input_of_the_module() {
     );
     lab.tasks(&["use: m"]).run("apply").ok();
 }
+
+#[test]
+fn ansible_template_sees_none_of_our_names_and_the_command_line_in_hostvars() {
+    let lab = with_ansible_variables("domain: old\nfull: '{{ inventory_hostname }}.{{ domain }}'");
+    let text = "{{ env | default('prod') }} {{ debug is defined }} {{ hostvars.a.full }}";
+    lab.write("t.j2", text)
+        .tasks(&["file: {source: t.j2, template: ansible, destination: out}"]);
+    lab.run("apply --var domain=new").ok();
+    assert_eq!(lab.read("out"), "prod False a.new");
+}
+
+#[test]
+fn list_in_an_ini_inventory_does_not_make_it_json() {
+    let lab = Lab::new();
+    let variables = r#"words=["x","y"]"#;
+    lab.write("hosts", format!("[web]\nalpha\n[web:vars]\n{variables}\n"));
+    lab.run("inventory -i hosts").ok().says("alpha");
+}

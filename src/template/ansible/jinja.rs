@@ -16,6 +16,8 @@ pub fn replace_filters(environment: &mut Environment, reader: Reader) {
     environment.add_filter("bool", to_bool);
     environment.add_filter("d", default);
     environment.add_filter("default", default);
+    environment.add_filter("e", escape);
+    environment.add_filter("escape", escape);
     environment.add_filter("float", to_float);
     environment.add_filter("indent", indent);
     environment.add_filter("int", to_int);
@@ -37,6 +39,12 @@ pub fn replace_filters(environment: &mut Environment, reader: Reader) {
         use ValueKind::{Iterable, Map, Seq, String};
         matches!(value.kind(), Seq | Iterable | Map | String)
     });
+    environment.add_test("iterable", |value: &Value| {
+        !value.is_none() && value.try_iter().is_ok()
+    });
+    environment.add_test("number", |value: &Value| {
+        matches!(value.kind(), ValueKind::Number | ValueKind::Bool)
+    });
     // A script keeps ours, which know what has been quoted.
     if reader == Reader::Anyone {
         environment.add_filter("join", join);
@@ -57,6 +65,16 @@ fn default(value: &Value, rest: Rest<Value>) -> Result<Value, Error> {
         return Ok(fallback.unwrap_or_else(|| "".into()));
     }
     Ok(value.clone())
+}
+
+fn escape(value: &Value) -> Result<String, Error> {
+    let escaped = as_text(value)?
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&#34;")
+        .replace('\'', "&#39;");
+    Ok(escaped)
 }
 
 fn as_float(value: &Value) -> Option<f64> {

@@ -16,7 +16,7 @@ use super::filters::invalid;
 use crate::diagnostic::{Result, error};
 use crate::text::parse_bool;
 pub use chains::FILTER as CHAIN_FILTER;
-pub use names::{ROOT, scope, translate};
+pub use names::{OVERRIDES, ROOT, scope, translate};
 pub use variables::{holds_jinja, note_variable};
 
 pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone));
@@ -33,6 +33,7 @@ fn environment(reader: Reader) -> Environment<'static> {
         value.get_item(key).unwrap_or_default()
     });
     environment.add_function("lookup", lookup);
+    environment.remove_global("debug");
     jinja::replace_filters(&mut environment, reader);
     environment
 }
@@ -40,7 +41,9 @@ fn environment(reader: Reader) -> Environment<'static> {
 /// A file as minijinja is to read it, line for line, but without its header.
 pub fn prepare(written: &str) -> String {
     let lines = written.split_inclusive('\n').skip(header_lines(written));
-    chains::soften(&lines.collect::<String>().replace("\r\n", "\n"))
+    let text = lines.collect::<String>().replace("\r\n", "\n");
+    // Jinja's `trim_blocks` spares the newline after this one tag.
+    chains::soften(&text.replace("{% raw %}\n", "{% raw +%}\n"))
 }
 
 pub fn header_lines(written: &str) -> usize {

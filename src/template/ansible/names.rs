@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use minijinja::Value;
-use minijinja::value::{Enumerator, Object};
+use minijinja::value::{Enumerator, Object, merge_maps};
 
 use super::variables;
 use crate::template::facts::{OWN, PREFIX, is_fact};
@@ -35,8 +35,13 @@ const LACKING: [&str; 7] = [
     "template_path",
 ];
 
+/// Our own names that it does not see, since a role may test for variables that are called so.
+const HIDDEN: [&str; 6] = ["env", "facts", "host", "inputs", "outputs", "results"];
+
 /// Our own templates have all these names under this one.
 pub const ROOT: &str = "ansible";
+/// What a scope calls the variables of the command line. No template can spell it.
+pub const OVERRIDES: &str = "--var";
 
 pub fn scope(ours: &Value) -> Value {
     if ours.downcast_object_ref::<Names>().is_some() {
@@ -52,6 +57,12 @@ pub fn scope(ours: &Value) -> Value {
 /// What a reference may read, by our names.
 pub fn translate(written: &Reference) -> Vec<Reference> {
     let rest = &written.path[1..];
+    if written.root() == "vars" && !rest.is_empty() {
+        return translate(&Reference {
+            path: rest.to_vec(),
+            offset: written.offset,
+        });
+    }
     let under = |start: &[&str], rest: &[String]| Reference {
         path: (start.iter().map(|part| (*part).to_owned()))
             .chain(rest.iter().cloned())
@@ -70,6 +81,7 @@ pub fn translate(written: &Reference) -> Vec<Reference> {
     }
     match written.root() {
         "ansible_facts" => all.push(under(&[OWN], rest)),
+        root if HIDDEN.contains(&root) => {}
         root => match root.strip_prefix(PREFIX) {
             Some(fact) if is_fact(fact) => {
                 all.push(under(&[OWN, fact], rest));
@@ -120,17 +132,18 @@ impl Names {
 }
 
 impl Object for Names {
-    /// Variables come before our own names, since `env` and `host` are common ones.
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let name = key.as_str()?;
         let ours = || field(&self.ours, name);
         let variable = || self.input_or_variable(name);
         match name {
-            "item" => ours().or_else(variable),
+            "item" | "key" => ours().or_else(variable),
+            "vars" => Some(Value::from_dyn_object(self.clone())),
             "groups" => Some(self.groups.get_or_init(|| self.groups()).clone()),
             "hostvars" => Some(self.hostvars.get_or_init(|| self.hostvars()).clone()),
             "ansible_managed" => variable().or_else(|| Some("Ansible managed".into())),
             _ if LACKING.contains(&name) => required(name, variable()),
+            _ if HIDDEN.contains(&name) => variable(),
             _ => variable()
                 .or_else(|| of_host(&child(&self.ours, "host"), name))
                 .or_else(ours),
@@ -152,10 +165,20 @@ struct HostVars {
     ours: Value,
 }
 
+impl HostVars {
+    fn vars(&self) -> Value {
+        let own = child(&self.host, "vars");
+        match field(&self.ours, OVERRIDES) {
+            Some(overrides) => merge_maps([own, overrides]),
+            None => own,
+        }
+    }
+}
+
 impl Object for HostVars {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let name = key.as_str()?;
-        let vars = child(&self.host, "vars");
+        let vars = self.vars();
         let Some(value) = field(&vars, name) else {
             return of_host(&self.host, name);
         };
@@ -168,7 +191,7 @@ impl Object for HostVars {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(each(&child(&self.host, "vars")).collect())
+        Enumerator::Values(each(&self.vars()).collect())
     }
 }
 

@@ -9,10 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, RwLock};
 
 use minijinja::Value;
+use minijinja::machinery::Token;
 use minijinja::value::ValueKind;
 use serde_json::Value as Json;
 
+use super::restore_newlines;
 use crate::diagnostic::{Result, error};
+use crate::template::references::{Syntax, tokens};
 use crate::template::trace::{self, Problem};
 use crate::template::{Dialect, Reader, Reference, Template, is_template};
 use crate::yaml::Text;
@@ -39,8 +42,7 @@ thread_local! {
 pub fn note_variable(name: &str, value: &Json) {
     match value {
         Json::String(text) if is_template(text) => {
-            let compiled =
-                Template::of_any_module(&Text::nowhere(text), Reader::Anyone, Dialect::Ansible);
+            let compiled = compile(text);
             if let Ok(mut known) = KNOWN.write() {
                 known.templates.insert(text.clone(), Arc::new(compiled));
                 let texts = known.texts_by_name.entry(name.to_owned()).or_default();
@@ -59,6 +61,30 @@ pub fn note_variable(name: &str, value: &Json) {
         }
         _ => {}
     }
+}
+
+fn compile(text: &str) -> Result<Template> {
+    // Without the newline of a folded text, a lone expression keeps its type.
+    let text = with_plain_backslashes(text.strip_suffix('\n').unwrap_or(text));
+    Template::of_any_module(&Text::nowhere(&text), Reader::Anyone, Dialect::Ansible)
+}
+
+/// Between the `{{ }}` of a variable, unlike a file's, Ansible takes a backslash as it stands.
+fn with_plain_backslashes(text: &str) -> String {
+    let mut doubled = text.to_owned();
+    let without_escapes = text.replace('\\', "_");
+    let mut end = 0;
+    let all = tokens(&without_escapes, Syntax::Template, Dialect::Ansible);
+    for (token, span) in all.into_iter().rev() {
+        match token {
+            Token::VariableEnd => end = span.start,
+            Token::VariableStart if span.end < end => {
+                doubled.replace_range(span.end..end, &text[span.end..end].replace('\\', r"\\"));
+            }
+            _ => {}
+        }
+    }
+    doubled
 }
 
 /// On some host.
@@ -128,12 +154,22 @@ fn render_parts(value: Value, scope: &Value) -> Result<Value> {
             }
             Ok(Value::from_iter(fields))
         }
-        _ => match value.as_str().and_then(template_of).as_deref() {
-            Some(Ok(template)) => template.value(scope),
-            Some(Err(failure)) => Err(failure.clone()),
-            None => Ok(value),
-        },
+        _ => render_text(value, scope),
     }
+}
+
+fn render_text(written: Value, scope: &Value) -> Result<Value> {
+    let source = written.as_str().unwrap_or_default();
+    let rendered = match template_of(source).as_deref() {
+        Some(Ok(template)) => template.value(scope)?,
+        Some(Err(failure)) => return Err(failure.clone()),
+        None => return Ok(written),
+    };
+    let Some(mut text) = rendered.as_str().map(str::to_owned) else {
+        return Ok(rendered);
+    };
+    restore_newlines(source, &mut text);
+    Ok(text.into())
 }
 
 fn template_of(text: &str) -> Option<Arc<Result<Template>>> {
