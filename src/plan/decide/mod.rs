@@ -18,20 +18,19 @@ mod overwrites;
 mod prepare;
 mod preview;
 mod previewed;
+mod progress;
 mod rescues;
 mod spared;
+mod verdict;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::fingerprint::{Fingerprint, Stamp};
 use super::render::Renderer;
-use super::rerun::{
-    self, Answer, Case, Decision, Effect, HostIs, Input, Reason, Refusal, Upcoming,
-};
+use super::rerun::{self, Answer, Case, Decision, HostIs, Input, Reason, Refusal, Upcoming};
 use super::stand_ins::StandIns;
-use super::{Ledger, Plan, Records, Rendered, Step, TaskId, Undo};
+use super::{Ledger, Plan, Records, Rendered, Step, TaskId};
 use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
@@ -40,104 +39,19 @@ use crate::lifecycle::{HostId, HostSet, PerHost};
 use crate::playbook::Policy;
 use crate::state::Status;
 use crate::text::quote;
-use crate::transport::{Guard, Operation, Survey};
 use builds::Builds;
 pub use comparison::Verification;
 use duties::BeforeDecisions;
 pub use inquiry::Inquiry;
 pub use judgement::Judgement;
+use knowledge::Knowledge;
 pub use knowledge::{Finding, Learned};
-use knowledge::{Knowledge, StaleAfter};
 use overwrites::Overwrites;
 use prepare::{Gathered, Lack, Prepared};
 use preview::Uncertain;
 use previewed::Previewed;
 use rescues::Failures;
-
-/// What the runner is to do with a step: the rule's `Decision`, with the step rendered, or else why
-/// the rule cannot be asked yet.
-pub enum Verdict {
-    /// Its `if` is false.
-    Skipped,
-    /// Its group has no use for it now, for this reason.
-    PassedOver(String),
-    /// It is a loop over nothing.
-    NoItems,
-    /// It is due, but `creates` or `unless` finds nothing to do.
-    Guarded(Stamp),
-    /// With a stamp where the record has to be brought up to date.
-    UpToDate(Option<Stamp>),
-    Due(Box<Due>),
-    /// It is to be recorded as done, without running.
-    Adopt(Stamp),
-    /// A preview can tell that it is due, but not what it will do.
-    DueAfterApply(DueAfterApply),
-    /// A preview cannot tell whether it is due.
-    KnownAfterApply,
-    /// Nor can it here, where a check fails for lack of something that an earlier step may make.
-    LacksNow(Error),
-    /// A built-in cannot tell how its host differs, or cannot mend that.
-    CheckFailed(Error, Arc<Rendered>),
-    /// It is a `print`.
-    Said(Stamp, String),
-    Ask(Question),
-    Blocked(String),
-    Failed(Error),
-}
-
-pub struct Due {
-    pub rendered: Arc<Rendered>,
-    pub reason: Reason,
-    pub stamp: Stamp,
-    pub difference: Difference,
-    pub effect: Effect,
-}
-
-impl Due {
-    /// A file can be due for what it sets off, although the host has it already.
-    pub fn has_nothing_to_send(&self) -> bool {
-        self.difference.is_nothing()
-    }
-
-    pub fn take_operation(&mut self) -> Operation {
-        self.rendered.work.take_operation(&mut self.difference)
-    }
-}
-
-pub struct DueAfterApply {
-    pub reason: Reason,
-    pub stamp: Stamp,
-    pub effect: Effect,
-}
-
-/// Each is put to the host that `rendered` runs on, as its user.
-pub enum Question {
-    Guard {
-        step: Step,
-        guard: Box<Guard>,
-        rendered: Arc<Rendered>,
-    },
-    Survey {
-        inquiry: Inquiry,
-        timeout: Option<Duration>,
-        rendered: Arc<Rendered>,
-    },
-    /// Where the paths really are that an `exclusive` folder may have to spare.
-    Locations {
-        step: Step,
-        survey: Survey,
-        rendered: Arc<Rendered>,
-    },
-}
-
-impl Question {
-    pub fn rendered(&self) -> Arc<Rendered> {
-        let (Self::Guard { rendered, .. }
-        | Self::Survey { rendered, .. }
-        | Self::Locations { rendered, .. }) = self;
-        rendered.clone()
-    }
-}
+pub use verdict::{Due, DueAfterApply, Question, Verdict};
 
 pub struct Decider<'a> {
     plan: &'a Plan<'a>,
@@ -469,67 +383,5 @@ impl<'a> Decider<'a> {
                 ))
             }
         }
-    }
-
-    pub fn learn(&mut self, step: Step, learned: Learned) {
-        if let Finding::Facts(findings) = &learned.finding {
-            return self.learn_facts(learned.target, findings);
-        }
-        let stale_after = match learned.finding {
-            Finding::Surveyed(..) if self.plan.task(step).is_file() => StaleAfter::WriteToItsPaths,
-            _ => StaleAfter::AnyStep,
-        };
-        self.knowledge.learn(step, learned, stale_after);
-    }
-
-    /// The file that was sent unasked turned out to exist.
-    pub fn note_existing(&mut self, step: Step) {
-        self.knowledge.note_existing(step);
-    }
-
-    pub fn start(&mut self, step: Step, due: &Due) -> Undo {
-        self.knowledge.void(step, &due.rendered);
-        let task = self.plan.task(step);
-        // Until `changed_if` has said no, it may be a change, which a crash must not lose.
-        let may_prove_a_change = task.changed_if.is_some() && task.may_change();
-        let effect = match due.effect {
-            Effect::Routine if may_prove_a_change => Effect::Change,
-            effect => effect,
-        };
-        self.records.start(step, &due.stamp, effect)
-    }
-
-    /// `undo` is from its start. `has_changed` is known where `changed_if` or `validate` has said.
-    pub fn end(
-        &mut self,
-        step: Step,
-        due: &Due,
-        undo: Undo,
-        status: Status,
-        result: Option<serde_json::Value>,
-        has_changed: Option<bool>,
-    ) {
-        let context = self.plan.context;
-        // A step on this machine may have written any source, up to its last moment.
-        if due.rendered.is_local || due.rendered.target == context.fleet.local {
-            context.sources.invalidate();
-        }
-        // With the records from before its start, it sets off nothing.
-        let has_failed_as_before =
-            status == Status::Failed && due.effect == Effect::RepeatOfFailure;
-        match has_changed {
-            Some(false) => {
-                self.records.undo(undo);
-                self.records.start(step, &due.stamp, Effect::Routine);
-            }
-            None if has_failed_as_before => self.records.undo(undo),
-            Some(true) | None => {}
-        }
-        self.records.end(step, &due.stamp, status, result);
-    }
-
-    /// Forgets what was known only for the sake of a step that has ended.
-    pub fn forget(&mut self, step: Step) {
-        self.knowledge.forget(step);
     }
 }

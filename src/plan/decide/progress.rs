@@ -1,0 +1,71 @@
+//! What the runner tells the decider: the hosts' answers, and the start and end of each step.
+
+use super::knowledge::StaleAfter;
+use super::{Decider, Due, Finding, Learned};
+use crate::plan::rerun::Effect;
+use crate::plan::{Step, Undo};
+use crate::state::Status;
+
+impl Decider<'_> {
+    pub fn learn(&mut self, step: Step, learned: Learned) {
+        if let Finding::Facts(findings) = &learned.finding {
+            return self.learn_facts(learned.target, findings);
+        }
+        let stale_after = match learned.finding {
+            Finding::Surveyed(..) if self.plan.task(step).is_file() => StaleAfter::WriteToItsPaths,
+            _ => StaleAfter::AnyStep,
+        };
+        self.knowledge.learn(step, learned, stale_after);
+    }
+
+    /// The file that was sent unasked turned out to exist.
+    pub fn note_existing(&mut self, step: Step) {
+        self.knowledge.note_existing(step);
+    }
+
+    pub fn start(&mut self, step: Step, due: &Due) -> Undo {
+        self.knowledge.void(step, &due.rendered);
+        let task = self.plan.task(step);
+        // Until `changed_if` has said no, it may be a change, which a crash must not lose.
+        let may_prove_a_change = task.changed_if.is_some() && task.may_change();
+        let effect = match due.effect {
+            Effect::Routine if may_prove_a_change => Effect::Change,
+            effect => effect,
+        };
+        self.records.start(step, &due.stamp, effect)
+    }
+
+    /// `undo` is from its start. `has_changed` is known where `changed_if` or `validate` has said.
+    pub fn end(
+        &mut self,
+        step: Step,
+        due: &Due,
+        undo: Undo,
+        status: Status,
+        result: Option<serde_json::Value>,
+        has_changed: Option<bool>,
+    ) {
+        let context = self.plan.context;
+        // A step on this machine may have written any source, up to its last moment.
+        if due.rendered.is_local || due.rendered.target == context.fleet.local {
+            context.sources.invalidate();
+        }
+        // With the records from before its start, it sets off nothing.
+        let has_failed_as_before =
+            status == Status::Failed && due.effect == Effect::RepeatOfFailure;
+        match has_changed {
+            Some(false) => {
+                self.records.undo(undo);
+                self.records.start(step, &due.stamp, Effect::Routine);
+            }
+            None if has_failed_as_before => self.records.undo(undo),
+            Some(true) | None => {}
+        }
+        self.records.end(step, &due.stamp, status, result);
+    }
+
+    /// Forgets what was known only for the sake of a step that has ended.
+    pub fn forget(&mut self, step: Step) {
+        self.knowledge.forget(step);
+    }
+}
