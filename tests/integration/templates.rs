@@ -245,3 +245,11 @@ fn list_in_an_ini_inventory_does_not_make_it_json() {
     lab.write("hosts", format!("[web]\nalpha\n[web:vars]\n{variables}\n"));
     lab.run("inventory -i hosts").ok().says("alpha");
 }
+
+#[test]
+fn fact_that_was_not_read_does_not_pass_for_undefined() {
+    let lab = with_ansible_variables("bind: \"{{ ansible_default_ipv4.address | default('x') }}\"");
+    lab.write("t.j2", "{{ ansible_system }} {{ vars['bi' ~ 'nd'] }}")
+        .tasks(&["file: {source: t.j2, template: ansible, destination: out}"]);
+    lab.run("apply").exits(1).says("`ansible_default_ipv4`");
+}

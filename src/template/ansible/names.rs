@@ -214,7 +214,7 @@ fn of_host(host: &Value, name: &str) -> Option<Value> {
         "ansible_host" => field(host, "address"),
         "ansible_facts" => required(name, field(host, "facts")),
         _ => match name.strip_prefix(PREFIX)? {
-            fact if is_fact(fact) => field(&required(name, field(host, "facts"))?, fact),
+            fact if is_fact(fact) => required(name, field(&child(host, "facts"), fact)),
             other if is_setting(other) => None,
             _ => required(name, None),
         },
