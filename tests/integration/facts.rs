@@ -65,20 +65,11 @@ fn watched(hosts: &[&str]) -> Lab {
     let log = lab.path("surveys");
     let log = log.display();
     let uname = require("uname");
-    lab.write(
-        "bin/uname",
-        format!(
-            "#!/bin/sh\n[ $1 != -s ] || echo facts $(ps -o ppid= -p $PPID) >>{log}\nexec {} $1",
-            uname.display()
-        ),
+    let script = format!(
+        "[ $1 != -s ] || echo facts $(ps -o ppid= -p $PPID) >>{log}\nexec {} $1",
+        uname.display()
     );
-    lab.sh("chmod +x bin/uname");
-    let path = format!(
-        "{}:{}",
-        lab.path("bin").display(),
-        std::env::var("PATH").unwrap()
-    );
-    lab.environment.push(("PATH".into(), path));
+    lab.replace_program("uname", &script);
     lab
 }
 

@@ -107,20 +107,9 @@ fn limit_is_obeyed_or_refused() {
 
 /// Puts a sudo first on PATH that notes each call, and ends without a word.
 fn with_silent_sudo(mut lab: Lab, status: u8) -> Lab {
-    lab.write(
-        "bin/sudo",
-        format!(
-            "#!/bin/sh\necho called >>{}\nexit {status}",
-            lab.path("calls").display()
-        ),
-    );
-    lab.sh("chmod +x bin/sudo");
-    let path = format!(
-        "{}:{}",
-        lab.path("bin").display(),
-        std::env::var("PATH").unwrap()
-    );
-    lab.environment.push(("PATH".into(), path));
+    let calls = lab.path("calls");
+    let script = format!("echo called >>{}\nexit {status}", calls.display());
+    lab.replace_program("sudo", &script);
     lab
 }
 

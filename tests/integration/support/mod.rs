@@ -210,6 +210,15 @@ impl Lab {
         ));
     }
 
+    /// Puts a script first on PATH, in place of the program of that name.
+    pub fn replace_program(&mut self, name: &str, script: &str) {
+        self.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}"));
+        self.sh(&format!("chmod +x bin/{name}"));
+        let rest = std::env::var("PATH").unwrap();
+        let path = format!("{}:{rest}", self.path("bin").display());
+        self.environment.push(("PATH".into(), path));
+    }
+
     /// Applies, and returns the steps that changed something, sorted.
     #[track_caller]
     pub fn changes(&self) -> Vec<String> {
