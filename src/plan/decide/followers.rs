@@ -4,7 +4,6 @@ use super::prepare::Prepared;
 use super::{Decider, OrVerdict, Verdict};
 use crate::diagnostic::error;
 use crate::plan::{Stamp, Step};
-use crate::state::Status;
 
 impl Decider<'_> {
     /// Gives a follower its verdict, and readies a runner for its own.
@@ -47,11 +46,7 @@ impl Decider<'_> {
         {
             self.uncertain.add(step);
         }
-        let is_done = self
-            .records
-            .of_play(step)
-            .is_some_and(|it| it.status == Status::Done);
-        let is_news = is_done && self.records.get(step).is_none();
+        let is_news = self.records.is_done_for_play(step) && self.records.get(step).is_none();
         is_news && plan.task(step).may_change() && !plan.is_plainly_skipped(step)
     }
 

@@ -185,10 +185,7 @@ impl<'a> Decider<'a> {
         if let Some(duty) = self.plan.task(step).duty {
             return self.is_group_assumed_done(step, duty);
         }
-        let mut record = self.records.get(step);
-        if self.plan.task(step).counts_for_play {
-            record = self.records.of_play(step).or(record);
-        }
+        let record = self.records.of_play_or_own(step);
         let has_passed = match record.map(|record| record.status) {
             Some(Status::Done | Status::Skipped) => true,
             Some(Status::Failed) => self.plan.task(step).may_fail,

@@ -328,10 +328,7 @@ impl<'a> Records<'a> {
         if let Some(result) = self.results.get(&of_runner.unwrap_or(step)) {
             return result.clone();
         }
-        let mut record = self.get(step);
-        if self.plan.task(step).counts_for_play {
-            record = self.of_play(step).or(record);
-        }
+        let mut record = self.of_play_or_own(step);
         if record.is_none() && self.plan.is_destroy && step.item.is_none() {
             record = self.renamed_record(step);
         }

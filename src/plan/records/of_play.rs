@@ -14,6 +14,19 @@ impl Records<'_> {
             .get(self.plan.context.fleet.local, self.plan.key(step))
     }
 
+    pub(in crate::plan) fn is_done_for_play(&self, step: Step) -> bool {
+        let record = self.of_play(step);
+        record.is_some_and(|it| it.status == Status::Done)
+    }
+
+    /// The play's if the task is `scope: play` and has one, and otherwise the step's own.
+    pub(in crate::plan) fn of_play_or_own(&self, step: Step) -> Option<&Record> {
+        if self.plan.task(step).counts_for_play {
+            return self.of_play(step).or(self.get(step));
+        }
+        self.get(step)
+    }
+
     /// For the runner, before it is decided. Its own record counts, unless it has none or the
     /// play's is tainted.
     pub(in crate::plan) fn sync_with_record_of_play(&mut self, step: Step) {
@@ -60,10 +73,7 @@ impl Records<'_> {
 
     /// For a follower, once its runner has passed.
     pub(in crate::plan) fn follow(&mut self, step: Step, stamp: &Stamp) {
-        let is_done = self
-            .of_play(step)
-            .is_some_and(|it| it.status == Status::Done);
-        if !is_done || step.host == self.plan.context.fleet.local {
+        if !self.is_done_for_play(step) || step.host == self.plan.context.fleet.local {
             return;
         }
         let result = self.of_play(step).and_then(|it| it.result.clone());
