@@ -7,7 +7,7 @@ mod declared;
 mod renamed;
 mod unnamed;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
@@ -112,9 +112,14 @@ impl Recogniser<'_> {
         Some(self.text_digests[step.play][step.task])
     }
 
-    /// `None` where it does not render.
-    fn fingerprint(&mut self, step: Step) -> Option<Fingerprint> {
-        Fingerprint::before_turn(&self.renderer, &mut self.stand_ins, step)
+    /// Of those that render.
+    fn fingerprints(&mut self, steps: &[Step]) -> HashMap<Step, Fingerprint> {
+        let mut fingerprints = HashMap::new();
+        for &step in steps {
+            let own = Fingerprint::before_turn(&self.renderer, &mut self.stand_ins, step);
+            fingerprints.extend(own.map(|it| (step, it)));
+        }
+        fingerprints
     }
 
     fn keeps_record(&self, step: Step) -> bool {

@@ -90,10 +90,7 @@ impl Recogniser<'_> {
     }
 
     fn match_up(&mut self, host: HostId, steps: Vec<Step>, records: Vec<Stored>) {
-        let mut fingerprints = HashMap::new();
-        for step in &steps {
-            fingerprints.extend(self.fingerprint(*step).map(|it| (*step, it)));
-        }
+        let fingerprints = self.fingerprints(&steps);
         let mut unmatched = Unmatched {
             steps,
             records,

@@ -3,7 +3,7 @@
 //! Made-up names that repeat are numbered by position, and position is no identity: a task put in
 //! above another would take its record. So records are matched by what their tasks say.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
@@ -167,10 +167,7 @@ impl Recogniser<'_> {
         if matching.records.is_empty() {
             return;
         }
-        let mut fingerprints = HashMap::new();
-        for step in &matching.steps {
-            fingerprints.extend(self.fingerprint(*step).map(|it| (*step, it)));
-        }
+        let fingerprints = self.fingerprints(&matching.steps);
         let renders_alike = |step: Step, record: &Record| {
             fingerprints
                 .get(&step)
