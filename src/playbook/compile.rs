@@ -149,7 +149,7 @@ fn compile_tags(spec: &TaskSpec, inherited: &Inherited) -> Result<Vec<String>> {
 }
 
 fn compile_sudo(spec: &TaskSpec, outer: &TaskSpec) -> Result<Option<Sudo>> {
-    let asked_by_task = spec.r#become.or(spec.become_user.as_ref().map(|_| true));
+    let asked_by_task = spec.asks_for_sudo();
     if asked_by_task.or(outer.r#become) != Some(true) {
         return Ok(None);
     }

@@ -95,7 +95,6 @@ impl Inherited {
     /// The keys of which the nearest counts, for a group or a task that has `own`.
     fn nearest_with(&self, own: &TaskSpec) -> TaskSpec {
         let outer = &self.nearest;
-        let asks_for_sudo = own.become_user.as_ref().map(|_| true);
         TaskSpec {
             scope: own.scope.or(outer.scope),
             when: own.when.or(outer.when),
@@ -108,7 +107,7 @@ impl Inherited {
             failed_if: nearer(&own.failed_if, &outer.failed_if),
             sensitive: own.sensitive || outer.sensitive,
             delegate_to: nearer(&own.delegate_to, &outer.delegate_to),
-            r#become: own.r#become.or(asks_for_sudo).or(outer.r#become),
+            r#become: own.asks_for_sudo().or(outer.r#become),
             become_user: nearer(&own.become_user, &outer.become_user),
             timeout: nearer(&own.timeout, &outer.timeout),
             retries: nearer(&own.retries, &outer.retries),
@@ -161,6 +160,11 @@ fn nearer<T: Clone>(own: &Option<T>, outer: &Option<T>) -> Option<T> {
 impl TaskSpec {
     pub(super) fn when(&self) -> When {
         self.when.unwrap_or_default()
+    }
+
+    /// `become_user` alone says yes. `None` where neither key is written.
+    pub(super) fn asks_for_sudo(&self) -> Option<bool> {
+        self.r#become.or(self.become_user.as_ref().map(|_| true))
     }
 
     pub(super) fn may_fail(&self) -> bool {
