@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend};
-use super::{Reach, Reader, Thing, Wanted, mount_table, parse_path, vital};
+use super::{
+    Claims, Deed, Hold, Reach, Reader, Thing, ThingKind, Wanted, mount_table, parse_path, vital,
+};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
 
@@ -49,11 +51,11 @@ impl Wanted for Absent {
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
         let found = host.at(&self.path)?;
-        let (what, kind) = match found.kind {
-            _ if found.is_link => ("a link", "link"),
+        let what = match found.kind {
+            _ if found.is_link => "a link",
             Kind::Missing => return Ok(()),
-            Kind::Folder => ("a folder", "directory"),
-            _ => ("a file", "file"),
+            Kind::Folder => "a folder",
+            _ => "a file",
         };
         let answer = host.text("absent_ask")?;
         let real_path = vital::refuse_as_located(&self.path, &answer)?;
@@ -65,9 +67,14 @@ impl Wanted for Absent {
         }
         mend.differs(format!("{what} is there"));
         mend.run(SH.call("absent_remove").path(&self.path));
-        mend.removed.push(Thing::at(kind, &self.path));
+        mend.deeds
+            .push(Deed::Removed(Thing::at(ThingKind::File, &self.path)));
         mend.reaches.push(Reach::Tree(self.path.clone()));
         Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.add(Thing::at(ThingKind::File, &self.path), Hold::Whole);
     }
 
     fn is_absence(&self) -> bool {

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Code, Field, Fields, Host, Lines, Markers, Mend};
-use super::{Reader, State, Thing, ThingPart, Wanted, garbled, one_line, parse_account};
+use super::{Claims, Pruner, Reader, State, Thing, ThingKind, ThingPart, Unclaimed, Wanted};
+use super::{garbled, one_line, parse_account};
 use crate::diagnostic::{Result, error};
 use crate::secret;
 use crate::transport::Library;
@@ -70,6 +71,10 @@ impl BuiltIn for CronSpec {
         ]
     }
 
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[ThingKind::Cron]
+    }
+
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
         let name = read.required(&self.name, |text| one_line(text.trim()))?;
         let user = read.optional(&self.user, |name| parse_account(name, "user"))?;
@@ -117,19 +122,16 @@ impl Wanted for Cron {
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
-        let answer = &host.reply("cron_ask")?.stdout;
-        let end_of_line = memchr::memchr(b'\n', answer).ok_or_else(garbled)?;
-        let (flavour, old) = answer.split_at(end_of_line + 1);
+        let (flavour, old) = flavour_and_crontab(host)?;
         if flavour == b"no user\n" && self.job.is_some() {
             return Err(error!("the host has no user {}", self.user));
         }
         let job = self.job.as_ref().map(|job| [job.line(flavour)]);
         let mut lines = Lines::of(old);
-        let markers = Markers::named(&format!("landfall: {}", self.name));
         let edit = lines
-            .set_section(&markers, job.as_ref().map(|job| &job[..]))
+            .set_section(&markers(&self.name), job.as_ref().map(|job| &job[..]))
             .map_err(|failure| failure.context("the crontab"))?;
-        let thing = Thing::named("cron", &self.name).with(ThingPart::Named(self.user.clone()));
+        let thing = self.thing().holding(job.unwrap_or_default().concat());
         mend.note_section(edit, "the job", thing);
 
         let new = lines.to_bytes();
@@ -138,14 +140,48 @@ impl Wanted for Cron {
         Ok(())
     }
 
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(self.thing());
+        if self.job.is_some() && !self.user.is_empty() {
+            claims.need_accounts(Some(&self.user), None);
+        }
+    }
+
     fn is_absence(&self) -> bool {
         self.job.is_none()
     }
 
-    fn claim(&self) -> Option<String> {
+    fn sole_claim(&self) -> Option<String> {
         let job = format!("the cron job `{}` of {}", self.name, self.owner());
         self.job.is_some().then_some(job)
     }
+}
+
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        asking.call(SH.call("cron_ask").text(&unclaimed.thing.part));
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let (_, old) = flavour_and_crontab(host)?;
+        let user = &unclaimed.thing.part;
+        if let Some(new) = unclaimed.without_section(old, &markers(&unclaimed.thing.name), mend) {
+            mend.run(SH.call("cron_write").text(user).text(old).text(new));
+        }
+        Ok(())
+    }
+}
+
+fn flavour_and_crontab<'a>(host: &'a Host) -> Result<(&'a [u8], &'a [u8])> {
+    let answer = &host.reply("cron_ask")?.stdout;
+    let end_of_line = memchr::memchr(b'\n', answer).ok_or_else(garbled)?;
+    Ok(answer.split_at(end_of_line + 1))
+}
+
+fn markers(name: &str) -> Markers {
+    Markers::named(&format!("landfall: {name}"))
 }
 
 impl Job {
@@ -160,6 +196,15 @@ impl Job {
 }
 
 impl Cron {
+    fn thing(&self) -> Thing {
+        let user = if self.user.is_empty() {
+            ThingPart::OwnUser
+        } else {
+            ThingPart::Named(self.user.clone())
+        };
+        Thing::named(ThingKind::Cron, &self.name).with(user)
+    }
+
     fn owner(&self) -> &str {
         if self.user.is_empty() {
             "the task's user"

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, Attributes, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
-use super::{Reach, Reader, Thing, Wanted};
+use super::{Claims, Deed, Pruner, Reach, Reader, Thing, ThingKind, Unclaimed, Wanted};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
 
@@ -59,7 +59,7 @@ impl Wanted for Directory {
             Kind::Missing if found.is_link => return Err(error!("{shown} is a link to nothing")),
             Kind::Missing => {
                 mend.differs("missing");
-                mend.created.push(Thing::at("directory", &self.path));
+                mend.deeds.push(Deed::Created(self.thing()));
                 "directory_make"
             }
             Kind::Folder => {
@@ -70,6 +70,47 @@ impl Wanted for Directory {
         };
         mend.run(self.attributes.add_to(SH.call(function).path(&self.path)));
         mend.reaches.push(Reach::Path(self.path.clone()));
+        Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(self.thing());
+        self.attributes.claim(claims);
+    }
+}
+
+impl Directory {
+    fn thing(&self) -> Thing {
+        Thing::at(ThingKind::Directory, &self.path)
+    }
+}
+
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        asking.look_at(&unclaimed.path());
+        asking.call(SH.call("directory_ask_use").path(&unclaimed.path()));
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let path = unclaimed.path();
+        let found = host.at(&path)?;
+        if found.kind == Kind::Missing && !found.is_link {
+            return Ok(());
+        }
+        match host.text("directory_ask_use")?.trim() {
+            _ if found.is_link || found.kind != Kind::Folder => {
+                mend.spare("it is no longer a folder")
+            }
+            "home" => mend.spare("it is a home"),
+            "content" => mend.spare("it is not empty"),
+            _ => {
+                mend.differs("it is there");
+                mend.run(SH.call("directory_remove").path(&path));
+                mend.reaches.push(Reach::Path(path));
+            }
+        }
         Ok(())
     }
 }

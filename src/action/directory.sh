@@ -7,3 +7,16 @@ directory_make() {
   rmdir "$1"
   return 1
 }
+
+# Prints `home` or `content`, if either keeps a folder from being pruned.
+directory_ask_use() {
+  while IFS=: read -r _ _ _ _ _ home _; do
+    # shellcheck disable=SC3013
+    if [ "$home" -ef "$1" ]; then echo home; return; fi
+  done </etc/passwd
+  if has_content "$1"; then echo content; fi
+}
+
+directory_remove() {
+  rmdir "$1"
+}

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::refuse_secret;
 use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
+use super::{Claims, Deed, Hold, ThingKind, refuse_secret};
 use super::{Owed, PartRole, Reach, Reader, Thing, Url, Wanted, names_folder, parse_path};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
@@ -108,10 +108,14 @@ impl Wanted for Download {
         let fetch = self.url.add_to(SH.call("download"));
         let fetch = fetch.optional(self.sha256.as_ref()).path(path);
         mend.reaches.push(Reach::Path(path.clone()));
+        // Its content is known only afterwards.
+        let thing = Thing::at(ThingKind::File, path);
         match (found.kind, &self.sha256, &host.owed) {
             (Kind::Missing, ..) => {
                 mend.differs("missing");
-                mend.created.push(Thing::at("file", path));
+                if !found.is_link {
+                    mend.deeds.push(Deed::Created(thing));
+                }
                 let private_mode = self.is_sensitive.then_some(0o600);
                 mend.run(self.attributes.or_mode(private_mode).add_to(fetch));
                 return Ok(());
@@ -130,6 +134,23 @@ impl Wanted for Download {
             }
         }
         mend.run(self.attributes.or_those_of(found).add_to(fetch));
+        mend.deeds.push(Deed::Rewrote(thing));
         Ok(())
+    }
+
+    fn ask_afterwards(&self, asking: &mut Asking) {
+        if self.sha256.is_none() {
+            asking.hash(&self.destination);
+        }
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        // Without a sum, a later task may edit it.
+        let hold = match self.sha256 {
+            Some(_) => Hold::Whole,
+            None => Hold::Keeps,
+        };
+        claims.add(Thing::at(ThingKind::File, &self.destination), hold);
+        self.attributes.claim(claims);
     }
 }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     Asking, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend, Reach, Reader,
 };
-use super::{Thing, Wanted, labelled, one_line, refuse_secret, split_login};
+use super::{
+    Claims, Deed, Hold, Thing, ThingKind, Wanted, labelled, one_line, refuse_secret, split_login,
+};
 use crate::diagnostic::{Result, error};
 use crate::secret;
 use crate::transport::{HostCall, Kind, Library};
@@ -144,15 +146,23 @@ impl Wanted for Git {
             mend.differs("its origin is another URL");
         }
         if host.at(&self.destination)?.kind == Kind::Missing {
-            mend.created.push(Thing::at("directory", &self.destination));
+            mend.deeds.push(Deed::Created(self.thing()));
         }
         mend.run(self.call("git_check_out").text(wanted));
         mend.reaches.push(Reach::Tree(self.destination.clone()));
         Ok(())
     }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.add(self.thing(), Hold::Fills);
+    }
 }
 
 impl Git {
+    fn thing(&self) -> Thing {
+        Thing::at(ThingKind::Directory, &self.destination)
+    }
+
     fn call(&self, function: &'static str) -> HostCall {
         let Remote {
             url,

@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Reader, State, Thing, Wanted};
-use super::{parse_account_name, parse_flag, parse_number};
+use super::{
+    Claims, Deed, Pruner, ThingKind, Unclaimed, parse_account_name, parse_flag, parse_number,
+};
 use crate::diagnostic::Result;
 use crate::transport::Library;
 
@@ -35,6 +37,10 @@ impl BuiltIn for GroupSpec {
         vec![&self.name, &self.gid, &self.system, &self.state]
     }
 
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[ThingKind::Group]
+    }
+
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
         Ok(Box::new(Group {
             name: read.required(&self.name, parse_account_name)?,
@@ -52,12 +58,12 @@ impl Wanted for Group {
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
         let call = |function| SH.call(function).text(&self.name).optional(self.gid);
-        let thing = Thing::named("group", &self.name);
+        let thing = Thing::named(ThingKind::Group, &self.name);
         match (host.group(&self.name)?, self.state, self.gid) {
             (None, State::Present, _) => {
                 mend.differs("missing");
                 mend.run(call("group_add").flag(self.is_system));
-                mend.created.push(thing);
+                mend.deeds.push(Deed::Created(thing));
             }
             (Some(found), State::Present, Some(gid)) if found.gid != gid.to_string() => {
                 mend.differs(format!("gid {}, wanted {gid}", found.gid));
@@ -67,14 +73,48 @@ impl Wanted for Group {
             (Some(_), State::Absent, _) => {
                 mend.differs("there, wanted absent");
                 mend.run(call("group_remove"));
-                mend.removed.push(thing);
+                mend.deeds.push(Deed::Removed(thing));
             }
             _ => {}
         }
         Ok(())
     }
 
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(Thing::named(ThingKind::Group, &self.name));
+    }
+
     fn is_absence(&self) -> bool {
         self.state == State::Absent
+    }
+}
+
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        asking.look_up_group(&unclaimed.thing.name);
+        asking.call(SH.call("group_ask_primary"));
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let name = &unclaimed.thing.name;
+        let Some(found) = host.group(name)? else {
+            return Ok(());
+        };
+        let mut claimed = unclaimed.rivals.of_kind(ThingKind::Group);
+        if claimed.any(|rival| rival.thing.name == found.gid) {
+            mend.spare("a task names it by its id");
+        } else if host
+            .text("group_ask_primary")?
+            .lines()
+            .any(|gid| gid == found.gid)
+        {
+            mend.spare("it is a user's primary group");
+        } else {
+            mend.differs("it is there");
+            mend.run(SH.call("group_remove").text(name));
+        }
+        Ok(())
     }
 }

@@ -22,3 +22,8 @@ group_remove() {
   need_root "remove a group"
   if has groupdel || ! has delgroup; then need groupdel && groupdel "$1"; else delgroup "$1"; fi
 }
+
+# Prints the id of each local user's primary group.
+group_ask_primary() {
+  cut -d : -f 4 /etc/passwd
+}

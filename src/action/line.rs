@@ -1,13 +1,14 @@
 //! `line`: a file has a line, or lacks it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, Content, Extent, Field, Fields, Host, Lines, Mend, Reader, State};
-use super::{Thing, ThingPart, Validator, Wanted, one_line, parse_flag};
+use super::{Claims, Deed, Pruner, Thing, ThingKind, ThingPart, Unclaimed, Validator, Wanted};
+use super::{one_line, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::Command;
 
@@ -107,12 +108,20 @@ impl Wanted for Line {
         match (&self.text, self.state) {
             (Some(text), State::Present) => {
                 file.require(self.may_create)?;
+                mend.note_new_file(&file);
                 self.put(text, &mut lines, mend);
             }
             _ => self.remove(&mut lines, mend),
         }
         mend.write(file, lines.to_bytes()).validate = self.validate.clone();
         Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.need_file(&self.path);
+        if let Some(text) = &self.text {
+            claims.keep(thing(&self.path, text.as_bytes()));
+        }
     }
 
     fn is_absence(&self) -> bool {
@@ -136,12 +145,17 @@ impl Line {
         if let Some(&last) = lines.positions(|line| self.is_found(line)).last() {
             if lines.text(last) != text.as_bytes() {
                 mend.differs(format!("line {} differs", last + 1));
+                mend.deeds.push(Deed::Replaced {
+                    old: thing(&self.path, lines.text(last)),
+                    new: thing(&self.path, text.as_bytes()),
+                });
                 lines.set(last, text);
             }
             return;
         }
         mend.differs("the line is missing");
-        mend.created.push(self.thing(text));
+        mend.deeds
+            .push(Deed::Created(thing(&self.path, text.as_bytes())));
         let is_anchor = |line: &[u8]| {
             self.after
                 .as_ref()
@@ -161,13 +175,37 @@ impl Line {
             _ => mend.differs(format!("{} lines are to go", found.len())),
         }
         for position in &found {
-            let text = String::from_utf8_lossy(lines.text(*position));
-            mend.removed.push(self.thing(&text));
+            mend.deeds
+                .push(Deed::Removed(thing(&self.path, lines.text(*position))));
         }
         lines.remove(&found);
     }
+}
 
-    fn thing(&self, text: &str) -> Thing {
-        Thing::at("line", &self.path).with(ThingPart::Text(text.to_owned()))
+fn thing(path: &Path, text: &[u8]) -> Thing {
+    let text = String::from_utf8_lossy(text).into_owned();
+    Thing::at(ThingKind::Line, path).with(ThingPart::Text(text))
+}
+
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        asking.read(&unclaimed.path());
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let file = host.file(&unclaimed.path())?;
+        let mut lines = Lines::of(&file.content);
+        match lines.positions(|line| unclaimed.is_text(line))[..] {
+            [] => {}
+            [only] => {
+                mend.differs("it is there");
+                lines.remove(&[only]);
+                mend.write(file, lines.to_bytes());
+            }
+            _ => mend.spare("the file has it several times"),
+        }
+        Ok(())
     }
 }

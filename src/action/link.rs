@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
-use super::{Reach, Reader, Thing, Wanted, garbled, parse_path};
+use super::{Claims, Deed, Pruner, Reach, Reader, Thing, ThingKind, Unclaimed, Wanted};
+use super::{garbled, parse_path};
 use crate::diagnostic::{Result, error};
 use crate::text::split_home;
 use crate::transport::{Argument, Kind, Library, remote_name, remote_path};
@@ -68,11 +69,17 @@ impl Wanted for Link {
         let target = self.full_target(host)?;
         let found = host.at(&self.path)?;
         let shown = self.path.display();
-        match (self.answer(host)?, found.kind) {
+        let thing = Thing::at(ThingKind::Link, &self.path).holding(&target);
+        let replacing = |kind| Deed::Replaced {
+            old: Thing::at(kind, &self.path),
+            new: thing.clone(),
+        };
+        match (Answer::about(&self.path, host)?, found.kind) {
             (Answer::Link(old), _) if old == target.as_bytes() => return Ok(()),
             (Answer::Link(old), _) => {
                 let old = String::from_utf8_lossy(old);
                 mend.differs(format!("points to {old}, wanted {target}"));
+                mend.deeds.push(Deed::Rewrote(thing));
             }
             (Answer::FolderWithContent, _) => {
                 return Err(error!(
@@ -82,13 +89,49 @@ impl Wanted for Link {
             (_, Kind::Special) => return Err(error!("{shown} is a device, a pipe or a socket")),
             (_, Kind::Missing) => {
                 mend.differs("missing");
-                mend.created.push(Thing::at("link", &self.path));
+                mend.deeds.push(Deed::Created(thing));
             }
-            (_, Kind::Folder) => mend.differs("an empty folder, wanted a link"),
-            (_, Kind::File | Kind::Unreadable) => mend.differs("a file, wanted a link"),
+            (_, Kind::Folder) => {
+                mend.differs("an empty folder, wanted a link");
+                mend.deeds.push(replacing(ThingKind::Directory));
+            }
+            (_, Kind::File | Kind::Unreadable) => {
+                mend.differs("a file, wanted a link");
+                mend.deeds.push(replacing(ThingKind::File));
+            }
         }
         mend.run(SH.call("link_make").path(&self.path).text(target));
         mend.reaches.push(Reach::Tree(self.path.clone()));
+        Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(Thing::at(ThingKind::Link, &self.path));
+    }
+}
+
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        asking.look_at(&unclaimed.path());
+        asking.share(SH.call("link_ask").path(&unclaimed.path()));
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let path = unclaimed.path();
+        let found = host.at(&path)?;
+        match Answer::about(&path, host)? {
+            Answer::Link(target) => {
+                if unclaimed.is_as_written(target, mend) {
+                    mend.differs("it is there");
+                    mend.run(SH.call("link_remove").path(&path));
+                    mend.reaches.push(Reach::Path(path));
+                }
+            }
+            _ if found.kind == Kind::Missing => {}
+            _ => mend.spare("it is no longer a link"),
+        }
         Ok(())
     }
 }
@@ -120,11 +163,13 @@ impl Link {
         }
         Ok(target)
     }
+}
 
+impl<'a> Answer<'a> {
     /// A letter for each path, a line break, and each link's target with a NUL after it.
-    fn answer<'a>(&self, host: &'a Host) -> Result<Answer<'a>> {
+    fn about(path: &Path, host: &'a Host) -> Result<Self> {
         let reply = host.reply("link_ask")?;
-        let position = reply.position_of(&Argument::Path(self.path.clone()));
+        let position = reply.position_of(&Argument::Path(path.to_owned()));
         let (letters, targets) = reply
             .stdout
             .split_at_checked(reply.subjects.len() + 1)

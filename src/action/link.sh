@@ -27,3 +27,7 @@ link_make() {
   if [ -d "$1" ] && [ ! -L "$1" ]; then rmdir "$1" || return; fi
   mv -f "$scratch/${1##*/}" "${1%/*}/"
 }
+
+link_remove() {
+  [ ! -L "$1" ] || rm -f "$1"
+}

@@ -115,6 +115,16 @@ pub trait Action {
         None
     }
 
+    /// The keys that say what it claims there.
+    fn claiming_keys(&self) -> Vec<&Template> {
+        Vec::new()
+    }
+
+    /// The kinds of thing that it may claim apart from `kept_key`, whatever its keys come to.
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[]
+    }
+
     /// The local paths that it says it makes.
     fn produces(&self) -> &[Template] {
         &[]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Reach, Reader, Thing, Wanted};
-use super::{labelled, parse_choice};
+use super::{Claims, Deed, Pruner, ThingKind, Unclaimed, labelled, parse_choice};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 use crate::yaml::TextOrList;
@@ -55,6 +55,10 @@ const STATES: [(&str, State); 3] = [
 impl BuiltIn for PackageSpec {
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.name, &self.state]
+    }
+
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[ThingKind::Package]
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
@@ -125,11 +129,11 @@ impl Wanted for Packages {
             };
             mend.differs(format!("{}: {difference}", package.name));
             to_mend.push(package.written());
-            let thing = Thing::named("package", &package.name);
+            let thing = Thing::named(ThingKind::Package, &package.name);
             if self.state == State::Absent {
-                mend.removed.push(thing);
+                mend.deeds.push(Deed::Removed(thing));
             } else if !found.is_there() {
-                mend.created.push(thing);
+                mend.deeds.push(Deed::Created(thing));
             }
         }
         let call = match self.state {
@@ -139,6 +143,12 @@ impl Wanted for Packages {
         mend.run(call.texts(to_mend));
         mend.reaches.push(Reach::Anything);
         Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        for package in &self.packages {
+            claims.keep(Thing::named(ThingKind::Package, &package.name));
+        }
     }
 
     /// For `latest`, that of a newer version.
@@ -164,6 +174,51 @@ impl Packages {
                 newest.map(|newest| format!("installed {installed}, wanted {newest}"))
             }
         })
+    }
+}
+
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        let name = &unclaimed.thing.name;
+        asking.share(SH.call("package_ask").texts(&*unclaimed.packages));
+        asking.call(
+            SH.call("package_ask_removable")
+                .text(name)
+                .texts(&*unclaimed.packages),
+        );
+        asking.mark_slow();
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let name = &unclaimed.thing.name;
+        let answer = host.text("package_ask")?;
+        let is_there = |name: &&String| Found::in_answer(&answer, name).is_there();
+        if !is_there(&name) {
+            return Ok(());
+        }
+        let names = match host.text("package_ask_removable")?.trim() {
+            "alone" => vec![name],
+            "together" => unclaimed.packages.iter().filter(is_there).collect(),
+            _ => {
+                mend.spare("other packages need it, or it is on hold");
+                return Ok(());
+            }
+        };
+        mend.differs("it is there");
+        mend.run(SH.call("package_remove").texts(names));
+        Ok(())
+    }
+}
+
+/// `libc6:i386` and `glibc.i686` may be what a task means by the bare name.
+pub(super) fn without_architecture(name: &str) -> &str {
+    const OF_RPM: [&str; 6] = ["x86_64", "i686", "aarch64", "ppc64le", "s390x", "noarch"];
+    match (name.split_once(':'), name.rsplit_once('.')) {
+        (Some((bare, _)), _) => bare,
+        (None, Some((bare, ending))) if OF_RPM.contains(&ending) => bare,
+        _ => name,
     }
 }
 

@@ -160,3 +160,27 @@ package_remove() {
     pacman) when_unlocked pacman -R --noconfirm --noprogressbar "$@" ;;
   esac
 }
+
+# Takes a package, and all that are to go. Prints whether it can go `alone`, or only `together`.
+package_ask_removable() {
+  find_manager
+  if package_could_remove "$1"; then
+    echo alone
+    return
+  fi
+  shift
+  for name; do
+    shift
+    if package_ask "$name" 2>/dev/null | grep -Eq '^(installed|half-|unpacked|triggers-)'; then set -- "$@" "$name"; fi
+  done
+  if [ $# -gt 1 ] && package_could_remove "$@"; then echo together; fi
+}
+
+package_could_remove() {
+  case $manager in
+    apt) [ -z "$(apt-mark showhold "$@")" ] && dpkg --no-act --remove "$@" ;;
+    dnf | yum | zypper) rpm -e --test --allmatches "$@" ;;
+    apk) said=$(apk del --simulate "$@" 2>&1) && [ "$said" = "${said#*not removed}" ] ;;
+    pacman) pacman -R --print "$@" ;;
+  esac >/dev/null 2>&1
+}

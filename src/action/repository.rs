@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reach, Reader, State};
-use super::{Thing, Wanted, garbled, labelled};
+use super::{Claims, Deed, Hold, Thing, ThingKind, Wanted, garbled, labelled};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::sha256;
 use crate::transport::{Bytes, Kind, Library};
@@ -76,6 +76,10 @@ impl BuiltIn for RepositorySpec {
 
     fn source(&self) -> Option<&Field> {
         self.key.as_ref()
+    }
+
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[ThingKind::Repository]
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
@@ -189,9 +193,7 @@ impl Wanted for Repository {
             }
         };
         let old = host.file(&self.definition_path(family))?;
-        let thing = Thing::named("repository", &self.name);
         let Some(url) = &self.url else {
-            mend.removed.push(thing);
             return self.remove(family, host, mend);
         };
         let key_path = self.put_key(family, host, mend)?;
@@ -199,11 +201,14 @@ impl Wanted for Repository {
             Family::Apt => self.for_apt(url, key_path, labelled(&answer, "release"))?,
             Family::Dnf | Family::Zypper => self.for_rpm(url, key_path)?,
         };
+        let thing =
+            Thing::at(ThingKind::Repository, &old.path).holding(sha256(definition.as_bytes()));
         if old.is_missing() {
             mend.differs("missing");
-            mend.created.push(thing);
+            mend.deeds.push(Deed::Created(thing));
         } else if *old.content != *definition.as_bytes() {
             mend.differs("its definition differs");
+            mend.deeds.push(Deed::Rewrote(thing));
         } else {
             return Ok(());
         }
@@ -211,6 +216,20 @@ impl Wanted for Repository {
         // It may bring newer versions.
         mend.reaches.push(Reach::Anything);
         Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        for family in [Family::Apt, Family::Dnf, Family::Zypper] {
+            claims.keep(Thing::at(
+                ThingKind::Repository,
+                &self.definition_path(family),
+            ));
+        }
+        if self.key.is_some() || self.url.is_none() {
+            for path in [self.key_paths(Family::Apt), self.key_paths(Family::Dnf)].concat() {
+                claims.add(Thing::at(ThingKind::File, &path), Hold::Whole);
+            }
+        }
     }
 
     fn is_absence(&self) -> bool {
@@ -259,13 +278,16 @@ impl Repository {
             }
         };
         let found = host.at(&path)?;
-        if found.hash != sha256(&key.content) {
-            let how = if found.kind == Kind::Missing {
-                "is missing"
+        let hash = sha256(&key.content);
+        if found.hash != hash {
+            let thing = Thing::at(ThingKind::File, &path).holding(hash);
+            if found.kind == Kind::Missing {
+                mend.differs("its key is missing");
+                mend.deeds.push(Deed::Created(thing));
             } else {
-                "differs"
-            };
-            mend.differs(format!("its key {how}"));
+                mend.differs("its key differs");
+                mend.deeds.push(Deed::Rewrote(thing));
+            }
             mend.send(&path, Bytes::Memory(key.content[..].into()), 0o644);
             mend.reaches.push(Reach::Path(path.clone()));
             if family != Family::Apt {

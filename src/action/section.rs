@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, Content, Extent, Field, Fields, Host, Lines, Markers, Mend, Reader};
-use super::{State, Thing, ThingPart, Validator, Wanted, one_line, parse_flag};
+use super::{Claims, Pruner, State, Thing, ThingKind, ThingPart, Unclaimed, Validator, Wanted};
+use super::{one_line, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::Command;
 
@@ -111,28 +112,59 @@ impl Wanted for Section {
         let file = host.file(&self.path)?;
         if self.body.is_some() {
             file.require(self.may_create)?;
+            mend.note_new_file(&file);
         }
         let mut lines = Lines::of(&file.content);
         let edit = lines
             .set_section(&self.markers, self.body.as_deref())
             .map_err(|failure| failure.context(self.path.display()))?;
-        let begin = ThingPart::Named(self.markers.begin.clone());
-        mend.note_section(
-            edit,
-            "the section",
-            Thing::at("section", &self.path).with(begin),
-        );
+        let body = self.body.as_deref().unwrap_or_default().join("\n");
+        mend.note_section(edit, "the section", self.thing().holding(body));
         mend.write(file, lines.to_bytes()).validate = self.validate.clone();
         Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.need_file(&self.path);
+        claims.keep(self.thing());
     }
 
     fn is_absence(&self) -> bool {
         self.body.is_none()
     }
 
-    fn claim(&self) -> Option<String> {
+    fn sole_claim(&self) -> Option<String> {
         let (begin, path) = (&self.markers.begin, self.path.display());
         let section = format!("the section `{begin}` of {path}: give each its own `marker`");
         self.body.is_some().then_some(section)
+    }
+}
+
+impl Section {
+    fn thing(&self) -> Thing {
+        let Markers { begin, end } = &self.markers;
+        Thing::at(ThingKind::Section, &self.path)
+            .with(ThingPart::Named(begin.clone()))
+            .with_detail(end)
+    }
+}
+
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        asking.read(&unclaimed.path());
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let markers = Markers {
+            begin: unclaimed.thing.part.clone(),
+            end: unclaimed.detail.clone(),
+        };
+        let file = host.file(&unclaimed.path())?;
+        if let Some(new) = unclaimed.without_section(&file.content, &markers, mend) {
+            mend.write(file, new);
+        }
+        Ok(())
     }
 }

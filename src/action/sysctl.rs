@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Lines, Mend, Reader};
-use super::{Thing, Wanted, one_line};
+use super::{Claims, Deed, Pruner, Thing, ThingKind, Unclaimed, Wanted, one_line};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 
@@ -33,6 +33,10 @@ struct Sysctl {
 impl BuiltIn for SysctlSpec {
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.name, &self.value]
+    }
+
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[ThingKind::Sysctl]
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
@@ -97,21 +101,63 @@ impl Wanted for Sysctl {
         let file = host.file(Path::new(FILE))?;
         let mut lines = Lines::of(&file.content);
         let wanted = format!("{name} = {value}");
-        let sets_it = |line: &[u8]| {
-            let line = String::from_utf8_lossy(line);
-            line.split_once('=')
-                .is_some_and(|(key, _)| path_of(key.trim()) == path)
-        };
-        match lines.positions(sets_it).last() {
+        let thing = self.thing().holding(&wanted);
+        match lines.positions(|line| sets(line, name)).last() {
             Some(&last) if lines.text(last) == wanted.as_bytes() => return Ok(()),
-            Some(&last) => lines.set(last, &wanted),
+            Some(&last) => {
+                lines.set(last, &wanted);
+                mend.deeds.push(Deed::Rewrote(thing));
+            }
             None => {
                 lines.append(&wanted);
-                mend.created.push(Thing::named("sysctl", name));
+                mend.deeds.push(Deed::Created(thing));
             }
         }
         mend.differs("not set for the next boot");
         mend.write(file, lines.to_bytes());
+        Ok(())
+    }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(self.thing());
+    }
+}
+
+impl Sysctl {
+    /// Its name has dots, however the task spells it.
+    fn thing(&self) -> Thing {
+        let path = path_of(&self.name);
+        let parts = path.split('/').skip(3).map(|part| part.replace('.', "/"));
+        Thing::named(ThingKind::Sysctl, &Vec::from_iter(parts).join("."))
+    }
+}
+
+fn sets(line: &[u8], name: &str) -> bool {
+    let line = String::from_utf8_lossy(line);
+    line.split_once('=')
+        .is_some_and(|(key, _)| path_of(key.trim()) == path_of(name))
+}
+
+/// The running kernel keeps the value: nobody knows what it would be without us.
+pub(super) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, _: &Unclaimed, asking: &mut Asking) {
+        asking.read(Path::new(FILE));
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let file = host.file(Path::new(FILE))?;
+        let mut lines = Lines::of(&file.content);
+        if let Some(&last) = lines
+            .positions(|line| sets(line, &unclaimed.thing.name))
+            .last()
+            && unclaimed.is_as_written(lines.text(last), mend)
+        {
+            mend.differs("it is there");
+            lines.remove(&[last]);
+            mend.write(file, lines.to_bytes());
+        }
         Ok(())
     }
 }

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
-use super::{Reach, Reader, Thing, Url, Wanted, garbled, parse_number};
+use super::{
+    Claims, Deed, Hold, Reach, Reader, Thing, ThingKind, Url, Wanted, garbled, parse_number,
+};
 use crate::diagnostic::{Result, error};
 use crate::digest::sha256;
 use crate::transport::{Bytes, HostCall, Kind, Library};
@@ -36,8 +38,7 @@ struct Unpack {
     sha256: Option<String>,
     destination: PathBuf,
     strip: u32,
-    /// As `chown` takes it.
-    owner: Option<String>,
+    attributes: Attributes,
 }
 
 enum Archive {
@@ -89,7 +90,7 @@ impl BuiltIn for UnpackSpec {
             sha256,
             destination: read.path(&self.destination)?,
             strip: read.optional(&self.strip, parse_number)?.unwrap_or(0),
-            owner: Attributes::read(read, &self.owner, &self.group, &None)?.chown(),
+            attributes: Attributes::read(read, &self.owner, &self.group, &None)?,
         }))
     }
 }
@@ -104,7 +105,7 @@ impl Wanted for Unpack {
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
         let destination = &self.destination;
         match host.at(destination)?.kind {
-            Kind::Missing => mend.created.push(Thing::at("directory", destination)),
+            Kind::Missing => mend.deeds.push(Deed::Created(self.thing())),
             Kind::Folder => {}
             _ => {
                 return Err(error!(
@@ -132,12 +133,22 @@ impl Wanted for Unpack {
         mend.reaches.push(Reach::Tree(destination.clone()));
         Ok(())
     }
+
+    fn claim(&self, claims: &mut Claims) {
+        claims.add(self.thing(), Hold::Fills);
+        self.attributes.claim(claims);
+    }
 }
 
 impl Unpack {
+    fn thing(&self) -> Thing {
+        Thing::at(ThingKind::Directory, &self.destination)
+    }
+
     fn call(&self, function: &'static str) -> HostCall {
         let call = SH.call(function).path(&self.destination);
-        call.text(self.list_name()).optional(self.owner.as_ref())
+        call.text(self.list_name())
+            .optional(self.attributes.chown())
     }
 
     /// Of the file in the destination that lists what was unpacked, and in which way.
@@ -146,7 +157,7 @@ impl Unpack {
             (None, Archive::Remote(url)) => url.without_login(),
             (sum, _) => sum.clone().unwrap_or_default(),
         };
-        let owner = self.owner.as_deref().unwrap_or("");
+        let owner = self.attributes.chown().unwrap_or_default();
         let digest = sha256(format!("{archive} {} {owner}", self.strip).as_bytes());
         format!(".landfall-unpacked-{}", &digest[..16])
     }

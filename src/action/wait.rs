@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reader, Url, Wanted};
+use super::{Asking, BuiltIn, COMMON_SH, Claims, Content, Field, Fields, Host, Mend, Reader};
+use super::{Url, Wanted};
 use crate::diagnostic::{Result, error};
 use crate::transport::{HostCall, Library};
 
@@ -107,6 +108,8 @@ impl Wanted for Wait {
         mend.run(self.call("wait_until"));
         Ok(())
     }
+
+    fn claim(&self, _: &mut Claims) {}
 }
 
 impl Wait {

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::flags::ChangeFlags;
+use super::flags::{ChangeFlags, PruneFlag};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::run::Mode;
@@ -16,8 +16,10 @@ use crate::workflow::apply::apply;
 )]
 pub struct Apply {
     /// Record the tasks as done without running them, for machines that are already set up
-    #[arg(long)]
+    #[arg(long, conflicts_with = "prune")]
     adopt: bool,
+    #[command(flatten)]
+    prune: PruneFlag,
     #[command(flatten)]
     flags: ChangeFlags,
 }
@@ -32,6 +34,7 @@ impl Apply {
             flags.run.options(),
             mode,
             flags.approval(),
+            self.prune.pruning(),
         )
     }
 }

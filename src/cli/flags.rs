@@ -11,7 +11,7 @@ use crate::connection::Key;
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
 use crate::report::Format;
-use crate::workflow::{Approval, Project, ProjectOptions, RunOptions};
+use crate::workflow::{Approval, Project, ProjectOptions, Pruning, RunOptions};
 use crate::{template, text, yaml};
 
 const HOSTS_AND_STATE: &str = "Hosts and state";
@@ -252,6 +252,23 @@ impl RunFlags {
 }
 
 #[derive(Args)]
+pub struct PruneFlag {
+    /// Also remove what landfall has created and no task claims any more
+    #[arg(long, help_heading = RUNNING)]
+    prune: bool,
+}
+
+impl PruneFlag {
+    pub fn pruning(&self) -> Pruning {
+        if self.prune {
+            Pruning::Remove
+        } else {
+            Pruning::List
+        }
+    }
+}
+
+#[derive(Args)]
 pub struct PlaybookArgument {
     #[arg(
         id = "playbook",
@@ -274,7 +291,7 @@ pub struct ChangeFlags {
     choice: ChoiceFlags,
     #[command(flatten)]
     pub run: RunFlags,
-    /// Run destroy hooks, and Terraform's plan, without asking
+    /// Run destroy hooks and Terraform's plan, and prune, without asking
     #[arg(long, help_heading = RUNNING)]
     auto_approve: bool,
 }

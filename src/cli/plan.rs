@@ -2,7 +2,9 @@
 
 use clap::Args;
 
-use super::flags::{ChoiceFlags, ConnectFlags, PlaybookArgument, RunFlags, load_project};
+use super::flags::{
+    ChoiceFlags, ConnectFlags, PlaybookArgument, PruneFlag, RunFlags, load_project,
+};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::run::Diffs;
@@ -19,6 +21,8 @@ pub struct Preview {
     /// Exit with status 3 if there is work to do
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    prune: PruneFlag,
     #[command(flatten)]
     playbook: PlaybookArgument,
     #[command(flatten)]
@@ -37,7 +41,13 @@ impl Preview {
         } else {
             Diffs::Hidden
         };
-        match preview(project, &self.playbook.path, self.run.options(), diffs)? {
+        match preview(
+            project,
+            &self.playbook.path,
+            self.run.options(),
+            diffs,
+            self.prune.pruning(),
+        )? {
             Exit::HasWork if !self.check => Ok(Exit::Done),
             exit => Ok(exit),
         }

@@ -10,6 +10,7 @@ use crate::inventory::Absent;
 use crate::report::{self, Format};
 use crate::state::{Overwrite, Status, Store};
 use crate::text::{count, fold_names, printable};
+use crate::workflow::prune::forget::forget_unclaimed;
 use crate::workflow::{Exit, Project, Selection, forget, mv, taint};
 
 /// See and change the record of what has been done
@@ -40,8 +41,16 @@ pub enum State {
         done: bool,
     },
     /// Give up on a host: its records, its pinned key and its hooks
-    #[command(after_help = "Example:\n  landfall state forget web-3")]
-    Forget(Hosts),
+    #[command(
+        after_help = "Example:\n  landfall state forget web-3\n  landfall state forget web --unclaimed"
+    )]
+    Forget {
+        #[command(flatten)]
+        hosts: Hosts,
+        /// Only give up the things that no task claims, which then stay on the host
+        #[arg(long)]
+        unclaimed: bool,
+    },
     /// Give the records of a task, a group, a play, a playbook or an inventory a new name
     #[command(after_help = "Example:\n  landfall state mv db/init db/setup\n  \
                             landfall state mv playbook.yml site.yml")]
@@ -130,7 +139,14 @@ impl State {
                 })?;
                 report::print(&format!("{verb} {}.\n", count(steps, "step")));
             }
-            Self::Forget(hosts) => {
+            Self::Forget {
+                hosts,
+                unclaimed: true,
+            } => {
+                let things = hosts.change("state forget", forget_unclaimed)?;
+                report::print(&format!("Forgot {}.\n", count(things, "unclaimed thing")));
+            }
+            Self::Forget { hosts, .. } => {
                 let names = hosts.change("state forget", forget::forget)?;
                 report::print(&format!("Forgot {}.\n", fold_names(&names)));
             }

@@ -2,11 +2,11 @@
 
 use clap::{Args, Subcommand};
 
-use super::flags::ChangeFlags;
+use super::flags::{ChangeFlags, PruneFlag};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::terraform::Arguments;
-use crate::workflow::{Exit, tf};
+use crate::workflow::{Exit, Pruning, tf};
 
 /// Run Terraform, with destroy hooks before it and create-time tasks after
 #[derive(Subcommand)]
@@ -15,7 +15,12 @@ pub enum Tf {
     /// Plan, run the hooks of the hosts that go, apply that plan, then configure
     #[command(after_help = "Example:\n  landfall tf apply\n  \
                             landfall tf apply site.yml -- -replace=aws_instance.web")]
-    Apply(TfFlags),
+    Apply {
+        #[command(flatten)]
+        flags: TfFlags,
+        #[command(flatten)]
+        prune: PruneFlag,
+    },
     /// Plan a destroy, run the hooks of the hosts that go, then apply that plan
     #[command(after_help = "Example:\n  landfall tf destroy\n  \
                             landfall tf destroy -- -target=module.workers")]
@@ -33,9 +38,9 @@ pub struct TfFlags {
 
 impl Tf {
     pub fn run(self) -> Result<Exit> {
-        let (verb, TfFlags { flags, arguments }) = match self {
-            Self::Apply(flags) => ("apply", flags),
-            Self::Destroy(flags) => ("destroy", flags),
+        let (verb, TfFlags { flags, arguments }, pruning) = match self {
+            Self::Apply { flags, prune } => ("apply", flags, prune.pruning()),
+            Self::Destroy(flags) => ("destroy", flags, Pruning::List),
         };
         let arguments = Arguments::sort(verb, &arguments)?;
         let project = flags.load_project(Absent::IsExpected)?;
@@ -46,6 +51,7 @@ impl Tf {
             arguments,
             flags.run.options(),
             flags.approval(),
+            pruning,
         )
     }
 }

@@ -19,6 +19,7 @@ pub type HostSet = BTreeSet<HostId>;
 pub type Rows = HashMap<HostId, i64>;
 
 /// A value for each host of a fleet.
+#[derive(Clone)]
 pub struct PerHost<T>(pub(super) Vec<T>);
 
 #[derive(Clone)]

@@ -26,4 +26,4 @@ pub use going::{
 pub use host::{FleetHost, HostId, HostSet, PerHost, Rows};
 pub use moves::{Suspects, moved_since};
 pub use removals::{MachineState, machine_state, removal, was_of};
-pub use saved::describe;
+pub use saved::{describe, public_settings};

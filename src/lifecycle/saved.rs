@@ -14,12 +14,10 @@ use crate::yaml::Text;
 
 /// It holds no secret. `plays` are those that cover the host.
 pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
-    let mut connection = BTreeMap::new();
     let mut connection_templates = BTreeMap::new();
     for (key, setting) in host.connection.settings() {
-        if !is_secret(key, &setting.value) {
-            connection.insert(key, portable(key, &setting.value, today.folder));
-        } else if let Some(template) = setting.template
+        if is_secret(key, &setting.value)
+            && let Some(template) = setting.template
             && !secret::is_in(template)
         {
             connection_templates.insert(key, template.to_owned());
@@ -34,13 +32,24 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
         private_address: host.private_address.clone(),
         groups: host.groups.clone(),
         vars: template::fields_without_secrets(&own_vars),
-        connection,
+        connection: public_settings(&host.connection, today.folder),
         connection_templates,
         plays,
         origin: today.inventory.origin.clone(),
         is_from_terraform: host.is_from_terraform,
         facts: serde_json::Map::new(),
     }
+}
+
+/// Those that state may hold. `folder` is the inventory's.
+pub fn public_settings(connection: &Connection, folder: &Path) -> BTreeMap<Key, String> {
+    let mut public = BTreeMap::new();
+    for (key, setting) in connection.settings() {
+        if !is_secret(key, &setting.value) {
+            public.insert(key, portable(key, &setting.value, folder));
+        }
+    }
+    public
 }
 
 fn is_secret(key: Key, value: &str) -> bool {

@@ -10,6 +10,7 @@ use crate::lifecycle::{Fleet, HostId, HostSet, PerHost};
 use crate::playbook::{Playbook, TaskKey};
 use crate::state::{Record, Scope, Store};
 
+#[derive(Clone)]
 pub struct Ledger {
     keys: IndexSet<TaskKey>,
     hosts: PerHost<HostLedger>,
@@ -19,7 +20,7 @@ pub struct Ledger {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct KeyNumber(usize);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct HostLedger {
     /// By `KeyNumber`.
     records: Vec<Option<Box<Record>>>,

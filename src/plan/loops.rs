@@ -30,6 +30,17 @@ impl Loops {
     pub fn add(&mut self, whole: Step) {
         self.0.insert(whole, OnceCell::new());
     }
+
+    /// For a loop of our own making, whose items no template reads.
+    pub fn fill(&mut self, whole: Step, keys: impl Iterator<Item = TaskKey>) {
+        let item = |key: TaskKey| Item {
+            id: key.task.clone(),
+            key,
+            names: Vec::new(),
+        };
+        self.0
+            .insert(whole, OnceCell::from(Vec::from_iter(keys.map(item))));
+    }
 }
 
 impl Plan<'_> {
@@ -145,6 +156,16 @@ impl Plan<'_> {
             Ok(Some(items)) => items,
             Ok(None) | Err(_) => Vec::new(),
         }
+    }
+
+    /// Likewise, but a loop whose items are not known stands for them.
+    pub(super) fn items_or_whole(&self, step: Step) -> Vec<Step> {
+        if self.is_whole_loop(step)
+            && let Ok(Some(items)) = self.items_before_turn(step)
+        {
+            return items;
+        }
+        vec![step]
     }
 
     /// The tasks of a group's loop all get their items at once, and so the same.

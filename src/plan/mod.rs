@@ -23,15 +23,18 @@ mod sole_claims;
 mod stand_ins;
 #[cfg(test)]
 mod tests;
+mod things;
 mod waits;
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::rc::Rc;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::action::Sources;
+use crate::connection::Connection;
 use crate::diagnostic::Result;
 use crate::digest::Key;
 use crate::inventory::{Inventory, Pattern};
@@ -42,7 +45,8 @@ pub use check::check_sources;
 use coverage::Coverage;
 pub use coverage::PlannedPlay;
 pub use decide::{
-    Decider, Due, Finding, Inquiry, Judgement, Learned, Purpose, Question, Verdict, Verification,
+    Decider, Deeds, Due, Finding, Inquiry, Judgement, Learned, Purpose, Question, Verdict,
+    Verification,
 };
 use facts::FleetFacts;
 pub use fingerprint::Stamp;
@@ -52,18 +56,23 @@ pub use hooks::HookList;
 pub use ledger::Ledger;
 use loops::Loops;
 use products::Products;
-pub use recognise::{Recognition, Rewrite};
+pub use recognise::{Moves, Recognition, Rewrite};
 pub use records::{Occasion, RecordChange, Records, Registered, Undo};
 pub use render::Rendered;
-pub use rerun::Effect;
+pub use rerun::{Effect, Reason};
 #[cfg(test)]
 pub use serial::Visit;
 pub use serial::{SerialLimits, VisitId};
+pub use things::{Fate, HostClaims, Removal, Settlement, Site, Stock};
 
 /// What every plan of one command is made from.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub inventory: &'a Inventory,
+    /// The inventory's.
+    pub folder: &'a Path,
+    /// The connection settings of the command line.
+    pub flags: &'a Connection,
     pub fleet: &'a Fleet,
     pub playbook: &'a Rc<Playbook>,
     pub choice: &'a Choice,
@@ -109,6 +118,8 @@ pub struct Plan<'a> {
     facts: FleetFacts,
     products: Products,
     loops: Loops,
+    /// In a plan that prunes: for each host, its items.
+    removals: BTreeMap<HostId, Vec<Removal>>,
     /// By the digest of a host's saved hooks.
     fallbacks: RefCell<HashMap<String, Rc<Fallback>>>,
 }
@@ -187,6 +198,7 @@ impl<'a> Plan<'a> {
             facts,
             products: Products::default(),
             loops: Loops::default(),
+            removals: BTreeMap::new(),
             fallbacks: RefCell::default(),
         };
         for (index, play) in context.playbook.plays.iter().enumerate() {

@@ -32,6 +32,22 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// With none of a task's options.
+    fn plain(target: HostId, connection: Connection, sudo: Option<String>, work: Work) -> Self {
+        Self {
+            target,
+            connection,
+            is_local: false,
+            sudo,
+            work,
+            guard: None,
+            timeout: None,
+            retries: 0,
+            delay: DEFAULT_DELAY,
+            parts: Vec::new(),
+        }
+    }
+
     /// Whether both run on one host, with one login, and as one user.
     pub fn shares_session_with(&self, other: &Self) -> bool {
         self.target == other.target
@@ -51,6 +67,16 @@ impl Renderer<'_> {
     /// `None` where its `if` is false.
     pub fn render(&self, step: Step, results: &Value) -> Result<Option<Rendered>> {
         let plan = self.plan;
+        if let Some(removal) = plan.removal(step) {
+            let work = removal.unclaimed.clone().into_work();
+            let sudo = removal.saved.claimer.become_user.clone();
+            return Ok(Some(Rendered::plain(
+                step.host,
+                removal.connection.clone(),
+                sudo,
+                work,
+            )));
+        }
         for condition in &plan.task(step).conditions {
             if !plan.holds(step, results, condition)? {
                 return Ok(None);
@@ -120,18 +146,21 @@ impl Renderer<'_> {
             .filter(connects);
         let next = steps.find(|step| plan.task(*step).is_hook() == plan.is_destroy);
         let (connection, sudo) = self.login_of(next.unwrap_or(asker)).unwrap_or_default();
-        Rendered {
-            target: asker.host,
+        Rendered::plain(
+            asker.host,
             connection,
-            is_local: false,
-            sudo: next.and(sudo),
-            work: Work::Remark(Remark::Holds),
-            guard: None,
-            timeout: None,
-            retries: 0,
-            delay: DEFAULT_DELAY,
-            parts: Vec::new(),
-        }
+            next.and(sudo),
+            Work::Remark(Remark::Holds),
+        )
+    }
+
+    /// With only what says where it works, as whom, and what it claims there.
+    pub fn render_for_claims(&self, step: Step, results: &Value) -> Result<Option<Rendered>> {
+        let keys = self.plan.task(step).claiming_keys();
+        let is_wanted = |template: &Template| template.is_among(keys.iter().copied());
+        self.plan.with_scope_of(step, results, &keys, |scope| {
+            self.render_only(step, scope, &is_wanted)
+        })
     }
 
     fn login_of(&self, step: Step) -> Result<(Connection, Option<String>)> {

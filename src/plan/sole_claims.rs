@@ -30,7 +30,7 @@ impl SoleClaims {
         if plan.is_late(step) || may_not_run {
             return Ok(());
         }
-        let Some(thing) = work.wanted.claim() else {
+        let Some(thing) = work.wanted.sole_claim() else {
             return Ok(());
         };
         let claim = Claim {

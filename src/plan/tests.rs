@@ -32,6 +32,8 @@ fn with_plan<T>(playbook: &str, limit: &str, look: impl FnOnce(&Plan) -> T) -> R
     let specs = yaml::load(&Document::new("playbook.yml", playbook.to_owned()))?;
     let context = Context {
         inventory: &inventory,
+        folder: "/".as_ref(),
+        flags: &Default::default(),
         fleet: &fleet,
         choice: crate::playbook::Choice::EVERYTHING,
         playbook: &Rc::new(Playbook::compile(specs, Folder::new("/".into()))?),

@@ -1,6 +1,6 @@
 //! `--only` and `--skip`.
 
-use super::{Play, Playbook};
+use super::{Play, Playbook, TaskKey};
 use crate::diagnostic::{Result, error};
 
 /// As in Ansible, `--only` never leaves out what has this tag.
@@ -11,16 +11,19 @@ const ALWAYS: &str = "always";
 pub struct Choice {
     pub only: Vec<String>,
     pub skip: Vec<String>,
+    /// Narrows it further, to what pruning has set off.
+    pub within: Option<Vec<TaskKey>>,
 }
 
 impl Choice {
     pub const EVERYTHING: &Self = &Self {
         only: Vec::new(),
         skip: Vec::new(),
+        within: None,
     };
 
     pub fn is_everything(&self) -> bool {
-        self.only.is_empty() && self.skip.is_empty()
+        self.only.is_empty() && self.skip.is_empty() && self.within.is_none()
     }
 
     /// Refuses a word that means nothing there, and splits one at its commas unless it is a name.
@@ -35,6 +38,7 @@ impl Choice {
         Ok(Self {
             only: known_words(&self.only, &known).map_err(|it| it.context("--only"))?,
             skip: known_words(&self.skip, &known).map_err(|it| it.context("--skip"))?,
+            within: None,
         })
     }
 
@@ -57,7 +61,9 @@ impl Choice {
             let mut body = play.groups[duty.group].body.clone();
             body.any(|other| self.includes(play, other))
         };
-        is_asked_for || serves_included()
+        let key = &play.tasks[task].key;
+        let is_within = self.within.as_ref().is_none_or(|keys| keys.contains(key));
+        (is_asked_for && is_within) || serves_included()
     }
 }
 

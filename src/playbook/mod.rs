@@ -116,8 +116,23 @@ impl Playbook {
 
     /// Its one task has nothing to do but have its host's facts read.
     pub fn reading_facts() -> Result<Self> {
-        let text = "[{name: facts, hosts: all, tasks: [{name: read facts, assert: {that: facts is mapping}}]}]";
-        let specs = crate::yaml::load(&Document::new("facts", text.into()))?;
+        Self::of_our_own(
+            "facts",
+            "name: read facts, assert: {that: facts is mapping}",
+        )
+    }
+
+    /// Its one task is a built-in that loops. The plan supplies the items, and what each does.
+    pub fn pruning() -> Result<Self> {
+        Self::of_our_own(
+            "prune",
+            "name: prune, for_each: [], absent: {path: no/matter}",
+        )
+    }
+
+    fn of_our_own(name: &str, task: &str) -> Result<Self> {
+        let text = format!("[{{name: {name}, hosts: all, tasks: [{{{task}}}]}}]");
+        let specs = crate::yaml::load(&Document::new(name, text))?;
         Self::compile(specs, Folder::new(PathBuf::new()))
     }
 

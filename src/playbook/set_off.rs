@@ -1,5 +1,7 @@
 //! Which tasks of a play set which off.
 
+use std::collections::BTreeSet;
+
 use super::{Duty, Namespace, Part, Play, Policy, Task};
 use crate::diagnostic::{Result, error};
 use crate::yaml::Text;
@@ -134,6 +136,26 @@ impl Play {
             .into_iter()
             .chain(self.later_triggers(index))
             .chain(self.body_after(index))
+    }
+
+    /// The tasks that may have to run because the one at `cause` has changed.
+    pub fn consequences_of(&self, cause: usize) -> BTreeSet<usize> {
+        let afters = self.groups_of(cause).flat_map(|group| group.after.clone());
+        let mut running = BTreeSet::from_iter(afters);
+        loop {
+            let count = running.len();
+            for (index, task) in self.create_tasks() {
+                let has_changed =
+                    |other: &usize| *other < index && (*other == cause || running.contains(other));
+                let is_set_off = task.may_be_set_off_by.iter().any(has_changed);
+                if is_set_off || self.foreseen(index).any(|later| running.contains(&later)) {
+                    running.insert(index);
+                }
+            }
+            if running.len() == count {
+                return running;
+            }
+        }
     }
 
     /// For a task in a `before`: the create tasks of its group's body.

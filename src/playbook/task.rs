@@ -272,6 +272,22 @@ impl Task {
         self.sensitive && !self.is_file()
     }
 
+    /// Those of its templates that say where it works, as whom, and what it claims there.
+    pub fn claiming_keys(&self) -> Vec<&Template> {
+        let mut keys = self.action.claiming_keys();
+        keys.extend(self.sudo.iter().map(|sudo| &sudo.user));
+        keys.extend(
+            self.connection
+                .iter()
+                .flat_map(ConnectionTemplate::templates),
+        );
+        keys
+    }
+
+    pub fn may_claim_things(&self) -> bool {
+        matches!(self.action.kind(), Kind::File | Kind::BuiltIn) && !self.action.only_waits()
+    }
+
     /// Every template that running it renders.
     pub fn templates(&self) -> Vec<&Template> {
         let mut templates = self.action.templates();

@@ -103,9 +103,8 @@ impl Json {
 impl Reporter for Json {
     fn event(&mut self, event: &Event) {
         let text = match *event {
-            Event::Begin { steps, is_destroy } => {
+            Event::Begin { steps, phase } => {
                 self.has_run = true;
-                let phase = if is_destroy { "destroy" } else { "create" };
                 line("run_started", None, json!({"phase": phase, "steps": steps}))
             }
             Event::Waiting { label, why } => line("waiting", Some(label), json!({"reason": why})),

@@ -12,6 +12,7 @@ mod screen;
 pub mod ssh_config;
 pub mod state;
 mod summary;
+pub mod unclaimed;
 
 use crate::run::{Outcome, Reporter};
 use folded::Folded;
@@ -75,9 +76,11 @@ fn paint(outcome: Outcome, text: impl std::fmt::Display) -> String {
     let style = match outcome {
         Outcome::Changed | Outcome::Ran | Outcome::Adopted | Outcome::WillRun => style.green(),
         Outcome::Unchanged | Outcome::Skipped | Outcome::WillRunAlways => style.dim(),
-        Outcome::Ignored | Outcome::KnownAfterApply | Outcome::Blocked | Outcome::Cancelled => {
-            style.yellow()
-        }
+        Outcome::Ignored
+        | Outcome::Unclaimed
+        | Outcome::KnownAfterApply
+        | Outcome::Blocked
+        | Outcome::Cancelled => style.yellow(),
         _ => style.red().bold(),
     };
     style.apply_to(text).to_string()

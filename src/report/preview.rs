@@ -17,6 +17,7 @@ pub struct Preview {
     timings: String,
     summary: Summary,
     has_run: bool,
+    will_prune: bool,
 }
 
 /// What is said of a task on a host.
@@ -38,6 +39,7 @@ struct Steps {
 impl Preview {
     fn add(&mut self, label: Label, finished: &Finished) {
         self.summary.add(label, finished);
+        self.will_prune |= finished.is_work;
         let prediction = Prediction {
             play: label.play.to_owned(),
             task: label.task.to_owned(),
@@ -133,7 +135,7 @@ impl Reporter for Preview {
         let is_work = |outcome: &Outcome| {
             *outcome == Outcome::WillRun || outcome.is_failure() || !outcome.passes()
         };
-        let title = if totals.keys().any(is_work) {
+        let title = if self.will_prune || totals.keys().any(is_work) {
             "Plan"
         } else {
             "No changes"

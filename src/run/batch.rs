@@ -17,7 +17,7 @@ const LONGEST_BATCH: usize = 32;
 
 pub struct Batcher<'a, 'b> {
     pub plan: &'a Plan<'a>,
-    pub options: &'a Options,
+    pub options: &'b Options,
     pub scheduler: &'b Scheduler<'b, Node>,
     pub decider: &'b mut Decider<'a>,
     pub local_files: &'b mut LocalFiles,

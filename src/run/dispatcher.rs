@@ -4,76 +4,36 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::driver::Driver;
-use super::event::{Finished, Outcome, Reporter};
+use super::event::{Finished, Outcome};
 use super::job::Message;
 use super::local_files::LocalFiles;
-use super::logins::Logins;
 use super::options::{Mode, Options};
 use super::outbox::Outbox;
 use super::output::Collector;
-use super::pins::FleetPins;
 use super::progress::Progress;
 use super::rescue::Rescues;
 use super::saver::Saver;
 use super::sessions::Sessions;
 use super::signals::Signals;
 use super::step::{ActiveStep, Next};
+use super::terms::{Run, Tally};
 use super::timers::Timers;
 use crate::diagnostic::{Error, Result};
-use crate::digest::Key;
-use crate::lifecycle::{HostId, HostSet, Rows};
-use crate::plan::{Decider, Ledger, Node, Plan, Purpose, Role, Step};
+use crate::plan::{Decider, Node, Plan, Purpose, Role, Step};
 use crate::schedule::{Dropped, NodeId, Scheduler};
-use crate::state::Store;
 use crate::transport::Level;
 
 /// After a second Ctrl-C, how long a worker that is stuck in a login may keep us.
 const LAST_WAIT: Duration = Duration::from_secs(10);
 
-/// All that a run needs.
-pub struct Run<'a> {
-    pub plan: &'a Plan<'a>,
-    pub ledger: Ledger,
-    pub fingerprint_key: Key,
-    /// The hosts that must not start, and why.
-    pub held: &'a HashMap<HostId, String>,
-    pub options: &'a Options,
-    pub logins: &'a Logins,
-    pub pins: &'a mut FleetPins,
-    /// Host keys go here, and the records of the hosts that have `rows`.
-    pub store: Option<&'a mut Store>,
-    pub rows: &'a Rows,
-    pub signals: &'a Signals,
-    pub reporter: &'a mut (dyn Reporter + 'static),
-}
-
-/// How a run went.
-#[derive(Default)]
-pub struct Tally {
-    /// The hosts with a step that did not pass.
-    pub unfinished: HostSet,
-    /// The steps that failed under `on_failure: continue`.
-    pub ignored: Vec<Step>,
-    /// A preview found something to do.
-    pub has_work: bool,
-    /// What stopped the run on this machine, such as state that could not be written.
-    pub failure: Option<Error>,
-}
-
-impl Tally {
-    pub fn is_success(&self) -> bool {
-        self.failure.is_none() && self.unfinished.is_empty()
-    }
-}
-
-struct Dispatcher<'a> {
-    plan: &'a Plan<'a>,
+struct Dispatcher<'p, 'a> {
+    plan: &'p Plan<'p>,
     options: &'a Options,
     signals: &'a Signals,
     scheduler: Scheduler<'a, Node>,
     /// A step that was sent ahead is not here until its host starts it.
     active: HashMap<NodeId, ActiveStep>,
-    driver: Driver<'a>,
+    driver: Driver<'p, 'a>,
     rescues: Rescues,
     timers: Timers,
     outbox: Outbox,
@@ -84,8 +44,9 @@ struct Dispatcher<'a> {
     tally: Tally,
 }
 
-impl Run<'_> {
-    pub fn carry_out(self) -> Tally {
+impl<'p: 'a, 'a> Run<'p, 'a> {
+    /// The decider has all that the run has come to know.
+    pub fn carry_out(self) -> (Tally, Decider<'p>) {
         let Self {
             plan,
             options,
@@ -107,7 +68,6 @@ impl Run<'_> {
             decider: Decider::new(plan, self.ledger, self.fingerprint_key, purpose),
             sessions,
             local_files: LocalFiles::default(),
-            mended: Vec::new(),
         };
         let mut dispatcher = Dispatcher {
             plan,
@@ -131,7 +91,7 @@ impl Run<'_> {
     }
 }
 
-impl<'a> Dispatcher<'a> {
+impl<'p, 'a> Dispatcher<'p, 'a> {
     fn run(&mut self) {
         loop {
             self.heed_interrupt();
@@ -165,7 +125,7 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn close(mut self) -> Tally {
+    fn close(mut self) -> (Tally, Decider<'p>) {
         for active in self.active.values() {
             self.tally.unfinished.insert(active.step.host);
         }
@@ -177,7 +137,7 @@ impl<'a> Dispatcher<'a> {
         if self.scheduler.is_done() {
             self.outbox.wait_for_workers();
         }
-        self.tally
+        (self.tally, self.driver.decider)
     }
 
     fn give_turn(&mut self, id: NodeId) {
@@ -261,12 +221,13 @@ impl<'a> Dispatcher<'a> {
         let outcome = self.conclude(id, step, finished);
         let has_passed = outcome.passes();
         if step.item.is_some() {
+            let goes_on = outcome == Outcome::Failed && self.plan.may_go_on_after(step);
             let records = &mut self.driver.decider.records;
             if outcome == Outcome::Ignored {
                 records.note_failed_item(step);
             }
             match self.plan.next_item(step) {
-                _ if !has_passed => records.abandon_loop(step.whole()),
+                _ if !has_passed && !goes_on => records.abandon_loop(step.whole()),
                 Some(next) => return Some(next),
                 None => records.finish_loop(step.whole()),
             }
@@ -311,6 +272,14 @@ impl<'a> Dispatcher<'a> {
 
     /// Every step of the run ends here, once.
     fn conclude(&mut self, id: NodeId, step: Step, mut finished: Finished) -> Outcome {
+        // Listing is no reason for a run to fail.
+        if let Some(removal) = self.plan.removal(step)
+            && removal.only_listed.is_some()
+            && finished.outcome.has_failed()
+        {
+            let reason = format!("{}; {}", removal.why_unclaimed(), finished.reason);
+            finished = Finished::new(Outcome::Unclaimed, reason);
+        }
         let has_failed = finished.outcome.has_failed();
         let may_fail = self.plan.task(step).may_fail;
         if has_failed && !may_fail {
@@ -418,8 +387,8 @@ impl<'a> Dispatcher<'a> {
         for (host, facts) in self.driver.decider.take_unsaved_facts() {
             self.with_saver(|saver| saver.save_facts(host, facts));
         }
-        for mended in std::mem::take(&mut self.driver.mended) {
-            self.with_saver(|saver| saver.save_things(&mended));
+        for deeds in self.driver.decider.take_unsaved_deeds() {
+            self.with_saver(|saver| saver.save_deeds(&deeds));
         }
     }
 

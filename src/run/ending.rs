@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::event::{Finished, Outcome};
 use super::output::Collector;
 use super::result;
-use crate::plan::{Decider, Due, Judgement, Plan, Step};
+use crate::plan::{Decider, Due, Judgement, Plan, Reason, Step};
 use crate::playbook::{Policy, Task};
 use crate::state::Status;
 use crate::transport::{BadSource, End, Stop};
@@ -199,6 +199,8 @@ impl Ended {
         let rendered = &due.rendered;
         let reason = if task.is_file() {
             "the file could not be written".into()
+        } else if due.reason == Reason::Unclaimed {
+            "it could not be removed".into()
         } else if !task.is_command() {
             format!("{}, and that could not be mended", due.reason)
         } else if KILLED.contains(&status) {

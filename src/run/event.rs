@@ -23,7 +23,8 @@ pub struct Label<'a> {
 pub enum Event<'a> {
     Begin {
         steps: usize,
-        is_destroy: bool,
+        /// `create`, `destroy` or `prune`.
+        phase: &'static str,
     },
     Waiting {
         label: Label<'a>,
@@ -73,6 +74,8 @@ pub enum Outcome {
     KnownAfterApply,
     Unchanged,
     Skipped,
+    /// Landfall has created it, and no task claims it any more.
+    Unclaimed,
     /// Failed under `on_failure: continue`.
     Ignored,
     Failed,
@@ -96,6 +99,7 @@ impl Outcome {
             Self::KnownAfterApply => "known_after_apply",
             Self::Unchanged => "unchanged",
             Self::Skipped => "skipped",
+            Self::Unclaimed => "unclaimed",
             Self::Ignored => "ignored",
             Self::Failed => "failed",
             Self::TimedOut => "timed_out",
@@ -146,6 +150,8 @@ pub struct Finished {
     pub tail: String,
     pub diff: Option<String>,
     pub duration: Duration,
+    /// In a preview: it is an unclaimed thing that would be removed.
+    pub is_work: bool,
 }
 
 impl Finished {
@@ -158,6 +164,7 @@ impl Finished {
             tail: String::new(),
             diff: None,
             duration: Duration::ZERO,
+            is_work: false,
         }
     }
 

@@ -26,13 +26,15 @@ mod saver;
 mod sessions;
 mod signals;
 mod step;
+mod terms;
+mod things;
 mod timers;
 mod timings;
 
-pub use dispatcher::{Run, Tally};
 pub use event::{Event, Finished, Label, Outcome, Reporter, Silent};
 pub use logins::{Logins, Patience};
 pub use options::{Diffs, Mode, Options};
 pub use pins::FleetPins;
 pub use signals::Signals;
+pub use terms::{Run, Tally};
 pub use timings::Timings;

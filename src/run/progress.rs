@@ -22,9 +22,16 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn begin(plan: &'a Plan<'a>, reporter: &'a mut (dyn Reporter + 'static)) -> Self {
+        let phase = if plan.is_destroy {
+            "destroy"
+        } else if plan.prunes() {
+            "prune"
+        } else {
+            "create"
+        };
         reporter.event(&Event::Begin {
             steps: plan.steps().count(),
-            is_destroy: plan.is_destroy,
+            phase,
         });
         Self {
             plan,

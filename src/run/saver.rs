@@ -2,14 +2,14 @@
 
 use super::event::{Finished, Outcome};
 use super::pins::FleetPins;
-use super::step::Mended;
+use super::things::DeedSaver;
 use crate::diagnostic::Result;
 use crate::facts::Facts;
 use crate::lifecycle::{HostId, Rows};
-use crate::plan::{Occasion, Plan, RecordChange, Step};
+use crate::plan::{Deeds, Occasion, Plan, RecordChange, Site, Step};
 use crate::playbook::Policy;
 use crate::secret;
-use crate::state::{CreatedThing, Log, Store};
+use crate::state::{Log, Store};
 use crate::text::printable;
 
 pub struct Saver<'a> {
@@ -93,24 +93,22 @@ impl<'a> Saver<'a> {
         }
     }
 
-    pub fn save_things(&mut self, mended: &Mended) -> Result<()> {
-        let Mended { step, rendered, .. } = mended;
-        let Some(&row) = self.rows.get(&step.host) else {
+    pub fn save_deeds(&mut self, done: &Deeds) -> Result<()> {
+        let Some(&host) = self.rows.get(&done.rendered.target) else {
             return Ok(());
         };
-        let target = &self.plan.context.fleet[rendered.target];
-        let on_target = |thing| CreatedThing {
-            thing,
-            delegate: (rendered.target != step.host).then_some(&target.name),
-            become_user: rendered.sudo.as_deref(),
+        let mut saver = DeedSaver {
+            site: Site::of(
+                self.plan,
+                done.step,
+                &done.rendered,
+                self.rows,
+                &self.store.key(),
+            ),
+            store: self.store,
+            host,
         };
-        for thing in &mended.removed {
-            self.store.note_removed(row, &on_target(thing))?;
-        }
-        for thing in &mended.created {
-            self.store.note_created(row, &on_target(thing))?;
-        }
-        Ok(())
+        done.deeds.iter().try_for_each(|deed| saver.save(deed))
     }
 
     /// A loop ends once, after all its items.

@@ -16,13 +16,11 @@
 //! A step that is sent ahead has no turn. `batch` decides it early, and it starts in `Sent`.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::ending::Ended;
 use super::event::Finished;
 use super::job::Job;
-use crate::action::Thing;
 use crate::plan::{Due, Rendered, Step, Undo};
 use crate::schedule::NodeId;
 use crate::transport::BootId;
@@ -68,14 +66,6 @@ pub struct Unverified {
     pub started: Started,
     /// How the step ends if its check passes.
     pub ended: Ended,
-}
-
-/// What a built-in that has succeeded has made and removed.
-pub struct Mended {
-    pub step: Step,
-    pub rendered: Arc<Rendered>,
-    pub created: Vec<Thing>,
-    pub removed: Vec<Thing>,
 }
 
 /// A step that has had its turn and has not ended.

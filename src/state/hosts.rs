@@ -239,8 +239,11 @@ impl Store {
         self.forget_pin(host.description.identity(), host.host_key.as_deref())
     }
 
-    /// For a host whose hooks are done: they stay so, but its address may soon have a new key.
+    /// For a host whose hooks are done: they stay so, but its address may soon have a new machine,
+    /// with another key and with nothing that we created.
     pub fn release_host(&mut self, host: &SavedHost) -> Result<()> {
+        self.database
+            .execute("DELETE FROM things WHERE host = ?1", [host.row])?;
         self.database.execute(
             "UPDATE hosts SET host_key = NULL, is_leaving = 1 WHERE id = ?1",
             [host.row],

@@ -32,7 +32,7 @@ pub use pins::Pin;
 use remote::Remote;
 pub use removals::Removal;
 pub use steps::{History, HoldsSecret, Record, SavedResult, Status};
-pub use things::CreatedThing;
+pub use things::{Claimer, SavedThing, ThingStatus, Things};
 pub use transfer::Overwrite;
 
 #[derive(Clone)]
@@ -84,6 +84,8 @@ pub struct Store {
     /// The state in S3, for an ad-hoc command that keeps its own new pins locally.
     shared: Option<Box<Store>>,
     journal: Journal,
+    /// Read when first needed.
+    last_creation: Option<i64>,
     _lock: Option<std::fs::File>,
 }
 
@@ -94,6 +96,7 @@ impl Store {
             remote: None,
             shared: None,
             journal: Journal::default(),
+            last_creation: None,
             _lock: None,
         }
     }

@@ -1,51 +1,226 @@
-//! The things that built-ins have created on each host, oldest first.
+//! The things on each host that tasks claim, and which of them landfall has created.
 
-use rusqlite::params;
+use std::collections::{BTreeMap, HashMap};
 
-use super::{Store, now};
-use crate::action::{Thing, ThingPart};
+use rusqlite::{Row, params};
+
+use super::Store;
+use super::database::{json, to_json};
+use crate::action::{Hold, ThingKey, ThingKind};
+use crate::connection::Key;
 use crate::diagnostic::Result;
+use crate::playbook::TaskKey;
 
-/// Its identity is the thing and where it is, never the task.
-pub struct CreatedThing<'a> {
-    pub thing: &'a Thing,
-    /// The host that it is on, where that is not the step's own.
-    pub delegate: Option<&'a str>,
-    pub become_user: Option<&'a str>,
+/// Those of one playbook on one host.
+pub type Things = HashMap<ThingKey, SavedThing>;
+
+#[derive(Clone, PartialEq)]
+pub struct SavedThing {
+    /// Its place in the order in which landfall has created things. `None` where it found it.
+    pub created: Option<i64>,
+    /// A keyed digest. For this and the next, see `Thing`.
+    pub content: Option<String>,
+    pub detail: String,
+    pub hold: Hold,
+    pub status: ThingStatus,
+    pub claimer: Claimer,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ThingStatus {
+    Claimed,
+    Unclaimed,
+    /// Pruning has begun, so if it is missing, that is a change.
+    Going,
+}
+
+/// The step that last claimed a thing, and how that reached it.
+#[derive(Clone, PartialEq)]
+pub struct Claimer {
+    /// For a loop, its item's. It is empty where format 4 noted the thing.
+    pub task: TaskKey,
+    /// The row of the step's own host, if that is another than the thing's.
+    pub delegating_host: Option<i64>,
+    pub become_user: Option<String>,
+    /// The settings of its play and task, without their secrets.
+    pub connection: BTreeMap<Key, String>,
+}
+
+impl SavedThing {
+    pub fn found(hold: Hold, claimer: Claimer) -> Self {
+        Self {
+            created: None,
+            content: None,
+            detail: String::new(),
+            hold,
+            status: ThingStatus::Claimed,
+            claimer,
+        }
+    }
+
+    /// Makes it landfall's, for being the same thing as one that is.
+    pub fn inherit(&mut self, created: &Self) {
+        self.created = created.created;
+        self.detail.clone_from(&created.detail);
+        if self.content.is_none() {
+            self.content.clone_from(&created.content);
+        }
+    }
+}
+
+const HOLDS: [(Hold, &str); 6] = [
+    (Hold::Needs, "needs"),
+    (Hold::Keeps, "keeps"),
+    (Hold::Member, "member"),
+    (Hold::Whole, "whole"),
+    (Hold::Fills, "fills"),
+    (Hold::Home, "home"),
+];
+const STATUSES: [(ThingStatus, &str); 3] = [
+    (ThingStatus::Claimed, "claimed"),
+    (ThingStatus::Unclaimed, "unclaimed"),
+    (ThingStatus::Going, "going"),
+];
+
+fn word_for<T: PartialEq>(value: T, words: &[(T, &'static str)]) -> &'static str {
+    let row = words.iter().find(|(own, _)| *own == value);
+    row.expect("every value has a word").1
+}
+
+fn read_word<T: Copy>(row: &Row, column: usize, words: &[(T, &str)]) -> rusqlite::Result<T> {
+    let word = row.get_ref(column)?.as_str()?;
+    match words.iter().find(|(_, own)| *own == word) {
+        Some((value, _)) => Ok(*value),
+        None => Err(rusqlite::Error::InvalidColumnName(word.into())),
+    }
+}
+
+fn read(row: &Row) -> rusqlite::Result<(ThingKey, SavedThing)> {
+    let key = ThingKey {
+        kind: read_word(row, 1, &ThingKind::NAMES)?,
+        name: row.get(2)?,
+        part: row.get(3)?,
+        login: row.get(4)?,
+        route: row.get(5)?,
+    };
+    let claimer = Claimer {
+        task: TaskKey::new(row.get::<_, String>(11)?, row.get::<_, String>(12)?),
+        delegating_host: row.get(13)?,
+        become_user: row.get(14)?,
+        connection: json::<Option<_>>(row, 15)?.unwrap_or_default(),
+    };
+    let thing = SavedThing {
+        created: row.get(6)?,
+        content: row.get(7)?,
+        detail: row.get(8)?,
+        hold: read_word(row, 9, &HOLDS)?,
+        status: read_word(row, 10, &STATUSES)?,
+        claimer,
+    };
+    Ok((key, thing))
 }
 
 impl Store {
-    pub fn note_created(&mut self, host: i64, created: &CreatedThing) -> Result<()> {
-        let Thing { kind, name, part } = created.thing;
+    pub fn things(&self, host: i64) -> Result<Things> {
+        let query = "SELECT * FROM things WHERE host = ?";
+        Ok(Things::from_iter(self.database.rows(
+            query,
+            [host],
+            read,
+        )?))
+    }
+
+    pub fn thing(&self, host: i64, key: &ThingKey) -> Result<Option<SavedThing>> {
+        let query = "SELECT * FROM things \
+                     WHERE (host, kind, name, part, login, route) = (?, ?, ?, ?, ?, ?)";
+        let values = params![
+            host,
+            key.kind.name(),
+            key.name,
+            key.part,
+            key.login,
+            key.route
+        ];
+        let mut found = self.database.rows(query, values, read)?;
+        Ok(found.pop().map(|(_, thing)| thing))
+    }
+
+    /// With `None` it is forgotten. If somebody makes it again, it is then not ours.
+    pub fn save_thing(
+        &mut self,
+        host: i64,
+        key: &ThingKey,
+        thing: Option<&SavedThing>,
+    ) -> Result<()> {
+        let ThingKey {
+            name,
+            part,
+            login,
+            route,
+            ..
+        } = key;
+        let kind = key.kind.name();
+        let Some(thing) = thing else {
+            return self.database.execute(
+                "DELETE FROM things WHERE (host, kind, name, part, login, route) = (?, ?, ?, ?, ?, ?)",
+                params![host, kind, name, part, login, route],
+            );
+        };
+        let claimer = &thing.claimer;
+        let has_connection = !claimer.connection.is_empty();
         self.database.execute(
-            "INSERT OR REPLACE INTO things VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO things VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 host,
-                created.delegate.unwrap_or(""),
                 kind,
                 name,
-                self.stored_part(part),
-                created.become_user,
-                now(),
+                part,
+                login,
+                route,
+                thing.created,
+                thing.content,
+                thing.detail,
+                word_for(thing.hold, &HOLDS),
+                word_for(thing.status, &STATUSES),
+                claimer.task.play,
+                claimer.task.task,
+                claimer.delegating_host,
+                claimer.become_user,
+                has_connection.then(|| to_json(&claimer.connection)),
             ],
         )
     }
 
-    /// If somebody makes it again, it is no longer ours.
-    pub fn note_removed(&mut self, host: i64, removed: &CreatedThing) -> Result<()> {
-        let Thing { kind, name, part } = removed.thing;
-        let delegate = removed.delegate.unwrap_or("");
+    /// The lines and sections of a file.
+    pub fn forget_things_in(&mut self, host: i64, file: &ThingKey) -> Result<()> {
         self.database.execute(
-            "DELETE FROM things WHERE (host, delegate, kind, name, part) = (?, ?, ?, ?, ?)",
-            params![host, delegate, kind, name, self.stored_part(part)],
+            "DELETE FROM things WHERE host = ? AND kind IN ('line', 'section') \
+             AND (name, login, route) = (?, ?, ?)",
+            params![host, file.name, file.login, file.route],
         )
     }
 
-    fn stored_part(&self, part: &ThingPart) -> String {
-        match part {
-            ThingPart::Whole => String::new(),
-            ThingPart::Named(name) => name.clone(),
-            ThingPart::Text(text) => self.key().fingerprint([text]),
-        }
+    /// All that is at a path or below it. `0` is the character after `/`.
+    pub fn forget_things_under(&mut self, host: i64, path: &ThingKey) -> Result<()> {
+        self.database.execute(
+            "DELETE FROM things WHERE host = ?1 \
+             AND kind IN ('file', 'link', 'directory', 'repository', 'line', 'section') \
+             AND name >= ?2 AND name < ?2 || '0' AND (name = ?2 OR name >= ?2 || '/') \
+             AND (login, route) = (?3, ?4)",
+            params![host, path.name, path.login, path.route],
+        )
+    }
+
+    /// For a thing that has just been created.
+    pub fn next_creation(&mut self) -> Result<i64> {
+        let last = match self.last_creation {
+            Some(last) => last,
+            None => self
+                .database
+                .number("SELECT max(created) FROM things")?
+                .unwrap_or(0),
+        };
+        self.last_creation = Some(last + 1);
+        Ok(last + 1)
     }
 }

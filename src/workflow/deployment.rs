@@ -66,6 +66,24 @@ impl<'a> Deployment<'a> {
         })
     }
 
+    /// For a command that was given no playbook.
+    pub fn of_scope(project: &'a Project, scope: Scope, store: &Store) -> Result<Self> {
+        let path = project.playbook_path(&scope);
+        let (playbook, role) = if path.exists() {
+            (Playbook::load(&path)?, PlaybookRole::Given)
+        } else {
+            (Playbook::empty(folder_of(&path)), PlaybookRole::SavedOnly)
+        };
+        Ok(Self {
+            project,
+            playbook: Rc::new(playbook),
+            choice: Choice::default(),
+            role,
+            fleet: project.fleet(store.hosts(&scope)?),
+            scope,
+        })
+    }
+
     /// The other playbooks in this state that hold hosts of the same Terraform state or inventory.
     pub fn others(&self, store: &Store) -> Result<Vec<Self>> {
         let origin = &self.project.inventory.origin;

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::project::Project;
 use crate::diagnostic::{Error, Kind, Result};
 use crate::lifecycle::{HostId, Rows};
-use crate::plan::{Ledger, Plan};
+use crate::plan::{Decider, Ledger, Plan};
 use crate::report::{self, Format, View};
 use crate::run::{
     Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, Signals, Silent, Tally,
@@ -22,11 +22,18 @@ pub struct RunOptions {
     pub format: Format,
 }
 
-/// Of destroy hooks, and of Terraform's plan.
+/// Of destroy hooks, of pruning, and of Terraform's plan.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Approval {
     Ask,
     Given,
+}
+
+/// What becomes of unclaimed things.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pruning {
+    List,
+    Remove,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -144,6 +151,16 @@ impl Invocation {
     }
 
     pub fn run(&mut self, plan: &Plan, ledger: Ledger, access: &mut HostAccess) -> Result<Tally> {
+        let (tally, _) = self.run_and_learn(plan, ledger, access)?;
+        Ok(tally)
+    }
+
+    pub fn run_and_learn<'p>(
+        &mut self,
+        plan: &'p Plan<'p>,
+        ledger: Ledger,
+        access: &mut HostAccess,
+    ) -> Result<(Tally, Decider<'p>)> {
         let run = Run {
             plan,
             ledger,
@@ -161,13 +178,13 @@ impl Invocation {
             signals: &self.signals,
             reporter: &mut *self.reporter,
         };
-        let tally = run.carry_out();
+        let (tally, decider) = run.carry_out();
         self.has_begun = true;
         self.has_failed |= !tally.is_success();
         self.has_work |= tally.has_work;
         match tally.failure {
             Some(failure) => Err(failure),
-            None => Ok(tally),
+            None => Ok((tally, decider)),
         }
     }
 

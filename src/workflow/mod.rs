@@ -3,6 +3,7 @@
 pub mod adhoc;
 pub mod apply;
 pub mod check;
+mod creation;
 mod deployment;
 pub mod destroy;
 pub mod fetch;
@@ -13,6 +14,7 @@ mod log_in;
 pub mod mv;
 mod porting;
 mod project;
+pub mod prune;
 mod remember;
 mod removals;
 mod scopes;
@@ -21,7 +23,7 @@ pub mod ssh;
 pub mod taint;
 pub mod tf;
 
-pub use invocation::{Approval, Exit, Invocation, RunOptions};
+pub use invocation::{Approval, Exit, Invocation, Pruning, RunOptions};
 pub use project::{Project, ProjectOptions};
 pub use selection::Selection;
 

@@ -146,6 +146,8 @@ impl Project {
     pub fn context<'a>(&'a self, fleet: &'a Fleet, playbook: &'a Rc<Playbook>) -> Context<'a> {
         Context {
             inventory: &self.inventory,
+            folder: &self.source.folder,
+            flags: &self.options.connection,
             fleet,
             playbook,
             choice: Choice::EVERYTHING,

@@ -54,6 +54,16 @@ impl Deployment<'_> {
             }
             access.pins.save(store, &self.fleet, id)?;
         }
+        // The things that are made there are noted with it, and outlive the host that had them made.
+        for target in plan.targets_of_delegated_things() {
+            let is_settled =
+                self.fleet[target].replaces.is_none() && !access.held.contains_key(&target);
+            if is_settled && !access.rows.contains_key(&target) {
+                let mut entry = self.entry(plan, target, access);
+                entry.description.plays.clear();
+                access.rows.insert(target, store.add_host(&scope, &entry)?);
+            }
+        }
         // It holds the records of `scope: play` tasks, which outlive their hosts.
         let local = self.fleet.local;
         if plan

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::check::check_create;
 use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::{Departure, OwedHooks, names_of};
-use super::invocation::{Approval, Exit, Invocation, RunOptions};
+use super::invocation::{Approval, Exit, Invocation, Pruning, RunOptions};
 use super::project::Project;
 use super::removals::forget_hosts_of;
 use super::{apply, private_folder_in};
@@ -31,6 +31,7 @@ pub fn run(
     arguments: Arguments,
     options: RunOptions,
     approval: Approval,
+    pruning: Pruning,
 ) -> Result<Exit> {
     let Some(program) = project.source.program.clone() else {
         return Err(error!(
@@ -44,6 +45,7 @@ pub fn run(
         arguments,
         given: GivenPlaybook::load(&project, playbook)?,
         approval,
+        pruning,
     };
     let mut invocation = Invocation::locked(&project, &format!("tf {verb}"), options, Mode::Apply)?;
     let outcome = wrapper.run(&mut project, &mut invocation);
@@ -55,6 +57,7 @@ struct Wrapper<'a> {
     arguments: Arguments,
     given: GivenPlaybook<'a>,
     approval: Approval,
+    pruning: Pruning,
 }
 
 impl Wrapper<'_> {
@@ -266,7 +269,13 @@ impl Wrapper<'_> {
                 fleet.folded_names(spared.into_keys())
             ));
         }
-        apply::run_hooks_then_tasks(&deployment, departed, invocation, self.approval)
+        apply::run_hooks_then_tasks(
+            &deployment,
+            departed,
+            invocation,
+            self.approval,
+            self.pruning,
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! The owner, group and mode of a path. One that is left out is not managed.
 
-use super::{Asking, Field, Reader, parse_account, parse_mode};
+use super::{Asking, Claims, Field, Reader, parse_account, parse_mode};
 use crate::diagnostic::Result;
 use crate::transport::{Found, HostCall};
 
@@ -29,6 +29,10 @@ impl Attributes {
         if self.owner.is_some() || self.group.is_some() {
             asking.name_owners();
         }
+    }
+
+    pub fn claim(&self, claims: &mut Claims) {
+        claims.need_accounts(self.owner.as_ref(), self.group.as_ref());
     }
 
     pub fn differences(&self, found: &Found) -> Vec<String> {

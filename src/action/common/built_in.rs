@@ -2,7 +2,7 @@
 //! difference.
 
 use super::field::{Field, Fields};
-use super::{Asking, Extent, Host, Mend, Reader, Rendering, Work};
+use super::{Asking, Claims, Extent, Host, Mend, Reader, Rendering, ThingKind, Work};
 use crate::action::{Action, Keys, Kind, ServiceTriggers};
 use crate::diagnostic::{Place, Result};
 use crate::secret;
@@ -19,6 +19,11 @@ pub trait BuiltIn: Clone + 'static {
     /// The key that names what it keeps on the host.
     fn kept_key(&self) -> Option<(&Field, Extent)> {
         None
+    }
+
+    /// The kinds of thing with no path that it may claim, whatever its keys come to.
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[]
     }
 
     /// The key that names a local file.
@@ -43,14 +48,20 @@ pub trait Wanted: Send + Sync {
     /// Adds to `mend` what differs, and what makes it so. An error says why it cannot be made so.
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()>;
 
-    /// What it wants is that something is not there: a path, a running service, a newer version. A preview cannot rule out that an earlier step
-    /// brings it.
+    /// What pruning must leave to it. That includes what it wants absent, and removes itself.
+    fn claim(&self, claims: &mut Claims);
+
+    /// What more to ask once it has mended something, for `Deed`s to be completed.
+    fn ask_afterwards(&self, _: &mut Asking) {}
+
+    /// What it wants is that something is not there: a path, a running service, a newer version.
+    /// A preview cannot rule out that an earlier step brings it.
     fn is_absence(&self) -> bool {
         false
     }
 
     /// In words, a thing of which two tasks would each overwrite the other's version.
-    fn claim(&self) -> Option<String> {
+    fn sole_claim(&self) -> Option<String> {
         None
     }
 }
@@ -62,13 +73,20 @@ pub struct BuiltInWork {
 }
 
 impl BuiltInWork {
-    pub(super) fn survey(&self) -> Survey {
+    pub fn survey(&self) -> Survey {
         let mut asking = Asking::new(self.setting.clone());
         self.wanted.ask(&mut asking);
         asking.survey
     }
 
-    pub(super) fn compare(&self, host: &Host) -> Result<Mend> {
+    pub(super) fn survey_afterwards(&self) -> Survey {
+        let mut asking = Asking::new(self.setting.clone());
+        self.wanted.ask_afterwards(&mut asking);
+        self.wanted.ask(&mut asking);
+        asking.survey
+    }
+
+    pub fn compare(&self, host: &Host) -> Result<Mend> {
         let mut mend = Mend::new(self.setting.clone(), self.holds_secret);
         self.wanted.compare(host, &mut mend)?;
         Ok(mend)
@@ -125,6 +143,14 @@ impl<B: BuiltIn> Action for Compiled<B> {
     fn kept_key(&self) -> Option<(&Template, Extent)> {
         let (field, extent) = self.keys.kept_key()?;
         Some((field.template(), extent))
+    }
+
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        self.keys.kinds_claimed()
+    }
+
+    fn claiming_keys(&self) -> Vec<&Template> {
+        self.templates()
     }
 
     fn sources(&self) -> &[Template] {

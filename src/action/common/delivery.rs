@@ -24,6 +24,8 @@ pub struct Delivery {
     pub(in crate::action) validate: Option<Command>,
     pub(in crate::action) is_exclusive: bool,
     pub(in crate::action) is_sensitive: bool,
+    /// It is not compared with the host at every apply.
+    pub(in crate::action) runs_on_change: bool,
 }
 
 impl Delivery {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::asking::COMMON;
-use super::{HostFile, SectionEdit, Thing};
+use super::{Deed, HostFile, SectionEdit, Spared, Thing, ThingKind};
+use crate::digest::sha256;
 use crate::transport::{
     Body, Bytes, Command, Expected, Found, HostCall, Kind, Operation, Setting, Upload,
 };
@@ -16,8 +17,9 @@ pub struct Mend {
     pub edits: Vec<Edit>,
     /// What it changes besides those files.
     pub reaches: Vec<Reach>,
-    pub created: Vec<Thing>,
-    pub removed: Vec<Thing>,
+    pub deeds: Vec<Deed>,
+    /// For an unclaimed thing. Nothing is then done, whatever differs.
+    pub spared: Option<Spared>,
     /// A login that is open would not see the change.
     pub outdates_logins: bool,
     operations: Vec<Operation>,
@@ -63,14 +65,29 @@ impl Mend {
             SectionEdit::Nothing => {}
             SectionEdit::Added => {
                 self.differs(format!("{what} is missing"));
-                self.created.push(thing);
+                self.deeds.push(Deed::Created(thing));
             }
-            SectionEdit::Replaced => self.differs(format!("{what} differs")),
+            SectionEdit::Replaced => {
+                self.differs(format!("{what} differs"));
+                self.deeds.push(Deed::Rewrote(thing));
+            }
             SectionEdit::Removed => {
                 self.differs(format!("{what} is to go"));
-                self.removed.push(thing);
+                self.deeds.push(Deed::Removed(thing));
             }
         }
+    }
+
+    /// For a file that a line or a section is about to bring with it. Without those it is empty.
+    pub fn note_new_file(&mut self, file: &HostFile) {
+        if file.is_missing() && !file.found.is_link {
+            let thing = Thing::at(ThingKind::File, &file.path).holding(sha256(b""));
+            self.deeds.push(Deed::Created(thing));
+        }
+    }
+
+    pub fn spare(&mut self, why: &'static str) {
+        self.spared = Some(Spared::Stays(why));
     }
 
     pub fn is_needed(&self) -> bool {
@@ -147,6 +164,8 @@ impl Mend {
     pub fn remove_file(&mut self, path: &Path) {
         self.run(COMMON.call("remove_file").path(path));
         self.reaches.push(Reach::Path(path.to_owned()));
+        self.deeds
+            .push(Deed::Removed(Thing::at(ThingKind::File, path)));
     }
 
     fn upload(&mut self, upload: Upload) -> &mut Upload {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{BuiltInWork, Change, Delivery, Host, Mend};
+use super::{BuiltInWork, Change, Claims, Deed, Delivery, Host, Mend};
 use crate::diagnostic::Result;
 use crate::text::count;
 use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
@@ -104,6 +104,36 @@ impl Work {
             Self::Delivery(delivery) => Some(delivery.survey()),
             Self::BuiltIn(work) => Some(work.survey()),
             Self::Remark(_) => None,
+        }
+    }
+
+    /// What to ask once it has run, to see whether that did the job.
+    pub fn survey_afterwards(&self) -> Option<Survey> {
+        match self {
+            Self::BuiltIn(work) => Some(work.survey_afterwards()),
+            _ => self.survey(),
+        }
+    }
+
+    pub fn claims(&self) -> Claims {
+        let mut claims = Claims::default();
+        match self {
+            Self::Delivery(delivery) => delivery.claim(&mut claims),
+            Self::BuiltIn(work) => work.wanted.claim(&mut claims),
+            Self::Command(_) | Self::Remark(_) => {}
+        }
+        claims
+    }
+
+    /// What mending `difference` does, if it succeeds.
+    pub fn deeds(&self, difference: &Difference) -> Vec<Deed> {
+        match (self, difference) {
+            (_, Difference::Mend(mend)) => mend.deeds.clone(),
+            (Self::Delivery(delivery), Difference::Files(changes)) => {
+                changes.iter().filter_map(|it| delivery.deed(it)).collect()
+            }
+            (Self::Delivery(delivery), Difference::Unknown) => delivery.deeds_if_absent(),
+            _ => Vec::new(),
         }
     }
 

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::SH;
-use crate::action::{Asking, Host, Lines, Markers, Mend, SectionEdit, Thing, ThingPart, UserEntry};
+use crate::action::{Asking, Claims, Deed, Host, HostFile, Lines, Markers, Mend, SectionEdit};
+use crate::action::{Thing, ThingKind, ThingPart, UserEntry};
 use crate::diagnostic::{Result, error};
 use crate::text::count;
 
@@ -37,7 +38,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<String>> {
     Ok(keys)
 }
 
-fn file_in(home: &str) -> PathBuf {
+pub(super) fn file_in(home: &str) -> PathBuf {
     Path::new(home).join(".ssh/authorized_keys")
 }
 
@@ -53,8 +54,14 @@ impl AuthorizedKeys {
 
     pub fn ask(&self, asking: &mut Asking) {
         for file in [&self.file].into_iter().chain(&self.leftover) {
-            asking.look_at(folder_of(file));
-            asking.read(file);
+            ask(file, asking);
+        }
+    }
+
+    pub fn claim(&self, claims: &mut Claims) {
+        claims.need_file(&self.file);
+        for key in self.things(&self.keys, &[]) {
+            claims.keep(key);
         }
     }
 
@@ -66,14 +73,7 @@ impl AuthorizedKeys {
         {
             path = leftover;
         }
-        let file = host.file(path)?;
-        // Through a link, the user could have root write to any file.
-        if file.found.is_link || host.at(folder_of(path))?.is_link {
-            return Err(error!(
-                "{} or its folder is a link, which is not followed",
-                path.display()
-            ));
-        }
+        let file = read(path, host)?;
         let mut lines = Lines::of(&file.content);
         if !self
             .edit(&mut lines, mend)
@@ -101,7 +101,7 @@ impl AuthorizedKeys {
 
     /// Returns whether anything had to change.
     fn edit(&self, lines: &mut Lines, mend: &mut Mend) -> Result<bool> {
-        let markers = Markers::named("landfall");
+        let markers = markers();
         let section = lines.section(&markers)?.unwrap_or_default();
         let mut old = Vec::new();
         let mut others = Vec::new();
@@ -132,21 +132,45 @@ impl AuthorizedKeys {
                 mend.differs(format!("{} {what}", count(things.len(), "key")));
             }
         }
-        mend.created.extend(added);
-        mend.removed.extend(removed);
+        mend.deeds.extend(added.into_iter().map(Deed::Created));
+        mend.deeds.extend(removed.into_iter().map(Deed::Removed));
         let body = if new.is_empty() { None } else { Some(&new[..]) };
         Ok(lines.set_section(&markers, body)? != SectionEdit::Nothing)
     }
 
     /// The keys that are not among `others`.
     fn things(&self, keys: &[String], others: &[String]) -> Vec<Thing> {
-        let thing =
-            |key: &String| Thing::named("key", &self.user).with(ThingPart::Text(key.clone()));
+        let thing = |key: &String| {
+            Thing::named(ThingKind::Key, &self.user)
+                .with(ThingPart::Text(key.clone()))
+                .with_detail(self.file.to_string_lossy())
+        };
         keys.iter()
             .filter(|key| !others.contains(key))
             .map(thing)
             .collect()
     }
+}
+
+pub(super) fn markers() -> Markers {
+    Markers::named("landfall")
+}
+
+pub(super) fn ask(file: &Path, asking: &mut Asking) {
+    asking.look_at(folder_of(file));
+    asking.read(file);
+}
+
+pub(super) fn read(path: &Path, host: &Host) -> Result<HostFile> {
+    let file = host.file(path)?;
+    // Through a link, the user could have root write to any file.
+    if file.found.is_link || host.at(folder_of(path))?.is_link {
+        return Err(error!(
+            "{} or its folder is a link, which is not followed",
+            path.display()
+        ));
+    }
+    Ok(file)
 }
 
 fn folder_of(file: &Path) -> &Path {

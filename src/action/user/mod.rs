@@ -1,8 +1,9 @@
 //! `user`: an account exists, or does not.
 
 mod keys;
+mod prune;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,17 +11,21 @@ use serde::{Deserialize, Serialize};
 use super::{
     Asking, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend, Reach, Reader,
 };
+use super::{Claims, Deed, Hold, ThingKind, parse_flag, parse_number};
 use super::{State, Thing, UserEntry, Wanted, one_line, parse_account, parse_account_name};
-use super::{parse_flag, parse_number};
 use crate::diagnostic::{Result, error};
 use crate::transport::{HostCall, Library};
 use crate::yaml::TextOrList;
 use keys::AuthorizedKeys;
+pub(super) use prune::{Prune, PruneKey};
 
 const SH: Library = Library(&[COMMON_SH, include_str!("user.sh")]);
 
 /// What is given as the home of an account that is to have none.
 const NO_HOMES: [&str; 3] = ["/nonexistent", "/dev/null", "/"];
+
+/// The detail of a user who was made together with a group of the same name.
+const WITH_GROUP: &str = "with its group";
 
 /// An account exists. Its home is never deleted or moved.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -78,6 +83,10 @@ impl BuiltIn for UserSpec {
         Some((self.home.as_ref()?, Extent::Folder))
     }
 
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[ThingKind::User, ThingKind::Key, ThingKind::Group]
+    }
+
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
         let name = read.required(&self.name, parse_account_name)?;
         let home = read.optional(&self.home, parse_absolute)?;
@@ -123,6 +132,7 @@ fn parse_absolute(text: &str) -> Result<String> {
 impl Wanted for User {
     fn ask(&self, asking: &mut Asking) {
         asking.look_up_user(&self.name);
+        asking.look_up_group(&self.name);
         for group in self.group.iter().chain(&self.groups) {
             asking.look_up_group(group);
         }
@@ -133,22 +143,23 @@ impl Wanted for User {
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
         let found = host.user(&self.name)?;
-        let thing = Thing::named("user", &self.name);
+        let thing = Thing::named(ThingKind::User, &self.name);
         match (&found, self.state) {
             (None, State::Absent) => {}
             (Some(_), State::Absent) => {
                 mend.differs("there, wanted absent");
                 mend.run(SH.call("user_remove").text(&self.name));
-                mend.removed.push(thing);
+                mend.deeds.push(Deed::Removed(thing));
             }
             (None, State::Present) => {
                 mend.differs("missing");
                 mend.run(self.add());
-                mend.created.push(thing);
+                let brings_group = self.group.is_none() && host.group(&self.name)?.is_none();
+                let detail = if brings_group { WITH_GROUP } else { "" };
+                mend.deeds.push(Deed::Created(thing.with_detail(detail)));
                 mend.reaches
                     .push(Reach::Tree(format!("~{}", self.name).into()));
-                let home = self.home.clone().unwrap_or(format!("/home/{}", self.name));
-                mend.reaches.push(Reach::Path(home.into()));
+                mend.reaches.push(Reach::Path(self.likely_home()));
             }
             (Some(found), State::Present) => self.change(found, host, mend)?,
         }
@@ -158,12 +169,34 @@ impl Wanted for User {
         }
     }
 
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(Thing::named(ThingKind::User, &self.name));
+        if self.state == State::Absent {
+            return;
+        }
+        claims.add(
+            Thing::at(ThingKind::Directory, &self.likely_home()),
+            Hold::Home,
+        );
+        for group in self.group.iter().chain(&self.groups) {
+            claims.need_accounts(None, Some(group));
+        }
+        if let Some(keys) = &self.keys {
+            keys.claim(claims);
+        }
+    }
+
     fn is_absence(&self) -> bool {
         self.state == State::Absent
     }
 }
 
 impl User {
+    fn likely_home(&self) -> PathBuf {
+        let home = self.home.clone().unwrap_or(format!("/home/{}", self.name));
+        Path::new(&home).components().collect()
+    }
+
     fn add(&self) -> HostCall {
         SH.call("user_add")
             .text(&self.name)

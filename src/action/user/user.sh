@@ -50,6 +50,18 @@ user_remove() {
   if has userdel || ! has deluser; then need userdel && userdel "$1"; else deluser "$1"; fi
 }
 
+user_ask_login() {
+  printf '%s\n' "${SUDO_USER:-$(id -un)}"
+}
+
+# Takes a name and an id. Removing a user takes the group of that name along, unless others are in it.
+user_restore_group() {
+  if grep -q "^$1:" /etc/group; then :
+  elif has groupadd; then groupadd -g "$2" "$1"
+  else addgroup -g "$2" "$1"
+  fi
+}
+
 # Takes the user, a folder and its mode. One that exists is left as it is.
 user_make_folder() {
   [ -d "$2" ] || { mkdir -p "${2%/*}/" && mkdir -m "$3" "$2" && chown -h "$1:" "$2"; }

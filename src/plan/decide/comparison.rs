@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::forecast::Forecast;
 use super::inquiry::has_timed_check;
-use super::{Decider, OrVerdict, Purpose, Question, Verdict};
+use super::{Decider, Due, OrVerdict, Purpose, Question, Verdict};
 use crate::action::{Change, Delivery, Difference, Host, Owed, Work};
 use crate::plan::rerun::Case;
 use crate::plan::{Rendered, Step};
@@ -79,6 +79,17 @@ impl Decider<'_> {
         self.without_overwritten(step, changes, forecast)
     }
 
+    /// For a file that is on its host already, and whose record does not say so. State may then
+    /// have an older content of it, and take ours for somebody's edit.
+    pub(super) fn note_found_files(&mut self, step: Step, rendered: &Arc<Rendered>) {
+        if let Work::Delivery(delivery) = &rendered.work
+            && let Some(findings) = self.knowledge.findings(step, &delivery.survey())
+        {
+            let deeds = delivery.deeds_of_finding(&findings.found);
+            self.note_deeds(step, rendered, deeds);
+        }
+    }
+
     /// For a command or a built-in.
     pub(super) fn checked_difference(
         &mut self,
@@ -102,15 +113,21 @@ impl Decider<'_> {
     }
 
     /// After a checked step has run.
-    pub fn verify(&mut self, step: Step, rendered: &Arc<Rendered>) -> Verification {
-        let survey = rendered.work.survey().unwrap_or_default();
+    pub fn verify(&mut self, step: Step, due: &mut Due) -> Verification {
+        let rendered = &due.rendered;
+        let survey = rendered.work.survey_afterwards().unwrap_or_default();
         let survey = match self.answered(step, rendered, survey) {
             Ok(survey) => survey,
             Err(question) => return Verification::Ask(*question),
         };
         let host = self.host(step, rendered, &survey, Owed::Nothing);
         let (problem, output) = match rendered.work.check(&host) {
-            Ok(Difference::Nothing) => return Verification::Holds,
+            Ok(Difference::Nothing) => {
+                for deed in &mut due.deeds {
+                    deed.complete(|path| Some(host.at(path).ok()?.hash.clone()));
+                }
+                return Verification::Holds;
+            }
             Ok(Difference::CheckFails(output)) => {
                 ("its check still fails after it has run".into(), output)
             }
@@ -124,7 +141,7 @@ impl Decider<'_> {
         Verification::Fails { problem, output }
     }
 
-    fn host<'h>(
+    pub(super) fn host<'h>(
         &'h self,
         step: Step,
         rendered: &Rendered,
@@ -148,7 +165,7 @@ impl Decider<'_> {
     }
 
     /// Gives the survey back if its findings are known, and else asks.
-    fn answered(
+    pub(super) fn answered(
         &mut self,
         step: Step,
         rendered: &Arc<Rendered>,

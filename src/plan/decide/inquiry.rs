@@ -97,7 +97,7 @@ impl Decider<'_> {
         }
         let mut asked = Vec::new();
         if self.plan.task(step).is_verified() {
-            asked.extend(rendered.work.survey().map(|own| (step, own)));
+            asked.extend(rendered.work.survey_afterwards().map(|own| (step, own)));
         }
         asked.extend(self.surveys_after(step, rendered));
         let has_check = asked

@@ -5,6 +5,7 @@
 //! the runner comes back with the answer.
 
 mod builds;
+mod claims;
 mod comparison;
 mod duties;
 mod facts;
@@ -19,18 +20,19 @@ mod prepare;
 mod preview;
 mod previewed;
 mod progress;
+mod removals;
 mod rescues;
 mod spared;
 mod verdict;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::fingerprint::{Fingerprint, Stamp};
 use super::render::Renderer;
 use super::rerun::{self, Answer, Case, Decision, HostIs, Input, Reason, Refusal, Upcoming};
 use super::stand_ins::StandIns;
-use super::{Ledger, Plan, Records, Rendered, Step, TaskId};
+use super::{Fate, Ledger, Plan, Records, Rendered, Step, TaskId};
 use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
@@ -51,11 +53,14 @@ use prepare::{Gathered, Lack, Prepared};
 use preview::Uncertain;
 use previewed::Previewed;
 use rescues::Failures;
-pub use verdict::{Due, DueAfterApply, Question, Verdict};
+pub use verdict::{Deeds, Due, DueAfterApply, Question, Verdict};
 
 pub struct Decider<'a> {
     plan: &'a Plan<'a>,
     pub records: Records<'a>,
+    /// In a plan that prunes.
+    pub fates: BTreeMap<Step, Fate>,
+    fingerprint_key: Key,
     renderer: Renderer<'a>,
     stand_ins: StandIns,
     /// The final `results.NAME.by_host` of each task.
@@ -67,6 +72,7 @@ pub struct Decider<'a> {
     /// Of `scope: play` tasks: the steps whose `if` has turned out false.
     skipped_runners: HashSet<Step>,
     unsaved_facts: Vec<(HostId, Facts)>,
+    unsaved_deeds: Vec<Deeds>,
     overwrites: PerHost<Overwrites>,
     /// The steps that are delegated to each host. Worked out when first needed.
     delegated: Option<HashMap<HostId, Vec<Step>>>,
@@ -95,6 +101,8 @@ impl<'a> Decider<'a> {
         Self {
             plan,
             records: Records::new(plan, ledger, key.clone()),
+            fates: BTreeMap::new(),
+            fingerprint_key: key.clone(),
             renderer: Renderer {
                 plan,
                 key: Some(key),
@@ -106,6 +114,7 @@ impl<'a> Decider<'a> {
             before_decisions: BeforeDecisions::default(),
             skipped_runners: HashSet::new(),
             unsaved_facts: Vec::new(),
+            unsaved_deeds: Vec::new(),
             failures: Failures::default(),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,
@@ -118,6 +127,10 @@ impl<'a> Decider<'a> {
     }
 
     pub fn verdict(&mut self, step: Step) -> Verdict {
+        if let Some(removal) = self.plan.removal(step) {
+            let (Ok(verdict) | Err(verdict)) = self.verdict_on_removal(step, removal);
+            return verdict;
+        }
         // A hook that has finished is not planned at all, but a loop may be half done.
         if self.plan.task(step).is_hook() && self.records.status(step) == Some(Status::Done) {
             return Verdict::UpToDate(None);
@@ -280,7 +293,13 @@ impl<'a> Decider<'a> {
                 Decision::UpToDate if self.may_become_due(step, &difference) => {
                     return Ok(Verdict::KnownAfterApply);
                 }
-                Decision::UpToDate => return Ok(self.up_to_date(step, stamp)),
+                Decision::UpToDate => {
+                    let verdict = self.up_to_date(step, stamp);
+                    if matches!(verdict, Verdict::UpToDate(Some(_))) {
+                        self.note_found_files(step, &rendered);
+                    }
+                    return Ok(verdict);
+                }
                 Decision::Guarded => return Ok(Verdict::Guarded(stamp)),
                 Decision::Refused(refusal) => {
                     return Ok(self.refuse(step, self.explain(step, refusal)));
@@ -304,6 +323,7 @@ impl<'a> Decider<'a> {
                         stamp,
                         difference,
                         effect,
+                        deeds: Vec::new(),
                     })));
                 }
             }

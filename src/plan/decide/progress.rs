@@ -1,9 +1,12 @@
 //! What the runner tells the decider: the hosts' answers, and the start and end of each step.
 
+use std::sync::Arc;
+
 use super::knowledge::StaleAfter;
-use super::{Decider, Due, Finding, Learned};
+use super::{Decider, Deeds, Due, Finding, Learned, Purpose};
+use crate::action::{Deed, Work};
 use crate::plan::rerun::Effect;
-use crate::plan::{Step, Undo};
+use crate::plan::{Fate, Rendered, Step, Undo};
 use crate::state::Status;
 
 impl Decider<'_> {
@@ -62,6 +65,42 @@ impl Decider<'_> {
             Some(true) | None => {}
         }
         self.records.end(step, &due.stamp, status, result);
+        // After a failure, whoever makes the thing may not be us.
+        if status == Status::Done && self.plan.prunes() {
+            self.fates.insert(step, Fate::Removed);
+        } else if status == Status::Done {
+            self.note_deeds(step, &due.rendered, due.deeds.clone());
+        }
+    }
+
+    pub(super) fn note_deeds(
+        &mut self,
+        step: Step,
+        rendered: &Arc<Rendered>,
+        mut deeds: Vec<Deed>,
+    ) {
+        // No task will claim what a hook leaves, and it is meant to stay.
+        if self.plan.task(step).is_hook() {
+            deeds.retain(|deed| matches!(deed, Deed::Removed(_)));
+        }
+        if deeds.is_empty() || self.purpose == Purpose::Preview {
+            return;
+        }
+        if let Work::Delivery(delivery) = &rendered.work {
+            for deed in &mut deeds {
+                deed.complete(|path| delivery.hash_at(path));
+            }
+        }
+        let rendered = rendered.clone();
+        self.unsaved_deeds.push(Deeds {
+            step,
+            rendered,
+            deeds,
+        });
+    }
+
+    pub fn take_unsaved_deeds(&mut self) -> Vec<Deeds> {
+        std::mem::take(&mut self.unsaved_deeds)
     }
 
     /// Forgets what was known only for the sake of a step that has ended.

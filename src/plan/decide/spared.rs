@@ -65,8 +65,8 @@ impl Decider<'_> {
         keepers
     }
 
-    /// With the items of loops, as far as they are known. It includes those outside `--limit`.
-    fn steps_that_run_on(&mut self, host: HostId) -> Vec<Step> {
+    /// The create-time ones, with loops whole. It includes those outside `--limit`.
+    pub(super) fn tasks_that_run_on(&mut self, host: HostId) -> Vec<Step> {
         let plan = self.plan;
         let own = plan.steps_of(host);
         let mut steps: Vec<_> = own
@@ -74,18 +74,15 @@ impl Decider<'_> {
             .collect();
         let delegated = self.delegated.get_or_insert_with(|| delegated_steps(plan));
         steps.extend(delegated.get(&host).into_iter().flatten());
+        steps.retain(|step| !plan.task(*step).is_hook() && !plan.is_plainly_skipped(*step));
+        steps
+    }
+
+    /// Likewise, with the items of loops as far as they are known.
+    pub(super) fn steps_that_run_on(&mut self, host: HostId) -> Vec<Step> {
         let mut known = Vec::new();
-        for step in steps {
-            if plan.task(step).is_hook() || plan.is_plainly_skipped(step) {
-                continue;
-            }
-            if plan.is_whole_loop(step)
-                && let Ok(Some(items)) = plan.items_before_turn(step)
-            {
-                known.extend(items);
-            } else {
-                known.push(step);
-            }
+        for step in self.tasks_that_run_on(host) {
+            known.extend(self.plan.items_or_whole(step));
         }
         known
     }
@@ -119,7 +116,7 @@ impl Decider<'_> {
         all
     }
 
-    fn kept_at(&self, step: Step, template: &Template, extent: Extent) -> Option<Kept> {
+    pub(super) fn kept_at(&self, step: Step, template: &Template, extent: Extent) -> Option<Kept> {
         let plan = self.plan;
         let results = self.results(step);
         let lacks_item = plan.is_whole_loop(step) && !template.is_literal();

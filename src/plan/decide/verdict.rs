@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Inquiry;
-use crate::action::Difference;
+use crate::action::{Deed, Difference};
 use crate::diagnostic::Error;
 use crate::plan::fingerprint::Stamp;
 use crate::plan::rerun::{Effect, Reason};
@@ -37,6 +37,13 @@ pub enum Verdict {
     CheckFailed(Error, Arc<Rendered>),
     /// It is a `print`.
     Said(Stamp, String),
+    /// An unclaimed thing is listed, and not removed.
+    Unclaimed {
+        reason: String,
+        is_work: bool,
+    },
+    /// It has gone, or is claimed after all.
+    NothingToPrune(String),
     Ask(Question),
     Blocked(String),
     Failed(Error),
@@ -48,6 +55,8 @@ pub struct Due {
     pub stamp: Stamp,
     pub difference: Difference,
     pub effect: Effect,
+    /// Empty until it is sent.
+    pub deeds: Vec<Deed>,
 }
 
 impl Due {
@@ -57,8 +66,16 @@ impl Due {
     }
 
     pub fn take_operation(&mut self) -> Operation {
+        self.deeds = self.rendered.work.deeds(&self.difference);
         self.rendered.work.take_operation(&mut self.difference)
     }
+}
+
+/// What a step has done to things, for state.
+pub struct Deeds {
+    pub step: Step,
+    pub rendered: Arc<Rendered>,
+    pub deeds: Vec<Deed>,
 }
 
 pub struct DueAfterApply {

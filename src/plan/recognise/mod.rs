@@ -30,6 +30,8 @@ pub struct Rewrite {
     pub record: Option<Record>,
 }
 
+pub type Moves = HashMap<HostId, HashMap<TaskKey, TaskKey>>;
+
 #[derive(Default)]
 pub struct Recognition {
     /// In order.
@@ -38,6 +40,8 @@ pub struct Recognition {
     pub renumbered: HashSet<TaskKey>,
     /// Each old key, with its new one.
     pub renamed: IndexSet<(TaskKey, TaskKey)>,
+    /// On each host, the new key of each record that has moved.
+    pub moves: Moves,
     /// The hosts on which a `run: once` task may or may not be one that has run.
     pub ambiguities: Vec<(HostId, Error)>,
     pub notices: IndexSet<String>,
@@ -183,7 +187,9 @@ impl Recogniser<'_> {
 
     /// All leave before any arrives, since two may swap.
     fn carry_out(&mut self, host: HostId, moves: Vec<Move>) {
-        for Move { from, .. } in moves.iter().filter(|it| it.from != it.to) {
+        for Move { from, to, .. } in moves.iter().filter(|it| it.from != it.to) {
+            let of_host = self.found.moves.entry(host).or_default();
+            of_host.insert(from.clone(), to.clone());
             self.rewrite(host, from, None);
         }
         for Move { to, record, .. } in moves {

@@ -106,6 +106,10 @@ impl<'a> Records<'a> {
         self.get(step).map(|record| record.status)
     }
 
+    pub fn into_ledger(self) -> Ledger {
+        self.ledger
+    }
+
     pub fn take_changes(&mut self) -> Vec<RecordChange> {
         std::mem::take(&mut self.changes)
     }
@@ -281,7 +285,7 @@ impl<'a> Records<'a> {
     /// A task that runs only to give a hook its result leaves none.
     fn leaves_trace(&self, step: Step) -> bool {
         let is_for_hook = self.plan.is_destroy && !self.plan.task(step).is_hook();
-        !is_for_hook && !self.plan.only_reads_facts(step)
+        !is_for_hook && !self.plan.only_reads_facts(step) && !self.plan.prunes()
     }
 
     /// Whether the file that a step would replace may hold a secret, which we no longer know by

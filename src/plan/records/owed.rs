@@ -3,7 +3,7 @@
 use super::{Occasion, Records, Replaced};
 use crate::action::Kind;
 use crate::plan::fingerprint::Fingerprint;
-use crate::plan::{Plan, Stamp, Step};
+use crate::plan::{Effect, Plan, Stamp, Step};
 use crate::playbook::Policy;
 use crate::state::{Record, Status};
 
@@ -11,20 +11,36 @@ impl Records<'_> {
     /// Notes the steps that a change by `cause` sets off as owed, which no edit of the playbook can
     /// undo. Returns the records that this replaces.
     pub(super) fn mark_owed(&mut self, cause: Step) -> Vec<Replaced> {
+        self.mark_each_owed(self.set_off(cause), cause)
+    }
+
+    /// Pruning has removed something that was last claimed by this step, or by an item that has
+    /// left this loop.
+    pub fn note_pruned(&mut self, cause: Step) {
         let plan = self.plan;
-        let mut replaced = Vec::new();
+        self.owe_afters(cause, Effect::Change);
+        let mut set_off = self.set_off(cause);
+        // In a group's loop, one item's change is nothing to the others.
+        if plan.is_whole_loop(cause) {
+            set_off.retain(|step| !plan.task(*step).shares_items_with(plan.task(cause)));
+        }
+        self.mark_each_owed(set_off, cause);
+    }
+
+    fn set_off(&self, cause: Step) -> Vec<Step> {
         let mut set_off = self.undone_by(cause);
-        for (index, task) in plan
-            .play(cause)
-            .tasks
-            .iter()
-            .enumerate()
-            .skip(cause.task + 1)
-        {
+        let tasks = self.plan.play(cause).tasks.iter().enumerate();
+        for (index, task) in tasks.skip(cause.task + 1) {
             if task.may_be_set_off_by.contains(&cause.task) {
-                set_off.push(plan.counterpart(cause, index));
+                set_off.push(self.plan.counterpart(cause, index));
             }
         }
+        set_off
+    }
+
+    fn mark_each_owed(&mut self, set_off: Vec<Step>, cause: Step) -> Vec<Replaced> {
+        let plan = self.plan;
+        let mut replaced = Vec::new();
         for step in set_off {
             if !self.needs_mark(step, cause) {
                 continue;

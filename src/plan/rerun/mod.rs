@@ -114,6 +114,8 @@ pub enum Reason {
     CheckFails,
     /// What a built-in has found.
     Differs(String),
+    /// It removes a thing that no task claims.
+    Unclaimed,
 }
 
 /// What running a step means for the tasks below it.
@@ -262,6 +264,7 @@ impl fmt::Display for Reason {
             Self::Drifted => write!(f, "drifted on the host"),
             Self::CheckFails => write!(f, "its check fails"),
             Self::Differs(how) => write!(f, "{how}"),
+            Self::Unclaimed => write!(f, "pruned"),
         }
     }
 }

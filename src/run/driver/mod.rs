@@ -16,7 +16,7 @@ use super::pool::{Lease, SessionKey};
 use super::question::{Answer, Question, Unanswered};
 use super::sessions::{NoSession, Sessions};
 use super::signals::Signals;
-use super::step::{ActiveStep, Mended, Next, Phase};
+use super::step::{ActiveStep, Next, Phase};
 use super::timers::TICK;
 use crate::action::Kind;
 use crate::diagnostic::Error;
@@ -29,21 +29,19 @@ use crate::transport::{Attempt, RefusalKind};
 const MOST_LOST_QUESTIONS: u32 = 3;
 const REBOOT_POLL: Duration = Duration::from_secs(1);
 
-pub struct Driver<'a> {
-    pub plan: &'a Plan<'a>,
+pub struct Driver<'p, 'a> {
+    pub plan: &'p Plan<'p>,
     pub options: &'a Options,
     pub signals: &'a Signals,
     /// The hosts that must not start, and why.
     pub held: &'a HashMap<HostId, String>,
-    pub decider: Decider<'a>,
+    pub decider: Decider<'p>,
     pub sessions: Sessions<'a>,
     pub local_files: LocalFiles,
-    /// Those that have yet to be taken into state.
-    pub mended: Vec<Mended>,
 }
 
 /// Before a step is sent.
-impl Driver<'_> {
+impl Driver<'_, '_> {
     /// Takes a step that has a worker as far as it can go without its host.
     pub fn advance(&mut self, active: &mut ActiveStep, scheduler: &Scheduler<Node>) -> Next {
         if active.is_rebooting() {
@@ -156,6 +154,11 @@ impl Driver<'_> {
                     Mode::Apply | Mode::Adopt => end(Outcome::Ran, message),
                 }
             }
+            Verdict::Unclaimed { reason, is_work } => Next::End(Finished {
+                is_work,
+                ..Finished::new(Outcome::Unclaimed, reason)
+            }),
+            Verdict::NothingToPrune(why) => end(Outcome::Unchanged, why),
             Verdict::CheckFailed(failure, rendered)
                 if self.options.mode == Mode::Apply && self.has_tries_left(active, &rendered) =>
             {
@@ -260,7 +263,7 @@ impl Driver<'_> {
 }
 
 /// When a worker comes back.
-impl<'a> Driver<'a> {
+impl<'p> Driver<'p, '_> {
     pub fn take_reply(&mut self, active: &mut ActiveStep, lease: Lease, reply: Reply) -> Next {
         let key = lease.key.clone();
         self.sessions.give_back(lease);
@@ -349,7 +352,7 @@ impl<'a> Driver<'a> {
         Next::Advance
     }
 
-    fn batcher<'b>(&'b mut self, scheduler: &'b Scheduler<Node>) -> Batcher<'a, 'b> {
+    fn batcher<'b>(&'b mut self, scheduler: &'b Scheduler<Node>) -> Batcher<'p, 'b> {
         Batcher {
             plan: self.plan,
             options: self.options,

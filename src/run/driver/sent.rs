@@ -12,14 +12,14 @@ use crate::run::event::{Finished, Outcome};
 use crate::run::job::Job;
 use crate::run::output::Collector;
 use crate::run::question::{Answer, Question, Unanswered};
-use crate::run::step::{ActiveStep, Batch, Mended, Next, Phase, Reboot, Started, Unverified};
+use crate::run::step::{ActiveStep, Batch, Next, Phase, Reboot, Started, Unverified};
 use crate::state::Status;
 use crate::text::printable;
 use crate::transport::End;
 
 const REBOOT_PATIENCE: Duration = Duration::from_secs(600);
 
-impl Driver<'_> {
+impl Driver<'_, '_> {
     /// The step has succeeded, and its host has started the next of its batch, which is returned.
     pub fn passed(
         &mut self,
@@ -98,7 +98,10 @@ impl Driver<'_> {
         mut unverified: Box<Unverified>,
     ) -> Next {
         let rendered = unverified.started.due.rendered.clone();
-        match self.decider.verify(active.step, &rendered) {
+        match self
+            .decider
+            .verify(active.step, &mut unverified.started.due)
+        {
             Verification::Holds => {}
             Verification::Fails { problem, output } => {
                 let mut tail = std::mem::take(&mut unverified.ended.finished.tail);
@@ -233,19 +236,8 @@ impl Driver<'_> {
             has_changed,
         } = ended;
         self.local_files.end(id);
-        if let Difference::Mend(mend) = &due.difference {
-            if mend.outdates_logins {
-                self.sessions.outdate_logins(due.rendered.target);
-            }
-            // After a failure, whoever makes the thing may not be us.
-            if status == Status::Done {
-                self.mended.push(Mended {
-                    step,
-                    rendered: due.rendered.clone(),
-                    created: mend.created.clone(),
-                    removed: mend.removed.clone(),
-                });
-            }
+        if matches!(&due.difference, Difference::Mend(mend) if mend.outdates_logins) {
+            self.sessions.outdate_logins(due.rendered.target);
         }
         self.decider
             .end(step, &due, undo, status, result, has_changed);

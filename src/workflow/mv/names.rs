@@ -109,8 +109,21 @@ impl Found<'_> {
             store.save_record(row, from, None)?;
             store.save_record(row, &to, Some(record))?;
         }
+        for history in &histories {
+            self.move_claims(history.host.row, store)?;
+        }
         if let (Owner::Play(old), Owner::Play(new)) = (&self.from, &self.to) {
             rename_play_of_hooks(store, self.scope, old, new)?;
+        }
+        Ok(())
+    }
+
+    fn move_claims(&self, row: i64, store: &mut Store) -> Result<()> {
+        for (key, mut thing) in store.things(row)? {
+            if let Some(task) = self.from.moved(&thing.claimer.task, &self.to) {
+                thing.claimer.task = task;
+                store.save_thing(row, &key, Some(&thing))?;
+            }
         }
         Ok(())
     }

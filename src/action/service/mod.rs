@@ -1,15 +1,20 @@
 //! `service`: a service runs or is stopped, starts at boot or not, and follows its configuration.
 
+mod prune;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Owed, Reader, ServiceTriggers};
-use super::{Thing, Wanted, garbled, parse_choice, parse_flag};
+use super::{Claims, Deed, Thing, ThingKind, Wanted, garbled, parse_choice, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Argument, Library};
 use crate::yaml::{Text, TextOrList};
+pub(super) use prune::{Prune, ask_aliases, find_alias};
 
 const SH: Library = Library(&[COMMON_SH, include_str!("service.sh")]);
+/// The detail of one that did not run before landfall enabled it. Pruning then stops it too.
+const WAS_DOWN: &str = "was down";
 
 /// A service of systemd or OpenRC runs or is stopped, and starts at boot or not.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -47,6 +52,10 @@ impl BuiltIn for ServiceSpec {
             restart_on: &self.restart_on,
             reload_on: &self.reload_on,
         }
+    }
+
+    fn kinds_claimed(&self) -> &'static [ThingKind] {
+        &[ThingKind::Service]
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
@@ -92,7 +101,7 @@ impl Wanted for Service {
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
         let name = &self.name;
-        let unit = Unit(self.answer(host, "service_ask", "\n\n")?);
+        let unit = Unit(answer(name, host, "service_ask", "\n\n")?);
         let is_wanted = self.is_running == Some(true) || self.is_enabled == Some(true);
         let is_unwanted = self.is_running == Some(false) || self.is_enabled == Some(false);
         match unit.property("LoadState") {
@@ -113,11 +122,11 @@ impl Wanted for Service {
             mend.run(SH.call("service_reload_units"));
         }
         if let Some(is_enabled) = self.is_enabled {
-            self.compare_enabled(is_enabled, host, mend)?;
+            self.compare_enabled(is_enabled, &unit, host, mend)?;
         }
         let activity = unit.property("ActiveState");
         let is_up = matches!(activity, "active" | "reloading");
-        let is_down = matches!(activity, "inactive" | "failed");
+        let is_down = unit.is_down();
         let (verb, why) = match (self.is_running, &host.owed) {
             (Some(false), _) if !is_down => ("stop", format!("{activity}, wanted stopped")),
             (Some(true), _) if is_down => ("start", format!("{activity}, wanted running")),
@@ -132,28 +141,42 @@ impl Wanted for Service {
         Ok(())
     }
 
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(self.thing());
+    }
+
     fn is_absence(&self) -> bool {
         self.is_running == Some(false) || self.is_enabled == Some(false)
     }
 }
 
+/// The answers for the services that were asked about have `separator` between them.
+fn answer(name: &str, host: &Host, function: &str, separator: &str) -> Result<String> {
+    let reply = host.reply(function)?;
+    let text = String::from_utf8_lossy(&reply.stdout);
+    let answers: Vec<_> = text.trim_end().split(separator).collect();
+    if answers.len() != reply.subjects.len() {
+        return Err(garbled());
+    }
+    let position = reply.position_of(&Argument::Text(name.into()));
+    Ok(answers[position].to_owned())
+}
+
 impl Service {
-    /// The answers for the services that were asked about have `separator` between them.
-    fn answer(&self, host: &Host, function: &str, separator: &str) -> Result<String> {
-        let reply = host.reply(function)?;
-        let text = String::from_utf8_lossy(&reply.stdout);
-        let answers: Vec<_> = text.trim_end().split(separator).collect();
-        if answers.len() != reply.subjects.len() {
-            return Err(garbled());
-        }
-        let position = reply.position_of(&Argument::Text(self.name.clone().into()));
-        Ok(answers[position].to_owned())
+    fn thing(&self) -> Thing {
+        let name = self.name.strip_suffix(".service").unwrap_or(&self.name);
+        Thing::named(ThingKind::Service, name)
     }
 
-    fn compare_enabled(&self, is_wanted: bool, host: &Host, mend: &mut Mend) -> Result<()> {
+    fn compare_enabled(
+        &self,
+        is_wanted: bool,
+        unit: &Unit,
+        host: &Host,
+        mend: &mut Mend,
+    ) -> Result<()> {
         let name = &self.name;
-        let now = self.answer(host, "service_ask_enabled", "\n")?;
-        let thing = Thing::named("service", name);
+        let now = answer(name, host, "service_ask_enabled", "\n")?;
         let verb = match (now.as_str(), is_wanted) {
             ("enabled" | "indirect" | "generated", true) => return Ok(()),
             ("static" | "transient" | "indirect" | "generated", _) => {
@@ -163,12 +186,14 @@ impl Service {
                 );
             }
             ("enabled", false) => {
-                mend.removed.push(thing);
+                mend.deeds.push(Deed::Removed(self.thing()));
                 "disable"
             }
             (_, false) => return Ok(()),
             (_, true) => {
-                mend.created.push(thing);
+                let detail = if unit.is_down() { WAS_DOWN } else { "" };
+                mend.deeds
+                    .push(Deed::Created(self.thing().with_detail(detail)));
                 "enable"
             }
         };
@@ -182,6 +207,10 @@ impl Service {
 struct Unit(String);
 
 impl Unit {
+    fn is_down(&self) -> bool {
+        matches!(self.property("ActiveState"), "inactive" | "failed")
+    }
+
     /// `NeedDaemonReload` is only about the files that systemd knows of already.
     fn has_missed(&self, file: &str) -> bool {
         if self.property("LoadState") != "loaded" {

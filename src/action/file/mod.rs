@@ -1,5 +1,7 @@
 //! `file`: puts a file or a folder on the host.
 
+mod prune;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +16,7 @@ use crate::diagnostic::{Place, Result, error};
 use crate::template::{Reader, Template, Templating};
 use crate::transport::{Bytes, EntryKind, remote_path};
 use crate::yaml::Text;
+pub(super) use prune::Prune;
 
 /// Put a file or a folder on the host.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
@@ -112,6 +115,7 @@ impl Action for File {
             validate: rendering.validator(self.validate.as_ref())?,
             is_exclusive: self.is_exclusive,
             is_sensitive: rendering.is_sensitive,
+            runs_on_change: rendering.runs_on_change,
         };
         if self.sources().iter().all(|path| rendering.wants(path)) {
             self.check_kind(&delivery)
@@ -143,6 +147,12 @@ impl Action for File {
 
     fn kept_key(&self) -> Option<(&Template, Extent)> {
         Some((&self.destination, Extent::File))
+    }
+
+    fn claiming_keys(&self) -> Vec<&Template> {
+        let mut keys = self.destination_keys();
+        keys.extend(self.sources());
+        keys
     }
 
     fn destination_keys(&self) -> Vec<&Template> {

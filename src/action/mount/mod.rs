@@ -1,15 +1,18 @@
 //! `mount`: a file system is mounted, now and after a reboot.
 
+mod prune;
+
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::unescape_field;
 use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Lines, Mend, Mounted, Reach};
+use super::{Claims, Deed, HostFile, ThingKind, unescape_field};
 use super::{Reader, State, Thing, Wanted, escape_field, garbled, labelled, mount_table, one_line};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
+pub(super) use prune::Prune;
 
 const SH: Library = Library(&[COMMON_SH, include_str!("mount.sh")]);
 const FSTAB: &str = "/etc/fstab";
@@ -135,37 +138,61 @@ impl Entry {
 
 impl Wanted for Mount {
     fn ask(&self, asking: &mut Asking) {
-        asking.read(Path::new(FSTAB));
-        asking.call(SH.call("mount_ask").texts([&self.path, &self.device]));
-        asking.call(SH.call("mount_table"));
+        ask(&self.path, &self.device, asking);
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
         let answer = host.text("mount_ask")?;
-        let real_path = labelled(&answer, "path").ok_or_else(garbled)?;
-        let mut table = mount_table(&host.text("mount_table")?).into_iter();
-        let mounted = table.rfind(|mounted| mounted.path == real_path && mounted.kind != "autofs");
-
+        let mounted = mounted(host)?;
         let fstab = host.file(Path::new(FSTAB))?;
         let mut lines = Lines::of(&fstab.content);
-        let positions =
-            lines.positions(|line| Entry::parse(line).is_some_and(|it| it.path == self.path));
+        let positions = entries_for(&self.path, &lines);
         match self.state {
             State::Present => self.put(mounted, &answer, &mut lines, &positions, mend)?,
             State::Absent => self.remove(mounted, &mut lines, &positions, mend),
         }
         // This comes last, so that an entry which does not mount cannot break the next boot.
-        let new = lines.to_bytes();
-        if new != *fstab.content {
-            mend.write(fstab, new);
-            mend.run(SH.call("mount_tell_systemd"));
-        }
+        write_fstab(fstab, &lines, mend);
         mend.reaches.push(Reach::Tree(self.path.clone().into()));
         Ok(())
     }
 
+    fn claim(&self, claims: &mut Claims) {
+        claims.keep(Thing::named(ThingKind::Mount, &self.path));
+        // The source of a bind mount, or an image.
+        if self.device.starts_with('/') {
+            claims.need_file(Path::new(&tidy(&self.device)));
+        }
+    }
+
     fn is_absence(&self) -> bool {
         self.state == State::Absent
+    }
+}
+
+fn ask(path: &str, device: &str, asking: &mut Asking) {
+    asking.read(Path::new(FSTAB));
+    asking.call(SH.call("mount_ask").texts([path, device]));
+    asking.call(SH.call("mount_table"));
+}
+
+/// At the path that was asked about.
+fn mounted(host: &Host) -> Result<Option<Mounted>> {
+    let answer = host.text("mount_ask")?;
+    let real_path = labelled(&answer, "path").ok_or_else(garbled)?;
+    let mut table = mount_table(&host.text("mount_table")?).into_iter();
+    Ok(table.rfind(|mounted| mounted.path == real_path && mounted.kind != "autofs"))
+}
+
+fn entries_for(path: &str, fstab: &Lines) -> Vec<usize> {
+    fstab.positions(|line| Entry::parse(line).is_some_and(|it| it.path == path))
+}
+
+fn write_fstab(old: HostFile, lines: &Lines, mend: &mut Mend) {
+    let new = lines.to_bytes();
+    if new != *old.content {
+        mend.write(old, new);
+        mend.run(SH.call("mount_tell_systemd"));
     }
 }
 
@@ -189,8 +216,10 @@ impl Mount {
             SH.call(function)
                 .texts([&new.device, &new.path, &new.kind, &new.options])
         };
+        let mut thing = Thing::named(ThingKind::Mount, &self.path).holding(new.line());
         match mounted {
             None => {
+                thing.detail.clone_from(&self.device);
                 mend.differs("not mounted");
                 mend.run(call("mount_now"));
             }
@@ -213,11 +242,12 @@ impl Mount {
             (_, [only]) => {
                 mend.differs("its entry in fstab differs");
                 lines.set(*only, &new.line());
+                mend.deeds.push(Deed::Rewrote(thing));
             }
             _ => {
                 mend.differs("not in fstab");
                 lines.append(&new.line());
-                mend.created.push(Thing::named("mount", &self.path));
+                mend.deeds.push(Deed::Created(thing));
             }
         }
         Ok(())
@@ -290,6 +320,7 @@ impl Mount {
             mend.differs("in fstab");
             lines.remove(positions);
         }
-        mend.removed.push(Thing::named("mount", &self.path));
+        mend.deeds
+            .push(Deed::Removed(Thing::named(ThingKind::Mount, &self.path)));
     }
 }

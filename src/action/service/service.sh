@@ -56,6 +56,15 @@ systemd_unit() {
   id=$(systemctl show -p Id "$1") && printf %s "${id#Id=}"
 }
 
+# Prints the unit of each name, on a line of its own.
+service_ask_units() {
+  find_init
+  for name; do
+    [ "$init" != systemd ] || name=$(systemd_unit "$name") || return
+    printf '%s\n' "$name"
+  done
+}
+
 openrc_enabled() {
   for link in /etc/runlevels/*/"$1"; do
     if [ -L "$link" ]; then echo enabled; return; fi

@@ -1,0 +1,78 @@
+//! The files of a delivery, as things that it claims and creates.
+
+use std::path::Path;
+
+use super::{Change, Claims, Deed, Delivery, Hold, Item, Thing, ThingKind};
+use crate::transport::{EntryKind, Found, Kind};
+
+impl Delivery {
+    pub(super) fn claim(&self, claims: &mut Claims) {
+        for item in self.items.iter() {
+            let hold = match item.kind {
+                EntryKind::Folder if item.is_root() => Hold::Keeps,
+                // The host's copy may be edited by a later task.
+                _ if self.runs_on_change => Hold::Keeps,
+                _ if item.is_root() => Hold::Whole,
+                _ => Hold::Member,
+            };
+            claims.add(self.thing(item), hold);
+        }
+        claims.need_accounts(self.owner.as_ref(), self.group.as_ref());
+    }
+
+    pub(super) fn deed(&self, change: &Change) -> Option<Deed> {
+        if change.is_removal() {
+            return Some(Deed::Removed(Thing::at(ThingKind::File, &change.path)));
+        }
+        let item = self.item_at(&change.path)?;
+        let thing = self.thing(item);
+        let found = &change.found;
+        if found.kind == Kind::Missing && !found.is_link && !found.is_hidden {
+            return Some(Deed::Created(thing));
+        }
+        // A link at the root is written through.
+        let old_kind = if found.is_link && !item.is_root() {
+            ThingKind::Link
+        } else {
+            ThingKind::File
+        };
+        Some(match thing.kind {
+            ThingKind::Directory => return None,
+            kind if kind == old_kind => Deed::Rewrote(thing),
+            _ => Deed::Replaced {
+                old: Thing::at(old_kind, &change.path),
+                new: thing,
+            },
+        })
+    }
+
+    pub(super) fn deeds_if_absent(&self) -> Vec<Deed> {
+        let things = self.items.iter().map(|item| self.thing(item));
+        things.map(Deed::Created).collect()
+    }
+
+    /// For a delivery that is not needed: the files that have our content, as `found` shows.
+    pub fn deeds_of_finding(&self, found: &[Found]) -> Vec<Deed> {
+        let mut deeds = Vec::new();
+        for (item, found) in self.items.iter().zip(found) {
+            if found.kind == Kind::File && item.hash().is_ok_and(|hash| hash == found.hash) {
+                deeds.push(Deed::Rewrote(self.thing(item).holding(&found.hash)));
+            }
+        }
+        deeds
+    }
+
+    /// A file has no content yet, since hashing it must not hold up sending it.
+    fn thing(&self, item: &Item) -> Thing {
+        let at = |kind| Thing::at(kind, &self.path_of(item));
+        match &item.kind {
+            EntryKind::File(_) => at(ThingKind::File),
+            EntryKind::Folder => at(ThingKind::Directory),
+            EntryKind::Link(target) => at(ThingKind::Link).holding(target.to_string_lossy()),
+        }
+    }
+
+    pub fn hash_at(&self, path: &Path) -> Option<String> {
+        self.item_at(path)?.hash().ok().map(str::to_owned)
+    }
+}

@@ -1,0 +1,159 @@
+//! A thing that landfall created and no task claims, as something that a host can be rid of.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::rivals::Rivals;
+use super::{
+    Asking, BuiltInWork, Claims, Host, Lines, Markers, Mend, ThingKey, ThingKind, Wanted, Work,
+};
+use crate::action::{cron, directory, file, group, line, link, mount, package};
+use crate::action::{section, service, sysctl, user};
+use crate::diagnostic::Result;
+use crate::digest::Key;
+use crate::transport::Setting;
+
+#[derive(Clone)]
+pub struct Unclaimed {
+    pub thing: ThingKey,
+    /// As the task that last wrote it left it. See `Thing`.
+    pub content: Option<String>,
+    pub detail: String,
+    /// The user that its session logs in as, if a setting names one.
+    pub login: String,
+    pub fingerprint_key: Key,
+    /// All that is claimed on its host.
+    pub rivals: Arc<Rivals>,
+    /// The unclaimed packages of its host, which may need one another.
+    pub packages: Arc<[String]>,
+}
+
+/// Why an unclaimed thing is not removed.
+pub enum Spared {
+    /// It is claimed after all, under this other name.
+    SameAs(ThingKey),
+    /// This claimed thing would suffer.
+    NeededFor(ThingKey),
+    Stays(&'static str),
+}
+
+/// How one kind of thing is removed. Where `compare` finds no difference, it has gone already.
+pub trait Pruner {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking);
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()>;
+}
+
+pub const EDITED: &str = "it has been edited since";
+
+impl Unclaimed {
+    pub fn into_work(self) -> Work {
+        Work::BuiltIn(BuiltInWork {
+            wanted: Box::new(self),
+            // We no longer know what it holds.
+            holds_secret: true,
+            setting: Setting::default(),
+        })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.thing.path_for(&self.login)
+    }
+
+    /// Whether this is the text whose digest is its part.
+    pub fn is_text(&self, text: &[u8]) -> bool {
+        self.fingerprint_key.fingerprint([text]) == self.thing.part
+    }
+
+    /// Spares it unless `found` is what landfall put there. Returns whether it is.
+    pub fn is_as_written(&self, found: impl AsRef<[u8]>, mend: &mut Mend) -> bool {
+        match &self.content {
+            Some(content) if *content == self.fingerprint_key.fingerprint([found]) => return true,
+            Some(_) => mend.spare(EDITED),
+            None => mend.spare("state cannot tell whether it has been edited"),
+        }
+        false
+    }
+
+    /// For one that is a section of `text`. `None` where it has gone, or is spared.
+    pub fn without_section(
+        &self,
+        text: &[u8],
+        markers: &Markers,
+        mend: &mut Mend,
+    ) -> Option<Vec<u8>> {
+        let mut lines = Lines::of(text);
+        let Ok(section) = lines.section(markers) else {
+            mend.spare(EDITED);
+            return None;
+        };
+        let section = Vec::from_iter(section?);
+        let body = section[1..section.len() - 1]
+            .iter()
+            .map(|at| lines.text(*at));
+        if !self.is_as_written(Vec::from_iter(body).join(&b'\n'), mend) {
+            return None;
+        }
+        mend.differs("it is there");
+        lines.remove(&section);
+        Some(lines.to_bytes())
+    }
+
+    fn pruner(&self) -> &'static dyn Pruner {
+        match self.thing.kind {
+            ThingKind::File | ThingKind::Repository => &file::Prune,
+            ThingKind::Link => &link::Prune,
+            ThingKind::Directory => &directory::Prune,
+            ThingKind::Line => &line::Prune,
+            ThingKind::Section => &section::Prune,
+            ThingKind::Cron => &cron::Prune,
+            ThingKind::User => &user::Prune,
+            ThingKind::Group => &group::Prune,
+            ThingKind::Key => &user::PruneKey,
+            ThingKind::Package => &package::Prune,
+            ThingKind::Mount => &mount::Prune,
+            ThingKind::Sysctl => &sysctl::Prune,
+            ThingKind::Service => &service::Prune,
+        }
+    }
+
+    /// It was made when no setting named the user, and now one does.
+    fn may_be_in_other_login_folder(&self) -> bool {
+        self.thing.is_relative() && self.thing.login.is_empty() && !self.login.is_empty()
+    }
+}
+
+impl Wanted for Unclaimed {
+    fn ask(&self, asking: &mut Asking) {
+        self.pruner().ask(self, asking);
+        self.rivals.ask(self, asking);
+    }
+
+    fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
+        let claim = self.rivals.find_on_host(self, host)?;
+        if self.may_be_in_other_login_folder() {
+            match claim {
+                Some(Spared::SameAs(thing) | Spared::NeededFor(thing)) => {
+                    mend.spared = Some(Spared::NeededFor(thing))
+                }
+                _ => mend.spare("it is not known in whose login folder it was made"),
+            }
+            return Ok(());
+        }
+        if claim.is_some() {
+            mend.spared = claim;
+            return Ok(());
+        }
+        self.pruner().compare(self, host, mend)?;
+        if let Some(rival) = self.rivals.find_in_edits(self, &mend.edits) {
+            mend.spared = Some(Spared::NeededFor(rival.thing.clone()));
+        }
+        Ok(())
+    }
+
+    fn claim(&self, _: &mut Claims) {}
+
+    fn is_absence(&self) -> bool {
+        true
+    }
+}

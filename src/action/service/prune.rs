@@ -1,0 +1,51 @@
+//! Disables a service that no task claims.
+
+use super::{SH, Unit, WAS_DOWN, answer};
+use crate::action::{Asking, Host, Mend, Pruner, Rival, ThingKind, Unclaimed};
+use crate::diagnostic::Result;
+
+pub(in crate::action) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        let name = &unclaimed.thing.name;
+        asking.share(SH.call("service_ask").text(name));
+        asking.share(SH.call("service_ask_enabled").text(name));
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let name = &unclaimed.thing.name;
+        if answer(name, host, "service_ask_enabled", "\n")? != "enabled" {
+            return Ok(());
+        }
+        mend.differs("it is enabled");
+        // It is stopped first, since one that is disabled counts as gone.
+        let unit = Unit(answer(name, host, "service_ask", "\n\n")?);
+        if unclaimed.detail == WAS_DOWN && !unit.is_down() {
+            mend.run(SH.call("service_control").texts(["stop", name]));
+        }
+        mend.run(SH.call("service_control").texts(["disable", name]));
+        Ok(())
+    }
+}
+
+pub(in crate::action) fn ask_aliases(unclaimed: &Unclaimed, asking: &mut Asking) {
+    let claimed = unclaimed.rivals.of_kind(ThingKind::Service);
+    let call = SH.call("service_ask_units").text(&unclaimed.thing.name);
+    asking.share(call.texts(claimed.map(|rival| &rival.thing.name)));
+}
+
+/// The claim on the same unit: sshd may be an alias of ssh.
+pub(in crate::action) fn find_alias<'a>(
+    unclaimed: &'a Unclaimed,
+    host: &Host,
+) -> Result<Option<&'a Rival>> {
+    let unit = |name: &str| answer(name, host, "service_ask_units", "\n");
+    let own = unit(&unclaimed.thing.name)?;
+    for rival in unclaimed.rivals.of_kind(ThingKind::Service) {
+        if unit(&rival.thing.name)? == own {
+            return Ok(Some(rival));
+        }
+    }
+    Ok(None)
+}

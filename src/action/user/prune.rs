@@ -1,0 +1,85 @@
+//! Removes a user or a key that no task claims.
+
+use std::path::PathBuf;
+
+use super::{SH, WITH_GROUP, keys};
+use crate::action::{Asking, EDITED, Host, Lines, Mend, Pruner, ThingKind, Unclaimed};
+use crate::diagnostic::Result;
+
+pub(in crate::action) struct Prune;
+
+impl Pruner for Prune {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        asking.look_up_user(&unclaimed.thing.name);
+        asking.look_up_group(&unclaimed.thing.name);
+        asking.call(SH.call("user_ask_login"));
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let name = &unclaimed.thing.name;
+        let Some(found) = host.user(name)? else {
+            return Ok(());
+        };
+        let is_claimed = |kind, name: &String| {
+            let mut claimed = unclaimed.rivals.of_kind(kind);
+            claimed.any(|rival| rival.thing.name == *name)
+        };
+        if host.text("user_ask_login")?.trim() == name {
+            mend.spare("landfall logs in as this user");
+            return Ok(());
+        }
+        if is_claimed(ThingKind::User, &found.uid) {
+            mend.spare("a task names it by its id");
+            return Ok(());
+        }
+        mend.differs("it is there");
+        mend.run(SH.call("user_remove").text(name));
+        let is_groups_turn = unclaimed.detail == WITH_GROUP && !is_claimed(ThingKind::Group, name);
+        if let Some(group) = host.group(name)?
+            && !is_groups_turn
+        {
+            mend.run(SH.call("user_restore_group").texts([name, &group.gid]));
+        }
+        Ok(())
+    }
+}
+
+/// A thing's detail is the path of its file.
+pub(in crate::action) struct PruneKey;
+
+fn file_of(key: &Unclaimed) -> PathBuf {
+    if key.detail.is_empty() {
+        keys::file_in(&format!("~{}", key.thing.name))
+    } else {
+        PathBuf::from(&key.detail)
+    }
+}
+
+impl Pruner for PruneKey {
+    fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
+        keys::ask(&file_of(unclaimed), asking);
+    }
+
+    fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let file = keys::read(&file_of(unclaimed), host)?;
+        let mut lines = Lines::of(&file.content);
+        let Ok(section) = lines.section(&keys::markers()) else {
+            mend.spare(EDITED);
+            return Ok(());
+        };
+        let section = section.unwrap_or_default();
+        let mut going = lines.positions(|line| unclaimed.is_text(line.trim_ascii()));
+        going.retain(|position| section.contains(position));
+        if going.is_empty() {
+            return Ok(());
+        }
+        let leaves_only_markers = section.len() == going.len() + 2;
+        if leaves_only_markers {
+            going = section.collect();
+        }
+        mend.differs("it is there");
+        lines.remove(&going);
+        mend.write(file, lines.to_bytes());
+        Ok(())
+    }
+}

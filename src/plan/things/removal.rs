@@ -1,0 +1,101 @@
+//! The plan that lists or removes unclaimed things: one loop on each host, with an item for each.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use crate::action::{ThingKey, ThingKind, Unclaimed};
+use crate::connection::Connection;
+use crate::diagnostic::Result;
+use crate::lifecycle::HostId;
+use crate::plan::coverage::Coverage;
+use crate::plan::{Context, Ledger, Plan, Step};
+use crate::playbook::{Playbook, TaskKey};
+use crate::state::{Claimer, SavedThing};
+
+pub struct Removal {
+    pub unclaimed: Unclaimed,
+    pub saved: SavedThing,
+    /// The settings of its claimer's play and task.
+    pub connection: Connection,
+    /// Why it is only listed, if so.
+    pub only_listed: Option<&'static str>,
+}
+
+/// What a run has found of an unclaimed thing, or done to it.
+pub enum Fate {
+    Removed,
+    /// It would be removed, if this were a real `--prune`.
+    Removable,
+    HasGone,
+    Stays,
+    /// It is claimed under this other spelling.
+    SameAs(ThingKey),
+}
+
+impl Removal {
+    pub fn key(&self) -> &ThingKey {
+        &self.unclaimed.thing
+    }
+
+    pub fn why_unclaimed(&self) -> String {
+        match self.saved.claimer.task.task.as_str() {
+            "" => "no task claims it".into(),
+            task => format!("last claimed by `{task}`"),
+        }
+    }
+
+    /// Whether removing `earlier` may be all that this one waits for.
+    pub(in crate::plan) fn may_be_freed_by(&self, earlier: &Self) -> bool {
+        let (own, earlier) = (self.key(), earlier.key());
+        match own.kind {
+            ThingKind::Group => earlier.kind == ThingKind::User,
+            kind => {
+                kind.has_path() && earlier.kind.has_path() && earlier.path().starts_with(own.path())
+            }
+        }
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// The playbook of `context` must have no plays.
+    pub fn prune(context: Context<'a>, removals: BTreeMap<HostId, Vec<Removal>>) -> Result<Self> {
+        let mut plan = Self::without_steps(context, Coverage::Today)?;
+        let hosts = Vec::from_iter(removals.keys().copied());
+        let steps = Vec::from_iter(hosts.iter().map(|host| Step::new(0, 0, *host)));
+        plan.add_play(&Rc::new(Playbook::pruning()?), 0, hosts);
+        for step in &steps {
+            let key = |removal: &Removal| TaskKey::new("prune", removal.key().to_string());
+            plan.loops.fill(*step, removals[&step.host].iter().map(key));
+        }
+        plan.removals = removals;
+        plan.link(&[steps], &[], &Ledger::empty(context.fleet))?;
+        Ok(plan)
+    }
+
+    pub fn prunes(&self) -> bool {
+        !self.removals.is_empty()
+    }
+
+    pub fn removal(&self, step: Step) -> Option<&Removal> {
+        self.removals.get(&step.host)?.get(step.item? as usize)
+    }
+
+    /// For a removal that has failed. What a service or a mount may still use must not go after it.
+    pub fn may_go_on_after(&self, step: Step) -> bool {
+        self.removal(step).is_some_and(|removal| {
+            !matches!(removal.key().kind, ThingKind::Service | ThingKind::Mount)
+        })
+    }
+
+    /// The step of today that a claimer on `host` is. For an item that has left, its loop.
+    pub fn step_of(&self, host: HostId, claimer: &Claimer) -> Option<Step> {
+        let mut steps = self.steps_of(host);
+        let whole = steps.find(|step| claimer.task.is_or_is_item_of(&self.task(*step).key))?;
+        let mut items = self.known_steps(whole).into_iter();
+        Some(
+            items
+                .find(|item| *self.key(*item) == claimer.task)
+                .unwrap_or(whole),
+        )
+    }
+}

@@ -1,0 +1,121 @@
+//! Compares the things that state has of one host with what is claimed there now.
+
+use std::cmp::Reverse;
+
+use super::{Claim, HostClaims};
+use crate::action::{Hold, Rival, Rivals, ThingKey};
+use crate::secret;
+use crate::state::{Claimer, SavedThing, ThingStatus, Things};
+
+/// What state has of one host.
+pub struct Stock {
+    pub own: Things,
+    /// Those whose claimers state still has under their old names.
+    pub renamed: Vec<ThingKey>,
+    /// What other playbooks have created on the same machine.
+    pub created_by_others: Things,
+}
+
+#[derive(Default)]
+pub struct Settlement {
+    /// For state, in order, where `None` forgets a thing.
+    pub changes: Vec<(ThingKey, Option<SavedThing>)>,
+    /// What landfall has created and this playbook does not claim, the newest first.
+    pub unclaimed: Vec<(ThingKey, SavedThing)>,
+    /// All that it does claim. It is filled only if something is unclaimed.
+    pub rivals: Vec<Rival>,
+}
+
+impl Stock {
+    /// `is_out_of_sight` says of a claimer that this run knows nothing of what it claims today.
+    pub fn settle(
+        mut self,
+        claims: &HostClaims,
+        is_out_of_sight: impl Fn(&Claimer) -> bool,
+    ) -> Settlement {
+        let mut settlement = Settlement::default();
+        for key in self.renamed {
+            let thing = self.own.get(&key).cloned();
+            settlement.changes.push((key, thing));
+        }
+        for (key, claim) in &claims.known {
+            let old = self.own.remove(key);
+            let new = claimed(old.as_ref(), claim, self.created_by_others.get(key));
+            if old.as_ref() != Some(&new) && !secret::is_in(&key.name) && !secret::is_in(&key.part)
+            {
+                settlement.changes.push((key.clone(), Some(new)));
+            }
+        }
+        if self.own.is_empty() {
+            return settlement;
+        }
+
+        let mut rivals = Vec::from_iter(claims.rivals());
+        let mut dropped = Vec::new();
+        for (key, thing) in self.own {
+            let is_kept = is_out_of_sight(&thing.claimer) || claims.is_unsettled(&thing.claimer);
+            match thing.status {
+                ThingStatus::Claimed if is_kept => rivals.push(Rival {
+                    thing: key,
+                    hold: thing.hold,
+                }),
+                _ if is_out_of_sight(&thing.claimer) || claims.may_claim(&key) => {}
+                _ => dropped.push((key, thing)),
+            }
+        }
+        let still_claimed = Rivals::new(rivals.clone());
+        for (key, thing) in dropped {
+            if thing.created.is_none() {
+                settlement.changes.push((key, None));
+                continue;
+            }
+            let status = match thing.status {
+                _ if still_claimed.cover(&key) => ThingStatus::Claimed,
+                ThingStatus::Claimed => ThingStatus::Unclaimed,
+                status => status,
+            };
+            let new = SavedThing {
+                status,
+                ..thing.clone()
+            };
+            if new != thing {
+                settlement.changes.push((key.clone(), Some(new.clone())));
+            }
+            if status != ThingStatus::Claimed {
+                settlement.unclaimed.push((key, new));
+            }
+        }
+        settlement
+            .unclaimed
+            .sort_by_key(|(_, thing)| Reverse(thing.created));
+        if !settlement.unclaimed.is_empty() {
+            settlement.rivals = rivals;
+        }
+        settlement
+    }
+}
+
+/// `of_other` is the same thing, where another playbook has created it.
+fn claimed(old: Option<&SavedThing>, claim: &Claim, of_other: Option<&SavedThing>) -> SavedThing {
+    let claimer = Claimer::clone(&claim.claimer);
+    let mut thing = match old {
+        Some(old) => old.clone(),
+        None => SavedThing::found(claim.hold, claimer.clone()),
+    };
+    if let (None, Some(other)) = (thing.created, of_other) {
+        thing.inherit(other);
+    }
+    // A task that only needs it may lack the rights to remove it.
+    if claim.hold > Hold::Needs || thing.created.is_none() {
+        thing.claimer = claimer;
+    } else {
+        thing.claimer.task = claimer.task;
+        thing.claimer.delegating_host = claimer.delegating_host;
+    }
+    if claim.hold == Hold::Home {
+        thing.created = None;
+    }
+    thing.hold = claim.hold;
+    thing.status = ThingStatus::Claimed;
+    thing
+}

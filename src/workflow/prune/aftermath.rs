@@ -1,0 +1,157 @@
+//! Takes what pruning has found and done into state, and runs what that sets off.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::neighbours::Neighbours;
+use super::stocktaking::host_of;
+use crate::action::ThingKey;
+use crate::diagnostic::Result;
+use crate::lifecycle::{HostId, HostSet};
+use crate::plan::{Context, Decider, Fate, Plan, Removal, Step};
+use crate::playbook::Choice;
+use crate::state::{SavedThing, Store, ThingStatus};
+use crate::workflow::invocation::{HostAccess, Invocation};
+
+pub struct Aftermath<'a, 'p> {
+    /// That of the create-time steps.
+    pub plan: &'a Plan<'a>,
+    pub decider: Decider<'p>,
+    pub neighbours: &'a Neighbours<'a>,
+    pub finished: &'a HostSet,
+}
+
+impl Aftermath<'_, '_> {
+    /// A thing is forgotten in the same commit in which what it sets off becomes owed.
+    pub fn follow(
+        mut self,
+        pruning: &Plan,
+        fates: &BTreeMap<Step, Fate>,
+        access: &mut HostAccess,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        let mut causes = BTreeSet::new();
+        for (step, fate) in fates {
+            let removal = pruning.removal(*step).expect("only a removal has a fate");
+            let claimer = &removal.saved.claimer;
+            if is_change(removal, fate)
+                && let Some(host) = host_of(claimer, step.host, &access.rows)
+            {
+                causes.extend(self.plan.step_of(host, claimer));
+            }
+            if !invocation.is_preview() {
+                self.save_fate(
+                    step.host,
+                    access.rows[&step.host],
+                    removal,
+                    fate,
+                    &mut invocation.store,
+                )?;
+            }
+        }
+        let records = &mut self.decider.records;
+        // What is left is of a preview, or of a step that has been saved.
+        records.take_changes();
+        for cause in &causes {
+            records.note_pruned(*cause);
+        }
+        if !invocation.is_preview() {
+            for change in records.take_changes() {
+                if let Some(row) = access.rows.get(&change.host) {
+                    let key = self.plan.key(change.step);
+                    invocation
+                        .store
+                        .save_record(*row, key, change.record.as_ref())?;
+                }
+            }
+            invocation.store.flush()?;
+        }
+        if invocation.signals.is_stopping() {
+            return Ok(());
+        }
+        causes.retain(|cause| self.finished.contains(&cause.host));
+        self.run_consequences(&causes, access, invocation)
+    }
+
+    fn save_fate(
+        &self,
+        host: HostId,
+        row: i64,
+        removal: &Removal,
+        fate: &Fate,
+        store: &mut Store,
+    ) -> Result<()> {
+        match fate {
+            Fate::Removed | Fate::HasGone => {
+                for row in self.neighbours.rows_of(host).chain([row]) {
+                    store.save_thing(row, removal.key(), None)?;
+                }
+                return Ok(());
+            }
+            Fate::SameAs(new) if hand_over(row, removal, new, store)? => return Ok(()),
+            Fate::SameAs(_) | Fate::Stays | Fate::Removable => {}
+        }
+        let still_there = SavedThing {
+            status: ThingStatus::Unclaimed,
+            ..removal.saved.clone()
+        };
+        if store.thing(row, removal.key())?.as_ref() == Some(&still_there) {
+            return Ok(());
+        }
+        store.save_thing(row, removal.key(), Some(&still_there))
+    }
+
+    fn run_consequences(
+        self,
+        causes: &BTreeSet<Step>,
+        access: &mut HostAccess,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        let mut tasks = Vec::new();
+        let mut seen = BTreeSet::new();
+        for cause in causes.iter().filter(|it| seen.insert((it.play, it.task))) {
+            let play = self.plan.play(*cause);
+            let set_off = play.consequences_of(cause.task).into_iter();
+            tasks.extend(set_off.map(|task| play.tasks[task].key.clone()));
+        }
+        let choice = Choice {
+            within: Some(tasks),
+            ..self.plan.context.choice.clone()
+        };
+        let context = Context {
+            choice: &choice,
+            ..self.plan.context
+        };
+        let hosts = causes.iter().map(|cause| cause.host).collect();
+        let ledger = self.decider.records.into_ledger();
+        let plan = Plan::create(context, &hosts, &ledger)?;
+        if !plan.is_empty() {
+            invocation.run(&plan, ledger, access)?;
+        }
+        Ok(())
+    }
+}
+
+fn is_change(removal: &Removal, fate: &Fate) -> bool {
+    let is_meant = removal.only_listed.is_none();
+    match fate {
+        Fate::Removed => true,
+        // In a preview.
+        Fate::Removable => is_meant,
+        // A package may have gone along with another, and anything in a run that crashed.
+        Fate::HasGone => is_meant || removal.saved.status == ThingStatus::Going,
+        Fate::Stays | Fate::SameAs(_) => false,
+    }
+}
+
+/// If our own playbook claims it as `new`, it goes by that spelling from now on.
+fn hand_over(row: i64, removal: &Removal, new: &ThingKey, store: &mut Store) -> Result<bool> {
+    let old = removal.key();
+    let is_same = (old.kind, &old.part, &old.route) == (new.kind, &new.part, &new.route);
+    let Some(mut heir) = store.thing(row, new)?.filter(|_| is_same) else {
+        return Ok(false);
+    };
+    heir.inherit(&removal.saved);
+    store.save_thing(row, new, Some(&heir))?;
+    store.save_thing(row, old, None)?;
+    Ok(true)
+}

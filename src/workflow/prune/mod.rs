@@ -1,0 +1,203 @@
+//! Lists the things that no task claims any more, and with `--prune` removes them.
+//!
+//! That is a run of its own, after the create-time steps. A third does what it has set off.
+
+mod aftermath;
+mod changes;
+pub mod forget;
+mod neighbours;
+mod stocktaking;
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::deployment::Deployment;
+use super::invocation::{Approval, HostAccess, Invocation, Pruning};
+use crate::action::ThingKey;
+use crate::diagnostic::Result;
+use crate::lifecycle::{HostId, HostSet};
+use crate::plan::{Context, Decider, Ledger, Moves, Plan, Purpose};
+use crate::playbook::{Choice, Playbook};
+use crate::report;
+use crate::run::{Mode, Patience, Tally};
+use crate::state::{SavedThing, ThingStatus};
+use aftermath::Aftermath;
+use neighbours::Neighbours;
+use stocktaking::{Removals, Stocktaking};
+
+/// The pruning of one apply.
+pub(super) struct Pruner<'a> {
+    deployment: &'a Deployment<'a>,
+    pruning: Pruning,
+    approval: Approval,
+    moves: Moves,
+    approved: HashSet<(HostId, ThingKey)>,
+}
+
+impl<'a> Pruner<'a> {
+    pub fn new(
+        deployment: &'a Deployment<'a>,
+        pruning: Pruning,
+        approval: Approval,
+        moves: Moves,
+    ) -> Self {
+        Self {
+            deployment,
+            pruning,
+            approval,
+            moves,
+            approved: HashSet::new(),
+        }
+    }
+
+    /// Before anything runs, asks about all that is known to be unclaimed by then.
+    pub fn ask_ahead(
+        &mut self,
+        plan: &Plan,
+        ledger: &Ledger,
+        hosts: &HostSet,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        if self.pruning == Pruning::List || invocation.is_preview() {
+            return Ok(());
+        }
+        let store = &invocation.store;
+        let access = self.deployment.access(invocation)?;
+        let neighbours = Neighbours::find(self.deployment, self.pruning, store)?;
+        let mut decider = Decider::new(plan, ledger.clone(), store.key(), Purpose::Preview);
+        let stocktaking = self.stocktaking(plan, hosts, hosts, &access);
+        let (_, removals) = stocktaking.take(&mut decider, &neighbours, store)?;
+        self.ask(&removals, invocation)
+    }
+
+    /// `plan` has run on `hosts`, and left `tally` and `decider`.
+    pub fn finish(
+        mut self,
+        plan: &Plan,
+        hosts: &HostSet,
+        (tally, mut decider): (&Tally, Decider),
+        access: &mut HostAccess,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        let finished = hosts - &tally.unfinished;
+        let neighbours = Neighbours::find(self.deployment, self.pruning, &invocation.store)?;
+        let stocktaking = self.stocktaking(plan, hosts, &finished, access);
+        let (changes, mut removals) =
+            stocktaking.take(&mut decider, &neighbours, &invocation.store)?;
+        if !invocation.is_preview() {
+            changes.save(&mut invocation.store)?;
+        }
+        self.hold_back(&mut removals, tally, invocation);
+        if removals.is_empty() || invocation.options.mode == Mode::Adopt {
+            return Ok(());
+        }
+        if self.pruning == Pruning::Remove && !invocation.is_preview() {
+            self.ask(&removals, invocation)?;
+            note_start(&removals, access, invocation)?;
+        }
+
+        let nothing = Rc::new(Playbook::empty(plan.context.folder.to_owned()));
+        let context = Context {
+            playbook: &nothing,
+            choice: Choice::EVERYTHING,
+            ..plan.context
+        };
+        let pruning = Plan::prune(context, removals)?;
+        access.logins.patience = Patience::Short;
+        let (_, pruned) =
+            invocation.run_and_learn(&pruning, Ledger::empty(context.fleet), access)?;
+        access.logins.patience = invocation.patience();
+
+        let aftermath = Aftermath {
+            plan,
+            decider,
+            neighbours: &neighbours,
+            finished: &finished,
+        };
+        aftermath.follow(&pruning, &pruned.fates, access, invocation)
+    }
+
+    fn stocktaking<'s>(
+        &'s self,
+        plan: &'s Plan,
+        hosts: &'s HostSet,
+        finished: &'s HostSet,
+        access: &'s HostAccess,
+    ) -> Stocktaking<'s> {
+        Stocktaking {
+            deployment: self.deployment,
+            plan,
+            hosts,
+            finished,
+            moves: &self.moves,
+            rows: &access.rows,
+            logins: &access.logins,
+        }
+    }
+
+    /// Nothing is removed from a host unless all its steps have succeeded.
+    fn hold_back(&self, removals: &mut Removals, tally: &Tally, invocation: &mut Invocation) {
+        let unfinished = removals.extract_if(.., |host, _| tally.unfinished.contains(host));
+        let unfinished = self
+            .deployment
+            .fleet
+            .folded_names(unfinished.map(|(host, _)| host));
+        if self.pruning == Pruning::Remove && !unfinished.is_empty() {
+            invocation.notice(&format!(
+                "nothing is pruned on {unfinished}, whose steps have not all succeeded"
+            ));
+        }
+        for (host, removals) in removals {
+            let why = if self.pruning == Pruning::List {
+                "`apply --prune` removes it"
+            } else if tally.ignored.iter().any(|step| step.host == *host) {
+                "it is removed once no step of its host fails"
+            } else {
+                continue;
+            };
+            for removal in removals {
+                removal.only_listed = Some(why);
+            }
+        }
+    }
+
+    /// About those that have not been approved yet.
+    fn ask(&mut self, removals: &Removals, invocation: &Invocation) -> Result<()> {
+        let mut listed = Vec::new();
+        for (host, removals) in removals {
+            for removal in removals.iter().filter(|it| it.only_listed.is_none()) {
+                if self.approved.insert((*host, removal.key().clone())) {
+                    listed.push(report::unclaimed::Entry {
+                        host: &self.deployment.fleet[*host].name,
+                        thing: removal.key().to_string(),
+                        reason: removal.why_unclaimed(),
+                    });
+                }
+            }
+        }
+        if listed.is_empty() {
+            return Ok(());
+        }
+        report::unclaimed::list(&listed, invocation.format);
+        match self.approval {
+            Approval::Ask => invocation.confirm("Remove these?"),
+            Approval::Given => Ok(()),
+        }
+    }
+}
+
+/// After a crash, this tells a thing that we have removed from one that had gone by itself.
+fn note_start(removals: &Removals, access: &HostAccess, invocation: &mut Invocation) -> Result<()> {
+    for (host, removals) in removals {
+        for removal in removals.iter().filter(|it| it.only_listed.is_none()) {
+            let going = SavedThing {
+                status: ThingStatus::Going,
+                ..removal.saved.clone()
+            };
+            invocation
+                .store
+                .save_thing(access.rows[host], removal.key(), Some(&going))?;
+        }
+    }
+    invocation.store.flush()
+}

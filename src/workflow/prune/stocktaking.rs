@@ -1,0 +1,221 @@
+//! Finds the things that no playbook claims any more. It touches no host, and writes nothing.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::changes::ThingChanges;
+use super::neighbours::Neighbours;
+use crate::action::{Rivals, ThingKind, Unclaimed};
+use crate::connection::Connection;
+use crate::diagnostic::Result;
+use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
+use crate::plan::{Decider, HostClaims, Moves, Plan, Removal, Settlement, Stock};
+use crate::run::Logins;
+use crate::state::{Claimer, Store};
+use crate::workflow::deployment::Deployment;
+
+/// One playbook's, on some of its hosts.
+pub struct Stocktaking<'a> {
+    pub deployment: &'a Deployment<'a>,
+    pub plan: &'a Plan<'a>,
+    pub hosts: &'a HostSet,
+    /// Those whose steps have all had their turns, or are taken to.
+    pub finished: &'a HostSet,
+    pub moves: &'a Moves,
+    pub rows: &'a Rows,
+    /// For the hosts' keys.
+    pub logins: &'a Logins,
+}
+
+/// For each host, the newest first.
+pub type Removals = BTreeMap<HostId, Vec<Removal>>;
+
+/// What this playbook no longer claims on one host.
+struct Dropped {
+    host: HostId,
+    settlement: Settlement,
+    /// The settings of its steps there.
+    overlays: Vec<Connection>,
+}
+
+impl Stocktaking<'_> {
+    /// `decider` has what is known of results.
+    pub fn take(
+        &self,
+        decider: &mut Decider,
+        neighbours: &Neighbours,
+        store: &Store,
+    ) -> Result<(ThingChanges, Removals)> {
+        let (changes, dropped) = self.settle(decider, neighbours, store)?;
+        let removals = self.unclaimed(dropped, neighbours, &changes, store)?;
+        Ok((changes, removals))
+    }
+
+    fn settle(
+        &self,
+        decider: &mut Decider,
+        neighbours: &Neighbours,
+        store: &Store,
+    ) -> Result<(ThingChanges, Vec<Dropped>)> {
+        let rows = self.rows;
+        let absent_rows = self.rows_of_absent_hosts(store)?;
+        let mut changes = ThingChanges::default();
+        let mut all_dropped = Vec::new();
+        for &host in self.hosts {
+            let Some(&row) = rows.get(&host) else {
+                continue;
+            };
+            let is_out_of_sight = |claimer: &Claimer| match claimer.delegating_host {
+                Some(row) if absent_rows.contains(&row) => true,
+                _ => self.is_left_out(host, claimer),
+            };
+            let claims = decider.claims_on(host, self.finished, rows);
+            let mut settlement = self
+                .stock(host, row, neighbours, store)?
+                .settle(&claims, is_out_of_sight);
+            changes.extend(row, std::mem::take(&mut settlement.changes));
+            // Rendering every command for this is not worth it otherwise.
+            if !settlement.unclaimed.is_empty() {
+                let mut logins = HostClaims::default();
+                let overlays = decider.add_logins(host, rows, &mut logins);
+                settlement.rivals.extend(logins.rivals());
+                all_dropped.push(Dropped {
+                    host,
+                    settlement,
+                    overlays,
+                });
+            }
+        }
+        Ok((changes, all_dropped))
+    }
+
+    fn stock(
+        &self,
+        host: HostId,
+        row: i64,
+        neighbours: &Neighbours,
+        store: &Store,
+    ) -> Result<Stock> {
+        let mut own = store.things(row)?;
+        let mut renamed = Vec::new();
+        if !self.moves.is_empty() {
+            for (key, thing) in &mut own {
+                let moves =
+                    host_of(&thing.claimer, host, self.rows).and_then(|it| self.moves.get(&it));
+                if let Some(task) = moves.and_then(|moves| moves.get(&thing.claimer.task)) {
+                    thing.claimer.task = task.clone();
+                    renamed.push(key.clone());
+                }
+            }
+        }
+        let host_key = self.logins.host_key(&self.deployment.fleet[host]);
+        Ok(Stock {
+            own,
+            renamed,
+            created_by_others: neighbours.created_on(host, host_key, store)?,
+        })
+    }
+
+    /// Under `--only` or `--skip`, so is a task that the playbook no longer has.
+    fn is_left_out(&self, host: HostId, claimer: &Claimer) -> bool {
+        if self.plan.context.choice.is_everything() {
+            return false;
+        }
+        let step =
+            host_of(claimer, host, self.rows).and_then(|host| self.plan.step_of(host, claimer));
+        step.is_none_or(|step| self.plan.is_left_out(step))
+    }
+
+    /// What such a host has had done elsewhere stays until its hooks have run, or it is forgotten.
+    fn rows_of_absent_hosts(&self, store: &Store) -> Result<HashSet<i64>> {
+        let fleet = &self.deployment.fleet;
+        let mut rows = HashSet::from_iter(fleet.unaccounted.iter().map(|saved| saved.row));
+        if fleet.departed().next().is_some() {
+            let stored = store.hosts(&self.deployment.scope)?;
+            let stored: HashSet<_> = stored.iter().map(|saved| saved.row).collect();
+            let departed = fleet.departed().filter_map(|host| fleet[host].row());
+            rows.extend(departed.filter(|row| stored.contains(row)));
+        }
+        Ok(rows)
+    }
+
+    /// Of what is `dropped`, that which no other playbook or host claims either.
+    fn unclaimed(
+        &self,
+        dropped: Vec<Dropped>,
+        neighbours: &Neighbours,
+        changes: &ThingChanges,
+        store: &Store,
+    ) -> Result<Removals> {
+        let hosts = HostSet::from_iter(dropped.iter().map(|it| it.host));
+        let mut of_others = neighbours.claims_on(&hosts, changes, store)?;
+        let mut removals = Removals::new();
+        for Dropped {
+            host,
+            settlement,
+            overlays,
+        } in dropped
+        {
+            let Settlement {
+                mut unclaimed,
+                mut rivals,
+                ..
+            } = settlement;
+            rivals.extend(of_others.take_rivals(host));
+            let rivals = Arc::new(Rivals::new(rivals));
+            unclaimed.retain(|(key, thing)| {
+                !rivals.cover(key) && !of_others.may_claim(host, key, &thing.claimer)
+            });
+
+            let packages = unclaimed
+                .iter()
+                .filter(|(key, _)| key.kind == ThingKind::Package);
+            let packages: Arc<[_]> = packages.map(|(key, _)| key.name.clone()).collect();
+            for (thing, saved) in unclaimed {
+                let connection = self.overlay_of(&saved.claimer, &overlays)?;
+                let unclaimed = Unclaimed {
+                    thing,
+                    content: saved.content.clone(),
+                    detail: saved.detail.clone(),
+                    login: self.plan.context.login_on(host, &connection),
+                    fingerprint_key: store.key(),
+                    rivals: rivals.clone(),
+                    packages: packages.clone(),
+                };
+                removals.entry(host).or_default().push(Removal {
+                    unclaimed,
+                    saved,
+                    connection,
+                    only_listed: None,
+                });
+            }
+        }
+        Ok(removals)
+    }
+
+    /// State keeps no password. A step of today with the same other settings supplies it.
+    fn overlay_of(&self, claimer: &Claimer, of_today: &[Connection]) -> Result<Connection> {
+        let folder = self.plan.context.folder;
+        let is_same =
+            |overlay: &&Connection| public_settings(overlay, folder) == claimer.connection;
+        let most_settings = |overlay: &&Connection| overlay.settings().count();
+        if let Some(overlay) = of_today.iter().filter(is_same).max_by_key(most_settings) {
+            return Ok(overlay.clone());
+        }
+        let mut overlay = Connection::default();
+        for (key, value) in &claimer.connection {
+            overlay.insert(*key, value, folder, None)?;
+        }
+        Ok(overlay)
+    }
+}
+
+/// The host of the step that has claimed a thing on `target`.
+pub fn host_of(claimer: &Claimer, target: HostId, rows: &Rows) -> Option<HostId> {
+    let Some(row) = claimer.delegating_host else {
+        return Some(target);
+    };
+    rows.iter()
+        .find(|(_, own)| **own == row)
+        .map(|(host, _)| *host)
+}
