@@ -4,6 +4,7 @@
 //! `MODEL_SEEDS=100..200 scripts/test model` runs other seeds. A failure prints its seed's story.
 
 mod playbook;
+mod pruning;
 mod world;
 
 use std::collections::BTreeSet;
@@ -13,29 +14,42 @@ use fastrand::Rng;
 
 use crate::support::{Minio, Run};
 use playbook::{HOOKS, Kind, Playbook, other_playbook};
+use pruning::PruningModel;
 use world::{Host, NAMES, REMOTE, World};
 
 const ROUNDS: usize = 5;
 
-fn run_seeds(minio: Option<&Minio>, quick: std::ops::Range<u64>) {
+fn run_seeds(quick: std::ops::Range<u64>, run: impl Fn(u64)) {
     let asked = std::env::var("MODEL_SEEDS").ok().map(|range| {
         let (from, to) = range.split_once("..").expect("MODEL_SEEDS is FROM..TO");
         from.parse().unwrap()..to.parse().unwrap()
     });
     for seed in asked.unwrap_or(quick) {
         println!("== seed {seed}");
-        Model::new(minio, seed).run();
+        run(seed);
     }
 }
 
 #[test]
 fn model_holds_with_local_state() {
-    run_seeds(None, 0..3);
+    run_seeds(0..3, |seed| Model::new(None, seed).run());
 }
 
 #[test]
 fn model_holds_with_state_in_s3() {
-    run_seeds(Some(&Minio::new()), 3..6);
+    let minio = Minio::new();
+    run_seeds(3..6, |seed| Model::new(Some(&minio), seed).run());
+}
+
+#[test]
+fn model_of_pruning_holds_with_local_state() {
+    run_seeds(0..5, |seed| PruningModel::new(None, seed).run());
+}
+
+#[test]
+fn model_of_pruning_holds_with_state_in_s3() {
+    let minio = Minio::new();
+    run_seeds(5..7, |seed| PruningModel::new(Some(&minio), seed).run());
 }
 
 struct Model {

@@ -154,14 +154,7 @@ impl World {
         let user = format!("$(stat -c %u {})", self.lab.on(0, "/home/deploy"));
         let sshd = format!("$(cut -d' ' -f1 {})", self.lab.on(0, "/pid"));
         let on_host = format!("pgrep -c -U {user} --nslist uts --ns {sshd} || :");
-        let is_in_lab = |process: std::fs::DirEntry| {
-            std::fs::read_link(process.path().join("cwd"))
-                .is_ok_and(|folder| folder.starts_with(self.lab.path("")))
-        };
-        wait_until(|| {
-            self.lab.sh(&on_host) == "0\n"
-                && !std::fs::read_dir("/proc").unwrap().flatten().any(is_in_lab)
-        });
+        wait_until(|| self.lab.sh(&on_host) == "0\n" && !is_anything_running_in(&self.lab));
     }
 
     /// With state in S3, the next run may be from another checkout.
@@ -172,16 +165,23 @@ impl World {
         if loses_checkout {
             self.lab.sh("rm -rf .landfall built-*");
         }
-        if let Some(rest) = self
-            .lab
-            .run("state unlock none")
-            .all
-            .split("the lock's id is ")
-            .nth(1)
-        {
-            self.lab
-                .run(&format!("state unlock {}", rest.split(',').next().unwrap()))
-                .ok();
-        }
+        unlock(&self.lab);
+    }
+}
+
+pub fn is_anything_running_in(lab: &Lab) -> bool {
+    let is_in_lab = |process: std::fs::DirEntry| {
+        std::fs::read_link(process.path().join("cwd"))
+            .is_ok_and(|folder| folder.starts_with(lab.path("")))
+    };
+    std::fs::read_dir("/proc").unwrap().flatten().any(is_in_lab)
+}
+
+/// Clears the lock in S3, if a dead run has left one.
+pub fn unlock(lab: &Lab) {
+    let refusal = lab.run("state unlock none").all;
+    if let Some(rest) = refusal.split("the lock's id is ").nth(1) {
+        let id = rest.split(',').next().unwrap();
+        lab.run(&format!("state unlock {id}")).ok();
     }
 }

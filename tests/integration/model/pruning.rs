@@ -1,0 +1,344 @@
+//! The model for pruning: two playbooks that claim a few paths in ever other ways, while somebody
+//! else makes and edits files. No apply, however it ends, may remove what is theirs or is claimed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fastrand::Rng;
+use rustix::process::Signal;
+
+use super::world::{is_anything_running_in, unlock};
+use crate::support::{Lab, Minio, wait_until};
+
+const HOSTS: [&str; 2] = ["a", "b"];
+const PLAYBOOKS: [&str; 2] = ["playbook.yml", "other.yml"];
+const ROUNDS: usize = 14;
+/// Each number is a file, a link, a folder or a line, by its remainder.
+const THINGS: usize = 8;
+
+type Spot = (&'static str, usize);
+
+#[derive(Clone)]
+struct Task {
+    name: String,
+    playbook: usize,
+    hosts: &'static str,
+    /// All of one kind.
+    things: Vec<usize>,
+    is_loop: bool,
+    spelling: &'static str,
+    is_wanted: bool,
+}
+
+pub struct PruningModel {
+    random: Rng,
+    lab: Lab,
+    tasks: Vec<Task>,
+    names_made: usize,
+    /// Somebody else has made or edited these.
+    theirs: BTreeSet<Spot>,
+    /// An apply that did not end well has made these, so state may not know of it.
+    maybe_unnoted: BTreeSet<Spot>,
+    /// By playbook and host: what its last whole apply there claimed.
+    last_claims: BTreeMap<(usize, &'static str), BTreeSet<Spot>>,
+}
+
+impl Task {
+    fn random(random: &mut Rng, name: String) -> Self {
+        let first = random.usize(..THINGS);
+        let is_loop = random.bool();
+        let mut things = vec![first];
+        if is_loop && random.bool() {
+            things.push((first + THINGS / 2) % THINGS);
+        }
+        Self {
+            name,
+            playbook: random.usize(..PLAYBOOKS.len()),
+            hosts: random.choice(["all", "all", "a", "b"]).unwrap(),
+            things,
+            is_loop,
+            spelling: random_spelling(random),
+            is_wanted: true,
+        }
+    }
+
+    fn text(&self, kind: usize) -> String {
+        let mut number = "{{ item }}".to_owned();
+        let mut keys = format!("name: {}, if: '{}'", self.name, self.is_wanted);
+        if self.is_loop {
+            keys += &format!(", for_each: {:?}", self.things);
+        } else {
+            number = self.things[0].to_string();
+        }
+        let folder = self.spelling;
+        let action = match kind {
+            0 => format!("file: {{content: ours, destination: '{folder}/{number}'}}"),
+            1 => format!("link: {{path: '{folder}/{number}', target: ours}}"),
+            2 => format!("directory: {{path: '{folder}/{number}'}}"),
+            _ => format!("line: {{path: '{folder}/lines', text: '{number}'}}"),
+        };
+        format!(
+            "- {{name: of-{}, hosts: {}, tasks: [{{{keys}, {action}}}]}}\n",
+            self.name, self.hosts
+        )
+    }
+
+    fn claims(&self) -> impl Iterator<Item = Spot> {
+        let hosts = HOSTS
+            .into_iter()
+            .filter(|it| self.is_wanted && ["all", it].contains(&self.hosts));
+        hosts.flat_map(|host| self.things.iter().map(move |thing| (host, *thing)))
+    }
+}
+
+fn random_spelling(random: &mut Rng) -> &'static str {
+    let absolute = "{{ env.HOME }}/homes/{{ host.name }}/real";
+    random
+        .choice(["real", "~/real", "alias", "real/../real", absolute])
+        .unwrap()
+}
+
+impl PruningModel {
+    pub fn new(minio: Option<&Minio>, seed: u64) -> Self {
+        let mut lab = Lab::local(&HOSTS);
+        if let Some(minio) = minio {
+            lab.environment = minio.environment();
+            lab.environment
+                .push(("LANDFALL_STATE".into(), format!("s3://ops/pruning-{seed}")));
+        }
+        for host in HOSTS {
+            lab.write(&format!("homes/{host}/real/lines"), "")
+                .sh(&format!("ln -s real homes/{host}/alias"));
+        }
+        Self {
+            random: Rng::with_seed(seed),
+            lab,
+            tasks: Vec::new(),
+            names_made: 0,
+            theirs: BTreeSet::new(),
+            maybe_unnoted: BTreeSet::new(),
+            last_claims: BTreeMap::new(),
+        }
+    }
+
+    pub fn run(mut self) {
+        for _ in 0..3 {
+            let spot = self.any_spot();
+            self.meddle(spot);
+            self.add_task();
+        }
+        self.write_playbooks();
+        for playbook in 0..PLAYBOOKS.len() {
+            self.apply_whole(playbook, "");
+        }
+        for _ in 0..ROUNDS {
+            for _ in 0..self.random.usize(1..4) {
+                self.change_something();
+            }
+            self.write_playbooks();
+            self.apply_somehow();
+        }
+        self.converge();
+        self.tasks.clear();
+        self.write_playbooks();
+        self.converge();
+    }
+
+    fn any_spot(&mut self) -> Spot {
+        (
+            self.random.choice(HOSTS).unwrap(),
+            self.random.usize(..THINGS),
+        )
+    }
+
+    fn new_name(&mut self) -> String {
+        self.names_made += 1;
+        format!("t{}", self.names_made)
+    }
+
+    fn add_task(&mut self) {
+        let name = self.new_name();
+        self.tasks.push(Task::random(&mut self.random, name));
+    }
+
+    fn change_something(&mut self) {
+        if self.tasks.len() < 2 {
+            return self.add_task();
+        }
+        let at = self.random.usize(..self.tasks.len());
+        match self.random.usize(..11) {
+            0..=2 => self.add_task(),
+            3 | 4 => drop(self.tasks.remove(at)),
+            5 => self.tasks[at].name = self.new_name(),
+            6 => self.tasks[at].playbook ^= 1,
+            7 => self.tasks[at].spelling = random_spelling(&mut self.random),
+            8 => self.tasks[at].is_wanted ^= true,
+            9 => {
+                self.tasks[at].things.reverse();
+                self.tasks[at].things.truncate(1);
+            }
+            _ => {
+                let spot = self.any_spot();
+                self.meddle(spot);
+            }
+        }
+    }
+
+    fn write_playbooks(&self) {
+        for (position, file) in PLAYBOOKS.iter().enumerate() {
+            let mut text = "- {name: gate, hosts: all, tasks: [{name: gate, run: always, remote-exec: {inline: [test ! -e fail]}}]}\n".to_owned();
+            for task in self.tasks.iter().filter(|task| task.playbook == position) {
+                text += &task.text(task.things[0] % 4);
+            }
+            println!("{file}:\n{text}");
+            self.lab.write(file, text);
+        }
+    }
+
+    /// Makes a thing that landfall has never made, just as it would. Or else edits a file.
+    fn meddle(&mut self, spot: Spot) {
+        let (host, thing) = spot;
+        let is_there = self.there().contains(&spot);
+        let script = match thing % 4 {
+            0 if is_there => format!("echo theirs >{thing}"),
+            _ if is_there || self.names_made > 2 => return,
+            0 => format!("printf ours >{thing}"),
+            1 => format!("ln -s ours {thing}"),
+            2 => format!("mkdir {thing}"),
+            _ => format!("echo {thing} >>lines"),
+        };
+        println!("on {host}: {script}");
+        self.lab.sh(&format!("cd homes/{host}/real; {script}"));
+        if !is_there {
+            self.theirs.insert(spot);
+        }
+    }
+
+    fn there(&self) -> BTreeSet<Spot> {
+        let mut there = BTreeSet::new();
+        for host in HOSTS {
+            let lines = self.lab.read(&format!("homes/{host}/real/lines"));
+            for thing in 0..THINGS {
+                let path = self.lab.path(&format!("homes/{host}/real/{thing}"));
+                if path.symlink_metadata().is_ok() || lines.contains(&thing.to_string()) {
+                    there.insert((host, thing));
+                }
+            }
+        }
+        there
+    }
+
+    fn edited(&self) -> BTreeSet<Spot> {
+        let mut edited = self.there();
+        edited.retain(|(host, thing)| {
+            thing % 4 == 0 && self.lab.read(&format!("homes/{host}/real/{thing}")) != "ours"
+        });
+        edited
+    }
+
+    fn claims_of(&self, playbook: Option<usize>) -> BTreeSet<Spot> {
+        let tasks = self.tasks.iter();
+        let tasks = tasks.filter(|task| playbook.is_none_or(|it| it == task.playbook));
+        tasks.flat_map(Task::claims).collect()
+    }
+
+    /// `apply` returns whether it ended well.
+    fn watch(&mut self, playbook: usize, apply: impl FnOnce(&Lab) -> bool) {
+        let before = self.there();
+        let mut sacred = &(&self.theirs | &self.edited()) | &self.claims_of(None);
+        for host in HOSTS {
+            sacred.extend(
+                self.last_claims
+                    .get(&(playbook ^ 1, host))
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        let has_ended_well = apply(&self.lab);
+        let after = self.there();
+        let lost = &(&before - &after) & &sacred;
+        assert!(lost.is_empty(), "{lost:?} should not have been removed");
+        if !has_ended_well {
+            self.maybe_unnoted.extend(&after - &before);
+        }
+    }
+
+    fn apply_whole(&mut self, playbook: usize, flags: &str) {
+        let command = format!("apply {} --auto-approve {flags}", PLAYBOOKS[playbook]);
+        println!("{command}");
+        self.watch(playbook, |lab| lab.run(&command).ok().status == 0);
+        for host in HOSTS {
+            let mut claims = self.claims_of(Some(playbook));
+            claims.retain(|(own, _)| *own == host);
+            self.last_claims.insert((playbook, host), claims);
+        }
+    }
+
+    fn apply_somehow(&mut self) {
+        let playbook = self.random.usize(..PLAYBOOKS.len());
+        let prune = format!("apply {} --auto-approve --prune", PLAYBOOKS[playbook]);
+        let (host, _) = self.any_spot();
+        let own = self.tasks.iter().filter(|task| task.playbook == playbook);
+        let task = self
+            .random
+            .choice(Vec::from_iter(own))
+            .map_or("gate", |task| &task.name);
+        let way = self.random.usize(..9);
+        let command = match way {
+            0 => return self.apply_whole(playbook, ""),
+            1 | 2 => return self.apply_whole(playbook, "--prune"),
+            3 => format!("{prune} --limit {host}"),
+            4 => format!("{prune} --only {task}"),
+            5 => format!("{prune} --skip {task}"),
+            _ => prune,
+        };
+        println!("{command} (way {way}, {host})");
+        let delay = Duration::from_millis(self.random.u64(..300));
+        self.watch(playbook, |lab| match way {
+            6 => fail_on(lab, host, &command),
+            7 | 8 => crash_after(lab, delay, &command),
+            _ => lab.run(&command).ok().status == 0,
+        });
+        // It may or may not have let go of what it has dropped.
+        let claims = self.claims_of(Some(playbook));
+        for host in HOSTS {
+            self.last_claims
+                .entry((playbook, host))
+                .or_default()
+                .retain(|it| claims.contains(it));
+        }
+    }
+
+    /// Each playbook must have let go of a thing before either removes it.
+    fn converge(&mut self) {
+        for playbook in [0, 1, 0, 1] {
+            self.apply_whole(playbook, "--prune");
+        }
+        let claimed = self.claims_of(None);
+        let there = self.there();
+        assert!(claimed.is_subset(&there));
+        let excused = &(&self.theirs | &self.edited()) | &self.maybe_unnoted;
+        let left = &(&there - &claimed) - &excused;
+        assert!(left.is_empty(), "{left:?} should have been removed");
+    }
+}
+
+fn fail_on(lab: &Lab, host: &str, command: &str) -> bool {
+    lab.write(&format!("homes/{host}/fail"), "");
+    let paths = format!("ls homes/{host}/real; cat homes/{host}/real/lines");
+    let before = lab.sh(&paths);
+    lab.run(command).exits(1);
+    assert_eq!(lab.sh(&paths), before);
+    lab.sh(&format!("rm homes/{host}/fail"));
+    true
+}
+
+fn crash_after(lab: &Lab, delay: Duration, command: &str) -> bool {
+    let apply = lab.spawn(command);
+    std::thread::sleep(delay);
+    apply.signal(Signal::KILL);
+    apply.wait();
+    wait_until(|| !is_anything_running_in(lab));
+    unlock(lab);
+    false
+}
