@@ -8,7 +8,8 @@ rivals_locate() {
     lies='' leads=''
     if cd -P "${path%/*}/" 2>/dev/null; then lies=${PWD%/}/${path##*/} leads=$lies; fi
     cd "$start" || return
-    [ ! -L "$lies" ] || leads=$(readlink -f "$lies")
+    # readlink may never get to the end of a link that leads back to itself.
+    if [ -L "$lies" ] && [ -e "$lies" ]; then leads=$(readlink -f "$lies"); fi
     printf '%s\0%s\0' "$lies" "$leads"
   done
 }
