@@ -24,6 +24,7 @@ mod model;
 mod modules;
 mod order;
 mod play_scope;
+mod pruning;
 mod remote_state;
 mod renames;
 mod reruns;

@@ -42,6 +42,16 @@ fn upgrade_reruns_nothing() {
 }
 
 #[test]
+fn what_the_release_has_made_is_never_pruned() {
+    let lab = as_release_left_it();
+    let files = lab.sh("find homes -type f");
+    assert_ne!(files, "");
+    lab.run("apply").ok();
+    lab.playbook("[]").run("apply --prune --auto-approve").ok();
+    assert_eq!(lab.sh("find homes -type f"), files);
+}
+
+#[test]
 fn apply_that_is_refused_leaves_the_state_to_the_older_release() {
     let lab = as_release_left_it();
     let stored = lab.sh("cksum state/state.db");
@@ -129,12 +139,9 @@ fn state_of_format_version_3_opens_whole() {
     ));
     lab.sh("sed -i '/name: gate/d' playbook.yml");
     assert_eq!(lab.changes(), ["a restart"]);
-    let state = rusqlite::Connection::open(lab.path("state/state.db")).unwrap();
-    let created = state.query_row("SELECT group_concat(name) FROM things", [], |row| {
-        row.get(0)
-    });
-    assert_eq!(created, Ok("./made".to_owned()));
-    lab.playbook("[]").run("destroy --auto-approve").ok();
+    let plan = lab.playbook("[]").run("plan --json");
+    assert_eq!(plan.ok().steps("unclaimed"), ["a directory made"]);
+    lab.run("destroy --auto-approve").ok();
     assert_eq!(
         lab.drain("ran"),
         ["release id-p", "release id-q", "restart"]

@@ -20,6 +20,7 @@ struct Row {
     drifts: Vec<String>,
     #[serde(default)]
     creates: Vec<String>,
+    pruned: Option<String>,
     failure: Option<Case>,
     secret: Case,
     removal: Option<Case>,
@@ -86,9 +87,24 @@ impl Contract {
         self.makes_it_so(holds);
         assert_eq!(self.things(), row.creates);
 
+        if let Some(pruned) = &row.pruned {
+            assert!(!self.holds(pruned));
+            self.prune();
+            lab.as_root(&helped(&format!("{{ {}; }} || exit", pruned.trim())));
+            assert_eq!(self.things(), NOTHING);
+            self.write(&row.task, json!({}));
+            self.makes_it_so(holds);
+        }
+
         lab.sh("rm -r .landfall");
         self.is_idle();
         assert_eq!(self.things(), NOTHING, "it was there before");
+        self.prune();
+        assert!(
+            self.holds(holds),
+            "it was there before, and has been pruned"
+        );
+        self.write(&row.task, json!({}));
 
         for drift in &row.drifts {
             lab.as_root(&helped(drift));
@@ -110,6 +126,13 @@ impl Contract {
         let destroy = lab.run("destroy --auto-approve --json");
         assert_eq!(destroy.ok().steps("changed"), ["host-1 it"]);
         assert!(self.holds(holds), "the hook has not mended it");
+    }
+
+    fn prune(&self) {
+        let before = self.snapshot();
+        self.lab.playbook("[]").run("plan --prune").ok();
+        assert_eq!(self.snapshot(), before, "plan has changed the host");
+        self.lab.run("apply --prune --auto-approve").ok();
     }
 
     fn makes_it_so(&self, holds: &str) {
@@ -154,7 +177,7 @@ impl Contract {
         let path = self.lab.sh("find .landfall -name state.db");
         let state = rusqlite::Connection::open(self.lab.path(path.trim())).unwrap();
         let mut query = state
-            .prepare("SELECT kind FROM things ORDER BY kind")
+            .prepare("SELECT kind FROM things WHERE created IS NOT NULL ORDER BY kind")
             .unwrap();
         let kinds = query.query_map([], |row| row.get(0)).unwrap();
         kinds.map(Result::unwrap).collect()

@@ -1,0 +1,100 @@
+//! Accounts, packages and services, on a whole machine. The contract of built-ins prunes each kind.
+
+use crate::support::Lab;
+
+#[test]
+fn administrator_who_leaves_the_list_loses_key_and_sudo_and_keeps_the_home() {
+    let lab = Lab::machines(1);
+    lab.as_root("useradd -m veteran; groupadd carol");
+    let admins = |names: &str| {
+        lab.root_tasks(&[&format!(
+            "name: admins, for_each: [{names}], tasks: [\
+             {{user: {{name: '{{{{ item }}}}', groups: sudo, authorized_keys: 'ssh-ed25519 AAAAC3 {{{{ item }}}}'}}}}, \
+             {{file: {{content: '', destination: '/etc/sudoers.d/{{{{ item }}}}'}}}}]"
+        )]);
+    };
+    admins("ann, bob, busy, carol, veteran");
+    lab.run("apply").ok();
+    lab.as_root(
+        "echo theirs >>~bob/.ssh/authorized_keys; systemd-run -q -u busy --uid busy sleep 600",
+    );
+    admins("ann");
+    lab.prune().exits(1).says("currently used by process");
+    assert_eq!(
+        lab.as_root(
+            "getent passwd ann bob busy carol veteran | cut -d: -f1 | xargs
+             getent group bob carol | cut -d: -f1
+             cat /home/*/.ssh/authorized_keys | grep -e AAAAC3' ' -e theirs
+             ls /etc/sudoers.d | grep -cE 'bob|busy|carol|veteran' || :"
+        ),
+        "ann busy veteran\ncarol\nssh-ed25519 AAAAC3 ann\ntheirs\n0\n"
+    );
+    lab.as_root("systemctl stop busy");
+    assert_eq!(lab.prune().ok().steps("changed"), ["host-1 user busy"]);
+}
+
+#[test]
+fn accounts_and_homes_that_are_in_use_stay() {
+    let lab = Lab::machines(1);
+    lab.root_tasks(&[
+        "for_each: [joined, primary, unused], group: {name: '{{ item }}'}",
+        "for_each: [/srv/home, /srv/their-home], directory: {path: '{{ item }}'}",
+        "for_each: [owner, becomes], user: {name: '{{ item }}'}",
+        "user: {name: homely, home: /srv/home}",
+    ]);
+    lab.run("apply").ok();
+    lab.as_root("useradd -M -d /srv/their-home -g primary theirs");
+    lab.root_tasks(&[
+        "user: {name: deploy, groups: joined}",
+        "directory: {path: /srv/data, owner: owner}",
+        "remote-exec: {inline: ['true']}, become_user: becomes",
+    ]);
+    lab.run("apply").ok();
+    let pruned = lab.prune();
+    assert_eq!(
+        pruned.ok().steps("changed"),
+        ["host-1 group unused", "host-1 user homely"]
+    );
+    pruned.says("it is a home").says("a user's primary group");
+    lab.prune().ok();
+    assert!(lab.holds("test -d /srv/home"));
+}
+
+#[test]
+fn package_that_another_needs_stays_and_those_that_need_each_other_go_together() {
+    let lab = Lab::machines(1);
+    lab.root_tasks(&["package: {name: [jq, libjq1, hello]}"])
+        .run("apply")
+        .ok();
+    lab.root_tasks(&["package: {name: ['jq:amd64']}"
+        .replace("amd64", lab.as_root("dpkg --print-architecture").trim())
+        .as_str()]);
+    let pruned = lab.prune();
+    assert_eq!(pruned.ok().steps("changed"), ["host-1 package hello"]);
+    assert_eq!(pruned.steps("unclaimed"), ["host-1 package libjq1"]);
+    lab.playbook("[]").prune().ok();
+    assert!(lab.holds("! dpkg -s libjq1 | grep 'ok installed' && ! command -v jq"));
+}
+
+#[test]
+fn service_is_stopped_too_unless_it_ran_before_and_an_alias_still_claims_it() {
+    let lab = Lab::machines(1);
+    lab.as_root(
+        "for name in ours ran aliased; do
+           printf '[Service]\\nExecStart=/bin/sleep 600\\n[Install]\\nWantedBy=multi-user.target\\nAlias=%s-too.service\\n' \
+             $name >/etc/systemd/system/$name.service
+         done
+         systemctl start ran",
+    );
+    lab.root_tasks(&["for_each: [ours, ran, aliased], service: {name: '{{ item }}', state: running, enabled: true}"]);
+    lab.run("apply").ok();
+    lab.root_tasks(&["service: {name: aliased-too.service, state: running}"])
+        .prune()
+        .ok();
+    assert_eq!(
+        lab.as_root(
+            "for ask in is-active is-enabled; do systemctl $ask ours ran aliased | xargs; done"
+        ),
+        "inactive active active\ndisabled disabled enabled\n"
+    );
+}

@@ -1,0 +1,108 @@
+//! A removal counts as a change of the task that last claimed the thing.
+
+use rustix::process::Signal;
+
+use super::NOTHING;
+use crate::support::{Lab, wait_until};
+
+const SITES: &str = "name: sites, for_each: '{{ vars.sites.split(\",\") }}', \
+                     file: {content: a, destination: 'conf/{{ item }}'}";
+const RELOAD: &str = "name: reload, remote-exec: {inline: ['echo $(ls conf) >>../../ran']}";
+
+fn with_two_sites(tasks: &[&str]) -> Lab {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(tasks).run("apply --var sites=x,y").ok();
+    lab.drain("ran");
+    lab
+}
+
+const PRUNE: &str = "apply --var sites=y --prune --auto-approve --json";
+
+#[test]
+fn what_the_task_sets_off_runs_in_the_same_apply_and_plan_says_so() {
+    let routine = "name: routine, remote-exec: {inline: [echo routine >>../../ran]}, run: always";
+    let lab = with_two_sites(&[routine, SITES, RELOAD]);
+    lab.run("apply --var sites=y").ok();
+    assert_eq!(lab.drain("ran"), ["routine"]);
+    let plan = lab.run("plan --var sites=y --prune --json");
+    assert_eq!(plan.ok().steps("will_run"), ["a reload"]);
+    assert_eq!(
+        lab.run(PRUNE).ok().steps("changed"),
+        ["a file conf/x", "a reload"]
+    );
+    assert_eq!(lab.drain("ran"), ["routine", "y"]);
+    lab.run("plan --var sites=y --prune --check").ok();
+}
+
+#[test]
+fn it_follows_a_task_that_has_been_renamed() {
+    let lab = with_two_sites(&[SITES, RELOAD]);
+    lab.run("apply --var sites=y").ok();
+    lab.edit("playbook.yml", "name: sites", "name: vhosts")
+        .run("apply --var sites=y")
+        .ok();
+    lab.edit("playbook.yml", "name: vhosts", "name: hosts")
+        .run("state mv vhosts hosts")
+        .ok();
+    lab.drain("ran");
+    lab.run(PRUNE).ok();
+    assert_eq!(lab.drain("ran"), ["y"]);
+}
+
+#[test]
+fn file_that_stays_sets_off_nothing() {
+    let lab = with_two_sites(&[SITES, RELOAD]);
+    lab.write("homes/a/conf/x", "edited").run(PRUNE).ok();
+    assert_eq!(lab.drain("ran"), NOTHING);
+}
+
+#[test]
+fn groups_duties_go_around_it_and_its_other_items_are_left_alone() {
+    let echo = |word: &str| {
+        format!("[{{name: {word}, remote-exec: {{inline: [echo {word} >>../../ran]}}}}]")
+    };
+    let lab = with_two_sites(&[
+        &format!(
+            "name: web, before: {}, after: {}, tasks: [{{{SITES}}}, {{{RELOAD}}}]",
+            echo("drain"),
+            echo("undrain")
+        ),
+        "name: each, for_each: '{{ vars.sites.split(\",\") }}', tasks: [\
+         {name: unit, file: {content: a, destination: 'units/{{ item }}'}}, \
+         {name: start, remote-exec: {inline: [echo start >>../../ran]}}]",
+    ]);
+    lab.run(PRUNE).ok();
+    assert_eq!(lab.read("ran"), "drain\ny\nundrain\n");
+    assert_eq!(lab.paths_on("a"), "conf conf/y units units/y");
+}
+
+#[test]
+fn crash_after_a_removal_loses_neither_the_rest_nor_the_reload() {
+    let mut lab = Lab::local(&["a"]);
+    lab.tasks(&[SITES, RELOAD])
+        .run("apply --var sites=w,x,y")
+        .ok();
+    lab.drain("ran");
+    let (hold, held) = (lab.path("hold"), lab.path("held"));
+    lab.replace_program(
+        "rm",
+        &format!(
+            "/bin/rm \"$@\"\ncase $2 in */x) touch {}; while [ -e {} ]; do sleep 0.02; done ;; esac",
+            held.display(),
+            hold.display()
+        ),
+    );
+    let apply = lab.write("hold", "").spawn(PRUNE);
+    wait_until(|| held.exists());
+    apply.signal(Signal::KILL);
+    apply.wait();
+    std::fs::remove_file(hold).unwrap();
+    assert_eq!(lab.sh("ls homes/a/conf"), "w\ny\n");
+
+    lab.run("apply --var sites=y")
+        .ok()
+        .says("(file conf/w): unclaimed");
+    assert_eq!(lab.drain("ran"), ["w y"]);
+    lab.run(PRUNE).ok();
+    assert_eq!(lab.drain("ran"), ["y"]);
+}
