@@ -172,6 +172,10 @@ pub enum Kind {
     Undefined,
     /// A shell would act on a value in a command.
     Unquoted,
+    /// A secret could not be fetched.
+    Secret,
+    /// It was not tried, since its step is not about to run.
+    Unfetched,
     Other,
 }
 
@@ -197,6 +201,12 @@ impl Error {
             self.used_at = place.used_at().cloned();
         }
         self
+    }
+
+    /// The number of the line at which it points.
+    pub fn line(&self) -> Option<usize> {
+        let (document, offset) = self.place.0.as_ref()?;
+        Some(document.line_number(*offset))
     }
 
     pub fn of_kind(self, kind: Kind) -> Self {

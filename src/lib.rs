@@ -17,6 +17,7 @@ mod report;
 mod run;
 mod schedule;
 mod secret;
+mod secret_sources;
 mod shell;
 mod state;
 mod template;

@@ -2,6 +2,7 @@
 //! obeys.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
@@ -11,8 +12,9 @@ use crate::connection::Key;
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
 use crate::report::Format;
+use crate::secret_sources::{Fetcher, is_vault};
 use crate::workflow::{Approval, Project, ProjectOptions, Pruning, RunOptions};
-use crate::{template, text, yaml};
+use crate::{secret, template, text, yaml};
 
 const HOSTS_AND_STATE: &str = "Hosts and state";
 const CONNECTION: &str = "Connection";
@@ -47,6 +49,10 @@ pub struct SourceFlags {
     /// Read variables from a YAML or JSON file
     #[arg(long = "var-file", value_name = "FILE", help_heading = HOSTS_AND_STATE)]
     var_files: Vec<PathBuf>,
+    /// Open Ansible's vaults with the password in this file, or that this program prints
+    #[arg(long = "vault-password-file", env = "LANDFALL_VAULT_PASSWORD_FILE")]
+    #[arg(value_name = "FILE", help_heading = HOSTS_AND_STATE)]
+    vault_password_files: Vec<PathBuf>,
     /// The SSH port
     #[arg(long, value_name = "N", help_heading = CONNECTION)]
     port: Option<String>,
@@ -54,9 +60,10 @@ pub struct SourceFlags {
 
 impl ProjectFlags for SourceFlags {
     fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.fetcher = Arc::new(Fetcher::new(&self.vault_password_files)?);
         let mut vars = Map::new();
         for file in &self.var_files {
-            vars.extend(yaml::load::<Map<String, Value>>(&text::read(file)?)?);
+            vars.extend(read_var_file(file, &options.fetcher)?);
         }
         for assignment in &self.vars {
             let (name, value) = parse_var(assignment)?;
@@ -67,6 +74,16 @@ impl ProjectFlags for SourceFlags {
         options.tf_bin.clone_from(&self.tf_bin);
         set_connection(options, Key::Port, &self.port)
     }
+}
+
+fn read_var_file(path: &Path, fetcher: &Fetcher) -> Result<Map<String, Value>> {
+    let document = text::read(path)?;
+    if !is_vault(&document.text) {
+        return yaml::load(&document);
+    }
+    let vars: Map<_, _> = fetcher.parse_vault(&document, yaml::load)?;
+    secret::add_all(&vars.clone().into());
+    Ok(vars)
 }
 
 fn parse_var(assignment: &str) -> Result<(&str, Value)> {

@@ -33,8 +33,10 @@ pub fn build(
     } else {
         Connection::default()
     };
-    let settings = Settings::compile(source, outputs_value(snapshot), guessed, overrides, flags)?;
+    let mut settings =
+        Settings::compile(source, outputs_value(snapshot), guessed, overrides, flags)?;
     let vars = settings.top_vars(absent)?;
+    let secrets = settings.settle_secrets(&vars);
 
     let mut drafts = Drafts::default();
     let mut skipped = Vec::new();
@@ -82,6 +84,7 @@ pub fn build(
         skipped,
         outputs: settings.outputs.clone(),
         vars,
+        secrets,
         origin: source.origin(),
         terraform_is_empty: source.snapshot().is_some_and(Snapshot::is_empty),
         is_partial,

@@ -139,7 +139,10 @@ fn is_inventory(json: &Json) -> bool {
     let is_our_key = |(key, value): (&String, &Json)| {
         KEYS.contains(&key.as_str()) && value.get("value").is_none()
     };
-    let is_ours = !fields.is_empty() && fields.iter().all(is_our_key);
+    let is_ours = fields.iter().any(is_our_key)
+        && fields
+            .iter()
+            .all(|field| is_our_key(field) || field.0 == "secrets");
     is_ours || json["all"]["hosts"].is_object() || json["all"]["children"].is_object()
 }
 

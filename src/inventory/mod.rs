@@ -24,6 +24,7 @@ use serde::Serialize;
 
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Result, error};
+use crate::secret_sources::Secrets;
 use crate::template::{Layer, Value};
 pub use host::{Host, Identity, pair};
 pub use pattern::Pattern;
@@ -36,6 +37,7 @@ pub struct Inventory {
     pub skipped: Vec<Skipped>,
     pub outputs: Value,
     pub vars: Layer,
+    pub secrets: Secrets,
     /// Tells this source of hosts from another that shares its state. Standard input has none.
     pub origin: Option<String>,
     /// Terraform was asked and knew nothing, as in a wrong folder or workspace.
@@ -58,7 +60,8 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    pub const IN_VAULT: &str = "encrypted with ansible-vault, so its variables are not read";
+    pub const IN_VAULT: &str =
+        "encrypted with ansible-vault, and is read only with --vault-password-file";
 
     fn new(source: impl ToString, reason: impl ToString) -> Self {
         Self {
@@ -154,7 +157,7 @@ impl Inventory {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("inventory.yml");
         std::fs::write(&path, text).unwrap();
-        let source = Source::open(Some(&path), None).unwrap();
+        let source = Source::open(Some(&path), None, Arc::default()).unwrap();
         source
             .inventory(&Layer::default(), &Connection::default(), Absent::IsAnError)
             .unwrap()

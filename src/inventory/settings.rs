@@ -10,6 +10,7 @@ use super::draft::{Draft, GroupItem};
 use super::{Absent, Host, Source};
 use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate};
 use crate::diagnostic::Result;
+use crate::secret_sources::{Declarations, Secrets};
 use crate::template::{self, Data, Layer, Layers, Template, Value};
 use crate::yaml::Vars;
 
@@ -23,6 +24,9 @@ pub struct Settings {
     overrides: Layer,
     flags: Connection,
     pub outputs: Value,
+    declared_secrets: Declarations,
+    /// Empty until the variables that their keys may read are known.
+    secrets: Secrets,
 }
 
 impl Settings {
@@ -57,6 +61,8 @@ impl Settings {
             overrides: overrides.clone(),
             flags: flags.clone(),
             outputs,
+            declared_secrets: Declarations::compile(&spec.secrets, folder)?,
+            secrets: Secrets::none(source.fetcher.clone()),
         })
     }
 
@@ -65,24 +71,39 @@ impl Settings {
         self.top.vars(|above| self.top_scope(above), absent)
     }
 
-    /// For a template that is about no host.
-    pub fn top_scope(&self, vars: &Layer) -> Value {
+    /// `vars` are those of the whole inventory.
+    pub fn settle_secrets(&mut self, vars: &Layer) -> Secrets {
+        self.secrets = self.secrets_seeing(vars);
+        self.secrets.clone()
+    }
+
+    fn secrets_seeing(&self, vars: &Layer) -> Secrets {
+        self.secrets.with(&self.declared_secrets, || {
+            template::scope(self.top_names(vars))
+        })
+    }
+
+    fn top_names(&self, vars: &Layer) -> [(&'static str, Value); 2] {
         let vars = Layers::default().with(vars).with(&self.overrides);
-        template::scope([
+        [
             ("outputs", self.outputs.clone()),
             ("vars", vars.into_value()),
-        ])
+        ]
+    }
+
+    /// For a template that is about no host.
+    pub fn top_scope(&self, vars: &Layer) -> Value {
+        template::scope(
+            self.top_names(vars)
+                .into_iter()
+                .chain(self.secrets_seeing(vars).entry()),
+        )
     }
 
     /// For the templates that make a host of an item.
     pub fn item_scope(&self, vars: &Layer, item: &GroupItem) -> Value {
-        let vars = Layers::default().with(vars).with(&self.overrides);
-        template::scope([
-            ("outputs", self.outputs.clone()),
-            ("vars", vars.into_value()),
-            ("item", item.item.clone()),
-            ("key", item.key.clone()),
-        ])
+        let own = [("item", item.item.clone()), ("key", item.key.clone())];
+        template::with(&self.top_scope(vars), &own)
     }
 
     /// The host, with all its variables and settings.
@@ -157,6 +178,7 @@ impl Settings {
             names.push(("item", item.clone()));
             names.push(("key", key.clone()));
         }
+        names.extend(self.secrets.entry());
         template::scope(names)
     }
 }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::build::build;
 use super::format::{Content, recognise};
 use super::spec::InventorySpec;
 use super::{Inventory, ansible};
 use crate::connection::Connection;
-use crate::diagnostic::{Error, Result, error};
+use crate::diagnostic::{Document, Error, Result, error};
+use crate::secret_sources::{Fetcher, is_vault};
 use crate::template::{self, Layer, Template};
 use crate::terraform::{Program, Snapshot};
 use crate::{text, yaml};
@@ -20,6 +22,7 @@ pub struct Source {
     pub folder: PathBuf,
     pub workspace: String,
     pub program: Option<Program>,
+    pub fetcher: Arc<Fetcher>,
     pub(super) spec: InventorySpec,
     pub(super) ansible: Option<ansible::Model>,
     pub(super) snapshot: Option<Snapshot>,
@@ -40,7 +43,11 @@ const NAME_OF_STDIN: &str = "stdin";
 const NAME_OF_FOLDER: &str = "terraform";
 
 impl Source {
-    pub fn open(given: Option<&Path>, binary: Option<&Path>) -> Result<Self> {
+    pub fn open(
+        given: Option<&Path>,
+        binary: Option<&Path>,
+        fetcher: Arc<Fetcher>,
+    ) -> Result<Self> {
         let default = ["inventory.yml", "inventory.yaml"]
             .into_iter()
             .map(Path::new)
@@ -57,13 +64,17 @@ impl Source {
             folder,
             workspace: "default".into(),
             program: None,
+            fetcher,
             spec: InventorySpec::default(),
             ansible: None,
             snapshot: None,
         };
         match source.read(binary)? {
             Content::Terraform(snapshot) => source.snapshot = Some(snapshot),
-            Content::Ansible(model) => source.ansible = Some(model),
+            Content::Ansible(mut model) => {
+                model.complete(&source.fetcher)?;
+                source.ansible = Some(model);
+            }
             Content::Inventory(spec) => source.spec = *spec,
         }
         if let Some(written) = source.spec.terraform.clone() {
@@ -162,14 +173,33 @@ impl Source {
         Some(inside_repository.unwrap_or(&path).display().to_string())
     }
 
+    fn recognise(&self, document: &Arc<Document>) -> Result<Content> {
+        if !is_vault(&document.text) {
+            return recognise(document, &self.folder);
+        }
+        match self
+            .fetcher
+            .parse_vault(document, |opened| recognise(opened, &self.folder))?
+        {
+            Content::Ansible(model) => {
+                model.mask_variables();
+                Ok(Content::Ansible(model))
+            }
+            _ => Err(error!(
+                "only an inventory of Ansible's may be encrypted, and {} is none",
+                document.path.display()
+            )),
+        }
+    }
+
     fn read(&mut self, binary: Option<&Path>) -> Result<Content> {
         let path = &self.terraform_path;
         if path == Path::new(STDIN) {
             let document = text::read_from(std::io::stdin(), Path::new("standard input"))?;
-            return recognise(&document, &self.folder);
+            return self.recognise(&document);
         }
         if !path.is_dir() {
-            return recognise(&text::read(path)?, &self.folder);
+            return self.recognise(&text::read(path)?);
         }
         refuse_other_folder(path)?;
         let program = self.program.insert(Program::find(path, binary)?);

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::connection::ConnectionSpec;
+use crate::secret_sources::SecretSpecs;
 use crate::yaml::{Text, TextOrList, Vars};
 
 /// A landfall inventory.
@@ -19,6 +20,8 @@ pub struct InventorySpec {
     pub connection: ConnectionSpec,
     /// Variables for every host.
     pub vars: Vars,
+    /// Where each of `secrets.NAME` comes from.
+    pub secrets: SecretSpecs,
     /// Groups by name. Without any, hosts are discovered.
     #[schemars(with = "IndexMap<String, Option<GroupSpec>>")]
     pub groups: IndexMap<String, GroupSpec>,
@@ -27,6 +30,7 @@ pub struct InventorySpec {
     pub hosts: IndexMap<String, crate::yaml::Located<HostSpec>>,
 }
 
+/// Those that tell it from another format. One of Ansible's may have a group named `secrets`.
 pub const KEYS: [&str; 6] = [
     "terraform",
     "state",

@@ -158,11 +158,12 @@ fn render_saved_templates(saved: &Description, host: &Arc<Host>, today: Today) -
         .map(|(key, text)| (*key, Some(Text::nowhere(text))));
     let compiled = ConnectionTemplate::compile(&ConnectionSpec(templates.collect()), today.folder)
         .unwrap_or_default();
-    let scope = template::scope([
+    let names = [
         ("outputs", today.inventory.outputs.clone()),
         ("host", host.value()),
         ("vars", host.vars.clone().into_value()),
-    ]);
+    ];
+    let scope = template::scope(names.into_iter().chain(today.inventory.secrets.entry()));
     let (connection, _) = compiled.render_what_can(&scope);
     connection
 }

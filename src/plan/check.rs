@@ -13,7 +13,8 @@ use crate::connection::Connection;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::lifecycle::HostId;
 use crate::playbook::{Task, When};
-use crate::template::{Template, Value};
+use crate::secret_sources::Fetcher;
+use crate::template::{SECRETS, Template, Value};
 
 impl Plan<'_> {
     /// Checks its steps and, for a create plan, their hosts' hooks. Returns the hosts that they
@@ -29,6 +30,10 @@ impl Plan<'_> {
             .collect();
         let mut claims = SoleClaims::default();
         for step in self.steps_to_check() {
+            // A hook fetches its secrets when it runs.
+            let _held_off = (self.task(step).is_hook() && !self.is_destroy).then(Fetcher::hold_off);
+            self.fetch_secrets_if_late(step)
+                .map_err(|failure| self.blame(step, failure))?;
             let results = stand_ins.for_step(self, step);
             for step in self.items_to_check(step, &results)? {
                 let task = self.task(step);
@@ -49,6 +54,24 @@ impl Plan<'_> {
         Ok(reached)
     }
 
+    /// Stand-ins may keep rendering from coming to them. A result may keep the step from needing them.
+    fn fetch_secrets_if_late(&self, step: Step) -> Result<()> {
+        if !self.is_late(step) {
+            return Ok(());
+        }
+        match self.fetch_secrets(step) {
+            Err(failure) if failure.kind == Kind::Secret && !self.has_late_condition(step) => {
+                Err(failure)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn has_late_condition(&self, step: Step) -> bool {
+        let mut conditions = self.task(step).conditions.iter();
+        conditions.any(|it| self.is_late_in(step, it))
+    }
+
     /// The step itself, or the items of its loop. One whose items rest on a result is checked here.
     fn items_to_check(&self, step: Step, results: &Value) -> Result<Vec<Step>> {
         if !self.is_whole_loop(step) {
@@ -61,6 +84,9 @@ impl Plan<'_> {
                 .check_apart_from_results(step, results)
                 .and_then(|()| self.check_literals(step, results))
                 .map(|()| Vec::new()),
+            Err(failure) if failure.kind == Kind::Unfetched => {
+                self.check_literals(step, results).map(|()| Vec::new())
+            }
             Err(failure) => Err(failure),
         };
         items.map_err(|failure| self.blame(step, failure))
@@ -101,6 +127,7 @@ impl Plan<'_> {
     /// Hooks that could never finish should be found before there is anything to destroy.
     fn check_order_of_hooks(&self) -> Result<()> {
         let fleet = self.context.fleet;
+        let _held_off = Fetcher::hold_off();
         if !self.is_destroy
             && self
                 .tasks()
@@ -146,6 +173,8 @@ impl Plan<'_> {
             return self.check_literals(step, results);
         }
         match failure.kind {
+            Kind::Unfetched => self.check_names_of_secrets(step)?,
+            Kind::Secret if !self.has_late_condition(step) => return Err(failure),
             Kind::Io if self.has_builders(step) => {
                 self.check_builder_runs(step, local_tasks, failure)?
             }
@@ -187,10 +216,11 @@ impl Plan<'_> {
         Ok(stand_ins::complete(self, step, &scope))
     }
 
-    /// Checks the keys that need neither a result nor a source that has yet to be built.
+    /// Checks the keys that need no result, no secret, and no source that has yet to be built.
     fn check_known_keys(&self, step: Step, results: &Value) -> Result<()> {
         let task = self.task(step);
-        if task.conditions.iter().any(|it| self.is_late_in(step, it)) {
+        let is_unknown = |it: &Template| self.is_late_in(step, it) || task.reads(it, SECRETS);
+        if task.conditions.iter().any(is_unknown) {
             return self.check_literals(step, results);
         }
         let built_sources = if self.has_builders(step) {
@@ -199,7 +229,7 @@ impl Plan<'_> {
             &[]
         };
         self.check_only(step, results, &|template| {
-            !self.is_late_in(step, template) && !template.is_among(built_sources)
+            !is_unknown(template) && !template.is_among(built_sources)
         })
     }
 

@@ -15,6 +15,8 @@ pub struct PlannedPlay {
     pub(super) index: usize,
     /// Where its playbook's plays start among the plan's.
     pub(super) base: usize,
+    /// For its steps' scopes.
+    pub(super) secrets: Option<(&'static str, Value)>,
     /// In order.
     pub hosts: Vec<HostId>,
 }

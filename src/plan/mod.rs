@@ -18,6 +18,7 @@ mod render;
 mod rerun;
 mod runners;
 mod scope;
+mod secrets;
 mod serial;
 mod sole_claims;
 mod stand_ins;
@@ -225,7 +226,11 @@ impl<'a> Plan<'a> {
                 }
             }
         }
+        let secrets = &self.context.inventory.secrets;
         self.plays.push(PlannedPlay {
+            secrets: secrets
+                .with(&play.secrets, || self.play_scope(play))
+                .entry(),
             playbook: playbook.clone(),
             index,
             base,

@@ -51,15 +51,26 @@ impl OwnValues {
 impl Plan<'_> {
     /// For what is the same on all of a play's hosts.
     pub(super) fn play_scope(&self, play: &Play) -> Value {
-        let context = self.context;
+        let Context {
+            inventory,
+            overrides,
+            ..
+        } = self.context;
+        let vars = Layers::default().with(&inventory.vars);
+        Self::play_scope_of(play, [&inventory.outputs, &self.groups], &vars, overrides)
+    }
+
+    fn play_scope_of(
+        play: &Play,
+        [outputs, groups]: [&Value; 2],
+        inherited: &Layers,
+        overrides: &Layer,
+    ) -> Value {
         let scope = |own: &Layer| {
-            let vars = Layers::default()
-                .with(&context.inventory.vars)
-                .with(own)
-                .with(context.overrides);
+            let vars = inherited.clone().with(own).with(overrides);
             template::scope([
-                ("outputs", context.inventory.outputs.clone()),
-                ("groups", self.groups.clone()),
+                ("outputs", outputs.clone()),
+                ("groups", groups.clone()),
                 ("vars", vars.into_value()),
             ])
         };
@@ -153,6 +164,7 @@ impl Plan<'_> {
         };
         let task = self.task(step);
         let facts = self.facts.views.facts(step.host);
+        let secrets = self.secrets_for(step, fallback.as_deref(), overrides);
         let scope = |by_depth: &[OwnValues]| {
             let mut scope = None;
             for (depth, own) in by_depth.iter().enumerate() {
@@ -165,6 +177,7 @@ impl Plan<'_> {
                     ("results", results_at(task, results, depth)),
                 ];
                 names.extend(facts.clone().map(|facts| ("facts", facts)));
+                names.extend(secrets.clone());
                 if !overrides.is_empty() {
                     let overrides = Layers::default().with(overrides);
                     names.push((template::OVERRIDES, overrides.into_value()));
@@ -199,6 +212,31 @@ impl Plan<'_> {
             OwnValues::add(&mut by_depth, variable, value);
         }
         Ok(scope(&by_depth))
+    }
+
+    /// A hook's may have to be found by the values that were saved with it.
+    fn secrets_for(
+        &self,
+        step: Step,
+        saved: Option<&Fallback>,
+        overrides: &Layer,
+    ) -> Option<(&'static str, Value)> {
+        let play = self.play(step);
+        let inventory = self.context.inventory;
+        if play.secrets.is_empty() || (saved.is_none() && !self.context.is_other_playbook) {
+            return self.plays[step.play].secrets.clone();
+        }
+        let scope = || match saved {
+            Some(saved) => {
+                let vars = Layers::default().with(&saved.vars).with(&inventory.vars);
+                Self::play_scope_of(play, [&saved.outputs, &saved.groups], &vars, overrides)
+            }
+            None => {
+                let vars = Layers::default().with(&inventory.vars);
+                Self::play_scope_of(play, [&inventory.outputs, &self.groups], &vars, overrides)
+            }
+        };
+        inventory.secrets.with(&play.secrets, scope).entry()
     }
 
     /// Made once for all the hosts that share their saved hooks.

@@ -24,6 +24,7 @@ use std::rc::Rc;
 
 use crate::action::Folder;
 use crate::diagnostic::{Document, Error, Result, error};
+use crate::secret_sources::Declarations;
 use crate::template::Template;
 use crate::yaml::Located;
 pub use choice::Choice;
@@ -54,6 +55,7 @@ pub struct Play {
     pub stem: Name,
     pub hosts: Template,
     pub vars: Vec<Rc<Variable>>,
+    pub secrets: Declarations,
     pub serial: Option<Template>,
     /// With those of its groups and modules.
     pub tasks: Vec<Task>,
@@ -179,6 +181,7 @@ impl Play {
         let name = unique(stem.text(), spec.name.as_ref(), "play", is_taken)?;
 
         let folder = root.moved_to(&spec.folder).map_err(Error::new)?;
+        let secrets = Declarations::compile(&spec.secrets, &folder.path)?;
         let inherited = Inherited::from_play(&spec, folder)?;
         let mut flattener = Flattener {
             play: &name,
@@ -197,11 +200,17 @@ impl Play {
                 place: first.place.clone(),
             })?,
             vars: inherited.variables,
+            secrets,
             serial: spec.serial.as_ref().map(Template::text).transpose()?,
             tasks,
             groups,
             spec,
         })
+    }
+
+    /// Those that the keys of its `secrets` read.
+    pub fn variables_of_secrets(&self) -> Vec<&Rc<Variable>> {
+        variables::read_by(&self.secrets.templates(), &self.vars, 0)
     }
 
     /// Whether state may know it by this name.

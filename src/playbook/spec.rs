@@ -31,6 +31,7 @@ use crate::action::unpack::UnpackSpec;
 use crate::action::user::UserSpec;
 use crate::action::wait::WaitSpec;
 use crate::connection::ConnectionSpec;
+use crate::secret_sources::SecretSpecs;
 use crate::yaml::{Located, Text, TextOrList, Vars};
 
 /// Tasks to run, top to bottom, on each of some hosts.
@@ -50,6 +51,8 @@ pub struct PlaySpec {
     #[schemars(with = "TextOrList")]
     pub hosts: Vec<Text>,
     pub vars: Vars,
+    /// Where each of `secrets.NAME` comes from.
+    pub secrets: SecretSpecs,
     pub connection: ConnectionSpec,
     /// Run remote tasks through sudo.
     pub r#become: Option<bool>,

@@ -11,7 +11,7 @@ use crate::action::{Action, Folder, Kind};
 use crate::connection::ConnectionTemplate;
 use crate::diagnostic::Place;
 use crate::digest::Key;
-use crate::template::{Data, Template, facts};
+use crate::template::{Data, Reference, SECRETS, Template, facts};
 
 pub struct Task {
     /// With those of its groups, as in `shop/config`.
@@ -228,6 +228,20 @@ impl Task {
             templates.any(|template| template.reads(root))
         };
         template.reads(root) || self.variables_read_by(&[template]).iter().any(is_read_by)
+    }
+
+    /// Where its templates name `secrets`, with the template of each.
+    pub fn references_to_secrets(&self) -> Vec<(&Template, &Reference)> {
+        let mut found = Vec::new();
+        for template in self.templates() {
+            let references = template.references().iter();
+            found.extend(
+                references
+                    .filter(|it| it.root() == SECRETS)
+                    .map(|it| (template, it)),
+            );
+        }
+        found
     }
 
     pub fn reads_item(&self, template: &Template) -> bool {

@@ -1,9 +1,8 @@
 //! Takes what a step has done to things into state, as soon as it has succeeded.
 
-use crate::action::{Deed, Hold, Thing, ThingKey, ThingKind};
+use crate::action::{Deed, Hold, Thing, ThingKind};
 use crate::diagnostic::Result;
 use crate::plan::Site;
-use crate::secret;
 use crate::state::{SavedThing, Store, ThingStatus};
 
 pub struct DeedSaver<'a> {
@@ -40,7 +39,7 @@ impl DeedSaver<'_> {
     /// One that is ours already keeps its place in the order, as when drift has been mended.
     fn write(&mut self, thing: &Thing, created: Option<i64>) -> Result<()> {
         let key = self.site.key_of(thing);
-        if holds_secret(&key, thing) {
+        if self.site.names_secret(thing) {
             return Ok(());
         }
         let old = self.store.thing(self.host, &key)?;
@@ -58,10 +57,4 @@ impl DeedSaver<'_> {
         }
         self.store.save_thing(self.host, &key, Some(&new))
     }
-}
-
-fn holds_secret(key: &ThingKey, thing: &Thing) -> bool {
-    [&key.name, &key.part, &thing.detail]
-        .into_iter()
-        .any(secret::is_in)
 }

@@ -49,6 +49,9 @@ pub struct SavedPlay {
     /// That of its file, from the playbook's.
     pub folder: String,
     pub vars: Map<String, Json>,
+    /// Where they come from, as a playbook would write it.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub secrets: Map<String, Json>,
     pub serial: Option<String>,
     pub tags: Vec<String>,
     #[serde(flatten)]

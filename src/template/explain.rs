@@ -8,7 +8,7 @@ use minijinja::value::ValueKind;
 
 use super::references::{Reference, child};
 use super::trace::{Problem, Trace};
-use super::{Dialect, Template, Value, engine, facts};
+use super::{Dialect, SECRETS, Template, Value, engine, facts};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::yaml::Located;
 
@@ -167,6 +167,11 @@ impl Template {
             let name = reference.path[..=depth].join(".");
             let problem = error!("`{name}` is not defined").of_kind(Kind::Undefined);
             let problem = problem.at(&self.place_of(reference.offset));
+            if depth == 0 && part == SECRETS && self.dialect == Dialect::Own {
+                return Some(
+                    problem.hint("declare them under `secrets:`, on the play or in inventory.yml"),
+                );
+            }
             if depth == 0 && self.dialect == Dialect::Own {
                 return Some(match our_name_for(part) {
                     Some(ours) => problem.hint(format!("here that is `{ours}`")),

@@ -125,6 +125,11 @@ pub fn with(scope: &Value, names: &[(&'static str, Value)]) -> Value {
     })
 }
 
+pub(super) fn has(scope: &Value, name: &str) -> bool {
+    let scope = scope.downcast_object_ref::<Scope>();
+    scope.is_some_and(|scope| scope.names.iter().any(|(own, _)| *own == name))
+}
+
 /// The scope of the file that lies in so many modules.
 pub(super) fn at_depth(mut scope: &Value, module_depth: usize) -> &Value {
     while let Some(own) = scope.downcast_object_ref::<Scope>()

@@ -33,7 +33,10 @@ pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;
 pub use script::ShellScript;
+pub use trace::fail_render;
 use trace::{Problem, Trace};
+
+pub const SECRETS: &str = "secrets";
 
 pub struct Template {
     /// Leaked: minijinja borrows its source, and templates last as long as the process.
@@ -168,6 +171,7 @@ impl Template {
     fn refuse_problem(&self, trace: &Trace) -> Result<()> {
         let (name, problem) = match &trace.problem {
             None => return Ok(()),
+            Some(Problem::Failure(failure)) => return Err(failure.clone()),
             Some(Problem::Lacking(name)) => {
                 let problem = error!("landfall does not have `{name}` here");
                 (
@@ -189,7 +193,10 @@ impl Template {
             let text = script.add(self, scope)?;
             script.check()?;
             text
-        } else if crate::secret::is_any_known() || self.sees_ansible() {
+        } else if crate::secret::is_any_known()
+            || self.sees_ansible()
+            || layers::has(scope, SECRETS)
+        {
             self.trace(scope)?.output
         } else {
             let scope = &self.view(scope);

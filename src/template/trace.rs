@@ -24,6 +24,8 @@ pub enum Problem {
     Lacking(String),
     /// A variable's name, and why its Jinja does not render.
     InVariable(String, String),
+    /// A value that is had only when it is read, could not be.
+    Failure(crate::diagnostic::Error),
 }
 
 /// What one `{{ }}` gave.
@@ -58,6 +60,11 @@ pub fn note_problem(problem: Problem) {
     note(|trace| {
         trace.problem.get_or_insert(problem);
     });
+}
+
+/// For a value's own `get_value`. No `default` can hide it.
+pub fn fail_render(failure: crate::diagnostic::Error) {
+    note_problem(Problem::Failure(failure));
 }
 
 pub fn note_safe() {

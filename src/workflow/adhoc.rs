@@ -14,7 +14,7 @@ use crate::lifecycle::{Fleet, HostId};
 use crate::plan::{Ledger, Plan};
 use crate::playbook::{PlaySpec, Playbook, TaskSpec};
 use crate::report::View;
-use crate::run::{Mode, Patience, Signals};
+use crate::run::{Mode, Patience};
 use crate::state::Store;
 use crate::yaml::{Located, Text};
 use crate::{template, text};
@@ -49,7 +49,7 @@ pub fn begin(project: &mut Project, options: RunOptions, view: View) -> Result<I
     project.leave_out_deleted_hosts(&store)?;
     Ok(Invocation::new(
         store,
-        Signals::listen()?,
+        project.listen_for_signals()?,
         options,
         Mode::Apply,
         view,

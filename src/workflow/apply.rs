@@ -14,7 +14,7 @@ use super::prune::Pruner;
 use crate::diagnostic::Result;
 use crate::lifecycle::{self, Going, MachineKey, PlaybookRole};
 use crate::report::{self, View};
-use crate::run::{Diffs, Mode, Signals};
+use crate::run::{Diffs, Mode};
 use crate::text::fold_names;
 
 /// `mode` is `Apply` or `Adopt`.
@@ -41,7 +41,7 @@ pub fn preview(
     pruning: Pruning,
 ) -> Result<Exit> {
     let given = GivenPlaybook::load(&project, playbook)?;
-    let signals = Signals::listen()?;
+    let signals = project.listen_for_signals()?;
     let mut store = project.read_state()?;
     if !store.removals()?.is_empty() {
         store.detach()?;

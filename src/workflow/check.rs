@@ -10,6 +10,7 @@ use crate::lifecycle::HostSet;
 use crate::plan::{Context, Ledger, Plan, check_sources};
 use crate::report;
 use crate::run::Patience;
+use crate::secret_sources::Fetcher;
 
 /// Renders every step, and reads every key and ssh configuration that they would use.
 pub(super) fn check(plan: &Plan, project: &Project) -> Result<()> {
@@ -52,6 +53,7 @@ pub fn validate(project: &Project, playbook: &Path) -> Result<Counts> {
             check_sources(context)?;
             plan.steps().count()
         };
+        let _held_off = Fetcher::hold_off();
         let hooks = Plan::destroy(context, in_limit, &ledger)?.steps().count();
         Ok(Counts {
             hosts: project.inventory.hosts.len(),

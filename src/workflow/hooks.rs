@@ -247,6 +247,7 @@ impl PlannedHooks<'_> {
     /// Returns the hosts whose steps did not all pass.
     fn run(self, in_state: &mut InState, invocation: &mut Invocation) -> Result<HostSet> {
         let Departure { deployment, going } = self.departure;
+        self.plan.fetch_secrets_of_hooks();
         let mut access = deployment.access(invocation)?;
         if !invocation.is_preview() {
             let store = &mut invocation.store;

@@ -121,7 +121,7 @@ impl Invocation {
         options: RunOptions,
         mode: Mode,
     ) -> Result<Self> {
-        let signals = Signals::listen()?;
+        let signals = project.listen_for_signals()?;
         let store = project.lock_state(command, &|| signals.has_come())?;
         Ok(Self::new(store, signals, options, mode, View::Steps))
     }

@@ -12,7 +12,8 @@ use crate::inventory::{Absent, Inventory, Pattern, Source};
 use crate::lifecycle::{Fleet, HostSet, Today};
 use crate::plan::Context;
 use crate::playbook::{Choice, Playbook};
-use crate::run::{FleetPins, Logins, Patience};
+use crate::run::{FleetPins, Logins, Patience, Signals};
+use crate::secret_sources::Fetcher;
 use crate::state::{Location, Locking, SavedHost, Store};
 use crate::template::Layer;
 use crate::transport::{DefaultUser, Network};
@@ -30,6 +31,7 @@ pub struct ProjectOptions {
     pub connection: Connection,
     pub limit: Option<String>,
     pub choice: Choice,
+    pub fetcher: Arc<Fetcher>,
     pub state: Option<String>,
     pub lock_timeout: Duration,
 }
@@ -46,7 +48,11 @@ pub struct Project {
 impl Project {
     /// With `Absent::IsAnError`, so is an inventory with no hosts.
     pub fn load(options: ProjectOptions, absent: Absent) -> Result<Self> {
-        let source = Source::open(options.inventory.as_deref(), options.tf_bin.as_deref())?;
+        let source = Source::open(
+            options.inventory.as_deref(),
+            options.tf_bin.as_deref(),
+            options.fetcher.clone(),
+        )?;
         let inventory = source.inventory(&options.overrides, &options.connection, absent)?;
         if inventory.hosts.is_empty() && absent == Absent::IsAnError {
             return Err(inventory.no_hosts_error(&source));
@@ -81,6 +87,18 @@ impl Project {
             self.source
                 .inventory(&self.options.overrides, &self.options.connection, absent)?;
         Ok(())
+    }
+
+    /// For a command that is about to reach hosts.
+    pub fn listen_for_signals(&self) -> Result<Signals> {
+        // Before Terraform has run, the inventory passes over what it cannot render.
+        if let Some(failure) = self.source.fetcher.first_failure() {
+            return Err(failure.context("a secret of the inventory"));
+        }
+        let signals = Signals::listen()?;
+        let heard = signals.clone();
+        self.source.fetcher.stop_when(move || heard.has_come());
+        Ok(signals)
     }
 
     pub fn location(&self) -> Result<Location> {

@@ -1,8 +1,9 @@
 //! The `ansible_*` variables that say how to reach a host.
 
-use std::path::Path;
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::Model;
 use crate::connection::{Connection, Key, check_address};
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Host, Skipped};
@@ -32,6 +33,7 @@ const NOT_CONNECTED: &str = "the host is not connected to";
 struct Variables<'a> {
     host: &'a str,
     vars: &'a Layers,
+    opened: &'a HashSet<String>,
     skipped: &'a mut Vec<Skipped>,
     /// What could not be worked out, by the setting that it would have given.
     unknown: Vec<(Key, String)>,
@@ -78,7 +80,7 @@ impl Variables<'_> {
     fn render(&self, mut text: String) -> Option<String> {
         const DEEPEST: usize = 8;
         for _ in 0..DEEPEST {
-            if !is_template(&text) {
+            if !is_template(&text) || self.opened.contains(&text) {
                 return if text.contains("$ANSIBLE_VAULT") {
                     None
                 } else {
@@ -98,11 +100,13 @@ impl Variables<'_> {
 }
 
 /// A host with only its address and settings.
-pub fn read(name: &str, vars: &Layers, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<Host> {
+pub fn read(name: &str, vars: &Layers, model: &Model, skipped: &mut Vec<Skipped>) -> Result<Host> {
+    let folder = &model.folder;
     add_secrets(vars);
     let mut variables = Variables {
         host: name,
         vars,
+        opened: &model.opened,
         skipped,
         unknown: Vec::new(),
     };

@@ -6,9 +6,10 @@ use std::path::Path;
 use serde::Deserialize;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Model, Vars, is_password};
+use super::{Model, Vars, is_password, vault};
 use crate::diagnostic::{Document, Result, error};
 use crate::inventory::Skipped;
+use crate::secret_sources::{Fetcher, is_vault};
 use crate::yaml::{self, Node, Shape};
 
 pub fn read_yaml(root: &Node, document: &Document, folder: &Path) -> Result<Model> {
@@ -16,7 +17,6 @@ pub fn read_yaml(root: &Node, document: &Document, folder: &Path) -> Result<Mode
     for (name, body) in root.entries() {
         model.read_group(name.text().unwrap_or(""), body, &document.path)?;
     }
-    model.read_var_files()?;
     Ok(model)
 }
 
@@ -85,25 +85,30 @@ impl Model {
         Ok(())
     }
 
-    pub(super) fn read_var_files(&mut self) -> Result<()> {
+    pub(super) fn read_var_files(&mut self, fetcher: &Fetcher) -> Result<()> {
         let group_vars = self.folder.join("group_vars");
         for (name, group) in &mut self.groups {
             group
                 .file_vars
-                .extend(read_vars_of(name, &group_vars, &mut self.skipped)?);
+                .extend(read_vars_of(name, &group_vars, fetcher, &mut self.skipped)?);
         }
         let host_vars = self.folder.join("host_vars");
         if host_vars.is_dir() {
             for (name, host) in &mut self.hosts {
                 host.vars
-                    .extend(read_vars_of(name, &host_vars, &mut self.skipped)?);
+                    .extend(read_vars_of(name, &host_vars, fetcher, &mut self.skipped)?);
             }
         }
         Ok(())
     }
 }
 
-fn read_vars_of(name: &str, folder: &Path, skipped: &mut Vec<Skipped>) -> Result<Vars> {
+fn read_vars_of(
+    name: &str,
+    folder: &Path,
+    fetcher: &Fetcher,
+    skipped: &mut Vec<Skipped>,
+) -> Result<Vars> {
     let mut all = Vars::new();
     let spellings =
         ["", ".yml", ".yaml", ".json"].map(|extension| folder.join(format!("{name}{extension}")));
@@ -113,10 +118,15 @@ fn read_vars_of(name: &str, folder: &Path, skipped: &mut Vec<Skipped>) -> Result
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name();
     for entry in entries.into_iter().flatten().filter(is_var_file) {
         let document = crate::text::read(entry.path())?;
-        if document.text.starts_with("$ANSIBLE_VAULT") {
-            skipped.push(Skipped::new(entry.path().display(), Skipped::IN_VAULT));
+        let parse = |document: &_| vars(&yaml::parse(document)?);
+        if !is_vault(&document.text) {
+            all.extend(parse(&document)?);
+        } else if fetcher.has_vault_password() {
+            let opened = fetcher.parse_vault(&document, parse)?;
+            vault::mask(&opened);
+            all.extend(opened);
         } else {
-            all.extend(vars(&yaml::parse(&document)?)?);
+            skipped.push(Skipped::new(entry.path().display(), Skipped::IN_VAULT));
         }
     }
     Ok(all)

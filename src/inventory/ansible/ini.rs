@@ -52,7 +52,6 @@ pub fn read_ini(document: &Arc<Document>, folder: &Path) -> Result<Model> {
             return Err(problem.at(place).suggest(name, &reader.declared));
         }
     }
-    reader.model.read_var_files()?;
     Ok(reader.model)
 }
 

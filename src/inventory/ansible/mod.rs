@@ -6,7 +6,9 @@ mod files;
 mod ini;
 mod ranges;
 mod state;
+mod vault;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
@@ -15,6 +17,7 @@ use serde_json::{Map, Value};
 use super::draft::{Draft, Drafts, Naming};
 use super::{Host, Skipped};
 use crate::diagnostic::{Place, Result, error};
+use crate::secret_sources::Fetcher;
 use crate::template::{self, Layer, Layers};
 pub use files::read_yaml;
 pub use ini::read_ini;
@@ -29,6 +32,8 @@ pub struct Model {
     groups: IndexMap<String, Group>,
     skipped: Vec<Skipped>,
     is_from_terraform: bool,
+    /// The `!vault` values. As in Ansible, they hold no Jinja, whatever they look like.
+    opened: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -134,10 +139,6 @@ impl Model {
 
     pub fn add_hosts(&self, drafts: &mut Drafts, skipped: &mut Vec<Skipped>) -> Result<()> {
         let depths = self.depths()?;
-        // What comes from Terraform is data, and stays text.
-        if !self.is_from_terraform {
-            self.note_jinja();
-        }
         // Made once, and shared by the hosts.
         let mut inventory_vars = IndexMap::<&str, Layer>::new();
         let mut file_vars = IndexMap::<&str, Layer>::new();
@@ -156,7 +157,7 @@ impl Model {
                 }
             }
             vars.push(&template::layer(&entry.vars));
-            let with_connection = connection::read(name, &vars, &self.folder, skipped)
+            let with_connection = connection::read(name, &vars, self, skipped)
                 .map_err(|failure| failure.context(format!("{}: host {name}", entry.source)))?;
             let host = Host {
                 name: name.clone(),
@@ -175,15 +176,21 @@ impl Model {
         Ok(())
     }
 
-    fn note_jinja(&self) {
+    /// For one that is written in files. What comes from Terraform is data, and stays text.
+    pub fn complete(&mut self, fetcher: &Fetcher) -> Result<()> {
+        self.read_var_files(fetcher)?;
+        for (name, value) in self.all_vars().flatten() {
+            template::note_variable(name, value);
+        }
+        self.open_vault_values(fetcher)
+    }
+
+    fn all_vars(&self) -> impl Iterator<Item = &Vars> {
         let of_groups = self
             .groups
             .values()
             .flat_map(|it| [&it.vars, &it.file_vars]);
-        let of_hosts = self.hosts.values().map(|host| &host.vars);
-        for (name, value) in of_groups.chain(of_hosts).flatten() {
-            template::note_variable(name, value);
-        }
+        of_groups.chain(self.hosts.values().map(|host| &host.vars))
     }
 
     /// Its own groups, and all those above them.

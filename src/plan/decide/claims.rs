@@ -11,6 +11,7 @@ use crate::plan::render::Renderer;
 use crate::plan::things::{Claim, PossibleClaim};
 use crate::plan::{HostClaims, Rendered, Site, Step};
 use crate::playbook::Policy;
+use crate::secret_sources::Fetcher;
 use crate::state::Status;
 use crate::template::Value;
 
@@ -18,6 +19,7 @@ impl Decider<'_> {
     /// `finished` are the hosts whose steps have all had their turns, or are taken to.
     pub fn claims_on(&mut self, host: HostId, finished: &HostSet, rows: &Rows) -> HostClaims {
         let plan = self.plan;
+        let _held_off = Fetcher::hold_off();
         let mut claims = HostClaims::default();
         for whole in self.tasks_that_run_on(host) {
             if !plan.task(whole).may_claim_things() {
@@ -60,6 +62,7 @@ impl Decider<'_> {
         rows: &Rows,
         claims: &mut HostClaims,
     ) -> Vec<Connection> {
+        let _held_off = Fetcher::hold_off();
         let mut overlays = Vec::new();
         for step in self.steps_that_run_on(host) {
             let Some(rendered) = self.render_for_claims(step) else {
@@ -89,8 +92,12 @@ impl Decider<'_> {
         let site = Site::of(self.plan, step, rendered, rows, &self.fingerprint_key);
         let claimer = Rc::new(site.claimer.clone());
         for (thing, hold) in own.0 {
-            let claimer = claimer.clone();
-            all.add(site.key_of(&thing), Claim { hold, claimer });
+            let claim = Claim {
+                hold,
+                claimer: claimer.clone(),
+                names_secret: site.names_secret(&thing),
+            };
+            all.add(site.key_of(&thing), claim);
         }
     }
 

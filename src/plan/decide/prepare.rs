@@ -10,6 +10,7 @@ use crate::plan::facts::Unread;
 use crate::plan::fingerprint::Fingerprint;
 use crate::plan::{Registered, Rendered, Step, TaskId};
 use crate::playbook::Need;
+use crate::secret_sources::Fetcher;
 use crate::template::Value;
 
 pub(super) enum Prepared {
@@ -59,6 +60,7 @@ impl Decider<'_> {
 
     pub(super) fn prepare_ahead(&mut self, step: Step) -> Result<Prepared> {
         let plan = self.plan;
+        let _held_off = plan.is_left_out(step).then(Fetcher::hold_off);
         let mut fingerprint = Fingerprint::default();
         let mut results = Results {
             value: Value::UNDEFINED,

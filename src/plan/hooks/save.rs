@@ -6,7 +6,7 @@ use std::path::Path;
 use openssl::base64::encode_block;
 use serde_json::{Map, Value as Json};
 
-use super::saved_form::{runs_among_hooks, saved_play};
+use super::saved_form::{reads_secrets, runs_among_hooks, saved_play};
 use crate::plan::Plan;
 use crate::playbook::{Playbook, Task, TaskRef};
 use crate::state::SavedHooks;
@@ -35,6 +35,12 @@ impl Plan<'_> {
                 self.save_files(task, &mut saved);
             }
             let positions: Vec<_> = tasks.iter().map(|at| at.task).collect();
+            if reads_secrets(play, &positions) {
+                self.save_values(&play.secrets.templates(), &mut saved);
+                for variable in play.variables_of_secrets() {
+                    self.save_values(&variable.data.templates(), &mut saved);
+                }
+            }
             saved.plays.push(saved_play(play, &positions));
         }
         let overridden = saved

@@ -21,12 +21,21 @@ pub(super) fn runs_among_hooks(task: &Task) -> bool {
 pub(super) fn saved_play(play: &Play, needed: &[usize]) -> SavedPlay {
     let spec = &play.spec;
     let serial = spec.serial.as_ref();
+    let mut read = read_variables(play, needed);
+    let mut secrets = Map::new();
+    if reads_secrets(play, needed) {
+        read.extend(play.variables_of_secrets().into_iter().map(|it| &**it));
+        for (name, source) in &spec.secrets {
+            secrets.insert(name.clone(), saved_json(&json!(source)));
+        }
+    }
     SavedPlay {
         name: play.name.clone(),
         // State says which hosts the play covered.
         hosts: vec!["all".into()],
         folder: spec.folder.display().to_string(),
-        vars: saved_vars(&spec.vars, &read_variables(play, needed)),
+        vars: saved_vars(&spec.vars, &read),
+        secrets,
         serial: serial
             .filter(|it| !template::is_template(it))
             .map(saved_text),
@@ -34,6 +43,11 @@ pub(super) fn saved_play(play: &Play, needed: &[usize]) -> SavedPlay {
         tags: spec.tags.iter().map(saved_text).collect(),
         tasks: saved_tasks(play, needed, 0, ""),
     }
+}
+
+pub(super) fn reads_secrets(play: &Play, needed: &[usize]) -> bool {
+    let mut tasks = needed.iter().map(|task| &play.tasks[*task]);
+    tasks.any(|task| runs_among_hooks(task) && !task.references_to_secrets().is_empty())
 }
 
 /// All of `needed` lie in the same `depth` groups, whose names make up `prefix`.

@@ -21,6 +21,8 @@ pub struct HostClaims {
 pub(in crate::plan) struct Claim {
     pub hold: Hold,
     pub claimer: Rc<Claimer>,
+    /// Then state must not have it.
+    pub names_secret: bool,
 }
 
 /// Of a step that has yet to have its turn, and cannot be rendered before that.

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use super::{Claim, HostClaims};
 use crate::action::{Hold, Rival, Rivals, ThingKey};
-use crate::secret;
 use crate::state::{Claimer, SavedThing, ThingStatus, Things};
 
 /// What state has of one host.
@@ -41,8 +40,7 @@ impl Stock {
         for (key, claim) in &claims.known {
             let old = self.own.remove(key);
             let new = claimed(old.as_ref(), claim, self.created_by_others.get(key));
-            if old.as_ref() != Some(&new) && !secret::is_in(&key.name) && !secret::is_in(&key.part)
-            {
+            if old.as_ref() != Some(&new) && !claim.names_secret {
                 settlement.changes.push((key.clone(), Some(new)));
             }
         }

@@ -7,6 +7,7 @@ use crate::connection::{self, Connection};
 use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
 use crate::plan::{Context, Plan, Rendered, Step};
+use crate::secret;
 use crate::state::Claimer;
 
 pub struct Site {
@@ -15,6 +16,8 @@ pub struct Site {
     login: String,
     route: String,
     fingerprint_key: Key,
+    /// A built-in refuses a secret in a name, and what the playbook spells out is none.
+    may_name_secret: bool,
 }
 
 impl Context<'_> {
@@ -58,6 +61,7 @@ impl Site {
                 route.push(format!("{}={value}", setting.name()));
             }
         }
+        let task = plan.task(step);
         let is_delegated = rendered.target != step.host;
         Self {
             claimer: Claimer {
@@ -73,6 +77,8 @@ impl Site {
                 key.fingerprint(route)
             },
             fingerprint_key: key.clone(),
+            may_name_secret: task.is_file()
+                && task.action.title().is_some_and(|it| !it.is_literal()),
         }
     }
 
@@ -100,6 +106,10 @@ impl Site {
             },
             route: self.route.clone(),
         }
+    }
+
+    pub fn names_secret(&self, thing: &Thing) -> bool {
+        self.may_name_secret && secret::is_in(&thing.name)
     }
 
     pub fn content_of(&self, thing: &Thing) -> Option<String> {

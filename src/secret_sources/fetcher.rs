@@ -1,0 +1,259 @@
+//! Fetches each secret once, and has it masked from then on. No error here shows any of one.
+
+use std::cell::Cell;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::{program, vault};
+use crate::diagnostic::{Document, Error, Kind, Result, error};
+use crate::template::Value;
+use crate::{secret, text, yaml};
+
+/// All output is searched for each line of it.
+pub(super) const LARGEST: usize = 1 << 20;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Request {
+    pub origin: Origin,
+    pub format: Format,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    Env(String),
+    File(PathBuf),
+    Command { words: Vec<String>, folder: PathBuf },
+    AnsibleVault(PathBuf),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Yaml,
+}
+
+#[derive(Default)]
+pub struct Fetcher {
+    /// From `--vault-password-file`.
+    password_files: Vec<PathBuf>,
+    /// A failure is kept too, so that no program prompts twice.
+    texts: Mutex<IndexMap<Origin, Result<String>>>,
+    values: Mutex<IndexMap<Request, Result<Value>>>,
+    is_interrupted: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
+}
+
+thread_local! {
+    static IS_HELD_OFF: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While it lasts, a secret that has not been fetched is an error of `Kind::Unfetched`.
+pub struct HoldOff {
+    was_held_off: bool,
+}
+
+impl Drop for HoldOff {
+    fn drop(&mut self) {
+        IS_HELD_OFF.set(self.was_held_off);
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Fetcher {
+    pub fn new(password_files: &[PathBuf]) -> Result<Self> {
+        for path in password_files {
+            path.metadata()
+                .map_err(|cause| Error::io("read", path, cause))?;
+        }
+        Ok(Self {
+            password_files: password_files.to_vec(),
+            ..Self::default()
+        })
+    }
+
+    /// For rendering a step that is not about to run.
+    pub fn hold_off() -> HoldOff {
+        HoldOff {
+            was_held_off: IS_HELD_OFF.replace(true),
+        }
+    }
+
+    /// Once signals are caught, they no longer end the wait for a program by themselves.
+    pub fn stop_when(&self, is_interrupted: impl Fn() -> bool + Send + Sync + 'static) {
+        self.is_interrupted.get_or_init(|| Box::new(is_interrupted));
+    }
+
+    pub fn first_failure(&self) -> Option<Error> {
+        let values = lock(&self.values);
+        values.values().find_map(|value| value.clone().err())
+    }
+
+    pub(super) fn has_fetched(&self, request: &Request) -> bool {
+        lock(&self.texts).contains_key(&request.origin)
+    }
+
+    pub(super) fn fetch(&self, request: &Request) -> Result<Value> {
+        if let Some(value) = lock(&self.values).get(request) {
+            return value.clone();
+        }
+        if IS_HELD_OFF.get() {
+            return Err(error!("it has not been fetched").of_kind(Kind::Unfetched));
+        }
+        let value = match self
+            .text(&request.origin)
+            .and_then(|text| parse(&text, request.format))
+        {
+            Ok(json) => {
+                secret::add_all(&json);
+                Ok(Value::from_serialize(json))
+            }
+            Err(failure) => Err(failure.of_kind(Kind::Secret)),
+        };
+        lock(&self.values).insert(request.clone(), value.clone());
+        value
+    }
+
+    fn text(&self, origin: &Origin) -> Result<String> {
+        if let Some(text) = lock(&self.texts).get(origin) {
+            return text.clone();
+        }
+        let text = self.read(origin).and_then(|text| match text.len() {
+            _ if text.trim().is_empty() => Err(error!("{} is empty", origin.describe())),
+            0..=LARGEST => Ok(text),
+            _ => Err(error!(
+                "{} is larger than the limit of 1 MiB",
+                origin.describe()
+            )),
+        });
+        lock(&self.texts).insert(origin.clone(), text.clone());
+        text
+    }
+
+    fn read(&self, origin: &Origin) -> Result<String> {
+        let bytes = match origin {
+            Origin::Env(name) => match std::env::var_os(name) {
+                Some(value) => value.into_encoded_bytes(),
+                None => return Err(error!("{} is not set", origin.describe())),
+            },
+            Origin::File(path) => read_file(path)?,
+            Origin::Command { words, folder } => {
+                let is_interrupted = || self.is_interrupted.get().is_some_and(|it| it());
+                program::output_of(words, folder, &is_interrupted)?
+            }
+            Origin::AnsibleVault(path) => {
+                let encrypted = read_file(path)?;
+                return self.open_vault(&text::decode(&encrypted), &path.display().to_string());
+            }
+        };
+        decode(&bytes, &origin.describe())
+    }
+
+    pub fn has_vault_password(&self) -> bool {
+        !self.password_files.is_empty()
+    }
+
+    /// `name` says where `encrypted` stands. The caller must have the result masked.
+    pub fn open_vault(&self, encrypted: &str, name: &str) -> Result<String> {
+        let vault = vault::Vault::parse(encrypted).map_err(|failure| failure.context(name))?;
+        if !self.has_vault_password() {
+            return Err(error!("{name} needs a password").hint("pass --vault-password-file"));
+        }
+        for file in &self.password_files {
+            let password = self.text(&Origin::of_password_file(file))?;
+            secret::add(&password);
+            if let Some(bytes) = vault.open(password.trim())? {
+                return decode(&bytes, name);
+            }
+        }
+        Err(error!("no vault password opens {name}")
+            .hint("the password is wrong, or the vault has been altered"))
+    }
+
+    /// Likewise, for a file that is to be parsed.
+    pub fn parse_vault<T>(
+        &self,
+        document: &Document,
+        parse: impl Fn(&Arc<Document>) -> Result<T>,
+    ) -> Result<T> {
+        let name = document.path.display().to_string();
+        let opened = Document::new(&document.path, self.open_vault(&document.text, &name)?);
+        parse(&opened).map_err(|failure| without_excerpt(&failure, &format!("what {name} holds")))
+    }
+}
+
+impl Origin {
+    /// As in Ansible, one that is executable prints the password.
+    fn of_password_file(path: &Path) -> Self {
+        let is_executable =
+            |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
+        if !path.metadata().is_ok_and(is_executable) {
+            return Self::File(path.to_owned());
+        }
+        Self::Command {
+            words: vec![Path::new(".").join(path).display().to_string()],
+            folder: ".".into(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Env(name) => format!("the environment variable {name}"),
+            Self::File(path) | Self::AnsibleVault(path) => path.display().to_string(),
+            Self::Command { words, .. } => format!("the output of `{}`", words[0]),
+        }
+    }
+}
+
+/// A vault takes four times the room of what it holds.
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let read = || program::read_up_to(std::fs::File::open(path)?, 5 * LARGEST);
+    read().map_err(|cause| Error::io("read", path, cause))
+}
+
+fn decode(bytes: &[u8], name: &str) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into()),
+        _ => Err(error!("{name} is not UTF-8 text")),
+    }
+}
+
+fn parse(text: &str, format: Format) -> Result<Json> {
+    match format {
+        // A key needs its last line ending, and a password must not have one.
+        Format::Text => match text.trim_end_matches(['\r', '\n']) {
+            line if !line.contains('\n') => Ok(line.into()),
+            _ => Ok(text.into()),
+        },
+        Format::Json => serde_json::from_str(text)
+            .map_err(|cause| error!("it is not valid JSON, at line {}", cause.line())),
+        Format::Yaml => {
+            let document = Document::new("", text.into());
+            yaml::load(&document).map_err(|failure| without_excerpt(&failure, "it"))
+        }
+    }
+}
+
+/// A parser's own words may quote what it has read.
+fn without_excerpt(failure: &Error, subject: &str) -> Error {
+    match failure.line() {
+        Some(line) => error!("{subject} cannot be parsed, at line {line}"),
+        None => error!("{subject} cannot be parsed"),
+    }
+}
+
+pub(super) fn mask_if_set(variable: &str, format: Format) {
+    if let Ok(text) = std::env::var(variable) {
+        secret::add_all(&parse(&text, format).unwrap_or(text.into()));
+    }
+}

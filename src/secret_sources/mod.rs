@@ -1,0 +1,102 @@
+//! `secrets:` as declared and as templates read them. Each is fetched when one first does.
+
+mod declaration;
+mod fetcher;
+mod program;
+mod vault;
+
+use std::fmt;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::diagnostic::{Error, Result};
+use crate::template::{self, Enumerator, Object, SECRETS, Value};
+use declaration::Declaration;
+pub use declaration::{Declarations, SecretSpecs};
+pub use fetcher::Fetcher;
+pub use vault::is_vault;
+
+/// Those that some templates can see.
+#[derive(Clone)]
+pub struct Secrets {
+    pub fetcher: Arc<Fetcher>,
+    /// Each with the scope of its own keys.
+    by_name: IndexMap<String, (Arc<Declaration>, Value)>,
+}
+
+impl Secrets {
+    pub fn none(fetcher: Arc<Fetcher>) -> Self {
+        Self {
+            fetcher,
+            by_name: IndexMap::new(),
+        }
+    }
+
+    /// With more, which hide those of the same names.
+    pub fn with(&self, declarations: &Declarations, scope: impl FnOnce() -> Value) -> Self {
+        let mut secrets = self.clone();
+        if !declarations.0.is_empty() {
+            let scope = scope();
+            for (name, declaration) in &declarations.0 {
+                secrets
+                    .by_name
+                    .insert(name.clone(), (declaration.clone(), scope.clone()));
+            }
+        }
+        secrets
+    }
+
+    /// For a scope. `None` where there are none, which spares rendering its care for them.
+    pub fn entry(&self) -> Option<(&'static str, Value)> {
+        if self.by_name.is_empty() {
+            return None;
+        }
+        Some((SECRETS, Value::from_object(self.clone())))
+    }
+
+    pub fn of_scope(scope: &Value) -> Option<Arc<Self>> {
+        scope.get_attr(SECRETS).ok()?.downcast_object()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
+    }
+
+    /// `None` for a name that is not declared.
+    pub fn fetch(&self, name: &str) -> Result<Option<Value>> {
+        let Some((declaration, scope)) = self.by_name.get(name) else {
+            return Ok(None);
+        };
+        let fetch = || {
+            let request = declaration.render(scope)?;
+            if !self.fetcher.has_fetched(&request) {
+                declaration.refuse_secret_argument(&request)?;
+            }
+            self.fetcher.fetch(&request).map(Some)
+        };
+        fetch().map_err(|failure: Error| {
+            failure
+                .context(format!("the secret `{name}`"))
+                .at(&declaration.place)
+        })
+    }
+}
+
+impl Object for Secrets {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.fetch(key.as_str()?)
+            .map_err(template::fail_render)
+            .ok()?
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.names().map(Value::from).collect())
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_list().entries(self.names()).finish()
+    }
+}
