@@ -29,6 +29,7 @@ mod remote_state;
 mod renames;
 mod reruns;
 mod rules;
+mod secret_sources;
 mod secrets;
 mod state;
 mod support;
