@@ -4,13 +4,15 @@
 
 use crate::support::{Lab, Minio, repository, require};
 
-fn as_release_left_it() -> Lab {
+fn copy_of(fixture: &str) -> Lab {
     let lab = Lab::new();
-    lab.sh(&format!(
-        "cp -r {}/. .",
-        repository("tests/fixtures/release-0.1").display()
-    ));
+    let folder = repository("tests/fixtures").join(fixture);
+    lab.sh(&format!("cp -r {}/. .", folder.display()));
     lab
+}
+
+fn as_release_left_it() -> Lab {
+    copy_of("release-0.1")
 }
 
 /// Host b leaves together with the play and the script of its hooks.
@@ -112,11 +114,7 @@ fn old_records_of_unnamed_tasks_match_after_another_is_put_in_above() {
 #[test]
 fn state_of_format_version_2_opens_whole() {
     require("tofu");
-    let lab = Lab::new();
-    lab.sh(&format!(
-        "cp -r {}/. .",
-        repository("tests/fixtures/state-v2").display()
-    ));
+    let lab = copy_of("state-v2");
     lab.sh("sed -i '/name: check/d' playbook.yml");
     let seed = "    - {run: once, remote-exec: {inline: [set -u, echo seed >>../../ran]}}\n";
     lab.edit("playbook.yml", "  tasks:\n", &format!("  tasks:\n{seed}"));
@@ -132,11 +130,7 @@ fn state_of_format_version_2_opens_whole() {
 /// saved with the results that it reads. landfall has created one of two folders.
 #[test]
 fn state_of_format_version_3_opens_whole() {
-    let lab = Lab::new();
-    lab.sh(&format!(
-        "cp -r {}/. .",
-        repository("tests/fixtures/state-v3").display()
-    ));
+    let lab = copy_of("state-v3");
     lab.sh("sed -i '/name: gate/d' playbook.yml");
     assert_eq!(lab.changes(), ["a restart"]);
     let plan = lab.playbook("[]").run("plan --json");
@@ -152,15 +146,35 @@ fn state_of_format_version_3_opens_whole() {
 /// its script, its input, a result and facts.
 #[test]
 fn state_of_format_version_4_opens_whole() {
-    let lab = Lab::new();
-    lab.sh(&format!(
-        "cp -r {}/. .",
-        repository("tests/fixtures/state-v4").display()
-    ));
+    let lab = copy_of("state-v4");
     lab.edit("playbook.yml", "{name: gate,", "{name: gate, if: 'false',");
     lab.run("apply").ok();
     assert_eq!(lab.drain("ran"), ["undrain"]);
     lab.sh("rm -r site");
     lab.playbook("[]").run("destroy --auto-approve").ok();
     assert_eq!(lab.drain("ran"), ["release shop.test id-7 Linux"]);
+}
+
+/// In it, landfall has created three files, a line and a link, and found a fourth file. One file is
+/// unclaimed already, and its loop sets off `reload`. A saved hook reads a secret.
+#[test]
+fn state_of_format_version_5_opens_whole() {
+    let lab = copy_of("state-v5");
+    assert_eq!(lab.changes(), [""; 0]);
+    lab.run("apply --prune --auto-approve").ok();
+    assert_eq!(lab.drain("ran"), ["reload"]);
+
+    lab.sh("sed -i '/name: things/,$d' playbook.yml");
+    lab.run("apply --prune --auto-approve").ok();
+    assert_eq!(lab.sh("cd homes/a; ls; cat found"), "found\ntheirs\n");
+}
+
+#[test]
+fn hook_saved_in_format_version_5_fetches_its_secret() {
+    let lab = copy_of("state-v5");
+    lab.write("token", "later")
+        .playbook("[]")
+        .run("destroy --auto-approve")
+        .ok();
+    assert_eq!(lab.drain("ran"), ["release later"]);
 }
