@@ -103,7 +103,8 @@ fn schema_describes_a_key_in_one_line() {
 /// Each YAML block starts with a comment that names its file.
 #[test]
 fn yaml_in_the_manual_validates_and_fits_the_schemas() {
-    let lab = Lab::new();
+    let mut lab = Lab::new();
+    lab.replace_program("vault", "echo made-up-token");
     let mut schemas = boon::Schemas::new();
     let mut compiler = boon::Compiler::new();
     let mut compile = |kind: &str| {
