@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend};
 use super::{
-    Claims, Deed, Hold, Reach, Reader, Thing, ThingKind, Wanted, mount_table, parse_path, vital,
+    ClaimKind, Deed, Reach, Reader, StepClaims, Thing, ThingKind, Wanted, mount_table, parse_path,
+    vital,
 };
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
@@ -73,8 +74,8 @@ impl Wanted for Absent {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
-        claims.add(Thing::at(ThingKind::File, &self.path), Hold::Whole);
+    fn claim(&self, claims: &mut StepClaims) {
+        claims.add(Thing::at(ThingKind::File, &self.path), ClaimKind::Whole);
     }
 
     fn is_absence(&self) -> bool {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Code, Field, Fields, Host, Lines, Markers, Mend};
-use super::{Claims, Pruner, Reader, State, Thing, ThingKind, ThingPart, Unclaimed, Wanted};
+use super::{Pruner, Reader, State, StepClaims, Thing, ThingKind, ThingPart, Unclaimed, Wanted};
 use super::{garbled, one_line, parse_account};
 use crate::diagnostic::{Result, error};
 use crate::secret;
@@ -140,7 +140,7 @@ impl Wanted for Cron {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(self.thing());
         if self.job.is_some() && !self.user.is_empty() {
             claims.need_accounts(Some(&self.user), None);

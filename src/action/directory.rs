@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, Attributes, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
-use super::{Claims, Deed, Pruner, Reach, Reader, Thing, ThingKind, Unclaimed, Wanted};
+use super::{Deed, Pruner, Reach, Reader, StepClaims, Thing, ThingKind, Unclaimed, Wanted};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
 
@@ -73,7 +73,7 @@ impl Wanted for Directory {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(self.thing());
         self.attributes.claim(claims);
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
-use super::{Claims, Deed, Hold, ThingKind, refuse_secret};
+use super::{ClaimKind, Deed, StepClaims, ThingKind, refuse_secret};
 use super::{Owed, PartRole, Reach, Reader, Thing, Url, Wanted, names_folder, parse_path};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
@@ -144,13 +144,13 @@ impl Wanted for Download {
         }
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         // Without a sum, a later task may edit it.
-        let hold = match self.sha256 {
-            Some(_) => Hold::Whole,
-            None => Hold::Keeps,
+        let claim_kind = match self.sha256 {
+            Some(_) => ClaimKind::Whole,
+            None => ClaimKind::Keeps,
         };
-        claims.add(Thing::at(ThingKind::File, &self.destination), hold);
+        claims.add(Thing::at(ThingKind::File, &self.destination), claim_kind);
         self.attributes.claim(claims);
     }
 }

@@ -10,7 +10,8 @@ use super::{
     Asking, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend, Reach, Reader,
 };
 use super::{
-    Claims, Deed, Hold, Thing, ThingKind, Wanted, labelled, one_line, refuse_secret, split_login,
+    ClaimKind, Deed, StepClaims, Thing, ThingKind, Wanted, labelled, one_line, refuse_secret,
+    split_login,
 };
 use crate::diagnostic::{Result, error};
 use crate::secret;
@@ -153,8 +154,8 @@ impl Wanted for Git {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
-        claims.add(self.thing(), Hold::Fills);
+    fn claim(&self, claims: &mut StepClaims) {
+        claims.add(self.thing(), ClaimKind::Fills);
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Reader, State, Thing, Wanted};
 use super::{
-    Claims, Deed, Pruner, ThingKind, Unclaimed, parse_account_name, parse_flag, parse_number,
+    Deed, Pruner, StepClaims, ThingKind, Unclaimed, parse_account_name, parse_flag, parse_number,
 };
 use crate::diagnostic::Result;
 use crate::transport::Library;
@@ -80,7 +80,7 @@ impl Wanted for Group {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(Thing::named(ThingKind::Group, &self.name));
     }
 
@@ -102,8 +102,8 @@ impl Pruner for Prune {
         let Some(found) = host.group(name)? else {
             return Ok(());
         };
-        let mut claimed = unclaimed.rivals.of_kind(ThingKind::Group);
-        if claimed.any(|rival| rival.thing.name == found.gid) {
+        let mut claimed = unclaimed.others.of_kind(ThingKind::Group);
+        if claimed.any(|other| other.thing.name == found.gid) {
             mend.spare("a task names it by its id");
         } else if host
             .text("group_ask_primary")?

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, Content, Extent, Field, Fields, Host, Lines, Mend, Reader, State};
-use super::{Claims, Deed, Pruner, Thing, ThingKind, ThingPart, Unclaimed, Validator, Wanted};
+use super::{Deed, Pruner, StepClaims, Thing, ThingKind, ThingPart, Unclaimed, Validator, Wanted};
 use super::{one_line, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::Command;
@@ -117,7 +117,7 @@ impl Wanted for Line {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.need_file(&self.path);
         if let Some(text) = &self.text {
             claims.keep(thing(&self.path, text.as_bytes()));

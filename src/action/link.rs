@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
-use super::{Claims, Deed, Pruner, Reach, Reader, Thing, ThingKind, Unclaimed, Wanted};
+use super::{Deed, Pruner, Reach, Reader, StepClaims, Thing, ThingKind, Unclaimed, Wanted};
 use super::{garbled, parse_path};
 use crate::diagnostic::{Result, error};
 use crate::text::split_home;
@@ -105,7 +105,7 @@ impl Wanted for Link {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(Thing::at(ThingKind::Link, &self.path));
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Reach, Reader, Thing, Wanted};
-use super::{Claims, Deed, Pruner, ThingKind, Unclaimed, labelled, parse_choice};
+use super::{Deed, Pruner, StepClaims, ThingKind, Unclaimed, labelled, parse_choice};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 use crate::yaml::TextOrList;
@@ -145,7 +145,7 @@ impl Wanted for Packages {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         for package in &self.packages {
             claims.keep(Thing::named(ThingKind::Package, &package.name));
         }

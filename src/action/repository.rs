@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reach, Reader, State};
-use super::{Claims, Deed, Hold, Thing, ThingKind, Wanted, garbled, labelled};
+use super::{ClaimKind, Deed, StepClaims, Thing, ThingKind, Wanted, garbled, labelled};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::sha256;
 use crate::transport::{Bytes, Kind, Library};
@@ -218,7 +218,7 @@ impl Wanted for Repository {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         for family in [Family::Apt, Family::Dnf, Family::Zypper] {
             claims.keep(Thing::at(
                 ThingKind::Repository,
@@ -227,7 +227,7 @@ impl Wanted for Repository {
         }
         if self.key.is_some() || self.url.is_none() {
             for path in [self.key_paths(Family::Apt), self.key_paths(Family::Dnf)].concat() {
-                claims.add(Thing::at(ThingKind::File, &path), Hold::Whole);
+                claims.add(Thing::at(ThingKind::File, &path), ClaimKind::Whole);
             }
         }
     }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, Content, Extent, Field, Fields, Host, Lines, Markers, Mend, Reader};
-use super::{Claims, Pruner, State, Thing, ThingKind, ThingPart, Unclaimed, Validator, Wanted};
+use super::{Pruner, State, StepClaims, Thing, ThingKind, ThingPart, Unclaimed, Validator, Wanted};
 use super::{one_line, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::Command;
@@ -124,7 +124,7 @@ impl Wanted for Section {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.need_file(&self.path);
         claims.keep(self.thing());
     }

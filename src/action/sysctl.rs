@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Lines, Mend, Reader};
-use super::{Claims, Deed, Pruner, Thing, ThingKind, Unclaimed, Wanted, one_line};
+use super::{Deed, Pruner, StepClaims, Thing, ThingKind, Unclaimed, Wanted, one_line};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 
@@ -118,7 +118,7 @@ impl Wanted for Sysctl {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(self.thing());
     }
 }

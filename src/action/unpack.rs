@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
 use super::{
-    Claims, Deed, Hold, Reach, Reader, Thing, ThingKind, Url, Wanted, garbled, parse_number,
+    ClaimKind, Deed, Reach, Reader, StepClaims, Thing, ThingKind, Url, Wanted, garbled,
+    parse_number,
 };
 use crate::diagnostic::{Result, error};
 use crate::digest::sha256;
@@ -134,8 +135,8 @@ impl Wanted for Unpack {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
-        claims.add(self.thing(), Hold::Fills);
+    fn claim(&self, claims: &mut StepClaims) {
+        claims.add(self.thing(), ClaimKind::Fills);
         self.attributes.claim(claims);
     }
 }

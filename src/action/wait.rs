@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Claims, Content, Field, Fields, Host, Mend, Reader};
+use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reader, StepClaims};
 use super::{Url, Wanted};
 use crate::diagnostic::{Result, error};
 use crate::transport::{HostCall, Library};
@@ -109,7 +109,7 @@ impl Wanted for Wait {
         Ok(())
     }
 
-    fn claim(&self, _: &mut Claims) {}
+    fn claim(&self, _: &mut StepClaims) {}
 }
 
 impl Wait {

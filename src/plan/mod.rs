@@ -64,7 +64,7 @@ pub use rerun::{Effect, Reason};
 #[cfg(test)]
 pub use serial::Visit;
 pub use serial::{SerialLimits, VisitId};
-pub use things::{Fate, HostClaims, Removal, Settlement, Site, Stock};
+pub use things::{HostClaims, PruneItem, PruneOutcome, Site, Stock, StockReport};
 
 /// What every plan of one command is made from.
 #[derive(Clone, Copy)]
@@ -120,7 +120,7 @@ pub struct Plan<'a> {
     products: Products,
     loops: Loops,
     /// In a plan that prunes: for each host, its items.
-    removals: BTreeMap<HostId, Vec<Removal>>,
+    prune_items: BTreeMap<HostId, Vec<PruneItem>>,
     /// By the digest of a host's saved hooks.
     fallbacks: RefCell<HashMap<String, Rc<Fallback>>>,
 }
@@ -199,7 +199,7 @@ impl<'a> Plan<'a> {
             facts,
             products: Products::default(),
             loops: Loops::default(),
-            removals: BTreeMap::new(),
+            prune_items: BTreeMap::new(),
             fallbacks: RefCell::default(),
         };
         for (index, play) in context.playbook.plays.iter().enumerate() {

@@ -67,12 +67,12 @@ impl Renderer<'_> {
     /// `None` where its `if` is false.
     pub fn render(&self, step: Step, results: &Value) -> Result<Option<Rendered>> {
         let plan = self.plan;
-        if let Some(removal) = plan.removal(step) {
-            let work = removal.unclaimed.clone().into_work();
-            let sudo = removal.saved.claimer.become_user.clone();
+        if let Some(item) = plan.prune_item(step) {
+            let work = item.unclaimed.clone().into_work();
+            let sudo = item.saved.claimer.become_user.clone();
             return Ok(Some(Rendered::plain(
                 step.host,
-                removal.connection.clone(),
+                item.connection.clone(),
                 sudo,
                 work,
             )));

@@ -273,11 +273,11 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
     /// Every step of the run ends here, once.
     fn conclude(&mut self, id: NodeId, step: Step, mut finished: Finished) -> Outcome {
         // Listing is no reason for a run to fail.
-        if let Some(removal) = self.plan.removal(step)
-            && removal.only_listed.is_some()
+        if let Some(item) = self.plan.prune_item(step)
+            && item.only_listed.is_some()
             && finished.outcome.has_failed()
         {
-            let reason = format!("{}; {}", removal.why_unclaimed(), finished.reason);
+            let reason = format!("{}; {}", item.why_unclaimed(), finished.reason);
             finished = Finished::new(Outcome::Unclaimed, reason);
         }
         let has_failed = finished.outcome.has_failed();

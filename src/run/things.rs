@@ -1,6 +1,6 @@
 //! Takes what a step has done to things into state, as soon as it has succeeded.
 
-use crate::action::{Deed, Hold, Thing, ThingKind};
+use crate::action::{ClaimKind, Deed, Thing, ThingKind};
 use crate::diagnostic::Result;
 use crate::plan::Site;
 use crate::state::{SavedThing, Store, ThingStatus};
@@ -47,7 +47,7 @@ impl DeedSaver<'_> {
             self.store.forget_things_in(self.host, &key)?;
         }
         let claimer = self.site.claimer.clone();
-        let mut new = old.unwrap_or_else(|| SavedThing::found(Hold::Keeps, claimer.clone()));
+        let mut new = old.unwrap_or_else(|| SavedThing::found(ClaimKind::Keeps, claimer.clone()));
         new.created = new.created.or(created);
         new.content = self.site.content_of(thing);
         new.status = ThingStatus::Claimed;

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::Store;
 use super::database::{json, to_json};
-use crate::action::{Hold, ThingKey, ThingKind};
+use crate::action::{ClaimKind, ThingKey, ThingKind};
 use crate::connection::Key;
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
@@ -21,7 +21,7 @@ pub struct SavedThing {
     /// A keyed digest. For this and the next, see `Thing`.
     pub content: Option<String>,
     pub detail: String,
-    pub hold: Hold,
+    pub claim_kind: ClaimKind,
     pub status: ThingStatus,
     pub claimer: Claimer,
 }
@@ -47,12 +47,12 @@ pub struct Claimer {
 }
 
 impl SavedThing {
-    pub fn found(hold: Hold, claimer: Claimer) -> Self {
+    pub fn found(claim_kind: ClaimKind, claimer: Claimer) -> Self {
         Self {
             created: None,
             content: None,
             detail: String::new(),
-            hold,
+            claim_kind,
             status: ThingStatus::Claimed,
             claimer,
         }
@@ -68,13 +68,13 @@ impl SavedThing {
     }
 }
 
-const HOLDS: [(Hold, &str); 6] = [
-    (Hold::Needs, "needs"),
-    (Hold::Keeps, "keeps"),
-    (Hold::Member, "member"),
-    (Hold::Whole, "whole"),
-    (Hold::Fills, "fills"),
-    (Hold::Home, "home"),
+const CLAIM_KINDS: [(ClaimKind, &str); 6] = [
+    (ClaimKind::Needs, "needs"),
+    (ClaimKind::Keeps, "keeps"),
+    (ClaimKind::Member, "member"),
+    (ClaimKind::Whole, "whole"),
+    (ClaimKind::Fills, "fills"),
+    (ClaimKind::Home, "home"),
 ];
 const STATUSES: [(ThingStatus, &str); 3] = [
     (ThingStatus::Claimed, "claimed"),
@@ -113,7 +113,7 @@ fn read(row: &Row) -> rusqlite::Result<(ThingKey, SavedThing)> {
         created: row.get(6)?,
         content: row.get(7)?,
         detail: row.get(8)?,
-        hold: read_word(row, 9, &HOLDS)?,
+        claim_kind: read_word(row, 9, &CLAIM_KINDS)?,
         status: read_word(row, 10, &STATUSES)?,
         claimer,
     };
@@ -180,7 +180,7 @@ impl Store {
                 thing.created,
                 thing.content,
                 thing.detail,
-                word_for(thing.hold, &HOLDS),
+                word_for(thing.claim_kind, &CLAIM_KINDS),
                 word_for(thing.status, &STATUSES),
                 claimer.task.play,
                 claimer.task.task,

@@ -10,7 +10,7 @@ use super::hooks::{Departure, OwedHooks};
 use super::invocation::{Approval, Exit, Invocation, Pruning, RunOptions};
 use super::porting;
 use super::project::Project;
-use super::prune::Pruner;
+use super::prune::PruneRun;
 use crate::diagnostic::Result;
 use crate::lifecycle::{self, Going, MachineKey, PlaybookRole};
 use crate::report::{self, View};
@@ -108,13 +108,13 @@ pub(super) fn run_hooks_then_tasks(
     for notice in &creation.notices {
         invocation.notice(notice);
     }
-    let mut pruner = Pruner::new(
+    let mut prune_run = PruneRun::new(
         deployment,
         pruning,
         approval,
         std::mem::take(&mut creation.moves),
     );
-    pruner.ask_ahead(
+    prune_run.ask_ahead(
         &creation.plan,
         &creation.ledger,
         &creation.hosts,
@@ -128,7 +128,7 @@ pub(super) fn run_hooks_then_tasks(
     if invocation.signals.is_stopping() {
         return Ok(());
     }
-    creation.run(pruner, invocation, &unfinished)
+    creation.run(prune_run, invocation, &unfinished)
 }
 
 /// Runs the hooks that any playbook has for the hosts that have left this one, and forgets those

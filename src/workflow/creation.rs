@@ -8,7 +8,7 @@ use super::check::check;
 use super::deployment::Deployment;
 use super::invocation::{HostAccess, Invocation};
 use super::log_in::log_in;
-use super::prune::Pruner;
+use super::prune::PruneRun;
 use super::remember::save_rewrites;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet, MachineKey};
@@ -70,7 +70,7 @@ impl<'a> Creation<'a> {
     /// `unfinished` are the departed hosts whose hooks have not all passed.
     pub fn run(
         self,
-        pruner: Pruner,
+        prune_run: PruneRun,
         invocation: &mut Invocation,
         unfinished: &HashSet<MachineKey>,
     ) -> Result<()> {
@@ -107,7 +107,7 @@ impl<'a> Creation<'a> {
         if invocation.signals.is_stopping() {
             return Ok(());
         }
-        pruner.finish(&plan, &hosts, (&tally, decider), &mut access, invocation)?;
+        prune_run.finish(&plan, &hosts, (&tally, decider), &mut access, invocation)?;
         if invocation.is_preview() || invocation.signals.is_stopping() {
             return Ok(());
         }

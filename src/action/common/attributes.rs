@@ -1,6 +1,6 @@
 //! The owner, group and mode of a path. One that is left out is not managed.
 
-use super::{Asking, Claims, Field, Reader, parse_account, parse_mode};
+use super::{Asking, Field, Reader, StepClaims, parse_account, parse_mode};
 use crate::diagnostic::Result;
 use crate::transport::{Found, HostCall};
 
@@ -31,7 +31,7 @@ impl Attributes {
         }
     }
 
-    pub fn claim(&self, claims: &mut Claims) {
+    pub fn claim(&self, claims: &mut StepClaims) {
         claims.need_accounts(self.owner.as_ref(), self.group.as_ref());
     }
 

@@ -2,7 +2,7 @@
 //! difference.
 
 use super::field::{Field, Fields};
-use super::{Asking, Claims, Extent, Host, Mend, Reader, Rendering, ThingKind, Work};
+use super::{Asking, Extent, Host, Mend, Reader, Rendering, StepClaims, ThingKind, Work};
 use crate::action::{Action, Keys, Kind, ServiceTriggers};
 use crate::diagnostic::{Place, Result};
 use crate::secret;
@@ -49,7 +49,7 @@ pub trait Wanted: Send + Sync {
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()>;
 
     /// What pruning must leave to it. That includes what it wants absent, and removes itself.
-    fn claim(&self, claims: &mut Claims);
+    fn claim(&self, claims: &mut StepClaims);
 
     /// What more to ask once it has mended something, for `Deed`s to be completed.
     fn ask_afterwards(&self, _: &mut Asking) {}

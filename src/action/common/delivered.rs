@@ -2,20 +2,20 @@
 
 use std::path::Path;
 
-use super::{Change, Claims, Deed, Delivery, Hold, Item, Thing, ThingKind};
+use super::{Change, ClaimKind, Deed, Delivery, Item, StepClaims, Thing, ThingKind};
 use crate::transport::{EntryKind, Found, Kind};
 
 impl Delivery {
-    pub(super) fn claim(&self, claims: &mut Claims) {
+    pub(super) fn claim(&self, claims: &mut StepClaims) {
         for item in self.items.iter() {
-            let hold = match item.kind {
-                EntryKind::Folder if item.is_root() => Hold::Keeps,
+            let claim_kind = match item.kind {
+                EntryKind::Folder if item.is_root() => ClaimKind::Keeps,
                 // The host's copy may be edited by a later task.
-                _ if self.runs_on_change => Hold::Keeps,
-                _ if item.is_root() => Hold::Whole,
-                _ => Hold::Member,
+                _ if self.runs_on_change => ClaimKind::Keeps,
+                _ if item.is_root() => ClaimKind::Whole,
+                _ => ClaimKind::Member,
             };
-            claims.add(self.thing(item), hold);
+            claims.add(self.thing(item), claim_kind);
         }
         claims.need_accounts(self.owner.as_ref(), self.group.as_ref());
     }

@@ -61,7 +61,7 @@ pub struct ThingKey {
 
 /// How a task claims a thing. Of two claims on one, the greater counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hold {
+pub enum ClaimKind {
     /// It must not go, but the task is about something else: the file of a line, or an owner.
     Needs,
     Keeps,
@@ -77,7 +77,7 @@ pub enum Hold {
 
 /// What a step says must stay on its host.
 #[derive(Default)]
-pub struct Claims(pub Vec<(Thing, Hold)>);
+pub struct StepClaims(pub Vec<(Thing, ClaimKind)>);
 
 /// What a step that has succeeded has done to a thing.
 #[derive(Clone)]
@@ -211,23 +211,23 @@ impl fmt::Display for ThingKey {
     }
 }
 
-impl Claims {
-    pub fn add(&mut self, thing: Thing, hold: Hold) {
-        self.0.push((thing, hold));
+impl StepClaims {
+    pub fn add(&mut self, thing: Thing, claim_kind: ClaimKind) {
+        self.0.push((thing, claim_kind));
     }
 
     pub fn keep(&mut self, thing: Thing) {
-        self.add(thing, Hold::Keeps);
+        self.add(thing, ClaimKind::Keeps);
     }
 
     pub fn need_file(&mut self, path: &Path) {
-        self.add(Thing::at(ThingKind::File, path), Hold::Needs);
+        self.add(Thing::at(ThingKind::File, path), ClaimKind::Needs);
     }
 
     pub fn need_accounts(&mut self, user: Option<&String>, group: Option<&String>) {
         for (kind, name) in [(ThingKind::User, user), (ThingKind::Group, group)] {
             if let Some(name) = name.filter(|name| *name != "root") {
-                self.add(Thing::named(kind, name), Hold::Needs);
+                self.add(Thing::named(kind, name), ClaimKind::Needs);
             }
         }
     }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::rivals::Rivals;
+use super::claimed::ClaimedThings;
 use super::{
-    Asking, BuiltInWork, Claims, Host, Lines, Markers, Mend, ThingKey, ThingKind, Wanted, Work,
+    Asking, BuiltInWork, Host, Lines, Markers, Mend, StepClaims, ThingKey, ThingKind, Wanted, Work,
 };
 use crate::action::{cron, directory, file, group, line, link, mount, package};
 use crate::action::{section, service, sysctl, user};
@@ -23,7 +23,7 @@ pub struct Unclaimed {
     pub login: String,
     pub fingerprint_key: Key,
     /// All that is claimed on its host.
-    pub rivals: Arc<Rivals>,
+    pub others: Arc<ClaimedThings>,
     /// The unclaimed packages of its host, which may need one another.
     pub packages: Arc<[String]>,
 }
@@ -126,11 +126,11 @@ impl Unclaimed {
 impl Wanted for Unclaimed {
     fn ask(&self, asking: &mut Asking) {
         self.pruner().ask(self, asking);
-        self.rivals.ask(self, asking);
+        self.others.ask(self, asking);
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
-        let claim = self.rivals.find_on_host(self, host)?;
+        let claim = self.others.find_on_host(self, host)?;
         if self.may_be_in_other_login_folder() {
             match claim {
                 Some(Spared::SameAs(thing) | Spared::NeededFor(thing)) => {
@@ -145,13 +145,13 @@ impl Wanted for Unclaimed {
             return Ok(());
         }
         self.pruner().compare(self, host, mend)?;
-        if let Some(rival) = self.rivals.find_in_edits(self, &mend.edits) {
-            mend.spared = Some(Spared::NeededFor(rival.thing.clone()));
+        if let Some(other) = self.others.find_in_edits(self, &mend.edits) {
+            mend.spared = Some(Spared::NeededFor(other.thing.clone()));
         }
         Ok(())
     }
 
-    fn claim(&self, _: &mut Claims) {}
+    fn claim(&self, _: &mut StepClaims) {}
 
     fn is_absence(&self) -> bool {
         true

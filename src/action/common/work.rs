@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{BuiltInWork, Change, Claims, Deed, Delivery, Host, Mend};
+use super::{BuiltInWork, Change, Deed, Delivery, Host, Mend, StepClaims};
 use crate::diagnostic::Result;
 use crate::text::count;
 use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
@@ -115,8 +115,8 @@ impl Work {
         }
     }
 
-    pub fn claims(&self) -> Claims {
-        let mut claims = Claims::default();
+    pub fn claims(&self) -> StepClaims {
+        let mut claims = StepClaims::default();
         match self {
             Self::Delivery(delivery) => delivery.claim(&mut claims),
             Self::BuiltIn(work) => work.wanted.claim(&mut claims),

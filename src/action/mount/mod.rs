@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Lines, Mend, Mounted, Reach};
-use super::{Claims, Deed, HostFile, ThingKind, unescape_field};
+use super::{Deed, HostFile, StepClaims, ThingKind, unescape_field};
 use super::{Reader, State, Thing, Wanted, escape_field, garbled, labelled, mount_table, one_line};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
@@ -157,7 +157,7 @@ impl Wanted for Mount {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(Thing::named(ThingKind::Mount, &self.path));
         // The source of a bind mount, or an image.
         if self.device.starts_with('/') {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Owed, Reader, ServiceTriggers};
-use super::{Claims, Deed, Thing, ThingKind, Wanted, garbled, parse_choice, parse_flag};
+use super::{Deed, StepClaims, Thing, ThingKind, Wanted, garbled, parse_choice, parse_flag};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Argument, Library};
 use crate::yaml::{Text, TextOrList};
@@ -141,7 +141,7 @@ impl Wanted for Service {
         Ok(())
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(self.thing());
     }
 

@@ -1,7 +1,7 @@
 //! Disables a service that no task claims.
 
 use super::{SH, Unit, WAS_DOWN, answer};
-use crate::action::{Asking, Host, Mend, Pruner, Rival, ThingKind, Unclaimed};
+use crate::action::{Asking, ClaimedThing, Host, Mend, Pruner, ThingKind, Unclaimed};
 use crate::diagnostic::Result;
 
 pub(in crate::action) struct Prune;
@@ -30,21 +30,21 @@ impl Pruner for Prune {
 }
 
 pub(in crate::action) fn ask_aliases(unclaimed: &Unclaimed, asking: &mut Asking) {
-    let claimed = unclaimed.rivals.of_kind(ThingKind::Service);
+    let claimed = unclaimed.others.of_kind(ThingKind::Service);
     let call = SH.call("service_ask_units").text(&unclaimed.thing.name);
-    asking.share(call.texts(claimed.map(|rival| &rival.thing.name)));
+    asking.share(call.texts(claimed.map(|other| &other.thing.name)));
 }
 
 /// The claim on the same unit: sshd may be an alias of ssh.
 pub(in crate::action) fn find_alias<'a>(
     unclaimed: &'a Unclaimed,
     host: &Host,
-) -> Result<Option<&'a Rival>> {
+) -> Result<Option<&'a ClaimedThing>> {
     let unit = |name: &str| answer(name, host, "service_ask_units", "\n");
     let own = unit(&unclaimed.thing.name)?;
-    for rival in unclaimed.rivals.of_kind(ThingKind::Service) {
-        if unit(&rival.thing.name)? == own {
-            return Ok(Some(rival));
+    for other in unclaimed.others.of_kind(ThingKind::Service) {
+        if unit(&other.thing.name)? == own {
+            return Ok(Some(other));
         }
     }
     Ok(None)

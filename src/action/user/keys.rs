@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::SH;
-use crate::action::{Asking, Claims, Deed, Host, HostFile, Lines, Markers, Mend, SectionEdit};
+use crate::action::{Asking, Deed, Host, HostFile, Lines, Markers, Mend, SectionEdit, StepClaims};
 use crate::action::{Thing, ThingKind, ThingPart, UserEntry};
 use crate::diagnostic::{Result, error};
 use crate::text::count;
@@ -58,7 +58,7 @@ impl AuthorizedKeys {
         }
     }
 
-    pub fn claim(&self, claims: &mut Claims) {
+    pub fn claim(&self, claims: &mut StepClaims) {
         claims.need_file(&self.file);
         for key in self.things(&self.keys, &[]) {
             claims.keep(key);

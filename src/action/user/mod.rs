@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Asking, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend, Reach, Reader,
 };
-use super::{Claims, Deed, Hold, ThingKind, parse_flag, parse_number};
+use super::{ClaimKind, Deed, StepClaims, ThingKind, parse_flag, parse_number};
 use super::{State, Thing, UserEntry, Wanted, one_line, parse_account, parse_account_name};
 use crate::diagnostic::{Result, error};
 use crate::transport::{HostCall, Library};
@@ -169,14 +169,14 @@ impl Wanted for User {
         }
     }
 
-    fn claim(&self, claims: &mut Claims) {
+    fn claim(&self, claims: &mut StepClaims) {
         claims.keep(Thing::named(ThingKind::User, &self.name));
         if self.state == State::Absent {
             return;
         }
         claims.add(
             Thing::at(ThingKind::Directory, &self.likely_home()),
-            Hold::Home,
+            ClaimKind::Home,
         );
         for group in self.group.iter().chain(&self.groups) {
             claims.need_accounts(None, Some(group));

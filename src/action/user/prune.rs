@@ -21,8 +21,8 @@ impl Pruner for Prune {
             return Ok(());
         };
         let is_claimed = |kind, name: &String| {
-            let mut claimed = unclaimed.rivals.of_kind(kind);
-            claimed.any(|rival| rival.thing.name == *name)
+            let mut claimed = unclaimed.others.of_kind(kind);
+            claimed.any(|other| other.thing.name == *name)
         };
         if host.text("user_ask_login")?.trim() == name {
             mend.spare("landfall logs in as this user");

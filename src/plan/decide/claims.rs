@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::prepare::Lack;
 use super::{Decider, Purpose};
-use crate::action::{Claims, Extent};
+use crate::action::{Extent, StepClaims};
 use crate::connection::{self, Connection};
 use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::render::Renderer;
-use crate::plan::things::{Claim, PossibleClaim};
+use crate::plan::things::{KnownClaim, PossibleClaim};
 use crate::plan::{HostClaims, Rendered, Site, Step};
 use crate::playbook::Policy;
 use crate::secret_sources::Fetcher;
@@ -26,10 +26,10 @@ impl Decider<'_> {
                 continue;
             }
             let has_had_turn = finished.contains(&whole.host) && !plan.is_left_out(whole);
-            let mut unsettled = Vec::new();
+            let mut passed_over = Vec::new();
             // A loop that has not run may lack items only for that.
             if !has_had_turn || !self.late_conditions_hold(whole) {
-                unsettled.push(whole);
+                passed_over.push(whole);
             }
             for step in plan.items_or_whole(whole) {
                 if step.item.is_some() && plan.is_plainly_skipped(step) {
@@ -37,7 +37,7 @@ impl Decider<'_> {
                 }
                 let rendered = self.render_for_claims(step);
                 if rendered.is_none() || !self.runs_as_written(step) {
-                    unsettled.push(step);
+                    passed_over.push(step);
                 }
                 if let Some(rendered) = rendered {
                     self.add_claims(step, &rendered, rendered.work.claims(), rows, &mut claims);
@@ -46,9 +46,9 @@ impl Decider<'_> {
                 }
             }
             let delegating_host = rows.get(&whole.host).filter(|_| whole.host != host);
-            for step in unsettled {
+            for step in passed_over {
                 claims
-                    .unsettled
+                    .passed_over
                     .push((delegating_host.copied(), plan.key(step).clone()));
             }
         }
@@ -70,7 +70,7 @@ impl Decider<'_> {
             };
             let connection = self.plan.context.connection_to(host, &rendered.connection);
             let login = connection.get(connection::Key::User).map(str::to_owned);
-            let mut users = Claims::default();
+            let mut users = StepClaims::default();
             users.need_accounts(rendered.sudo.as_ref(), None);
             users.need_accounts(login.as_ref(), None);
             self.add_claims(step, &rendered, users, rows, claims);
@@ -85,15 +85,15 @@ impl Decider<'_> {
         &self,
         step: Step,
         rendered: &Rendered,
-        own: Claims,
+        own: StepClaims,
         rows: &Rows,
         all: &mut HostClaims,
     ) {
         let site = Site::of(self.plan, step, rendered, rows, &self.fingerprint_key);
         let claimer = Rc::new(site.claimer.clone());
-        for (thing, hold) in own.0 {
-            let claim = Claim {
-                hold,
+        for (thing, claim_kind) in own.0 {
+            let claim = KnownClaim {
+                claim_kind,
                 claimer: claimer.clone(),
                 names_secret: site.names_secret(&thing),
             };

@@ -20,7 +20,7 @@ mod prepare;
 mod preview;
 mod previewed;
 mod progress;
-mod removals;
+mod pruning;
 mod rescues;
 mod spared;
 mod verdict;
@@ -32,7 +32,7 @@ use super::fingerprint::{Fingerprint, Stamp};
 use super::render::Renderer;
 use super::rerun::{self, Answer, Case, Decision, HostIs, Input, Reason, Refusal, Upcoming};
 use super::stand_ins::StandIns;
-use super::{Fate, Ledger, Plan, Records, Rendered, Step, TaskId};
+use super::{Ledger, Plan, PruneOutcome, Records, Rendered, Step, TaskId};
 use crate::action::{Difference, Remark, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
@@ -59,7 +59,7 @@ pub struct Decider<'a> {
     plan: &'a Plan<'a>,
     pub records: Records<'a>,
     /// In a plan that prunes.
-    pub fates: BTreeMap<Step, Fate>,
+    pub prune_outcomes: BTreeMap<Step, PruneOutcome>,
     fingerprint_key: Key,
     renderer: Renderer<'a>,
     stand_ins: StandIns,
@@ -101,7 +101,7 @@ impl<'a> Decider<'a> {
         Self {
             plan,
             records: Records::new(plan, ledger, key.clone()),
-            fates: BTreeMap::new(),
+            prune_outcomes: BTreeMap::new(),
             fingerprint_key: key.clone(),
             renderer: Renderer {
                 plan,
@@ -127,8 +127,8 @@ impl<'a> Decider<'a> {
     }
 
     pub fn verdict(&mut self, step: Step) -> Verdict {
-        if let Some(removal) = self.plan.removal(step) {
-            let (Ok(verdict) | Err(verdict)) = self.verdict_on_removal(step, removal);
+        if let Some(item) = self.plan.prune_item(step) {
+            let (Ok(verdict) | Err(verdict)) = self.verdict_on_prune_item(step, item);
             return verdict;
         }
         // A hook that has finished is not planned at all, but a loop may be half done.

@@ -6,7 +6,7 @@ use super::knowledge::StaleAfter;
 use super::{Decider, Deeds, Due, Finding, Learned, Purpose};
 use crate::action::{Deed, Work};
 use crate::plan::rerun::Effect;
-use crate::plan::{Fate, Rendered, Step, Undo};
+use crate::plan::{PruneOutcome, Rendered, Step, Undo};
 use crate::state::Status;
 
 impl Decider<'_> {
@@ -67,7 +67,7 @@ impl Decider<'_> {
         self.records.end(step, &due.stamp, status, result);
         // After a failure, whoever makes the thing may not be us.
         if status == Status::Done && self.plan.prunes() {
-            self.fates.insert(step, Fate::Removed);
+            self.prune_outcomes.insert(step, PruneOutcome::Removed);
         } else if status == Status::Done {
             self.note_deeds(step, &due.rendered, due.deeds.clone());
         }

@@ -5,21 +5,21 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use crate::action::{Hold, Rival, ThingKey, ThingKind, overlap};
+use crate::action::{ClaimKind, ClaimedThing, ThingKey, ThingKind, overlap};
 use crate::playbook::TaskKey;
 use crate::state::Claimer;
 
 #[derive(Default)]
 pub struct HostClaims {
-    pub(in crate::plan) known: IndexMap<ThingKey, Claim>,
+    pub(in crate::plan) known: IndexMap<ThingKey, KnownClaim>,
     /// The steps that have not run as they are written. They keep what they last claimed. Each
     /// comes with its `Claimer::delegating_host`.
-    pub(in crate::plan) unsettled: Vec<(Option<i64>, TaskKey)>,
+    pub(in crate::plan) passed_over: Vec<(Option<i64>, TaskKey)>,
     pub(in crate::plan) possible: Vec<PossibleClaim>,
 }
 
-pub(in crate::plan) struct Claim {
-    pub hold: Hold,
+pub(in crate::plan) struct KnownClaim {
+    pub claim_kind: ClaimKind,
     pub claimer: Rc<Claimer>,
     /// Then state must not have it.
     pub names_secret: bool,
@@ -34,26 +34,26 @@ pub(in crate::plan) struct PossibleClaim {
 }
 
 impl HostClaims {
-    /// Of two with the same hold, the later step's counts, as its content does.
-    pub(in crate::plan) fn add(&mut self, key: ThingKey, claim: Claim) {
+    /// Of two of the same kind, the later step's counts, as its content does.
+    pub(in crate::plan) fn add(&mut self, key: ThingKey, claim: KnownClaim) {
         if self
             .known
             .get(&key)
-            .is_none_or(|old| old.hold <= claim.hold)
+            .is_none_or(|old| old.claim_kind <= claim.claim_kind)
         {
             self.known.insert(key, claim);
         }
     }
 
-    pub fn rivals(&self) -> impl Iterator<Item = Rival> {
-        self.known.iter().map(|(thing, claim)| Rival {
+    pub fn claimed(&self) -> impl Iterator<Item = ClaimedThing> {
+        self.known.iter().map(|(thing, claim)| ClaimedThing {
             thing: thing.clone(),
-            hold: claim.hold,
+            claim_kind: claim.claim_kind,
         })
     }
 
-    pub(super) fn is_unsettled(&self, claimer: &Claimer) -> bool {
-        self.unsettled.iter().any(|(host, task)| {
+    pub(super) fn keeps_last_claims(&self, claimer: &Claimer) -> bool {
+        self.passed_over.iter().any(|(host, task)| {
             *host == claimer.delegating_host && claimer.task.is_or_is_item_of(task)
         })
     }

@@ -2,12 +2,12 @@
 //! and the plan that removes those.
 
 mod claims;
-mod removal;
-mod settle;
+mod prune_plan;
 mod site;
+mod stock;
 
 pub use claims::HostClaims;
-pub(super) use claims::{Claim, PossibleClaim};
-pub use removal::{Fate, Removal};
-pub use settle::{Settlement, Stock};
+pub(super) use claims::{KnownClaim, PossibleClaim};
+pub use prune_plan::{PruneItem, PruneOutcome};
 pub use site::Site;
+pub use stock::{Stock, StockReport};

@@ -13,7 +13,7 @@ CREATE TABLE things (
   created INTEGER,
   content TEXT,
   detail TEXT NOT NULL DEFAULT '',
-  hold TEXT NOT NULL DEFAULT 'keeps',
+  claim_kind TEXT NOT NULL DEFAULT 'keeps',
   status TEXT NOT NULL DEFAULT 'claimed',
   play TEXT NOT NULL DEFAULT '',
   task TEXT NOT NULL DEFAULT '',

@@ -7,7 +7,7 @@ use super::stocktaking::host_of;
 use crate::action::ThingKey;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet};
-use crate::plan::{Context, Decider, Fate, Plan, Removal, Step};
+use crate::plan::{Context, Decider, Plan, PruneItem, PruneOutcome, Step};
 use crate::playbook::Choice;
 use crate::state::{SavedThing, Store, ThingStatus};
 use crate::workflow::invocation::{HostAccess, Invocation};
@@ -24,26 +24,28 @@ impl Aftermath<'_, '_> {
     /// A thing is forgotten in the same commit in which what it sets off becomes owed.
     pub fn follow(
         mut self,
-        pruning: &Plan,
-        fates: &BTreeMap<Step, Fate>,
+        prune_plan: &Plan,
+        prune_outcomes: &BTreeMap<Step, PruneOutcome>,
         access: &mut HostAccess,
         invocation: &mut Invocation,
     ) -> Result<()> {
         let mut causes = BTreeSet::new();
-        for (step, fate) in fates {
-            let removal = pruning.removal(*step).expect("only a removal has a fate");
-            let claimer = &removal.saved.claimer;
-            if is_change(removal, fate)
+        for (step, outcome) in prune_outcomes {
+            let item = prune_plan
+                .prune_item(*step)
+                .expect("only an item has an outcome");
+            let claimer = &item.saved.claimer;
+            if is_change(item, outcome)
                 && let Some(host) = host_of(claimer, step.host, &access.rows)
             {
                 causes.extend(self.plan.step_of(host, claimer));
             }
             if !invocation.is_preview() {
-                self.save_fate(
+                self.save_outcome(
                     step.host,
                     access.rows[&step.host],
-                    removal,
-                    fate,
+                    item,
+                    outcome,
                     &mut invocation.store,
                 )?;
             }
@@ -72,32 +74,32 @@ impl Aftermath<'_, '_> {
         self.run_consequences(&causes, access, invocation)
     }
 
-    fn save_fate(
+    fn save_outcome(
         &self,
         host: HostId,
         row: i64,
-        removal: &Removal,
-        fate: &Fate,
+        item: &PruneItem,
+        outcome: &PruneOutcome,
         store: &mut Store,
     ) -> Result<()> {
-        match fate {
-            Fate::Removed | Fate::HasGone => {
+        match outcome {
+            PruneOutcome::Removed | PruneOutcome::HasGone => {
                 for row in self.neighbours.rows_of(host).chain([row]) {
-                    store.save_thing(row, removal.key(), None)?;
+                    store.save_thing(row, item.key(), None)?;
                 }
                 return Ok(());
             }
-            Fate::SameAs(new) if hand_over(row, removal, new, store)? => return Ok(()),
-            Fate::SameAs(_) | Fate::Stays | Fate::Removable => {}
+            PruneOutcome::SameAs(new) if hand_over(row, item, new, store)? => return Ok(()),
+            PruneOutcome::SameAs(_) | PruneOutcome::Stays | PruneOutcome::Removable => {}
         }
         let still_there = SavedThing {
             status: ThingStatus::Unclaimed,
-            ..removal.saved.clone()
+            ..item.saved.clone()
         };
-        if store.thing(row, removal.key())?.as_ref() == Some(&still_there) {
+        if store.thing(row, item.key())?.as_ref() == Some(&still_there) {
             return Ok(());
         }
-        store.save_thing(row, removal.key(), Some(&still_there))
+        store.save_thing(row, item.key(), Some(&still_there))
     }
 
     fn run_consequences(
@@ -131,26 +133,26 @@ impl Aftermath<'_, '_> {
     }
 }
 
-fn is_change(removal: &Removal, fate: &Fate) -> bool {
-    let is_meant = removal.only_listed.is_none();
-    match fate {
-        Fate::Removed => true,
+fn is_change(item: &PruneItem, outcome: &PruneOutcome) -> bool {
+    let is_meant = item.only_listed.is_none();
+    match outcome {
+        PruneOutcome::Removed => true,
         // In a preview.
-        Fate::Removable => is_meant,
+        PruneOutcome::Removable => is_meant,
         // A package may have gone along with another, and anything in a run that crashed.
-        Fate::HasGone => is_meant || removal.saved.status == ThingStatus::Going,
-        Fate::Stays | Fate::SameAs(_) => false,
+        PruneOutcome::HasGone => is_meant || item.saved.status == ThingStatus::Going,
+        PruneOutcome::Stays | PruneOutcome::SameAs(_) => false,
     }
 }
 
 /// If our own playbook claims it as `new`, it goes by that spelling from now on.
-fn hand_over(row: i64, removal: &Removal, new: &ThingKey, store: &mut Store) -> Result<bool> {
-    let old = removal.key();
+fn hand_over(row: i64, item: &PruneItem, new: &ThingKey, store: &mut Store) -> Result<bool> {
+    let old = item.key();
     let is_same = (old.kind, &old.part, &old.route) == (new.kind, &new.part, &new.route);
     let Some(mut heir) = store.thing(row, new)?.filter(|_| is_same) else {
         return Ok(false);
     };
-    heir.inherit(&removal.saved);
+    heir.inherit(&item.saved);
     store.save_thing(row, new, Some(&heir))?;
     store.save_thing(row, old, None)?;
     Ok(true)

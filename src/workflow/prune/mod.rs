@@ -23,10 +23,10 @@ use crate::run::{Mode, Patience, Tally};
 use crate::state::{SavedThing, ThingStatus};
 use aftermath::Aftermath;
 use neighbours::Neighbours;
-use stocktaking::{Removals, Stocktaking};
+use stocktaking::{PruneItems, Stocktaking};
 
 /// The pruning of one apply.
-pub(super) struct Pruner<'a> {
+pub(super) struct PruneRun<'a> {
     deployment: &'a Deployment<'a>,
     pruning: Pruning,
     approval: Approval,
@@ -34,7 +34,7 @@ pub(super) struct Pruner<'a> {
     approved: HashSet<(HostId, ThingKey)>,
 }
 
-impl<'a> Pruner<'a> {
+impl<'a> PruneRun<'a> {
     pub fn new(
         deployment: &'a Deployment<'a>,
         pruning: Pruning,
@@ -66,8 +66,8 @@ impl<'a> Pruner<'a> {
         let neighbours = Neighbours::find(self.deployment, self.pruning, store)?;
         let mut decider = Decider::new(plan, ledger.clone(), store.key(), Purpose::Preview);
         let stocktaking = self.stocktaking(plan, hosts, hosts, &access);
-        let (_, removals) = stocktaking.take(&mut decider, &neighbours, store)?;
-        self.ask(&removals, invocation)
+        let (_, items) = stocktaking.take(&mut decider, &neighbours, store)?;
+        self.ask(&items, invocation)
     }
 
     /// `plan` has run on `hosts`, and left `tally` and `decider`.
@@ -82,18 +82,18 @@ impl<'a> Pruner<'a> {
         let finished = hosts - &tally.unfinished;
         let neighbours = Neighbours::find(self.deployment, self.pruning, &invocation.store)?;
         let stocktaking = self.stocktaking(plan, hosts, &finished, access);
-        let (changes, mut removals) =
+        let (changes, mut items) =
             stocktaking.take(&mut decider, &neighbours, &invocation.store)?;
         if !invocation.is_preview() {
             changes.save(&mut invocation.store)?;
         }
-        self.hold_back(&mut removals, tally, invocation);
-        if removals.is_empty() || invocation.options.mode == Mode::Adopt {
+        self.hold_back(&mut items, tally, invocation);
+        if items.is_empty() || invocation.options.mode == Mode::Adopt {
             return Ok(());
         }
         if self.pruning == Pruning::Remove && !invocation.is_preview() {
-            self.ask(&removals, invocation)?;
-            note_start(&removals, access, invocation)?;
+            self.ask(&items, invocation)?;
+            note_start(&items, access, invocation)?;
         }
 
         let nothing = Rc::new(Playbook::empty(plan.context.folder.to_owned()));
@@ -102,10 +102,10 @@ impl<'a> Pruner<'a> {
             choice: Choice::EVERYTHING,
             ..plan.context
         };
-        let pruning = Plan::prune(context, removals)?;
+        let prune_plan = Plan::prune(context, items)?;
         access.logins.patience = Patience::Short;
         let (_, pruned) =
-            invocation.run_and_learn(&pruning, Ledger::empty(context.fleet), access)?;
+            invocation.run_and_learn(&prune_plan, Ledger::empty(context.fleet), access)?;
         access.logins.patience = invocation.patience();
 
         let aftermath = Aftermath {
@@ -114,7 +114,7 @@ impl<'a> Pruner<'a> {
             neighbours: &neighbours,
             finished: &finished,
         };
-        aftermath.follow(&pruning, &pruned.fates, access, invocation)
+        aftermath.follow(&prune_plan, &pruned.prune_outcomes, access, invocation)
     }
 
     fn stocktaking<'s>(
@@ -136,8 +136,8 @@ impl<'a> Pruner<'a> {
     }
 
     /// Nothing is removed from a host unless all its steps have succeeded.
-    fn hold_back(&self, removals: &mut Removals, tally: &Tally, invocation: &mut Invocation) {
-        let unfinished = removals.extract_if(.., |host, _| tally.unfinished.contains(host));
+    fn hold_back(&self, items: &mut PruneItems, tally: &Tally, invocation: &mut Invocation) {
+        let unfinished = items.extract_if(.., |host, _| tally.unfinished.contains(host));
         let unfinished = self
             .deployment
             .fleet
@@ -147,7 +147,7 @@ impl<'a> Pruner<'a> {
                 "nothing is pruned on {unfinished}, whose steps have not all succeeded"
             ));
         }
-        for (host, removals) in removals {
+        for (host, items) in items {
             let why = if self.pruning == Pruning::List {
                 "`apply --prune` removes it"
             } else if tally.ignored.iter().any(|step| step.host == *host) {
@@ -155,22 +155,22 @@ impl<'a> Pruner<'a> {
             } else {
                 continue;
             };
-            for removal in removals {
-                removal.only_listed = Some(why);
+            for item in items {
+                item.only_listed = Some(why);
             }
         }
     }
 
     /// About those that have not been approved yet.
-    fn ask(&mut self, removals: &Removals, invocation: &Invocation) -> Result<()> {
+    fn ask(&mut self, items: &PruneItems, invocation: &Invocation) -> Result<()> {
         let mut listed = Vec::new();
-        for (host, removals) in removals {
-            for removal in removals.iter().filter(|it| it.only_listed.is_none()) {
-                if self.approved.insert((*host, removal.key().clone())) {
+        for (host, items) in items {
+            for item in items.iter().filter(|it| it.only_listed.is_none()) {
+                if self.approved.insert((*host, item.key().clone())) {
                     listed.push(report::unclaimed::Entry {
                         host: &self.deployment.fleet[*host].name,
-                        thing: removal.key().to_string(),
-                        reason: removal.why_unclaimed(),
+                        thing: item.key().to_string(),
+                        reason: item.why_unclaimed(),
                     });
                 }
             }
@@ -187,16 +187,16 @@ impl<'a> Pruner<'a> {
 }
 
 /// After a crash, this tells a thing that we have removed from one that had gone by itself.
-fn note_start(removals: &Removals, access: &HostAccess, invocation: &mut Invocation) -> Result<()> {
-    for (host, removals) in removals {
-        for removal in removals.iter().filter(|it| it.only_listed.is_none()) {
+fn note_start(items: &PruneItems, access: &HostAccess, invocation: &mut Invocation) -> Result<()> {
+    for (host, items) in items {
+        for item in items.iter().filter(|it| it.only_listed.is_none()) {
             let going = SavedThing {
                 status: ThingStatus::Going,
-                ..removal.saved.clone()
+                ..item.saved.clone()
             };
             invocation
                 .store
-                .save_thing(access.rows[host], removal.key(), Some(&going))?;
+                .save_thing(access.rows[host], item.key(), Some(&going))?;
         }
     }
     invocation.store.flush()

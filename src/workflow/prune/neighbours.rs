@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::changes::ThingChanges;
-use crate::action::{Rival, ThingKey, ThingKind};
+use crate::action::{ClaimedThing, ThingKey, ThingKind};
 use crate::connection::Key;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet, PlaybookRole, public_settings};
@@ -25,7 +25,7 @@ pub struct Neighbours<'a> {
 pub struct TheirClaims<'a> {
     given: &'a Deployment<'a>,
     /// As of their last applies.
-    saved: HashMap<HostId, Vec<Rival>>,
+    saved: HashMap<HostId, Vec<ClaimedThing>>,
     /// As their playbooks are now.
     written: HashMap<HostId, Vec<HostClaims>>,
     on_this_machine: HashSet<LocalThing>,
@@ -175,9 +175,9 @@ impl<'a> Neighbours<'a> {
                         &saved.claimer,
                     ));
                     for host in &same {
-                        claims.saved.entry(*host).or_default().push(Rival {
+                        claims.saved.entry(*host).or_default().push(ClaimedThing {
                             thing: thing.clone(),
-                            hold: saved.hold,
+                            claim_kind: saved.claim_kind,
                         });
                     }
                 }
@@ -215,12 +215,12 @@ impl<'a> Neighbours<'a> {
 }
 
 impl TheirClaims<'_> {
-    pub fn take_rivals(&mut self, host: HostId) -> Vec<Rival> {
-        let mut rivals = self.saved.remove(&host).unwrap_or_default();
+    pub fn take_claimed(&mut self, host: HostId) -> Vec<ClaimedThing> {
+        let mut claimed = self.saved.remove(&host).unwrap_or_default();
         for claims in self.written.get(&host).into_iter().flatten() {
-            rivals.extend(claims.rivals());
+            claimed.extend(claims.claimed());
         }
-        rivals
+        claimed
     }
 
     /// Apart from the rivals. `claimer` is the thing's last.

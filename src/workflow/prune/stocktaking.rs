@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::changes::ThingChanges;
 use super::neighbours::Neighbours;
-use crate::action::{Rivals, ThingKind, Unclaimed};
+use crate::action::{ClaimedThings, ThingKind, Unclaimed};
 use crate::connection::Connection;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
-use crate::plan::{Decider, HostClaims, Moves, Plan, Removal, Settlement, Stock};
+use crate::plan::{Decider, HostClaims, Moves, Plan, PruneItem, Stock, StockReport};
 use crate::run::Logins;
 use crate::state::{Claimer, Store};
 use crate::workflow::deployment::Deployment;
@@ -28,12 +28,12 @@ pub struct Stocktaking<'a> {
 }
 
 /// For each host, the newest first.
-pub type Removals = BTreeMap<HostId, Vec<Removal>>;
+pub type PruneItems = BTreeMap<HostId, Vec<PruneItem>>;
 
 /// What this playbook no longer claims on one host.
 struct Dropped {
     host: HostId,
-    settlement: Settlement,
+    report: StockReport,
     /// The settings of its steps there.
     overlays: Vec<Connection>,
 }
@@ -45,13 +45,13 @@ impl Stocktaking<'_> {
         decider: &mut Decider,
         neighbours: &Neighbours,
         store: &Store,
-    ) -> Result<(ThingChanges, Removals)> {
-        let (changes, dropped) = self.settle(decider, neighbours, store)?;
-        let removals = self.unclaimed(dropped, neighbours, &changes, store)?;
-        Ok((changes, removals))
+    ) -> Result<(ThingChanges, PruneItems)> {
+        let (changes, dropped) = self.compare(decider, neighbours, store)?;
+        let items = self.unclaimed(dropped, neighbours, &changes, store)?;
+        Ok((changes, items))
     }
 
-    fn settle(
+    fn compare(
         &self,
         decider: &mut Decider,
         neighbours: &Neighbours,
@@ -70,18 +70,18 @@ impl Stocktaking<'_> {
                 _ => self.is_left_out(host, claimer),
             };
             let claims = decider.claims_on(host, self.finished, rows);
-            let mut settlement = self
+            let mut report = self
                 .stock(host, row, neighbours, store)?
-                .settle(&claims, is_out_of_sight);
-            changes.extend(row, std::mem::take(&mut settlement.changes));
+                .compare(&claims, is_out_of_sight);
+            changes.extend(row, std::mem::take(&mut report.changes));
             // Rendering every command for this is not worth it otherwise.
-            if !settlement.unclaimed.is_empty() {
+            if !report.unclaimed.is_empty() {
                 let mut logins = HostClaims::default();
                 let overlays = decider.add_logins(host, rows, &mut logins);
-                settlement.rivals.extend(logins.rivals());
+                report.claimed.extend(logins.claimed());
                 all_dropped.push(Dropped {
                     host,
-                    settlement,
+                    report,
                     overlays,
                 });
             }
@@ -146,25 +146,25 @@ impl Stocktaking<'_> {
         neighbours: &Neighbours,
         changes: &ThingChanges,
         store: &Store,
-    ) -> Result<Removals> {
+    ) -> Result<PruneItems> {
         let hosts = HostSet::from_iter(dropped.iter().map(|it| it.host));
         let mut of_others = neighbours.claims_on(&hosts, changes, store)?;
-        let mut removals = Removals::new();
+        let mut items = PruneItems::new();
         for Dropped {
             host,
-            settlement,
+            report,
             overlays,
         } in dropped
         {
-            let Settlement {
+            let StockReport {
                 mut unclaimed,
-                mut rivals,
+                mut claimed,
                 ..
-            } = settlement;
-            rivals.extend(of_others.take_rivals(host));
-            let rivals = Arc::new(Rivals::new(rivals));
+            } = report;
+            claimed.extend(of_others.take_claimed(host));
+            let claimed = Arc::new(ClaimedThings::new(claimed));
             unclaimed.retain(|(key, thing)| {
-                !rivals.cover(key) && !of_others.may_claim(host, key, &thing.claimer)
+                !claimed.cover(key) && !of_others.may_claim(host, key, &thing.claimer)
             });
 
             let packages = unclaimed
@@ -179,10 +179,10 @@ impl Stocktaking<'_> {
                     detail: saved.detail.clone(),
                     login: self.plan.context.login_on(host, &connection),
                     fingerprint_key: store.key(),
-                    rivals: rivals.clone(),
+                    others: claimed.clone(),
                     packages: packages.clone(),
                 };
-                removals.entry(host).or_default().push(Removal {
+                items.entry(host).or_default().push(PruneItem {
                     unclaimed,
                     saved,
                     connection,
@@ -190,7 +190,7 @@ impl Stocktaking<'_> {
                 });
             }
         }
-        Ok(removals)
+        Ok(items)
     }
 
     /// State keeps no password. A step of today with the same other settings supplies it.

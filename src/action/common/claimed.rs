@@ -5,51 +5,51 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::{
-    Asking, COMMON_SH, Edit, Hold, Host, Lines, Spared, ThingKey, ThingKind, Unclaimed, garbled,
+    Asking, COMMON_SH, ClaimKind, Edit, Host, Lines, Spared, ThingKey, ThingKind, Unclaimed,
+    garbled,
 };
 use crate::action::{package, service};
 use crate::diagnostic::Result;
 use crate::transport::{Argument, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("rivals.sh")]);
+const SH: Library = Library(&[COMMON_SH, include_str!("claimed.sh")]);
 
-/// A claim.
 #[derive(Clone)]
-pub struct Rival {
+pub struct ClaimedThing {
     pub thing: ThingKey,
-    pub hold: Hold,
+    pub claim_kind: ClaimKind,
 }
 
 #[derive(Default)]
-pub struct Rivals {
-    all: Vec<Rival>,
+pub struct ClaimedThings {
+    all: Vec<ClaimedThing>,
     /// The positions of those whose path has this name anywhere in it.
     by_name_in_path: HashMap<OsString, Vec<usize>>,
-    /// The positions of those that have no path, or whose path may be a link that is followed.
-    outside_folders: Vec<usize>,
+    /// The positions of all but the many files inside folders that are sent.
+    not_members: Vec<usize>,
 }
 
 /// A path that may turn out to be that of the unclaimed thing.
-struct Suspect<'a> {
+struct Candidate<'a> {
     path: PathBuf,
-    rival: &'a Rival,
+    other: &'a ClaimedThing,
     is_followed: bool,
 }
 
 /// Where a path really is.
 struct Location<'a> {
-    lies: &'a [u8],
-    /// The same, unless it is a link.
-    leads: &'a [u8],
+    at: &'a [u8],
+    /// For a link, where it leads. Otherwise the same.
+    resolved: &'a [u8],
 }
 
-impl Rival {
+impl ClaimedThing {
     /// Whether it would keep `thing`, if its path were the same.
     fn covers_at_same_path(&self, thing: &ThingKey) -> bool {
         let is_same = self.thing.kind == thing.kind && self.thing.part == thing.part;
         match thing.kind {
             ThingKind::Line | ThingKind::Section => {
-                is_same || matches!(self.hold, Hold::Member | Hold::Whole)
+                is_same || matches!(self.claim_kind, ClaimKind::Member | ClaimKind::Whole)
             }
             ThingKind::Mount => is_same,
             _ => true,
@@ -68,12 +68,13 @@ impl Rival {
             return self.covers_at_same_path(thing);
         }
         let leads_to_it = own.path().starts_with(thing.path()) && !thing.kind.is_in_file();
-        let is_inside_it = self.hold == Hold::Whole && thing.path().starts_with(own.path());
+        let is_inside_it =
+            self.claim_kind == ClaimKind::Whole && thing.path().starts_with(own.path());
         leads_to_it || is_inside_it
     }
 
     fn is_followed(&self) -> bool {
-        self.hold != Hold::Member && self.thing.kind != ThingKind::Link
+        self.claim_kind != ClaimKind::Member && self.thing.kind != ThingKind::Link
     }
 }
 
@@ -89,86 +90,87 @@ fn names_same(a: &ThingKey, b: &ThingKey) -> bool {
     }
 }
 
-impl Rivals {
-    pub fn new(all: Vec<Rival>) -> Self {
-        let mut rivals = Self::default();
-        for (position, rival) in all.iter().enumerate() {
-            if rival.hold != Hold::Member {
-                rivals.outside_folders.push(position);
+impl ClaimedThings {
+    pub fn new(all: Vec<ClaimedThing>) -> Self {
+        let mut claimed = Self::default();
+        for (position, other) in all.iter().enumerate() {
+            if other.claim_kind != ClaimKind::Member {
+                claimed.not_members.push(position);
             }
-            if rival.thing.kind.has_path() {
-                for name in rival.thing.path().iter() {
-                    let positions = rivals.by_name_in_path.entry(name.to_owned());
+            if other.thing.kind.has_path() {
+                for name in other.thing.path().iter() {
+                    let positions = claimed.by_name_in_path.entry(name.to_owned());
                     positions.or_default().push(position);
                 }
             }
         }
-        Self { all, ..rivals }
+        Self { all, ..claimed }
     }
 
     /// Going by the names alone.
     pub fn cover(&self, thing: &ThingKey) -> bool {
-        let mut rivals = self.with_last_name_of(thing).chain(self.outside_folders());
-        rivals.any(|rival| {
-            rival.thing.kind.has_path() == thing.kind.has_path() && rival.covers(thing)
+        let mut claimed = self.with_last_name_of(thing).chain(self.not_members());
+        claimed.any(|other| {
+            other.thing.kind.has_path() == thing.kind.has_path() && other.covers(thing)
         })
     }
 
     /// For a kind that has no path.
-    pub fn of_kind(&self, kind: ThingKind) -> impl Iterator<Item = &Rival> {
-        self.outside_folders()
-            .filter(move |it| it.thing.kind == kind)
+    pub fn of_kind(&self, kind: ThingKind) -> impl Iterator<Item = &ClaimedThing> {
+        self.not_members().filter(move |it| it.thing.kind == kind)
     }
 
-    fn outside_folders(&self) -> impl Iterator<Item = &Rival> {
-        self.outside_folders.iter().map(|at| &self.all[*at])
+    fn not_members(&self) -> impl Iterator<Item = &ClaimedThing> {
+        self.not_members.iter().map(|at| &self.all[*at])
     }
 
-    fn with_last_name_of(&self, thing: &ThingKey) -> impl Iterator<Item = &Rival> {
+    fn with_last_name_of(&self, thing: &ThingKey) -> impl Iterator<Item = &ClaimedThing> {
         let name = thing.path().file_name().unwrap_or_default();
         let positions = self.by_name_in_path.get(name).into_iter().flatten();
         positions.map(|at| &self.all[*at])
     }
 
-    fn suspects(&self, unclaimed: &Unclaimed) -> Vec<Suspect<'_>> {
+    fn candidates(&self, unclaimed: &Unclaimed) -> Vec<Candidate<'_>> {
         let thing = &unclaimed.thing;
-        let mut suspects = Vec::new();
-        for rival in self.with_last_name_of(thing) {
-            let whole = rival.thing.path_for(&unclaimed.login);
+        let mut candidates = Vec::new();
+        for other in self.with_last_name_of(thing) {
+            let whole = other.thing.path_for(&unclaimed.login);
             for path in whole.ancestors() {
                 let would_cover = if path == whole {
-                    rival.covers_at_same_path(thing)
+                    other.covers_at_same_path(thing)
                 } else {
                     !thing.kind.is_in_file()
                 };
                 if would_cover && path.file_name() == thing.path().file_name() {
-                    suspects.push(Suspect {
+                    candidates.push(Candidate {
                         path: path.to_owned(),
-                        rival,
+                        other,
                         is_followed: false,
                     });
                 }
             }
         }
-        for rival in self.outside_folders() {
-            if rival.thing.kind.has_path()
-                && rival.is_followed()
-                && rival.covers_at_same_path(thing)
+        for other in self.not_members() {
+            if other.thing.kind.has_path()
+                && other.is_followed()
+                && other.covers_at_same_path(thing)
             {
-                suspects.push(Suspect {
-                    path: rival.thing.path_for(&unclaimed.login),
-                    rival,
+                candidates.push(Candidate {
+                    path: other.thing.path_for(&unclaimed.login),
+                    other,
                     is_followed: true,
                 });
             }
         }
-        suspects
+        candidates
     }
 
     /// The folders of archives and checkouts that may have the thing.
-    fn fillers(&self, thing: &ThingKey) -> Vec<&Rival> {
-        let fills = |rival: &&Rival| rival.hold == Hold::Fills && thing.kind.is_whole_path();
-        self.outside_folders().filter(fills).collect()
+    fn fillers(&self, thing: &ThingKey) -> Vec<&ClaimedThing> {
+        let fills = |other: &&ClaimedThing| {
+            other.claim_kind == ClaimKind::Fills && thing.kind.is_whole_path()
+        };
+        self.not_members().filter(fills).collect()
     }
 
     pub(super) fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
@@ -178,19 +180,19 @@ impl Rivals {
         if !unclaimed.thing.kind.has_path() {
             return;
         }
-        let mut locate = SH.call("rivals_locate").path(&unclaimed.path());
-        let suspects = self.suspects(unclaimed);
+        let mut locate = SH.call("claimed_locate").path(&unclaimed.path());
+        let candidates = self.candidates(unclaimed);
         let mut asked = HashSet::new();
-        for suspect in suspects.iter().filter(|it| asked.insert(&it.path)) {
-            locate = locate.path(&suspect.path);
+        for candidate in candidates.iter().filter(|it| asked.insert(&it.path)) {
+            locate = locate.path(&candidate.path);
         }
         asking.share(locate);
 
         let fillers = self.fillers(&unclaimed.thing);
         if !fillers.is_empty() {
-            let mut fill = SH.call("rivals_fill").path(&unclaimed.path());
-            for rival in fillers {
-                fill = fill.path(&rival.thing.path_for(&unclaimed.login));
+            let mut fill = SH.call("claimed_fill").path(&unclaimed.path());
+            for other in fillers {
+                fill = fill.path(&other.thing.path_for(&unclaimed.login));
             }
             asking.call(fill);
         }
@@ -214,29 +216,29 @@ impl Rivals {
         let locations = locations(host)?;
         let own = &locations[unclaimed.path().as_path()];
         let place = if thing.kind.is_whole_path() {
-            own.lies
+            own.at
         } else {
-            own.leads
+            own.resolved
         };
         if place.is_empty() {
             return Ok(None);
         }
         let mut needed_for = None;
-        for Suspect {
+        for Candidate {
             path,
-            rival,
+            other,
             is_followed,
-        } in self.suspects(unclaimed)
+        } in self.candidates(unclaimed)
         {
-            let other = &locations[path.as_path()];
-            if other.lies == own.lies
-                && path == rival.thing.path_for(&unclaimed.login)
-                && rival.thing.kind == thing.kind
+            let theirs = &locations[path.as_path()];
+            if theirs.at == own.at
+                && path == other.thing.path_for(&unclaimed.login)
+                && other.thing.kind == thing.kind
             {
-                return Ok(Some(Spared::SameAs(rival.thing.clone())));
+                return Ok(Some(Spared::SameAs(other.thing.clone())));
             }
-            if other.lies == place || (is_followed && other.leads == place) {
-                needed_for = Some(Spared::NeededFor(rival.thing.clone()));
+            if theirs.at == place || (is_followed && theirs.resolved == place) {
+                needed_for = Some(Spared::NeededFor(other.thing.clone()));
             }
         }
         if needed_for.is_some() {
@@ -247,7 +249,7 @@ impl Rivals {
         if fillers.is_empty() {
             return Ok(None);
         }
-        match host.text("rivals_fill")?.trim() {
+        match host.text("claimed_fill")?.trim() {
             "" => Ok(None),
             position => {
                 let filler = position.parse().ok().and_then(|at: usize| fillers.get(at));
@@ -259,23 +261,27 @@ impl Rivals {
     }
 
     /// The claim on a file that removing the thing would edit, or on a line that would go with it.
-    pub(super) fn find_in_edits(&self, unclaimed: &Unclaimed, edits: &[Edit]) -> Option<&Rival> {
+    pub(super) fn find_in_edits(
+        &self,
+        unclaimed: &Unclaimed,
+        edits: &[Edit],
+    ) -> Option<&ClaimedThing> {
         for Edit { old, new } in edits {
-            let has_line = |content: &[u8], rival: &Rival| {
+            let has_line = |content: &[u8], other: &ClaimedThing| {
                 let is_it =
-                    |line: &[u8]| unclaimed.fingerprint_key.fingerprint([line]) == rival.thing.part;
+                    |line: &[u8]| unclaimed.fingerprint_key.fingerprint([line]) == other.thing.part;
                 !Lines::of(content).positions(is_it).is_empty()
             };
             let name = old.path.file_name().unwrap_or_default();
             for at in self.by_name_in_path.get(name).into_iter().flatten() {
-                let rival = &self.all[*at];
-                let is_lost = match (rival.thing.kind, rival.hold) {
-                    _ if rival.thing.path_for(&unclaimed.login) != old.path => false,
-                    (ThingKind::Line, _) => has_line(&old.content, rival) && !has_line(new, rival),
-                    (_, hold) => matches!(hold, Hold::Member | Hold::Whole),
+                let other = &self.all[*at];
+                let is_lost = match (other.thing.kind, other.claim_kind) {
+                    _ if other.thing.path_for(&unclaimed.login) != old.path => false,
+                    (ThingKind::Line, _) => has_line(&old.content, other) && !has_line(new, other),
+                    (_, claim_kind) => matches!(claim_kind, ClaimKind::Member | ClaimKind::Whole),
                 };
                 if is_lost {
-                    return Some(rival);
+                    return Some(other);
                 }
             }
         }
@@ -284,16 +290,16 @@ impl Rivals {
 }
 
 fn locations<'a>(host: &'a Host) -> Result<HashMap<&'a Path, Location<'a>>> {
-    let reply = host.reply("rivals_locate")?;
+    let reply = host.reply("claimed_locate")?;
     let mut places = reply.stdout.split(|byte| *byte == 0);
     let mut locations = HashMap::new();
     for subject in &reply.subjects {
-        let (Argument::Path(path), Some(lies), Some(leads)) =
+        let (Argument::Path(path), Some(at), Some(resolved)) =
             (subject, places.next(), places.next())
         else {
             return Err(garbled());
         };
-        locations.insert(path.as_path(), Location { lies, leads });
+        locations.insert(path.as_path(), Location { at, resolved });
     }
     Ok(locations)
 }

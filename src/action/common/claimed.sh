@@ -2,27 +2,27 @@
 
 # Prints where each path lies and where it leads, each with a NUL after it. Both are empty for one
 # whose folder is missing.
-rivals_locate() {
+claimed_locate() {
   start=$PWD
   for path; do
-    lies='' leads=''
-    if cd -P "${path%/*}/" 2>/dev/null; then lies=${PWD%/}/${path##*/} leads=$lies; fi
+    at='' resolved=''
+    if cd -P "${path%/*}/" 2>/dev/null; then at=${PWD%/}/${path##*/} resolved=$at; fi
     cd "$start" || return
     # readlink may never get to the end of a link that leads back to itself.
-    if [ -L "$lies" ] && [ -e "$lies" ]; then leads=$(readlink -f "$lies"); fi
-    printf '%s\0%s\0' "$lies" "$leads"
+    if [ -L "$at" ] && [ -e "$at" ]; then resolved=$(readlink -f "$at"); fi
+    printf '%s\0%s\0' "$at" "$resolved"
   done
 }
 
 # Takes a path and some folders. Prints the position of the first whose archive or checkout has it.
-rivals_fill() {
+claimed_fill() {
   path=$(cd -P "${1%/*}/" 2>/dev/null && printf %s "${PWD%/}/${1##*/}") || return 0
   shift
   position=0
   for folder; do
     root=$(cd -P "$folder" 2>/dev/null && printf %s "${PWD%/}")
     inside=${path#"$root"/}
-    if [ -d "$folder" ] && [ "$inside" != "$path" ] && rivals_has "$root/" "$inside"; then
+    if [ -d "$folder" ] && [ "$inside" != "$path" ] && claimed_has "$root/" "$inside"; then
       echo $position
       return
     fi
@@ -31,7 +31,7 @@ rivals_fill() {
 }
 
 # Where it cannot be told, it is taken to be so.
-rivals_has() {
+claimed_has() {
   for list in "$1".landfall-unpacked-????????????????; do
     [ -e "$list" ] || continue
     grep -qxF -e "f ./$2" -e "l ./$2" -e "d ./$2" "$list"

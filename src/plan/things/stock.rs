@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::{Claim, HostClaims};
-use crate::action::{Hold, Rival, Rivals, ThingKey};
+use super::{HostClaims, KnownClaim};
+use crate::action::{ClaimKind, ClaimedThing, ClaimedThings, ThingKey};
 use crate::state::{Claimer, SavedThing, ThingStatus, Things};
 
 /// What state has of one host.
@@ -16,55 +16,56 @@ pub struct Stock {
 }
 
 #[derive(Default)]
-pub struct Settlement {
+pub struct StockReport {
     /// For state, in order, where `None` forgets a thing.
     pub changes: Vec<(ThingKey, Option<SavedThing>)>,
     /// What landfall has created and this playbook does not claim, the newest first.
     pub unclaimed: Vec<(ThingKey, SavedThing)>,
     /// All that it does claim. It is filled only if something is unclaimed.
-    pub rivals: Vec<Rival>,
+    pub claimed: Vec<ClaimedThing>,
 }
 
 impl Stock {
     /// `is_out_of_sight` says of a claimer that this run knows nothing of what it claims today.
-    pub fn settle(
+    pub fn compare(
         mut self,
         claims: &HostClaims,
         is_out_of_sight: impl Fn(&Claimer) -> bool,
-    ) -> Settlement {
-        let mut settlement = Settlement::default();
+    ) -> StockReport {
+        let mut report = StockReport::default();
         for key in self.renamed {
             let thing = self.own.get(&key).cloned();
-            settlement.changes.push((key, thing));
+            report.changes.push((key, thing));
         }
         for (key, claim) in &claims.known {
             let old = self.own.remove(key);
             let new = claimed(old.as_ref(), claim, self.created_by_others.get(key));
             if old.as_ref() != Some(&new) && !claim.names_secret {
-                settlement.changes.push((key.clone(), Some(new)));
+                report.changes.push((key.clone(), Some(new)));
             }
         }
         if self.own.is_empty() {
-            return settlement;
+            return report;
         }
 
-        let mut rivals = Vec::from_iter(claims.rivals());
+        let mut claimed = Vec::from_iter(claims.claimed());
         let mut dropped = Vec::new();
         for (key, thing) in self.own {
-            let is_kept = is_out_of_sight(&thing.claimer) || claims.is_unsettled(&thing.claimer);
+            let is_kept =
+                is_out_of_sight(&thing.claimer) || claims.keeps_last_claims(&thing.claimer);
             match thing.status {
-                ThingStatus::Claimed if is_kept => rivals.push(Rival {
+                ThingStatus::Claimed if is_kept => claimed.push(ClaimedThing {
                     thing: key,
-                    hold: thing.hold,
+                    claim_kind: thing.claim_kind,
                 }),
                 _ if is_out_of_sight(&thing.claimer) || claims.may_claim(&key) => {}
                 _ => dropped.push((key, thing)),
             }
         }
-        let still_claimed = Rivals::new(rivals.clone());
+        let still_claimed = ClaimedThings::new(claimed.clone());
         for (key, thing) in dropped {
             if thing.created.is_none() {
-                settlement.changes.push((key, None));
+                report.changes.push((key, None));
                 continue;
             }
             let status = match thing.status {
@@ -77,43 +78,47 @@ impl Stock {
                 ..thing.clone()
             };
             if new != thing {
-                settlement.changes.push((key.clone(), Some(new.clone())));
+                report.changes.push((key.clone(), Some(new.clone())));
             }
             if status != ThingStatus::Claimed {
-                settlement.unclaimed.push((key, new));
+                report.unclaimed.push((key, new));
             }
         }
-        settlement
+        report
             .unclaimed
             .sort_by_key(|(_, thing)| Reverse(thing.created));
-        if !settlement.unclaimed.is_empty() {
-            settlement.rivals = rivals;
+        if !report.unclaimed.is_empty() {
+            report.claimed = claimed;
         }
-        settlement
+        report
     }
 }
 
 /// `of_other` is the same thing, where another playbook has created it.
-fn claimed(old: Option<&SavedThing>, claim: &Claim, of_other: Option<&SavedThing>) -> SavedThing {
+fn claimed(
+    old: Option<&SavedThing>,
+    claim: &KnownClaim,
+    of_other: Option<&SavedThing>,
+) -> SavedThing {
     let claimer = Claimer::clone(&claim.claimer);
     let mut thing = match old {
         Some(old) => old.clone(),
-        None => SavedThing::found(claim.hold, claimer.clone()),
+        None => SavedThing::found(claim.claim_kind, claimer.clone()),
     };
     if let (None, Some(other)) = (thing.created, of_other) {
         thing.inherit(other);
     }
     // A task that only needs it may lack the rights to remove it.
-    if claim.hold > Hold::Needs || thing.created.is_none() {
+    if claim.claim_kind > ClaimKind::Needs || thing.created.is_none() {
         thing.claimer = claimer;
     } else {
         thing.claimer.task = claimer.task;
         thing.claimer.delegating_host = claimer.delegating_host;
     }
-    if claim.hold == Hold::Home {
+    if claim.claim_kind == ClaimKind::Home {
         thing.created = None;
     }
-    thing.hold = claim.hold;
+    thing.claim_kind = claim.claim_kind;
     thing.status = ThingStatus::Claimed;
     thing
 }

@@ -12,7 +12,7 @@ use crate::plan::{Context, Ledger, Plan, Step};
 use crate::playbook::{Playbook, TaskKey};
 use crate::state::{Claimer, SavedThing};
 
-pub struct Removal {
+pub struct PruneItem {
     pub unclaimed: Unclaimed,
     pub saved: SavedThing,
     /// The settings of its claimer's play and task.
@@ -22,7 +22,7 @@ pub struct Removal {
 }
 
 /// What a run has found of an unclaimed thing, or done to it.
-pub enum Fate {
+pub enum PruneOutcome {
     Removed,
     /// It would be removed, if this were a real `--prune`.
     Removable,
@@ -32,7 +32,7 @@ pub enum Fate {
     SameAs(ThingKey),
 }
 
-impl Removal {
+impl PruneItem {
     pub fn key(&self) -> &ThingKey {
         &self.unclaimed.thing
     }
@@ -58,33 +58,32 @@ impl Removal {
 
 impl<'a> Plan<'a> {
     /// The playbook of `context` must have no plays.
-    pub fn prune(context: Context<'a>, removals: BTreeMap<HostId, Vec<Removal>>) -> Result<Self> {
+    pub fn prune(context: Context<'a>, items: BTreeMap<HostId, Vec<PruneItem>>) -> Result<Self> {
         let mut plan = Self::without_steps(context, Coverage::Today)?;
-        let hosts = Vec::from_iter(removals.keys().copied());
+        let hosts = Vec::from_iter(items.keys().copied());
         let steps = Vec::from_iter(hosts.iter().map(|host| Step::new(0, 0, *host)));
         plan.add_play(&Rc::new(Playbook::pruning()?), 0, hosts);
         for step in &steps {
-            let key = |removal: &Removal| TaskKey::new("prune", removal.key().to_string());
-            plan.loops.fill(*step, removals[&step.host].iter().map(key));
+            let key = |item: &PruneItem| TaskKey::new("prune", item.key().to_string());
+            plan.loops.fill(*step, items[&step.host].iter().map(key));
         }
-        plan.removals = removals;
+        plan.prune_items = items;
         plan.link(&[steps], &[], &Ledger::empty(context.fleet))?;
         Ok(plan)
     }
 
     pub fn prunes(&self) -> bool {
-        !self.removals.is_empty()
+        !self.prune_items.is_empty()
     }
 
-    pub fn removal(&self, step: Step) -> Option<&Removal> {
-        self.removals.get(&step.host)?.get(step.item? as usize)
+    pub fn prune_item(&self, step: Step) -> Option<&PruneItem> {
+        self.prune_items.get(&step.host)?.get(step.item? as usize)
     }
 
     /// For a removal that has failed. What a service or a mount may still use must not go after it.
     pub fn may_go_on_after(&self, step: Step) -> bool {
-        self.removal(step).is_some_and(|removal| {
-            !matches!(removal.key().kind, ThingKind::Service | ThingKind::Mount)
-        })
+        self.prune_item(step)
+            .is_some_and(|item| !matches!(item.key().kind, ThingKind::Service | ThingKind::Mount))
     }
 
     /// The step of today that a claimer on `host` is. For an item that has left, its loop.
