@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Asking, BuiltIn, Content, Extent, Field, Fields, Host, Lines, Markers, Mend, Reader};
+use super::{MAY_BE_EDITED, ThingDetail};
 use super::{Pruner, State, StepClaims, Thing, ThingKind, ThingPart, Unclaimed, Validator, Wanted};
 use super::{one_line, parse_flag};
 use crate::diagnostic::{Result, error};
@@ -145,7 +146,7 @@ impl Section {
         let Markers { begin, end } = &self.markers;
         Thing::at(ThingKind::Section, &self.path)
             .with(ThingPart::Named(begin.clone()))
-            .with_detail(end)
+            .with_detail(ThingDetail::EndMarker(end.clone()))
     }
 }
 
@@ -157,9 +158,13 @@ impl Pruner for Prune {
     }
 
     fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
+        let Some(ThingDetail::EndMarker(end)) = &unclaimed.detail else {
+            mend.spare(MAY_BE_EDITED);
+            return Ok(());
+        };
         let markers = Markers {
             begin: unclaimed.thing.part.clone(),
-            end: unclaimed.detail.clone(),
+            end: end.clone(),
         };
         let file = host.file(&unclaimed.path())?;
         if let Some(new) = unclaimed.without_section(&file.content, &markers, mend) {

@@ -52,7 +52,7 @@ impl DeedSaver<'_> {
         new.content = self.site.content_of(thing);
         new.status = ThingStatus::Claimed;
         new.claimer = claimer;
-        if !thing.detail.is_empty() {
+        if thing.detail.is_some() {
             new.detail.clone_from(&thing.detail);
         }
         self.store.save_thing(self.host, &key, Some(&new))

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::Store;
 use super::database::{json, to_json};
-use crate::action::{ClaimKind, ThingKey, ThingKind};
+use crate::action::{ClaimKind, ThingDetail, ThingKey, ThingKind};
 use crate::connection::Key;
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
@@ -20,7 +20,7 @@ pub struct SavedThing {
     pub created: Option<i64>,
     /// A keyed digest. For this and the next, see `Thing`.
     pub content: Option<String>,
-    pub detail: String,
+    pub detail: Option<ThingDetail>,
     pub claim_kind: ClaimKind,
     pub status: ThingStatus,
     pub claimer: Claimer,
@@ -51,7 +51,7 @@ impl SavedThing {
         Self {
             created: None,
             content: None,
-            detail: String::new(),
+            detail: None,
             claim_kind,
             status: ThingStatus::Claimed,
             claimer,
@@ -95,13 +95,28 @@ fn read_word<T: Copy>(row: &Row, column: usize, words: &[(T, &str)]) -> rusqlite
     }
 }
 
+fn unless_empty(text: String) -> Option<String> {
+    (!text.is_empty()).then_some(text)
+}
+
+/// As the table has them: no column of a primary key can be null.
+fn login_and_route(key: &ThingKey) -> [&str; 2] {
+    [&key.login, &key.route].map(|it| it.as_deref().unwrap_or_default())
+}
+
+/// For `IN`.
+fn kinds_where(is_wanted: impl Fn(ThingKind) -> bool) -> String {
+    let wanted = ThingKind::NAMES.iter().filter(|(kind, _)| is_wanted(*kind));
+    Vec::from_iter(wanted.map(|(_, name)| format!("'{name}'"))).join(", ")
+}
+
 fn read(row: &Row) -> rusqlite::Result<(ThingKey, SavedThing)> {
     let key = ThingKey {
         kind: read_word(row, 1, &ThingKind::NAMES)?,
         name: row.get(2)?,
         part: row.get(3)?,
-        login: row.get(4)?,
-        route: row.get(5)?,
+        login: unless_empty(row.get(4)?),
+        route: unless_empty(row.get(5)?),
     };
     let claimer = Claimer {
         task: TaskKey::new(row.get::<_, String>(11)?, row.get::<_, String>(12)?),
@@ -112,7 +127,7 @@ fn read(row: &Row) -> rusqlite::Result<(ThingKey, SavedThing)> {
     let thing = SavedThing {
         created: row.get(6)?,
         content: row.get(7)?,
-        detail: row.get(8)?,
+        detail: json(row, 8)?,
         claim_kind: read_word(row, 9, &CLAIM_KINDS)?,
         status: read_word(row, 10, &STATUSES)?,
         claimer,
@@ -133,14 +148,8 @@ impl Store {
     pub fn thing(&self, host: i64, key: &ThingKey) -> Result<Option<SavedThing>> {
         let query = "SELECT * FROM things \
                      WHERE (host, kind, name, part, login, route) = (?, ?, ?, ?, ?, ?)";
-        let values = params![
-            host,
-            key.kind.name(),
-            key.name,
-            key.part,
-            key.login,
-            key.route
-        ];
+        let [login, route] = login_and_route(key);
+        let values = params![host, key.kind.name(), key.name, key.part, login, route];
         let mut found = self.database.rows(query, values, read)?;
         Ok(found.pop().map(|(_, thing)| thing))
     }
@@ -152,13 +161,8 @@ impl Store {
         key: &ThingKey,
         thing: Option<&SavedThing>,
     ) -> Result<()> {
-        let ThingKey {
-            name,
-            part,
-            login,
-            route,
-            ..
-        } = key;
+        let ThingKey { name, part, .. } = key;
+        let [login, route] = login_and_route(key);
         let kind = key.kind.name();
         let Some(thing) = thing else {
             return self.database.execute(
@@ -179,7 +183,7 @@ impl Store {
                 route,
                 thing.created,
                 thing.content,
-                thing.detail,
+                thing.detail.as_ref().map(to_json),
                 word_for(thing.claim_kind, &CLAIM_KINDS),
                 word_for(thing.status, &STATUSES),
                 claimer.task.play,
@@ -193,21 +197,28 @@ impl Store {
 
     /// The lines and sections of a file.
     pub fn forget_things_in(&mut self, host: i64, file: &ThingKey) -> Result<()> {
+        let kinds = kinds_where(ThingKind::is_in_file);
+        let [login, route] = login_and_route(file);
         self.database.execute(
-            "DELETE FROM things WHERE host = ? AND kind IN ('line', 'section') \
-             AND (name, login, route) = (?, ?, ?)",
-            params![host, file.name, file.login, file.route],
+            &format!(
+                "DELETE FROM things WHERE host = ? AND kind IN ({kinds}) \
+                 AND (name, login, route) = (?, ?, ?)"
+            ),
+            params![host, file.name, login, route],
         )
     }
 
     /// All that is at a path or below it. `0` is the character after `/`.
     pub fn forget_things_under(&mut self, host: i64, path: &ThingKey) -> Result<()> {
+        let kinds = kinds_where(|kind| kind.is_whole_path() || kind.is_in_file());
+        let [login, route] = login_and_route(path);
         self.database.execute(
-            "DELETE FROM things WHERE host = ?1 \
-             AND kind IN ('file', 'link', 'directory', 'repository', 'line', 'section') \
-             AND name >= ?2 AND name < ?2 || '0' AND (name = ?2 OR name >= ?2 || '/') \
-             AND (login, route) = (?3, ?4)",
-            params![host, path.name, path.login, path.route],
+            &format!(
+                "DELETE FROM things WHERE host = ?1 AND kind IN ({kinds}) \
+                 AND name >= ?2 AND name < ?2 || '0' AND (name = ?2 OR name >= ?2 || '/') \
+                 AND (login, route) = (?3, ?4)"
+            ),
+            params![host, path.name, login, route],
         )
     }
 

@@ -134,7 +134,7 @@ impl ClaimedThings {
         let thing = &unclaimed.thing;
         let mut candidates = Vec::new();
         for other in self.with_last_name_of(thing) {
-            let whole = other.thing.path_for(&unclaimed.login);
+            let whole = unclaimed.path_of(&other.thing);
             for path in whole.ancestors() {
                 let would_cover = if path == whole {
                     other.covers_at_same_path(thing)
@@ -156,7 +156,7 @@ impl ClaimedThings {
                 && other.covers_at_same_path(thing)
             {
                 candidates.push(Candidate {
-                    path: other.thing.path_for(&unclaimed.login),
+                    path: unclaimed.path_of(&other.thing),
                     other,
                     is_followed: true,
                 });
@@ -192,7 +192,7 @@ impl ClaimedThings {
         if !fillers.is_empty() {
             let mut fill = SH.call("claimed_fill").path(&unclaimed.path());
             for other in fillers {
-                fill = fill.path(&other.thing.path_for(&unclaimed.login));
+                fill = fill.path(&unclaimed.path_of(&other.thing));
             }
             asking.call(fill);
         }
@@ -232,7 +232,7 @@ impl ClaimedThings {
         {
             let theirs = &locations[path.as_path()];
             if theirs.at == own.at
-                && path == other.thing.path_for(&unclaimed.login)
+                && path == unclaimed.path_of(&other.thing)
                 && other.thing.kind == thing.kind
             {
                 return Ok(Some(Spared::SameAs(other.thing.clone())));
@@ -276,7 +276,7 @@ impl ClaimedThings {
             for at in self.by_name_in_path.get(name).into_iter().flatten() {
                 let other = &self.all[*at];
                 let is_lost = match (other.thing.kind, other.claim_kind) {
-                    _ if other.thing.path_for(&unclaimed.login) != old.path => false,
+                    _ if unclaimed.path_of(&other.thing) != old.path => false,
                     (ThingKind::Line, _) => has_line(&old.content, other) && !has_line(new, other),
                     (_, claim_kind) => matches!(claim_kind, ClaimKind::Member | ClaimKind::Whole),
                 };

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ThingKind {
     File,
@@ -32,8 +34,23 @@ pub struct Thing {
     pub part: ThingPart,
     /// What landfall has put there, by which an edit is noticed. State keeps only a keyed digest.
     pub content: Option<String>,
-    /// What else its kind needs to know in order to remove it.
-    pub detail: String,
+    pub detail: Option<ThingDetail>,
+}
+
+/// What else must be known in order to remove a thing. State has it under these names.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ThingDetail {
+    /// Of a section.
+    EndMarker(String),
+    /// The path of the file that has a user's key.
+    KeysFile(String),
+    /// A user was made together with a group of the same name.
+    WithGroup,
+    /// A service did not run before landfall enabled it.
+    WasDown,
+    /// The device that landfall has mounted. Without this, only the entry in fstab is ours.
+    Mounted(String),
 }
 
 /// What tells it from others of its kind in the same file or account.
@@ -52,11 +69,12 @@ pub enum ThingPart {
 pub struct ThingKey {
     pub kind: ThingKind,
     pub name: String,
+    /// Empty for a thing that is whole.
     pub part: String,
     /// For a relative path: the user in whose login folder it starts, if a setting names one.
-    pub login: String,
+    pub login: Option<String>,
     /// A digest of the task's own `connection`, where that may lead to another machine.
-    pub route: String,
+    pub route: Option<String>,
 }
 
 /// How a task claims a thing. Of two claims on one, the greater counts.
@@ -141,7 +159,7 @@ impl Thing {
             name: name.to_owned(),
             part: ThingPart::Whole,
             content: None,
-            detail: String::new(),
+            detail: None,
         }
     }
 
@@ -158,8 +176,8 @@ impl Thing {
         Self { content, ..self }
     }
 
-    pub fn with_detail(self, detail: impl Into<String>) -> Self {
-        let detail = detail.into();
+    pub fn with_detail(self, detail: ThingDetail) -> Self {
+        let detail = Some(detail);
         Self { detail, ..self }
     }
 }
@@ -187,13 +205,14 @@ impl ThingKey {
     }
 
     /// Its path, as a session must spell it that has logged in as `user`.
-    pub fn path_for(&self, user: &str) -> PathBuf {
-        match self.path().strip_prefix(".") {
-            Ok(rest) if !self.login.is_empty() && self.login != user => {
-                Path::new(&format!("~{}", self.login)).join(rest)
-            }
-            _ => self.path().to_owned(),
+    pub fn path_for(&self, user: Option<&str>) -> PathBuf {
+        if let Some(login) = self.login.as_deref()
+            && Some(login) != user
+            && let Ok(rest) = self.path().strip_prefix(".")
+        {
+            return Path::new(&format!("~{login}")).join(rest);
         }
+        self.path().to_owned()
     }
 }
 

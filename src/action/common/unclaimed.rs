@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::claimed::ClaimedThings;
 use super::{
-    Asking, BuiltInWork, Host, Lines, Markers, Mend, StepClaims, ThingKey, ThingKind, Wanted, Work,
+    Asking, BuiltInWork, Host, Lines, Markers, Mend, StepClaims, ThingDetail, ThingKey, ThingKind,
+    Wanted, Work,
 };
 use crate::action::{cron, directory, file, group, line, link, mount, package};
 use crate::action::{section, service, sysctl, user};
@@ -18,9 +19,9 @@ pub struct Unclaimed {
     pub thing: ThingKey,
     /// As the task that last wrote it left it. See `Thing`.
     pub content: Option<String>,
-    pub detail: String,
+    pub detail: Option<ThingDetail>,
     /// The user that its session logs in as, if a setting names one.
-    pub login: String,
+    pub login: Option<String>,
     pub fingerprint_key: Key,
     /// All that is claimed on its host.
     pub others: Arc<ClaimedThings>,
@@ -45,6 +46,7 @@ pub trait Pruner {
 }
 
 pub const EDITED: &str = "it has been edited since";
+pub const MAY_BE_EDITED: &str = "state cannot tell whether it has been edited";
 
 impl Unclaimed {
     pub fn into_work(self) -> Work {
@@ -57,7 +59,12 @@ impl Unclaimed {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.thing.path_for(&self.login)
+        self.path_of(&self.thing)
+    }
+
+    /// As its own session must spell that.
+    pub fn path_of(&self, other: &ThingKey) -> PathBuf {
+        other.path_for(self.login.as_deref())
     }
 
     /// Whether this is the text whose digest is its part.
@@ -70,7 +77,7 @@ impl Unclaimed {
         match &self.content {
             Some(content) if *content == self.fingerprint_key.fingerprint([found]) => return true,
             Some(_) => mend.spare(EDITED),
-            None => mend.spare("state cannot tell whether it has been edited"),
+            None => mend.spare(MAY_BE_EDITED),
         }
         false
     }
@@ -119,7 +126,7 @@ impl Unclaimed {
 
     /// It was made when no setting named the user, and now one does.
     fn may_be_in_other_login_folder(&self) -> bool {
-        self.thing.is_relative() && self.thing.login.is_empty() && !self.login.is_empty()
+        self.thing.is_relative() && self.thing.login.is_none() && self.login.is_some()
     }
 }
 

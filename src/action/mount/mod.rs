@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ThingDetail;
 use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Lines, Mend, Mounted, Reach};
 use super::{Deed, HostFile, StepClaims, ThingKind, unescape_field};
 use super::{Reader, State, Thing, Wanted, escape_field, garbled, labelled, mount_table, one_line};
@@ -219,7 +220,7 @@ impl Mount {
         let mut thing = Thing::named(ThingKind::Mount, &self.path).holding(new.line());
         match mounted {
             None => {
-                thing.detail.clone_from(&self.device);
+                thing.detail = Some(ThingDetail::Mounted(self.device.clone()));
                 mend.differs("not mounted");
                 mend.run(call("mount_now"));
             }

@@ -3,16 +3,22 @@
 use std::path::Path;
 
 use super::{Entry, FSTAB, Mount, SH, ask, entries_for, mounted, write_fstab};
-use crate::action::{Asking, EDITED, Host, Lines, Mend, Pruner, State, Unclaimed};
+use crate::action::{Asking, EDITED, Host, Lines, Mend, Pruner, State, ThingDetail, Unclaimed};
 use crate::diagnostic::Result;
 
-/// A thing's detail is the device that landfall mounted. It is empty where that was mounted
-/// before, and only the entry in fstab is ours.
 pub(in crate::action) struct Prune;
+
+fn device_of(unclaimed: &Unclaimed) -> Option<&str> {
+    match &unclaimed.detail {
+        Some(ThingDetail::Mounted(device)) => Some(device),
+        _ => None,
+    }
+}
 
 impl Pruner for Prune {
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
-        ask(&unclaimed.thing.name, &unclaimed.detail, asking);
+        let device = device_of(unclaimed).unwrap_or_default();
+        ask(&unclaimed.thing.name, device, asking);
     }
 
     fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
@@ -30,18 +36,17 @@ impl Pruner for Prune {
         if !unclaimed.is_as_written(lines.text(position), mend) {
             return Ok(());
         }
-        let ours = Mount {
-            path: path.clone(),
-            device: unclaimed.detail.clone(),
-            kind: Entry::parse(lines.text(position)).map(|entry| entry.kind),
-            options: None,
-            state: State::Absent,
-        };
-        if let Some(mounted) = mounted(host)?
-            && !ours.device.is_empty()
-            && ours.is_its_device(&mounted, &host.text("mount_ask")?)
-        {
-            mend.run(SH.call("mount_undo").text(path));
+        if let (Some(mounted), Some(device)) = (mounted(host)?, device_of(unclaimed)) {
+            let ours = Mount {
+                path: path.clone(),
+                device: device.to_owned(),
+                kind: Entry::parse(lines.text(position)).map(|entry| entry.kind),
+                options: None,
+                state: State::Absent,
+            };
+            if ours.is_its_device(&mounted, &host.text("mount_ask")?) {
+                mend.run(SH.call("mount_undo").text(path));
+            }
         }
         mend.differs("it is there");
         lines.remove(&[position]);

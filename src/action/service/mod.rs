@@ -5,6 +5,7 @@ mod prune;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ThingDetail;
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Owed, Reader, ServiceTriggers};
 use super::{Deed, StepClaims, Thing, ThingKind, Wanted, garbled, parse_choice, parse_flag};
 use crate::diagnostic::{Result, error};
@@ -13,8 +14,6 @@ use crate::yaml::{Text, TextOrList};
 pub(super) use prune::{Prune, ask_aliases, find_alias};
 
 const SH: Library = Library(&[COMMON_SH, include_str!("service.sh")]);
-/// The detail of one that did not run before landfall enabled it. Pruning then stops it too.
-const WAS_DOWN: &str = "was down";
 
 /// A service of systemd or OpenRC runs or is stopped, and starts at boot or not.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -191,9 +190,9 @@ impl Service {
             }
             (_, false) => return Ok(()),
             (_, true) => {
-                let detail = if unit.is_down() { WAS_DOWN } else { "" };
-                mend.deeds
-                    .push(Deed::Created(self.thing().with_detail(detail)));
+                let mut thing = self.thing();
+                thing.detail = unit.is_down().then_some(ThingDetail::WasDown);
+                mend.deeds.push(Deed::Created(thing));
                 "enable"
             }
         };

@@ -1,7 +1,7 @@
 //! Disables a service that no task claims.
 
-use super::{SH, Unit, WAS_DOWN, answer};
-use crate::action::{Asking, ClaimedThing, Host, Mend, Pruner, ThingKind, Unclaimed};
+use super::{SH, Unit, answer};
+use crate::action::{Asking, ClaimedThing, Host, Mend, Pruner, ThingDetail, ThingKind, Unclaimed};
 use crate::diagnostic::Result;
 
 pub(in crate::action) struct Prune;
@@ -21,7 +21,7 @@ impl Pruner for Prune {
         mend.differs("it is enabled");
         // It is stopped first, since one that is disabled counts as gone.
         let unit = Unit(answer(name, host, "service_ask", "\n\n")?);
-        if unclaimed.detail == WAS_DOWN && !unit.is_down() {
+        if unclaimed.detail == Some(ThingDetail::WasDown) && !unit.is_down() {
             mend.run(SH.call("service_control").texts(["stop", name]));
         }
         mend.run(SH.call("service_control").texts(["disable", name]));

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::SH;
+use crate::action::ThingDetail;
 use crate::action::{Asking, Deed, Host, HostFile, Lines, Markers, Mend, SectionEdit, StepClaims};
 use crate::action::{Thing, ThingKind, ThingPart, UserEntry};
 use crate::diagnostic::{Result, error};
@@ -143,7 +144,7 @@ impl AuthorizedKeys {
         let thing = |key: &String| {
             Thing::named(ThingKind::Key, &self.user)
                 .with(ThingPart::Text(key.clone()))
-                .with_detail(self.file.to_string_lossy())
+                .with_detail(ThingDetail::KeysFile(self.file.to_string_lossy().into()))
         };
         keys.iter()
             .filter(|key| !others.contains(key))

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ThingDetail;
 use super::{
     Asking, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend, Reach, Reader,
 };
@@ -23,9 +24,6 @@ const SH: Library = Library(&[COMMON_SH, include_str!("user.sh")]);
 
 /// What is given as the home of an account that is to have none.
 const NO_HOMES: [&str; 3] = ["/nonexistent", "/dev/null", "/"];
-
-/// The detail of a user who was made together with a group of the same name.
-const WITH_GROUP: &str = "with its group";
 
 /// An account exists. Its home is never deleted or moved.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -155,8 +153,8 @@ impl Wanted for User {
                 mend.differs("missing");
                 mend.run(self.add());
                 let brings_group = self.group.is_none() && host.group(&self.name)?.is_none();
-                let detail = if brings_group { WITH_GROUP } else { "" };
-                mend.deeds.push(Deed::Created(thing.with_detail(detail)));
+                let detail = brings_group.then_some(ThingDetail::WithGroup);
+                mend.deeds.push(Deed::Created(Thing { detail, ..thing }));
                 mend.reaches
                     .push(Reach::Tree(format!("~{}", self.name).into()));
                 mend.reaches.push(Reach::Path(self.likely_home()));

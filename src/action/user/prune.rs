@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{SH, WITH_GROUP, keys};
-use crate::action::{Asking, EDITED, Host, Lines, Mend, Pruner, ThingKind, Unclaimed};
+use super::{SH, keys};
+use crate::action::{Asking, EDITED, Host, Lines, Mend, Pruner, ThingDetail, ThingKind, Unclaimed};
 use crate::diagnostic::Result;
 
 pub(in crate::action) struct Prune;
@@ -34,9 +34,11 @@ impl Pruner for Prune {
         }
         mend.differs("it is there");
         mend.run(SH.call("user_remove").text(name));
-        let is_groups_turn = unclaimed.detail == WITH_GROUP && !is_claimed(ThingKind::Group, name);
+        // userdel takes a group of the same name along, whoever has made it.
+        let may_group_go =
+            unclaimed.detail == Some(ThingDetail::WithGroup) && !is_claimed(ThingKind::Group, name);
         if let Some(group) = host.group(name)?
-            && !is_groups_turn
+            && !may_group_go
         {
             mend.run(SH.call("user_restore_group").texts([name, &group.gid]));
         }
@@ -44,14 +46,12 @@ impl Pruner for Prune {
     }
 }
 
-/// A thing's detail is the path of its file.
 pub(in crate::action) struct PruneKey;
 
 fn file_of(key: &Unclaimed) -> PathBuf {
-    if key.detail.is_empty() {
-        keys::file_in(&format!("~{}", key.thing.name))
-    } else {
-        PathBuf::from(&key.detail)
+    match &key.detail {
+        Some(ThingDetail::KeysFile(path)) => path.into(),
+        _ => keys::file_in(&format!("~{}", key.thing.name)),
     }
 }
 

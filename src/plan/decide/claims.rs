@@ -8,7 +8,7 @@ use crate::action::{Extent, StepClaims};
 use crate::connection::{self, Connection};
 use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::render::Renderer;
-use crate::plan::things::{KnownClaim, PossibleClaim};
+use crate::plan::things::{KnownClaim, PossibleClaim, delegating_host};
 use crate::plan::{HostClaims, Rendered, Site, Step};
 use crate::playbook::Policy;
 use crate::secret_sources::Fetcher;
@@ -45,11 +45,10 @@ impl Decider<'_> {
                     claims.possible.push(self.possible_claim(step));
                 }
             }
-            let delegating_host = rows.get(&whole.host).filter(|_| whole.host != host);
+            let delegating_host = delegating_host(whole, host, rows);
             for step in passed_over {
-                claims
-                    .passed_over
-                    .push((delegating_host.copied(), plan.key(step).clone()));
+                let task = plan.key(step).clone();
+                claims.passed_over.push((delegating_host, task));
             }
         }
         claims

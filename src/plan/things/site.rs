@@ -1,7 +1,5 @@
 //! Where a step works and as whom, which makes the things that it names into those of state.
 
-use std::path::Path;
-
 use crate::action::{Thing, ThingKey, ThingPart};
 use crate::connection::{self, Connection};
 use crate::digest::Key;
@@ -13,8 +11,8 @@ use crate::state::Claimer;
 pub struct Site {
     pub claimer: Claimer,
     /// For these two, see `ThingKey`.
-    login: String,
-    route: String,
+    login: Option<String>,
+    route: Option<String>,
     fingerprint_key: Key,
     /// A built-in refuses a secret in a name, and what the playbook spells out is none.
     may_name_secret: bool,
@@ -29,13 +27,24 @@ impl Context<'_> {
             .merged(self.flags)
     }
 
-    /// Empty where no setting names the user.
-    pub fn login_on(&self, host: HostId, overlay: &Connection) -> String {
+    /// `None` where no setting names the user.
+    pub fn login_on(&self, host: HostId, overlay: &Connection) -> Option<String> {
         let connection = self.connection_to(host, overlay);
-        match connection.get(connection::Key::User) {
-            Some(user) if !connection.is_local() => user.to_owned(),
-            _ => String::new(),
+        if connection.is_local() {
+            return None;
         }
+        connection.get(connection::Key::User).map(str::to_owned)
+    }
+
+    /// See `ThingKey::route`.
+    pub fn route_of(&self, overlay: &Connection, key: &Key) -> Option<String> {
+        let mut route = Vec::new();
+        for (setting, value) in public_settings(overlay, self.folder) {
+            if setting.may_lead_elsewhere() {
+                route.push(format!("{}={value}", setting.name()));
+            }
+        }
+        (!route.is_empty()).then(|| key.fingerprint(route))
     }
 }
 
@@ -54,28 +63,17 @@ impl Plan<'_> {
 
 impl Site {
     pub fn of(plan: &Plan, step: Step, rendered: &Rendered, rows: &Rows, key: &Key) -> Self {
-        let connection = public_settings(&rendered.connection, plan.context.folder);
-        let mut route = Vec::new();
-        for (setting, value) in &connection {
-            if setting.may_lead_elsewhere() {
-                route.push(format!("{}={value}", setting.name()));
-            }
-        }
+        let context = plan.context;
         let task = plan.task(step);
-        let is_delegated = rendered.target != step.host;
         Self {
             claimer: Claimer {
                 task: plan.key(step).clone(),
-                delegating_host: rows.get(&step.host).copied().filter(|_| is_delegated),
+                delegating_host: delegating_host(step, rendered.target, rows),
                 become_user: rendered.sudo.clone(),
-                connection,
+                connection: public_settings(&rendered.connection, context.folder),
             },
-            login: plan.context.login_on(rendered.target, &rendered.connection),
-            route: if route.is_empty() {
-                String::new()
-            } else {
-                key.fingerprint(route)
-            },
+            login: context.login_on(rendered.target, &rendered.connection),
+            route: context.route_of(&rendered.connection, key),
             fingerprint_key: key.clone(),
             may_name_secret: task.is_file()
                 && task.action.title().is_some_and(|it| !it.is_literal()),
@@ -87,25 +85,22 @@ impl Site {
             ThingPart::Whole => String::new(),
             ThingPart::Named(name) => name.clone(),
             ThingPart::Text(text) => self.fingerprint_key.fingerprint([text]),
-            ThingPart::OwnUser => self
-                .claimer
-                .become_user
-                .as_ref()
-                .unwrap_or(&self.login)
-                .clone(),
+            ThingPart::OwnUser => {
+                let user = self.claimer.become_user.as_ref().or(self.login.as_ref());
+                user.cloned().unwrap_or_default()
+            }
         };
-        let is_relative = thing.kind.has_path() && Path::new(&thing.name).starts_with(".");
-        ThingKey {
+        let mut key = ThingKey {
             kind: thing.kind,
             name: thing.name.clone(),
             part,
-            login: if is_relative {
-                self.login.clone()
-            } else {
-                String::new()
-            },
+            login: None,
             route: self.route.clone(),
+        };
+        if key.is_relative() {
+            key.login.clone_from(&self.login);
         }
+        key
     }
 
     pub fn names_secret(&self, thing: &Thing) -> bool {
@@ -116,4 +111,12 @@ impl Site {
         let content = thing.content.as_ref()?;
         Some(self.fingerprint_key.fingerprint([content]))
     }
+}
+
+/// See `Claimer::delegating_host`.
+pub(in crate::plan) fn delegating_host(step: Step, target: HostId, rows: &Rows) -> Option<i64> {
+    if step.host == target {
+        return None;
+    }
+    rows.get(&step.host).copied()
 }

@@ -12,7 +12,7 @@ CREATE TABLE things (
   route TEXT NOT NULL DEFAULT '',
   created INTEGER,
   content TEXT,
-  detail TEXT NOT NULL DEFAULT '',
+  detail TEXT,
   claim_kind TEXT NOT NULL DEFAULT 'keeps',
   status TEXT NOT NULL DEFAULT 'claimed',
   play TEXT NOT NULL DEFAULT '',
