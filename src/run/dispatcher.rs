@@ -16,7 +16,7 @@ use super::saver::Saver;
 use super::sessions::Sessions;
 use super::signals::Signals;
 use super::step::{ActiveStep, Next};
-use super::terms::{Run, Tally};
+use super::terms::{Run, RunEnd, Tally};
 use super::timers::Timers;
 use crate::diagnostic::{Error, Result};
 use crate::plan::{Decider, Node, Plan, Purpose, Role, Step};
@@ -45,8 +45,7 @@ struct Dispatcher<'p, 'a> {
 }
 
 impl<'p: 'a, 'a> Run<'p, 'a> {
-    /// The decider has all that the run has come to know.
-    pub fn carry_out(self) -> (Tally, Decider<'p>) {
+    pub fn carry_out(self) -> RunEnd<'p> {
         let Self {
             plan,
             options,
@@ -125,7 +124,7 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
         }
     }
 
-    fn close(mut self) -> (Tally, Decider<'p>) {
+    fn close(mut self) -> RunEnd<'p> {
         for active in self.active.values() {
             self.tally.unfinished.insert(active.step.host);
         }
@@ -137,7 +136,10 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
         if self.scheduler.is_done() {
             self.outbox.wait_for_workers();
         }
-        (self.tally, self.driver.decider)
+        RunEnd {
+            tally: self.tally,
+            decider: self.driver.decider,
+        }
     }
 
     fn give_turn(&mut self, id: NodeId) {
@@ -274,7 +276,7 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
     fn conclude(&mut self, id: NodeId, step: Step, mut finished: Finished) -> Outcome {
         // Listing is no reason for a run to fail.
         if let Some(item) = self.plan.prune_item(step)
-            && item.only_listed.is_some()
+            && !item.is_to_go()
             && finished.outcome.has_failed()
         {
             let reason = format!("{}; {}", item.why_unclaimed(), finished.reason);

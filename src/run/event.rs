@@ -20,11 +20,18 @@ pub struct Label<'a> {
     pub task: &'a str,
 }
 
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunPhase {
+    Create,
+    Destroy,
+    Prune,
+}
+
 pub enum Event<'a> {
     Begin {
         steps: usize,
-        /// `create`, `destroy` or `prune`.
-        phase: &'static str,
+        phase: RunPhase,
     },
     Waiting {
         label: Label<'a>,

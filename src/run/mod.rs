@@ -36,5 +36,5 @@ pub use logins::{Logins, Patience};
 pub use options::{Diffs, Mode, Options};
 pub use pins::FleetPins;
 pub use signals::Signals;
-pub use terms::{Run, Tally};
+pub use terms::{Run, RunEnd, Tally};
 pub use timings::Timings;

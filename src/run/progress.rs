@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use super::event::{Event, Finished, Label, Reporter};
+use super::event::{Event, Finished, Label, Reporter, RunPhase};
 use super::step::{ActiveStep, Phase, Retry};
 use super::timings::Clock;
 use crate::plan::{Plan, Step};
@@ -23,11 +23,11 @@ pub struct Progress<'a> {
 impl<'a> Progress<'a> {
     pub fn begin(plan: &'a Plan<'a>, reporter: &'a mut (dyn Reporter + 'static)) -> Self {
         let phase = if plan.is_destroy {
-            "destroy"
+            RunPhase::Destroy
         } else if plan.prunes() {
-            "prune"
+            RunPhase::Prune
         } else {
-            "create"
+            RunPhase::Create
         };
         reporter.event(&Event::Begin {
             steps: plan.steps().count(),

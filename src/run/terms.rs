@@ -10,7 +10,7 @@ use super::signals::Signals;
 use crate::diagnostic::Error;
 use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, Rows};
-use crate::plan::{Ledger, Plan, Step};
+use crate::plan::{Decider, Ledger, Plan, Step};
 use crate::state::Store;
 
 /// All that a run needs.
@@ -28,6 +28,12 @@ pub struct Run<'p, 'a> {
     pub rows: &'a Rows,
     pub signals: &'a Signals,
     pub reporter: &'a mut (dyn Reporter + 'static),
+}
+
+pub struct RunEnd<'p> {
+    pub tally: Tally,
+    /// It has all that the run has come to know.
+    pub decider: Decider<'p>,
 }
 
 /// How a run went.

@@ -14,7 +14,7 @@ use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet, MachineKey};
 use crate::plan::{Ledger, Moves, Plan, Rewrite};
 use crate::playbook::Part;
-use crate::run::{Mode, Patience};
+use crate::run::{Mode, Patience, RunEnd};
 use crate::state::{Status, Store};
 
 /// Planned and checked before any host is touched.
@@ -103,11 +103,11 @@ impl<'a> Creation<'a> {
             save_rewrites(&mut invocation.store, fleet, &rewrites)?;
             deployment.remember(&plan, &hosts, &mut access, &mut invocation.store)?;
         }
-        let (tally, decider) = invocation.run_and_learn(&plan, ledger, &mut access)?;
+        let RunEnd { tally, decider } = invocation.run_and_learn(&plan, ledger, &mut access)?;
         if invocation.signals.is_stopping() {
             return Ok(());
         }
-        prune_run.finish(&plan, &hosts, (&tally, decider), &mut access, invocation)?;
+        prune_run.finish(&plan, &hosts, &tally, decider, &mut access, invocation)?;
         if invocation.is_preview() || invocation.signals.is_stopping() {
             return Ok(());
         }

@@ -7,10 +7,11 @@ use serde_json::json;
 use super::project::Project;
 use crate::diagnostic::{Error, Kind, Result};
 use crate::lifecycle::{HostId, Rows};
-use crate::plan::{Decider, Ledger, Plan};
+use crate::plan::{Ledger, Plan};
 use crate::report::{self, Format, View};
 use crate::run::{
-    Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, Signals, Silent, Tally,
+    Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals, Silent,
+    Tally,
 };
 use crate::state::Store;
 
@@ -151,8 +152,7 @@ impl Invocation {
     }
 
     pub fn run(&mut self, plan: &Plan, ledger: Ledger, access: &mut HostAccess) -> Result<Tally> {
-        let (tally, _) = self.run_and_learn(plan, ledger, access)?;
-        Ok(tally)
+        Ok(self.run_and_learn(plan, ledger, access)?.tally)
     }
 
     pub fn run_and_learn<'p>(
@@ -160,7 +160,7 @@ impl Invocation {
         plan: &'p Plan<'p>,
         ledger: Ledger,
         access: &mut HostAccess,
-    ) -> Result<(Tally, Decider<'p>)> {
+    ) -> Result<RunEnd<'p>> {
         let run = Run {
             plan,
             ledger,
@@ -178,13 +178,13 @@ impl Invocation {
             signals: &self.signals,
             reporter: &mut *self.reporter,
         };
-        let (tally, decider) = run.carry_out();
+        let end = run.carry_out();
         self.has_begun = true;
-        self.has_failed |= !tally.is_success();
-        self.has_work |= tally.has_work;
-        match tally.failure {
+        self.has_failed |= !end.tally.is_success();
+        self.has_work |= end.tally.has_work;
+        match end.tally.failure {
             Some(failure) => Err(failure),
-            None => Ok((tally, decider)),
+            None => Ok(end),
         }
     }
 

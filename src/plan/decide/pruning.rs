@@ -19,7 +19,7 @@ impl Decider<'_> {
             unreachable!("a removal has no templates")
         };
         let mut mend = self.compare_prune_item(step, &rendered)?;
-        let is_for_real = self.purpose == Purpose::Apply && item.only_listed.is_none();
+        let is_for_real = self.purpose == Purpose::Apply && item.is_to_go();
         let (outcome, verdict) = match mend.spared.take() {
             Some(Spared::SameAs(thing)) => {
                 let why = format!("still claimed, as the {thing}");
@@ -82,11 +82,11 @@ impl Decider<'_> {
     }
 
     fn listed(&mut self, step: Step, item: &PruneItem, condition: &str) -> Verdict {
-        let is_work = item.only_listed.is_none();
+        let is_work = item.is_to_go();
         if is_work {
             self.hosts_with_work.insert(step.host);
         }
-        let prospect = item.only_listed.unwrap_or("it will be removed");
+        let prospect = item.intent.prospect();
         let reason = format!("{}; {prospect}{condition}", item.why_unclaimed());
         Verdict::Unclaimed { reason, is_work }
     }

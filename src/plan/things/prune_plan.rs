@@ -17,8 +17,17 @@ pub struct PruneItem {
     pub saved: SavedThing,
     /// The settings of its claimer's play and task.
     pub connection: Connection,
-    /// Why it is only listed, if so.
-    pub only_listed: Option<&'static str>,
+    pub intent: Intent,
+}
+
+/// What this run is to do with an unclaimed thing.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Remove,
+    /// There is no `--prune`.
+    List,
+    /// A step of its host has failed under `on_failure: continue`.
+    ListUntilStepsPass,
 }
 
 /// What a run has found of an unclaimed thing, or done to it.
@@ -32,7 +41,21 @@ pub enum PruneOutcome {
     SameAs(ThingKey),
 }
 
+impl Intent {
+    pub fn prospect(self) -> &'static str {
+        match self {
+            Self::Remove => "it will be removed",
+            Self::List => "`apply --prune` removes it",
+            Self::ListUntilStepsPass => "it is removed once no step of its host fails",
+        }
+    }
+}
+
 impl PruneItem {
+    pub fn is_to_go(&self) -> bool {
+        self.intent == Intent::Remove
+    }
+
     pub fn key(&self) -> &ThingKey {
         &self.unclaimed.thing
     }

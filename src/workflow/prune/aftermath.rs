@@ -134,7 +134,7 @@ impl Aftermath<'_, '_> {
 }
 
 fn is_change(item: &PruneItem, outcome: &PruneOutcome) -> bool {
-    let is_meant = item.only_listed.is_none();
+    let is_meant = item.is_to_go();
     match outcome {
         PruneOutcome::Removed => true,
         // In a preview.

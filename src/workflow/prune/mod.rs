@@ -16,7 +16,7 @@ use super::invocation::{Approval, HostAccess, Invocation, Pruning};
 use crate::action::ThingKey;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet};
-use crate::plan::{Context, Decider, Ledger, Moves, Plan, Purpose};
+use crate::plan::{Context, Decider, Intent, Ledger, Moves, Plan, Purpose};
 use crate::playbook::{Choice, Playbook};
 use crate::report;
 use crate::run::{Mode, Patience, Tally};
@@ -75,7 +75,8 @@ impl<'a> PruneRun<'a> {
         mut self,
         plan: &Plan,
         hosts: &HostSet,
-        (tally, mut decider): (&Tally, Decider),
+        tally: &Tally,
+        mut decider: Decider,
         access: &mut HostAccess,
         invocation: &mut Invocation,
     ) -> Result<()> {
@@ -104,8 +105,7 @@ impl<'a> PruneRun<'a> {
         };
         let prune_plan = Plan::prune(context, items)?;
         access.logins.patience = Patience::Short;
-        let (_, pruned) =
-            invocation.run_and_learn(&prune_plan, Ledger::empty(context.fleet), access)?;
+        let pruned = invocation.run_and_learn(&prune_plan, Ledger::empty(context.fleet), access)?;
         access.logins.patience = invocation.patience();
 
         let aftermath = Aftermath {
@@ -114,7 +114,12 @@ impl<'a> PruneRun<'a> {
             neighbours: &neighbours,
             finished: &finished,
         };
-        aftermath.follow(&prune_plan, &pruned.prune_outcomes, access, invocation)
+        aftermath.follow(
+            &prune_plan,
+            &pruned.decider.prune_outcomes,
+            access,
+            invocation,
+        )
     }
 
     fn stocktaking<'s>(
@@ -148,15 +153,14 @@ impl<'a> PruneRun<'a> {
             ));
         }
         for (host, items) in items {
-            let why = if self.pruning == Pruning::List {
-                "`apply --prune` removes it"
-            } else if tally.ignored.iter().any(|step| step.host == *host) {
-                "it is removed once no step of its host fails"
-            } else {
-                continue;
+            let has_failed = tally.ignored.iter().any(|step| step.host == *host);
+            let intent = match self.pruning {
+                Pruning::List => Intent::List,
+                Pruning::Remove if has_failed => Intent::ListUntilStepsPass,
+                Pruning::Remove => Intent::Remove,
             };
             for item in items {
-                item.only_listed = Some(why);
+                item.intent = intent;
             }
         }
     }
@@ -165,7 +169,7 @@ impl<'a> PruneRun<'a> {
     fn ask(&mut self, items: &PruneItems, invocation: &Invocation) -> Result<()> {
         let mut listed = Vec::new();
         for (host, items) in items {
-            for item in items.iter().filter(|it| it.only_listed.is_none()) {
+            for item in items.iter().filter(|it| it.is_to_go()) {
                 if self.approved.insert((*host, item.key().clone())) {
                     listed.push(report::unclaimed::Entry {
                         host: &self.deployment.fleet[*host].name,
@@ -189,7 +193,7 @@ impl<'a> PruneRun<'a> {
 /// After a crash, this tells a thing that we have removed from one that had gone by itself.
 fn note_start(items: &PruneItems, access: &HostAccess, invocation: &mut Invocation) -> Result<()> {
     for (host, items) in items {
-        for item in items.iter().filter(|it| it.only_listed.is_none()) {
+        for item in items.iter().filter(|it| it.is_to_go()) {
             let going = SavedThing {
                 status: ThingStatus::Going,
                 ..item.saved.clone()

@@ -9,7 +9,7 @@ use crate::action::{ClaimedThings, ThingKind, Unclaimed};
 use crate::connection::Connection;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
-use crate::plan::{Decider, HostClaims, Moves, Plan, PruneItem, Stock, StockReport};
+use crate::plan::{Decider, HostClaims, Intent, Moves, Plan, PruneItem, Stock, StockReport};
 use crate::run::Logins;
 use crate::state::{Claimer, Store};
 use crate::workflow::deployment::Deployment;
@@ -186,7 +186,7 @@ impl Stocktaking<'_> {
                     unclaimed,
                     saved,
                     connection,
-                    only_listed: None,
+                    intent: Intent::Remove,
                 });
             }
         }
