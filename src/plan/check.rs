@@ -54,7 +54,8 @@ impl Plan<'_> {
         Ok(reached)
     }
 
-    /// Stand-ins may keep rendering from coming to them. A result may keep the step from needing them.
+    /// Rendering it with stand-ins may not read all the secrets that the real run will. Under a late
+    /// `if` the step may never run, so a failure waits until it does.
     fn fetch_secrets_if_late(&self, step: Step) -> Result<()> {
         if !self.is_late(step) {
             return Ok(());

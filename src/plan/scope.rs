@@ -51,11 +51,11 @@ impl OwnValues {
 impl Plan<'_> {
     /// For what is the same on all of a play's hosts.
     pub(super) fn play_scope(&self, play: &Play) -> Value {
-        let Context {
-            inventory,
-            overrides,
-            ..
-        } = self.context;
+        self.play_scope_with(play, self.context.overrides)
+    }
+
+    fn play_scope_with(&self, play: &Play, overrides: &Layer) -> Value {
+        let inventory = self.context.inventory;
         let vars = Layers::default().with(&inventory.vars);
         Self::play_scope_of(play, [&inventory.outputs, &self.groups], &vars, overrides)
     }
@@ -226,15 +226,12 @@ impl Plan<'_> {
         if play.secrets.is_empty() || (saved.is_none() && !self.context.is_other_playbook) {
             return self.plays[step.play].secrets.clone();
         }
-        let scope = || match saved {
-            Some(saved) => {
-                let vars = Layers::default().with(&saved.vars).with(&inventory.vars);
-                Self::play_scope_of(play, [&saved.outputs, &saved.groups], &vars, overrides)
-            }
-            None => {
-                let vars = Layers::default().with(&inventory.vars);
-                Self::play_scope_of(play, [&inventory.outputs, &self.groups], &vars, overrides)
-            }
+        let scope = || {
+            let Some(saved) = saved else {
+                return self.play_scope_with(play, overrides);
+            };
+            let vars = Layers::default().with(&saved.vars).with(&inventory.vars);
+            Self::play_scope_of(play, [&saved.outputs, &saved.groups], &vars, overrides)
         };
         inventory.secrets.with(&play.secrets, scope).entry()
     }

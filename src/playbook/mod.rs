@@ -124,7 +124,8 @@ impl Playbook {
         )
     }
 
-    /// Its one task is a built-in that loops. The plan supplies the items, and what each does.
+    /// Its one task is a built-in that loops. The plan supplies the items and their work, so this
+    /// `absent` is never rendered.
     pub fn pruning() -> Result<Self> {
         Self::of_our_own(
             "prune",

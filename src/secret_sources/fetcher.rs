@@ -180,7 +180,7 @@ impl Fetcher {
             .hint("the password is wrong, or the vault has been altered"))
     }
 
-    /// Likewise, for a file that is to be parsed.
+    /// Opens a whole file, and parses what it holds. The caller must have the result masked.
     pub fn parse_vault<T>(
         &self,
         document: &Document,

@@ -10,7 +10,7 @@ use super::fetcher::LARGEST;
 use crate::diagnostic::{Result, error};
 use crate::text;
 
-/// It has the terminal, to prompt on. Anything else that stands in for one is a log, or our input.
+/// It gets our stdin and stderr only if they are a terminal, since a log must not have its words.
 pub fn output_of(
     words: &[String],
     folder: &Path,
@@ -59,6 +59,7 @@ pub fn output_of(
     let (output, status) = output
         .and_then(|output| Ok((output, status?)))
         .map_err(|cause| error!("cannot read the output of `{name}`: {cause}"))?;
+    // One that has printed too much fails for the closed pipe. The caller reports the size.
     if !status.success() && output.len() <= LARGEST {
         return Err(error!("`{name}` failed, with {status}")
             .hint("its output is not shown, since it may hold the secret: run it by hand"));

@@ -25,6 +25,15 @@ pub struct StockReport {
     pub claimed: Vec<ClaimedThing>,
 }
 
+/// Of a thing in state that is not among the known claims.
+enum Standing {
+    /// It is taken to be claimed as it last was.
+    Kept,
+    /// This run cannot tell.
+    Unknown,
+    Dropped,
+}
+
 impl Stock {
     /// `is_out_of_sight` says of a claimer that this run knows nothing of what it claims today.
     pub fn compare(
@@ -33,17 +42,7 @@ impl Stock {
         is_out_of_sight: impl Fn(&Claimer) -> bool,
     ) -> StockReport {
         let mut report = StockReport::default();
-        for key in self.renamed {
-            let thing = self.own.get(&key).cloned();
-            report.changes.push((key, thing));
-        }
-        for (key, claim) in &claims.known {
-            let old = self.own.remove(key);
-            let new = claimed(old.as_ref(), claim, self.created_by_others.get(key));
-            if old.as_ref() != Some(&new) && !claim.names_secret {
-                report.changes.push((key.clone(), Some(new)));
-            }
-        }
+        self.take_out_claimed(claims, &mut report);
         if self.own.is_empty() {
             return report;
         }
@@ -51,38 +50,18 @@ impl Stock {
         let mut claimed = Vec::from_iter(claims.claimed());
         let mut dropped = Vec::new();
         for (key, thing) in self.own {
-            let is_kept =
-                is_out_of_sight(&thing.claimer) || claims.keeps_last_claims(&thing.claimer);
-            match thing.status {
-                ThingStatus::Claimed if is_kept => claimed.push(ClaimedThing {
+            match standing(&key, &thing, claims, is_out_of_sight(&thing.claimer)) {
+                Standing::Kept => claimed.push(ClaimedThing {
                     thing: key,
                     claim_kind: thing.claim_kind,
                 }),
-                _ if is_out_of_sight(&thing.claimer) || claims.may_claim(&key) => {}
-                _ => dropped.push((key, thing)),
+                Standing::Unknown => {}
+                Standing::Dropped => dropped.push((key, thing)),
             }
         }
         let still_claimed = ClaimedThings::new(claimed.clone());
         for (key, thing) in dropped {
-            if thing.created.is_none() {
-                report.changes.push((key, None));
-                continue;
-            }
-            let status = match thing.status {
-                _ if still_claimed.cover(&key) => ThingStatus::Claimed,
-                ThingStatus::Claimed => ThingStatus::Unclaimed,
-                status => status,
-            };
-            let new = SavedThing {
-                status,
-                ..thing.clone()
-            };
-            if new != thing {
-                report.changes.push((key.clone(), Some(new.clone())));
-            }
-            if status != ThingStatus::Claimed {
-                report.unclaimed.push((key, new));
-            }
+            report.add_dropped(key, thing, &still_claimed);
         }
         report
             .unclaimed
@@ -91,6 +70,57 @@ impl Stock {
             report.claimed = claimed;
         }
         report
+    }
+
+    fn take_out_claimed(&mut self, claims: &HostClaims, report: &mut StockReport) {
+        for key in &self.renamed {
+            let thing = self.own.get(key).cloned();
+            report.changes.push((key.clone(), thing));
+        }
+        for (key, claim) in &claims.known {
+            let old = self.own.remove(key);
+            let new = claimed(old.as_ref(), claim, self.created_by_others.get(key));
+            if old.as_ref() != Some(&new) && !claim.names_secret {
+                report.changes.push((key.clone(), Some(new)));
+            }
+        }
+    }
+}
+
+fn standing(
+    key: &ThingKey,
+    thing: &SavedThing,
+    claims: &HostClaims,
+    is_out_of_sight: bool,
+) -> Standing {
+    let was_claimed = thing.status == ThingStatus::Claimed;
+    if was_claimed && (is_out_of_sight || claims.keeps_last_claims(&thing.claimer)) {
+        Standing::Kept
+    } else if is_out_of_sight || claims.may_claim(key) {
+        Standing::Unknown
+    } else {
+        Standing::Dropped
+    }
+}
+
+impl StockReport {
+    fn add_dropped(&mut self, key: ThingKey, mut thing: SavedThing, claimed: &ClaimedThings) {
+        if thing.created.is_none() {
+            self.changes.push((key, None));
+            return;
+        }
+        let old_status = thing.status;
+        if claimed.cover(&key) {
+            thing.status = ThingStatus::Claimed;
+        } else if old_status == ThingStatus::Claimed {
+            thing.status = ThingStatus::Unclaimed;
+        }
+        if thing.status != old_status {
+            self.changes.push((key.clone(), Some(thing.clone())));
+        }
+        if thing.status != ThingStatus::Claimed {
+            self.unclaimed.push((key, thing));
+        }
     }
 }
 

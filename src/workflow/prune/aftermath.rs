@@ -51,7 +51,7 @@ impl Aftermath<'_, '_> {
             }
         }
         let records = &mut self.decider.records;
-        // What is left is of a preview, or of a step that has been saved.
+        // Only what pruning changes is still to be saved.
         records.take_changes();
         for cause in &causes {
             records.note_pruned(*cause);
@@ -82,15 +82,18 @@ impl Aftermath<'_, '_> {
         outcome: &PruneOutcome,
         store: &mut Store,
     ) -> Result<()> {
-        match outcome {
-            PruneOutcome::Removed | PruneOutcome::HasGone => {
-                for row in self.neighbours.rows_of(host).chain([row]) {
-                    store.save_thing(row, item.key(), None)?;
-                }
-                return Ok(());
+        if matches!(outcome, PruneOutcome::Removed | PruneOutcome::HasGone) {
+            for row in self.neighbours.rows_of(host).chain([row]) {
+                store.save_thing(row, item.key(), None)?;
             }
-            PruneOutcome::SameAs(new) if hand_over(row, item, new, store)? => return Ok(()),
-            PruneOutcome::SameAs(_) | PruneOutcome::Stays | PruneOutcome::Removable => {}
+            return Ok(());
+        }
+        if let PruneOutcome::SameAs(new) = outcome
+            && let Some(mut heir) = heir_of(row, item.key(), new, store)?
+        {
+            heir.inherit(&item.saved);
+            store.save_thing(row, new, Some(&heir))?;
+            return store.save_thing(row, item.key(), None);
         }
         let still_there = SavedThing {
             status: ThingStatus::Unclaimed,
@@ -146,14 +149,9 @@ fn is_change(item: &PruneItem, outcome: &PruneOutcome) -> bool {
 }
 
 /// If our own playbook claims it as `new`, it goes by that spelling from now on.
-fn hand_over(row: i64, item: &PruneItem, new: &ThingKey, store: &mut Store) -> Result<bool> {
-    let old = item.key();
-    let is_same = (old.kind, &old.part, &old.route) == (new.kind, &new.part, &new.route);
-    let Some(mut heir) = store.thing(row, new)?.filter(|_| is_same) else {
-        return Ok(false);
-    };
-    heir.inherit(&item.saved);
-    store.save_thing(row, new, Some(&heir))?;
-    store.save_thing(row, old, None)?;
-    Ok(true)
+fn heir_of(row: i64, old: &ThingKey, new: &ThingKey, store: &Store) -> Result<Option<SavedThing>> {
+    if (old.kind, &old.part, &old.route) != (new.kind, &new.part, &new.route) {
+        return Ok(None);
+    }
+    store.thing(row, new)
 }

@@ -7,7 +7,7 @@ use super::changes::ThingChanges;
 use crate::action::{ClaimedThing, ThingKey, ThingKind};
 use crate::connection::Key;
 use crate::diagnostic::Result;
-use crate::lifecycle::{HostId, HostSet, PlaybookRole, public_settings};
+use crate::lifecycle::{Fleet, HostId, HostSet, PlaybookRole, public_settings};
 use crate::plan::{Context, Decider, HostClaims, Plan, Purpose};
 use crate::playbook::Choice;
 use crate::state::{Claimer, SavedHost, Store, ThingStatus, Things};
@@ -50,11 +50,16 @@ impl LocalThing {
         if setting(Key::Type)? != "local" {
             return None;
         }
+        let home = if thing.is_relative() {
+            setting(Key::Home)
+        } else {
+            None
+        };
         Some(Self {
             kind: thing.kind,
             name: thing.name.clone(),
             part: thing.part.clone(),
-            home: setting(Key::Home).filter(|_| thing.is_relative()).cloned(),
+            home: home.cloned(),
         })
     }
 }
@@ -127,6 +132,7 @@ impl<'a> Neighbours<'a> {
             Err(failure) if self.pruning == Pruning::Remove => {
                 Err(failure.context("another playbook may claim what would be pruned"))
             }
+            // Listing is no reason for a run to fail, and their saved claims still count.
             _ => Ok(claims),
         }
     }
@@ -138,49 +144,11 @@ impl<'a> Neighbours<'a> {
         store: &Store,
         claims: &mut TheirClaims,
     ) -> Result<()> {
-        let fleet = &self.given.fleet;
-        let mut by_row = HashMap::<_, Vec<_>>::new();
-        let mut by_address = HashMap::<_, Vec<_>>::new();
-        for &host in hosts {
-            for row in self.rows_of(host) {
-                by_row.entry(row).or_default().push(host);
-            }
-            if !fleet[host].connection.is_local() {
-                let identity = fleet[host].identity();
-                by_address
-                    .entry((identity.address, identity.port))
-                    .or_default()
-                    .push(host);
-            }
-        }
+        let aliases = Aliases::of(self, hosts);
         for scope in store.scopes()? {
             for saved in store.hosts(&scope)? {
-                let description = &saved.description;
-                let at_address = by_address.get(&(description.address.as_str(), description.port));
-                let mut same = HostSet::from_iter(
-                    at_address
-                        .into_iter()
-                        .chain(by_row.get(&saved.row))
-                        .flatten()
-                        .copied(),
-                );
-                same.retain(|host| fleet[*host].row() != Some(saved.row));
-                for (thing, saved) in changes.things(saved.row, store)? {
-                    if saved.status != ThingStatus::Claimed {
-                        continue;
-                    }
-                    claims.on_this_machine.extend(LocalThing::of(
-                        &thing,
-                        &description.connection,
-                        &saved.claimer,
-                    ));
-                    for host in &same {
-                        claims.saved.entry(*host).or_default().push(ClaimedThing {
-                            thing: thing.clone(),
-                            claim_kind: saved.claim_kind,
-                        });
-                    }
-                }
+                let things = changes.things(saved.row, store)?;
+                claims.add_saved(&saved, &aliases.same_machine_as(&saved), &things);
             }
         }
         Ok(())
@@ -214,7 +182,64 @@ impl<'a> Neighbours<'a> {
     }
 }
 
+/// Finds which of our hosts a saved host also is.
+struct Aliases<'a> {
+    fleet: &'a Fleet,
+    by_row: HashMap<i64, Vec<HostId>>,
+    by_address: HashMap<(&'a str, u16), Vec<HostId>>,
+}
+
+impl<'a> Aliases<'a> {
+    fn of(neighbours: &Neighbours<'a>, hosts: &HostSet) -> Self {
+        let fleet = &neighbours.given.fleet;
+        let mut by_row = HashMap::<_, Vec<_>>::new();
+        let mut by_address = HashMap::<_, Vec<_>>::new();
+        for &host in hosts {
+            for row in neighbours.rows_of(host) {
+                by_row.entry(row).or_default().push(host);
+            }
+            if !fleet[host].connection.is_local() {
+                let identity = fleet[host].identity();
+                let address = (identity.address, identity.port);
+                by_address.entry(address).or_default().push(host);
+            }
+        }
+        Self {
+            fleet,
+            by_row,
+            by_address,
+        }
+    }
+
+    /// Apart from the host whose own row it is.
+    fn same_machine_as(&self, saved: &SavedHost) -> HostSet {
+        let address = (saved.description.address.as_str(), saved.description.port);
+        let mut same = HostSet::new();
+        same.extend(self.by_address.get(&address).into_iter().flatten());
+        same.extend(self.by_row.get(&saved.row).into_iter().flatten());
+        same.retain(|host| self.fleet[*host].row() != Some(saved.row));
+        same
+    }
+}
+
 impl TheirClaims<'_> {
+    /// `things` are those of `theirs`, which is the same machine as each of `ours`.
+    fn add_saved(&mut self, theirs: &SavedHost, ours: &HostSet, things: &Things) {
+        for (key, thing) in things {
+            if thing.status != ThingStatus::Claimed {
+                continue;
+            }
+            let local = LocalThing::of(key, &theirs.description.connection, &thing.claimer);
+            self.on_this_machine.extend(local);
+            for host in ours {
+                self.saved.entry(*host).or_default().push(ClaimedThing {
+                    thing: key.clone(),
+                    claim_kind: thing.claim_kind,
+                });
+            }
+        }
+    }
+
     pub fn take_claimed(&mut self, host: HostId) -> Vec<ClaimedThing> {
         let mut claimed = self.saved.remove(&host).unwrap_or_default();
         for claims in self.written.get(&host).into_iter().flatten() {
@@ -223,7 +248,7 @@ impl TheirClaims<'_> {
         claimed
     }
 
-    /// Apart from the rivals. `claimer` is the thing's last.
+    /// By a claim that `take_claimed` cannot name. `claimer` is the step of ours that last had it.
     pub fn may_claim(&self, host: HostId, thing: &ThingKey, claimer: &Claimer) -> bool {
         let of_host = public_settings(
             &self.given.fleet[host].connection,

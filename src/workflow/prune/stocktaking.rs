@@ -116,7 +116,7 @@ impl Stocktaking<'_> {
         })
     }
 
-    /// Under `--only` or `--skip`, so is a task that the playbook no longer has.
+    /// Whether `--only` or `--skip` leaves its task out. One that the playbook has lost counts as left out.
     fn is_left_out(&self, host: HostId, claimer: &Claimer) -> bool {
         if self.plan.context.choice.is_everything() {
             return false;
