@@ -83,10 +83,7 @@ impl Aftermath<'_, '_> {
         store: &mut Store,
     ) -> Result<()> {
         if matches!(outcome, PruneOutcome::Removed | PruneOutcome::HasGone) {
-            for row in self.neighbours.rows_of(host).chain([row]) {
-                store.save_thing(row, item.key(), None)?;
-            }
-            return Ok(());
+            return self.neighbours.forget_thing(host, row, item.key(), store);
         }
         if let PruneOutcome::SameAs(new) = outcome
             && let Some(mut heir) = heir_of(row, item.key(), new, store)?

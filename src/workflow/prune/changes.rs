@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::action::ThingKey;
 use crate::diagnostic::Result;
-use crate::state::{SavedThing, Store, ThingStatus, Things};
+use crate::state::{SavedThing, Store, Things};
 
 /// By the host's row, in order. `None` forgets a thing.
 #[derive(Default)]
@@ -25,18 +25,6 @@ impl ThingChanges {
             };
         }
         Ok(things)
-    }
-
-    /// Only of the things that have become unclaimed. What is newly claimed takes an apply.
-    pub fn save_releases(mut self, store: &mut Store) -> Result<()> {
-        for changes in self.0.values_mut() {
-            changes.retain(|(_, thing)| {
-                thing
-                    .as_ref()
-                    .is_some_and(|it| it.status != ThingStatus::Claimed)
-            });
-        }
-        self.save(store)
     }
 
     pub fn save(&self, store: &mut Store) -> Result<()> {

@@ -1,14 +1,12 @@
 //! `state forget --unclaimed`: the things stay on their hosts, and are no longer ours.
 
-use std::collections::BTreeSet;
-
 use super::neighbours::Neighbours;
-use super::stocktaking::Stocktaking;
+use super::stocktaking::{PruneItems, Stocktaking};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::{HostSet, PlaybookRole};
 use crate::plan::{Decider, Plan, Purpose};
 use crate::run::Patience;
-use crate::state::{Store, ThingStatus};
+use crate::state::Store;
 use crate::workflow::deployment::Deployment;
 use crate::workflow::invocation::Pruning;
 use crate::workflow::{Project, Selection};
@@ -20,26 +18,22 @@ pub fn forget_unclaimed(
     selection: &Selection,
 ) -> Result<usize> {
     let mut known = Vec::new();
-    let mut forgotten = BTreeSet::new();
+    let mut count = 0;
     for scope in project.chosen_scopes(store, selection.playbook)? {
         let deployment = Deployment::of_scope(project, scope, store)?;
         let fleet = &deployment.fleet;
         let mut hosts = HostSet::from_iter(fleet.present().filter(|it| fleet[*it].saved.is_some()));
         known.extend(hosts.iter().map(|host| (*fleet[*host].current).clone()));
         hosts.retain(|host| selection.matches(&fleet[*host]));
-        if deployment.role == PlaybookRole::Given {
-            take_stock(&deployment, &hosts, store)?;
+        if deployment.role != PlaybookRole::Given {
+            continue;
         }
-        for (host, row) in fleet
-            .rows()
-            .into_iter()
-            .filter(|(host, _)| hosts.contains(host))
-        {
-            for (key, thing) in store.things(row)? {
-                if thing.status != ThingStatus::Claimed {
-                    store.save_thing(row, &key, None)?;
-                    forgotten.insert((host, key.to_string(), key.part));
-                }
+        let rows = fleet.rows();
+        let neighbours = Neighbours::find(&deployment, Pruning::List, store)?;
+        for (host, items) in take_stock(&deployment, &hosts, &neighbours, store)? {
+            for item in items {
+                neighbours.forget_thing(host, rows[&host], item.key(), store)?;
+                count += 1;
             }
         }
     }
@@ -49,11 +43,16 @@ pub fn forget_unclaimed(
         return Err(error!("the state knows no host `{}`", selection.written)
             .suggest(selection.written, names));
     }
-    Ok(forgotten.len())
+    Ok(count)
 }
 
-/// The playbook may have been edited since its last apply.
-fn take_stock(deployment: &Deployment, hosts: &HostSet, store: &mut Store) -> Result<()> {
+/// Finds what `plan` would ask the hosts about.
+fn take_stock(
+    deployment: &Deployment,
+    hosts: &HostSet,
+    neighbours: &Neighbours,
+    store: &Store,
+) -> Result<PruneItems> {
     let (ledger, recognition) = deployment.ledger(deployment.context(), store)?;
     let plan = Plan::create(deployment.context(), &HostSet::new(), &ledger)?;
     let mut decider = Decider::new(&plan, ledger, store.key(), Purpose::Preview);
@@ -66,7 +65,6 @@ fn take_stock(deployment: &Deployment, hosts: &HostSet, store: &mut Store) -> Re
         rows: &deployment.fleet.rows(),
         logins: &deployment.project.logins(Patience::Short),
     };
-    let neighbours = Neighbours::find(deployment, Pruning::List, store)?;
-    let (changes, _) = stocktaking.take(&mut decider, &neighbours, store)?;
-    changes.save_releases(store)
+    let (_, items) = stocktaking.take(&mut decider, neighbours, store)?;
+    Ok(items)
 }

@@ -85,7 +85,21 @@ impl<'a> Neighbours<'a> {
         })
     }
 
-    pub fn rows_of(&self, host: HostId) -> impl Iterator<Item = i64> {
+    /// In our own `row`, and in every other playbook, which might else take it for its own.
+    pub fn forget_thing(
+        &self,
+        host: HostId,
+        row: i64,
+        key: &ThingKey,
+        store: &mut Store,
+    ) -> Result<()> {
+        for row in self.rows_of(host).chain([row]) {
+            store.save_thing(row, key, None)?;
+        }
+        Ok(())
+    }
+
+    fn rows_of(&self, host: HostId) -> impl Iterator<Item = i64> {
         self.saved_as(host).map(|saved| saved.row)
     }
 

@@ -194,6 +194,27 @@ fn forgetting_keeps_unclaimed_things_on_the_host_and_nothing_else_changes() {
 }
 
 #[test]
+fn forgetting_takes_what_is_listed_from_every_playbook_and_nothing_else() {
+    let lab = Lab::local(&["a"]);
+    let other = |path| {
+        lab.write(
+            "other.yml",
+            format!("- {{hosts: all, tasks: [{{{}}}]}}", file(path)),
+        )
+    };
+    lab.applied(&[&file("dropped"), &file("moved")]);
+    other("dropped").run("apply other.yml").ok();
+    other("else").run("apply other.yml").ok();
+    other("moved").playbook("[]");
+    lab.run("state forget a --unclaimed --playbook playbook.yml")
+        .ok()
+        .says("Forgot 1 unclaimed thing.");
+    lab.write("other.yml", "[]").prune().ok();
+    lab.run("apply other.yml --prune --auto-approve").ok();
+    assert_eq!(lab.paths_on("a"), "dropped");
+}
+
+#[test]
 fn thing_that_has_gone_is_forgotten_so_that_its_successor_is_not_ours() {
     let lab = Lab::local(&["a"]);
     lab.applied(&[&file("by-hand"), &file("d/by-task")]);
