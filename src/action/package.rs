@@ -182,11 +182,11 @@ pub(super) struct Prune;
 impl Pruner for Prune {
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         let name = &unclaimed.thing.name;
-        asking.share(SH.call("package_ask").texts(&*unclaimed.packages));
+        asking.share(SH.call("package_ask").texts(&unclaimed.packages));
         asking.call(
             SH.call("package_ask_removable")
                 .text(name)
-                .texts(&*unclaimed.packages),
+                .texts(&unclaimed.packages),
         );
         asking.mark_slow();
     }

@@ -88,8 +88,12 @@ impl Key {
 
     /// With another value, a host's address may be another machine, or `~` another folder.
     pub fn may_lead_elsewhere(self) -> bool {
-        let is_target = matches!(self, Key::Type | Key::Home | Key::Port | Key::SshConfig);
-        is_target || matches!(self, Key::BastionHost | Key::ProxyJump | Key::ProxyCommand)
+        let is_target = matches!(
+            self,
+            Key::Type | Key::Home | Key::Port | Key::SshConfig | Key::SshOptions
+        );
+        let is_bastion = matches!(self, Key::BastionHost | Key::BastionPort);
+        is_target || is_bastion || matches!(self, Key::ProxyJump | Key::ProxyCommand)
     }
 
     /// A command may come of it, so values in it must stay text.

@@ -25,8 +25,8 @@ pub struct Unclaimed {
     pub fingerprint_key: Key,
     /// All that is claimed on its host.
     pub others: Arc<ClaimedThings>,
-    /// The unclaimed packages of its host, which may need one another.
-    pub packages: Arc<[String]>,
+    /// The unclaimed packages of its machine, which may need one another.
+    pub packages: Vec<String>,
 }
 
 /// Why an unclaimed thing is not removed.

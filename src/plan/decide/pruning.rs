@@ -14,6 +14,13 @@ impl Decider<'_> {
         step: Step,
         item: &PruneItem,
     ) -> OrVerdict<Verdict> {
+        if !item.is_in_reach {
+            self.prune_outcomes.insert(step, PruneOutcome::Stays);
+            return Ok(stays(
+                item,
+                "no task has the `connection` by which it was made",
+            ));
+        }
         let Prepared::Ready(rendered, _) = self.prepare_ahead(step).map_err(Verdict::Failed)?
         else {
             unreachable!("a removal has no templates")
@@ -33,16 +40,7 @@ impl Decider<'_> {
                 PruneOutcome::Removable,
                 self.listed(step, item, ", if those above are all that holds it"),
             ),
-            Some(Spared::Stays(why)) => {
-                let reason = format!("{}; it stays, since {why}", item.why_unclaimed());
-                (
-                    PruneOutcome::Stays,
-                    Verdict::Unclaimed {
-                        reason,
-                        is_work: false,
-                    },
-                )
-            }
+            Some(Spared::Stays(why)) => (PruneOutcome::Stays, stays(item, why)),
             None if !mend.is_needed() => (
                 PruneOutcome::HasGone,
                 Verdict::NothingToPrune("gone already".into()),
@@ -89,5 +87,12 @@ impl Decider<'_> {
         let prospect = item.intent.prospect();
         let reason = format!("{}; {prospect}{condition}", item.why_unclaimed());
         Verdict::Unclaimed { reason, is_work }
+    }
+}
+
+fn stays(item: &PruneItem, why: &str) -> Verdict {
+    Verdict::Unclaimed {
+        reason: format!("{}; it stays, since {why}", item.why_unclaimed()),
+        is_work: false,
     }
 }

@@ -17,6 +17,8 @@ pub struct PruneItem {
     pub saved: SavedThing,
     /// The settings of its claimer's play and task.
     pub connection: Connection,
+    /// Otherwise they lack a secret one, and may lead to another machine.
+    pub is_in_reach: bool,
     pub intent: Intent,
 }
 

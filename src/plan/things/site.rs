@@ -38,9 +38,13 @@ impl Context<'_> {
 
     /// See `ThingKey::route`.
     pub fn route_of(&self, overlay: &Connection, key: &Key) -> Option<String> {
+        let portable = public_settings(overlay, self.folder);
         let mut route = Vec::new();
-        for (setting, value) in public_settings(overlay, self.folder) {
+        for (setting, written) in overlay.settings() {
             if setting.may_lead_elsewhere() {
+                let value = portable
+                    .get(&setting)
+                    .map_or(&*written.value, String::as_str);
                 route.push(format!("{}={value}", setting.name()));
             }
         }

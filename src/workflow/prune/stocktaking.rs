@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::changes::ThingChanges;
 use super::neighbours::Neighbours;
-use crate::action::{ClaimedThings, ThingKind, Unclaimed};
+use crate::action::{ClaimedThings, ThingKey, ThingKind, Unclaimed};
 use crate::connection::Connection;
 use crate::diagnostic::Result;
+use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
 use crate::plan::{Decider, HostClaims, Intent, Moves, Plan, PruneItem, Stock, StockReport};
 use crate::run::Logins;
@@ -167,25 +168,28 @@ impl Stocktaking<'_> {
                 !claimed.cover(key) && !of_others.may_claim(host, key, &thing.claimer)
             });
 
-            let packages = unclaimed
-                .iter()
-                .filter(|(key, _)| key.kind == ThingKind::Package);
-            let packages: Arc<[_]> = packages.map(|(key, _)| key.name.clone()).collect();
+            let mut packages = Vec::from_iter(unclaimed.iter().map(|(key, _)| key.clone()));
+            packages.retain(|key| key.kind == ThingKind::Package);
             for (thing, saved) in unclaimed {
-                let connection = self.overlay_of(&saved.claimer, &overlays)?;
+                let context = self.plan.context;
+                let key = store.key();
+                let connection = self.overlay_of(&thing, &saved.claimer, &overlays, &key)?;
+                let on_same_machine = packages.iter().filter(|it| it.route == thing.route);
+                let is_in_reach = context.route_of(&connection, &key) == thing.route;
                 let unclaimed = Unclaimed {
+                    packages: on_same_machine.map(|it| it.name.clone()).collect(),
                     thing,
                     content: saved.content.clone(),
                     detail: saved.detail.clone(),
-                    login: self.plan.context.login_on(host, &connection),
-                    fingerprint_key: store.key(),
+                    login: context.login_on(host, &connection),
+                    fingerprint_key: key,
                     others: claimed.clone(),
-                    packages: packages.clone(),
                 };
                 items.entry(host).or_default().push(PruneItem {
                     unclaimed,
                     saved,
                     connection,
+                    is_in_reach,
                     intent: Intent::Remove,
                 });
             }
@@ -193,18 +197,27 @@ impl Stocktaking<'_> {
         Ok(items)
     }
 
-    /// State keeps no password. A step of today with the same other settings supplies it.
-    fn overlay_of(&self, claimer: &Claimer, of_today: &[Connection]) -> Result<Connection> {
-        let folder = self.plan.context.folder;
-        let is_same =
-            |overlay: &&Connection| public_settings(overlay, folder) == claimer.connection;
+    /// State keeps no secret. A step of today with the same route and other settings supplies it.
+    fn overlay_of(
+        &self,
+        thing: &ThingKey,
+        claimer: &Claimer,
+        of_today: &[Connection],
+        key: &Key,
+    ) -> Result<Connection> {
+        let context = self.plan.context;
+        let folder = context.folder;
+        let is_same = |overlay: &&Connection| {
+            public_settings(overlay, folder) == claimer.connection
+                && context.route_of(overlay, key) == thing.route
+        };
         let most_settings = |overlay: &&Connection| overlay.settings().count();
         if let Some(overlay) = of_today.iter().filter(is_same).max_by_key(most_settings) {
             return Ok(overlay.clone());
         }
         let mut overlay = Connection::default();
-        for (key, value) in &claimer.connection {
-            overlay.insert(*key, value, folder, None)?;
+        for (setting, value) in &claimer.connection {
+            overlay.insert(*setting, value, folder, None)?;
         }
         Ok(overlay)
     }

@@ -256,3 +256,31 @@ fn machine_that_may_be_a_new_one_after_destroy_has_nothing_of_ours() {
     lab.playbook("[]").prune().ok();
     assert_eq!(lab.paths_on("a"), "farewell x");
 }
+
+#[test]
+fn thing_that_a_secret_setting_led_to_is_not_looked_for_without_it() {
+    let lab = Lab::local(&["a"]);
+    lab.write("homes/a/x", "text")
+        .write("where", "hidden-home")
+        .sh("mkdir hidden-home");
+    let play = |task: &str| {
+        lab.playbook(&format!(
+            "- {{hosts: all, secrets: {{home: {{file: where}}}}, tasks: [{task}]}}"
+        ))
+    };
+    let there = |path| {
+        format!(
+            "{{connection: {{home: '{{{{ secrets.home }}}}'}}, {}}}",
+            file(path)
+        )
+    };
+    play(&there("x")).run("apply").ok();
+    play("").prune().ok().says("no task has the `connection`");
+    assert_eq!(
+        [lab.read("homes/a/x"), lab.read("hidden-home/x")],
+        ["text"; 2]
+    );
+    play(&there("y")).prune().ok();
+    assert_eq!(lab.sh("ls hidden-home"), "y\n");
+    assert_eq!(lab.read("homes/a/x"), "text");
+}
