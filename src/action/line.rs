@@ -190,6 +190,10 @@ fn thing(path: &Path, text: &[u8]) -> Thing {
 pub(super) struct Prune;
 
 impl Pruner for Prune {
+    fn edited_file(&self, unclaimed: &Unclaimed) -> Option<PathBuf> {
+        Some(unclaimed.path())
+    }
+
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         asking.read(&unclaimed.path());
     }

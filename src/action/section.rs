@@ -153,6 +153,10 @@ impl Section {
 pub(super) struct Prune;
 
 impl Pruner for Prune {
+    fn edited_file(&self, unclaimed: &Unclaimed) -> Option<PathBuf> {
+        Some(unclaimed.path())
+    }
+
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         asking.read(&unclaimed.path());
     }

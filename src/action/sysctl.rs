@@ -1,6 +1,6 @@
 //! `sysctl`: a setting of the kernel has a value, now and after a reboot.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -142,6 +142,10 @@ fn sets(line: &[u8], name: &str) -> bool {
 pub(super) struct Prune;
 
 impl Pruner for Prune {
+    fn edited_file(&self, _: &Unclaimed) -> Option<PathBuf> {
+        Some(FILE.into())
+    }
+
     fn ask(&self, _: &Unclaimed, asking: &mut Asking) {
         asking.read(Path::new(FILE));
     }

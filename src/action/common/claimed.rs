@@ -1,8 +1,10 @@
 //! What is claimed on one host, and whether an unclaimed thing is one of those under another name.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
 
 use super::{
     Asking, COMMON_SH, ClaimKind, Edit, Host, Lines, Spared, ThingKey, ThingKind, Unclaimed,
@@ -48,9 +50,7 @@ impl ClaimedThing {
     fn covers_at_same_path(&self, thing: &ThingKey) -> bool {
         let is_same = self.thing.kind == thing.kind && self.thing.part == thing.part;
         match thing.kind {
-            ThingKind::Line | ThingKind::Section => {
-                is_same || matches!(self.claim_kind, ClaimKind::Member | ClaimKind::Whole)
-            }
+            ThingKind::Line | ThingKind::Section => is_same || self.has_all_content(),
             ThingKind::Mount => is_same,
             _ => true,
         }
@@ -71,6 +71,10 @@ impl ClaimedThing {
         let is_inside_it =
             self.claim_kind == ClaimKind::Whole && thing.path().starts_with(own.path());
         leads_to_it || is_inside_it
+    }
+
+    fn has_all_content(&self) -> bool {
+        matches!(self.claim_kind, ClaimKind::Member | ClaimKind::Whole)
     }
 
     fn is_followed(&self) -> bool {
@@ -109,7 +113,9 @@ impl ClaimedThings {
 
     /// Going by the names alone.
     pub fn cover(&self, thing: &ThingKey) -> bool {
-        let mut claimed = self.with_last_name_of(thing).chain(self.not_members());
+        let mut claimed = self
+            .with_last_name_of(thing.path())
+            .chain(self.not_members());
         claimed.any(|other| {
             other.thing.kind.has_path() == thing.kind.has_path() && other.covers(thing)
         })
@@ -124,8 +130,8 @@ impl ClaimedThings {
         self.not_members.iter().map(|at| &self.all[*at])
     }
 
-    fn with_last_name_of(&self, thing: &ThingKey) -> impl Iterator<Item = &ClaimedThing> {
-        let name = thing.path().file_name().unwrap_or_default();
+    fn with_last_name_of(&self, path: &Path) -> impl Iterator<Item = &ClaimedThing> {
+        let name = path.file_name().unwrap_or_default();
         let positions = self.by_name_in_path.get(name).into_iter().flatten();
         positions.map(|at| &self.all[*at])
     }
@@ -133,7 +139,7 @@ impl ClaimedThings {
     fn candidates(&self, unclaimed: &Unclaimed) -> Vec<Candidate<'_>> {
         let thing = &unclaimed.thing;
         let mut candidates = Vec::new();
-        for other in self.with_last_name_of(thing) {
+        for other in self.with_last_name_of(thing.path()) {
             let whole = unclaimed.path_of(&other.thing);
             for path in whole.ancestors() {
                 let would_cover = if path == whole {
@@ -173,18 +179,39 @@ impl ClaimedThings {
         self.not_members().filter(fills).collect()
     }
 
+    /// The claims on lines and whole files that may be in, or be, the file at `path`.
+    fn exposed_by_edit_of(&self, path: &Path) -> Vec<&ClaimedThing> {
+        let mut exposed = Vec::from_iter(self.with_last_name_of(path).chain(self.not_members()));
+        exposed.retain(|other| other.thing.kind == ThingKind::Line || other.has_all_content());
+        exposed
+    }
+
+    fn paths_to_locate(&self, unclaimed: &Unclaimed) -> IndexSet<PathBuf> {
+        let mut paths = IndexSet::new();
+        if unclaimed.thing.kind.has_path() {
+            paths.insert(unclaimed.path());
+            paths.extend(self.candidates(unclaimed).into_iter().map(|it| it.path));
+        }
+        if let Some(file) = unclaimed.edited_file() {
+            for other in self.exposed_by_edit_of(&file) {
+                paths.insert(unclaimed.path_of(&other.thing));
+            }
+            paths.insert(file);
+        }
+        paths
+    }
+
     pub(super) fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         if unclaimed.thing.kind == ThingKind::Service {
             return service::ask_aliases(unclaimed, asking);
         }
-        if !unclaimed.thing.kind.has_path() {
+        let paths = self.paths_to_locate(unclaimed);
+        if paths.is_empty() {
             return;
         }
-        let mut locate = SH.call("claimed_locate").path(&unclaimed.path());
-        let candidates = self.candidates(unclaimed);
-        let mut asked = HashSet::new();
-        for candidate in candidates.iter().filter(|it| asked.insert(&it.path)) {
-            locate = locate.path(&candidate.path);
+        let mut locate = SH.call("claimed_locate");
+        for path in &paths {
+            locate = locate.path(path);
         }
         asking.share(locate);
 
@@ -265,27 +292,26 @@ impl ClaimedThings {
         &self,
         unclaimed: &Unclaimed,
         edits: &[Edit],
-    ) -> Option<&ClaimedThing> {
-        for Edit { old, new } in edits {
-            let has_line = |content: &[u8], other: &ClaimedThing| {
-                let is_it =
-                    |line: &[u8]| unclaimed.fingerprint_key.fingerprint([line]) == other.thing.part;
-                !Lines::of(content).positions(is_it).is_empty()
-            };
-            let name = old.path.file_name().unwrap_or_default();
-            for at in self.by_name_in_path.get(name).into_iter().flatten() {
-                let other = &self.all[*at];
-                let is_lost = match (other.thing.kind, other.claim_kind) {
-                    _ if unclaimed.path_of(&other.thing) != old.path => false,
-                    (ThingKind::Line, _) => has_line(&old.content, other) && !has_line(new, other),
-                    (_, claim_kind) => matches!(claim_kind, ClaimKind::Member | ClaimKind::Whole),
-                };
-                if is_lost {
-                    return Some(other);
-                }
+        host: &Host,
+    ) -> Result<Option<&ClaimedThing>> {
+        let (Some(file), [Edit { old, new }]) = (unclaimed.edited_file(), edits) else {
+            return Ok(None);
+        };
+        let locations = locations(host)?;
+        let edited = locations[file.as_path()].resolved;
+        for other in self.exposed_by_edit_of(&file) {
+            if locations[unclaimed.path_of(&other.thing).as_path()].resolved != edited {
+                continue;
+            }
+            let is_its_line =
+                |line: &[u8]| unclaimed.fingerprint_key.fingerprint([line]) == other.thing.part;
+            let has_its_line =
+                |content: &[u8]| !Lines::of(content).positions(is_its_line).is_empty();
+            if other.has_all_content() || (has_its_line(&old.content) && !has_its_line(new)) {
+                return Ok(Some(other));
             }
         }
-        None
+        Ok(None)
     }
 }
 

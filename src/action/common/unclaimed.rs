@@ -43,6 +43,11 @@ pub trait Pruner {
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking);
 
     fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()>;
+
+    /// For a kind that is taken out of a file.
+    fn edited_file(&self, _: &Unclaimed) -> Option<PathBuf> {
+        None
+    }
 }
 
 pub const EDITED: &str = "it has been edited since";
@@ -106,6 +111,10 @@ impl Unclaimed {
         Some(lines.to_bytes())
     }
 
+    pub(super) fn edited_file(&self) -> Option<PathBuf> {
+        self.pruner().edited_file(self)
+    }
+
     fn pruner(&self) -> &'static dyn Pruner {
         match self.thing.kind {
             ThingKind::File | ThingKind::Repository => &file::Prune,
@@ -152,7 +161,7 @@ impl Wanted for Unclaimed {
             return Ok(());
         }
         self.pruner().compare(self, host, mend)?;
-        if let Some(other) = self.others.find_in_edits(self, &mend.edits) {
+        if let Some(other) = self.others.find_in_edits(self, &mend.edits, host)? {
             mend.spared = Some(Spared::NeededFor(other.thing.clone()));
         }
         Ok(())

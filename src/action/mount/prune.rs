@@ -1,6 +1,6 @@
 //! Removes a mount that no task claims.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Entry, FSTAB, Mount, SH, ask, entries_for, mounted, write_fstab};
 use crate::action::{Asking, EDITED, Host, Lines, Mend, Pruner, State, ThingDetail, Unclaimed};
@@ -16,6 +16,10 @@ fn device_of(unclaimed: &Unclaimed) -> Option<&str> {
 }
 
 impl Pruner for Prune {
+    fn edited_file(&self, _: &Unclaimed) -> Option<PathBuf> {
+        Some(FSTAB.into())
+    }
+
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         let device = device_of(unclaimed).unwrap_or_default();
         ask(&unclaimed.thing.name, device, asking);

@@ -56,6 +56,10 @@ fn file_of(key: &Unclaimed) -> PathBuf {
 }
 
 impl Pruner for PruneKey {
+    fn edited_file(&self, unclaimed: &Unclaimed) -> Option<PathBuf> {
+        Some(file_of(unclaimed))
+    }
+
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         keys::ask(&file_of(unclaimed), asking);
     }

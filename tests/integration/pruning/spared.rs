@@ -284,3 +284,15 @@ fn thing_that_a_secret_setting_led_to_is_not_looked_for_without_it() {
     assert_eq!(lab.sh("ls hidden-home"), "y\n");
     assert_eq!(lab.read("homes/a/x"), "text");
 }
+
+#[test]
+fn section_stays_for_a_claimed_line_in_it_however_the_file_is_spelled() {
+    let lab = Lab::local(&["a"]);
+    lab.write("homes/a/conf", "").sh("ln -s conf homes/a/alias");
+    lab.applied(&["section: {path: conf, text: wanted}"]);
+    let before = lab.read("homes/a/conf");
+    lab.tasks(&["line: {path: alias, text: wanted}"])
+        .prune()
+        .ok();
+    assert_eq!(lab.read("homes/a/conf"), before);
+}
