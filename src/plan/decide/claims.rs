@@ -158,7 +158,7 @@ impl Decider<'_> {
             .kept_key()
             .and_then(|(key, _)| self.kept_at(step, key, Extent::Somewhere));
         PossibleClaim {
-            task: self.plan.task(step).key.clone(),
+            task: self.plan.key(step).clone(),
             kinds: action.kinds_claimed(),
             path: kept.map(|kept| kept.path),
         }

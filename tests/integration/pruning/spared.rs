@@ -296,3 +296,21 @@ fn section_stays_for_a_claimed_line_in_it_however_the_file_is_spelled() {
         .ok();
     assert_eq!(lab.read("homes/a/conf"), before);
 }
+
+#[test]
+fn new_item_of_another_playbook_that_rests_on_a_secret_might_claim_its_file() {
+    let lab = Lab::local(&["a"]);
+    let other = |items: &str| {
+        let line = "line: {path: '{{ item }}', text: '{{ secrets.it }}', create: true}";
+        let task = format!("{{name: each, for_each: [{items}], {line}}}");
+        lab.write(
+            "other.yml",
+            format!("- {{hosts: all, secrets: {{it: {{file: it}}}}, tasks: [{task}]}}"),
+        )
+    };
+    lab.write("it", "a secret")
+        .applied(&[&file("moved"), &file("dropped")]);
+    other("own").run("apply other.yml").ok();
+    other("own, moved").playbook("[]").prune().ok();
+    assert_eq!(lab.paths_on("a"), "moved own");
+}
