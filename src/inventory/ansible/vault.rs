@@ -1,5 +1,8 @@
 //! The parts of an Ansible inventory that ansible-vault has encrypted.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Model, Vars};
@@ -8,6 +11,9 @@ use crate::inventory::Skipped;
 use crate::secret;
 use crate::secret_sources::{Fetcher, is_vault};
 use crate::template::is_template;
+
+static TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}").expect("it is valid"));
 
 impl Model {
     /// For one whose own file is a vault.
@@ -48,8 +54,8 @@ pub(super) fn mask(vars: &Vars) {
             .into_iter()
             .filter(|text| is_template(text))
         {
-            for piece in text.split("{{") {
-                secret::add(piece.rsplit("}}").next().unwrap_or(piece));
+            for piece in TAG.split(text) {
+                secret::add(piece);
             }
         }
     }

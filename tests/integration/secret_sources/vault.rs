@@ -56,10 +56,10 @@ fn formats_1_1_and_1_2_open_with_whichever_password_fits() {
     lab.run("apply --vault-password-file none")
         .exits(2)
         .says("cannot read none");
-    lab.sh("sed -i '$d' vault");
+    lab.sh("sed -i '3,$d' vault");
     lab.run("apply --vault-password-file pass")
         .exits(2)
-        .says("vault");
+        .says("the vault is damaged");
     assert!(!lab.path("homes/a/out").exists());
 }
 
@@ -79,14 +79,14 @@ fn vaults_in_an_ansible_inventory_give_what_ansible_gives() {
     )
     .write(
         "group_vars/web/vault.yml",
-        "vault_db: 'canary-db@{{ inventory_hostname }}'\nunread: canary-unread",
+        "vault_db: '{% if true %}canary-db{% endif %}@{{ inventory_hostname }}'\nunread: canary-unread",
     )
     .write("extra.yml", "extra: canary-extra")
     .write("conf.j2", "{{ inline }} {{ db }} {{ own }} {{ extra }}\n");
     let [ours, theirs] = ["ours", "theirs"].map(|name| lab.path(name).display().to_string());
     lab.tasks(&[
         &format!("file: {{source: conf.j2, template: ansible, destination: {ours}}}"),
-        "local-exec: {command: cat ours; echo can\"\"ary-unread}",
+        "local-exec: {command: cat ours; echo can\"\"ary-unread can\"\"ary-db}",
     ]);
     lab.ansible_vault("encrypt --vault-password-file pass group_vars/web/vault.yml");
     lab.run("inventory")
