@@ -114,7 +114,8 @@ impl Declaration {
             return Ok(());
         };
         for (written, word) in written.iter().zip(words) {
-            if secret::is_in(word) && !secret::is_in(written.source()) {
+            let mut secrets = secret::spans(word.as_bytes()).into_iter();
+            if secrets.any(|span| !written.source().contains(&word[span])) {
                 let problem =
                     error!("this argument holds a secret, and would be on a command line");
                 return Err(problem

@@ -284,8 +284,10 @@ fn inventorys_secret_serves_its_own_keys_and_every_play_and_a_plays_wins() {
 
 #[test]
 fn secret_is_refused_as_an_argument_of_a_program() {
-    let lab = with_source("{command: [echo, '{{ vars.token }}']}", "it");
-    let inventory = lab.write("token", "canary-token").read("inventory.yml");
+    let lab = with_source("{command: [echo, 'spelled-out={{ vars.token }}']}", "it");
+    let inventory = lab
+        .write("token", "canary-token\nspelled-out")
+        .read("inventory.yml");
     lab.write(
         "inventory.yml",
         inventory + "secrets: {t: {file: token}}\nvars: {token: '{{ secrets.t }}'}",
