@@ -13,10 +13,33 @@ use crate::support::{Lab, Minio, wait_until};
 const HOSTS: [&str; 2] = ["a", "b"];
 const PLAYBOOKS: [&str; 2] = ["playbook.yml", "other.yml"];
 const ROUNDS: usize = 14;
-/// Each number is a file, a link, a folder or a line, by its remainder.
+/// They go by numbers.
 const THINGS: usize = 8;
 
 type Spot = (&'static str, usize);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    File,
+    Link,
+    Folder,
+    Line,
+}
+
+fn kind_of(thing: usize) -> Kind {
+    [Kind::File, Kind::Link, Kind::Folder, Kind::Line][thing % 4]
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Plain,
+    Prune,
+    Limit,
+    Only,
+    Skip,
+    Fail,
+    Crash,
+}
 
 #[derive(Clone)]
 struct Task {
@@ -35,9 +58,9 @@ pub struct PruningModel {
     lab: Lab,
     tasks: Vec<Task>,
     names_made: usize,
-    /// Somebody else has made or edited these.
+    /// Somebody else has made these.
     theirs: BTreeSet<Spot>,
-    /// An apply that did not end well has made these, so state may not know of it.
+    /// An apply that crashed has made these, so state may not know of it.
     maybe_unnoted: BTreeSet<Spot>,
     /// By playbook and host: what its last whole apply there claimed.
     last_claims: BTreeMap<(usize, &'static str), BTreeSet<Spot>>,
@@ -62,7 +85,7 @@ impl Task {
         }
     }
 
-    fn text(&self, kind: usize) -> String {
+    fn text(&self) -> String {
         let mut number = "{{ item }}".to_owned();
         let mut keys = format!("name: {}, if: '{}'", self.name, self.is_wanted);
         if self.is_loop {
@@ -71,11 +94,11 @@ impl Task {
             number = self.things[0].to_string();
         }
         let folder = self.spelling;
-        let action = match kind {
-            0 => format!("file: {{content: ours, destination: '{folder}/{number}'}}"),
-            1 => format!("link: {{path: '{folder}/{number}', target: ours}}"),
-            2 => format!("directory: {{path: '{folder}/{number}'}}"),
-            _ => format!("line: {{path: '{folder}/lines', text: '{number}'}}"),
+        let action = match kind_of(self.things[0]) {
+            Kind::File => format!("file: {{content: ours, destination: '{folder}/{number}'}}"),
+            Kind::Link => format!("link: {{path: '{folder}/{number}', target: ours}}"),
+            Kind::Folder => format!("directory: {{path: '{folder}/{number}'}}"),
+            Kind::Line => format!("line: {{path: '{folder}/lines', text: '{number}'}}"),
         };
         format!(
             "- {{name: of-{}, hosts: {}, tasks: [{{{keys}, {action}}}]}}\n",
@@ -124,7 +147,7 @@ impl PruningModel {
     pub fn run(mut self) {
         for _ in 0..3 {
             let spot = self.any_spot();
-            self.meddle(spot);
+            self.make_theirs(spot);
             self.add_task();
         }
         self.write_playbooks();
@@ -179,7 +202,7 @@ impl PruningModel {
             }
             _ => {
                 let spot = self.any_spot();
-                self.meddle(spot);
+                self.edit_if_file(spot);
             }
         }
     }
@@ -188,29 +211,35 @@ impl PruningModel {
         for (position, file) in PLAYBOOKS.iter().enumerate() {
             let mut text = "- {name: gate, hosts: all, tasks: [{name: gate, run: always, remote-exec: {inline: [test ! -e fail]}}]}\n".to_owned();
             for task in self.tasks.iter().filter(|task| task.playbook == position) {
-                text += &task.text(task.things[0] % 4);
+                text += &task.text();
             }
             println!("{file}:\n{text}");
             self.lab.write(file, text);
         }
     }
 
-    /// Makes a thing that landfall has never made, just as it would. Or else edits a file.
-    fn meddle(&mut self, spot: Spot) {
+    /// Before the first apply, somebody else makes a thing just as landfall would.
+    fn make_theirs(&mut self, spot: Spot) {
         let (host, thing) = spot;
-        let is_there = self.there().contains(&spot);
-        let script = match thing % 4 {
-            0 if is_there => format!("echo theirs >{thing}"),
-            _ if is_there || self.names_made > 2 => return,
-            0 => format!("printf ours >{thing}"),
-            1 => format!("ln -s ours {thing}"),
-            2 => format!("mkdir {thing}"),
-            _ => format!("echo {thing} >>lines"),
+        if !self.theirs.insert(spot) {
+            return;
+        }
+        let script = match kind_of(thing) {
+            Kind::File => format!("printf ours >{thing}"),
+            Kind::Link => format!("ln -s ours {thing}"),
+            Kind::Folder => format!("mkdir {thing}"),
+            Kind::Line => format!("echo {thing} >>lines"),
         };
         println!("on {host}: {script}");
         self.lab.sh(&format!("cd homes/{host}/real; {script}"));
-        if !is_there {
-            self.theirs.insert(spot);
+    }
+
+    fn edit_if_file(&self, spot: Spot) {
+        let (host, thing) = spot;
+        if kind_of(thing) == Kind::File && self.there().contains(&spot) {
+            println!("on {host}: {thing} is edited");
+            self.lab
+                .write(&format!("homes/{host}/real/{thing}"), "theirs");
         }
     }
 
@@ -231,7 +260,8 @@ impl PruningModel {
     fn edited(&self) -> BTreeSet<Spot> {
         let mut edited = self.there();
         edited.retain(|(host, thing)| {
-            thing % 4 == 0 && self.lab.read(&format!("homes/{host}/real/{thing}")) != "ours"
+            kind_of(*thing) == Kind::File
+                && self.lab.read(&format!("homes/{host}/real/{thing}")) != "ours"
         });
         edited
     }
@@ -242,8 +272,8 @@ impl PruningModel {
         tasks.flat_map(Task::claims).collect()
     }
 
-    /// `apply` returns whether it ended well.
-    fn watch(&mut self, playbook: usize, apply: impl FnOnce(&Lab) -> bool) {
+    /// Returns what `apply` has made.
+    fn watch(&self, playbook: usize, apply: impl FnOnce(&Lab)) -> BTreeSet<Spot> {
         let before = self.there();
         let mut sacred = &(&self.theirs | &self.edited()) | &self.claims_of(None);
         for host in HOSTS {
@@ -254,19 +284,17 @@ impl PruningModel {
                     .flatten(),
             );
         }
-        let has_ended_well = apply(&self.lab);
+        apply(&self.lab);
         let after = self.there();
         let lost = &(&before - &after) & &sacred;
         assert!(lost.is_empty(), "{lost:?} should not have been removed");
-        if !has_ended_well {
-            self.maybe_unnoted.extend(&after - &before);
-        }
+        &after - &before
     }
 
     fn apply_whole(&mut self, playbook: usize, flags: &str) {
         let command = format!("apply {} --auto-approve {flags}", PLAYBOOKS[playbook]);
         println!("{command}");
-        self.watch(playbook, |lab| lab.run(&command).ok().status == 0);
+        self.watch(playbook, |lab| succeed(lab, &command));
         for host in HOSTS {
             let mut claims = self.claims_of(Some(playbook));
             claims.retain(|(own, _)| *own == host);
@@ -283,22 +311,36 @@ impl PruningModel {
             .random
             .choice(Vec::from_iter(own))
             .map_or("gate", |task| &task.name);
-        let way = self.random.usize(..9);
+        let ways = [
+            Way::Plain,
+            Way::Prune,
+            Way::Prune,
+            Way::Limit,
+            Way::Only,
+            Way::Skip,
+            Way::Fail,
+            Way::Crash,
+            Way::Crash,
+        ];
+        let way = self.random.choice(ways).unwrap();
         let command = match way {
-            0 => return self.apply_whole(playbook, ""),
-            1 | 2 => return self.apply_whole(playbook, "--prune"),
-            3 => format!("{prune} --limit {host}"),
-            4 => format!("{prune} --only {task}"),
-            5 => format!("{prune} --skip {task}"),
-            _ => prune,
+            Way::Plain => return self.apply_whole(playbook, ""),
+            Way::Prune => return self.apply_whole(playbook, "--prune"),
+            Way::Limit => format!("{prune} --limit {host}"),
+            Way::Only => format!("{prune} --only {task}"),
+            Way::Skip => format!("{prune} --skip {task}"),
+            Way::Fail | Way::Crash => prune,
         };
-        println!("{command} (way {way}, {host})");
+        println!("{command} ({way:?}, {host})");
         let delay = Duration::from_millis(self.random.u64(..300));
-        self.watch(playbook, |lab| match way {
-            6 => fail_on(lab, host, &command),
-            7 | 8 => crash_after(lab, delay, &command),
-            _ => lab.run(&command).ok().status == 0,
+        let made = self.watch(playbook, |lab| match way {
+            Way::Fail => fail_on(lab, host, &command),
+            Way::Crash => crash_after(lab, delay, &command),
+            _ => succeed(lab, &command),
         });
+        if matches!(way, Way::Crash) {
+            self.maybe_unnoted.extend(made);
+        }
         // It may or may not have let go of what it has dropped.
         let claims = self.claims_of(Some(playbook));
         for host in HOSTS {
@@ -323,22 +365,24 @@ impl PruningModel {
     }
 }
 
-fn fail_on(lab: &Lab, host: &str, command: &str) -> bool {
+fn succeed(lab: &Lab, command: &str) {
+    lab.run(command).ok();
+}
+
+fn fail_on(lab: &Lab, host: &str, command: &str) {
     lab.write(&format!("homes/{host}/fail"), "");
     let paths = format!("ls homes/{host}/real; cat homes/{host}/real/lines");
     let before = lab.sh(&paths);
     lab.run(command).exits(1);
     assert_eq!(lab.sh(&paths), before);
     lab.sh(&format!("rm homes/{host}/fail"));
-    true
 }
 
-fn crash_after(lab: &Lab, delay: Duration, command: &str) -> bool {
+fn crash_after(lab: &Lab, delay: Duration, command: &str) {
     let apply = lab.spawn(command);
     std::thread::sleep(delay);
     apply.signal(Signal::KILL);
     apply.wait();
     wait_until(|| !is_anything_running_in(lab));
     unlock(lab);
-    false
 }

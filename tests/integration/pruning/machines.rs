@@ -66,9 +66,8 @@ fn package_that_another_needs_stays_and_those_that_need_each_other_go_together()
     lab.root_tasks(&["package: {name: [jq, libjq1, hello]}"])
         .run("apply")
         .ok();
-    lab.root_tasks(&["package: {name: ['jq:amd64']}"
-        .replace("amd64", lab.as_root("dpkg --print-architecture").trim())
-        .as_str()]);
+    let architecture = lab.as_root("dpkg --print-architecture");
+    lab.root_tasks(&[&format!("package: {{name: 'jq:{}'}}", architecture.trim())]);
     let pruned = lab.prune();
     assert_eq!(pruned.ok().steps("changed"), ["host-1 package hello"]);
     assert_eq!(pruned.steps("unclaimed"), ["host-1 package libjq1"]);

@@ -247,7 +247,7 @@ fn removal_uses_the_login_and_the_sudo_of_the_task_that_made_it() {
     lab.applied(&[
         &format!("become: true, {}", file("/srv/of-root")),
         &format!("connection: {{user: ops}}, {}", file("mine")),
-        &file("mine").replace("name: 'mine'", "name: other"),
+        "name: other, file: {content: text, destination: mine}",
     ]);
     lab.tasks(&[&file("mine")]).prune().ok();
     let list = "exec all -b -- 'ls /srv/of-root ~ops/mine ~deploy/mine 2>/dev/null || :'";

@@ -103,7 +103,7 @@ fn what_another_kind_of_task_needs_is_still_claimed() {
         "line: {path: edited-by-line, text: text}",
         &file("door"),
         "unpack: {source: app.tar, destination: opt}",
-        &file("alias/../current/x").replace("alias", "v1"),
+        &file("v1/../current/x"),
         "file: {content: \"inside\\n\", destination: sent}",
         "line: {path: moved, text: alone}",
     ]);
