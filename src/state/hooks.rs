@@ -205,8 +205,10 @@ mod tests {
     /// A new key of the playbook must be saved too, or be listed here as meaning nothing to a hook.
     #[test]
     fn every_key_that_a_hook_obeys_is_saved() {
+        let mut play = SavedPlay::default();
+        play.secrets.insert("name".into(), "source".into());
         assert_eq!(
-            keys_left_out::<PlaySpec>(SavedPlay::default()),
+            keys_left_out::<PlaySpec>(play),
             ["include", "renamed_from", "depends_on"]
         );
         let mut left_out = keys_left_out::<TaskSpec>(SavedTask::default());
