@@ -21,6 +21,7 @@ use crate::diagnostic::{Error, Result};
 use crate::digest::Key;
 use crate::lifecycle::HostId;
 use crate::playbook::{Owner, TaskKey};
+use crate::secret_sources::Fetcher;
 use crate::state::Record;
 
 /// A record to store under a key, or `None` to drop the one that is there.
@@ -120,6 +121,10 @@ impl Recogniser<'_> {
     fn fingerprints(&mut self, steps: &[Step]) -> HashMap<Step, Fingerprint> {
         let mut fingerprints = HashMap::new();
         for &step in steps {
+            // No record can be that of a hook before any has started.
+            let is_idle_hook =
+                self.plan.task(step).is_hook() && !self.plan.host(step).hooks_have_started();
+            let _held_off = is_idle_hook.then(Fetcher::hold_off);
             let own = Fingerprint::before_turn(&self.renderer, &mut self.stand_ins, step);
             fingerprints.extend(own.map(|it| (step, it)));
         }

@@ -128,6 +128,26 @@ fn saved_hook_fetches_its_secret_when_it_runs_from_where_it_was_declared() {
 }
 
 #[test]
+fn removing_a_task_does_not_fetch_the_secret_of_a_hook() {
+    let hook = "when: destroy, local-exec: {command: 'echo {{ secrets.hook }}'}";
+    let lab = with_store(
+        &["hook"],
+        &[
+            "name: old, when: create, local-exec: {command: 'true'}",
+            hook,
+        ],
+    );
+    lab.run("apply").ok();
+    lab.edit(
+        "playbook.yml",
+        "name: old, when: create",
+        "name: new, when: destroy",
+    );
+    lab.run("apply").ok();
+    assert_eq!(lab.read_if_there("fetched"), None);
+}
+
+#[test]
 fn hook_is_checked_as_far_as_it_can_be_without_its_secret() {
     let hook = "when: destroy, file: {content: '{{ secrets.hook }}', destination: x, mode: '0600'}";
     for (right, wrong, message) in [
