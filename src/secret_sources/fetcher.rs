@@ -231,8 +231,8 @@ fn decode(bytes: &[u8], name: &str) -> Result<String> {
 fn parse(text: &str, format: Format) -> Result<Json> {
     match format {
         // A key needs its last line ending, and a password must not have one.
-        Format::Text => match text.trim_end_matches(['\r', '\n']) {
-            line if !line.contains('\n') => Ok(line.into()),
+        Format::Text => match text.split_once('\n') {
+            Some((line, rest)) if rest.trim().is_empty() => Ok(line.trim_end_matches('\r').into()),
             _ => Ok(text.into()),
         },
         Format::Json => serde_json::from_str(text)

@@ -179,6 +179,7 @@ fn text_loses_its_line_ending_only_if_it_is_one_line() {
     for (text, sent) in [
         ("pass word ", "pass word "),
         ("\u{feff}password\r\n", "password"),
+        ("password\n  \n", "password"),
         ("BEGIN KEY\nEND KEY\n", "BEGIN KEY\nEND KEY\n"),
     ] {
         lab.write("secret", text).run("apply").ok();
