@@ -1,6 +1,6 @@
 //! Takes what a step has done to things into state, as soon as it has succeeded.
 
-use crate::action::{ClaimKind, Deed, Thing, ThingKind};
+use crate::action::{ClaimKind, Deed, Thing, ThingDetail, ThingKind};
 use crate::diagnostic::Result;
 use crate::plan::Site;
 use crate::state::{SavedThing, Store, ThingStatus};
@@ -16,6 +16,11 @@ impl DeedSaver<'_> {
     pub fn save(&mut self, deed: &Deed) -> Result<()> {
         match deed {
             Deed::Created(thing) => {
+                // What we had made there is now hidden, and what shows in its place is not ours.
+                if matches!(thing.detail, Some(ThingDetail::Mounted(_))) {
+                    self.store
+                        .forget_things_below(self.host, &self.site.key_of(thing))?;
+                }
                 let created = self.store.next_creation()?;
                 self.write(thing, Some(created))
             }

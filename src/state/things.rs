@@ -208,14 +208,24 @@ impl Store {
         )
     }
 
-    /// All that is at a path or below it. `0` is the character after `/`.
+    /// All that is at a path or below it.
     pub fn forget_things_under(&mut self, host: i64, path: &ThingKey) -> Result<()> {
+        self.forget_paths(host, path, "name = ?2")?;
+        self.forget_things_below(host, path)
+    }
+
+    pub fn forget_things_below(&mut self, host: i64, path: &ThingKey) -> Result<()> {
+        // `0` is the character after `/`.
+        self.forget_paths(host, path, "name >= ?2 || '/' AND name < ?2 || '0'")
+    }
+
+    /// In `condition`, `?2` is the path.
+    fn forget_paths(&mut self, host: i64, path: &ThingKey, condition: &str) -> Result<()> {
         let kinds = kinds_where(|kind| kind.is_whole_path() || kind.is_in_file());
         let [login, route] = login_and_route(path);
         self.database.execute(
             &format!(
-                "DELETE FROM things WHERE host = ?1 AND kind IN ({kinds}) \
-                 AND name >= ?2 AND name < ?2 || '0' AND (name = ?2 OR name >= ?2 || '/') \
+                "DELETE FROM things WHERE host = ?1 AND kind IN ({kinds}) AND {condition} \
                  AND (login, route) = (?3, ?4)"
             ),
             params![host, path.name, login, route],

@@ -10,6 +10,7 @@ mod delivered;
 mod delivery;
 mod field;
 mod folder;
+mod guards;
 mod host;
 mod item;
 mod kept;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::claimed::ClaimedThings;
+use super::guards;
 use super::{
     Asking, BuiltInWork, Host, Lines, Markers, Mend, StepClaims, ThingDetail, ThingKey, ThingKind,
     Wanted, Work,
@@ -143,6 +144,7 @@ impl Wanted for Unclaimed {
     fn ask(&self, asking: &mut Asking) {
         self.pruner().ask(self, asking);
         self.others.ask(self, asking);
+        guards::ask(self, asking);
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
@@ -161,6 +163,12 @@ impl Wanted for Unclaimed {
             return Ok(());
         }
         self.pruner().compare(self, host, mend)?;
+        if !mend.is_needed() {
+            return Ok(());
+        }
+        if let Some(why) = guards::reason_to_stay(self, host, mend)? {
+            mend.spare(why);
+        }
         if let Some(other) = self.others.find_in_edits(self, &mend.edits, host)? {
             mend.spared = Some(Spared::NeededFor(other.thing.clone()));
         }

@@ -12,7 +12,6 @@ impl Pruner for Prune {
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         asking.look_up_user(&unclaimed.thing.name);
         asking.look_up_group(&unclaimed.thing.name);
-        asking.call(SH.call("user_ask_login"));
     }
 
     fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
@@ -24,10 +23,6 @@ impl Pruner for Prune {
             let mut claimed = unclaimed.others.of_kind(kind);
             claimed.any(|other| other.thing.name == *name)
         };
-        if host.text("user_ask_login")?.trim() == name {
-            mend.spare("landfall logs in as this user");
-            return Ok(());
-        }
         if is_claimed(ThingKind::User, &found.uid) {
             mend.spare("a task names it by its id");
             return Ok(());

@@ -50,10 +50,6 @@ user_remove() {
   if has userdel || ! has deluser; then need userdel && userdel "$1"; else deluser "$1"; fi
 }
 
-user_ask_login() {
-  printf '%s\n' "${SUDO_USER:-$(id -un)}"
-}
-
 # Takes a name and an id. Removing a user takes the group of that name along, unless others are in it.
 user_restore_group() {
   if grep -q "^$1:" /etc/group; then :

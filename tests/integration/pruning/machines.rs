@@ -1,5 +1,6 @@
 //! Accounts, packages and services, on a whole machine. The contract of built-ins prunes each kind.
 
+use super::file;
 use crate::support::Lab;
 
 #[test]
@@ -96,4 +97,37 @@ fn service_is_stopped_too_unless_it_ran_before_and_an_alias_still_claims_it() {
         ),
         "inactive active active\ndisabled disabled enabled\n"
     );
+}
+
+#[test]
+fn what_lets_landfall_in_stays() {
+    let lab = Lab::machines(1);
+    let key = lab.as_root("cat ~deploy/.ssh/authorized_keys");
+    lab.root_tasks(&[
+        "group: {name: admins}",
+        &format!("user: {{name: next, groups: admins, authorized_keys: '{}'}}", key.trim()),
+        "file: {content: \"%admins ALL=(ALL) NOPASSWD: ALL\\n\", destination: /etc/sudoers.d/admins, mode: '0440'}",
+        "for_each: [next, other], line: {path: /etc/sudoers, text: '{{ item }} ALL=(ALL) /bin/true'}",
+    ]);
+    lab.run("apply").ok();
+    let pruned = lab
+        .playbook("[]")
+        .run("apply -u next --prune --auto-approve --json");
+    assert_eq!(
+        pruned.ok().steps("changed"),
+        ["host-1 line in /etc/sudoers"]
+    );
+    assert_eq!(pruned.steps("unclaimed").len(), 5);
+    lab.run("exec all -u next -b -- 'grep ^next /etc/sudoers'")
+        .ok();
+}
+
+#[test]
+fn file_that_a_new_mount_shows_in_place_of_ours_stays() {
+    let lab = Lab::machines(1);
+    lab.as_root("mkdir /srv/data /mnt/point; printf text >/srv/data/x");
+    lab.root_tasks(&[&file("/mnt/point/x")]).run("apply").ok();
+    lab.root_tasks(&["mount: {path: /mnt/point, device: /srv/data, type: none, options: bind}"]);
+    lab.prune().ok();
+    assert_eq!(lab.as_root("cat /mnt/point/x"), "text");
 }

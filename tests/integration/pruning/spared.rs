@@ -1,7 +1,7 @@
 //! What is never removed.
 
 use super::{NOTHING, file};
-use crate::support::Lab;
+use crate::support::{Lab, wait_until};
 
 #[test]
 fn what_was_there_before_stays_although_landfall_has_changed_it() {
@@ -313,4 +313,21 @@ fn new_item_of_another_playbook_that_rests_on_a_secret_might_claim_its_file() {
     other("own").run("apply other.yml").ok();
     other("own, moved").playbook("[]").prune().ok();
     assert_eq!(lab.paths_on("a"), "moved own");
+}
+
+#[test]
+fn look_alike_behind_a_link_that_has_been_turned_stays() {
+    let lab = Lab::local(&["a"]);
+    lab.write("homes/a/old/conf", "")
+        .sh("ln -s old homes/a/current");
+    lab.write("homes/a/new/conf", "line\n")
+        .write("homes/a/new/x", "text");
+    lab.applied(&[&file("current/x"), "line: {path: current/conf, text: line}"]);
+    // Hosts give times in whole seconds.
+    let turn = "cd homes/a; ln -sfn new current; stat -c %Z current new/x | uniq | wc -l";
+    wait_until(|| lab.sh(turn).trim() == "2");
+    let pruned = lab.playbook("[]").prune();
+    assert_eq!(pruned.ok().steps("unclaimed").len(), 2);
+    pruned.says("a link on its path is newer");
+    assert_eq!(lab.sh("cd homes/a/new; cat conf x"), "line\ntext");
 }
