@@ -72,7 +72,12 @@ impl Delivery {
         }
     }
 
-    pub fn hash_at(&self, path: &Path) -> Option<String> {
-        self.item_at(path)?.hash().ok().map(str::to_owned)
+    /// For `Deed::complete`.
+    pub fn content_of(&self, thing: &Thing) -> Option<String> {
+        if thing.kind != ThingKind::File {
+            return None;
+        }
+        let item = self.item_at(Path::new(&thing.name))?;
+        item.hash().ok().map(str::to_owned)
     }
 }

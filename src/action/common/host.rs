@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::asking::{LARGEST_EDITED, read_call};
+use super::{Thing, ThingKind};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::sha256;
 use crate::transport::{Findings, Found, HostCall, Kind, QueryBody, Reply, Survey};
@@ -121,6 +122,15 @@ impl Host<'_> {
 
     pub fn text(&self, function: &str) -> Result<Cow<'_, str>> {
         Ok(String::from_utf8_lossy(&self.reply(function)?.stdout))
+    }
+
+    /// For `Deed::complete`.
+    pub fn content_of_thing(&self, thing: &Thing) -> Option<String> {
+        match thing.kind {
+            ThingKind::File => Some(self.at(Path::new(&thing.name)).ok()?.hash.clone()),
+            ThingKind::User => Some(self.user(&thing.name).ok()??.uid),
+            _ => None,
+        }
     }
 
     fn find_reply(&self, is_it: impl Fn(&HostCall) -> bool) -> Result<&Reply> {

@@ -183,14 +183,13 @@ impl Thing {
 }
 
 impl Deed {
-    /// Gives a file that was written its content, if that is still lacking.
-    pub fn complete(&mut self, hash_at: impl FnOnce(&Path) -> Option<String>) {
+    /// Gives a thing that was written its content, if that is still lacking.
+    pub fn complete(&mut self, content_of: impl FnOnce(&Thing) -> Option<String>) {
         if let Self::Created(thing) | Self::Rewrote(thing) | Self::Replaced { new: thing, .. } =
             self
-            && thing.kind == ThingKind::File
             && thing.content.is_none()
         {
-            thing.content = hash_at(Path::new(&thing.name));
+            thing.content = content_of(thing);
         }
     }
 }

@@ -78,13 +78,21 @@ impl Unclaimed {
         self.fingerprint_key.fingerprint([text]) == self.thing.part
     }
 
-    /// Spares it unless `found` is what landfall put there. Returns whether it is.
+    /// Whether this is what landfall put there.
+    pub fn is_content(&self, found: impl AsRef<[u8]>) -> bool {
+        self.content == Some(self.fingerprint_key.fingerprint([found]))
+    }
+
+    /// Likewise, and spares it if not.
     pub fn is_as_written(&self, found: impl AsRef<[u8]>, mend: &mut Mend) -> bool {
-        match &self.content {
-            Some(content) if *content == self.fingerprint_key.fingerprint([found]) => return true,
-            Some(_) => mend.spare(EDITED),
-            None => mend.spare(MAY_BE_EDITED),
+        if self.is_content(found) {
+            return true;
         }
+        mend.spare(if self.content.is_some() {
+            EDITED
+        } else {
+            MAY_BE_EDITED
+        });
         false
     }
 

@@ -28,15 +28,19 @@ pub(super) fn parse(text: &str) -> Result<Vec<String>> {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
-        // The encoded key starts with the length of its type's name, which is small.
-        let mut words = line.split_whitespace().skip(1);
-        if !words.any(|word| word.starts_with("AAAA")) {
+        if encoded_key(line).is_none() {
             return Err(error!("`{line}` is not an SSH public key")
                 .hint("give the line of a .pub file, such as `ssh-ed25519 AAAA… name`"));
         }
         keys.push(line.to_owned());
     }
     Ok(keys)
+}
+
+/// It starts with the length of its type's name, which is small.
+pub(super) fn encoded_key(line: &str) -> Option<&str> {
+    let mut words = line.split_whitespace().skip(1);
+    words.find(|word| word.starts_with("AAAA"))
 }
 
 pub(super) fn file_in(home: &str) -> PathBuf {
@@ -144,6 +148,7 @@ impl AuthorizedKeys {
         let thing = |key: &String| {
             Thing::named(ThingKind::Key, &self.user)
                 .with(ThingPart::Text(key.clone()))
+                .holding(encoded_key(key).unwrap_or_default())
                 .with_detail(ThingDetail::KeysFile(self.file.to_string_lossy().into()))
         };
         keys.iter()

@@ -255,6 +255,10 @@ impl User {
                 to_join.push(wanted.as_str());
             }
         }
+        if uid.is_some() {
+            let thing = Thing::named(ThingKind::User, &self.name);
+            mend.deeds.push(Deed::Rewrote(thing));
+        }
         if mend.is_needed() {
             mend.outdates_logins = group.is_some() || !to_join.is_empty();
             let call = SH

@@ -23,6 +23,10 @@ impl Pruner for Prune {
             let mut claimed = unclaimed.others.of_kind(kind);
             claimed.any(|other| other.thing.name == *name)
         };
+        if unclaimed.content.is_some() && !unclaimed.is_content(&found.uid) {
+            mend.spare("it has another uid than landfall gave it");
+            return Ok(());
+        }
         if is_claimed(ThingKind::User, &found.uid) {
             mend.spare("a task names it by its id");
             return Ok(());
@@ -70,6 +74,13 @@ impl Pruner for PruneKey {
         let mut going = lines.positions(|line| unclaimed.is_text(line.trim_ascii()));
         going.retain(|position| section.contains(position));
         if going.is_empty() {
+            let has_same_key = |position| {
+                let line = String::from_utf8_lossy(lines.text(position));
+                keys::encoded_key(&line).is_some_and(|key| unclaimed.is_content(key))
+            };
+            if section.clone().any(has_same_key) {
+                mend.spare(EDITED);
+            }
             return Ok(());
         }
         let leaves_only_markers = section.len() == going.len() + 2;

@@ -124,7 +124,7 @@ impl Decider<'_> {
         let (problem, output) = match rendered.work.check(&host) {
             Ok(Difference::Nothing) => {
                 for deed in &mut due.deeds {
-                    deed.complete(|path| Some(host.at(path).ok()?.hash.clone()));
+                    deed.complete(|thing| host.content_of_thing(thing));
                 }
                 return Verification::Holds;
             }

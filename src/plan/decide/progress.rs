@@ -88,7 +88,7 @@ impl Decider<'_> {
         }
         if let Work::Delivery(delivery) = &rendered.work {
             for deed in &mut deeds {
-                deed.complete(|path| delivery.hash_at(path));
+                deed.complete(|thing| delivery.content_of(thing));
             }
         }
         let rendered = rendered.clone();

@@ -131,3 +131,24 @@ fn file_that_a_new_mount_shows_in_place_of_ours_stays() {
     lab.prune().ok();
     assert_eq!(lab.as_root("cat /mnt/point/x"), "text");
 }
+
+#[test]
+fn account_that_was_made_anew_and_key_that_was_edited_stay_listed() {
+    let lab = Lab::machines(1);
+    lab.root_tasks(&[
+        "user: {name: anew}",
+        "user: {name: renumbered, uid: 4001}",
+        "user: {name: root, authorized_keys: ssh-ed25519 AAAAC3 ours}",
+    ]);
+    lab.run("apply").ok();
+    lab.edit("playbook.yml", "4001", "4002").run("apply").ok();
+    lab.as_root(
+        "userdel anew; useradd -u 5555 anew; sed -i s/ours/edited/ ~root/.ssh/authorized_keys",
+    );
+    let pruned = lab.playbook("[]").prune();
+    assert_eq!(pruned.ok().steps("changed"), ["host-1 user renumbered"]);
+    assert_eq!(
+        pruned.steps("unclaimed"),
+        ["host-1 key of root", "host-1 user anew"]
+    );
+}
