@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::Store;
 use super::database::{json, to_json};
-use crate::action::{ClaimKind, ThingDetail, ThingKey, ThingKind};
+use crate::action::{ClaimKind, ClaimedThing, ThingDetail, ThingKey, ThingKind};
 use crate::connection::Key;
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
@@ -55,6 +55,13 @@ impl SavedThing {
             claim_kind,
             status: ThingStatus::Claimed,
             claimer,
+        }
+    }
+
+    pub fn as_claimed(&self, key: &ThingKey) -> ClaimedThing {
+        ClaimedThing {
+            thing: key.clone(),
+            claim_kind: self.claim_kind,
         }
     }
 

@@ -121,6 +121,15 @@ impl ClaimedThings {
         })
     }
 
+    /// Whether it is a user that tasks name as an owner or run as, and none keeps.
+    pub fn only_need_user(&self, thing: &ThingKey) -> bool {
+        let mut on_it = self
+            .of_kind(ThingKind::User)
+            .filter(|it| it.covers(thing))
+            .peekable();
+        on_it.peek().is_some() && on_it.all(|it| it.claim_kind == ClaimKind::Needs)
+    }
+
     /// For a kind that has no path.
     pub fn of_kind(&self, kind: ThingKind) -> impl Iterator<Item = &ClaimedThing> {
         self.not_members().filter(move |it| it.thing.kind == kind)

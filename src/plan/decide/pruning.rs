@@ -6,7 +6,7 @@ use super::prepare::Prepared;
 use super::{Decider, Due, OrVerdict, Purpose, Verdict};
 use crate::action::{Difference, Mend, Owed, Spared, Work};
 use crate::plan::rerun::{Effect, Reason};
-use crate::plan::{PruneItem, PruneOutcome, Rendered, Stamp, Step};
+use crate::plan::{Intent, PruneItem, PruneOutcome, Rendered, Stamp, Step};
 
 impl Decider<'_> {
     pub(super) fn verdict_on_prune_item(
@@ -14,12 +14,8 @@ impl Decider<'_> {
         step: Step,
         item: &PruneItem,
     ) -> OrVerdict<Verdict> {
-        if !item.is_in_reach {
-            self.prune_outcomes.insert(step, PruneOutcome::Stays);
-            return Ok(stays(
-                item,
-                "no task has the `connection` by which it was made",
-            ));
+        if let Intent::Keep(why) = &item.intent {
+            return Ok(stays(item, why));
         }
         let Prepared::Ready(rendered, _) = self.prepare_ahead(step).map_err(Verdict::Failed)?
         else {

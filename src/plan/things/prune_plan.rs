@@ -10,26 +10,26 @@ use crate::lifecycle::HostId;
 use crate::plan::coverage::Coverage;
 use crate::plan::{Context, Ledger, Plan, Step};
 use crate::playbook::{Playbook, TaskKey};
-use crate::state::{Claimer, SavedThing};
+use crate::state::{Claimer, SavedThing, ThingStatus};
 
 pub struct PruneItem {
     pub unclaimed: Unclaimed,
     pub saved: SavedThing,
     /// The settings of its claimer's play and task.
     pub connection: Connection,
-    /// Otherwise they lack a secret one, and may lead to another machine.
-    pub is_in_reach: bool,
     pub intent: Intent,
 }
 
 /// What this run is to do with an unclaimed thing.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Intent {
     Remove,
     /// There is no `--prune`.
     List,
     /// A step of its host has failed under `on_failure: continue`.
     ListUntilStepsPass,
+    /// For this reason, whatever its host would say.
+    Keep(String),
 }
 
 /// What a run has found of an unclaimed thing, or done to it.
@@ -44,11 +44,12 @@ pub enum PruneOutcome {
 }
 
 impl Intent {
-    pub fn prospect(self) -> &'static str {
+    pub fn prospect(&self) -> String {
         match self {
-            Self::Remove => "it will be removed",
-            Self::List => "`apply --prune` removes it",
-            Self::ListUntilStepsPass => "it is removed once no step of its host fails",
+            Self::Remove => "it will be removed".into(),
+            Self::List => "`apply --prune` removes it".into(),
+            Self::ListUntilStepsPass => "it is removed once no step of its host fails".into(),
+            Self::Keep(why) => format!("it stays, since {why}"),
         }
     }
 }
@@ -65,6 +66,7 @@ impl PruneItem {
     pub fn why_unclaimed(&self) -> String {
         match self.saved.claimer.task.task.as_str() {
             "" => "no task claims it".into(),
+            task if self.saved.status == ThingStatus::Claimed => format!("needed by `{task}`"),
             task => format!("last claimed by `{task}`"),
         }
     }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{HostClaims, KnownClaim};
-use crate::action::{ClaimKind, ClaimedThing, ClaimedThings, ThingKey};
+use crate::action::{ClaimKind, ClaimedThing, ClaimedThings, ThingKey, ThingKind};
 use crate::state::{Claimer, SavedThing, ThingStatus, Things};
 
 /// What state has of one host.
@@ -19,7 +19,8 @@ pub struct Stock {
 pub struct StockReport {
     /// For state, in order, where `None` forgets a thing.
     pub changes: Vec<(ThingKey, Option<SavedThing>)>,
-    /// What landfall has created and this playbook does not claim, the newest first.
+    /// What landfall has created and this playbook does not claim, the newest first. So are the
+    /// users that it only needs.
     pub unclaimed: Vec<(ThingKey, SavedThing)>,
     /// All that it does claim. It is filled only if something is unclaimed.
     pub claimed: Vec<ClaimedThing>,
@@ -43,7 +44,7 @@ impl Stock {
     ) -> StockReport {
         let mut report = StockReport::default();
         self.take_out_claimed(claims, &mut report);
-        if self.own.is_empty() {
+        if self.own.is_empty() && report.unclaimed.is_empty() {
             return report;
         }
 
@@ -51,10 +52,7 @@ impl Stock {
         let mut dropped = Vec::new();
         for (key, thing) in self.own {
             match standing(&key, &thing, claims, is_out_of_sight(&thing.claimer)) {
-                Standing::Kept => claimed.push(ClaimedThing {
-                    thing: key,
-                    claim_kind: thing.claim_kind,
-                }),
+                Standing::Kept => claimed.push(thing.as_claimed(&key)),
                 Standing::Unknown => {}
                 Standing::Dropped => dropped.push((key, thing)),
             }
@@ -80,6 +78,13 @@ impl Stock {
         for (key, claim) in &claims.known {
             let old = self.own.remove(key);
             let new = claimed(old.as_ref(), claim, self.created_by_others.get(key));
+            // An account that has left its `user` task must not linger unnoticed.
+            if key.kind == ThingKind::User
+                && claim.claim_kind == ClaimKind::Needs
+                && new.created.is_some()
+            {
+                report.unclaimed.push((key.clone(), new.clone()));
+            }
             if old.as_ref() != Some(&new) && !claim.names_secret {
                 report.changes.push((key.clone(), Some(new)));
             }

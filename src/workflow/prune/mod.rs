@@ -159,8 +159,8 @@ impl<'a> PruneRun<'a> {
                 Pruning::Remove if has_failed => Intent::ListUntilStepsPass,
                 Pruning::Remove => Intent::Remove,
             };
-            for item in items {
-                item.intent = intent;
+            for item in items.iter_mut().filter(|it| it.is_to_go()) {
+                item.intent = intent.clone();
             }
         }
     }

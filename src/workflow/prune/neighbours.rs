@@ -26,6 +26,8 @@ pub struct TheirClaims<'a> {
     given: &'a Deployment<'a>,
     /// As of their last applies.
     saved: HashMap<HostId, Vec<ClaimedThing>>,
+    /// Likewise, by the name of each playbook whose file is missing.
+    of_missing: HashMap<HostId, BTreeMap<String, Vec<ClaimedThing>>>,
     /// As their playbooks are now.
     written: HashMap<HostId, Vec<HostClaims>>,
     on_this_machine: HashSet<LocalThing>,
@@ -135,6 +137,7 @@ impl<'a> Neighbours<'a> {
         let mut claims = TheirClaims {
             given: self.given,
             saved: HashMap::new(),
+            of_missing: HashMap::new(),
             written: HashMap::new(),
             on_this_machine: HashSet::new(),
         };
@@ -160,9 +163,22 @@ impl<'a> Neighbours<'a> {
     ) -> Result<()> {
         let aliases = Aliases::of(self, hosts);
         for scope in store.scopes()? {
+            let project = self.given.project;
+            let is_missing =
+                project.is_its_source(&scope) && !project.playbook_path(&scope).exists();
             for saved in store.hosts(&scope)? {
-                let things = changes.things(saved.row, store)?;
-                claims.add_saved(&saved, &aliases.same_machine_as(&saved), &things);
+                let mut things = changes.things(saved.row, store)?;
+                things.retain(|_, thing| thing.status == ThingStatus::Claimed);
+                claims.add_local(&saved, &things);
+                for host in aliases.same_machine_as(&saved) {
+                    let list = if is_missing {
+                        let by_playbook = claims.of_missing.entry(host).or_default();
+                        by_playbook.entry(scope.playbook.clone()).or_default()
+                    } else {
+                        claims.saved.entry(host).or_default()
+                    };
+                    list.extend(things.iter().map(|(key, thing)| thing.as_claimed(key)));
+                }
             }
         }
         Ok(())
@@ -237,21 +253,18 @@ impl<'a> Aliases<'a> {
 }
 
 impl TheirClaims<'_> {
-    /// `things` are those of `theirs`, which is the same machine as each of `ours`.
-    fn add_saved(&mut self, theirs: &SavedHost, ours: &HostSet, things: &Things) {
+    fn add_local(&mut self, host: &SavedHost, things: &Things) {
         for (key, thing) in things {
-            if thing.status != ThingStatus::Claimed {
-                continue;
-            }
-            let local = LocalThing::of(key, &theirs.description.connection, &thing.claimer);
+            let local = LocalThing::of(key, &host.description.connection, &thing.claimer);
             self.on_this_machine.extend(local);
-            for host in ours {
-                self.saved.entry(*host).or_default().push(ClaimedThing {
-                    thing: key.clone(),
-                    claim_kind: thing.claim_kind,
-                });
-            }
         }
+    }
+
+    pub fn take_of_missing_playbooks(
+        &mut self,
+        host: HostId,
+    ) -> BTreeMap<String, Vec<ClaimedThing>> {
+        self.of_missing.remove(&host).unwrap_or_default()
     }
 
     pub fn take_claimed(&mut self, host: HostId) -> Vec<ClaimedThing> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::changes::ThingChanges;
-use super::neighbours::Neighbours;
+use super::neighbours::{Neighbours, TheirClaims};
 use crate::action::{ClaimedThings, ThingKey, ThingKind, Unclaimed};
 use crate::connection::Connection;
 use crate::diagnostic::Result;
@@ -151,50 +151,75 @@ impl Stocktaking<'_> {
         let hosts = HostSet::from_iter(dropped.iter().map(|it| it.host));
         let mut of_others = neighbours.claims_on(&hosts, changes, store)?;
         let mut items = PruneItems::new();
-        for Dropped {
-            host,
-            report,
-            overlays,
-        } in dropped
-        {
-            let StockReport {
-                mut unclaimed,
-                mut claimed,
-                ..
-            } = report;
-            claimed.extend(of_others.take_claimed(host));
-            let claimed = Arc::new(ClaimedThings::new(claimed));
-            unclaimed.retain(|(key, thing)| {
-                !claimed.cover(key) && !of_others.may_claim(host, key, &thing.claimer)
-            });
-
-            let mut packages = Vec::from_iter(unclaimed.iter().map(|(key, _)| key.clone()));
-            packages.retain(|key| key.kind == ThingKind::Package);
-            for (thing, saved) in unclaimed {
-                let context = self.plan.context;
-                let key = store.key();
-                let connection = self.overlay_of(&thing, &saved.claimer, &overlays, &key)?;
-                let on_same_machine = packages.iter().filter(|it| it.route == thing.route);
-                let is_in_reach = context.route_of(&connection, &key) == thing.route;
-                let unclaimed = Unclaimed {
-                    packages: on_same_machine.map(|it| it.name.clone()).collect(),
-                    thing,
-                    content: saved.content.clone(),
-                    detail: saved.detail.clone(),
-                    login: context.login_on(host, &connection),
-                    fingerprint_key: key,
-                    others: claimed.clone(),
-                };
-                items.entry(host).or_default().push(PruneItem {
-                    unclaimed,
-                    saved,
-                    connection,
-                    is_in_reach,
-                    intent: Intent::Remove,
-                });
+        for dropped in dropped {
+            let host = dropped.host;
+            let of_host = self.items_of(dropped, &mut of_others, &store.key())?;
+            if !of_host.is_empty() {
+                items.insert(host, of_host);
             }
         }
         Ok(items)
+    }
+
+    fn items_of(
+        &self,
+        dropped: Dropped,
+        of_others: &mut TheirClaims,
+        key: &Key,
+    ) -> Result<Vec<PruneItem>> {
+        let Dropped {
+            host,
+            report,
+            overlays,
+        } = dropped;
+        let context = self.plan.context;
+        let mut claimed = report.claimed;
+        claimed.extend(of_others.take_claimed(host));
+        let of_today = ClaimedThings::new(claimed.clone());
+        let mut of_missing = Vec::new();
+        for (playbook, things) in of_others.take_of_missing_playbooks(host) {
+            claimed.extend(things.clone());
+            of_missing.push((playbook, ClaimedThings::new(things)));
+        }
+        let claimed = Arc::new(ClaimedThings::new(claimed));
+
+        let mut listed = Vec::new();
+        for (thing, saved) in report.unclaimed {
+            let connection = self.overlay_of(&thing, &saved.claimer, &overlays, key)?;
+            let missing = of_missing.iter().find(|(_, claimed)| claimed.cover(&thing));
+            let intent = if of_today.only_need_user(&thing) {
+                Intent::Keep("a task names it as an owner, or runs as it".into())
+            } else if of_today.cover(&thing) {
+                continue;
+            } else if let Some((playbook, _)) = missing {
+                Intent::Keep(format!(
+                    "{playbook}, which is missing, claims it (see `state forget --playbook`)"
+                ))
+            } else if of_others.may_claim(host, &thing, &saved.claimer) {
+                continue;
+            } else if context.route_of(&connection, key) != thing.route {
+                Intent::Keep("no task has the `connection` by which it was made".into())
+            } else {
+                Intent::Remove
+            };
+            let unclaimed = Unclaimed {
+                thing,
+                content: saved.content.clone(),
+                detail: saved.detail.clone(),
+                login: context.login_on(host, &connection),
+                fingerprint_key: key.clone(),
+                others: claimed.clone(),
+                packages: Vec::new(),
+            };
+            listed.push(PruneItem {
+                unclaimed,
+                saved,
+                connection,
+                intent,
+            });
+        }
+        introduce_packages(&mut listed);
+        Ok(listed)
     }
 
     /// State keeps no secret. A step of today with the same route and other settings supplies it.
@@ -220,6 +245,17 @@ impl Stocktaking<'_> {
             overlay.insert(*setting, value, folder, None)?;
         }
         Ok(overlay)
+    }
+}
+
+/// Tells each package of those that are to go from the same machine.
+fn introduce_packages(items: &mut [PruneItem]) {
+    let mut packages = Vec::from_iter(items.iter_mut());
+    packages.retain(|item| item.key().kind == ThingKind::Package && item.is_to_go());
+    let keys = Vec::from_iter(packages.iter().map(|item| item.key().clone()));
+    for item in packages {
+        let on_same_machine = keys.iter().filter(|key| key.route == item.key().route);
+        item.unclaimed.packages = on_same_machine.map(|key| key.name.clone()).collect();
     }
 }
 

@@ -56,6 +56,9 @@ fn accounts_and_homes_that_are_in_use_stay() {
         pruned.ok().steps("changed"),
         ["host-1 group unused", "host-1 user homely"]
     );
+    for account in ["host-1 user becomes", "host-1 user owner"] {
+        assert!(pruned.steps("unclaimed").contains(&account.into()));
+    }
     pruned.says("it is a home").says("a user's primary group");
     lab.prune().ok();
     assert!(lab.holds("test -d /srv/home"));

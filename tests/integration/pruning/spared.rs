@@ -331,3 +331,20 @@ fn look_alike_behind_a_link_that_has_been_turned_stays() {
     pruned.says("a link on its path is newer");
     assert_eq!(lab.sh("cd homes/a/new; cat conf x"), "line\ntext");
 }
+
+#[test]
+fn thing_that_only_a_missing_playbook_claims_is_listed_until_that_is_forgotten() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[&file("x")]).sh("cp playbook.yml old.yml");
+    lab.run("apply old.yml").ok();
+    lab.sh("rm old.yml");
+    lab.run("apply").ok();
+    lab.playbook("[]")
+        .prune()
+        .ok()
+        .says("old.yml, which is missing");
+    assert_eq!(lab.paths_on("a"), "x");
+    lab.run("state forget a --playbook old.yml").ok();
+    lab.prune().ok();
+    assert_eq!(lab.paths_on("a"), "");
+}
