@@ -118,8 +118,8 @@ impl Wanted for Line {
     }
 
     fn claim(&self, claims: &mut StepClaims) {
-        claims.need_file(&self.path);
-        if let Some(text) = &self.text {
+        if let (Some(text), State::Present) = (&self.text, self.state) {
+            claims.need_file(&self.path);
             claims.keep(thing(&self.path, text.as_bytes()));
         }
     }

@@ -107,6 +107,10 @@ impl Wanted for Link {
 
     fn claim(&self, claims: &mut StepClaims) {
         claims.keep(Thing::at(ThingKind::Link, &self.path));
+        let target = self
+            .target_in_home()
+            .unwrap_or_else(|| self.path.with_file_name(&self.target));
+        claims.need_file(&PathBuf::from_iter(target.components()));
     }
 }
 

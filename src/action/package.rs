@@ -188,6 +188,14 @@ impl Pruner for Prune {
                 .text(name)
                 .texts(&unclaimed.packages),
         );
+        if unclaimed
+            .others
+            .of_kind(ThingKind::Service)
+            .next()
+            .is_some()
+        {
+            asking.share(SH.call("package_ask_services").texts(&unclaimed.packages));
+        }
         asking.mark_slow();
     }
 
@@ -206,6 +214,22 @@ impl Pruner for Prune {
                 return Ok(());
             }
         };
+        for service in unclaimed.others.of_kind(ThingKind::Service) {
+            let brought = host.text("package_ask_services")?;
+            // An instance of a template has its unit from `NAME@.service`.
+            let unit = service
+                .thing
+                .name
+                .split_inclusive('@')
+                .next()
+                .unwrap_or_default();
+            let brings_it =
+                |name: &&String| brought.lines().any(|line| line == format!("{name} {unit}"));
+            if names.iter().any(brings_it) {
+                mend.spare("a `service` task needs it");
+                return Ok(());
+            }
+        }
         mend.differs("it is there");
         mend.run(SH.call("package_remove").texts(names));
         Ok(())

@@ -184,3 +184,22 @@ package_could_remove() {
     pacman) pacman -R --print "$@" ;;
   esac >/dev/null 2>&1
 }
+
+# Prints a line for each unit, init script and program of each package: the package, and that name.
+# A service's unit and its program may be in different packages.
+package_ask_services() {
+  find_manager
+  for name; do
+    case $manager in
+      apt) dpkg -L "$name" ;;
+      dnf | yum | zypper) rpm -ql "$name" ;;
+      apk) apk info -L "$name" ;;
+      pacman) pacman -Qlq "$name" ;;
+    esac 2>/dev/null | while read -r file; do
+      case $file in */systemd/system/*.* | */init.d/* | *bin/*)
+        file=${file##*/}
+        printf '%s %s\n' "$name" "${file%.service}"
+      esac
+    done
+  done
+}

@@ -126,8 +126,10 @@ impl Wanted for Section {
     }
 
     fn claim(&self, claims: &mut StepClaims) {
-        claims.need_file(&self.path);
-        claims.keep(self.thing());
+        if self.body.is_some() {
+            claims.need_file(&self.path);
+            claims.keep(self.thing());
+        }
     }
 
     fn is_absence(&self) -> bool {

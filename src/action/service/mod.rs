@@ -2,6 +2,8 @@
 
 mod prune;
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,7 @@ use crate::transport::{Argument, Library};
 use crate::yaml::{Text, TextOrList};
 pub(super) use prune::{Prune, ask_aliases, find_alias};
 
+const UNIT_FOLDER: &str = "/etc/systemd/system";
 const SH: Library = Library(&[COMMON_SH, include_str!("service.sh")]);
 
 /// A service of systemd or OpenRC runs or is stopped, and starts at boot or not.
@@ -141,7 +144,14 @@ impl Wanted for Service {
     }
 
     fn claim(&self, claims: &mut StepClaims) {
-        claims.keep(self.thing());
+        let service = self.thing();
+        let suffix = if service.name.contains('.') {
+            ""
+        } else {
+            ".service"
+        };
+        claims.need_file(&Path::new(UNIT_FOLDER).join(format!("{}{suffix}", service.name)));
+        claims.keep(service);
     }
 
     fn is_absence(&self) -> bool {

@@ -155,3 +155,18 @@ fn account_that_was_made_anew_and_key_that_was_edited_stay_listed() {
         ["host-1 key of root", "host-1 user anew"]
     );
 }
+
+#[test]
+fn package_and_unit_stay_for_a_service_that_is_still_there() {
+    let lab = Lab::machines(1);
+    let services = "for_each: [nginx, own], service: {name: '{{ item }}', state: running}";
+    lab.root_tasks(&[
+        "package: {name: [nginx-common, nginx, hello]}",
+        "file: {content: \"[Service]\\nExecStart=/bin/sleep 600\", destination: /etc/systemd/system/own.service}",
+        services,
+    ]);
+    lab.run("apply").ok();
+    let pruned = lab.root_tasks(&[services]).prune();
+    assert_eq!(pruned.ok().steps("changed"), ["host-1 package hello"]);
+    pruned.says("a `service` task needs it");
+}

@@ -148,6 +148,15 @@ fn thing_is_unclaimed_however_its_task_comes_to_drop_it() {
 }
 
 #[test]
+fn line_that_is_wanted_absent_does_not_keep_its_file() {
+    let lab = Lab::local(&["a"]);
+    lab.applied(&[&file("x")])
+        .tasks(&["line: {path: x, text: other, state: absent}"]);
+    lab.prune().ok();
+    assert_eq!(lab.paths_on("a"), "");
+}
+
+#[test]
 fn line_that_a_task_has_replaced_is_ours_only_if_the_old_one_was() {
     let lab = Lab::local(&["a"]);
     lab.write("homes/a/conf", "theirs=1\r\nrest\r\n");

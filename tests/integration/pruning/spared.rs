@@ -94,6 +94,7 @@ fn what_another_kind_of_task_needs_is_still_claimed() {
     lab.applied(&[
         &file("edited-by-line"),
         &file("written-through"),
+        &file("target"),
         &file("opt/packed"),
         "link: {path: current, target: v1}",
         "line: {path: sent, text: inside, create: true}",
@@ -102,6 +103,7 @@ fn what_another_kind_of_task_needs_is_still_claimed() {
     lab.tasks(&[
         "line: {path: edited-by-line, text: text}",
         &file("door"),
+        "link: {path: opt/link, target: ../target}",
         "unpack: {source: app.tar, destination: opt}",
         &file("v1/../current/x"),
         "file: {content: \"inside\\n\", destination: sent}",
