@@ -64,7 +64,9 @@ pub use rerun::{Effect, Reason};
 #[cfg(test)]
 pub use serial::Visit;
 pub use serial::{SerialLimits, VisitId};
-pub use things::{HostClaims, Intent, PruneItem, PruneOutcome, Site, Stock, StockReport};
+pub use things::{
+    HostClaims, Intent, PruneCause, PruneItem, PruneOutcome, Site, Stock, StockReport,
+};
 
 /// What every plan of one command is made from.
 #[derive(Clone, Copy)]

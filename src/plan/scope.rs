@@ -296,7 +296,7 @@ impl Plan<'_> {
     }
 
     /// The host on which it runs.
-    pub(super) fn target(&self, step: Step) -> Result<HostId> {
+    pub fn target(&self, step: Step) -> Result<HostId> {
         let Some(template) = &self.task(step).delegate_to else {
             return Ok(step.host);
         };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::key::is_meant_by;
 use super::{Duty, Namespace, Part, Play, Policy, Task};
 use crate::diagnostic::{Result, error};
 use crate::yaml::Text;
@@ -140,8 +141,10 @@ impl Play {
 
     /// The tasks that may have to run because the one at `cause` has changed.
     pub fn consequences_of(&self, cause: usize) -> BTreeSet<usize> {
-        let afters = self.groups_of(cause).flat_map(|group| group.after.clone());
-        let mut running = BTreeSet::from_iter(afters);
+        let mut running = BTreeSet::new();
+        for group in self.groups_of(cause) {
+            running.extend(group.before.clone().chain(group.after.clone()));
+        }
         loop {
             let count = running.len();
             for (index, task) in self.create_tasks() {
@@ -156,6 +159,26 @@ impl Play {
                 return running;
             }
         }
+    }
+
+    /// The position of the innermost group that a task of this name would be in.
+    pub fn group_that_had(&self, task: &str) -> Option<usize> {
+        let name_of = |group: &usize| self.groups[*group].name.as_deref();
+        let has_it = |group: &usize| name_of(group).is_some_and(|name| is_meant_by(task, name));
+        (0..self.groups.len()).filter(has_it).max_by_key(name_of)
+    }
+
+    /// The tasks of a group's body whose change is one of the group.
+    pub fn triggers_in(&self, group: usize) -> impl Iterator<Item = usize> {
+        let body = self.groups[group].body.clone();
+        body.filter(|task| may_set_off(&self.tasks[*task]))
+    }
+
+    /// Whether the task at `index` is outside the group, and set off by all of it.
+    pub fn follows_group(&self, index: usize, group: usize) -> bool {
+        let triggers = &self.tasks[index].may_be_set_off_by;
+        !self.groups[group].tasks().contains(&index)
+            && self.triggers_in(group).all(|task| triggers.contains(&task))
     }
 
     /// For a task in a `before`: the create tasks of its group's body.

@@ -113,6 +113,7 @@ pub(super) fn run_hooks_then_tasks(
         pruning,
         approval,
         std::mem::take(&mut creation.moves),
+        departed.keys().copied().collect(),
     );
     prune_run.ask_ahead(
         &creation.plan,

@@ -3,28 +3,44 @@
 use super::{Occasion, Records, Replaced};
 use crate::action::Kind;
 use crate::plan::fingerprint::Fingerprint;
-use crate::plan::{Effect, Plan, Stamp, Step};
-use crate::playbook::Policy;
+use crate::plan::{Plan, PruneCause, Stamp, Step};
+use crate::playbook::{Policy, is_meant_by};
 use crate::state::{Record, Status};
 
 impl Records<'_> {
     /// Notes the steps that a change by `cause` sets off as owed, which no edit of the playbook can
     /// undo. Returns the records that this replaces.
     pub(super) fn mark_owed(&mut self, cause: Step) -> Vec<Replaced> {
-        self.mark_each_owed(self.set_off(cause), cause)
+        self.mark_each_owed(self.set_off(cause), cause, &self.plan.task(cause).name)
     }
 
-    /// Pruning has removed something that was last claimed by this step, or by an item that has
-    /// left this loop.
-    pub fn note_pruned(&mut self, cause: Step) {
+    /// Pruning has removed something.
+    pub fn note_pruned(&mut self, PruneCause { step, group }: PruneCause) {
         let plan = self.plan;
-        self.owe_afters(cause, Effect::Change);
-        let mut set_off = self.set_off(cause);
-        // In a group's loop, one item's change is nothing to the others.
-        if plan.is_whole_loop(cause) {
-            set_off.retain(|step| !plan.task(*step).shares_items_with(plan.task(cause)));
+        let play = plan.play(step);
+        let mut set_off = self.set_off(step);
+        let mut name = &plan.task(step).name;
+        let mut groups = &plan.task(step).groups[..];
+        if let Some(group) = group {
+            set_off.retain(|other| play.follows_group(other.task, group));
+            name = play.groups[group].name.as_ref().unwrap_or(name);
+            // The step may be in a group inside that one.
+            groups = groups
+                .split_inclusive(|it| *it == group)
+                .next()
+                .unwrap_or(groups);
+        } else if plan.is_whole_loop(step) {
+            // In a group's loop, one item's change is nothing to the others.
+            set_off.retain(|other| !plan.task(*other).shares_items_with(plan.task(step)));
         }
-        self.mark_each_owed(set_off, cause);
+        for group in groups.iter().map(|group| &play.groups[*group]) {
+            if group.body.contains(&step.task) {
+                for duty in group.before.clone().chain(group.after.clone()) {
+                    self.owe(step.with_task(duty));
+                }
+            }
+        }
+        self.mark_each_owed(set_off, step, name);
     }
 
     fn set_off(&self, cause: Step) -> Vec<Step> {
@@ -38,7 +54,8 @@ impl Records<'_> {
         set_off
     }
 
-    fn mark_each_owed(&mut self, set_off: Vec<Step>, cause: Step) -> Vec<Replaced> {
+    /// `name` is that of the cause, or of a group that it is in.
+    fn mark_each_owed(&mut self, set_off: Vec<Step>, cause: Step, name: &str) -> Vec<Replaced> {
         let plan = self.plan;
         let mut replaced = Vec::new();
         for step in set_off {
@@ -52,7 +69,7 @@ impl Records<'_> {
             };
             // A restart takes the place of a reload that is owed.
             if record.owed_to.is_none() || self.needs_restart_for(step, cause) {
-                record.owed_to = Some(plan.task(cause).name.as_str().into());
+                record.owed_to = Some(name.into());
             }
             // A loop's items are owed until each has run later than this.
             if plan.is_whole_loop(step) {
@@ -125,7 +142,7 @@ impl Records<'_> {
     fn only_reloads_on(&self, step: Step, cause: &str) -> bool {
         let tasks = &self.plan.play(step).tasks;
         let mut reload_on = tasks[step.task].only_reloads_on.iter();
-        reload_on.any(|task| tasks[*task].name == cause)
+        reload_on.any(|task| is_meant_by(&tasks[*task].name, cause))
     }
 
     fn causes(&self, step: Step) -> impl Iterator<Item = &str> {

@@ -8,7 +8,7 @@ mod stock;
 
 pub use claims::HostClaims;
 pub(super) use claims::{KnownClaim, PossibleClaim};
-pub use prune_plan::{Intent, PruneItem, PruneOutcome};
+pub use prune_plan::{Intent, PruneCause, PruneItem, PruneOutcome};
 pub use site::Site;
 pub(super) use site::delegating_host;
 pub use stock::{Stock, StockReport};

@@ -43,6 +43,15 @@ pub enum PruneOutcome {
     SameAs(ThingKey),
 }
 
+/// What a removal counts as a change of.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PruneCause {
+    /// The step that last claimed the thing. If that has gone from a group, the group's last.
+    pub step: Step,
+    /// The position of that group.
+    pub group: Option<usize>,
+}
+
 impl Intent {
     pub fn prospect(&self) -> String {
         match self {
@@ -111,6 +120,22 @@ impl<'a> Plan<'a> {
     pub fn may_go_on_after(&self, step: Step) -> bool {
         self.prune_item(step)
             .is_some_and(|item| !matches!(item.key().kind, ThingKind::Service | ThingKind::Mount))
+    }
+
+    /// For a claimer on `host`.
+    pub fn cause_of(&self, host: HostId, claimer: &Claimer) -> Option<PruneCause> {
+        if let Some(step) = self.step_of(host, claimer) {
+            return Some(PruneCause { step, group: None });
+        }
+        let of_play = self
+            .steps_of(host)
+            .find(|step| self.play(*step).name == claimer.task.play)?;
+        let play = self.play(of_play);
+        let group = play.group_that_had(&claimer.task.task)?;
+        Some(PruneCause {
+            step: of_play.with_task(play.triggers_in(group).last()?),
+            group: Some(group),
+        })
     }
 
     /// The step of today that a claimer on `host` is. For an item that has left, its loop.

@@ -6,10 +6,10 @@ use super::neighbours::Neighbours;
 use super::stocktaking::host_of;
 use crate::action::ThingKey;
 use crate::diagnostic::Result;
-use crate::lifecycle::{HostId, HostSet};
-use crate::plan::{Context, Decider, Plan, PruneItem, PruneOutcome, Step};
+use crate::lifecycle::{HostId, HostSet, Rows};
+use crate::plan::{Context, Decider, Plan, PruneCause, PruneItem, PruneOutcome, Step};
 use crate::playbook::Choice;
-use crate::state::{SavedThing, Store, ThingStatus};
+use crate::state::{Claimer, SavedThing, Store, ThingStatus};
 use crate::workflow::invocation::{HostAccess, Invocation};
 
 pub struct Aftermath<'a, 'p> {
@@ -34,11 +34,8 @@ impl Aftermath<'_, '_> {
             let item = prune_plan
                 .prune_item(*step)
                 .expect("only an item has an outcome");
-            let claimer = &item.saved.claimer;
-            if is_change(item, outcome)
-                && let Some(host) = host_of(claimer, step.host, &access.rows)
-            {
-                causes.extend(self.plan.step_of(host, claimer));
+            if is_change(item, outcome) {
+                causes.extend(self.cause_of(step.host, &item.saved.claimer, &access.rows));
             }
             if !invocation.is_preview() {
                 self.save_outcome(
@@ -70,8 +67,24 @@ impl Aftermath<'_, '_> {
         if invocation.signals.is_stopping() {
             return Ok(());
         }
+        let mut causes = BTreeSet::from_iter(causes.iter().map(|cause| cause.step));
         causes.retain(|cause| self.finished.contains(&cause.host));
         self.run_consequences(&causes, access, invocation)
+    }
+
+    /// For a thing on `target`. If the host that delegated it has left the task, another that
+    /// delegates there stands in.
+    fn cause_of(&self, target: HostId, claimer: &Claimer, rows: &Rows) -> Option<PruneCause> {
+        let plan = self.plan;
+        let own = host_of(claimer, target, rows).and_then(|host| plan.cause_of(host, claimer));
+        if own.is_some() || claimer.delegating_host.is_none() {
+            return own;
+        }
+        let mut of_others = self
+            .finished
+            .iter()
+            .filter_map(|host| plan.cause_of(*host, claimer));
+        of_others.find(|cause| plan.target(cause.step).is_ok_and(|it| it == target))
     }
 
     fn save_outcome(

@@ -61,6 +61,7 @@ fn take_stock(
         plan: &plan,
         hosts,
         finished: &deployment.fleet.present().collect(),
+        leaving: &HostSet::new(),
         moves: &recognition.moves,
         rows: &deployment.fleet.rows(),
         logins: &deployment.project.logins(Patience::Short),

@@ -31,6 +31,8 @@ pub(super) struct PruneRun<'a> {
     pruning: Pruning,
     approval: Approval,
     moves: Moves,
+    /// The departed hosts whose hooks have yet to run.
+    leaving: HostSet,
     approved: HashSet<(HostId, ThingKey)>,
 }
 
@@ -40,12 +42,14 @@ impl<'a> PruneRun<'a> {
         pruning: Pruning,
         approval: Approval,
         moves: Moves,
+        leaving: HostSet,
     ) -> Self {
         Self {
             deployment,
             pruning,
             approval,
             moves,
+            leaving,
             approved: HashSet::new(),
         }
     }
@@ -81,6 +85,10 @@ impl<'a> PruneRun<'a> {
         invocation: &mut Invocation,
     ) -> Result<()> {
         let finished = hosts - &tally.unfinished;
+        // By now state shows whose hooks have passed.
+        if !invocation.is_preview() {
+            self.leaving.clear();
+        }
         let neighbours = Neighbours::find(self.deployment, self.pruning, &invocation.store)?;
         let stocktaking = self.stocktaking(plan, hosts, &finished, access);
         let (changes, mut items) =
@@ -134,6 +142,7 @@ impl<'a> PruneRun<'a> {
             plan,
             hosts,
             finished,
+            leaving: &self.leaving,
             moves: &self.moves,
             rows: &access.rows,
             logins: &access.logins,

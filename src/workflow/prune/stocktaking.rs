@@ -22,6 +22,8 @@ pub struct Stocktaking<'a> {
     pub hosts: &'a HostSet,
     /// Those whose steps have all had their turns, or are taken to.
     pub finished: &'a HostSet,
+    /// The departed hosts whose hooks are taken to have run.
+    pub leaving: &'a HostSet,
     pub moves: &'a Moves,
     pub rows: &'a Rows,
     /// For the hosts' keys.
@@ -60,6 +62,7 @@ impl Stocktaking<'_> {
     ) -> Result<(ThingChanges, Vec<Dropped>)> {
         let rows = self.rows;
         let absent_rows = self.rows_of_absent_hosts(store)?;
+        let is_limited = self.deployment.project.options.limit.is_some();
         let mut changes = ThingChanges::default();
         let mut all_dropped = Vec::new();
         for &host in self.hosts {
@@ -68,6 +71,8 @@ impl Stocktaking<'_> {
             };
             let is_out_of_sight = |claimer: &Claimer| match claimer.delegating_host {
                 Some(row) if absent_rows.contains(&row) => true,
+                // Within a limit there may be no host to run its reload.
+                Some(_) if is_limited && !self.is_of_present_host(host, claimer) => true,
                 _ => self.is_left_out(host, claimer),
             };
             let claims = decider.claims_on(host, self.finished, rows);
@@ -117,6 +122,11 @@ impl Stocktaking<'_> {
         })
     }
 
+    fn is_of_present_host(&self, target: HostId, claimer: &Claimer) -> bool {
+        let host = host_of(claimer, target, self.rows);
+        host.is_some_and(|host| !self.deployment.fleet[host].has_left)
+    }
+
     /// Whether `--only` or `--skip` leaves its task out. One that the playbook has lost counts as left out.
     fn is_left_out(&self, host: HostId, claimer: &Claimer) -> bool {
         if self.plan.context.choice.is_everything() {
@@ -134,7 +144,8 @@ impl Stocktaking<'_> {
         if fleet.departed().next().is_some() {
             let stored = store.hosts(&self.deployment.scope)?;
             let stored: HashSet<_> = stored.iter().map(|saved| saved.row).collect();
-            let departed = fleet.departed().filter_map(|host| fleet[host].row());
+            let departed = fleet.departed().filter(|host| !self.leaving.contains(host));
+            let departed = departed.filter_map(|host| fleet[host].row());
             rows.extend(departed.filter(|row| stored.contains(row)));
         }
         Ok(rows)

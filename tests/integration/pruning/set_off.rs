@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::NOTHING;
+use super::{NOTHING, file};
 use crate::support::{Lab, wait_until};
 
 const SITES: &str = "name: sites, for_each: '{{ vars.sites.split(\",\") }}', \
@@ -105,4 +105,50 @@ fn crash_after_a_removal_loses_neither_the_rest_nor_the_reload() {
     assert_eq!(lab.drain("ran"), ["w y"]);
     lab.run(PRUNE).ok();
     assert_eq!(lab.drain("ran"), ["y"]);
+}
+
+#[test]
+fn task_that_is_deleted_from_a_group_counts_as_a_change_of_the_group() {
+    let echo =
+        |word: &str| format!("name: {word}, remote-exec: {{inline: [echo {word} >>../../ran]}}");
+    let lab = Lab::local(&["a"]);
+    let with_sites = |sites: &str| {
+        lab.tasks(&[
+            &format!(
+                "name: web, before: [{{{}}}], after: [{{{}}}], tasks: [{sites}]",
+                echo("drain"),
+                echo("undrain")
+            ),
+            &format!("triggered_by: [web], {}", echo("reload")),
+            &format!("triggered_by: [web/shop], {}", echo("warm")),
+        ])
+    };
+    let staying = format!("{{{}}}, {{{}}}", file("docs"), file("shop"));
+    with_sites(&format!("{{{}}}, {staying}", file("blog")))
+        .run("apply")
+        .ok();
+    lab.drain("ran");
+    with_sites(&staying).prune().ok().says("web changed");
+    assert_eq!(lab.read("ran"), "drain\nundrain\nreload\n");
+    lab.run("plan --check --prune").ok();
+}
+
+#[test]
+fn reload_for_a_host_that_has_left_is_run_by_one_that_stays() {
+    let lab = Lab::local(&["a", "b", "lb"]);
+    lab.playbook(&format!(
+        "- hosts: 'all:!lb'
+  tasks:
+    - {{delegate_to: lb, file: {{content: a, destination: 'conf/{{{{ host.name }}}}'}}}}
+    - {{delegate_to: lb, {RELOAD}}}"
+    ));
+    lab.run("apply").ok();
+    lab.drain("ran");
+    lab.set_local_hosts(&["a", "lb"]);
+    let plan = lab.run("plan --prune --check --json");
+    assert_eq!(plan.exits(3).steps("unclaimed"), ["lb file conf/b"]);
+    assert_eq!(plan.steps("will_run"), ["a reload"]);
+    lab.run("apply --prune --auto-approve --limit b:lb").ok();
+    lab.prune().ok();
+    assert_eq!(lab.drain("ran"), ["a"]);
 }
