@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::prepare::Lack;
 use super::{Decider, Purpose};
-use crate::action::{Extent, StepClaims};
+use crate::action::{Deed, Extent, StepClaims};
 use crate::connection::{self, Connection};
 use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::render::Renderer;
@@ -51,7 +51,30 @@ impl Decider<'_> {
                 claims.passed_over.push((delegating_host, task));
             }
         }
+        let on_host = self
+            .going_anyway
+            .iter()
+            .filter(|(target, _)| *target == host);
         claims
+            .going_anyway
+            .extend(on_host.map(|(_, thing)| thing.clone()));
+        claims
+    }
+
+    /// What a step of a preview would itself take away, as the old text of a line, is not unclaimed.
+    pub(super) fn foresee_deeds(&mut self, step: Step, rendered: &Rendered, deeds: &[Deed]) {
+        for deed in deeds {
+            if let Deed::Removed(old) | Deed::Replaced { old, .. } = deed {
+                let site = Site::of(
+                    self.plan,
+                    step,
+                    rendered,
+                    &Rows::new(),
+                    &self.fingerprint_key,
+                );
+                self.going_anyway.push((rendered.target, site.key_of(old)));
+            }
+        }
     }
 
     /// Adds the users that any step logs in as or becomes. Returns the steps' own settings.

@@ -33,7 +33,7 @@ use super::render::Renderer;
 use super::rerun::{self, Answer, Case, Decision, HostIs, Input, Reason, Refusal, Upcoming};
 use super::stand_ins::StandIns;
 use super::{Ledger, Plan, PruneOutcome, Records, Rendered, Step, TaskId};
-use crate::action::{Difference, Remark, Work};
+use crate::action::{Difference, Remark, ThingKey, Work};
 use crate::diagnostic::{Error, error};
 use crate::digest::Key;
 use crate::facts::Facts;
@@ -73,6 +73,8 @@ pub struct Decider<'a> {
     skipped_runners: HashSet<Step>,
     unsaved_facts: Vec<(HostId, Facts)>,
     unsaved_deeds: Vec<Deeds>,
+    /// The things that a preview's steps would take away.
+    going_anyway: Vec<(HostId, ThingKey)>,
     overwrites: PerHost<Overwrites>,
     /// The steps that are delegated to each host. Worked out when first needed.
     delegated: Option<HashMap<HostId, Vec<Step>>>,
@@ -115,6 +117,7 @@ impl<'a> Decider<'a> {
             skipped_runners: HashSet::new(),
             unsaved_facts: Vec::new(),
             unsaved_deeds: Vec::new(),
+            going_anyway: Vec::new(),
             failures: Failures::default(),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,

@@ -57,6 +57,9 @@ impl Decider<'_> {
         if let Difference::Files(changes) = &due.difference {
             self.preview_write(step, &due.rendered, changes);
         }
+        if let Difference::Mend(mend) = &due.difference {
+            self.foresee_deeds(step, &due.rendered, &mend.deeds);
+        }
         if self.has_checked_tasks {
             let previewed = &mut self.previewed[due.rendered.target];
             if due.effect.is_change() && self.plan.task(step).may_change() {

@@ -1,5 +1,6 @@
 //! What one playbook's tasks claim on one host.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -16,6 +17,8 @@ pub struct HostClaims {
     /// comes with its `Claimer::delegating_host`.
     pub(in crate::plan) passed_over: Vec<(Option<i64>, TaskKey)>,
     pub(in crate::plan) possible: Vec<PossibleClaim>,
+    /// In a preview, the things that steps would take away themselves.
+    pub(in crate::plan) going_anyway: HashSet<ThingKey>,
 }
 
 pub(in crate::plan) struct KnownClaim {

@@ -101,7 +101,7 @@ fn standing(
     let was_claimed = thing.status == ThingStatus::Claimed;
     if was_claimed && (is_out_of_sight || claims.keeps_last_claims(&thing.claimer)) {
         Standing::Kept
-    } else if is_out_of_sight || claims.may_claim(key) {
+    } else if is_out_of_sight || claims.may_claim(key) || claims.going_anyway.contains(key) {
         Standing::Unknown
     } else {
         Standing::Dropped

@@ -161,10 +161,12 @@ fn line_that_a_task_has_replaced_is_ours_only_if_the_old_one_was() {
     let lab = Lab::local(&["a"]);
     lab.write("homes/a/conf", "theirs=1\r\nrest\r\n");
     for value in [2, 3] {
-        lab.applied(&[
+        lab.tasks(&[
             &format!("line: {{path: conf, match: ^theirs=, text: theirs={value}}}"),
             &format!("line: {{path: conf, match: ^ours=, text: ours={value}}}"),
         ]);
+        assert_eq!(lab.unclaimed(), NOTHING);
+        lab.run("apply").ok();
     }
     lab.playbook("[]").prune().ok();
     assert_eq!(lab.read("homes/a/conf"), "theirs=3\r\nrest\r\n");
