@@ -1,5 +1,7 @@
 //! The things that `--prune` is about to remove.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
@@ -19,19 +21,20 @@ pub fn list(entries: &[Entry], format: Format) {
         return json_line("things_going", json!({"things": entries}));
     }
     let mut alike = IndexMap::<_, Vec<&str>>::new();
+    let mut seen = HashMap::new();
     for Entry {
         host,
         thing,
         reason,
     } in entries
     {
-        let hosts = alike.entry((thing, reason)).or_default();
-        if hosts.last() != Some(host) {
-            hosts.push(host);
-        }
+        // Two lines or keys of one task look the same, and each gets its own row.
+        let nth: &mut usize = seen.entry((host, thing, reason)).or_default();
+        *nth += 1;
+        alike.entry((thing, reason, *nth)).or_default().push(host);
     }
     let mut shown = String::new();
-    for ((thing, reason), hosts) in alike {
+    for ((thing, reason, _), hosts) in alike {
         let line = format!("  {}: {thing} ({reason})", fold_names(&hosts));
         shown += &(line.replace('\n', " ") + "\n");
     }

@@ -296,15 +296,15 @@ impl ClaimedThings {
         }
     }
 
-    /// The claim on a file that removing the thing would edit, or on a line that would go with it.
-    pub(super) fn find_in_edits(
+    /// Whether the file that removing the thing would edit is claimed, or a line that would go.
+    pub(super) fn suffer_from(
         &self,
         unclaimed: &Unclaimed,
         edits: &[Edit],
         host: &Host,
-    ) -> Result<Option<&ClaimedThing>> {
+    ) -> Result<bool> {
         let (Some(file), [Edit { old, new }]) = (unclaimed.edited_file(), edits) else {
-            return Ok(None);
+            return Ok(false);
         };
         let locations = locations(host)?;
         let edited = locations[file.as_path()].resolved;
@@ -317,10 +317,10 @@ impl ClaimedThings {
             let has_its_line =
                 |content: &[u8]| !Lines::of(content).positions(is_its_line).is_empty();
             if other.has_all_content() || (has_its_line(&old.content) && !has_its_line(new)) {
-                return Ok(Some(other));
+                return Ok(true);
             }
         }
-        Ok(None)
+        Ok(false)
     }
 }
 

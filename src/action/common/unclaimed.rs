@@ -177,8 +177,8 @@ impl Wanted for Unclaimed {
         if let Some(why) = guards::reason_to_stay(self, host, mend)? {
             mend.spare(why);
         }
-        if let Some(other) = self.others.find_in_edits(self, &mend.edits, host)? {
-            mend.spared = Some(Spared::NeededFor(other.thing.clone()));
+        if self.others.suffer_from(self, &mend.edits, host)? {
+            mend.spare("a task claims a line of it, or all of its file");
         }
         Ok(())
     }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::prepare::Prepared;
 use super::{Decider, Due, OrVerdict, Purpose, Verdict};
-use crate::action::{Difference, Mend, Owed, Spared, Work};
+use crate::action::{Difference, Mend, Owed, Spared, ThingKind, Work};
 use crate::plan::rerun::{Effect, Reason};
 use crate::plan::{Intent, PruneItem, PruneOutcome, Rendered, Stamp, Step};
+use crate::state::ThingStatus;
 
 impl Decider<'_> {
     pub(super) fn verdict_on_prune_item(
@@ -37,6 +38,16 @@ impl Decider<'_> {
                 self.listed(step, item, ", if those above are all that holds it"),
             ),
             Some(Spared::Stays(why)) => (PruneOutcome::Stays, stays(item, why)),
+            None if !mend.is_needed() && may_be_edited_line(item) => (
+                PruneOutcome::HasGone,
+                Verdict::Unclaimed {
+                    reason: format!(
+                        "{}; it has gone or been edited, and is forgotten",
+                        item.why_unclaimed()
+                    ),
+                    is_work: false,
+                },
+            ),
             None if !mend.is_needed() => (
                 PruneOutcome::HasGone,
                 Verdict::NothingToPrune("gone already".into()),
@@ -91,4 +102,9 @@ fn stays(item: &PruneItem, why: &str) -> Verdict {
         reason: format!("{}; it stays, since {why}", item.why_unclaimed()),
         is_work: false,
     }
+}
+
+/// For one that is not found. A line is known by nothing but its text.
+fn may_be_edited_line(item: &PruneItem) -> bool {
+    item.key().kind == ThingKind::Line && item.saved.status != ThingStatus::Going
 }

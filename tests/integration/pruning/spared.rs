@@ -41,8 +41,9 @@ fn what_somebody_has_edited_stays_and_is_listed_with_the_reason() {
             ln -sfn theirs link; sed -i 's/reworded/reworded #/; s/inside/changed/' conf; echo twice >>conf");
     let before = (lab.paths_on("a"), lab.read("homes/a/conf"));
     let pruned = lab.playbook("[]").prune();
-    assert_eq!(pruned.ok().steps("unclaimed").len(), 6);
+    assert_eq!(pruned.ok().steps("unclaimed").len(), 7);
     pruned
+        .says("it has gone or been edited")
         .says("it has been edited since")
         .says("it is not empty");
     assert_eq!((lab.paths_on("a"), lab.read("homes/a/conf")), before);
@@ -295,7 +296,8 @@ fn section_stays_for_a_claimed_line_in_it_however_the_file_is_spelled() {
     let before = lab.read("homes/a/conf");
     lab.tasks(&["line: {path: alias, text: wanted}"])
         .prune()
-        .ok();
+        .ok()
+        .says("a task claims a line of it");
     assert_eq!(lab.read("homes/a/conf"), before);
 }
 
