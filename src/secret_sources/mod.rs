@@ -69,7 +69,7 @@ impl Secrets {
             return Ok(None);
         };
         let fetch = || {
-            let request = declaration.render(scope)?;
+            let request = template::render_apart(|| declaration.render(scope))?;
             if !self.fetcher.has_fetched(&request) {
                 declaration.refuse_secret_argument(&request)?;
             }

@@ -33,8 +33,8 @@ pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};
 pub use references::Reference;
 pub use script::ShellScript;
-pub use trace::fail_render;
 use trace::{Problem, Trace};
+pub use trace::{fail_render, render_apart};
 
 pub const SECRETS: &str = "secrets";
 

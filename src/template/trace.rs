@@ -67,6 +67,12 @@ pub fn fail_render(failure: crate::diagnostic::Error) {
     note_problem(Problem::Failure(failure));
 }
 
+/// Likewise: what `render` inserts is no part of the render that is under way.
+pub fn render_apart<T>(render: impl FnOnce() -> T) -> T {
+    let (_, outcome) = Trace::default().during(render);
+    outcome
+}
+
 pub fn note_safe() {
     note(|trace| trace.has_used_safe = true);
 }

@@ -318,3 +318,16 @@ fn secret_is_refused_as_an_argument_of_a_program() {
         .says("would be on a command line")
         .lacks("canary");
 }
+
+#[test]
+fn variable_that_says_where_a_secret_is_does_not_become_one() {
+    let lab = with_source("{file: '{{ vars.stage }}'}", "it");
+    lab.write("production", "canary").edit(
+        "playbook.yml",
+        "out}",
+        "out}\n    - local-exec: {command: 'echo {{ vars.stage }}'}",
+    );
+    lab.run("apply --var stage=production")
+        .ok()
+        .says("echo production");
+}
