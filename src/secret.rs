@@ -189,6 +189,26 @@ pub fn without(value: Value) -> Option<Value> {
     }
 }
 
+/// Where in a list or a map `without` leaves a hole.
+pub fn paths_in(value: &Value) -> Vec<Vec<String>> {
+    let children: Vec<_> = match value {
+        _ if !is_any_known() => Vec::new(),
+        Value::Array(items) => (0..).map(|at| format!("{at}")).zip(items).collect(),
+        Value::Object(fields) => fields.keys().cloned().zip(fields.values()).collect(),
+        _ => Vec::new(),
+    };
+    let mut paths = Vec::new();
+    for (name, child) in children.into_iter().filter(|(name, _)| !is_in(name)) {
+        if without(child.clone()).is_none() {
+            paths.push(vec![name.clone()]);
+        }
+        for rest in paths_in(child) {
+            paths.push([vec![name.clone()], rest].concat());
+        }
+    }
+    paths
+}
+
 #[cfg(test)]
 mod tests {
     use super::{add, mask};

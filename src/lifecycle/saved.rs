@@ -32,6 +32,7 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
         private_address: host.private_address.clone(),
         groups: host.groups.clone(),
         vars: template::fields_without_secrets(&own_vars),
+        withheld_vars: secret::paths_in(&template::to_json(&own_vars)),
         connection: public_settings(&host.connection, today.folder),
         connection_templates,
         plays,
@@ -76,10 +77,14 @@ pub(super) fn departed_host(saved: &Description, today: Today) -> Arc<Host> {
 /// For the hooks of a host that is still there. Secrets and newer variables are not in state.
 pub(super) fn with_saved_values(host: &Host, saved: &Description, today: Today) -> Arc<Host> {
     let then = restore(saved, today);
-    let vars = host
-        .vars
-        .clone()
-        .then(&then.vars.without(&today.inventory.vars));
+    let mut saved_vars = saved.vars.clone();
+    // Today's whole value is better than a saved one with holes.
+    for path in &saved.withheld_vars {
+        if host.vars.get(&path[0]).is_some() {
+            saved_vars.remove(&path[0]);
+        }
+    }
+    let vars = host.vars.clone().with(&template::layer(&saved_vars));
     Arc::new(Host { vars, ..then })
 }
 

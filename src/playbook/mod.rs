@@ -211,7 +211,11 @@ impl Play {
 
     /// Those that the keys of its `secrets` read.
     pub fn variables_of_secrets(&self) -> Vec<&Rc<Variable>> {
-        variables::read_by(&self.secrets.templates(), &self.vars, 0)
+        self.variables_read_by(&self.secrets.templates())
+    }
+
+    pub fn variables_read_by(&self, templates: &[&Template]) -> Vec<&Rc<Variable>> {
+        variables::read_by(templates, &self.vars, 0)
     }
 
     /// Whether state may know it by this name.

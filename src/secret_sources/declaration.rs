@@ -64,20 +64,20 @@ impl Declarations {
     }
 
     pub fn templates(&self) -> Vec<&Template> {
-        let mut templates = Vec::new();
-        for declaration in self.0.values() {
-            match &declaration.origin {
-                Written::Env(only) | Written::File(only) | Written::AnsibleVault(only) => {
-                    templates.push(only)
-                }
-                Written::Command(words) => templates.extend(words),
-            }
-        }
-        templates
+        self.0.values().flat_map(|it| it.templates()).collect()
     }
 }
 
 impl Declaration {
+    pub fn templates(&self) -> &[Template] {
+        match &self.origin {
+            Written::Env(only) | Written::File(only) | Written::AnsibleVault(only) => {
+                std::slice::from_ref(only)
+            }
+            Written::Command(words) => words,
+        }
+    }
+
     fn compile(spec: &Located<SecretSpec>, folder: &Path) -> Result<Self> {
         let format = spec.format.unwrap_or_default();
         let origin = match (&spec.env, &spec.file, &spec.command, &spec.ansible_vault) {

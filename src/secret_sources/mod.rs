@@ -11,7 +11,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::diagnostic::{Error, Result};
-use crate::template::{self, Enumerator, Object, SECRETS, Value};
+use crate::template::{self, Enumerator, Object, SECRETS, Template, Value};
 use declaration::Declaration;
 pub use declaration::{Declarations, SecretSpecs};
 pub use fetcher::Fetcher;
@@ -61,6 +61,11 @@ impl Secrets {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.by_name.keys().map(String::as_str)
+    }
+
+    /// The templates that say where one comes from.
+    pub fn keys_of(&self, name: &str) -> &[Template] {
+        self.by_name.get(name).map_or(&[], |(it, _)| it.templates())
     }
 
     /// `None` for a name that is not declared.

@@ -74,6 +74,9 @@ pub struct Description {
     pub private_address: Option<String>,
     pub groups: Vec<String>,
     pub vars: Map<String, Value>,
+    /// The paths of those parts of `vars` that held a secret, and are missing there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_vars: Vec<Vec<String>>,
     /// Settings that hold no secret.
     pub connection: BTreeMap<Key, String>,
     /// The templates of those that do.

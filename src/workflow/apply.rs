@@ -171,6 +171,7 @@ fn run_hooks(
     if !invocation.is_preview() {
         report::going::list(&owed.hosts(), invocation.format);
     }
+    owed.warn_of_withheld_variables(invocation);
     if approval == Approval::Ask && !owed.is_empty() {
         invocation.confirm("Run these destroy hooks?")?;
     }

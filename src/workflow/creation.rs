@@ -98,6 +98,12 @@ impl<'a> Creation<'a> {
         }
         hosts.retain(|host| !access.held.contains_key(host));
         warn_of_dropped_hooks(&plan, &hosts, invocation);
+        if plan.has_hook_that_spells_secret() {
+            invocation.warn(
+                "a hook's text has part of a secret in it, so it is not saved whole, \
+                 and will fail if its play is deleted before its hosts have gone",
+            );
+        }
         warn_of_dropped_afters(&plan, &ledger, &hosts, invocation);
         if !invocation.is_preview() {
             save_rewrites(&mut invocation.store, fleet, &rewrites)?;

@@ -52,6 +52,7 @@ fn run(
     let departures = [Departure::new(&deployment, going, &invocation.store)?];
     let owed = OwedHooks::plan(&departures, &invocation.store)?;
     report::going::list(&owed.hosts(), invocation.format);
+    owed.warn_of_withheld_variables(invocation);
     if owed.is_empty() {
         invocation.notice("there are no destroy hooks left to run");
     } else if approval == Approval::Ask {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::check::check;
 use super::deployment::Deployment;
@@ -142,6 +142,25 @@ impl<'a> OwedHooks<'a> {
             .collect();
         listed.retain(|key, host| !host.hooks.is_empty() || !left_out.contains(key));
         listed.into_values().collect()
+    }
+
+    /// A `default` or an `if` would let such a hook pass without a word.
+    pub fn warn_of_withheld_variables(&self, invocation: &mut Invocation) {
+        let mut hosts = IndexMap::<_, IndexSet<&str>>::new();
+        for PlannedHooks { plan, .. } in &self.playbooks {
+            for step in plan.steps().filter(|step| plan.host(*step).has_left) {
+                for variable in plan.withheld_variables(step) {
+                    let key = (&plan.task(step).name, variable);
+                    hosts.entry(key).or_default().insert(&plan.host(step).name);
+                }
+            }
+        }
+        for ((hook, variable), hosts) in hosts {
+            invocation.warn(&format!(
+                "`{hook}` will not find `{variable}` of {}: it held a secret, so state lacks it; --var can give it",
+                fold_names(&Vec::from_iter(hosts))
+            ));
+        }
     }
 
     /// As within a playbook, a failure stops all that comes after it.

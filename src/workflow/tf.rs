@@ -115,6 +115,7 @@ impl Wrapper<'_> {
         if !going.is_empty() {
             report::going::list(&going, invocation.format);
         }
+        owed.warn_of_withheld_variables(invocation);
         self.approve(project, &plan, &owed, invocation)?;
 
         let done = owed.run(invocation)?;

@@ -10,7 +10,7 @@ use crate::yaml::{Text, Vars};
 use crate::{secret, template};
 
 /// Stands for text that held a secret. It is undefined, so the hook fails by this name.
-const UNSAVED: &str = "{{ secret_that_was_not_saved }}";
+pub(super) const UNSAVED: &str = "{{ secret_that_was_not_saved }}";
 
 /// A `run: always` task is run afresh for a hook that reads its result.
 pub(super) fn runs_among_hooks(task: &Task) -> bool {

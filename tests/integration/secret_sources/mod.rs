@@ -331,3 +331,38 @@ fn variable_that_says_where_a_secret_is_does_not_become_one() {
         .ok()
         .says("echo production");
 }
+
+#[test]
+fn what_a_hook_loses_for_looking_like_part_of_a_secret_is_warned_of() {
+    let lab = with_source("{file: db.json, format: json}", "it.password");
+    let hook = "{when: destroy, local-exec: {command: 'echo postgresql {{ vars.db.role | default(1) }} >>ran'}}";
+    lab.write("db.json", r#"{"user": "postgres", "password": "canary"}"#)
+        .edit("playbook.yml", "out}", &format!("out}}\n    - {hook}"));
+    let with_hosts = |hosts: &str| {
+        let connection = "connection: {type: local, home: homes/a}";
+        lab.write("inventory.yml", format!("{connection}\nhosts: {{{hosts}}}"))
+    };
+    with_hosts("a: {}, b: {vars: {db: {role: postgres}}}, c: {vars: {db: {role: postgres}}}")
+        .run("apply")
+        .ok()
+        .says("it is not saved whole");
+    lab.run("destroy --auto-approve --limit c")
+        .ok()
+        .lacks("will not find");
+    assert_eq!(lab.drain("ran"), ["postgresql postgres"]);
+    with_hosts("a: {}")
+        .run("plan")
+        .ok()
+        .says("will not find `vars.db.role` of b");
+}
+
+#[test]
+fn key_that_reads_a_variable_which_a_host_has_its_own_of_is_refused() {
+    let lab = with_source("{file: '{{ vars.stage }}'}", "it");
+    lab.write("dev", "canary").write(
+        "inventory.yml",
+        "connection: {type: local, home: homes/a}\nvars: {stage: dev}\nhosts: {a: {vars: {stage: prod}}}",
+    );
+    lab.run("apply").exits(2).says("a has its own `vars.stage`");
+    lab.run("apply --var stage=dev").ok();
+}
