@@ -1,5 +1,7 @@
 //! `plan --diff`: how the files on a host would change.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::question::Question;
 use crate::action::{Change, Difference, Edit};
-use crate::plan::{Due, Plan, Records, Stamp, Step};
+use crate::plan::{Due, Plan, Records, Step};
 use crate::secret;
 use crate::state::HoldsSecret;
 use crate::transport::{Bytes, Found, Kind};
@@ -41,10 +43,27 @@ fn needs_old(change: &Change) -> bool {
     new_text(change).is_some() && change.found.kind == Kind::File
 }
 
-pub fn secrecy(plan: &Plan, records: &Records, step: Step, stamp: &Stamp) -> Secrecy {
+/// `with_secrets` are the last names of the files that other steps have put secrets in.
+pub fn secrecy(
+    plan: &Plan,
+    records: &Records,
+    step: Step,
+    due: &Due,
+    with_secrets: &HashSet<OsString>,
+) -> Secrecy {
+    let stamp = &due.stamp;
+    let has_secret = |path: &Path| path.file_name().is_some_and(|it| with_secrets.contains(it));
+    let has_secret_of_other = match &due.difference {
+        Difference::Files(changes) => changes.iter().any(|it| has_secret(&it.path)),
+        Difference::Mend(mend) => mend.edits.iter().any(|it| has_secret(&it.old.path)),
+        _ => false,
+    };
     if plan.task(step).sensitive {
         Secrecy::Whole
-    } else if stamp.holds_secret == HoldsSecret::Yes || records.may_replace_secret(step, stamp) {
+    } else if stamp.holds_secret == HoldsSecret::Yes
+        || records.may_replace_secret(step, stamp)
+        || has_secret_of_other
+    {
         Secrecy::OldLines
     } else {
         Secrecy::KnownValues

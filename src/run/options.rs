@@ -1,5 +1,7 @@
 //! How a run is to go.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,4 +26,6 @@ pub struct Options {
     pub timings: bool,
     /// Each step's stdout goes to a file here, named by its host's id.
     pub capture: Option<PathBuf>,
+    /// For diffs. See `Store::files_edited_with_secrets`.
+    pub files_with_secrets: HashSet<OsString>,
 }

@@ -1,6 +1,8 @@
 //! The things on each host that tasks claim, and which of them landfall has created.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::Path;
 
 use rusqlite::{Row, params};
 
@@ -237,6 +239,19 @@ impl Store {
             ),
             params![host, path.name, login, route],
         )
+    }
+
+    /// The last names of the files, on any host, in which a step has put a secret line or section.
+    pub fn files_edited_with_secrets(&self) -> Result<HashSet<OsString>> {
+        let query = format!(
+            "SELECT DISTINCT name FROM things JOIN steps USING (play, task) \
+             WHERE kind IN ({}) AND steps.host = coalesce(delegating_host, things.host) \
+             AND holds_secret",
+            kinds_where(ThingKind::is_in_file)
+        );
+        let paths: Vec<String> = self.database.rows(&query, [], |row| row.get(0))?;
+        let names = paths.iter().filter_map(|path| Path::new(path).file_name());
+        Ok(names.map(OsString::from).collect())
     }
 
     /// For a thing that has just been created.

@@ -1,6 +1,6 @@
 //! One command's dealings with hosts: its state, its reporter, its signals and its exit status.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
@@ -10,8 +10,8 @@ use crate::lifecycle::{HostId, Rows};
 use crate::plan::{Ledger, Plan};
 use crate::report::{self, Format, View};
 use crate::run::{
-    Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals, Silent,
-    Tally,
+    Diffs, Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals,
+    Silent, Tally,
 };
 use crate::state::Store;
 
@@ -106,6 +106,7 @@ impl Invocation {
                 fail_fast,
                 timings,
                 capture: None,
+                files_with_secrets: HashSet::new(),
             },
             format,
             has_begun: false,
@@ -161,6 +162,9 @@ impl Invocation {
         ledger: Ledger,
         access: &mut HostAccess,
     ) -> Result<RunEnd<'p>> {
+        if self.options.mode == Mode::Preview(Diffs::Shown) {
+            self.options.files_with_secrets = self.store.files_edited_with_secrets()?;
+        }
         let run = Run {
             plan,
             ledger,
@@ -203,6 +207,7 @@ impl Invocation {
                 fail_fast: false,
                 timings: false,
                 capture: None,
+                files_with_secrets: HashSet::new(),
             },
             logins: &access.logins,
             pins: &mut access.pins,

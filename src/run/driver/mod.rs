@@ -197,7 +197,13 @@ impl Driver<'_, '_> {
         };
         let mut finished = Finished::new(outcome, &due.reason);
         if self.wants_diff() {
-            let secrecy = diff::secrecy(self.plan, &self.decider.records, step, &due.stamp);
+            let secrecy = diff::secrecy(
+                self.plan,
+                &self.decider.records,
+                step,
+                due,
+                &self.options.files_with_secrets,
+            );
             finished.diff = diff::show(&due.difference, old_files, secrecy);
         }
         self.decider.preview_run(step, due);

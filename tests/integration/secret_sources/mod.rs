@@ -366,3 +366,20 @@ fn key_that_reads_a_variable_which_a_host_has_its_own_of_is_refused() {
     lab.run("apply").exits(2).says("a has its own `vars.stage`");
     lab.run("apply --var stage=dev").ok();
 }
+
+#[test]
+fn diff_of_a_file_hides_the_secret_that_another_task_has_put_there() {
+    let base = "name: base, run: on_change, file: {content: \"port=1\\n\", destination: conf}";
+    let lab = with_store(
+        &["it"],
+        &[base, "line: {path: conf, text: 'key={{ secrets.it }}'}"],
+    );
+    lab.run("apply").ok();
+    lab.write("store/it", "rotated")
+        .edit("playbook.yml", "port=1", "port=2");
+    for command in ["plan --diff", "plan --diff --only base"] {
+        lab.run(command).ok().says("+port=2").lacks("canary");
+    }
+    lab.tasks(&[&base.replace("port=1", "port=2")]);
+    lab.run("plan --diff").ok().says("+port=2").lacks("canary");
+}
