@@ -12,9 +12,9 @@ use crate::connection::Key;
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
 use crate::report::Format;
-use crate::secret_sources::{Fetcher, is_vault};
+use crate::secret_sources::Fetcher;
 use crate::workflow::{Approval, Project, ProjectOptions, Pruning, RunOptions};
-use crate::{secret, template, text, yaml};
+use crate::{template, text, yaml};
 
 const HOSTS_AND_STATE: &str = "Hosts and state";
 const CONNECTION: &str = "Connection";
@@ -63,7 +63,7 @@ impl ProjectFlags for SourceFlags {
         options.fetcher = Arc::new(Fetcher::new(&self.vault_password_files)?);
         let mut vars = Map::new();
         for file in &self.var_files {
-            vars.extend(read_var_file(file, &options.fetcher)?);
+            vars.extend(options.fetcher.read_var_file(file)?);
         }
         for assignment in &self.vars {
             let (name, value) = parse_var(assignment)?;
@@ -74,16 +74,6 @@ impl ProjectFlags for SourceFlags {
         options.tf_bin.clone_from(&self.tf_bin);
         set_connection(options, Key::Port, &self.port)
     }
-}
-
-fn read_var_file(path: &Path, fetcher: &Fetcher) -> Result<Map<String, Value>> {
-    let document = text::read(path)?;
-    if !is_vault(&document.text) {
-        return yaml::load(&document);
-    }
-    let vars: Map<_, _> = fetcher.parse_vault(&document, yaml::load)?;
-    secret::add_all(&vars.clone().into());
-    Ok(vars)
 }
 
 fn parse_var(assignment: &str) -> Result<(&str, Value)> {

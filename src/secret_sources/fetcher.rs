@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use super::{program, vault};
 use crate::diagnostic::{Document, Error, Kind, Result, error};
@@ -178,6 +178,26 @@ impl Fetcher {
         }
         Err(error!("no vault password opens {name}")
             .hint("the password is wrong, or the vault has been altered"))
+    }
+
+    /// It may be a vault, or have `!vault` values.
+    pub fn read_var_file(&self, path: &Path) -> Result<Map<String, Json>> {
+        let document = text::read(path)?;
+        if vault::is_vault(&document.text) {
+            let vars: Map<_, _> = self.parse_vault(&document, yaml::load)?;
+            secret::add_all(&vars.clone().into());
+            return Ok(vars);
+        }
+        let mut vars: Map<String, Json> = yaml::load(&document)?;
+        for (name, value) in &mut vars {
+            for text in vault::texts_in(value) {
+                if vault::is_vault(text) && self.has_vault_password() {
+                    *text = self.open_vault(text, &format!("the variable `{name}`"))?;
+                    secret::add(text);
+                }
+            }
+        }
+        Ok(vars)
     }
 
     /// Opens a whole file, and parses what it holds. The caller must have the result masked.

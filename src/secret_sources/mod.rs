@@ -15,7 +15,7 @@ use crate::template::{self, Enumerator, Object, SECRETS, Template, Value};
 use declaration::Declaration;
 pub use declaration::{Declarations, SecretSpecs};
 pub use fetcher::Fetcher;
-pub use vault::is_vault;
+pub use vault::{is_vault, texts_in};
 
 /// Those that some templates can see.
 #[derive(Clone)]

@@ -5,14 +5,25 @@ use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
 use openssl::sign::Signer;
 use openssl::symm::{self, Cipher};
+use serde_json::Value as Json;
 
 use crate::diagnostic::{Error, Result, error};
+use crate::template::VAULT_MARK;
 
-const MARK: &str = "$ANSIBLE_VAULT;";
 const ROUNDS: usize = 10_000;
 
 pub fn is_vault(text: &str) -> bool {
-    text.trim_start().starts_with(MARK)
+    text.trim_start().starts_with(VAULT_MARK)
+}
+
+/// All the strings in it, any of which may be a vault.
+pub fn texts_in(value: &mut Json) -> Vec<&mut String> {
+    match value {
+        Json::String(text) => vec![text],
+        Json::Array(items) => items.iter_mut().flat_map(texts_in).collect(),
+        Json::Object(fields) => fields.values_mut().flat_map(texts_in).collect(),
+        _ => Vec::new(),
+    }
 }
 
 pub struct Vault {
@@ -25,7 +36,10 @@ impl Vault {
     /// After a header comes hexadecimal, which gives three more lines of hexadecimal.
     pub fn parse(text: &str) -> Result<Self> {
         let mut words = text.split_whitespace();
-        let Some(header) = words.next().and_then(|first| first.strip_prefix(MARK)) else {
+        let Some(header) = words
+            .next()
+            .and_then(|first| first.strip_prefix(VAULT_MARK))
+        else {
             return Err(error!("it is not encrypted with ansible-vault"));
         };
         if !matches!(

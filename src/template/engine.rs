@@ -22,6 +22,11 @@ pub static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
         .expect("the delimiters are distinct")
 });
 
+/// What ansible-vault starts its text with.
+pub const VAULT_MARK: &str = "$ANSIBLE_VAULT;";
+const STILL_ENCRYPTED: &str = "this value is still encrypted: --vault-password-file opens it \
+                               in a --var-file or an Ansible inventory, and `| safe` sends it as it is";
+
 /// Who reads what a template gives.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reader {
@@ -41,6 +46,9 @@ pub fn environment(
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_formatter(move |out: &mut Output, _: &State, value: &Value| {
         let text = show(value)?;
+        if text.starts_with(VAULT_MARK) && !value.is_safe() {
+            return Err(invalid(STILL_ENCRYPTED));
+        }
         if reader == Reader::Shell && !value.is_safe() && !is_plain_word(&text) {
             return Err(invalid(UNQUOTED));
         }

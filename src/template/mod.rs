@@ -28,6 +28,7 @@ pub use ansible::{OVERRIDES, note_variable};
 pub use data::Data;
 pub use dialect::{Dialect, Templating};
 pub use engine::Reader;
+pub use engine::VAULT_MARK;
 pub use layers::{Layer, Layers, layer, scope, scope_inside, with};
 pub use minijinja::Value;
 pub use minijinja::value::{Enumerator, Object};

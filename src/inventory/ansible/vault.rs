@@ -3,13 +3,12 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
 
 use super::{Model, Vars};
 use crate::diagnostic::Result;
 use crate::inventory::Skipped;
 use crate::secret;
-use crate::secret_sources::{Fetcher, is_vault};
+use crate::secret_sources::{Fetcher, is_vault, texts_in};
 use crate::template::is_template;
 
 static TAG: LazyLock<Regex> =
@@ -58,14 +57,5 @@ pub(super) fn mask(vars: &Vars) {
                 secret::add(piece);
             }
         }
-    }
-}
-
-fn texts_in(value: &mut Value) -> Vec<&mut String> {
-    match value {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter_mut().flat_map(texts_in).collect(),
-        Value::Object(fields) => fields.values_mut().flat_map(texts_in).collect(),
-        _ => Vec::new(),
     }
 }

@@ -124,3 +124,22 @@ fn vault_that_cannot_be_parsed_is_not_quoted() {
         .says("a.yml holds cannot be parsed, at line 2")
         .lacks("canary");
 }
+
+#[test]
+fn vault_value_is_opened_in_a_var_file_and_never_sent_encrypted_by_mistake() {
+    let lab = Lab::local(&["a"]);
+    lab.write("pass", "password");
+    let token = lab.ansible_vault("encrypt_string --vault-password-file pass --name token canary");
+    lab.write("extra.yml", token)
+        .tasks(&["file: {content: '{{ vars.token }}', destination: out}"]);
+    lab.run("apply --var-file extra.yml")
+        .exits(2)
+        .says("still encrypted");
+    lab.run("apply --var-file extra.yml --vault-password-file pass")
+        .ok();
+    assert_eq!(lab.read("homes/a/out"), "canary");
+    lab.edit("playbook.yml", "token", "token | safe")
+        .run("apply --var-file extra.yml")
+        .ok();
+    assert!(lab.read("homes/a/out").starts_with("$ANSIBLE_VAULT;"));
+}
