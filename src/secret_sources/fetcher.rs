@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use indexmap::IndexMap;
+use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json};
+use serde_json::{Map, Number, Value as Json};
 
 use super::{program, vault};
 use crate::diagnostic::{Document, Error, Kind, Result, error};
@@ -255,13 +256,27 @@ fn parse(text: &str, format: Format) -> Result<Json> {
             Some((line, rest)) if rest.trim().is_empty() => Ok(line.trim_end_matches('\r').into()),
             _ => Ok(text.into()),
         },
-        Format::Json => serde_json::from_str(text)
+        Format::Json => serde_json::from_str(&quote_inexact_numbers(text))
             .map_err(|cause| error!("it is not valid JSON, at line {}", cause.line())),
         Format::Yaml => {
             let document = Document::new("", text.into());
             yaml::load(&document).map_err(|failure| without_excerpt(&failure, "it"))
         }
     }
+}
+
+/// As in YAML, `1.10` and a very long number stay text, since a password must keep every digit.
+fn quote_inexact_numbers(json: &str) -> String {
+    let string_or_number =
+        Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("it is valid");
+    let quoted = string_or_number.replace_all(json, |found: &Captures| {
+        let written = &found[0];
+        match written.parse::<Number>() {
+            Ok(number) if number.to_string() != written => format!("\"{written}\""),
+            _ => written.to_owned(),
+        }
+    });
+    quoted.into_owned()
 }
 
 /// A parser's own words may quote what it has read.

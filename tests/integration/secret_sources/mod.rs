@@ -383,3 +383,17 @@ fn diff_of_a_file_hides_the_secret_that_another_task_has_put_there() {
     lab.tasks(&[&base.replace("port=1", "port=2")]);
     lab.run("plan --diff").ok().says("+port=2").lacks("canary");
 }
+
+#[test]
+fn number_in_json_keeps_every_digit() {
+    let lab = with_source("{file: secret, format: json}", "it | join(' ')");
+    lab.write(
+        "secret",
+        r#"[1.10, 12345678901234567890123, 5432, "a\" 1.10"]"#,
+    );
+    lab.run("apply").ok();
+    assert_eq!(
+        lab.read("homes/a/out"),
+        "1.10 12345678901234567890123 5432 a\" 1.10"
+    );
+}
