@@ -41,13 +41,14 @@ fn matcher() -> Option<Arc<AhoCorasick>> {
 }
 
 /// Output is masked a line at a time, so each line of a value is a secret of its own. Programs
-/// often echo what they got as JSON or in a shell's quotes, so those forms are masked too.
+/// often echo what they got as JSON or in a shell's quotes, so those forms are masked too. JSON's own
+/// words are not, or all JSON would hold a secret.
 pub fn add(value: &str) {
     let mut registry = registry();
     for line in value
         .lines()
         .map(str::trim)
-        .filter(|line| line.len() >= SHORTEST)
+        .filter(|line| line.len() >= SHORTEST && !matches!(*line, "true" | "false" | "null"))
     {
         let json = Value::from(line).to_string();
         for form in [line, &json[1..json.len() - 1], &line.replace('\'', r"'\''")] {
@@ -219,6 +220,8 @@ mod tests {
         add("half-zq-second");
         add("zq line one\n  zq line two\n");
         assert_eq!(mask("<zq-first-half-zq-second>"), "<(sensitive)>");
+        add("true");
+        assert_eq!(mask("{\"healthy\": true}"), "{\"healthy\": true}");
         assert_eq!(mask("got zq line two"), "got (sensitive)");
     }
 }
