@@ -100,6 +100,25 @@ impl Fetcher {
         values.values().find_map(|value| value.clone().err())
     }
 
+    /// That is a failure which no run of Terraform can mend.
+    pub fn has_failed_on_env(&self) -> bool {
+        let is_env = |request: &Request| matches!(request.origin, Origin::Env(_));
+        lock(&self.values)
+            .iter()
+            .any(|(request, value)| is_env(request) && value.is_err())
+    }
+
+    /// Terraform may have made or changed any secret, though no vault's password.
+    pub fn forget_fetched(&self) {
+        let passwords = Vec::from_iter(
+            self.password_files
+                .iter()
+                .map(|it| Origin::of_password_file(it)),
+        );
+        lock(&self.texts).retain(|origin, _| passwords.contains(origin));
+        lock(&self.values).clear();
+    }
+
     pub(super) fn has_fetched(&self, request: &Request) -> bool {
         lock(&self.texts).contains_key(&request.origin)
     }

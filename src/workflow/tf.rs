@@ -14,7 +14,7 @@ use super::invocation::{Approval, Exit, Invocation, Pruning, RunOptions};
 use super::project::Project;
 use super::removals::forget_hosts_of;
 use super::{apply, private_folder_in};
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Kind, Result, error};
 use crate::inventory::Absent;
 use crate::lifecycle::{self, Fates, Going, MachineKey};
 use crate::plan::check_sources;
@@ -132,6 +132,9 @@ impl Wrapper<'_> {
         }
         invocation.store.flush()?;
         self.apply(&plan, file, invocation)?;
+        if plan.changes_anything {
+            project.source.fetcher.forget_fetched();
+        }
 
         // Terraform's state cannot show the end of a machine whose successor has the same id.
         done.forget_hosts(&mut invocation.store)?;
@@ -179,6 +182,9 @@ impl Wrapper<'_> {
             && !project.inventory.hosts.is_empty()
             && let Err(failure) = check_create(given)
         {
+            if failure.kind == Kind::Secret && project.source.fetcher.has_failed_on_env() {
+                return Err(failure);
+            }
             invocation.warn(&format!(
                 "unless this plan mends it, \
                  the playbook will fail after Terraform has run: {failure}"

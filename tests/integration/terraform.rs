@@ -371,3 +371,31 @@ fn task_of_a_whole_play_outlives_a_replacement_and_not_a_destroy() {
     assert_eq!(hooks_of(&lab, "destroy", ""), NOTHING);
     assert_eq!(hooks_of(&lab, "apply", ""), ["init"]);
 }
+
+#[test]
+fn secret_that_terraform_makes_is_sent_as_it_is_afterwards() {
+    let rotation = r#"
+resource "terraform_data" "rotation" {
+  triggers_replace = var.colour
+  provisioner "local-exec" { command = "echo canary-${var.colour} >../token" }
+}"#;
+    let lab = applied(&format!("{MAIN}{rotation}"));
+    let with_source = |source: &str| {
+        let sends = "file: {content: '{{ secrets.it }}', destination: token}";
+        lab.playbook(&format!(
+            "- {{hosts: web, secrets: {{it: {source}}}, tasks: [{{{sends}}}]}}"
+        ))
+    };
+    let apply_in = |colour| lab.run(&format!("tf apply --auto-approve -- -var colour={colour}"));
+
+    with_source("{env: NOT_SET}");
+    apply_in("blue").exits(2).says("NOT_SET is not set");
+    assert_eq!(lab.read("token"), "canary-red\n");
+
+    with_source("{file: token}");
+    apply_in("blue").ok();
+    assert_eq!(lab.read(&lab.on(0, "token")), "canary-blue");
+    lab.sh("rm token");
+    apply_in("green").ok().says("unless this plan mends it");
+    assert_eq!(lab.read(&lab.on(0, "token")), "canary-green");
+}
