@@ -342,15 +342,17 @@ fn what_a_hook_loses_for_looking_like_part_of_a_secret_is_warned_of() {
         let connection = "connection: {type: local, home: homes/a}";
         lab.write("inventory.yml", format!("{connection}\nhosts: {{{hosts}}}"))
     };
-    with_hosts("a: {}, b: {vars: {db: {role: postgres}}}, c: {vars: {db: {role: postgres}}}")
-        .run("apply")
-        .ok()
-        .says("it is not saved whole");
+    with_hosts(
+        "a: {vars: {db: {}}}, b: {vars: {db: {role: postgres}}}, c: {vars: {db: {role: postgres}}}",
+    )
+    .run("apply")
+    .ok()
+    .says("it is not saved whole");
     lab.run("destroy --auto-approve --limit c")
         .ok()
         .lacks("will not find");
     assert_eq!(lab.drain("ran"), ["postgresql postgres"]);
-    with_hosts("a: {}")
+    with_hosts("a: {vars: {db: {}}}")
         .run("plan")
         .ok()
         .says("will not find `vars.db.role` of b");
