@@ -106,6 +106,12 @@ pub fn is_in(text: impl AsRef<[u8]>) -> bool {
     matcher().is_some_and(|matcher| matcher.is_match(text.as_ref()))
 }
 
+/// Whether `text` has a secret that its template, `source`, does not spell out.
+pub fn is_inserted_in(text: &str, source: &str) -> bool {
+    let mut spans = spans(text.as_bytes()).into_iter();
+    spans.any(|span| !source.contains(&text[span]))
+}
+
 /// The longest tail of a text that could be the start of a secret.
 pub fn longest() -> usize {
     matcher().map_or(0, |matcher| matcher.max_pattern_len())

@@ -114,8 +114,7 @@ impl Declaration {
             return Ok(());
         };
         for (written, word) in written.iter().zip(words) {
-            let mut secrets = secret::spans(word.as_bytes()).into_iter();
-            if secrets.any(|span| !written.source().contains(&word[span])) {
+            if secret::is_inserted_in(word, written.source()) {
                 let problem =
                     error!("this argument holds a secret, and would be on a command line");
                 return Err(problem

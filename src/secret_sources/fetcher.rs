@@ -1,6 +1,7 @@
 //! Fetches each secret once, and has it masked from then on. No error here shows any of one.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -49,6 +50,7 @@ pub struct Fetcher {
     /// A failure is kept too, so that no program prompts twice.
     texts: Mutex<IndexMap<Origin, Result<String>>>,
     values: Mutex<IndexMap<Request, Result<Value>>>,
+    ever_fetched: Mutex<HashSet<Origin>>,
     is_interrupted: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
@@ -100,7 +102,7 @@ impl Fetcher {
         values.values().find_map(|value| value.clone().err())
     }
 
-    /// That is a failure which no run of Terraform can mend.
+    /// Terraform cannot set our environment, so such a failure is final.
     pub fn has_failed_on_env(&self) -> bool {
         let is_env = |request: &Request| matches!(request.origin, Origin::Env(_));
         lock(&self.values)
@@ -119,8 +121,8 @@ impl Fetcher {
         lock(&self.values).clear();
     }
 
-    pub(super) fn has_fetched(&self, request: &Request) -> bool {
-        lock(&self.texts).contains_key(&request.origin)
+    pub(super) fn has_ever_fetched(&self, request: &Request) -> bool {
+        lock(&self.ever_fetched).contains(&request.origin)
     }
 
     pub(super) fn fetch(&self, request: &Request) -> Result<Value> {
@@ -148,6 +150,7 @@ impl Fetcher {
         if let Some(text) = lock(&self.texts).get(origin) {
             return text.clone();
         }
+        lock(&self.ever_fetched).insert(origin.clone());
         let text = self.read(origin).and_then(|text| match text.len() {
             _ if text.trim().is_empty() => Err(error!("{} is empty", origin.describe())),
             0..=LARGEST => Ok(text),

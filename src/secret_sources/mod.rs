@@ -75,7 +75,8 @@ impl Secrets {
         };
         let fetch = || {
             let request = template::render_apart(|| declaration.render(scope))?;
-            if !self.fetcher.has_fetched(&request) {
+            // Afterwards an argument may look like part of the secret that it has fetched.
+            if !self.fetcher.has_ever_fetched(&request) {
                 declaration.refuse_secret_argument(&request)?;
             }
             self.fetcher.fetch(&request).map(Some)

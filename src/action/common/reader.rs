@@ -141,7 +141,7 @@ impl Reader<'_, '_> {
 
 /// What the playbook spells out is no secret, even if a sensitive value happens to be the same.
 pub fn refuse_secret(text: &str, template: &Template) -> Result<()> {
-    if secret::is_in(text) && !secret::is_in(template.source()) {
+    if secret::is_inserted_in(text, template.source()) {
         return Err(
             error!("this value holds a secret, and would be on a command line")
                 .at(template.place())

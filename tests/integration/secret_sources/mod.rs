@@ -399,3 +399,13 @@ fn number_in_json_keeps_every_digit() {
         "1.10 12345678901234567890123 5432 a\" 1.10"
     );
 }
+
+#[test]
+fn secret_is_refused_in_a_built_ins_path_also_beside_one_that_is_spelled_out() {
+    let lab = with_store(
+        &["it"],
+        &["directory: {path: 'postgres/{{ secrets.it[:6] }}'}"],
+    );
+    lab.write("store/it", "canary\npostgres");
+    lab.run("apply").exits(2).says("would be on a command line");
+}
