@@ -45,10 +45,9 @@ pub fn environment(
     environment.set_debug(false);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_formatter(move |out: &mut Output, _: &State, value: &Value| {
+        // Ansible's dialect has a `show` of its own.
+        refuse_vault(value)?;
         let text = show(value)?;
-        if text.starts_with(VAULT_MARK) && !value.is_safe() {
-            return Err(invalid(STILL_ENCRYPTED));
-        }
         if reader == Reader::Shell && !value.is_safe() && !is_plain_word(&text) {
             return Err(invalid(UNQUOTED));
         }
@@ -109,9 +108,21 @@ fn add_filters(environment: &mut Environment) {
     });
 }
 
+fn refuse_vault(value: &Value) -> Result<(), Error> {
+    if value
+        .as_str()
+        .is_some_and(|text| text.starts_with(VAULT_MARK))
+        && !value.is_safe()
+    {
+        return Err(invalid(STILL_ENCRYPTED));
+    }
+    Ok(())
+}
+
 /// A value as text. Lists and maps are JSON; null is refused, since "none" is never an address.
 pub fn show(value: &Value) -> Result<String, Error> {
     defined(value)?;
+    refuse_vault(value)?;
     match value.kind() {
         ValueKind::None => Err(invalid("this value is null")),
         ValueKind::Bool => Ok(value.is_true().to_string()),

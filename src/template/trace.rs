@@ -67,7 +67,7 @@ pub fn fail_render(failure: crate::diagnostic::Error) {
     note_problem(Problem::Failure(failure));
 }
 
-/// Likewise: what `render` inserts is no part of the render that is under way.
+/// For a render inside another, whose trace must not have what this one inserts.
 pub fn render_apart<T>(render: impl FnOnce() -> T) -> T {
     let (_, outcome) = Trace::default().during(render);
     outcome

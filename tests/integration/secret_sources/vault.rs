@@ -143,3 +143,18 @@ fn vault_value_is_opened_in_a_var_file_and_never_sent_encrypted_by_mistake() {
         .ok();
     assert!(lab.read("homes/a/out").starts_with("$ANSIBLE_VAULT;"));
 }
+
+#[test]
+fn vault_value_that_is_not_opened_reaches_no_command_and_no_setting() {
+    let lab = Lab::local(&["a"]);
+    lab.write("extra.yml", "token: !vault $ANSIBLE_VAULT;1.1;AES256");
+    for task in [
+        "local-exec: {command: 'echo {{ vars.token | quote }}'}",
+        "connection: {password: '{{ vars.token }}'}, remote-exec: {inline: ['true']}",
+    ] {
+        lab.tasks(&[task])
+            .run("apply --var-file extra.yml")
+            .exits(2)
+            .says("still encrypted");
+    }
+}
