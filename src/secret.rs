@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::AhoCorasick;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub const MASK: &str = "(sensitive)";
@@ -196,8 +197,25 @@ pub fn without(value: Value) -> Option<Value> {
     }
 }
 
-/// Where in a list or a map `without` leaves a hole.
-pub fn paths_in(value: &Value) -> Vec<Vec<String>> {
+/// The keys and positions that lead to a hole which `without` leaves.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+pub struct WithheldPath(Vec<String>);
+
+impl WithheldPath {
+    pub fn root(&self) -> &str {
+        self.0.first().map_or("", String::as_str)
+    }
+
+    pub fn overlaps(&self, path: &[String]) -> bool {
+        path.starts_with(&self.0) || self.0.starts_with(path)
+    }
+
+    pub fn dotted(&self) -> String {
+        self.0.join(".")
+    }
+}
+
+pub fn withheld_paths(value: &Value) -> Vec<WithheldPath> {
     let children: Vec<_> = match value {
         _ if !is_any_known() => Vec::new(),
         Value::Array(items) => (0..).map(|at| format!("{at}")).zip(items).collect(),
@@ -207,10 +225,11 @@ pub fn paths_in(value: &Value) -> Vec<Vec<String>> {
     let mut paths = Vec::new();
     for (name, child) in children.into_iter().filter(|(name, _)| !is_in(name)) {
         if without(child.clone()).is_none() {
-            paths.push(vec![name.clone()]);
+            paths.push(WithheldPath(vec![name.clone()]));
         }
-        for rest in paths_in(child) {
-            paths.push([vec![name.clone()], rest].concat());
+        for mut inner in withheld_paths(child) {
+            inner.0.insert(0, name.clone());
+            paths.push(inner);
         }
     }
     paths

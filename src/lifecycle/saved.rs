@@ -32,7 +32,7 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
         private_address: host.private_address.clone(),
         groups: host.groups.clone(),
         vars: template::fields_without_secrets(&own_vars),
-        withheld_vars: secret::paths_in(&template::to_json(&own_vars)),
+        withheld_vars: secret::withheld_paths(&template::to_json(&own_vars)),
         connection: public_settings(&host.connection, today.folder),
         connection_templates,
         plays,
@@ -80,8 +80,8 @@ pub(super) fn with_saved_values(host: &Host, saved: &Description, today: Today) 
     let mut saved_vars = saved.vars.clone();
     // Today's whole value is better than a saved one with holes.
     for path in &saved.withheld_vars {
-        if host.vars.get(&path[0]).is_some() {
-            saved_vars.remove(&path[0]);
+        if host.vars.get(path.root()).is_some() {
+            saved_vars.remove(path.root());
         }
     }
     let vars = host.vars.clone().with(&template::layer(&saved_vars));

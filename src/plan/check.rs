@@ -32,7 +32,7 @@ impl Plan<'_> {
         for step in self.steps_to_check() {
             // A hook fetches its secrets when it runs.
             let _held_off = (self.task(step).is_hook() && !self.is_destroy).then(Fetcher::hold_off);
-            self.check_keys_of_secrets(step)
+            self.refuse_host_variable_in_key(step)
                 .and_then(|()| self.fetch_secrets_if_late(step))
                 .map_err(|failure| self.blame(step, failure))?;
             let results = stand_ins.for_step(self, step);

@@ -14,76 +14,52 @@ impl Plan<'_> {
         }
     }
 
-    /// For a hook on a host that has left: the variables that it names, and that state could not keep.
-    pub fn withheld_variables(&self, step: Step) -> Vec<String> {
-        let host = self.host(step);
-        let Some(saved) = host
-            .saved
-            .as_ref()
-            .filter(|saved| !saved.description.withheld_vars.is_empty())
-        else {
-            return Vec::new();
-        };
-        let mut names = Vec::new();
-        for reference in self
-            .task(step)
-            .templates()
-            .into_iter()
-            .flat_map(Template::references)
-        {
-            let read = match &reference.path[..] {
-                [root, read @ ..] if root == "vars" => read,
-                [root, part, read @ ..] if root == "host" && part == "vars" => read,
-                _ => continue,
-            };
-            for path in &saved.description.withheld_vars {
-                let overlaps = read.starts_with(path) || path.starts_with(read);
-                if overlaps && !self.context.overrides.contains_key(&path[0]) {
-                    names.push(format!("vars.{}", path.join(".")));
-                }
-            }
-        }
-        names
-    }
-
-    /// A secret is the same on all hosts, so one with a variable of its own would get another's.
-    pub(super) fn check_keys_of_secrets(&self, step: Step) -> Result<()> {
-        let Some((_, secrets)) = &self.plays[step.play].secrets else {
+    /// All hosts get the same secret, so one that has its own value of a variable in the secret's
+    /// key would get the wrong one.
+    pub(super) fn refuse_host_variable_in_key(&self, step: Step) -> Result<()> {
+        if self.is_destroy {
             return Ok(());
-        };
-        let secrets: &Secrets = secrets.downcast_object_ref().expect("it holds secrets");
-        let play = self.play(step);
-        let mut keys = Vec::new();
-        for (_, reference) in self.task(step).references_to_secrets() {
-            keys.extend(
-                reference
-                    .part(1)
-                    .into_iter()
-                    .flat_map(|name| secrets.keys_of(name)),
-            );
         }
-        for variable in play.variables_read_by(&keys) {
-            keys.extend(variable.data.templates());
-        }
-        let host = self.host(step);
-        for key in keys {
+        for key in self.keys_of_secrets(step) {
             let references = key.references().iter().filter(|it| it.root() == "vars");
             for name in references.filter_map(|it| it.part(1)) {
-                let is_hidden = self.context.overrides.contains_key(name)
-                    || play.vars.iter().any(|variable| variable.name == name);
-                let differs = host.current.vars.get(name) != self.context.inventory.vars.get(name);
-                if differs && !is_hidden && !self.is_destroy && !self.is_plainly_skipped(step) {
-                    let problem = error!(
-                        "{} has its own `vars.{name}`, which a secret's key cannot see",
-                        host.name
-                    );
-                    return Err(problem.at(key.place()).hint(
-                        "declare a secret for each value, and choose among them in the task",
-                    ));
+                if self.sees_own_variable(step, name) && !self.is_plainly_skipped(step) {
+                    let host = &self.host(step).name;
+                    let problem =
+                        error!("{host} has its own `vars.{name}`, which a secret's key cannot see");
+                    let hint = "declare a secret for each value, and choose among them in the task";
+                    return Err(problem.at(key.place()).hint(hint));
                 }
             }
         }
         Ok(())
+    }
+
+    /// The templates that say where its secrets come from, with the play's variables that they read.
+    fn keys_of_secrets(&self, step: Step) -> Vec<&Template> {
+        let mut keys = Vec::new();
+        let Some((_, secrets)) = &self.plays[step.play].secrets else {
+            return keys;
+        };
+        let secrets: &Secrets = secrets.downcast_object_ref().expect("it holds secrets");
+        for (_, reference) in self.task(step).references_to_secrets() {
+            // A name that is worked out may be any.
+            let is_meant = |name: &&str| reference.part(1).is_none_or(|it| it == *name);
+            for name in secrets.names().filter(is_meant) {
+                keys.extend(secrets.keys_of(name));
+            }
+        }
+        for variable in self.play(step).variables_read_by(&keys) {
+            keys.extend(variable.data.templates());
+        }
+        keys
+    }
+
+    /// Whether its host or a group sets it, and neither its play nor the command line does.
+    fn sees_own_variable(&self, step: Step, name: &str) -> bool {
+        self.host(step).current.vars.get(name) != self.context.inventory.vars.get(name)
+            && !self.context.overrides.contains_key(name)
+            && !self.play(step).vars.iter().any(|it| it.name == name)
     }
 
     /// All that its templates name, whichever they will come to read.

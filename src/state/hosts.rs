@@ -11,6 +11,7 @@ use super::database::{json, to_json};
 use crate::connection::Key;
 use crate::diagnostic::Result;
 use crate::inventory::{Host, Identity};
+use crate::secret::WithheldPath;
 
 /// The part of a state that belongs to one inventory source and one playbook.
 #[derive(Clone)]
@@ -76,7 +77,7 @@ pub struct Description {
     pub vars: Map<String, Value>,
     /// The paths of those parts of `vars` that held a secret, and are missing there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub withheld_vars: Vec<Vec<String>>,
+    pub withheld_vars: Vec<WithheldPath>,
     /// Settings that hold no secret.
     pub connection: BTreeMap<Key, String>,
     /// The templates of those that do.

@@ -150,14 +150,14 @@ impl<'a> OwedHooks<'a> {
         for PlannedHooks { plan, .. } in &self.playbooks {
             for step in plan.steps().filter(|step| plan.host(*step).has_left) {
                 for variable in plan.withheld_variables(step) {
-                    let key = (&plan.task(step).name, variable);
+                    let key = (&plan.task(step).name, variable.dotted());
                     hosts.entry(key).or_default().insert(&plan.host(step).name);
                 }
             }
         }
         for ((hook, variable), hosts) in hosts {
             invocation.warn(&format!(
-                "`{hook}` will not find `{variable}` of {}: it held a secret, so state lacks it; --var can give it",
+                "`{hook}` will not find `vars.{variable}` of {}: it held a secret, so state lacks it; --var can give it",
                 fold_names(&Vec::from_iter(hosts))
             ));
         }

@@ -5,6 +5,7 @@ mod list;
 mod restore;
 mod save;
 mod saved_form;
+mod withheld;
 
 pub(super) use fallback::{Fallback, saved_overrides};
 pub use list::HookList;

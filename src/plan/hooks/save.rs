@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use openssl::base64::encode_block;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Map, Value as Json};
 
-use super::saved_form::{UNSAVED, reads_secrets, runs_among_hooks, saved_play};
+use super::saved_form::{reads_secrets, runs_among_hooks, saved_play};
 use crate::plan::Plan;
 use crate::playbook::{Playbook, Task, TaskRef};
 use crate::state::SavedHooks;
@@ -50,12 +50,6 @@ impl Plan<'_> {
             .filter(|name| self.context.overrides.contains_key(*name));
         saved.overridden = overridden.cloned().collect();
         Some(saved)
-    }
-
-    /// Whether the text of a hook holds a secret, so that it cannot be saved whole.
-    pub fn has_hook_that_spells_secret(&self) -> bool {
-        let is_marked = |saved: SavedHooks| json!(saved.plays).to_string().contains(UNSAVED);
-        secret::is_any_known() && self.hooks_to_save().is_some_and(is_marked)
     }
 
     fn save_values(&self, templates: &[&Template], saved: &mut SavedHooks) {

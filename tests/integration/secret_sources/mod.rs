@@ -367,6 +367,8 @@ fn key_that_reads_a_variable_which_a_host_has_its_own_of_is_refused() {
     );
     lab.run("apply").exits(2).says("a has its own `vars.stage`");
     lab.run("apply --var stage=dev").ok();
+    lab.edit("playbook.yml", "secrets.it", "secrets['i' ~ 't']");
+    lab.run("apply").exits(2).says("a has its own `vars.stage`");
 }
 
 #[test]

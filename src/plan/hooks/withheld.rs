@@ -1,0 +1,38 @@
+//! What hooks will miss, since state keeps no secret.
+
+use serde_json::json;
+
+use super::saved_form::UNSAVED;
+use crate::plan::{Plan, Step};
+use crate::secret::{self, WithheldPath};
+use crate::state::SavedHooks;
+
+impl Plan<'_> {
+    /// Such a hook cannot be saved whole.
+    pub fn has_hook_that_spells_secret(&self) -> bool {
+        let is_marked = |saved: SavedHooks| json!(saved.plays).to_string().contains(UNSAVED);
+        secret::is_any_known() && self.hooks_to_save().is_some_and(is_marked)
+    }
+
+    /// For a hook on a host that has left: those of the host's that it names, and state lacks.
+    pub fn withheld_variables(&self, step: Step) -> Vec<&WithheldPath> {
+        let Some(saved) = &self.host(step).saved else {
+            return Vec::new();
+        };
+        let mut withheld = Vec::from_iter(&saved.description.withheld_vars);
+        withheld.retain(|path| {
+            !self.context.overrides.contains_key(path.root()) && self.names_variable(step, path)
+        });
+        withheld
+    }
+
+    fn names_variable(&self, step: Step, path: &WithheldPath) -> bool {
+        let templates = self.task(step).templates();
+        let mut references = templates.iter().flat_map(|it| it.references());
+        references.any(|reference| match &reference.path[..] {
+            [root, read @ ..] if root == "vars" => path.overlaps(read),
+            [root, part, read @ ..] if root == "host" && part == "vars" => path.overlaps(read),
+            _ => false,
+        })
+    }
+}
