@@ -25,7 +25,7 @@ pub use interrupt::{Interrupt, Level};
 pub use operation::{
     Body, Command, Entry, EntryKind, Expected, Guard, NEW_FILE, Operation, Setting, Tree, Upload,
 };
-pub use paths::{in_home, remote_name, remote_path};
+pub use paths::{remote_name, remote_path};
 pub use probe::{Account, Found, Kind, Probe, ProbedPath};
 pub use refusal::RefusalKind;
 pub use session::{

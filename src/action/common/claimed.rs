@@ -122,7 +122,7 @@ impl ClaimedThings {
     }
 
     /// Whether it is a user that tasks name as an owner or run as, and none keeps.
-    pub fn only_need_user(&self, thing: &ThingKey) -> bool {
+    pub fn is_only_needed_user(&self, thing: &ThingKey) -> bool {
         let mut on_it = self
             .of_kind(ThingKind::User)
             .filter(|it| it.covers(thing))
@@ -189,10 +189,10 @@ impl ClaimedThings {
     }
 
     /// The claims on lines and whole files that may be in, or be, the file at `path`.
-    fn exposed_by_edit_of(&self, path: &Path) -> Vec<&ClaimedThing> {
-        let mut exposed = Vec::from_iter(self.with_last_name_of(path).chain(self.not_members()));
-        exposed.retain(|other| other.thing.kind == ThingKind::Line || other.has_all_content());
-        exposed
+    fn claims_in_file(&self, path: &Path) -> Vec<&ClaimedThing> {
+        let mut claims = Vec::from_iter(self.with_last_name_of(path).chain(self.not_members()));
+        claims.retain(|other| other.thing.kind == ThingKind::Line || other.has_all_content());
+        claims
     }
 
     fn paths_to_locate(&self, unclaimed: &Unclaimed) -> IndexSet<PathBuf> {
@@ -202,7 +202,7 @@ impl ClaimedThings {
             paths.extend(self.candidates(unclaimed).into_iter().map(|it| it.path));
         }
         if let Some(file) = unclaimed.edited_file() {
-            for other in self.exposed_by_edit_of(&file) {
+            for other in self.claims_in_file(&file) {
                 paths.insert(unclaimed.path_of(&other.thing));
             }
             paths.insert(file);
@@ -297,7 +297,7 @@ impl ClaimedThings {
     }
 
     /// Whether the file that removing the thing would edit is claimed, or a line that would go.
-    pub(super) fn suffer_from(
+    pub(super) fn would_lose_claim(
         &self,
         unclaimed: &Unclaimed,
         edits: &[Edit],
@@ -308,7 +308,7 @@ impl ClaimedThings {
         };
         let locations = locations(host)?;
         let edited = locations[file.as_path()].resolved;
-        for other in self.exposed_by_edit_of(&file) {
+        for other in self.claims_in_file(&file) {
             if locations[unclaimed.path_of(&other.thing).as_path()].resolved != edited {
                 continue;
             }

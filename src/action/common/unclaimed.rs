@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::claimed::ClaimedThings;
-use super::guards;
 use super::{
     Asking, BuiltInWork, Host, Lines, Markers, Mend, StepClaims, ThingDetail, ThingKey, ThingKind,
     Wanted, Work,
 };
+use super::{lockout, newer_link};
 use crate::action::{cron, directory, file, group, line, link, mount, package};
 use crate::action::{section, service, sysctl, user};
 use crate::diagnostic::Result;
@@ -23,6 +23,8 @@ pub struct Unclaimed {
     pub detail: Option<ThingDetail>,
     /// The user that its session logs in as, if a setting names one.
     pub login: Option<String>,
+    /// Likewise, those of its host and of all today's steps there.
+    pub all_logins: Arc<[String]>,
     pub fingerprint_key: Key,
     /// All that is claimed on its host.
     pub others: Arc<ClaimedThings>,
@@ -152,7 +154,8 @@ impl Wanted for Unclaimed {
     fn ask(&self, asking: &mut Asking) {
         self.pruner().ask(self, asking);
         self.others.ask(self, asking);
-        guards::ask(self, asking);
+        newer_link::ask(self, asking);
+        lockout::ask(self, asking);
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
@@ -174,10 +177,11 @@ impl Wanted for Unclaimed {
         if !mend.is_needed() {
             return Ok(());
         }
-        if let Some(why) = guards::reason_to_stay(self, host, mend)? {
-            mend.spare(why);
-        }
-        if self.others.suffer_from(self, &mend.edits, host)? {
+        if newer_link::is_on_path_of(self, host)? {
+            mend.spare("a link on its path is newer than it, so it may be somebody else's");
+        } else if lockout::may_follow(self, host, mend)? {
+            mend.spare("landfall's own login may need it");
+        } else if self.others.would_lose_claim(self, &mend.edits, host)? {
             mend.spare("a task claims a line of it, or all of its file");
         }
         Ok(())

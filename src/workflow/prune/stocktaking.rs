@@ -1,6 +1,6 @@
 //! Finds the things that no playbook claims any more. It touches no host, and writes nothing.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::changes::ThingChanges;
@@ -39,6 +39,45 @@ struct Dropped {
     report: StockReport,
     /// The settings of its steps there.
     overlays: Vec<Connection>,
+}
+
+/// What any playbook claims by name on one host.
+struct AllClaims {
+    host: HostId,
+    of_today: ClaimedThings,
+    /// With the name of each playbook whose file is missing.
+    of_missing: Vec<(String, ClaimedThings)>,
+}
+
+impl AllClaims {
+    /// For a thing that this playbook has dropped. `None` where it is not even listed.
+    fn intent_for(
+        &self,
+        thing: &ThingKey,
+        claimer: &Claimer,
+        of_others: &TheirClaims,
+    ) -> Option<Intent> {
+        if self.of_today.is_only_needed_user(thing) {
+            return Some(Intent::Keep(
+                "a task names it as an owner, or runs as it".into(),
+            ));
+        }
+        if self.of_today.cover(thing) {
+            return None;
+        }
+        for (playbook, claimed) in &self.of_missing {
+            if claimed.cover(thing) {
+                let why = format!(
+                    "{playbook}, which is missing, claims it (see `state forget --playbook`)"
+                );
+                return Some(Intent::Keep(why));
+            }
+        }
+        if of_others.may_claim(self.host, thing, claimer) {
+            return None;
+        }
+        Some(Intent::Remove)
+    }
 }
 
 impl Stocktaking<'_> {
@@ -186,40 +225,38 @@ impl Stocktaking<'_> {
         let context = self.plan.context;
         let mut claimed = report.claimed;
         claimed.extend(of_others.take_claimed(host));
-        let of_today = ClaimedThings::new(claimed.clone());
-        let mut of_missing = Vec::new();
+        let mut all = claimed.clone();
+        let mut claims = AllClaims {
+            host,
+            of_today: ClaimedThings::new(claimed),
+            of_missing: Vec::new(),
+        };
         for (playbook, things) in of_others.take_of_missing_playbooks(host) {
-            claimed.extend(things.clone());
-            of_missing.push((playbook, ClaimedThings::new(things)));
+            all.extend(things.clone());
+            claims
+                .of_missing
+                .push((playbook, ClaimedThings::new(things)));
         }
-        let claimed = Arc::new(ClaimedThings::new(claimed));
+        let all = Arc::new(ClaimedThings::new(all));
+        let all_logins = self.logins_on(host, &overlays);
 
         let mut listed = Vec::new();
         for (thing, saved) in report.unclaimed {
-            let connection = self.overlay_of(&thing, &saved.claimer, &overlays, key)?;
-            let missing = of_missing.iter().find(|(_, claimed)| claimed.cover(&thing));
-            let intent = if of_today.only_need_user(&thing) {
-                Intent::Keep("a task names it as an owner, or runs as it".into())
-            } else if of_today.cover(&thing) {
+            let Some(mut intent) = claims.intent_for(&thing, &saved.claimer, of_others) else {
                 continue;
-            } else if let Some((playbook, _)) = missing {
-                Intent::Keep(format!(
-                    "{playbook}, which is missing, claims it (see `state forget --playbook`)"
-                ))
-            } else if of_others.may_claim(host, &thing, &saved.claimer) {
-                continue;
-            } else if context.route_of(&connection, key) != thing.route {
-                Intent::Keep("no task has the `connection` by which it was made".into())
-            } else {
-                Intent::Remove
             };
+            let connection = self.overlay_of(&thing, &saved.claimer, &overlays, key)?;
+            if context.route_of(&connection, key) != thing.route {
+                intent = Intent::Keep("no task has the `connection` by which it was made".into());
+            }
             let unclaimed = Unclaimed {
                 thing,
                 content: saved.content.clone(),
                 detail: saved.detail.clone(),
                 login: context.login_on(host, &connection),
                 fingerprint_key: key.clone(),
-                others: claimed.clone(),
+                all_logins: all_logins.clone(),
+                others: all.clone(),
                 packages: Vec::new(),
             };
             listed.push(PruneItem {
@@ -231,6 +268,15 @@ impl Stocktaking<'_> {
         }
         introduce_packages(&mut listed);
         Ok(listed)
+    }
+
+    /// The users that the host's own settings name, and those of its steps.
+    fn logins_on(&self, host: HostId, overlays: &[Connection]) -> Arc<[String]> {
+        let mut logins = BTreeSet::new();
+        for overlay in overlays.iter().chain([&Connection::default()]) {
+            logins.extend(self.plan.context.login_on(host, overlay));
+        }
+        logins.into_iter().collect()
     }
 
     /// State keeps no secret. A step of today with the same route and other settings supplies it.

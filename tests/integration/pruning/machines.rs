@@ -113,9 +113,10 @@ fn what_lets_landfall_in_stays() {
         "for_each: [next, other], line: {path: /etc/sudoers, text: '{{ item }} ALL=(ALL) /bin/true'}",
     ]);
     lab.run("apply").ok();
+    // The removals log in as they were made, by `deploy`.
     let pruned = lab
-        .playbook("[]")
-        .run("apply -u next --prune --auto-approve --json");
+        .tasks(&["connection: {user: next}, remote-exec: {inline: ['true']}"])
+        .prune();
     assert_eq!(
         pruned.ok().steps("changed"),
         ["host-1 line in /etc/sudoers"]
@@ -123,6 +124,22 @@ fn what_lets_landfall_in_stays() {
     assert_eq!(pruned.steps("unclaimed").len(), 5);
     lab.run("exec all -u next -b -- 'grep ^next /etc/sudoers'")
         .ok();
+}
+
+#[test]
+fn whole_key_file_stays_only_for_the_login() {
+    let lab = Lab::machines(1);
+    lab.as_root("useradd -m -d /srv/elsewhere next; useradd -m other");
+    let key = lab.as_root("cat ~deploy/.ssh/authorized_keys");
+    lab.write("key", key).root_tasks(&[
+        "for_each: [/srv/elsewhere, /home/other], file: {source: key, destination: '{{ item }}/.ssh/authorized_keys'}",
+    ]);
+    lab.run("apply").ok();
+    lab.tasks(&["connection: {user: next}, remote-exec: {inline: ['true']}"]);
+    assert_eq!(
+        lab.prune().ok().steps("changed"),
+        ["host-1 file /home/other/.ssh/authorized_keys"]
+    );
 }
 
 #[test]
