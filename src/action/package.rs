@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend, Reach, Reader, Thing, Wanted};
-use super::{Deed, Pruner, StepClaims, ThingKind, Unclaimed, labelled, parse_choice};
+use super::{Deed, Pruner, StepClaims, ThingKind, Unclaimed, labelled, parse_choice, service};
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 use crate::yaml::TextOrList;
@@ -188,12 +188,7 @@ impl Pruner for Prune {
                 .text(name)
                 .texts(&unclaimed.packages),
         );
-        if unclaimed
-            .others
-            .of_kind(ThingKind::Service)
-            .next()
-            .is_some()
-        {
+        if !files_of_claimed_services(unclaimed).is_empty() {
             asking.share(SH.call("package_ask_services").texts(&unclaimed.packages));
         }
         asking.mark_slow();
@@ -214,26 +209,40 @@ impl Pruner for Prune {
                 return Ok(());
             }
         };
-        for service in unclaimed.others.of_kind(ThingKind::Service) {
-            let brought = host.text("package_ask_services")?;
-            // An instance of a template has its unit from `NAME@.service`.
-            let unit = service
-                .thing
-                .name
-                .split_inclusive('@')
-                .next()
-                .unwrap_or_default();
-            let brings_it =
-                |name: &&String| brought.lines().any(|line| line == format!("{name} {unit}"));
-            if names.iter().any(brings_it) {
-                mend.spare("a `service` task needs it");
-                return Ok(());
-            }
+        if brings_claimed_service(&names, unclaimed, host)? {
+            mend.spare("a `service` task needs it");
+            return Ok(());
         }
         mend.differs("it is there");
         mend.run(SH.call("package_remove").texts(names));
         Ok(())
     }
+}
+
+/// The last names that their units, init scripts and programs may have.
+fn files_of_claimed_services(unclaimed: &Unclaimed) -> Vec<String> {
+    let mut files = Vec::new();
+    for claimed in unclaimed.others.of_kind(ThingKind::Service) {
+        files.push(claimed.thing.name.clone());
+        files.extend(service::unit_files(&claimed.thing.name));
+    }
+    files
+}
+
+fn brings_claimed_service(
+    packages: &[&String],
+    unclaimed: &Unclaimed,
+    host: &Host,
+) -> Result<bool> {
+    let needed = files_of_claimed_services(unclaimed);
+    if needed.is_empty() {
+        return Ok(false);
+    }
+    let answer = host.text("package_ask_services")?;
+    let mut brought = answer.lines().filter_map(|line| line.split_once(' '));
+    Ok(brought.any(|(package, file)| {
+        packages.iter().any(|it| *it == package) && needed.iter().any(|it| it == file)
+    }))
 }
 
 /// `libc6:i386` and `glibc.i686` may be what a task means by the bare name.

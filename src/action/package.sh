@@ -196,10 +196,7 @@ package_ask_services() {
       apk) apk info -L "$name" ;;
       pacman) pacman -Qlq "$name" ;;
     esac 2>/dev/null | while read -r file; do
-      case $file in */systemd/system/*.* | */init.d/* | *bin/*)
-        file=${file##*/}
-        printf '%s %s\n' "$name" "${file%.service}"
-      esac
+      case $file in */systemd/system/*.* | */init.d/* | *bin/*) printf '%s %s\n' "$name" "${file##*/}" ;; esac
     done
   done
 }

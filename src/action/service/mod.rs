@@ -145,18 +145,29 @@ impl Wanted for Service {
 
     fn claim(&self, claims: &mut StepClaims) {
         let service = self.thing();
-        let suffix = if service.name.contains('.') {
-            ""
-        } else {
-            ".service"
-        };
-        claims.need_file(&Path::new(UNIT_FOLDER).join(format!("{}{suffix}", service.name)));
+        for file in unit_files(&service.name) {
+            claims.need_file(&Path::new(UNIT_FOLDER).join(file));
+        }
         claims.keep(service);
     }
 
     fn is_absence(&self) -> bool {
         self.is_running == Some(false) || self.is_enabled == Some(false)
     }
+}
+
+/// The names that its unit's file may have: `app@1` may come from `app@.service`.
+pub(super) fn unit_files(service: &str) -> Vec<String> {
+    const OTHER_TYPES: [&str; 6] = ["socket", "timer", "path", "mount", "automount", "target"];
+    let (name, kind) = match service.rsplit_once('.') {
+        Some((name, kind)) if OTHER_TYPES.contains(&kind) => (name, kind),
+        _ => (service, "service"),
+    };
+    let mut files = vec![format!("{name}.{kind}")];
+    if let Some((template, _)) = name.split_once('@') {
+        files.push(format!("{template}@.{kind}"));
+    }
+    files
 }
 
 /// The answers for the services that were asked about have `separator` between them.

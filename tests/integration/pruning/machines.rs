@@ -176,10 +176,10 @@ fn account_that_was_made_anew_and_key_that_was_edited_stay_listed() {
 #[test]
 fn package_and_unit_stay_for_a_service_that_is_still_there() {
     let lab = Lab::machines(1);
-    let services = "for_each: [nginx, own], service: {name: '{{ item }}', state: running}";
+    let services = "for_each: [nginx, own8.2@1], service: {name: '{{ item }}', state: running}";
     lab.root_tasks(&[
         "package: {name: [nginx-common, nginx, hello]}",
-        "file: {content: \"[Service]\\nExecStart=/bin/sleep 600\", destination: /etc/systemd/system/own.service}",
+        "file: {content: \"[Service]\\nExecStart=/bin/sleep 600\", destination: /etc/systemd/system/own8.2@.service}",
         services,
     ]);
     lab.run("apply").ok();
