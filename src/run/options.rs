@@ -26,6 +26,6 @@ pub struct Options {
     pub timings: bool,
     /// Each step's stdout goes to a file here, named by its host's id.
     pub capture: Option<PathBuf>,
-    /// For diffs. See `Store::files_edited_with_secrets`.
+    /// The last names of the files whose old lines a diff must mask.
     pub files_with_secrets: HashSet<OsString>,
 }

@@ -72,7 +72,7 @@ impl Delivery {
         }
     }
 
-    /// For `Deed::complete`.
+    /// The hash of a file that it has sent.
     pub fn content_of(&self, thing: &Thing) -> Option<String> {
         if thing.kind != ThingKind::File {
             return None;

@@ -124,7 +124,7 @@ impl Host<'_> {
         Ok(String::from_utf8_lossy(&self.reply(function)?.stdout))
     }
 
-    /// For `Deed::complete`.
+    /// What only the host can tell of a thing that was just made: a file's hash, or a user's id.
     pub fn content_of_thing(&self, thing: &Thing) -> Option<String> {
         match thing.kind {
             ThingKind::File => Some(self.at(Path::new(&thing.name)).ok()?.hash.clone()),

@@ -15,32 +15,43 @@ impl Records<'_> {
     }
 
     /// Pruning has removed something.
-    pub fn note_pruned(&mut self, PruneCause { step, group }: PruneCause) {
+    pub fn note_pruned(&mut self, cause: PruneCause) {
         let plan = self.plan;
+        let step = cause.step();
         let play = plan.play(step);
+        let task = plan.task(step);
         let mut set_off = self.set_off(step);
-        let mut name = &plan.task(step).name;
-        let mut groups = &plan.task(step).groups[..];
-        if let Some(group) = group {
-            set_off.retain(|other| play.follows_group(other.task, group));
-            name = play.groups[group].name.as_ref().unwrap_or(name);
-            // The step may be in a group inside that one.
-            groups = groups
-                .split_inclusive(|it| *it == group)
-                .next()
-                .unwrap_or(groups);
-        } else if plan.is_whole_loop(step) {
-            // In a group's loop, one item's change is nothing to the others.
-            set_off.retain(|other| !plan.task(*other).shares_items_with(plan.task(step)));
+        match cause {
+            PruneCause::Step(_) => {
+                // In a group's loop, one item's change is nothing to the others.
+                if plan.is_whole_loop(step) {
+                    set_off.retain(|other| !plan.task(*other).shares_items_with(task));
+                }
+                self.owe_duties(step, &task.groups);
+                self.mark_each_owed(set_off, step, &task.name);
+            }
+            PruneCause::Group { position, .. } => {
+                set_off.retain(|other| play.follows_group(other.task, position));
+                // Its last step may be in a group further in, which has not changed.
+                let further_out = task.groups.iter().take_while(|it| **it != position);
+                self.owe_duties(step, further_out.chain([&position]));
+                let name = play.groups[position].name.as_ref().unwrap_or(&task.name);
+                self.mark_each_owed(set_off, step, name);
+            }
         }
-        for group in groups.iter().map(|group| &play.groups[*group]) {
+    }
+
+    /// The `before` and `after` of those among `groups` that have the step in their bodies.
+    fn owe_duties<'g>(&mut self, step: Step, groups: impl IntoIterator<Item = &'g usize>) {
+        let play = self.plan.play(step);
+        for position in groups {
+            let group = &play.groups[*position];
             if group.body.contains(&step.task) {
                 for duty in group.before.clone().chain(group.after.clone()) {
                     self.owe(step.with_task(duty));
                 }
             }
         }
-        self.mark_each_owed(set_off, step, name);
     }
 
     fn set_off(&self, cause: Step) -> Vec<Step> {

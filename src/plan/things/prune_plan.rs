@@ -45,11 +45,22 @@ pub enum PruneOutcome {
 
 /// What a removal counts as a change of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PruneCause {
-    /// The step that last claimed the thing. If that has gone from a group, the group's last.
-    pub step: Step,
-    /// The position of that group.
-    pub group: Option<usize>,
+pub enum PruneCause {
+    /// The one that last claimed the thing or, for an item that has left, its loop.
+    Step(Step),
+    /// The group at `position`, which has lost the task that last claimed it.
+    Group { position: usize, last_step: Step },
+}
+
+impl PruneCause {
+    pub fn step(self) -> Step {
+        match self {
+            Self::Step(step)
+            | Self::Group {
+                last_step: step, ..
+            } => step,
+        }
+    }
 }
 
 impl Intent {
@@ -125,16 +136,17 @@ impl<'a> Plan<'a> {
     /// For a claimer on `host`.
     pub fn cause_of(&self, host: HostId, claimer: &Claimer) -> Option<PruneCause> {
         if let Some(step) = self.step_of(host, claimer) {
-            return Some(PruneCause { step, group: None });
+            return Some(PruneCause::Step(step));
         }
         let of_play = self
             .steps_of(host)
             .find(|step| self.play(*step).name == claimer.task.play)?;
         let play = self.play(of_play);
-        let group = play.group_that_had(&claimer.task.task)?;
-        Some(PruneCause {
-            step: of_play.with_task(play.triggers_in(group).last()?),
-            group: Some(group),
+        let position = play.group_that_had(&claimer.task.task)?;
+        let last_step = of_play.with_task(play.triggers_in(position).last()?);
+        Some(PruneCause::Group {
+            position,
+            last_step,
         })
     }
 

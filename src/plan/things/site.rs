@@ -36,7 +36,7 @@ impl Context<'_> {
         connection.get(connection::Key::User).map(str::to_owned)
     }
 
-    /// See `ThingKey::route`.
+    /// A digest of those of a task's settings that may lead to another machine, if it has any.
     pub fn route_of(&self, overlay: &Connection, key: &Key) -> Option<String> {
         let portable = public_settings(overlay, self.folder);
         let mut route = Vec::new();
@@ -117,7 +117,7 @@ impl Site {
     }
 }
 
-/// See `Claimer::delegating_host`.
+/// The row of the step's own host, if it works on another.
 pub(in crate::plan) fn delegating_host(step: Step, target: HostId, rows: &Rows) -> Option<i64> {
     if step.host == target {
         return None;

@@ -67,7 +67,7 @@ impl Aftermath<'_, '_> {
         if invocation.signals.is_stopping() {
             return Ok(());
         }
-        let mut causes = BTreeSet::from_iter(causes.iter().map(|cause| cause.step));
+        let mut causes = BTreeSet::from_iter(causes.iter().map(|cause| cause.step()));
         causes.retain(|cause| self.finished.contains(&cause.host));
         self.run_consequences(&causes, access, invocation)
     }
@@ -84,7 +84,7 @@ impl Aftermath<'_, '_> {
             .finished
             .iter()
             .filter_map(|host| plan.cause_of(*host, claimer));
-        of_others.find(|cause| plan.target(cause.step).is_ok_and(|it| it == target))
+        of_others.find(|cause| plan.target(cause.step()).is_ok_and(|it| it == target))
     }
 
     fn save_outcome(
