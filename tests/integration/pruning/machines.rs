@@ -3,6 +3,9 @@
 use super::file;
 use crate::support::Lab;
 
+const LOGS_IN_AS_NEXT: &str =
+    "connection: {user: next}, remote-exec: {inline: ['true']}, changed_if: 'false'";
+
 #[test]
 fn administrator_who_leaves_the_list_loses_key_and_sudo_and_keeps_the_home() {
     let lab = Lab::machines(1);
@@ -114,9 +117,7 @@ fn what_lets_landfall_in_stays() {
     ]);
     lab.run("apply").ok();
     // The removals log in as they were made, by `deploy`.
-    let pruned = lab
-        .tasks(&["connection: {user: next}, remote-exec: {inline: ['true']}"])
-        .prune();
+    let pruned = lab.tasks(&[LOGS_IN_AS_NEXT]).prune();
     assert_eq!(
         pruned.ok().steps("changed"),
         ["host-1 line in /etc/sudoers"]
@@ -135,7 +136,7 @@ fn whole_key_file_stays_only_for_the_login() {
         "for_each: [/srv/elsewhere, /home/other], file: {source: key, destination: '{{ item }}/.ssh/authorized_keys'}",
     ]);
     lab.run("apply").ok();
-    lab.tasks(&["connection: {user: next}, remote-exec: {inline: ['true']}"]);
+    lab.tasks(&[LOGS_IN_AS_NEXT]);
     assert_eq!(
         lab.prune().ok().steps("changed"),
         ["host-1 file /home/other/.ssh/authorized_keys"]
