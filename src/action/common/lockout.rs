@@ -100,6 +100,13 @@ impl Logins {
         if line.starts_with("@include") || line.starts_with("#include") {
             return true;
         }
+        // A setting may be what spares them a password or a terminal.
+        if let Some(rest) = line.strip_prefix("Defaults") {
+            return match rest.strip_prefix(':') {
+                Some(for_some) => self.are_among(for_some),
+                None => rest.contains("!authenticate") || rest.contains("!requiretty"),
+            };
+        }
         let Some((left, right)) = line.split_once('=') else {
             return false;
         };
@@ -109,9 +116,12 @@ impl Logins {
             Some((users, _hosts)) => users,
             None => "",
         };
-        users
-            .split([',', ' ', '\t'])
-            .any(|word| self.may_be_meant_by(word))
+        self.are_among(users)
+    }
+
+    fn are_among(&self, users: &str) -> bool {
+        let mut words = users.split([',', '"', ' ', '\t']);
+        words.any(|word| self.may_be_meant_by(word))
     }
 
     /// What an id or an alias stands for is not looked up. `ALL` is an alias.
@@ -149,6 +159,11 @@ mod tests {
             ("#1000 ALL=ALL", true),
             ("User_Alias ADMINS = ann, deploy", true),
             ("@includedir /etc/more", true),
+            ("\"deploy\" ALL=ALL", true),
+            ("Defaults:deploy !authenticate", true),
+            ("Defaults !requiretty", true),
+            ("Defaults:ann !authenticate", false),
+            ("Defaults env_keep += HOME", false),
             ("ann ALL=(deploy) ALL", false),
             ("ops, %deploy ALL=ALL", false),
             ("User_Alias ADMINS = ann", false),

@@ -77,7 +77,7 @@ impl Decider<'_> {
         }
     }
 
-    /// Adds the users that any step logs in as or becomes. Returns the steps' own settings.
+    /// Adds the users that any step or hook logs in as or becomes. Returns the steps' own settings.
     pub fn add_logins(
         &mut self,
         host: HostId,
@@ -86,7 +86,9 @@ impl Decider<'_> {
     ) -> Vec<Connection> {
         let _held_off = Fetcher::hold_off();
         let mut overlays = Vec::new();
-        for step in self.steps_that_run_on(host) {
+        let mut steps = self.steps_that_run_on(host);
+        steps.extend(self.plan.hooks_that_run_on(host));
+        for step in steps {
             let Some(rendered) = self.render_for_claims(step) else {
                 continue;
             };

@@ -117,7 +117,9 @@ fn what_lets_landfall_in_stays() {
     ]);
     lab.run("apply").ok();
     // The removals log in as they were made, by `deploy`.
-    let pruned = lab.tasks(&[LOGS_IN_AS_NEXT]).prune();
+    let pruned = lab
+        .tasks(&[&format!("when: destroy, {LOGS_IN_AS_NEXT}")])
+        .prune();
     assert_eq!(
         pruned.ok().steps("changed"),
         ["host-1 line in /etc/sudoers"]
