@@ -3,7 +3,7 @@
 use crate::action::{ClaimKind, Deed, Thing, ThingDetail, ThingKind};
 use crate::diagnostic::Result;
 use crate::plan::Site;
-use crate::state::{SavedThing, Store, ThingStatus};
+use crate::state::{self, SavedThing, Store, ThingStatus};
 
 pub struct DeedSaver<'a> {
     pub store: &'a mut Store,
@@ -54,6 +54,9 @@ impl DeedSaver<'_> {
         let claimer = self.site.claimer.clone();
         let mut new = old.unwrap_or_else(|| SavedThing::found(ClaimKind::Keeps, claimer.clone()));
         new.created = new.created.or(created);
+        if created.is_some() {
+            new.created_at = Some(state::now());
+        }
         new.content = self.site.content_of(thing);
         new.status = ThingStatus::Claimed;
         new.claimer = claimer;

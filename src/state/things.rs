@@ -20,6 +20,8 @@ pub type Things = HashMap<ThingKey, SavedThing>;
 pub struct SavedThing {
     /// Its place in the order in which landfall has created things. `None` where it found it.
     pub created: Option<i64>,
+    /// When landfall last created it at this path, in seconds since 1970. Format 4 did not note it.
+    pub created_at: Option<i64>,
     /// A keyed digest. For this and the next, see `Thing`.
     pub content: Option<String>,
     pub detail: Option<ThingDetail>,
@@ -52,6 +54,7 @@ impl SavedThing {
     pub fn found(claim_kind: ClaimKind, claimer: Claimer) -> Self {
         Self {
             created: None,
+            created_at: None,
             content: None,
             detail: None,
             claim_kind,
@@ -70,6 +73,7 @@ impl SavedThing {
     /// Makes it landfall's, for being the same thing as one that is.
     pub fn inherit(&mut self, created: &Self) {
         self.created = created.created;
+        self.created_at = created.created_at;
         self.detail.clone_from(&created.detail);
         if self.content.is_none() {
             self.content.clone_from(&created.content);
@@ -135,6 +139,7 @@ fn read(row: &Row) -> rusqlite::Result<(ThingKey, SavedThing)> {
     };
     let thing = SavedThing {
         created: row.get(6)?,
+        created_at: row.get(16)?,
         content: row.get(7)?,
         detail: json(row, 8)?,
         claim_kind: read_word(row, 9, &CLAIM_KINDS)?,
@@ -182,7 +187,7 @@ impl Store {
         let claimer = &thing.claimer;
         let has_connection = !claimer.connection.is_empty();
         self.database.execute(
-            "INSERT OR REPLACE INTO things VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO things VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 host,
                 kind,
@@ -200,6 +205,7 @@ impl Store {
                 claimer.delegating_host,
                 claimer.become_user,
                 has_connection.then(|| to_json(&claimer.connection)),
+                thing.created_at,
             ],
         )
     }

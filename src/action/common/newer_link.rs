@@ -2,18 +2,33 @@
 
 use super::{Asking, COMMON_SH, Host, Unclaimed};
 use crate::diagnostic::Result;
-use crate::transport::Library;
+use crate::transport::{HostCall, Library};
 
 const SH: Library = Library(&[COMMON_SH, include_str!("newer_link.sh")]);
 
-pub(super) fn ask(unclaimed: &Unclaimed, asking: &mut Asking) {
+/// Both ages are in whole seconds, and a link may have been made just before the thing.
+const SECONDS_OF_SLACK: i64 = 2;
+
+fn question(unclaimed: &Unclaimed) -> Option<HostCall> {
     let kind = unclaimed.thing.kind;
-    if kind.has_path() {
-        let call = SH.call("newer_link_ask").path(&unclaimed.path());
-        asking.call(call.text(if kind.is_in_file() { "follow" } else { "" }));
+    if !kind.has_path() {
+        return None;
+    }
+    let mut path = unclaimed.path();
+    // Only the file of a line or a section is reached through a link at its own path.
+    if !kind.is_in_file() {
+        path = path.parent()?.to_owned();
+    }
+    let age = unclaimed.age_in_seconds? - SECONDS_OF_SLACK;
+    Some(SH.call("newer_link_ask").path(&path).text(age.to_string()))
+}
+
+pub(super) fn ask(unclaimed: &Unclaimed, asking: &mut Asking) {
+    if let Some(call) = question(unclaimed) {
+        asking.call(call);
     }
 }
 
 pub(super) fn is_on_path_of(unclaimed: &Unclaimed, host: &Host) -> Result<bool> {
-    Ok(unclaimed.thing.kind.has_path() && host.text("newer_link_ask")?.trim() == "yes")
+    Ok(question(unclaimed).is_some() && host.text("newer_link_ask")?.contains("yes"))
 }

@@ -21,6 +21,7 @@ pub struct Unclaimed {
     /// As the task that last wrote it left it. See `Thing`.
     pub content: Option<String>,
     pub detail: Option<ThingDetail>,
+    pub age_in_seconds: Option<i64>,
     /// The user that its session logs in as, if a setting names one.
     pub login: Option<String>,
     /// Likewise, those of its host and of all today's steps there.
@@ -178,7 +179,7 @@ impl Wanted for Unclaimed {
             return Ok(());
         }
         if newer_link::is_on_path_of(self, host)? {
-            mend.spare("a link on its path is newer than it, so it may be somebody else's");
+            mend.spare("a link on its path is newer, so what is there may be somebody else's");
         } else if lockout::may_follow(self, host, mend)? {
             mend.spare("landfall's own login may need it");
         } else if self.others.would_lose_claim(self, &mend.edits, host)? {

@@ -20,6 +20,7 @@ CREATE TABLE things (
   delegating_host INTEGER,
   become_user TEXT,
   connection TEXT,
+  created_at INTEGER,
   PRIMARY KEY (host, kind, name, part, login, route)
 ) WITHOUT ROWID;
 

@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::{Context, Decider, Plan, PruneCause, PruneItem, PruneOutcome, Step};
 use crate::playbook::Choice;
-use crate::state::{Claimer, SavedThing, Store, ThingStatus};
+use crate::state::{self, Claimer, SavedThing, Store, ThingStatus};
 use crate::workflow::invocation::{HostAccess, Invocation};
 
 pub struct Aftermath<'a, 'p> {
@@ -102,6 +102,8 @@ impl Aftermath<'_, '_> {
             && let Some(mut heir) = heir_of(row, item.key(), new, store)?
         {
             heir.inherit(&item.saved);
+            // The host has just shown that the new path leads to it, whatever links are on that.
+            heir.created_at = Some(state::now());
             store.save_thing(row, new, Some(&heir))?;
             return store.save_thing(row, item.key(), None);
         }

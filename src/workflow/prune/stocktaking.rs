@@ -12,7 +12,7 @@ use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
 use crate::plan::{Decider, HostClaims, Intent, Moves, Plan, PruneItem, Stock, StockReport};
 use crate::run::Logins;
-use crate::state::{Claimer, Store};
+use crate::state::{self, Claimer, Store};
 use crate::workflow::deployment::Deployment;
 
 /// One playbook's, on some of its hosts.
@@ -253,6 +253,7 @@ impl Stocktaking<'_> {
                 thing,
                 content: saved.content.clone(),
                 detail: saved.detail.clone(),
+                age_in_seconds: saved.created_at.map(|then| state::now() - then),
                 login: context.login_on(host, &connection),
                 fingerprint_key: key.clone(),
                 all_logins: all_logins.clone(),

@@ -326,11 +326,26 @@ fn look_alike_behind_a_link_that_has_been_turned_stays() {
         .sh("ln -s old homes/a/current");
     lab.write("homes/a/new/conf", "line\n")
         .write("homes/a/new/x", "text");
-    lab.applied(&[&file("current/x"), "line: {path: current/conf, text: line}"]);
-    // Hosts give times in whole seconds.
-    let turn = "cd homes/a; ln -sfn new current; stat -c %Z current new/x | uniq | wc -l";
-    wait_until(|| lab.sh(turn).trim() == "2");
-    let pruned = lab.playbook("[]").prune();
+    lab.sh("ln -s old homes/a/steady");
+    lab.applied(&[
+        &file("current/x"),
+        &file("steady/y"),
+        "line: {path: current/conf, text: line}",
+    ]);
+    lab.playbook("[]");
+    // For its first seconds, a thing cannot be told to be older than a link.
+    wait_until(|| {
+        lab.sh("ln -sfn new homes/a/current; touch homes/a/new/*");
+        lab.run("plan --json")
+            .ok()
+            .events("step_finished")
+            .iter()
+            .filter(|it| it.to_string().contains("is newer"))
+            .count()
+            == 2
+    });
+    let pruned = lab.prune();
+    assert_eq!(pruned.ok().steps("changed"), ["a file steady/y"]);
     assert_eq!(pruned.ok().steps("unclaimed").len(), 2);
     pruned.says("a link on its path is newer");
     assert_eq!(lab.sh("cd homes/a/new; cat conf x"), "line\ntext");
