@@ -41,6 +41,20 @@ impl TaskKey {
         self == whole || self.item_of(whole).is_some()
     }
 
+    /// What it would be called if its group or play has been renamed, as `old` to `new` suggests.
+    pub fn renamed_along_with(&self, old: &Self, new: &Self) -> Option<Self> {
+        let mut old_group = Vec::from_iter(old.task.split('/'));
+        let mut new_group = Vec::from_iter(new.task.split('/'));
+        while !old_group.is_empty() && old_group.last() == new_group.last() {
+            old_group.pop();
+            new_group.pop();
+        }
+        let own = Vec::from_iter(self.task.split('/'));
+        let rest = own.strip_prefix(&old_group[..])?;
+        let task = [&new_group[..], rest].concat().join("/");
+        (self.play == old.play).then(|| Self::new(&new.play, task))
+    }
+
     /// Whether a user means this task by `written`, which is `TASK` or `PLAY/TASK`.
     pub fn is_meant_by(&self, written: &str) -> bool {
         let in_play = written.strip_prefix(&format!("{}/", self.play));

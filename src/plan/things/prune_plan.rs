@@ -10,7 +10,7 @@ use crate::lifecycle::HostId;
 use crate::plan::coverage::Coverage;
 use crate::plan::{Context, Ledger, Plan, Step};
 use crate::playbook::{Playbook, TaskKey};
-use crate::state::{Claimer, SavedThing, ThingStatus};
+use crate::state::{SavedThing, ThingStatus};
 
 pub struct PruneItem {
     pub unclaimed: Unclaimed,
@@ -134,15 +134,15 @@ impl<'a> Plan<'a> {
     }
 
     /// For a claimer on `host`.
-    pub fn cause_of(&self, host: HostId, claimer: &Claimer) -> Option<PruneCause> {
+    pub fn cause_of(&self, host: HostId, claimer: &TaskKey) -> Option<PruneCause> {
         if let Some(step) = self.step_of(host, claimer) {
             return Some(PruneCause::Step(step));
         }
         let of_play = self
             .steps_of(host)
-            .find(|step| self.play(*step).name == claimer.task.play)?;
+            .find(|step| self.play(*step).name == claimer.play)?;
         let play = self.play(of_play);
-        let position = play.group_that_had(&claimer.task.task)?;
+        let position = play.group_that_had(&claimer.task)?;
         let last_step = of_play.with_task(play.triggers_in(position).last()?);
         Some(PruneCause::Group {
             position,
@@ -151,13 +151,13 @@ impl<'a> Plan<'a> {
     }
 
     /// The step of today that a claimer on `host` is. For an item that has left, its loop.
-    pub fn step_of(&self, host: HostId, claimer: &Claimer) -> Option<Step> {
+    pub fn step_of(&self, host: HostId, claimer: &TaskKey) -> Option<Step> {
         let mut steps = self.steps_of(host);
-        let whole = steps.find(|step| claimer.task.is_or_is_item_of(&self.task(*step).key))?;
+        let whole = steps.find(|step| claimer.is_or_is_item_of(&self.task(*step).key))?;
         let mut items = self.known_steps(whole).into_iter();
         Some(
             items
-                .find(|item| *self.key(*item) == claimer.task)
+                .find(|item| *self.key(*item) == *claimer)
                 .unwrap_or(whole),
         )
     }

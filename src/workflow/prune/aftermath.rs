@@ -76,14 +76,15 @@ impl Aftermath<'_, '_> {
     /// delegates there stands in.
     fn cause_of(&self, target: HostId, claimer: &Claimer, rows: &Rows) -> Option<PruneCause> {
         let plan = self.plan;
-        let own = host_of(claimer, target, rows).and_then(|host| plan.cause_of(host, claimer));
+        let own =
+            host_of(claimer, target, rows).and_then(|host| plan.cause_of(host, &claimer.task));
         if own.is_some() || claimer.delegating_host.is_none() {
             return own;
         }
         let mut of_others = self
             .finished
             .iter()
-            .filter_map(|host| plan.cause_of(*host, claimer));
+            .filter_map(|host| plan.cause_of(*host, &claimer.task));
         of_others.find(|cause| plan.target(cause.step()).is_ok_and(|it| it == target))
     }
 

@@ -11,6 +11,7 @@ use crate::diagnostic::Result;
 use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
 use crate::plan::{Decider, HostClaims, Intent, Moves, Plan, PruneItem, Stock, StockReport};
+use crate::playbook::TaskKey;
 use crate::run::Logins;
 use crate::state::{self, Claimer, Store};
 use crate::workflow::deployment::Deployment;
@@ -145,10 +146,8 @@ impl Stocktaking<'_> {
         let mut renamed = Vec::new();
         if !self.moves.is_empty() {
             for (key, thing) in &mut own {
-                let moves =
-                    host_of(&thing.claimer, host, self.rows).and_then(|it| self.moves.get(&it));
-                if let Some(task) = moves.and_then(|moves| moves.get(&thing.claimer.task)) {
-                    thing.claimer.task = task.clone();
+                if let Some(task) = self.new_name_of(host, &thing.claimer) {
+                    thing.claimer.task = task;
                     renamed.push(key.clone());
                 }
             }
@@ -161,6 +160,24 @@ impl Stocktaking<'_> {
         })
     }
 
+    /// A deleted task has no record that could move, so it goes where the rest of its group has.
+    fn new_name_of(&self, target: HostId, claimer: &Claimer) -> Option<TaskKey> {
+        let host = host_of(claimer, target, self.rows)?;
+        let moves = self.moves.get(&host)?;
+        if let Some(task) = moves.get(&claimer.task) {
+            return Some(task.clone());
+        }
+        if self.plan.cause_of(host, &claimer.task).is_some() {
+            return None;
+        }
+        let names = moves
+            .iter()
+            .filter_map(|(old, new)| claimer.task.renamed_along_with(old, new));
+        names
+            .filter(|task| self.plan.cause_of(host, task).is_some())
+            .min_by_key(TaskKey::to_string)
+    }
+
     fn is_of_present_host(&self, target: HostId, claimer: &Claimer) -> bool {
         let host = host_of(claimer, target, self.rows);
         host.is_some_and(|host| !self.deployment.fleet[host].has_left)
@@ -171,8 +188,8 @@ impl Stocktaking<'_> {
         if self.plan.context.choice.is_everything() {
             return false;
         }
-        let step =
-            host_of(claimer, host, self.rows).and_then(|host| self.plan.step_of(host, claimer));
+        let step = host_of(claimer, host, self.rows)
+            .and_then(|host| self.plan.step_of(host, &claimer.task));
         step.is_none_or(|step| self.plan.is_left_out(step))
     }
 

@@ -134,6 +134,23 @@ fn task_that_is_deleted_from_a_group_counts_as_a_change_of_the_group() {
 }
 
 #[test]
+fn deleted_task_follows_its_group_to_a_new_name() {
+    let lab = Lab::local(&["a"]);
+    let with_group = |name: &str, sites: &[&str]| {
+        let sites = Vec::from_iter(sites.iter().map(|it| format!("{{{}}}", file(it))));
+        lab.tasks(&[
+            &format!("name: {name}, tasks: [{}]", sites.join(", ")),
+            &format!("triggered_by: [{name}], {RELOAD}"),
+        ])
+    };
+    with_group("old", &["conf/x", "conf/y"]).run("apply").ok();
+    with_group("new", &["conf/y"]).run("apply").ok();
+    lab.drain("ran");
+    lab.prune().ok();
+    assert_eq!(lab.drain("ran"), ["y"]);
+}
+
+#[test]
 fn reload_for_a_host_that_has_left_is_run_by_one_that_stays() {
     let lab = Lab::local(&["a", "b", "lb"]);
     lab.playbook(&format!(
