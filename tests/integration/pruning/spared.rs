@@ -1,5 +1,7 @@
 //! What is never removed.
 
+use std::time::{Duration, Instant};
+
 use super::{NOTHING, file};
 use crate::support::{Lab, wait_until};
 
@@ -334,16 +336,9 @@ fn look_alike_behind_a_link_that_has_been_turned_stays() {
     ]);
     lab.playbook("[]");
     // For its first seconds, a thing cannot be told to be older than a link.
-    wait_until(|| {
-        lab.sh("ln -sfn new homes/a/current; touch homes/a/new/*");
-        lab.run("plan --json")
-            .ok()
-            .events("step_finished")
-            .iter()
-            .filter(|it| it.to_string().contains("is newer"))
-            .count()
-            == 2
-    });
+    let created = Instant::now();
+    wait_until(|| created.elapsed() > Duration::from_secs(5));
+    lab.sh("ln -sfn new homes/a/current; touch homes/a/new/*");
     let pruned = lab.prune();
     assert_eq!(pruned.ok().steps("changed"), ["a file steady/y"]);
     assert_eq!(pruned.ok().steps("unclaimed").len(), 2);
