@@ -1,13 +1,23 @@
-//! Warns where a playbook on an Ansible inventory would silently see other values than Ansible does.
+//! Warns where a playbook would silently see other values than Ansible does.
 
 use indexmap::IndexSet;
 
+use crate::diagnostic::Place;
 use crate::inventory::Skipped;
 use crate::plan::Context;
 use crate::playbook::{Task, Variable};
+use crate::secret_sources::{is_vault, texts_in};
 
 pub(super) fn warnings(context: Context) -> IndexSet<String> {
     let mut warnings = IndexSet::new();
+    for task in context.playbook.plays.iter().flat_map(|play| &play.tasks) {
+        for place in places_of_vaults(task) {
+            warnings.insert(format!(
+                "{}: a `!vault` value in a playbook stays encrypted: move it to a --var-file",
+                place.label()
+            ));
+        }
+    }
     if !context.inventory.is_ansible {
         return warnings;
     }
@@ -33,6 +43,22 @@ pub(super) fn warnings(context: Context) -> IndexSet<String> {
         }
     }
     warnings
+}
+
+fn places_of_vaults(task: &Task) -> Vec<&Place> {
+    let mut places = Vec::new();
+    for template in task.templates() {
+        if is_vault(template.source()) {
+            places.push(template.place());
+        }
+    }
+    for variable in &task.variables {
+        let mut written = variable.written.value.clone();
+        if texts_in(&mut written).iter().any(|text| is_vault(text)) {
+            places.push(&variable.written.place);
+        }
+    }
+    places
 }
 
 fn raw_variables<'t>(task: &'t Task, context: Context) -> Vec<&'t str> {

@@ -158,3 +158,10 @@ fn vault_value_that_is_not_opened_reaches_no_command_and_no_setting() {
             .says("still encrypted");
     }
 }
+
+#[test]
+fn vault_value_in_a_playbook_is_warned_of() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&["vars: {token: !vault '$ANSIBLE_VAULT;1.1;AES256'}, file: {content: '{{ vars.token | b64encode }}', destination: out}"]);
+    lab.run("plan").ok().says("stays encrypted");
+}
