@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Change, ClaimKind, Deed, Delivery, Item, StepClaims, Thing, ThingKind};
-use crate::transport::{EntryKind, Found, Kind};
+use crate::transport::{Bytes, EntryKind, Found, Kind};
 
 impl Delivery {
     pub(super) fn claim(&self, claims: &mut StepClaims) {
@@ -69,6 +69,20 @@ impl Delivery {
             EntryKind::File(_) => at(ThingKind::File),
             EntryKind::Folder => at(ThingKind::Directory),
             EntryKind::Link(target) => at(ThingKind::Link).holding(target.to_string_lossy()),
+        }
+    }
+
+    /// State will want their hashes at the step's end, and the run would wait for them then.
+    pub(super) fn hash_large_files_meanwhile(&self, changes: &[Change]) {
+        for item in changes
+            .iter()
+            .filter_map(|change| self.item_at(&change.path))
+        {
+            if matches!(item.kind, EntryKind::File(Bytes::Disk(_))) {
+                let items = self.items.clone();
+                let position = items.element_offset(item).expect("it is one of them");
+                rayon::spawn(move || drop(items[position].hash()));
+            }
         }
     }
 

@@ -161,6 +161,7 @@ impl Work {
         match (self, difference) {
             (Self::Command(work), _) => Operation::Run(work.command.clone()),
             (Self::Delivery(delivery), Difference::Files(changes)) => {
+                delivery.hash_large_files_meanwhile(changes);
                 delivery.operation(std::mem::take(changes))
             }
             (Self::Delivery(delivery), _) => delivery
