@@ -87,7 +87,7 @@ impl Decider<'_> {
         let _held_off = Fetcher::hold_off();
         let mut overlays = Vec::new();
         let mut steps = self.steps_that_run_on(host);
-        steps.extend(self.plan.hooks_that_run_on(host));
+        steps.extend(self.hooks_that_run_on(host));
         for step in steps {
             let Some(rendered) = self.render_for_claims(step) else {
                 continue;

@@ -65,8 +65,8 @@ impl Decider<'_> {
         keepers
     }
 
-    /// The create-time ones, with loops whole. It includes those outside `--limit`.
-    pub(super) fn tasks_that_run_on(&mut self, host: HostId) -> Vec<Step> {
+    /// With loops whole. It includes hooks, and the steps outside `--limit`.
+    fn all_that_run_on(&mut self, host: HostId) -> Vec<Step> {
         let plan = self.plan;
         let own = plan.steps_of(host);
         let mut steps: Vec<_> = own
@@ -74,6 +74,19 @@ impl Decider<'_> {
             .collect();
         let delegated = self.delegated.get_or_insert_with(|| delegated_steps(plan));
         steps.extend(delegated.get(&host).into_iter().flatten());
+        steps
+    }
+
+    pub(super) fn hooks_that_run_on(&mut self, host: HostId) -> Vec<Step> {
+        let mut steps = self.all_that_run_on(host);
+        steps.retain(|step| self.plan.task(*step).is_hook());
+        steps
+    }
+
+    /// The create-time ones that no `if` rules out, with loops whole.
+    pub(super) fn tasks_that_run_on(&mut self, host: HostId) -> Vec<Step> {
+        let plan = self.plan;
+        let mut steps = self.all_that_run_on(host);
         steps.retain(|step| !plan.task(*step).is_hook() && !plan.is_plainly_skipped(*step));
         steps
     }

@@ -4,7 +4,7 @@ use crate::action::{Thing, ThingKey, ThingPart};
 use crate::connection::{self, Connection};
 use crate::digest::Key;
 use crate::lifecycle::{HostId, HostSet, Rows, public_settings};
-use crate::plan::{Context, Plan, Rendered, Step, TaskId};
+use crate::plan::{Context, Plan, Rendered, Step};
 use crate::secret;
 use crate::state::Claimer;
 
@@ -53,22 +53,6 @@ impl Context<'_> {
 }
 
 impl Plan<'_> {
-    /// For a create plan.
-    pub(in crate::plan) fn hooks_that_run_on(&self, host: HostId) -> Vec<Step> {
-        let mut steps = Vec::new();
-        for (play, planned) in self.plays.iter().enumerate() {
-            for (task, hook) in planned.play().hooks() {
-                if hook.delegate_to.is_some() {
-                    steps.extend(self.steps_at(TaskId { play, task }));
-                } else if planned.covers(host) {
-                    steps.push(Step::new(play, task, host));
-                }
-            }
-        }
-        steps.retain(|step| self.target(*step).is_ok_and(|target| target == host));
-        steps
-    }
-
     pub fn targets_of_delegated_things(&self) -> HostSet {
         let mut targets = HostSet::new();
         for step in self.steps() {
