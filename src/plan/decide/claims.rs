@@ -51,13 +51,7 @@ impl Decider<'_> {
                 claims.passed_over.push((delegating_host, task));
             }
         }
-        let on_host = self
-            .going_anyway
-            .iter()
-            .filter(|(target, _)| *target == host);
-        claims
-            .going_anyway
-            .extend(on_host.map(|(_, thing)| thing.clone()));
+        claims.going_anyway = self.going_anyway.get(&host).cloned().unwrap_or_default();
         claims
     }
 
@@ -72,7 +66,8 @@ impl Decider<'_> {
                     &Rows::new(),
                     &self.fingerprint_key,
                 );
-                self.going_anyway.push((rendered.target, site.key_of(old)));
+                let on_target = self.going_anyway.entry(rendered.target).or_default();
+                on_target.insert(site.key_of(old));
             }
         }
     }

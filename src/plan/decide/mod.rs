@@ -74,7 +74,7 @@ pub struct Decider<'a> {
     unsaved_facts: Vec<(HostId, Facts)>,
     unsaved_deeds: Vec<Deeds>,
     /// The things that a preview's steps would take away.
-    going_anyway: Vec<(HostId, ThingKey)>,
+    going_anyway: HashMap<HostId, HashSet<ThingKey>>,
     overwrites: PerHost<Overwrites>,
     /// The steps that are delegated to each host. Worked out when first needed.
     delegated: Option<HashMap<HostId, Vec<Step>>>,
@@ -117,7 +117,7 @@ impl<'a> Decider<'a> {
             skipped_runners: HashSet::new(),
             unsaved_facts: Vec::new(),
             unsaved_deeds: Vec::new(),
-            going_anyway: Vec::new(),
+            going_anyway: HashMap::new(),
             failures: Failures::default(),
             overwrites: fleet.per_host(Overwrites::default),
             delegated: None,
