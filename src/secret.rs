@@ -197,6 +197,14 @@ pub fn without(value: Value) -> Option<Value> {
     }
 }
 
+/// The fields of a map, as far as they may be stored or shown.
+pub fn fields_without(map: Value) -> Map<String, Value> {
+    match without(map) {
+        Some(Value::Object(fields)) => fields,
+        _ => Map::new(),
+    }
+}
+
 /// The keys and positions that lead to a hole which `without` leaves.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct WithheldPath(Vec<String>);

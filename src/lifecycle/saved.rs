@@ -23,7 +23,7 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
             connection_templates.insert(key, template.to_owned());
         }
     }
-    let own_vars = host.vars.without(&today.inventory.vars).into_value();
+    let own_vars = template::to_json(&host.vars.without(&today.inventory.vars).into_value());
     Description {
         name: host.name.clone(),
         id: host.id.clone(),
@@ -31,8 +31,8 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
         port: host.identity().port,
         private_address: host.private_address.clone(),
         groups: host.groups.clone(),
-        vars: template::fields_without_secrets(&own_vars),
-        withheld_vars: secret::withheld_paths(&template::to_json(&own_vars)),
+        withheld_vars: secret::withheld_paths(&own_vars),
+        vars: secret::fields_without(own_vars),
         connection: public_settings(&host.connection, today.folder),
         connection_templates,
         plays,

@@ -53,7 +53,7 @@ use facts::FleetFacts;
 pub use fingerprint::Stamp;
 pub use graph::{Claims, Node, Role};
 use hooks::Fallback;
-pub use hooks::HookList;
+pub use hooks::{HookList, hooks_lack_text};
 pub use ledger::Ledger;
 use loops::Loops;
 use products::Products;

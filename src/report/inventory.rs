@@ -7,7 +7,7 @@ use crate::connection::{Connection, Key};
 use crate::inventory::{Host, Inventory, Skipped};
 use crate::lifecycle::{HostId, HostSet};
 use crate::secret;
-use crate::template::{fields_without_secrets, to_json};
+use crate::template::to_json;
 use crate::transport::host_and_port;
 
 pub struct Listing<'a> {
@@ -86,7 +86,7 @@ impl Listing<'_> {
         let mut shown = String::from("# Secrets are left out.\nall:\n  hosts:\n");
         for host in self.hosts() {
             shown += &format!("    {}:\n", json!(host.name));
-            let mut vars = fields_without_secrets(&host.vars.clone().into_value());
+            let mut vars = secret::fields_without(to_json(&host.vars.clone().into_value()));
             vars.extend(ansible_connection(host));
             for (name, value) in vars {
                 shown += &format!("      {}: {value}\n", json!(name));

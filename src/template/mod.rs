@@ -99,14 +99,6 @@ pub fn canonical(value: &Value) -> String {
     json.to_string()
 }
 
-/// The fields of a map, as far as they may be stored or shown.
-pub fn fields_without_secrets(map: &Value) -> serde_json::Map<String, serde_json::Value> {
-    match crate::secret::without(to_json(map)) {
-        Some(serde_json::Value::Object(fields)) => fields,
-        _ => serde_json::Map::new(),
-    }
-}
-
 impl Template {
     pub fn source(&self) -> &'static str {
         self.source

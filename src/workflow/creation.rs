@@ -12,7 +12,7 @@ use super::prune::PruneRun;
 use super::remember::save_rewrites;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet, MachineKey};
-use crate::plan::{Ledger, Moves, Plan, Rewrite};
+use crate::plan::{Ledger, Moves, Plan, Rewrite, hooks_lack_text};
 use crate::playbook::Part;
 use crate::run::{Mode, Patience, RunEnd};
 use crate::state::{Status, Store};
@@ -98,7 +98,8 @@ impl<'a> Creation<'a> {
         }
         hosts.retain(|host| !access.held.contains_key(host));
         warn_of_dropped_hooks(&plan, &hosts, invocation);
-        if plan.has_hook_that_spells_secret() {
+        let hooks = plan.hooks_to_save();
+        if hooks.as_ref().is_some_and(hooks_lack_text) {
             invocation.warn(
                 "a hook's text has part of a secret in it, so it is not saved whole, \
                  and will fail if its play is deleted before its hosts have gone",
@@ -107,7 +108,7 @@ impl<'a> Creation<'a> {
         warn_of_dropped_afters(&plan, &ledger, &hosts, invocation);
         if !invocation.is_preview() {
             save_rewrites(&mut invocation.store, fleet, &rewrites)?;
-            deployment.remember(&plan, &hosts, &mut access, &mut invocation.store)?;
+            deployment.remember(&plan, hooks, &hosts, &mut access, &mut invocation.store)?;
         }
         let RunEnd { tally, decider } = invocation.run_and_learn(&plan, ledger, &mut access)?;
         if invocation.signals.is_stopping() {

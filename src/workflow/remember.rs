@@ -7,13 +7,14 @@ use super::invocation::HostAccess;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, HostId, HostSet, describe};
 use crate::plan::{Plan, Rewrite};
-use crate::state::{HostEntry, Store};
+use crate::state::{HostEntry, SavedHooks, Store};
 
 impl Deployment<'_> {
     /// For an apply. It gives `access` the new hosts' rows.
     pub fn remember(
         &self,
         plan: &Plan,
+        hooks: Option<SavedHooks>,
         hosts: &HostSet,
         access: &mut HostAccess,
         store: &mut Store,
@@ -29,10 +30,7 @@ impl Deployment<'_> {
         store.save_scope(&mut scope)?;
         store.begin_run(&scope, "apply");
 
-        let hooks = plan
-            .hooks_to_save()
-            .map(|hooks| store.save_hooks(hooks))
-            .transpose()?;
+        let hooks = hooks.map(|hooks| store.save_hooks(hooks)).transpose()?;
         for &id in hosts {
             let entry = HostEntry {
                 hooks: hooks.clone(),

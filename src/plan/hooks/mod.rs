@@ -9,3 +9,4 @@ mod withheld;
 
 pub(super) use fallback::{Fallback, saved_overrides};
 pub use list::HookList;
+pub use withheld::hooks_lack_text;

@@ -7,13 +7,12 @@ use crate::plan::{Plan, Step};
 use crate::secret::{self, WithheldPath};
 use crate::state::SavedHooks;
 
-impl Plan<'_> {
-    /// Such a hook cannot be saved whole.
-    pub fn has_hook_that_spells_secret(&self) -> bool {
-        let is_marked = |saved: SavedHooks| json!(saved.plays).to_string().contains(UNSAVED);
-        secret::is_any_known() && self.hooks_to_save().is_some_and(is_marked)
-    }
+/// Whether the text of one had a secret in it, so that it is not saved whole.
+pub fn hooks_lack_text(saved: &SavedHooks) -> bool {
+    secret::is_any_known() && json!(saved.plays).to_string().contains(UNSAVED)
+}
 
+impl Plan<'_> {
     /// For a hook on a host that has left: those of the host's that it names, and state lacks.
     pub fn withheld_variables(&self, step: Step) -> Vec<&WithheldPath> {
         let Some(saved) = &self.host(step).saved else {
