@@ -2,7 +2,7 @@
 
 use super::project::Project;
 use super::selection::Selection;
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::Result;
 use crate::inventory::Host;
 use crate::state::{Pin, Store};
 
@@ -33,9 +33,7 @@ pub fn forget(project: &Project, store: &mut Store, selection: &Selection) -> Re
     } = forgetting;
     selection.check(&known, project)?;
     if forgotten.is_empty() {
-        let names = known.iter().map(|host| &host.name);
-        return Err(error!("the state knows no host `{}`", selection.written)
-            .suggest(selection.written, names));
+        return Err(selection.unknown_among(&known));
     }
     store.drop_unused_hooks()?;
     Ok(forgotten)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::project::Project;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result, error};
 use crate::inventory::{Host, Pattern};
 
 /// Those that a pattern names, within `--limit`.
@@ -31,6 +31,12 @@ impl<'a> Selection<'a> {
 
     pub(super) fn matches(&self, host: &Host) -> bool {
         self.pattern.matches(host) && self.is_in_limit(host)
+    }
+
+    /// For one that has matched none of `known`, the hosts in state.
+    pub(super) fn unknown_among(&self, known: &[Host]) -> Error {
+        let names = known.iter().map(|host| &host.name);
+        error!("the state knows no host `{}`", self.written).suggest(self.written, names)
     }
 
     /// `known` are the hosts in state.

@@ -2,7 +2,7 @@
 
 use super::neighbours::Neighbours;
 use super::stocktaking::{PruneItems, Stocktaking};
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::Result;
 use crate::lifecycle::{HostSet, PlaybookRole};
 use crate::plan::{Decider, Plan, Purpose};
 use crate::run::Patience;
@@ -39,9 +39,7 @@ pub fn forget_unclaimed(
     }
     selection.check(&known, project)?;
     if !known.iter().any(|host| selection.matches(host)) {
-        let names = known.iter().map(|host| &host.name);
-        return Err(error!("the state knows no host `{}`", selection.written)
-            .suggest(selection.written, names));
+        return Err(selection.unknown_among(&known));
     }
     Ok(count)
 }
