@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::fetcher::{Format, Origin, Request, mask_if_set};
+use super::fetcher::{Origin, Request};
+use super::format::{Format, mask_if_set};
 use crate::diagnostic::{Place, Result, error};
 use crate::template::{Template, Value};
 use crate::yaml::{Located, Text};

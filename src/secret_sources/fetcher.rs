@@ -4,18 +4,15 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use indexmap::IndexMap;
-use regex::{Captures, Regex};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Number, Value as Json};
 
+use super::format::{Format, decode, parse};
 use super::{program, vault};
-use crate::diagnostic::{Document, Error, Kind, Result, error};
+use crate::diagnostic::{Error, Kind, Result, error};
 use crate::template::Value;
-use crate::{secret, text, yaml};
+use crate::{secret, text};
 
 /// All output is searched for each line of it.
 pub(super) const LARGEST: usize = 1 << 20;
@@ -32,15 +29,6 @@ pub(super) enum Origin {
     File(PathBuf),
     Command { words: Vec<String>, folder: PathBuf },
     AnsibleVault(PathBuf),
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Format {
-    #[default]
-    Text,
-    Json,
-    Yaml,
 }
 
 #[derive(Default)]
@@ -187,7 +175,7 @@ impl Fetcher {
     }
 
     /// `name` says where `encrypted` stands. The caller must have the result masked.
-    pub fn open_vault(&self, encrypted: &str, name: &str) -> Result<String> {
+    pub(super) fn open_vault(&self, encrypted: &str, name: &str) -> Result<String> {
         let vault = vault::Vault::parse(encrypted).map_err(|failure| failure.context(name))?;
         if !self.has_vault_password() {
             return Err(error!("{name} needs a password").hint("pass --vault-password-file"));
@@ -201,37 +189,6 @@ impl Fetcher {
         }
         Err(error!("no vault password opens {name}")
             .hint("the password is wrong, or the vault has been altered"))
-    }
-
-    /// It may be a vault, or have `!vault` values.
-    pub fn read_var_file(&self, path: &Path) -> Result<Map<String, Json>> {
-        let document = text::read(path)?;
-        if vault::is_vault(&document.text) {
-            let vars: Map<_, _> = self.parse_vault(&document, yaml::load)?;
-            secret::add_all(&vars.clone().into());
-            return Ok(vars);
-        }
-        let mut vars: Map<String, Json> = yaml::load(&document)?;
-        for (name, value) in &mut vars {
-            for text in vault::texts_in(value) {
-                if vault::is_vault(text) && self.has_vault_password() {
-                    *text = self.open_vault(text, &format!("the variable `{name}`"))?;
-                    secret::add(text);
-                }
-            }
-        }
-        Ok(vars)
-    }
-
-    /// Opens a whole file, and parses what it holds. The caller must have the result masked.
-    pub fn parse_vault<T>(
-        &self,
-        document: &Document,
-        parse: impl Fn(&Arc<Document>) -> Result<T>,
-    ) -> Result<T> {
-        let name = document.path.display().to_string();
-        let opened = Document::new(&document.path, self.open_vault(&document.text, &name)?);
-        parse(&opened).map_err(|failure| without_excerpt(&failure, &format!("what {name} holds")))
     }
 }
 
@@ -262,55 +219,4 @@ impl Origin {
 fn read_file(path: &Path) -> Result<Vec<u8>> {
     let read = || program::read_up_to(std::fs::File::open(path)?, 5 * LARGEST);
     read().map_err(|cause| Error::io("read", path, cause))
-}
-
-fn decode(bytes: &[u8], name: &str) -> Result<String> {
-    match encoding_rs::UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text.into()),
-        _ => Err(error!("{name} is not UTF-8 text")),
-    }
-}
-
-fn parse(text: &str, format: Format) -> Result<Json> {
-    match format {
-        // A key needs its last line ending, and a password must not have one.
-        Format::Text => match text.split_once('\n') {
-            Some((line, rest)) if rest.trim().is_empty() => Ok(line.trim_end_matches('\r').into()),
-            _ => Ok(text.into()),
-        },
-        Format::Json => serde_json::from_str(&quote_inexact_numbers(text))
-            .map_err(|cause| error!("it is not valid JSON, at line {}", cause.line())),
-        Format::Yaml => {
-            let document = Document::new("", text.into());
-            yaml::load(&document).map_err(|failure| without_excerpt(&failure, "it"))
-        }
-    }
-}
-
-/// As in YAML, `1.10` and a very long number stay text, since a password must keep every digit.
-fn quote_inexact_numbers(json: &str) -> String {
-    let string_or_number =
-        Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("it is valid");
-    let quoted = string_or_number.replace_all(json, |found: &Captures| {
-        let written = &found[0];
-        match written.parse::<Number>() {
-            Ok(number) if number.to_string() != written => format!("\"{written}\""),
-            _ => written.to_owned(),
-        }
-    });
-    quoted.into_owned()
-}
-
-/// A parser's own words may quote what it has read.
-fn without_excerpt(failure: &Error, subject: &str) -> Error {
-    match failure.line() {
-        Some(line) => error!("{subject} cannot be parsed, at line {line}"),
-        None => error!("{subject} cannot be parsed"),
-    }
-}
-
-pub(super) fn mask_if_set(variable: &str, format: Format) {
-    if let Ok(text) = std::env::var(variable) {
-        secret::add_all(&parse(&text, format).unwrap_or(text.into()));
-    }
 }

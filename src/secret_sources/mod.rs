@@ -2,7 +2,9 @@
 
 mod declaration;
 mod fetcher;
+mod format;
 mod program;
+mod var_files;
 mod vault;
 
 use std::fmt;
@@ -20,7 +22,7 @@ pub use vault::{is_vault, texts_in};
 /// Those that some templates can see.
 #[derive(Clone)]
 pub struct Secrets {
-    pub fetcher: Arc<Fetcher>,
+    fetcher: Arc<Fetcher>,
     /// Each with the scope of its own keys.
     by_name: IndexMap<String, (Arc<Declaration>, Value)>,
 }

@@ -33,8 +33,7 @@ impl Model {
             let name = format!("the variable `{name}`");
             for text in texts_in(value).into_iter().filter(|text| is_vault(text)) {
                 if fetcher.has_vault_password() {
-                    *text = fetcher.open_vault(text, &name)?;
-                    secret::add(text);
+                    *text = fetcher.open_vault_value(text, &name)?;
                     self.opened.insert(text.clone());
                 } else if !self.skipped.iter().any(|skipped| skipped.source == name) {
                     self.skipped.push(Skipped::new(&name, Skipped::IN_VAULT));
