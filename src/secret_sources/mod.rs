@@ -17,7 +17,7 @@ use crate::template::{self, Enumerator, Object, SECRETS, Template, Value};
 use declaration::Declaration;
 pub use declaration::{Declarations, SecretSpecs};
 pub use fetcher::Fetcher;
-pub use vault::{is_vault, texts_in};
+pub use vault::{has_vault, is_vault, texts_in};
 
 /// Those that some templates can see.
 #[derive(Clone)]

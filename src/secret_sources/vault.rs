@@ -16,6 +16,15 @@ pub fn is_vault(text: &str) -> bool {
     text.trim_start().starts_with(VAULT_MARK)
 }
 
+pub fn has_vault(value: &Json) -> bool {
+    match value {
+        Json::String(text) => is_vault(text),
+        Json::Array(items) => items.iter().any(has_vault),
+        Json::Object(fields) => fields.values().any(has_vault),
+        _ => false,
+    }
+}
+
 /// All the strings in it, any of which may be a vault.
 pub fn texts_in(value: &mut Json) -> Vec<&mut String> {
     match value {

@@ -6,7 +6,7 @@ use crate::diagnostic::Place;
 use crate::inventory::Skipped;
 use crate::plan::Context;
 use crate::playbook::{Task, Variable};
-use crate::secret_sources::{is_vault, texts_in};
+use crate::secret_sources::{has_vault, is_vault};
 
 pub(super) fn warnings(context: Context) -> IndexSet<String> {
     let mut warnings = IndexSet::new();
@@ -53,8 +53,7 @@ fn places_of_vaults(task: &Task) -> Vec<&Place> {
         }
     }
     for variable in &task.variables {
-        let mut written = variable.written.value.clone();
-        if texts_in(&mut written).iter().any(|text| is_vault(text)) {
+        if has_vault(&variable.written) {
             places.push(&variable.written.place);
         }
     }
