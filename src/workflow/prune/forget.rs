@@ -1,7 +1,8 @@
 //! `state forget --unclaimed`: the things stay on their hosts, and are no longer ours.
 
+use super::items::PruneItems;
 use super::neighbours::Neighbours;
-use super::stocktaking::{PruneItems, Stocktaking};
+use super::stocktaking::Stocktaking;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostSet, PlaybookRole};
 use crate::plan::{Decider, Plan, Purpose};

@@ -5,6 +5,7 @@
 mod aftermath;
 mod changes;
 pub mod forget;
+mod items;
 mod neighbours;
 mod stocktaking;
 
@@ -22,8 +23,9 @@ use crate::report;
 use crate::run::{Mode, Patience, Tally};
 use crate::state::{SavedThing, ThingStatus};
 use aftermath::Aftermath;
+use items::PruneItems;
 use neighbours::Neighbours;
-use stocktaking::{PruneItems, Stocktaking};
+use stocktaking::Stocktaking;
 
 /// The pruning of one apply.
 pub(super) struct PruneRun<'a> {
