@@ -1,6 +1,8 @@
 //! `secrets:` from the environment, files, programs and Ansible's vaults.
 
 mod canaries;
+mod hooks;
+mod masking;
 mod vault;
 
 use rustix::process::Signal;
@@ -103,63 +105,6 @@ fn changed_secret_reruns_what_uses_it_and_nothing_else() {
 }
 
 #[test]
-fn saved_hook_fetches_its_secret_when_it_runs_from_where_it_was_declared() {
-    let lab = with_store(
-        &["hook"],
-        &["when: destroy, local-exec: {command: 'echo {{ secrets.hook }} >>ran'}"],
-    );
-    lab.edit("playbook.yml", "./get, hook", "./get, '{{ vars.path }}'")
-        .edit(
-            "playbook.yml",
-            "  tasks:",
-            "  vars: {path: '{{ vars.given }}'}\n  tasks:",
-        );
-    lab.run("apply --var given=hook").ok();
-    lab.sh("rm store/hook");
-    lab.playbook("[]").set_local_hosts(&["a"]);
-    lab.run("apply --auto-approve")
-        .exits(1)
-        .says("the secret `hook`");
-    lab.write("store/hook", "canary-later")
-        .run("apply --auto-approve")
-        .ok()
-        .lacks("canary");
-    assert_eq!(lab.drain("ran"), ["canary-later"]);
-}
-
-#[test]
-fn removing_a_task_does_not_fetch_the_secret_of_a_hook() {
-    let hook = "when: destroy, local-exec: {command: 'echo {{ secrets.hook }}'}";
-    let lab = with_store(
-        &["hook"],
-        &[
-            "name: old, when: create, local-exec: {command: 'true'}",
-            hook,
-        ],
-    );
-    lab.run("apply").ok();
-    lab.edit(
-        "playbook.yml",
-        "name: old, when: create",
-        "name: new, when: destroy",
-    );
-    lab.run("apply").ok();
-    assert_eq!(lab.read_if_there("fetched"), None);
-}
-
-#[test]
-fn hook_is_checked_as_far_as_it_can_be_without_its_secret() {
-    let hook = "when: destroy, file: {content: '{{ secrets.hook }}', destination: x, mode: '0600'}";
-    for (right, wrong, message) in [
-        ("0600", "0999", "0999"),
-        ("secrets.hook", "secrets.hok", "did you mean `hook`?"),
-    ] {
-        let lab = with_store(&["hook"], &[&hook.replace(right, wrong)]);
-        lab.run("apply").exits(2).says(message);
-    }
-}
-
-#[test]
 fn secret_of_a_step_that_rests_on_a_result_is_fetched_before_any_step() {
     let lab = with_store(
         &["late"],
@@ -184,36 +129,6 @@ fn text_loses_its_line_ending_only_if_it_is_one_line() {
     ] {
         lab.write("secret", text).run("apply").ok();
         assert_eq!(lab.read("homes/a/out"), sent);
-    }
-}
-
-#[test]
-fn every_part_of_a_parsed_secret_is_masked_and_so_is_what_is_made_of_one() {
-    for (format, text) in [
-        (
-            "json",
-            r#"{"db": {"pw": "canary-pw", "pins": [48151623]}, "other": "canary-other"}"#,
-        ),
-        (
-            "yaml",
-            "db: {pw: canary-pw, pins: [48151623]}\r\nother: canary-other",
-        ),
-    ] {
-        let lab = with_source(
-            &format!("{{file: secret, format: {format}}}"),
-            "it.db.pw | upper",
-        );
-        lab.write("secret", text).edit(
-            "playbook.yml",
-            "out}",
-            "out}\n    - local-exec: {command: cat secret homes/a/out}",
-        );
-        lab.run("apply")
-            .ok()
-            .lacks("canary")
-            .lacks("CANARY")
-            .lacks("48151623");
-        assert_eq!(lab.read("homes/a/out"), "CANARY-PW");
     }
 }
 
@@ -304,61 +219,6 @@ fn inventorys_secret_serves_its_own_keys_and_every_play_and_a_plays_wins() {
 }
 
 #[test]
-fn secret_is_refused_as_an_argument_of_a_program() {
-    let lab = with_source("{command: [echo, 'spelled-out={{ vars.token }}']}", "it");
-    let inventory = lab
-        .write("token", "canary-token\nspelled-out")
-        .read("inventory.yml");
-    lab.write(
-        "inventory.yml",
-        inventory + "secrets: {t: {file: token}}\nvars: {token: '{{ secrets.t }}'}",
-    );
-    lab.run("apply")
-        .exits(2)
-        .says("would be on a command line")
-        .lacks("canary");
-}
-
-#[test]
-fn variable_that_says_where_a_secret_is_does_not_become_one() {
-    let lab = with_source("{file: '{{ vars.stage }}'}", "it");
-    lab.write("production", "canary").edit(
-        "playbook.yml",
-        "out}",
-        "out}\n    - local-exec: {command: 'echo {{ vars.stage }}'}",
-    );
-    lab.run("apply --var stage=production")
-        .ok()
-        .says("echo production");
-}
-
-#[test]
-fn what_a_hook_loses_for_looking_like_part_of_a_secret_is_warned_of() {
-    let lab = with_source("{file: db.json, format: json}", "it.password");
-    let hook = "{when: destroy, local-exec: {command: 'echo postgresql {{ vars.db.role | default(1) }} >>ran'}}";
-    lab.write("db.json", r#"{"user": "postgres", "password": "canary"}"#)
-        .edit("playbook.yml", "out}", &format!("out}}\n    - {hook}"));
-    let with_hosts = |hosts: &str| {
-        let connection = "connection: {type: local, home: homes/a}";
-        lab.write("inventory.yml", format!("{connection}\nhosts: {{{hosts}}}"))
-    };
-    with_hosts(
-        "a: {vars: {db: {}}}, b: {vars: {db: {role: postgres}}}, c: {vars: {db: {role: postgres}}}",
-    )
-    .run("apply")
-    .ok()
-    .says("it is not saved whole");
-    lab.run("destroy --auto-approve --limit c")
-        .ok()
-        .lacks("will not find");
-    assert_eq!(lab.drain("ran"), ["postgresql postgres"]);
-    with_hosts("a: {vars: {db: {}}}")
-        .run("plan")
-        .ok()
-        .says("will not find `vars.db.role` of b");
-}
-
-#[test]
 fn key_that_reads_a_variable_which_a_host_has_its_own_of_is_refused() {
     let lab = with_source("{file: '{{ vars.stage }}'}", "it");
     lab.write("dev", "canary").write(
@@ -369,23 +229,6 @@ fn key_that_reads_a_variable_which_a_host_has_its_own_of_is_refused() {
     lab.run("apply --var stage=dev").ok();
     lab.edit("playbook.yml", "secrets.it", "secrets['i' ~ 't']");
     lab.run("apply").exits(2).says("a has its own `vars.stage`");
-}
-
-#[test]
-fn diff_of_a_file_hides_the_secret_that_another_task_has_put_there() {
-    let base = "name: base, run: on_change, file: {content: \"port=1\\n\", destination: conf}";
-    let lab = with_store(
-        &["it"],
-        &[base, "line: {path: conf, text: 'key={{ secrets.it }}'}"],
-    );
-    lab.run("apply").ok();
-    lab.write("store/it", "rotated")
-        .edit("playbook.yml", "port=1", "port=2");
-    for command in ["plan --diff", "plan --diff --only base"] {
-        lab.run(command).ok().says("+port=2").lacks("canary");
-    }
-    lab.tasks(&[&base.replace("port=1", "port=2")]);
-    lab.run("plan --diff").ok().says("+port=2").lacks("canary");
 }
 
 #[test]
@@ -400,14 +243,4 @@ fn number_in_json_keeps_every_digit() {
         lab.read("homes/a/out"),
         "1.10 12345678901234567890123 5432 a\" 1.10"
     );
-}
-
-#[test]
-fn secret_is_refused_in_a_built_ins_path_also_beside_one_that_is_spelled_out() {
-    let lab = with_store(
-        &["it"],
-        &["directory: {path: 'postgres/{{ secrets.it[:6] }}'}"],
-    );
-    lab.write("store/it", "canary\npostgres");
-    lab.run("apply").exits(2).says("would be on a command line");
 }
