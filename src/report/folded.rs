@@ -140,6 +140,7 @@ impl Reporter for Folded {
                 label,
                 stream,
                 lines,
+                ..
             } => self.hold(label, stream, lines),
             Event::Finished { label, finished } => self.finish(label, finished),
             Event::Notice(text) => screen::notice(text),

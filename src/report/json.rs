@@ -121,6 +121,7 @@ impl Reporter for Json {
                 label,
                 stream,
                 lines,
+                ..
             } => lines
                 .lines()
                 .map(|text| {

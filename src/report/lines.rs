@@ -78,7 +78,7 @@ impl Reporter for Lines {
                 command: Some(command),
                 ..
             } => self.say(label, &indent(&printable(command), "$ ")),
-            Event::Output { label, lines, .. } => self.say(label, lines),
+            Event::Output { label, lasting, .. } => self.say(label, lasting),
             Event::Retrying {
                 label,
                 why,

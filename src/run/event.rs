@@ -48,6 +48,8 @@ pub enum Event<'a> {
         label: Label<'a>,
         stream: Stream,
         lines: &'a str,
+        /// Without those that a carriage return has overwritten.
+        lasting: &'a str,
     },
     Progress {
         label: Label<'a>,

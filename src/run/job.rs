@@ -5,7 +5,7 @@ use std::io;
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
-use super::output::Collector;
+use super::output::{Collector, Printed};
 use super::pool::Lease;
 use super::question::{Answer, Question, Unanswered};
 use crate::plan::{Inquiry, Learned, Rendered, Step};
@@ -39,7 +39,7 @@ pub struct Orders {
 
 /// From a worker to the dispatcher.
 pub enum Message {
-    Lines(NodeId, Stream, String),
+    Lines(NodeId, Stream, Printed),
     Progress {
         id: NodeId,
         sent: u64,

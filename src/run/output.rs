@@ -12,6 +12,8 @@ use crate::transport::Stream;
 pub const LARGEST_RESULT: usize = 1 << 20;
 const LONGEST_LINE: usize = 16 << 10;
 const TAIL: usize = 16 << 10;
+/// Each terminal that a line passes through adds one before its LF.
+const MOST_RETURNS: usize = 4;
 
 #[derive(Default)]
 pub struct Collector {
@@ -27,6 +29,52 @@ pub struct Collector {
     partial: [Vec<u8>; 2],
     pub has_overflowed: bool,
     pub tail: String,
+}
+
+/// Whole lines, already masked and fit for a terminal.
+pub struct Printed {
+    /// A carriage return ends a line too.
+    pub lines: String,
+    /// Where there is such a one: the lines that a terminal would still show.
+    lasting: Option<String>,
+}
+
+impl Printed {
+    fn of(text: &str) -> Self {
+        if !text.contains('\r') {
+            return Self {
+                lines: with_last_newline(printable(text)),
+                lasting: None,
+            };
+        }
+        let mut lines = String::new();
+        let mut lasting = String::new();
+        for line in text.split_inclusive('\n') {
+            let drafts = line.trim_end_matches(['\n', '\r']).split('\r');
+            let drafts: Vec<_> = drafts.map(|draft| printable(draft) + "\n").collect();
+            if !line.ends_with('\r') {
+                let last = drafts.iter().rfind(|draft| !draft.trim().is_empty());
+                lasting += last.map_or("\n", String::as_str);
+            }
+            lines.extend(drafts);
+        }
+        Self {
+            lines,
+            lasting: Some(lasting),
+        }
+    }
+
+    /// Without the progress that later text has overwritten.
+    pub fn lasting(&self) -> &str {
+        self.lasting.as_ref().unwrap_or(&self.lines)
+    }
+}
+
+fn with_last_newline(mut text: String) -> String {
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text
 }
 
 impl Collector {
@@ -49,7 +97,7 @@ impl Collector {
     }
 
     /// Returns the lines that `bytes` complete.
-    pub fn take(&mut self, stream: Stream, bytes: &[u8]) -> Option<String> {
+    pub fn take(&mut self, stream: Stream, bytes: &[u8]) -> Option<Printed> {
         if let (Some(sink), Stream::Stdout) = (&mut self.sink, stream) {
             if let Err(cause) = sink.write_all(bytes) {
                 self.sink_failure.get_or_insert(cause);
@@ -66,8 +114,10 @@ impl Collector {
         }
         let partial = &mut self.partial[stream as usize];
         partial.extend_from_slice(bytes);
-        // A last CR may be the first half of a CRLF.
-        let settled = partial.strip_suffix(b"\r").unwrap_or(partial);
+        // What follows the last CRs decides whether their line is overwritten.
+        let unsettled = partial.iter().rev().take(MOST_RETURNS);
+        let unsettled = unsettled.take_while(|byte| **byte == b'\r').count();
+        let settled = &partial[..partial.len() - unsettled];
         let end = match memchr::memrchr2(b'\n', b'\r', settled) {
             Some(line_break) => line_break + 1,
             None => cut_long_line(partial)?,
@@ -78,25 +128,19 @@ impl Collector {
     }
 
     /// The last line of a stream that did not end in a line break.
-    pub fn flush(&mut self, stream: Stream) -> Option<String> {
-        let partial = std::mem::take(&mut self.partial[stream as usize]);
+    pub fn flush(&mut self, stream: Stream) -> Option<Printed> {
+        let mut partial = std::mem::take(&mut self.partial[stream as usize]);
         if partial.is_empty() {
-            None
-        } else {
-            Some(self.lines(&partial))
+            return None;
         }
+        partial.push(b'\n');
+        Some(self.lines(&partial))
     }
 
     /// Makes them fit to show, and adds them to the tail.
-    pub fn lines(&mut self, bytes: &[u8]) -> String {
-        let text = String::from_utf8_lossy(bytes)
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
-        let mut lines = printable(&text);
-        if !lines.ends_with('\n') {
-            lines.push('\n');
-        }
-        self.tail += &lines;
+    pub fn lines(&mut self, bytes: &[u8]) -> Printed {
+        let printed = Printed::of(&String::from_utf8_lossy(bytes));
+        self.tail += printed.lasting();
         if self.tail.len() > TAIL {
             let mut start = self.tail.ceil_char_boundary(self.tail.len() - TAIL);
             if let Some(line_break) = self.tail[start..].trim_end().find('\n') {
@@ -104,7 +148,7 @@ impl Collector {
             }
             self.tail.drain(..start);
         }
-        lines
+        printed
     }
 }
 
@@ -137,6 +181,19 @@ mod tests {
     use super::{Collector, LONGEST_LINE, Stream, TAIL};
 
     #[test]
+    fn tail_has_what_a_terminal_would_still_show_however_it_is_cut() {
+        let text = b"cause\r\r\n5%\r50%\r100%\r\nplain\n\n1\r2\r";
+        for size in 1..=text.len() {
+            let mut collector = Collector::default();
+            for chunk in text.chunks(size) {
+                collector.take(Stream::Stdout, chunk);
+            }
+            collector.flush(Stream::Stdout);
+            assert_eq!(collector.tail, "cause\n100%\nplain\n\n2\n", "{size}");
+        }
+    }
+
+    #[test]
     fn secret_is_masked_wherever_a_long_line_is_cut() {
         crate::secret::add("qx-straddling-secret");
         let text = "qx-straddling-secret.".repeat(4 * LONGEST_LINE / 21);
@@ -146,8 +203,9 @@ mod tests {
                 .as_bytes()
                 .chunks(size)
                 .filter_map(|chunk| collector.take(Stream::Stdout, chunk))
+                .map(|printed| printed.lines)
                 .collect();
-            shown.extend(collector.flush(Stream::Stdout));
+            shown.extend(collector.flush(Stream::Stdout).map(|it| it.lines));
             assert_eq!(
                 shown.replace('\n', ""),
                 "(sensitive).".repeat(4 * LONGEST_LINE / 21)

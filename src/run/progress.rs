@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::event::{Event, Finished, Label, Reporter, RunPhase};
+use super::output::Printed;
 use super::step::{ActiveStep, Phase, Retry};
 use super::timings::Clock;
 use crate::plan::{Plan, Step};
@@ -88,11 +89,12 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub fn output(&mut self, id: NodeId, stream: Stream, lines: &str) {
+    pub fn output(&mut self, id: NodeId, stream: Stream, printed: &Printed) {
         self.reporter.event(&Event::Output {
             label: self.label(id),
             stream,
-            lines,
+            lines: &printed.lines,
+            lasting: printed.lasting(),
         });
     }
 

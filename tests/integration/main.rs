@@ -23,6 +23,7 @@ mod loops;
 mod model;
 mod modules;
 mod order;
+mod output;
 mod play_scope;
 mod pruning;
 mod remote_state;

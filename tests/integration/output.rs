@@ -1,0 +1,23 @@
+//! What a run says is enough to act on, and is said once.
+
+use crate::support::Lab;
+
+#[test]
+fn progress_does_not_push_the_cause_out_of_a_failure() {
+    let lab = Lab::local(&["a"]);
+    lab.write(
+        "install.sh",
+        "echo 'E: no space left'; seq 5000 | sed 's/^/Reading /' | tr '\\n' '\\r'; exit 100",
+    );
+    lab.tasks(&["name: install, remote-exec: {script: install.sh}"]);
+    lab.converse("apply", &[]).exits(1).says("| E: no space");
+    lab.run("apply").exits(1).lacks("Reading 4999");
+    lab.run("logs").ok().says("E: no space");
+
+    let run = lab.run("apply --json");
+    assert_eq!(
+        run.events("step_finished")[0]["last_lines"],
+        serde_json::json!(["E: no space left", "Reading 5000"])
+    );
+    assert_eq!(run.events("output").len(), 5001);
+}
