@@ -25,8 +25,8 @@ pub fn prefix(label: Label) -> String {
     printable(&format!("{} ({}): ", label.host, label.task)).replace('\n', " ")
 }
 
-/// The outcome and its reason, and for a failure the last lines of output.
-pub fn ending(finished: &Finished) -> String {
+/// The outcome and its reason, and for a failure the last lines of `output`.
+pub fn ending(finished: &Finished, output: &str) -> String {
     let explanation = printable(&finished.explanation());
     let (first, rest) = explanation.split_once('\n').unwrap_or((&explanation, ""));
     let mut shown = format!(
@@ -39,7 +39,7 @@ pub fn ending(finished: &Finished) -> String {
     shown.push('\n');
     shown += &indent(rest, "  ");
     if finished.outcome.is_failure() {
-        let lines: Vec<_> = finished.tail.lines().collect();
+        let lines: Vec<_> = output.lines().collect();
         let last_lines = &lines[lines.len().saturating_sub(LAST_LINES)..];
         shown += &indent(&printable(&last_lines.join("\n")), "  | ");
     }
@@ -99,7 +99,12 @@ impl Reporter for Lines {
                 };
                 self.summary.add(label, finished);
                 if is_news {
-                    self.buffer.extend([prefix(label), ending(finished)]);
+                    let unsaid = match self.running {
+                        RunningSteps::Shown => &finished.unseen,
+                        RunningSteps::LeftOut => &finished.tail,
+                    };
+                    self.buffer
+                        .extend([prefix(label), ending(finished, unsaid)]);
                 }
             }
             Event::Notice(text) => {

@@ -94,7 +94,7 @@ fn text(finished: &Finished) -> String {
             paint(outcome, "will run"),
             printable(&finished.reason)
         ),
-        _ => ending(finished),
+        _ => ending(finished, &finished.tail),
     };
     if let Some(diff) = &finished.diff {
         let lines: Vec<_> = printable(diff).lines().map(paint_diff_line).collect();

@@ -98,7 +98,11 @@ impl AfterRun {
             result::show_hidden_errors(&mut collector);
         }
         ended.result = result.ok().flatten();
-        ended.finished.tail = collector.tail;
+        if task.hides_output() {
+            ended.finished.add_unseen(&collector.tail);
+        } else {
+            ended.finished.tail = collector.tail;
+        }
         if task.sensitive {
             ended.finished.item = None;
         }

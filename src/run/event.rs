@@ -157,6 +157,8 @@ pub struct Finished {
     pub item: Option<String>,
     /// The end of its output.
     pub tail: String,
+    /// The part of that which no `Event::Output` has had.
+    pub unseen: String,
     pub diff: Option<String>,
     pub duration: Duration,
     /// In a preview: it is an unclaimed thing that would be removed.
@@ -171,6 +173,7 @@ impl Finished {
             exit_status: None,
             item: None,
             tail: String::new(),
+            unseen: String::new(),
             diff: None,
             duration: Duration::ZERO,
             is_work: false,
@@ -179,6 +182,12 @@ impl Finished {
 
     pub fn cancelled() -> Self {
         Self::new(Outcome::Cancelled, "the run was stopped")
+    }
+
+    /// For output that was not passed on as it came.
+    pub fn add_unseen(&mut self, lines: &str) {
+        self.tail += lines;
+        self.unseen += lines;
     }
 
     /// The reason, with the failing item.

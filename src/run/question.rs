@@ -117,11 +117,9 @@ fn unanswered(why: NoAnswer, problem: &str) -> Unanswered {
                 Some(Stop::Timeout) => Outcome::TimedOut,
                 None => Outcome::Failed,
             };
-            let tail = crate::text::printable(&stderr);
-            Unanswered::Failed(Box::new(Finished {
-                tail,
-                ..Finished::new(outcome, problem)
-            }))
+            let mut finished = Finished::new(outcome, problem);
+            finished.add_unseen(&crate::text::printable(&stderr));
+            Unanswered::Failed(Box::new(finished))
         }
     }
 }

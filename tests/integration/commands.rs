@@ -10,7 +10,7 @@ fn failing_inline_item_stops_the_step_and_is_named() {
         .exits(1)
         .says("host-0 (t): before")
         .says("host-0 (t): failed: exit status 1 in item 2 `false`")
-        .says("  | before");
+        .says("): before\n");
     assert!(!lab.path(&lab.on(0, "after")).exists());
     lab.tasks(&["name: t, remote-exec: {inline: ['false && true', touch after]}"])
         .run("apply")

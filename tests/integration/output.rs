@@ -21,3 +21,14 @@ fn progress_does_not_push_the_cause_out_of_a_failure() {
     );
     assert_eq!(run.events("output").len(), 5001);
 }
+
+#[test]
+fn output_of_a_failure_is_printed_once() {
+    let lab = Lab::local(&["a"]);
+    lab.write("fail.sh", "echo the cause >&2; exit 3");
+    for keys in ["", ", sensitive: true"] {
+        lab.tasks(&[&format!("remote-exec: {{script: fail.sh}}{keys}")]);
+        let run = lab.run("apply");
+        assert_eq!(run.all.matches("the cause").count(), 1, "{}", run.all);
+    }
+}

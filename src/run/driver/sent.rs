@@ -104,12 +104,12 @@ impl Driver<'_, '_> {
         {
             Verification::Holds => {}
             Verification::Fails { problem, output } => {
-                let mut tail = std::mem::take(&mut unverified.ended.finished.tail);
-                if !self.plan.task(active.step).sensitive {
-                    tail += &printable(&output);
-                }
+                let tail = std::mem::take(&mut unverified.ended.finished.tail);
                 unverified.ended = Ended::new(Status::Failed, Outcome::Failed, problem);
                 unverified.ended.finished.tail = tail;
+                if !self.plan.task(active.step).sensitive {
+                    unverified.ended.finished.add_unseen(&printable(&output));
+                }
             }
             Verification::Ask(question) => {
                 active.phase = Phase::Verifying(unverified);
