@@ -51,8 +51,13 @@ impl Node {
     /// The hosts whose sessions it may use: its own, and any that it is delegated to.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
         let own = self.step_to_run().map(|step| step.host);
-        let other = self.claims.host.filter(|host| Some(*host) != own);
-        own.into_iter().chain(other)
+        own.into_iter().chain(self.delegate())
+    }
+
+    /// The host that it runs on, if that is not its own.
+    pub fn delegate(&self) -> Option<HostId> {
+        let own = self.step()?.host;
+        self.claims.host.filter(|host| *host != own)
     }
 }
 

@@ -82,6 +82,7 @@ fn ending(finished: &Finished) -> Value {
         "reason": finished.reason,
         "status": finished.exit_status,
         "item": finished.item,
+        "delegated_to": finished.delegate,
         "last_lines": last_lines,
         "diff": finished.diff,
         "seconds": seconds(finished.duration),

@@ -293,6 +293,9 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
             finished.outcome = Outcome::Ignored;
             self.tally.ignored.push(step);
         }
+        if let Some(delegate) = self.plan.graph[id].delegate() {
+            finished.delegate = Some(self.plan.context.fleet[delegate].name.clone());
+        }
         let outcome = finished.outcome;
         if !outcome.passes() {
             self.tally.unfinished.insert(step.host);

@@ -155,6 +155,8 @@ pub struct Finished {
     pub exit_status: Option<i32>,
     /// The inline item or script that failed.
     pub item: Option<String>,
+    /// The other host that it was to run on.
+    pub delegate: Option<String>,
     /// The end of its output.
     pub tail: String,
     /// The part of that which no `Event::Output` has had.
@@ -172,6 +174,7 @@ impl Finished {
             reason: reason.to_string(),
             exit_status: None,
             item: None,
+            delegate: None,
             tail: String::new(),
             unseen: String::new(),
             diff: None,
@@ -190,12 +193,19 @@ impl Finished {
         self.unseen += lines;
     }
 
-    /// The reason, with the failing item.
+    /// The reason, with the failing item and the host that it failed on.
     pub fn explanation(&self) -> String {
-        match &self.item {
+        let mut text = match &self.item {
             Some(item) => format!("{} in {item}", self.reason),
             None => self.reason.clone(),
+        };
+        if let Some(delegate) = &self.delegate
+            && self.outcome.is_failure()
+        {
+            let end_of_first_line = text.find('\n').unwrap_or(text.len());
+            text.insert_str(end_of_first_line, &format!(", delegated to {delegate}"));
         }
+        text
     }
 }
 

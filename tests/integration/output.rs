@@ -32,3 +32,18 @@ fn output_of_a_failure_is_printed_once() {
         assert_eq!(run.all.matches("the cause").count(), 1, "{}", run.all);
     }
 }
+
+#[test]
+fn delegated_failure_names_the_host_that_it_ran_on() {
+    let lab = Lab::local(&["a", "balancer"]);
+    lab.playbook(
+        "- {hosts: a, tasks: [{name: drain, delegate_to: balancer, remote-exec: {inline: 'false'}}]}",
+    );
+    let failure = "exit status 1 in item 1 `false`, delegated to balancer";
+    lab.run("apply")
+        .says(&format!("a (drain): failed: {failure}"))
+        .says(&format!("failed: a (drain): {failure}"));
+    lab.run("logs --failed").says(failure);
+    let finished = lab.run("apply --json").events("step_finished");
+    assert_eq!(finished[0]["delegated_to"], "balancer");
+}
