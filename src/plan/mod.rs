@@ -11,6 +11,7 @@ mod graph;
 mod hooks;
 mod ledger;
 mod loops;
+mod names;
 mod products;
 mod recognise;
 mod records;
@@ -27,7 +28,7 @@ mod tests;
 mod things;
 mod waits;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
@@ -113,6 +114,8 @@ pub struct Plan<'a> {
     pub with_hooks_left_out: HostSet,
     /// By `--only` and `--skip`.
     left_out: HashSet<TaskId>,
+    /// The tasks whose names another play has too. Worked out when first needed.
+    namesakes: OnceCell<HashSet<TaskId>>,
     /// The steps of an `after` that an earlier run has left owed.
     owed_afters: HashSet<Step>,
     /// Of the `scope: play` tasks.
@@ -195,6 +198,7 @@ impl<'a> Plan<'a> {
             limits: SerialLimits::default(),
             with_hooks_left_out: HostSet::new(),
             left_out: HashSet::new(),
+            namesakes: OnceCell::new(),
             owed_afters: HashSet::new(),
             runners: HashMap::new(),
             groups: inventory.groups_value(context.known_groups, &hosts),
@@ -351,9 +355,5 @@ impl<'a> Plan<'a> {
     fn whole_then_items(&self, step: Step) -> impl Iterator<Item = Step> {
         let items = self.is_whole_loop(step).then(|| self.known_steps(step));
         std::iter::once(step).chain(items.into_iter().flatten())
-    }
-
-    pub fn describe(&self, step: Step) -> String {
-        format!("`{}` on {}", self.name(step), self.host(step).name)
     }
 }

@@ -22,7 +22,7 @@ pub enum RunningSteps {
 const LAST_LINES: usize = 15;
 
 pub fn prefix(label: Label) -> String {
-    printable(&format!("{} ({}): ", label.host, label.task)).replace('\n', " ")
+    printable(&format!("{} ({}): ", label.host, label.title())).replace('\n', " ")
 }
 
 /// The outcome and its reason, and for a failure the last lines of `output`.

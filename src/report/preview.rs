@@ -23,7 +23,6 @@ pub struct Preview {
 /// What is said of a task on a host.
 #[derive(PartialEq, Eq, Hash)]
 struct Prediction {
-    play: String,
     task: String,
     text: String,
 }
@@ -41,8 +40,7 @@ impl Preview {
         self.summary.add(label, finished);
         self.will_prune |= finished.is_work;
         let prediction = Prediction {
-            play: label.play.to_owned(),
-            task: label.task.to_owned(),
+            task: label.title(),
             text: text(finished),
         };
         let steps = self.alike.entry(prediction).or_insert(Steps {

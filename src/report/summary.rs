@@ -43,7 +43,7 @@ impl Problem {
         }
         Self {
             outcome: finished.outcome,
-            task: label.task.to_owned(),
+            task: label.title(),
             why: why.to_owned(),
         }
     }

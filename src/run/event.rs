@@ -18,6 +18,20 @@ pub struct Label<'a> {
     pub host: &'a str,
     pub play: &'a str,
     pub task: &'a str,
+    /// Another play has a task of that name.
+    #[serde(skip)]
+    pub has_namesake: bool,
+}
+
+impl Label<'_> {
+    /// The task, with its play where that is needed to tell it from another.
+    pub fn title(&self) -> String {
+        if self.has_namesake {
+            format!("{}/{}", self.play, self.task)
+        } else {
+            self.task.to_owned()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize)]

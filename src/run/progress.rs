@@ -55,6 +55,7 @@ impl<'a> Progress<'a> {
             host: &plan.host(step).name,
             play: &plan.play(step).name,
             task: plan.name(step),
+            has_namesake: plan.has_namesake(step),
         }
     }
 

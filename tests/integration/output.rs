@@ -47,3 +47,22 @@ fn delegated_failure_names_the_host_that_it_ran_on() {
     let finished = lab.run("apply --json").events("step_finished");
     assert_eq!(finished[0]["delegated_to"], "balancer");
 }
+
+#[test]
+fn line_names_the_play_where_two_have_a_task_of_one_name() {
+    let lab = Lab::local(&["a"]);
+    lab.playbook(
+        "- {name: shop, hosts: a, tasks: [{name: setup, remote-exec: {inline: echo one}}]}
+- name: blog
+  hosts: a
+  tasks:
+    - {name: own, remote-exec: {inline: 'true'}}
+    - {name: setup, remote-exec: {inline: 'false'}}",
+    );
+    lab.run("plan")
+        .says("a (shop/setup): will run")
+        .says("a (own): will run");
+    lab.run("apply")
+        .says("a (shop/setup): one")
+        .says("failed: a (blog/setup)");
+}
