@@ -11,9 +11,10 @@ use serde_json::{Map, Value};
 use crate::connection::Key;
 use crate::diagnostic::{Result, error};
 use crate::inventory::Absent;
-use crate::report::Format;
+use crate::report::{Format, Listing};
+use crate::run::Diffs;
 use crate::secret_sources::Fetcher;
-use crate::workflow::{Approval, Project, ProjectOptions, Pruning, RunOptions};
+use crate::workflow::{Approval, Detail, Exit, Project, ProjectOptions, Pruning, RunOptions};
 use crate::{template, text, yaml};
 
 const HOSTS_AND_STATE: &str = "Hosts and state";
@@ -313,6 +314,44 @@ impl ChangeFlags {
             Approval::Given
         } else {
             Approval::Ask
+        }
+    }
+}
+
+// For the commands that show what would be done.
+#[derive(Args)]
+pub struct PreviewFlags {
+    /// Show how files would change, and the commands that would run
+    #[arg(long)]
+    diff: bool,
+    /// Also list the steps that are up to date or skipped
+    #[arg(short, long)]
+    verbose: bool,
+    /// Exit with status 3 if there is work to do
+    #[arg(long)]
+    check: bool,
+}
+
+impl PreviewFlags {
+    pub fn detail(&self) -> Detail {
+        Detail {
+            diffs: if self.diff {
+                Diffs::Shown
+            } else {
+                Diffs::Hidden
+            },
+            listing: if self.verbose {
+                Listing::All
+            } else {
+                Listing::Work
+            },
+        }
+    }
+
+    pub fn exit(&self, of_preview: Exit) -> Exit {
+        match of_preview {
+            Exit::HasWork if !self.check => Exit::Done,
+            exit => exit,
         }
     }
 }

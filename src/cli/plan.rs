@@ -3,11 +3,10 @@
 use clap::Args;
 
 use super::flags::{
-    ChoiceFlags, ConnectFlags, PlaybookArgument, PruneFlag, RunFlags, load_project,
+    ChoiceFlags, ConnectFlags, PlaybookArgument, PreviewFlags, PruneFlag, RunFlags, load_project,
 };
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
-use crate::run::Diffs;
 use crate::workflow::Exit;
 use crate::workflow::apply::preview;
 
@@ -15,12 +14,8 @@ use crate::workflow::apply::preview;
 #[derive(Args)]
 #[command(after_help = "Example:\n  landfall plan --diff\n  landfall plan --check")]
 pub struct Preview {
-    /// Show how files would change
-    #[arg(long)]
-    diff: bool,
-    /// Exit with status 3 if there is work to do
-    #[arg(long)]
-    check: bool,
+    #[command(flatten)]
+    preview: PreviewFlags,
     #[command(flatten)]
     prune: PruneFlag,
     #[command(flatten)]
@@ -36,20 +31,13 @@ pub struct Preview {
 impl Preview {
     pub fn run(self) -> Result<Exit> {
         let project = load_project(&[&self.connect, &self.choice], Absent::IsAnError)?;
-        let diffs = if self.diff {
-            Diffs::Shown
-        } else {
-            Diffs::Hidden
-        };
-        match preview(
+        let exit = preview(
             project,
             &self.playbook.path,
             self.run.options(),
-            diffs,
+            self.preview.detail(),
             self.prune.pruning(),
-        )? {
-            Exit::HasWork if !self.check => Ok(Exit::Done),
-            exit => Ok(exit),
-        }
+        )?;
+        Ok(self.preview.exit(exit))
     }
 }

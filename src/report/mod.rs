@@ -32,11 +32,20 @@ const LARGEST_BUFFER: usize = 1 << 20;
 pub enum View {
     /// Steps as they run, then a summary.
     Steps,
-    Preview,
+    Preview(Listing),
     /// An ad-hoc command's output, with like hosts in one block.
     Folded,
     /// An ad-hoc command's output as it comes.
     Stream,
+}
+
+/// Which steps a preview lists.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Listing {
+    /// Those that are neither up to date nor skipped.
+    #[default]
+    Work,
+    All,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +62,7 @@ pub fn reporter(view: View, format: Format) -> Box<dyn Reporter> {
     let text: Box<dyn Reporter> = match view {
         View::Steps if is_live => Box::new(Lines::new(RunningSteps::LeftOut)),
         View::Steps => Box::new(Lines::new(RunningSteps::Shown)),
-        View::Preview => Box::new(Preview::default()),
+        View::Preview(listing) => Box::new(Preview::new(listing)),
         View::Folded | View::Stream => Box::new(Folded::new(view)),
     };
     if is_live && view != View::Stream {

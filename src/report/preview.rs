@@ -1,10 +1,10 @@
-//! A plan: every step with its reason, in the playbook's order.
+//! A plan: its steps with their reasons, in the playbook's order.
 
 use indexmap::IndexMap;
 
 use super::lines::ending;
 use super::summary::{Summary, show_counts, show_timings};
-use super::{indent, paint, screen};
+use super::{Listing, indent, paint, screen};
 use crate::run::{Event, Finished, Label, Outcome, Reporter};
 use crate::text::{fold_names, natural_order, printable};
 
@@ -13,10 +13,12 @@ const MOST_UNFOLDED: usize = 8;
 
 #[derive(Default)]
 pub struct Preview {
+    listing: Listing,
     alike: IndexMap<Prediction, Steps>,
     timings: String,
     summary: Summary,
     has_run: bool,
+    has_listed: bool,
     will_prune: bool,
 }
 
@@ -36,9 +38,20 @@ struct Steps {
 }
 
 impl Preview {
+    pub fn new(listing: Listing) -> Self {
+        Self {
+            listing,
+            ..Self::default()
+        }
+    }
+
     fn add(&mut self, label: Label, finished: &Finished) {
         self.summary.add(label, finished);
         self.will_prune |= finished.is_work;
+        let is_idle = matches!(finished.outcome, Outcome::Unchanged | Outcome::Skipped);
+        if is_idle && self.listing == Listing::Work {
+            return;
+        }
         let prediction = Prediction {
             task: label.title(),
             text: text(finished),
@@ -64,6 +77,7 @@ impl Preview {
             }
         }
         shown += &std::mem::take(&mut self.timings);
+        self.has_listed |= !shown.is_empty();
         screen::write(&shown);
     }
 
@@ -143,6 +157,7 @@ impl Reporter for Preview {
         } else {
             show_counts(&totals)
         };
-        screen::write(&format!("\n{title}: {counts}.\n"));
+        let gap = if self.has_listed { "\n" } else { "" };
+        screen::write(&format!("{gap}{title}: {counts}.\n"));
     }
 }

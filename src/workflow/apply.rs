@@ -7,14 +7,14 @@ use super::check::check_create;
 use super::creation::Creation;
 use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::{Departure, OwedHooks};
-use super::invocation::{Approval, Exit, Invocation, Pruning, RunOptions};
+use super::invocation::{Approval, Detail, Exit, Invocation, Pruning, RunOptions};
 use super::porting;
 use super::project::Project;
 use super::prune::PruneRun;
 use crate::diagnostic::Result;
 use crate::lifecycle::{self, Going, MachineKey, PlaybookRole};
-use crate::report::{self, View};
-use crate::run::{Diffs, Mode};
+use crate::report;
+use crate::run::Mode;
 use crate::text::fold_names;
 
 /// `mode` is `Apply` or `Adopt`.
@@ -37,17 +37,11 @@ pub fn preview(
     mut project: Project,
     playbook: &Path,
     options: RunOptions,
-    diffs: Diffs,
+    detail: Detail,
     pruning: Pruning,
 ) -> Result<Exit> {
     let given = GivenPlaybook::load(&project, playbook)?;
-    let signals = project.listen_for_signals()?;
-    let mut store = project.read_state()?;
-    if !store.removals()?.is_empty() {
-        store.detach()?;
-    }
-    let mut invocation =
-        Invocation::new(store, signals, options, Mode::Preview(diffs), View::Preview);
+    let mut invocation = Invocation::preview(&project, options, detail)?;
     let outcome = run(
         &mut project,
         &given,
@@ -55,11 +49,7 @@ pub fn preview(
         Approval::Given,
         pruning,
     );
-    let has_work = invocation.has_work;
-    match invocation.end(outcome) {
-        Exit::Done if has_work => Ok(Exit::HasWork),
-        exit => Ok(exit),
-    }
+    Ok(invocation.end(outcome))
 }
 
 fn run(

@@ -8,7 +8,7 @@ use super::project::Project;
 use crate::diagnostic::{Error, Kind, Result};
 use crate::lifecycle::{HostId, Rows};
 use crate::plan::{Ledger, Plan};
-use crate::report::{self, Format, View};
+use crate::report::{self, Format, Listing, View};
 use crate::run::{
     Diffs, Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals,
     Silent, Tally,
@@ -21,6 +21,13 @@ pub struct RunOptions {
     pub fail_fast: bool,
     pub timings: bool,
     pub format: Format,
+}
+
+/// How much a preview shows.
+#[derive(Clone, Copy)]
+pub struct Detail {
+    pub diffs: Diffs,
+    pub listing: Listing,
 }
 
 /// Of destroy hooks, of pruning, and of Terraform's plan.
@@ -128,6 +135,18 @@ impl Invocation {
         Ok(Self::new(store, signals, options, mode, View::Steps))
     }
 
+    /// For a command that changes nothing. It takes no lock.
+    pub fn preview(project: &Project, options: RunOptions, detail: Detail) -> Result<Self> {
+        let signals = project.listen_for_signals()?;
+        let mut store = project.read_state()?;
+        if !store.removals()?.is_empty() {
+            store.detach()?;
+        }
+        let mode = Mode::Preview(detail.diffs);
+        let view = View::Preview(detail.listing);
+        Ok(Self::new(store, signals, options, mode, view))
+    }
+
     pub fn is_preview(&self) -> bool {
         matches!(self.options.mode, Mode::Preview(_))
     }
@@ -222,6 +241,7 @@ impl Invocation {
 
     /// Saves state and sums up, whatever `outcome` is.
     pub fn end(mut self, outcome: Result<()>) -> Exit {
+        let has_work = self.has_work && self.is_preview();
         let closed = self.store.close();
         self.reporter.conclude();
         let failures = worth_telling(outcome.err(), closed.err());
@@ -237,6 +257,8 @@ impl Invocation {
             Exit::BadInput
         } else if !failures.is_empty() || self.has_failed {
             Exit::Failed
+        } else if has_work {
+            Exit::HasWork
         } else {
             Exit::Done
         }

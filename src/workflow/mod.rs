@@ -23,7 +23,7 @@ pub mod ssh;
 pub mod taint;
 pub mod tf;
 
-pub use invocation::{Approval, Exit, Invocation, Pruning, RunOptions};
+pub use invocation::{Approval, Detail, Exit, Invocation, Pruning, RunOptions};
 pub use project::{Project, ProjectOptions};
 pub use selection::Selection;
 

@@ -66,3 +66,22 @@ fn line_names_the_play_where_two_have_a_task_of_one_name() {
         .says("a (shop/setup): one")
         .says("failed: a (blog/setup)");
 }
+
+#[test]
+fn plan_lists_idle_steps_only_when_verbose() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&[
+        "name: note, file: {content: x, destination: note}",
+        "name: never, if: 'false', remote-exec: {inline: 'true'}",
+    ]);
+    lab.run("apply").ok();
+    assert_eq!(
+        lab.run("plan").ok().all,
+        "No changes: 2 unchanged, 2 skipped.\n"
+    );
+    lab.run("plan --verbose")
+        .says("b (note): up to date")
+        .says("a (never): skipped");
+    lab.sh("rm homes/b/note");
+    lab.run("plan").says("b (note): will run").lacks("a (");
+}
