@@ -1,4 +1,4 @@
-//! `plan --diff`: how the files on a host would change.
+//! `plan --diff`: how the files on a host would change, and what a command would run.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use similar::{ChangeTag, TextDiff};
 
 use super::question::Question;
-use crate::action::{Change, Difference, Edit};
+use crate::action::{Change, CommandWork, Difference, Edit, Work};
 use crate::plan::{Due, Plan, Records, Step};
 use crate::secret;
 use crate::state::HoldsSecret;
@@ -17,6 +17,7 @@ use crate::transport::{Bytes, Found, Kind};
 const LARGEST: usize = 256 << 10;
 const MOST_FILES: usize = 50;
 const LINES_AROUND: usize = 3;
+const UNFIT: &str = "the content is binary or too large to show\n";
 const SENSITIVE: &str = "the content is sensitive\n";
 
 /// How much of a diff is masked.
@@ -33,7 +34,14 @@ fn new_text(change: &Change) -> Option<&str> {
     let Some(Bytes::Memory(bytes)) = &change.content else {
         return None;
     };
-    if bytes.len() > LARGEST || change.found.size > LARGEST as u64 || bytes.contains(&0) {
+    if change.found.size > LARGEST as u64 {
+        return None;
+    }
+    as_text(bytes)
+}
+
+fn as_text(bytes: &[u8]) -> Option<&str> {
+    if bytes.len() > LARGEST || bytes.contains(&0) {
         return None;
     }
     std::str::from_utf8(bytes).ok()
@@ -88,8 +96,11 @@ pub fn question(due: &Due) -> Option<Question> {
 }
 
 /// `old_files` is the answer to `question`.
-pub fn show(difference: &Difference, old_files: &[Vec<u8>], secrecy: Secrecy) -> Option<String> {
-    match difference {
+pub fn show(due: &Due, old_files: &[Vec<u8>], secrecy: Secrecy) -> Option<String> {
+    if let Work::Command(work) = &due.rendered.work {
+        return Some(show_command(work, secrecy));
+    }
+    match &due.difference {
         Difference::Nothing => Some(String::new()),
         Difference::Files(changes) => Some(show_changes(changes, old_files, secrecy)),
         Difference::Mend(mend) if !mend.edits.is_empty() => {
@@ -98,6 +109,23 @@ pub fn show(difference: &Difference, old_files: &[Vec<u8>], secrecy: Secrecy) ->
         }
         Difference::Mend(_) | Difference::CheckFails(_) | Difference::Unknown => None,
     }
+}
+
+fn show_command(work: &CommandWork, secrecy: Secrecy) -> String {
+    if secrecy == Secrecy::Whole {
+        return "the command is sensitive\n".into();
+    }
+    let mut shown = String::new();
+    for (name, code) in work.shown_code() {
+        if let Some(name) = name {
+            shown += &format!("--- {name}\n");
+        }
+        match as_text(code) {
+            Some(text) => shown.extend(text.lines().map(|line| format!("$ {line}\n"))),
+            None => shown += UNFIT,
+        }
+    }
+    shown
 }
 
 fn show_edit(edit: &Edit, secrecy: Secrecy) -> String {
@@ -155,7 +183,7 @@ fn show_content(change: &Change, old: &[u8], secrecy: Secrecy) -> String {
         return SENSITIVE.into();
     }
     let Some(new) = new_text(change) else {
-        return "the content is binary or too large to show\n".into();
+        return UNFIT.into();
     };
     show_lines(old, new, hides_old(&change.found, secrecy), LINES_AROUND)
 }

@@ -85,3 +85,28 @@ fn plan_lists_idle_steps_only_when_verbose() {
     lab.sh("rm homes/b/note");
     lab.run("plan").says("b (note): will run").lacks("a (");
 }
+
+#[test]
+fn diff_shows_the_text_of_due_commands_masked() {
+    let mut lab = Lab::local(&["a"]);
+    lab.environment.push(("TOKEN".into(), "it's-hidden".into()));
+    lab.write("join.sh", "join --now\n").tasks(&[
+        "name: inline, remote-exec: {inline: ['login {{ secrets.token | quote }} {{ host.name }}']}",
+        "name: script, remote-exec: {script: join.sh}",
+        "name: local, local-exec: {command: notify all}",
+        "name: quiet, local-exec: {command: hush one, quiet: true}",
+        "name: sensitive, remote-exec: {inline: hush two}, sensitive: true",
+    ]);
+    lab.edit(
+        "playbook.yml",
+        "  tasks:",
+        "  secrets: {token: {env: TOKEN}}\n  tasks:",
+    );
+    lab.run("plan").ok().lacks("$ ");
+    lab.run("plan --diff")
+        .says("    $ login '(sensitive)' a\n")
+        .says("    --- join.sh\n    $ join --now\n")
+        .says("    $ notify all\n")
+        .lacks("hush");
+    lab.run("plan --diff --json").lacks("hidden").says("login");
+}

@@ -22,6 +22,23 @@ pub struct CommandWork {
     pub(in crate::action) label: Label,
 }
 
+impl CommandWork {
+    /// What it runs, each script with its name. Of a quiet `local-exec`, nothing.
+    pub fn shown_code(&self) -> Vec<(Option<&str>, &[u8])> {
+        match (&self.label, &self.command.body) {
+            (Label::Shown(command), _) => vec![(None, command.as_bytes())],
+            (Label::Statements, Body::Inline(items)) => {
+                items.iter().map(|item| (None, item.as_bytes())).collect()
+            }
+            (Label::Scripts(names), Body::Scripts(scripts)) => {
+                let names = names.iter().map(|name| Some(name.as_str()));
+                names.zip(scripts.iter().map(Vec::as_slice)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// What is found on this machine, with no host.
 pub enum Remark {
     Message(String),

@@ -204,7 +204,7 @@ impl Driver<'_, '_> {
                 due,
                 &self.options.files_with_secrets,
             );
-            finished.diff = diff::show(&due.difference, old_files, secrecy);
+            finished.diff = diff::show(due, old_files, secrecy);
         }
         self.decider.preview_run(step, due);
         finished
