@@ -34,7 +34,7 @@ from pathlib import Path
 
 BASE = "systemd-sysv dbus libpam-systemd openssh-server sudo procps iproute2 python3 python3-apt strace"
 PACKAGES = (
-    "nginx cron curl wget git jq acl unzip zip xz-utils hello busybox-static gnupg apt-utils "
+    "nginx haproxy cron curl wget git jq acl unzip zip xz-utils hello busybox-static gnupg apt-utils "
     "dnf zypper rpm createrepo-c pacman-package-manager makepkg libarchive-tools openrc"
 )
 # Its name follows its recipe, so that a changed recipe builds a new one.
