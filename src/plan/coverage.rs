@@ -54,10 +54,7 @@ pub(super) fn hosts_of(
     if context.is_other_playbook && !play.hosts.is_literal() {
         return Ok(past_hosts_of(play, fleet));
     }
-    let pattern = play.hosts.parse(scope, |text| inventory.pattern(text))?;
-    context
-        .check_pattern(&pattern)
-        .map_err(|failure| failure.at(play.hosts.place()))?;
+    let pattern = context.pattern(&play.hosts, scope)?;
     // An inventory's own `local` hides the built-in one.
     let has_own_local =
         inventory.position("local").is_some() || inventory.groups.contains_key("local");

@@ -19,7 +19,7 @@ pub(super) fn refuse_cycles(plan: &Plan) -> Result<()> {
     }
     // A host keeps its place in a `serial` play while it waits. So no path may leave such a play
     // and come back, which is a circle once the play is drawn as a single node.
-    if !plan.limits.widths.is_empty()
+    if !plan.limits.plays.is_empty()
         && let Some(circle) = find(&with_serial_plays_merged(plan))
     {
         return Err(describe(

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::cycle::refuse_cycles;
+use super::roll_calls::add_roll_calls;
 use super::serial::{VisitId, Visits};
 use super::waits::{Awaited, Wait};
 use super::{Ledger, Plan, Step, TaskId};
@@ -23,6 +24,8 @@ pub enum Role {
     Assume(Step),
     /// It ends when all hosts of a task have, which keeps edges from growing with hosts².
     Join,
+    /// Asks whether its host answers, before any host enters a play with `max_unavailable`.
+    RollCall(Step),
 }
 
 /// What a step needs, besides its predecessors, in order to start.
@@ -31,12 +34,14 @@ pub struct Claims {
     /// The host that it keeps busy.
     pub host: Option<HostId>,
     pub visit: Option<VisitId>,
+    /// The `serial` play that waits for it to end, however it does.
+    pub roll_call: Option<usize>,
 }
 
 impl Node {
     pub fn step(&self) -> Option<Step> {
         match self.role {
-            Role::Run(step) | Role::Assume(step) => Some(step),
+            Role::Run(step) | Role::Assume(step) | Role::RollCall(step) => Some(step),
             Role::Join => None,
         }
     }
@@ -44,13 +49,16 @@ impl Node {
     pub fn step_to_run(&self) -> Option<Step> {
         match self.role {
             Role::Run(step) => Some(step),
-            Role::Assume(_) | Role::Join => None,
+            Role::Assume(_) | Role::Join | Role::RollCall(_) => None,
         }
     }
 
     /// The hosts whose sessions it may use: its own, and any that it is delegated to.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
-        let own = self.step_to_run().map(|step| step.host);
+        let own = match self.role {
+            Role::Run(step) | Role::RollCall(step) => Some(step.host),
+            Role::Assume(_) | Role::Join => None,
+        };
         own.into_iter().chain(self.delegate())
     }
 
@@ -85,14 +93,17 @@ impl Plan<'_> {
         let mut linker = Linker {
             plan: self,
             graph: DiGraph::with_capacity(stages.iter().map(Vec::len).sum(), 0),
-            visits: Visits::default(),
+            visits: Visits::new(self, stages, ledger)?,
             by_task: HashMap::new(),
             joins: HashMap::new(),
         };
-        linker.add_stages(stages, ledger)?;
+        linker.add_stages(stages)?;
         linker.add_assumed(assumed);
         linker.add_waits()?;
-        let Linker { graph, visits, .. } = linker;
+        let Linker {
+            mut graph, visits, ..
+        } = linker;
+        add_roll_calls(&mut graph, &visits);
         self.graph = graph;
         self.limits = visits.limits;
         refuse_cycles(self)
@@ -109,7 +120,7 @@ struct Linker<'a> {
 }
 
 impl Linker<'_> {
-    fn add_stages(&mut self, stages: &[Vec<Step>], ledger: &Ledger) -> Result<()> {
+    fn add_stages(&mut self, stages: &[Vec<Step>]) -> Result<()> {
         let fleet = self.plan.context.fleet;
         let mut last_of_host = fleet.per_host(|| None);
         let mut end_of_last_stage = None;
@@ -120,7 +131,8 @@ impl Linker<'_> {
         {
             for &step in stage {
                 let claims = Claims {
-                    visit: self.visits.of(self.plan, step, ledger)?,
+                    visit: self.visits.of(self.plan, step),
+                    roll_call: None,
                     host: self.host_claimed_by(step)?,
                 };
                 let node = self.add(step, Role::Run(step), claims);

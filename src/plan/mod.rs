@@ -17,12 +17,14 @@ mod recognise;
 mod records;
 mod render;
 mod rerun;
+mod roll_calls;
 mod runners;
 mod scope;
 mod secrets;
 mod serial;
 mod sole_claims;
 mod stand_ins;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod things;
@@ -42,7 +44,7 @@ use crate::digest::Key;
 use crate::inventory::{Inventory, Pattern};
 use crate::lifecycle::{Fleet, FleetHost, HostId, HostSet};
 use crate::playbook::{Choice, Play, Playbook, Task};
-use crate::template::{Layer, Value};
+use crate::template::{Layer, Template, Value};
 pub use check::check_sources;
 use coverage::Coverage;
 pub use coverage::PlannedPlay;
@@ -62,11 +64,15 @@ pub use recognise::{Moves, Recognition, Rewrite};
 pub use records::{Occasion, RecordChange, Records, Registered, Undo};
 pub use render::Rendered;
 pub use rerun::{Effect, Reason};
-#[cfg(test)]
-pub use serial::Visit;
-pub use serial::{SerialLimits, VisitId};
+pub use serial::{Guard, SerialLimits, VisitId};
+pub use standing::Rank;
 pub use things::{
     HostClaims, Intent, PruneCause, PruneItem, PruneOutcome, Site, Stock, StockReport,
+};
+#[cfg(test)]
+pub use {
+    serial::{SerialRule, Visit},
+    standing::Standing,
 };
 
 /// What every plan of one command is made from.
@@ -92,6 +98,15 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// One that a play has, rendered and checked.
+    fn pattern(&self, written: &Template, scope: &Value) -> Result<Pattern> {
+        written.parse(scope, |text| {
+            let pattern = self.inventory.pattern(text)?;
+            self.check_pattern(&pattern)?;
+            Ok(pattern)
+        })
+    }
+
     /// Refuses a name that is no host's or group's.
     pub fn check_pattern(&self, pattern: &Pattern) -> Result<()> {
         if self.hosts_may_be_absent {

@@ -154,6 +154,14 @@ impl Renderer<'_> {
         )
     }
 
+    /// Likewise, without sudo.
+    pub fn login_for_roll_call(&self, step: Step) -> Rendered {
+        Rendered {
+            sudo: None,
+            ..self.login_for_facts(step)
+        }
+    }
+
     /// With only what says where it works, as whom, and what it claims there.
     pub fn render_for_claims(&self, step: Step, results: &Value) -> Result<Option<Rendered>> {
         let keys = self.plan.task(step).claiming_keys();

@@ -2,18 +2,24 @@
 
 use std::cmp::Reverse;
 
-use super::serial::is_unfinished;
+use super::standing::{Rank, Standings};
 use super::{Ledger, Plan, Step, TaskId};
 use crate::lifecycle::{HostId, HostSet};
 use crate::state::Status;
+use crate::text::natural_order;
 
 /// What speaks for a host, the weightiest first. It is the same for all the tasks of a play, so
 /// that two hosts do not wait for each other.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Claim {
     is_in_limit: bool,
-    /// `serial` lets in no other host before it.
-    resumes: bool,
+    /// `serial` lets in no host before those of a better one.
+    rank: Reverse<Rank>,
+    preference: Preference,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Preference {
     is_tainted: bool,
     /// On a new host all that is above the task changes, which would set it off.
     has_record: bool,
@@ -23,26 +29,51 @@ impl Plan<'_> {
     pub(super) fn choose_runners(&mut self, in_limit: &HostSet, ledger: &Ledger) {
         let tasks = self.tasks().filter(|(_, task)| task.counts_for_play);
         for task in Vec::from_iter(tasks.map(|(id, _)| id)) {
-            let willing = self
-                .steps_at(task)
-                .filter(|it| !self.is_plainly_skipped(*it));
-            let best = willing.min_by_key(|step| Reverse(self.claim(*step, in_limit, ledger)));
-            if let Some(step) = best {
-                self.runners.insert(task, step.host);
+            if let Some(host) = self.best_runner(task, in_limit, ledger) {
+                self.runners.insert(task, host);
             }
         }
     }
 
-    fn claim(&self, step: Step, in_limit: &HostSet, ledger: &Ledger) -> Claim {
-        let play = self.play(step);
-        let tasks = play.tasks.iter().filter(|task| task.counts_for_play);
+    fn best_runner(&self, task: TaskId, in_limit: &HostSet, ledger: &Ledger) -> Option<HostId> {
+        let mut willing = Vec::from_iter(self.steps_at(task));
+        willing.retain(|step| !self.is_plainly_skipped(*step));
+        let mut standings = None;
+        if self.plays[task.play].play().serial.is_some() {
+            willing.sort_by(|a, b| natural_order(&self.host(*a).name, &self.host(*b).name));
+            // What is wrong with `serial` is said if the play has a step in this run.
+            standings = Standings::of(self, task.play, ledger).ok();
+        }
+        let claim = |step: &Step| {
+            let standing = standings.as_ref().map(|all| all.of_host(step.host));
+            Claim {
+                is_in_limit: in_limit.contains(&step.host),
+                rank: Reverse(standing.unwrap_or_default().rank),
+                preference: self.preference(*step, ledger),
+            }
+        };
+        let best = willing.into_iter().min_by_key(|step| Reverse(claim(step)));
+        best.map(|step| step.host)
+    }
+
+    fn preference(&self, step: Step, ledger: &Ledger) -> Preference {
+        let tasks = self
+            .play(step)
+            .tasks
+            .iter()
+            .filter(|task| task.counts_for_play);
         let records = Vec::from_iter(tasks.filter_map(|task| ledger.get(step.host, &task.key)));
-        Claim {
-            is_in_limit: in_limit.contains(&step.host),
-            resumes: play.serial.is_some() && is_unfinished(self, step, ledger),
+        Preference {
             is_tainted: records.iter().any(|it| it.status == Status::Tainted),
             has_record: !records.is_empty(),
         }
+    }
+
+    /// `None` unless its host runs some task of its play for the others.
+    pub(super) fn preference_if_runner(&self, step: Step, ledger: &Ledger) -> Option<Preference> {
+        let mut runners = self.runners.iter();
+        let is_runner = runners.any(|(task, host)| task.play == step.play && *host == step.host);
+        is_runner.then(|| self.preference(step, ledger))
     }
 
     pub(super) fn runner(&self, task: TaskId) -> Option<HostId> {

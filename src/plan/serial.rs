@@ -1,30 +1,45 @@
-//! What `serial` asks of the scheduler: how many hosts may be in a play, and which go first.
+//! What `serial` asks of the scheduler: how many hosts may be in a play, and in what order they
+//! enter.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::records::causes;
+use super::standing::{Standing, Standings};
 use super::{Ledger, Plan, Step};
 use crate::diagnostic::{Result, error};
-use crate::lifecycle::HostId;
-use crate::playbook::{Part, Policy};
-use crate::state::Status;
+use crate::lifecycle::{HostId, HostSet};
+use crate::template::Template;
+use crate::text::natural_order;
 
 #[derive(Default)]
 pub struct SerialLimits {
-    /// For each `serial` play, how many hosts may be in it.
-    pub widths: Vec<usize>,
+    pub plays: Vec<SerialRule>,
+    /// Those of one play stand in the order in which they enter.
     pub visits: Vec<Visit>,
+}
+
+pub struct SerialRule {
+    /// How many hosts may be in the play.
+    pub size: usize,
+    pub guard: Option<Guard>,
+}
+
+/// `max_unavailable`.
+pub struct Guard {
+    pub most: usize,
+    /// All of the play's, also those outside `--limit`.
+    pub hosts: HostSet,
 }
 
 /// One host's way through a `serial` play.
 pub struct Visit {
-    /// A position in `widths`.
+    /// A position in `SerialLimits::plays`.
     pub play: usize,
-    /// An earlier run stopped partway through it, so it goes before the others.
-    pub resumes: bool,
+    pub host: HostId,
+    pub standing: Standing,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct VisitId(u32);
 
 impl VisitId {
@@ -34,84 +49,115 @@ impl VisitId {
 }
 
 impl SerialLimits {
-    pub fn add_play(&mut self, width: usize) -> usize {
-        self.widths.push(width);
-        self.widths.len() - 1
+    pub fn add_play(&mut self, rule: SerialRule) -> usize {
+        self.plays.push(rule);
+        self.plays.len() - 1
     }
 
     pub fn add_visit(&mut self, visit: Visit) -> VisitId {
         self.visits.push(visit);
         VisitId(self.visits.len() as u32 - 1)
     }
-}
 
-/// Gives steps their visits while a graph is being built.
-#[derive(Default)]
-pub(super) struct Visits {
-    pub limits: SerialLimits,
-    /// These two go by a play's position in the plan.
-    plays: HashMap<usize, usize>,
-    visits: HashMap<(usize, HostId), VisitId>,
-}
+    pub fn has_guard(&self) -> bool {
+        self.plays.iter().any(|rule| rule.guard.is_some())
+    }
 
-impl Visits {
-    /// `None` outside a `serial` play, and for a task that runs only to give a hook its result.
-    pub fn of(&mut self, plan: &Plan, step: Step, ledger: &Ledger) -> Result<Option<VisitId>> {
-        let Some(serial) = &plan.play(step).serial else {
-            return Ok(None);
-        };
-        if plan.task(step).is_hook() != plan.is_destroy {
-            return Ok(None);
-        }
-        if let Some(visit) = self.visits.get(&(step.play, step.host)) {
-            return Ok(Some(*visit));
-        }
-        if !self.plays.contains_key(&step.play) {
-            let hosts = plan.plays[step.play].hosts.len();
-            let width = serial.parse(&plan.play_scope(plan.play(step)), |text| {
-                parse_width(text, hosts)
-            })?;
-            self.plays.insert(step.play, self.limits.add_play(width));
-        }
-        let visit = self.limits.add_visit(Visit {
-            play: self.plays[&step.play],
-            resumes: is_unfinished(plan, step, ledger),
-        });
-        self.visits.insert((step.play, step.host), visit);
-        Ok(Some(visit))
+    pub fn guard_of(&self, visit: VisitId) -> Option<&Guard> {
+        self.plays[self.visits[visit.index()].play].guard.as_ref()
     }
 }
 
-/// Whether an earlier run stopped partway through this step's play on its host.
-pub(super) fn is_unfinished(plan: &Plan, step: Step, ledger: &Ledger) -> bool {
-    let record_of = |step: Step| ledger.get(step.host, &plan.task(step).key);
-    let mut steps = (0..plan.play(step).tasks.len()).map(|task| step.with_task(task));
-    let has_begun = steps.clone().any(|step| record_of(step).is_some());
-    steps.any(|step| {
-        let task = plan.task(step);
-        if task.is_hook() != plan.is_destroy || task.may_fail {
-            return false;
-        }
-        match record_of(step).map(|record| record.status) {
-            // It is not due again for having failed.
-            _ if task.is_in(Part::Rescue) || task.is_in(Part::Before) => false,
-            Some(Status::Unknown | Status::Failed | Status::Owed) => true,
-            _ if !task.conditions.is_empty() || task.duty.is_some() => false,
-            None if task.counts_for_play => false,
-            None => has_begun,
-            Some(Status::Done) => {
-                let may_be_owed = task.policy == Policy::OnChange || task.is_checked();
-                may_be_owed && causes(plan, step, record_of).next().is_some()
+/// The visits of a plan's steps.
+#[derive(Default)]
+pub(super) struct Visits {
+    pub limits: SerialLimits,
+    /// For each of `limits.plays`, one of the play's steps.
+    pub samples: Vec<Step>,
+    /// By the play's position in the plan.
+    ids: HashMap<(usize, HostId), VisitId>,
+}
+
+impl Visits {
+    pub fn new(plan: &Plan, stages: &[Vec<Step>], ledger: &Ledger) -> Result<Self> {
+        let mut entrants = vec![HashMap::new(); plan.plays.len()];
+        for &step in stages.iter().flatten() {
+            if is_in_visit(plan, step) {
+                entrants[step.play].entry(step.host).or_insert(step);
             }
-            Some(Status::Tainted) if task.is_checked() => {
-                causes(plan, step, record_of).next().is_some()
-            }
-            Some(Status::Skipped | Status::Tainted) => false,
         }
+        let mut visits = Self::default();
+        for of_play in entrants.into_iter().filter(|it| !it.is_empty()) {
+            visits.add_play(plan, of_play.into_values().collect(), ledger)?;
+        }
+        Ok(visits)
+    }
+
+    /// `entrants` has one step for each host.
+    fn add_play(&mut self, plan: &Plan, mut entrants: Vec<Step>, ledger: &Ledger) -> Result<()> {
+        let sample = entrants[0];
+        let play = self.limits.add_play(rule(plan, sample)?);
+        self.samples.push(sample);
+        let standings = Standings::of(plan, sample.play, ledger)?;
+        entrants
+            .sort_by(|a, b| natural_order(&plan.host(*a).name, &plan.host(*b).name).then(a.cmp(b)));
+        // The others wait for a runner before they enter, so it must not wait for them.
+        entrants.sort_by_cached_key(|step| {
+            let as_runner = plan.preference_if_runner(*step, ledger);
+            (standings.of_host(step.host).rank, Reverse(as_runner))
+        });
+        for Step { host, .. } in entrants {
+            let visit = self.limits.add_visit(Visit {
+                play,
+                host,
+                standing: standings.of_host(host),
+            });
+            self.ids.insert((sample.play, host), visit);
+        }
+        Ok(())
+    }
+
+    pub fn of(&self, plan: &Plan, step: Step) -> Option<VisitId> {
+        if !is_in_visit(plan, step) {
+            return None;
+        }
+        self.ids.get(&(step.play, step.host)).copied()
+    }
+}
+
+/// Not so for a task that runs only to give a hook its result.
+fn is_in_visit(plan: &Plan, step: Step) -> bool {
+    plan.play(step).serial.is_some() && plan.task(step).is_hook() == plan.is_destroy
+}
+
+/// That of the play of `step`.
+fn rule(plan: &Plan, step: Step) -> Result<SerialRule> {
+    let play = plan.play(step);
+    let serial = play.serial.as_ref().expect("a visit is to a serial play");
+    let hosts = &plan.plays[step.play].hosts;
+    let scope = plan.play_scope(play);
+    let number = |key: &str, written: Option<&Template>| {
+        let parse =
+            |written: &Template| written.parse(&scope, |it| parse_count(key, it, hosts.len()));
+        written.map(parse).transpose()
+    };
+    if plan.is_destroy {
+        return Ok(SerialRule {
+            size: number("serial", serial.size_for_hooks())?.unwrap_or(hosts.len()),
+            guard: None,
+        });
+    }
+    let most = number("max_unavailable", serial.max_unavailable.as_ref())?;
+    Ok(SerialRule {
+        size: number("serial", serial.size.as_ref())?.unwrap_or(hosts.len()),
+        guard: most.map(|most| Guard {
+            most,
+            hosts: hosts.iter().copied().collect(),
+        }),
     })
 }
 
-fn parse_width(text: &str, hosts: usize) -> Result<usize> {
+fn parse_count(key: &str, text: &str, hosts: usize) -> Result<usize> {
     match text.trim().strip_suffix('%') {
         Some(number) => {
             if let Ok(percent @ 1..=100) = number.trim().parse::<usize>() {
@@ -119,12 +165,12 @@ fn parse_width(text: &str, hosts: usize) -> Result<usize> {
             }
         }
         None => {
-            if let Ok(width @ 1..) = text.trim().parse() {
-                return Ok(width);
+            if let Ok(count @ 1..) = text.trim().parse() {
+                return Ok(count);
             }
         }
     }
     Err(error!(
-        "`serial` takes a number above 0, or a percentage such as 25%, not `{text}`"
+        "`{key}` takes a number above 0, or a percentage such as 25%, not `{text}`"
     ))
 }

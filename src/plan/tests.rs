@@ -134,6 +134,7 @@ fn a_step_outside_the_limit_is_assumed_and_never_run() {
             Role::Run(step) => format!("run {}", label(plan, step)),
             Role::Assume(step) => format!("assume {}", label(plan, step)),
             Role::Join => "join".to_owned(),
+            Role::RollCall(step) => format!("ask {}", label(plan, step)),
         };
         Vec::from_iter(plan.graph.node_weights().map(describe))
     });

@@ -13,6 +13,7 @@ mod module;
 mod needs;
 mod refusals;
 mod renames;
+mod serial;
 mod set_off;
 mod spec;
 mod task;
@@ -38,6 +39,7 @@ pub use links::Dependency;
 pub use module::{InputSpec, InputType, Module, ModuleSpec};
 pub use needs::Need;
 pub use renames::{Owner, Rename};
+pub use serial::{Serial, SerialSpec};
 pub use spec::{OnFailure, PlaySpec, Run, RunsOn, TaskSpec, When};
 pub use task::{ForEach, Policy, Task};
 pub use variables::Variable;
@@ -56,7 +58,7 @@ pub struct Play {
     pub hosts: Template,
     pub vars: Vec<Rc<Variable>>,
     pub secrets: Declarations,
-    pub serial: Option<Template>,
+    pub serial: Option<Serial>,
     /// With those of its groups and modules.
     pub tasks: Vec<Task>,
     pub groups: Vec<Group>,
@@ -162,17 +164,11 @@ impl Playbook {
 
 impl Play {
     fn compile(spec: Located<PlaySpec>, earlier: &[Play], root: &Folder) -> Result<Self> {
-        let Some(first) = spec.hosts.first() else {
+        let Some(pattern) = serial::as_one_pattern(&spec.hosts) else {
             return Err(error!("this play names no `hosts`")
                 .at(&spec.place)
                 .hint("write `hosts: all` for every host"));
         };
-        let pattern = spec
-            .hosts
-            .iter()
-            .map(|part| part.as_str())
-            .collect::<Vec<_>>()
-            .join(",");
         // Saying whether a name is a host's or a group's must not rename the play.
         let stem = match &spec.name {
             Some(written) => Name::Written(written.value.clone()),
@@ -196,13 +192,10 @@ impl Play {
         Ok(Self {
             name,
             stem,
-            hosts: Template::text(&Located {
-                value: pattern,
-                place: first.place.clone(),
-            })?,
+            hosts: Template::text(&pattern)?,
             vars: inherited.variables,
             secrets,
-            serial: spec.serial.as_ref().map(Template::text).transpose()?,
+            serial: spec.serial.as_ref().map(Serial::compile).transpose()?,
             tasks,
             groups,
             spec,

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::module::Module;
+use super::serial::SerialSpec;
 use crate::action::Keys;
 use crate::action::absent::AbsentSpec;
 use crate::action::assert::AssertSpec;
@@ -62,8 +63,8 @@ pub struct PlaySpec {
     /// Plays or tasks to wait for, on all their hosts.
     #[schemars(with = "TextOrList")]
     pub depends_on: Vec<Text>,
-    /// How many hosts are in the play at once: a number or a percentage.
-    pub serial: Option<Text>,
+    /// How many hosts are in the play at once: a number or a percentage. Or that as `size`, with guards.
+    pub serial: Option<Located<SerialSpec>>,
     /// Names by which `--only` and `--skip` can choose it.
     #[schemars(with = "TextOrList")]
     pub tags: Vec<Text>,

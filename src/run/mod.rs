@@ -4,6 +4,7 @@
 //! Start with `step`, which has the phases of a step. `driver` takes a step from one to the next,
 //! and `dispatcher` is the loop around that.
 
+mod availability;
 mod batch;
 mod diff;
 mod dispatcher;

@@ -7,7 +7,7 @@ use super::event::{Event, Finished, Label, Reporter, RunPhase};
 use super::output::Printed;
 use super::step::{ActiveStep, Phase, Retry};
 use super::timings::Clock;
-use crate::plan::{Plan, Step};
+use crate::plan::{Plan, Role, Step};
 use crate::schedule::NodeId;
 use crate::transport::Stream;
 
@@ -69,13 +69,19 @@ impl<'a> Progress<'a> {
 
     /// Says why only if that is news.
     pub fn waiting(&mut self, id: NodeId, why: String) {
-        if self.waiting_for.get(&id) != Some(&why) {
-            self.reporter.event(&Event::Waiting {
-                label: self.label(id),
-                why: &why,
-            });
-            self.waiting_for.insert(id, why);
+        if self.waiting_for.get(&id) == Some(&why) {
+            return;
         }
+        let label = self.label(id);
+        if let Role::RollCall(_) = self.plan.graph[id].role {
+            let Label { play, host, .. } = label;
+            self.notice(&format!(
+                "the play `{play}` waits for {host} to answer: {why}"
+            ));
+        } else {
+            self.reporter.event(&Event::Waiting { label, why: &why });
+        }
+        self.waiting_for.insert(id, why);
     }
 
     /// Says nothing of a step that has only a question for its host.

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use super::event::{Finished, Outcome};
 use crate::plan::{self, Finding, Learned, Step};
-use crate::transport::{BootId, Control, Interrupt, Level, NoAnswer, Session, Stop};
+use crate::transport::{
+    BootId, Control, Guard, Interrupt, Level, NoAnswer, Session, Setting, Stop,
+};
 
 const CANNOT_LOOK: &str = "cannot look at the files on the host";
 
@@ -14,12 +16,15 @@ pub enum Question {
     /// For a diff: the files as they are now, each up to a size.
     OldFiles(Vec<PathBuf>, usize),
     BootId,
+    /// Only whether it answers. An open session may have been cut meanwhile.
+    RollCall,
 }
 
 pub enum Answer {
     Learned(Vec<(Step, Learned)>),
     OldFiles(Vec<Vec<u8>>),
     BootId(BootId),
+    Present,
 }
 
 pub enum Unanswered {
@@ -97,6 +102,16 @@ impl Question {
                     }
                 }
                 Ok(Answer::OldFiles(contents))
+            }
+            Self::RollCall => {
+                let anything = Guard {
+                    creates: Some("/".into()),
+                    unless: None,
+                    setting: Setting::default(),
+                };
+                let answer = session.guard_holds(&anything, control);
+                answer.map_err(|why| unanswered(why, "it did not answer"))?;
+                Ok(Answer::Present)
             }
             Self::BootId => {
                 let id = session.boot_id(control);

@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use crate::lifecycle::HostId;
 use crate::plan::{Claims, SerialLimits, VisitId};
 use hosts::BusyHosts;
 use serial::SerialPlays;
@@ -27,11 +28,19 @@ enum State {
     Ended,
 }
 
+impl State {
+    fn is_under_way(self) -> bool {
+        matches!(self, Self::Running | Self::Parked)
+    }
+}
+
 /// Why a step ended without being started.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dropped {
     /// By the failure of this step.
     Blocked(NodeId),
+    /// By the `max_unavailable` of this visit's play.
+    KeptOut(VisitId),
     Cancelled,
 }
 
@@ -40,13 +49,15 @@ pub struct Scheduler<'a, N> {
     /// By node.
     steps: Vec<Progress>,
     unended: usize,
+    /// How many are running or parked.
+    under_way: usize,
     /// They wait for no other step.
     ready: VecDeque<NodeId>,
     /// They are parked, and need only a worker.
     woken: VecDeque<NodeId>,
     free_workers: usize,
     hosts: BusyHosts,
-    serial: SerialPlays,
+    serial: SerialPlays<'a>,
     dropped: Vec<(NodeId, Dropped)>,
 }
 
@@ -57,7 +68,7 @@ struct Progress {
 }
 
 impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
-    pub fn new(graph: &'a DiGraph<N, ()>, limits: &SerialLimits, workers: usize) -> Self {
+    pub fn new(graph: &'a DiGraph<N, ()>, limits: &'a SerialLimits, workers: usize) -> Self {
         let mut serial = SerialPlays::new(limits);
         let mut steps = Vec::with_capacity(graph.node_count());
         let mut ready = VecDeque::new();
@@ -70,13 +81,18 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
             if awaited == 0 {
                 ready.push_back(step);
             }
-            if let Some(visit) = graph[step].as_ref().visit {
+            let claims = graph[step].as_ref();
+            if let Some(visit) = claims.visit {
                 serial.add_step(visit, step);
+            }
+            if let Some(play) = claims.roll_call {
+                serial.add_roll_call(play);
             }
         }
         Self {
             graph,
             unended: steps.len(),
+            under_way: 0,
             steps,
             ready,
             woken: VecDeque::new(),
@@ -96,7 +112,14 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     }
 
     fn set(&mut self, step: NodeId, state: State) {
-        self.steps[step.index()].state = state;
+        let old = std::mem::replace(&mut self.steps[step.index()].state, state);
+        self.under_way += usize::from(state.is_under_way());
+        self.under_way -= usize::from(old.is_under_way());
+    }
+
+    /// For `max_unavailable`.
+    pub fn set_available(&mut self, host: HostId, is_available: bool) {
+        self.serial.set_available(host, is_available);
     }
 
     pub fn is_done(&self) -> bool {
@@ -115,36 +138,32 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     }
 
     fn next_to_start(&mut self) -> Option<NodeId> {
-        while let Some(step) = self.ready.pop_front() {
-            if self.is_waiting(step) && self.claim(step) {
-                return Some(step);
+        loop {
+            while let Some(step) = self.serial.admit().or_else(|| self.ready.pop_front()) {
+                if self.is_waiting(step) && self.claim(step) {
+                    return Some(step);
+                }
             }
+            // While anything is under way, an unavailable host may yet come back.
+            if self.under_way > 0 {
+                return None;
+            }
+            let step = self.serial.kept_out()?;
+            self.drop_step(step, Dropped::KeptOut(self.claims(step).visit?));
+            self.drop_successors(step, step, None);
         }
-        None
     }
 
     /// Where it cannot have what it needs, the step is left in line for that.
     fn claim(&mut self, step: NodeId) -> bool {
-        let Claims { host, visit } = self.claims(step);
+        let Claims { host, visit, .. } = self.claims(step);
         if let Some(visit) = visit
             && !self.serial.has_begun(visit)
         {
-            if !self.serial.begin_or_queue(visit, step) {
-                return false;
-            }
-            self.call_next_in_line(visit);
+            self.serial.wait_for_turn(visit, step);
+            return false;
         }
         host.is_none_or(|host| self.hosts.take_or_queue(host, step))
-    }
-
-    /// Lets the first in line for the same play try again. If it gets in, it calls the next.
-    fn call_next_in_line(&mut self, visit: VisitId) {
-        while let Some(step) = self.serial.next_in_line(visit) {
-            if self.is_waiting(step) {
-                self.ready.push_front(step);
-                return;
-            }
-        }
     }
 
     /// Whether `next`, which waits for a step that has not ended, waits for nothing else.
@@ -184,11 +203,15 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     pub fn fail_up_to(&mut self, ended: NodeId, cause: NodeId, spared: Option<NodeId>) {
         self.free_worker_and_host(ended);
         self.end(ended);
+        self.drop_successors(ended, cause, spared);
+    }
+
+    fn drop_successors(&mut self, ended: NodeId, cause: NodeId, spared: Option<NodeId>) {
         let mut reached: Vec<_> = self.graph.neighbors_directed(ended, Outgoing).collect();
         let mut stopped_visits = Vec::from_iter(self.claims(ended).visit);
         loop {
             while let Some(step) = reached.pop() {
-                if Some(step) == spared {
+                if Some(step) == spared || self.claims(step).roll_call.is_some() {
                     self.release(step);
                 } else if self.is_waiting(step) {
                     self.drop_step(step, Dropped::Blocked(cause));
@@ -219,10 +242,12 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     fn end(&mut self, step: NodeId) {
         self.set(step, State::Ended);
         self.unended -= 1;
-        if let Some(visit) = self.claims(step).visit
-            && self.serial.end_step(visit)
-        {
-            self.call_next_in_line(visit);
+        let claims = self.claims(step);
+        if let Some(visit) = claims.visit {
+            self.serial.end_step(visit);
+        }
+        if let Some(play) = claims.roll_call {
+            self.serial.end_roll_call(play);
         }
     }
 

@@ -8,7 +8,7 @@ use petgraph::graph::DiGraph;
 
 use super::{Dropped, NodeId, Scheduler};
 use crate::lifecycle::HostId;
-use crate::plan::{Claims, SerialLimits, Visit, VisitId};
+use crate::plan::{Claims, Guard, Rank, SerialLimits, SerialRule, Standing, Visit, VisitId};
 
 #[derive(Default)]
 struct World {
@@ -23,6 +23,17 @@ struct World {
 
 fn one_in(random: &mut Rng, chances: u8) -> bool {
     random.u8(..chances) == 0
+}
+
+fn standing(random: &mut Rng) -> Standing {
+    let ranks = [Rank::Stopped, Rank::Canary, Rank::Ordinary, Rank::Ordinary];
+    let rank = ranks[random.usize(..ranks.len())];
+    Standing {
+        rank,
+        is_canary: rank == Rank::Canary,
+        is_unfinished: rank == Rank::Stopped,
+        is_newcomer: false,
+    }
 }
 
 impl World {
@@ -40,15 +51,24 @@ impl World {
     fn add_play(&mut self, hosts: &[usize], random: &mut Rng) {
         let mut visits = HashMap::new();
         if random.bool() {
-            let play = self.limits.add_play(random.usize(1..3));
-            for host in hosts {
-                visits.insert(
-                    *host,
-                    self.limits.add_visit(Visit {
-                        play,
-                        resumes: one_in(random, 4),
-                    }),
-                );
+            let guard = random.bool().then(|| Guard {
+                most: random.usize(1..3),
+                hosts: hosts.iter().copied().map(HostId::from).collect(),
+            });
+            let size = random.usize(1..3);
+            let play = self.limits.add_play(SerialRule { size, guard });
+            let mut line = Vec::from_iter(hosts.iter().map(|host| (*host, standing(random))));
+            line.sort_by_key(|(_, standing)| standing.rank);
+            for (host, standing) in line {
+                let visit = Visit {
+                    play,
+                    host: host.into(),
+                    standing,
+                };
+                visits.insert(host, self.limits.add_visit(visit));
+                if self.limits.plays[play].guard.is_some() {
+                    self.add_roll_call(play, host);
+                }
             }
         }
         let earlier_joins = self.joins.clone();
@@ -64,6 +84,7 @@ impl World {
                 let claims = Claims {
                     host: runs_on.map(HostId::from),
                     visit: visits.get(host).copied(),
+                    roll_call: None,
                 };
                 let step = self.graph.add_node(claims);
                 if let Some(before) = self.last_of_host.insert(*host, step) {
@@ -81,6 +102,17 @@ impl World {
         }
     }
 
+    fn add_roll_call(&mut self, play: usize, host: usize) {
+        let roll_call = self.graph.add_node(Claims {
+            host: Some(host.into()),
+            visit: None,
+            roll_call: Some(play),
+        });
+        if let Some(before) = self.last_of_host.get(&host) {
+            self.graph.add_edge(*before, roll_call, ());
+        }
+    }
+
     fn play_of(&self, visit: VisitId) -> usize {
         self.limits.visits[visit.index()].play
     }
@@ -93,17 +125,24 @@ struct History {
     ended: HashSet<NodeId>,
     begun_visits: HashSet<VisitId>,
     halted_plays: HashSet<usize>,
+    /// From the start, and for good.
+    unavailable: HashSet<HostId>,
 }
 
 impl History {
     fn start(&mut self, step: NodeId, world: &World, active: &[NodeId]) {
+        let Claims {
+            host,
+            visit,
+            roll_call,
+        } = world.graph[step];
         let mut awaited = world.graph.neighbors_directed(step, Incoming);
-        assert!(awaited.all(|before| self.passed.contains(&before)), "order");
+        let is_in_order = awaited.all(|before| self.passed.contains(&before));
+        assert!(is_in_order || roll_call.is_some(), "order");
         assert!(
             self.started.insert(step) && !self.ended.contains(&step),
             "started twice"
         );
-        let Claims { host, visit } = world.graph[step];
         assert!(
             host.is_none() || active.iter().all(|other| world.graph[*other].host != host),
             "two steps on a host"
@@ -113,9 +152,10 @@ impl History {
         {
             let play = world.play_of(visit);
             assert!(
-                self.hosts_inside(play, world) <= world.limits.widths[play],
+                self.hosts_inside(play, world).len() <= world.limits.plays[play].size,
                 "serial"
             );
+            self.check_guards(visit, world);
             // A step that claims a host may have been let in earlier, and have queued for that
             // since.
             assert!(
@@ -125,14 +165,47 @@ impl History {
         }
     }
 
-    fn hosts_inside(&self, play: usize, world: &World) -> usize {
+    fn check_guards(&self, entering: VisitId, world: &World) {
+        let Visit {
+            play,
+            host,
+            standing,
+        } = world.limits.visits[entering.index()];
+        for step in world.graph.node_indices() {
+            let Claims {
+                visit, roll_call, ..
+            } = world.graph[step];
+            let visit = visit.map(|visit| &world.limits.visits[visit.index()]);
+            let is_of_canary = visit.is_some_and(|it| it.play == play && it.standing.is_canary);
+            if is_of_canary && standing.rank == Rank::Ordinary {
+                assert!(self.passed.contains(&step), "a host has passed a canary");
+            }
+            if roll_call == Some(play) {
+                assert!(self.ended.contains(&step), "a host has passed a roll call");
+            }
+        }
+        if let Some(guard) = world.limits.guard_of(entering)
+            && !self.unavailable.contains(&host)
+        {
+            let mut out = self.hosts_inside(play, world);
+            out.extend(
+                self.unavailable
+                    .iter()
+                    .filter(|it| guard.hosts.contains(it)),
+            );
+            assert!(out.len() <= guard.most, "max_unavailable");
+        }
+    }
+
+    fn hosts_inside(&self, play: usize, world: &World) -> HashSet<HostId> {
         let unended = world
             .graph
             .node_indices()
             .filter(|step| !self.ended.contains(step));
         let mut visits: HashSet<_> = unended.filter_map(|step| world.graph[step].visit).collect();
         visits.retain(|visit| self.begun_visits.contains(visit) && world.play_of(*visit) == play);
-        visits.len()
+        let host = |visit: VisitId| world.limits.visits[visit.index()].host;
+        visits.into_iter().map(host).collect()
     }
 
     fn end(&mut self, step: NodeId) {
@@ -217,6 +290,7 @@ impl Simulation<'_> {
             assert!(!self.history.started.contains(&step));
             match why {
                 Dropped::Blocked(cause) => assert!(!self.history.passed.contains(&cause)),
+                Dropped::KeptOut(_) => assert!(!self.history.unavailable.is_empty()),
                 Dropped::Cancelled => assert!(odds.cancellation > 0),
             }
             self.history.end(step);
@@ -236,8 +310,17 @@ fn simulate(seed: u64, odds: Odds) -> History {
         parked: Vec::new(),
         woken: Vec::new(),
     };
-    while !run.scheduler.is_done() {
+    if random.u8(..4) < odds.failure {
+        let host = HostId::from(random.usize(..3));
+        run.history.unavailable.insert(host);
+        run.scheduler.set_available(host, false);
+    }
+    loop {
         run.start_what_may();
+        run.check_dropped(odds);
+        if run.scheduler.is_done() {
+            break;
+        }
         assert!(run.running.len() <= workers, "forks");
         assert!(
             !run.running.is_empty() || !run.parked.is_empty(),
@@ -286,22 +369,29 @@ fn failures_and_cancellations_end_every_step_once() {
 }
 
 #[test]
-fn unfinished_host_goes_first_under_serial() {
+fn host_that_is_early_waits_for_those_before_it_in_line() {
     let mut graph = DiGraph::new();
     let mut limits = SerialLimits::default();
-    let play = limits.add_play(1);
-    let [first, second, unfinished] = [false, false, true].map(|resumes| {
-        let visit = limits.add_visit(Visit { play, resumes });
+    let play = limits.add_play(SerialRule {
+        size: 1,
+        guard: None,
+    });
+    let [late, early] = [0, 1].map(|host| {
+        let visit = limits.add_visit(Visit {
+            play,
+            host: host.into(),
+            standing: Standing::default(),
+        });
         graph.add_node(Claims {
-            host: None,
             visit: Some(visit),
+            ..Claims::default()
         })
     });
+    let slow = graph.add_node(Claims::default());
+    graph.add_edge(slow, late, ());
     let mut scheduler = Scheduler::new(&graph, &limits, 8);
-    let mut order = Vec::new();
-    while let Some(step) = scheduler.next() {
-        order.push(step);
+    for step in [slow, late, early] {
+        assert_eq!([scheduler.next(), scheduler.next()], [Some(step), None]);
         scheduler.pass(step);
     }
-    assert_eq!(order, [unfinished, first, second]);
 }

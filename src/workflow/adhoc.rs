@@ -12,7 +12,7 @@ use crate::diagnostic::{Result, error};
 use crate::inventory::Pattern;
 use crate::lifecycle::{Fleet, HostId};
 use crate::plan::{Ledger, Plan};
-use crate::playbook::{PlaySpec, Playbook, TaskSpec};
+use crate::playbook::{PlaySpec, Playbook, SerialSpec, TaskSpec};
 use crate::report::View;
 use crate::run::{Mode, Patience};
 use crate::state::Store;
@@ -91,7 +91,9 @@ impl Adhoc<'_> {
     pub(super) fn playbook(self) -> Result<Rc<Playbook>> {
         let play = PlaySpec {
             hosts: vec![literal(self.pattern)],
-            serial: self.serial.map(literal),
+            serial: self
+                .serial
+                .map(|size| Located::nowhere(SerialSpec::Size(literal(size).value))),
             tasks: vec![Located::nowhere(self.task)],
             ..PlaySpec::default()
         };

@@ -29,6 +29,7 @@ mod pruning;
 mod remote_state;
 mod renames;
 mod reruns;
+mod rollouts;
 mod rules;
 mod secret_sources;
 mod secrets;

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::forecast::Forecast;
 use super::{Decider, OrVerdict, Purpose, Verdict};
 use crate::diagnostic::error;
-use crate::plan::Step;
+use crate::lifecycle::HostId;
 use crate::plan::rerun::Reason;
+use crate::plan::{Rendered, Step};
 use crate::playbook::{Duty, Group, Part};
 use crate::state::Status;
 
@@ -114,6 +115,21 @@ impl Decider<'_> {
         } else {
             Err(Verdict::PassedOver(NOTHING_IS_DUE.into()))
         }
+    }
+
+    /// The steps of an `after` that a host owes as things stand.
+    pub fn owed_afters(&self, host: HostId) -> impl Iterator<Item = Step> {
+        let plan = self.plan;
+        plan.steps_of(host).filter(move |step| {
+            // A preview takes it that the step will be paid, if it turns out to be owed.
+            plan.task(*step).is_in(Part::After)
+                && self.records.status(*step) == Some(Status::Owed)
+                && !self.uncertain.contains(*step)
+        })
+    }
+
+    pub fn login_for_roll_call(&self, step: Step) -> Rendered {
+        self.renderer.login_for_roll_call(step)
     }
 
     /// For a step outside the run, which stands for its group by being the last there.

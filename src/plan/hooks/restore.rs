@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 use crate::action::Folder;
 use crate::connection::ConnectionSpec;
 use crate::diagnostic::{Document, Error, Place, Result, error};
-use crate::playbook::{InputSpec, Module, ModuleSpec};
+use crate::playbook::{InputSpec, Module, ModuleSpec, SerialSpec};
 use crate::playbook::{Name, Play, PlaySpec, Playbook, TaskSpec, without_number};
 use crate::state::{SavedHooks, SavedLogin, SavedModule, SavedPlay, SavedTask};
 use crate::yaml::{self, Located, Text, Vars};
@@ -102,7 +102,7 @@ impl<'a> File<'a> {
             r#become: login.r#become,
             become_user: self.optional(&login.become_user),
             environment: self.environment(login),
-            serial: self.optional(serial),
+            serial: serial.clone().map(|size| self.here(SerialSpec::Size(size))),
             tags: self.texts(tags),
             tasks: self.tasks(tasks)?,
             folder: folder.into(),

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value as Json, json};
 
 use crate::connection::ConnectionSpec;
-use crate::playbook::{Module, Play, Policy, Task, TaskSpec, Variable};
+use crate::playbook::{Module, Play, Policy, Serial, Task, TaskSpec, Variable};
 use crate::state::{SavedInput, SavedLogin, SavedModule, SavedPlay, SavedTask};
 use crate::yaml::{Text, Vars};
 use crate::{secret, template};
@@ -20,7 +20,7 @@ pub(super) fn runs_among_hooks(task: &Task) -> bool {
 /// `needed` are positions among its tasks, in order.
 pub(super) fn saved_play(play: &Play, needed: &[usize]) -> SavedPlay {
     let spec = &play.spec;
-    let serial = spec.serial.as_ref();
+    let serial = play.serial.as_ref().and_then(Serial::size_for_hooks);
     let mut read = read_variables(play, needed);
     let mut secrets = Map::new();
     if reads_secrets(play, needed) {
@@ -37,8 +37,8 @@ pub(super) fn saved_play(play: &Play, needed: &[usize]) -> SavedPlay {
         vars: saved_vars(&spec.vars, &read),
         secrets,
         serial: serial
-            .filter(|it| !template::is_template(it))
-            .map(saved_text),
+            .filter(|size| size.is_literal())
+            .map(|size| size.source().to_owned()),
         login: saved_login(&spec.as_group()),
         tags: spec.tags.iter().map(saved_text).collect(),
         tasks: saved_tasks(play, needed, 0, ""),

@@ -21,7 +21,7 @@ use super::timers::TICK;
 use crate::action::Kind;
 use crate::diagnostic::Error;
 use crate::lifecycle::HostId;
-use crate::plan::{Decider, Due, Learned, Node, Plan, Rendered, Step, Verdict};
+use crate::plan::{Decider, Due, Learned, Node, Plan, Rendered, Role, Step, Verdict};
 use crate::schedule::Scheduler;
 use crate::state::Status;
 use crate::transport::{Attempt, RefusalKind};
@@ -61,6 +61,10 @@ impl Driver<'_, '_> {
         let step = active.step;
         if self.signals.is_stopping() {
             return Next::End(Finished::cancelled());
+        }
+        if matches!(self.plan.graph[active.id].role, Role::RollCall(_)) {
+            let login = self.decider.login_for_roll_call(step);
+            return self.ask(active, &login, Question::RollCall);
         }
         if let Some(why) = self.held.get(&step.host) {
             return end(Outcome::Blocked, why);
@@ -341,6 +345,7 @@ impl<'p> Driver<'p, '_> {
         match answer {
             Ok(Answer::Learned(answers)) => self.learn(answers),
             Ok(Answer::BootId(boot_id)) => active.boot_id = Some(boot_id),
+            Ok(Answer::Present) => return end(Outcome::Unchanged, "it answers"),
             Ok(Answer::OldFiles(old_files)) => {
                 if let Phase::Due(due) = active.take_phase() {
                     return Next::End(self.end_preview(active.step, &due, &old_files));

@@ -1,8 +1,11 @@
 //! The loop of a run: start what may start, commit state, send, and take in what comes back.
 
+mod ends;
+
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use super::availability::Availability;
 use super::driver::Driver;
 use super::event::{Finished, Outcome};
 use super::job::Message;
@@ -19,8 +22,9 @@ use super::step::{ActiveStep, Next};
 use super::terms::{Run, RunEnd, Tally};
 use super::timers::Timers;
 use crate::diagnostic::{Error, Result};
-use crate::plan::{Decider, Node, Plan, Purpose, Role, Step};
-use crate::schedule::{Dropped, NodeId, Scheduler};
+use crate::lifecycle::HostId;
+use crate::plan::{Decider, Node, Plan, Purpose, Role};
+use crate::schedule::{NodeId, Scheduler};
 use crate::transport::Level;
 
 /// After a second Ctrl-C, how long a worker that is stuck in a login may keep us.
@@ -35,6 +39,7 @@ struct Dispatcher<'p, 'a> {
     active: HashMap<NodeId, ActiveStep>,
     driver: Driver<'p, 'a>,
     rescues: Rescues,
+    availability: Availability,
     timers: Timers,
     outbox: Outbox,
     saver: Option<Saver<'a>>,
@@ -76,6 +81,7 @@ impl<'p: 'a, 'a> Run<'p, 'a> {
             active: HashMap::new(),
             driver,
             rescues: Rescues::default(),
+            availability: Availability::default(),
             timers: Timers::default(),
             outbox: Outbox::new(workers, signals.interrupt.clone()),
             saver: self
@@ -92,6 +98,9 @@ impl<'p: 'a, 'a> Run<'p, 'a> {
 
 impl<'p, 'a> Dispatcher<'p, 'a> {
     fn run(&mut self) {
+        for host in self.plan.context.fleet.ids() {
+            self.tell_availability(host);
+        }
         loop {
             self.heed_interrupt();
             while let Some(id) = self.timers.pop_expired() {
@@ -145,7 +154,10 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
     fn give_turn(&mut self, id: NodeId) {
         self.progress.clock.start(id);
         match self.plan.graph[id].role {
-            Role::Run(step) => {
+            Role::RollCall(step) if self.needs_no_answer(step.host) => {
+                self.end_roll_call(id, step, &Finished::new(Outcome::Skipped, ""));
+            }
+            Role::Run(step) | Role::RollCall(step) => {
                 let active = self
                     .active
                     .remove(&id)
@@ -161,6 +173,10 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
                 self.scheduler.pass(id);
             }
         }
+    }
+
+    fn needs_no_answer(&self, host: HostId) -> bool {
+        self.options.mode == Mode::Adopt || self.availability.is_lost(host)
     }
 
     fn handle(&mut self, message: Message) {
@@ -217,35 +233,6 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
         }
     }
 
-    /// Returns the next item, if the step is one of a loop that goes on.
-    fn end(&mut self, active: &ActiveStep, finished: Finished) -> Option<Step> {
-        let &ActiveStep { id, step, .. } = active;
-        let outcome = self.conclude(id, step, finished);
-        let has_passed = outcome.passes();
-        if step.item.is_some() {
-            let goes_on = outcome == Outcome::Failed && self.plan.may_go_on_after(step);
-            let records = &mut self.driver.decider.records;
-            if outcome == Outcome::Ignored {
-                records.note_failed_item(step);
-            }
-            match self.plan.next_item(step) {
-                _ if !has_passed && !goes_on => records.abandon_loop(step.whole()),
-                Some(next) => return Some(next),
-                None => records.finish_loop(step.whole()),
-            }
-            self.save_records();
-        }
-        self.release(id);
-        if has_passed {
-            self.rescues.pass(self.plan, &mut self.scheduler, id);
-        } else if self.driver.decider.is_rescued(step) {
-            self.rescues.begin(self.plan, &mut self.scheduler, id);
-        } else {
-            self.scheduler.fail(id);
-        }
-        None
-    }
-
     fn park(&mut self, active: ActiveStep, delay: Duration) {
         let is_cut_short = self.signals.is_stopping() && !active.has_run();
         self.scheduler.park(active.id);
@@ -270,78 +257,6 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
         }
         self.progress.sending(&next);
         self.active.insert(next.id, next);
-    }
-
-    /// Every step of the run ends here, once.
-    fn conclude(&mut self, id: NodeId, step: Step, mut finished: Finished) -> Outcome {
-        // Listing is no reason for a run to fail.
-        if let Some(item) = self.plan.prune_item(step)
-            && !item.is_to_go()
-            && finished.outcome.has_failed()
-        {
-            let reason = format!("{}; {}", item.why_unclaimed(), finished.reason);
-            finished = Finished::new(Outcome::Unclaimed, reason);
-        }
-        let has_failed = finished.outcome.has_failed();
-        let may_fail = self.plan.task(step).may_fail;
-        if has_failed && !may_fail {
-            self.driver.decider.note_failure(step);
-        }
-        let continues =
-            self.driver.decider.is_rescued(step) && self.plan.continuing_group(step).is_some();
-        if has_failed && (may_fail || continues) {
-            finished.outcome = Outcome::Ignored;
-            self.tally.ignored.push(step);
-        }
-        if let Some(delegate) = self.plan.graph[id].delegate() {
-            finished.delegate = Some(self.plan.context.fleet[delegate].name.clone());
-        }
-        let outcome = finished.outcome;
-        if !outcome.passes() {
-            self.tally.unfinished.insert(step.host);
-            if self.options.fail_fast {
-                self.signals.interrupt.raise(Level::Draining);
-            }
-        }
-        self.driver.decider.forget(step);
-        self.with_saver(|saver| saver.log(step, &finished));
-        self.progress.finished(id, finished);
-        outcome
-    }
-
-    /// For a node whose step, or whose loop, has ended.
-    fn release(&mut self, id: NodeId) {
-        self.outbox
-            .retire(self.driver.sessions.note_end(&self.plan.graph[id]));
-        if let Some(saver) = &mut self.saver {
-            saver.note_end(self.plan.step(id));
-        }
-        self.progress.clock.end(id);
-    }
-
-    fn report_dropped(&mut self) {
-        for (id, why) in self.scheduler.take_dropped() {
-            if let Some(step) = self.plan.graph[id].step_to_run() {
-                let finished = match why {
-                    Dropped::Blocked(cause) => self.blocked_by(cause),
-                    Dropped::Cancelled => Finished::cancelled(),
-                };
-                self.conclude(id, step, finished);
-                self.release(id);
-            }
-        }
-    }
-
-    fn blocked_by(&self, cause: NodeId) -> Finished {
-        let problem = match self.plan.graph[cause].role {
-            Role::Assume(step) if self.plan.is_left_out(step) => {
-                "is left out, and state does not show it done"
-            }
-            Role::Run(_) | Role::Join => "did not succeed",
-            Role::Assume(_) => "is outside --limit, and state does not show it done",
-        };
-        let cause = self.plan.describe(self.plan.step(cause));
-        Finished::new(Outcome::Blocked, format!("{cause} {problem}"))
     }
 
     fn heed_interrupt(&mut self) {

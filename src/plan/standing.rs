@@ -1,0 +1,142 @@
+//! Where state and `first` put a host in the line for a `serial` play.
+
+use super::records::causes;
+use super::{Ledger, Plan, Step};
+use crate::diagnostic::Result;
+use crate::inventory::Pattern;
+use crate::lifecycle::{HostId, HostSet};
+use crate::playbook::{Part, Policy};
+use crate::state::Status;
+
+#[derive(Clone, Copy, Default)]
+pub struct Standing {
+    pub rank: Rank,
+    /// It matches `first`.
+    pub is_canary: bool,
+    /// An earlier run has left some of the play undone on it.
+    pub is_unfinished: bool,
+    /// Other hosts have been through the play and it has not, so it serves nobody yet.
+    pub is_newcomer: bool,
+}
+
+/// In the order in which hosts enter.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// In any play.
+    OwesAfter,
+    /// One of its steps has failed, or its end is unknown.
+    Stopped,
+    Canary,
+    /// A step has yet to have its turn there. A new task makes every host so, which must not let
+    /// them pass a canary.
+    Behind,
+    #[default]
+    Ordinary,
+}
+
+/// Those of one play's hosts.
+pub(super) struct Standings<'a> {
+    plan: &'a Plan<'a>,
+    ledger: &'a Ledger,
+    play: usize,
+    first: Option<Pattern>,
+    owing: HostSet,
+    /// Only `max_unavailable` has a use for them, and on a first apply there are none.
+    has_newcomers: bool,
+}
+
+impl<'a> Standings<'a> {
+    pub fn of(plan: &'a Plan<'a>, play: usize, ledger: &'a Ledger) -> Result<Self> {
+        let planned = &plan.plays[play];
+        let mut standings = Self {
+            plan,
+            ledger,
+            play,
+            first: None,
+            owing: plan.owed_afters.iter().map(|step| step.host).collect(),
+            has_newcomers: false,
+        };
+        if let Some(serial) = &planned.play().serial
+            && !plan.is_destroy
+        {
+            if let Some(first) = &serial.first {
+                let scope = plan.play_scope(planned.play());
+                standings.first = Some(plan.context.pattern(first, &scope)?);
+            }
+            standings.has_newcomers = serial.max_unavailable.is_some()
+                && planned.hosts.iter().any(|host| standings.has_begun(*host));
+        }
+        Ok(standings)
+    }
+
+    pub fn of_host(&self, host: HostId) -> Standing {
+        let is_first = |first: &Pattern| first.matches(&self.plan.context.fleet[host]);
+        let is_canary = self.first.as_ref().is_some_and(is_first);
+        let has_begun = self.has_begun(host);
+        let is_newcomer = self.has_newcomers && !has_begun;
+        let is_stopped = self.needed_steps(host).any(|it| self.has_stopped_at(it));
+        let is_behind = has_begun && self.needed_steps(host).any(|it| self.is_yet_to_run(it));
+        let rank = if self.owing.contains(&host) {
+            Rank::OwesAfter
+        } else if is_stopped {
+            Rank::Stopped
+        } else if is_canary {
+            Rank::Canary
+        } else if is_behind || is_newcomer {
+            Rank::Behind
+        } else {
+            Rank::Ordinary
+        };
+        Standing {
+            rank,
+            is_canary,
+            is_unfinished: is_stopped || is_behind,
+            is_newcomer,
+        }
+    }
+
+    fn steps(&self, host: HostId) -> impl Iterator<Item = Step> {
+        let tasks = self.plan.plays[self.play].play().tasks.len();
+        (0..tasks).map(move |task| Step::new(self.play, task, host))
+    }
+
+    /// Those that are due again for having failed, and that stop their host.
+    fn needed_steps(&self, host: HostId) -> impl Iterator<Item = Step> {
+        self.steps(host).filter(|step| {
+            let task = self.plan.task(*step);
+            let is_called_for = task.is_in(Part::Rescue) || task.is_in(Part::Before);
+            task.is_hook() == self.plan.is_destroy && !task.may_fail && !is_called_for
+        })
+    }
+
+    fn status(&self, step: Step) -> Option<Status> {
+        let record = self.ledger.get(step.host, &self.plan.task(step).key);
+        record.map(|record| record.status)
+    }
+
+    fn has_begun(&self, host: HostId) -> bool {
+        self.steps(host).any(|step| self.status(step).is_some())
+    }
+
+    fn has_stopped_at(&self, step: Step) -> bool {
+        matches!(
+            self.status(step),
+            Some(Status::Unknown | Status::Failed | Status::Owed)
+        )
+    }
+
+    fn is_yet_to_run(&self, step: Step) -> bool {
+        let task = self.plan.task(step);
+        if !task.conditions.is_empty() || task.duty.is_some() {
+            return false;
+        }
+        let record_of = |step: Step| self.ledger.get(step.host, &self.plan.task(step).key);
+        let is_set_off = || causes(self.plan, step, record_of).next().is_some();
+        match self.status(step) {
+            None => !task.counts_for_play,
+            Some(Status::Done) if task.policy == Policy::OnChange => is_set_off(),
+            Some(Status::Done | Status::Tainted) if task.is_checked() => is_set_off(),
+            Some(_) => false,
+        }
+    }
+}

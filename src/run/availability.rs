@@ -1,0 +1,74 @@
+//! Which hosts count against `max_unavailable`, and why.
+
+use std::collections::HashMap;
+
+use super::event::{Finished, Outcome};
+use crate::lifecycle::HostId;
+use crate::plan::{Decider, Guard, Plan};
+use crate::text::fold_names;
+
+#[derive(Default)]
+pub struct Availability {
+    lost: HashMap<HostId, Loss>,
+}
+
+/// It lasts for the rest of the run.
+enum Loss {
+    /// With what its roll call was told.
+    Unreachable(String),
+    Failed,
+}
+
+impl Availability {
+    /// For a step, or a roll call.
+    pub fn note_end(&mut self, host: HostId, finished: &Finished) {
+        let loss = match finished.outcome {
+            Outcome::Unreachable if finished.delegate.is_none() => {
+                Loss::Unreachable(finished.reason.clone())
+            }
+            outcome if outcome.is_failure() && !outcome.passes() => Loss::Failed,
+            _ => return,
+        };
+        self.lost.entry(host).or_insert(loss);
+    }
+
+    pub fn is_lost(&self, host: HostId) -> bool {
+        self.lost.contains_key(&host)
+    }
+
+    pub fn why_unreachable(&self, host: HostId) -> Option<&str> {
+        match self.lost.get(&host)? {
+            Loss::Unreachable(why) => Some(why),
+            Loss::Failed => None,
+        }
+    }
+
+    /// `None` for a host that is available.
+    pub fn trouble(&self, host: HostId, decider: &Decider) -> Option<&'static str> {
+        match self.lost.get(&host) {
+            Some(Loss::Unreachable(_)) => Some("unreachable"),
+            Some(Loss::Failed) => Some("failed"),
+            None => decider.owed_afters(host).next().map(|_| "owing an `after`"),
+        }
+    }
+
+    /// Why no healthy host may enter.
+    pub fn explain(&self, guard: &Guard, plan: &Plan, decider: &Decider) -> String {
+        let mut by_trouble = indexmap::IndexMap::<_, Vec<_>>::new();
+        for &host in &guard.hosts {
+            if let Some(trouble) = self.trouble(host, decider) {
+                let name = &plan.context.fleet[host].name;
+                by_trouble.entry(trouble).or_default().push(name);
+            }
+        }
+        let mut parts = Vec::new();
+        for (trouble, names) in by_trouble {
+            parts.push(format!("{} ({trouble})", fold_names(&names)));
+        }
+        format!(
+            "`max_unavailable` is {}, and is used up by {}",
+            guard.most,
+            parts.join(", ")
+        )
+    }
+}
