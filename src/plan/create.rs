@@ -45,6 +45,10 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
+    pub fn has_afters(&self) -> bool {
+        !self.is_destroy && self.tasks().any(|(_, task)| task.is_in(Part::After))
+    }
+
     fn find_owed_afters(&self, ledger: &Ledger) -> HashSet<Step> {
         let mut owed = HashSet::new();
         for (id, task) in self.tasks().filter(|(_, task)| task.is_in(Part::After)) {

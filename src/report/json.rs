@@ -16,6 +16,7 @@ pub struct Json {
     stops_unread: bool,
     buffer: String,
     summary: Summary,
+    owed: Vec<Value>,
     has_run: bool,
 }
 
@@ -96,6 +97,7 @@ impl Json {
             stops_unread,
             buffer: String::new(),
             summary: Summary::default(),
+            owed: Vec::new(),
             has_run: false,
         }
     }
@@ -152,6 +154,10 @@ impl Reporter for Json {
                 self.summary.add(label, finished);
                 line("step_finished", Some(label), ending(finished))
             }
+            Event::Owed(afters) => {
+                self.owed = afters.iter().map(|label| json!(label)).collect();
+                String::new()
+            }
             Event::Notice(text) => line("notice", None, json!({"message": text})),
             Event::Timings(timings) => line("timings", None, json!(timings)),
             Event::End => String::new(),
@@ -180,6 +186,7 @@ impl Reporter for Json {
             "ok": summary.has_passed(),
             "steps": counts(&summary.totals()),
             "hosts": hosts,
+            "owed": self.owed,
             "seconds": seconds(summary.started.elapsed()),
         });
         json_line("summary", fields);

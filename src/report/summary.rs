@@ -19,6 +19,8 @@ pub struct Summary {
     pub hosts: IndexMap<String, Counts>,
     /// Each with the hosts that had it.
     problems: IndexMap<Problem, Vec<String>>,
+    /// Each `after` task, with the hosts that owe it.
+    owed: IndexMap<String, Vec<String>>,
     /// The hosts that something has stopped in this run.
     pub stopped: HashSet<String>,
     pub started: Instant,
@@ -54,6 +56,7 @@ impl Default for Summary {
         Self {
             hosts: IndexMap::new(),
             problems: IndexMap::new(),
+            owed: IndexMap::new(),
             stopped: HashSet::new(),
             started: Instant::now(),
         }
@@ -77,6 +80,14 @@ impl Summary {
             self.hosts.insert(label.host.to_owned(), Counts::new());
         }
         *self.hosts[label.host].entry(finished.outcome).or_default() += 1;
+    }
+
+    pub fn set_owed(&mut self, afters: &[Label]) {
+        self.owed.clear();
+        for label in afters {
+            let hosts = self.owed.entry(label.title()).or_default();
+            hosts.push(label.host.to_owned());
+        }
     }
 
     /// Of a step that has yet to be added: it is blocked, and nothing has stopped its host before.
@@ -107,10 +118,21 @@ impl Summary {
         let seconds = self.started.elapsed().as_secs_f32();
         let last_line = format!("{verdict}: {changed} changed, on {hosts}, in {seconds:.1}s.");
         format!(
-            "\n{}{}{last_line}\n",
+            "\n{}{}{}{last_line}\n",
             self.show_hosts(),
-            self.show_problems()
+            self.show_problems(),
+            self.show_owed()
         )
+    }
+
+    fn show_owed(&self) -> String {
+        let mut shown = String::new();
+        for (task, hosts) in &self.owed {
+            let title = paint(Outcome::Blocked, "owed:");
+            let steps = printable(&format!("{} ({task})", fold_names(hosts)));
+            shown += &format!("{title} {steps}: this `after` has yet to run; an apply runs it\n");
+        }
+        shown
     }
 
     fn show_hosts(&self) -> String {

@@ -18,6 +18,7 @@ const LONGEST_BATCH: usize = 32;
 pub struct Batcher<'a, 'b> {
     pub plan: &'a Plan<'a>,
     pub options: &'b Options,
+    pub may_send_ahead: bool,
     pub scheduler: &'b Scheduler<'b, Node>,
     pub decider: &'b mut Decider<'a>,
     pub local_files: &'b mut LocalFiles,
@@ -40,7 +41,7 @@ impl Batcher<'_, '_> {
         let mut orders = Orders::default();
         let running = self.add(id, first, due, &mut orders);
         let mut ahead = VecDeque::new();
-        while 1 + ahead.len() < LONGEST_BATCH && orders.has_room() && !self.options.fail_fast {
+        while 1 + ahead.len() < LONGEST_BATCH && orders.has_room() && self.may_send_ahead {
             let Some((id, next, due)) = self.follower(ahead.back().unwrap_or(&running)) else {
                 break;
             };

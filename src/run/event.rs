@@ -80,6 +80,8 @@ pub enum Event<'a> {
         label: Label<'a>,
         finished: &'a Finished,
     },
+    /// All the `after` steps that are owed once the run has ended.
+    Owed(&'a [Label<'a>]),
     Notice(&'a str),
     Timings(&'a Timings),
     End,

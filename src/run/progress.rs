@@ -44,11 +44,15 @@ impl<'a> Progress<'a> {
     }
 
     fn label(&self, id: NodeId) -> Label<'a> {
-        let plan = self.plan;
         let step = match self.items.get(&id) {
             Some((item, _)) => *item,
-            None => plan.step(id),
+            None => self.plan.step(id),
         };
+        self.label_of(id, step)
+    }
+
+    fn label_of(&self, id: NodeId, step: Step) -> Label<'a> {
+        let plan = self.plan;
         Label {
             id: id.index(),
             has_next_item: plan.next_item(step).is_some(),
@@ -139,6 +143,12 @@ impl<'a> Progress<'a> {
     /// `false` says that nobody reads the output any more, and that the run has no other purpose.
     pub fn flush(&mut self) -> bool {
         self.reporter.flush()
+    }
+
+    /// They need not be steps of this run.
+    pub fn owed(&mut self, afters: impl Iterator<Item = Step>) {
+        let labels = Vec::from_iter(afters.map(|step| self.label_of(NodeId::end(), step)));
+        self.reporter.event(&Event::Owed(&labels));
     }
 
     pub fn timings(&mut self) {

@@ -1,4 +1,5 @@
-//! The first Ctrl-C starts nothing new. The second, or SIGTERM, stops what is running.
+//! The first Ctrl-C starts nothing new, except the rest of a group that has begun. The second, or
+//! SIGTERM, stops what is running.
 
 use std::io;
 use std::sync::Arc;
@@ -11,9 +12,20 @@ use crate::transport::{Interrupt, Level};
 
 #[derive(Clone)]
 pub struct Signals {
-    /// `--fail-fast` raises this too.
     pub interrupt: Arc<Interrupt>,
     has_come: Arc<AtomicBool>,
+    has_given_up: Arc<AtomicBool>,
+}
+
+/// How far a run is from its normal course.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Running,
+    /// Only the hosts that are past a group's `before` go on, to the end of that group.
+    FinishingGroups,
+    /// No step starts.
+    Draining,
+    Killing,
 }
 
 impl Signals {
@@ -25,6 +37,7 @@ impl Signals {
         let signals = Self {
             interrupt: Arc::new(Interrupt::new()?),
             has_come: Arc::default(),
+            has_given_up: Arc::default(),
         };
         // Caught, a write past the file size limit is an error that we can explain.
         let mut incoming = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?;
@@ -48,6 +61,21 @@ impl Signals {
             Level::Killing
         };
         self.interrupt.raise(level);
+    }
+
+    /// Starts nothing more, for a cause of our own such as `--fail-fast`.
+    pub fn give_up(&self) {
+        self.has_given_up.store(true, Ordering::SeqCst);
+        self.interrupt.raise(Level::Draining);
+    }
+
+    pub fn stage(&self) -> Stage {
+        match self.interrupt.level() {
+            Level::Running => Stage::Running,
+            Level::Draining if self.has_given_up.load(Ordering::SeqCst) => Stage::Draining,
+            Level::Draining => Stage::FinishingGroups,
+            Level::Killing => Stage::Killing,
+        }
     }
 
     pub fn has_come(&self) -> bool {

@@ -19,16 +19,18 @@ impl Timers {
 
     pub fn pop_expired(&mut self) -> Option<NodeId> {
         let Reverse((at, _)) = self.0.peek()?;
-        if *at <= Instant::now() {
-            self.pop()
-        } else {
-            None
+        if *at > Instant::now() {
+            return None;
         }
+        self.0.pop().map(|Reverse((_, step))| step)
     }
 
-    /// The earliest, whether or not its time has come.
-    pub fn pop(&mut self) -> Option<NodeId> {
-        self.0.pop().map(|Reverse((_, step))| step)
+    /// Whether or not their time has come.
+    pub fn take(&mut self, is_wanted: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+        let mut steps = Vec::from_iter(self.0.iter().map(|Reverse((_, step))| *step));
+        steps.retain(|step| is_wanted(*step));
+        self.0.retain(|Reverse((_, step))| !is_wanted(*step));
+        steps
     }
 
     pub fn time_to_sleep(&self) -> Duration {

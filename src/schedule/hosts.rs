@@ -35,9 +35,9 @@ impl BusyHosts {
         next
     }
 
-    pub fn clear_queues(&mut self) {
+    pub fn retain_in_queues(&mut self, is_kept: impl Fn(NodeIndex) -> bool) {
         for queue in self.0.values_mut() {
-            queue.clear();
+            queue.retain(|step| is_kept(*step));
         }
     }
 }

@@ -111,6 +111,10 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         self.steps[step.index()].state == State::Waiting
     }
 
+    pub fn has_ended(&self, step: NodeId) -> bool {
+        self.steps[step.index()].state == State::Ended
+    }
+
     fn set(&mut self, step: NodeId, state: State) {
         let old = std::mem::replace(&mut self.steps[step.index()].state, state);
         self.under_way += usize::from(state.is_under_way());
@@ -267,14 +271,18 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         }
     }
 
-    /// Drops every step that has not started, except those that were sent ahead.
-    pub fn cancel(&mut self, was_sent: impl Fn(NodeId) -> bool) {
-        self.hosts.clear_queues();
-        for step in self.graph.node_indices() {
-            if self.is_waiting(step) && !was_sent(step) {
+    /// Drops every step that has not started, except those that go on and wait for no dropped one.
+    pub fn cancel(&mut self, goes_on: impl Fn(NodeId) -> bool) {
+        let mut doomed = Vec::from_iter(self.graph.node_indices().filter(|it| !goes_on(*it)));
+        while let Some(step) = doomed.pop() {
+            if self.is_waiting(step) {
                 self.drop_step(step, Dropped::Cancelled);
+                doomed.extend(self.graph.neighbors_directed(step, Outgoing));
             }
         }
+        let steps = &self.steps;
+        self.hosts
+            .retain_in_queues(|step| steps[step.index()].state == State::Waiting);
     }
 
     fn drop_step(&mut self, step: NodeId, why: Dropped) {

@@ -332,7 +332,13 @@ fn simulate(seed: u64, odds: Odds) -> History {
         }
         run.park_or_end_one(&mut random, odds);
         if random.u8(..20) < odds.cancellation {
-            run.scheduler.cancel(|_| false);
+            let spared = random.usize(..4);
+            let is_under_way = |step: NodeId| {
+                let visit = world.graph[step].visit;
+                visit.is_some_and(|it| run.history.begun_visits.contains(&it))
+            };
+            run.scheduler
+                .cancel(|step| is_under_way(step) && step.index() % 4 != spared);
         }
         run.check_dropped(odds);
     }

@@ -1,6 +1,6 @@
 //! Whether a group calls for its `before` and its `after`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::forecast::Forecast;
 use super::{Decider, OrVerdict, Purpose, Verdict};
@@ -15,7 +15,11 @@ const NOTHING_IS_DUE: &str = "nothing in its group is due";
 
 /// By the first step of a group's `before`. It is worked out once, for all the tasks there.
 #[derive(Default)]
-pub(super) struct BeforeDecisions(HashMap<Step, BeforeDecision>);
+pub(super) struct BeforeDecisions {
+    made: HashMap<Step, BeforeDecision>,
+    /// It has started in this run, or its turn has found the `after` owed by an earlier one.
+    begun: HashSet<Step>,
+}
 
 #[derive(Clone)]
 enum BeforeDecision {
@@ -49,11 +53,15 @@ impl Decider<'_> {
 
     fn reason_for_before(&mut self, step: Step, group: &Group) -> OrVerdict<Reason> {
         let first = step.with_task(group.before.start);
-        if !self.before_decisions.0.contains_key(&first) {
+        if !self.before_decisions.made.contains_key(&first) {
             let decision = self.decide_before(first, group)?;
-            self.before_decisions.0.insert(first, decision);
+            self.before_decisions.made.insert(first, decision);
+            let mut afters = group.after.clone().map(|task| step.with_task(task));
+            if afters.any(|after| self.records.is_owed(after)) {
+                self.before_decisions.begun.insert(first);
+            }
         }
-        match &self.before_decisions.0[&first] {
+        match &self.before_decisions.made[&first] {
             BeforeDecision::Needed(reason) => Ok(reason.clone()),
             BeforeDecision::NotNeeded => Err(Verdict::PassedOver(NOTHING_IS_DUE.into())),
             BeforeDecision::KnownAfterApply => Err(Verdict::KnownAfterApply),
@@ -99,7 +107,7 @@ impl Decider<'_> {
 
     fn before_decision(&self, step: Step, group: &Group) -> Option<&BeforeDecision> {
         let first = group.before.clone().next()?;
-        self.before_decisions.0.get(&step.with_task(first))
+        self.before_decisions.made.get(&step.with_task(first))
     }
 
     fn reason_for_after(&self, step: Step, group: &Group) -> OrVerdict<Reason> {
@@ -115,6 +123,25 @@ impl Decider<'_> {
         } else {
             Err(Verdict::PassedOver(NOTHING_IS_DUE.into()))
         }
+    }
+
+    /// For any step that starts.
+    pub(super) fn note_start_of_before(&mut self, step: Step) {
+        if let Some(duty) = self.plan.task(step).duty
+            && duty.part == Part::Before
+        {
+            let first = self.plan.play(step).groups[duty.group].before.start;
+            self.before_decisions.begun.insert(step.with_task(first));
+        }
+    }
+
+    /// Whether its host is past the `before` of a group around it.
+    pub fn is_in_begun_group(&self, step: Step) -> bool {
+        let mut groups = self.plan.play(step).groups_of(step.task);
+        groups.any(|group| {
+            let first = step.with_task(group.before.start);
+            !group.before.is_empty() && self.before_decisions.begun.contains(&first)
+        })
     }
 
     /// The steps of an `after` that a host owes as things stand.

@@ -28,6 +28,7 @@ impl Decider<'_> {
 
     pub fn start(&mut self, step: Step, due: &Due) -> Undo {
         self.knowledge.void(step, &due.rendered);
+        self.note_start_of_before(step);
         let task = self.plan.task(step);
         // Until `changed_if` has said no, it may be a change, which a crash must not lose.
         let may_prove_a_change = task.changed_if.is_some() && task.may_change();

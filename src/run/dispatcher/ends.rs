@@ -9,7 +9,6 @@ use crate::run::event::{Finished, Outcome};
 use crate::run::options::Mode;
 use crate::run::step::ActiveStep;
 use crate::schedule::{Dropped, NodeId};
-use crate::transport::Level;
 
 impl Dispatcher<'_, '_> {
     /// Returns the next item, if the step is one of a loop that goes on.
@@ -99,8 +98,8 @@ impl Dispatcher<'_, '_> {
     fn report(&mut self, id: NodeId, step: Step, finished: Finished) {
         if !finished.outcome.passes() {
             self.tally.unfinished.insert(step.host);
-            if self.options.fail_fast {
-                self.signals.interrupt.raise(Level::Draining);
+            if self.options.fail_fast && finished.outcome != Outcome::Cancelled {
+                self.signals.give_up();
             }
         }
         self.driver.decider.forget(step);

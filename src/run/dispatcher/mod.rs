@@ -1,8 +1,9 @@
 //! The loop of a run: start what may start, commit state, send, and take in what comes back.
 
 mod ends;
+mod stopping;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::availability::Availability;
@@ -17,7 +18,7 @@ use super::progress::Progress;
 use super::rescue::Rescues;
 use super::saver::Saver;
 use super::sessions::Sessions;
-use super::signals::Signals;
+use super::signals::{Signals, Stage};
 use super::step::{ActiveStep, Next};
 use super::terms::{Run, RunEnd, Tally};
 use super::timers::Timers;
@@ -26,9 +27,6 @@ use crate::lifecycle::HostId;
 use crate::plan::{Decider, Node, Plan, Purpose, Role};
 use crate::schedule::{NodeId, Scheduler};
 use crate::transport::Level;
-
-/// After a second Ctrl-C, how long a worker that is stuck in a login may keep us.
-const LAST_WAIT: Duration = Duration::from_secs(10);
 
 struct Dispatcher<'p, 'a> {
     plan: &'p Plan<'p>,
@@ -44,8 +42,8 @@ struct Dispatcher<'p, 'a> {
     outbox: Outbox,
     saver: Option<Saver<'a>>,
     progress: Progress<'a>,
-    /// The last level of interrupt that was acted on, and when.
-    heeded: (Level, Instant),
+    /// The last stage that was acted on, and when.
+    heeded: (Stage, Instant),
     tally: Tally,
 }
 
@@ -88,7 +86,7 @@ impl<'p: 'a, 'a> Run<'p, 'a> {
                 .store
                 .map(|store| Saver::new(plan, store, self.rows, self.pins)),
             progress: Progress::begin(plan, self.reporter),
-            heeded: (Level::Running, Instant::now()),
+            heeded: (Stage::Running, Instant::now()),
             tally: Tally::default(),
         };
         dispatcher.run();
@@ -138,6 +136,12 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
             self.tally.unfinished.insert(active.step.host);
         }
         self.tally.has_work = !self.driver.decider.hosts_with_work().is_empty();
+        if self.options.mode == Mode::Apply && self.plan.has_afters() {
+            let decider = &self.driver.decider;
+            let hosts = self.plan.context.fleet.present();
+            self.progress
+                .owed(hosts.flat_map(|host| decider.owed_afters(host)));
+        }
         if self.options.timings {
             self.progress.timings();
         }
@@ -234,7 +238,7 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
     }
 
     fn park(&mut self, active: ActiveStep, delay: Duration) {
-        let is_cut_short = self.signals.is_stopping() && !active.has_run();
+        let is_cut_short = self.driver.must_stop(active.step) && !active.has_run();
         self.scheduler.park(active.id);
         self.timers
             .set(active.id, if is_cut_short { Duration::ZERO } else { delay });
@@ -259,47 +263,6 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
         self.active.insert(next.id, next);
     }
 
-    fn heed_interrupt(&mut self) {
-        let level = self.signals.interrupt.level();
-        let (heeded, _) = self.heeded;
-        if level == heeded {
-            return;
-        }
-        self.heeded = (level, Instant::now());
-        if self.signals.has_come() {
-            self.progress.notice(match level {
-                Level::Killing => "interrupted: stopping the running steps",
-                _ => "interrupted: waiting for the running steps; Ctrl-C again stops them",
-            });
-        }
-        let sent_ahead: HashSet<_> = self
-            .active
-            .values()
-            .flat_map(ActiveStep::sent_ahead)
-            .collect();
-        self.scheduler.cancel(|id| sent_ahead.contains(&id));
-        while let Some(id) = self.timers.pop() {
-            self.scheduler.wake(id);
-        }
-    }
-
-    fn kill_has_timed_out(&self) -> bool {
-        let (level, since) = self.heeded;
-        level == Level::Killing && since.elapsed() > LAST_WAIT
-    }
-
-    /// Returns how many there were.
-    fn withdraw_jobs(&mut self) -> usize {
-        let jobs = self.outbox.withdraw(|id| !self.active[&id].has_run());
-        let count = jobs.len();
-        for job in jobs {
-            let mut active = self.take_active(job.id);
-            let next = self.driver.withdraw(&mut active, job);
-            self.proceed(active, next);
-        }
-        count
-    }
-
     fn save_records(&mut self) {
         for change in self.driver.decider.records.take_changes() {
             self.with_saver(|saver| saver.save(change));
@@ -320,6 +283,6 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
 
     fn abort(&mut self, failure: Error) {
         self.tally.failure.get_or_insert(failure);
-        self.signals.interrupt.raise(Level::Draining);
+        self.signals.give_up();
     }
 }

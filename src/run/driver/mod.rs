@@ -15,7 +15,7 @@ use super::options::{Diffs, Mode, Options};
 use super::pool::{Lease, SessionKey};
 use super::question::{Answer, Question, Unanswered};
 use super::sessions::{NoSession, Sessions};
-use super::signals::Signals;
+use super::signals::{Signals, Stage};
 use super::step::{ActiveStep, Next, Phase};
 use super::timers::TICK;
 use crate::action::Kind;
@@ -57,9 +57,18 @@ impl Driver<'_, '_> {
         self.close_unverified(active, next)
     }
 
+    /// Whether the run is stopping, and this step with it.
+    pub fn must_stop(&self, step: Step) -> bool {
+        match self.signals.stage() {
+            Stage::Running => false,
+            Stage::FinishingGroups => !self.decider.is_in_begun_group(step),
+            Stage::Draining | Stage::Killing => true,
+        }
+    }
+
     fn decide(&mut self, active: &mut ActiveStep, scheduler: &Scheduler<Node>) -> Next {
         let step = active.step;
-        if self.signals.is_stopping() {
+        if self.must_stop(step) {
             return Next::End(Finished::cancelled());
         }
         if matches!(self.plan.graph[active.id].role, Role::RollCall(_)) {
@@ -367,6 +376,7 @@ impl<'p> Driver<'p, '_> {
         Batcher {
             plan: self.plan,
             options: self.options,
+            may_send_ahead: !self.options.fail_fast && !self.signals.is_stopping(),
             scheduler,
             decider: &mut self.decider,
             local_files: &mut self.local_files,

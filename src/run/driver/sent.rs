@@ -153,7 +153,7 @@ impl Driver<'_, '_> {
     }
 
     pub(super) fn has_tries_left(&self, active: &ActiveStep, rendered: &Rendered) -> bool {
-        active.retries < rendered.retries && !self.signals.is_stopping()
+        active.retries < rendered.retries && !self.must_stop(active.step)
     }
 
     fn retry(&mut self, active: &mut ActiveStep, started: Started, ended: Ended) -> Next {

@@ -1,6 +1,7 @@
 //! Changing a fleet without an outage.
 
 mod guards;
+mod interrupts;
 
 use crate::support::Lab;
 
