@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::flags::{JsonFlag, SelectionFlags, load_project};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, error};
 use crate::inventory::{Absent, Host, Inventory, Pattern};
 use crate::playbook::is_meant_by;
-use crate::report;
-use crate::state::Log;
+use crate::report::logs::Hindsight;
+use crate::report::{self, Format};
+use crate::state::{Log, RunLogs};
 use crate::workflow::Exit;
 
-/// Show the output of recent runs
+/// List recent runs, or show their output
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  landfall logs --failed\n  landfall logs --host web-1 --task join"
+    after_help = "Example:\n  landfall logs --runs\n  landfall logs --failed\n  landfall logs --host web-1 --task join"
 )]
 pub struct Logs {
     /// Only this playbook's
@@ -26,12 +27,15 @@ pub struct Logs {
     /// Only this task's
     #[arg(long)]
     task: Option<String>,
-    /// Only failures
+    /// Only failures, the latest run first
     #[arg(long, alias = "failures")]
     failed: bool,
-    /// Only the last N runs that match
+    /// List the runs; or with N, show only the last N that match
     #[arg(long, value_name = "N")]
-    runs: Option<usize>,
+    runs: Option<Option<usize>>,
+    /// Only this run's
+    #[arg(long, value_name = "N")]
+    run: Option<i64>,
     #[command(flatten)]
     selection: SelectionFlags,
     #[command(flatten)]
@@ -51,24 +55,48 @@ impl Logs {
         for scope in project.chosen_scopes(&store, self.playbook.as_deref())? {
             runs.extend(store.logs(&scope)?);
         }
-        for run in &mut runs {
-            run.logs.retain(|log| {
-                self.wants(log) && is_named(&log.host, &patterns, &project.inventory)
-            });
-        }
-        runs.retain(|run| !run.logs.is_empty());
         runs.sort_by_key(|run| run.id);
-        if let Some(last) = self.runs {
+        let hindsight = Hindsight::of(&runs);
+        self.choose_run(&mut runs)?;
+        if self.failed || self.task.is_some() || !patterns.is_empty() {
+            for run in &mut runs {
+                run.logs.retain(|log| {
+                    self.wants(log) && is_named(&log.host, &patterns, &project.inventory)
+                });
+            }
+            runs.retain(|run| !run.logs.is_empty());
+        }
+        if let Some(Some(last)) = self.runs {
             runs.drain(..runs.len().saturating_sub(last));
         }
-
-        for run in &runs {
-            report::state::logs(run, self.json.format());
-        }
-        if runs.is_empty() {
-            report::notice("no logs match");
-        }
+        self.show(runs, &hindsight);
         Ok(Exit::Done)
+    }
+
+    fn choose_run(&self, runs: &mut Vec<RunLogs>) -> Result<()> {
+        let Some(id) = self.run else { return Ok(()) };
+        runs.retain(|run| run.id == id);
+        if runs.is_empty() {
+            return Err(error!("state has no run {id}").hint("`landfall logs --runs` lists them"));
+        }
+        Ok(())
+    }
+
+    fn show(&self, mut runs: Vec<RunLogs>, hindsight: &Hindsight) {
+        let format = self.json.format();
+        if runs.is_empty() {
+            return report::notice("no logs match");
+        }
+        if self.runs == Some(None) {
+            return report::logs::list(&runs, format);
+        }
+        // Programs may rely on the order of the JSON.
+        if self.failed && format == Format::Text {
+            runs.reverse();
+        }
+        for run in &runs {
+            report::logs::show(run, hindsight, format);
+        }
     }
 
     fn wants(&self, log: &Log) -> bool {

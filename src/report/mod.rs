@@ -7,6 +7,7 @@ pub mod inventory;
 mod json;
 mod lines;
 mod live;
+pub mod logs;
 mod preview;
 mod screen;
 pub mod ssh_config;

@@ -1,9 +1,9 @@
-//! What state holds, as `state list` and `logs` show it.
+//! What state holds, as `state list` shows it.
 
 use serde_json::{Value, json};
 
-use super::{Format, json_line, print, print_json, table};
-use crate::state::{History, RunLogs, show_time};
+use super::{Format, print, print_json, table};
+use crate::state::{History, show_time};
 
 /// Each history is with the name of its playbook.
 pub fn list(histories: &[(String, History)], format: Format) {
@@ -62,33 +62,4 @@ fn as_json(playbook: &str, history: &History) -> Value {
         "hooks_started": host.hooks_have_started,
         "steps": steps,
     })
-}
-
-pub fn logs(run: &RunLogs, format: Format) {
-    let started = show_time(run.time);
-    if format == Format::Text {
-        print(&format!("== run {}: {}, {started}\n", run.id, run.command));
-    }
-    for log in &run.logs {
-        match format {
-            Format::Json => {
-                let fields = json!({
-                    "run": run.id,
-                    "started": started,
-                    "host": log.host,
-                    "play": log.play,
-                    "task": log.task,
-                    "outcome": log.outcome,
-                    "output": log.output,
-                    "reason": log.reason,
-                });
-                json_line("log", fields);
-            }
-            Format::Text => {
-                let prefix = format!("{} ({}): ", log.host, log.task);
-                let ending = format!("{}: {}", log.outcome.replace('_', " "), log.reason);
-                print(&(super::indent(&log.output, &prefix) + &super::indent(&ending, &prefix)));
-            }
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Tells the reporter what the steps are doing.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::event::{Event, Finished, Label, Reporter, RunPhase};
 use super::output::Printed;
@@ -127,12 +127,17 @@ impl<'a> Progress<'a> {
         });
     }
 
-    pub fn finished(&mut self, id: NodeId, mut finished: Finished) {
-        let label = self.label(id);
-        finished.duration = match self.items.remove(&id) {
+    /// Returns how long the step, or the item, has taken.
+    pub fn stop_clock(&mut self, id: NodeId) -> Duration {
+        match self.items.get(&id) {
             Some((_, since)) => since.elapsed(),
             None => self.clock.end(id),
-        };
+        }
+    }
+
+    pub fn finished(&mut self, id: NodeId, finished: Finished) {
+        let label = self.label(id);
+        self.items.remove(&id);
         self.waiting_for.remove(&id);
         self.reporter.event(&Event::Finished {
             label,

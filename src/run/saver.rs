@@ -9,7 +9,7 @@ use crate::lifecycle::{HostId, Rows};
 use crate::plan::{Deeds, Occasion, Plan, RecordChange, Site, Step};
 use crate::playbook::Policy;
 use crate::secret;
-use crate::state::{Log, Store};
+use crate::state::{self, Log, Store};
 use crate::text::printable;
 
 pub struct Saver<'a> {
@@ -132,6 +132,8 @@ impl<'a> Saver<'a> {
             is_failure: outcome.is_failure(),
             output: printable(&finished.tail),
             reason: printable(&finished.explanation()),
+            ended: Some(state::now()),
+            seconds: Some(finished.duration.as_millis() as f64 / 1000.0),
         })
     }
 

@@ -10,12 +10,13 @@ use super::files::{Durability, exists, write_new};
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::{random_hex, sha256};
 
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("schema/1.sql"),
     include_str!("schema/2.sql"),
     include_str!("schema/3.sql"),
     include_str!("schema/4.sql"),
     include_str!("schema/5.sql"),
+    include_str!("schema/6.sql"),
 ];
 const VERSION: i64 = MIGRATIONS.len() as i64;
 const APPLICATION_ID: i64 = 1_818_324_588;

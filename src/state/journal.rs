@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use rusqlite::params;
 
 use super::database::json;
+use super::lock::{machine, user};
 use super::{Log, Record, SavedResult, Scope, Store};
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
@@ -17,8 +18,12 @@ const KEPT_BYTES: i64 = 8 << 20;
 
 #[derive(Default)]
 pub(super) struct Journal {
-    /// One for each playbook that this command has worked on. The last is the current one.
+    command: String,
+    git_commit: Option<String>,
+    outcome: Option<&'static str>,
+    /// One for each playbook that this command has worked on.
     runs: Vec<Run>,
+    current: usize,
     /// Of logs, in this command.
     bytes: i64,
     has_stopped_withholding: bool,
@@ -34,7 +39,6 @@ pub(super) struct Journal {
 
 struct Run {
     scope: Option<i64>,
-    command: String,
     /// A run is stored with its first log, so that idle ones push out nothing.
     id: Option<i64>,
     began: i64,
@@ -50,20 +54,55 @@ impl Journal {
 }
 
 impl Store {
-    pub fn begin_run(&mut self, scope: &Scope, command: &str) {
-        if self
-            .journal
-            .runs
-            .last()
-            .is_none_or(|run| run.scope != scope.id)
-        {
-            self.journal.runs.push(Run {
+    /// For the runs that are to begin.
+    pub fn describe_command(&mut self, command: &str, git_commit: Option<String>) {
+        self.journal.command = command.into();
+        self.journal.git_commit = git_commit;
+    }
+
+    /// Logs go to this playbook's run from now on.
+    pub fn begin_run(&mut self, scope: &Scope) {
+        let runs = &mut self.journal.runs;
+        let known = runs.iter().position(|run| run.scope == scope.id);
+        self.journal.current = known.unwrap_or(runs.len());
+        if known.is_none() {
+            runs.push(Run {
                 scope: scope.id,
-                command: command.into(),
                 id: None,
                 began: super::now(),
             });
         }
+    }
+
+    /// For a run that changes something although no step may.
+    pub fn keep_run(&mut self, scope: &Scope) -> Result<()> {
+        self.begin_run(scope);
+        self.stored_run(self.journal.current)?;
+        Ok(())
+    }
+
+    /// Its id.
+    fn stored_run(&mut self, position: usize) -> Result<i64> {
+        let Journal {
+            command,
+            git_commit,
+            runs,
+            ..
+        } = &mut self.journal;
+        let run = &mut runs[position];
+        if let Some(id) = run.id {
+            return Ok(id);
+        }
+        let statement =
+            "INSERT INTO runs (scope, command, time, who, git_commit) VALUES (?1, ?2, ?3, ?4, ?5)";
+        let who = format!("{}@{}", user(), machine());
+        let values = params![run.scope, *command, run.began, who, *git_commit];
+        Ok(*run.id.insert(self.database.insert(statement, values)?))
+    }
+
+    /// For all this command's runs. It is stored when the state is closed.
+    pub fn note_outcome(&mut self, outcome: &'static str) {
+        self.journal.outcome = Some(outcome);
     }
 
     /// Past the limit only failures are added, up to twice the limit.
@@ -78,7 +117,7 @@ impl Store {
             return Ok(());
         }
         journal.bytes += log.output.len() as i64 + 100;
-        let run = journal.runs.len() - 1;
+        let run = journal.current;
         if journal.has_stopped_withholding {
             return self.insert_log(run, &log);
         }
@@ -122,28 +161,23 @@ impl Store {
     }
 
     fn insert_log(&mut self, run: usize, log: &Log) -> Result<()> {
-        let run = &mut self.journal.runs[run];
-        if run.id.is_none() {
-            let statement = "INSERT INTO runs (scope, command, time) VALUES (?1, ?2, ?3)";
-            run.id = Some(
-                self.database
-                    .insert(statement, params![run.scope, run.command, run.began])?,
-            );
-        }
+        let run = self.stored_run(run)?;
         let output = secret::mask(&log.output);
         let reason = secret::mask(&log.reason);
         let values = params![
-            run.id,
+            run,
             log.host,
             log.play,
             log.task,
             log.outcome,
             log.is_failure,
             output,
-            reason
+            reason,
+            log.ended,
+            log.seconds
         ];
         self.database.execute(
-            "INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            "INSERT INTO logs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
             values,
         )
     }
@@ -210,6 +244,11 @@ impl Store {
         // An earlier run may have ended before the step that reveals a secret.
         if !self.journal.runs.is_empty() && secret::is_any_known() {
             self.scrub_logs(0)?;
+        }
+        for id in self.journal.runs.iter().filter_map(|run| run.id) {
+            let statement = "UPDATE runs SET outcome = ?2 WHERE id = ?1";
+            self.database
+                .execute(statement, params![id, self.journal.outcome])?;
         }
         if let Some(last) = self.journal.runs.iter().filter_map(|run| run.id).max() {
             let prune = "DELETE FROM runs WHERE id < ?1 AND (id <= ?1 - ?2 OR id IN (

@@ -23,16 +23,21 @@ struct Holder {
     since: String,
 }
 
+pub(super) fn user() -> String {
+    std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()))
+}
+
+pub(super) fn machine() -> String {
+    let system = rustix::system::uname();
+    system.nodename().to_string_lossy().into_owned()
+}
+
 impl Holder {
     fn us(command: &str) -> Self {
         Self {
             id: crate::digest::random_hex(8),
-            who: std::env::var("USER")
-                .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
-            machine: rustix::system::uname()
-                .nodename()
-                .to_string_lossy()
-                .into_owned(),
+            who: user(),
+            machine: machine(),
             process: std::process::id(),
             command: command.to_owned(),
             since: super::show_time(super::now()),

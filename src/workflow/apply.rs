@@ -27,7 +27,7 @@ pub fn apply(
     pruning: Pruning,
 ) -> Result<Exit> {
     let given = GivenPlaybook::load(&project, playbook)?;
-    let mut invocation = Invocation::locked(&project, "apply", options, mode)?;
+    let mut invocation = Invocation::locked(&project, &given, "apply", options, mode)?;
     let outcome = run(&mut project, &given, &mut invocation, approval, pruning);
     Ok(invocation.end(outcome))
 }

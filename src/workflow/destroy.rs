@@ -20,7 +20,7 @@ pub fn destroy(
     approval: Approval,
 ) -> Result<Exit> {
     let given = GivenPlaybook::load(&project, playbook)?;
-    let mut invocation = Invocation::locked(&project, "destroy", options, Mode::Apply)?;
+    let mut invocation = Invocation::locked(&project, &given, "destroy", options, Mode::Apply)?;
     let outcome = run(&mut project, &given, &mut invocation, approval);
     Ok(invocation.end(outcome))
 }

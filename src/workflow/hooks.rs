@@ -271,7 +271,7 @@ impl PlannedHooks<'_> {
         if !invocation.is_preview() {
             let store = &mut invocation.store;
             store.save_scope(&mut in_state.scope)?;
-            store.begin_run(&in_state.scope, "destroy hooks");
+            store.begin_run(&in_state.scope);
             save_rewrites(store, &deployment.fleet, &self.rewrites)?;
             for host in self
                 .going_with_steps()

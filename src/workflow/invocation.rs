@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
 
+use super::deployment::GivenPlaybook;
+use super::git;
 use super::project::Project;
 use crate::diagnostic::{Error, Kind, Result};
 use crate::lifecycle::{HostId, Rows};
@@ -126,12 +128,14 @@ impl Invocation {
     /// For a command that changes state. It holds the lock until its end.
     pub fn locked(
         project: &Project,
+        given: &GivenPlaybook,
         command: &str,
         options: RunOptions,
         mode: Mode,
     ) -> Result<Self> {
         let signals = project.listen_for_signals()?;
-        let store = project.lock_state(command, &|| signals.has_come())?;
+        let mut store = project.lock_state(command, &|| signals.has_come())?;
+        store.describe_command(command, git::commit_of(&given.playbook.folder.path));
         Ok(Self::new(store, signals, options, mode, View::Steps))
     }
 
@@ -242,6 +246,13 @@ impl Invocation {
     /// Saves state and sums up, whatever `outcome` is.
     pub fn end(mut self, outcome: Result<()>) -> Exit {
         let has_work = self.has_work && self.is_preview();
+        self.store.note_outcome(if self.signals.has_come() {
+            "interrupted"
+        } else if outcome.is_err() || self.has_failed {
+            "failed"
+        } else {
+            "done"
+        });
         let closed = self.store.close();
         self.reporter.conclude();
         let failures = worth_telling(outcome.err(), closed.err());

@@ -8,6 +8,7 @@ mod deployment;
 pub mod destroy;
 pub mod fetch;
 pub mod forget;
+mod git;
 mod hooks;
 mod invocation;
 mod log_in;

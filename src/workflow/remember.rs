@@ -28,7 +28,7 @@ impl Deployment<'_> {
             .collect();
         scope.groups = groups.into_iter().cloned().collect();
         store.save_scope(&mut scope)?;
-        store.begin_run(&scope, "apply");
+        store.begin_run(&scope);
 
         let hooks = hooks.map(|hooks| store.save_hooks(hooks)).transpose()?;
         for &id in hosts {

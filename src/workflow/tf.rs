@@ -47,7 +47,13 @@ pub fn run(
         approval,
         pruning,
     };
-    let mut invocation = Invocation::locked(&project, &format!("tf {verb}"), options, Mode::Apply)?;
+    let mut invocation = Invocation::locked(
+        &project,
+        &wrapper.given,
+        &format!("tf {verb}"),
+        options,
+        Mode::Apply,
+    )?;
     let outcome = wrapper.run(&mut project, &mut invocation);
     Ok(invocation.end(outcome))
 }

@@ -19,6 +19,7 @@ mod host_keys;
 mod import;
 mod layers;
 mod logins;
+mod logs;
 mod loops;
 mod model;
 mod modules;

@@ -178,3 +178,13 @@ fn hook_saved_in_format_version_5_fetches_its_secret() {
         .ok();
     assert_eq!(lab.drain("ran"), ["release later"]);
 }
+
+#[test]
+fn logs_of_an_older_release_are_shown_beside_new_ones() {
+    let lab = copy_of("state-v4");
+    lab.run("apply").exits(1);
+    let runs = lab.run("logs --runs --json").events("run");
+    assert_eq!(runs[0]["outcome"], "unknown");
+    assert_eq!(runs.last().unwrap()["outcome"], "failed");
+    lab.run("logs --run 1").says("a (migrate): changed: new\n");
+}

@@ -95,7 +95,8 @@ impl Dispatcher<'_, '_> {
     }
 
     /// Every step of the run ends here, once.
-    fn report(&mut self, id: NodeId, step: Step, finished: Finished) {
+    fn report(&mut self, id: NodeId, step: Step, mut finished: Finished) {
+        finished.duration = self.progress.stop_clock(id);
         if !finished.outcome.passes() {
             self.tally.unfinished.insert(step.host);
             if self.options.fail_fast && finished.outcome != Outcome::Cancelled {
