@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::flags::{ChangeFlags, PruneFlag};
+use super::flags::{ChangeFlags, ForceFlag, PruneFlag, load_project};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::run::Mode;
@@ -16,8 +16,10 @@ use crate::workflow::apply::apply;
 )]
 pub struct Apply {
     /// Record the tasks as done without running them, for machines that are already set up
-    #[arg(long, conflicts_with = "prune")]
+    #[arg(long, conflicts_with_all = ["prune", "force"])]
     adopt: bool,
+    #[command(flatten)]
+    force: ForceFlag,
     #[command(flatten)]
     prune: PruneFlag,
     #[command(flatten)]
@@ -29,7 +31,7 @@ impl Apply {
         let flags = self.flags;
         let mode = if self.adopt { Mode::Adopt } else { Mode::Apply };
         apply(
-            flags.load_project(Absent::IsAnError)?,
+            load_project(&[&flags, &self.force], Absent::IsAnError)?,
             &flags.playbook.path,
             flags.run.options(),
             mode,

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::flags::ChangeFlags;
+use super::flags::{ChangeFlags, load_project};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::workflow::Exit;
@@ -22,7 +22,7 @@ impl Destroy {
     pub fn run(self) -> Result<Exit> {
         let flags = self.flags;
         destroy(
-            flags.load_project(Absent::IsExpected)?,
+            load_project(&[&flags], Absent::IsExpected)?,
             &flags.playbook.path,
             flags.run.options(),
             flags.approval(),

@@ -131,6 +131,20 @@ impl ProjectFlags for ChoiceFlags {
 }
 
 #[derive(Args)]
+pub struct ForceFlag {
+    /// Run the chosen commands whatever state says, except those with `run: once`
+    #[arg(long, help_heading = RUNNING)]
+    force: bool,
+}
+
+impl ProjectFlags for ForceFlag {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.choice.is_forced = self.force;
+        Ok(())
+    }
+}
+
+#[derive(Args)]
 pub struct StateFlag {
     /// A folder, or s3://BUCKET/PREFIX [default: under .landfall/ beside the source]
     #[arg(long, env = "LANDFALL_STATE", value_name = "DIR|URL", help_heading = HOSTS_AND_STATE)]
@@ -304,11 +318,15 @@ pub struct ChangeFlags {
     auto_approve: bool,
 }
 
-impl ChangeFlags {
-    pub fn load_project(&self, absent: Absent) -> Result<Project> {
-        load_project(&[&self.connect, &self.lock, &self.choice], absent)
+impl ProjectFlags for ChangeFlags {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        self.connect.set(options)?;
+        self.lock.set(options)?;
+        self.choice.set(options)
     }
+}
 
+impl ChangeFlags {
     pub fn approval(&self) -> Approval {
         if self.auto_approve {
             Approval::Given

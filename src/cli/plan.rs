@@ -3,7 +3,8 @@
 use clap::Args;
 
 use super::flags::{
-    ChoiceFlags, ConnectFlags, PlaybookArgument, PreviewFlags, PruneFlag, RunFlags, load_project,
+    ChoiceFlags, ConnectFlags, ForceFlag, PlaybookArgument, PreviewFlags, PruneFlag, RunFlags,
+    load_project,
 };
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
@@ -16,6 +17,8 @@ use crate::workflow::apply::preview;
 pub struct Preview {
     #[command(flatten)]
     preview: PreviewFlags,
+    #[command(flatten)]
+    force: ForceFlag,
     #[command(flatten)]
     prune: PruneFlag,
     #[command(flatten)]
@@ -30,7 +33,10 @@ pub struct Preview {
 
 impl Preview {
     pub fn run(self) -> Result<Exit> {
-        let project = load_project(&[&self.connect, &self.choice], Absent::IsAnError)?;
+        let project = load_project(
+            &[&self.connect, &self.choice, &self.force],
+            Absent::IsAnError,
+        )?;
         let exit = preview(
             project,
             &self.playbook.path,

@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 
-use super::flags::{ChangeFlags, PruneFlag};
+use super::flags::{ChangeFlags, PruneFlag, load_project};
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::terraform::Arguments;
@@ -43,7 +43,7 @@ impl Tf {
             Self::Destroy(flags) => ("destroy", flags, Pruning::List),
         };
         let arguments = Arguments::sort(verb, &arguments)?;
-        let project = flags.load_project(Absent::IsExpected)?;
+        let project = load_project(&[&flags], Absent::IsExpected)?;
         tf::run(
             project,
             &flags.playbook.path,

@@ -314,6 +314,10 @@ impl<'a> Plan<'a> {
         self.left_out.contains(&step.task_id())
     }
 
+    fn is_forced(&self, step: Step) -> bool {
+        self.context.choice.is_forced && self.task(step).is_command() && !self.is_left_out(step)
+    }
+
     pub fn host(&self, step: Step) -> &FleetHost {
         &self.context.fleet[step.host]
     }

@@ -1,4 +1,4 @@
-//! `--only` and `--skip`.
+//! `--only`, `--skip` and `--force`.
 
 use super::{Play, Playbook, TaskKey};
 use crate::diagnostic::{Result, error};
@@ -13,6 +13,8 @@ pub struct Choice {
     pub skip: Vec<String>,
     /// Narrows it further, to what pruning has set off.
     pub within: Option<Vec<TaskKey>>,
+    /// The commands that it includes run whatever state says.
+    pub is_forced: bool,
 }
 
 impl Choice {
@@ -20,6 +22,7 @@ impl Choice {
         only: Vec::new(),
         skip: Vec::new(),
         within: None,
+        is_forced: false,
     };
 
     pub fn is_everything(&self) -> bool {
@@ -39,6 +42,7 @@ impl Choice {
             only: known_words(&self.only, &known).map_err(|it| it.context("--only"))?,
             skip: known_words(&self.skip, &known).map_err(|it| it.context("--skip"))?,
             within: None,
+            is_forced: self.is_forced,
         })
     }
 

@@ -120,3 +120,35 @@ fn hooks_that_are_left_out_stay_owed() {
     assert_eq!(lab.changes(), ["b unlist"]);
     assert_eq!(lab.read("log"), "stop b\nunlist b\n");
 }
+
+#[test]
+fn force_runs_the_chosen_commands_but_none_that_is_once_or_has_nothing_to_do() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&[
+        "name: file, file: {content: x, destination: note}",
+        "name: once, run: once, remote-exec: {inline: 'true'}",
+        "name: checked, check: test -e made, remote-exec: {inline: touch made}",
+        "name: guarded, creates: note, remote-exec: {inline: 'false'}",
+        "name: app, before: [{name: drain, remote-exec: {inline: 'true'}}], \
+         tasks: [{name: restart, remote-exec: {inline: 'true'}}]",
+        "name: other, triggered_by: [], remote-exec: {inline: 'true'}",
+    ]);
+    lab.run("apply").ok();
+    let chosen = "--force --limit a --skip other --json";
+    let forced = ["a app/drain", "a app/restart"];
+    assert_eq!(lab.run(&format!("plan {chosen}")).steps("will_run"), forced);
+    assert_eq!(lab.run(&format!("apply {chosen}")).steps("changed"), forced);
+    lab.run("plan --check").ok();
+    lab.run("apply --force --adopt").exits(2);
+}
+
+#[test]
+fn adopt_records_only_the_chosen_tasks() {
+    let lab = Lab::local(&["a"]);
+    lab.tasks(&[
+        "name: old, run: once, remote-exec: {inline: 'false'}",
+        "name: new, remote-exec: {inline: 'true'}",
+    ]);
+    lab.run("apply --adopt --only old").ok();
+    assert_eq!(lab.changes(), ["a new"]);
+}

@@ -235,6 +235,7 @@ impl<'a> Decider<'a> {
             policy: task.policy,
             is_hook: task.is_hook(),
             only_waits: task.action.only_waits(),
+            is_forced: self.plan.is_forced(step),
             host: self.host_is(step),
             called_for: None,
             record: record.map(|record| record.status),

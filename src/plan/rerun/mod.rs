@@ -16,6 +16,8 @@ pub struct Case {
     pub policy: Policy,
     pub is_hook: bool,
     pub only_waits: bool,
+    /// It is a command that `--force` has chosen.
+    pub is_forced: bool,
     pub host: HostIs,
     /// For a task in a `before`, `rescue` or `after`: why its group calls for it.
     pub called_for: Option<Reason>,
@@ -100,6 +102,7 @@ pub enum Reason {
     EndIsUnknown,
     Failed,
     Tainted,
+    Forced,
     GuardNoLongerHolds,
     Changed(String),
     SetOffBy(String),
@@ -188,7 +191,9 @@ impl Case {
                 let changed = self.changed_part.clone().map(Reason::Changed);
                 let set_off = self.set_off_by.clone().map(Reason::SetOffBy);
                 let missing = self.missing_product.clone().map(Reason::ProductIsMissing);
-                changed.or(set_off).or(missing)
+                let is_forced = self.is_forced && self.policy == Policy::OnChange;
+                let forced = is_forced.then_some(Reason::Forced);
+                changed.or(set_off).or(missing).or(forced)
             }
         }
     }
@@ -252,6 +257,7 @@ impl fmt::Display for Reason {
             Self::EndIsUnknown => write!(f, "started last time, and its end is unknown"),
             Self::Failed => write!(f, "failed last time"),
             Self::Tainted => write!(f, "tainted"),
+            Self::Forced => write!(f, "forced"),
             Self::GuardNoLongerHolds => write!(f, "`creates` or `unless` no longer holds"),
             Self::Changed(part) => write!(f, "{part} changed"),
             Self::SetOffBy(task) => write!(f, "{task} changed above it"),

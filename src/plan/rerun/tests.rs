@@ -11,6 +11,7 @@ fn case(policy: Policy, facts: &str) -> Case {
         policy,
         is_hook: false,
         only_waits: false,
+        is_forced: false,
         host: HostIs::Staying,
         called_for: None,
         record: Some(Status::Done),

@@ -133,6 +133,7 @@ impl Aftermath<'_, '_> {
         }
         let choice = Choice {
             within: Some(tasks),
+            is_forced: false,
             ..self.plan.context.choice.clone()
         };
         let context = Context {
