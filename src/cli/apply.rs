@@ -16,7 +16,7 @@ use crate::workflow::apply::apply;
 )]
 pub struct Apply {
     /// Record the tasks as done without running them, for machines that are already set up
-    #[arg(long, conflicts_with_all = ["prune", "force"])]
+    #[arg(long, conflicts_with_all = ["prune", "force", "skip_hooks"])]
     adopt: bool,
     #[command(flatten)]
     force: ForceFlag,

@@ -145,6 +145,20 @@ impl ProjectFlags for ForceFlag {
 }
 
 #[derive(Args)]
+pub struct SkipHooksFlag {
+    /// Go on without the destroy hooks of the hosts that go
+    #[arg(long, help_heading = RUNNING)]
+    skip_hooks: bool,
+}
+
+impl ProjectFlags for SkipHooksFlag {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.skips_hooks = self.skip_hooks;
+        Ok(())
+    }
+}
+
+#[derive(Args)]
 pub struct StateFlag {
     /// A folder, or s3://BUCKET/PREFIX [default: under .landfall/ beside the source]
     #[arg(long, env = "LANDFALL_STATE", value_name = "DIR|URL", help_heading = HOSTS_AND_STATE)]
@@ -312,6 +326,8 @@ pub struct ChangeFlags {
     #[command(flatten)]
     choice: ChoiceFlags,
     #[command(flatten)]
+    skip_hooks: SkipHooksFlag,
+    #[command(flatten)]
     pub run: RunFlags,
     /// Run destroy hooks and Terraform's plan, and prune, without asking
     #[arg(long, help_heading = RUNNING)]
@@ -322,7 +338,8 @@ impl ProjectFlags for ChangeFlags {
     fn set(&self, options: &mut ProjectOptions) -> Result<()> {
         self.connect.set(options)?;
         self.lock.set(options)?;
-        self.choice.set(options)
+        self.choice.set(options)?;
+        self.skip_hooks.set(options)
     }
 }
 

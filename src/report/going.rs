@@ -12,6 +12,7 @@ pub struct GoingHost {
     /// `None` for a host that stays, and only makes a result for a hook.
     pub reason: Option<String>,
     pub hooks: Vec<Hook>,
+    pub are_hooks_skipped: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -47,6 +48,8 @@ pub fn list(hosts: &[GoingHost], format: Format) {
         let hooks: Vec<_> = hooks.iter().map(label).collect();
         let hooks = if hooks.is_empty() {
             "no hooks to run".into()
+        } else if hosts[0].are_hooks_skipped {
+            format!("skipping {}", hooks.join(", "))
         } else {
             hooks.join(", ")
         };
@@ -80,6 +83,7 @@ fn as_json(host: &GoingHost) -> serde_json::Value {
         "has_left": host.has_left,
         "reason": host.reason,
         "hooks": host.hooks.iter().map(|hook| &hook.name).collect::<Vec<_>>(),
+        "skipped": host.are_hooks_skipped,
         "playbooks": host.hooks.iter().map(|hook| &hook.playbook).collect::<Vec<_>>(),
     })
 }

@@ -146,6 +146,7 @@ fn run_hooks(
     // own.
     if approval == Approval::Ask
         && !report::can_ask()
+        && owed.has_any_to_run()
         && owed.playbook_with_hooks(PlaybookRole::Given).is_none()
     {
         // A playbook that is gone has no next apply, so the hosts are kept for ours.
@@ -162,7 +163,7 @@ fn run_hooks(
         report::going::list(&owed.hosts(), invocation.format);
     }
     owed.warn_of_withheld_variables(invocation);
-    if approval == Approval::Ask && !owed.is_empty() {
+    if approval == Approval::Ask && owed.has_any_to_run() {
         invocation.confirm("Run these destroy hooks?")?;
     }
     let done = owed.run(invocation)?;

@@ -146,9 +146,15 @@ impl<'a> Deployment<'a> {
         let fleet = self
             .fleet
             .ready_for_hooks(self.project.today(), going, &hooks);
+        // None stays owed then, so all must be named.
+        let choice = if self.project.options.skips_hooks {
+            Choice::EVERYTHING
+        } else {
+            &self.choice
+        };
         Ok(Self {
             playbook: self.playbook.clone(),
-            choice: self.choice.clone(),
+            choice: choice.clone(),
             scope: self.scope.clone(),
             fleet,
             ..*self

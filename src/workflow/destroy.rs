@@ -53,12 +53,12 @@ fn run(
     let owed = OwedHooks::plan(&departures, &invocation.store)?;
     report::going::list(&owed.hosts(), invocation.format);
     owed.warn_of_withheld_variables(invocation);
-    if owed.is_empty() {
+    let had_hooks = owed.has_any_to_run();
+    if !had_hooks {
         invocation.notice("there are no destroy hooks left to run");
     } else if approval == Approval::Ask {
         invocation.confirm("Run these destroy hooks?")?;
     }
-    let had_hooks = !owed.is_empty();
     let done = owed.run(invocation)?;
     let is_teardown = deployment.in_limit()?.contains(&deployment.fleet.local);
     if had_hooks && is_teardown && done.unfinished.is_empty() {

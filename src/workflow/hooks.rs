@@ -13,10 +13,11 @@ use super::remember::save_rewrites;
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::lifecycle::{FleetHost, Going, HostId, HostSet, MachineKey, PlaybookRole, Reason, Rows};
-use crate::plan::{Context, HookList, Ledger, Plan, Rewrite};
+use crate::plan::{Context, HookList, Ledger, Plan, Rewrite, Step};
 use crate::playbook::TaskKey;
 use crate::report::going::{GoingHost, Hook};
-use crate::state::{SavedHost, Scope, Store};
+use crate::run::Outcome;
+use crate::state::{self, Log, SavedHost, Scope, Store};
 use crate::text::fold_names;
 
 /// The hosts that go from one playbook.
@@ -42,8 +43,15 @@ impl<'a> Departure<'a> {
         context
     }
 
+    fn skips_hooks(&self) -> bool {
+        self.deployment.project.options.skips_hooks
+    }
+
     /// Which of `hosts` would have hooks to run, if they went.
     pub fn with_hooks(&self, hosts: &HostSet, store: &Store) -> Result<HostSet> {
+        if self.skips_hooks() {
+            return Ok(HostSet::new());
+        }
         let (ledger, _) = self.deployment.ledger(self.context(), store)?;
         let plan = Plan::destroy(self.context(), hosts, &ledger)?;
         Ok(plan
@@ -89,7 +97,9 @@ impl<'a> OwedHooks<'a> {
         for (departure, list) in lists {
             let (ledger, recognition) = departure.deployment.ledger(departure.context(), store)?;
             let plan = list.into_plan(&ledger)?;
-            check(&plan, departure.deployment.project)?;
+            if !departure.skips_hooks() {
+                check(&plan, departure.deployment.project)?;
+            }
             playbooks.push(PlannedHooks {
                 departure,
                 plan,
@@ -100,13 +110,13 @@ impl<'a> OwedHooks<'a> {
         Ok(Self { playbooks })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.playbooks.iter().all(|hooks| hooks.plan.is_empty())
+    pub fn has_any_to_run(&self) -> bool {
+        self.playbooks.iter().any(PlannedHooks::has_any_to_run)
     }
 
     /// The name of the first one in that role.
     pub fn playbook_with_hooks(&self, role: PlaybookRole) -> Option<&'a str> {
-        let with_hooks = self.playbooks.iter().filter(|hooks| !hooks.plan.is_empty());
+        let with_hooks = self.playbooks.iter().filter(|hooks| hooks.has_any_to_run());
         let deployment = with_hooks
             .map(|hooks| &hooks.departure.deployment)
             .find(|found| found.role == role)?;
@@ -147,7 +157,7 @@ impl<'a> OwedHooks<'a> {
     /// A `default` or an `if` would let such a hook pass without a word.
     pub fn warn_of_withheld_variables(&self, invocation: &mut Invocation) {
         let mut hosts = IndexMap::<_, IndexSet<&str>>::new();
-        for PlannedHooks { plan, .. } in &self.playbooks {
+        for PlannedHooks { plan, .. } in self.playbooks.iter().filter(|it| it.has_any_to_run()) {
             for step in plan.steps().filter(|step| plan.host(*step).has_left) {
                 for variable in plan.withheld_variables(step) {
                     let key = (&plan.task(step).name, variable.dotted());
@@ -183,7 +193,10 @@ impl<'a> OwedHooks<'a> {
                 scope: deployment.scope.clone(),
                 rows: deployment.fleet.rows(),
             };
-            let unfinished = if run.unfinished.is_empty() && !hooks.plan.is_empty() {
+            let unfinished = if hooks.departure.skips_hooks() {
+                hooks.skip(&mut in_state, invocation)?;
+                HostSet::new()
+            } else if run.unfinished.is_empty() && !hooks.plan.is_empty() {
                 hooks.run(&mut in_state, invocation)?
             } else {
                 hooks.going_with_steps()
@@ -226,6 +239,52 @@ fn drop_hooks_that_are_taken_over(lists: &mut [(&Departure, HookList)]) {
 }
 
 impl PlannedHooks<'_> {
+    fn has_any_to_run(&self) -> bool {
+        !self.plan.is_empty() && !self.departure.skips_hooks()
+    }
+
+    /// Without the tasks that would run only for their results.
+    fn hooks(&self) -> impl Iterator<Item = Step> {
+        self.plan.steps().filter(|it| self.plan.task(*it).is_hook())
+    }
+
+    /// Only the log says so. If a host stays after all, its hooks are still owed.
+    fn skip(&self, in_state: &mut InState, invocation: &mut Invocation) -> Result<()> {
+        let plan = &self.plan;
+        let mut hosts_by_hook = IndexMap::<_, Vec<_>>::new();
+        for step in self.hooks() {
+            let hosts = hosts_by_hook.entry(plan.key(step)).or_default();
+            hosts.push(&plan.host(step).name);
+        }
+        for (hook, hosts) in hosts_by_hook {
+            let names = fold_names(&hosts);
+            invocation.warn(&format!(
+                "--skip-hooks: `{}` is not run for {names}",
+                hook.task
+            ));
+        }
+        if invocation.is_preview() || plan.is_empty() {
+            return Ok(());
+        }
+        let store = &mut invocation.store;
+        store.save_scope(&mut in_state.scope)?;
+        store.keep_run(&in_state.scope)?;
+        for step in self.hooks() {
+            store.log(Log {
+                host: plan.host(step).name.clone(),
+                play: plan.key(step).play.clone(),
+                task: plan.key(step).task.clone(),
+                outcome: Outcome::Skipped.name().into(),
+                is_failure: false,
+                output: String::new(),
+                reason: "--skip-hooks".into(),
+                ended: Some(state::now()),
+                seconds: Some(0.0),
+            })?;
+        }
+        Ok(())
+    }
+
     fn add_to(&self, listed: &mut IndexMap<MachineKey, GoingHost>) {
         let Departure { deployment, going } = self.departure;
         let fleet = &deployment.fleet;
@@ -234,6 +293,7 @@ impl PlannedHooks<'_> {
             has_left: fleet[host].is_gone(),
             reason: going.get(&host).map(Reason::to_string),
             hooks: Vec::new(),
+            are_hooks_skipped: self.departure.skips_hooks(),
         };
         for &host in going
             .keys()

@@ -135,7 +135,17 @@ impl Invocation {
     ) -> Result<Self> {
         let signals = project.listen_for_signals()?;
         let mut store = project.lock_state(command, &|| signals.has_come())?;
-        store.describe_command(command, git::commit_of(&given.playbook.folder.path));
+        let mut words = vec![command];
+        if project.options.choice.is_forced {
+            words.push("--force");
+        }
+        if project.options.skips_hooks {
+            words.push("--skip-hooks");
+        }
+        store.describe_command(
+            &words.join(" "),
+            git::commit_of(&given.playbook.folder.path),
+        );
         Ok(Self::new(store, signals, options, mode, View::Steps))
     }
 

@@ -31,6 +31,7 @@ pub struct ProjectOptions {
     pub connection: Connection,
     pub limit: Option<String>,
     pub choice: Choice,
+    pub skips_hooks: bool,
     pub fetcher: Arc<Fetcher>,
     pub state: Option<String>,
     pub lock_timeout: Duration,

@@ -128,8 +128,8 @@ impl Wrapper<'_> {
         if !done.unfinished.is_empty() {
             return Err(
                 error!("the destroy hooks did not finish, so Terraform was not run").hint(
-                    "run the command again to resume at that hook; \
-                     `on_failure: continue` lets a hook fail",
+                    "run the command again to resume at that hook, \
+                     or with --skip-hooks to go on without them",
                 ),
             );
         }
@@ -207,7 +207,7 @@ impl Wrapper<'_> {
         invocation: &Invocation,
     ) -> Result<()> {
         let must_ask = self.approval == Approval::Ask && !self.arguments.auto_approve;
-        if owed.is_empty() {
+        if !owed.has_any_to_run() {
             if must_ask && plan.changes_anything {
                 invocation.confirm("Apply Terraform's plan?")?;
             }

@@ -269,3 +269,17 @@ fn hooks_of_a_serial_play_may_gather_results_but_not_wait_for_each_other() {
         .sh("$LANDFALL apply; $LANDFALL destroy --auto-approve");
     assert_eq!(lab.read("hooks"), "2\n2\n");
 }
+
+#[test]
+fn skip_hooks_lets_departed_hosts_go_and_leaves_the_hooks_of_the_others() {
+    let lab = Lab::local(&["a", "b"]);
+    lab.tasks(&["name: bye, when: destroy, local-exec: {command: 'echo {{ host.name }} >>ran'}"]);
+    lab.run("apply").ok();
+    lab.set_local_hosts(&["a"]);
+    lab.run("apply --skip-hooks")
+        .ok()
+        .says("`bye` is not run for b");
+    lab.run("destroy --skip-hooks").ok();
+    lab.run("destroy --auto-approve").ok();
+    assert_eq!(lab.drain("ran"), ["a"]);
+}

@@ -399,3 +399,21 @@ resource "terraform_data" "rotation" {
     apply_in("green").ok().says("unless this plan mends it");
     assert_eq!(lab.read(&lab.on(0, "token")), "canary-green");
 }
+
+#[test]
+fn skip_hooks_gets_past_hooks_that_cannot_succeed_and_records_that() {
+    let lab = applied(MAIN);
+    lab.write("stuck", "");
+    lab.run("tf destroy --auto-approve")
+        .exits(1)
+        .says("--skip-hooks");
+    lab.run("tf destroy --auto-approve --skip-hooks")
+        .ok()
+        .says("a, b: skipping unlist")
+        .says("`unlist` is not run for a, b");
+    assert_eq!(lab.sh("tofu -chdir=infra state list"), "");
+    lab.run("state list").says("no hosts");
+    lab.run("logs --runs 1")
+        .says("tf destroy --skip-hooks")
+        .says("b (unlist): skipped: --skip-hooks");
+}
