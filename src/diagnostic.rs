@@ -176,6 +176,8 @@ pub enum Kind {
     Secret,
     /// It was not tried, since its step is not about to run.
     Unfetched,
+    /// A template reads a value that is known only once Terraform has applied its plan.
+    Unknown,
     Other,
 }
 

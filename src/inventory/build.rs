@@ -81,6 +81,7 @@ pub fn build(
         by_name: positions_by_name(&hosts),
         groups: positions_by_group(&hosts, group_names),
         hosts,
+        open_groups: drafts.open_groups,
         skipped,
         outputs: settings.outputs.clone(),
         vars,
@@ -139,7 +140,7 @@ fn make_identity_public(host: &Host) {
     }
 }
 
-fn positions_by_name(hosts: &[Arc<Host>]) -> HashMap<String, usize> {
+pub(super) fn positions_by_name(hosts: &[Arc<Host>]) -> HashMap<String, usize> {
     hosts
         .iter()
         .enumerate()
@@ -148,7 +149,7 @@ fn positions_by_name(hosts: &[Arc<Host>]) -> HashMap<String, usize> {
 }
 
 /// The `known` groups come first, and may be empty.
-fn positions_by_group(
+pub(super) fn positions_by_group(
     hosts: &[Arc<Host>],
     known: IndexSet<String>,
 ) -> IndexMap<String, Vec<usize>> {

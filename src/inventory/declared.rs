@@ -11,7 +11,8 @@ use super::shapes::{Item, Walk};
 use super::spec::{GroupSpec, HostSpec};
 use super::{Absent, Host, Skipped, Source};
 use crate::connection::{Key, check_address};
-use crate::diagnostic::{Error, Result, error};
+use crate::diagnostic::{Error, Kind, Result, error};
+use crate::template::unknown::{self, Mark};
 use crate::template::{self, Layer, Layers, Template, Value};
 use crate::terraform::{self, Machine, Snapshot};
 use crate::yaml::{Located, Text};
@@ -111,8 +112,9 @@ impl Declared<'_> {
             return Ok(());
         };
         let from = Template::expression(written)?;
-        let value = match from.value(&self.settings.top_scope(self.vars)) {
+        let value = match self.evaluate(&from, name) {
             Ok(value) => template::to_json(&value),
+            Err(failure) if failure.kind == Kind::Unknown => return Ok(()),
             Err(_) if self.absent == Absent::IsExpected => {
                 self.is_partial = true;
                 return Ok(());
@@ -123,6 +125,10 @@ impl Declared<'_> {
         let machines = terraform::machines(&self.snapshot.resources);
         let machines = by_alias(&machines);
         for item in self.items_in(value, &group) {
+            if item.is_rest() {
+                self.drafts.open_groups.insert(name.to_owned());
+                continue;
+            }
             match self.draft_of(&item, &group, &machines)? {
                 Some(draft) => self.add(draft),
                 None => self
@@ -131,6 +137,21 @@ impl Declared<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Where a plan does not know a group's `from`, what it guesses of the outputs will do.
+    fn evaluate(&mut self, from: &Template, group: &str) -> Result<Value> {
+        let scope = self.settings.top_scope(self.vars);
+        let known = from.partly_known_value(&scope);
+        if known.as_ref().is_err_and(|it| it.kind == Kind::Unknown) {
+            self.drafts.open_groups.insert(group.to_owned());
+        }
+        if !unknown::is_any_marked() {
+            return known;
+        }
+        let guessed = Value::from_serialize(&self.snapshot.outputs);
+        from.partly_known_value(&template::with(&scope, &[("outputs", guessed)]))
+            .or(known)
     }
 
     fn hint_at_missing_outputs(&self, failure: Error) -> Error {
@@ -172,7 +193,7 @@ impl Declared<'_> {
     ) -> Result<Option<Draft>> {
         let group_item = GroupItem {
             group: group.name.to_owned(),
-            item: Value::from_serialize(&item.value),
+            item: unknown::value_of(&item.value),
             key: Value::from_serialize(&item.key),
         };
         let scope = self.settings.item_scope(self.vars, &group_item);
@@ -280,7 +301,7 @@ impl Declared<'_> {
 
 fn address_of(item: &Item, group: &Group, scope: &Value) -> Result<Option<String>> {
     let address = match &group.address {
-        Some(template) => template.optional(scope)?,
+        Some(_) => render(&group.address, scope)?,
         None => item.address(),
     };
     let Some(address) = address else {
@@ -298,8 +319,9 @@ fn address_of(item: &Item, group: &Group, scope: &Value) -> Result<Option<String
 
 /// `None` where it is not written, null or empty.
 fn render(template: &Option<Template>, scope: &Value) -> Result<Option<String>> {
-    match template {
-        Some(template) => template.optional(scope),
+    match template.as_ref().map(|it| it.optional(scope)) {
+        Some(Err(failure)) if failure.kind == Kind::Unknown => Ok(Some(Mark::Anything.text())),
+        Some(rendered) => rendered,
         None => Ok(None),
     }
 }

@@ -12,6 +12,7 @@ use super::login::{self, Spelling};
 use super::shapes::{Item, Walk};
 use super::{Host, Skipped, names};
 use crate::connection::Key;
+use crate::template::unknown::is_unknown;
 use crate::template::{self, Layers};
 use crate::terraform::{self, Machine, Snapshot};
 use crate::text::count;
@@ -120,8 +121,13 @@ impl Discovery<'_> {
 
         let mut refused = Vec::new();
         for item in &items {
-            if let Err(reason) = self.add_item(item, &outputs) {
+            if item.is_rest() {
+                self.drafts.open_groups.extend(groups_named_by(&outputs));
+            } else if let Err(reason) = self.add_item(item, &outputs) {
                 refused.push(Skipped::new(&item.source, reason));
+                if item.address().is_some_and(|it| is_unknown(&it)) {
+                    self.drafts.open_groups.extend(groups_named_by(&outputs));
+                }
             }
         }
         let are_all_refused = refused.len() == items.len() && refused.len() > 1;
@@ -149,13 +155,7 @@ impl Discovery<'_> {
             self.check_holders(&address)?;
         }
         let mut draft = Draft::of(item, address, &outputs[0]);
-        for name in outputs {
-            draft.host.groups.push(name.clone());
-            draft
-                .host
-                .groups
-                .extend(names::without_address_suffix(name).map(str::to_owned));
-        }
+        draft.host.groups.extend(groups_named_by(outputs));
         draft.host.outputs = outputs.to_vec();
         draft.host.connection = login::guess(item.fields(), Spelling::Any, self.folder);
         draft.port_or_home = draft.host.connection.get(Key::Port).map(str::to_owned);
@@ -210,6 +210,15 @@ impl Discovery<'_> {
             None => Ok(()),
         }
     }
+}
+
+fn groups_named_by(outputs: &[String]) -> Vec<String> {
+    let mut groups = Vec::new();
+    for name in outputs {
+        groups.push(name.clone());
+        groups.extend(names::without_address_suffix(name).map(str::to_owned));
+    }
+    groups
 }
 
 /// `None` where they differ.

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::Host;
 use super::shapes::Item;
 use crate::diagnostic::{Result, error};
+use crate::template::unknown::{Mark, OTHER_KEYS};
 use crate::template::{self, Layers, Value};
 
 /// Where a name came from. The best one that a machine is given becomes its name.
@@ -55,13 +56,18 @@ impl Draft {
         };
         let mut groups = vec![group.to_owned()];
         groups.extend_from_slice(&item.roles);
+        let mut vars = Layers::default().with(&template::layer(item.fields()));
+        // It may turn out to be an object.
+        if item.value.as_str().is_some_and(|it| Mark::Anything.is(it)) {
+            vars.push(&template::layer([(&OTHER_KEYS.into(), &item.value)]));
+        }
         let host = Host {
             name,
             address,
             private_address: item.private_address(),
             id,
             groups,
-            vars: Layers::default().with(&template::layer(item.fields())),
+            vars,
             sources: vec![item.source.clone()],
             is_from_terraform: true,
             ..Host::default()
@@ -118,6 +124,8 @@ struct Location {
 #[derive(Default)]
 pub struct Drafts {
     pub all: Vec<Draft>,
+    /// Those of which a plan may not show all the hosts.
+    pub open_groups: IndexSet<String>,
     by_id: HashMap<String, usize>,
     by_location: HashMap<Location, Vec<usize>>,
 }

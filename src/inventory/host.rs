@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::connection::{Connection, Key};
+use crate::template::unknown::watch;
 use crate::template::{Enumerator, Layers, Object, Value};
 use crate::terraform::lasting_id;
 
@@ -23,6 +24,18 @@ pub struct Host {
     /// The names of those outputs.
     pub outputs: Vec<String>,
     pub is_from_terraform: bool,
+    /// Only in an inventory that is made from a plan.
+    pub planned: Option<Box<Planned>>,
+}
+
+/// What a plan says of a host. Its own `name` and `address` are then those to show and to connect to.
+#[derive(Clone)]
+pub struct Planned {
+    /// These two are for templates, and may be unknown.
+    pub name: String,
+    pub address: String,
+    /// Its machine has yet to be made. Whatever has its address now is another.
+    pub is_coming: bool,
 }
 
 impl Host {
@@ -41,6 +54,10 @@ impl Host {
 
     pub fn is_the_local_host(&self) -> bool {
         self.name == Self::LOCAL && self.id.as_deref() == Some(Self::LOCAL)
+    }
+
+    pub fn is_coming(&self) -> bool {
+        self.planned.as_ref().is_some_and(|it| it.is_coming)
     }
 
     pub fn value(self: &Arc<Self>) -> Value {
@@ -65,15 +82,19 @@ impl std::fmt::Debug for Host {
 
 impl Object for Host {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        Some(match key.as_str()? {
-            "name" => self.name.as_str().into(),
-            "address" => self.address.as_str().into(),
+        let (name, address) = match &self.planned {
+            Some(planned) => (&planned.name, &planned.address),
+            None => (&self.name, &self.address),
+        };
+        Some(watch(match key.as_str()? {
+            "name" => name.as_str().into(),
+            "address" => address.as_str().into(),
             "private_address" => self.private_address.as_deref().into(),
             "id" => self.id.as_deref().into(),
             "groups" => self.groups.iter().map(String::as_str).collect(),
             "vars" => self.vars.clone().into_value(),
             _ => return None,
-        })
+        }))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -11,6 +11,7 @@ mod host;
 mod login;
 mod names;
 mod pattern;
+mod planned;
 mod settings;
 mod shapes;
 mod source;
@@ -19,21 +20,25 @@ mod spec;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::connection::Connection;
 use crate::diagnostic::{Error, Result, error};
 use crate::secret_sources::Secrets;
+use crate::template::unknown::{Mark, watched};
 use crate::template::{Layer, Value};
 pub use host::{Host, Identity, pair};
 pub use pattern::Pattern;
+pub use planned::Prospect;
 pub use source::{Absent, Source};
 pub use spec::InventorySpec;
 
 pub struct Inventory {
     pub hosts: Vec<Arc<Host>>,
     pub groups: IndexMap<String, Vec<usize>>,
+    /// Those of which a plan may not show all the hosts.
+    pub open_groups: IndexSet<String>,
     pub skipped: Vec<Skipped>,
     pub outputs: Value,
     pub vars: Layer,
@@ -123,7 +128,10 @@ impl Inventory {
             ));
         }
         groups.push(("all", hosts.iter().cloned().collect()));
-        Value::from_iter(groups)
+        for name in &self.open_groups {
+            groups.push((name, Mark::Anything.text().into()));
+        }
+        watched(Value::from_iter(groups))
     }
 
     /// What today's inventory says of reaching a host that it no longer holds.

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use crate::template::unknown::Mark;
+
 use crate::terraform::words;
 
 /// What a column of values says of a machine, best address first.
@@ -179,7 +181,7 @@ pub fn why_no_address(value: &str) -> Option<&'static str> {
 }
 
 pub fn is_ip(text: &str) -> bool {
-    text.parse::<IpAddr>().is_ok()
+    text.parse::<IpAddr>().is_ok() || Mark::Address.is(text)
 }
 
 fn is_host_name(text: &str) -> bool {

@@ -9,8 +9,9 @@ use indexmap::IndexMap;
 use super::draft::{Draft, GroupItem};
 use super::{Absent, Host, Source};
 use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Kind, Result};
 use crate::secret_sources::{Declarations, Secrets};
+use crate::template::unknown::Mark;
 use crate::template::{self, Data, Layer, Layers, Template, Value};
 use crate::yaml::Vars;
 
@@ -208,7 +209,11 @@ impl Level {
     fn connection(&self, scope: impl FnOnce() -> Value, absent: Absent) -> Result<Connection> {
         self.rendered_connection
             .get(|| match self.connection.render_what_can(&scope()) {
-                (_, Some(failure)) if absent == Absent::IsAnError => Err(failure),
+                (_, Some(failure))
+                    if absent == Absent::IsAnError && failure.kind != Kind::Unknown =>
+                {
+                    Err(failure)
+                }
                 (connection, _) => Ok(connection),
             })
     }
@@ -223,7 +228,12 @@ impl Level {
                 } else {
                     scope(&layer)
                 };
-                let rendered = data.render(&scope);
+                let rendered = match data.render(&scope) {
+                    Err(failure) if failure.kind == Kind::Unknown => {
+                        Ok(Mark::Anything.text().into())
+                    }
+                    rendered => rendered,
+                };
                 // It shares the layer, which would have to be copied.
                 drop(scope);
                 if rendered.is_ok() || absent == Absent::IsAnError {

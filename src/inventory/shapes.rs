@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::Skipped;
 use super::names::{Role, field_role};
 use crate::connection::check_address;
+use crate::template::unknown::{Mark, OTHER_KEYS};
 
 /// One machine, as a value describes it.
 #[derive(Clone, Default)]
@@ -251,6 +252,13 @@ impl Item {
         }
         let (_, text) = candidates.into_iter().min_by_key(|(rank, _)| *rank)?;
         Some(text)
+    }
+
+    /// In a plan: it stands for any further machines, which may well be none.
+    pub fn is_rest(&self) -> bool {
+        let is_rest = |value: &Value| value.as_str().is_some_and(|it| Mark::Rest.is(it));
+        let mut cells = self.fields().filter(|(name, _)| *name != OTHER_KEYS);
+        is_rest(&self.value) || cells.any(|(_, cell)| is_rest(cell))
     }
 
     pub fn address(&self) -> Option<String> {

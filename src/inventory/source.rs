@@ -133,6 +133,21 @@ impl Source {
         self.snapshot.as_ref()
     }
 
+    /// As it would be if Terraform's state were this.
+    pub fn with_snapshot(&self, snapshot: Snapshot) -> Self {
+        Self {
+            path: self.path.clone(),
+            folder: self.folder.clone(),
+            workspace: self.workspace.clone(),
+            program: self.program.clone(),
+            fetcher: self.fetcher.clone(),
+            spec: self.spec.clone(),
+            ansible: None,
+            snapshot: Some(snapshot),
+            terraform_path: self.terraform_path.clone(),
+        }
+    }
+
     /// Asks Terraform again.
     pub fn refresh(&mut self) -> Result<()> {
         self.snapshot = self.program.as_ref().map(Program::snapshot).transpose()?;

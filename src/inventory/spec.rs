@@ -9,7 +9,7 @@ use crate::secret_sources::SecretSpecs;
 use crate::yaml::{Text, TextOrList, Vars};
 
 /// A landfall inventory.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct InventorySpec {
     /// A Terraform folder, a saved outputs or state file, or `-` for standard input.
@@ -40,7 +40,7 @@ pub const KEYS: [&str; 6] = [
     "hosts",
 ];
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GroupSpec {
     /// An expression that gives the group's hosts, such as `outputs.web_ips`.
@@ -57,7 +57,7 @@ pub struct GroupSpec {
     pub vars: Vars,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HostSpec {
     /// The address to connect to; the host's name if left out.

@@ -38,7 +38,7 @@ impl Plan<'_> {
             let results = stand_ins.for_step(self, step);
             for step in self.items_to_check(step, &results)? {
                 let task = self.task(step);
-                let checked = self.check_step(step, &results, &local_tasks);
+                let checked = unless_unknown(self.check_step(step, &results, &local_tasks));
                 let Some(rendered) = checked.map_err(|failure| self.blame(step, failure))? else {
                     continue;
                 };
@@ -91,7 +91,7 @@ impl Plan<'_> {
             }
             Err(failure) => Err(failure),
         };
-        items.map_err(|failure| self.blame(step, failure))
+        unless_unknown(items).map_err(|failure| self.blame(step, failure))
     }
 
     fn blame(&self, step: Step, failure: Error) -> Error {
@@ -175,6 +175,7 @@ impl Plan<'_> {
             return self.check_literals(step, results);
         }
         match failure.kind {
+            Kind::Unknown => return self.check_literals(step, results),
             Kind::Unfetched => self.check_names_of_secrets(step)?,
             Kind::Secret if !self.has_late_condition(step) => return Err(failure),
             Kind::Io if self.has_builders(step) => {
@@ -329,6 +330,14 @@ impl Plan<'_> {
             return Ok(());
         }
         Err(error!("the folder {} does not exist", folder.display()).at(written.place()))
+    }
+}
+
+/// What rests on a value that Terraform has yet to make is checked once it has.
+fn unless_unknown<T: Default>(checked: Result<T>) -> Result<T> {
+    match checked {
+        Err(failure) if failure.kind == Kind::Unknown => Ok(T::default()),
+        checked => checked,
     }
 }
 

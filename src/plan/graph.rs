@@ -9,7 +9,7 @@ use super::roll_calls::add_roll_calls;
 use super::serial::{VisitId, Visits};
 use super::waits::{Awaited, Wait};
 use super::{Ledger, Plan, Step, TaskId};
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Kind, Result, error};
 use crate::lifecycle::HostId;
 
 pub struct Node {
@@ -208,6 +208,7 @@ impl Linker<'_> {
         }
         match plan.target(step) {
             Ok(target) => Ok(Some(target)),
+            Err(failure) if failure.kind == Kind::Unknown => Ok(None),
             // A hook fails by itself then.
             Err(_) if plan.is_destroy || plan.is_plainly_skipped(step) => Ok(None),
             Err(failure) => Err(failure),

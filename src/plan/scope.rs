@@ -9,6 +9,7 @@ use crate::diagnostic::{Kind, Result, error};
 use crate::inventory::Host;
 use crate::lifecycle::HostId;
 use crate::playbook::{Play, Task, Variable};
+use crate::template::unknown::Mark;
 use crate::template::{self, Layer, Layers, Template, Value};
 
 /// Where `outputs`, `groups` and `vars` come from.
@@ -76,10 +77,13 @@ impl Plan<'_> {
         };
         let mut own = Layer::default();
         for variable in &play.vars {
-            // A variable that needs a host is simply not there.
-            if let Ok(value) = variable.render(&scope(&own)) {
-                Arc::make_mut(&mut own).insert(variable.name.clone(), value);
-            }
+            let value = match variable.render(&scope(&own)) {
+                Ok(value) => value,
+                Err(failure) if failure.kind == Kind::Unknown => Mark::Anything.text().into(),
+                // A variable that needs a host is simply not there.
+                Err(_) => continue,
+            };
+            Arc::make_mut(&mut own).insert(variable.name.clone(), value);
         }
         scope(&own)
     }
@@ -206,6 +210,9 @@ impl Plan<'_> {
                 variable.render(&scope(&by_depth))
             };
             let value = match (rendered, variables) {
+                (Err(failure), Variables::AllOrStandIns) if failure.kind == Kind::Unknown => {
+                    Mark::Anything.text().into()
+                }
                 (Err(_), Variables::AllOrStandIns) => stand_ins::anything(),
                 (rendered, _) => rendered?,
             };

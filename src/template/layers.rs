@@ -6,6 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
+use super::unknown::{self, OTHER_KEYS, watch};
+
 pub type Layer = Arc<IndexMap<String, Value>>;
 
 /// Later layers win.
@@ -50,7 +52,8 @@ impl Layers {
 
 impl Object for Layers {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.get(key.as_str()?).cloned()
+        let value = self.get(key.as_str()?).or_else(|| self.get(OTHER_KEYS))?;
+        Some(watch(value.clone()))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -63,7 +66,7 @@ pub fn layer<'a>(fields: impl IntoIterator<Item = (&'a String, &'a serde_json::V
     Arc::new(
         fields
             .into_iter()
-            .map(|(name, value)| (name.clone(), Value::from_serialize(value)))
+            .map(|(name, value)| (name.clone(), unknown::value_of(value)))
             .collect(),
     )
 }
@@ -83,7 +86,7 @@ impl Object for Scope {
         self.names
             .iter()
             .find(|(name, _)| *name == key)
-            .map(|(_, value)| value.clone())
+            .map(|(_, value)| watch(value.clone()))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

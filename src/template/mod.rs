@@ -16,6 +16,7 @@ mod references;
 mod script;
 mod secrecy;
 mod trace;
+pub mod unknown;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -187,6 +188,7 @@ impl Template {
             script.check()?;
             text
         } else if crate::secret::is_any_known()
+            || unknown::is_any_marked()
             || self.sees_ansible()
             || layers::has(scope, SECRETS)
         {
@@ -228,6 +230,15 @@ impl Template {
 
     /// Like `render`, but a lone expression keeps its type.
     pub fn value(&self, scope: &Value) -> Result<Value> {
+        let value = self.partly_known_value(scope)?;
+        if unknown::is_in(&value) {
+            return Err(unknown::failure().at(&self.place));
+        }
+        Ok(value)
+    }
+
+    /// Likewise, but parts of a list or a map may be known only after apply.
+    pub fn partly_known_value(&self, scope: &Value) -> Result<Value> {
         let Some(expression) = &self.expression else {
             return Ok(self.render(scope)?.into());
         };

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use serde_json::{Map, Value};
 
 use super::Resource;
+use crate::template::unknown::{Mark, OTHER_KEYS, is_unknown};
 
 /// Attribute paths, tried in order. A path steps into every element of a list that it meets.
 type Paths = &'static [&'static str];
@@ -197,7 +198,7 @@ fn leads_to_machine(address: &str) -> bool {
         Ok(IpAddr::V6(ip)) => {
             !(ip.is_loopback() || ip.is_unicast_link_local() || ip.is_unspecified())
         }
-        Err(_) => false,
+        Err(_) => is_unknown(address),
     }
 }
 
@@ -220,6 +221,7 @@ fn collect_texts(value: &Value, path: &str, found: &mut Vec<String>) {
             let (first, rest) = path.split_once('.').unwrap_or((path, ""));
             collect_texts(&value[first], rest, found);
         }
+        Value::String(text) if is_unknown(text) => found.push(text.clone()),
         Value::String(text) if path.is_empty() && !text.is_empty() => found.push(text.clone()),
         Value::Number(number) if path.is_empty() => found.push(number.to_string()),
         _ => {}
@@ -229,6 +231,9 @@ fn collect_texts(value: &Value, path: &str, found: &mut Vec<String>) {
 fn tags(value: &Value) -> Vec<(String, Value)> {
     let word = |word: &str| (word.trim().to_owned(), Value::Null);
     match value {
+        Value::String(text) if is_unknown(text) => {
+            vec![(OTHER_KEYS.into(), Mark::Rest.text().into())]
+        }
         Value::Object(tags) => tags.clone().into_iter().collect(),
         Value::Array(words) => words.iter().filter_map(Value::as_str).map(word).collect(),
         Value::String(words) => words

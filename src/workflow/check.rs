@@ -17,7 +17,7 @@ pub(super) fn check(plan: &Plan, project: &Project) -> Result<()> {
     let logins = project.logins(Patience::Short);
     for (host, overlay) in plan.check()? {
         let host = &plan.context.fleet[host];
-        if !host.is_gone() {
+        if !host.is_gone() && !host.is_coming() {
             logins.endpoint(host, &overlay)?;
         }
     }

@@ -9,7 +9,7 @@ use super::{Decider, Due, OrVerdict, Purpose, Question, Verdict};
 use crate::action::{Change, Delivery, Difference, Host, Owed, Work};
 use crate::plan::rerun::Case;
 use crate::plan::{Rendered, Step};
-use crate::transport::{Findings, Survey};
+use crate::transport::{Findings, Found, Survey};
 
 impl Decider<'_> {
     pub(super) fn guard_holds(&self, step: Step, rendered: &Arc<Rendered>) -> OrVerdict<bool> {
@@ -36,6 +36,11 @@ impl Decider<'_> {
             let owed = self.owed(step, case);
             return self.checked_difference(step, rendered, owed);
         };
+        if self.plan.context.fleet[rendered.target].is_coming() {
+            let nothing = vec![Found::default(); delivery.survey().probe.paths.len()];
+            let changes = delivery.compare(&nothing, &[]).map_err(Verdict::Failed)?;
+            return Ok(Difference::of_files(changes));
+        }
         // A new small file is sent unasked, on condition that it is absent.
         let may_be_absent = self.records.get(step).is_none()
             && !self.knowledge.is_existing(step)

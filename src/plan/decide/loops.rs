@@ -2,6 +2,7 @@
 
 use super::prepare::Lack;
 use super::{Decider, OrVerdict, Verdict};
+use crate::diagnostic::{Error, Kind};
 use crate::plan::{Stamp, Step};
 
 impl Decider<'_> {
@@ -38,11 +39,7 @@ impl Decider<'_> {
 
     /// The results that the loop reads must be final.
     pub(super) fn items(&self, whole: Step) -> OrVerdict<Vec<Step>> {
-        if let Some(items) = self
-            .plan
-            .items_before_turn(whole)
-            .map_err(Verdict::Failed)?
-        {
+        if let Some(items) = self.plan.items_before_turn(whole).map_err(verdict_on)? {
             return Ok(items);
         }
         let results = self.results(whole);
@@ -55,7 +52,7 @@ impl Decider<'_> {
                 Err(Verdict::UpToDate(None))
             }
             (Err(_), Some(Lack::Result(why))) => Err(Verdict::Blocked(why)),
-            (Err(failure), _) => Err(Verdict::Failed(failure)),
+            (Err(failure), _) => Err(verdict_on(failure)),
         }
     }
 
@@ -67,5 +64,13 @@ impl Decider<'_> {
                 self.records.adopt(item, &stamp);
             }
         }
+    }
+}
+
+/// For a loop whose items do not render.
+fn verdict_on(failure: Error) -> Verdict {
+    match failure.kind {
+        Kind::Unknown => Verdict::KnownAfterApply,
+        _ => Verdict::Failed(failure),
     }
 }

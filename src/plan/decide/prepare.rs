@@ -21,7 +21,7 @@ pub(super) enum Prepared {
 }
 
 pub(super) enum Lack {
-    /// A result or a source that a real run will have made by then.
+    /// A result or a source that a real run will have made by then, or a value that Terraform will.
     UntilApply,
     /// Why a result is missing that this run will not make either.
     Result(String),
@@ -85,6 +85,9 @@ impl Decider<'_> {
             (Ok(Some(mut rendered)), _) => {
                 fingerprint.rendered = Some(std::mem::take(&mut rendered.parts));
                 Ok(Prepared::Ready(Arc::new(rendered), fingerprint))
+            }
+            (Err(failure), _) if failure.kind == Kind::Unknown => {
+                Ok(Prepared::Outlined(Fingerprint::default(), Lack::UntilApply))
             }
             (Err(_), Some(lack)) => Ok(Prepared::Outlined(fingerprint, lack)),
             // In a preview, the command that builds the source has not run.

@@ -264,6 +264,15 @@ impl Driver<'_, '_> {
     }
 
     fn ask(&mut self, active: &ActiveStep, rendered: &Rendered, question: Question) -> Next {
+        if !rendered.is_local && self.plan.context.fleet[rendered.target].is_coming() {
+            if !matches!(question, Question::RollCall) {
+                self.decider.preview_unknown(active.step);
+            }
+            return end(
+                Outcome::KnownAfterApply,
+                "known after apply, once its host is there",
+            );
+        }
         match self.sessions.lease(active.step, rendered) {
             Ok(lease) => Next::Send(Job::new(active.id, lease, rendered, JobKind::Ask(question))),
             Err(lack) => self.without_session(active, lack),
