@@ -32,7 +32,7 @@ impl Apply {
         let mode = if self.adopt { Mode::Adopt } else { Mode::Apply };
         apply(
             load_project(&[&flags, &self.force], Absent::IsAnError)?,
-            &flags.playbook.path,
+            flags.playbook.path(),
             flags.run.options(),
             mode,
             flags.approval(),

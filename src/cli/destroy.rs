@@ -23,7 +23,7 @@ impl Destroy {
         let flags = self.flags;
         destroy(
             load_project(&[&flags], Absent::IsExpected)?,
-            &flags.playbook.path,
+            flags.playbook.path(),
             flags.run.options(),
             flags.approval(),
         )

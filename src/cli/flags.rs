@@ -27,11 +27,15 @@ pub trait ProjectFlags {
 }
 
 pub fn load_project(groups: &[&dyn ProjectFlags], absent: Absent) -> Result<Project> {
+    Project::load(project_options(groups)?, absent)
+}
+
+pub fn project_options(groups: &[&dyn ProjectFlags]) -> Result<ProjectOptions> {
     let mut options = ProjectOptions::default();
     for group in groups {
         group.set(&mut options)?;
     }
-    Project::load(options, absent)
+    Ok(options)
 }
 
 // These are all that it takes to know who the hosts are. The port is part of that.
@@ -306,12 +310,15 @@ impl PruneFlag {
 
 #[derive(Args)]
 pub struct PlaybookArgument {
-    #[arg(
-        id = "playbook",
-        value_name = "PLAYBOOK",
-        default_value = "playbook.yml"
-    )]
-    pub path: PathBuf,
+    /// [default: playbook.yml]
+    #[arg(id = "playbook", value_name = "PLAYBOOK")]
+    pub given: Option<PathBuf>,
+}
+
+impl PlaybookArgument {
+    pub fn path(&self) -> &Path {
+        self.given.as_deref().unwrap_or(Path::new("playbook.yml"))
+    }
 }
 
 // For the commands that carry out a playbook.

@@ -32,7 +32,7 @@ pub struct Graph {
 impl Graph {
     pub fn run(self) -> Result<Exit> {
         let project = load_project(&[&self.selection, &self.choice], Absent::IsAnError)?;
-        let drawn = without_records(&project, &self.playbook.path, |context, in_limit| {
+        let drawn = without_records(&project, self.playbook.path(), |context, in_limit| {
             let make_plan = if self.destroy {
                 Plan::destroy
             } else {

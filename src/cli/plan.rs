@@ -39,7 +39,7 @@ impl Preview {
         )?;
         let exit = preview(
             project,
-            &self.playbook.path,
+            self.playbook.path(),
             self.run.options(),
             self.preview.detail(),
             self.prune.pruning(),

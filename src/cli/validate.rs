@@ -39,7 +39,7 @@ impl Validate {
             hosts,
             steps,
             hooks,
-        } = validate(&project, &self.playbook.path)?;
+        } = validate(&project, self.playbook.path())?;
         match self.json.format() {
             Format::Json => report::json_line(
                 "valid",

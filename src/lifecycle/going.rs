@@ -32,7 +32,7 @@ pub enum PlaybookRole {
 
 /// Tells a host from others across playbooks, which may have saved it under other names or
 /// addresses.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct MachineKey {
     id_or_address: String,
     port: u16,

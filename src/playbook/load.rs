@@ -16,7 +16,8 @@ const MODULE_FILE: &str = "module.yml";
 /// Modules that each use the next several times would otherwise fill the memory.
 const MOST_FILES: usize = 10_000;
 
-pub fn plays(path: &Path) -> Result<Vec<Located<PlaySpec>>> {
+/// With all the files that were read for them.
+pub fn plays(path: &Path) -> Result<(Vec<Located<PlaySpec>>, Vec<PathBuf>)> {
     let document = match text::read(path) {
         Ok(document) => document,
         Err(failure) if path.exists() => return Err(failure),
@@ -27,9 +28,10 @@ pub fn plays(path: &Path) -> Result<Vec<Located<PlaySpec>>> {
     let mut loader = Loader {
         root: path.parent().unwrap_or(path),
         open: vec![document.clone()],
-        count: 0,
+        files: vec![path.file_name().unwrap_or_default().into()],
     };
-    loader.plays(&document, Path::new(""))
+    let plays = loader.plays(&document, Path::new(""))?;
+    Ok((plays, loader.files))
 }
 
 /// The folders that it is given are from `root`.
@@ -37,7 +39,7 @@ struct Loader<'a> {
     root: &'a Path,
     /// The files that lead to the one being read.
     open: Vec<Arc<Document>>,
-    count: usize,
+    files: Vec<PathBuf>,
 }
 
 impl Loader<'_> {
@@ -112,11 +114,11 @@ impl Loader<'_> {
             let problem = error!("these files form a circle: {}", circle.join(" -> "));
             return Err(problem.at(&written.place));
         }
-        self.count += 1;
-        if self.count > MOST_FILES {
+        if self.files.len() > MOST_FILES {
             let problem = error!("a playbook can have {MOST_FILES} of `use` and `include`");
             return Err(problem.at(&written.place));
         }
+        self.files.push(file.to_owned());
         self.open.push(document.clone());
         Ok(document)
     }

@@ -47,6 +47,8 @@ pub use variables::Variable;
 pub struct Playbook {
     pub plays: Vec<Play>,
     pub folder: Folder,
+    /// Its own, and those that it includes and uses. They are from `folder`.
+    pub files: Vec<PathBuf>,
     pub renames: Vec<Rename>,
     /// No task can wait for a later play, so a wait for an earlier one never makes a cycle.
     pub waits_only_backwards: bool,
@@ -97,10 +99,9 @@ fn all_tasks(plays: &[Play]) -> impl Iterator<Item = (TaskRef, &Task)> {
 
 impl Playbook {
     pub fn load(path: &Path) -> Result<Self> {
-        Self::compile(
-            load::plays(path)?,
-            Folder::new(crate::text::folder_of(path)),
-        )
+        let (plays, files) = load::plays(path)?;
+        let playbook = Self::compile(plays, Folder::new(crate::text::folder_of(path)))?;
+        Ok(Self { files, ..playbook })
     }
 
     pub fn compile(specs: Vec<Located<PlaySpec>>, folder: Folder) -> Result<Self> {
@@ -114,6 +115,7 @@ impl Playbook {
             renames: renames::of(&plays)?,
             plays,
             folder,
+            files: Vec::new(),
             waits_only_backwards,
         })
     }
@@ -147,6 +149,7 @@ impl Playbook {
             renames: Vec::new(),
             plays: Vec::new(),
             folder: Folder::new(folder),
+            files: Vec::new(),
             waits_only_backwards: true,
         }
     }

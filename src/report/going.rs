@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use super::{Format, json_line, print};
+use super::{Format, json_line, notice, print};
 use crate::text::fold_names;
 
 pub struct GoingHost {
@@ -67,6 +67,22 @@ pub fn list(hosts: &[GoingHost], format: Format) {
             "Hosts that go, and their destroy hooks:\n{shown}\n"
         ));
     }
+}
+
+/// For the hosts whose machines were to go, and have not.
+pub fn spent(names: &[&str], format: Format) {
+    if names.is_empty() {
+        return;
+    }
+    if format == Format::Json {
+        json_line("hooks_spent", json!({"hosts": names}));
+    }
+    notice(&format!(
+        "warning: still up, although their destroy hooks have begun or run: {}\n  \
+         help: `landfall tf` again removes them, and repeats no finished hook; \
+         `landfall apply` sets them up anew",
+        fold_names(names)
+    ));
 }
 
 fn label(hook: &Hook) -> String {

@@ -160,10 +160,19 @@ impl Reporter for Json {
             }
             Event::Notice(text) => line("notice", None, json!({"message": text})),
             Event::Timings(timings) => line("timings", None, json!(timings)),
+            Event::TerraformPlan { has_work } => {
+                self.has_run = true;
+                line("terraform_plan", None, json!({"has_changes": has_work}))
+            }
+            Event::UnknownSteps => line("unknown_steps", None, json!({})),
             Event::End => String::new(),
         };
         self.buffer += &text;
-        if self.buffer.len() > LARGEST_BUFFER || matches!(event, Event::End | Event::Notice(_)) {
+        let is_followed_by_other_output = matches!(
+            event,
+            Event::End | Event::Notice(_) | Event::TerraformPlan { .. } | Event::UnknownSteps
+        );
+        if self.buffer.len() > LARGEST_BUFFER || is_followed_by_other_output {
             self.flush();
         }
     }

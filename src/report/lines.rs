@@ -116,7 +116,7 @@ impl Reporter for Lines {
             Event::End => {
                 self.flush();
             }
-            Event::Started { .. } | Event::Progress { .. } => {}
+            _ => {}
         }
         if self.buffer.len() > LARGEST_BUFFER {
             self.flush();

@@ -124,7 +124,7 @@ impl Reporter for Live {
                     BARS.remove(&bar);
                 }
             }
-            Event::Owed(_) | Event::Notice(_) | Event::Timings(_) => {}
+            _ => {}
         }
         self.inner.event(event);
     }

@@ -1,5 +1,6 @@
 //! Events to a live terminal, to plain lines or to JSON; and everything else that is printed.
 
+pub mod coming;
 mod folded;
 pub mod going;
 pub mod graph;
@@ -23,7 +24,8 @@ use lines::{Lines, RunningSteps};
 use live::Live;
 use preview::Preview;
 pub use screen::{
-    ask_secret, can_ask, complain, confirm, lost_output, notice, print, print_json, table,
+    Diversion, ask_secret, can_ask, complain, confirm, lost_output, notice, print, print_json,
+    table,
 };
 
 /// A reporter writes out what it holds once that is more than this.

@@ -20,6 +20,8 @@ pub struct Preview {
     has_run: bool,
     has_listed: bool,
     will_prune: bool,
+    terraform_has_work: bool,
+    has_unknown_steps: bool,
 }
 
 /// What is said of a task on a host.
@@ -131,6 +133,11 @@ impl Reporter for Preview {
             Event::Finished { label, finished } => self.add(label, finished),
             Event::Notice(text) => screen::notice(text),
             Event::Timings(timings) => self.timings = show_timings(timings),
+            Event::TerraformPlan { has_work } => {
+                self.has_run = true;
+                self.terraform_has_work = has_work;
+            }
+            Event::UnknownSteps => self.has_unknown_steps = true,
             Event::End => {
                 self.has_run = true;
                 self.show();
@@ -147,16 +154,24 @@ impl Reporter for Preview {
         let is_work = |outcome: &Outcome| {
             *outcome == Outcome::WillRun || outcome.is_failure() || !outcome.passes()
         };
-        let title = if self.will_prune || totals.keys().any(is_work) {
+        let title = if self.terraform_has_work || self.will_prune || totals.keys().any(is_work) {
             "Plan"
         } else {
             "No changes"
         };
-        let counts = if totals.is_empty() {
-            "no steps".into()
-        } else {
-            show_counts(&totals)
-        };
+        let mut parts = Vec::new();
+        if self.terraform_has_work {
+            parts.push("Terraform's changes".into());
+        }
+        if !totals.is_empty() {
+            parts.push(show_counts(&totals));
+        }
+        if self.has_unknown_steps {
+            parts.push("steps that cannot be listed before apply".into());
+        } else if totals.is_empty() {
+            parts.push("no steps".into());
+        }
+        let counts = parts.join("; ");
         let gap = if self.has_listed { "\n" } else { "" };
         screen::write(&format!("{gap}{title}: {counts}.\n"));
     }

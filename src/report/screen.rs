@@ -1,6 +1,7 @@
 //! The standard streams. Text that is not ours is made printable before it gets here or by `print`.
 
 use std::io::{BufRead, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
@@ -12,7 +13,24 @@ use crate::text::printable;
 
 /// Shared, so that a prompt from any thread can put the bars aside.
 pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static IS_DIVERTED: AtomicBool = AtomicBool::new(false);
 static WRITE_FAILURE: OnceLock<std::io::Error> = OnceLock::new();
+
+/// While this lasts, all that is meant for stdout goes to stderr. So text can be shown amid JSON.
+pub struct Diversion(());
+
+impl Diversion {
+    pub fn begin() -> Self {
+        IS_DIVERTED.store(true, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Diversion {
+    fn drop(&mut self) {
+        IS_DIVERTED.store(false, Ordering::Relaxed);
+    }
+}
 
 pub(super) fn is_live() -> bool {
     std::io::stdout().is_terminal()
@@ -22,6 +40,10 @@ pub(super) fn is_live() -> bool {
 
 /// Writes text that is already safe. `false` says that the reader has gone, as `head` does.
 pub(super) fn write(text: &str) -> bool {
+    if IS_DIVERTED.load(Ordering::Relaxed) {
+        let _ = BARS.suspend(|| std::io::stderr().write_all(text.as_bytes()));
+        return true;
+    }
     let write = || {
         std::io::stdout()
             .lock()

@@ -82,6 +82,12 @@ pub enum Event<'a> {
     },
     /// All the `after` steps that are owed once the run has ended.
     Owed(&'a [Label<'a>]),
+    /// In a review, before any run.
+    TerraformPlan {
+        has_work: bool,
+    },
+    /// In a review: steps may follow that it cannot list.
+    UnknownSteps,
     Notice(&'a str),
     Timings(&'a Timings),
     End,

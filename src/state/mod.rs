@@ -1,6 +1,7 @@
 //! What has been done: an SQLite database in a folder, or a working copy of one kept in S3.
 
 mod database;
+mod digest;
 mod files;
 mod fingerprint;
 mod hooks;
@@ -120,6 +121,11 @@ impl Store {
     pub fn detach(&mut self) -> Result<()> {
         self.database = self.database.scratch_copy()?;
         Ok(())
+    }
+
+    /// Likewise, but this one goes on as it is.
+    pub fn scratch_copy(&mut self) -> Result<Self> {
+        Ok(Self::new(self.database.scratch_copy()?))
     }
 
     /// Takes no lock, and may write host keys and nothing else.

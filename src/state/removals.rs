@@ -10,7 +10,7 @@ use super::database::{json, to_json};
 use crate::diagnostic::Result;
 use crate::inventory::Identity;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, Clone)]
 pub struct Removal {
     pub name: String,
     pub id: Option<String>,

@@ -1,26 +1,38 @@
 //! The user's arguments for Terraform, sorted into those for `plan` and those for `apply`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::diagnostic::{Result, error};
 
 #[derive(Default)]
 pub struct Arguments {
-    pub plan: Vec<String>,
-    /// What applying any saved plan takes.
-    pub apply: Vec<String>,
-    /// A saved plan does not keep ephemeral variables, so applying it takes them again.
-    pub variables: Vec<String>,
+    /// For a plan, in order.
+    pub all: Vec<Argument>,
     pub auto_approve: bool,
     pub is_destroy: bool,
+    /// With `--plan`: on the command line itself.
+    pub was_given_variables: bool,
 }
 
-/// These may have their value in the next word.
-const WITH_VALUE: [&str; 11] = [
-    "var",
-    "var-file",
-    "target",
-    "target-file",
-    "exclude",
-    "exclude-file",
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Argument {
+    /// Without its dashes. Empty for a word that is no flag.
+    flag: String,
+    words: Vec<String>,
+}
+
+const VARIABLES: [&str; 2] = ["var", "var-file"];
+const TARGETS: [&str; 4] = ["target", "target-file", "exclude", "exclude-file"];
+/// What applying any saved plan takes.
+const FOR_APPLY: [&str; 5] = [
+    "parallelism",
+    "lock-timeout",
+    "lock",
+    "no-color",
+    "compact-warnings",
+];
+/// With those of `VARIABLES` and `TARGETS`, these may have their value in the next word.
+const WITH_VALUE: [&str; 5] = [
     "replace",
     "invoke",
     "generate-config-out",
@@ -28,67 +40,112 @@ const WITH_VALUE: [&str; 11] = [
     "lock-timeout",
 ];
 
+impl Argument {
+    /// A saved plan does not keep ephemeral variables, so applying it takes them again.
+    pub fn is_variable(&self) -> bool {
+        VARIABLES.contains(&self.flag.as_str())
+    }
+
+    pub fn is_target(&self) -> bool {
+        TARGETS.contains(&self.flag.as_str())
+    }
+
+    pub fn is_for_apply(&self) -> bool {
+        FOR_APPLY.contains(&self.flag.as_str())
+    }
+
+    pub fn is_replace(&self) -> bool {
+        self.flag == "replace"
+    }
+}
+
 impl Arguments {
     /// `plan -destroy` ignores `TF_CLI_ARGS_destroy`, where a `-target` would be lost, so the
     /// variables are read here and hidden from Terraform.
     pub fn sort(verb: &str, given: &[String]) -> Result<Self> {
-        let mut words = Vec::new();
-        for name in [
-            "TF_CLI_ARGS",
-            "TF_CLI_ARGS_plan",
-            &format!("TF_CLI_ARGS_{verb}"),
-        ] {
-            let line = std::env::var(name).unwrap_or_default();
-            words.extend(shell_words::split(&line).map_err(|e| error!("{name}: {e}"))?);
+        let mut words = from_environment("TF_CLI_ARGS")?;
+        words.extend(from_environment("TF_CLI_ARGS_plan")?);
+        if verb != "plan" {
+            words.extend(from_environment(&format!("TF_CLI_ARGS_{verb}"))?);
         }
+        words.extend_from_slice(given);
+        Self::parse(verb, words)
+    }
+
+    /// For applying a plan that is already made. Of the environment's, those for making one are moot.
+    pub fn for_saved_plan(verb: &str, given: &[String]) -> Result<Self> {
+        let is_obeyed = |it: &Argument| it.is_for_apply() || it.is_variable();
+        let own = Self::parse(verb, given.to_vec())?;
+        let moot = own.all.iter().find(|it| !is_obeyed(it));
+        if moot.is_some() || (own.is_destroy && verb != "destroy") {
+            let flag = moot.map_or("-destroy", |it| &it.words[0]);
+            return Err(error!("`{flag}` is for making a plan, and --plan has one")
+                .hint("pass it to `landfall tf plan`"));
+        }
+        let mut sorted = Self::sort(verb, given)?;
+        sorted.all.retain(is_obeyed);
+        sorted.is_destroy = verb == "destroy";
+        sorted.was_given_variables = own.all.iter().any(Argument::is_variable);
+        Ok(sorted)
+    }
+
+    fn parse(verb: &str, words: Vec<String>) -> Result<Self> {
         let mut sorted = Self {
             is_destroy: verb == "destroy",
             ..Self::default()
         };
-        let mut words = words.into_iter().chain(given.iter().cloned());
+        let mut words = words.into_iter();
         while let Some(word) = words.next() {
-            if !word.starts_with('-') {
-                sorted.plan.push(word);
-                continue;
-            }
-            let flag = word.trim_start_matches('-');
+            let flag = word
+                .strip_prefix('-')
+                .unwrap_or_default()
+                .trim_start_matches('-');
             let (flag, value) = match flag.split_once('=') {
                 Some((flag, value)) => (flag, Some(value)),
                 None => (flag, None),
             };
-            let mut whole = vec![word.clone()];
-            if value.is_none() && WITH_VALUE.contains(&flag) {
-                whole.extend(words.next());
+            let mut argument = Argument {
+                flag: flag.to_owned(),
+                words: vec![word.clone()],
+            };
+            let takes_value =
+                WITH_VALUE.contains(&flag) || argument.is_variable() || argument.is_target();
+            if value.is_none() && takes_value {
+                argument.words.extend(words.next());
             }
             match flag {
                 "auto-approve" => sorted.auto_approve = switch(flag, value)?,
                 "destroy" => sorted.is_destroy = switch(flag, value)?,
-                "input" | "detailed-exitcode" => {}
+                "input" => {}
+                "detailed-exitcode" if verb == "plan" => {
+                    return Err(error!("Terraform's `-{flag}` cannot be used here")
+                        .hint("--check gives exit status 3 if there is work to do"));
+                }
+                "detailed-exitcode" => {}
                 "out" | "state" | "state-out" | "chdir" => {
                     return Err(error!(
                         "Terraform's `-{flag}` cannot be used here: \
                          landfall saves the plan and reads the folder's own state"
                     ));
                 }
-                "parallelism" | "lock-timeout" | "lock" | "no-color" | "compact-warnings" => {
-                    sorted.apply.extend_from_slice(&whole);
-                    sorted.plan.extend(whole);
-                }
-                "var" | "var-file" => {
-                    sorted.variables.extend_from_slice(&whole);
-                    sorted.plan.extend(whole);
-                }
-                _ => sorted.plan.extend(whole),
+                _ => sorted.all.push(argument),
             }
         }
         if verb == "destroy" && !sorted.is_destroy {
             return Err(error!("`tf destroy` cannot take `-destroy=false`").hint("use `tf apply`"));
         }
-        if sorted.is_destroy {
-            sorted.plan.insert(0, "-destroy".into());
-        }
         Ok(sorted)
     }
+
+    pub fn words(&self, is_wanted: impl Fn(&Argument) -> bool) -> Vec<String> {
+        let wanted = self.all.iter().filter(|it| is_wanted(it));
+        wanted.flat_map(|it| it.words.clone()).collect()
+    }
+}
+
+fn from_environment(name: &str) -> Result<Vec<String>> {
+    let line = std::env::var(name).unwrap_or_default();
+    shell_words::split(&line).map_err(|e| error!("{name}: {e}"))
 }
 
 /// As Go reads a boolean flag.

@@ -1,19 +1,22 @@
 //! What Terraform and OpenTofu know and emit: running them, their state, their plans.
 
 mod arguments;
+mod changes;
 mod fate;
 mod kinds;
 mod machines;
 mod origins;
+mod outcome;
 mod plan;
 mod program;
 mod sensitive;
 mod snapshot;
 
-pub use arguments::Arguments;
+pub use arguments::{Argument, Arguments};
+pub use changes::Changes;
 pub use fate::{Evidence, Fate, Subject};
 pub use kinds::{could_be_machine, names_no_host, words};
 pub use machines::{Machine, is_known_type, lasting_id, machines};
 pub use plan::{Action, PlanMode, SavedPlan};
 pub use program::Program;
-pub use snapshot::{Resource, Snapshot};
+pub use snapshot::{Resource, Snapshot, StateVersion};

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::changes::{Changes, actions};
 use super::machines::{ids, is_floating, machines};
 use super::snapshot::{Resource, Snapshot, items, take, texts_in};
 use crate::diagnostic::{Result, error};
@@ -34,7 +35,6 @@ pub struct SavedPlan {
     pub(super) outputs: HashMap<String, Output>,
     pub(super) configuration: Value,
     pub(super) is_destroy: bool,
-    pub changes_anything: bool,
     pub has_ephemeral_variables: bool,
 }
 
@@ -45,15 +45,6 @@ pub(super) struct Output {
     pub before: HashSet<String>,
     /// As far as they are known.
     pub after: HashSet<String>,
-}
-
-fn actions(change: &Value) -> Vec<&str> {
-    change["actions"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect()
 }
 
 fn action(change: &Value) -> Action {
@@ -67,24 +58,6 @@ fn action(change: &Value) -> Action {
     } else {
         Action::Keep
     }
-}
-
-/// Whether Terraform would ask before applying it.
-fn changes_anything(plan: &Value) -> bool {
-    let acts = |change: &Value| actions(change) != ["no-op"] || change["importing"].is_object();
-    let moves_or_acts =
-        |entry: &Value| acts(&entry["change"]) || entry["previous_address"].is_string();
-    let has = |list: &str| plan[list].as_array().is_some_and(|list| !list.is_empty());
-    plan["applyable"] == true
-        || ["resource_drift", "action_invocations", "deferred_changes"]
-            .into_iter()
-            .any(has)
-        || plan["resource_changes"]
-            .as_array()
-            .is_some_and(|entries| entries.iter().any(moves_or_acts))
-        || plan["output_changes"]
-            .as_object()
-            .is_some_and(|changes| changes.values().any(acts))
 }
 
 /// What Terraform was asked to plan, which the plan itself does not say.
@@ -101,7 +74,6 @@ impl SavedPlan {
         if plan["errored"] == true {
             return Err(error!("Terraform's plan has errors, so nothing was run"));
         }
-        let changes_anything = changes_anything(&plan);
         let configuration = take(&mut take(&mut plan, "configuration"), "root_module");
         let mut declared = configuration["variables"]
             .as_object()
@@ -140,7 +112,6 @@ impl SavedPlan {
             from_other_roots,
             configuration,
             is_destroy,
-            changes_anything,
             has_ephemeral_variables,
         };
         saved.build_indexes();
@@ -173,6 +144,15 @@ impl SavedPlan {
                     .push(positions[&machine.resource.address]);
             }
         }
+    }
+
+    /// The other resources that hold this id or address, and that the plan updates or replaces.
+    pub fn followers_of(&self, text: &str, changes: &Changes) -> Vec<&str> {
+        let mentioning = self.by_mention.get(text).into_iter().flatten();
+        mentioning
+            .map(|index| self.resources[*index].address.as_str())
+            .filter(|address| changes.alters(address))
+            .collect()
     }
 
     /// Whether it is a destroy after which nothing at all is left.

@@ -51,7 +51,7 @@ pub fn add_from_shown(resource: &Value) {
     }
 }
 
-fn add_marked(value: &Value, marks: &Value) {
+pub fn add_marked(value: &Value, marks: &Value) {
     match marks {
         Value::Bool(true) => secret::add_all(value),
         Value::Array(items) => {

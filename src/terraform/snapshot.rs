@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::machines::{ids, lasting_id};
@@ -21,6 +22,28 @@ pub struct Snapshot {
     pub sets: Vec<String>,
     /// The one output is the bare value that `output -json NAME` prints.
     pub is_bare: bool,
+}
+
+/// What Terraform goes by to tell that a plan is stale.
+#[derive(Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct StateVersion {
+    lineage: String,
+    serial: u64,
+}
+
+impl StateVersion {
+    /// That which a plan file of Terraform's was made from. An encrypted one does not show it.
+    pub fn of_plan(file: &[u8]) -> Option<Self> {
+        let mut archive = zip::ZipArchive::new(std::io::Cursor::new(file)).ok()?;
+        let state = std::io::BufReader::new(archive.by_name("tfstate").ok()?);
+        serde_json::from_reader(state).ok()
+    }
+
+    /// Before its first apply a state has no lineage, or one that was made up for the moment.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self == other || (self.serial == 0 && other.serial == 0)
+    }
 }
 
 /// One instance of a managed resource.
@@ -42,6 +65,20 @@ const BARE_OUTPUT: &str = "value";
 impl Snapshot {
     pub fn is_empty(&self) -> bool {
         self.outputs.is_empty() && self.resources.is_empty()
+    }
+
+    pub fn version(&self) -> StateVersion {
+        StateVersion {
+            lineage: self.lineage.clone().unwrap_or_default(),
+            serial: self.serial.unwrap_or_default(),
+        }
+    }
+
+    /// Whether an output holds this id or address.
+    pub fn output_mentions(&self, name: &str, text: &str) -> bool {
+        self.outputs
+            .get(name)
+            .is_some_and(|it| texts_in(it).contains(text))
     }
 
     /// The first JSON value in `text`, and what trails it, as warnings can.

@@ -1,7 +1,7 @@
 //! One playbook on one fleet, with its part of the state. `plan`, `apply`, `destroy` and `tf` all
 //! start here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::log_in::log_in;
 use super::mv::warn_of_renamed_files;
 use super::project::Project;
 use crate::diagnostic::Result;
-use crate::lifecycle::{Fleet, Going, HostSet, PlaybookRole, Suspects, moved_since};
+use crate::lifecycle::{Fleet, Going, HostSet, MachineKey, PlaybookRole, Suspects, moved_since};
 use crate::plan::{Context, Ledger, Recognition};
 use crate::playbook::{Choice, Playbook};
 use crate::run::Patience;
@@ -43,6 +43,8 @@ pub struct Deployment<'a> {
     pub role: PlaybookRole,
     pub scope: Scope,
     pub fleet: Fleet,
+    /// They count as outside `--limit`.
+    postponed: HostSet,
 }
 
 impl<'a> Deployment<'a> {
@@ -63,6 +65,7 @@ impl<'a> Deployment<'a> {
             role: PlaybookRole::Given,
             scope,
             fleet,
+            postponed: HostSet::new(),
         })
     }
 
@@ -81,6 +84,7 @@ impl<'a> Deployment<'a> {
             role,
             fleet: project.fleet(store.hosts(&scope)?),
             scope,
+            postponed: HostSet::new(),
         })
     }
 
@@ -126,6 +130,7 @@ impl<'a> Deployment<'a> {
             role,
             scope,
             fleet,
+            postponed: HostSet::new(),
         })
     }
 
@@ -157,6 +162,7 @@ impl<'a> Deployment<'a> {
             choice: choice.clone(),
             scope: self.scope.clone(),
             fleet,
+            postponed: self.postponed.clone(),
             ..*self
         })
     }
@@ -173,7 +179,14 @@ impl<'a> Deployment<'a> {
     }
 
     pub fn in_limit(&self) -> Result<HostSet> {
-        self.project.in_limit(self.context())
+        Ok(&self.project.in_limit(self.context())? - &self.postponed)
+    }
+
+    pub fn postpone(&mut self, machines: &HashSet<MachineKey>) {
+        let hosts = self
+            .fleet
+            .select(|it| machines.contains(&MachineKey::of(it)));
+        self.postponed.extend(hosts);
     }
 
     /// Its records, each under the key of the task that it belongs to today.

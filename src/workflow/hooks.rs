@@ -14,7 +14,7 @@ use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::lifecycle::{FleetHost, Going, HostId, HostSet, MachineKey, PlaybookRole, Reason, Rows};
 use crate::plan::{Context, HookList, Ledger, Plan, Rewrite, Step};
-use crate::playbook::TaskKey;
+use crate::playbook::{Playbook, TaskKey};
 use crate::report::going::{GoingHost, Hook};
 use crate::run::Outcome;
 use crate::state::{self, Log, SavedHost, Scope, Store};
@@ -41,6 +41,18 @@ impl<'a> Departure<'a> {
         context.hosts_may_be_absent |=
             project.source.program.is_some() && project.absent == Absent::IsExpected;
         context
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let hosts = self.going.keys().map(|host| &self.deployment.fleet[*host]);
+        hosts
+            .filter(|it| !it.is_the_local_host())
+            .map(|it| it.name.clone())
+    }
+
+    /// `None` if no host goes from it.
+    pub fn playbook(&self) -> Option<&Playbook> {
+        (!self.going.is_empty()).then(|| &**self.deployment.context().playbook)
     }
 
     fn skips_hooks(&self) -> bool {

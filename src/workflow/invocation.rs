@@ -7,10 +7,11 @@ use serde_json::json;
 use super::deployment::GivenPlaybook;
 use super::git;
 use super::project::Project;
+use crate::action::ThingKey;
 use crate::diagnostic::{Error, Kind, Result};
-use crate::lifecycle::{HostId, Rows};
+use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::{Ledger, Plan};
-use crate::report::{self, Format, Listing, View};
+use crate::report::{self, Diversion, Format, Listing, View};
 use crate::run::{
     Diffs, Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals,
     Silent, Tally,
@@ -68,7 +69,19 @@ pub struct Invocation {
     pub has_failed: bool,
     /// A preview has found something to do.
     pub has_work: bool,
+    /// What a preview lists; or, in a real run, what the user has seen listed and has approved.
+    pub reviewed: HashSet<Reviewed>,
+    /// Each is said once, however often the playbook is gone through.
+    warnings: HashSet<String>,
     reporter: Box<dyn Reporter>,
+    _diversion: Option<Diversion>,
+}
+
+/// What cannot be undone, and so needs a question. Each is with the name of its host.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Reviewed {
+    Hooks(String),
+    Pruning(String, ThingKey),
 }
 
 /// What it takes to reach the hosts of a run, and to record what happens on them.
@@ -121,7 +134,10 @@ impl Invocation {
             has_begun: false,
             has_failed: false,
             has_work: false,
+            reviewed: HashSet::new(),
+            warnings: HashSet::new(),
             reporter: report::reporter(view, format),
+            _diversion: None,
         }
     }
 
@@ -161,6 +177,38 @@ impl Invocation {
         Ok(Self::new(store, signals, options, mode, view))
     }
 
+    /// A preview on a copy of state, for the user to approve. It is always text.
+    pub fn begin_review(&mut self) -> Result<Self> {
+        let options = RunOptions {
+            forks: self.options.forks,
+            fail_fast: false,
+            timings: false,
+            format: Format::Text,
+        };
+        let store = self.store.scratch_copy()?;
+        let mode = Mode::Preview(Diffs::Hidden);
+        let view = View::Preview(Listing::Work);
+        Ok(Self {
+            warnings: self.warnings.clone(),
+            _diversion: (self.format == Format::Json).then(Diversion::begin),
+            ..Self::new(store, self.signals.clone(), options, mode, view)
+        })
+    }
+
+    pub fn end_review(&mut self, mut review: Self) {
+        review.reporter.conclude();
+        self.reviewed = review.reviewed;
+    }
+
+    pub fn tell_of_terraform(&mut self, has_work: bool) {
+        self.has_work |= has_work;
+        self.reporter.event(&Event::TerraformPlan { has_work });
+    }
+
+    pub fn tell_of_unknown_steps(&mut self) {
+        self.reporter.event(&Event::UnknownSteps);
+    }
+
     pub fn is_preview(&self) -> bool {
         matches!(self.options.mode, Mode::Preview(_))
     }
@@ -178,11 +226,21 @@ impl Invocation {
     }
 
     pub fn warn(&mut self, text: &str) {
-        self.notice(&format!("warning: {text}"));
+        if self.warnings.insert(text.to_owned()) {
+            self.notice(&format!("warning: {text}"));
+        }
     }
 
     pub fn confirm(&self, question: &str) -> Result<()> {
         report::confirm(question, &|| self.signals.has_come())
+    }
+
+    /// Unless the user has approved all of these already.
+    pub fn confirm_unless_reviewed(&self, question: &str, at_stake: &[Reviewed]) -> Result<()> {
+        if at_stake.iter().all(|it| self.reviewed.contains(it)) {
+            return Ok(());
+        }
+        self.confirm(question)
     }
 
     pub fn run(&mut self, plan: &Plan, ledger: Ledger, access: &mut HostAccess) -> Result<Tally> {
@@ -216,7 +274,7 @@ impl Invocation {
             reporter: &mut *self.reporter,
         };
         let end = run.carry_out();
-        self.has_begun = true;
+        self.has_begun |= !self.is_preview();
         self.has_failed |= !end.tally.is_success();
         self.has_work |= end.tally.has_work;
         match end.tally.failure {
@@ -226,8 +284,8 @@ impl Invocation {
     }
 
     /// Runs a plan of our own making, of which the user hears nothing and state keeps nothing.
-    /// Returns the reason of the first failure.
-    pub fn run_unseen(&self, plan: &Plan, access: &mut HostAccess) -> Option<String> {
+    /// Returns the hosts that it failed on, and the reason of the first failure.
+    pub fn run_unseen(&self, plan: &Plan, access: &mut HostAccess) -> (HostSet, Option<String>) {
         let mut silent = Silent::default();
         let run = Run {
             plan,
@@ -249,8 +307,8 @@ impl Invocation {
             signals: &self.signals,
             reporter: &mut silent,
         };
-        run.carry_out();
-        silent.first_failure
+        let tally = run.carry_out().tally;
+        (tally.unfinished, silent.first_failure)
     }
 
     /// Saves state and sums up, whatever `outcome` is.

@@ -10,6 +10,7 @@ use crate::plan::{Ledger, Plan};
 /// A host that cannot be reached is no error: it just stays without a key.
 #[derive(Default)]
 pub(super) struct LoggedIn {
+    pub unreached: HostSet,
     pub first_failure: Option<String>,
 }
 
@@ -34,6 +35,9 @@ pub(super) fn log_in(
         hosts,
         &Ledger::empty(fleet),
     )?;
-    let first_failure = invocation.run_unseen(&plan, access);
-    Ok(LoggedIn { first_failure })
+    let (unreached, first_failure) = invocation.run_unseen(&plan, access);
+    Ok(LoggedIn {
+        unreached,
+        first_failure,
+    })
 }

@@ -16,12 +16,14 @@ use crate::run::{FleetPins, Logins, Patience, Signals};
 use crate::secret_sources::Fetcher;
 use crate::state::{Location, Locking, SavedHost, Store};
 use crate::template::Layer;
+use crate::template::unknown::is_unknown;
+use crate::terraform::{Changes, Snapshot};
 use crate::transport::{DefaultUser, Network};
 use crate::{report, text};
 
 pub(super) const STATE_FOLDER: &str = ".landfall";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ProjectOptions {
     pub inventory: Option<PathBuf>,
     pub tf_bin: Option<PathBuf>,
@@ -43,7 +45,7 @@ pub struct Project {
     pub inventory: Inventory,
     pub absent: Absent,
     network: Arc<Network>,
-    sources: Sources,
+    pub(super) sources: Rc<Sources>,
 }
 
 impl Project {
@@ -69,25 +71,35 @@ impl Project {
             inventory,
             absent,
             network: Arc::new(network),
-            sources: Sources::default(),
+            sources: Rc::default(),
         })
     }
 
     /// Reads the inventory anew, after Terraform has run.
-    pub fn refresh(&mut self, mut absent: Absent) -> Result<()> {
+    pub fn refresh(&mut self, absent: Absent) -> Result<()> {
         self.source.refresh()?;
         self.sources.invalidate();
-        if self
-            .source
-            .snapshot()
-            .is_some_and(|snapshot| snapshot.outputs.is_empty())
-        {
-            absent = Absent::IsExpected;
-        }
-        self.inventory =
-            self.source
-                .inventory(&self.options.overrides, &self.options.connection, absent)?;
+        self.inventory = inventory_after_terraform(&self.source, &self.options, absent)?;
         Ok(())
+    }
+
+    /// As it would be once Terraform had made these changes.
+    pub fn as_planned(&self, changes: &Changes) -> Result<Self> {
+        let nothing = Snapshot::default();
+        let snapshot = self.source.snapshot().unwrap_or(&nothing).after(changes);
+        let source = self.source.with_snapshot(snapshot);
+        let mut inventory = inventory_after_terraform(&source, &self.options, Absent::IsAnError)?;
+        // A pattern may name a host whose name is not known yet.
+        let has_unnamed_host = inventory.all_hosts().any(|host| is_unknown(&host.name));
+        inventory.is_partial |= has_unnamed_host;
+        Ok(Self {
+            options: self.options.clone(),
+            source,
+            inventory,
+            absent: Absent::IsExpected,
+            network: self.network.clone(),
+            sources: self.sources.clone(),
+        })
     }
 
     /// For a command that is about to reach hosts.
@@ -234,4 +246,15 @@ impl Project {
         hosts.remove(&fleet.local);
         Ok(hosts)
     }
+}
+
+fn inventory_after_terraform(
+    source: &Source,
+    options: &ProjectOptions,
+    mut absent: Absent,
+) -> Result<Inventory> {
+    if source.snapshot().is_some_and(|it| it.outputs.is_empty()) {
+        absent = Absent::IsExpected;
+    }
+    source.inventory(&options.overrides, &options.connection, absent)
 }

@@ -30,6 +30,7 @@ mod pruning;
 mod remote_state;
 mod renames;
 mod reruns;
+mod review;
 mod rollouts;
 mod rules;
 mod secret_sources;

@@ -1,7 +1,7 @@
 //! Local files and folders, read and hashed once however many hosts get them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -71,11 +71,25 @@ impl Sources {
     pub fn get(&self, path: &Path, usage: Use) -> Result<Arc<Source>> {
         self.0.borrow_mut().get(path, usage)
     }
+
+    /// All that were asked for, whether or not they are there, and what their templates include.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let cache = self.0.borrow();
+        let mut paths = Vec::from_iter(cache.unreadable.iter().cloned());
+        for ((path, _), loaded) in &cache.loaded {
+            paths.push(path.clone());
+            for template in loaded.source.templates.iter().flatten() {
+                paths.extend_from_slice(template.included());
+            }
+        }
+        paths
+    }
 }
 
 #[derive(Default)]
 struct Cache {
     loaded: HashMap<(PathBuf, Use), Loaded>,
+    unreadable: HashSet<PathBuf>,
     generation: u64,
     bytes_in_memory: u64,
 }
@@ -95,7 +109,9 @@ impl Cache {
         {
             return Ok(known.source.clone());
         }
-        let listing = Listing::of(path)?;
+        let listing = Listing::of(path).inspect_err(|_| {
+            self.unreadable.insert(path.to_owned());
+        })?;
         let source = match known {
             Some(known) if listing.is_that_of(&known.source) => known.source.clone(),
             _ => Arc::new(self.load(path, &listing, usage)?),

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::deployment::Deployment;
-use super::invocation::{Approval, HostAccess, Invocation, Pruning};
+use super::invocation::{Approval, HostAccess, Invocation, Pruning, Reviewed};
 use crate::action::ThingKey;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet};
@@ -102,7 +102,9 @@ impl<'a> PruneRun<'a> {
         if items.is_empty() || invocation.options.mode == Mode::Adopt {
             return Ok(());
         }
-        if self.pruning == Pruning::Remove && !invocation.is_preview() {
+        if invocation.is_preview() {
+            invocation.reviewed.extend(self.at_stake(&items));
+        } else if self.pruning == Pruning::Remove {
             self.ask(&items, invocation)?;
             note_start(&items, access, invocation)?;
         }
@@ -176,6 +178,17 @@ impl<'a> PruneRun<'a> {
         }
     }
 
+    fn at_stake(&self, items: &PruneItems) -> Vec<Reviewed> {
+        let mut at_stake = Vec::new();
+        for (host, items) in items {
+            let host = &self.deployment.fleet[*host].name;
+            for item in items.iter().filter(|it| it.is_to_go()) {
+                at_stake.push(Reviewed::Pruning(host.clone(), item.key().clone()));
+            }
+        }
+        at_stake
+    }
+
     /// About those that have not been approved yet.
     fn ask(&mut self, items: &PruneItems, invocation: &Invocation) -> Result<()> {
         let mut listed = Vec::new();
@@ -195,7 +208,9 @@ impl<'a> PruneRun<'a> {
         }
         report::unclaimed::list(&listed, invocation.format);
         match self.approval {
-            Approval::Ask => invocation.confirm("Remove these?"),
+            Approval::Ask => {
+                invocation.confirm_unless_reviewed("Remove these?", &self.at_stake(items))
+            }
             Approval::Given => Ok(()),
         }
     }

@@ -1,6 +1,6 @@
 //! `serial`: the order of the hosts, `first` and `max_unavailable`.
 
-use super::{drained, log, released};
+use super::{drained, released};
 use crate::support::Lab;
 
 const RELEASE: &str = "apply --var release=2 --connect-timeout 1s";
@@ -27,10 +27,10 @@ fn hosts_enter_by_name_whichever_is_ready_first() {
 fn canary_finishes_before_any_other_enters_and_its_failure_stops_all() {
     let lab = released(Lab::local(&["a", "b", "c"]), "{size: 3, first: c}");
     lab.write("fail-restart-c", "").run(RELEASE).exits(1);
-    assert_eq!(log(&lab), "drain-c restart-c rollback-c");
+    assert_eq!(lab.log(), "drain-c restart-c rollback-c");
     lab.sh("rm fail-restart-c");
     lab.run(RELEASE).ok();
-    assert!(log(&lab).starts_with("drain-c restart-c undrain-c drain-"));
+    assert!(lab.log().starts_with("drain-c restart-c undrain-c drain-"));
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn new_task_lets_no_host_pass_the_canary() {
     let new = "      tasks:\n        - remote-exec: {inline: 'true'}\n";
     lab.edit("playbook.yml", "      tasks:\n", new);
     lab.run("apply --limit c").ok();
-    log(&lab);
+    lab.log();
     lab.write("fail-restart-c", "").run(RELEASE).exits(1);
     assert_eq!(drained(&lab), "c");
 }
@@ -94,7 +94,7 @@ fn dead_host_keeps_the_healthy_ones_in_service() {
     );
     lab.run(RELEASE).exits(1);
     assert_eq!(
-        log(&lab),
+        lab.log(),
         "drain-host-0 restart-host-0 undrain-host-0 drain-host-1 restart-host-1 undrain-host-1"
     );
 }
@@ -121,7 +121,7 @@ fn host_that_owes_an_after_counts_until_it_has_paid() {
         .says("used up by b (owing an `after`)");
     lab.run("plan --var release=2 --check").exits(3);
     lab.run(RELEASE).ok();
-    assert_eq!(log(&lab), "undrain-b drain-c restart-c undrain-c");
+    assert_eq!(lab.log(), "undrain-b drain-c restart-c undrain-c");
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn hooks_go_by_the_size_even_when_their_play_is_deleted() {
     ));
     lab.run("apply").ok();
     lab.playbook("[]").run("destroy --auto-approve").ok();
-    assert_eq!(log(&lab), "a b c");
+    assert_eq!(lab.log(), "a b c");
 }
 
 #[test]

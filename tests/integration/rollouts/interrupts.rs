@@ -1,6 +1,6 @@
 //! No host is left drained without a word.
 
-use super::{log, released};
+use super::released;
 use crate::support::{Lab, Running, wait_until};
 
 /// A release that is waiting in this step, and has had its first Ctrl-C.
@@ -22,7 +22,7 @@ fn first_ctrl_c_lets_a_drained_host_finish_its_group_and_no_more() {
         let running = interrupted_at(&lab, step);
         lab.sh("rm hold-*");
         running.wait().exits(130).lacks("owed");
-        assert_eq!(log(&lab), "drain-a restart-a undrain-a");
+        assert_eq!(lab.log(), "drain-a restart-a undrain-a");
     }
 }
 
@@ -36,7 +36,7 @@ fn host_that_finishes_its_group_keeps_its_retries_and_its_rescue() {
     lab.sh("rm hold-*");
     running.wait().exits(130).says("owed: a (undrain)");
     assert_eq!(
-        log(&lab),
+        lab.log(),
         "drain-a restart-a restart-a restart-a rollback-a"
     );
 }
@@ -47,7 +47,7 @@ fn second_ctrl_c_stops_the_group_and_the_summary_names_the_drained_host() {
     let running = interrupted_at(&lab, "restart-a");
     running.press_ctrl_c();
     running.wait().exits(130).says("owed: a (undrain)");
-    assert_eq!(log(&lab), "drain-a restart-a");
+    assert_eq!(lab.log(), "drain-a restart-a");
 
     let summary = lab.run("apply --limit b --json").ok().events("summary");
     assert_eq!(
@@ -74,5 +74,5 @@ fn steps_that_were_sent_ahead_end_with_the_group() {
     let running = interrupted_at(&lab, "held");
     lab.sh("rm hold-*");
     running.wait().exits(130);
-    assert_eq!(log(&lab), "drain held one two");
+    assert_eq!(lab.log(), "drain held one two");
 }

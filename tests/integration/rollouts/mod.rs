@@ -2,6 +2,7 @@
 
 mod guards;
 mod interrupts;
+mod replacement;
 
 use crate::support::Lab;
 
@@ -37,14 +38,9 @@ fn released(lab: Lab, serial: &str) -> Lab {
     lab
 }
 
-/// What the steps have logged since it was last read, in order.
-fn log(lab: &Lab) -> String {
-    lab.sh("touch log; xargs <log; rm log").trim().to_owned()
-}
-
-/// The hosts that have been drained since then, in order.
+/// The hosts that have been drained since the log was last read, in order.
 fn drained(lab: &Lab) -> String {
-    let log = log(lab);
+    let log = lab.log();
     let hosts = log.split(' ').filter_map(|it| it.strip_prefix("drain-"));
     Vec::from_iter(hosts).join(" ")
 }

@@ -6,6 +6,7 @@ mod minio;
 mod proxy;
 mod relay;
 mod run;
+mod stack;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

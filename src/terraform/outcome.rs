@@ -1,0 +1,128 @@
+//! The state that a plan would leave, with marks for what it does not know.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::changes::Changes;
+use super::sensitive;
+use super::snapshot::{Resource, Snapshot};
+use crate::template::unknown::{Mark, OTHER_KEYS};
+
+impl Snapshot {
+    /// A targeted plan says nothing of what it leaves alone.
+    pub fn after(&self, Changes(plan): &Changes) -> Self {
+        let mut outputs = self.outputs.clone();
+        for (name, change) in plan["output_changes"].as_object().into_iter().flatten() {
+            sensitive::add_marked(&change["after"], &change["after_sensitive"]);
+            match planned(change) {
+                Value::Null => outputs.shift_remove(name),
+                value => outputs.insert(name.clone(), value),
+            };
+        }
+        Self {
+            outputs,
+            resources: self.resources_after(plan),
+            lineage: self.lineage.clone().or(Some(String::new())),
+            sets: self.sets.clone(),
+            ..Self::default()
+        }
+    }
+
+    fn resources_after(&self, plan: &Value) -> Vec<Resource> {
+        let entries = |list: &str| plan[list].as_array().into_iter().flatten();
+        let mut resources = Vec::new();
+        let mut mentioned = HashSet::new();
+        for entry in entries("resource_changes").filter(|entry| entry["mode"] != "data") {
+            mentioned.extend(entry["address"].as_str());
+            mentioned.extend(entry["previous_address"].as_str());
+            let change = &entry["change"];
+            if change["after"].is_object() {
+                sensitive::add_from_shown(&json!({
+                    "type": entry["type"],
+                    "values": change["after"],
+                    "sensitive_values": change["after_sensitive"],
+                }));
+                resources.push(Resource::described(entry, planned(change)));
+            }
+        }
+        for entry in entries("resource_drift").filter(|it| it["change"]["after"].is_null()) {
+            mentioned.extend(entry["address"].as_str());
+        }
+        let untouched = self
+            .resources
+            .iter()
+            .filter(|it| !mentioned.contains(it.address.as_str()));
+        resources.extend(untouched.cloned());
+        resources
+    }
+}
+
+fn planned(change: &Value) -> Value {
+    with_marks(
+        &change["after"],
+        &change["after_unknown"],
+        &change["before"],
+    )
+}
+
+/// `unknown` has the shape of `known`, with `true` for each part that this lacks.
+fn with_marks(known: &Value, unknown: &Value, before: &Value) -> Value {
+    match unknown {
+        Value::Bool(true) => shaped_like(before),
+        Value::Array(parts) => {
+            let mut items = known.as_array().cloned().unwrap_or_default();
+            items.resize(items.len().max(parts.len()), Value::Null);
+            for (index, part) in parts.iter().enumerate() {
+                let example = before.get(index).unwrap_or(&before[0]);
+                items[index] = with_marks(&items[index], part, example);
+            }
+            items.into()
+        }
+        Value::Object(parts) if !parts.is_empty() => {
+            let mut fields = known.as_object().cloned().unwrap_or_default();
+            for (key, part) in parts {
+                let example = before.get(key).unwrap_or(any_of_its_kind(before));
+                fields.insert(key.clone(), with_marks(&known[key], part, example));
+            }
+            fields.sort_keys();
+            fields.into()
+        }
+        _ => known.clone(),
+    }
+}
+
+/// Of a map of machines, one that shows what a new one will look like. Of any other value, null.
+fn any_of_its_kind(map: &Value) -> &Value {
+    let values = Vec::from_iter(map.as_object().into_iter().flat_map(|it| it.values()));
+    let are_alike = values.iter().all(|it| it.is_object()) || values.iter().all(|it| is_ip(it));
+    match values.first() {
+        Some(first) if are_alike => first,
+        _ => &Value::Null,
+    }
+}
+
+/// A wholly unknown value has lost its shape too. The old one tells which hosts it is about.
+fn shaped_like(before: &Value) -> Value {
+    match before {
+        Value::Array(items) => {
+            let rest = Mark::Rest.text().into();
+            items.iter().map(shaped_like).chain([rest]).collect()
+        }
+        Value::Object(fields) => {
+            let rest = (OTHER_KEYS, Mark::Rest.text().into());
+            let guessed = fields
+                .iter()
+                .map(|(key, it)| (key.as_str(), shaped_like(it)));
+            guessed.chain([rest]).collect()
+        }
+        _ if is_ip(before) => Mark::Address.text().into(),
+        _ => Mark::Anything.text().into(),
+    }
+}
+
+fn is_ip(value: &Value) -> bool {
+    value
+        .as_str()
+        .is_some_and(|text| text.parse::<std::net::IpAddr>().is_ok())
+}

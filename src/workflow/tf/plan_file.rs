@@ -1,0 +1,217 @@
+//! The file of `tf plan --out`: a line that names its format, a line of JSON, and Terraform's plan.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::Wrapper;
+use super::inputs::Inputs;
+use super::losses::Losses;
+use super::saved_options::SavedOptions;
+use super::terraform::{Terraform, TerraformPlan};
+use crate::diagnostic::{Error, Result, error};
+use crate::state::Store;
+use crate::terraform::{Argument, Arguments, PlanMode, StateVersion};
+use crate::workflow::hooks::Departure;
+use crate::workflow::invocation::Pruning;
+use crate::workflow::project::{Project, ProjectOptions};
+use crate::{report, text};
+
+const MARK: &str = "landfall plan ";
+const VERSION: &str = "1\n";
+const PLAN_AGAIN: &str = "make and review a new one with `landfall tf plan --out FILE`";
+
+/// What `--plan` names.
+pub struct PlanFile {
+    path: PathBuf,
+    /// `None` in a plan that Terraform has saved itself.
+    header: Option<Header>,
+    of_terraform: Vec<u8>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Header {
+    is_destroy: bool,
+    options: SavedOptions,
+    /// For the plans that `--rolling` makes. Terraform's file has the variables.
+    arguments: Vec<Argument>,
+    inputs: Inputs,
+}
+
+impl PlanFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut content = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+        let mut header = None;
+        if let Some(rest) = content.strip_prefix(MARK.as_bytes()) {
+            let unreadable =
+                |why: &str| error!("the plan {} {why}", path.display()).hint(PLAN_AGAIN);
+            let rest = rest.strip_prefix(VERSION.as_bytes());
+            let rest = rest.ok_or_else(|| unreadable("is damaged, or from a newer landfall"))?;
+            let end = memchr::memchr(b'\n', rest).ok_or_else(|| unreadable("is cut short"))?;
+            header =
+                Some(serde_json::from_slice(&rest[..end]).map_err(|_| unreadable("is damaged"))?);
+            content = rest[end + 1..].to_vec();
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            header,
+            of_terraform: content,
+        })
+    }
+
+    pub fn playbook(&self) -> Option<&Path> {
+        Some(&self.header.as_ref()?.options.playbook)
+    }
+
+    /// Adds what the plan was made with to what its apply was given.
+    pub fn restore(
+        &self,
+        options: &mut ProjectOptions,
+        pruning: &mut Pruning,
+        arguments: &mut Arguments,
+    ) -> Result<()> {
+        let Some(header) = &self.header else {
+            return Ok(());
+        };
+        arguments.all.extend_from_slice(&header.arguments);
+        header.options.restore(options, pruning)
+    }
+
+    pub(super) fn refuse_if_stale(
+        &self,
+        wrapper: &Wrapper,
+        project: &Project,
+        store: &Store,
+    ) -> Result<()> {
+        let change = match &self.header {
+            Some(header) => header.inputs.first_change(&wrapper.given, project, store)?,
+            None => {
+                let then = StateVersion::of_plan(&self.of_terraform);
+                let now = project.source.snapshot().map(|it| it.version());
+                let has_changed = then.zip(now).is_some_and(|(then, now)| !then.is_same(&now));
+                has_changed.then(|| "Terraform's state has changed".into())
+            }
+        };
+        match change {
+            Some(change) => {
+                let path = self.path.display();
+                Err(
+                    error!("the plan {path} is stale: {change}, so nothing was run")
+                        .hint(PLAN_AGAIN),
+                )
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// For when hooks would run before Terraform has had its say.
+    pub(super) fn refuse_if_age_is_unknown(&self) -> Result<()> {
+        if self.header.is_none() && StateVersion::of_plan(&self.of_terraform).is_none() {
+            return Err(error!(
+                "the plan {} is encrypted, so it is not known whether it is stale, \
+                 and no hook was run",
+                self.path.display()
+            )
+            .hint(PLAN_AGAIN));
+        }
+        Ok(())
+    }
+
+    pub(super) fn open(&self, terraform: &Terraform, project: &Project) -> Result<TerraformPlan> {
+        let mode = self.header.as_ref().map(|header| match header.is_destroy {
+            true => PlanMode::Destroy,
+            false => PlanMode::Normal,
+        });
+        let file = terraform.write_private("saved-plan", &self.of_terraform)?;
+        let plan = terraform.read(file, mode, project);
+        let plan = plan.map_err(|failure| failure.context(self.path.display()))?;
+        let arguments = &terraform.arguments;
+        if arguments.is_destroy && plan.mode != PlanMode::Destroy {
+            return Err(
+                error!("{} is not the plan of a destroy", self.path.display())
+                    .hint("`landfall tf apply --plan` applies it"),
+            );
+        }
+        if arguments.was_given_variables && !plan.saved.has_ephemeral_variables {
+            return Err(error!(
+                "a saved plan has its variables, and takes only ephemeral ones again"
+            )
+            .hint("leave out -var and -var-file"));
+        }
+        Ok(plan)
+    }
+}
+
+/// A plan file in the making. It appears whole, and only its owner may read it.
+pub(super) struct PlanWriter<'a> {
+    path: &'a Path,
+    draft: NamedTempFile,
+    header: Header,
+    /// The playbook's folder.
+    root: PathBuf,
+}
+
+impl<'a> PlanWriter<'a> {
+    /// Before anything is planned, so that an edit meanwhile makes the plan stale.
+    pub fn begin(
+        path: &'a Path,
+        wrapper: &Wrapper,
+        project: &Project,
+        store: &Store,
+    ) -> Result<Self> {
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(error!("--out needs a file, and {} is none", path.display()));
+        }
+        let given = &wrapper.given;
+        let root = given.playbook.folder.path.clone();
+        let mut inputs = Inputs::new(given, project, store)?;
+        inputs.add_playbook(&given.playbook, &root)?;
+        let mut arguments = wrapper.terraform.arguments.all.clone();
+        arguments.retain(|it| !it.is_variable() && !it.is_for_apply());
+        Ok(Self {
+            path,
+            draft: NamedTempFile::new_in(text::folder_of(path))
+                .map_err(|cause| Error::io("write", path, cause))?,
+            header: Header {
+                is_destroy: wrapper.terraform.arguments.is_destroy,
+                options: SavedOptions::of(given.path, &project.options, wrapper.pruning),
+                arguments,
+                inputs,
+            },
+            root,
+        })
+    }
+
+    pub fn finish(
+        mut self,
+        project: &Project,
+        plan: &TerraformPlan,
+        losses: &Losses,
+    ) -> Result<()> {
+        let inputs = &mut self.header.inputs;
+        for playbook in losses.departures.iter().filter_map(Departure::playbook) {
+            inputs.add_playbook(playbook, &self.root)?;
+        }
+        for path in project.sources.paths() {
+            inputs.add_file(&path, &self.root)?;
+        }
+        let path = self.path;
+        self.write(&plan.file)
+            .map_err(|cause| Error::io("write", path, cause))?;
+        let path = path.display().to_string();
+        report::notice(&format!(
+            "The plan is saved in {path}, which holds secrets. To apply it: landfall tf apply --plan {}",
+            text::quote(&path)
+        ));
+        Ok(())
+    }
+
+    fn write(mut self, of_terraform: &Path) -> std::io::Result<()> {
+        let header = serde_json::to_string(&self.header)?;
+        writeln!(self.draft, "{MARK}{VERSION}{header}")?;
+        std::io::copy(&mut std::fs::File::open(of_terraform)?, &mut self.draft)?;
+        self.draft.persist(self.path)?.sync_all()
+    }
+}

@@ -1,0 +1,127 @@
+//! Has Terraform make plans and apply them.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use tempfile::TempDir;
+
+use crate::diagnostic::{Error, Result, error};
+use crate::digest::random_hex;
+use crate::report::Format;
+use crate::terraform::{Argument, Arguments, Changes, PlanMode, Program, SavedPlan, Snapshot};
+use crate::workflow::invocation::Invocation;
+use crate::workflow::private_folder_in;
+use crate::workflow::project::Project;
+
+pub struct Terraform {
+    pub program: Program,
+    pub arguments: Arguments,
+    /// Plans and variables hold secrets.
+    private: TempDir,
+}
+
+pub struct TerraformPlan {
+    pub file: PathBuf,
+    pub saved: SavedPlan,
+    pub changes: Changes,
+    pub mode: PlanMode,
+}
+
+impl Terraform {
+    pub fn new(project: &Project, arguments: Arguments) -> Result<Self> {
+        let Some(program) = project.source.program.clone() else {
+            let source = &project.source;
+            return Err(
+                error!("`tf` needs a Terraform folder, and {source} leads to none")
+                    .hint("pass the folder with -i, or set `terraform:` in inventory.yml"),
+            );
+        };
+        Ok(Self {
+            program,
+            arguments,
+            private: private_folder_in(&std::env::temp_dir())?,
+        })
+    }
+
+    pub fn write_private(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
+        let file = self.private.path().join(name);
+        std::fs::write(&file, content).map_err(|cause| Error::io("write", &file, cause))?;
+        Ok(file)
+    }
+
+    /// The one that the user has asked for.
+    pub fn plan(&self, project: &Project, invocation: &Invocation) -> Result<TerraformPlan> {
+        let mode = if self.arguments.is_destroy {
+            PlanMode::Destroy
+        } else {
+            PlanMode::Normal
+        };
+        self.plan_with(self.arguments.words(|_| true), mode, project, invocation)
+    }
+
+    pub fn plan_with(
+        &self,
+        mut arguments: Vec<String>,
+        mode: PlanMode,
+        project: &Project,
+        invocation: &Invocation,
+    ) -> Result<TerraformPlan> {
+        let file = self.private.path().join(format!("plan-{}", random_hex(4)));
+        if mode == PlanMode::Destroy {
+            arguments.insert(0, "-destroy".into());
+        }
+        arguments.push(format!("-out={}", file.display()));
+        self.run("plan", arguments, invocation)?;
+        self.read(file, Some(mode), project)
+    }
+
+    /// Without a `mode`, its changes must tell.
+    pub fn read(
+        &self,
+        file: PathBuf,
+        mode: Option<PlanMode>,
+        project: &Project,
+    ) -> Result<TerraformPlan> {
+        let shown = self.program.show_plan(&file)?;
+        let changes = Changes::of(&shown)?;
+        let mode = match mode {
+            Some(mode) => mode,
+            None if changes.is_of_destroy() => PlanMode::Destroy,
+            None => PlanMode::Normal,
+        };
+        let nothing = Snapshot::default();
+        let stored = project.source.snapshot().unwrap_or(&nothing);
+        Ok(TerraformPlan {
+            saved: SavedPlan::read(shown, stored, mode)?,
+            file,
+            changes,
+            mode,
+        })
+    }
+
+    pub fn apply(&self, plan: &TerraformPlan, invocation: &mut Invocation) -> Result<()> {
+        invocation.has_begun = true;
+        let is_needed = |argument: &Argument| {
+            argument.is_for_apply()
+                || (argument.is_variable() && plan.saved.has_ephemeral_variables)
+        };
+        let mut arguments = self.arguments.words(is_needed);
+        arguments.push(plan.file.display().to_string());
+        self.run("apply", arguments, invocation)
+    }
+
+    fn run(&self, verb: &str, mut arguments: Vec<String>, invocation: &Invocation) -> Result<()> {
+        if invocation.signals.has_come() {
+            return Err(error!("interrupted before Terraform's {verb}"));
+        }
+        if !console::colors_enabled() {
+            arguments.insert(0, "-no-color".into());
+        }
+        let output = match invocation.format {
+            Format::Text => Stdio::inherit(),
+            Format::Json => std::io::stderr().into(),
+        };
+        self.program
+            .run(verb, &arguments, output, &|| invocation.signals.has_come())
+    }
+}

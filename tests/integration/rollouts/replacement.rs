@@ -1,0 +1,148 @@
+//! `tf apply --rolling`.
+
+use crate::support::Lab;
+
+const ROLL: &str = "tf apply --auto-approve --rolling 1 -- -var image=2";
+
+fn round(hosts: &str) -> String {
+    let of_host = |host| format!("unlist-{host} make-{host} setup-{host}");
+    Vec::from_iter(hosts.split(' ').map(of_host)).join(" ")
+}
+
+#[test]
+fn machines_are_replaced_one_by_one_and_the_rest_of_the_plan_comes_last() {
+    let lab = Lab::stack();
+    let note = "    - {name: note, local-exec: {command: 'xargs <homes/lb/pool >>pools'}}\n";
+    lab.playbook(&(lab.read("playbook.yml") + note));
+    lab.write("infra/new.auto.tfvars", r#"web = ["a", "b", "d"]"#);
+    lab.run(ROLL).ok().says("a, b will be replaced 1 at a time");
+    assert_eq!(lab.log(), round("a b") + " unlist-c make-d setup-d");
+    let pools = lab.read("pools");
+    assert!(pools.contains("\na 192.0.2.0 b 192.0.1.1"), "{pools}");
+    lab.run("tf plan --check -- -var image=2").ok();
+}
+
+#[test]
+fn batch_is_as_large_as_asked() {
+    let lab = Lab::stack();
+    lab.run(&ROLL.replace("rolling 1", "rolling 2")).ok();
+    let log = lab.log();
+    assert!(
+        log.ends_with(&round("c")) && log.matches("unlist").count() == 3,
+        "{log}"
+    );
+}
+
+#[test]
+fn failure_stops_it_and_the_next_run_mends_that_before_it_goes_on() {
+    let lab = Lab::stack();
+    lab.write("fail-setup-b", "");
+    lab.run(ROLL).exits(1).says("not yet replaced: c");
+    assert_eq!(lab.log(), round("a b"));
+    lab.run(ROLL).exits(1);
+    assert_eq!(lab.log(), "setup-b");
+    lab.sh("rm fail-setup-b");
+    lab.run(ROLL).ok();
+    assert_eq!(lab.log(), format!("setup-b {}", round("c")));
+}
+
+#[test]
+fn machine_that_is_out_of_service_goes_first() {
+    let lab = Lab::stack();
+    lab.write("fail-setup-c", "")
+        .run("state taint c setup")
+        .ok();
+    lab.run("apply").exits(1);
+    lab.sh("rm fail-setup-c log");
+    lab.run(ROLL).ok();
+    assert_eq!(lab.log(), round("c a b"));
+}
+
+#[test]
+fn change_that_was_not_approved_is_never_applied() {
+    for (sed, said) in [
+        ("s/192.0.\\$/192.1.$/", "another `input`"),
+        ("s/= var.schema/= 7/", "terraform_data.database"),
+    ] {
+        let lab = Lab::stack();
+        lab.run("tf plan --out saved -- -var image=2").ok();
+        lab.sh(&format!("sed -i '{sed}' infra/main.tf"));
+        let database = lab.read("homes/lb/database");
+        lab.run("tf apply --plan saved --rolling 1")
+            .exits(1)
+            .says(said)
+            .says("approved plan did not have");
+        assert!(lab.sh("tofu -chdir=infra output").contains(&database));
+        assert!(!lab.read("infra/terraform.tfstate").contains("192.1."));
+    }
+}
+
+#[test]
+fn replacement_outlives_its_trigger() {
+    let lab = Lab::stack();
+    let trigger = "lifecycle { replace_triggered_by = [terraform_data.database] }";
+    lab.edit(
+        "infra/main.tf",
+        "lifecycle { create_before_destroy = true }",
+        trigger,
+    );
+    lab.run("tf apply --auto-approve --rolling 1 -- -var schema=2")
+        .ok();
+    assert_eq!(lab.log(), round("a b c"));
+}
+
+#[test]
+fn machine_that_the_others_depend_on_goes_first_and_alone() {
+    let lab = Lab::unapplied_stack();
+    let leader = r#"
+resource "terraform_data" "leader" {
+  triggers_replace = var.image
+  lifecycle { create_before_destroy = true }
+  provisioner "local-exec" { command = "echo make-z >>../log" }
+}
+output "leader" { value = { z = { id = terraform_data.leader.id, ip = "192.0.9.9" } } }"#;
+    lab.write("infra/main.tf", lab.read("infra/main.tf") + leader)
+        .edit(
+            "infra/main.tf",
+            "  for_each ",
+            "  depends_on = [terraform_data.leader]\n  for_each ",
+        )
+        .edit(
+            "inventory.yml",
+            "from: outputs.web",
+            "from: '[outputs.web, outputs.leader]'",
+        );
+    lab.run("tf apply --auto-approve").ok();
+    lab.log();
+    lab.run(ROLL).ok();
+    assert_eq!(lab.log(), round("z a b c"));
+}
+
+#[test]
+fn resources_that_will_lag_behind_are_named_before_the_question() {
+    let lab = Lab::unapplied_stack();
+    let record = r#"resource "terraform_data" "record" { input = terraform_data.web["a"].id }"#;
+    lab.write("infra/main.tf", lab.read("infra/main.tf") + record);
+    lab.run("tf apply --auto-approve").ok();
+    lab.run("tf apply --rolling 1 -- -var image=2")
+        .exits(2)
+        .says("is replaced: terraform_data.record\n");
+    lab.run(ROLL).ok();
+    lab.run("tf plan --check -- -var image=2").ok();
+}
+
+#[test]
+fn rolling_is_refused_where_it_could_not_be_obeyed() {
+    let lab = Lab::stack();
+    lab.run("tf apply --auto-approve --rolling 0").exits(2);
+    lab.run("tf apply --auto-approve --rolling 1 -- -destroy")
+        .exits(2)
+        .says("a destroy");
+    lab.write(
+        "infra/main.tf",
+        lab.read("infra/main.tf") + r#"output "new" { value = 1 }"#,
+    );
+    lab.write("files/motd.j2", "{{ outputs.new }}");
+    lab.run(ROLL).exits(2).says("-target");
+    assert_eq!(lab.log(), "");
+}
