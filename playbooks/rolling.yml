@@ -1,9 +1,9 @@
 # One follower at a time: out of the leader's pool, new configuration, restart, back in.
-# A follower whose configuration is already right is never drained.
+# A follower whose configuration is already right is never drained, and nor is any while another is down.
 #     landfall apply playbooks/rolling.yml -i inventories/demo.yml --var release=2
 - name: rolling update
   hosts: followers
-  serial: 1
+  serial: {size: 1, first: follower-1, max_unavailable: 1}
   vars:
     release: 1
   tasks:

@@ -3,6 +3,8 @@
 
     machines.py image                  builds their image, if that is missing (a minute or so)
     machines.py up DIR --hosts 3       starts host-1 to host-3
+    machines.py add DIR NAME ADDRESS   starts one more, as a Terraform provider would
+    machines.py remove DIR NAME        and ends it
     machines.py run DIR COMMAND...     runs a command on their network: landfall, ssh, bash
     machines.py down DIR
 
@@ -194,7 +196,7 @@ def up(folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("verb", choices=["image", "up", "run", "down"])
+    parser.add_argument("verb", choices=["image", "up", "add", "remove", "run", "down"])
     parser.add_argument("folder", nargs="?", type=lambda text: Path(text).resolve())
     parser.add_argument("rest", nargs=argparse.REMAINDER)
     given = parser.parse_args()
@@ -202,6 +204,12 @@ def main() -> None:
     match given.verb:
         case "up":
             up(folder, int(rest[-1].split("=")[-1]) if rest else 0)
+        case "add":
+            add(folder, rest[0], rest[1])
+            wait_for_ssh(folder, rest[1])
+        case "remove":
+            remove(folder, rest[0])
+            shutil.rmtree(folder / "hosts" / rest[0])
         case "image":
             need_image()
         case "run":

@@ -1,6 +1,7 @@
 //! Changing a fleet without an outage.
 
 mod guards;
+mod haproxy;
 mod interrupts;
 mod replacement;
 
