@@ -188,3 +188,18 @@ fn logs_of_an_older_release_are_shown_beside_new_ones() {
     assert_eq!(runs.last().unwrap()["outcome"], "failed");
     lab.run("logs --run 1").says("a (migrate): changed: new\n");
 }
+
+/// In it, a forced run has failed with b drained, and a hook is saved from a play with guards.
+#[test]
+fn state_of_format_version_6_opens_whole() {
+    let lab = copy_of("state-v6");
+    lab.run("logs --runs").says("apply --force").says("failed");
+    lab.run("logs --failed")
+        .says("b (gate): failed: exit status 1 [20");
+    lab.write("open-b", "").run("apply").ok();
+    lab.playbook("[]").run("destroy --auto-approve").ok();
+    assert_eq!(
+        lab.drain("ran"),
+        ["drain b", "leave a", "leave b", "undrain b"]
+    );
+}
