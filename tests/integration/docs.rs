@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Lab, repository};
+use crate::support::{Lab, Minio, Run, repository};
 
 fn examples() -> Lab {
     let lab = Lab::new();
@@ -185,4 +185,61 @@ fn completions_and_version() {
     )
     .sh("bash -n completions");
     lab.run("--version").ok().says(env!("CARGO_PKG_VERSION"));
+}
+
+/// The `run` lines of a job of the workflow in the manual, in a fresh clone of `origin`.
+fn run_job(lab: &Lab, job: &str) -> Run {
+    let page = std::fs::read_to_string(repository("docs/review.md")).unwrap();
+    let (_, rest) = page.split_once("```yaml\n").unwrap();
+    let workflow: Value = serde_yaml::from_str(rest.split("```").next().unwrap()).unwrap();
+    let mut script = format!("rm -rf {job}; git clone -q origin {job}; cd {job}\n");
+    script += "PATH=$(dirname \"$LANDFALL\"):$PATH\n";
+    // The test's bucket takes the place of the manual's.
+    let plan = workflow["env"]["PLAN"].as_str().unwrap();
+    script += &format!(
+        "export PLAN={}\n",
+        plan.replace("${{ github.event.number }}", "7")
+    );
+    for step in workflow["jobs"][job]["steps"].as_array().unwrap() {
+        script.extend(step["run"].as_str().map(|line| format!("{line}\n")));
+    }
+    lab.shell(&script)
+}
+
+#[test]
+fn ci_example_plans_a_pull_request_and_applies_that_file_on_merge() {
+    let minio = Minio::new();
+    let mut lab = Lab::unapplied_stack();
+    lab.environment = minio.environment();
+    let root = lab.path("").display().to_string();
+    let backend =
+        format!("terraform {{\n backend \"local\" {{ path = \"{root}/shared.tfstate\" }}\n}}");
+    lab.write("infra/backend.tf", backend)
+        .edit("inventory.yml", "'homes/", &format!("'{root}/homes/"))
+        .sh("git init -q origin; mv infra files *.yml origin");
+    let commit = |change: &str| {
+        let author = "-c user.name=t -c user.email=t@example.com";
+        lab.sh(&format!(
+            "cd origin; {change}; git add .; git {author} commit -qm change"
+        ));
+    };
+    commit("true");
+    run_job(&lab, "plan").ok().says("Hosts that come");
+    run_job(&lab, "apply").ok();
+
+    commit(r#"echo 'web = ["a", "b"]' >infra/new.auto.tfvars; echo reviewed >files/motd.j2"#);
+    run_job(&lab, "plan")
+        .ok()
+        .says("c: unlist")
+        .says("+reviewed");
+    assert_eq!(lab.read("homes/a/motd"), "hello 1\n");
+    commit("echo unreviewed >files/motd.j2");
+    run_job(&lab, "apply").exits(2).says("motd.j2 has changed");
+    commit("echo reviewed >files/motd.j2");
+    run_job(&lab, "apply").ok();
+    assert_eq!(
+        [lab.read("apply/log"), lab.read("homes/a/motd")],
+        ["unlist-c\n", "reviewed\n"]
+    );
+    assert_eq!(lab.sh("ls plans"), "");
 }
