@@ -99,7 +99,7 @@ fn set_connection(options: &mut ProjectOptions, key: Key, value: &Option<String>
     let Some(value) = value else { return Ok(()) };
     options
         .connection
-        .insert(key, value, &text::folder_of(Path::new("_")), None)
+        .insert(key, value, &text::working_folder(), None)
 }
 
 #[derive(Args)]

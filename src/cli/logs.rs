@@ -31,8 +31,9 @@ pub struct Logs {
     #[arg(long, alias = "failures")]
     failed: bool,
     /// List the runs; or with N, show only the last N that match
-    #[arg(long, value_name = "N")]
-    runs: Option<Option<usize>>,
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = LIST)]
+    #[arg(value_parser = parse_runs)]
+    runs: Option<Runs>,
     /// Only this run's
     #[arg(long, value_name = "N")]
     run: Option<i64>,
@@ -40,6 +41,25 @@ pub struct Logs {
     selection: SelectionFlags,
     #[command(flatten)]
     json: JsonFlag,
+}
+
+/// The first release gave `--runs` a number, which scripts may still pass.
+#[derive(Clone, Copy, PartialEq)]
+enum Runs {
+    List,
+    Last(usize),
+}
+
+const LIST: &str = "list";
+
+fn parse_runs(text: &str) -> Result<Runs, &'static str> {
+    if text == LIST {
+        return Ok(Runs::List);
+    }
+    let count = text
+        .parse()
+        .map_err(|_| "expected a number; a playbook goes before --runs")?;
+    Ok(Runs::Last(count))
 }
 
 impl Logs {
@@ -66,7 +86,7 @@ impl Logs {
             }
             runs.retain(|run| !run.logs.is_empty());
         }
-        if let Some(Some(last)) = self.runs {
+        if let Some(Runs::Last(last)) = self.runs {
             runs.drain(..runs.len().saturating_sub(last));
         }
         self.show(runs, &hindsight);
@@ -85,10 +105,12 @@ impl Logs {
     fn show(&self, mut runs: Vec<RunLogs>, hindsight: &Hindsight) {
         let format = self.json.format();
         if runs.is_empty() {
-            return report::notice("no logs match");
+            report::notice("no logs match");
+            return;
         }
-        if self.runs == Some(None) {
-            return report::logs::list(&runs, format);
+        if self.runs == Some(Runs::List) {
+            report::logs::list(&runs, format);
+            return;
         }
         // Programs may rely on the order of the JSON.
         if self.failed && format == Format::Text {

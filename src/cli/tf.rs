@@ -11,7 +11,7 @@ use super::flags::{
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::terraform::Arguments;
-use crate::workflow::tf::{self, Order, PlanFile, Request};
+use crate::workflow::tf::{self, ApplyOptions, PlanFile, Request};
 use crate::workflow::{Approval, Exit, Project, Pruning};
 
 /// Run Terraform, with destroy hooks before it and create-time tasks after
@@ -97,7 +97,7 @@ impl TfPlan {
     fn run(self) -> Result<Exit> {
         let request = Request {
             playbook: self.playbook.path(),
-            arguments: Arguments::sort("plan", &self.arguments)?,
+            arguments: Arguments::new("plan", &self.arguments)?,
             options: self.run.options(),
             pruning: self.prune.pruning(),
         };
@@ -119,7 +119,7 @@ impl TfFlags {
             playbook: flags.playbook.path(),
             arguments: match plan_file {
                 Some(_) => Arguments::for_saved_plan(verb, &self.arguments)?,
-                None => Arguments::sort(verb, &self.arguments)?,
+                None => Arguments::new(verb, &self.arguments)?,
             },
             options: flags.run.options(),
             pruning,
@@ -132,7 +132,7 @@ impl TfFlags {
             }
             approval = Approval::Given;
         }
-        let order = Order {
+        let order = ApplyOptions {
             verb,
             approval,
             plan_file: plan_file.as_ref(),

@@ -12,7 +12,7 @@ use super::spec::{GroupSpec, HostSpec};
 use super::{Absent, Host, Skipped, Source};
 use crate::connection::{Key, check_address};
 use crate::diagnostic::{Error, Kind, Result, error};
-use crate::template::unknown::{self, Mark};
+use crate::template::unknown;
 use crate::template::{self, Layer, Layers, Template, Value};
 use crate::terraform::{self, Machine, Snapshot};
 use crate::yaml::{Located, Text};
@@ -142,16 +142,14 @@ impl Declared<'_> {
     /// Where a plan does not know a group's `from`, what it guesses of the outputs will do.
     fn evaluate(&mut self, from: &Template, group: &str) -> Result<Value> {
         let scope = self.settings.top_scope(self.vars);
-        let known = from.partly_known_value(&scope);
-        if known.as_ref().is_err_and(|it| it.kind == Kind::Unknown) {
-            self.drafts.open_groups.insert(group.to_owned());
+        match from.partly_known_value(&scope) {
+            Err(failure) if failure.kind == Kind::Unknown => {
+                self.drafts.open_groups.insert(group.to_owned());
+                with_guesses(from, &scope, self.snapshot).or(Err(failure))
+            }
+            Ok(_) if unknown::is_watching() => with_guesses(from, &scope, self.snapshot),
+            exact => exact,
         }
-        if !unknown::is_any_marked() {
-            return known;
-        }
-        let guessed = Value::from_serialize(&self.snapshot.outputs);
-        from.partly_known_value(&template::with(&scope, &[("outputs", guessed)]))
-            .or(known)
     }
 
     fn hint_at_missing_outputs(&self, failure: Error) -> Error {
@@ -299,6 +297,12 @@ impl Declared<'_> {
     }
 }
 
+/// Unlike the `outputs` that templates see, these show the shape that is guessed for an unknown value.
+fn with_guesses(from: &Template, scope: &Value, snapshot: &Snapshot) -> Result<Value> {
+    let outputs = Value::from_serialize(&snapshot.outputs);
+    from.partly_known_value(&template::with(scope, &[("outputs", outputs)]))
+}
+
 fn address_of(item: &Item, group: &Group, scope: &Value) -> Result<Option<String>> {
     let address = match &group.address {
         Some(_) => render(&group.address, scope)?,
@@ -319,9 +323,8 @@ fn address_of(item: &Item, group: &Group, scope: &Value) -> Result<Option<String
 
 /// `None` where it is not written, null or empty.
 fn render(template: &Option<Template>, scope: &Value) -> Result<Option<String>> {
-    match template.as_ref().map(|it| it.optional(scope)) {
-        Some(Err(failure)) if failure.kind == Kind::Unknown => Ok(Some(Mark::Anything.text())),
-        Some(rendered) => rendered,
+    match template {
+        Some(template) => unknown::or_mark(template.optional(scope)),
         None => Ok(None),
     }
 }

@@ -129,7 +129,7 @@ impl Inventory {
         }
         groups.push(("all", hosts.iter().cloned().collect()));
         for name in &self.open_groups {
-            groups.push((name, Mark::Anything.text().into()));
+            groups.push((name, Mark::Anything.fresh().into()));
         }
         watched(Value::from_iter(groups))
     }

@@ -1,7 +1,7 @@
 //! Tells which hosts of a planned inventory are today's, although a plan may know neither their ids
 //! nor their addresses.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::build::{positions_by_group, positions_by_name};
@@ -36,46 +36,70 @@ impl Inventory {
         }
     }
 
+    fn is_open(&self, group: &String) -> bool {
+        self.open_groups.contains(group)
+    }
+
     /// `None` for a host that was only guessed from the old outputs, and goes.
     fn settle(&self, planned: &Host, old: Option<(&Host, Prospect)>) -> Option<Host> {
-        let mut host = planned.clone();
-        let mut is_coming = true;
-        if is_unknown(&host.name) {
-            host.name = match old {
-                Some((old, _)) => old.name.clone(),
-                None => host.sources[0].clone(),
-            };
-        }
-        if let Some((old, prospect)) = old {
-            let is_open = |group: &String| self.open_groups.contains(group);
-            let is_guess = is_unknown(&host.address) && host.groups.iter().any(is_open);
-            match prospect {
-                Prospect::IsDeleted if is_guess => return None,
-                Prospect::IsDeleted | Prospect::IsReplaced => {}
-                Prospect::Stays if is_another(planned, old) => {}
-                Prospect::Stays => {
-                    is_coming = false;
-                    host.id.clone_from(&old.id);
-                    host.address.clone_from(&old.address);
-                    host.connection.clone_from(&old.connection);
-                }
-            }
-            for group in old.groups.iter().filter(|group| is_open(group)) {
-                if !host.groups.contains(group) {
-                    host.groups.push(group.clone());
-                }
+        let Some((old, prospect)) = old else {
+            return Some(coming(planned, &planned.sources[0]));
+        };
+        let is_guess =
+            is_unknown(&planned.address) && planned.groups.iter().any(|it| self.is_open(it));
+        let mut host = match prospect {
+            Prospect::IsDeleted if is_guess => return None,
+            Prospect::Stays if !is_another(planned, old) => staying(planned, old),
+            _ => coming(planned, &old.name),
+        };
+        for group in &old.groups {
+            if self.is_open(group) && !host.groups.contains(group) {
+                host.groups.push(group.clone());
             }
         }
-        // An id is found by the address.
-        if is_coming && host.id.is_none() && is_unknown(&host.address) {
-            host.id = Some(Mark::Anything.text());
-        }
-        host.planned = Some(Box::new(Planned {
+        Some(host)
+    }
+}
+
+/// It is reached as it is today.
+fn staying(planned: &Host, old: &Host) -> Host {
+    Host {
+        name: name_or(planned, &old.name),
+        id: old.id.clone(),
+        address: old.address.clone(),
+        connection: old.connection.clone(),
+        planned: Some(Box::new(Planned {
             name: planned.name.clone(),
             address: planned.address.clone(),
-            is_coming,
-        }));
-        Some(host)
+            is_coming: false,
+        })),
+        ..planned.clone()
+    }
+}
+
+fn coming(planned: &Host, fallback_name: &str) -> Host {
+    let mut id = planned.id.clone();
+    // An id is found by the address.
+    if id.is_none() && is_unknown(&planned.address) {
+        id = Some(Mark::Anything.fresh());
+    }
+    Host {
+        name: name_or(planned, fallback_name),
+        id,
+        planned: Some(Box::new(Planned {
+            name: planned.name.clone(),
+            address: planned.address.clone(),
+            is_coming: true,
+        })),
+        ..planned.clone()
+    }
+}
+
+fn name_or(planned: &Host, fallback: &str) -> String {
+    if is_unknown(&planned.name) {
+        fallback.to_owned()
+    } else {
+        planned.name.clone()
     }
 }
 
@@ -91,26 +115,27 @@ fn is_another(planned: &Host, old: &Host) -> bool {
 /// For each planned host, the one of today that has its id, or else its name, its address or its
 /// place in the outputs.
 fn counterparts<'a>(planned: &[Arc<Host>], today: &'a Inventory) -> Vec<Option<&'a Host>> {
-    let clues: [fn(&Host) -> Option<&String>; 4] = [
-        |host| host.id.as_ref(),
-        |host| Some(&host.name),
-        |host| Some(&host.address),
-        |host| host.sources.first(),
-    ];
     let mut found = vec![None; planned.len()];
-    let mut untaken: Vec<_> = today.all_hosts().map(Some).collect();
-    for clue in clues {
+    let mut taken = HashSet::new();
+    let mut match_by = |clue: fn(&Host) -> Option<&String>| {
         let mut by_clue = HashMap::new();
-        for (position, old) in untaken.iter().enumerate().rev() {
-            by_clue.extend(old.and_then(clue).map(|value| (value, position)));
+        for old in today.all_hosts().filter(|old| !taken.contains(&old.name)) {
+            if let Some(value) = clue(old) {
+                by_clue.entry(value).or_insert(old);
+            }
         }
         for (host, found) in planned.iter().zip(&mut found) {
             if found.is_none()
-                && let Some(position) = clue(host).and_then(|value| by_clue.get(value))
+                && let Some(old) = clue(host).and_then(|value| by_clue.remove(value))
             {
-                *found = untaken[*position].take();
+                taken.insert(&old.name);
+                *found = Some(old);
             }
         }
-    }
+    };
+    match_by(|host| host.id.as_ref());
+    match_by(|host| Some(&host.name));
+    match_by(|host| Some(&host.address));
+    match_by(|host| host.sources.first());
     found
 }

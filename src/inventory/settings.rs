@@ -11,7 +11,7 @@ use super::{Absent, Host, Source};
 use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate};
 use crate::diagnostic::{Kind, Result};
 use crate::secret_sources::{Declarations, Secrets};
-use crate::template::unknown::Mark;
+use crate::template::unknown::or_mark;
 use crate::template::{self, Data, Layer, Layers, Template, Value};
 use crate::yaml::Vars;
 
@@ -228,12 +228,7 @@ impl Level {
                 } else {
                     scope(&layer)
                 };
-                let rendered = match data.render(&scope) {
-                    Err(failure) if failure.kind == Kind::Unknown => {
-                        Ok(Mark::Anything.text().into())
-                    }
-                    rendered => rendered,
-                };
+                let rendered = or_mark(data.render(&scope));
                 // It shares the layer, which would have to be copied.
                 drop(scope);
                 if rendered.is_ok() || absent == Absent::IsAnError {

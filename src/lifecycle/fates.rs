@@ -5,7 +5,7 @@ use super::going::{Going, PlaybookRole, Reason};
 use super::host::{FleetHost, HostId, HostSet};
 use crate::diagnostic::{Error, Result, error};
 use crate::state::SavedHost;
-use crate::terraform::{Evidence, Fate, SavedPlan, Subject};
+use crate::terraform::{Evidence, Fate, PlanIndex, Subject};
 use crate::text::{fold_names, quote};
 
 /// What a plan does to a fleet.
@@ -24,7 +24,7 @@ struct UnknownFate {
 }
 
 /// A host that only state knows is ours if the plan has its machine.
-pub fn is_in_plan(plan: &SavedPlan, saved: &SavedHost) -> bool {
+pub fn is_in_plan(plan: &PlanIndex, saved: &SavedHost) -> bool {
     let host = &saved.description;
     let subject = Subject {
         name: &host.name,
@@ -43,7 +43,7 @@ impl Fates {
         role: PlaybookRole,
         in_limit: &HostSet,
         departed: Going,
-        plan: &SavedPlan,
+        plan: &PlanIndex,
     ) -> Result<Self> {
         let mut fates = Self {
             going: departed,

@@ -8,7 +8,7 @@ use super::{
 use crate::connection::Connection;
 use crate::inventory::{Inventory, Pattern};
 use crate::state::SavedHost;
-use crate::terraform::{PlanMode, SavedPlan, Snapshot};
+use crate::terraform::{PlanIndex, PlanMode, Snapshot};
 
 /// Each host is `NAME@ADDRESS`, or `NAME@ADDRESS#ID`.
 fn inventory(hosts: &str) -> Inventory {
@@ -217,7 +217,7 @@ fn fates(fleet: &Fleet, action: &str, role: PlaybookRole, limit: &str) -> Result
     let machines = [machine("x", action), machine("y", "no-op")];
     let state = json!({"values": {"root_module": {"resources": machines}}});
     let plan = json!({"resource_changes": machines, "prior_state": state});
-    let plan = SavedPlan::read(plan, &Snapshot::default(), PlanMode::Normal).unwrap();
+    let plan = PlanIndex::read(plan, &Snapshot::default(), PlanMode::Normal).unwrap();
     let in_limit = within(fleet, limit);
     let fates = Fates::of(fleet, role, &in_limit, departed(fleet, &in_limit), &plan);
     let going = fates.map_err(|failure| failure.to_string())?.going;

@@ -64,7 +64,7 @@ pub use recognise::{Moves, Recognition, Rewrite};
 pub use records::{Occasion, RecordChange, Records, Registered, Undo};
 pub use render::Rendered;
 pub use rerun::{Effect, Reason};
-pub use serial::{Guard, SerialLimits, VisitId};
+pub use serial::{MaxUnavailable, SerialLimits, VisitId};
 pub use standing::Rank;
 pub use things::{
     HostClaims, Intent, PruneCause, PruneItem, PruneOutcome, Site, Stock, StockReport,

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Plan, Step, TaskId};
+use crate::text::task_title;
 
 impl Plan<'_> {
     pub fn describe(&self, step: Step) -> String {
-        let host = &self.host(step).name;
-        if self.has_namesake(step) {
-            format!("`{}/{}` on {host}", self.play(step).name, self.name(step))
-        } else {
-            format!("`{}` on {host}", self.name(step))
-        }
+        let title = task_title(
+            &self.play(step).name,
+            self.name(step),
+            self.has_namesake(step),
+        );
+        format!("`{title}` on {}", self.host(step).name)
     }
 
     /// Whether another play has a task of the same name.

@@ -154,7 +154,7 @@ impl Renderer<'_> {
         )
     }
 
-    /// Likewise, without sudo.
+    /// As `login_for_facts`, but without sudo.
     pub fn login_for_roll_call(&self, step: Step) -> Rendered {
         Rendered {
             sudo: None,

@@ -11,7 +11,7 @@ use super::{Claims, Node, Role, Step};
 /// A host is asked as late as can be: when its first step in the play has nothing else to wait for.
 pub(super) fn add_roll_calls(graph: &mut DiGraph<Node, ()>, visits: &Visits) {
     let limits = &visits.limits;
-    if !limits.has_guard() {
+    if !limits.has_max_unavailable() {
         return;
     }
     let visit_of = |node: &Node| node.claims.visit.map(|id| &limits.visits[id.index()]);
@@ -22,8 +22,9 @@ pub(super) fn add_roll_calls(graph: &mut DiGraph<Node, ()>, visits: &Visits) {
         }
     }
     for (play, rule) in limits.plays.iter().enumerate() {
-        for &host in rule.guard.iter().flat_map(|guard| &guard.hosts) {
-            let step = Step::new(visits.samples[play].play, 0, host);
+        for &host in rule.max_unavailable.iter().flat_map(|limit| &limit.hosts) {
+            // It logs in as the first step there that connects would.
+            let step = Step::new(visits.positions[play], 0, host);
             let roll_call = graph.add_node(Node {
                 role: Role::RollCall(step),
                 claims: Claims {

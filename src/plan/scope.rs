@@ -9,7 +9,7 @@ use crate::diagnostic::{Kind, Result, error};
 use crate::inventory::Host;
 use crate::lifecycle::HostId;
 use crate::playbook::{Play, Task, Variable};
-use crate::template::unknown::Mark;
+use crate::template::unknown::or_mark;
 use crate::template::{self, Layer, Layers, Template, Value};
 
 /// Where `outputs`, `groups` and `vars` come from.
@@ -77,13 +77,10 @@ impl Plan<'_> {
         };
         let mut own = Layer::default();
         for variable in &play.vars {
-            let value = match variable.render(&scope(&own)) {
-                Ok(value) => value,
-                Err(failure) if failure.kind == Kind::Unknown => Mark::Anything.text().into(),
-                // A variable that needs a host is simply not there.
-                Err(_) => continue,
-            };
-            Arc::make_mut(&mut own).insert(variable.name.clone(), value);
+            // A variable that needs a host is simply not there.
+            if let Ok(value) = or_mark(variable.render(&scope(&own))) {
+                Arc::make_mut(&mut own).insert(variable.name.clone(), value);
+            }
         }
         scope(&own)
     }
@@ -210,10 +207,9 @@ impl Plan<'_> {
                 variable.render(&scope(&by_depth))
             };
             let value = match (rendered, variables) {
-                (Err(failure), Variables::AllOrStandIns) if failure.kind == Kind::Unknown => {
-                    Mark::Anything.text().into()
+                (failed @ Err(_), Variables::AllOrStandIns) => {
+                    or_mark(failed).unwrap_or_else(|_| stand_ins::anything())
                 }
-                (Err(_), Variables::AllOrStandIns) => stand_ins::anything(),
                 (rendered, _) => rendered?,
             };
             OwnValues::add(&mut by_depth, variable, value);

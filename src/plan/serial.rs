@@ -21,11 +21,10 @@ pub struct SerialLimits {
 pub struct SerialRule {
     /// How many hosts may be in the play.
     pub size: usize,
-    pub guard: Option<Guard>,
+    pub max_unavailable: Option<MaxUnavailable>,
 }
 
-/// `max_unavailable`.
-pub struct Guard {
+pub struct MaxUnavailable {
     pub most: usize,
     /// All of the play's, also those outside `--limit`.
     pub hosts: HostSet,
@@ -59,12 +58,14 @@ impl SerialLimits {
         VisitId(self.visits.len() as u32 - 1)
     }
 
-    pub fn has_guard(&self) -> bool {
-        self.plays.iter().any(|rule| rule.guard.is_some())
+    pub fn has_max_unavailable(&self) -> bool {
+        self.plays.iter().any(|rule| rule.max_unavailable.is_some())
     }
 
-    pub fn guard_of(&self, visit: VisitId) -> Option<&Guard> {
-        self.plays[self.visits[visit.index()].play].guard.as_ref()
+    pub fn max_unavailable(&self, visit: VisitId) -> Option<&MaxUnavailable> {
+        self.plays[self.visits[visit.index()].play]
+            .max_unavailable
+            .as_ref()
     }
 }
 
@@ -72,8 +73,8 @@ impl SerialLimits {
 #[derive(Default)]
 pub(super) struct Visits {
     pub limits: SerialLimits,
-    /// For each of `limits.plays`, one of the play's steps.
-    pub samples: Vec<Step>,
+    /// For each of `limits.plays`, its position among the plan's plays.
+    pub positions: Vec<usize>,
     /// By the play's position in the plan.
     ids: HashMap<(usize, HostId), VisitId>,
 }
@@ -94,19 +95,23 @@ impl Visits {
     }
 
     /// `entrants` has one step for each host.
-    fn add_play(&mut self, plan: &Plan, mut entrants: Vec<Step>, ledger: &Ledger) -> Result<()> {
+    fn add_play(&mut self, plan: &Plan, entrants: Vec<Step>, ledger: &Ledger) -> Result<()> {
         let sample = entrants[0];
         let play = self.limits.add_play(rule(plan, sample)?);
-        self.samples.push(sample);
+        self.positions.push(sample.play);
         let standings = Standings::of(plan, sample.play, ledger)?;
-        entrants
-            .sort_by(|a, b| natural_order(&plan.host(*a).name, &plan.host(*b).name).then(a.cmp(b)));
-        // The others wait for a runner before they enter, so it must not wait for them.
-        entrants.sort_by_cached_key(|step| {
-            let as_runner = plan.preference_if_runner(*step, ledger);
-            (standings.of_host(step.host).rank, Reverse(as_runner))
+        let mut line = Vec::new();
+        for step in entrants {
+            // The others wait for a runner before they enter, so it must not wait for them.
+            let runner_first = Reverse(plan.preference_if_runner(step, ledger));
+            line.push(((standings.of_host(step.host).rank, runner_first), step.host));
+        }
+        let name = |host: &HostId| &plan.context.fleet[*host].name;
+        line.sort_by(|(a_place, a), (b_place, b)| {
+            let by_name = || natural_order(name(a), name(b)).then(a.cmp(b));
+            a_place.cmp(b_place).then_with(by_name)
         });
-        for Step { host, .. } in entrants {
+        for (_, host) in line {
             let visit = self.limits.add_visit(Visit {
                 play,
                 host,
@@ -144,13 +149,13 @@ fn rule(plan: &Plan, step: Step) -> Result<SerialRule> {
     if plan.is_destroy {
         return Ok(SerialRule {
             size: number("serial", serial.size_for_hooks())?.unwrap_or(hosts.len()),
-            guard: None,
+            max_unavailable: None,
         });
     }
     let most = number("max_unavailable", serial.max_unavailable.as_ref())?;
     Ok(SerialRule {
         size: number("serial", serial.size.as_ref())?.unwrap_or(hosts.len()),
-        guard: most.map(|most| Guard {
+        max_unavailable: most.map(|most| MaxUnavailable {
             most,
             hosts: hosts.iter().copied().collect(),
         }),

@@ -24,7 +24,7 @@ pub struct Standing {
 pub enum Rank {
     /// In any play.
     OwesAfter,
-    /// One of its steps has failed, or its end is unknown.
+    /// One of its steps in this play has failed, is unknown or is owed.
     Stopped,
     Canary,
     /// A step has yet to have its turn there. A new task makes every host so, which must not let
@@ -119,10 +119,7 @@ impl<'a> Standings<'a> {
     }
 
     fn has_stopped_at(&self, step: Step) -> bool {
-        matches!(
-            self.status(step),
-            Some(Status::Unknown | Status::Failed | Status::Owed)
-        )
+        self.status(step).is_some_and(Status::is_unfinished)
     }
 
     fn is_yet_to_run(&self, step: Step) -> bool {

@@ -116,7 +116,10 @@ impl Reporter for Lines {
             Event::End => {
                 self.flush();
             }
-            _ => {}
+            Event::Started { .. }
+            | Event::Progress { .. }
+            | Event::TerraformPlan { .. }
+            | Event::UnknownSteps => {}
         }
         if self.buffer.len() > LARGEST_BUFFER {
             self.flush();

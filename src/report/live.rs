@@ -124,7 +124,11 @@ impl Reporter for Live {
                     BARS.remove(&bar);
                 }
             }
-            _ => {}
+            Event::Owed(_)
+            | Event::TerraformPlan { .. }
+            | Event::UnknownSteps
+            | Event::Notice(_)
+            | Event::Timings(_) => {}
         }
         self.inner.event(event);
     }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Format, indent, json_line, print, table};
 use crate::state::{Log, RunLogs, show_time};
+use crate::text::task_title;
 
 const SHORT_COMMIT: usize = 12;
 
@@ -14,7 +15,7 @@ const SHORT_COMMIT: usize = 12;
 pub struct Hindsight {
     plays_by_task: HashMap<String, HashSet<String>>,
     /// The runs in which each step has succeeded, oldest first.
-    successes: HashMap<[String; 4], Vec<i64>>,
+    successes: HashMap<StepName, Vec<i64>>,
 }
 
 impl Hindsight {
@@ -35,11 +36,8 @@ impl Hindsight {
     }
 
     fn title(&self, log: &Log) -> String {
-        if self.plays_by_task[&log.task].len() > 1 {
-            format!("{}/{}", log.play, log.task)
-        } else {
-            log.task.clone()
-        }
+        let has_namesake = self.plays_by_task[&log.task].len() > 1;
+        task_title(&log.play, &log.task, has_namesake)
     }
 
     /// For a failure: the first later run in which its step has succeeded.
@@ -52,8 +50,21 @@ impl Hindsight {
     }
 }
 
-fn step_of(run: &RunLogs, log: &Log) -> [String; 4] {
-    [&run.playbook, &log.host, &log.play, &log.task].map(String::clone)
+#[derive(PartialEq, Eq, Hash)]
+struct StepName {
+    playbook: String,
+    host: String,
+    play: String,
+    task: String,
+}
+
+fn step_of(run: &RunLogs, log: &Log) -> StepName {
+    StepName {
+        playbook: run.playbook.clone(),
+        host: log.host.clone(),
+        play: log.play.clone(),
+        task: log.task.clone(),
+    }
 }
 
 pub fn list(runs: &[RunLogs], format: Format) {

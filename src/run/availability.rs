@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::event::{Finished, Outcome};
 use crate::lifecycle::HostId;
-use crate::plan::{Decider, Guard, Plan};
+use crate::plan::{Decider, MaxUnavailable, Plan};
 use crate::text::fold_names;
 
 #[derive(Default)]
@@ -53,9 +53,9 @@ impl Availability {
     }
 
     /// Why no healthy host may enter.
-    pub fn explain(&self, guard: &Guard, plan: &Plan, decider: &Decider) -> String {
+    pub fn explain(&self, limit: &MaxUnavailable, plan: &Plan, decider: &Decider) -> String {
         let mut by_trouble = indexmap::IndexMap::<_, Vec<_>>::new();
-        for &host in &guard.hosts {
+        for &host in &limit.hosts {
             if let Some(trouble) = self.trouble(host, decider) {
                 let name = &plan.context.fleet[host].name;
                 by_trouble.entry(trouble).or_default().push(name);
@@ -67,7 +67,7 @@ impl Availability {
         }
         format!(
             "`max_unavailable` is {}, and is used up by {}",
-            guard.most,
+            limit.most,
             parts.join(", ")
         )
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::timings::Timings;
+use crate::text::task_title;
 use crate::transport::Stream;
 
 #[derive(Clone, Copy, Serialize)]
@@ -24,13 +25,8 @@ pub struct Label<'a> {
 }
 
 impl Label<'_> {
-    /// The task, with its play where that is needed to tell it from another.
     pub fn title(&self) -> String {
-        if self.has_namesake {
-            format!("{}/{}", self.play, self.task)
-        } else {
-            self.task.to_owned()
-        }
+        task_title(self.play, self.task, self.has_namesake)
     }
 }
 

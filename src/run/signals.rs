@@ -24,7 +24,7 @@ pub enum Stage {
     /// Only the hosts that are past a group's `before` go on, to the end of that group.
     FinishingGroups,
     /// No step starts.
-    Draining,
+    GivingUp,
     Killing,
 }
 
@@ -72,7 +72,7 @@ impl Signals {
     pub fn stage(&self) -> Stage {
         match self.interrupt.level() {
             Level::Running => Stage::Running,
-            Level::Draining if self.has_given_up.load(Ordering::SeqCst) => Stage::Draining,
+            Level::Draining if self.has_given_up.load(Ordering::SeqCst) => Stage::GivingUp,
             Level::Draining => Stage::FinishingGroups,
             Level::Killing => Stage::Killing,
         }

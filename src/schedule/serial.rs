@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use petgraph::graph::NodeIndex;
 
 use crate::lifecycle::{HostId, HostSet};
-use crate::plan::{Guard, Rank, SerialLimits, VisitId};
+use crate::plan::{MaxUnavailable, Rank, SerialLimits, VisitId};
 
 pub struct SerialPlays<'a> {
     limits: &'a SerialLimits,
@@ -30,7 +30,7 @@ struct PlayProgress {
 struct VisitProgress {
     has_begun: bool,
     /// Its first step, once that waits for nothing but its turn.
-    at_the_door: Option<NodeIndex>,
+    waiting_step: Option<NodeIndex>,
     steps: Vec<NodeIndex>,
     unended: usize,
 }
@@ -79,40 +79,33 @@ impl<'a> SerialPlays<'a> {
     }
 
     pub fn wait_for_turn(&mut self, visit: VisitId, first_step: NodeIndex) {
-        self.visits[visit.index()].at_the_door = Some(first_step);
+        self.visits[visit.index()].waiting_step = Some(first_step);
     }
 
     /// Begins a visit whose turn has come, and returns its first step.
     pub fn admit(&mut self) -> Option<NodeIndex> {
-        let (visit, step) = self.find_next(|serial, visit| serial.guard_allows(visit))?;
-        let planned = &self.limits.visits[visit];
-        let play = &mut self.plays[planned.play];
-        play.line.pop_front();
-        play.inside.insert(planned.host);
-        self.visits[visit].has_begun = true;
-        Some(step)
-    }
-
-    /// The first step of a visit that only `max_unavailable` keeps out.
-    pub fn kept_out(&mut self) -> Option<NodeIndex> {
-        let (_, step) = self.find_next(|serial, visit| !serial.guard_allows(visit))?;
-        Some(step)
-    }
-
-    fn find_next(&mut self, is_wanted: fn(&Self, usize) -> bool) -> Option<(usize, NodeIndex)> {
-        for play in 0..self.plays.len() {
-            if let Some(visit) = self.next_in_line(play)
-                && let Some(step) = self.visits[visit].at_the_door
-                && is_wanted(self, visit)
+        for position in 0..self.plays.len() {
+            if let Some((visit, step)) = self.next_in_line(position)
+                && self.is_within_limit(visit)
             {
-                return Some((visit, step));
+                let play = &mut self.plays[position];
+                play.line.pop_front();
+                play.inside.insert(self.limits.visits[visit].host);
+                self.visits[visit].has_begun = true;
+                return Some(step);
             }
         }
         None
     }
 
-    /// If the play is open to it.
-    fn next_in_line(&mut self, position: usize) -> Option<usize> {
+    /// For when `admit` has none: the first step of a visit that only `max_unavailable` keeps out.
+    pub fn kept_out(&mut self) -> Option<NodeIndex> {
+        let (_, step) = (0..self.plays.len()).find_map(|play| self.next_in_line(play))?;
+        Some(step)
+    }
+
+    /// The visit at the head of a play's line and its first step, if `size` and `first` let it in.
+    fn next_in_line(&mut self, position: usize) -> Option<(usize, NodeIndex)> {
         let play = &mut self.plays[position];
         while self.visits[*play.line.front()?].unended == 0 {
             play.line.pop_front();
@@ -121,12 +114,16 @@ impl<'a> SerialPlays<'a> {
         let has_room = play.inside.len() < self.limits.plays[position].size;
         let waits_for_canaries =
             self.limits.visits[visit].standing.rank > Rank::Canary && play.unended_canaries > 0;
-        (has_room && !waits_for_canaries && play.unended_roll_calls == 0).then_some(visit)
+        if !has_room || waits_for_canaries || play.unended_roll_calls > 0 {
+            return None;
+        }
+        Some((visit, self.visits[visit].waiting_step?))
     }
 
-    fn guard_allows(&self, visit: usize) -> bool {
+    fn is_within_limit(&self, visit: usize) -> bool {
         let visit = &self.limits.visits[visit];
-        let Some(Guard { most, hosts }) = &self.limits.plays[visit.play].guard else {
+        let Some(MaxUnavailable { most, hosts }) = &self.limits.plays[visit.play].max_unavailable
+        else {
             return true;
         };
         // It is out of service as it is, so it has nothing to lose.
@@ -153,18 +150,9 @@ impl<'a> SerialPlays<'a> {
 
     /// A step of this visit has failed or is blocked. Returns the steps that may now never start.
     pub fn halt(&mut self, id: VisitId) -> Vec<NodeIndex> {
-        let visit = &self.visits[id.index()];
-        let planned = &self.limits.visits[id.index()];
-        let play = &mut self.plays[planned.play];
-        // A host that was lost before its visit leaves the others free to go on, as far as
-        // `max_unavailable` allows. Without that, an unfinished host is the only sign of trouble.
-        let is_sign_of_trouble =
-            planned.standing.is_unfinished && self.limits.guard_of(id).is_none();
-        let was_never_involved = visit.unended == 0
-            && !visit.has_begun
-            && !planned.standing.is_canary
-            && !is_sign_of_trouble;
-        if was_never_involved || play.is_halted {
+        let stops_the_play = self.stops_the_play(id);
+        let play = &mut self.plays[self.limits.visits[id.index()].play];
+        if !stops_the_play || play.is_halted {
             return Vec::new();
         }
         play.is_halted = true;
@@ -172,5 +160,16 @@ impl<'a> SerialPlays<'a> {
         not_begun
             .flat_map(|other| other.steps.iter().copied())
             .collect()
+    }
+
+    fn stops_the_play(&self, id: VisitId) -> bool {
+        let visit = &self.visits[id.index()];
+        let was_lost_before_its_visit = !visit.has_begun && visit.unended == 0;
+        let standing = self.limits.visits[id.index()].standing;
+        if !was_lost_before_its_visit || standing.is_canary {
+            return true;
+        }
+        // It may be out of service. Where there is a `max_unavailable`, that decides.
+        standing.is_unfinished && self.limits.max_unavailable(id).is_none()
     }
 }

@@ -8,7 +8,9 @@ use petgraph::graph::DiGraph;
 
 use super::{Dropped, NodeId, Scheduler};
 use crate::lifecycle::HostId;
-use crate::plan::{Claims, Guard, Rank, SerialLimits, SerialRule, Standing, Visit, VisitId};
+use crate::plan::{
+    Claims, MaxUnavailable, Rank, SerialLimits, SerialRule, Standing, Visit, VisitId,
+};
 
 #[derive(Default)]
 struct World {
@@ -26,13 +28,19 @@ fn one_in(random: &mut Rng, chances: u8) -> bool {
 }
 
 fn standing(random: &mut Rng) -> Standing {
-    let ranks = [Rank::Stopped, Rank::Canary, Rank::Ordinary, Rank::Ordinary];
+    let ranks = [
+        Rank::Stopped,
+        Rank::Canary,
+        Rank::Behind,
+        Rank::Ordinary,
+        Rank::Ordinary,
+    ];
     let rank = ranks[random.usize(..ranks.len())];
     Standing {
         rank,
         is_canary: rank == Rank::Canary,
         is_unfinished: rank == Rank::Stopped,
-        is_newcomer: false,
+        is_newcomer: rank == Rank::Behind,
     }
 }
 
@@ -51,12 +59,15 @@ impl World {
     fn add_play(&mut self, hosts: &[usize], random: &mut Rng) {
         let mut visits = HashMap::new();
         if random.bool() {
-            let guard = random.bool().then(|| Guard {
+            let max_unavailable = random.bool().then(|| MaxUnavailable {
                 most: random.usize(1..3),
                 hosts: hosts.iter().copied().map(HostId::from).collect(),
             });
             let size = random.usize(1..3);
-            let play = self.limits.add_play(SerialRule { size, guard });
+            let play = self.limits.add_play(SerialRule {
+                size,
+                max_unavailable,
+            });
             let mut line = Vec::from_iter(hosts.iter().map(|host| (*host, standing(random))));
             line.sort_by_key(|(_, standing)| standing.rank);
             for (host, standing) in line {
@@ -66,7 +77,7 @@ impl World {
                     standing,
                 };
                 visits.insert(host, self.limits.add_visit(visit));
-                if self.limits.plays[play].guard.is_some() {
+                if self.limits.plays[play].max_unavailable.is_some() {
                     self.add_roll_call(play, host);
                 }
             }
@@ -177,23 +188,24 @@ impl History {
             } = world.graph[step];
             let visit = visit.map(|visit| &world.limits.visits[visit.index()]);
             let is_of_canary = visit.is_some_and(|it| it.play == play && it.standing.is_canary);
-            if is_of_canary && standing.rank == Rank::Ordinary {
+            if is_of_canary && standing.rank > Rank::Canary {
                 assert!(self.passed.contains(&step), "a host has passed a canary");
             }
             if roll_call == Some(play) {
                 assert!(self.ended.contains(&step), "a host has passed a roll call");
             }
         }
-        if let Some(guard) = world.limits.guard_of(entering)
+        if let Some(limit) = world.limits.max_unavailable(entering)
             && !self.unavailable.contains(&host)
+            && !standing.is_newcomer
         {
             let mut out = self.hosts_inside(play, world);
             out.extend(
                 self.unavailable
                     .iter()
-                    .filter(|it| guard.hosts.contains(it)),
+                    .filter(|it| limit.hosts.contains(it)),
             );
-            assert!(out.len() <= guard.most, "max_unavailable");
+            assert!(out.len() <= limit.most, "max_unavailable");
         }
     }
 
@@ -380,7 +392,7 @@ fn host_that_is_early_waits_for_those_before_it_in_line() {
     let mut limits = SerialLimits::default();
     let play = limits.add_play(SerialRule {
         size: 1,
-        guard: None,
+        max_unavailable: None,
     });
     let [late, early] = [0, 1].map(|host| {
         let visit = limits.add_visit(Visit {

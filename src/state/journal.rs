@@ -8,7 +8,7 @@ use rusqlite::params;
 
 use super::database::json;
 use super::lock::{machine, user};
-use super::{Log, Record, SavedResult, Scope, Store};
+use super::{Log, Record, RunOutcome, SavedResult, Scope, Store};
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
 use crate::secret;
@@ -20,7 +20,7 @@ const KEPT_BYTES: i64 = 8 << 20;
 pub(super) struct Journal {
     command: String,
     git_commit: Option<String>,
-    outcome: Option<&'static str>,
+    outcome: Option<RunOutcome>,
     /// One for each playbook that this command has worked on.
     runs: Vec<Run>,
     current: usize,
@@ -101,7 +101,7 @@ impl Store {
     }
 
     /// For all this command's runs. It is stored when the state is closed.
-    pub fn note_outcome(&mut self, outcome: &'static str) {
+    pub fn note_outcome(&mut self, outcome: RunOutcome) {
         self.journal.outcome = Some(outcome);
     }
 
@@ -247,8 +247,10 @@ impl Store {
         }
         for id in self.journal.runs.iter().filter_map(|run| run.id) {
             let statement = "UPDATE runs SET outcome = ?2 WHERE id = ?1";
-            self.database
-                .execute(statement, params![id, self.journal.outcome])?;
+            self.database.execute(
+                statement,
+                params![id, self.journal.outcome.map(RunOutcome::name)],
+            )?;
         }
         if let Some(last) = self.journal.runs.iter().filter_map(|run| run.id).max() {
             let prune = "DELETE FROM runs WHERE id < ?1 AND (id <= ?1 - ?2 OR id IN (

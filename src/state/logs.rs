@@ -18,6 +18,23 @@ pub struct Log {
     pub seconds: Option<f64>,
 }
 
+#[derive(Clone, Copy)]
+pub enum RunOutcome {
+    Done,
+    Failed,
+    Interrupted,
+}
+
+impl RunOutcome {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
 pub struct RunLogs {
     pub id: i64,
     pub playbook: String,

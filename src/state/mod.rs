@@ -28,7 +28,7 @@ pub use fingerprint::SavedFingerprint;
 pub use hooks::{SavedHooks, SavedInput, SavedLogin, SavedModule, SavedPlay, SavedTask};
 pub use hosts::{Description, HostEntry, SavedHost, Scope};
 use journal::Journal;
-pub use logs::{Log, RunLogs};
+pub use logs::{Log, RunLogs, RunOutcome};
 pub use pins::Pin;
 use remote::Remote;
 pub use removals::Removal;
@@ -123,7 +123,7 @@ impl Store {
         Ok(())
     }
 
-    /// Likewise, but this one goes on as it is.
+    /// For a preview amid a real run, which goes on with this one.
     pub fn scratch_copy(&mut self) -> Result<Self> {
         Ok(Self::new(self.database.scratch_copy()?))
     }

@@ -80,6 +80,11 @@ pub enum Status {
 }
 
 impl Status {
+    /// The step was begun, or is owed, and has not succeeded.
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Self::Unknown | Self::Failed | Self::Owed)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Unknown => "unknown",

@@ -52,6 +52,7 @@ impl Layers {
 
 impl Object for Layers {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        // In a plan, a host whose entry is unknown may turn out to have any variable.
         let value = self.get(key.as_str()?).or_else(|| self.get(OTHER_KEYS))?;
         Some(watch(value.clone()))
     }

@@ -188,7 +188,7 @@ impl Template {
             script.check()?;
             text
         } else if crate::secret::is_any_known()
-            || unknown::is_any_marked()
+            || unknown::is_watching()
             || self.sees_ansible()
             || layers::has(scope, SECRETS)
         {
@@ -237,7 +237,7 @@ impl Template {
         Ok(value)
     }
 
-    /// Likewise, but parts of a list or a map may be known only after apply.
+    /// As `value`, but parts of a list or a map may be known only after apply.
     pub fn partly_known_value(&self, scope: &Value) -> Result<Value> {
         let Some(expression) = &self.expression else {
             return Ok(self.render(scope)?.into());

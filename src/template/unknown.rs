@@ -4,21 +4,36 @@
 //! inventory is built as any other is. A template that reads one fails with `Kind::Unknown`.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use serde_json::Value as Json;
 
 use super::trace::fail_render;
-use crate::diagnostic::{Error, Kind, error};
+use crate::diagnostic::{Error, Kind, Result, error};
 
 const PREFIX: &str = "known-after-apply-";
 /// In a map whose keys are only a guess, this one holds a mark for all that it may turn out to have.
 pub const OTHER_KEYS: &str = "(other keys)";
 
-/// Each is unique, or two new machines would seem to share an address.
-static MARKS: AtomicUsize = AtomicUsize::new(0);
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+
+/// Marks are noticed only while this lasts, so that a real run pays nothing for them.
+pub struct Watch(());
+
+impl Watch {
+    pub fn begin() -> Self {
+        IS_WATCHING.store(true, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        IS_WATCHING.store(false, Ordering::Relaxed);
+    }
+}
 
 /// What a mark stands for.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,8 +54,10 @@ impl Mark {
         }
     }
 
-    pub fn text(self) -> String {
-        let number = MARKS.fetch_add(1, Ordering::Relaxed);
+    /// Each is unique, or two new machines would seem to share an address.
+    pub fn fresh(self) -> String {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let number = MADE.fetch_add(1, Ordering::Relaxed);
         format!("{PREFIX}{number}{}", self.ending())
     }
 
@@ -49,22 +66,24 @@ impl Mark {
     }
 }
 
-/// If not, nothing need be watched.
-pub fn is_any_marked() -> bool {
-    MARKS.load(Ordering::Relaxed) > 0
-}
-
-/// For when no planned value is left.
-pub fn stop_watching() {
-    MARKS.store(0, Ordering::Relaxed);
+pub fn is_watching() -> bool {
+    IS_WATCHING.load(Ordering::Relaxed)
 }
 
 pub fn is_unknown(text: &str) -> bool {
-    is_any_marked() && text.contains(PREFIX)
+    is_watching() && text.contains(PREFIX)
 }
 
 pub(super) fn failure() -> Error {
     error!("this rests on a value that is known after apply").of_kind(Kind::Unknown)
+}
+
+/// What is made of an unknown value is unknown too, and no failure.
+pub fn or_mark<T: From<String>>(rendered: Result<T>) -> Result<T> {
+    match rendered {
+        Err(failure) if failure.kind == Kind::Unknown => Ok(Mark::Anything.fresh().into()),
+        rendered => rendered,
+    }
 }
 
 /// For a value on its way to a template.
@@ -77,7 +96,7 @@ pub fn watch(value: Value) -> Value {
 
 /// Whether any part of it is unknown.
 pub(super) fn is_in(value: &Value) -> bool {
-    if !is_any_marked() {
+    if !is_watching() {
         return false;
     }
     let mut items = value.try_iter().into_iter().flatten();
@@ -92,9 +111,9 @@ pub(super) fn is_in(value: &Value) -> bool {
 pub fn value_of(json: &Json) -> Value {
     let is_rest = |item: &Json| item.as_str().is_some_and(|text| Mark::Rest.is(text));
     match json {
-        _ if !is_any_marked() => Value::from_serialize(json),
-        Json::Array(items) if items.iter().any(is_rest) => Mark::Anything.text().into(),
-        Json::Object(fields) if fields.values().any(is_rest) => Mark::Anything.text().into(),
+        _ if !is_watching() => Value::from_serialize(json),
+        Json::Array(items) if items.iter().any(is_rest) => Mark::Anything.fresh().into(),
+        Json::Object(fields) if fields.values().any(is_rest) => Mark::Anything.fresh().into(),
         Json::Array(items) => watched(items.iter().map(value_of).collect()),
         Json::Object(fields) => {
             let fields = fields.iter().map(|(key, it)| (key.as_str(), value_of(it)));
@@ -106,7 +125,7 @@ pub fn value_of(json: &Json) -> Value {
 
 /// For a list or a map that may hold marks.
 pub fn watched(collection: Value) -> Value {
-    if is_any_marked() {
+    if is_watching() {
         Value::from_object(Watched(collection))
     } else {
         collection

@@ -1,16 +1,17 @@
-//! The user's arguments for Terraform, sorted into those for `plan` and those for `apply`.
+//! The user's arguments for Terraform, and which of its commands each is for.
 
 use serde::{Deserialize, Serialize};
 
+use super::PlanMode;
 use crate::diagnostic::{Result, error};
 
 #[derive(Default)]
 pub struct Arguments {
-    /// For a plan, in order.
+    /// In order, without those that have a field here.
     pub all: Vec<Argument>,
     pub auto_approve: bool,
     pub is_destroy: bool,
-    /// With `--plan`: on the command line itself.
+    /// With `--plan`: a `-var` or `-var-file` is on the command line, and not just in the environment.
     pub was_given_variables: bool,
 }
 
@@ -62,7 +63,7 @@ impl Argument {
 impl Arguments {
     /// `plan -destroy` ignores `TF_CLI_ARGS_destroy`, where a `-target` would be lost, so the
     /// variables are read here and hidden from Terraform.
-    pub fn sort(verb: &str, given: &[String]) -> Result<Self> {
+    pub fn new(verb: &str, given: &[String]) -> Result<Self> {
         let mut words = from_environment("TF_CLI_ARGS")?;
         words.extend(from_environment("TF_CLI_ARGS_plan")?);
         if verb != "plan" {
@@ -82,15 +83,15 @@ impl Arguments {
             return Err(error!("`{flag}` is for making a plan, and --plan has one")
                 .hint("pass it to `landfall tf plan`"));
         }
-        let mut sorted = Self::sort(verb, given)?;
-        sorted.all.retain(is_obeyed);
-        sorted.is_destroy = verb == "destroy";
-        sorted.was_given_variables = own.all.iter().any(Argument::is_variable);
-        Ok(sorted)
+        let mut parsed = Self::new(verb, given)?;
+        parsed.all.retain(is_obeyed);
+        parsed.is_destroy = verb == "destroy";
+        parsed.was_given_variables = own.all.iter().any(Argument::is_variable);
+        Ok(parsed)
     }
 
     fn parse(verb: &str, words: Vec<String>) -> Result<Self> {
-        let mut sorted = Self {
+        let mut parsed = Self {
             is_destroy: verb == "destroy",
             ..Self::default()
         };
@@ -114,8 +115,8 @@ impl Arguments {
                 argument.words.extend(words.next());
             }
             match flag {
-                "auto-approve" => sorted.auto_approve = switch(flag, value)?,
-                "destroy" => sorted.is_destroy = switch(flag, value)?,
+                "auto-approve" => parsed.auto_approve = switch(flag, value)?,
+                "destroy" => parsed.is_destroy = switch(flag, value)?,
                 "input" => {}
                 "detailed-exitcode" if verb == "plan" => {
                     return Err(error!("Terraform's `-{flag}` cannot be used here")
@@ -128,13 +129,21 @@ impl Arguments {
                          landfall saves the plan and reads the folder's own state"
                     ));
                 }
-                _ => sorted.all.push(argument),
+                _ => parsed.all.push(argument),
             }
         }
-        if verb == "destroy" && !sorted.is_destroy {
+        if verb == "destroy" && !parsed.is_destroy {
             return Err(error!("`tf destroy` cannot take `-destroy=false`").hint("use `tf apply`"));
         }
-        Ok(sorted)
+        Ok(parsed)
+    }
+
+    pub fn mode(&self) -> PlanMode {
+        if self.is_destroy {
+            PlanMode::Destroy
+        } else {
+            PlanMode::Normal
+        }
     }
 
     pub fn words(&self, is_wanted: impl Fn(&Argument) -> bool) -> Vec<String> {

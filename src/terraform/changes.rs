@@ -1,239 +1,201 @@
-//! What a plan would change, and whether a later plan keeps within that.
+//! What a plan would change.
 
-use std::collections::{HashMap, HashSet};
-
+use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::diagnostic::{Result, error};
 
-/// The parts of `show -json` that say so.
-pub struct Changes(pub(super) Value);
-
-const PARTS: [&str; 7] = [
-    "applyable",
-    "variables",
-    "resource_changes",
-    "resource_drift",
-    "output_changes",
-    "action_invocations",
-    "deferred_changes",
-];
-
-pub(super) fn actions(change: &Value) -> Vec<&str> {
-    let actions = change["actions"].as_array().into_iter().flatten();
-    actions.filter_map(Value::as_str).collect()
+/// The part of a plan's `show -json` that lists its changes.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Changes {
+    applyable: bool,
+    variables: IndexMap<String, Variable>,
+    pub(super) resource_changes: Vec<ResourceChange>,
+    pub(super) resource_drift: Vec<ResourceChange>,
+    pub(super) output_changes: IndexMap<String, Change>,
+    pub(super) action_invocations: Vec<ActionInvocation>,
+    deferred_changes: Vec<Value>,
 }
 
-fn acts(change: &Value) -> bool {
-    actions(change) != ["no-op"] || change["importing"].is_object()
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    value: Value,
 }
 
-fn is_replacement(entry: &Value) -> bool {
-    let actions = actions(&entry["change"]);
-    actions.contains(&"create") && actions.contains(&"delete")
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default)]
+pub(super) struct ActionInvocation {
+    pub address: String,
 }
 
-/// A deposed object shares the address of its successor.
-fn object_of(entry: &Value) -> String {
-    let address = entry["address"].as_str().unwrap_or_default();
-    match entry["deposed"].as_str() {
-        Some(key) => format!("{address} (deposed object {key})"),
-        None => address.to_owned(),
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ResourceChange {
+    pub address: String,
+    pub previous_address: Option<String>,
+    mode: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub name: String,
+    pub index: Value,
+    pub deposed: Option<String>,
+    action_reason: Option<String>,
+    pub change: Change,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Change {
+    /// In the order in which they are taken.
+    pub actions: Vec<Verb>,
+    pub before: Value,
+    pub after: Value,
+    /// These two have the shape of `after`, with `true` for each such part.
+    pub after_unknown: Value,
+    pub after_sensitive: Value,
+    importing: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Verb {
+    NoOp,
+    Create,
+    Read,
+    Update,
+    Delete,
+    Forget,
+    #[serde(other)]
+    Change,
+}
+
+impl Change {
+    fn acts(&self) -> bool {
+        self.actions != [Verb::NoOp] || self.importing.is_some()
+    }
+
+    pub fn is_replacement(&self) -> bool {
+        self.actions.contains(&Verb::Create) && self.actions.contains(&Verb::Delete)
+    }
+
+    /// It neither makes nor ends an object.
+    pub fn is_in_place(&self) -> bool {
+        matches!(self.actions[..], [Verb::NoOp | Verb::Update])
+    }
+}
+
+impl ResourceChange {
+    pub fn is_managed(&self) -> bool {
+        self.mode != "data"
+    }
+
+    /// Its address, which a deposed object shares with its successor.
+    pub fn object(&self) -> String {
+        match &self.deposed {
+            Some(key) => format!("{} (deposed object {key})", self.address),
+            None => self.address.clone(),
+        }
     }
 }
 
 impl Changes {
-    pub fn of(plan: &Value) -> Result<Self> {
-        if plan.get("planned_values").is_none() {
+    pub fn of(shown: &Value) -> Result<Self> {
+        if shown.get("planned_values").is_none() {
             return Err(error!("this is not a plan"));
         }
-        Ok(Self(
-            PARTS
-                .into_iter()
-                .map(|part| (part, plan[part].clone()))
-                .collect(),
-        ))
+        Self::deserialize(shown).map_err(|cause| error!("cannot read Terraform's plan: {cause}"))
     }
 
-    fn entries(&self, list: &str) -> impl Iterator<Item = &Value> {
-        self.0[list].as_array().into_iter().flatten()
+    /// Those that it does not leave just as they are.
+    fn resources(&self) -> impl Iterator<Item = &ResourceChange> {
+        let all = self.resource_changes.iter();
+        all.filter(|it| it.change.acts() || it.previous_address.is_some())
     }
 
-    /// Those that are not left just as they are.
-    fn resources(&self) -> impl Iterator<Item = &Value> {
-        let entries = self.entries("resource_changes");
-        entries.filter(|it| acts(&it["change"]) || it["previous_address"].is_string())
-    }
-
-    fn managed_resources(&self) -> impl Iterator<Item = &Value> {
-        self.resources().filter(|entry| entry["mode"] != "data")
+    pub(super) fn managed_resources(&self) -> impl Iterator<Item = &ResourceChange> {
+        self.resources().filter(|it| it.is_managed())
     }
 
     pub fn changed_outputs(&self) -> impl Iterator<Item = &str> {
-        let changes = self.0["output_changes"].as_object().into_iter().flatten();
-        changes
-            .filter(|(_, change)| acts(change))
-            .map(|(name, _)| name.as_str())
+        let changed = self.output_changes.iter().filter(|(_, it)| it.acts());
+        changed.map(|(name, _)| name.as_str())
     }
 
     /// Whether it has worked out that output, which a targeted plan may not have.
     pub fn covers_output(&self, name: &str) -> bool {
-        self.0["output_changes"].get(name).is_some()
+        self.output_changes.contains_key(name)
+    }
+
+    pub fn has_unknown_output(&self) -> bool {
+        self.output_changes
+            .values()
+            .any(|it| has_unknown_part(&it.after_unknown))
     }
 
     pub fn has_work(&self) -> bool {
-        let has = |list: &str| self.entries(list).next().is_some();
-        self.0["applyable"] == true
-            || has("action_invocations")
-            || has("deferred_changes")
+        self.applyable
+            || !self.action_invocations.is_empty()
+            || !self.deferred_changes.is_empty()
             || self.resources().next().is_some()
             || self.changed_outputs().next().is_some()
     }
 
-    /// If only Terraform's state, by what its refresh has found.
-    pub fn changes_anything(&self) -> bool {
-        self.has_work() || self.entries("resource_drift").next().is_some()
+    /// Applying drift changes only Terraform's state.
+    pub fn has_work_or_drift(&self) -> bool {
+        self.has_work() || !self.resource_drift.is_empty()
     }
 
     /// Any other plan gives a reason for each thing that it deletes.
     pub fn is_of_destroy(&self) -> bool {
         let is_plain_delete =
-            |it: &Value| actions(&it["change"]) == ["delete"] && it["action_reason"].is_null();
-        self.managed_resources().any(|it| it["deposed"].is_null())
+            |it: &ResourceChange| it.change.actions == [Verb::Delete] && it.action_reason.is_none();
+        self.managed_resources().any(|it| it.deposed.is_none())
             && self.managed_resources().all(is_plain_delete)
     }
 
-    /// Whether it updates or replaces that resource.
-    pub fn alters(&self, address: &str) -> bool {
-        self.managed_resources().any(|entry| {
-            let is_update = actions(&entry["change"]) == ["update"];
-            entry["address"] == address && (is_update || is_replacement(entry))
-        })
+    pub fn updates_or_replaces(&self, address: &str) -> bool {
+        let mut own = self.managed_resources().filter(|it| it.address == address);
+        own.any(|it| it.change.actions == [Verb::Update] || it.change.is_replacement())
     }
 
-    pub fn replaced(&self) -> impl Iterator<Item = String> {
-        self.resources()
-            .filter(|it| is_replacement(it))
-            .map(object_of)
+    pub fn replaces(&self, address: &str) -> bool {
+        let mut own = self.managed_resources().filter(|it| it.address == address);
+        own.any(|it| it.change.is_replacement())
     }
 
-    /// Of those, the ones that a later plan need not replace, once their cause has been applied.
+    /// The resources that a later plan would not replace, once their cause has been applied.
     pub fn replaced_for_a_passing_cause(&self) -> impl Iterator<Item = String> {
-        let is_passing = |entry: &&Value| {
-            let reason = entry["action_reason"].as_str();
+        let is_passing = |it: &&ResourceChange| {
+            let reason = it.action_reason.as_deref();
             matches!(reason, Some("replace_by_request" | "replace_by_triggers"))
         };
-        self.resources().filter(is_passing).map(object_of)
+        self.resources()
+            .filter(is_passing)
+            .map(ResourceChange::object)
     }
 
-    /// Those that it creates, deletes or replaces.
+    /// The objects that it creates, deletes or replaces.
     pub fn made_or_ended(&self) -> impl Iterator<Item = String> {
-        let entries = self.managed_resources();
-        entries.filter(|it| !is_update_at_most(it)).map(object_of)
+        let resources = self
+            .managed_resources()
+            .filter(|it| !it.change.is_in_place());
+        resources.map(ResourceChange::object)
     }
 
     /// As a `.tfvars.json` file. It lacks the ephemeral ones.
     pub fn variables(&self) -> Value {
-        let variables = self.0["variables"].as_object().into_iter().flatten();
+        let variables = self.variables.iter();
         variables
-            .map(|(name, it)| (name.clone(), it["value"].clone()))
+            .map(|(name, it)| (name.clone(), it.value.clone()))
             .collect()
     }
-
-    /// The first of its changes that `approved` does not have. `spent` are the objects that have
-    /// been created, deleted or replaced since that was approved.
-    pub fn first_beyond(&self, approved: &Self, spent: &HashSet<String>) -> Option<String> {
-        let allowed: HashMap<_, _> = approved
-            .managed_resources()
-            .map(|it| (object_of(it), it))
-            .collect();
-        for entry in self.managed_resources() {
-            let object = object_of(entry);
-            let verbs = actions(&entry["change"]).join(" and then ");
-            let Some(allowed) = allowed.get(&object).filter(|it| may_follow(entry, it)) else {
-                return Some(format!("{verbs} {object}"));
-            };
-            if spent.contains(&object) && !is_update_at_most(entry) {
-                return Some(format!("{verbs} {object} a second time"));
-            }
-            if let Some(name) = differing_attribute(&allowed["change"], &entry["change"]) {
-                return Some(format!("give {object} another `{name}`"));
-            }
-        }
-        let is_approved = |invoked: &&Value| {
-            let mut allowed = approved.entries("action_invocations");
-            allowed.any(|it| it["address"] == invoked["address"])
-        };
-        let invoked = self
-            .entries("action_invocations")
-            .find(|it| !is_approved(it))?;
-        Some(format!("invoke {}", object_of(invoked)))
-    }
-
-    /// The first output that it would drop, or leave unknown, although `approved` gives it a value.
-    pub fn first_output_lost(&self, approved: &Self) -> Option<&str> {
-        self.changed_outputs().find(|name| {
-            let change = &self.0["output_changes"][name];
-            let is_meant_to_go = actions(&approved.0["output_changes"][name]) == ["delete"];
-            change["after"].is_null() && !is_meant_to_go
-        })
-    }
 }
 
-fn is_update_at_most(entry: &Value) -> bool {
-    matches!(actions(&entry["change"])[..], ["no-op" | "update"])
-}
-
-/// Once its inputs are known, a replacement may turn out to be an update, or nothing.
-fn may_follow(entry: &Value, allowed: &Value) -> bool {
-    let allowed_actions = actions(&allowed["change"]);
-    match actions(&entry["change"])[..] {
-        ["no-op"] => true,
-        ["update"] => allowed_actions.contains(&"update") || allowed_actions.contains(&"create"),
-        ref own => own == allowed_actions,
-    }
-}
-
-fn differing_attribute<'a>(approved: &'a Value, later: &Value) -> Option<&'a str> {
-    // What a new object is not given, an existing one has from its provider.
-    let has_defaults_by_now = actions(approved) != actions(later);
-    for (name, value) in approved["after"].as_object()? {
-        let is_free = value.is_null() && has_defaults_by_now;
-        if !is_free
-            && !agrees(
-                value,
-                &approved["after_unknown"][name],
-                &later["after"][name],
-            )
-        {
-            return Some(name);
-        }
-    }
-    None
-}
-
-/// Whether `later` has all that was known of a value. `unknown` has `true` for the other parts.
-fn agrees(known: &Value, unknown: &Value, later: &Value) -> bool {
-    match (known, later) {
-        _ if *unknown == true => true,
-        (Value::Object(fields), Value::Object(later_fields)) => {
-            let mut names = fields.keys().chain(later_fields.keys());
-            names.all(|name| agrees(&known[name], &unknown[name], &later[name]))
-        }
-        // A set is sorted by its values, so its order changes as they become known.
-        (Value::Array(items), Value::Array(later_items)) if has_unknown_part(unknown) => {
-            let is_there = |(index, item): (usize, &Value)| {
-                later_items
-                    .iter()
-                    .any(|later| agrees(item, &unknown[index], later))
-            };
-            later_items.len() <= items.len() && items.iter().enumerate().all(is_there)
-        }
-        _ => known == later,
-    }
-}
-
-fn has_unknown_part(unknown: &Value) -> bool {
+/// For an `after_unknown`.
+pub(super) fn has_unknown_part(unknown: &Value) -> bool {
     match unknown {
         Value::Array(parts) => parts.iter().any(has_unknown_part),
         Value::Object(parts) => parts.values().any(has_unknown_part),
@@ -243,44 +205,7 @@ fn has_unknown_part(unknown: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
-    use serde_json::{Value, json};
-
     use super::Changes;
-
-    fn plan(actions: &str, after: Value, after_unknown: Value) -> Changes {
-        let actions = Vec::from_iter(actions.split(' '));
-        let change = json!({"actions": actions, "after": after, "after_unknown": after_unknown});
-        Changes(json!({"resource_changes": [{"address": "a.b", "change": change}]}))
-    }
-
-    #[test]
-    fn later_plan_may_only_fill_in_what_was_unknown() {
-        let approved = plan(
-            "delete create",
-            json!({"size": 1, "ports": [22, null]}),
-            json!({"id": true, "ports": [false, true]}),
-        );
-        let beyond = |actions: &str, after: Value| {
-            plan(actions, after, json!({})).first_beyond(&approved, &HashSet::new())
-        };
-        let filled_in = json!({"id": "x", "size": 1, "ports": [21, 22]});
-        assert_eq!(beyond("delete create", filled_in.clone()), None);
-        assert_eq!(beyond("update", filled_in), None);
-        assert_eq!(beyond("delete", Value::Null).unwrap(), "delete a.b");
-        for (after, name) in [
-            (json!({"size": 2, "ports": [22, 80]}), "size"),
-            (json!({"ports": [22, 80]}), "size"),
-            (json!({"size": 1, "ports": [23, 80]}), "ports"),
-            (json!({"size": 1, "ports": [22, 80, 443]}), "ports"),
-        ] {
-            let expected = format!("give a.b another `{name}`");
-            assert_eq!(beyond("delete create", after), Some(expected));
-        }
-        let again = approved.first_beyond(&approved, &["a.b".to_owned()].into());
-        assert_eq!(again.unwrap(), "delete and then create a.b a second time");
-    }
 
     #[test]
     fn destroy_is_told_from_other_plans_that_only_delete() {

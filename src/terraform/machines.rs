@@ -232,7 +232,7 @@ fn tags(value: &Value) -> Vec<(String, Value)> {
     let word = |word: &str| (word.trim().to_owned(), Value::Null);
     match value {
         Value::String(text) if is_unknown(text) => {
-            vec![(OTHER_KEYS.into(), Mark::Rest.text().into())]
+            vec![(OTHER_KEYS.into(), Mark::Rest.fresh().into())]
         }
         Value::Object(tags) => tags.clone().into_iter().collect(),
         Value::Array(words) => words.iter().filter_map(Value::as_str).map(word).collect(),

@@ -1,5 +1,6 @@
 //! What Terraform and OpenTofu know and emit: running them, their state, their plans.
 
+mod approved;
 mod arguments;
 mod changes;
 mod fate;
@@ -17,6 +18,6 @@ pub use changes::Changes;
 pub use fate::{Evidence, Fate, Subject};
 pub use kinds::{could_be_machine, names_no_host, words};
 pub use machines::{Machine, is_known_type, lasting_id, machines};
-pub use plan::{Action, PlanMode, SavedPlan};
+pub use plan::{Action, PlanIndex, PlanMode};
 pub use program::Program;
 pub use snapshot::{Resource, Snapshot, StateVersion};

@@ -2,19 +2,19 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::changes::Changes;
+use super::changes::{Change, Changes};
 use super::sensitive;
 use super::snapshot::{Resource, Snapshot};
 use crate::template::unknown::{Mark, OTHER_KEYS};
 
 impl Snapshot {
     /// A targeted plan says nothing of what it leaves alone.
-    pub fn after(&self, Changes(plan): &Changes) -> Self {
+    pub fn after(&self, changes: &Changes) -> Self {
         let mut outputs = self.outputs.clone();
-        for (name, change) in plan["output_changes"].as_object().into_iter().flatten() {
-            sensitive::add_marked(&change["after"], &change["after_sensitive"]);
+        for (name, change) in &changes.output_changes {
+            sensitive::add_marked(&change.after, &change.after_sensitive);
             match planned(change) {
                 Value::Null => outputs.shift_remove(name),
                 value => outputs.insert(name.clone(), value),
@@ -22,48 +22,48 @@ impl Snapshot {
         }
         Self {
             outputs,
-            resources: self.resources_after(plan),
+            resources: self.resources_after(changes),
             lineage: self.lineage.clone().or(Some(String::new())),
             sets: self.sets.clone(),
             ..Self::default()
         }
     }
 
-    fn resources_after(&self, plan: &Value) -> Vec<Resource> {
-        let entries = |list: &str| plan[list].as_array().into_iter().flatten();
+    fn resources_after(&self, changes: &Changes) -> Vec<Resource> {
         let mut resources = Vec::new();
         let mut mentioned = HashSet::new();
-        for entry in entries("resource_changes").filter(|entry| entry["mode"] != "data") {
-            mentioned.extend(entry["address"].as_str());
-            mentioned.extend(entry["previous_address"].as_str());
-            let change = &entry["change"];
-            if change["after"].is_object() {
-                sensitive::add_from_shown(&json!({
-                    "type": entry["type"],
-                    "values": change["after"],
-                    "sensitive_values": change["after_sensitive"],
-                }));
-                resources.push(Resource::described(entry, planned(change)));
+        for entry in changes.resource_changes.iter().filter(|it| it.is_managed()) {
+            mentioned.insert(&entry.address);
+            mentioned.extend(&entry.previous_address);
+            let change = &entry.change;
+            if change.after.is_object() {
+                sensitive::add_of_resource(&entry.kind, &change.after, &change.after_sensitive);
+                resources.push(Resource {
+                    address: entry.address.clone(),
+                    kind: entry.kind.clone(),
+                    name: entry.name.clone(),
+                    key: entry.index.as_str().map(str::to_owned),
+                    is_deposed: entry.deposed.is_some(),
+                    attributes: planned(change),
+                });
             }
         }
-        for entry in entries("resource_drift").filter(|it| it["change"]["after"].is_null()) {
-            mentioned.extend(entry["address"].as_str());
-        }
+        let deleted_elsewhere = changes
+            .resource_drift
+            .iter()
+            .filter(|it| it.change.after.is_null());
+        mentioned.extend(deleted_elsewhere.map(|it| &it.address));
         let untouched = self
             .resources
             .iter()
-            .filter(|it| !mentioned.contains(it.address.as_str()));
+            .filter(|it| !mentioned.contains(&it.address));
         resources.extend(untouched.cloned());
         resources
     }
 }
 
-fn planned(change: &Value) -> Value {
-    with_marks(
-        &change["after"],
-        &change["after_unknown"],
-        &change["before"],
-    )
+fn planned(change: &Change) -> Value {
+    with_marks(&change.after, &change.after_unknown, &change.before)
 }
 
 /// `unknown` has the shape of `known`, with `true` for each part that this lacks.
@@ -106,18 +106,18 @@ fn any_of_its_kind(map: &Value) -> &Value {
 fn shaped_like(before: &Value) -> Value {
     match before {
         Value::Array(items) => {
-            let rest = Mark::Rest.text().into();
+            let rest = Mark::Rest.fresh().into();
             items.iter().map(shaped_like).chain([rest]).collect()
         }
         Value::Object(fields) => {
-            let rest = (OTHER_KEYS, Mark::Rest.text().into());
+            let rest = (OTHER_KEYS, Mark::Rest.fresh().into());
             let guessed = fields
                 .iter()
                 .map(|(key, it)| (key.as_str(), shaped_like(it)));
             guessed.chain([rest]).collect()
         }
-        _ if is_ip(before) => Mark::Address.text().into(),
-        _ => Mark::Anything.text().into(),
+        _ if is_ip(before) => Mark::Address.fresh().into(),
+        _ => Mark::Anything.fresh().into(),
     }
 }
 

@@ -1,10 +1,11 @@
-//! A saved plan: what becomes of each resource, and of each output.
+//! A plan, indexed for finding out what becomes of a machine.
 
 use std::collections::{HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::changes::{Changes, actions};
+use super::changes::Changes;
 use super::machines::{ids, is_floating, machines};
 use super::snapshot::{Resource, Snapshot, items, take, texts_in};
 use crate::diagnostic::{Result, error};
@@ -20,7 +21,7 @@ pub enum Action {
     DeletedElsewhere,
 }
 
-pub struct SavedPlan {
+pub struct PlanIndex {
     /// Every managed resource from before the plan. `actions` and the indexes go by position in it.
     pub(super) resources: Vec<Resource>,
     pub(super) actions: Vec<Action>,
@@ -48,7 +49,8 @@ pub(super) struct Output {
 }
 
 fn action(change: &Value) -> Action {
-    let actions = actions(change);
+    let actions = change["actions"].as_array().into_iter().flatten();
+    let actions: Vec<_> = actions.filter_map(Value::as_str).collect();
     if actions.contains(&"forget") {
         Action::Forget
     } else if actions == ["delete"] {
@@ -60,14 +62,15 @@ fn action(change: &Value) -> Action {
     }
 }
 
-/// What Terraform was asked to plan, which the plan itself does not say.
-#[derive(Clone, Copy, PartialEq)]
+/// What Terraform was asked to plan, for which `show -json` has no field.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PlanMode {
     Normal,
     Destroy,
 }
 
-impl SavedPlan {
+impl PlanIndex {
     /// `stored` is the state that the plan was made from, before any refresh.
     pub fn read(mut plan: Value, stored: &Snapshot, mode: PlanMode) -> Result<Self> {
         let is_destroy = mode == PlanMode::Destroy;
@@ -151,7 +154,7 @@ impl SavedPlan {
         let mentioning = self.by_mention.get(text).into_iter().flatten();
         mentioning
             .map(|index| self.resources[*index].address.as_str())
-            .filter(|address| changes.alters(address))
+            .filter(|address| changes.updates_or_replaces(address))
             .collect()
     }
 

@@ -40,13 +40,13 @@ fn descend<'a>(value: &'a Value, step: &Value) -> &'a Value {
 /// `show -json` gives a copy of the values' shape, with `true` for each.
 pub fn add_from_shown(resource: &Value) {
     let kind = resource["type"].as_str().unwrap_or_default();
-    for (attribute, marks) in resource["sensitive_values"]
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
+    add_of_resource(kind, &resource["values"], &resource["sensitive_values"]);
+}
+
+pub fn add_of_resource(kind: &str, values: &Value, marks: &Value) {
+    for (attribute, marks) in marks.as_object().into_iter().flatten() {
         if becomes_variable(kind, attribute) {
-            add_marked(&resource["values"][attribute], marks);
+            add_marked(&values[attribute], marks);
         }
     }
 }

@@ -57,6 +57,10 @@ pub fn folder_of(file: &Path) -> PathBuf {
     file.parent().unwrap_or(&file).to_owned()
 }
 
+pub fn working_folder() -> PathBuf {
+    folder_of(Path::new("any file"))
+}
+
 /// Splits `~ops/x` into `ops` and `x`.
 pub fn split_home(path: &str) -> Option<(&str, &str)> {
     let after_tilde = path.strip_prefix('~')?;

@@ -10,6 +10,7 @@ use crate::diagnostic::{Result, error};
 use crate::secret;
 pub use files::{
     decode, folder_of, read, read_from, relative_to, resolve, split_home, without_dots,
+    working_folder,
 };
 pub use names::{fold_names, natural_order};
 
@@ -82,6 +83,15 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
         Some(duration) if duration <= LONGEST => Ok(duration),
         _ => Err(error!("`{text}` is not a duration of at most a year")
             .hint("write one like 30s, 5m or 1h30m")),
+    }
+}
+
+/// A task's name, with its play's where another play has a task of that name.
+pub fn task_title(play: &str, task: &str, has_namesake: bool) -> String {
+    if has_namesake {
+        format!("{play}/{task}")
+    } else {
+        task.to_owned()
     }
 }
 

@@ -1,6 +1,5 @@
 //! An ad-hoc command is a playbook of one task, which state does not record.
 
-use std::path::Path;
 use std::rc::Rc;
 
 use super::check::check;
@@ -97,7 +96,7 @@ impl Adhoc<'_> {
             tasks: vec![Located::nowhere(self.task)],
             ..PlaySpec::default()
         };
-        let here = Folder::new(text::folder_of(Path::new("_")));
+        let here = Folder::new(text::working_folder());
         Ok(Rc::new(Playbook::compile(
             vec![Located::nowhere(play)],
             here,

@@ -7,7 +7,7 @@ use super::check::check_create;
 use super::creation::Creation;
 use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::{Departure, OwedHooks};
-use super::invocation::{Approval, Detail, Exit, Invocation, Pruning, Reviewed, RunOptions};
+use super::invocation::{Approval, AtStake, Detail, Exit, Invocation, Pruning, RunOptions};
 use super::porting;
 use super::project::Project;
 use super::prune::PruneRun;
@@ -160,15 +160,15 @@ fn run_hooks(
         owed.keep_only_given();
     }
     let going = owed.hosts();
-    let at_stake = Vec::from_iter(going.iter().map(|it| Reviewed::Hooks(it.name.clone())));
+    let at_stake = Vec::from_iter(going.iter().map(|it| AtStake::Hooks(it.name.clone())));
     if !invocation.is_preview() {
         report::going::list(&going, invocation.format);
     }
     owed.warn_of_withheld_variables(invocation);
     if invocation.is_preview() {
-        invocation.reviewed.extend(at_stake);
+        invocation.listed.extend(at_stake);
     } else if approval == Approval::Ask && owed.has_any_to_run() {
-        invocation.confirm_unless_reviewed("Run these destroy hooks?", &at_stake)?;
+        invocation.confirm_unless_approved("Run these destroy hooks?", &at_stake)?;
     }
     let done = owed.run(invocation)?;
     // One departed host's hook may need the results of another.

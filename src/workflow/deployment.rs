@@ -151,7 +151,7 @@ impl<'a> Deployment<'a> {
         let fleet = self
             .fleet
             .ready_for_hooks(self.project.today(), going, &hooks);
-        // None stays owed then, so all must be named.
+        // --skip-hooks is about all of them, whatever --only and --skip say.
         let choice = if self.project.options.skips_hooks {
             Choice::EVERYTHING
         } else {

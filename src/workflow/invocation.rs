@@ -16,7 +16,7 @@ use crate::run::{
     Diffs, Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals,
     Silent, Tally,
 };
-use crate::state::Store;
+use crate::state::{RunOutcome, Store};
 
 #[derive(Clone, Copy)]
 pub struct RunOptions {
@@ -69,19 +69,34 @@ pub struct Invocation {
     pub has_failed: bool,
     /// A preview has found something to do.
     pub has_work: bool,
-    /// What a preview lists; or, in a real run, what the user has seen listed and has approved.
-    pub reviewed: HashSet<Reviewed>,
+    /// By a preview.
+    pub listed: HashSet<AtStake>,
+    /// What the user has seen listed, and has said yes to.
+    pub approved: HashSet<AtStake>,
     /// Each is said once, however often the playbook is gone through.
     warnings: HashSet<String>,
     reporter: Box<dyn Reporter>,
     _diversion: Option<Diversion>,
 }
 
+/// What a preview before a question has found.
+pub struct Review {
+    pub may_have_work: bool,
+    pub listed: HashSet<AtStake>,
+}
+
 /// What cannot be undone, and so needs a question. Each is with the name of its host.
 #[derive(PartialEq, Eq, Hash)]
-pub enum Reviewed {
+pub enum AtStake {
     Hooks(String),
     Pruning(String, ThingKey),
+}
+
+/// Of a run that the user does not hear of.
+#[derive(Default)]
+pub struct Failures {
+    pub hosts: HostSet,
+    pub first_reason: Option<String>,
 }
 
 /// What it takes to reach the hosts of a run, and to record what happens on them.
@@ -134,7 +149,8 @@ impl Invocation {
             has_begun: false,
             has_failed: false,
             has_work: false,
-            reviewed: HashSet::new(),
+            listed: HashSet::new(),
+            approved: HashSet::new(),
             warnings: HashSet::new(),
             reporter: report::reporter(view, format),
             _diversion: None,
@@ -195,9 +211,13 @@ impl Invocation {
         })
     }
 
-    pub fn end_review(&mut self, mut review: Self) {
-        review.reporter.conclude();
-        self.reviewed = review.reviewed;
+    pub fn end_review(&mut self, mut preview: Self) -> Review {
+        preview.reporter.conclude();
+        self.warnings = preview.warnings;
+        Review {
+            may_have_work: preview.has_work || preview.has_failed,
+            listed: preview.listed,
+        }
     }
 
     pub fn tell_of_terraform(&mut self, has_work: bool) {
@@ -236,8 +256,8 @@ impl Invocation {
     }
 
     /// Unless the user has approved all of these already.
-    pub fn confirm_unless_reviewed(&self, question: &str, at_stake: &[Reviewed]) -> Result<()> {
-        if at_stake.iter().all(|it| self.reviewed.contains(it)) {
+    pub fn confirm_unless_approved(&self, question: &str, at_stake: &[AtStake]) -> Result<()> {
+        if at_stake.iter().all(|it| self.approved.contains(it)) {
             return Ok(());
         }
         self.confirm(question)
@@ -284,8 +304,7 @@ impl Invocation {
     }
 
     /// Runs a plan of our own making, of which the user hears nothing and state keeps nothing.
-    /// Returns the hosts that it failed on, and the reason of the first failure.
-    pub fn run_unseen(&self, plan: &Plan, access: &mut HostAccess) -> (HostSet, Option<String>) {
+    pub fn run_unseen(&self, plan: &Plan, access: &mut HostAccess) -> Failures {
         let mut silent = Silent::default();
         let run = Run {
             plan,
@@ -308,19 +327,23 @@ impl Invocation {
             reporter: &mut silent,
         };
         let tally = run.carry_out().tally;
-        (tally.unfinished, silent.first_failure)
+        Failures {
+            hosts: tally.unfinished,
+            first_reason: silent.first_failure,
+        }
     }
 
     /// Saves state and sums up, whatever `outcome` is.
     pub fn end(mut self, outcome: Result<()>) -> Exit {
         let has_work = self.has_work && self.is_preview();
-        self.store.note_outcome(if self.signals.has_come() {
-            "interrupted"
+        let run_outcome = if self.signals.has_come() {
+            RunOutcome::Interrupted
         } else if outcome.is_err() || self.has_failed {
-            "failed"
+            RunOutcome::Failed
         } else {
-            "done"
-        });
+            RunOutcome::Done
+        };
+        self.store.note_outcome(run_outcome);
         let closed = self.store.close();
         self.reporter.conclude();
         let failures = worth_telling(outcome.err(), closed.err());

@@ -45,7 +45,7 @@ pub fn run(
                 &HostSet::from([host]),
                 &mut access,
             )?;
-            if let Some(why) = logged_in.first_failure {
+            if let Some(why) = logged_in.first_reason {
                 invocation.has_begun = true;
                 return Ok(invocation.end(Err(Error::new(why))));
             }

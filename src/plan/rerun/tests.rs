@@ -39,6 +39,7 @@ fn case(policy: Policy, facts: &str) -> Case {
             "before a command" => case.upcoming = Upcoming::Command("unpack".into()),
             "guard holds" => case.guard_holds = Answer::Yes,
             "on the host" => case.is_on_host = Answer::Yes,
+            "forced" => case.is_forced = true,
             "hook" => case.is_hook = true,
             "host replaced" => case.host = HostIs::Replaced,
             "host back" => case.host = HostIs::BackAfterHooks,
@@ -216,4 +217,15 @@ fn host_is_asked_only_what_could_change_the_decision() {
         inputs_needed(Compare, "done"),
         [Input::Upcoming, Input::GuardHolds, Input::IsOnHost]
     );
+}
+
+#[test]
+#[rustfmt::skip]
+fn force_overrules_state_but_not_the_host_or_run_once() {
+    check(OnChange, &[
+        ("forced",              "change: forced"),
+        ("forced, guard holds", "guarded"),
+    ]);
+    check(Once, &[("forced", "up to date")]);
+    check(OwnCheck, &[("forced, on the host", "up to date")]);
 }

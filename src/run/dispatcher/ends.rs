@@ -58,7 +58,7 @@ impl Dispatcher<'_, '_> {
     }
 
     pub(super) fn tell_availability(&mut self, host: HostId) {
-        if self.plan.limits.has_guard() && self.options.mode != Mode::Adopt {
+        if self.plan.limits.has_max_unavailable() && self.options.mode != Mode::Adopt {
             let trouble = self.availability.trouble(host, &self.driver.decider);
             self.scheduler.set_available(host, trouble.is_none());
         }
@@ -162,11 +162,11 @@ impl Dispatcher<'_, '_> {
     }
 
     fn kept_out(&self, visit: VisitId) -> Finished {
-        let guard = self.plan.limits.guard_of(visit);
-        let guard = guard.expect("only a guard keeps a host out");
+        let limit = self.plan.limits.max_unavailable(visit);
+        let limit = limit.expect("only that keeps a host out");
         let why = self
             .availability
-            .explain(guard, self.plan, &self.driver.decider);
+            .explain(limit, self.plan, &self.driver.decider);
         Finished::new(Outcome::Blocked, why)
     }
 }

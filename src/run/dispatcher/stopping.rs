@@ -39,15 +39,13 @@ impl Dispatcher<'_, '_> {
     }
 
     fn announce(&mut self, stage: Stage, going_on: &HashSet<NodeId>) {
+        if stage == Stage::Killing {
+            self.progress
+                .notice("interrupted: stopping the running steps");
+            return;
+        }
+        let mut text = "interrupted: waiting for the running steps".to_owned();
         let hosts: HashSet<_> = going_on.iter().map(|id| self.plan.step(*id).host).collect();
-        let mut text = match stage {
-            Stage::Killing => {
-                return self
-                    .progress
-                    .notice("interrupted: stopping the running steps");
-            }
-            _ => "interrupted: waiting for the running steps".to_owned(),
-        };
         if !hosts.is_empty() {
             let names = self.plan.context.fleet.folded_names(hosts);
             text += &format!(", and for {names} to finish the group that has begun");

@@ -62,7 +62,7 @@ impl Driver<'_, '_> {
         match self.signals.stage() {
             Stage::Running => false,
             Stage::FinishingGroups => !self.decider.is_in_begun_group(step),
-            Stage::Draining | Stage::Killing => true,
+            Stage::GivingUp | Stage::Killing => true,
         }
     }
 

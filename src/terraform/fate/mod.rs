@@ -8,7 +8,7 @@ use std::fmt;
 use super::kinds::could_be_machine;
 use super::machines::{ids, is_machine};
 use super::origins::Origins;
-use super::plan::{Action, Index, Output, SavedPlan};
+use super::plan::{Action, Index, Output, PlanIndex};
 
 /// What is known of a host.
 pub struct Subject<'a> {
@@ -97,7 +97,7 @@ impl Output {
     }
 }
 
-impl SavedPlan {
+impl PlanIndex {
     /// Looks for the host's machine in the manual's order: by id, by a known type, by the outputs.
     pub fn fate(&self, host: &Subject) -> Fate {
         let mut machines = self.with_its_id(host);

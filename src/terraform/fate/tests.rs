@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use self::Output::{NoLongerLists, StillLists};
-use super::{Fate, SavedPlan, Subject};
+use super::{Fate, PlanIndex, Subject};
 use crate::terraform::{PlanMode, Snapshot};
 
 fn sample(name: &str) -> Value {
@@ -17,7 +17,7 @@ fn going(plan: &str, state: &str) -> String {
     } else {
         PlanMode::Normal
     };
-    let plan = SavedPlan::read(sample(&format!("plan-{plan}.json")), &stored, mode).unwrap();
+    let plan = PlanIndex::read(sample(&format!("plan-{plan}.json")), &stored, mode).unwrap();
     let outputs = &stored.outputs;
     let mut hosts = vec![
         ("cbd".to_owned(), outputs["cbd_host"].clone()),
@@ -84,7 +84,7 @@ fn each_plan_removes_the_hosts_that_it_should() {
 #[test]
 fn errored_plan_is_refused() {
     assert!(
-        SavedPlan::read(
+        PlanIndex::read(
             sample("plan-errored.json"),
             &Snapshot::default(),
             PlanMode::Normal
@@ -140,7 +140,7 @@ fn fate(
         outputs: &[],
         is_from_terraform: true,
     };
-    match SavedPlan::read(plan, &stored, PlanMode::Normal)
+    match PlanIndex::read(plan, &stored, PlanMode::Normal)
         .unwrap()
         .fate(&host)
     {

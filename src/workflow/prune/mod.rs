@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::deployment::Deployment;
-use super::invocation::{Approval, HostAccess, Invocation, Pruning, Reviewed};
+use super::invocation::{Approval, AtStake, HostAccess, Invocation, Pruning};
 use crate::action::ThingKey;
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostId, HostSet};
@@ -103,7 +103,7 @@ impl<'a> PruneRun<'a> {
             return Ok(());
         }
         if invocation.is_preview() {
-            invocation.reviewed.extend(self.at_stake(&items));
+            invocation.listed.extend(self.at_stake(&items));
         } else if self.pruning == Pruning::Remove {
             self.ask(&items, invocation)?;
             note_start(&items, access, invocation)?;
@@ -178,12 +178,12 @@ impl<'a> PruneRun<'a> {
         }
     }
 
-    fn at_stake(&self, items: &PruneItems) -> Vec<Reviewed> {
+    fn at_stake(&self, items: &PruneItems) -> Vec<AtStake> {
         let mut at_stake = Vec::new();
         for (host, items) in items {
             let host = &self.deployment.fleet[*host].name;
             for item in items.iter().filter(|it| it.is_to_go()) {
-                at_stake.push(Reviewed::Pruning(host.clone(), item.key().clone()));
+                at_stake.push(AtStake::Pruning(host.clone(), item.key().clone()));
             }
         }
         at_stake
@@ -209,7 +209,7 @@ impl<'a> PruneRun<'a> {
         report::unclaimed::list(&listed, invocation.format);
         match self.approval {
             Approval::Ask => {
-                invocation.confirm_unless_reviewed("Remove these?", &self.at_stake(items))
+                invocation.confirm_unless_approved("Remove these?", &self.at_stake(items))
             }
             Approval::Given => Ok(()),
         }

@@ -14,6 +14,7 @@ use crate::playbook::{Playbook, Task};
 use crate::secret;
 use crate::state::Store;
 use crate::template::{self, Layers, Template};
+use crate::text::without_dots;
 use crate::workflow::deployment::GivenPlaybook;
 use crate::workflow::project::Project;
 
@@ -26,9 +27,9 @@ pub struct Inputs {
     state: String,
     inventory: String,
     /// From the playbook's folder.
-    files: BTreeMap<PathBuf, String>,
+    files: BTreeMap<PathBuf, Option<String>>,
     /// The variables that templates read as `env.NAME`.
-    environment: BTreeMap<String, String>,
+    environment: BTreeMap<String, Option<String>>,
 }
 
 impl Inputs {
@@ -79,42 +80,41 @@ impl Inputs {
         Ok(())
     }
 
-    /// The first thing that is no longer as it was.
-    pub fn first_change(
+    /// `None` if all is as it was.
+    pub fn why_stale(
         &self,
         given: &GivenPlaybook,
         project: &Project,
         store: &Store,
     ) -> Result<Option<String>> {
         let now = Self::new(given, project, store)?;
-        let mut changes = Vec::new();
         if now.playbook != self.playbook {
-            changes.push(format!("it was made for {}", self.playbook));
+            return Ok(Some(format!("it was made for {}", self.playbook)));
         }
-        for (what, then, now) in [
-            (
-                "Terraform's state",
-                &self.terraform_state,
-                now.terraform_state,
-            ),
-            ("landfall's state", &self.state, now.state),
-            ("the inventory", &self.inventory, now.inventory),
-        ] {
-            if *then != now {
-                changes.push(format!("{what} has changed"));
-            }
+        let mut changed = Vec::new();
+        if now.terraform_state != self.terraform_state {
+            changed.push("Terraform's state".to_owned());
+        } else if now.inventory != self.inventory {
+            changed.push("the inventory".to_owned());
+        }
+        if now.state != self.state {
+            changed.push("landfall's state".to_owned());
         }
         for (name, digest) in &self.files {
             if digest_of_path(&given.playbook.folder.path.join(name))? != *digest {
-                changes.push(format!("{} has changed", name.display()));
+                changed.push(name.display().to_string());
             }
         }
         for (name, digest) in &self.environment {
             if digest_of_variable(name) != *digest {
-                changes.push(format!("`env.{name}` has changed"));
+                changed.push(format!("`env.{name}`"));
             }
         }
-        Ok(changes.into_iter().next())
+        Ok(match &changed[..] {
+            [] => None,
+            [only] => Some(format!("{only} has changed")),
+            _ => Some(format!("{} have changed", changed.join(", "))),
+        })
     }
 }
 
@@ -125,11 +125,17 @@ fn fixed_part_of(source: &Template, task: &Task, root: &Path) -> Option<PathBuf>
     if source.is_literal() {
         return Some(task.folder.resolve(written));
     }
-    let (folder, _) = written.split('{').next()?.rsplit_once('/')?;
+    let (before_template, _) = written.split_once('{')?;
+    let (folder, _) = before_template.rsplit_once('/')?;
+    // Such folders may hold state, the plan itself, or all of this machine.
+    if folder.is_empty() || folder.starts_with(['/', '~']) {
+        return None;
+    }
     let path = task.folder.resolve(folder);
-    // Such a folder may hold state, the plan itself, or all of this machine.
-    let is_too_wide = path.canonicalize().is_ok_and(|it| root.starts_with(it));
-    (Path::new(folder).is_relative() && !folder.starts_with('~') && !is_too_wide).then_some(path)
+    if root.starts_with(without_dots(&path)) {
+        return None;
+    }
+    Some(path)
 }
 
 /// Its file, and what that has made of the environment. A secret may be rotated meanwhile.
@@ -149,15 +155,15 @@ fn digest_of_inventory(project: &Project) -> Result<String> {
     Ok(sha256(json!(parts).to_string().as_bytes()))
 }
 
-fn digest_of_variable(name: &str) -> String {
+fn digest_of_variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name);
-    value.map_or(String::new(), |value| sha256(value.as_encoded_bytes()))
+    value.map(|value| sha256(value.as_encoded_bytes()))
 }
 
-/// Of names and contents, and of the one permission that git keeps. Empty if nothing is there.
-fn digest_of_path(root: &Path) -> Result<String> {
+/// Of names and contents, and of the one permission that git keeps. `None` if nothing is there.
+fn digest_of_path(root: &Path) -> Result<Option<String>> {
     if !root.exists() {
-        return Ok(String::new());
+        return Ok(None);
     }
     let digest = || -> std::io::Result<String> {
         let mut lines = String::new();
@@ -174,5 +180,7 @@ fn digest_of_path(root: &Path) -> Result<String> {
         }
         Ok(sha256(lines.as_bytes()))
     };
-    digest().map_err(|cause| Error::io("read", root, cause))
+    digest()
+        .map(Some)
+        .map_err(|cause| Error::io("read", root, cause))
 }

@@ -8,7 +8,7 @@ use crate::diagnostic::{Result, error};
 use crate::lifecycle::{self, Fates, Going, MachineKey};
 use crate::report;
 use crate::state::{Removal, Store};
-use crate::terraform::{Action, SavedPlan};
+use crate::terraform::{Action, PlanIndex};
 use crate::workflow::deployment::Deployment;
 use crate::workflow::hooks::{Departure, HooksRun, OwedHooks, names_of};
 use crate::workflow::invocation::Invocation;
@@ -27,8 +27,22 @@ pub struct LostMachine {
     pub action: Action,
 }
 
+impl LostMachine {
+    pub fn has_successor(&self) -> bool {
+        matches!(self.action, Action::Replace | Action::DeletedElsewhere)
+    }
+
+    /// The texts by which a resource or an output may refer to it.
+    pub fn aliases(&self) -> impl Iterator<Item = &String> {
+        self.removal
+            .resource_id
+            .iter()
+            .chain([&self.removal.address])
+    }
+}
+
 impl<'a> Losses<'a> {
-    pub fn of(plan: &SavedPlan, mut given: Deployment<'a>, store: &Store) -> Result<Self> {
+    pub fn of(plan: &PlanIndex, mut given: Deployment<'a>, store: &Store) -> Result<Self> {
         let mut losses = Self::default();
         let others = given.others(store)?;
         let departed = lifecycle::departed(&given.fleet, &given.in_limit()?);
@@ -43,7 +57,7 @@ impl<'a> Losses<'a> {
     /// Returns the hosts that go from this playbook.
     fn add(
         &mut self,
-        plan: &SavedPlan,
+        plan: &PlanIndex,
         deployment: &mut Deployment<'a>,
         departed: Going,
         store: &Store,

@@ -10,12 +10,13 @@ mod round;
 mod saved_options;
 mod terraform;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::check::check_create;
 use super::deployment::{Deployment, GivenPlaybook};
 use super::hooks::OwedHooks;
-use super::invocation::{Approval, Detail, Exit, Invocation, Pruning, RunOptions};
+use super::invocation::{Approval, Detail, Exit, Invocation, Pruning, Review, RunOptions};
 use super::project::Project;
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::plan::check_sources;
@@ -26,7 +27,6 @@ use losses::Losses;
 pub use plan_file::PlanFile;
 use plan_file::PlanWriter;
 use rolling::Rolling;
-use round::Pass;
 use terraform::{Terraform, TerraformPlan};
 
 /// What every `tf` command is given.
@@ -38,7 +38,7 @@ pub struct Request<'a> {
 }
 
 /// What `tf apply` and `tf destroy` are given besides.
-pub struct Order<'a> {
+pub struct ApplyOptions<'a> {
     pub verb: &'a str,
     pub approval: Approval,
     pub plan_file: Option<&'a PlanFile>,
@@ -54,30 +54,29 @@ pub fn plan(
     out: Option<&Path>,
 ) -> Result<Exit> {
     let options = request.options;
-    let wrapper = Wrapper::new(&project, request, Approval::Given)?;
+    let command = TfCommand::new(&project, request, Approval::Given)?;
     let mut invocation = Invocation::preview(&project, options, detail)?;
-    let outcome = wrapper.plan(&mut project, out, &mut invocation);
+    let outcome = command.plan(&mut project, out, &mut invocation);
     Ok(invocation.end(outcome))
 }
 
-pub fn apply(mut project: Project, request: Request, order: Order) -> Result<Exit> {
+pub fn apply(mut project: Project, request: Request, order: ApplyOptions) -> Result<Exit> {
     let options = request.options;
-    let wrapper = Wrapper::new(&project, request, order.approval)?;
-    let command = format!("tf {}", order.verb);
-    let mut invocation =
-        Invocation::locked(&project, &wrapper.given, &command, options, Mode::Apply)?;
-    let outcome = wrapper.apply(&mut project, &order, &mut invocation);
+    let command = TfCommand::new(&project, request, order.approval)?;
+    let name = format!("tf {}", order.verb);
+    let mut invocation = Invocation::locked(&project, &command.given, &name, options, Mode::Apply)?;
+    let outcome = command.apply(&mut project, &order, &mut invocation);
     Ok(invocation.end(outcome))
 }
 
-struct Wrapper<'a> {
+struct TfCommand<'a> {
     terraform: Terraform,
     given: GivenPlaybook<'a>,
     approval: Approval,
     pruning: Pruning,
 }
 
-impl<'a> Wrapper<'a> {
+impl<'a> TfCommand<'a> {
     fn new(project: &Project, request: Request<'a>, approval: Approval) -> Result<Self> {
         Ok(Self {
             terraform: Terraform::new(project, request.arguments)?,
@@ -97,8 +96,7 @@ impl<'a> Wrapper<'a> {
         let begin = |path| PlanWriter::begin(path, self, project, &invocation.store);
         let writer = out.map(begin).transpose()?;
         project.settle_removals(&mut invocation.store)?;
-        self.check_before_terraform(project, invocation)?;
-        let plan = self.terraform.plan(project, invocation)?;
+        let plan = self.make_plan(project, invocation)?;
         let losses = self.losses(project, &plan, invocation)?;
         losses.announce(invocation)?;
         self.review(project, &plan, &losses, invocation)?;
@@ -113,17 +111,16 @@ impl<'a> Wrapper<'a> {
     fn apply(
         &self,
         project: &mut Project,
-        order: &Order,
+        order: &ApplyOptions,
         invocation: &mut Invocation,
     ) -> Result<()> {
         if let Some(file) = order.plan_file {
             file.refuse_if_stale(self, project, &invocation.store)?;
         }
         project.settle_removals(&mut invocation.store)?;
-        self.check_before_terraform(project, invocation)?;
         let plan = match order.plan_file {
-            Some(file) => file.open(&self.terraform, project)?,
-            None => self.terraform.plan(project, invocation)?,
+            Some(file) => self.open_plan(file, project, invocation)?,
+            None => self.make_plan(project, invocation)?,
         };
         let losses = self.losses(project, &plan, invocation)?;
         let owed = losses.announce(invocation)?;
@@ -139,17 +136,34 @@ impl<'a> Wrapper<'a> {
             return rolling.run(project, invocation);
         }
         let gone = self.run_hooks_and_terraform(project, &plan, &losses, owed, invocation)?;
-        self.follow_terraform(project, &plan, invocation)?;
-        if plan.mode == PlanMode::Destroy || invocation.signals.has_come() {
-            return Ok(());
-        }
-        self.configure(project, &gone, Pass::Last, invocation)
+        self.finish(project, &plan, &gone, invocation)
     }
 
-    /// What is wrong whatever the plan may be is refused before the wait for it.
-    fn check_before_terraform(&self, project: &Project, invocation: &mut Invocation) -> Result<()> {
+    fn make_plan(&self, project: &Project, invocation: &mut Invocation) -> Result<TerraformPlan> {
+        self.check_early(self.terraform.arguments.mode(), project, invocation)?;
+        self.terraform.plan(project, invocation)
+    }
+
+    fn open_plan(
+        &self,
+        file: &PlanFile,
+        project: &Project,
+        invocation: &mut Invocation,
+    ) -> Result<TerraformPlan> {
+        let plan = file.open(&self.terraform, project)?;
+        self.check_early(plan.mode, project, invocation)?;
+        Ok(plan)
+    }
+
+    /// Refuses what is wrong whatever Terraform may change.
+    fn check_early(
+        &self,
+        mode: PlanMode,
+        project: &Project,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
         let given = Deployment::open(project, &self.given, invocation)?;
-        if !self.terraform.arguments.is_destroy {
+        if mode == PlanMode::Normal {
             check_sources(given.context())?;
         }
         given.in_limit()?;
@@ -164,7 +178,7 @@ impl<'a> Wrapper<'a> {
     ) -> Result<Losses<'p>> {
         let mut given = Deployment::open(project, &self.given, invocation)?;
         given.find_moved(invocation)?;
-        Losses::of(&plan.saved, given, &invocation.store)
+        Losses::of(&plan.index, given, &invocation.store)
     }
 
     fn approve(
@@ -176,29 +190,57 @@ impl<'a> Wrapper<'a> {
         invocation: &mut Invocation,
     ) -> Result<()> {
         let must_ask = self.approval == Approval::Ask && !self.terraform.arguments.auto_approve;
-        let mut has_work = plan.changes.changes_anything() || owed.has_any_to_run();
+        let mut has_work = plan.changes.has_work_or_drift() || owed.has_any_to_run();
+        let mut listed = HashSet::new();
         if must_ask && report::can_ask() {
-            let mut review = invocation.begin_review()?;
-            if let Err(failure) = self.review(project, plan, losses, &mut review) {
-                review.has_failed = true;
-                warn_of_failure_ahead(project, failure, invocation)?;
-            }
-            has_work |= review.has_work || review.has_failed;
-            invocation.end_review(review);
-        } else if plan.mode == PlanMode::Normal && !project.inventory.hosts.is_empty() {
-            let given = Deployment::open(project, &self.given, invocation)?;
-            if let Err(failure) = check_create(&given) {
-                warn_of_failure_ahead(project, failure, invocation)?;
-            }
+            let review = self.show_review(project, plan, losses, invocation)?;
+            has_work |= review.may_have_work;
+            listed = review.listed;
+        } else {
+            self.warn_if_playbook_fails_today(project, plan, invocation)?;
         }
         if must_ask && has_work {
             invocation.confirm("Do all of this?")?;
+            invocation.approved = listed;
         }
         Ok(())
     }
 
+    fn show_review(
+        &self,
+        project: &Project,
+        plan: &TerraformPlan,
+        losses: &Losses,
+        invocation: &mut Invocation,
+    ) -> Result<Review> {
+        let mut preview = invocation.begin_review()?;
+        let outcome = self.review(project, plan, losses, &mut preview);
+        let mut review = invocation.end_review(preview);
+        if let Err(failure) = outcome {
+            review.may_have_work = true;
+            warn_of_failure_ahead(project, failure, invocation)?;
+        }
+        Ok(review)
+    }
+
+    /// It needs no host, so it serves where nobody would read a review.
+    fn warn_if_playbook_fails_today(
+        &self,
+        project: &Project,
+        plan: &TerraformPlan,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        if plan.mode == PlanMode::Destroy || project.inventory.hosts.is_empty() {
+            return Ok(());
+        }
+        match check_create(&Deployment::open(project, &self.given, invocation)?) {
+            Ok(()) => Ok(()),
+            Err(failure) => warn_of_failure_ahead(project, failure, invocation),
+        }
+    }
+
     /// Terraform would refuse it too, but only after the hooks have run.
-    fn refuse_stale_plan(&self, project: &Project, order: &Order) -> Result<()> {
+    fn refuse_stale_plan(&self, project: &Project, order: &ApplyOptions) -> Result<()> {
         if let Some(file) = order.plan_file {
             file.refuse_if_age_is_unknown()?;
         }

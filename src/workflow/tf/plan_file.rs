@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::Wrapper;
+use super::TfCommand;
 use super::inputs::Inputs;
 use super::losses::Losses;
 use super::saved_options::SavedOptions;
@@ -33,7 +33,7 @@ pub struct PlanFile {
 
 #[derive(Deserialize, Serialize)]
 struct Header {
-    is_destroy: bool,
+    mode: PlanMode,
     options: SavedOptions,
     /// For the plans that `--rolling` makes. Terraform's file has the variables.
     arguments: Vec<Argument>,
@@ -81,12 +81,12 @@ impl PlanFile {
 
     pub(super) fn refuse_if_stale(
         &self,
-        wrapper: &Wrapper,
+        command: &TfCommand,
         project: &Project,
         store: &Store,
     ) -> Result<()> {
         let change = match &self.header {
-            Some(header) => header.inputs.first_change(&wrapper.given, project, store)?,
+            Some(header) => header.inputs.why_stale(&command.given, project, store)?,
             None => {
                 let then = StateVersion::of_plan(&self.of_terraform);
                 let now = project.source.snapshot().map(|it| it.version());
@@ -120,10 +120,7 @@ impl PlanFile {
     }
 
     pub(super) fn open(&self, terraform: &Terraform, project: &Project) -> Result<TerraformPlan> {
-        let mode = self.header.as_ref().map(|header| match header.is_destroy {
-            true => PlanMode::Destroy,
-            false => PlanMode::Normal,
-        });
+        let mode = self.header.as_ref().map(|header| header.mode);
         let file = terraform.write_private("saved-plan", &self.of_terraform)?;
         let plan = terraform.read(file, mode, project);
         let plan = plan.map_err(|failure| failure.context(self.path.display()))?;
@@ -134,7 +131,7 @@ impl PlanFile {
                     .hint("`landfall tf apply --plan` applies it"),
             );
         }
-        if arguments.was_given_variables && !plan.saved.has_ephemeral_variables {
+        if arguments.was_given_variables && !plan.index.has_ephemeral_variables {
             return Err(error!(
                 "a saved plan has its variables, and takes only ephemeral ones again"
             )
@@ -157,26 +154,26 @@ impl<'a> PlanWriter<'a> {
     /// Before anything is planned, so that an edit meanwhile makes the plan stale.
     pub fn begin(
         path: &'a Path,
-        wrapper: &Wrapper,
+        command: &TfCommand,
         project: &Project,
         store: &Store,
     ) -> Result<Self> {
         if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(error!("--out needs a file, and {} is none", path.display()));
+            return Err(error!("--out: {} is not a regular file", path.display()));
         }
-        let given = &wrapper.given;
+        let given = &command.given;
         let root = given.playbook.folder.path.clone();
         let mut inputs = Inputs::new(given, project, store)?;
         inputs.add_playbook(&given.playbook, &root)?;
-        let mut arguments = wrapper.terraform.arguments.all.clone();
+        let mut arguments = command.terraform.arguments.all.clone();
         arguments.retain(|it| !it.is_variable() && !it.is_for_apply());
         Ok(Self {
             path,
             draft: NamedTempFile::new_in(text::folder_of(path))
                 .map_err(|cause| Error::io("write", path, cause))?,
             header: Header {
-                is_destroy: wrapper.terraform.arguments.is_destroy,
-                options: SavedOptions::of(given.path, &project.options, wrapper.pruning),
+                mode: command.terraform.arguments.mode(),
+                options: SavedOptions::of(given.path, &project.options, command.pruning),
                 arguments,
                 inputs,
             },

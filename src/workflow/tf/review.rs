@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use super::Wrapper;
+use super::TfCommand;
 use super::losses::Losses;
 use super::round::Pass;
 use super::terraform::TerraformPlan;
@@ -12,13 +12,13 @@ use crate::diagnostic::{Kind, Result};
 use crate::inventory::{Host, Prospect};
 use crate::lifecycle::MachineKey;
 use crate::report::coming::{self, ComingHost};
-use crate::template::unknown::{self, is_unknown};
+use crate::template::unknown::{Watch, is_unknown};
 use crate::terraform::{Action, PlanMode};
 use crate::workflow::deployment::Deployment;
 use crate::workflow::invocation::Invocation;
 use crate::workflow::project::Project;
 
-impl Wrapper<'_> {
+impl TfCommand<'_> {
     /// `preview` must have a state of its own to write to.
     pub(super) fn review(
         &self,
@@ -35,7 +35,6 @@ impl Wrapper<'_> {
         losses.save_removals(&mut preview.store)?;
         let gone = losses.forget_hosts(&done, &mut preview.store)?;
         let outcome = self.preview_steps(project, plan, losses, &gone, preview);
-        unknown::stop_watching();
 
         let Err(failure) = outcome else { return Ok(()) };
         // Terraform may write a key or a source, or store a secret.
@@ -58,12 +57,13 @@ impl Wrapper<'_> {
         gone: &HashSet<String>,
         preview: &mut Invocation,
     ) -> Result<()> {
+        let _watch = Watch::begin();
         let mut planned = project.as_planned(&plan.changes)?;
         planned
             .inventory
             .match_with_today(&project.inventory, |host| prospect(host, losses));
         planned.settle_removals(&mut preview.store)?;
-        list_coming_hosts(&planned, gone, preview);
+        list_coming_hosts(&planned, plan, gone, preview);
         let deployment = Deployment::open(&planned, &self.given, preview)?;
         self.run_hooks_then_tasks(deployment, gone, Pass::Last, preview)
     }
@@ -81,7 +81,12 @@ fn prospect(host: &Host, losses: &Losses) -> Prospect {
     }
 }
 
-fn list_coming_hosts(planned: &Project, gone: &HashSet<String>, preview: &mut Invocation) {
+fn list_coming_hosts(
+    planned: &Project,
+    plan: &TerraformPlan,
+    gone: &HashSet<String>,
+    preview: &mut Invocation,
+) {
     let inventory = &planned.inventory;
     let mut hosts = Vec::new();
     for host in inventory.all_hosts().filter(|host| host.is_coming()) {
@@ -93,7 +98,7 @@ fn list_coming_hosts(planned: &Project, gone: &HashSet<String>, preview: &mut In
     }
     let open_groups = inventory.open_groups.iter().map(String::as_str);
     let mut open_groups = Vec::from_iter(open_groups.filter(|name| *name != "all"));
-    if inventory.hosts.is_empty() && unknown::is_any_marked() && open_groups.is_empty() {
+    if inventory.hosts.is_empty() && plan.changes.has_unknown_output() && open_groups.is_empty() {
         open_groups.push("all");
     }
     if !open_groups.is_empty() {

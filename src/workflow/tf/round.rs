@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Wrapper;
+use super::TfCommand;
 use super::losses::Losses;
 use super::terraform::TerraformPlan;
 use crate::diagnostic::{Result, error};
@@ -23,7 +23,7 @@ pub enum Pass<'a> {
     Interim(&'a HashSet<MachineKey>),
 }
 
-impl Wrapper<'_> {
+impl TfCommand<'_> {
     /// Returns the names of the hosts that went.
     pub(super) fn run_hooks_and_terraform(
         &self,
@@ -38,7 +38,7 @@ impl Wrapper<'_> {
             self.tell_of_spent_hooks(project, losses, &done, invocation)?;
             return Err(failure);
         }
-        if plan.changes.changes_anything() {
+        if plan.changes.has_work_or_drift() {
             project.source.fetcher.forget_fetched();
         }
         losses.forget_hosts(&done, &mut invocation.store)
@@ -94,6 +94,21 @@ impl Wrapper<'_> {
         }
         report::going::spent(&Vec::from_iter(names), invocation.format);
         Ok(())
+    }
+
+    /// Once Terraform has applied all that was approved.
+    pub(super) fn finish(
+        &self,
+        project: &mut Project,
+        plan: &TerraformPlan,
+        gone: &HashSet<String>,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        self.follow_terraform(project, plan, invocation)?;
+        if plan.mode == PlanMode::Destroy || invocation.signals.has_come() {
+            return Ok(());
+        }
+        self.configure(project, gone, Pass::Last, invocation)
     }
 
     /// Reads the inventory anew.

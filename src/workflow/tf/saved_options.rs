@@ -1,5 +1,6 @@
 //! The flags that a plan was made with, which its apply need not repeat.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -18,8 +19,8 @@ pub struct SavedOptions {
     pub playbook: PathBuf,
     inventory: Option<PathBuf>,
     state: Option<String>,
-    /// In the order of `LOGIN_KEYS`.
-    login: [Option<String>; 3],
+    /// By the names of `LOGIN_KEYS`.
+    login: BTreeMap<String, String>,
 
     // These decide what is done.
     vars: Map<String, Value>,
@@ -41,11 +42,17 @@ impl SavedOptions {
         for value in vars.values() {
             collect_secrets(value, &mut secrets);
         }
+        let mut login = BTreeMap::new();
+        for key in LOGIN_KEYS {
+            if let Some(value) = options.connection.get(key) {
+                login.insert(key.name(), value.to_owned());
+            }
+        }
         Self {
             playbook: playbook.to_owned(),
             inventory: options.inventory.clone(),
             state: options.state.clone(),
-            login: LOGIN_KEYS.map(|key| options.connection.get(key).map(str::to_owned)),
+            login,
             vars,
             limit: options.limit.clone(),
             only: options.choice.only.clone(),
@@ -64,10 +71,13 @@ impl SavedOptions {
         self.refuse_others(options, *pruning)?;
         options.inventory = options.inventory.take().or(self.inventory.clone());
         options.state = options.state.take().or(self.state.clone());
-        let here = text::folder_of(Path::new("_"));
-        for (key, saved) in LOGIN_KEYS.into_iter().zip(&self.login) {
-            if let (None, Some(saved)) = (options.connection.get(key), saved) {
-                options.connection.insert(key, saved, &here, None)?;
+        for key in LOGIN_KEYS {
+            if let Some(saved) = self.login.get(&key.name())
+                && options.connection.get(key).is_none()
+            {
+                options
+                    .connection
+                    .insert(key, saved, &text::working_folder(), None)?;
             }
         }
         options.overrides = template::layer(&self.vars);
@@ -118,13 +128,18 @@ fn vars_of(options: &ProjectOptions) -> Map<String, Value> {
 }
 
 fn collect_secrets(value: &Value, secrets: &mut Vec<Value>) {
-    let parts = match value {
-        Value::Array(items) => Vec::from_iter(items),
-        Value::Object(fields) => fields.values().collect(),
-        _ if secret::without(value.clone()).is_none() => return secrets.push(value.clone()),
-        _ => return,
-    };
-    for part in parts {
-        collect_secrets(part, secrets);
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                collect_secrets(item, secrets);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values() {
+                collect_secrets(field, secrets);
+            }
+        }
+        _ if secret::without(value.clone()).is_none() => secrets.push(value.clone()),
+        _ => {}
     }
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::random_hex;
 use crate::report::Format;
-use crate::terraform::{Argument, Arguments, Changes, PlanMode, Program, SavedPlan, Snapshot};
+use crate::terraform::{Argument, Arguments, Changes, PlanIndex, PlanMode, Program, Snapshot};
 use crate::workflow::invocation::Invocation;
 use crate::workflow::private_folder_in;
 use crate::workflow::project::Project;
@@ -22,7 +22,7 @@ pub struct Terraform {
 
 pub struct TerraformPlan {
     pub file: PathBuf,
-    pub saved: SavedPlan,
+    pub index: PlanIndex,
     pub changes: Changes,
     pub mode: PlanMode,
 }
@@ -51,11 +51,7 @@ impl Terraform {
 
     /// The one that the user has asked for.
     pub fn plan(&self, project: &Project, invocation: &Invocation) -> Result<TerraformPlan> {
-        let mode = if self.arguments.is_destroy {
-            PlanMode::Destroy
-        } else {
-            PlanMode::Normal
-        };
+        let mode = self.arguments.mode();
         self.plan_with(self.arguments.words(|_| true), mode, project, invocation)
     }
 
@@ -92,7 +88,7 @@ impl Terraform {
         let nothing = Snapshot::default();
         let stored = project.source.snapshot().unwrap_or(&nothing);
         Ok(TerraformPlan {
-            saved: SavedPlan::read(shown, stored, mode)?,
+            index: PlanIndex::read(shown, stored, mode)?,
             file,
             changes,
             mode,
@@ -103,7 +99,7 @@ impl Terraform {
         invocation.has_begun = true;
         let is_needed = |argument: &Argument| {
             argument.is_for_apply()
-                || (argument.is_variable() && plan.saved.has_ephemeral_variables)
+                || (argument.is_variable() && plan.index.has_ephemeral_variables)
         };
         let mut arguments = self.arguments.words(is_needed);
         arguments.push(plan.file.display().to_string());

@@ -13,17 +13,19 @@ fn saved_plan_is_private_and_is_applied_once_with_its_own_flags() {
     ))
     .ok();
     assert_eq!(lab.sh("stat -c %a saved"), "600\n");
-    for flags in [
-        "--var release=3",
-        "--limit a",
-        "--only web",
-        "--prune",
-        "--skip-hooks",
-        "-- -var motd=bye",
-        "-- -target=x.y",
-        "-- -destroy",
+    for (flags, said) in [
+        ("--var release=3", "not made with this --var"),
+        ("--limit a", "not made with this --limit"),
+        ("--only web", "not made with this --only"),
+        ("--prune", "not made with this --prune"),
+        ("--skip-hooks", "not made with this --skip-hooks"),
+        ("-- -var motd=bye", "has its variables"),
+        ("-- -target=x.y", "`-target=x.y` is for making a plan"),
+        ("-- -destroy", "`-destroy` is for making a plan"),
     ] {
-        lab.run(&format!("tf apply --plan saved {flags}")).exits(2);
+        lab.run(&format!("tf apply --plan saved {flags}"))
+            .exits(2)
+            .says(said);
     }
     lab.run("tf destroy --plan saved")
         .exits(2)
@@ -56,7 +58,7 @@ fn any_change_since_the_review_stops_the_apply_before_any_hook() {
         ("echo >>module/module.yml", "module.yml has changed"),
         ("echo >>files/motd.j2", "motd.j2 has changed"),
         ("chmod +x files/motd.j2", "motd.j2 has changed"),
-        ("echo >>module/by-name/c", "by-name has changed"),
+        ("echo >>module/by-name/c", "by-name/c have changed"),
         ("echo >>module/part", "part has changed"),
         ("echo >>inventory.yml", "the inventory has changed"),
         ("export COLOUR=blue", "`env.COLOUR` has changed"),
@@ -86,6 +88,7 @@ fn any_change_since_the_review_stops_the_apply_before_any_hook() {
 fn saved_plan_of_a_destroy_is_applied_by_either_command() {
     for verb in ["apply", "destroy"] {
         let lab = Lab::stack();
+        lab.sh("rm files/motd.j2");
         lab.run("tf plan --out saved -- -destroy")
             .ok()
             .lacks("Hosts that come");

@@ -35,7 +35,7 @@ fn release_playbook(serial: &str) -> String {
 
 fn released(lab: Lab, serial: &str) -> Lab {
     lab.playbook(&release_playbook(serial)).run("apply").ok();
-    lab.drain("log");
+    lab.log();
     lab
 }
 

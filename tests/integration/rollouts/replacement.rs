@@ -53,28 +53,35 @@ fn machine_that_is_out_of_service_goes_first() {
         .run("state taint c setup")
         .ok();
     lab.run("apply").exits(1);
-    lab.sh("rm fail-setup-c log");
+    lab.sh("rm fail-setup-c");
+    lab.log();
     lab.run(ROLL).ok();
     assert_eq!(lab.log(), round("c a b"));
 }
 
 #[test]
 fn change_that_was_not_approved_is_never_applied() {
-    for (sed, said) in [
-        ("s/192.0.\\$/192.1.$/", "another `input`"),
-        ("s/= var.schema/= 7/", "terraform_data.database"),
-    ] {
+    let with_edit_after_review = |from: &str, to: &str| {
         let lab = Lab::stack();
         lab.run("tf plan --out saved -- -var image=2").ok();
-        lab.sh(&format!("sed -i '{sed}' infra/main.tf"));
-        let database = lab.read("homes/lb/database");
-        lab.run("tf apply --plan saved --rolling 1")
-            .exits(1)
-            .says(said)
-            .says("approved plan did not have");
-        assert!(lab.sh("tofu -chdir=infra output").contains(&database));
-        assert!(!lab.read("infra/terraform.tfstate").contains("192.1."));
-    }
+        lab.edit("infra/main.tf", from, to);
+        let run = lab.run("tf apply --plan saved --rolling 1");
+        run.exits(1)
+            .says("approved plan did not have")
+            .says("--rolling has stopped");
+        (lab, run)
+    };
+    let (lab, run) = with_edit_after_review("192.0.$", "192.1.$");
+    run.says("another `input`");
+    assert_eq!(lab.log(), "");
+
+    let (lab, run) = with_edit_after_review("= var.schema", "= 7");
+    run.says("delete and then create terraform_data.database");
+    assert_eq!(lab.log(), round("a b c"));
+    assert_eq!(
+        lab.sh("tofu -chdir=infra output -raw database"),
+        lab.read("homes/lb/database")
+    );
 }
 
 #[test]

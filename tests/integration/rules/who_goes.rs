@@ -67,7 +67,7 @@ fn list_of_hooks_shows_the_evidence() {
     let run = lab.run(&format!("tf apply --json -- {ONLY_A}"));
     let going = json!([{
         "host": "b", "has_left": false, "reason": "terraform_data.vm[\"b\"] is deleted",
-        "hooks": ["bye"], "playbooks": ["playbook.yml"],
+        "hooks": ["bye"], "skipped": false, "playbooks": ["playbook.yml"],
     }]);
     assert_eq!(run.exits(2).events("hosts_going")[0]["hosts"], going);
 }

@@ -63,6 +63,7 @@ impl Lab {
                 "files/motd.j2",
                 "{{ outputs.motd }} {{ vars.release | default(1) }}\n",
             )
+            .write("log", "")
             .playbook(PLAYBOOK);
         lab
     }
@@ -76,6 +77,8 @@ impl Lab {
 
     /// The words of the file `log` since it was last read, in order.
     pub fn log(&self) -> String {
-        self.sh("touch log; xargs <log; rm log").trim().to_owned()
+        let log = self.read("log");
+        self.write("log", "");
+        Vec::from_iter(log.split_whitespace()).join(" ")
     }
 }
