@@ -66,6 +66,10 @@ impl FleetHost {
         })
     }
 
+    pub fn is_successor(&self) -> bool {
+        self.replaces.is_some() || self.is_rebuilt
+    }
+
     /// Its address may be another machine's by now.
     pub fn is_gone(&self) -> bool {
         self.has_left || self.was_deleted_elsewhere

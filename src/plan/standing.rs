@@ -15,8 +15,8 @@ pub struct Standing {
     pub is_canary: bool,
     /// An earlier run has left some of the play undone on it.
     pub is_unfinished: bool,
-    /// Other hosts have been through the play and it has not, so it serves nobody yet.
-    pub is_newcomer: bool,
+    /// Its machine has just been replaced, so it serves nobody yet.
+    pub is_successor: bool,
 }
 
 /// In the order in which hosts enter.
@@ -41,8 +41,6 @@ pub(super) struct Standings<'a> {
     play: usize,
     first: Option<Pattern>,
     owing: HostSet,
-    /// Only `max_unavailable` has a use for them, and on a first apply there are none.
-    has_newcomers: bool,
 }
 
 impl<'a> Standings<'a> {
@@ -54,17 +52,13 @@ impl<'a> Standings<'a> {
             play,
             first: None,
             owing: plan.owed_afters.iter().map(|step| step.host).collect(),
-            has_newcomers: false,
         };
         if let Some(serial) = &planned.play().serial
+            && let Some(first) = &serial.first
             && !plan.is_destroy
         {
-            if let Some(first) = &serial.first {
-                let scope = plan.play_scope(planned.play());
-                standings.first = Some(plan.context.pattern(first, &scope)?);
-            }
-            standings.has_newcomers = serial.max_unavailable.is_some()
-                && planned.hosts.iter().any(|host| standings.has_begun(*host));
+            let scope = plan.play_scope(planned.play());
+            standings.first = Some(plan.context.pattern(first, &scope)?);
         }
         Ok(standings)
     }
@@ -73,7 +67,7 @@ impl<'a> Standings<'a> {
         let is_first = |first: &Pattern| first.matches(&self.plan.context.fleet[host]);
         let is_canary = self.first.as_ref().is_some_and(is_first);
         let has_begun = self.has_begun(host);
-        let is_newcomer = self.has_newcomers && !has_begun;
+        let is_successor = self.plan.context.fleet[host].is_successor();
         let is_stopped = self.needed_steps(host).any(|it| self.has_stopped_at(it));
         let is_behind = has_begun && self.needed_steps(host).any(|it| self.is_yet_to_run(it));
         let rank = if self.owing.contains(&host) {
@@ -82,7 +76,7 @@ impl<'a> Standings<'a> {
             Rank::Stopped
         } else if is_canary {
             Rank::Canary
-        } else if is_behind || is_newcomer {
+        } else if is_behind || is_successor {
             Rank::Behind
         } else {
             Rank::Ordinary
@@ -91,7 +85,7 @@ impl<'a> Standings<'a> {
             rank,
             is_canary,
             is_unfinished: is_stopped || is_behind,
-            is_newcomer,
+            is_successor,
         }
     }
 

@@ -126,12 +126,16 @@ impl<'a> SerialPlays<'a> {
         else {
             return true;
         };
-        // It is out of service as it is, so it has nothing to lose.
-        if visit.standing.is_newcomer || self.unavailable.contains(&visit.host) {
+        // A host that is out of service has nothing to lose.
+        if self.unavailable.contains(&visit.host) {
             return true;
         }
+        let inside = &self.plays[visit.play].inside;
+        if visit.standing.is_successor {
+            return inside.len() < *most;
+        }
         let unavailable = &self.unavailable & hosts;
-        unavailable.union(&self.plays[visit.play].inside).count() < *most
+        unavailable.union(inside).count() < *most
     }
 
     pub fn end_step(&mut self, id: VisitId) {

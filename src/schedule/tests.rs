@@ -40,7 +40,7 @@ fn standing(random: &mut Rng) -> Standing {
         rank,
         is_canary: rank == Rank::Canary,
         is_unfinished: rank == Rank::Stopped,
-        is_newcomer: rank == Rank::Behind,
+        is_successor: rank == Rank::Behind,
     }
 }
 
@@ -197,7 +197,7 @@ impl History {
         }
         if let Some(limit) = world.limits.max_unavailable(entering)
             && !self.unavailable.contains(&host)
-            && !standing.is_newcomer
+            && !standing.is_successor
         {
             let mut out = self.hosts_inside(play, world);
             out.extend(

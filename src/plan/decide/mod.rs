@@ -257,7 +257,7 @@ impl<'a> Decider<'a> {
             } else {
                 HostIs::Going
             }
-        } else if host.replaces.is_some() || host.is_rebuilt {
+        } else if host.is_successor() {
             HostIs::Replaced
         } else if host.hooks_have_started() {
             HostIs::BackAfterHooks

@@ -125,9 +125,25 @@ fn host_that_owes_an_after_counts_until_it_has_paid() {
 }
 
 #[test]
-fn new_host_is_set_up_although_no_healthy_one_may_enter() {
-    let lab = released(Lab::local(&["a", "b"]), "{size: 1, max_unavailable: 1}");
-    lab.set_local_hosts(&["a", "b", "c"]);
+fn hosts_that_have_never_been_through_the_play_keep_to_the_limit() {
+    let lab = Lab::local(&["a", "b", "c"]);
+    lab.playbook(&super::release_playbook("{max_unavailable: 1}"));
+    lab.run("apply --limit a").ok();
+    lab.log();
+    lab.run("apply").ok();
+    assert_eq!(
+        lab.log(),
+        "drain-b restart-b undrain-b drain-c restart-c undrain-c"
+    );
+}
+
+#[test]
+fn successor_is_set_up_although_no_healthy_host_may_enter() {
+    let lab = Lab::local(&["a", "b", "c"]);
+    lab.edit("inventory.yml", "c: {", "c: {id: old, ");
+    let lab = released(lab, "{max_unavailable: 1}");
+    lab.edit("inventory.yml", "id: old", "id: new")
+        .sh("rm -r homes/c");
     with_play_before(&lab, "test {{ host.name }} != b");
     lab.run(RELEASE).exits(1);
     assert_eq!(drained(&lab), "c");
