@@ -38,7 +38,7 @@ pub struct Visit {
     pub standing: Standing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct VisitId(u32);
 
 impl VisitId {

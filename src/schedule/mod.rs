@@ -39,8 +39,6 @@ impl State {
 pub enum Dropped {
     /// By the failure of this step.
     Blocked(NodeId),
-    /// By the `max_unavailable` of this visit's play.
-    KeptOut(VisitId),
     Cancelled,
 }
 
@@ -111,6 +109,13 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
         self.steps[step.index()].state == State::Waiting
     }
 
+    /// Its visit, if `max_unavailable` has no room for that. The step must then change nothing.
+    pub fn visit_beyond_limit(&self, step: NodeId) -> Option<VisitId> {
+        self.claims(step)
+            .visit
+            .filter(|visit| self.serial.is_only_looking(*visit))
+    }
+
     pub fn has_ended(&self, step: NodeId) -> bool {
         self.steps[step.index()].state == State::Ended
     }
@@ -152,9 +157,8 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
             if self.under_way > 0 {
                 return None;
             }
-            let step = self.serial.kept_out()?;
-            self.drop_step(step, Dropped::KeptOut(self.claims(step).visit?));
-            self.drop_successors(step, step, None);
+            let step = self.serial.admit_to_look()?;
+            self.ready.push_back(step);
         }
     }
 
@@ -207,10 +211,6 @@ impl<'a, N: AsRef<Claims>> Scheduler<'a, N> {
     pub fn fail_up_to(&mut self, ended: NodeId, cause: NodeId, spared: Option<NodeId>) {
         self.free_worker_and_host(ended);
         self.end(ended);
-        self.drop_successors(ended, cause, spared);
-    }
-
-    fn drop_successors(&mut self, ended: NodeId, cause: NodeId, spared: Option<NodeId>) {
         let mut reached: Vec<_> = self.graph.neighbors_directed(ended, Outgoing).collect();
         let mut stopped_visits = Vec::from_iter(self.claims(ended).visit);
         loop {

@@ -23,12 +23,24 @@ struct PlayProgress {
     inside: HostSet,
     unended_canaries: usize,
     unended_roll_calls: usize,
-    is_halted: bool,
+    closure: Closure,
+}
+
+/// Who may no longer enter a play.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Closure {
+    #[default]
+    Nobody,
+    /// Nothing has failed in the play itself, so they may still be put back in service.
+    AllButThoseThatOwe,
+    All,
 }
 
 #[derive(Default)]
 struct VisitProgress {
     has_begun: bool,
+    /// It has begun beyond `max_unavailable`, and so must change nothing.
+    is_only_looking: bool,
     /// Its first step, once that waits for nothing but its turn.
     waiting_step: Option<NodeIndex>,
     steps: Vec<NodeIndex>,
@@ -88,20 +100,32 @@ impl<'a> SerialPlays<'a> {
             if let Some((visit, step)) = self.next_in_line(position)
                 && self.is_within_limit(visit)
             {
-                let play = &mut self.plays[position];
-                play.line.pop_front();
-                play.inside.insert(self.limits.visits[visit].host);
-                self.visits[visit].has_begun = true;
+                self.begin(visit);
+                self.plays[position]
+                    .inside
+                    .insert(self.limits.visits[visit].host);
                 return Some(step);
             }
         }
         None
     }
 
-    /// For when `admit` has none: the first step of a visit that only `max_unavailable` keeps out.
-    pub fn kept_out(&mut self) -> Option<NodeIndex> {
-        let (_, step) = (0..self.plays.len()).find_map(|play| self.next_in_line(play))?;
+    /// For when `admit` has none: begins a visit that only `max_unavailable` keeps out, to see
+    /// whether it has anything to do at all.
+    pub fn admit_to_look(&mut self) -> Option<NodeIndex> {
+        let (visit, step) = (0..self.plays.len()).find_map(|play| self.next_in_line(play))?;
+        self.begin(visit);
+        self.visits[visit].is_only_looking = true;
         Some(step)
+    }
+
+    pub fn is_only_looking(&self, visit: VisitId) -> bool {
+        self.visits[visit.index()].is_only_looking
+    }
+
+    fn begin(&mut self, visit: usize) {
+        self.plays[self.limits.visits[visit].play].line.pop_front();
+        self.visits[visit].has_begun = true;
     }
 
     /// The visit at the head of a play's line and its first step, if `size` and `first` let it in.
@@ -154,26 +178,35 @@ impl<'a> SerialPlays<'a> {
 
     /// A step of this visit has failed or is blocked. Returns the steps that may now never start.
     pub fn halt(&mut self, id: VisitId) -> Vec<NodeIndex> {
-        let stops_the_play = self.stops_the_play(id);
+        let closure = self.closure_for(id);
         let play = &mut self.plays[self.limits.visits[id.index()].play];
-        if !stops_the_play || play.is_halted {
+        if closure <= play.closure {
             return Vec::new();
         }
-        play.is_halted = true;
-        let not_begun = play.line.iter().map(|other| &self.visits[*other]);
-        not_begun
-            .flat_map(|other| other.steps.iter().copied())
-            .collect()
+        play.closure = closure;
+        let mut steps = Vec::new();
+        for &other in &play.line {
+            if closure == Closure::All || self.limits.visits[other].standing.rank != Rank::OwesAfter
+            {
+                steps.extend(&self.visits[other].steps);
+            }
+        }
+        steps
     }
 
-    fn stops_the_play(&self, id: VisitId) -> bool {
-        let visit = &self.visits[id.index()];
+    fn closure_for(&self, stopped: VisitId) -> Closure {
+        let visit = &self.visits[stopped.index()];
         let was_lost_before_its_visit = !visit.has_begun && visit.unended == 0;
-        let standing = self.limits.visits[id.index()].standing;
-        if !was_lost_before_its_visit || standing.is_canary {
-            return true;
+        if !was_lost_before_its_visit && !visit.is_only_looking {
+            return Closure::All;
         }
-        // It may be out of service. Where there is a `max_unavailable`, that decides.
-        standing.is_unfinished && self.limits.max_unavailable(id).is_none()
+        let standing = self.limits.visits[stopped.index()].standing;
+        // An unfinished host may be out of service. Where there is a `max_unavailable`, that decides.
+        let has_no_limit = self.limits.max_unavailable(stopped).is_none();
+        if standing.is_canary || (standing.is_unfinished && has_no_limit) {
+            Closure::AllButThoseThatOwe
+        } else {
+            Closure::Nobody
+        }
     }
 }

@@ -136,6 +136,8 @@ struct History {
     ended: HashSet<NodeId>,
     begun_visits: HashSet<VisitId>,
     halted_plays: HashSet<usize>,
+    /// The visits that may change nothing.
+    only_looking: HashSet<VisitId>,
     /// From the start, and for good.
     unavailable: HashSet<HostId>,
 }
@@ -198,6 +200,7 @@ impl History {
         if let Some(limit) = world.limits.max_unavailable(entering)
             && !self.unavailable.contains(&host)
             && !standing.is_successor
+            && !self.only_looking.contains(&entering)
         {
             let mut out = self.hosts_inside(play, world);
             out.extend(
@@ -253,6 +256,9 @@ impl Simulation<'_> {
                 self.woken.retain(|other| *other != step);
             } else {
                 let active = [&self.running[..], &self.parked, &self.woken].concat();
+                self.history
+                    .only_looking
+                    .extend(self.scheduler.visit_beyond_limit(step));
                 self.history.start(step, self.world, &active);
             }
             self.running.push(step);
@@ -286,7 +292,9 @@ impl Simulation<'_> {
             _ if random.u8(..20) < odds.failure => {
                 self.scheduler.fail(step);
                 self.history.end(step);
-                if let Some(visit) = self.world.graph[step].visit {
+                if let Some(visit) = self.world.graph[step].visit
+                    && !self.history.only_looking.contains(&visit)
+                {
                     self.history.halted_plays.insert(self.world.play_of(visit));
                 }
             }
@@ -302,7 +310,6 @@ impl Simulation<'_> {
             assert!(!self.history.started.contains(&step));
             match why {
                 Dropped::Blocked(cause) => assert!(!self.history.passed.contains(&cause)),
-                Dropped::KeptOut(_) => assert!(!self.history.unavailable.is_empty()),
                 Dropped::Cancelled => assert!(odds.cancellation > 0),
             }
             self.history.end(step);

@@ -4,7 +4,7 @@ use petgraph::Direction::Incoming;
 
 use super::Dispatcher;
 use crate::lifecycle::HostId;
-use crate::plan::{Role, Step, VisitId};
+use crate::plan::{Role, Step};
 use crate::run::event::{Finished, Outcome};
 use crate::run::options::Mode;
 use crate::run::step::ActiveStep;
@@ -47,7 +47,7 @@ impl Dispatcher<'_, '_> {
 
     /// It is no step of the user's, who hears of it by the steps that it stops.
     pub(super) fn end_roll_call(&mut self, id: NodeId, step: Step, finished: &Finished) {
-        self.availability.note_end(step.host, finished);
+        self.driver.availability.note_end(step.host, finished);
         self.tell_availability(step.host);
         self.release(id);
         if finished.outcome.passes() {
@@ -59,7 +59,7 @@ impl Dispatcher<'_, '_> {
 
     pub(super) fn tell_availability(&mut self, host: HostId) {
         if self.plan.limits.has_max_unavailable() && self.options.mode != Mode::Adopt {
-            let trouble = self.availability.trouble(host, &self.driver.decider);
+            let trouble = self.driver.availability.trouble(host, &self.driver.decider);
             self.scheduler.set_available(host, trouble.is_none());
         }
     }
@@ -89,7 +89,7 @@ impl Dispatcher<'_, '_> {
             finished.delegate = Some(self.plan.context.fleet[delegate].name.clone());
         }
         let outcome = finished.outcome;
-        self.availability.note_end(step.host, &finished);
+        self.driver.availability.note_end(step.host, &finished);
         self.report(id, step, finished);
         outcome
     }
@@ -125,7 +125,6 @@ impl Dispatcher<'_, '_> {
             if let Some(step) = self.plan.graph[id].step_to_run() {
                 let finished = match why {
                     Dropped::Blocked(cause) => self.blocked_by(cause, id),
-                    Dropped::KeptOut(visit) => self.kept_out(visit),
                     Dropped::Cancelled => Finished::cancelled(),
                 };
                 self.report(id, step, finished);
@@ -150,7 +149,7 @@ impl Dispatcher<'_, '_> {
     /// The host's first step in the play ends as if it had tried to connect itself.
     fn blocked_by_roll_call(&self, host: HostId, roll_call: NodeId, blocked: NodeId) -> Finished {
         let mut awaited = self.plan.graph.neighbors_directed(blocked, Incoming);
-        match self.availability.why_unreachable(host) {
+        match self.driver.availability.why_unreachable(host) {
             Some(why) if awaited.any(|node| node == roll_call) => {
                 Finished::new(Outcome::Unreachable, why)
             }
@@ -159,14 +158,5 @@ impl Dispatcher<'_, '_> {
                 Finished::new(Outcome::Blocked, format!("{name} did not answer"))
             }
         }
-    }
-
-    fn kept_out(&self, visit: VisitId) -> Finished {
-        let limit = self.plan.limits.max_unavailable(visit);
-        let limit = limit.expect("only that keeps a host out");
-        let why = self
-            .availability
-            .explain(limit, self.plan, &self.driver.decider);
-        Finished::new(Outcome::Blocked, why)
     }
 }

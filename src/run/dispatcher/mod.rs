@@ -37,7 +37,6 @@ struct Dispatcher<'p, 'a> {
     active: HashMap<NodeId, ActiveStep>,
     driver: Driver<'p, 'a>,
     rescues: Rescues,
-    availability: Availability,
     timers: Timers,
     outbox: Outbox,
     saver: Option<Saver<'a>>,
@@ -70,6 +69,7 @@ impl<'p: 'a, 'a> Run<'p, 'a> {
             decider: Decider::new(plan, self.ledger, self.fingerprint_key, purpose),
             sessions,
             local_files: LocalFiles::default(),
+            availability: Availability::default(),
         };
         let mut dispatcher = Dispatcher {
             plan,
@@ -79,7 +79,6 @@ impl<'p: 'a, 'a> Run<'p, 'a> {
             active: HashMap::new(),
             driver,
             rescues: Rescues::default(),
-            availability: Availability::default(),
             timers: Timers::default(),
             outbox: Outbox::new(workers, signals.interrupt.clone()),
             saver: self
@@ -180,7 +179,7 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
     }
 
     fn needs_no_answer(&self, host: HostId) -> bool {
-        self.options.mode == Mode::Adopt || self.availability.is_lost(host)
+        self.options.mode == Mode::Adopt || self.driver.availability.is_lost(host)
     }
 
     fn handle(&mut self, message: Message) {

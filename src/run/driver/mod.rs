@@ -5,6 +5,7 @@ mod sent;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::availability::Availability;
 use super::batch::Batcher;
 use super::diff;
 use super::ending::Ended;
@@ -38,6 +39,7 @@ pub struct Driver<'p, 'a> {
     pub decider: Decider<'p>,
     pub sessions: Sessions<'a>,
     pub local_files: LocalFiles,
+    pub availability: Availability,
 }
 
 /// Before a step is sent.
@@ -113,6 +115,16 @@ impl Driver<'_, '_> {
         scheduler: &Scheduler<Node>,
     ) -> Next {
         let step = active.step;
+        if matches!(verdict, Verdict::Due(_) | Verdict::DueAfterApply(_))
+            && !self.plan.task(step).action.only_waits()
+            && let Some(visit) = scheduler.visit_beyond_limit(active.id)
+            && let Some(limit) = self.plan.limits.max_unavailable(visit)
+        {
+            return end(
+                Outcome::Blocked,
+                self.availability.explain(limit, self.plan, &self.decider),
+            );
+        }
         match verdict {
             Verdict::Ask(question) => {
                 self.ask(active, &question.rendered(), Question::ForVerdict(question))

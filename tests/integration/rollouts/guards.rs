@@ -181,3 +181,22 @@ fn bad_serial_is_refused_at_its_place() {
             .says("playbook.yml:3:");
     }
 }
+
+#[test]
+fn host_that_owes_an_after_in_a_later_play_is_mended_by_the_next_apply() {
+    for (release, status) in [(2, 0), (3, 1)] {
+        let lab = Lab::local(&["a", "b", "c"]);
+        let base = "- name: base
+  hosts: web
+  serial: {max_unavailable: 1}
+  tasks: [{file: {content: '{{ vars.release | default(1) }}', destination: base}}]
+";
+        let app = super::release_playbook("{max_unavailable: 1, first: c}");
+        lab.playbook(&format!("{base}{app}")).run("apply").ok();
+        lab.write("fail-restart-b", "").run(RELEASE).exits(1);
+        lab.sh("rm fail-restart-b");
+        let next = format!("apply --var release={release}");
+        lab.run(&next).exits(status).lacks("owed:");
+        lab.run(&next).ok();
+    }
+}
