@@ -1,5 +1,7 @@
 //! Where state and `first` put a host in the line for a `serial` play.
 
+use std::collections::HashSet;
+
 use super::records::causes;
 use super::{Ledger, Plan, Step};
 use crate::diagnostic::Result;
@@ -89,6 +91,28 @@ impl<'a> Standings<'a> {
         }
     }
 
+    /// Why `first` will not hold the other hosts back as the user may expect.
+    fn flaw_of_first(&self, in_run: &HashSet<Step>) -> Option<String> {
+        let first = self.first.as_ref()?;
+        let planned = &self.plan.plays[self.play];
+        let play = &planned.play().name;
+        let mut canaries = planned.hosts.clone();
+        canaries.retain(|host| first.matches(&self.plan.context.fleet[*host]));
+        if canaries.is_empty() {
+            return Some(format!(
+                "`first` matches no host of the play `{play}`, which so has no canary"
+            ));
+        }
+        let mut steps = canaries
+            .into_iter()
+            .flat_map(|host| self.needed_steps(host));
+        let failed = steps.find(|step| self.has_stopped_at(*step) && !in_run.contains(step))?;
+        Some(format!(
+            "the canary's step {} has not succeeded, and is not in this run: it holds no host back",
+            self.plan.describe(failed)
+        ))
+    }
+
     fn steps(&self, host: HostId) -> impl Iterator<Item = Step> {
         let tasks = self.plan.plays[self.play].play().tasks.len();
         (0..tasks).map(move |task| Step::new(self.play, task, host))
@@ -129,5 +153,26 @@ impl<'a> Standings<'a> {
             Some(Status::Done | Status::Tainted) if task.is_checked() => is_set_off(),
             Some(_) => false,
         }
+    }
+}
+
+impl Plan<'_> {
+    pub fn warnings_of_canaries(&self, ledger: &Ledger) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (play, planned) in self.plays.iter().enumerate() {
+            if planned
+                .play()
+                .serial
+                .as_ref()
+                .is_none_or(|it| it.first.is_none())
+            {
+                continue;
+            }
+            let in_run: HashSet<_> = self.steps().filter(|step| step.play == play).collect();
+            if !in_run.is_empty() {
+                warnings.extend(Standings::of(self, play, ledger)?.flaw_of_first(&in_run));
+            }
+        }
+        Ok(warnings)
     }
 }

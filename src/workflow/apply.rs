@@ -98,6 +98,9 @@ pub(super) fn run_hooks_then_tasks(
     for notice in &creation.notices {
         invocation.notice(notice);
     }
+    for warning in creation.plan.warnings_of_canaries(&creation.ledger)? {
+        invocation.warn(&warning);
+    }
     let mut prune_run = PruneRun::new(
         deployment,
         pruning,

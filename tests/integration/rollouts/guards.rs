@@ -200,3 +200,16 @@ fn host_that_owes_an_after_in_a_later_play_is_mended_by_the_next_apply() {
         lab.run(&next).ok();
     }
 }
+
+#[test]
+fn first_that_holds_no_host_back_gets_a_warning() {
+    let lab = released(Lab::local(&["a", "b"]), "{first: a}");
+    lab.write("fail-restart-a", "")
+        .run(RELEASE)
+        .lacks("warning");
+    lab.run("plan --limit b")
+        .says("the canary's step `restart` on a has not succeeded");
+    lab.edit("playbook.yml", "hosts: web", "hosts: b");
+    lab.run("plan")
+        .says("`first` matches no host of the play `app`");
+}
