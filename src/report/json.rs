@@ -154,6 +154,10 @@ impl Reporter for Json {
                 self.summary.add(label, finished);
                 line("step_finished", Some(label), ending(finished))
             }
+            Event::CutShort => {
+                self.summary.is_cut_short = true;
+                String::new()
+            }
             Event::Owed(afters) => {
                 self.owed = afters.iter().map(|label| json!(label)).collect();
                 String::new()

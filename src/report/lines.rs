@@ -107,6 +107,7 @@ impl Reporter for Lines {
                         .extend([prefix(label), ending(finished, unsaid)]);
                 }
             }
+            Event::CutShort => self.summary.is_cut_short = true,
             Event::Owed(afters) => self.summary.set_owed(afters),
             Event::Notice(text) => {
                 self.flush();

@@ -124,7 +124,8 @@ impl Reporter for Live {
                     BARS.remove(&bar);
                 }
             }
-            Event::Owed(_)
+            Event::CutShort
+            | Event::Owed(_)
             | Event::TerraformPlan { .. }
             | Event::UnknownSteps
             | Event::Notice(_)

@@ -137,6 +137,8 @@ impl Reporter for Preview {
                 self.has_run = true;
                 self.terraform_has_work = has_work;
             }
+            // Half a plan must not be summed up as if it were whole.
+            Event::CutShort => self.has_run = false,
             Event::UnknownSteps => self.has_unknown_steps = true,
             Event::End => {
                 self.has_run = true;

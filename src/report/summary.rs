@@ -24,6 +24,7 @@ pub struct Summary {
     /// The hosts that something has stopped in this run.
     pub stopped: HashSet<String>,
     pub started: Instant,
+    pub is_cut_short: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -59,6 +60,7 @@ impl Default for Summary {
             owed: IndexMap::new(),
             stopped: HashSet::new(),
             started: Instant::now(),
+            is_cut_short: false,
         }
     }
 }
@@ -104,7 +106,7 @@ impl Summary {
     }
 
     pub fn has_passed(&self) -> bool {
-        self.totals().keys().all(|outcome| outcome.passes())
+        !self.is_cut_short && self.totals().keys().all(|outcome| outcome.passes())
     }
 
     pub fn show(&self) -> String {

@@ -84,6 +84,8 @@ pub enum Event<'a> {
     },
     /// In a review: steps may follow that it cannot list.
     UnknownSteps,
+    /// The command is about to end in an error, or for a signal, whatever its steps did.
+    CutShort,
     Notice(&'a str),
     Timings(&'a Timings),
     End,

@@ -345,6 +345,9 @@ impl Invocation {
         };
         self.store.note_outcome(run_outcome);
         let closed = self.store.close();
+        if outcome.is_err() || self.signals.has_come() {
+            self.reporter.event(&Event::CutShort);
+        }
         self.reporter.conclude();
         let failures = worth_telling(outcome.err(), closed.err());
         for failure in &failures {

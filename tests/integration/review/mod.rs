@@ -82,7 +82,8 @@ fn mistake_in_the_playbook_fails_the_plan_and_saves_nothing() {
     lab.write("files/motd.j2", "{{ outputs.mtod }}");
     lab.run("tf plan --out saved")
         .exits(2)
-        .says("did you mean `motd`");
+        .says("did you mean `motd`")
+        .lacks("Plan: Terraform");
     assert!(!lab.path("saved").exists());
 }
 
@@ -128,6 +129,7 @@ fn machines_that_terraform_fails_to_remove_are_named_with_their_hooks_spent() {
     lab.write("fail-make-b", "");
     let run = lab.run("tf apply --auto-approve --json -- -var image=2");
     run.exits(1).says("still up, although their destroy hooks");
+    assert_eq!(run.events("summary")[0]["ok"], false);
     let spent = &run.events("hooks_spent")[0]["hosts"];
     assert!(spent.as_array().unwrap().contains(&"b".into()), "{spent}");
 
