@@ -63,15 +63,19 @@ pub fn machine_state(
     let has_its_address = |resource: &Resource| {
         resource.is_sibling_of(&removal.resource) && resource.mentions(&removal.address)
     };
-    if of_its_kind().any(|resource| is_in_its_place(resource) || has_its_address(resource)) {
+    let mut hosts = inventory.hosts.iter();
+    let listed = hosts.position(|host| host.identity().is_same(&removal.identity()));
+    // An apply that fails leaves the outputs as they were, with an id that nothing has any more.
+    let is_listed_by_its_id = listed.is_some_and(|position| {
+        removal.resource_id.is_some() && inventory.hosts[position].id == removal.resource_id
+    });
+    let has_successor =
+        of_its_kind().any(|resource| is_in_its_place(resource) || has_its_address(resource));
+    if has_successor && !is_listed_by_its_id {
         // A host of that identity is its successor.
         return MachineState::Gone;
     }
-    match inventory
-        .hosts
-        .iter()
-        .position(|host| host.identity().is_same(&removal.identity()))
-    {
+    match listed {
         None => MachineState::Gone,
         Some(_) if removal.is_forgotten => MachineState::Forgotten,
         Some(position) => MachineState::GoneButListed(position),

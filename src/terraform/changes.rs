@@ -161,6 +161,14 @@ impl Changes {
         own.any(|it| it.change.actions == [Verb::Update] || it.change.is_replacement())
     }
 
+    /// The resources that it makes, anew or for the first time.
+    pub fn created(&self) -> impl Iterator<Item = &String> {
+        let created = self
+            .managed_resources()
+            .filter(|it| it.change.actions.contains(&Verb::Create));
+        created.map(|it| &it.address)
+    }
+
     pub fn replaces(&self, address: &str) -> bool {
         let mut own = self.managed_resources().filter(|it| it.address == address);
         own.any(|it| it.change.is_replacement())

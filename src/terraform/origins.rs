@@ -72,7 +72,7 @@ impl Origins {
     }
 }
 
-pub(super) fn without_indexes(address: &str) -> String {
+pub fn without_indexes(address: &str) -> String {
     let mut plain = String::new();
     let mut rest = address;
     while let Some((before, index)) = rest.split_once('[') {

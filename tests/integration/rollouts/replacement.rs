@@ -10,13 +10,16 @@ fn round(hosts: &str) -> String {
 }
 
 #[test]
-fn machines_are_replaced_one_by_one_and_the_rest_of_the_plan_comes_last() {
+fn machines_are_added_then_replaced_one_by_one_and_only_then_removed() {
     let lab = Lab::stack();
     let note = "    - {name: note, local-exec: {command: 'xargs <homes/lb/pool >>pools'}}\n";
     lab.playbook(&(lab.read("playbook.yml") + note));
     lab.write("infra/new.auto.tfvars", r#"web = ["a", "b", "d"]"#);
     lab.run(ROLL).ok().says("a, b will be replaced 1 at a time");
-    assert_eq!(lab.log(), round("a b") + " unlist-c make-d setup-d");
+    assert_eq!(
+        lab.log(),
+        format!("make-d setup-d {} unlist-c", round("a b"))
+    );
     let pools = lab.read("pools");
     assert!(pools.contains("\na 192.0.2.0 b 192.0.1.1"), "{pools}");
     lab.run("tf plan --check -- -var image=2").ok();
@@ -37,7 +40,7 @@ fn batch_is_as_large_as_asked() {
 fn failure_stops_it_and_the_next_run_mends_that_before_it_goes_on() {
     let lab = Lab::stack();
     lab.write("fail-setup-b", "");
-    lab.run(ROLL).exits(1).says("not yet replaced: c");
+    lab.run(ROLL).exits(1).says("still to be replaced: c");
     assert_eq!(lab.log(), round("a b"));
     lab.run(ROLL).exits(1);
     assert_eq!(lab.log(), "setup-b");
@@ -152,4 +155,41 @@ fn rolling_is_refused_where_it_could_not_be_obeyed() {
     lab.write("files/motd.j2", "{{ outputs.new }}");
     lab.run(ROLL).exits(2).says("-target");
     assert_eq!(lab.log(), "");
+}
+
+#[test]
+fn machine_that_terraform_failed_to_make_comes_before_any_healthy_one() {
+    for creates_first in ["true", "false"] {
+        let lab = Lab::stack();
+        let setting = format!("create_before_destroy = {creates_first}");
+        lab.edit("infra/main.tf", "create_before_destroy = true", &setting);
+        lab.run("tf apply --auto-approve").ok();
+        lab.write("fail-make-b", "")
+            .run(ROLL)
+            .exits(1)
+            .says("Not done");
+        assert_eq!(lab.log(), round("a") + " unlist-b make-b");
+        lab.run(ROLL).exits(1);
+        assert_eq!(lab.log(), "make-b");
+        lab.sh("rm fail-make-b");
+        lab.run(ROLL).ok();
+        assert_eq!(lab.log(), format!("make-b setup-b {}", round("c")));
+        lab.run("tf plan --check -- -var image=2").ok();
+    }
+}
+
+#[test]
+fn apply_goes_on_after_terraform_has_failed_halfway_through_a_replacement() {
+    let lab = Lab::stack();
+    lab.edit(
+        "infra/main.tf",
+        "create_before_destroy = true",
+        "create_before_destroy = false",
+    );
+    lab.run("tf apply --auto-approve").ok();
+    let replace = r#"tf apply --auto-approve -- '-replace=terraform_data.web["b"]'"#;
+    lab.write("fail-make-b", "").run(replace).exits(1);
+    lab.sh("rm fail-make-b");
+    lab.run("tf apply --auto-approve").ok();
+    assert_eq!(lab.log(), "unlist-b make-b make-b setup-b");
 }

@@ -28,6 +28,8 @@ pub struct Rolling<'a> {
     size: usize,
     /// Those that have yet to go, by their hosts.
     awaiting: IndexMap<MachineKey, LostMachine>,
+    /// The machines that it makes, and that no host stands for yet.
+    additions: Vec<String>,
     /// The resources that have been created, deleted or replaced so far.
     spent: HashSet<String>,
 }
@@ -58,6 +60,19 @@ impl<'a> Rolling<'a> {
         }
         let mut awaiting = losses.machines.clone();
         awaiting.retain(|_, machine| machine.action != Action::Forget);
+        // After a failed `create_before_destroy`, the old machine is only a deposed object to delete.
+        for machine in awaiting
+            .values_mut()
+            .filter(|it| it.action == Action::Delete)
+        {
+            if approved
+                .changes
+                .created()
+                .any(|it| *it == machine.removal.resource)
+            {
+                machine.action = Action::Replace;
+            }
+        }
         awaiting.sort_by(|_, a, _, b| natural_order(&a.removal.name, &b.removal.name));
         if !awaiting.values().any(|it| it.action == Action::Replace) {
             invocation.notice(
@@ -78,6 +93,7 @@ impl<'a> Rolling<'a> {
             command,
             approved,
             size,
+            additions: order::additions(&approved.changes, &awaiting, &invocation.store)?,
             awaiting,
             spent: HashSet::new(),
         };
@@ -163,6 +179,8 @@ impl<'a> Rolling<'a> {
         let is_in_batch = |it: &LostMachine| batch.contains(&it.removal.resource);
         invocation.notice(&format!("--rolling: replacing {}", self.names(is_in_batch)));
         let gone = self.carry_out(&plan, project, invocation)?;
+        self.additions
+            .retain(|it| !batch.contains(it) && !self.spent.contains(it));
         let mut aliases = Vec::new();
         for (_, machine) in self.awaiting.extract_if(.., |_, it| is_in_batch(it)) {
             aliases.extend(machine.aliases().cloned());
@@ -196,7 +214,7 @@ impl<'a> Rolling<'a> {
         let mut text = "--rolling has stopped, and the rest of the plan is not applied".to_owned();
         let names = self.names(LostMachine::has_successor);
         if !names.is_empty() {
-            text += &format!("; not yet replaced: {names}");
+            text += &format!("; still to be replaced: {names}");
         }
         let mut flags = Vec::new();
         for resource in self.replacements_at_risk() {

@@ -2,20 +2,41 @@
 
 use std::collections::HashSet;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::{Batch, Rolling};
 use crate::diagnostic::Result;
 use crate::lifecycle::{HostSet, MachineKey};
 use crate::run::Patience;
-use crate::terraform::Action;
+use crate::state::Store;
+use crate::terraform::{Action, Changes, without_indexes};
 use crate::workflow::deployment::Deployment;
 use crate::workflow::invocation::Invocation;
 use crate::workflow::log_in::log_in;
 use crate::workflow::project::Project;
+use crate::workflow::tf::losses::LostMachine;
+
+/// The new resources beside machines that are replaced, or in the place of one that has gone.
+pub(super) fn additions(
+    changes: &Changes,
+    awaiting: &IndexMap<MachineKey, LostMachine>,
+    store: &Store,
+) -> Result<Vec<String>> {
+    let mut blocks = HashSet::new();
+    for machine in awaiting.values().filter(|it| it.has_successor()) {
+        blocks.insert(without_indexes(&machine.removal.resource));
+    }
+    for (_, removal) in store.removals()? {
+        blocks.insert(without_indexes(&removal.resource));
+    }
+    let of_hosts: HashSet<_> = awaiting.values().map(|it| &it.removal.resource).collect();
+    let is_addition =
+        |it: &&String| blocks.contains(&without_indexes(it)) && !of_hosts.contains(it);
+    Ok(changes.created().filter(is_addition).cloned().collect())
+}
 
 impl Rolling<'_> {
-    /// Those that are out of service go first, so that no healthy one goes while they wait.
+    /// Those that are missing or out of service go first, so that no healthy one goes while they wait.
     pub(super) fn next_batch(
         &self,
         project: &Project,
@@ -25,8 +46,11 @@ impl Rolling<'_> {
         let to_replace = self.awaiting.iter().filter(|(_, it)| it.has_successor());
         let (last, first): (Vec<_>, Vec<_>) =
             to_replace.partition(|(key, _)| in_service.contains(key));
-        let in_order = first.into_iter().chain(last);
-        let resources: IndexSet<_> = in_order.map(|(_, it)| &it.removal.resource).collect();
+        let mut resources = IndexSet::<_>::from_iter(&self.additions);
+        resources.extend(first.into_iter().map(|(_, it)| &it.removal.resource));
+        if resources.is_empty() {
+            resources.extend(last.into_iter().map(|(_, it)| &it.removal.resource));
+        }
         Ok(resources.into_iter().take(self.size).cloned().collect())
     }
 
