@@ -91,6 +91,8 @@ pub struct Context<'a> {
     /// Shared by checking and running, so that a source is read once.
     pub sources: &'a Sources,
     pub known_groups: &'a [String],
+    /// The hosts whose machines a rollout has yet to replace. No step waits for theirs.
+    pub postponed: &'a HostSet,
     /// Terraform has yet to make its hosts, or has destroyed them: a pattern may name none.
     pub hosts_may_be_absent: bool,
     /// The command was given another playbook, for which `overrides` are meant.

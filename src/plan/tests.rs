@@ -40,6 +40,7 @@ fn with_plan<T>(playbook: &str, limit: &str, look: impl FnOnce(&Plan) -> T) -> R
         overrides: &Layer::default(),
         sources: &Sources::default(),
         known_groups: &[],
+        postponed: const { &crate::lifecycle::HostSet::new() },
         hosts_may_be_absent: false,
         is_other_playbook: false,
     };

@@ -170,6 +170,7 @@ impl<'a> Deployment<'a> {
     pub fn context(&self) -> Context<'_> {
         let mut context = self.project.context(&self.fleet, &self.playbook);
         context.choice = &self.choice;
+        context.postponed = &self.postponed;
         context.known_groups = &self.scope.groups;
         if self.role != PlaybookRole::Given {
             context.is_other_playbook = true;

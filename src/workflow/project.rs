@@ -185,6 +185,7 @@ impl Project {
             overrides: &self.options.overrides,
             sources: &self.sources,
             known_groups: &[],
+            postponed: const { &HostSet::new() },
             hosts_may_be_absent: self.hosts_may_be_absent(),
             is_other_playbook: false,
         }

@@ -198,6 +198,9 @@ impl<'a> Decider<'a> {
 
     /// Whether a step outside `--limit` counts as done.
     pub fn is_assumed_done(&self, step: Step) -> bool {
+        if self.plan.context.postponed.contains(&step.host) {
+            return true;
+        }
         if let Some(duty) = self.plan.task(step).duty {
             return self.is_group_assumed_done(step, duty);
         }

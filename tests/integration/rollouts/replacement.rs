@@ -52,6 +52,11 @@ fn failure_stops_it_and_the_next_run_mends_that_before_it_goes_on() {
 #[test]
 fn machine_that_is_out_of_service_goes_first() {
     let lab = Lab::stack();
+    lab.edit(
+        "playbook.yml",
+        "hosts: lb\n",
+        "hosts: lb\n  depends_on: web/setup\n",
+    );
     lab.write("fail-setup-c", "")
         .run("state taint c setup")
         .ok();
