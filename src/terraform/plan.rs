@@ -158,6 +158,23 @@ impl PlanIndex {
             .collect()
     }
 
+    /// The resources that the plan ends, and whose ids this one holds.
+    pub fn ended_dependencies_of(&self, address: &str) -> Vec<&str> {
+        let mut ended = Vec::new();
+        for (resource, action) in self.resources.iter().zip(&self.actions) {
+            let is_held = |id: &String| {
+                let mut holders = self.by_mention.get(id).into_iter().flatten();
+                holders.any(|index| self.resources[*index].address == address)
+            };
+            if matches!(action, Action::Delete | Action::Replace)
+                && ids(resource).iter().any(is_held)
+            {
+                ended.push(resource.address.as_str());
+            }
+        }
+        ended
+    }
+
     /// Whether it is a destroy after which nothing at all is left.
     pub fn destroys_everything(&self) -> bool {
         let goes = |action: &Action| matches!(action, Action::Delete | Action::DeletedElsewhere);

@@ -198,3 +198,17 @@ fn apply_goes_on_after_terraform_has_failed_halfway_through_a_replacement() {
     lab.run("tf apply --auto-approve").ok();
     assert_eq!(lab.log(), "unlist-b make-b make-b setup-b");
 }
+
+#[test]
+fn resources_that_go_with_the_first_machine_are_named_before_the_question() {
+    let lab = Lab::unapplied_stack();
+    lab.edit(
+        "infra/main.tf",
+        "input            = local.ips[each.key]",
+        "input = terraform_data.database.id",
+    );
+    lab.run("tf apply --auto-approve").ok();
+    lab.run("tf apply --rolling 1 -- -var image=2 -var schema=2")
+        .exits(2)
+        .says("may go with the first: terraform_data.database\n");
+}

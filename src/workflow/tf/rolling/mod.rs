@@ -1,6 +1,7 @@
 //! `tf apply --rolling`: the approved plan, carried out as smaller ones that each replace a few
 //! machines, and a last one for the rest.
 
+mod neighbours;
 mod order;
 mod plans;
 
@@ -101,34 +102,13 @@ impl<'a> Rolling<'a> {
         invocation.notice(&format!(
             "--rolling: {names} will be replaced {size} at a time"
         ));
-        rolling.warn_of_followers(invocation);
+        rolling.warn_of_neighbours(invocation);
         Ok(Some(rolling))
     }
 
     fn names(&self, is_wanted: impl Fn(&LostMachine) -> bool) -> String {
         let machines = self.awaiting.values().filter(|it| is_wanted(it));
         fold_names(&Vec::from_iter(machines.map(|it| &it.removal.name)))
-    }
-
-    /// Terraform cannot target a resource that refers to a machine without also targeting all the
-    /// machines of that `resource` block.
-    fn warn_of_followers(&self, invocation: &mut Invocation) {
-        let TerraformPlan { index, changes, .. } = self.approved;
-        let mut followers = BTreeSet::new();
-        for machine in self.awaiting.values().filter(|it| it.has_successor()) {
-            for alias in machine.aliases() {
-                followers.extend(index.followers_of(alias, changes));
-            }
-        }
-        for machine in self.awaiting.values() {
-            followers.remove(machine.removal.resource.as_str());
-        }
-        if !followers.is_empty() {
-            invocation.warn(&format!(
-                "these resources refer to the old machines, and may do so until the last is replaced: {}",
-                Vec::from_iter(followers).join(", ")
-            ));
-        }
     }
 
     pub fn run(mut self, project: &mut Project, invocation: &mut Invocation) -> Result<()> {
