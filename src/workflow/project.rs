@@ -44,6 +44,8 @@ pub struct Project {
     pub source: Source,
     pub inventory: Inventory,
     pub absent: Absent,
+    /// `--limit` has been checked by then, and may name a host that has gone since.
+    is_after_terraform: bool,
     network: Arc<Network>,
     pub(super) sources: Rc<Sources>,
 }
@@ -70,6 +72,7 @@ impl Project {
             source,
             inventory,
             absent,
+            is_after_terraform: false,
             network: Arc::new(network),
             sources: Rc::default(),
         })
@@ -79,6 +82,7 @@ impl Project {
     pub fn refresh(&mut self, absent: Absent) -> Result<()> {
         self.source.refresh()?;
         self.sources.invalidate();
+        self.is_after_terraform = true;
         self.inventory = inventory_after_terraform(&self.source, &self.options, absent)?;
         Ok(())
     }
@@ -97,6 +101,7 @@ impl Project {
             source,
             inventory,
             absent: Absent::IsExpected,
+            is_after_terraform: true,
             network: self.network.clone(),
             sources: self.sources.clone(),
         })
@@ -231,6 +236,9 @@ impl Project {
             return Ok(fleet.ids().collect());
         };
         let hosts = fleet.within(&limit);
+        if self.is_after_terraform {
+            return Ok(hosts);
+        }
         context
             .check_pattern(&limit)
             .map_err(|failure| failure.context("--limit"))?;

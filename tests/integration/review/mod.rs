@@ -152,3 +152,15 @@ fn run_in_which_only_terraform_changes_something_is_listed() {
         "tf apply"
     );
 }
+
+#[test]
+fn limit_may_name_a_host_that_goes() {
+    let lab = Lab::stack();
+    lab.write("infra/new.auto.tfvars", r#"web = ["a", "b"]"#);
+    lab.run("tf plan --limit c,lb")
+        .ok()
+        .says("lb (pool): will run");
+    lab.run("tf apply --auto-approve --limit c,lbb").exits(2);
+    lab.run("tf apply --auto-approve --limit c,lb").ok();
+    assert_eq!(lab.read("homes/lb/pool"), "a 192.0.1.0\nb 192.0.1.1\n");
+}
