@@ -10,6 +10,7 @@ use crate::diagnostic::{Result, error};
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Changes {
+    terraform_version: String,
     applyable: bool,
     variables: IndexMap<String, Variable>,
     pub(super) resource_changes: Vec<ResourceChange>,
@@ -191,6 +192,12 @@ impl Changes {
             .managed_resources()
             .filter(|it| !it.change.is_in_place());
         resources.map(ResourceChange::object)
+    }
+
+    /// The major and minor version of the program that has made it.
+    pub fn version(&self) -> Vec<u32> {
+        let numbers = self.terraform_version.split('.').take(2);
+        numbers.filter_map(|number| number.parse().ok()).collect()
     }
 
     /// As a `.tfvars.json` file. It lacks the ephemeral ones.

@@ -33,6 +33,11 @@ impl Program {
         })
     }
 
+    pub fn is_opentofu(&self) -> bool {
+        let name = self.binary.file_name().unwrap_or_default();
+        name.to_string_lossy().contains("tofu")
+    }
+
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command
@@ -120,6 +125,8 @@ impl Program {
         let failed = |e| Error::io("run", &self.binary, e);
         let mut child = command
             .args(arguments)
+            // Or it would advise applying our temporary file, without the hooks.
+            .env("TF_IN_AUTOMATION", "1")
             .stdout(output)
             .process_group(0)
             .spawn()

@@ -25,6 +25,8 @@ pub struct TerraformPlan {
     pub index: PlanIndex,
     pub changes: Changes,
     pub mode: PlanMode,
+    /// It was made with just the `-var` and `-var-file` that this command was given.
+    has_our_variables: bool,
 }
 
 impl Terraform {
@@ -52,7 +54,11 @@ impl Terraform {
     /// The one that the user has asked for.
     pub fn plan(&self, project: &Project, invocation: &Invocation) -> Result<TerraformPlan> {
         let mode = self.arguments.mode();
-        self.plan_with(self.arguments.words(|_| true), mode, project, invocation)
+        let plan = self.plan_with(self.arguments.words(|_| true), mode, project, invocation)?;
+        Ok(TerraformPlan {
+            has_our_variables: true,
+            ..plan
+        })
     }
 
     pub fn plan_with(
@@ -92,18 +98,31 @@ impl Terraform {
             file,
             changes,
             mode,
+            has_our_variables: false,
         })
     }
 
     pub fn apply(&self, plan: &TerraformPlan, invocation: &mut Invocation) -> Result<()> {
         invocation.has_begun = true;
-        let is_needed = |argument: &Argument| {
-            argument.is_for_apply()
-                || (argument.is_variable() && plan.index.has_ephemeral_variables)
-        };
-        let mut arguments = self.arguments.words(is_needed);
+        let mut arguments = self.arguments.words(Argument::is_for_apply);
+        // It compares the plan's variables with terraform.tfvars, unless they are given again.
+        let compares_variables =
+            self.program.is_opentofu() && plan.changes.version() >= vec![1, 11];
+        if plan.index.has_ephemeral_variables || compares_variables {
+            arguments.extend(self.arguments.words(Argument::is_variable));
+        }
+        if compares_variables && !plan.has_our_variables {
+            arguments.push(self.variables_of(plan)?);
+        }
         arguments.push(plan.file.display().to_string());
         self.run("apply", arguments, invocation)
+    }
+
+    /// An argument that gives all but its ephemeral variables.
+    pub fn variables_of(&self, plan: &TerraformPlan) -> Result<String> {
+        let variables = plan.changes.variables().to_string();
+        let file = self.write_private("planned.tfvars.json", variables.as_bytes())?;
+        Ok(format!("-var-file={}", file.display()))
     }
 
     fn run(&self, verb: &str, mut arguments: Vec<String>, invocation: &Invocation) -> Result<()> {

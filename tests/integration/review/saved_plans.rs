@@ -142,3 +142,17 @@ fn file_that_is_no_whole_plan_is_refused() {
         .exits(2)
         .lacks("Refreshing");
 }
+
+#[test]
+fn variable_may_override_a_tfvars_file() {
+    let lab = Lab::stack();
+    lab.write("infra/terraform.tfvars", "image = 1");
+    lab.run("tf apply --auto-approve -- -var image=2")
+        .ok()
+        .lacks("tofu apply");
+    lab.run("tf apply --auto-approve --rolling 2 -- -var image=3")
+        .ok();
+    lab.run("tf plan --out saved -- -var image=4").ok();
+    lab.run("tf apply --plan saved").ok();
+    assert!(lab.read("homes/lb/pool").starts_with("a 192.0.4.0"));
+}

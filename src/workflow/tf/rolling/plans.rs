@@ -108,12 +108,10 @@ impl Rolling<'_> {
     /// Some of the user's, and the variables of the approved plan.
     fn arguments(&self, is_wanted: impl Fn(&Argument) -> bool) -> Result<Vec<String>> {
         let terraform = &self.command.terraform;
-        let variables = self.approved.changes.variables().to_string();
-        let file = terraform.write_private("approved.tfvars.json", variables.as_bytes())?;
         let mut words = terraform
             .arguments
             .words(|it| is_wanted(it) && !it.is_replace());
-        words.push(format!("-var-file={}", file.display()));
+        words.push(terraform.variables_of(self.approved)?);
         Ok(words)
     }
 
