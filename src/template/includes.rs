@@ -28,6 +28,7 @@ impl Dialect {
             path.display().to_string().into()
         });
         environment.set_loader(move |path| {
+            super::outside::note_file(Path::new(path));
             if !Path::new(path).exists() {
                 return Ok(None);
             }

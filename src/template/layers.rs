@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
+use super::outside::Environment;
 use super::unknown::{self, OTHER_KEYS, watch};
 
 pub type Layer = Arc<IndexMap<String, Value>>;
@@ -105,7 +106,7 @@ pub fn scope_inside(
     caller: Option<Value>,
     names: impl IntoIterator<Item = (&'static str, Value)>,
 ) -> Value {
-    static ENV: LazyLock<Value> = LazyLock::new(environment);
+    static ENV: LazyLock<Value> = LazyLock::new(|| Value::from_object(Environment));
     let names = names.into_iter().chain([("env", ENV.clone())]);
     let outer = caller
         .as_ref()
@@ -143,15 +144,4 @@ pub(super) fn at_depth(mut scope: &Value, module_depth: usize) -> &Value {
         scope = caller;
     }
     scope
-}
-
-/// Without the variables that are not UTF-8.
-fn environment() -> Value {
-    let mut variables = Vec::new();
-    for (name, value) in std::env::vars_os() {
-        if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
-            variables.push((name, value));
-        }
-    }
-    Value::from_iter(variables)
 }

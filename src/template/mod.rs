@@ -12,6 +12,7 @@ pub mod facts;
 mod filters;
 mod includes;
 mod layers;
+pub mod outside;
 mod references;
 mod script;
 mod secrecy;

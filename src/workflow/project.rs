@@ -15,8 +15,8 @@ use crate::playbook::{Choice, Playbook};
 use crate::run::{FleetPins, Logins, Patience, Signals};
 use crate::secret_sources::Fetcher;
 use crate::state::{Location, Locking, SavedHost, Store};
-use crate::template::Layer;
 use crate::template::unknown::is_unknown;
+use crate::template::{Layer, outside};
 use crate::terraform::{Changes, Snapshot};
 use crate::transport::{DefaultUser, Network};
 use crate::{report, text};
@@ -92,7 +92,9 @@ impl Project {
         let nothing = Snapshot::default();
         let snapshot = self.source.snapshot().unwrap_or(&nothing).after(changes);
         let source = self.source.with_snapshot(snapshot);
-        let mut inventory = inventory_after_terraform(&source, &self.options, Absent::IsAnError)?;
+        let mut inventory = outside::apart(|| {
+            inventory_after_terraform(&source, &self.options, Absent::IsAnError)
+        })?;
         // A pattern may name a host whose name is not known yet.
         let has_unnamed_host = inventory.all_hosts().any(|host| is_unknown(&host.name));
         inventory.is_partial |= has_unnamed_host;

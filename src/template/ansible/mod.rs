@@ -80,7 +80,7 @@ pub fn restore_newlines(source: &str, output: &mut String) {
 
 fn lookup(kind: &str, name: &str) -> Result<String, minijinja::Error> {
     match kind.trim_start_matches("ansible.builtin.") {
-        "env" => Ok(std::env::var(name).unwrap_or_default()),
+        "env" => Ok(super::outside::variable(name).unwrap_or_default()),
         _ => Err(invalid(
             "the only lookup is `env`; `{% include %}` reads a file or a template",
         )),

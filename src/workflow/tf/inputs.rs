@@ -13,7 +13,7 @@ use crate::digest::{sha256, sha256_of};
 use crate::playbook::{Playbook, Task};
 use crate::secret;
 use crate::state::Store;
-use crate::template::{self, Layers, Template};
+use crate::template::{self, Layers, Template, outside};
 use crate::text::without_dots;
 use crate::workflow::deployment::GivenPlaybook;
 use crate::workflow::project::Project;
@@ -72,7 +72,20 @@ impl Inputs {
         Ok(())
     }
 
-    pub fn add_file(&mut self, path: &Path, root: &Path) -> Result<()> {
+    /// What has been read for the steps so far.
+    pub fn add_what_was_read(&mut self, project: &Project, root: &Path) -> Result<()> {
+        let reads = outside::reads();
+        for path in project.sources.paths().iter().chain(&reads.files) {
+            self.add_file(path, root)?;
+        }
+        for name in &reads.variables {
+            self.environment
+                .insert(name.clone(), digest_of_variable(name));
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, root: &Path) -> Result<()> {
         let name = path.strip_prefix(root).unwrap_or(path);
         if !self.files.contains_key(name) {
             self.files.insert(name.to_owned(), digest_of_path(path)?);

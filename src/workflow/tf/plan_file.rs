@@ -13,6 +13,7 @@ use super::saved_options::SavedOptions;
 use super::terraform::{Terraform, TerraformPlan};
 use crate::diagnostic::{Error, Result, error};
 use crate::state::Store;
+use crate::template::outside;
 use crate::terraform::{Argument, Arguments, PlanMode, StateVersion};
 use crate::workflow::hooks::Departure;
 use crate::workflow::invocation::Pruning;
@@ -158,9 +159,9 @@ impl<'a> PlanWriter<'a> {
         project: &Project,
         store: &Store,
     ) -> Result<Self> {
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(error!("--out: {} is not a regular file", path.display()));
-        }
+        refuse_to_overwrite(path)?;
+        // How the inventory logs in may differ from job to job.
+        outside::reads().variables.clear();
         let given = &command.given;
         let root = given.playbook.folder.path.clone();
         let mut inputs = Inputs::new(given, project, store)?;
@@ -191,9 +192,7 @@ impl<'a> PlanWriter<'a> {
         for playbook in losses.departures.iter().filter_map(Departure::playbook) {
             inputs.add_playbook(playbook, &self.root)?;
         }
-        for path in project.sources.paths() {
-            inputs.add_file(&path, &self.root)?;
-        }
+        inputs.add_what_was_read(project, &self.root)?;
         let path = self.path;
         self.write(&plan.file)
             .map_err(|cause| Error::io("write", path, cause))?;
@@ -211,4 +210,21 @@ impl<'a> PlanWriter<'a> {
         std::io::copy(&mut std::fs::File::open(of_terraform)?, &mut self.draft)?;
         self.draft.persist(self.path)?.sync_all()
     }
+}
+
+/// `--out playbook.yml` is an easy slip.
+fn refuse_to_overwrite(path: &Path) -> Result<()> {
+    const ZIP: &[u8] = b"PK";
+    if !path.exists() {
+        return Ok(());
+    }
+    let is_plan =
+        |old: Vec<u8>| old.is_empty() || old.starts_with(MARK.as_bytes()) || old.starts_with(ZIP);
+    if path.is_file() && std::fs::read(path).is_ok_and(is_plan) {
+        return Ok(());
+    }
+    Err(error!(
+        "--out would overwrite {}, which is not a plan",
+        path.display()
+    ))
 }

@@ -47,7 +47,8 @@ fn any_change_since_the_review_stops_the_apply_before_any_hook() {
         .write("more.yml", "- {hosts: web, tasks: [{use: module}]}")
         .write("module/module.yml", "tasks: [{file: {source: 'by-name/{{ host.name }}', template: true, destination: own}}]")
         .write("module/by-name/a", "{% include '../part' %}")
-        .write("module/by-name/b", "")
+        .write("module/by-name/b", "{% include '../for-' ~ host.name %} {{ env.get('SIZE', 1) }}")
+        .write("module/for-b", "")
         .write("module/by-name/c", "")
         .write("module/part", "")
         .write("files/motd.j2", "{{ env.COLOUR }}");
@@ -60,6 +61,8 @@ fn any_change_since_the_review_stops_the_apply_before_any_hook() {
         ("chmod +x files/motd.j2", "motd.j2 has changed"),
         ("echo >>module/by-name/c", "by-name/c have changed"),
         ("echo >>module/part", "part has changed"),
+        ("echo >>module/for-b", "for-b has changed"),
+        ("export SIZE=2", "`env.SIZE` has changed"),
         ("echo >>inventory.yml", "the inventory has changed"),
         ("export COLOUR=blue", "`env.COLOUR` has changed"),
         (
@@ -138,6 +141,9 @@ fn file_that_is_no_whole_plan_is_refused() {
             .says(file);
     }
     assert_eq!(lab.log(), "");
+    lab.run("tf plan --out playbook.yml")
+        .exits(2)
+        .says("not a plan");
     lab.run("tf plan --out nowhere/saved")
         .exits(2)
         .lacks("Refreshing");
