@@ -127,6 +127,7 @@ impl Declared<'_> {
         for item in self.items_in(value, &group) {
             if item.is_rest() {
                 self.drafts.open_groups.insert(name.to_owned());
+                self.drafts.open_groups.extend(item.roles);
                 continue;
             }
             match self.draft_of(&item, &group, &machines)? {

@@ -123,6 +123,7 @@ impl Discovery<'_> {
         for item in &items {
             if item.is_rest() {
                 self.drafts.open_groups.extend(groups_named_by(&outputs));
+                self.drafts.open_groups.extend(item.roles.clone());
             } else if let Err(reason) = self.add_item(item, &outputs) {
                 refused.push(Skipped::new(&item.source, reason));
                 if item.address().is_some_and(|it| is_unknown(&it)) {

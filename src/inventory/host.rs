@@ -34,8 +34,17 @@ pub struct Planned {
     /// These two are for templates, and may be unknown.
     pub name: String,
     pub address: String,
+    pub reach: Reach,
+}
+
+/// How the apply will reach a host.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    AsToday,
+    /// With other settings, such as another user, who may not exist yet.
+    Otherwise,
     /// Its machine has yet to be made. Whatever has its address now is another.
-    pub is_coming: bool,
+    NotYet,
 }
 
 impl Host {
@@ -57,7 +66,16 @@ impl Host {
     }
 
     pub fn is_coming(&self) -> bool {
-        self.planned.as_ref().is_some_and(|it| it.is_coming)
+        self.planned
+            .as_ref()
+            .is_some_and(|it| it.reach == Reach::NotYet)
+    }
+
+    /// Whether it would answer now as it will at the apply.
+    pub fn can_be_asked(&self) -> bool {
+        self.planned
+            .as_ref()
+            .is_none_or(|it| it.reach == Reach::AsToday)
     }
 
     pub fn value(self: &Arc<Self>) -> Value {

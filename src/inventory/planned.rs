@@ -4,10 +4,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::build::{positions_by_group, positions_by_name};
-use super::host::Planned;
+use super::host::{Planned, Reach};
 use super::{Host, Inventory};
-use crate::template::unknown::{Mark, is_unknown};
+use crate::template::unknown::{Mark, OTHER_KEYS, is_unknown};
+use crate::template::{Layers, Value};
 
 /// What a plan does to one of today's hosts.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,9 +23,21 @@ pub enum Prospect {
 impl Inventory {
     pub fn match_with_today(&mut self, today: &Inventory, prospect: impl Fn(&Host) -> Prospect) {
         let planned = std::mem::take(&mut self.hosts);
+        let mut unmatched: IndexMap<_, _> = today.all_hosts().map(|it| (&it.name, it)).collect();
         for (host, old) in planned.iter().zip(counterparts(&planned, today)) {
+            if let Some(old) = old {
+                unmatched.swap_remove(&old.name);
+            }
             let old = old.map(|old| (old, prospect(old)));
             self.hosts.extend(self.settle(host, old).map(Arc::new));
+        }
+        for old in unmatched.into_values() {
+            if old.groups.iter().any(|it| self.is_open(it)) && prospect(old) != Prospect::IsDeleted
+            {
+                self.open_groups.extend(old.groups.clone());
+                let host = self.settle(&unknown_entry(old), Some((old, prospect(old))));
+                self.hosts.extend(host.map(Arc::new));
+            }
         }
         self.by_name = positions_by_name(&self.hosts);
         self.groups = positions_by_group(&self.hosts, self.groups.keys().cloned().collect());
@@ -61,8 +76,33 @@ impl Inventory {
     }
 }
 
-/// It is reached as it is today.
+/// For a host of an open group that the plan does not show at all.
+fn unknown_entry(old: &Host) -> Host {
+    let anything = || Value::from(Mark::Anything.fresh());
+    let known = old.vars.clone().into_value();
+    let mut names = Vec::from_iter(
+        known
+            .try_iter()
+            .into_iter()
+            .flatten()
+            .map(|it| it.to_string()),
+    );
+    names.push(OTHER_KEYS.into());
+    let vars = Arc::new(names.into_iter().map(|name| (name, anything())).collect());
+    Host {
+        address: Mark::Address.fresh(),
+        id: None,
+        vars: Layers::default().with(&vars),
+        ..old.clone()
+    }
+}
+
 fn staying(planned: &Host, old: &Host) -> Host {
+    let reach = if planned.connection == old.connection {
+        Reach::AsToday
+    } else {
+        Reach::Otherwise
+    };
     Host {
         name: name_or(planned, &old.name),
         id: old.id.clone(),
@@ -71,7 +111,7 @@ fn staying(planned: &Host, old: &Host) -> Host {
         planned: Some(Box::new(Planned {
             name: planned.name.clone(),
             address: planned.address.clone(),
-            is_coming: false,
+            reach,
         })),
         ..planned.clone()
     }
@@ -89,7 +129,7 @@ fn coming(planned: &Host, fallback_name: &str) -> Host {
         planned: Some(Box::new(Planned {
             name: planned.name.clone(),
             address: planned.address.clone(),
-            is_coming: true,
+            reach: Reach::NotYet,
         })),
         ..planned.clone()
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::Skipped;
 use super::names::{Role, field_role};
 use crate::connection::check_address;
-use crate::template::unknown::{Mark, OTHER_KEYS};
+use crate::template::unknown::{self, Mark, OTHER_KEYS};
 
 /// One machine, as a value describes it.
 #[derive(Clone, Default)]
@@ -175,6 +175,8 @@ fn row(columns: &Map<String, Value>, leader: &Value, at: impl Index) -> Value {
             if field_role(name).is_none() {
                 row.insert(name.clone(), column.clone());
             }
+        } else if unknown::is_guess(column) && !unknown::is_guess(leader) {
+            row.insert(name.clone(), Mark::Anything.fresh().into());
         } else if has_shape_of(column, leader)
             && let Some(cell) = column.get(&at)
         {

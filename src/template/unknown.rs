@@ -107,13 +107,21 @@ pub(super) fn is_in(value: &Value) -> bool {
     }
 }
 
-/// As templates see it: a guess is as unknown as a mark.
-pub fn value_of(json: &Json) -> Value {
+/// Whether it is a list or a map of which the plan knows not even the size.
+pub fn is_guess(json: &Json) -> bool {
     let is_rest = |item: &Json| item.as_str().is_some_and(|text| Mark::Rest.is(text));
     match json {
+        Json::Array(items) => items.last().is_some_and(is_rest),
+        Json::Object(fields) => fields.contains_key(OTHER_KEYS),
+        _ => false,
+    }
+}
+
+/// As templates see it: a guess is as unknown as a mark.
+pub fn value_of(json: &Json) -> Value {
+    match json {
         _ if !is_watching() => Value::from_serialize(json),
-        Json::Array(items) if items.iter().any(is_rest) => Mark::Anything.fresh().into(),
-        Json::Object(fields) if fields.values().any(is_rest) => Mark::Anything.fresh().into(),
+        _ if is_guess(json) => Mark::Anything.fresh().into(),
         Json::Array(items) => watched(items.iter().map(value_of).collect()),
         Json::Object(fields) => {
             let fields = fields.iter().map(|(key, it)| (key.as_str(), value_of(it)));

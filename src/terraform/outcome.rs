@@ -104,6 +104,9 @@ fn any_of_its_kind(map: &Value) -> &Value {
 
 /// A wholly unknown value has lost its shape too. The old one tells which hosts it is about.
 fn shaped_like(before: &Value) -> Value {
+    if let Some(collection) = before.as_str().and_then(collection_in) {
+        return shaped_like(&collection);
+    }
     match before {
         Value::Array(items) => {
             let rest = Mark::Rest.fresh().into();
@@ -119,6 +122,17 @@ fn shaped_like(before: &Value) -> Value {
         _ if is_ip(before) => Mark::Address.fresh().into(),
         _ => Mark::Anything.fresh().into(),
     }
+}
+
+/// What `jsonencode` or `join` has made text of.
+fn collection_in(text: &str) -> Option<Value> {
+    if let Ok(encoded @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(text) {
+        return Some(encoded);
+    }
+    let parts = text.split([',', '\n', ' ']).filter(|part| !part.is_empty());
+    let parts: Vec<_> = parts.map(Value::from).collect();
+    let is_list = parts.len() > 1 && (text.contains(',') || parts.iter().all(is_ip));
+    is_list.then(|| parts.into())
 }
 
 fn is_ip(value: &Value) -> bool {

@@ -118,7 +118,10 @@ pub(super) fn run_hooks_then_tasks(
     if unfinished.is_empty() && !invocation.is_preview() {
         warn_of_hooks_left_to_other_playbooks(deployment, invocation)?;
     }
-    warn_of_unaccounted_hosts(deployment, invocation);
+    // A plan may just not know them.
+    if !(invocation.is_preview() && deployment.project.inventory.is_partial) {
+        warn_of_unaccounted_hosts(deployment, invocation);
+    }
     if invocation.signals.is_stopping() {
         return Ok(());
     }

@@ -276,13 +276,13 @@ impl Driver<'_, '_> {
     }
 
     fn ask(&mut self, active: &ActiveStep, rendered: &Rendered, question: Question) -> Next {
-        if !rendered.is_local && self.plan.context.fleet[rendered.target].is_coming() {
+        if !rendered.is_local && !self.plan.context.fleet[rendered.target].can_be_asked() {
             if !matches!(question, Question::RollCall) {
                 self.decider.preview_unknown(active.step);
             }
             return end(
                 Outcome::KnownAfterApply,
-                "known after apply, once its host is there",
+                "known after apply, when its host can be asked",
             );
         }
         match self.sessions.lease(active.step, rendered) {

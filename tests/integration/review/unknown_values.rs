@@ -152,3 +152,50 @@ fn planned_sensitive_output_is_masked() {
         .says("+(sensitive) 1")
         .lacks("not-yet-in-state");
 }
+
+#[test]
+fn wholly_unknown_output_keeps_the_hosts_and_the_names_of_today() {
+    let ips = "terraform_data.web[*].output";
+    let names = r#"compact([for n, web in terraform_data.web : web.id == "" ? "" : "w${n}"])"#;
+    let output = |name: &str, value: &str| format!("output \"{name}\" {{ value = {value} }}\n");
+    let joined = output("web_ips", &format!("join(\",\", {ips})"));
+    for (outputs, groups) in [
+        (joined.clone(), ""),
+        (joined, "web: {from: \"outputs.web_ips.split(',')\"}"),
+        (output("web_ips", &format!("jsonencode({ips})")), ""),
+        (output("nodes", &format!("{{ web = compact({ips}) }}")), ""),
+        (output("web_ips", ips) + &output("web_names", names), ""),
+    ] {
+        let lab = Lab::unapplied_stack();
+        let machines = r#"variable "n" { default = 2 }
+resource "terraform_data" "web" {
+  count = var.n
+  input = "192.0.2.${count.index + 1}"
+}
+"#;
+        lab.write("infra/main.tf", format!("{machines}{outputs}"))
+            .edit("inventory.yml", "web: {from: outputs.web}", groups)
+            .playbook(
+                "- {hosts: web, tasks: [{name: own, local-exec: {command: 'true'}}]}
+- {hosts: lb, tasks: [{name: names, file: {content: '{{ groups.web | map(attribute=\"name\") | join }}', destination: names}}]}",
+            );
+        lab.run("tf apply --auto-approve").ok();
+        let plan = lab.run("tf plan --json -- -var n=3");
+        plan.ok().lacks("state forget");
+        assert_eq!(plan.steps("unchanged").len(), 2, "{outputs}{}", plan.all);
+        assert_eq!(plan.steps("known_after_apply"), ["lb names"], "{outputs}");
+    }
+}
+
+#[test]
+fn host_whose_login_changes_is_not_asked_through_the_old_one() {
+    let lab = Lab::unapplied_stack();
+    lab.edit(
+        "inventory.yml",
+        "lb: {}",
+        "lb: {connection: {home: 'homes/{{ outputs.motd }}'}}",
+    );
+    lab.run("tf apply --auto-approve").ok();
+    let plan = lab.run("tf plan --json -- -var motd=bye");
+    assert_eq!(plan.steps("known_after_apply"), ["lb database", "lb pool"]);
+}
