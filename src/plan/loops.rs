@@ -12,7 +12,7 @@ use super::{Plan, Step};
 use crate::diagnostic::{Result, error};
 use crate::playbook::{ForEach, Task, TaskKey};
 use crate::secret;
-use crate::template::{self, Value};
+use crate::template::{self, Value, unknown};
 
 pub struct Item {
     /// Its identity among the loop's items.
@@ -118,7 +118,9 @@ impl Plan<'_> {
 
     fn render_items(&self, whole: Step, for_each: &ForEach, results: &Value) -> Result<Value> {
         let templates = for_each.items.templates();
-        self.with_scope_of(whole, results, &templates, |it| for_each.items.render(it))
+        self.with_scope_of(whole, results, &templates, |it| {
+            for_each.items.render_items(it)
+        })
     }
 
     /// For an item, the one of the loop `whole` that has the same id. For any other step, `whole`.
@@ -218,6 +220,9 @@ fn items_of(value: &Value, task: &Task, for_each: &ForEach) -> Result<Vec<Item>>
         } else {
             (id_in_list(&entry), vec![("item", entry)])
         };
+        if unknown::is_unknown(&id) {
+            return Err(unknown::failure());
+        }
         if !for_each.is_spelled_out() && secret::is_in(&id) {
             return Err(
                 error!("an item is known by a secret, which state must not hold")

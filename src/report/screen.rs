@@ -112,7 +112,7 @@ pub fn confirm(question: &str, is_interrupted: &dyn Fn() -> bool) -> Result<()> 
         match answers.recv_timeout(Duration::from_millis(50)) {
             Ok(Some(Ok(answer))) if answer.trim() == "yes" => return Ok(()),
             Err(RecvTimeoutError::Timeout) if !is_interrupted() => {}
-            _ => return Err(error!("not confirmed, so nothing was run")),
+            _ => return Err(error!("not confirmed, so that was not done")),
         }
     }
 }

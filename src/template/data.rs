@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Template, Value};
+use super::{Template, Value, unknown};
 use crate::diagnostic::Result;
 use crate::yaml::{Located, Vars};
 
@@ -65,6 +65,19 @@ impl Data {
                 .map(|(key, value)| Ok((key.as_str(), value.render(scope)?)))
                 .collect(),
         }
+    }
+
+    /// For `for_each`: in a plan, the fields of a map among the items may be unknown.
+    pub fn render_items(&self, scope: &Value) -> Result<Value> {
+        if let Self::Text(template) = self
+            && unknown::is_watching()
+        {
+            let items = template.partly_known_value(scope)?;
+            if unknown::are_all_maps(&items) {
+                return Ok(items);
+            }
+        }
+        self.render(scope)
     }
 
     pub fn templates(&self) -> Vec<&Template> {

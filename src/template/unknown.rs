@@ -74,7 +74,7 @@ pub fn is_unknown(text: &str) -> bool {
     is_watching() && text.contains(PREFIX)
 }
 
-pub(super) fn failure() -> Error {
+pub fn failure() -> Error {
     error!("this rests on a value that is known after apply").of_kind(Kind::Unknown)
 }
 
@@ -99,11 +99,23 @@ pub(super) fn is_in(value: &Value) -> bool {
     if !is_watching() {
         return false;
     }
-    let mut items = value.try_iter().into_iter().flatten();
+    value.as_str().is_some_and(is_unknown) || items_of(value).iter().any(is_in)
+}
+
+/// Each such map is watched, so a template that reads an unknown field of one fails.
+pub(super) fn are_all_maps(collection: &Value) -> bool {
+    let items = items_of(collection);
+    !items.is_empty() && items.iter().all(|item| item.kind() == ValueKind::Map)
+}
+
+fn items_of(value: &Value) -> Vec<Value> {
+    let entries = value.try_iter().into_iter().flatten();
     match value.kind() {
-        ValueKind::Map => items.any(|key| is_in(&value.get_item(&key).unwrap_or_default())),
-        ValueKind::Seq | ValueKind::Iterable => items.any(|item| is_in(&item)),
-        _ => value.as_str().is_some_and(is_unknown),
+        ValueKind::Map => entries
+            .map(|key| value.get_item(&key).unwrap_or_default())
+            .collect(),
+        ValueKind::Seq | ValueKind::Iterable => entries.collect(),
+        _ => Vec::new(),
     }
 }
 

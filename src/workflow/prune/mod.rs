@@ -67,6 +67,10 @@ impl<'a> PruneRun<'a> {
         if self.pruning == Pruning::List || invocation.is_preview() {
             return Ok(());
         }
+        // Terraform has run, so a no must not cancel the steps that were approved with it.
+        if invocation.has_begun && self.approval == Approval::Ask && report::can_ask() {
+            return Ok(());
+        }
         let store = &invocation.store;
         let access = self.deployment.access(invocation)?;
         let neighbours = Neighbours::find(self.deployment, self.pruning, store)?;

@@ -199,3 +199,17 @@ fn host_whose_login_changes_is_not_asked_through_the_old_one() {
     let plan = lab.run("tf plan --json -- -var motd=bye");
     assert_eq!(plan.steps("known_after_apply"), ["lb database", "lb pool"]);
 }
+
+#[test]
+fn loop_over_hosts_is_previewed_item_by_item() {
+    let each = |content: &str| {
+        let file = format!(
+            "{{content: '{{{{ item.{content} }}}}', destination: '{content}-{{{{ item.name }}}}'}}"
+        );
+        format!("name: {content}, for_each: '{{{{ groups.web }}}}', file: {file}")
+    };
+    assert_eq!(
+        unknown_after_replacement("", &[&each("address"), &each("id")]),
+        ["lb id[b]"]
+    );
+}
