@@ -219,6 +219,7 @@ impl History {
             .filter(|step| !self.ended.contains(step));
         let mut visits: HashSet<_> = unended.filter_map(|step| world.graph[step].visit).collect();
         visits.retain(|visit| self.begun_visits.contains(visit) && world.play_of(*visit) == play);
+        visits.retain(|visit| !self.only_looking.contains(visit));
         let host = |visit: VisitId| world.limits.visits[visit.index()].host;
         visits.into_iter().map(host).collect()
     }

@@ -121,7 +121,7 @@ variable "last" { default = 1 }
 resource "terraform_data" "pool" { input = [for n in range(var.last + 1) : "192.0.2.${n}"] }
 output "web" { value = terraform_data.pool.output }"#;
     lab.write("infra/main.tf", main).playbook(
-        "- {hosts: web, tasks: [{name: note, file: {content: x, destination: note}}]}
+        "- {hosts: web, tasks: [{name: note, local-exec: {command: 'true'}}]}
 - {hosts: lb, tasks: [{name: size, file: {content: '{{ groups.web | length }}', destination: size}}]}",
     );
     let open = "any others in `web`, and their steps: known after apply";

@@ -157,7 +157,8 @@ impl<'a> Rolling<'a> {
     ) -> Result<HashSet<String>> {
         let (batch, plan) = self.plan_batch(batch, project, invocation)?;
         let is_in_batch = |it: &LostMachine| batch.contains(&it.removal.resource);
-        invocation.notice(&format!("--rolling: replacing {}", self.names(is_in_batch)));
+        let resources = Vec::from_iter(batch.iter().map(String::as_str));
+        invocation.notice(&format!("--rolling: now {}", resources.join(", ")));
         let gone = self.carry_out(&plan, project, invocation)?;
         self.additions
             .retain(|it| !batch.contains(it) && !self.spent.contains(it));
