@@ -1,6 +1,8 @@
 //! The destroy hooks of the hosts that go, for all playbooks: planned once, listed, and then run
 //! one playbook after another.
 
+mod planned;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -9,16 +11,15 @@ use indexmap::{IndexMap, IndexSet};
 use super::check::check;
 use super::deployment::Deployment;
 use super::invocation::Invocation;
-use super::remember::save_rewrites;
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
-use crate::lifecycle::{FleetHost, Going, HostId, HostSet, MachineKey, PlaybookRole, Reason, Rows};
-use crate::plan::{Context, HookList, Ledger, Plan, Rewrite, Step};
+use crate::lifecycle::{FleetHost, Going, HostSet, MachineKey, PlaybookRole, Rows};
+use crate::plan::{Context, HookList, Plan};
 use crate::playbook::{Playbook, TaskKey};
-use crate::report::going::{GoingHost, Hook};
-use crate::run::Outcome;
-use crate::state::{self, Log, SavedHost, Scope, Store};
+use crate::report::going::GoingHost;
+use crate::state::{SavedHost, Scope, Store};
 use crate::text::fold_names;
+use planned::PlannedHooks;
 
 /// The hosts that go from one playbook.
 pub struct Departure<'a> {
@@ -78,13 +79,6 @@ impl<'a> Departure<'a> {
 pub struct OwedHooks<'a> {
     /// In the order in which they run.
     playbooks: Vec<PlannedHooks<'a>>,
-}
-
-struct PlannedHooks<'a> {
-    departure: &'a Departure<'a>,
-    plan: Plan<'a>,
-    ledger: Ledger,
-    rewrites: Vec<Rewrite>,
 }
 
 impl<'a> OwedHooks<'a> {
@@ -247,130 +241,6 @@ fn drop_hooks_that_are_taken_over(lists: &mut [(&Departure, HookList)]) {
     for (_, list) in saved_only {
         list.retain(|host, hook| !taken.contains(&name(host, hook)));
         taken.extend(list.iter().map(|(host, hook)| name(host, hook)));
-    }
-}
-
-impl PlannedHooks<'_> {
-    fn has_any_to_run(&self) -> bool {
-        !self.plan.is_empty() && !self.departure.skips_hooks()
-    }
-
-    /// Without the tasks that would run only for their results.
-    fn hooks(&self) -> impl Iterator<Item = Step> {
-        self.plan.steps().filter(|it| self.plan.task(*it).is_hook())
-    }
-
-    /// Only the log says so. If a host stays after all, its hooks are still owed.
-    fn skip(&self, in_state: &mut InState, invocation: &mut Invocation) -> Result<()> {
-        let plan = &self.plan;
-        let mut hosts_by_hook = IndexMap::<_, Vec<_>>::new();
-        for step in self.hooks() {
-            let hosts = hosts_by_hook.entry(plan.key(step)).or_default();
-            hosts.push(&plan.host(step).name);
-        }
-        for (hook, hosts) in hosts_by_hook {
-            let names = fold_names(&hosts);
-            invocation.warn(&format!(
-                "--skip-hooks: `{}` is not run for {names}",
-                hook.task
-            ));
-        }
-        if invocation.is_preview() || plan.is_empty() {
-            return Ok(());
-        }
-        let store = &mut invocation.store;
-        store.save_scope(&mut in_state.scope)?;
-        store.keep_run(&in_state.scope)?;
-        for step in self.hooks() {
-            store.log(Log {
-                host: plan.host(step).name.clone(),
-                play: plan.key(step).play.clone(),
-                task: plan.key(step).task.clone(),
-                outcome: Outcome::Skipped.name().into(),
-                is_failure: false,
-                output: String::new(),
-                reason: "--skip-hooks".into(),
-                ended: Some(state::now()),
-                seconds: Some(0.0),
-            })?;
-        }
-        Ok(())
-    }
-
-    fn add_to(&self, listed: &mut IndexMap<MachineKey, GoingHost>) {
-        let Departure { deployment, going } = self.departure;
-        let fleet = &deployment.fleet;
-        let new_entry = |host: HostId| GoingHost {
-            name: fleet[host].name.clone(),
-            has_left: fleet[host].is_gone(),
-            reason: going.get(&host).map(Reason::to_string),
-            hooks: Vec::new(),
-            are_hooks_skipped: self.departure.skips_hooks(),
-        };
-        for &host in going
-            .keys()
-            .filter(|host| !fleet[**host].is_the_local_host())
-        {
-            listed
-                .entry(MachineKey::of(&fleet[host]))
-                .or_insert_with(|| new_entry(host));
-        }
-        for step in self.plan.steps() {
-            let entry = listed
-                .entry(MachineKey::of(&fleet[step.host]))
-                .or_insert_with(|| new_entry(step.host));
-            entry.hooks.push(Hook {
-                name: self.plan.task(step).name.clone(),
-                playbook: deployment.scope.playbook.clone(),
-                is_of_other_playbook: deployment.role != PlaybookRole::Given,
-            });
-        }
-    }
-
-    fn going_with_steps(&self) -> HostSet {
-        self.plan
-            .steps()
-            .map(|step| step.host)
-            .filter(|host| self.departure.going.contains_key(host))
-            .collect()
-    }
-
-    /// Returns the hosts whose steps did not all pass.
-    fn run(self, in_state: &mut InState, invocation: &mut Invocation) -> Result<HostSet> {
-        let Departure { deployment, going } = self.departure;
-        self.plan.fetch_secrets_of_hooks();
-        let mut access = deployment.access(invocation)?;
-        if !invocation.is_preview() {
-            let store = &mut invocation.store;
-            store.save_scope(&mut in_state.scope)?;
-            store.begin_run(&in_state.scope);
-            save_rewrites(store, &deployment.fleet, &self.rewrites)?;
-            for host in self
-                .going_with_steps()
-                .into_iter()
-                .filter(|host| deployment.fleet[*host].saved.is_none())
-            {
-                let row = store.add_host(
-                    &in_state.scope,
-                    &deployment.entry(&self.plan, host, &access),
-                )?;
-                in_state.rows.insert(host, row);
-            }
-            access.rows.clone_from(&in_state.rows);
-        }
-        let tally = invocation.run(&self.plan, self.ledger, &mut access)?;
-        for step in tally.ignored {
-            if going
-                .get(&step.host)
-                .is_some_and(|reason| *reason != Reason::Asked)
-            {
-                let hook = self.plan.describe(step);
-                invocation.warn(&format!(
-                    "{hook} failed, and is not tried again once the host has gone"
-                ));
-            }
-        }
-        Ok(tally.unfinished)
     }
 }
 

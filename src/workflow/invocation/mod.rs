@@ -1,5 +1,8 @@
 //! One command's dealings with hosts: its state, its reporter, its signals and its exit status.
 
+mod review;
+mod terms;
+
 use std::collections::{HashMap, HashSet};
 
 use serde_json::json;
@@ -7,57 +10,17 @@ use serde_json::json;
 use super::deployment::GivenPlaybook;
 use super::git;
 use super::project::Project;
-use crate::action::ThingKey;
 use crate::diagnostic::{Error, Kind, Result};
 use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::{Ledger, Plan};
-use crate::report::{self, Diversion, Format, Listing, View};
+use crate::report::{self, Diversion, Format, View};
 use crate::run::{
     Diffs, Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals,
     Silent, Tally,
 };
 use crate::state::{RunOutcome, Store};
-
-#[derive(Clone, Copy)]
-pub struct RunOptions {
-    pub forks: usize,
-    pub fail_fast: bool,
-    pub timings: bool,
-    pub format: Format,
-}
-
-/// How much a preview shows.
-#[derive(Clone, Copy)]
-pub struct Detail {
-    pub diffs: Diffs,
-    pub listing: Listing,
-}
-
-/// Of destroy hooks, of pruning, and of Terraform's plan.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Approval {
-    Ask,
-    Given,
-}
-
-/// What becomes of unclaimed things.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pruning {
-    List,
-    Remove,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Exit {
-    Done,
-    Failed,
-    /// Nothing has run. So it is with any error that reaches `main`.
-    BadInput,
-    HasWork,
-    Interrupted,
-    /// Of a program that we ran in our place.
-    OfChild(u8),
-}
+pub use review::{AtStake, Review};
+pub use terms::{Approval, Detail, Exit, Pruning, RunOptions};
 
 pub struct Invocation {
     pub store: Store,
@@ -77,19 +40,6 @@ pub struct Invocation {
     warnings: HashSet<String>,
     reporter: Box<dyn Reporter>,
     _diversion: Option<Diversion>,
-}
-
-/// What a preview before a question has found.
-pub struct Review {
-    pub may_have_work: bool,
-    pub listed: HashSet<AtStake>,
-}
-
-/// What cannot be undone, and so needs a question. Each is with the name of its host.
-#[derive(PartialEq, Eq, Hash)]
-pub enum AtStake {
-    Hooks(String),
-    Pruning(String, ThingKey),
 }
 
 /// Of a run that the user does not hear of.
@@ -193,42 +143,6 @@ impl Invocation {
         Ok(Self::new(store, signals, options, mode, view))
     }
 
-    /// A preview on a copy of state, for the user to approve. It is always text.
-    pub fn begin_review(&mut self) -> Result<Self> {
-        let options = RunOptions {
-            forks: self.options.forks,
-            fail_fast: false,
-            timings: false,
-            format: Format::Text,
-        };
-        let store = self.store.scratch_copy()?;
-        let mode = Mode::Preview(Diffs::Hidden);
-        let view = View::Preview(Listing::Work);
-        Ok(Self {
-            warnings: self.warnings.clone(),
-            _diversion: (self.format == Format::Json).then(Diversion::begin),
-            ..Self::new(store, self.signals.clone(), options, mode, view)
-        })
-    }
-
-    pub fn end_review(&mut self, mut preview: Self) -> Review {
-        preview.reporter.conclude();
-        self.warnings = preview.warnings;
-        Review {
-            may_have_work: preview.has_work || preview.has_failed,
-            listed: preview.listed,
-        }
-    }
-
-    pub fn tell_of_terraform(&mut self, has_work: bool) {
-        self.has_work |= has_work;
-        self.reporter.event(&Event::TerraformPlan { has_work });
-    }
-
-    pub fn tell_of_unknown_steps(&mut self) {
-        self.reporter.event(&Event::UnknownSteps);
-    }
-
     pub fn is_preview(&self) -> bool {
         matches!(self.options.mode, Mode::Preview(_))
     }
@@ -249,18 +163,6 @@ impl Invocation {
         if self.warnings.insert(text.to_owned()) {
             self.notice(&format!("warning: {text}"));
         }
-    }
-
-    pub fn confirm(&self, question: &str) -> Result<()> {
-        report::confirm(question, &|| self.signals.has_come())
-    }
-
-    /// Unless the user has approved all of these already.
-    pub fn confirm_unless_approved(&self, question: &str, at_stake: &[AtStake]) -> Result<()> {
-        if at_stake.iter().all(|it| self.approved.contains(it)) {
-            return Ok(());
-        }
-        self.confirm(question)
     }
 
     pub fn run(&mut self, plan: &Plan, ledger: Ledger, access: &mut HostAccess) -> Result<Tally> {

@@ -1,0 +1,72 @@
+//! Showing the user what a command is about to do, and asking.
+
+use std::collections::HashSet;
+
+use super::{Invocation, RunOptions};
+use crate::action::ThingKey;
+use crate::diagnostic::Result;
+use crate::report::{self, Diversion, Format, Listing, View};
+use crate::run::{Diffs, Event, Mode};
+
+/// What a preview before a question has found.
+pub struct Review {
+    pub may_have_work: bool,
+    pub listed: HashSet<AtStake>,
+}
+
+/// What cannot be undone, and so needs a question. Each is with the name of its host.
+#[derive(PartialEq, Eq, Hash)]
+pub enum AtStake {
+    Hooks(String),
+    Pruning(String, ThingKey),
+}
+
+impl Invocation {
+    /// A preview on a copy of state, for the user to approve. It is always text.
+    pub fn begin_review(&mut self) -> Result<Self> {
+        let options = RunOptions {
+            forks: self.options.forks,
+            fail_fast: false,
+            timings: false,
+            format: Format::Text,
+        };
+        let store = self.store.scratch_copy()?;
+        let mode = Mode::Preview(Diffs::Hidden);
+        let view = View::Preview(Listing::Work);
+        Ok(Self {
+            warnings: self.warnings.clone(),
+            _diversion: (self.format == Format::Json).then(Diversion::begin),
+            ..Self::new(store, self.signals.clone(), options, mode, view)
+        })
+    }
+
+    pub fn end_review(&mut self, mut preview: Self) -> Review {
+        preview.reporter.conclude();
+        self.warnings = preview.warnings;
+        Review {
+            may_have_work: preview.has_work || preview.has_failed,
+            listed: preview.listed,
+        }
+    }
+
+    pub fn tell_of_terraform(&mut self, has_work: bool) {
+        self.has_work |= has_work;
+        self.reporter.event(&Event::TerraformPlan { has_work });
+    }
+
+    pub fn tell_of_unknown_steps(&mut self) {
+        self.reporter.event(&Event::UnknownSteps);
+    }
+
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        report::confirm(question, &|| self.signals.has_come())
+    }
+
+    /// Unless the user has approved all of these already.
+    pub fn confirm_unless_approved(&self, question: &str, at_stake: &[AtStake]) -> Result<()> {
+        if at_stake.iter().all(|it| self.approved.contains(it)) {
+            return Ok(());
+        }
+        self.confirm(question)
+    }
+}
