@@ -12,7 +12,7 @@ pub struct Availability {
     lost: HashMap<HostId, Loss>,
 }
 
-/// It lasts for the rest of the run.
+/// It lasts for the rest of the apply.
 enum Loss {
     /// With what its roll call was told.
     Unreachable(String),

@@ -32,6 +32,7 @@ mod things;
 mod timers;
 mod timings;
 
+pub use availability::Availability;
 pub use event::{Event, Finished, Label, Outcome, Reporter, Silent};
 pub use logins::{Logins, Patience};
 pub use options::{Diffs, Mode, Options};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::availability::Availability;
 use super::event::Reporter;
 use super::logins::Logins;
 use super::options::Options;
@@ -20,6 +21,8 @@ pub struct Run<'p, 'a> {
     pub fingerprint_key: Key,
     /// The hosts that must not start, and why.
     pub held: &'a HashMap<HostId, String>,
+    /// The hosts that this run, or an earlier one on the same fleet, has lost.
+    pub availability: &'a mut Availability,
     pub options: &'a Options,
     pub logins: &'a Logins,
     pub pins: &'a mut FleetPins,

@@ -47,7 +47,13 @@ impl Records<'_> {
         for position in groups {
             let group = &play.groups[*position];
             if group.body.contains(&step.task) {
-                for duty in group.before.clone().chain(group.after.clone()) {
+                // An owed `after` says that a host may be drained, so it is left to `before` to owe it.
+                let duties = if group.before.is_empty() {
+                    &group.after
+                } else {
+                    &group.before
+                };
+                for duty in duties.clone() {
                     self.owe(step.with_task(duty));
                 }
             }

@@ -6,7 +6,6 @@ mod stopping;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::availability::Availability;
 use super::driver::Driver;
 use super::event::{Finished, Outcome};
 use super::job::Message;
@@ -69,7 +68,7 @@ impl<'p: 'a, 'a> Run<'p, 'a> {
             decider: Decider::new(plan, self.ledger, self.fingerprint_key, purpose),
             sessions,
             local_files: LocalFiles::default(),
-            availability: Availability::default(),
+            availability: self.availability,
         };
         let mut dispatcher = Dispatcher {
             plan,

@@ -39,7 +39,7 @@ pub struct Driver<'p, 'a> {
     pub decider: Decider<'p>,
     pub sessions: Sessions<'a>,
     pub local_files: LocalFiles,
-    pub availability: Availability,
+    pub availability: &'a mut Availability,
 }
 
 /// Before a step is sent.

@@ -15,8 +15,8 @@ use crate::lifecycle::{HostId, HostSet, Rows};
 use crate::plan::{Ledger, Plan};
 use crate::report::{self, Diversion, Format, View};
 use crate::run::{
-    Diffs, Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd, Signals,
-    Silent, Tally,
+    Availability, Diffs, Event, FleetPins, Logins, Mode, Options, Patience, Reporter, Run, RunEnd,
+    Signals, Silent, Tally,
 };
 use crate::state::{RunOutcome, Store};
 pub use review::{AtStake, Review};
@@ -57,6 +57,7 @@ pub struct HostAccess {
     pub rows: Rows,
     /// The hosts that must not start, and why.
     pub held: HashMap<HostId, String>,
+    pub availability: Availability,
 }
 
 impl HostAccess {
@@ -66,6 +67,7 @@ impl HostAccess {
             pins,
             rows: Rows::new(),
             held: HashMap::new(),
+            availability: Availability::default(),
         }
     }
 }
@@ -183,6 +185,7 @@ impl Invocation {
             ledger,
             fingerprint_key: self.store.key(),
             held: &access.held,
+            availability: &mut access.availability,
             options: &self.options,
             logins: &access.logins,
             pins: &mut access.pins,
@@ -213,6 +216,7 @@ impl Invocation {
             ledger: Ledger::empty(plan.context.fleet),
             fingerprint_key: self.store.key(),
             held: &access.held,
+            availability: &mut access.availability,
             options: &Options {
                 mode: Mode::Apply,
                 forks: self.options.forks,

@@ -213,3 +213,35 @@ fn first_that_holds_no_host_back_gets_a_warning() {
     lab.run("plan")
         .says("`first` matches no host of the play `app`");
 }
+
+#[test]
+fn what_pruning_sets_off_keeps_to_the_guards() {
+    let with_file_to_prune = || {
+        let lab = Lab::local(&["a", "b", "c"]);
+        let extra = "      tasks:\n        - {name: extra, if: vars.extra | default(true), file: {content: x, destination: x}}\n";
+        let playbook = super::release_playbook("{first: c, max_unavailable: 1}");
+        lab.playbook(&playbook.replace("      tasks:\n", extra))
+            .run("apply")
+            .ok();
+        lab.log();
+        lab
+    };
+    let prune = "apply --var extra=false --prune --auto-approve";
+    let lab = with_file_to_prune();
+    lab.write("fail-restart-a", "")
+        .run(prune)
+        .exits(1)
+        .says("owed: a (undrain)");
+    assert_eq!(
+        lab.log(),
+        "drain-c restart-c undrain-c drain-a restart-a rollback-a"
+    );
+    lab.sh("rm fail-restart-a");
+    lab.run(prune).ok();
+    assert_eq!(drained(&lab), "a b");
+
+    let lab = with_file_to_prune();
+    with_play_before(&lab, "test {{ host.name }} != a");
+    lab.run(prune).exits(1).says("used up by a (failed)");
+    assert_eq!(drained(&lab), "");
+}
