@@ -1,6 +1,7 @@
 //! What Terraform and OpenTofu know and emit: running them, their state, their plans.
 
 mod approved;
+pub mod archive;
 mod arguments;
 mod changes;
 mod fate;

@@ -34,7 +34,7 @@ pub struct PlanIndex {
     /// Of that, what they read from another root's state.
     pub(super) from_other_roots: HashSet<String>,
     pub(super) outputs: HashMap<String, Output>,
-    pub(super) configuration: Value,
+    pub configuration: Value,
     pub(super) is_destroy: bool,
     pub has_ephemeral_variables: bool,
 }

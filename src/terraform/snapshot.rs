@@ -33,13 +33,6 @@ pub struct StateVersion {
 }
 
 impl StateVersion {
-    /// That which a plan file of Terraform's was made from. An encrypted one does not show it.
-    pub fn of_plan(file: &[u8]) -> Option<Self> {
-        let mut archive = zip::ZipArchive::new(std::io::Cursor::new(file)).ok()?;
-        let state = std::io::BufReader::new(archive.by_name("tfstate").ok()?);
-        serde_json::from_reader(state).ok()
-    }
-
     /// Before its first apply a state has no lineage, or one that was made up for the moment.
     pub fn is_same(&self, other: &Self) -> bool {
         self == other || (self.serial == 0 && other.serial == 0)

@@ -14,7 +14,7 @@ use super::terraform::{Terraform, TerraformPlan};
 use crate::diagnostic::{Error, Result, error};
 use crate::state::Store;
 use crate::template::outside;
-use crate::terraform::{Argument, Arguments, PlanMode, StateVersion};
+use crate::terraform::{Argument, Arguments, PlanMode, archive};
 use crate::workflow::hooks::Departure;
 use crate::workflow::invocation::Pruning;
 use crate::workflow::project::{Project, ProjectOptions};
@@ -89,7 +89,7 @@ impl PlanFile {
         let change = match &self.header {
             Some(header) => header.inputs.why_stale(&command.given, project, store)?,
             None => {
-                let then = StateVersion::of_plan(&self.of_terraform);
+                let then = archive::state_version(&self.of_terraform);
                 let now = project.source.snapshot().map(|it| it.version());
                 let has_changed = then.zip(now).is_some_and(|(then, now)| !then.is_same(&now));
                 has_changed.then(|| "Terraform's state has changed".into())
@@ -109,7 +109,7 @@ impl PlanFile {
 
     /// For when hooks would run before Terraform has had its say.
     pub(super) fn refuse_if_age_is_unknown(&self) -> Result<()> {
-        if self.header.is_none() && StateVersion::of_plan(&self.of_terraform).is_none() {
+        if self.header.is_none() && archive::state_version(&self.of_terraform).is_none() {
             return Err(error!(
                 "the plan {} is encrypted, so it is not known whether it is stale, \
                  and no hook was run",

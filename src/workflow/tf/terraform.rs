@@ -8,7 +8,9 @@ use tempfile::TempDir;
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::random_hex;
 use crate::report::Format;
-use crate::terraform::{Argument, Arguments, Changes, PlanIndex, PlanMode, Program, Snapshot};
+use crate::terraform::{
+    Argument, Arguments, Changes, PlanIndex, PlanMode, Program, Snapshot, archive,
+};
 use crate::workflow::invocation::Invocation;
 use crate::workflow::private_folder_in;
 use crate::workflow::project::Project;
@@ -27,6 +29,18 @@ pub struct TerraformPlan {
     pub mode: PlanMode,
     /// It was made with just the `-var` and `-var-file` that this command was given.
     has_our_variables: bool,
+}
+
+impl TerraformPlan {
+    /// An encrypted plan shows only an outline of its files, without their `locals`.
+    pub fn has_configuration_of(&self, other: &Self) -> Result<bool> {
+        let files = |plan: &Self| {
+            let content =
+                std::fs::read(&plan.file).map_err(|cause| Error::io("read", &plan.file, cause))?;
+            Ok::<_, Error>(archive::configuration(&content))
+        };
+        Ok(files(self)? == files(other)? && self.index.configuration == other.index.configuration)
+    }
 }
 
 impl Terraform {

@@ -69,21 +69,33 @@ fn machine_that_is_out_of_service_goes_first() {
 
 #[test]
 fn change_that_was_not_approved_is_never_applied() {
-    let with_edit_after_review = |from: &str, to: &str| {
-        let lab = Lab::stack();
+    let with_edit_after_review = |file: &str, from: &str, to: &str| {
+        let lab = Lab::unapplied_stack();
+        lab.write("infra/schema", "1")
+            .write("infra/input", "1")
+            .edit("infra/main.tf", "= var.schema", r#"= file("schema")"#)
+            .edit(
+                "infra/main.tf",
+                "input            = local.ips[each.key]",
+                r#"input = file("input")"#,
+            );
+        lab.run("tf apply --auto-approve").ok();
+        lab.log();
         lab.run("tf plan --out saved -- -var image=2").ok();
-        lab.edit("infra/main.tf", from, to);
+        lab.edit(file, from, to);
         let run = lab.run("tf apply --plan saved --rolling 1");
-        run.exits(1)
-            .says("approved plan did not have")
-            .says("--rolling has stopped");
+        run.exits(1).says("--rolling has stopped");
         (lab, run)
     };
-    let (lab, run) = with_edit_after_review("192.0.$", "192.1.$");
-    run.says("another `input`");
+    let (lab, run) = with_edit_after_review("infra/main.tf", "echo make", "echo other");
+    run.says("Terraform's files have changed");
     assert_eq!(lab.log(), "");
 
-    let (lab, run) = with_edit_after_review("= var.schema", "= 7");
+    let (lab, run) = with_edit_after_review("infra/input", "1", "2");
+    run.says("another `input`, which the approved plan did not have");
+    assert_eq!(lab.log(), "");
+
+    let (lab, run) = with_edit_after_review("infra/schema", "1", "2");
     run.says("delete and then create terraform_data.database");
     assert_eq!(lab.log(), round("a b c"));
     assert_eq!(

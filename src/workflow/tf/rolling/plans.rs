@@ -123,6 +123,12 @@ impl Rolling<'_> {
     ) -> Result<TerraformPlan> {
         let terraform = &self.command.terraform;
         let plan = terraform.plan_with(arguments, PlanMode::Normal, project, invocation)?;
+        if !plan.has_configuration_of(self.approved)? {
+            return Err(
+                error!("Terraform's files have changed since the plan was approved")
+                    .hint("run the command again, to review what is left"),
+            );
+        }
         if let Some(change) = plan
             .changes
             .first_beyond(&self.approved.changes, &self.spent)
