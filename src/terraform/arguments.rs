@@ -1,5 +1,7 @@
 //! The user's arguments for Terraform, and which of its commands each is for.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 
 use super::PlanMode;
@@ -53,6 +55,19 @@ impl Argument {
 
     pub fn is_for_apply(&self) -> bool {
         FOR_APPLY.contains(&self.flag.as_str())
+    }
+
+    fn value(&self) -> &str {
+        match &self.words[..] {
+            [_, value] => value,
+            words => words[0].split_once('=').map_or("", |(_, value)| value),
+        }
+    }
+
+    /// For a `-var`.
+    fn variable_name(&self) -> Option<&str> {
+        let (name, _) = self.value().split_once('=')?;
+        (self.flag == "var").then_some(name)
     }
 
     pub fn is_replace(&self) -> bool {
@@ -136,6 +151,30 @@ impl Arguments {
             return Err(error!("`tf destroy` cannot take `-destroy=false`").hint("use `tf apply`"));
         }
         Ok(parsed)
+    }
+
+    pub fn variable_names(&self) -> impl Iterator<Item = &str> {
+        self.all.iter().filter_map(Argument::variable_name)
+    }
+
+    /// Whether they, the environment or a file of variables in Terraform's `folder` seem to set it.
+    pub fn may_set(&self, name: &str, folder: &Path) -> bool {
+        let mut files = Vec::new();
+        for argument in self.all.iter().filter(|it| it.flag == "var-file") {
+            files.push(folder.join(argument.value()));
+        }
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            let file = entry.file_name().to_string_lossy().into_owned();
+            let file = file.trim_end_matches(".json");
+            if file == "terraform.tfvars" || file.ends_with(".auto.tfvars") {
+                files.push(entry.path());
+            }
+        }
+        let names_it =
+            |file: &PathBuf| std::fs::read_to_string(file).is_ok_and(|it| it.contains(name));
+        std::env::var_os(format!("TF_VAR_{name}")).is_some()
+            || self.variable_names().any(|given| given == name)
+            || files.iter().any(names_it)
     }
 
     pub fn mode(&self) -> PlanMode {

@@ -20,6 +20,6 @@ pub use fate::{Evidence, Fate, Subject};
 pub use kinds::{could_be_machine, names_no_host, words};
 pub use machines::{Machine, is_known_type, lasting_id, machines};
 pub use origins::without_indexes;
-pub use plan::{Action, PlanIndex, PlanMode};
+pub use plan::{Action, EphemeralVariable, PlanIndex, PlanMode};
 pub use program::Program;
 pub use snapshot::{Resource, Snapshot, StateVersion};

@@ -102,7 +102,7 @@ impl<'a> TfCommand<'a> {
         self.review(project, &plan, &losses, invocation)?;
         match writer {
             Some(writer) if !invocation.signals.has_come() => {
-                writer.finish(project, &plan, &losses)
+                writer.finish(&self.terraform, project, &plan, &losses)
             }
             _ => Ok(()),
         }

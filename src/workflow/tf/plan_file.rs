@@ -14,7 +14,7 @@ use super::terraform::{Terraform, TerraformPlan};
 use crate::diagnostic::{Error, Result, error};
 use crate::state::Store;
 use crate::template::outside;
-use crate::terraform::{Argument, Arguments, PlanMode, archive};
+use crate::terraform::{Argument, Arguments, EphemeralVariable, PlanMode, archive};
 use crate::workflow::hooks::Departure;
 use crate::workflow::invocation::Pruning;
 use crate::workflow::project::{Project, ProjectOptions};
@@ -38,6 +38,8 @@ struct Header {
     options: SavedOptions,
     /// For the plans that `--rolling` makes. Terraform's file has the variables.
     arguments: Vec<Argument>,
+    /// The names of those that were set.
+    ephemeral_variables: Vec<String>,
     inputs: Inputs,
 }
 
@@ -132,13 +134,38 @@ impl PlanFile {
                     .hint("`landfall tf apply --plan` applies it"),
             );
         }
-        if arguments.was_given_variables && !plan.index.has_ephemeral_variables {
+        self.check_variables(terraform, &plan)?;
+        Ok(plan)
+    }
+
+    /// Terraform would find the same faults, but only after the hooks have run.
+    fn check_variables(&self, terraform: &Terraform, plan: &TerraformPlan) -> Result<()> {
+        let arguments = &terraform.arguments;
+        let ephemeral = &plan.index.ephemeral_variables;
+        let is_ephemeral = |name: &str| ephemeral.iter().any(|it| it.name == name);
+        let are_obeyed = !ephemeral.is_empty() && arguments.variable_names().all(is_ephemeral);
+        if arguments.was_given_variables && !are_obeyed {
             return Err(error!(
                 "a saved plan has its variables, and takes only ephemeral ones again"
             )
-            .hint("leave out -var and -var-file"));
+            .hint("leave out the others"));
         }
-        Ok(plan)
+        for variable in ephemeral {
+            let name = &variable.name;
+            let was_set = self
+                .header
+                .as_ref()
+                .is_some_and(|it| it.ephemeral_variables.contains(name));
+            if (was_set || !variable.has_default)
+                && !arguments.may_set(name, &terraform.program.folder)
+            {
+                return Err(error!(
+                    "the plan needs its ephemeral variable `{name}` again, so nothing was run"
+                )
+                .hint(format!("set TF_VAR_{name}, or add `-- -var {name}=VALUE`")));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -176,6 +203,7 @@ impl<'a> PlanWriter<'a> {
                 mode: command.terraform.arguments.mode(),
                 options: SavedOptions::of(given.path, &project.options, command.pruning),
                 arguments,
+                ephemeral_variables: Vec::new(),
                 inputs,
             },
             root,
@@ -184,10 +212,16 @@ impl<'a> PlanWriter<'a> {
 
     pub fn finish(
         mut self,
+        terraform: &Terraform,
         project: &Project,
         plan: &TerraformPlan,
         losses: &Losses,
     ) -> Result<()> {
+        for EphemeralVariable { name, .. } in &plan.index.ephemeral_variables {
+            if terraform.arguments.may_set(name, &terraform.program.folder) {
+                self.header.ephemeral_variables.push(name.clone());
+            }
+        }
         let inputs = &mut self.header.inputs;
         for playbook in losses.departures.iter().filter_map(Departure::playbook) {
             inputs.add_playbook(playbook, &self.root)?;

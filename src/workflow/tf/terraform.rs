@@ -122,7 +122,7 @@ impl Terraform {
         // It compares the plan's variables with terraform.tfvars, unless they are given again.
         let compares_variables =
             self.program.is_opentofu() && plan.changes.version() >= vec![1, 11];
-        if plan.index.has_ephemeral_variables || compares_variables {
+        if !plan.index.ephemeral_variables.is_empty() || compares_variables {
             arguments.extend(self.arguments.words(Argument::is_variable));
         }
         if compares_variables && !plan.has_our_variables {

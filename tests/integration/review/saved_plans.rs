@@ -162,3 +162,24 @@ fn variable_may_override_a_tfvars_file() {
     lab.run("tf apply --plan saved").ok();
     assert!(lab.read("homes/lb/pool").starts_with("a 192.0.4.0"));
 }
+
+#[test]
+fn ephemeral_variable_is_asked_for_before_any_hook() {
+    for default in ["", "default = 1"] {
+        let lab = Lab::stack();
+        lab.write(
+            "infra/token.tf",
+            format!("variable \"token\" {{\n ephemeral = true\n {default}\n}}"),
+        );
+        lab.run(&format!("tf plan --out saved -- -var token=2 {REPLACE_C}"))
+            .ok();
+        lab.run("tf apply --plan saved")
+            .exits(2)
+            .says("`token` again");
+        lab.run("tf apply --plan saved -- -var token=2 -var image=4")
+            .exits(2)
+            .says("only ephemeral ones");
+        assert_eq!(lab.log(), "");
+        lab.run("tf apply --plan saved -- -var=token=2").ok();
+    }
+}
