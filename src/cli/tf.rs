@@ -12,7 +12,7 @@ use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::terraform::Arguments;
 use crate::workflow::tf::{self, ApplyOptions, PlanFile, Request};
-use crate::workflow::{Approval, Exit, Project, Pruning};
+use crate::workflow::{Exit, Project, Pruning};
 
 /// Run Terraform, with destroy hooks before it and create-time tasks after
 #[derive(Subcommand)]
@@ -130,7 +130,7 @@ impl TfFlags {
             if let (None, Some(planned)) = (&flags.playbook.given, file.playbook()) {
                 request.playbook = planned;
             }
-            approval = Approval::Given;
+            approval = file.approval();
         }
         let order = ApplyOptions {
             verb,

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Invocation, RunOptions};
 use crate::action::ThingKey;
 use crate::diagnostic::Result;
@@ -15,10 +17,19 @@ pub struct Review {
 }
 
 /// What cannot be undone, and so needs a question. Each is with the name of its host.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum AtStake {
     Hooks(String),
-    Pruning(String, ThingKey),
+    /// With the parts of the thing's key.
+    Pruning(String, Vec<String>),
+}
+
+impl AtStake {
+    pub fn pruning(host: &str, thing: &ThingKey) -> Self {
+        let mut parts = vec![thing.to_string(), thing.name.clone(), thing.part.clone()];
+        parts.extend(thing.login.iter().chain(&thing.route).cloned());
+        Self::Pruning(host.to_owned(), parts)
+    }
 }
 
 impl Invocation {

@@ -23,6 +23,8 @@ pub struct Detail {
 pub enum Approval {
     Ask,
     Given,
+    /// By a saved plan. That leaves out any pruning which its review could not list.
+    OfSavedPlan,
 }
 
 /// What becomes of unclaimed things.

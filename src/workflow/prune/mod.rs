@@ -76,7 +76,8 @@ impl<'a> PruneRun<'a> {
         let neighbours = Neighbours::find(self.deployment, self.pruning, store)?;
         let mut decider = Decider::new(plan, ledger.clone(), store.key(), Purpose::Preview);
         let stocktaking = self.stocktaking(plan, hosts, hosts, &access);
-        let (_, items) = stocktaking.take(&mut decider, &neighbours, store)?;
+        let (_, mut items) = stocktaking.take(&mut decider, &neighbours, store)?;
+        self.keep_to_saved_plan(&mut items, invocation);
         self.ask(&items, invocation)
     }
 
@@ -103,6 +104,7 @@ impl<'a> PruneRun<'a> {
             changes.save(&mut invocation.store)?;
         }
         self.hold_back(&mut items, tally, invocation);
+        self.keep_to_saved_plan(&mut items, invocation);
         if items.is_empty() || invocation.options.mode == Mode::Adopt {
             return Ok(());
         }
@@ -182,12 +184,30 @@ impl<'a> PruneRun<'a> {
         }
     }
 
+    fn keep_to_saved_plan(&self, items: &mut PruneItems, invocation: &mut Invocation) {
+        if self.approval != Approval::OfSavedPlan || self.pruning == Pruning::List {
+            return;
+        }
+        for (host, items) in items {
+            let host = &self.deployment.fleet[*host].name;
+            for item in items.iter_mut().filter(|it| it.is_to_go()) {
+                if !invocation
+                    .approved
+                    .contains(&AtStake::pruning(host, item.key()))
+                {
+                    item.intent = Intent::List;
+                    invocation.warn("what the saved plan could not list is not pruned; `apply --prune` removes it");
+                }
+            }
+        }
+    }
+
     fn at_stake(&self, items: &PruneItems) -> Vec<AtStake> {
         let mut at_stake = Vec::new();
         for (host, items) in items {
             let host = &self.deployment.fleet[*host].name;
             for item in items.iter().filter(|it| it.is_to_go()) {
-                at_stake.push(AtStake::Pruning(host.clone(), item.key().clone()));
+                at_stake.push(AtStake::pruning(host, item.key()));
             }
         }
         at_stake
@@ -215,7 +235,7 @@ impl<'a> PruneRun<'a> {
             Approval::Ask => {
                 invocation.confirm_unless_approved("Remove these?", &self.at_stake(items))
             }
-            Approval::Given => Ok(()),
+            Approval::Given | Approval::OfSavedPlan => Ok(()),
         }
     }
 }

@@ -101,9 +101,13 @@ impl<'a> TfCommand<'a> {
         losses.announce(invocation)?;
         self.review(project, &plan, &losses, invocation)?;
         match writer {
-            Some(writer) if !invocation.signals.has_come() => {
-                writer.finish(&self.terraform, project, &plan, &losses)
-            }
+            Some(writer) if !invocation.signals.has_come() => writer.finish(
+                &self.terraform,
+                project,
+                &plan,
+                &losses,
+                invocation.listed.clone(),
+            ),
             _ => Ok(()),
         }
     }
@@ -116,6 +120,7 @@ impl<'a> TfCommand<'a> {
     ) -> Result<()> {
         if let Some(file) = order.plan_file {
             file.refuse_if_stale(self, project, &invocation.store)?;
+            invocation.approved = file.listed();
         }
         project.settle_removals(&mut invocation.store)?;
         let plan = match order.plan_file {

@@ -1,5 +1,6 @@
 //! The file of `tf plan --out`: a line that names its format, a line of JSON, and Terraform's plan.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ use crate::state::Store;
 use crate::template::outside;
 use crate::terraform::{Argument, Arguments, EphemeralVariable, PlanMode, archive};
 use crate::workflow::hooks::Departure;
-use crate::workflow::invocation::Pruning;
+use crate::workflow::invocation::{Approval, AtStake, Pruning};
 use crate::workflow::project::{Project, ProjectOptions};
 use crate::{report, text};
 
@@ -40,6 +41,7 @@ struct Header {
     arguments: Vec<Argument>,
     /// The names of those that were set.
     ephemeral_variables: Vec<String>,
+    listed: HashSet<AtStake>,
     inputs: Inputs,
 }
 
@@ -62,6 +64,21 @@ impl PlanFile {
             header,
             of_terraform: content,
         })
+    }
+
+    pub fn approval(&self) -> Approval {
+        match self.header {
+            Some(_) => Approval::OfSavedPlan,
+            None => Approval::Given,
+        }
+    }
+
+    /// By its review.
+    pub(super) fn listed(&self) -> HashSet<AtStake> {
+        self.header
+            .iter()
+            .flat_map(|it| it.listed.clone())
+            .collect()
     }
 
     pub fn playbook(&self) -> Option<&Path> {
@@ -204,6 +221,7 @@ impl<'a> PlanWriter<'a> {
                 options: SavedOptions::of(given.path, &project.options, command.pruning),
                 arguments,
                 ephemeral_variables: Vec::new(),
+                listed: HashSet::new(),
                 inputs,
             },
             root,
@@ -216,7 +234,9 @@ impl<'a> PlanWriter<'a> {
         project: &Project,
         plan: &TerraformPlan,
         losses: &Losses,
+        listed: HashSet<AtStake>,
     ) -> Result<()> {
+        self.header.listed = listed;
         for EphemeralVariable { name, .. } in &plan.index.ephemeral_variables {
             if terraform.arguments.may_set(name, &terraform.program.folder) {
                 self.header.ephemeral_variables.push(name.clone());

@@ -183,3 +183,19 @@ fn ephemeral_variable_is_asked_for_before_any_hook() {
         lab.run("tf apply --plan saved -- -var=token=2").ok();
     }
 }
+
+#[test]
+fn saved_plan_prunes_only_what_its_review_has_listed() {
+    let lab = Lab::unapplied_stack();
+    let named_by_id = "file: {content: x, destination: 'db-{{ outputs.database }}'}";
+    let tasks = [named_by_id, "name: old, link: {path: old, target: x}"];
+    lab.tasks(&tasks)
+        .run("tf apply --auto-approve --limit lb")
+        .ok();
+    lab.tasks(&tasks[..1]);
+    lab.run("tf plan --prune --limit lb --out saved -- -var schema=2")
+        .ok()
+        .says("link old");
+    lab.run("tf apply --plan saved").ok().says("is not pruned");
+    assert_eq!(lab.sh("ls homes/lb | cut -c 1-3 | xargs"), "db- db-\n");
+}
