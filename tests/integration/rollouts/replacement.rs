@@ -224,3 +224,20 @@ fn resources_that_go_with_the_first_machine_are_named_before_the_question() {
         .exits(2)
         .says("may go with the first: terraform_data.database\n");
 }
+
+#[test]
+fn missing_machine_is_made_before_a_healthy_one_is_removed() {
+    let lab = Lab::unapplied_stack();
+    lab.edit(
+        "infra/main.tf",
+        "create_before_destroy = true",
+        "create_before_destroy = false",
+    );
+    lab.run("tf apply --auto-approve").ok();
+    lab.write("infra/new.auto.tfvars", r#"web = ["a", "b"]"#);
+    lab.write("fail-make-b", "").run(ROLL).exits(1);
+    lab.sh("rm fail-make-b");
+    lab.log();
+    lab.run(ROLL).ok();
+    assert_eq!(lab.log(), "make-b setup-b unlist-c");
+}

@@ -75,7 +75,8 @@ impl<'a> Rolling<'a> {
             }
         }
         awaiting.sort_by(|_, a, _, b| natural_order(&a.removal.name, &b.removal.name));
-        if !awaiting.values().any(|it| it.action == Action::Replace) {
+        let additions = order::additions(&approved.changes, &awaiting, &invocation.store)?;
+        if additions.is_empty() && !awaiting.values().any(LostMachine::has_successor) {
             invocation.notice(
                 "--rolling: the plan replaces no host's machine, so it is applied in one go",
             );
@@ -94,14 +95,16 @@ impl<'a> Rolling<'a> {
             command,
             approved,
             size,
-            additions: order::additions(&approved.changes, &awaiting, &invocation.store)?,
+            additions,
             awaiting,
             spent: HashSet::new(),
         };
         let names = rolling.names(LostMachine::has_successor);
-        invocation.notice(&format!(
-            "--rolling: {names} will be replaced {size} at a time"
-        ));
+        if !names.is_empty() {
+            invocation.notice(&format!(
+                "--rolling: {names} will be replaced {size} at a time"
+            ));
+        }
         rolling.warn_of_neighbours(invocation);
         Ok(Some(rolling))
     }
