@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::diagnostic::{Result, error};
 
@@ -200,8 +200,8 @@ impl Changes {
         numbers.filter_map(|number| number.parse().ok()).collect()
     }
 
-    /// As a `.tfvars.json` file. It lacks the ephemeral ones.
-    pub fn variables(&self) -> Value {
+    /// As a `.tfvars.json` file has them.
+    pub fn variables(&self) -> Map<String, Value> {
         let variables = self.variables.iter();
         variables
             .map(|(name, it)| (name.clone(), it.value.clone()))

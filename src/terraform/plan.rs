@@ -36,13 +36,6 @@ pub struct PlanIndex {
     pub(super) outputs: HashMap<String, Output>,
     pub configuration: Value,
     pub(super) is_destroy: bool,
-    pub ephemeral_variables: Vec<EphemeralVariable>,
-}
-
-/// A plan does not keep its value.
-pub struct EphemeralVariable {
-    pub name: String,
-    pub has_default: bool,
 }
 
 pub(super) type Index = HashMap<String, Vec<usize>>;
@@ -84,15 +77,6 @@ impl PlanIndex {
             return Err(error!("Terraform's plan has errors, so nothing was run"));
         }
         let configuration = take(&mut take(&mut plan, "configuration"), "root_module");
-        let mut ephemeral_variables = Vec::new();
-        for (name, declared) in configuration["variables"].as_object().into_iter().flatten() {
-            if plan["variables"].get(name).is_none() {
-                ephemeral_variables.push(EphemeralVariable {
-                    name: name.clone(),
-                    has_default: declared.get("default").is_some(),
-                });
-            }
-        }
         let prior_values = take(&mut take(&mut plan, "prior_state"), "values");
         let (looked_up, from_other_roots) = data_values(&prior_values["root_module"]);
         let changes = take(&mut plan, "resource_changes");
@@ -125,7 +109,6 @@ impl PlanIndex {
             from_other_roots,
             configuration,
             is_destroy,
-            ephemeral_variables,
         };
         saved.build_indexes();
         Ok(saved)

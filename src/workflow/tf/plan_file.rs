@@ -158,7 +158,7 @@ impl PlanFile {
     /// Terraform would find the same faults, but only after the hooks have run.
     fn check_variables(&self, terraform: &Terraform, plan: &TerraformPlan) -> Result<()> {
         let arguments = &terraform.arguments;
-        let ephemeral = &plan.index.ephemeral_variables;
+        let ephemeral = &plan.ephemeral_variables;
         let is_ephemeral = |name: &str| ephemeral.iter().any(|it| it.name == name);
         let are_obeyed = !ephemeral.is_empty() && arguments.variable_names().all(is_ephemeral);
         if arguments.was_given_variables && !are_obeyed {
@@ -237,7 +237,7 @@ impl<'a> PlanWriter<'a> {
         listed: HashSet<AtStake>,
     ) -> Result<()> {
         self.header.listed = listed;
-        for EphemeralVariable { name, .. } in &plan.index.ephemeral_variables {
+        for EphemeralVariable { name, .. } in &plan.ephemeral_variables {
             if terraform.arguments.may_set(name, &terraform.program.folder) {
                 self.header.ephemeral_variables.push(name.clone());
             }

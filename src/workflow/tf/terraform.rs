@@ -9,7 +9,8 @@ use crate::diagnostic::{Error, Result, error};
 use crate::digest::random_hex;
 use crate::report::Format;
 use crate::terraform::{
-    Argument, Arguments, Changes, PlanIndex, PlanMode, Program, Snapshot, archive,
+    Argument, Arguments, Changes, EphemeralVariable, PlanIndex, PlanMode, Program, Snapshot,
+    archive, ephemeral_variables,
 };
 use crate::workflow::invocation::Invocation;
 use crate::workflow::private_folder_in;
@@ -27,6 +28,7 @@ pub struct TerraformPlan {
     pub index: PlanIndex,
     pub changes: Changes,
     pub mode: PlanMode,
+    pub ephemeral_variables: Vec<EphemeralVariable>,
     /// It was made with just the `-var` and `-var-file` that this command was given.
     has_our_variables: bool,
 }
@@ -108,6 +110,7 @@ impl Terraform {
         let nothing = Snapshot::default();
         let stored = project.source.snapshot().unwrap_or(&nothing);
         Ok(TerraformPlan {
+            ephemeral_variables: ephemeral_variables(&shown, &self.program.folder),
             index: PlanIndex::read(shown, stored, mode)?,
             file,
             changes,
@@ -122,7 +125,7 @@ impl Terraform {
         // It compares the plan's variables with terraform.tfvars, unless they are given again.
         let compares_variables =
             self.program.is_opentofu() && plan.changes.version() >= vec![1, 11];
-        if !plan.index.ephemeral_variables.is_empty() || compares_variables {
+        if !plan.ephemeral_variables.is_empty() || compares_variables {
             arguments.extend(self.arguments.words(Argument::is_variable));
         }
         if compares_variables && !plan.has_our_variables {
@@ -134,7 +137,11 @@ impl Terraform {
 
     /// An argument that gives all but its ephemeral variables.
     pub fn variables_of(&self, plan: &TerraformPlan) -> Result<String> {
-        let variables = plan.changes.variables().to_string();
+        let mut variables = plan.changes.variables();
+        for ephemeral in &plan.ephemeral_variables {
+            variables.remove(&ephemeral.name);
+        }
+        let variables = serde_json::Value::from(variables).to_string();
         let file = self.write_private("planned.tfvars.json", variables.as_bytes())?;
         Ok(format!("-var-file={}", file.display()))
     }

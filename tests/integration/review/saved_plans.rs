@@ -188,14 +188,15 @@ fn ephemeral_variable_is_asked_for_before_any_hook() {
 fn saved_plan_prunes_only_what_its_review_has_listed() {
     let lab = Lab::unapplied_stack();
     let named_by_id = "file: {content: x, destination: 'db-{{ outputs.database }}'}";
-    let tasks = [named_by_id, "name: old, link: {path: old, target: x}"];
-    lab.tasks(&tasks)
-        .run("tf apply --auto-approve --limit lb")
-        .ok();
-    lab.tasks(&tasks[..1]);
-    lab.run("tf plan --prune --limit lb --out saved -- -var schema=2")
-        .ok()
-        .says("link old");
+    lab.tasks(&[named_by_id, "link: {path: old, target: x}"]);
+    lab.run("tf apply --auto-approve --limit lb").ok();
+    let plan = "tf plan --prune --limit lb --out saved";
+    let files = || lab.sh("ls homes/lb | cut -c 1-3 | xargs");
+    lab.tasks(&[named_by_id]).run(plan).ok().says("link old");
+    lab.run("tf apply --plan saved").ok();
+    assert_eq!(files(), "db-\n");
+
+    lab.run(&format!("{plan} -- -var schema=2")).ok();
     lab.run("tf apply --plan saved").ok().says("is not pruned");
-    assert_eq!(lab.sh("ls homes/lb | cut -c 1-3 | xargs"), "db- db-\n");
+    assert_eq!(files(), "db- db-\n");
 }
