@@ -241,3 +241,21 @@ fn missing_machine_is_made_before_a_healthy_one_is_removed() {
     lab.run(ROLL).ok();
     assert_eq!(lab.log(), "make-b setup-b unlist-c");
 }
+
+#[test]
+fn output_that_a_targeted_plan_leaves_alone_is_refreshed() {
+    let lab = Lab::unapplied_stack();
+    let of_two_resources = "ip = web.triggers_replace, database = terraform_data.database.id";
+    lab.edit(
+        "infra/main.tf",
+        "ip = web.triggers_replace",
+        of_two_resources,
+    );
+    lab.run("tf apply --auto-approve").ok();
+    lab.log();
+    let run =
+        lab.run(r#"tf apply --auto-approve --rolling 1 -- '-replace=terraform_data.web["b"]'"#);
+    assert_eq!(run.ok().all.matches("Apply complete!").count(), 3);
+    assert_eq!(lab.log(), round("b"));
+    lab.run("tf plan --check").ok();
+}
