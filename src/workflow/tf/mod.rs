@@ -98,8 +98,8 @@ impl<'a> TfCommand<'a> {
         project.settle_removals(&mut invocation.store)?;
         let plan = self.make_plan(project, invocation)?;
         let losses = self.losses(project, &plan, invocation)?;
-        losses.announce(invocation)?;
-        self.review(project, &plan, &losses, invocation)?;
+        let owed = losses.announce(invocation)?;
+        self.review(project, &plan, &losses, owed, invocation)?;
         match writer {
             Some(writer) if !invocation.signals.has_come() => writer.finish(
                 &self.terraform,
@@ -219,7 +219,10 @@ impl<'a> TfCommand<'a> {
         invocation: &mut Invocation,
     ) -> Result<Review> {
         let mut preview = invocation.begin_review()?;
-        let outcome = self.review(project, plan, losses, &mut preview);
+        // A preview uses up the hooks that it is given, and the real ones have yet to run.
+        let outcome = losses
+            .owed_hooks(&preview.store)
+            .and_then(|owed| self.review(project, plan, losses, owed, &mut preview));
         let mut review = invocation.end_review(preview);
         if let Err(failure) = outcome {
             review.may_have_work = true;

@@ -15,6 +15,7 @@ use crate::report::coming::{self, ComingHost};
 use crate::template::unknown::{Watch, is_unknown};
 use crate::terraform::{Action, PlanMode};
 use crate::workflow::deployment::Deployment;
+use crate::workflow::hooks::OwedHooks;
 use crate::workflow::invocation::Invocation;
 use crate::workflow::project::Project;
 
@@ -25,10 +26,11 @@ impl TfCommand<'_> {
         project: &Project,
         plan: &TerraformPlan,
         losses: &Losses,
+        owed: OwedHooks,
         preview: &mut Invocation,
     ) -> Result<()> {
         preview.tell_of_terraform(plan.changes.has_work());
-        let done = losses.owed_hooks(&preview.store)?.run(preview)?;
+        let done = owed.run(preview)?;
         if plan.mode == PlanMode::Destroy {
             return Ok(());
         }
