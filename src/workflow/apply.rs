@@ -42,6 +42,10 @@ pub fn preview(
 ) -> Result<Exit> {
     let given = GivenPlaybook::load(&project, playbook)?;
     let mut invocation = Invocation::preview(&project, options, detail)?;
+    // Settling them writes to state.
+    if !invocation.store.removals()?.is_empty() {
+        invocation.store.detach()?;
+    }
     let outcome = run(
         &mut project,
         &given,

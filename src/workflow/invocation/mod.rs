@@ -136,10 +136,7 @@ impl Invocation {
     /// For a command that changes nothing. It takes no lock.
     pub fn preview(project: &Project, options: RunOptions, detail: Detail) -> Result<Self> {
         let signals = project.listen_for_signals()?;
-        let mut store = project.read_state()?;
-        if !store.removals()?.is_empty() {
-            store.detach()?;
-        }
+        let store = project.read_state()?;
         let mode = Mode::Preview(detail.diffs);
         let view = View::Preview(detail.listing);
         Ok(Self::new(store, signals, options, mode, view))
