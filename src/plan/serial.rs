@@ -104,20 +104,21 @@ impl Visits {
         for step in entrants {
             // The others wait for a runner before they enter, so it must not wait for them.
             let runner_first = Reverse(plan.preference_if_runner(step, ledger));
-            line.push(((standings.of_host(step.host).rank, runner_first), step.host));
+            let visit = Visit {
+                play,
+                host: step.host,
+                standing: standings.of_host(step.host),
+            };
+            line.push(((visit.standing.rank, runner_first), visit));
         }
-        let name = |host: &HostId| &plan.context.fleet[*host].name;
+        let name = |visit: &Visit| &plan.context.fleet[visit.host].name;
         line.sort_by(|(a_place, a), (b_place, b)| {
-            let by_name = || natural_order(name(a), name(b)).then(a.cmp(b));
+            let by_name = || natural_order(name(a), name(b)).then(a.host.cmp(&b.host));
             a_place.cmp(b_place).then_with(by_name)
         });
-        for (_, host) in line {
-            let visit = self.limits.add_visit(Visit {
-                play,
-                host,
-                standing: standings.of_host(host),
-            });
-            self.ids.insert((sample.play, host), visit);
+        for (_, visit) in line {
+            let key = (sample.play, visit.host);
+            self.ids.insert(key, self.limits.add_visit(visit));
         }
         Ok(())
     }
