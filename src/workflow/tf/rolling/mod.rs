@@ -99,7 +99,7 @@ impl<'a> Rolling<'a> {
             awaiting,
             spent: HashSet::new(),
         };
-        let names = rolling.names(LostMachine::has_successor);
+        let names = rolling.names_to_replace();
         if !names.is_empty() {
             invocation.notice(&format!(
                 "--rolling: {names} will be replaced {size} at a time"
@@ -109,8 +109,8 @@ impl<'a> Rolling<'a> {
         Ok(Some(rolling))
     }
 
-    fn names(&self, is_wanted: impl Fn(&LostMachine) -> bool) -> String {
-        let machines = self.awaiting.values().filter(|it| is_wanted(it));
+    fn names_to_replace(&self) -> String {
+        let machines = self.awaiting.values().filter(|it| it.has_successor());
         fold_names(&Vec::from_iter(machines.map(|it| &it.removal.name)))
     }
 
@@ -196,7 +196,7 @@ impl<'a> Rolling<'a> {
 
     fn tell_what_is_left(&self, invocation: &mut Invocation) {
         let mut text = "--rolling has stopped, and the rest of the plan is not applied".to_owned();
-        let names = self.names(LostMachine::has_successor);
+        let names = self.names_to_replace();
         if !names.is_empty() {
             text += &format!("; still to be replaced: {names}");
         }
