@@ -64,8 +64,7 @@ impl Inputs {
                 }
                 let read = template.references().iter().filter(|it| it.root() == "env");
                 for name in read.filter_map(|it| it.part(1)) {
-                    self.environment
-                        .insert(name.into(), digest_of_variable(name));
+                    self.add_variable(name);
                 }
             }
         }
@@ -79,8 +78,7 @@ impl Inputs {
             self.add_file(path, root)?;
         }
         for name in &reads.variables {
-            self.environment
-                .insert(name.clone(), digest_of_variable(name));
+            self.add_variable(name);
         }
         Ok(())
     }
@@ -91,6 +89,11 @@ impl Inputs {
             self.files.insert(name.to_owned(), digest_of_path(path)?);
         }
         Ok(())
+    }
+
+    fn add_variable(&mut self, name: &str) {
+        self.environment
+            .insert(name.to_owned(), digest_of_variable(name));
     }
 
     /// `None` if all is as it was.
