@@ -132,12 +132,16 @@ impl TfFlags {
             }
             approval = file.approval();
         }
-        let order = ApplyOptions {
+        let apply_options = ApplyOptions {
             verb,
             approval,
             plan_file: plan_file.as_ref(),
             rolling: rolling.map(|size| size as usize),
         };
-        tf::apply(Project::load(options, Absent::IsExpected)?, request, order)
+        tf::apply(
+            Project::load(options, Absent::IsExpected)?,
+            request,
+            apply_options,
+        )
     }
 }

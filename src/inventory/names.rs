@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use crate::template::unknown::Mark;
-
 use crate::terraform::words;
 
 /// What a column of values says of a machine, best address first.

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
+
 use super::event::{Finished, Outcome};
 use crate::lifecycle::HostId;
 use crate::plan::{Decider, MaxUnavailable, Plan};
@@ -54,7 +56,7 @@ impl Availability {
 
     /// Why no healthy host may enter.
     pub fn explain(&self, limit: &MaxUnavailable, plan: &Plan, decider: &Decider) -> String {
-        let mut by_trouble = indexmap::IndexMap::<_, Vec<_>>::new();
+        let mut by_trouble = IndexMap::<_, Vec<_>>::new();
         for &host in &limit.hosts {
             if let Some(trouble) = self.trouble(host, decider) {
                 let name = &plan.context.fleet[host].name;

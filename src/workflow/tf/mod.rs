@@ -60,12 +60,12 @@ pub fn plan(
     Ok(invocation.end(outcome))
 }
 
-pub fn apply(mut project: Project, request: Request, order: ApplyOptions) -> Result<Exit> {
+pub fn apply(mut project: Project, request: Request, apply_options: ApplyOptions) -> Result<Exit> {
     let options = request.options;
-    let command = TfCommand::new(&project, request, order.approval)?;
-    let name = format!("tf {}", order.verb);
+    let command = TfCommand::new(&project, request, apply_options.approval)?;
+    let name = format!("tf {}", apply_options.verb);
     let mut invocation = Invocation::locked(&project, &command.given, &name, options, Mode::Apply)?;
-    let outcome = command.apply(&mut project, &order, &mut invocation);
+    let outcome = command.apply(&mut project, &apply_options, &mut invocation);
     Ok(invocation.end(outcome))
 }
 
@@ -115,27 +115,27 @@ impl<'a> TfCommand<'a> {
     fn apply(
         &self,
         project: &mut Project,
-        order: &ApplyOptions,
+        apply_options: &ApplyOptions,
         invocation: &mut Invocation,
     ) -> Result<()> {
-        if let Some(file) = order.plan_file {
+        if let Some(file) = apply_options.plan_file {
             file.refuse_if_stale(self, project, &invocation.store)?;
             invocation.approved = file.listed();
         }
         project.settle_removals(&mut invocation.store)?;
-        let plan = match order.plan_file {
+        let plan = match apply_options.plan_file {
             Some(file) => self.open_plan(file, project, invocation)?,
             None => self.make_plan(project, invocation)?,
         };
         let losses = self.losses(project, &plan, invocation)?;
         let owed = losses.announce(invocation)?;
-        let rolling = match order.rolling {
+        let rolling = match apply_options.rolling {
             Some(size) => Rolling::new(self, size, project, &plan, &losses, invocation)?,
             None => None,
         };
         self.approve(project, &plan, &losses, &owed, invocation)?;
         if owed.has_any_to_run() {
-            self.refuse_stale_plan(project, order)?;
+            self.refuse_stale_plan(project, apply_options)?;
         }
         if let Some(rolling) = rolling {
             return rolling.run(project, invocation);
@@ -248,8 +248,8 @@ impl<'a> TfCommand<'a> {
     }
 
     /// Terraform would refuse it too, but only after the hooks have run.
-    fn refuse_stale_plan(&self, project: &Project, order: &ApplyOptions) -> Result<()> {
-        if let Some(file) = order.plan_file {
+    fn refuse_stale_plan(&self, project: &Project, apply_options: &ApplyOptions) -> Result<()> {
+        if let Some(file) = apply_options.plan_file {
             file.refuse_if_age_is_unknown()?;
         }
         let now = self.terraform.program.snapshot()?.version();
