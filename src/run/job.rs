@@ -84,14 +84,19 @@ impl Job {
             sudo,
             kind,
         } = self;
-        let session = &mut *lease.session;
+        let link = &mut lease.link;
         let (id, reply) = match kind {
-            JobKind::Open => (id, Reply::Attempted(session.open(sudo.as_deref()))),
-            JobKind::Ask(question) => match session.open(sudo.as_deref()) {
-                Attempt::Ready => (id, Reply::Answered(question.put_to(session, interrupt))),
+            JobKind::Open => (id, Reply::Attempted(link.open(sudo.as_deref()))),
+            JobKind::Ask(question) => match link.open(sudo.as_deref()) {
+                Attempt::Ready => {
+                    let answer = link.with_session(|it| question.put_to(it, interrupt));
+                    (id, Reply::Answered(answer))
+                }
                 attempt => (id, Reply::Attempted(attempt)),
             },
-            JobKind::Perform(orders) => orders.perform(session, interrupt, messages),
+            JobKind::Perform(orders) => {
+                link.with_session(|it| orders.perform(it, interrupt, messages))
+            }
         };
         let _ = messages.send(Message::Returned { id, lease, reply });
     }

@@ -8,9 +8,7 @@ use std::time::Duration;
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::FleetHost;
-use crate::transport::{
-    Carrier, Check, DefaultUser, Endpoint, Network, PinName, Session, new_session,
-};
+use crate::transport::{Carrier, Check, DefaultUser, Endpoint, Link, Network, PinName};
 
 /// How long to wait for a host.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,16 +77,12 @@ impl Logins {
         Ok(Carrier::Ssh(Arc::new(route)))
     }
 
-    pub(super) fn session(
-        &self,
-        host: &FleetHost,
-        overlay: &Connection,
-    ) -> Result<Box<dyn Session>> {
-        Ok(new_session(self.endpoint(host, overlay)?, &self.network))
+    pub(super) fn link(&self, host: &FleetHost, overlay: &Connection) -> Result<Link> {
+        Ok(Link::new(self.endpoint(host, overlay)?, &self.network))
     }
 
     /// Where a `local-exec` runs. A host's `become_password` is not for this machine.
-    pub(super) fn session_on_this_machine(&self, overlay: &Connection) -> Box<dyn Session> {
+    pub(super) fn link_to_this_machine(&self, overlay: &Connection) -> Link {
         let mut connection = Connection::of_type("local");
         if let Some(password) = overlay.get(Key::BecomePassword) {
             let _ = connection.insert(Key::BecomePassword, password, Path::new(""), None);
@@ -100,7 +94,7 @@ impl Logins {
             patience: Duration::ZERO,
             waits_for_cloud_init: false,
         };
-        new_session(endpoint, &self.network)
+        Link::new(endpoint, &self.network)
     }
 }
 

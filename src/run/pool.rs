@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use crate::connection::Connection;
 use crate::lifecycle::HostId;
 use crate::plan::{Rendered, Step};
-use crate::transport::{Session, SessionState};
+use crate::transport::{Link, LinkState};
 
 /// What tells one session from another.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -36,14 +36,14 @@ impl SessionKey {
 /// A session, which goes to a worker with a job and comes back with the reply.
 pub struct Lease {
     pub key: SessionKey,
-    pub session: Box<dyn Session>,
+    pub link: Link,
     /// Its user's groups may have changed since it logged in.
     is_outdated: bool,
 }
 
 impl Lease {
     fn is_closed(&self) -> bool {
-        self.session.state() == SessionState::Closed
+        self.link.state() == LinkState::Closed
     }
 }
 
@@ -75,10 +75,10 @@ impl SessionPool {
             return true;
         }
         let mut resting = self.resting.values_mut().flatten();
-        let Some(idle) = resting.find(|lease| lease.session.state() == SessionState::Open) else {
+        let Some(idle) = resting.find(|lease| lease.link.state() == LinkState::Open) else {
             return false;
         };
-        idle.session.close();
+        idle.link.close();
         self.open -= 1;
         true
     }
@@ -86,14 +86,14 @@ impl SessionPool {
     pub fn take<E>(
         &mut self,
         key: &SessionKey,
-        new: impl FnOnce() -> Result<Box<dyn Session>, E>,
+        new: impl FnOnce() -> Result<Link, E>,
     ) -> Result<Lease, E> {
         let resting = self.resting.entry(key.host).or_default();
         let lease = match resting.iter().position(|lease| lease.key == *key) {
             Some(position) => resting.swap_remove(position),
             None => Lease {
                 key: key.clone(),
-                session: new()?,
+                link: new()?,
                 is_outdated: false,
             },
         };
@@ -113,7 +113,7 @@ impl SessionPool {
     pub fn renew(&mut self, key: &SessionKey) {
         for lease in self.resting.get_mut(&key.host).into_iter().flatten() {
             if lease.key == *key && std::mem::take(&mut lease.is_outdated) && !lease.is_closed() {
-                lease.session.close();
+                lease.link.close();
                 self.open -= 1;
             }
         }

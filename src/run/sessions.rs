@@ -63,10 +63,10 @@ impl<'a> Sessions<'a> {
         }
         let new = || {
             if key.is_local {
-                Ok(self.logins.session_on_this_machine(&key.overlay))
+                Ok(self.logins.link_to_this_machine(&key.overlay))
             } else {
                 self.logins
-                    .session(&self.plan.context.fleet[key.host], &key.overlay)
+                    .link(&self.plan.context.fleet[key.host], &key.overlay)
             }
         };
         self.pool.take(&key, new).map_err(NoSession::BadSettings)

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::attempt::Attempt;
 use super::endpoint::Endpoint;
 use super::refusal::{Refusal, RefusalKind};
-use super::session::Attempt;
 use crate::diagnostic::error;
 
 /// First boot may not have installed the key yet, but a wrong key should not cost five minutes.

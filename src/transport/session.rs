@@ -6,23 +6,31 @@ use std::time::Duration;
 
 use super::interrupt::Interrupt;
 use super::operation::{Guard, Operation};
-use super::refusal::RefusalKind;
 use super::survey::{Findings, Survey};
-use crate::diagnostic::Error;
 
-/// One host's connection over its whole life. Whatever takes a `Control` needs it to be open.
+/// A connection that has been idle this long is tested before a step is entrusted to it.
+pub(super) const TRUSTED_IDLE: Duration = Duration::from_secs(3);
+pub(super) const PING_PATIENCE: Duration = Duration::from_secs(15);
+/// For a shell that has just been started, or for sudo.
+pub(super) const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+/// For a command that has been told to stop.
+pub(super) const KILL_PATIENCE: Duration = Duration::from_secs(8);
+
+pub type AskPassword<'a> = &'a dyn Fn() -> Option<String>;
+
+/// A conversation with a shell on a host. A `Link` gets one, and another once that is lost.
 pub trait Session: Send {
-    fn state(&self) -> SessionState;
-
-    /// Goes as far towards being open as it can for now. `user` is one to become after the login.
-    /// It does not wait for a host that is not up, so that the caller's thread is free for others.
-    /// A host that is up gets a minute for its shell, or sudo, to answer.
-    fn open(&mut self, user: Option<&str>) -> Attempt;
+    /// A request has failed in a way that leaves it of no further use.
+    fn is_lost(&self) -> bool;
 
     /// Whether it is open as `user`, as far as can be told without a round trip.
     fn is_ready(&mut self, user: Option<&str>) -> bool;
 
-    fn close(&mut self);
+    /// It makes a round trip if it has been idle.
+    fn is_alive(&mut self) -> bool;
+
+    /// `None` is the user that logged in.
+    fn switch_user(&mut self, user: Option<&str>, password: AskPassword) -> io::Result<()>;
 
     /// Carries out operations in order until one fails. After an error, the end of the one that
     /// `listener` has not heard of is unknown.
@@ -44,29 +52,6 @@ pub trait Session: Send {
     fn read(&mut self, path: &Path, limit: usize, control: Control) -> Result<Vec<u8>, NoAnswer>;
 
     fn boot_id(&mut self, control: Control) -> Result<BootId, NoAnswer>;
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum SessionState {
-    Closed,
-    /// Closing it would lose progress.
-    Opening,
-    Open,
-}
-
-/// What came of `Session::open`.
-pub enum Attempt {
-    Ready,
-    Later {
-        delay: Duration,
-        why: String,
-    },
-    Unreachable {
-        failure: Error,
-        kind: RefusalKind,
-    },
-    /// The host is there, but will not let us become that user.
-    Denied(Error),
 }
 
 /// What may cut a request short.

@@ -55,3 +55,18 @@ pub fn attempt(result: io::Result<usize>) -> io::Result<Option<usize>> {
         result => result.map(Some),
     }
 }
+
+pub fn closed() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")
+}
+
+pub fn no_answer() -> io::Error {
+    io::Error::new(io::ErrorKind::TimedOut, "the shell did not answer")
+}
+
+pub fn ignored_stop() -> io::Error {
+    io::Error::new(
+        io::ErrorKind::TimedOut,
+        "it was told to stop, and gave no answer",
+    )
+}

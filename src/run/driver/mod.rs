@@ -261,7 +261,7 @@ impl Driver<'_, '_> {
             }
         };
         // Only a step that is really about to be sent may become unknown.
-        if !lease.session.is_ready(rendered.sudo.as_deref()) {
+        if !lease.link.is_ready(rendered.sudo.as_deref()) {
             active.phase = Phase::Due(due);
             return Next::Send(Job::new(active.id, lease, &rendered, JobKind::Open));
         }

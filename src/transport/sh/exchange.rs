@@ -8,12 +8,11 @@ use super::end::{Next, parse_end};
 use super::frames::Frame;
 use super::line::Line;
 use super::payload::Payload;
-use super::shell::{ANSWER_PATIENCE, Shell, closed};
+use super::shell::Shell;
 use crate::transport::interrupt::Level;
-use crate::transport::session::{Control, End, Listener, Stop};
+use crate::transport::session::{ANSWER_PATIENCE, Control, End, KILL_PATIENCE, Listener, Stop};
+use crate::transport::wire::{closed, ignored_stop};
 
-/// Time for TERM, and then KILL, to work.
-const KILL_PATIENCE: Duration = Duration::from_secs(8);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// What the host's watcher takes for "start nothing more", and for "stop the command too".
 const DRAIN: &str = "#";
@@ -159,10 +158,7 @@ impl Exchange<'_> {
             return Err(closed());
         }
         if since.elapsed() > KILL_PATIENCE {
-            return Err(io::Error::new(
-                io::ErrorKind::TimedOut,
-                "it was told to stop, and gave no answer",
-            ));
+            return Err(ignored_stop());
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Listeners for requests whose calls are not one for each operation.
 
-use super::capture::Captured;
+use crate::transport::capture::Captured;
 use crate::transport::session::{End, Listener, Stream};
 
 /// For a call that is only a part of its operation. It passes on all but its end.

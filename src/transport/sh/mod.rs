@@ -3,13 +3,11 @@
 //! The `.sh` files are the host's side. docs/architecture.md describes the protocol.
 
 mod call;
-mod capture;
 mod end;
 mod exchange;
 mod frames;
 mod library;
 mod line;
-mod link;
 mod listeners;
 mod payload;
 mod probe;
@@ -22,4 +20,4 @@ mod tree;
 mod write;
 
 pub use run::archive_script;
-pub use session::ShellSession;
+pub use session::{Boot, ShellSession};

@@ -2,28 +2,74 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
+use std::time::Duration;
 
 use super::call::Call;
-use super::capture::Captured;
 use super::exchange::exchange;
-use super::link::Link;
+use super::library::{boot_script, cloud_init_script};
 use super::listeners::{Stage, ThenSurvey};
+use super::shell::Shell;
 use super::survey::WordedSurvey;
 use super::{run, tree, write};
-use crate::transport::endpoint::Endpoint;
+use crate::digest::random_hex;
+use crate::transport::capture::Captured;
 use crate::transport::operation::{Command, Guard, Operation, Upload};
 use crate::transport::session::{
-    Attempt, BootId, Control, End, Listener, NoAnswer, Session, SessionState,
+    AskPassword, BootId, Control, End, Listener, NoAnswer, PING_PATIENCE, Session, TRUSTED_IDLE,
 };
-use crate::transport::ssh::Network;
 use crate::transport::survey::{Findings, Survey};
+use crate::transport::wire::Wire;
 
-pub struct ShellSession(Link);
+/// What starts the loop on a host.
+pub struct Boot {
+    pub script: String,
+    pub mark: String,
+}
+
+impl Boot {
+    pub fn new() -> Self {
+        Self {
+            script: boot_script(),
+            mark: random_hex(12),
+        }
+    }
+
+    /// For any login shell.
+    pub fn command(&self) -> String {
+        format!("exec sh -c '{}' sh {}", self.script, self.mark)
+    }
+}
+
+pub struct ShellSession {
+    shell: Shell,
+    is_lost: bool,
+}
 
 impl ShellSession {
-    pub fn new(endpoint: Endpoint, network: Arc<Network>) -> Self {
-        Self(Link::new(endpoint, network))
+    /// `wire` leads to what `boot` has started. `scratch` is the user's folder for scripts.
+    pub fn greet(wire: Box<dyn Wire>, boot: &Boot, scratch: Option<String>) -> io::Result<Self> {
+        Ok(Self {
+            shell: Shell::greet(wire, &boot.mark, scratch)?,
+            is_lost: false,
+        })
+    }
+
+    /// Whether cloud-init may still be running.
+    pub fn is_booting(&self) -> bool {
+        self.shell.is_booting
+    }
+
+    /// It takes no other request until `has_booted`.
+    pub fn await_cloud_init(&mut self) {
+        self.shell.start(&[run::script(cloud_init_script())]);
+    }
+
+    pub fn has_booted(&mut self, patience: Duration) -> io::Result<bool> {
+        self.shell.has_ended(patience)
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.shell.last_heard.elapsed() < TRUSTED_IDLE
     }
 
     fn exchange(
@@ -32,11 +78,11 @@ impl ShellSession {
         control: Control,
         listener: &mut dyn Listener,
     ) -> io::Result<()> {
-        let shell = self.0.shell().ok_or(io::ErrorKind::NotConnected)?;
-        let outcome = exchange(shell, calls, control, listener);
-        if outcome.is_err() {
-            self.0.close();
+        if self.is_lost {
+            return Err(io::ErrorKind::NotConnected.into());
         }
+        let outcome = exchange(&mut self.shell, calls, control, listener);
+        self.is_lost = outcome.is_err();
         outcome
     }
 
@@ -144,20 +190,20 @@ impl ShellSession {
 }
 
 impl Session for ShellSession {
-    fn state(&self) -> SessionState {
-        self.0.state()
-    }
-
-    fn open(&mut self, user: Option<&str>) -> Attempt {
-        self.0.open(user)
+    fn is_lost(&self) -> bool {
+        self.is_lost
     }
 
     fn is_ready(&mut self, user: Option<&str>) -> bool {
-        self.0.is_ready(user)
+        self.shell.user() == user && self.is_fresh() && self.shell.seems_open()
     }
 
-    fn close(&mut self) {
-        self.0.close();
+    fn is_alive(&mut self) -> bool {
+        self.shell.seems_open() && (self.is_fresh() || self.shell.ping(PING_PATIENCE).is_ok())
+    }
+
+    fn switch_user(&mut self, user: Option<&str>, password: AskPassword) -> io::Result<()> {
+        self.shell.switch_user(user, password)
     }
 
     fn perform(

@@ -10,8 +10,8 @@ use super::library::{Library, boot_script};
 use super::line::Line;
 use crate::digest::random_hex;
 use crate::transport::interrupt::{Interrupt, Level};
-use crate::transport::session::Stream;
-use crate::transport::wire::{Awaited, Wire, attempt};
+use crate::transport::session::{ANSWER_PATIENCE, AskPassword, Stream};
+use crate::transport::wire::{Awaited, Wire, attempt, closed, no_answer};
 
 pub struct Shell {
     wire: Box<dyn Wire>,
@@ -35,20 +35,8 @@ struct Loop {
     has_used_pipes: bool,
 }
 
-pub type AskPassword<'a> = &'a dyn Fn() -> Option<String>;
-
 /// By this status `lf_sudo` knows that its loop left on request.
 const LEAVE_SUDO: &str = "exit 77";
-
-pub const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
-
-pub fn closed() -> io::Error {
-    io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")
-}
-
-fn no_answer() -> io::Error {
-    io::Error::new(io::ErrorKind::TimedOut, "the shell did not answer")
-}
 
 impl Shell {
     /// Waits for the hello of a loop that was started with `mark`.

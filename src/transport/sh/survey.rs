@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::call::Call;
-use super::capture::Captured;
 use super::library::without_comments;
 use super::{probe, run, script};
 use crate::digest::random_hex;
 use crate::shell::interpreter;
 use crate::text::quote;
+use crate::transport::capture::Captured;
 use crate::transport::session::NoAnswer;
 use crate::transport::survey::{Findings, Query, QueryBody, Reply, Survey};
 

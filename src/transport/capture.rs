@@ -1,6 +1,6 @@
 //! Keeps what a host answers to a question.
 
-use crate::transport::session::{End, Listener, NoAnswer, Stream};
+use super::session::{End, Listener, NoAnswer, Stream};
 
 pub struct Captured {
     pub end: Option<End>,

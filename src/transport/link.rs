@@ -1,87 +1,100 @@
-//! Getting a shell on a host: waiting for it to come up, becoming a user, and getting it back once
-//! lost.
+//! One host's connection over its whole life: waiting for it to come up, becoming a user, and
+//! getting a session back once it is lost.
 
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::library::{boot_script, cloud_init_script};
-use super::run;
-use super::shell::Shell;
+use super::attempt::Attempt;
+use super::backoff::Backoff;
+use super::endpoint::{Carrier, Endpoint};
+use super::local::LocalWire;
+use super::paths::remote_path;
+use super::refusal::{Refusal, RefusalKind};
+use super::session::Session;
+use super::sh::{Boot, ShellSession};
+use super::ssh::{Dial, Network};
 use crate::connection::Key;
 use crate::diagnostic::error;
-use crate::digest::random_hex;
-use crate::transport::backoff::Backoff;
-use crate::transport::endpoint::{Carrier, Endpoint};
-use crate::transport::local::LocalWire;
-use crate::transport::paths::remote_path;
-use crate::transport::refusal::{Refusal, RefusalKind};
-use crate::transport::session::{Attempt, SessionState};
-use crate::transport::ssh::{Dial, Network};
 
 pub struct Link {
     endpoint: Endpoint,
     network: Arc<Network>,
-    state: State,
+    stage: Stage,
     /// Of the attempts to open it that are under way.
     backoff: Option<Backoff>,
 }
 
-enum State {
+#[derive(Clone, Copy, PartialEq)]
+pub enum LinkState {
+    Closed,
+    /// Closing it would lose progress.
+    Opening,
+    Open,
+}
+
+enum Stage {
     Closed,
     Dialing(Box<Dial>),
-    AwaitingCloudInit(Box<Shell>, Instant),
-    Open(Box<Shell>),
+    AwaitingCloudInit(Box<ShellSession>, Instant),
+    Open(Box<dyn Session>),
 }
 
 const CLOUD_INIT_PATIENCE: Duration = Duration::from_secs(30 * 60);
-/// A connection that has been idle this long is tested before a step is entrusted to it.
-const TRUSTED_IDLE: Duration = Duration::from_secs(3);
-const PING_PATIENCE: Duration = Duration::from_secs(15);
 const SLICE: Duration = Duration::from_millis(250);
 
 impl Link {
-    pub fn new(endpoint: Endpoint, network: Arc<Network>) -> Self {
+    /// It is closed until it is first opened.
+    pub fn new(endpoint: Endpoint, network: &Arc<Network>) -> Self {
         Self {
             endpoint,
-            network,
-            state: State::Closed,
+            network: network.clone(),
+            stage: Stage::Closed,
             backoff: None,
         }
     }
 
-    pub fn state(&self) -> SessionState {
-        match self.state {
-            State::Closed => SessionState::Closed,
-            State::Dialing(_) | State::AwaitingCloudInit(..) => SessionState::Opening,
-            State::Open(_) => SessionState::Open,
+    pub fn state(&self) -> LinkState {
+        match self.stage {
+            Stage::Closed => LinkState::Closed,
+            Stage::Dialing(_) | Stage::AwaitingCloudInit(..) => LinkState::Opening,
+            Stage::Open(_) => LinkState::Open,
         }
     }
 
-    pub fn shell(&mut self) -> Option<&mut Shell> {
-        match &mut self.state {
-            State::Open(shell) => Some(shell),
-            _ => None,
+    /// Panics unless it was ready when it was last asked or opened.
+    pub fn with_session<T>(&mut self, work: impl FnOnce(&mut dyn Session) -> T) -> T {
+        let Stage::Open(session) = &mut self.stage else {
+            unreachable!("work is given only to a link that is open");
+        };
+        let outcome = work(&mut **session);
+        if session.is_lost() {
+            self.close();
         }
+        outcome
     }
 
     pub fn close(&mut self) {
-        self.state = State::Closed;
+        self.stage = Stage::Closed;
     }
 
+    /// Whether it is open as `user`, as far as can be told without a round trip.
     pub fn is_ready(&mut self, user: Option<&str>) -> bool {
-        self.shell()
-            .is_some_and(|shell| shell.user() == user && is_fresh(shell) && shell.seems_open())
+        match &mut self.stage {
+            Stage::Open(session) => session.is_ready(user),
+            _ => false,
+        }
     }
 
+    /// Goes as far towards being open as it can for now. `user` is one to become after the login.
+    /// It does not wait for a host that is not up, so that the caller's thread is free for others.
+    /// A host that is up gets a minute for its shell, or sudo, to answer.
     pub fn open(&mut self, user: Option<&str>) -> Attempt {
-        if let Some(shell) = self.shell() {
-            let is_alive =
-                shell.seems_open() && (is_fresh(shell) || shell.ping(PING_PATIENCE).is_ok());
-            if !is_alive {
-                self.close();
-            }
+        if let Stage::Open(session) = &mut self.stage
+            && !session.is_alive()
+        {
+            self.close();
         }
         let mut backoff = self
             .backoff
@@ -99,17 +112,16 @@ impl Link {
 
     fn advance(&mut self, user: Option<&str>, backoff: &mut Backoff) -> Result<Attempt, Refusal> {
         loop {
-            self.state = match std::mem::replace(&mut self.state, State::Closed) {
-                State::Closed => match &self.endpoint.carrier {
-                    Carrier::Ssh(route) => State::Dialing(Box::new(self.network.dial(route))),
-                    Carrier::Local => State::Open(Box::new(self.start_local()?)),
+            self.stage = match std::mem::replace(&mut self.stage, Stage::Closed) {
+                Stage::Closed => match &self.endpoint.carrier {
+                    Carrier::Ssh(route) => Stage::Dialing(Box::new(self.network.dial(route))),
+                    Carrier::Local => Stage::Open(Box::new(self.start_local()?)),
                 },
-                State::Dialing(mut dial) => {
+                Stage::Dialing(mut dial) => {
                     if let Some(client) = dial.advance()? {
-                        let mark = new_mark();
-                        let wire =
-                            client.start(&format!("exec sh -c '{}' sh {mark}", boot_script()))?;
-                        let shell = Shell::greet(Box::new(wire), &mark, self.scratch())
+                        let boot = Boot::new();
+                        let wire = client.start(&boot.command())?;
+                        let shell = ShellSession::greet(Box::new(wire), &boot, self.scratch())
                             .map_err(no_shell)?;
                         self.after_greeting(Box::new(shell))
                     } else if backoff.is_overdue() && !dial.has_answered() {
@@ -118,15 +130,15 @@ impl Link {
                         let why = backoff
                             .last_problem()
                             .unwrap_or_else(|| dial.timed_out().problem);
-                        self.state = State::Dialing(dial);
+                        self.stage = Stage::Dialing(dial);
                         return Ok(Attempt::Later { delay: SLICE, why });
                     }
                 }
-                State::AwaitingCloudInit(mut shell, since) => {
+                Stage::AwaitingCloudInit(mut shell, since) => {
                     // cloud-init may end by rebooting, which starts the wait for the host anew.
                     backoff.restart(self.endpoint.patience);
-                    if shell.has_ended(SLICE).map_err(no_shell)? {
-                        State::Open(shell)
+                    if shell.has_booted(SLICE).map_err(no_shell)? {
+                        Stage::Open(shell)
                     } else if since.elapsed() > CLOUD_INIT_PATIENCE {
                         return Err(Refusal::fatal(
                             "cloud-init is still running after 30 minutes",
@@ -134,14 +146,14 @@ impl Link {
                              or set `wait_for_cloud_init: false`",
                         ));
                     } else {
-                        self.state = State::AwaitingCloudInit(shell, since);
+                        self.stage = Stage::AwaitingCloudInit(shell, since);
                         return Ok(Attempt::Later {
                             delay: SLICE,
                             why: "cloud-init is still running".into(),
                         });
                     }
                 }
-                State::Open(shell) => return self.switch_user(shell, user),
+                Stage::Open(session) => return self.switch_user(session, user),
             };
         }
     }
@@ -158,15 +170,15 @@ impl Link {
         )
     }
 
-    fn start_local(&self) -> Result<Shell, Refusal> {
-        let mark = new_mark();
+    fn start_local(&self) -> Result<ShellSession, Refusal> {
+        let boot = Boot::new();
         let home = self.endpoint.connection.path(Key::Home);
         let mut scratch = self.scratch();
         if scratch.is_none() && home.is_some() {
             scratch = Some(".".into());
         }
-        LocalWire::start(&boot_script(), &mark, home.as_deref())
-            .and_then(|wire| Shell::greet(Box::new(wire), &mark, scratch))
+        LocalWire::start(&boot.script, &boot.mark, home.as_deref())
+            .and_then(|wire| ShellSession::greet(Box::new(wire), &boot, scratch))
             .map_err(|cause| {
                 Refusal::fatal(
                     format!("cannot start sh: {cause}"),
@@ -175,19 +187,19 @@ impl Link {
             })
     }
 
-    fn after_greeting(&self, mut shell: Box<Shell>) -> State {
-        if shell.is_booting && self.endpoint.waits_for_cloud_init {
-            shell.start(&[run::script(cloud_init_script())]);
-            State::AwaitingCloudInit(shell, Instant::now())
+    fn after_greeting(&self, mut shell: Box<ShellSession>) -> Stage {
+        if shell.is_booting() && self.endpoint.waits_for_cloud_init {
+            shell.await_cloud_init();
+            Stage::AwaitingCloudInit(shell, Instant::now())
         } else {
-            State::Open(shell)
+            Stage::Open(shell)
         }
     }
 
     /// The link stays open only if this succeeds.
     fn switch_user(
         &mut self,
-        mut shell: Box<Shell>,
+        mut session: Box<dyn Session>,
         user: Option<&str>,
     ) -> Result<Attempt, Refusal> {
         let Endpoint {
@@ -207,8 +219,8 @@ impl Link {
             Some(given) => Some(given.to_owned()),
             None => self.network.ask(&format!("sudo password for {login}")),
         };
-        let Err(cause) = shell.switch_user(user, &password) else {
-            self.state = State::Open(shell);
+        let Err(cause) = session.switch_user(user, &password) else {
+            self.stage = Stage::Open(session);
             return Ok(Attempt::Ready);
         };
         let failure = error!(
@@ -223,14 +235,6 @@ impl Link {
             _ => Err(no_shell(cause)),
         }
     }
-}
-
-fn new_mark() -> String {
-    random_hex(12)
-}
-
-fn is_fresh(shell: &Shell) -> bool {
-    shell.last_heard.elapsed() < TRUSTED_IDLE
 }
 
 fn no_shell(cause: io::Error) -> Refusal {
