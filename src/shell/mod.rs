@@ -1,11 +1,15 @@
 //! Just enough shell syntax to know where a statement starts, and where a value would stay text.
 
+pub mod batch;
+mod language;
 mod lexer;
+mod powershell;
 mod statements;
 mod values;
 
+pub use language::Shell;
 pub use statements::statements;
-pub use values::{Hazard, ends_between_quotes, find_hazard};
+pub use values::Hazard;
 
 const SHELLS: [&str; 12] = [
     "sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "oksh", "posh", "rbash", "yash", "zsh",
@@ -35,4 +39,18 @@ pub fn is_shell_script(script: &[u8]) -> bool {
         .split_whitespace()
         .filter_map(|word| word.rsplit('/').next());
     names.any(|name| SHELLS.contains(&name))
+}
+
+/// In whichever shell will read it.
+pub fn ends_between_quotes(line: &str) -> bool {
+    values::ends_between_quotes(line) && powershell::ends_between_quotes(line)
+}
+
+/// For our own scripts, in which no string has a line that looks like a comment.
+pub fn without_comments(source: &str) -> String {
+    let lines = source.lines().map(str::trim);
+    let code: Vec<_> = lines
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect();
+    code.join("\n")
 }

@@ -7,8 +7,8 @@ use minijinja::value::{Rest, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior, Value};
 
 use super::filters::{self, defined, invalid};
+use super::quoting::{is_plain_word, quote};
 use super::trace;
-use crate::text::{is_plain_word, quote};
 
 pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone, show));
 pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell, show));
@@ -61,7 +61,7 @@ pub fn environment(
 fn add_filters(environment: &mut Environment) {
     environment.add_filter("quote", |value: Value| {
         let text = show(&value)?;
-        let quoted = quote(&text).into_owned();
+        let quoted = quote(&text)?;
         trace::note_quoted(&text, &quoted);
         Ok(Value::from_safe_string(quoted))
     });

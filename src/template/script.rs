@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Template, Value};
+use super::{Template, Value, quoting};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::secret;
-use crate::shell::{Hazard, find_hazard, is_shell_script};
-use crate::text::{is_plain_word, printable};
+use crate::shell::Hazard;
+use crate::text::printable;
 
 #[derive(Default)]
 pub struct ShellScript<'a> {
@@ -40,18 +40,10 @@ impl<'a> ShellScript<'a> {
     /// Quotes protect a value only where the shell reads words, which takes the whole script to
     /// tell.
     pub fn check(&self) -> Result<()> {
-        // All that a plain word can do is end a here-document.
-        let are_plain = self
-            .values
-            .iter()
-            .all(|span| is_plain_word(&self.text[span.clone()]));
-        if (are_plain && !self.text.contains("<<")) || !is_shell_script(self.text.as_bytes()) {
-            return Ok(());
+        match quoting::shell().find_hazard(&self.text, &self.values) {
+            Some(hazard) => Err(self.explain(&hazard)),
+            None => Ok(()),
         }
-        let Some(hazard) = find_hazard(&self.text, &self.values) else {
-            return Ok(());
-        };
-        Err(self.explain(&hazard))
     }
 
     fn explain(&self, hazard: &Hazard) -> Error {
@@ -76,9 +68,10 @@ impl<'a> ShellScript<'a> {
         )
         .of_kind(Kind::Unquoted)
         .at(&place)
-        .hint(
-            "pass the value in `environment`, and write $NAME there; \
+        .hint(format!(
+            "pass the value in `environment`, and write {} there; \
              or send the text with a `file` task",
-        )
+            quoting::shell().variable()
+        ))
     }
 }

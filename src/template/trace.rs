@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use minijinja::{Error, Value};
 
-use crate::text::{is_plain_word, quote};
+use super::quoting::{self, is_plain_word};
+use crate::shell::Shell;
+use crate::text::quote;
 
 #[derive(Default)]
 pub struct Trace {
@@ -149,22 +151,32 @@ impl Trace {
 
     /// A filter after `quote`, such as `split`, may have cut the quotes and still pass for safe.
     pub fn has_broken_quotes(&self) -> bool {
-        let is_well_quoted = |text: &str| {
-            let words = shell_words::split(text).unwrap_or_default();
-            words
-                .iter()
-                .map(|word| quote(word))
-                .collect::<Vec<_>>()
-                .join(" ")
-                == text
-        };
         let mut texts = self
             .insertions
             .iter()
             .map(|insertion| insertion.text.as_str());
         !self.has_used_safe
-            && texts
-                .any(|text| !is_plain_word(text) && !self.is_quoted(text) && !is_well_quoted(text))
+            && texts.any(|text| {
+                !is_plain_word(text) && !self.is_quoted(text) && !self.is_list_of_quoted(text)
+            })
+    }
+
+    /// As `map('quote') | join(' ')` gives.
+    fn is_list_of_quoted(&self, text: &str) -> bool {
+        if quoting::shell() == Shell::Sh {
+            let words = shell_words::split(text).unwrap_or_default();
+            return Vec::from_iter(words.iter().map(|word| quote(word))).join(" ") == text;
+        }
+        let mut rest = text;
+        while !rest.is_empty() {
+            let words = self.quoted.iter().map(|(_, quoted)| quoted.as_str());
+            let at_start = words.filter(|word| rest.starts_with(word));
+            let Some(word) = at_start.max_by_key(|word| word.len()) else {
+                return false;
+            };
+            rest = rest[word.len()..].trim_start_matches([' ', ',']);
+        }
+        true
     }
 
     /// Every value on its way to the output, as a command would get it.
