@@ -163,6 +163,14 @@ pub struct Error {
     hint: Option<String>,
 }
 
+/// A library's outer errors mostly repeat what was being tried.
+pub fn deepest_cause(mut failure: &dyn std::error::Error) -> String {
+    while let Some(cause) = failure.source() {
+        failure = cause;
+    }
+    failure.to_string()
+}
+
 /// The causes that some caller treats differently.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -178,6 +186,8 @@ pub enum Kind {
     Unfetched,
     /// A template reads a value that is known only once Terraform has applied its plan.
     Unknown,
+    /// A task asks for what its kind of host cannot do.
+    Unsupported,
     Other,
 }
 

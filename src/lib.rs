@@ -3,6 +3,7 @@
 //! The product is the command line: [`main`] is the whole public interface.
 
 mod action;
+mod aws;
 mod cli;
 mod connection;
 mod diagnostic;

@@ -8,7 +8,8 @@ use object_store::{
     ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion,
 };
 
-use crate::diagnostic::{Error, Kind, Result, error};
+use crate::aws;
+use crate::diagnostic::{Error, Kind, Result, deepest_cause, error};
 
 pub struct Bucket {
     pub url: String,
@@ -135,12 +136,6 @@ impl Bucket {
 }
 
 fn builder_from_environment() -> Result<AmazonS3Builder> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    for name in ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"] {
-        if let Some(value) = variable(name) {
-            crate::secret::add(&value);
-        }
-    }
     let retry = RetryConfig {
         max_retries: 4,
         retry_timeout: Duration::from_secs(20),
@@ -149,19 +144,13 @@ fn builder_from_environment() -> Result<AmazonS3Builder> {
     // Nothing watches an idle connection between our calls, and a conditional write that meets
     // a closed one is not retried.
     let idle_connections = AmazonS3ConfigKey::Client(ClientConfigKey::PoolMaxIdlePerHost);
-    let builder = AmazonS3Builder::from_env()
+    let builder = aws::builder_from_environment()
         .with_retry(retry)
         .with_config(idle_connections, "0");
 
-    let names = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
-    let Some(endpoint) = names.into_iter().find_map(variable) else {
+    let Some(endpoint) = aws::endpoint("S3")? else {
         return Ok(builder);
     };
-    if !reqwest::Url::parse(&endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-        return Err(error!(
-            "the S3 endpoint `{endpoint}` is not an http or https URL"
-        ));
-    }
     let is_plain = endpoint.starts_with("http://").to_string();
     let allow_http = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
     Ok(builder
@@ -179,9 +168,5 @@ fn in_few_words(failure: &object_store::Error) -> String {
     if let (Some(code), Some(message)) = (element("Code"), element("Message")) {
         return format!("{code}: {message}");
     }
-    let mut deepest: &dyn std::error::Error = failure;
-    while let Some(cause) = deepest.source() {
-        deepest = cause;
-    }
-    deepest.to_string()
+    deepest_cause(failure)
 }
