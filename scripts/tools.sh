@@ -28,13 +28,14 @@ need_provider() {
   [[ -d $TEST_PROVIDERS ]] || install_conda "the $1 provider" "terraform-provider-$1"
 }
 
+# Takes a program, its package, and a folder for that if it is not to be among the tools.
 install_conda() {
   local installer
   if ! installer=$(command -v micromamba || command -v mamba || command -v conda); then
     echo "Install $1, or micromamba so that this script can." >&2
     return 1
   fi
-  "$installer" create -y -q -p "$tools/$2" -c conda-forge "$2"
+  "$installer" create -y -q -p "${3:-$tools}/$2" -c conda-forge "$2"
 }
 
 # Takes a program, and the PyPI packages that go with it.
@@ -49,6 +50,17 @@ need_pypi() {
 need_machines() {
   need_debian mmdebstrap systemd-container dpkg-dev iproute2 debian-archive-keyring
   as_root python3 tests/fleet/machines.py image
+}
+
+# The stand-ins for Windows run as nobody, who cannot see into a home.
+need_windows() {
+  local shared=/var/cache/landfall-windows
+  [[ -x $shared/python/bin/pyspnego-parse ]] && return
+  need_debian python3-venv
+  as_root install -d -o "$EUID" "$shared"
+  install_conda pwsh powershell "$shared"
+  /usr/bin/python3 -m venv "$shared/python"
+  "$shared/python/bin/pip" install -q pyspnego
 }
 
 need_fleet() {
