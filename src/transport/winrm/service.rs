@@ -1,0 +1,116 @@
+//! A host's WinRM service, and how to log in to it.
+
+use std::fmt;
+
+use crate::connection::{Connection, Key};
+use crate::diagnostic::{Result, error};
+use crate::text;
+use crate::transport::ssh::{PinName, host_and_port};
+
+pub struct Service {
+    pub(super) host: String,
+    pub(super) port: u16,
+    pub(super) user: String,
+    pub(super) password: Option<String>,
+    pub(super) uses_ntlm: bool,
+    /// `None` for plain HTTP.
+    pub(super) trust: Option<Trust>,
+    /// What its certificate is pinned under.
+    pub(super) pin: PinName,
+    /// For a host that is gone, whose address may be another machine's by now.
+    pub takes_only_pinned: bool,
+}
+
+/// Which certificates are accepted.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Trust {
+    System,
+    /// Those that these, in PEM form, have signed.
+    Authorities(String),
+    Any,
+}
+
+impl Service {
+    pub fn new(address: &str, connection: &Connection, pin: PinName) -> Result<Self> {
+        for key in [
+            Key::BastionHost,
+            Key::ProxyJump,
+            Key::ProxyCommand,
+            Key::Tunnel,
+            Key::HostKey,
+        ] {
+            if connection.get(key).is_some() {
+                return Err(error!("`{}` does not work with `type: winrm`", key.name())
+                    .hint("set it to null for these hosts, or reach them with `type: ssh`"));
+            }
+        }
+        if connection.get(Key::TargetPlatform) == Some("unix") {
+            return Err(error!(
+                "`type: winrm` does not go with `target_platform: unix`"
+            ));
+        }
+        let trust = trust(connection)?;
+        let usual_port = if trust.is_some() { 5986 } else { 5985 };
+        Ok(Self {
+            host: address.to_owned(),
+            port: connection.port(Key::Port).unwrap_or(usual_port),
+            user: connection
+                .get(Key::User)
+                .unwrap_or("Administrator")
+                .to_owned(),
+            password: connection.get(Key::Password).map(str::to_owned),
+            uses_ntlm: connection.flag(Key::UseNtlm) == Some(true),
+            trust,
+            pin,
+            takes_only_pinned: false,
+        })
+    }
+
+    /// Basic without TLS: anyone on the way can read the password, and all that is sent.
+    pub fn is_in_clear(&self) -> bool {
+        self.trust.is_none() && !self.uses_ntlm
+    }
+
+    pub(super) fn authority(&self) -> String {
+        host_and_port(&self.host, self.port)
+    }
+
+    pub(super) fn url(&self) -> String {
+        let scheme = if self.trust.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        format!("{scheme}://{}/wsman", self.authority())
+    }
+}
+
+impl fmt::Display for Service {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} at {}", self.user, self.url())
+    }
+}
+
+fn trust(connection: &Connection) -> Result<Option<Trust>> {
+    let authorities = match connection.path(Key::CacertFile) {
+        Some(path) => Some(text::read(&path)?.text.clone()),
+        None => connection.get(Key::Cacert).map(str::to_owned),
+    };
+    let is_https = connection.flag(Key::Https) == Some(true);
+    let is_insecure = connection.flag(Key::Insecure) == Some(true);
+    Ok(match authorities {
+        Some(_) if !is_https => {
+            return Err(error!("`cacert` would check nothing without `https: true`"));
+        }
+        _ if !is_https => None,
+        _ if is_insecure => Some(Trust::Any),
+        None => Some(Trust::System),
+        Some(pem) => {
+            let parsed = native_tls::Certificate::stack_from_pem(pem.as_bytes());
+            if parsed.unwrap_or_default().is_empty() {
+                return Err(error!("`cacert` holds no certificate in PEM form"));
+            }
+            Some(Trust::Authorities(pem))
+        }
+    })
+}
