@@ -1,0 +1,69 @@
+//! The scripts that Run Command is given. All that is not ours is in base64, since SSM would expand
+//! a `{{...}}`.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::connection::Platform;
+use crate::digest::random_hex;
+use crate::shell::without_comments;
+use crate::transport::host_loop::HostLoop;
+
+/// With its script, it stays within the 64 KB that a document's parameters may have.
+pub const LARGEST_INPUT: usize = 45_000;
+
+pub struct Scripts {
+    pub platform: Platform,
+    /// Of the folder that has the shell's files.
+    name: String,
+    last_line: String,
+}
+
+impl Scripts {
+    pub fn new(host_loop: &HostLoop) -> Self {
+        Self {
+            platform: host_loop.platform(),
+            name: format!(".landfall-ssm-{}", random_hex(8)),
+            last_line: host_loop.last_line(),
+        }
+    }
+
+    /// `lines` are calls, which the next four give.
+    pub fn whole(&self, lines: &[String]) -> String {
+        let library = match self.platform {
+            Platform::Unix => include_str!("spool.sh"),
+            Platform::Windows => include_str!("spool.ps1"),
+        };
+        format!(
+            "{}\nssm_enter {}\n{}",
+            without_comments(library),
+            self.name,
+            lines.join("\n")
+        )
+    }
+
+    pub fn start(&self, host_loop: &HostLoop) -> String {
+        let server = match self.platform {
+            Platform::Unix => include_str!("serve.sh"),
+            Platform::Windows => include_str!("serve.ps1"),
+        };
+        let server = BASE64_STANDARD.encode(without_comments(server));
+        format!(
+            "ssm_start '{server}' '{}'",
+            BASE64_STANDARD.encode(host_loop.command())
+        )
+    }
+
+    /// The shell gets its inputs in the order of their numbers, and none twice.
+    pub fn add_input(&self, number: u64, bytes: &[u8]) -> String {
+        format!("ssm_add_input {number} '{}'", BASE64_STANDARD.encode(bytes))
+    }
+
+    /// It waits a while for an answer. `heard` is how much of stdout and of stderr we have.
+    pub fn print_page(&self, [stdout, stderr]: [usize; 2]) -> String {
+        format!("ssm_print_page {stdout} {stderr} '{}'", self.last_line)
+    }
+
+    pub fn close(&self) -> String {
+        "ssm_close".into()
+    }
+}

@@ -1,0 +1,139 @@
+//! Relays a shell's input and output, through commands that write and read its files.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::time::timeout;
+
+use super::command;
+use super::instance::Instance;
+use super::page::Page;
+use super::script::{LARGEST_INPUT, Scripts};
+use crate::transport::host_loop::HostLoop;
+use crate::transport::refusal::Refusal;
+use crate::transport::relay::{Relay, Starting, Streams};
+
+/// Time for a session to finish writing a request.
+const MOMENT: Duration = Duration::from_millis(20);
+/// A session waits a quarter of a second at a time while its host boots.
+const DEMAND_POLL: Duration = Duration::from_millis(100);
+
+struct Spool {
+    host: Arc<Host>,
+    inputs_sent: u64,
+    /// The bytes of stdout and of stderr so far.
+    heard: [usize; 2],
+}
+
+struct Host {
+    instance: Arc<Instance>,
+    scripts: Scripts,
+}
+
+impl Host {
+    async fn run(&self, lines: &[String]) -> Result<String, Refusal> {
+        let script = self.scripts.whole(lines);
+        let id = command::send(&self.instance, self.scripts.platform, &script).await?;
+        command::output(&self.instance, &id).await
+    }
+}
+
+/// Starting runs nothing of the user's, so a start that fails may be tried again.
+pub fn start(instance: &Arc<Instance>, host_loop: &HostLoop) -> Result<Starting, Refusal> {
+    let scripts = Scripts::new(host_loop);
+    let start = scripts.start(host_loop);
+    let host = Arc::new(Host {
+        instance: instance.clone(),
+        scripts,
+    });
+    Ok(Starting::new(async move {
+        if !host.run(&[start]).await?.ends_with("started") {
+            let fix = "check that AWS_ENDPOINT_URL is not set by mistake";
+            return Err(Refusal::fatal(
+                "SSM reports a success, but the host has printed nothing",
+                fix,
+            ));
+        }
+        Ok(Spool {
+            host,
+            inputs_sent: 0,
+            heard: [0; 2],
+        })
+    })?)
+}
+
+impl Relay for Spool {
+    const DELAY: Duration = Duration::from_secs(60);
+
+    /// A host to which nothing is said, and of which nothing is awaited, costs no command.
+    async fn carry(&mut self, streams: &mut Streams) -> Result<(), Refusal> {
+        loop {
+            let mut lines = Vec::new();
+            match timeout(DEMAND_POLL, streams.stdio.read_u8()).await {
+                Ok(first) => lines.push(self.gather_input(first?, &mut streams.stdio).await),
+                Err(_) if streams.demand.is_waiting() => {}
+                Err(_) => continue,
+            }
+            let page = self.next_page(lines, &mut streams.stdio).await?;
+            self.heard[0] += page.stdout.len();
+            self.heard[1] += page.stderr.len();
+            streams.stderr.write_all(&page.stderr).await?;
+            streams.stdio.write_all(&page.stdout).await?;
+            if page.is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    /// If this fails, the shell ends once nobody has asked after it for five minutes.
+    async fn close(self) {
+        let Host { instance, scripts } = &*self.host;
+        let _ = command::send(
+            instance,
+            scripts.platform,
+            &scripts.whole(&[scripts.close()]),
+        )
+        .await;
+    }
+}
+
+impl Spool {
+    /// Gives the call that adds `first`, and what follows it at once, to the shell's input.
+    async fn gather_input(&mut self, first: u8, stdin: &mut UnixStream) -> String {
+        let mut bytes = vec![first];
+        while bytes.len() < LARGEST_INPUT {
+            let mut rest = stdin.take((LARGEST_INPUT - bytes.len()) as u64);
+            let Ok(Ok(1..)) = timeout(MOMENT, rest.read_buf(&mut bytes)).await else {
+                break;
+            };
+        }
+        self.inputs_sent += 1;
+        self.host.scripts.add_input(self.inputs_sent, &bytes)
+    }
+
+    /// What the session writes meanwhile, the rest of a file or a cancel, goes in commands of its own.
+    async fn next_page(
+        &mut self,
+        mut lines: Vec<String>,
+        stdin: &mut UnixStream,
+    ) -> Result<Page, Refusal> {
+        let host = self.host.clone();
+        lines.push(host.scripts.print_page(self.heard));
+        let script = host.scripts.whole(&lines);
+        let id = command::send(&host.instance, host.scripts.platform, &script).await?;
+        let mut printing = pin!(command::output(&host.instance, &id));
+        let printed = loop {
+            tokio::select! {
+                printed = &mut printing => break printed?,
+                first = stdin.read_u8() => {
+                    let input = self.gather_input(first?, stdin).await;
+                    host.run(&[input]).await?;
+                }
+            }
+        };
+        Page::parse(&printed).ok_or_else(|| Refusal::not_up("SSM has cut its output short"))
+    }
+}
