@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Field, Fields, Host, Mend};
+use super::{Asking, BuiltIn, COMMON_PS1, COMMON_SH, Field, Fields, Host, Mend};
 use super::{
     ClaimKind, Deed, Reach, Reader, StepClaims, Thing, ThingKind, Wanted, mount_table, parse_path,
     vital,
@@ -13,7 +13,8 @@ use super::{
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("absent.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("absent.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("absent.ps1")]);
 
 /// Nothing is at a path. A folder goes with all that is in it, and no link is followed.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -28,13 +29,16 @@ struct Absent {
 }
 
 impl BuiltIn for AbsentSpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.path]
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        let platform = read.rendering.platform;
         let parse = |text: &str| {
-            let path = parse_path(text)?;
+            let path = parse_path(text, platform)?;
             vital::refuse_as_written(&path)?;
             Ok(path)
         };
@@ -47,7 +51,7 @@ impl BuiltIn for AbsentSpec {
 impl Wanted for Absent {
     fn ask(&self, asking: &mut Asking) {
         asking.look_at(&self.path);
-        asking.call(SH.call("absent_ask").path(&self.path));
+        asking.call(LIBRARY.call("absent_ask").path(&self.path));
     }
 
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
@@ -67,7 +71,7 @@ impl Wanted for Absent {
             }
         }
         mend.differs(format!("{what} is there"));
-        mend.run(SH.call("absent_remove").path(&self.path));
+        mend.run(LIBRARY.call("absent_remove").path(&self.path));
         mend.deeds
             .push(Deed::Removed(Thing::at(ThingKind::File, &self.path)));
         mend.reaches.push(Reach::Tree(self.path.clone()));

@@ -10,7 +10,7 @@ use crate::diagnostic::{Result, error};
 use crate::secret;
 use crate::transport::Library;
 
-const SH: Library = Library(&[COMMON_SH, include_str!("cron.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("cron.sh")]);
 
 const NICKNAMES: [&str; 8] = [
     "@reboot",

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, Attributes, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
+use super::{
+    Asking, Attributes, BuiltIn, COMMON_PS1, COMMON_SH, Extent, Field, Fields, Host, Mend,
+};
 use super::{Deed, Pruner, Reach, Reader, StepClaims, Thing, ThingKind, Unclaimed, Wanted};
 use crate::diagnostic::{Result, error};
 use crate::transport::{Kind, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("directory.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("directory.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("directory.ps1")]);
 
 /// A folder exists, with its parents.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -30,6 +33,8 @@ struct Directory {
 }
 
 impl BuiltIn for DirectorySpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.path, &self.owner, &self.group, &self.mode]
     }
@@ -68,7 +73,10 @@ impl Wanted for Directory {
             }
             _ => return Err(error!("{shown} is there, and is not a folder")),
         };
-        mend.run(self.attributes.add_to(SH.call(function).path(&self.path)));
+        mend.run(
+            self.attributes
+                .add_to(LIBRARY.call(function).path(&self.path)),
+        );
         mend.reaches.push(Reach::Path(self.path.clone()));
         Ok(())
     }
@@ -90,7 +98,7 @@ pub(super) struct Prune;
 impl Pruner for Prune {
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         asking.look_at(&unclaimed.path());
-        asking.call(SH.call("directory_ask_use").path(&unclaimed.path()));
+        asking.call(LIBRARY.call("directory_ask_use").path(&unclaimed.path()));
     }
 
     fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
@@ -107,7 +115,7 @@ impl Pruner for Prune {
             "content" => mend.spare("it is not empty"),
             _ => {
                 mend.differs("it is there");
-                mend.run(SH.call("directory_remove").path(&path));
+                mend.run(LIBRARY.call("directory_remove").path(&path));
                 mend.reaches.push(Reach::Path(path));
             }
         }

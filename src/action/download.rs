@@ -5,13 +5,17 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
+use super::{
+    Asking, Attributes, BuiltIn, COMMON_PS1, COMMON_SH, Content, Extent, Field, Fields, Host, Mend,
+};
 use super::{ClaimKind, Deed, StepClaims, ThingKind, refuse_secret};
 use super::{Owed, PartRole, Reach, Reader, Thing, Url, Wanted, names_folder, parse_path};
+use crate::connection::Platform;
 use crate::diagnostic::{Result, error};
-use crate::transport::{Kind, Library};
+use crate::transport::{Kind, Library, check_windows_name};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("download.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("download.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("download.ps1")]);
 
 /// The host has a file from a URL, which it fetches with its own curl or wget.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -38,6 +42,8 @@ struct Download {
 }
 
 impl BuiltIn for DownloadSpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![
             &self.destination,
@@ -56,7 +62,8 @@ impl BuiltIn for DownloadSpec {
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
         let url = read.required(&self.url, Url::parse)?;
         let destination = if read.knows(&self.url) {
-            read.required(&self.destination, |text| self.file_at(text, &url))?
+            let platform = read.rendering.platform;
+            read.required(&self.destination, |text| self.file_at(text, &url, platform))?
         } else {
             read.path(&self.destination)?
         };
@@ -76,9 +83,9 @@ impl BuiltIn for DownloadSpec {
 }
 
 impl DownloadSpec {
-    fn file_at(&self, destination: &str, url: &Url) -> Result<PathBuf> {
-        let path = parse_path(destination)?;
-        if !names_folder(destination) {
+    fn file_at(&self, destination: &str, url: &Url, platform: Platform) -> Result<PathBuf> {
+        let path = parse_path(destination, platform)?;
+        if !names_folder(destination, platform) {
             return Ok(path);
         }
         let Some(name) = url.file_name() else {
@@ -87,6 +94,9 @@ impl DownloadSpec {
             ));
         };
         refuse_secret(name, self.url.template())?;
+        if platform == Platform::Windows {
+            check_windows_name(name)?;
+        }
         Ok(path.join(name))
     }
 }
@@ -105,7 +115,7 @@ impl Wanted for Download {
     fn compare(&self, host: &Host, mend: &mut Mend) -> Result<()> {
         let path = &self.destination;
         let found = host.at(path)?;
-        let fetch = self.url.add_to(SH.call("download"));
+        let fetch = self.url.add_to(LIBRARY.call("download"));
         let fetch = fetch.optional(self.sha256.as_ref()).path(path);
         mend.reaches.push(Reach::Path(path.clone()));
         // Its content is known only afterwards.
@@ -129,7 +139,10 @@ impl Wanted for Download {
             (_, None, Owed::Redo(why)) => mend.differs(why),
             _ => {
                 mend.differs_in(self.attributes.differences(found));
-                mend.run(self.attributes.add_to(SH.call("set_attributes").path(path)));
+                mend.run(
+                    self.attributes
+                        .add_to(LIBRARY.call("set_attributes").path(path)),
+                );
                 return Ok(());
             }
         }

@@ -17,7 +17,7 @@ use crate::diagnostic::{Result, error};
 use crate::secret;
 use crate::transport::{HostCall, Kind, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("git.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("git.sh")]);
 
 /// A folder is a checkout of a repository. Local edits are never discarded.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]

@@ -10,7 +10,7 @@ use super::{
 use crate::diagnostic::Result;
 use crate::transport::Library;
 
-const SH: Library = Library(&[COMMON_SH, include_str!("group.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("group.sh")]);
 
 /// A group exists.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]

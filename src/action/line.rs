@@ -42,6 +42,8 @@ struct Line {
 }
 
 impl BuiltIn for LineSpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![
             &self.path,

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Extent, Field, Fields, Host, Mend};
+use super::{Asking, BuiltIn, COMMON_PS1, COMMON_SH, Extent, Field, Fields, Host, Mend};
 use super::{Deed, Pruner, Reach, Reader, StepClaims, Thing, ThingKind, Unclaimed, Wanted};
 use super::{garbled, parse_path};
+use crate::connection::Platform;
 use crate::diagnostic::{Result, error};
 use crate::text::split_home;
-use crate::transport::{Argument, Kind, Library, remote_name, remote_path};
+use crate::transport::{Argument, Kind, Library, is_on_drive, path_on, remote_name};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("link.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("link.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("link.ps1")]);
 
 /// A symlink points at its target.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -27,9 +29,13 @@ pub struct LinkSpec {
 struct Link {
     path: PathBuf,
     target: String,
+    /// The target, where only the host can spell it out in full.
+    target_to_locate: Option<PathBuf>,
 }
 
 impl BuiltIn for LinkSpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.path, &self.target]
     }
@@ -39,17 +45,38 @@ impl BuiltIn for LinkSpec {
     }
 
     fn render(&self, read: &mut Reader) -> Result<Box<dyn Wanted>> {
+        let platform = read.rendering.platform;
+        let path = read.required(&self.path, |text| parse_link_path(text, platform))?;
+        let target = read.required(&self.target, |text| {
+            parse_path(text, platform).map(|_| text.to_owned())
+        })?;
         Ok(Box::new(Link {
-            path: read.required(&self.path, parse_link_path)?,
-            target: read.required(&self.target, |text| {
-                parse_path(text).map(|_| text.to_owned())
-            })?,
+            target_to_locate: target_to_locate(&path, &target, platform)?,
+            path,
+            target,
         }))
     }
 }
 
-fn parse_link_path(text: &str) -> Result<PathBuf> {
-    let path = parse_path(text)?;
+/// The system would take a `~` in a target for a folder of that name. Windows PowerShell makes
+/// only links with a full path.
+fn target_to_locate(link: &Path, target: &str, platform: Platform) -> Result<Option<PathBuf>> {
+    let path = path_on(platform, target)?;
+    Ok(match platform {
+        Platform::Unix => {
+            let is_in_home =
+                target == "~" || target.starts_with("~/") || split_home(target).is_some();
+            is_in_home.then_some(path)
+        }
+        Platform::Windows if path.starts_with(".") && !target.starts_with('~') => {
+            Some(link.with_file_name(path))
+        }
+        Platform::Windows => Some(path),
+    })
+}
+
+fn parse_link_path(text: &str, platform: Platform) -> Result<PathBuf> {
+    let path = parse_path(text, platform)?;
     if remote_name(&path).is_none() {
         return Err(error!("`{text}` does not end in a name for the link"));
     }
@@ -59,9 +86,9 @@ fn parse_link_path(text: &str) -> Result<PathBuf> {
 impl Wanted for Link {
     fn ask(&self, asking: &mut Asking) {
         asking.look_at(&self.path);
-        asking.share(SH.call("link_ask").path(&self.path));
-        if let Some(target) = self.target_in_home() {
-            asking.call(SH.call("absolute").path(&target));
+        asking.share(LIBRARY.call("link_ask").path(&self.path));
+        if let Some(target) = &self.target_to_locate {
+            asking.call(LIBRARY.call("absolute").path(target));
         }
     }
 
@@ -100,7 +127,7 @@ impl Wanted for Link {
                 mend.deeds.push(replacing(ThingKind::File));
             }
         }
-        mend.run(SH.call("link_make").path(&self.path).text(target));
+        mend.run(LIBRARY.call("link_make").path(&self.path).text(target));
         mend.reaches.push(Reach::Tree(self.path.clone()));
         Ok(())
     }
@@ -108,7 +135,8 @@ impl Wanted for Link {
     fn claim(&self, claims: &mut StepClaims) {
         claims.keep(Thing::at(ThingKind::Link, &self.path));
         let target = self
-            .target_in_home()
+            .target_to_locate
+            .clone()
             .unwrap_or_else(|| self.path.with_file_name(&self.target));
         claims.need_file(&PathBuf::from_iter(target.components()));
     }
@@ -119,7 +147,7 @@ pub(super) struct Prune;
 impl Pruner for Prune {
     fn ask(&self, unclaimed: &Unclaimed, asking: &mut Asking) {
         asking.look_at(&unclaimed.path());
-        asking.share(SH.call("link_ask").path(&unclaimed.path()));
+        asking.share(LIBRARY.call("link_ask").path(&unclaimed.path()));
     }
 
     fn compare(&self, unclaimed: &Unclaimed, host: &Host, mend: &mut Mend) -> Result<()> {
@@ -129,7 +157,7 @@ impl Pruner for Prune {
             Answer::Link(target) => {
                 if unclaimed.is_as_written(target, mend) {
                     mend.differs("it is there");
-                    mend.run(SH.call("link_remove").path(&path));
+                    mend.run(LIBRARY.call("link_remove").path(&path));
                     mend.reaches.push(Reach::Path(path));
                 }
             }
@@ -147,19 +175,12 @@ enum Answer<'a> {
 }
 
 impl Link {
-    /// The system would take a `~` in a target for a folder of that name.
-    fn target_in_home(&self) -> Option<PathBuf> {
-        let target = &self.target;
-        let is_in_home = target == "~" || target.starts_with("~/") || split_home(target).is_some();
-        is_in_home.then(|| remote_path(target))
-    }
-
     fn full_target(&self, host: &Host) -> Result<String> {
-        if self.target_in_home().is_none() {
+        if self.target_to_locate.is_none() {
             return Ok(self.target.clone());
         }
         let target = host.text("absolute")?.into_owned();
-        if !Path::new(&target).is_absolute() {
+        if !target.starts_with('/') && !is_on_drive(Path::new(&target)) {
             return Err(error!(
                 "the host has no such user as {} starts with",
                 self.target

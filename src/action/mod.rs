@@ -34,6 +34,7 @@ pub mod wait;
 mod common;
 
 use crate::diagnostic::{Place, Result};
+use crate::shell::Shell;
 use crate::template::Template;
 use crate::yaml::Text;
 pub use common::*;
@@ -81,6 +82,15 @@ pub trait Action {
 
     fn runs_locally(&self) -> bool {
         false
+    }
+
+    fn works_on_windows(&self) -> bool {
+        true
+    }
+
+    /// The one that it has chosen, in place of its host's usual one. Only Windows has a choice.
+    fn shell(&self) -> Option<Shell> {
+        None
     }
 
     fn reboots(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 use crate::yaml::TextOrList;
 
-const SH: Library = Library(&[
+const SH: Library = Library::of_sh(&[
     COMMON_SH,
     include_str!("common/manager.sh"),
     include_str!("package.sh"),

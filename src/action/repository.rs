@@ -14,7 +14,7 @@ use crate::transport::{Bytes, Kind, Library};
 use crate::yaml::TextOrList;
 use crate::{secret, text};
 
-const SH: Library = Library(&[
+const SH: Library = Library::of_sh(&[
     COMMON_SH,
     include_str!("common/manager.sh"),
     include_str!("repository.sh"),

@@ -42,6 +42,8 @@ struct Section {
 }
 
 impl BuiltIn for SectionSpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![
             &self.path,

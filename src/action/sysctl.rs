@@ -10,7 +10,7 @@ use super::{Deed, Pruner, StepClaims, Thing, ThingKind, Unclaimed, Wanted, one_l
 use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 
-const SH: Library = Library(&[COMMON_SH, include_str!("sysctl.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("sysctl.sh")]);
 
 /// The last file wins, and /etc/sysctl.conf is read as 99-sysctl.conf.
 const FILE: &str = "/etc/sysctl.d/99-zz-landfall.conf";

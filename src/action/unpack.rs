@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, Attributes, BuiltIn, COMMON_SH, Content, Extent, Field, Fields, Host, Mend};
+use super::{
+    Asking, Attributes, BuiltIn, COMMON_PS1, COMMON_SH, Content, Extent, Field, Fields, Host, Mend,
+};
 use super::{
     ClaimKind, Deed, Reach, Reader, StepClaims, Thing, ThingKind, Url, Wanted, garbled,
     parse_number,
@@ -14,7 +16,8 @@ use crate::diagnostic::{Result, error};
 use crate::digest::sha256;
 use crate::transport::{Bytes, HostCall, Kind, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("unpack.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("unpack.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("unpack.ps1")]);
 
 /// A folder holds what a tar or zip archive does. Other files in it stay.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -48,6 +51,8 @@ enum Archive {
 }
 
 impl BuiltIn for UnpackSpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![
             &self.destination,
@@ -135,6 +140,13 @@ impl Wanted for Unpack {
         Ok(())
     }
 
+    fn size_of_upload(&self) -> u64 {
+        match &self.archive {
+            Archive::Local(content) => content.size(),
+            Archive::Remote(_) => 0,
+        }
+    }
+
     fn claim(&self, claims: &mut StepClaims) {
         claims.add(self.thing(), ClaimKind::Fills);
         self.attributes.claim(claims);
@@ -147,7 +159,7 @@ impl Unpack {
     }
 
     fn call(&self, function: &'static str) -> HostCall {
-        let call = SH.call(function).path(&self.destination);
+        let call = LIBRARY.call(function).path(&self.destination);
         call.text(self.list_name())
             .optional(self.attributes.chown())
     }

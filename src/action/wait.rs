@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Asking, BuiltIn, COMMON_SH, Content, Field, Fields, Host, Mend, Reader, StepClaims};
+use super::{
+    Asking, BuiltIn, COMMON_PS1, COMMON_SH, Content, Field, Fields, Host, Mend, Reader, StepClaims,
+};
 use super::{Url, Wanted};
 use crate::diagnostic::{Result, error};
 use crate::transport::{HostCall, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("wait.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("wait.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("wait.ps1")]);
 
 /// Go on once a port, a URL or a path is there, within the task's `timeout` or 60 seconds.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -34,6 +37,8 @@ enum Wait {
 }
 
 impl BuiltIn for WaitSpec {
+    const WORKS_ON_WINDOWS: bool = true;
+
     fn fields(&self) -> Vec<&dyn Fields> {
         vec![&self.port, &self.url, &self.path, &self.address]
     }
@@ -114,7 +119,7 @@ impl Wanted for Wait {
 
 impl Wait {
     fn call(&self, function: &'static str) -> HostCall {
-        let call = SH.call(function);
+        let call = LIBRARY.call(function);
         match self {
             Self::Port(port, address) => {
                 let call = call.text("wait_port").text(port.to_string());

@@ -3,15 +3,14 @@
 use clap::Args;
 
 use super::adhoc::AdhocFlags;
-use crate::action::remote_exec::RemoteExecSpec;
+use crate::action::remote_exec::{AdhocCode, RemoteExecSpec, WindowsShell, Word};
 use crate::diagnostic::Result;
 use crate::playbook::TaskSpec;
 use crate::report::View;
 use crate::template::is_template;
-use crate::text::quote;
 use crate::workflow::Exit;
-use crate::workflow::adhoc::{literal, shell_task};
-use crate::yaml::{Located, Text};
+use crate::workflow::adhoc::{literal, remote_task};
+use crate::yaml::Text;
 
 /// Run a command on many hosts
 #[derive(Args)]
@@ -29,6 +28,9 @@ pub struct Exec {
     /// Render the command or script as a template
     #[arg(long)]
     template: bool,
+    /// What the command is written in, on Windows
+    #[arg(long, conflicts_with = "script")]
+    shell: Option<WindowsShell>,
     /// Print lines as they come, each after its host's name
     #[arg(long)]
     stream: bool,
@@ -56,36 +58,30 @@ impl Exec {
     }
 
     fn task(&self) -> TaskSpec {
-        match &self.script {
-            Some(script) => {
-                let remote = RemoteExecSpec {
-                    script: Some(literal(script)),
-                    template: self.template.into(),
-                    ..RemoteExecSpec::default()
-                };
-                TaskSpec {
-                    remote_exec: Some(Located::nowhere(remote)),
-                    ..TaskSpec::default()
-                }
+        let mut remote = RemoteExecSpec {
+            shell: self.shell,
+            ..RemoteExecSpec::default()
+        };
+        match (&self.script, &self.command[..]) {
+            (Some(script), _) => {
+                remote.script = Some(literal(script));
+                remote.template = self.template.into();
             }
-            None if self.template => shell_task(Text::nowhere(self.line())),
-            None => shell_task(literal(&self.line())),
+            (None, [line]) if self.template => remote.inline = Some(vec![Text::nowhere(line)]),
+            (None, [line]) => remote.inline = Some(vec![literal(line)]),
+            (None, words) => {
+                let words = words.iter().map(|word| self.word(word));
+                remote.adhoc = Some(AdhocCode::Words(words.collect()));
+            }
         }
+        remote_task(remote)
     }
 
-    fn line(&self) -> String {
-        if let [line] = &self.command[..] {
-            return line.clone();
+    fn word(&self, word: &str) -> Word<Text> {
+        if self.template && is_template(word) {
+            Word::Template(Text::nowhere(word))
+        } else {
+            Word::Literal(word.to_owned())
         }
-        let mut words = Vec::new();
-        for word in &self.command {
-            // A template quotes its own values.
-            words.push(if self.template && is_template(word) {
-                word.into()
-            } else {
-                quote(word)
-            });
-        }
-        words.join(" ")
     }
 }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Connection, Key};
 use crate::diagnostic::{Error, Result};
 use crate::secret;
-use crate::template::{Template, Value, is_template};
+use crate::shell::Shell;
+use crate::template::{Template, Value, is_template, quote_for};
 use crate::yaml::Text;
 
 /// A `connection` block as written.
@@ -76,6 +77,12 @@ impl ConnectionTemplate {
         self.entries.iter().map(|(_, template)| template)
     }
 
+    /// Those that give these settings.
+    pub fn templates_of(&self, keys: &[Key]) -> impl Iterator<Item = &Template> {
+        let entries = self.entries.iter().filter(|(key, _)| keys.contains(key));
+        entries.map(|(_, template)| template)
+    }
+
     pub fn render_only(
         &self,
         scope: &Value,
@@ -97,6 +104,8 @@ impl ConnectionTemplate {
         scope: &Value,
         is_wanted: &dyn Fn(&Template) -> bool,
     ) -> (Connection, Option<Error>) {
+        // A proxy command runs on this machine.
+        let _quoting = quote_for(Shell::Sh);
         let mut connection = Connection::default();
         let mut failure = None;
         for (key, template) in self

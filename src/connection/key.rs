@@ -45,6 +45,14 @@ pub enum Key {
     SshOptions,
     WaitForCloudInit,
     Home,
+    TargetPlatform,
+    Https,
+    Insecure,
+    Cacert,
+    CacertFile,
+    UseNtlm,
+    Region,
+    Tunnel,
 }
 
 impl Key {
@@ -67,33 +75,40 @@ impl Key {
     pub(super) fn is_public(self) -> bool {
         matches!(
             self,
-            Key::User | Key::Port | Key::BastionHost | Key::BastionUser | Key::BastionPort
+            Key::User
+                | Key::Port
+                | Key::BastionHost
+                | Key::BastionUser
+                | Key::BastionPort
+                | Key::Type
+                | Key::TargetPlatform
+                | Key::Region
         )
     }
 
     /// It says which machine is reached, by which way, or as whom. Going on without it could do
     /// harm.
     pub fn is_essential(self) -> bool {
-        let is_target = matches!(
+        let is_login = matches!(
             self,
-            Key::Type | Key::Home | Key::User | Key::Port | Key::SshConfig | Key::SshOptions
+            Key::User | Key::BastionUser | Key::TargetPlatform | Key::Https | Key::UseNtlm
         );
         let is_check = matches!(
             self,
             Key::HostKey | Key::HostKeyCheck | Key::KnownHosts | Key::BastionHostKey
         );
-        let is_bastion = matches!(self, Key::BastionHost | Key::BastionPort | Key::BastionUser);
-        is_target || is_check || is_bastion || matches!(self, Key::ProxyJump | Key::ProxyCommand)
+        let is_authority = matches!(self, Key::Cacert | Key::CacertFile);
+        self.may_lead_elsewhere() || is_login || is_check || is_authority
     }
 
     /// With another value, a host's address may be another machine, or `~` another folder.
     pub fn may_lead_elsewhere(self) -> bool {
         let is_target = matches!(
             self,
-            Key::Type | Key::Home | Key::Port | Key::SshConfig | Key::SshOptions
+            Key::Type | Key::Home | Key::Port | Key::SshConfig | Key::SshOptions | Key::Region
         );
         let is_bastion = matches!(self, Key::BastionHost | Key::BastionPort);
-        is_target || is_bastion || matches!(self, Key::ProxyJump | Key::ProxyCommand)
+        is_target || is_bastion || matches!(self, Key::ProxyJump | Key::ProxyCommand | Key::Tunnel)
     }
 
     /// A command may come of it, so values in it must stay text.
@@ -109,6 +124,7 @@ impl Key {
                 | Key::KnownHosts
                 | Key::SshConfig
                 | Key::Home
+                | Key::CacertFile
         )
     }
 
@@ -130,9 +146,12 @@ impl Key {
             Key::PrivateKeyFile => &[Key::PrivateKey],
             Key::BastionPrivateKey => &[Key::BastionPrivateKeyFile],
             Key::BastionPrivateKeyFile => &[Key::BastionPrivateKey],
-            Key::BastionHost => &[Key::ProxyJump, Key::ProxyCommand],
-            Key::ProxyJump => &[Key::BastionHost, Key::ProxyCommand],
-            Key::ProxyCommand => &[Key::BastionHost, Key::ProxyJump],
+            Key::Cacert => &[Key::CacertFile],
+            Key::CacertFile => &[Key::Cacert],
+            Key::BastionHost => &[Key::ProxyJump, Key::ProxyCommand, Key::Tunnel],
+            Key::ProxyJump => &[Key::BastionHost, Key::ProxyCommand, Key::Tunnel],
+            Key::ProxyCommand => &[Key::BastionHost, Key::ProxyJump, Key::Tunnel],
+            Key::Tunnel => &[Key::BastionHost, Key::ProxyJump, Key::ProxyCommand],
             _ => &[],
         }
     }
@@ -146,9 +165,15 @@ impl Key {
             Err(error!("`{value}` is not a valid `{name}`").suggest(value, words))
         };
         match self {
-            Key::Type if value == "winrm" => Err(error!("`type: winrm` is not supported")
-                .hint("landfall needs SSH and a POSIX `sh` on the host")),
-            Key::Type => one_of(&["ssh", "local"]),
+            Key::Type => one_of(&["ssh", "winrm", "ssm", "local"]),
+            Key::TargetPlatform => one_of(&["unix", "windows"]),
+            Key::Tunnel => one_of(&["ssm"]),
+            Key::Region if !value.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') => {
+                Err(error!("`{value}` is not a region, such as `eu-west-1`"))
+            }
+            Key::Cacert if !value.contains("BEGIN CERTIFICATE") => Err(error!(
+                "`cacert` takes the text of a certificate, and `cacert_file` its path"
+            )),
             Key::HostKeyCheck if parse_bool(value) == Some(false) => Ok(()),
             Key::HostKeyCheck => one_of(&["accept-new", "strict", "off"]),
             Key::Port | Key::BastionPort if !value.parse::<u16>().is_ok_and(|port| port > 0) => {
@@ -156,7 +181,9 @@ impl Key {
                     "`{name}` must be a number from 1 to 65535, not `{value}`"
                 ))
             }
-            Key::Agent | Key::WaitForCloudInit if parse_bool(value).is_none() => {
+            Key::Agent | Key::WaitForCloudInit | Key::Https | Key::Insecure | Key::UseNtlm
+                if parse_bool(value).is_none() =>
+            {
                 one_of(&["true", "false"])
             }
             Key::Timeout => parse_duration(value).map(drop),

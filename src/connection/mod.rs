@@ -2,6 +2,7 @@
 
 mod block;
 mod key;
+mod platform;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use crate::diagnostic::Result;
 use crate::text::{parse_bool, parse_duration};
 pub use block::{ConnectionSpec, ConnectionTemplate};
 pub use key::{Key, check_address};
+pub use platform::Platform;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Setting {
@@ -126,9 +128,20 @@ impl Connection {
         keys.iter().any(|key| self.get(*key).is_some())
     }
 
-    /// Whether the machine proves who it is by a key, which can be pinned.
+    /// Whether the machine proves who it is by a key or a certificate, which can be pinned.
     pub fn has_host_key(&self) -> bool {
-        !self.is_local()
+        if self.is_winrm() {
+            return self.flag(Key::Https) == Some(true);
+        }
+        !self.is_local() && !self.is_ssm()
+    }
+
+    pub fn is_winrm(&self) -> bool {
+        self.get(Key::Type) == Some("winrm")
+    }
+
+    pub fn is_ssm(&self) -> bool {
+        self.get(Key::Type) == Some("ssm")
     }
 
     pub fn is_local(&self) -> bool {

@@ -3,15 +3,17 @@
 mod distribution;
 mod mounts;
 mod network;
+mod windows;
 
 use std::collections::HashMap;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::action::COMMON_SH;
+use crate::action::{COMMON_PS1, COMMON_SH};
 use crate::transport::{Library, Query, QueryBody, Setting, Survey};
 
-const LIBRARY: Library = Library(&[COMMON_SH, include_str!("facts.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("facts.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("facts.ps1")]);
 
 pub type Facts = Map<String, Json>;
 
@@ -91,6 +93,9 @@ impl<'a> Sections<'a> {
 pub fn parse(printed: &[u8]) -> Facts {
     let printed = String::from_utf8_lossy(printed);
     let sections = Sections::of(&printed);
+    if sections.has("windows") {
+        return windows::facts(&sections);
+    }
     let mut facts = distribution::facts(&sections);
     let mut add = |name: &str, value: Json| {
         if !value.is_null() {

@@ -1,10 +1,12 @@
 //! One host of a fleet, and the ways to keep something for each.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::ops::{Deref, Index, IndexMut};
 use std::sync::Arc;
 
+use crate::connection::Platform;
 use crate::inventory::Host;
 use crate::playbook::Play;
 use crate::state::{SavedHooks, SavedHost};
@@ -32,6 +34,8 @@ pub struct FleetHost {
     pub replaces: Option<HostId>,
     /// Terraform has just made it anew.
     pub is_rebuilt: bool,
+    /// What its SSH banner has said during this command.
+    pub banner: Cell<Option<Platform>>,
 
     // These three are set only in a fleet that is made ready for hooks.
     /// The inventory still has it, but its machine was deleted outside Terraform.
@@ -49,6 +53,7 @@ impl FleetHost {
             has_left: false,
             replaces: None,
             is_rebuilt: false,
+            banner: Cell::new(None),
             was_deleted_elsewhere: false,
             as_saved: None,
             hooks: None,
@@ -64,6 +69,17 @@ impl FleetHost {
                 .iter()
                 .any(|name| play.is_or_was_named(name))
         })
+    }
+
+    /// For a host whose settings do not say.
+    pub fn platform_by_banner(&self) -> Option<Platform> {
+        let was_windows = self
+            .saved
+            .as_ref()
+            .is_some_and(|it| it.description.is_windows);
+        self.banner
+            .get()
+            .or(was_windows.then_some(Platform::Windows))
     }
 
     pub fn is_successor(&self) -> bool {

@@ -38,6 +38,7 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
         plays,
         origin: today.inventory.origin.clone(),
         is_from_terraform: host.is_from_terraform,
+        is_windows: false,
         facts: serde_json::Map::new(),
     }
 }

@@ -33,6 +33,7 @@ impl Plan<'_> {
             // A hook fetches its secrets when it runs.
             let _held_off = (self.task(step).is_hook() && !self.is_destroy).then(Fetcher::hold_off);
             self.refuse_host_variable_in_key(step)
+                .and_then(|()| self.refuse_later_secret_for_ssm(step))
                 .and_then(|()| self.fetch_secrets_if_late(step))
                 .map_err(|failure| self.blame(step, failure))?;
             let results = stand_ins.for_step(self, step);
@@ -69,7 +70,7 @@ impl Plan<'_> {
         }
     }
 
-    fn has_late_condition(&self, step: Step) -> bool {
+    pub(super) fn has_late_condition(&self, step: Step) -> bool {
         let mut conditions = self.task(step).conditions.iter();
         conditions.any(|it| self.is_late_in(step, it))
     }
@@ -196,6 +197,7 @@ impl Plan<'_> {
     fn check_apart_from_results(&self, step: Step, results: &Value) -> Result<()> {
         let scope = self.stand_in_scope(step, results)?;
         let task = self.task(step);
+        let _quoting = self.quoting(step);
         for condition in task.conditions.iter().chain(task.result_conditions()) {
             condition.refuse_comparison_in_text()?;
         }
@@ -236,12 +238,18 @@ impl Plan<'_> {
         })
     }
 
-    /// Its `if` may be there to keep it from a value or a source that is missing.
+    /// Its `if` may be there to keep it from a value or a source that is missing, or from this kind
+    /// of host.
     fn check_literals(&self, step: Step, results: &Value) -> Result<()> {
         let sources = self.task(step).action.sources();
-        self.check_only(step, results, &|template| {
+        let checked = self.check_only(step, results, &|template| {
             template.is_literal() && !template.is_among(sources)
-        })
+        });
+        let is_conditional = !self.task(step).conditions.is_empty();
+        match checked {
+            Err(failure) if failure.kind == Kind::Unsupported && is_conditional => Ok(()),
+            checked => checked,
+        }
     }
 
     fn check_only(

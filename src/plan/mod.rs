@@ -9,6 +9,7 @@ mod facts;
 mod fingerprint;
 mod graph;
 mod hooks;
+mod host_kind;
 mod ledger;
 mod loops;
 mod names;

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
+use super::host_kind::{self, HostKind};
 use super::{Plan, Step};
 use crate::action::{Part, PartRole, Remark, Rendering, Work, parse_account};
-use crate::connection::{self, Connection};
+use crate::connection::{self, Connection, Platform};
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
 use crate::lifecycle::HostId;
 use crate::playbook::{Policy, Task};
 use crate::template::{self, Template, Value};
 use crate::text::parse_duration;
-use crate::transport::{Guard, Setting, remote_path};
+use crate::transport::{Guard, Login, Setting};
 
 const DEFAULT_DELAY: Duration = Duration::from_secs(1);
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
@@ -20,6 +21,8 @@ pub struct Rendered {
     /// The host on which it runs, and the settings that its play and task lay over that one's.
     pub target: HostId,
     pub connection: Connection,
+    /// What that host was taken to run. If it runs another, the step is rendered again.
+    pub platform: Platform,
     /// It is a `local-exec`, and runs on this machine.
     pub is_local: bool,
     pub sudo: Option<String>,
@@ -32,19 +35,10 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    /// With none of a task's options.
-    fn plain(target: HostId, connection: Connection, sudo: Option<String>, work: Work) -> Self {
-        Self {
-            target,
-            connection,
-            is_local: false,
-            sudo,
-            work,
-            guard: None,
-            timeout: None,
-            retries: 0,
-            delay: DEFAULT_DELAY,
-            parts: Vec::new(),
+    pub fn login(&self) -> Login {
+        Login {
+            platform: self.platform,
+            sudo: self.sudo.clone(),
         }
     }
 
@@ -52,6 +46,7 @@ impl Rendered {
     pub fn shares_session_with(&self, other: &Self) -> bool {
         self.target == other.target
             && self.connection == other.connection
+            && self.platform == other.platform
             && self.sudo == other.sudo
             && self.is_local == other.is_local
     }
@@ -64,13 +59,44 @@ pub(super) struct Renderer<'a> {
 }
 
 impl Renderer<'_> {
+    /// With none of a task's options.
+    fn plain(
+        &self,
+        target: HostId,
+        connection: Connection,
+        sudo: Option<String>,
+        work: Work,
+    ) -> Rendered {
+        let platform = self
+            .plan
+            .kind_of(target, &connection, Platform::Unix)
+            .platform;
+        Rendered {
+            target,
+            connection,
+            platform,
+            is_local: false,
+            sudo: match platform {
+                Platform::Unix => sudo,
+                // The step that asks for it is refused in its turn.
+                Platform::Windows => None,
+            },
+            work,
+            guard: None,
+            timeout: None,
+            retries: 0,
+            delay: DEFAULT_DELAY,
+            parts: Vec::new(),
+        }
+    }
+
     /// `None` where its `if` is false.
     pub fn render(&self, step: Step, results: &Value) -> Result<Option<Rendered>> {
         let plan = self.plan;
         if let Some(item) = plan.prune_item(step) {
             let work = item.unclaimed.clone().into_work();
             let sudo = item.saved.claimer.become_user.clone();
-            return Ok(Some(Rendered::plain(
+            return Ok(Some(self.plain(
                 step.host,
                 item.connection.clone(),
                 sudo,
@@ -82,6 +108,8 @@ impl Renderer<'_> {
                 return Ok(None);
             }
         }
+        // Its variables may use `| quote` too.
+        let _quoting = plan.quoting(step);
         plan.with_scope(step, results, |scope| {
             self.render_only(step, scope, &|_| true)
         })
@@ -96,13 +124,16 @@ impl Renderer<'_> {
         is_wanted: &dyn Fn(&Template) -> bool,
     ) -> Result<Option<Rendered>> {
         let task = self.plan.task(step);
-        let mut rendering = self.rendering(step, scope, is_wanted);
+        let kind = self.plan.host_kind(step);
+        let mut rendering = self.rendering(step, kind, scope, is_wanted);
+        let _quoting = template::quote_for(rendering.setting.shell);
         for condition in &task.conditions {
             let is_asked = rendering.wants(condition) && !self.plan.is_waived(step, condition);
             if is_asked && !condition.is_true(scope)? {
                 return Ok(None);
             }
         }
+        host_kind::refuse_action(task, kind)?;
         rendering.setting.environment = environment(task, &mut rendering)?;
         add_triggers(task, &mut rendering)?;
         let mut work = task.action.render(&mut rendering)?;
@@ -115,8 +146,9 @@ impl Renderer<'_> {
                 guard.setting.working_dir = work.command.setting.working_dir.clone();
             }
         }
-        Ok(Some(Rendered {
+        let rendered = Rendered {
             target,
+            platform: kind.platform,
             connection: connection(task, &rendering)?,
             is_local: task.action.runs_locally(),
             sudo: self.sudo(step, target, &rendering)?,
@@ -128,7 +160,9 @@ impl Renderer<'_> {
                 .parse(&task.delay, parse_duration)?
                 .unwrap_or(DEFAULT_DELAY),
             parts: rendering.parts,
-        }))
+        };
+        host_kind::refuse_rendered(task, &rendered, kind)?;
+        Ok(Some(rendered))
     }
 
     /// No work, on the session that the host's next step will use, so that both share it.
@@ -146,7 +180,7 @@ impl Renderer<'_> {
             .filter(connects);
         let next = steps.find(|step| plan.task(*step).is_hook() == plan.is_destroy);
         let (connection, sudo) = self.login_of(next.unwrap_or(asker)).unwrap_or_default();
-        Rendered::plain(
+        self.plain(
             asker.host,
             connection,
             next.and(sudo),
@@ -174,7 +208,7 @@ impl Renderer<'_> {
     fn login_of(&self, step: Step) -> Result<(Connection, Option<String>)> {
         let task = self.plan.task(step);
         let scope = self.plan.lenient_scope(step, &Value::UNDEFINED)?;
-        let rendering = self.rendering(step, &scope, &|_| true);
+        let rendering = self.rendering(step, self.plan.host_kind(step), &scope, &|_| true);
         // Its `if` may be there to keep it from a user that this host lacks.
         let is_sure = task.conditions.is_empty() || task.sudo.iter().all(|it| it.is_inherited);
         let sudo = if is_sure {
@@ -188,6 +222,7 @@ impl Renderer<'_> {
     fn rendering<'r>(
         &'r self,
         step: Step,
+        kind: HostKind,
         scope: &'r Value,
         is_wanted: &'r dyn Fn(&Template) -> bool,
     ) -> Rendering<'r> {
@@ -198,7 +233,11 @@ impl Renderer<'_> {
             sources: self.plan.context.sources,
             is_wanted,
             is_sensitive: task.sensitive,
-            setting: Setting::default(),
+            platform: kind.platform,
+            setting: Setting {
+                shell: kind.shell_of(task),
+                ..Setting::default()
+            },
             runs_on_change: task.policy == Policy::OnChange,
             key: self.key.as_ref(),
             parts: Vec::new(),
@@ -280,7 +319,7 @@ fn guard(task: &Task, rendering: &Rendering) -> Result<Option<Guard>> {
         let path = if task.action.runs_locally() {
             rendering.folder.resolve(&written)
         } else {
-            remote_path(&written)
+            rendering.path_on_host(&written, template)?
         };
         creates = Some(path);
     }

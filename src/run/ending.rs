@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::event::{Finished, Outcome};
 use super::output::Collector;
 use super::result;
+use crate::connection::Platform;
 use crate::plan::{Decider, Due, Judgement, Plan, Reason, Step};
 use crate::playbook::{Policy, Task};
 use crate::state::Status;
@@ -16,6 +17,11 @@ use crate::transport::{BadSource, End, Stop};
 /// A shell reports death by a signal as 128 plus its number.
 const FIRST_SIGNAL: i32 = 129;
 const KILLED: RangeInclusive<i32> = FIRST_SIGNAL..=192;
+const WINDOWS_WANTS_REBOOT: i32 = 3010;
+/// A shutdown is under way, is scheduled already, or has been begun by an installer; or the process
+/// was ended by one, in either of two ways.
+const WINDOWS_IS_SHUTTING_DOWN: [i32; 5] =
+    [1115, 1190, 1641, 0x4001_0004, 0xc000_013a_u32.cast_signed()];
 
 /// What is next for a step whose host has stopped working on it.
 pub enum AfterRun {
@@ -61,7 +67,8 @@ impl AfterRun {
         };
         let result = result::take(task, exit_status, &mut collector);
         // A host that shuts down ends the command by a signal, or takes the connection along.
-        let may_be_shutting_down = end.is_err() || matches!(exit_status, Some(0 | FIRST_SIGNAL..));
+        let may_be_shutting_down = end.is_err()
+            || exit_status.is_some_and(|it| may_mean_shutdown(it, due.rendered.platform));
         let is_rebooting = task.action.reboots() && may_be_shutting_down;
         let mut ended = match end {
             Ok(End::Exists) => return Self::FileExists,
@@ -207,10 +214,8 @@ impl Ended {
             "it could not be removed".into()
         } else if !task.is_command() {
             format!("{}, and that could not be mended", due.reason)
-        } else if KILLED.contains(&status) {
-            format!("exit status {status} (killed by signal {})", status - 128)
         } else {
-            format!("exit status {status}")
+            explain_status(status, rendered.platform)
         };
         let mut ended = Self::new(Status::Failed, Outcome::Failed, reason);
         ended.finished.exit_status = Some(status);
@@ -250,6 +255,26 @@ impl Ended {
             reason += "; if it reboots the host, set `reboot: true`";
         }
         Self::new(Status::Unknown, Outcome::Unknown, reason)
+    }
+}
+
+fn may_mean_shutdown(status: i32, platform: Platform) -> bool {
+    match platform {
+        Platform::Unix => status == 0 || status >= FIRST_SIGNAL,
+        Platform::Windows => status == 0 || WINDOWS_IS_SHUTTING_DOWN.contains(&status),
+    }
+}
+
+fn explain_status(status: i32, platform: Platform) -> String {
+    match platform {
+        Platform::Unix if KILLED.contains(&status) => {
+            format!("exit status {status} (killed by signal {})", status - 128)
+        }
+        Platform::Windows if status == WINDOWS_WANTS_REBOOT => {
+            format!("exit status {status} (it asks for a reboot)")
+        }
+        Platform::Windows if status < 0 => format!("exit status {status} ({status:#x})"),
+        _ => format!("exit status {status}"),
     }
 }
 

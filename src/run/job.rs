@@ -10,12 +10,14 @@ use super::pool::Lease;
 use super::question::{Answer, Question, Unanswered};
 use crate::plan::{Inquiry, Learned, Rendered, Step};
 use crate::schedule::NodeId;
-use crate::transport::{Attempt, Control, End, Interrupt, Listener, Operation, Session, Stream};
+use crate::transport::{
+    Attempt, Control, End, Interrupt, Listener, Login, Operation, Session, Stream,
+};
 
 pub struct Job {
     pub id: NodeId,
     pub lease: Lease,
-    sudo: Option<String>,
+    login: Login,
     kind: JobKind,
 }
 
@@ -72,7 +74,7 @@ impl Job {
         Self {
             id,
             lease,
-            sudo: rendered.sudo.clone(),
+            login: rendered.login(),
             kind,
         }
     }
@@ -81,13 +83,13 @@ impl Job {
         let Self {
             id,
             mut lease,
-            sudo,
+            login,
             kind,
         } = self;
         let link = &mut lease.link;
         let (id, reply) = match kind {
-            JobKind::Open => (id, Reply::Attempted(link.open(sudo.as_deref()))),
-            JobKind::Ask(question) => match link.open(sudo.as_deref()) {
+            JobKind::Open => (id, Reply::Attempted(link.open(&login))),
+            JobKind::Ask(question) => match link.open(&login) {
                 Attempt::Ready => {
                     let answer = link.with_session(|it| question.put_to(it, interrupt));
                     (id, Reply::Answered(answer))

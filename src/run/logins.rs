@@ -8,7 +8,10 @@ use std::time::Duration;
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
 use crate::lifecycle::FleetHost;
-use crate::transport::{Carrier, Check, DefaultUser, Endpoint, Link, Network, PinName};
+use crate::transport::{
+    Carrier, Check, DefaultUser, Endpoint, Instance, Link, Network, PinName, Service,
+    tunnel_command,
+};
 
 /// How long to wait for a host.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,12 +68,32 @@ impl Logins {
     }
 
     fn carrier(&self, host: &FleetHost, connection: &Connection) -> Result<Carrier> {
+        let instance_id = host.id.as_ref().unwrap_or(&host.address);
         if connection.is_local() {
             return Ok(Carrier::Local);
         }
-        let mut route =
-            self.network
-                .route(&host.address, connection, pin_name(host), self.default_user)?;
+        if connection.is_ssm() {
+            return Ok(Carrier::Ssm(Arc::new(Instance::new(
+                instance_id,
+                connection,
+            )?)));
+        }
+        if connection.is_winrm() {
+            let mut service = Service::new(&host.address, connection, pin_name(host))?;
+            service.takes_only_pinned = host.is_gone();
+            return Ok(Carrier::WinRm(Arc::new(service)));
+        }
+        let mut connection = connection.clone();
+        if connection.get(Key::Tunnel).is_some() {
+            let command = tunnel_command(instance_id, &connection)?;
+            connection.insert(Key::ProxyCommand, &command, Path::new(""), None)?;
+        }
+        let mut route = self.network.route(
+            &host.address,
+            &connection,
+            pin_name(host),
+            self.default_user,
+        )?;
         if host.is_gone() {
             route.hop.check = Check::PinnedOnly;
         }

@@ -36,7 +36,7 @@ impl SessionKey {
 /// A session, which goes to a worker with a job and comes back with the reply.
 pub struct Lease {
     pub key: SessionKey,
-    pub link: Link,
+    pub link: Box<Link>,
     /// Its user's groups may have changed since it logged in.
     is_outdated: bool,
 }
@@ -93,7 +93,7 @@ impl SessionPool {
             Some(position) => resting.swap_remove(position),
             None => Lease {
                 key: key.clone(),
-                link: new()?,
+                link: Box::new(new()?),
                 is_outdated: false,
             },
         };

@@ -3,6 +3,7 @@
 use super::event::{Finished, Outcome};
 use super::pins::FleetPins;
 use super::things::DeedSaver;
+use crate::connection::Platform;
 use crate::diagnostic::Result;
 use crate::facts::Facts;
 use crate::lifecycle::{HostId, Rows};
@@ -90,6 +91,15 @@ impl<'a> Saver<'a> {
         match (self.rows.get(&host), secret::without(facts.into())) {
             (Some(row), Some(facts)) if !is_saved => self.store.set_facts(*row, &facts),
             _ => Ok(()),
+        }
+    }
+
+    pub fn save_platform(&mut self, host: HostId, platform: Platform) -> Result<()> {
+        match self.rows.get(&host) {
+            Some(row) => self
+                .store
+                .set_is_windows(*row, platform == Platform::Windows),
+            None => Ok(()),
         }
     }
 

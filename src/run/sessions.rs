@@ -74,14 +74,17 @@ impl<'a> Sessions<'a> {
 
     fn known_refusal(&self, key: &SessionKey) -> Option<(Error, RefusalKind)> {
         let host = &self.plan.context.fleet[key.host];
-        // Only its key can tell a host that is gone from whoever has its address now.
-        let needs_pin =
-            host.is_gone() && !key.is_local && host.connection.merged(&key.overlay).has_host_key();
-        if needs_pin && self.logins.host_key(host).is_none() {
-            return Some((
-                error!("no host key was ever pinned for it"),
-                RefusalKind::WrongKey,
-            ));
+        if host.is_gone() && !key.is_local {
+            let connection = host.connection.merged(&key.overlay);
+            // Only its key can tell a host that is gone from whoever has its address now.
+            if connection.is_winrm() && !connection.has_host_key() {
+                let why = error!("without `https`, WinRM has no certificate to pin");
+                return Some((why, RefusalKind::WrongKey));
+            }
+            if connection.has_host_key() && self.logins.host_key(host).is_none() {
+                let why = error!("no host key was ever pinned for it");
+                return Some((why, RefusalKind::WrongKey));
+            }
         }
         self.unreachable.get(key).cloned()
     }
@@ -113,9 +116,10 @@ impl<'a> Sessions<'a> {
     }
 }
 
-/// A tunnel, a proxy or a shell on this machine needs more than a plain socket.
+/// A tunnel, a proxy, a relay or a shell on this machine needs more than a plain socket.
 fn descriptors_per_session(plan: &Plan) -> usize {
-    const INDIRECT: [Key; 5] = [
+    const INDIRECT: [Key; 6] = [
+        Key::Tunnel,
         Key::Type,
         Key::BastionHost,
         Key::ProxyJump,
@@ -125,9 +129,17 @@ fn descriptors_per_session(plan: &Plan) -> usize {
     let has_local_steps = plan
         .steps()
         .any(|step| plan.task(step).action.runs_locally());
-    let mut hosts = plan.context.inventory.hosts.iter();
-    let has_indirect_hosts = hosts.any(|host| host.connection.has_any(&INDIRECT));
-    if has_local_steps || has_indirect_hosts {
+    let connections = || {
+        plan.context
+            .inventory
+            .hosts
+            .iter()
+            .map(|host| &host.connection)
+    };
+    let has_indirect_hosts = connections().any(|it| it.has_any(&INDIRECT));
+    if connections().any(|it| it.is_winrm() || it.is_ssm()) {
+        6
+    } else if has_local_steps || has_indirect_hosts {
         4
     } else {
         2

@@ -86,6 +86,9 @@ pub struct Description {
     pub plays: Vec<String>,
     pub origin: Option<String>,
     pub is_from_terraform: bool,
+    /// By its settings or its SSH banner, so that a plan need not log in to know.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_windows: bool,
     /// As they were last read.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub facts: Map<String, Value>,
@@ -215,6 +218,13 @@ impl Store {
             self.mark_leaving(saved.row)?;
         }
         Ok(())
+    }
+
+    pub fn set_is_windows(&mut self, host: i64, is_windows: bool) -> Result<()> {
+        self.database.execute(
+            "UPDATE hosts SET description = json_set(description, '$.is_windows', json(?2)) WHERE id = ?1",
+            params![host, is_windows.to_string()],
+        )
     }
 
     pub fn set_facts(&mut self, host: i64, facts: &Value) -> Result<()> {

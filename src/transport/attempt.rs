@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::refusal::RefusalKind;
+use crate::connection::Platform;
 use crate::diagnostic::Error;
 
 pub enum Attempt {
@@ -15,6 +16,8 @@ pub enum Attempt {
         failure: Error,
         kind: RefusalKind,
     },
+    /// It is open, but the host runs this, and not what the step was rendered for.
+    OtherPlatform(Platform),
     /// The host is there, but will not let us become that user.
     Denied(Error),
 }

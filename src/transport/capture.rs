@@ -29,6 +29,14 @@ impl Captured {
         }
     }
 
+    /// An error means that it did not end by itself.
+    pub fn has_succeeded(&self) -> Result<bool, NoAnswer> {
+        match self.end {
+            Some(End::Exited { status, .. }) => Ok(status == 0),
+            _ => Err(self.failure()),
+        }
+    }
+
     pub fn failure(&self) -> NoAnswer {
         let stopped_by = match self.end {
             Some(End::Stopped { by, .. }) => Some(by),

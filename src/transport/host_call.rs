@@ -10,9 +10,12 @@ pub struct HostCall {
     pub arguments: Vec<Argument>,
 }
 
-/// The `.sh` files that a function needs.
+/// The files that a function needs, in each language that has it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Library(pub &'static [&'static str]);
+pub struct Library {
+    pub(super) sh: &'static [&'static str],
+    pub(super) powershell: &'static [&'static str],
+}
 
 /// A function's name tells its calls apart, and its source is long.
 impl std::hash::Hash for Library {
@@ -27,6 +30,18 @@ pub enum Argument {
 }
 
 impl Library {
+    pub const fn of_sh(sh: &'static [&'static str]) -> Self {
+        Self {
+            sh,
+            powershell: &[],
+        }
+    }
+
+    /// Their functions have the same names, arguments and answers.
+    pub const fn and_powershell(self, powershell: &'static [&'static str]) -> Self {
+        Self { powershell, ..self }
+    }
+
     pub fn call(self, function: &'static str) -> HostCall {
         HostCall {
             library: self,

@@ -9,13 +9,18 @@ use std::time::{Duration, Instant};
 use super::attempt::Attempt;
 use super::backoff::Backoff;
 use super::endpoint::{Carrier, Endpoint};
+use super::host_loop::HostLoop;
 use super::local::LocalWire;
 use super::paths::remote_path;
+use super::powershell::PowerShellSession;
 use super::refusal::{Refusal, RefusalKind};
+use super::relay::{Started, Starting};
 use super::session::Session;
 use super::sh::{Boot, ShellSession};
 use super::ssh::{Dial, Network};
-use crate::connection::Key;
+use super::wire::Wire;
+use super::{ssm, winrm};
+use crate::connection::{Key, Platform};
 use crate::diagnostic::error;
 
 pub struct Link {
@@ -37,10 +42,28 @@ pub enum LinkState {
 enum Stage {
     Closed,
     Dialing(Box<Dial>),
+    Starting(Starting, HostLoop),
     AwaitingCloudInit(Box<ShellSession>, Instant),
     Open(Box<dyn Session>),
 }
 
+enum Progress {
+    MovedTo(Stage),
+    /// With why it waits.
+    StillAt(Stage, String),
+}
+
+/// What a step needs of its session.
+#[derive(Clone)]
+pub struct Login {
+    /// That for which it was rendered.
+    pub platform: Platform,
+    /// The user to become after logging in.
+    pub sudo: Option<String>,
+}
+
+/// Most hosts are reached within this, and then nobody need hear of a wait.
+const FIRST_WAIT: Duration = Duration::from_secs(3);
 const CLOUD_INIT_PATIENCE: Duration = Duration::from_secs(30 * 60);
 const SLICE: Duration = Duration::from_millis(250);
 
@@ -58,7 +81,9 @@ impl Link {
     pub fn state(&self) -> LinkState {
         match self.stage {
             Stage::Closed => LinkState::Closed,
-            Stage::Dialing(_) | Stage::AwaitingCloudInit(..) => LinkState::Opening,
+            Stage::Dialing(_) | Stage::Starting(..) | Stage::AwaitingCloudInit(..) => {
+                LinkState::Opening
+            }
             Stage::Open(_) => LinkState::Open,
         }
     }
@@ -79,18 +104,20 @@ impl Link {
         self.stage = Stage::Closed;
     }
 
-    /// Whether it is open as `user`, as far as can be told without a round trip.
-    pub fn is_ready(&mut self, user: Option<&str>) -> bool {
+    /// Whether it is open as that, as far as can be told without a round trip.
+    pub fn is_ready(&mut self, login: &Login) -> bool {
         match &mut self.stage {
-            Stage::Open(session) => session.is_ready(user),
+            Stage::Open(session) => {
+                session.platform() == login.platform && session.is_ready(login.sudo.as_deref())
+            }
             _ => false,
         }
     }
 
-    /// Goes as far towards being open as it can for now. `user` is one to become after the login.
+    /// Goes as far towards being open as it can for now.
     /// It does not wait for a host that is not up, so that the caller's thread is free for others.
     /// A host that is up gets a minute for its shell, or sudo, to answer.
-    pub fn open(&mut self, user: Option<&str>) -> Attempt {
+    pub fn open(&mut self, login: &Login) -> Attempt {
         if let Stage::Open(session) = &mut self.stage
             && !session.is_alive()
         {
@@ -100,7 +127,7 @@ impl Link {
             .backoff
             .take()
             .unwrap_or_else(|| Backoff::new(self.endpoint.patience));
-        let attempt = self.advance(user, &mut backoff).unwrap_or_else(|refusal| {
+        let attempt = self.advance(login, &mut backoff).unwrap_or_else(|refusal| {
             self.close();
             backoff.after(refusal, &self.endpoint)
         });
@@ -110,70 +137,112 @@ impl Link {
         attempt
     }
 
-    fn advance(&mut self, user: Option<&str>, backoff: &mut Backoff) -> Result<Attempt, Refusal> {
+    fn advance(&mut self, login: &Login, backoff: &mut Backoff) -> Result<Attempt, Refusal> {
+        let mut patience = Duration::ZERO;
         loop {
-            self.stage = match std::mem::replace(&mut self.stage, Stage::Closed) {
-                Stage::Closed => match &self.endpoint.carrier {
-                    Carrier::Ssh(route) => Stage::Dialing(Box::new(self.network.dial(route))),
-                    Carrier::Local => Stage::Open(Box::new(self.start_local()?)),
-                },
-                Stage::Dialing(mut dial) => {
-                    if let Some(client) = dial.advance()? {
-                        let boot = Boot::new();
-                        let wire = client.start(&boot.command())?;
-                        let shell = ShellSession::greet(Box::new(wire), &boot, self.scratch())
-                            .map_err(no_shell)?;
-                        self.after_greeting(Box::new(shell))
-                    } else if backoff.is_overdue() && !dial.has_answered() {
-                        return Err(dial.timed_out());
-                    } else {
-                        let why = backoff
-                            .last_problem()
-                            .unwrap_or_else(|| dial.timed_out().problem);
-                        self.stage = Stage::Dialing(dial);
-                        return Ok(Attempt::Later { delay: SLICE, why });
-                    }
+            let progress = match std::mem::replace(&mut self.stage, Stage::Closed) {
+                Stage::Closed => {
+                    patience = FIRST_WAIT;
+                    Progress::MovedTo(self.begin()?)
                 }
-                Stage::AwaitingCloudInit(mut shell, since) => {
+                Stage::Dialing(dial) => self.dial(dial, backoff)?,
+                Stage::Starting(starting, host_loop) => match starting.wait(patience)? {
+                    Started::Up(wire) => Progress::MovedTo(self.greet(Box::new(wire), &host_loop)?),
+                    Started::NotYet(starting) => {
+                        let why = backoff.last_problem().unwrap_or("no answer".into());
+                        Progress::StillAt(Stage::Starting(starting, host_loop), why)
+                    }
+                },
+                Stage::AwaitingCloudInit(shell, since) => {
                     // cloud-init may end by rebooting, which starts the wait for the host anew.
                     backoff.restart(self.endpoint.patience);
-                    if shell.has_booted(SLICE).map_err(no_shell)? {
-                        Stage::Open(shell)
-                    } else if since.elapsed() > CLOUD_INIT_PATIENCE {
-                        return Err(Refusal::fatal(
-                            "cloud-init is still running after 30 minutes",
-                            "look at /var/log/cloud-init-output.log, \
-                             or set `wait_for_cloud_init: false`",
-                        ));
-                    } else {
-                        self.stage = Stage::AwaitingCloudInit(shell, since);
-                        return Ok(Attempt::Later {
-                            delay: SLICE,
-                            why: "cloud-init is still running".into(),
-                        });
-                    }
+                    await_cloud_init(shell, since)?
                 }
-                Stage::Open(session) => return self.switch_user(session, user),
+                Stage::Open(session) if session.platform() != login.platform => {
+                    let platform = session.platform();
+                    self.stage = Stage::Open(session);
+                    return Ok(Attempt::OtherPlatform(platform));
+                }
+                Stage::Open(session) => return self.switch_user(session, login.sudo.as_deref()),
             };
+            match progress {
+                Progress::MovedTo(stage) => self.stage = stage,
+                Progress::StillAt(stage, why) => {
+                    self.stage = stage;
+                    return Ok(Attempt::Later { delay: SLICE, why });
+                }
+            }
         }
     }
 
+    fn begin(&self) -> Result<Stage, Refusal> {
+        let host_loop = || HostLoop::new(self.endpoint.connection.platform().unwrap_or_default());
+        Ok(match &self.endpoint.carrier {
+            Carrier::Ssh(route) => Stage::Dialing(Box::new(self.network.dial(route))),
+            Carrier::Local => Stage::Open(Box::new(self.start_local()?)),
+            Carrier::WinRm(service) => {
+                let host_loop = host_loop();
+                Stage::Starting(
+                    winrm::start(service, &self.network, host_loop.command())?,
+                    host_loop,
+                )
+            }
+            Carrier::Ssm(instance) => {
+                let host_loop = host_loop();
+                Stage::Starting(ssm::start(instance, &host_loop)?, host_loop)
+            }
+        })
+    }
+
+    fn dial(&self, mut dial: Box<Dial>, backoff: &Backoff) -> Result<Progress, Refusal> {
+        if let Some(client) = dial.advance()? {
+            let platform = self.endpoint.connection.platform();
+            let host_loop = HostLoop::new(platform.unwrap_or(client.platform_by_banner()));
+            let wire = client.start(&host_loop.command())?;
+            return self
+                .greet(Box::new(wire), &host_loop)
+                .map(Progress::MovedTo);
+        }
+        if backoff.is_overdue() && !dial.has_answered() {
+            return Err(dial.timed_out());
+        }
+        let why = backoff
+            .last_problem()
+            .unwrap_or_else(|| dial.timed_out().problem);
+        Ok(Progress::StillAt(Stage::Dialing(dial), why))
+    }
+
+    fn greet(&self, wire: Box<dyn Wire>, host_loop: &HostLoop) -> Result<Stage, Refusal> {
+        let platform = host_loop.platform();
+        let scratch = self.scratch(platform);
+        let no_shell = |cause| no_shell(cause, platform);
+        let HostLoop::Sh(boot) = host_loop else {
+            let session = PowerShellSession::greet(wire, scratch).map_err(no_shell)?;
+            return Ok(Stage::Open(Box::new(session)));
+        };
+        let mut shell = Box::new(ShellSession::greet(wire, boot, scratch).map_err(no_shell)?);
+        if shell.is_booting() && self.endpoint.waits_for_cloud_init {
+            shell.await_cloud_init();
+            return Ok(Stage::AwaitingCloudInit(shell, Instant::now()));
+        }
+        Ok(Stage::Open(shell))
+    }
+
     /// The folder for scripts, where the user has chosen one.
-    fn scratch(&self) -> Option<String> {
-        let script_path = remote_path(self.endpoint.connection.get(Key::ScriptPath)?);
-        Some(
-            script_path
-                .parent()
-                .unwrap_or(Path::new("."))
-                .to_string_lossy()
-                .into_owned(),
-        )
+    fn scratch(&self, platform: Platform) -> Option<String> {
+        let written = self.endpoint.connection.get(Key::ScriptPath)?;
+        let script_path = match platform {
+            Platform::Unix => remote_path(written),
+            Platform::Windows => written.replace('\\', "/").into(),
+        };
+        let folder = script_path.parent().unwrap_or(Path::new("."));
+        Some(folder.to_string_lossy().into_owned())
     }
 
     fn start_local(&self) -> Result<ShellSession, Refusal> {
         let boot = Boot::new();
         let home = self.endpoint.connection.path(Key::Home);
-        let mut scratch = self.scratch();
+        let mut scratch = self.scratch(Platform::Unix);
         if scratch.is_none() && home.is_some() {
             scratch = Some(".".into());
         }
@@ -185,15 +254,6 @@ impl Link {
                     "check `home` under `connection`",
                 )
             })
-    }
-
-    fn after_greeting(&self, mut shell: Box<ShellSession>) -> Stage {
-        if shell.is_booting() && self.endpoint.waits_for_cloud_init {
-            shell.await_cloud_init();
-            Stage::AwaitingCloudInit(shell, Instant::now())
-        } else {
-            Stage::Open(shell)
-        }
     }
 
     /// The link stays open only if this succeeds.
@@ -210,7 +270,8 @@ impl Link {
         } = &self.endpoint;
         let login = match carrier {
             Carrier::Ssh(route) => route.hop.user.as_str(),
-            Carrier::Local => "this user",
+            Carrier::Ssm(_) => "SSM's agent",
+            Carrier::WinRm(_) | Carrier::Local => "this user",
         };
         let password = || match connection
             .get(Key::BecomePassword)
@@ -232,23 +293,49 @@ impl Link {
             io::ErrorKind::InvalidData => Ok(Attempt::Denied(
                 failure.hint("`become` needs sudo, allowed for this user and without `requiretty`"),
             )),
-            _ => Err(no_shell(cause)),
+            _ => Err(no_shell(cause, Platform::Unix)),
         }
     }
 }
 
-fn no_shell(cause: io::Error) -> Refusal {
-    match cause.kind() {
-        // The host spoke, as an account that may not log in does, or one with no `sh`.
-        io::ErrorKind::InvalidData => Refusal::new(
+fn await_cloud_init(mut shell: Box<ShellSession>, since: Instant) -> Result<Progress, Refusal> {
+    if shell
+        .has_booted(SLICE)
+        .map_err(|cause| no_shell(cause, Platform::Unix))?
+    {
+        return Ok(Progress::MovedTo(Stage::Open(shell)));
+    }
+    if since.elapsed() > CLOUD_INIT_PATIENCE {
+        return Err(Refusal::fatal(
+            "cloud-init is still running after 30 minutes",
+            "look at /var/log/cloud-init-output.log, or set `wait_for_cloud_init: false`",
+        ));
+    }
+    let why = "cloud-init is still running".into();
+    Ok(Progress::StillAt(
+        Stage::AwaitingCloudInit(shell, since),
+        why,
+    ))
+}
+
+fn no_shell(cause: io::Error, platform: Platform) -> Refusal {
+    // The host spoke, as an account that may not log in does, or one with no such shell.
+    if cause.kind() == io::ErrorKind::InvalidData {
+        let fix = match platform {
+            Platform::Unix => "check `user`; the host needs a POSIX `sh` on its PATH",
+            Platform::Windows => {
+                "check `user` and `script_path`; the host needs Windows PowerShell 5.1"
+            }
+        };
+        return Refusal::new(
             RefusalKind::Login,
             format!("the login gave no shell: {cause}"),
-            "check `user`; the host needs a POSIX `sh` on its PATH",
-        ),
-        _ => Refusal::new(
-            RefusalKind::NotUp,
-            format!("no shell after the login: {cause}"),
-            "check that the user may run commands over SSH",
-        ),
+            fix,
+        );
     }
+    Refusal::new(
+        RefusalKind::NotUp,
+        format!("no shell after the login: {cause}"),
+        "check that the user may run commands remotely",
+    )
 }

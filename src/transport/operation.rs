@@ -1,10 +1,12 @@
 //! What a host can be told to do. These are plain data: each kind of session words them for its
 //! hosts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::bytes::Bytes;
 use super::host_call::HostCall;
+use crate::secret;
+use crate::shell::Shell;
 
 /// The variable in which a command that validates an upload finds the new file's path.
 pub const NEW_FILE: &str = "lf_new";
@@ -33,6 +35,16 @@ impl Operation {
 pub struct Setting {
     pub environment: Vec<(String, String)>,
     pub working_dir: Option<PathBuf>,
+    /// That of a user's commands and checks.
+    pub shell: Shell,
+}
+
+impl Setting {
+    pub fn holds_secret(&self) -> bool {
+        let folder = self.working_dir.iter().map(|it| it.to_string_lossy());
+        let values = self.environment.iter().map(|(_, value)| value.into());
+        values.chain(folder).any(|text| secret::is_in(&*text))
+    }
 }
 
 #[derive(Clone)]
@@ -49,10 +61,19 @@ pub enum Body {
     /// The lines of one script.
     Inline(Vec<String>),
     /// Whole scripts, run in order until one fails.
-    Scripts(Vec<Vec<u8>>),
+    Scripts(Vec<Script>),
     Arguments(Vec<String>),
     /// Made in order, until one fails.
     Calls(Vec<HostCall>),
+    /// Prints a file or a folder as a tar archive.
+    Archive(PathBuf),
+}
+
+#[derive(Clone)]
+pub struct Script {
+    pub text: Vec<u8>,
+    /// `Sh` stands for whatever its `#!` line names.
+    pub shell: Shell,
 }
 
 impl Command {
@@ -64,6 +85,16 @@ impl Command {
             errexit: false,
             waits_for_output: false,
         }
+    }
+
+    /// In a user's text. Our own calls are judged by the keys that they were made from.
+    pub fn holds_secret(&self) -> bool {
+        let is_in_body = match &self.body {
+            Body::Inline(texts) | Body::Arguments(texts) => texts.iter().any(secret::is_in),
+            Body::Scripts(scripts) => scripts.iter().any(|it| secret::is_in(&it.text)),
+            Body::Calls(_) | Body::Archive(_) => false,
+        };
+        is_in_body || self.setting.holds_secret()
     }
 }
 
@@ -113,6 +144,13 @@ pub struct Tree {
     pub entries: Vec<Entry>,
     /// Folders that exist, and the owners to give them.
     pub adopted: Vec<(PathBuf, String)>,
+}
+
+impl Tree {
+    /// `inside` is from the root.
+    pub fn path_of(&self, inside: &Path) -> PathBuf {
+        self.root.join(inside).components().collect()
+    }
 }
 
 pub struct Entry {

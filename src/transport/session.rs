@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::interrupt::Interrupt;
 use super::operation::{Guard, Operation};
 use super::survey::{Findings, Survey};
+use crate::connection::Platform;
 
 /// A connection that has been idle this long is tested before a step is entrusted to it.
 pub(super) const TRUSTED_IDLE: Duration = Duration::from_secs(3);
@@ -20,6 +21,8 @@ pub type AskPassword<'a> = &'a dyn Fn() -> Option<String>;
 
 /// A conversation with a shell on a host. A `Link` gets one, and another once that is lost.
 pub trait Session: Send {
+    fn platform(&self) -> Platform;
+
     /// A request has failed in a way that leaves it of no further use.
     fn is_lost(&self) -> bool;
 
@@ -138,3 +141,7 @@ pub enum NoAnswer {
 /// Differs after each reboot.
 #[derive(PartialEq)]
 pub struct BootId(pub(super) Vec<u8>);
+
+impl BootId {
+    pub(super) const LONGEST: usize = 256;
+}

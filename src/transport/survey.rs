@@ -8,6 +8,9 @@ use super::host_call::{Argument, HostCall};
 use super::operation::Setting;
 use super::probe::{Found, Probe};
 
+/// The most that the queries of one survey may print.
+pub(super) const LONGEST_REPLIES: usize = 64 << 20;
+
 #[derive(Default, PartialEq)]
 pub struct Survey {
     pub probe: Probe,
@@ -20,6 +23,16 @@ pub struct Survey {
 pub struct Query {
     pub body: QueryBody,
     pub setting: Setting,
+}
+
+impl Query {
+    /// Those of a shared call.
+    pub(super) fn subjects(&self) -> Vec<Argument> {
+        match &self.body {
+            QueryBody::Shared(call) => call.arguments.clone(),
+            QueryBody::Call(_) | QueryBody::Script(_) => Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

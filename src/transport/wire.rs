@@ -1,5 +1,6 @@
 //! The byte streams to a shell, wherever it runs.
 
+use std::collections::VecDeque;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
@@ -12,6 +13,16 @@ use super::session::Stream;
 pub enum Awaited {
     Output,
     OutputOrRoomToWrite,
+}
+
+impl Awaited {
+    pub fn given(unsent: &VecDeque<u8>) -> Self {
+        if unsent.is_empty() {
+            Self::Output
+        } else {
+            Self::OutputOrRoomToWrite
+        }
+    }
 }
 
 /// Reads and writes never block: they fail with `WouldBlock`, and a write must then be repeated
@@ -28,6 +39,22 @@ pub trait Wire: Send {
         wake: Option<BorrowedFd>,
         longest: Duration,
     ) -> io::Result<()>;
+
+    /// How much longer than over a socket an answer may take.
+    fn delay(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+pub fn write_what_fits(wire: &mut dyn Wire, unsent: &mut VecDeque<u8>) -> io::Result<()> {
+    while !unsent.is_empty() {
+        let (bytes, _) = unsent.as_slices();
+        let Some(count @ 1..) = attempt(wire.write(bytes))? else {
+            break;
+        };
+        unsent.drain(..count);
+    }
+    Ok(())
 }
 
 /// Waits for any of `watched`, and says which are ready.
@@ -69,4 +96,8 @@ pub fn ignored_stop() -> io::Error {
         io::ErrorKind::TimedOut,
         "it was told to stop, and gave no answer",
     )
+}
+
+pub fn garbled() -> io::Error {
+    io::Error::other("the host's answer is garbled")
 }

@@ -30,11 +30,10 @@ pub fn literal(text: &str) -> Text {
     Text::nowhere(template::escape(text))
 }
 
-pub fn shell_task(command: Text) -> TaskSpec {
+pub fn remote_task(remote: RemoteExecSpec) -> TaskSpec {
     let remote = RemoteExecSpec {
-        inline: Some(vec![command]),
         errexit: Some(false),
-        ..RemoteExecSpec::default()
+        ..remote
     };
     TaskSpec {
         remote_exec: Some(Located::nowhere(remote)),

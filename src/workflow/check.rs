@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use super::deployment::{Deployment, GivenPlaybook};
 use super::porting;
 use super::project::Project;
@@ -15,11 +17,18 @@ use crate::secret_sources::Fetcher;
 /// Renders every step, and reads every key and ssh configuration that they would use.
 pub(super) fn check(plan: &Plan, project: &Project) -> Result<()> {
     let logins = project.logins(Patience::Short);
-    for (host, overlay) in plan.check()? {
-        let host = &plan.context.fleet[host];
-        if !host.is_gone() && !host.is_coming() {
-            logins.endpoint(host, &overlay)?;
+    let mut warned = IndexMap::<_, HostSet>::new();
+    for (id, overlay) in plan.check()? {
+        let host = &plan.context.fleet[id];
+        if host.is_gone() || host.is_coming() {
+            continue;
         }
+        if let Some(warning) = logins.endpoint(host, &overlay)?.warning() {
+            warned.entry(warning).or_default().insert(id);
+        }
+    }
+    for (warning, hosts) in warned {
+        project.warn_once(warning, &plan.context.fleet.folded_names(hosts));
     }
     Ok(())
 }

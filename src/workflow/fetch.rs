@@ -5,17 +5,20 @@ use std::io::{self, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::adhoc::{Adhoc, literal, shell_task};
+use super::adhoc::{Adhoc, literal, remote_task};
 use super::invocation::Invocation;
 use super::private_folder_in;
 use super::project::Project;
+use crate::action::remote_exec::{AdhocCode, RemoteExecSpec};
 use crate::diagnostic::{Error, Result};
 use crate::playbook::TaskSpec;
-use crate::transport::{archive_script, remote_path};
 
 /// It prints `source` as an archive.
 pub fn task(source: &str) -> TaskSpec {
-    shell_task(literal(&archive_script(&remote_path(source))))
+    remote_task(RemoteExecSpec {
+        adhoc: Some(AdhocCode::Archive(literal(source))),
+        ..RemoteExecSpec::default()
+    })
 }
 
 pub fn run(

@@ -1,8 +1,9 @@
 //! Logs in to some hosts and does nothing there, which makes their host keys known.
 
-use super::adhoc::{Adhoc, literal, shell_task};
+use super::adhoc::{Adhoc, literal, remote_task};
 use super::invocation::{Failures, HostAccess, Invocation};
 use super::project::Project;
+use crate::action::remote_exec::RemoteExecSpec;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, HostSet};
 use crate::plan::{Ledger, Plan};
@@ -21,7 +22,10 @@ pub(super) fn log_in(
     let playbook = Adhoc {
         pattern: "all",
         serial: None,
-        task: shell_task(literal(":")),
+        task: remote_task(RemoteExecSpec {
+            inline: Some(vec![literal("exit 0")]),
+            ..RemoteExecSpec::default()
+        }),
     }
     .playbook()?;
     let plan = Plan::create(

@@ -1,5 +1,7 @@
 //! What the flags point at: the inventory, and the state that goes with it.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -48,6 +50,8 @@ pub struct Project {
     is_after_terraform: bool,
     network: Arc<Network>,
     pub(super) sources: Rc<Sources>,
+    /// One command may check several plans.
+    warnings: Rc<RefCell<HashSet<&'static str>>>,
 }
 
 impl Project {
@@ -75,6 +79,7 @@ impl Project {
             is_after_terraform: false,
             network: Arc::new(network),
             sources: Rc::default(),
+            warnings: Rc::default(),
         })
     }
 
@@ -106,6 +111,7 @@ impl Project {
             is_after_terraform: true,
             network: self.network.clone(),
             sources: self.sources.clone(),
+            warnings: self.warnings.clone(),
         })
     }
 
@@ -201,6 +207,12 @@ impl Project {
     fn hosts_may_be_absent(&self) -> bool {
         self.absent == Absent::IsExpected
             && (self.inventory.hosts.is_empty() || self.inventory.is_partial)
+    }
+
+    pub(super) fn warn_once(&self, warning: &'static str, hosts: &str) {
+        if self.warnings.borrow_mut().insert(warning) {
+            report::notice(&format!("warning: {hosts}: {warning}"));
+        }
     }
 
     pub fn logins(&self, patience: Patience) -> Logins {

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 
 use super::deployment::Deployment;
 use super::invocation::HostAccess;
+use crate::connection::Platform;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, HostId, HostSet, describe};
 use crate::plan::{Plan, Rewrite};
@@ -84,6 +85,8 @@ impl Deployment<'_> {
         let host = &self.fleet[id];
         let plays = plan.plays_of(id).map(|play| play.name.clone()).collect();
         let mut description = describe(host, plays, self.project.today());
+        let platform = host.connection.platform().or(host.platform_by_banner());
+        description.is_windows = platform == Some(Platform::Windows);
         if let Some(saved) = &host.saved {
             description.facts.clone_from(&saved.description.facts);
         }

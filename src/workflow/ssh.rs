@@ -60,6 +60,10 @@ pub fn run(
                 arguments,
             )?
         }
+        Carrier::WinRm(_) | Carrier::Ssm(_) => {
+            return Err(error!("{} is not reached over SSH", endpoint.name)
+                .hint("`landfall exec` runs a command there"));
+        }
         Carrier::Local => local_shell(&endpoint, arguments),
     };
     invocation.store.close()?;

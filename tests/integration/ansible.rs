@@ -88,7 +88,7 @@ fn connection_variables_reach_the_host() {
     );
     lab.write(
         "hosts.ini",
-        lab.read("fleet/hosts.ini") + &jump + "[windows]\nwin ansible_connection=winrm\n",
+        lab.read("fleet/hosts.ini") + &jump + "[containers]\napp ansible_connection=docker\n",
     );
     lab.run("exec host-1 -i hosts.ini -- hostname")
         .ok()
@@ -96,7 +96,7 @@ fn connection_variables_reach_the_host() {
     assert_eq!(lab.logins(0), 1);
     lab.run("exec all -i hosts.ini -- true")
         .exits(2)
-        .says("winrm");
+        .says("docker");
 }
 
 #[test]

@@ -66,8 +66,8 @@ fn bad_task_is_refused_with_its_line_before_anything_runs() {
             "environment variable",
         ),
         (
-            "remote-exec: {inline: [x]}, connection: {type: winrm}",
-            "not supported",
+            "remote-exec: {inline: [x]}, connection: {type: telnet}",
+            "not a valid `type`",
         ),
         (
             "remote-exec: {inline: [x]}, connection: {prot: 22}",

@@ -5,7 +5,7 @@ use crate::diagnostic::{Result, error};
 use crate::text::split_home;
 use crate::transport::Library;
 
-const SH: Library = Library(&[COMMON_SH, include_str!("accounts.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("accounts.sh")]);
 
 pub struct UserEntry {
     pub uid: String,

@@ -6,7 +6,8 @@ use crate::transport::{HostCall, Library, ProbedPath, Query, QueryBody, Setting,
 
 /// The functions that all actions share. Each action's library starts with them.
 pub const COMMON_SH: &str = include_str!("common.sh");
-pub const COMMON: Library = Library(&[COMMON_SH]);
+pub const COMMON_PS1: &str = include_str!("common.ps1");
+pub const COMMON: Library = Library::of_sh(&[COMMON_SH]).and_powershell(&[COMMON_PS1]);
 
 /// The most that is read of a file in order to edit it.
 pub(super) const LARGEST_EDITED: u64 = 8 << 20;

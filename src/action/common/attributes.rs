@@ -18,11 +18,17 @@ impl Attributes {
         group: &Option<Field>,
         mode: &Option<Field>,
     ) -> Result<Self> {
-        Ok(Self {
+        let attributes = Self {
             owner: read.optional(owner, |name| parse_account(name, "owner"))?,
             group: read.optional(group, |name| parse_account(name, "group"))?,
             mode: read.optional(mode, parse_mode)?,
-        })
+        };
+        read.rendering.refuse_on_windows(&[
+            ("owner", attributes.owner.is_some()),
+            ("group", attributes.group.is_some()),
+            ("mode", attributes.mode.is_some()),
+        ])?;
+        Ok(attributes)
     }
 
     pub fn ask(&self, asking: &mut Asking) {

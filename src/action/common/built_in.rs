@@ -11,6 +11,9 @@ use crate::transport::{Setting, Survey};
 
 /// A built-in's keys, as the playbook has them.
 pub trait BuiltIn: Clone + 'static {
+    /// Its library then has PowerShell.
+    const WORKS_ON_WINDOWS: bool = false;
+
     /// All of them. The first names a task that was given no name.
     fn fields(&self) -> Vec<&dyn Fields>;
 
@@ -60,6 +63,11 @@ pub trait Wanted: Send + Sync {
         false
     }
 
+    /// That of a local file that it sends.
+    fn size_of_upload(&self) -> u64 {
+        0
+    }
+
     /// In words, a thing of which two tasks would each overwrite the other's version.
     fn sole_claim(&self) -> Option<String> {
         None
@@ -69,6 +77,8 @@ pub trait Wanted: Send + Sync {
 pub struct BuiltInWork {
     pub wanted: Box<dyn Wanted>,
     pub holds_secret: bool,
+    /// Its environment or its `validate` holds one.
+    pub(super) runs_secret: bool,
     pub(super) setting: Setting,
 }
 
@@ -115,6 +125,10 @@ impl<B: BuiltIn> Action for Compiled<B> {
         Kind::BuiltIn
     }
 
+    fn works_on_windows(&self) -> bool {
+        B::WORKS_ON_WINDOWS
+    }
+
     fn templates(&self) -> Vec<&Template> {
         let fields = self.keys.fields().into_iter();
         fields.flat_map(Fields::templates).collect()
@@ -128,14 +142,18 @@ impl<B: BuiltIn> Action for Compiled<B> {
         let mut reader = Reader {
             rendering,
             texts: Vec::new(),
+            runs_secret: false,
         };
         let wanted = self.keys.render(&mut reader);
         let wanted = wanted.map_err(|failure| failure.at(&self.place))?;
-        let texts = reader.texts;
+        let Reader {
+            texts, runs_secret, ..
+        } = reader;
         rendering.add_part("the task", &texts);
         Ok(Work::BuiltIn(BuiltInWork {
             wanted,
             holds_secret: rendering.is_sensitive || texts.iter().any(secret::is_in),
+            runs_secret: runs_secret || rendering.setting.holds_secret(),
             setting: rendering.setting.clone(),
         }))
     }

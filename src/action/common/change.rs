@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Delivery, Item};
+use crate::connection::Platform;
 use crate::diagnostic::{Result, error};
 use crate::digest::sha256_of;
 use crate::transport::{Account, Bytes, Entry, EntryKind, Found, Kind};
@@ -185,6 +186,9 @@ impl Comparison<'_> {
             return mode;
         }
         let existing = self.found.mode;
+        if self.delivery.platform == Platform::Windows {
+            return existing;
+        }
         let is_executable = existing & 0o100 != 0;
         let is_source_executable = self.item.mode.is_some_and(|mode| mode & 0o100 != 0);
         if self.item.is_root() || is_executable == is_source_executable {

@@ -1,20 +1,21 @@
 //! What is claimed on one host, and whether an unclaimed thing is one of those under another name.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
 use super::{
-    Asking, COMMON_SH, ClaimKind, Edit, Host, Lines, Spared, ThingKey, ThingKind, Unclaimed,
-    garbled,
+    Asking, COMMON_PS1, COMMON_SH, ClaimKind, Edit, Host, Lines, Spared, ThingKey, ThingKind,
+    Unclaimed, garbled,
 };
 use crate::action::{package, service};
 use crate::diagnostic::Result;
 use crate::transport::{Argument, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("claimed.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("claimed.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("claimed.ps1")]);
 
 #[derive(Clone)]
 pub struct ClaimedThing {
@@ -25,8 +26,8 @@ pub struct ClaimedThing {
 #[derive(Default)]
 pub struct ClaimedThings {
     all: Vec<ClaimedThing>,
-    /// The positions of those whose path has this name anywhere in it.
-    by_name_in_path: HashMap<OsString, Vec<usize>>,
+    /// The positions of those whose path has this name anywhere in it, in whichever case.
+    by_name_in_path: HashMap<String, Vec<usize>>,
     /// The positions of all but the many files inside folders that are sent.
     not_members: Vec<usize>,
 }
@@ -82,6 +83,11 @@ impl ClaimedThing {
     }
 }
 
+/// Whether case tells two names apart is for the host to say.
+fn folded(name: &OsStr) -> String {
+    name.to_string_lossy().to_lowercase()
+}
+
 /// For two of one kind that has no path.
 fn names_same(a: &ThingKey, b: &ThingKey) -> bool {
     match a.kind {
@@ -103,7 +109,7 @@ impl ClaimedThings {
             }
             if other.thing.kind.has_path() {
                 for name in other.thing.path().iter() {
-                    let positions = claimed.by_name_in_path.entry(name.to_owned());
+                    let positions = claimed.by_name_in_path.entry(folded(name));
                     positions.or_default().push(position);
                 }
             }
@@ -140,8 +146,8 @@ impl ClaimedThings {
     }
 
     fn with_last_name_of(&self, path: &Path) -> impl Iterator<Item = &ClaimedThing> {
-        let name = path.file_name().unwrap_or_default();
-        let positions = self.by_name_in_path.get(name).into_iter().flatten();
+        let name = folded(path.file_name().unwrap_or_default());
+        let positions = self.by_name_in_path.get(&name).into_iter().flatten();
         positions.map(|at| &self.all[*at])
     }
 
@@ -156,7 +162,9 @@ impl ClaimedThings {
                 } else {
                     !thing.kind.is_in_file()
                 };
-                if would_cover && path.file_name() == thing.path().file_name() {
+                if would_cover
+                    && path.file_name().map(folded) == thing.path().file_name().map(folded)
+                {
                     candidates.push(Candidate {
                         path: path.to_owned(),
                         other,
@@ -218,7 +226,7 @@ impl ClaimedThings {
         if paths.is_empty() {
             return;
         }
-        let mut locate = SH.call("claimed_locate");
+        let mut locate = LIBRARY.call("claimed_locate");
         for path in &paths {
             locate = locate.path(path);
         }
@@ -226,7 +234,7 @@ impl ClaimedThings {
 
         let fillers = self.fillers(&unclaimed.thing);
         if !fillers.is_empty() {
-            let mut fill = SH.call("claimed_fill").path(&unclaimed.path());
+            let mut fill = LIBRARY.call("claimed_fill").path(&unclaimed.path());
             for other in fillers {
                 fill = fill.path(&unclaimed.path_of(&other.thing));
             }

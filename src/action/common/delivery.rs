@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::attributes::chown_argument;
 use super::{Change, Item, overlap};
+use crate::connection::Platform;
 use crate::diagnostic::Result;
 use crate::secret;
 use crate::transport::{
@@ -13,6 +14,7 @@ use crate::transport::{
 };
 
 pub struct Delivery {
+    pub(in crate::action) platform: Platform,
     pub root: PathBuf,
     /// In the order of their paths, so the root first.
     pub(in crate::action) items: Arc<Vec<Item>>,
@@ -180,6 +182,14 @@ impl Delivery {
         // counts.
         let start_apart = path.components().next() != self.root.components().next();
         start_apart && (has_last_name_of(path, &self.root) || has_last_name_of(&self.root, path))
+    }
+
+    pub fn largest_file(&self) -> u64 {
+        let sizes = self.items.iter().map(|item| match &item.kind {
+            EntryKind::File(content) => content.size(),
+            EntryKind::Folder | EntryKind::Link(_) => 0,
+        });
+        sizes.max().unwrap_or(0)
     }
 
     pub fn is_in_memory(&self) -> bool {

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::{Asking, COMMON_SH, Host, Lines, Mend, ThingKind, Unclaimed};
+use super::{Asking, COMMON_PS1, COMMON_SH, Host, Lines, Mend, ThingKind, Unclaimed};
 use crate::diagnostic::Result;
 use crate::transport::{Library, remote_path};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("lockout.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("lockout.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("lockout.ps1")]);
 const KEY_FILE: &str = ".ssh/authorized_keys";
 
 /// What a thing may be to a login.
@@ -27,11 +28,12 @@ struct Logins {
 
 fn role_of(unclaimed: &Unclaimed) -> Option<Role> {
     let path = unclaimed.thing.path();
+    let is_key_file = path.ends_with(KEY_FILE) || path.ends_with("administrators_authorized_keys");
     let is_sudoers = path.ends_with("sudoers") || path.with_file_name("").ends_with("sudoers.d");
     match unclaimed.thing.kind {
         ThingKind::User | ThingKind::Key => Some(Role::User),
         ThingKind::Group => Some(Role::Group),
-        ThingKind::File | ThingKind::Link if path.ends_with(KEY_FILE) => Some(Role::KeyFile),
+        ThingKind::File | ThingKind::Link if is_key_file => Some(Role::KeyFile),
         ThingKind::File | ThingKind::Link | ThingKind::Line | ThingKind::Section if is_sudoers => {
             Some(Role::Sudoers)
         }
@@ -40,7 +42,9 @@ fn role_of(unclaimed: &Unclaimed) -> Option<Role> {
 }
 
 pub(super) fn ask(unclaimed: &Unclaimed, asking: &mut Asking) {
-    let ask_logins = SH.call("lockout_ask_logins").texts(&*unclaimed.all_logins);
+    let ask_logins = LIBRARY
+        .call("lockout_ask_logins")
+        .texts(&*unclaimed.all_logins);
     match role_of(unclaimed) {
         None => {}
         Some(Role::User | Role::Group) => asking.call(ask_logins),
@@ -49,7 +53,9 @@ pub(super) fn ask(unclaimed: &Unclaimed, asking: &mut Asking) {
             asking.read(&unclaimed.path());
         }
         Some(Role::KeyFile) => {
-            let mut call = SH.call("lockout_ask_same_file").path(&unclaimed.path());
+            let mut call = LIBRARY
+                .call("lockout_ask_same_file")
+                .path(&unclaimed.path());
             call = call.path(&remote_path(KEY_FILE));
             for user in unclaimed.all_logins.iter() {
                 call = call.path(&Path::new(&format!("~{user}")).join(KEY_FILE));

@@ -29,7 +29,7 @@ mod values;
 pub(super) mod vital;
 mod work;
 
-pub use asking::COMMON_SH;
+pub use asking::{COMMON_PS1, COMMON_SH};
 pub use built_in::BuiltInWork;
 pub use change::Change;
 pub use claimed::{ClaimedThing, ClaimedThings};

@@ -1,10 +1,11 @@
 //! A link that has been turned may lead an unclaimed thing's path to somebody else's look-alike.
 
-use super::{Asking, COMMON_SH, Host, Unclaimed};
+use super::{Asking, COMMON_PS1, COMMON_SH, Host, Unclaimed};
 use crate::diagnostic::Result;
 use crate::transport::{HostCall, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("newer_link.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("newer_link.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("newer_link.ps1")]);
 
 /// Both ages are in whole seconds, and a link may have been made just before the thing.
 const SECONDS_OF_SLACK: i64 = 2;
@@ -20,7 +21,12 @@ fn question(unclaimed: &Unclaimed) -> Option<HostCall> {
         path = path.parent()?.to_owned();
     }
     let age = unclaimed.age_in_seconds? - SECONDS_OF_SLACK;
-    Some(SH.call("newer_link_ask").path(&path).text(age.to_string()))
+    Some(
+        LIBRARY
+            .call("newer_link_ask")
+            .path(&path)
+            .text(age.to_string()),
+    )
 }
 
 pub(super) fn ask(unclaimed: &Unclaimed, asking: &mut Asking) {

@@ -15,6 +15,8 @@ pub struct Reader<'a, 'b> {
     pub rendering: &'a mut Rendering<'b>,
     /// All that it has read, for the step's fingerprint.
     pub(super) texts: Vec<String>,
+    /// Its `validate` holds one.
+    pub(super) runs_secret: bool,
 }
 
 pub struct LocalFile {
@@ -84,7 +86,8 @@ impl Reader<'_, '_> {
 
     /// A path on the host.
     pub fn path(&mut self, field: &Field) -> Result<PathBuf> {
-        self.required(field, parse_path)
+        let platform = self.rendering.platform;
+        self.required(field, |text| parse_path(text, platform))
     }
 
     pub fn state(&mut self, field: &Option<Field>) -> Result<State> {
@@ -119,8 +122,11 @@ impl Reader<'_, '_> {
     }
 
     pub fn validator(&mut self, field: &Option<Field<Validator>>) -> Result<Option<Command>> {
-        self.rendering
-            .validator(field.as_ref().map(Field::template))
+        let command = self
+            .rendering
+            .validator(field.as_ref().map(Field::template))?;
+        self.runs_secret |= command.as_ref().is_some_and(Command::holds_secret);
+        Ok(command)
     }
 
     fn accept<K: FieldKind, T>(

@@ -1,18 +1,23 @@
 //! One step while it is being rendered: what an action may read, and the fingerprint that it adds
 //! to.
 
+use std::path::PathBuf;
+
 use super::{Folder, Sources};
-use crate::diagnostic::{Result, error};
+use crate::connection::Platform;
+use crate::diagnostic::{Kind, Result, error};
 use crate::digest::Key;
 use crate::secret;
 use crate::template::{Template, Value};
-use crate::transport::{Body, Command, Setting};
+use crate::transport::{Body, Command, Setting, path_on};
 
 /// Stands for text that is not known, where only the rest of a step is of interest.
 pub const PLACEHOLDER: &str = "unknown";
 
 pub struct Rendering<'a> {
     pub scope: &'a Value,
+    /// That of the host on which it runs.
+    pub platform: Platform,
     pub folder: &'a Folder,
     pub sources: &'a Sources,
     /// A template that is not wanted is left out if its key is optional, and else gives a
@@ -138,6 +143,21 @@ impl Rendering<'_> {
             return Err(error!("this path is empty").at(template.place()));
         }
         Ok(path)
+    }
+
+    /// `text` is what `template` gave.
+    pub fn path_on_host(&self, text: &str, template: &Template) -> Result<PathBuf> {
+        path_on(self.platform, text).map_err(|failure| failure.at(template.place()))
+    }
+
+    /// Each key comes with whether it is set.
+    pub fn refuse_on_windows(&self, keys: &[(&str, bool)]) -> Result<()> {
+        for (key, is_set) in keys {
+            if *is_set && self.platform == Platform::Windows {
+                return Err(error!("`{key}` does not work on Windows").of_kind(Kind::Unsupported));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use super::{COMMON_SH, Change, Delivery, garbled, mount_table, overlap, reply_or
 use crate::diagnostic::Result;
 use crate::transport::{Body, Command, Kind, Library, Operation, Query, QueryBody, Reply, Setting};
 
-pub(super) const SH: Library = Library(&[COMMON_SH, include_str!("surplus.sh")]);
+pub(super) const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("surplus.sh")]);
 
 impl Delivery {
     pub(super) fn surplus_query(&self) -> Query {

@@ -63,6 +63,7 @@ impl Unclaimed {
             wanted: Box::new(self),
             // We no longer know what it holds.
             holds_secret: true,
+            runs_secret: false,
             setting: Setting::default(),
         })
     }

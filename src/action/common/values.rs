@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::connection::Platform;
 use crate::diagnostic::{Result, error};
 use crate::template::Template;
 use crate::text::parse_bool;
-use crate::transport::{remote_name, remote_path};
+use crate::transport::{path_on, remote_name};
 use crate::yaml::Text;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -36,15 +37,17 @@ pub fn file_name(written: &str) -> String {
 }
 
 /// A path on the host.
-pub fn parse_path(text: &str) -> Result<PathBuf> {
+pub fn parse_path(text: &str, platform: Platform) -> Result<PathBuf> {
     if text.trim().is_empty() {
         return Err(error!("this path is empty"));
     }
-    Ok(remote_path(text))
+    path_on(platform, text)
 }
 
-pub fn names_folder(destination: &str) -> bool {
-    destination.ends_with('/') || remote_name(&remote_path(destination)).is_none()
+pub fn names_folder(destination: &str, platform: Platform) -> bool {
+    let ends_in_backslash = platform == Platform::Windows && destination.ends_with('\\');
+    let has_no_name = path_on(platform, destination).is_ok_and(|path| remote_name(&path).is_none());
+    destination.ends_with('/') || ends_in_backslash || has_no_name
 }
 
 /// Without the line break that a YAML block leaves at its end.

@@ -3,13 +3,17 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::{Rendering, garbled, labelled};
+use crate::connection::Platform;
 use crate::diagnostic::{Error, Result, error};
 use crate::template::Template;
-use crate::transport::remote_name;
+use crate::transport::{is_on_drive, remote_name};
 
 /// `old/{{ name }}` must not come to mean all of `old`.
 pub fn refuse_empty_name(written: &Template, rendering: &Rendering) -> Result<()> {
-    let path = rendering.text(written)?;
+    let mut path = rendering.text(written)?;
+    if rendering.platform == Platform::Windows {
+        path = path.replace('\\', "/");
+    }
     let lacks_name = path.ends_with('/') || path.contains("//");
     if lacks_name && written.inserts_empty_value(rendering.scope)? {
         let problem = error!("a value in this path is empty, which leaves {path}");
@@ -20,7 +24,7 @@ pub fn refuse_empty_name(written: &Template, rendering: &Rendering) -> Result<()
     Ok(())
 }
 
-/// `path` is as `remote_path` gives it.
+/// `path` is as `path_on` gives it.
 pub fn refuse_as_written(path: &Path) -> Result<()> {
     let mut tidy = PathBuf::new();
     for component in path.components() {
@@ -60,7 +64,7 @@ pub fn refuse_as_located(path: &Path, answer: &str) -> Result<PathBuf> {
 const HINT: &str = "landfall never deletes or empties that; a command can";
 
 fn is_near_root(path: &Path) -> bool {
-    path.is_absolute() && path.components().count() <= 2
+    (path.is_absolute() || is_on_drive(path)) && path.components().count() <= 2
 }
 
 fn near_root(path: &Path) -> Error {

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use super::{BuiltInWork, Change, Deed, Delivery, Host, Mend, StepClaims};
 use crate::diagnostic::Result;
+use crate::secret;
+use crate::shell::{Shell, statements};
 use crate::text::count;
 use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
-use crate::{secret, shell};
 
 pub enum Work {
     Command(CommandWork),
@@ -32,7 +33,7 @@ impl CommandWork {
             }
             (Label::Scripts(names), Body::Scripts(scripts)) => {
                 let names = names.iter().map(|name| Some(name.as_str()));
-                names.zip(scripts.iter().map(Vec::as_slice)).collect()
+                names.zip(scripts.iter().map(|it| &it.text[..])).collect()
             }
             _ => Vec::new(),
         }
@@ -197,6 +198,31 @@ impl Work {
         }
     }
 
+    /// Whether there is a secret in anything that is sent to the host.
+    pub fn sends_secret(&self) -> bool {
+        match self {
+            Self::Command(work) => {
+                work.check.iter().any(secret::is_in) || work.command.holds_secret()
+            }
+            Self::Delivery(delivery) => {
+                let is_in_path = secret::is_in(delivery.root.as_os_str().as_encoded_bytes());
+                let is_in_validator = delivery.validate.iter().any(Command::holds_secret);
+                delivery.holds_secret() || is_in_path || is_in_validator
+            }
+            Self::BuiltIn(work) => work.holds_secret || work.runs_secret,
+            Self::Remark(_) => false,
+        }
+    }
+
+    /// The size of the largest local file that it sends.
+    pub fn largest_file(&self) -> u64 {
+        match self {
+            Self::Delivery(delivery) => delivery.largest_file(),
+            Self::BuiltIn(work) => work.wanted.size_of_upload(),
+            Self::Command(_) | Self::Remark(_) => 0,
+        }
+    }
+
     pub fn shown_command(&self) -> Option<&str> {
         match self {
             Self::Command(CommandWork {
@@ -214,19 +240,24 @@ impl Work {
         };
         match (&work.label, &work.command.body) {
             (Label::Scripts(names), _) => names.get(index).cloned(),
-            (Label::Statements, Body::Inline(items)) => name_of_statement(items, index),
+            (Label::Statements, Body::Inline(items)) => {
+                name_of_statement(items, index, work.command.setting.shell)
+            }
             _ => None,
         }
     }
 }
 
 /// Its number and its first line. `start` is the item at which it starts.
-fn name_of_statement(items: &[String], start: usize) -> Option<String> {
+fn name_of_statement(items: &[String], start: usize, shell: Shell) -> Option<String> {
     const LONGEST: usize = 200;
-    let statement = shell::statements(items)
-        .into_iter()
-        .find(|range| range.start == start)?;
-    let text = items[statement].join("\n");
+    let statement = match shell {
+        Shell::Sh => statements(items)
+            .into_iter()
+            .find(|range| range.start == start)?,
+        Shell::PowerShell | Shell::Cmd => start..start + 1,
+    };
+    let text = items.get(statement)?.join("\n");
     let text = secret::mask(&text);
     let is_code = |line: &&str| !line.is_empty() && !line.starts_with("#!");
     let mut lines = text.lines().map(str::trim).filter(is_code);

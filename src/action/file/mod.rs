@@ -1,6 +1,7 @@
 //! `file`: puts a file or a folder on the host.
 
 mod prune;
+mod windows;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,9 +13,10 @@ use super::{
     Action, Delivery, Extent, Item, Keys, Kind, PLACEHOLDER, Rendering, Source, Use, Work,
 };
 use super::{FieldKind, Validator, file_name, names_folder, parse_account, parse_mode, vital};
+use crate::connection::Platform;
 use crate::diagnostic::{Place, Result, error};
 use crate::template::{Reader, Template, Templating};
-use crate::transport::{Bytes, EntryKind, remote_path};
+use crate::transport::{Bytes, EntryKind};
 use crate::yaml::Text;
 pub(super) use prune::Prune;
 
@@ -97,15 +99,30 @@ impl Action for File {
 
     fn render(&self, rendering: &mut Rendering) -> Result<Work> {
         let destination = rendering.path(&self.destination)?;
+        let root = rendering.path_on_host(&destination, &self.destination)?;
+        let is_folder = names_folder(&destination, rendering.platform);
         let payload = match &self.content {
-            Content::Inline(content) => self.inline_payload(content, &destination, rendering)?,
-            Content::Source(path) if rendering.wants(path) => {
-                self.source_payload(path, &destination, rendering)?
+            Content::Inline(_) if is_folder => {
+                let problem =
+                    error!("`content` needs a file name, and `{destination}` is a folder");
+                return Err(problem.at(self.destination.place()));
             }
+            Content::Inline(content) => {
+                Payload::one_file(root, render_content(content, rendering)?)
+            }
+            Content::Source(path) if rendering.wants(path) => self.source_payload(
+                path,
+                Destination {
+                    path: root,
+                    is_folder,
+                },
+                rendering,
+            )?,
             // A source that is not to be read is taken for one file.
-            Content::Source(_) => Payload::one_file(&destination, in_memory(PLACEHOLDER)),
+            Content::Source(_) => Payload::one_file(root, in_memory(PLACEHOLDER)),
         };
         let delivery = Delivery {
+            platform: rendering.platform,
             root: payload.root.clone(),
             items: payload.items.clone(),
             is_contents: payload.is_contents,
@@ -117,6 +134,15 @@ impl Action for File {
             is_sensitive: rendering.is_sensitive,
             runs_on_change: rendering.runs_on_change,
         };
+        rendering.refuse_on_windows(&[
+            ("owner", delivery.owner.is_some()),
+            ("group", delivery.group.is_some()),
+            ("mode", delivery.mode.is_some()),
+            ("exclusive", self.is_exclusive),
+        ])?;
+        if rendering.platform == Platform::Windows {
+            windows::check_items(&delivery)?;
+        }
         if self.sources().iter().all(|path| rendering.wants(path)) {
             self.check_kind(&delivery)
                 .map_err(|failure| failure.at(self.destination.place()))?;
@@ -164,6 +190,12 @@ impl Action for File {
     }
 }
 
+struct Destination {
+    path: PathBuf,
+    /// It is written as one, so a file goes inside it.
+    is_folder: bool,
+}
+
 /// What is sent, and where it lands.
 struct Payload {
     root: PathBuf,
@@ -177,9 +209,9 @@ struct Payload {
 }
 
 impl Payload {
-    fn one_file(destination: &str, content: EntryKind) -> Self {
+    fn one_file(root: PathBuf, content: EntryKind) -> Self {
         Self {
-            root: remote_path(destination),
+            root,
             items: Arc::new(vec![Item::new(PathBuf::new(), content, None)]),
             is_contents: false,
             name: "the content".to_owned(),
@@ -207,26 +239,10 @@ impl File {
         vital::refuse_as_written(&delivery.root)
     }
 
-    fn inline_payload(
-        &self,
-        content: &Template,
-        destination: &str,
-        rendering: &Rendering,
-    ) -> Result<Payload> {
-        if names_folder(destination) {
-            let problem = error!("`content` needs a file name, and `{destination}` is a folder");
-            return Err(problem.at(self.destination.place()));
-        }
-        Ok(Payload::one_file(
-            destination,
-            render_content(content, rendering)?,
-        ))
-    }
-
     fn source_payload(
         &self,
         path: &Template,
-        destination: &str,
+        destination: Destination,
         rendering: &Rendering,
     ) -> Result<Payload> {
         let written = rendering.path(path)?;
@@ -240,9 +256,9 @@ impl File {
         let goes_inside = if source.is_folder() {
             !is_contents
         } else {
-            names_folder(destination)
+            destination.is_folder
         };
-        let mut root = remote_path(destination);
+        let mut root = destination.path;
         if goes_inside {
             root.push(&name);
         }

@@ -1,10 +1,11 @@
 //! Removes a file that no task claims.
 
-use crate::action::{Asking, COMMON_SH, Host, Mend, Pruner, Reach, Unclaimed};
+use crate::action::{Asking, COMMON_PS1, COMMON_SH, Host, Mend, Pruner, Reach, Unclaimed};
 use crate::diagnostic::Result;
 use crate::transport::{Kind, Library};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("prune.sh")]);
+const LIBRARY: Library = Library::of_sh(&[COMMON_SH, include_str!("prune.sh")])
+    .and_powershell(&[COMMON_PS1, include_str!("prune.ps1")]);
 
 pub(in crate::action) struct Prune;
 
@@ -24,7 +25,7 @@ impl Pruner for Prune {
             Kind::File => {
                 if unclaimed.is_as_written(&found.hash, mend) {
                     mend.differs("it is there");
-                    mend.run(SH.call("file_prune").path(&path).text(&found.hash));
+                    mend.run(LIBRARY.call("file_prune").path(&path).text(&found.hash));
                     mend.reaches.push(Reach::Path(path));
                 }
             }

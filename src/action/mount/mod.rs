@@ -15,7 +15,7 @@ use crate::diagnostic::{Result, error};
 use crate::transport::Library;
 pub(super) use prune::Prune;
 
-const SH: Library = Library(&[COMMON_SH, include_str!("mount.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("mount.sh")]);
 const FSTAB: &str = "/etc/fstab";
 /// The options that the kernel shows just as they are written. It rewords the others.
 const SHOWN_FLAGS: [&str; 5] = ["ro", "nosuid", "nodev", "noexec", "noatime"];

@@ -16,7 +16,7 @@ use crate::yaml::{Text, TextOrList};
 pub(super) use prune::{Prune, ask_aliases, find_alias};
 
 const UNIT_FOLDER: &str = "/etc/systemd/system";
-const SH: Library = Library(&[COMMON_SH, include_str!("service.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("service.sh")]);
 
 /// A service of systemd or OpenRC runs or is stopped, and starts at boot or not.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]

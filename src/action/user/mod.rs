@@ -20,7 +20,7 @@ use crate::yaml::TextOrList;
 use keys::AuthorizedKeys;
 pub(super) use prune::{Prune, PruneKey};
 
-const SH: Library = Library(&[COMMON_SH, include_str!("user.sh")]);
+const SH: Library = Library::of_sh(&[COMMON_SH, include_str!("user.sh")]);
 
 /// What is given as the home of an account that is to have none.
 const NO_HOMES: [&str; 3] = ["/nonexistent", "/dev/null", "/"];

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::prepare::Prepared;
 use super::{Decider, OrVerdict, Purpose, Question, Verdict};
 use crate::action::{Change, Extent, Kept, Locations, Locator, Work};
+use crate::connection::Platform;
 use crate::diagnostic::error;
 use crate::lifecycle::HostId;
 use crate::plan::{Plan, Rendered, Step};
@@ -131,6 +132,13 @@ impl Decider<'_> {
 
     pub(super) fn kept_at(&self, step: Step, template: &Template, extent: Extent) -> Option<Kept> {
         let plan = self.plan;
+        // Windows has many spellings of a path, so that it could be any.
+        if plan.host_kind(step).platform == Platform::Windows {
+            return Some(Kept {
+                path: PathBuf::new(),
+                extent: Extent::Somewhere,
+            });
+        }
         let results = self.results(step);
         let lacks_item = plan.is_whole_loop(step) && !template.is_literal();
         let lacks_result = results.lack.is_some() && plan.is_late_in(step, template);

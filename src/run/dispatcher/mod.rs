@@ -69,6 +69,7 @@ impl<'p: 'a, 'a> Run<'p, 'a> {
             sessions,
             local_files: LocalFiles::default(),
             availability: self.availability,
+            unsaved_platforms: Vec::new(),
         };
         let mut dispatcher = Dispatcher {
             plan,
@@ -267,6 +268,9 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
         }
         for (host, facts) in self.driver.decider.take_unsaved_facts() {
             self.with_saver(|saver| saver.save_facts(host, facts));
+        }
+        for (host, platform) in std::mem::take(&mut self.driver.unsaved_platforms) {
+            self.with_saver(|saver| saver.save_platform(host, platform));
         }
         for deeds in self.driver.decider.take_unsaved_deeds() {
             self.with_saver(|saver| saver.save_deeds(&deeds));

@@ -20,6 +20,7 @@ use super::signals::{Signals, Stage};
 use super::step::{ActiveStep, Next, Phase};
 use super::timers::TICK;
 use crate::action::Kind;
+use crate::connection::Platform;
 use crate::diagnostic::Error;
 use crate::lifecycle::HostId;
 use crate::plan::{Decider, Due, Learned, Node, Plan, Rendered, Role, Step, Verdict};
@@ -40,6 +41,7 @@ pub struct Driver<'p, 'a> {
     pub sessions: Sessions<'a>,
     pub local_files: LocalFiles,
     pub availability: &'a mut Availability,
+    pub unsaved_platforms: Vec<(HostId, Platform)>,
 }
 
 /// Before a step is sent.
@@ -261,7 +263,7 @@ impl Driver<'_, '_> {
             }
         };
         // Only a step that is really about to be sent may become unknown.
-        if !lease.link.is_ready(rendered.sudo.as_deref()) {
+        if !lease.link.is_ready(&rendered.login()) {
             active.phase = Phase::Due(due);
             return Next::Send(Job::new(active.id, lease, &rendered, JobKind::Open));
         }
@@ -331,17 +333,31 @@ impl<'p> Driver<'p, '_> {
         }
     }
 
-    fn attempted(&mut self, active: &ActiveStep, key: SessionKey, attempt: Attempt) -> Next {
+    fn attempted(&mut self, active: &mut ActiveStep, key: SessionKey, attempt: Attempt) -> Next {
         match attempt {
             Attempt::Ready => Next::Advance,
             Attempt::Later { delay, why } => Next::Wait(delay, why),
             Attempt::Unreachable { failure, kind } => self.unreachable(active, key, failure, kind),
+            Attempt::OtherPlatform(platform) => self.render_anew(active, key.host, platform),
             // An earlier step, which a preview does not run, may be what makes the user.
             Attempt::Denied(_) if self.decider.hosts_with_work().contains(&key.host) => {
                 end(Outcome::KnownAfterApply, "known after apply")
             }
             Attempt::Denied(failure) => end(Outcome::Failed, failure),
         }
+    }
+
+    /// The host's SSH banner has shown that it runs `platform`.
+    fn render_anew(&mut self, active: &mut ActiveStep, host: HostId, platform: Platform) -> Next {
+        if active.has_run() || active.lost_questions >= MOST_LOST_QUESTIONS {
+            let why = "the host's platform keeps changing: set `target_platform`";
+            return end(Outcome::Unreachable, why);
+        }
+        active.lost_questions += 1;
+        active.phase = Phase::Deciding;
+        self.plan.context.fleet[host].banner.set(Some(platform));
+        self.unsaved_platforms.push((host, platform));
+        Next::Advance
     }
 
     fn unreachable(

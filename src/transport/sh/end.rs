@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::transport::session::{End, Stop};
+use crate::transport::wire::garbled;
 
 /// What the host's shell does next.
 #[derive(PartialEq)]
@@ -16,7 +17,6 @@ pub enum Next {
 
 /// `stopped_by` says why we asked for a command to be killed, if we did.
 pub fn parse_end(marker: &str, stopped_by: Option<Stop>) -> io::Result<(End, Next)> {
-    let garbled = || io::Error::other("the host's answer is garbled");
     let words: Vec<_> = marker.split_whitespace().collect();
     let ["end", status, next, ref item @ ..] = words[..] else {
         return Err(garbled());

@@ -157,7 +157,7 @@ impl Exchange<'_> {
             });
             return Err(closed());
         }
-        if since.elapsed() > KILL_PATIENCE {
+        if since.elapsed() > KILL_PATIENCE + self.shell.delay() {
             return Err(ignored_stop());
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! The shell code that hosts run.
 
+use crate::shell::without_comments;
+
 /// Each is sent when it is first needed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Library {
@@ -26,12 +28,4 @@ pub fn boot_script() -> String {
 
 pub fn cloud_init_script() -> String {
     without_comments(include_str!("cloud-init.sh"))
-}
-
-pub fn without_comments(source: &str) -> String {
-    let lines = source.lines().map(str::trim);
-    let code: Vec<_> = lines
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .collect();
-    code.join("\n")
 }

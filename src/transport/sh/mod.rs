@@ -19,5 +19,4 @@ mod survey;
 mod tree;
 mod write;
 
-pub use run::archive_script;
 pub use session::{Boot, ShellSession};

@@ -6,9 +6,9 @@ use super::call::Call;
 use super::library::Library;
 use super::line::Line;
 use super::script::{self, quote_all, quote_path};
-use crate::shell::{interpreter, is_shell_script, statements};
+use crate::shell::{Shell, interpreter, is_shell_script, statements};
 use crate::text::quote;
-use crate::transport::operation::{Body, Command, Guard, Setting};
+use crate::transport::operation::{Body, Command, Guard, Script, Setting};
 use crate::transport::paths::remote_name;
 
 /// `set -e` passes over a failed `a && b`, so each item's status is checked too, unless the
@@ -30,7 +30,10 @@ pub fn script(text: String) -> Call {
 /// One of ours, which need not be UTF-8.
 pub fn own_script(text: Vec<u8>) -> Call {
     command(&Command::plain(
-        Body::Scripts(vec![text]),
+        Body::Scripts(vec![Script {
+            text,
+            shell: Shell::Sh,
+        }]),
         Setting::default(),
     ))
 }
@@ -58,7 +61,7 @@ pub fn boot_id() -> Call {
 }
 
 /// A script that prints a file or a folder as a tar archive.
-pub fn archive_script(path: &Path) -> String {
+fn archive_script(path: &Path) -> String {
     let (folder, name) = path
         .parent()
         .zip(remote_name(path))
@@ -102,6 +105,7 @@ fn launch(first: &str, command: &Command) -> Call {
 fn body(command: &Command) -> (String, Vec<Vec<u8>>) {
     match &command.body {
         Body::Arguments(words) => (format!("exec {}", quote_all(words)), Vec::new()),
+        Body::Archive(path) => (archive_script(path), Vec::new()),
         Body::Calls(calls) => (
             r#"exec sh "$lf_dir/1""#.into(),
             vec![script::of_calls(calls)],
@@ -130,12 +134,13 @@ fn body(command: &Command) -> (String, Vec<Vec<u8>>) {
                 } else {
                     ""
                 };
-                let call = call(script, index + 1, command.errexit);
+                let call = call(&script.text, index + 1, command.errexit);
                 calls.push(format!(
                     r#"echo {index} >"$lf_dir/item"; {exec}{call} || exit"#
                 ));
             }
-            (calls.join("; "), scripts.clone())
+            let texts = scripts.iter().map(|script| script.text.clone());
+            (calls.join("; "), texts.collect())
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::library::without_comments;
+use crate::shell::without_comments;
 use crate::text::quote;
 use crate::transport::host_call::{Argument, HostCall};
 use crate::transport::operation::Setting;
@@ -24,7 +24,7 @@ pub fn setting(setting: &Setting) -> String {
 pub fn definitions<'a>(calls: impl IntoIterator<Item = &'a HostCall>) -> Vec<u8> {
     let mut defined = Vec::new();
     let mut text = Vec::new();
-    for source in calls.into_iter().flat_map(|call| call.library.0) {
+    for source in calls.into_iter().flat_map(|call| call.library.sh) {
         if !defined.contains(source) {
             defined.push(*source);
             text.extend(without_comments(source).bytes());

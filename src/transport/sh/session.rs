@@ -11,6 +11,7 @@ use super::listeners::{Stage, ThenSurvey};
 use super::shell::Shell;
 use super::survey::WordedSurvey;
 use super::{run, tree, write};
+use crate::connection::Platform;
 use crate::digest::random_hex;
 use crate::transport::capture::Captured;
 use crate::transport::operation::{Command, Guard, Operation, Upload};
@@ -37,6 +38,11 @@ impl Boot {
     /// For any login shell.
     pub fn command(&self) -> String {
         format!("exec sh -c '{}' sh {}", self.script, self.mark)
+    }
+
+    /// Any marker but one after which the next operation has begun.
+    pub fn last_line(&self) -> String {
+        format!("{}%:(hello|ready|end [^ ]+ [^m])", self.mark)
     }
 }
 
@@ -190,6 +196,10 @@ impl ShellSession {
 }
 
 impl Session for ShellSession {
+    fn platform(&self) -> Platform {
+        Platform::Unix
+    }
+
     fn is_lost(&self) -> bool {
         self.is_lost
     }
@@ -239,10 +249,7 @@ impl Session for ShellSession {
 
     fn guard_holds(&mut self, guard: &Guard, control: Control) -> Result<bool, NoAnswer> {
         let answer = self.ask(&[run::guard(guard)], Captured::up_to(0), control)?;
-        match answer.end {
-            Some(End::Exited { status, .. }) => Ok(status == 0),
-            _ => Err(answer.failure()),
-        }
+        answer.has_succeeded()
     }
 
     fn survey(&mut self, survey: &Survey, control: Control) -> Result<Findings, NoAnswer> {
@@ -256,7 +263,7 @@ impl Session for ShellSession {
     }
 
     fn boot_id(&mut self, control: Control) -> Result<BootId, NoAnswer> {
-        const LONGEST: usize = 256;
-        self.output_of(run::boot_id(), LONGEST, control).map(BootId)
+        self.output_of(run::boot_id(), BootId::LONGEST, control)
+            .map(BootId)
     }
 }

@@ -11,7 +11,7 @@ use super::line::Line;
 use crate::digest::random_hex;
 use crate::transport::interrupt::{Interrupt, Level};
 use crate::transport::session::{ANSWER_PATIENCE, AskPassword, Stream};
-use crate::transport::wire::{Awaited, Wire, attempt, closed, no_answer};
+use crate::transport::wire::{Awaited, Wire, attempt, closed, no_answer, write_what_fits};
 
 pub struct Shell {
     wire: Box<dyn Wire>,
@@ -53,7 +53,7 @@ impl Shell {
             is_booting: false,
             last_heard: Instant::now(),
         };
-        shell.is_booting = shell.marker(ANSWER_PATIENCE, None)? == "hello booting";
+        shell.is_booting = shell.marker(ANSWER_PATIENCE + shell.delay(), None)? == "hello booting";
         Ok(shell)
     }
 
@@ -146,7 +146,7 @@ impl Shell {
     /// Writes and reads what can be without waiting. Returns whether anything moved.
     pub fn pump(&mut self) -> io::Result<bool> {
         let unsent = self.outgoing.len();
-        let mut failure = self.write().err();
+        let mut failure = write_what_fits(&mut *self.wire, &mut self.outgoing).err();
         let mut buffer = [0; 32 << 10];
         let mut has_heard = false;
         for stream in [Stream::Stdout, Stream::Stderr] {
@@ -171,15 +171,8 @@ impl Shell {
         }
     }
 
-    fn write(&mut self) -> io::Result<()> {
-        while !self.outgoing.is_empty() {
-            let (bytes, _) = self.outgoing.as_slices();
-            let Some(count @ 1..) = attempt(self.wire.write(bytes))? else {
-                break;
-            };
-            self.outgoing.drain(..count);
-        }
-        Ok(())
+    pub fn delay(&self) -> Duration {
+        self.wire.delay()
     }
 
     /// Sleeps until the host can be written to or has spoken, or `interrupt` has passed `seen`.
@@ -189,16 +182,11 @@ impl Shell {
         seen: Level,
         longest: Duration,
     ) -> io::Result<()> {
-        self.wire
-            .wait(self.awaited(), interrupt.above(seen), longest)
-    }
-
-    fn awaited(&self) -> Awaited {
-        if self.outgoing.is_empty() {
-            Awaited::Output
-        } else {
-            Awaited::OutputOrRoomToWrite
-        }
+        self.wire.wait(
+            Awaited::given(&self.outgoing),
+            interrupt.above(seen),
+            longest,
+        )
     }
 
     fn frame(&mut self, deadline: Instant) -> io::Result<Frame> {
@@ -210,7 +198,7 @@ impl Shell {
                 let left = deadline
                     .checked_duration_since(Instant::now())
                     .ok_or_else(no_answer)?;
-                self.wire.wait(self.awaited(), None, left)?;
+                self.wire.wait(Awaited::given(&self.outgoing), None, left)?;
             }
         }
     }
@@ -277,7 +265,7 @@ impl Shell {
     /// One round trip, which also retires the pipes.
     pub fn ping(&mut self, patience: Duration) -> io::Result<()> {
         self.retire_pipes();
-        self.marker(patience, None)?;
+        self.marker(patience + self.delay(), None)?;
         Ok(())
     }
 
@@ -288,14 +276,14 @@ impl Shell {
         }
         if self.sudo.take().is_some() {
             self.send(Line::of(LEAVE_SUDO));
-            self.marker(ANSWER_PATIENCE, None)?;
+            self.marker(ANSWER_PATIENCE + self.delay(), None)?;
         }
         let Some(user) = user else { return Ok(()) };
         let mut line = self.line(&[]);
         line.code("lf_sudo").word(user).word(boot_script());
         self.send(line);
         let refused = |problem| io::Error::new(io::ErrorKind::InvalidData, problem);
-        match self.marker(ANSWER_PATIENCE, Some(password)) {
+        match self.marker(ANSWER_PATIENCE + self.delay(), Some(password)) {
             Ok(words) if words.starts_with("hello") => {}
             Ok(_) => return Err(refused("sudo ended without starting a shell")),
             Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {

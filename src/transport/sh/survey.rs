@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use super::call::Call;
-use super::library::without_comments;
 use super::{probe, run, script};
 use crate::digest::random_hex;
 use crate::shell::interpreter;
+use crate::shell::without_comments;
 use crate::text::quote;
 use crate::transport::capture::Captured;
 use crate::transport::session::NoAnswer;
-use crate::transport::survey::{Findings, Query, QueryBody, Reply, Survey};
-
-/// The most that the queries of one survey may print.
-const LONGEST_REPLIES: usize = 64 << 20;
+use crate::transport::survey::{Findings, LONGEST_REPLIES, Query, QueryBody, Reply, Survey};
 
 pub struct WordedSurvey<'a> {
     survey: &'a Survey,
@@ -114,14 +111,10 @@ fn word_body(body: &QueryBody) -> Vec<u8> {
 fn parse_reply(query: &Query, stdout: &[u8], ending: &[u8]) -> Option<Reply> {
     let ending = String::from_utf8_lossy(ending);
     let (status, complaint) = ending.split_once('\n')?;
-    let subjects = match &query.body {
-        QueryBody::Shared(call) => call.arguments.clone(),
-        QueryBody::Call(_) | QueryBody::Script(_) => Vec::new(),
-    };
     Some(Reply {
         status: status.parse().ok()?,
         stdout: stdout.to_vec(),
         complaint: complaint.trim_end().to_owned(),
-        subjects,
+        subjects: query.subjects(),
     })
 }

@@ -86,9 +86,7 @@ pub fn call(tree: &Tree) -> io::Result<Call> {
         line.path(folder).code("/");
     }
     for (path, owner) in &tree.adopted {
-        line.code(" && chown")
-            .word(owner)
-            .path(&destination(tree, path));
+        line.code(" && chown").word(owner).path(&tree.path_of(path));
     }
     line.code("; lf_received; }");
     Ok(Call {
@@ -117,9 +115,7 @@ fn finishing(tree: &Tree) -> Finishing<'_> {
         }
         if entry.replaces_file {
             let staged_folder = staged(tree, path.parent().unwrap_or(path));
-            finishing
-                .replaced
-                .add(staged_folder, destination(tree, path));
+            finishing.replaced.add(staged_folder, tree.path_of(path));
         }
         let chown_clears_bits = entry.owner.is_some() && entry.mode & SETUID_AND_SETGID != 0;
         if entry.replaces_file || chown_clears_bits {
@@ -129,7 +125,7 @@ fn finishing(tree: &Tree) -> Finishing<'_> {
             .parent()
             .is_some_and(|parent| new_folders.contains(parent));
         if !arrives_with_its_folder {
-            let destination = destination(tree, path);
+            let destination = tree.path_of(path);
             let folder = destination.parent().unwrap_or(&destination);
             finishing.moves.add(folder.to_owned(), staged(tree, path));
         }
@@ -141,10 +137,6 @@ fn add_staged(line: &mut Line, staged: &[PathBuf]) {
     for path in staged {
         line.code(r#" "$lf_tmp"/"#).suffix(path_bytes(path));
     }
-}
-
-fn destination(tree: &Tree, path: &Path) -> PathBuf {
-    tree.root.join(path).components().collect()
 }
 
 /// Inside the archive. The root keeps its own name, since a rename into a folder keeps names.

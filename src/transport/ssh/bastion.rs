@@ -6,10 +6,10 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::cache::lock;
 use super::dial::{Dial, Dialer};
 use super::pump::{PumpHandle, Queue};
 use super::tunnel::{Gateway, Opening, Tunnel};
+use crate::transport::cache::lock;
 use crate::transport::refusal::{Refusal, RefusalKind};
 
 pub struct Bastion {

@@ -11,6 +11,7 @@ use socket2::Socket;
 use ssh2::{BlockDirections, Channel, ErrorCode, Session};
 
 use super::proxy::Proxy;
+use crate::connection::Platform;
 use crate::transport::refusal::Refusal;
 use crate::transport::session::Stream;
 use crate::transport::wire::{Awaited, Wire, poll};
@@ -52,6 +53,15 @@ impl Client {
             last_checked: Instant::now(),
             longest_silence,
         })
+    }
+
+    pub fn platform_by_banner(&self) -> Platform {
+        let banner = self.session.banner().unwrap_or_default();
+        if banner.contains("OpenSSH_for_Windows") {
+            Platform::Windows
+        } else {
+            Platform::Unix
+        }
     }
 
     pub fn start(self, command: &str) -> Result<SshWire, Refusal> {

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::cache::{Cache, lock};
 use super::keys::{KeySource, PrivateKey};
 use crate::diagnostic::Result;
+use crate::transport::cache::{Cache, lock};
 
 /// Asks the user for a secret.
 pub type Ask = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::cache::Cache;
 use super::known_hosts::{File, Marker};
 use super::pins::Pins;
 use super::public_key::{self, fingerprint};
 use super::restrictions::Check;
 use super::route::Hop;
+use crate::transport::cache::Cache;
 use crate::transport::refusal::{Refusal, RefusalKind};
 
 #[derive(Default)]

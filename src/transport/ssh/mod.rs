@@ -2,7 +2,6 @@
 
 mod auth;
 mod bastion;
-mod cache;
 mod client;
 mod config;
 mod credentials;

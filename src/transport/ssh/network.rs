@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::bastion::Bastion;
-use super::cache::Cache;
 use super::config::{Config, local_user};
 use super::credentials::{Ask, Credentials};
 use super::dial::{Dial, Dialer};
@@ -14,6 +13,7 @@ use super::route::Route;
 use super::router::Router;
 use crate::connection::{Connection, Key};
 use crate::diagnostic::Result;
+use crate::transport::cache::Cache;
 
 pub struct Network {
     configs: Cache<Option<PathBuf>, Result<Arc<Config>>>,

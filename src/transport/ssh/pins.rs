@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use super::cache::lock;
+use crate::transport::cache::lock;
 
 /// Whose key a pin is.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -67,7 +67,7 @@ impl Pins {
     }
 
     /// Every mode pins, since a departed host's hooks run only where its key answers.
-    pub(super) fn learn(&self, name: &PinName, key: &str) {
+    pub(in crate::transport) fn learn(&self, name: &PinName, key: &str) {
         let mut table = lock(&self.0);
         let name = table.owner(name).clone();
         let old = table.keys.insert(name.clone(), key.to_owned());

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use ssh2::{Channel, ErrorCode};
 
-use super::cache::lock;
 use super::client::{Client, would_block};
 use super::tunnel::Opening;
+use crate::transport::cache::lock;
 use crate::transport::refusal::Refusal;
 use crate::transport::wire::{attempt, poll};
 

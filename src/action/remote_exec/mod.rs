@@ -1,18 +1,19 @@
 //! `remote-exec`: runs commands on the host.
 
-use std::io::Read;
-use std::path::Path;
+mod adhoc;
+mod scripts;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, CommandWork, Keys, Label, Rendering, Use, Work};
-use super::{compile_all, file_name, first_with_code, refuse_nul};
-use crate::diagnostic::{Error, Place, Result, error};
+use super::{compile_all, first_with_code, refuse_nul};
+use crate::diagnostic::{Place, Result, error};
+use crate::shell::Shell;
 use crate::template::{Reader, ShellScript, Template, Templating};
-use crate::text;
-use crate::transport::{Body, Command, EntryKind, Setting, remote_path};
+use crate::transport::{Body, Command, Setting};
 use crate::yaml::{Text, TextOrList};
+pub use adhoc::{AdhocCode, Word};
 
 /// Run commands on the host.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
@@ -34,6 +35,19 @@ pub struct RemoteExecSpec {
     pub errexit: Option<bool>,
     /// The command reboots the host: wait until it is back.
     pub reboot: bool,
+    /// On Windows, what `inline`, `check` and `unless` are written in. PowerShell by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
+    /// In place of `inline`.
+    #[serde(skip)]
+    pub adhoc: Option<AdhocCode>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum WindowsShell {
+    Powershell,
+    Cmd,
 }
 
 struct RemoteExec {
@@ -42,23 +56,29 @@ struct RemoteExec {
     working_dir: Option<Template>,
     errexit: bool,
     reboot: bool,
+    shell: Option<Shell>,
 }
 
 enum Code {
     Inline(Vec<Template>),
     /// Their paths.
     Scripts(Vec<Template>),
+    Words(Vec<Word<Template>>),
+    Archive(Template),
 }
 
 impl Code {
-    fn items(&self) -> &[Template] {
-        let (Self::Inline(items) | Self::Scripts(items)) = self;
-        items
+    fn templates(&self) -> Vec<&Template> {
+        match self {
+            Self::Inline(items) | Self::Scripts(items) => items.iter().collect(),
+            Self::Words(words) => words.iter().filter_map(Word::template).collect(),
+            Self::Archive(path) => vec![path],
+        }
     }
 }
 
-impl Keys for RemoteExecSpec {
-    fn compile(&self, place: &Place) -> Result<Box<dyn Action>> {
+impl RemoteExecSpec {
+    fn written_code(&self) -> Result<Code> {
         let code = match (&self.inline, &self.script, &self.scripts) {
             (Some(items), None, None) => {
                 let dialect = self.template.0.unwrap_or_default();
@@ -70,30 +90,48 @@ impl Keys for RemoteExecSpec {
             _ => {
                 return Err(error!(
                     "`remote-exec` needs exactly one of `inline`, `script` and `scripts`"
-                )
-                .at(place));
+                ));
             }
         };
         if code
-            .items()
+            .templates()
             .iter()
             .all(|item| item.source().trim().is_empty())
         {
-            return Err(error!("`remote-exec` has nothing to run").at(place));
+            return Err(error!("`remote-exec` has nothing to run"));
         }
+        Ok(code)
+    }
+}
+
+impl Keys for RemoteExecSpec {
+    fn compile(&self, place: &Place) -> Result<Box<dyn Action>> {
+        let code = match &self.adhoc {
+            None => self.written_code().map_err(|failure| failure.at(place))?,
+            Some(AdhocCode::Words(words)) => {
+                Code::Words(words.iter().map(Word::compile).collect::<Result<_>>()?)
+            }
+            Some(AdhocCode::Archive(path)) => Code::Archive(Template::text(path)?),
+        };
         Ok(Box::new(RemoteExec {
             code,
             use_of_scripts: Use::of(self.template.0, Reader::Shell),
             working_dir: Template::optional_text(&self.working_dir)?,
             errexit: self.errexit.unwrap_or(self.inline.is_some()),
             reboot: self.reboot,
+            shell: self.shell.map(|shell| match shell {
+                WindowsShell::Powershell => Shell::PowerShell,
+                WindowsShell::Cmd => Shell::Cmd,
+            }),
         }))
     }
 }
 
 impl Action for RemoteExec {
     fn templates(&self) -> Vec<&Template> {
-        self.code.items().iter().chain(&self.working_dir).collect()
+        let mut templates = self.code.templates();
+        templates.extend(&self.working_dir);
+        templates
     }
 
     fn title(&self) -> Option<&Template> {
@@ -101,9 +139,12 @@ impl Action for RemoteExec {
     }
 
     fn render(&self, rendering: &mut Rendering) -> Result<Work> {
-        let working_dir = rendering
-            .optional(&self.working_dir)?
-            .map(|folder| remote_path(&folder));
+        let mut working_dir = None;
+        if let Some(template) = &self.working_dir
+            && let Some(folder) = rendering.optional(&self.working_dir)?
+        {
+            working_dir = Some(rendering.path_on_host(&folder, template)?);
+        }
         rendering.add_part(
             "working_dir",
             working_dir
@@ -112,8 +153,19 @@ impl Action for RemoteExec {
         );
         let (body, label) = match &self.code {
             Code::Inline(items) => (render_inline(items, rendering)?, Label::Statements),
-            Code::Scripts(paths) => self.render_scripts(paths, rendering)?,
+            Code::Scripts(paths) => scripts::render(paths, self.use_of_scripts, rendering)?,
+            Code::Words(words) => {
+                let line = adhoc::line_of(words, rendering)?;
+                (Body::Inline(vec![line]), Label::Statements)
+            }
+            Code::Archive(path) => {
+                let path = rendering.path_on_host(&rendering.text(path)?, path)?;
+                (Body::Archive(path), Label::None)
+            }
         };
+        if self.shell == Some(Shell::Cmd) {
+            rendering.add_part("the shell", ["cmd"]);
+        }
         let command = Command {
             body,
             setting: Setting {
@@ -130,6 +182,10 @@ impl Action for RemoteExec {
         }))
     }
 
+    fn shell(&self) -> Option<Shell> {
+        self.shell
+    }
+
     fn reboots(&self) -> bool {
         self.reboot
     }
@@ -137,7 +193,7 @@ impl Action for RemoteExec {
     fn sources(&self) -> &[Template] {
         match &self.code {
             Code::Scripts(paths) => paths,
-            Code::Inline(_) => &[],
+            Code::Inline(_) | Code::Words(_) | Code::Archive(_) => &[],
         }
     }
 
@@ -160,66 +216,4 @@ fn render_inline(items: &[Template], rendering: &mut Rendering) -> Result<Body> 
     }
     rendering.add_part("the command", &lines);
     Ok(Body::Inline(lines))
-}
-
-impl RemoteExec {
-    fn render_scripts(
-        &self,
-        paths: &[Template],
-        rendering: &mut Rendering,
-    ) -> Result<(Body, Label)> {
-        let mut names = Vec::new();
-        let mut scripts = Vec::new();
-        for path in paths {
-            if !rendering.wants(path) {
-                continue;
-            }
-            let written = rendering.path(path)?;
-            let script = self.read_script(&rendering.folder.source(&written), rendering);
-            let script = without_windows_marks(script.map_err(|failure| failure.at(path.place()))?);
-            let name = file_name(&written);
-            rendering.add_part(&name, [&script]);
-            names.push(name);
-            scripts.push(script);
-        }
-        Ok((Body::Scripts(scripts), Label::Scripts(names)))
-    }
-
-    fn read_script(&self, path: &Path, rendering: &Rendering) -> Result<Vec<u8>> {
-        let source = rendering.sources.get(path, self.use_of_scripts)?;
-        let EntryKind::File(content) = &source.items[0].kind else {
-            return Err(error!("{} is a folder, not a script", path.display()));
-        };
-        match &source.templates[0] {
-            Some(template) if rendering.wants(template) => {
-                Ok(template.render(rendering.scope)?.as_bytes().to_vec())
-            }
-            Some(_) => Ok(Vec::new()),
-            None => {
-                let mut script = Vec::new();
-                let mut reader = content.open().map_err(Error::new)?;
-                reader.read_to_end(&mut script).map_err(Error::new)?;
-                Ok(script)
-            }
-        }
-    }
-}
-
-/// Without the byte order mark and the CRLF that Windows editors add.
-fn without_windows_marks(mut script: Vec<u8>) -> Vec<u8> {
-    if encoding_rs::Encoding::for_bom(&script).is_some() {
-        script = text::decode(&script).as_bytes().to_vec();
-    }
-    // A script with a binary payload must arrive as it is.
-    if script.contains(&0) {
-        return script;
-    }
-    let mut plain = Vec::with_capacity(script.len());
-    for byte in script {
-        if byte == b'\n' && plain.last() == Some(&b'\r') {
-            plain.pop();
-        }
-        plain.push(byte);
-    }
-    plain
 }
