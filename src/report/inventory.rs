@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::screen::table;
-use crate::connection::{Connection, Key};
+use crate::connection::{Connection, Key, Platform};
 use crate::inventory::{Host, Inventory, Skipped};
 use crate::lifecycle::{HostId, HostSet};
 use crate::secret;
@@ -142,7 +142,48 @@ fn ansible_connection(host: &Host) -> Map<String, Value> {
     if let Some(port) = connection.port(Key::Port) {
         vars.insert("ansible_port".into(), json!(port));
     }
+    if connection.is_winrm() {
+        vars.extend(ansible_winrm(connection));
+    } else if connection.platform() == Some(Platform::Windows) {
+        vars.insert("ansible_shell_type".into(), json!("powershell"));
+    }
     vars
+}
+
+/// All are written out, since Ansible's defaults are not Terraform's.
+fn ansible_winrm(connection: &Connection) -> Map<String, Value> {
+    let choose = |key, on, off| {
+        if connection.flag(key) == Some(true) {
+            on
+        } else {
+            off
+        }
+    };
+    let port = connection
+        .get(Key::Port)
+        .unwrap_or(choose(Key::Https, "5986", "5985"));
+    let mut vars = vec![
+        ("ansible_port", port),
+        (
+            "ansible_user",
+            connection.get(Key::User).unwrap_or("Administrator"),
+        ),
+        ("ansible_winrm_scheme", choose(Key::Https, "https", "http")),
+        (
+            "ansible_winrm_transport",
+            choose(Key::UseNtlm, "ntlm", "basic"),
+        ),
+        (
+            "ansible_winrm_server_cert_validation",
+            choose(Key::Insecure, "ignore", "validate"),
+        ),
+    ];
+    vars.extend(
+        public(connection, Key::CacertFile).map(|path| ("ansible_winrm_ca_trust_path", path)),
+    );
+    vars.into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
 }
 
 fn ssh_arguments(connection: &Connection) -> Vec<String> {

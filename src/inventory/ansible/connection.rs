@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Model;
+use super::{Model, winrm};
 use crate::connection::{Connection, Key, check_address};
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Host, Skipped};
@@ -30,7 +30,7 @@ const VARIABLES: &[(Key, &[&str])] = &[
 const NOT_CONNECTED: &str = "the host is not connected to";
 
 /// One host's variables, as far as they can be worked out without Ansible.
-struct Variables<'a> {
+pub(super) struct Variables<'a> {
     host: &'a str,
     vars: &'a Layers,
     opened: &'a HashSet<String>,
@@ -40,7 +40,26 @@ struct Variables<'a> {
 }
 
 impl Variables<'_> {
-    fn get(&mut self, key: Key, names: &[&str]) -> Option<String> {
+    /// Those of `table` that are set.
+    pub fn settings(&mut self, table: &[(Key, &[&str])]) -> Vec<(Key, String)> {
+        let values = table
+            .iter()
+            .filter_map(|(key, names)| Some((*key, self.get(*key, names)?)));
+        values.collect()
+    }
+
+    /// For a variable that landfall cannot obey. The host is then listed, and not connected to.
+    pub fn refuse(&mut self, key: Key, name: &str, value: &str) {
+        let why = format!("`ansible_{name}={value}` is not supported");
+        let source = format!("{}: ansible_{name}", self.host);
+        self.skipped.push(Skipped::new(
+            source,
+            format!("it is not supported, so {NOT_CONNECTED}"),
+        ));
+        self.unknown.push((key, why));
+    }
+
+    pub fn get(&mut self, key: Key, names: &[&str]) -> Option<String> {
         let consequence = if key.is_essential() {
             NOT_CONNECTED
         } else {
@@ -110,47 +129,29 @@ pub fn read(name: &str, vars: &Layers, model: &Model, skipped: &mut Vec<Skipped>
         skipped,
         unknown: Vec::new(),
     };
-    let (address, unknown_address) = match variables.first_of(&["ssh_host", "host"], NOT_CONNECTED)
-    {
+    let kind = variables.get(Key::Type, &["connection"]);
+    let kind = kind
+        .as_deref()
+        .map_or("ssh", |kind| kind.trim_start_matches("ansible.builtin."));
+    let names_of_address: &[&str] = match kind {
+        "winrm" => &["winrm_host", "host"],
+        _ => &["ssh_host", "host"],
+    };
+    let (address, unknown_address) = match variables.first_of(names_of_address, NOT_CONNECTED) {
         Some(Ok(address)) => (address, None),
         Some(Err(why)) => (name.to_owned(), Some(why)),
         None => (name.to_owned(), None),
     };
     check_address(&address)?;
-    let kind = variables.get(Key::Type, &["connection"]);
-    let mut connection = match kind
-        .as_deref()
-        .map(|kind| kind.trim_start_matches("ansible.builtin."))
-    {
-        None | Some("ssh" | "smart" | "paramiko" | "paramiko_ssh") => Connection::default(),
-        Some(kind) => Connection::of_type(kind),
+    let mut connection = match kind {
+        "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Connection::default(),
+        kind => Connection::of_type(kind),
     };
-    for (key, names) in VARIABLES {
-        if let Some(value) = variables.get(*key, names) {
-            connection.insert(*key, &value, folder, None)?;
-        }
-    }
-    let checking = variables.get(
-        Key::HostKeyCheck,
-        &["ssh_host_key_checking", "host_key_checking"],
-    );
-    if let Some(value) = checking {
-        let is_on = crate::text::parse_bool(&value)
-            .ok_or_else(|| error!("`ansible_host_key_checking` is true or false, not `{value}`"))?;
-        connection.insert(
-            Key::HostKeyCheck,
-            if is_on { "strict" } else { "off" },
-            folder,
-            None,
-        )?;
-    }
-    // In the order in which Ansible gives them to ssh.
-    let arguments = ["ssh_args", "ssh_common_args", "ssh_extra_args"];
-    let arguments: Vec<_> = arguments
-        .iter()
-        .filter_map(|name| variables.get(Key::SshOptions, &[name]))
-        .collect();
-    for (key, value) in super::arguments::settings(&arguments.join(" "))? {
+    let settings = match kind {
+        "winrm" => winrm::settings(&mut variables),
+        _ => ssh_settings(&mut variables)?,
+    };
+    for (key, value) in settings {
         connection.insert(key, &value, folder, None)?;
     }
     for (key, why) in variables.unknown {
@@ -164,6 +165,34 @@ pub fn read(name: &str, vars: &Layers, model: &Model, skipped: &mut Vec<Skipped>
     })
 }
 
+fn ssh_settings(variables: &mut Variables) -> Result<Vec<(Key, String)>> {
+    let mut settings = variables.settings(VARIABLES);
+    let checking = variables.get(
+        Key::HostKeyCheck,
+        &["ssh_host_key_checking", "host_key_checking"],
+    );
+    if let Some(value) = checking {
+        let is_on = crate::text::parse_bool(&value)
+            .ok_or_else(|| error!("`ansible_host_key_checking` is true or false, not `{value}`"))?;
+        settings.push((
+            Key::HostKeyCheck,
+            if is_on { "strict" } else { "off" }.into(),
+        ));
+    }
+    let shell = variables.get(Key::TargetPlatform, &["shell_type"]);
+    if matches!(shell.as_deref(), Some("powershell" | "cmd")) {
+        settings.push((Key::TargetPlatform, "windows".into()));
+    }
+    // In the order in which Ansible gives them to ssh.
+    let arguments = ["ssh_args", "ssh_common_args", "ssh_extra_args"];
+    let arguments: Vec<_> = arguments
+        .iter()
+        .filter_map(|name| variables.get(Key::SshOptions, &[name]))
+        .collect();
+    settings.extend(super::arguments::settings(&arguments.join(" "))?);
+    Ok(settings)
+}
+
 /// `name` is without its `ansible_`. `None` also where it is null.
 fn variable<'a>(vars: &'a Layers, name: &str) -> Option<&'a Value> {
     vars.get(&format!("ansible_{name}"))
@@ -172,7 +201,11 @@ fn variable<'a>(vars: &'a Layers, name: &str) -> Option<&'a Value> {
 
 /// Every spelling is secret, also one that loses to another.
 fn add_secrets(vars: &Layers) {
-    for (_, names) in VARIABLES.iter().filter(|(key, _)| key.is_secret()) {
+    for (_, names) in VARIABLES
+        .iter()
+        .chain(winrm::VARIABLES)
+        .filter(|(key, _)| key.is_secret())
+    {
         for name in *names {
             if let Some(text) = variable(vars, name).and_then(Value::as_str)
                 && !is_template(text)

@@ -7,6 +7,7 @@ mod ini;
 mod ranges;
 mod state;
 mod vault;
+mod winrm;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
