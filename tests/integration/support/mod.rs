@@ -6,7 +6,9 @@ mod minio;
 mod proxy;
 mod relay;
 mod run;
+mod ssm;
 mod stack;
+mod winrm;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -17,6 +19,8 @@ pub use minio::Minio;
 pub use proxy::{Fault, S3Proxy};
 pub use relay::Relay;
 pub use run::{Run, Running};
+pub use ssm::{LINUX_ID, WINDOWS_ID};
+pub use winrm::PASSWORD;
 
 pub struct Lab {
     root: tempfile::TempDir,

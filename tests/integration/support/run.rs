@@ -45,6 +45,19 @@ impl Running {
         );
     }
 
+    /// For a stand-in, which prints `ready URL`.
+    #[track_caller]
+    pub fn wait_for_url(&mut self) -> String {
+        self.wait_for("ready http");
+        super::wait_until(|| self.printed()[0].ends_with('\n'));
+        self.printed()[0].trim().replace("ready ", "")
+    }
+
+    pub fn stderr(&self) -> String {
+        let [_, stderr] = self.printed();
+        stderr
+    }
+
     pub fn type_line(&mut self, line: &str) {
         writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
