@@ -12,6 +12,7 @@ mod module;
 mod outputs;
 mod play;
 mod values;
+mod windows;
 
 use std::path::{Path, PathBuf};
 
@@ -48,9 +49,13 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     let mut tasks = 0;
     let mut imported = Vec::new();
     for resource in module.provisioned() {
-        let Some(translated) =
-            play::translate(&module, resource, &terraform_folder, &mut left_over)
-        else {
+        let Some(translated) = play::translate(
+            &module,
+            resource,
+            &terraform_folder,
+            &real_folder,
+            &mut left_over,
+        ) else {
             continue;
         };
         let group = module.group_name(resource);

@@ -1,5 +1,7 @@
 //! One resource's provisioners to a play and a group, with their meaning kept.
 
+use std::path::Path;
+
 use hcl_edit::Span;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::Block;
@@ -10,6 +12,7 @@ use super::block::{attributes, connection, keyword, provisioners, value};
 use super::module::{Module, Resource};
 use super::outputs::Outputs;
 use super::values::{Values, interpolated};
+use super::windows;
 use crate::connection::Key;
 
 pub struct Translated {
@@ -31,6 +34,7 @@ pub fn translate(
     module: &Module,
     resource: &Resource,
     terraform_folder: &str,
+    real_folder: &Path,
     left_over: &mut Vec<String>,
 ) -> Option<Translated> {
     let blocks: Vec<_> = provisioners(&resource.block).collect();
@@ -40,6 +44,7 @@ pub fn translate(
         values: Values {
             outputs: Outputs::new(module, resource),
             terraform_folder,
+            real_folder,
         },
         host: remote_blocks.find_map(|block| host_of(block, resource)),
         left_over,
@@ -155,12 +160,8 @@ impl Translator<'_> {
         settings
     }
 
-    /// Whether the provisioner connects to the play's host, by SSH.
+    /// Whether the provisioner connects to the play's host.
     fn check_host(&self, block: &Block) -> Result<(), &'static str> {
-        let kind = connections(block, self.resource).find_map(|settings| keyword(settings, "type"));
-        if kind == Some("winrm") {
-            return Err("WinRM is not supported");
-        }
         let (Some(own), Some(first)) = (host_of(block, self.resource), self.host) else {
             return Err("this provisioner has no `connection` with a `host`");
         };
@@ -182,7 +183,15 @@ impl Translator<'_> {
             self.check_host(block)?;
         }
         let kind = block.labels.first().map_or("", |label| label.as_str());
-        let action = actions::translate(kind, block, &mut self.values)?;
+        let mut action = actions::translate(kind, block, &mut self.values)?;
+        if is_remote(block) {
+            let settings = Vec::from_iter(connections(block, self.resource));
+            let doubt =
+                windows::keep_meaning(block, &settings, self.values.real_folder, &mut action.keys);
+            if let Some(doubt) = doubt {
+                self.leave(block, doubt);
+            }
+        }
         let mut task = json!({"name": format!("{kind} {number}"), kind: action.keys});
         if is_hook(block) {
             task["when"] = "destroy".into();

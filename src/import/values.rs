@@ -1,5 +1,7 @@
 //! HCL values to templates: literal text stays, and the rest is read back from an output.
 
+use std::path::Path;
+
 use hcl_edit::expr::Expression;
 use serde_json::json;
 
@@ -11,6 +13,8 @@ pub struct Values<'a> {
     pub outputs: Outputs<'a>,
     /// The way from the playbook to the Terraform folder.
     pub terraform_folder: &'a str,
+    /// That folder, to look into.
+    pub real_folder: &'a Path,
 }
 
 /// `{{ expression }}`.
@@ -66,7 +70,7 @@ impl Values<'_> {
 }
 
 /// The path, if nothing in it is computed but a `path.module` at its start.
-fn literal_path(expression: &Expression) -> Option<String> {
+pub fn literal_path(expression: &Expression) -> Option<String> {
     let mut path = String::new();
     for (index, piece) in pieces(expression).iter().enumerate() {
         match piece {

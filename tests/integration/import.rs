@@ -1,6 +1,6 @@
 //! Imported provisioners leave the same files on a fleet as OpenTofu's own do.
 
-use crate::support::{Lab, PORT, repository};
+use crate::support::{Lab, PASSWORD, PORT, repository};
 
 /// Runs a fixture both ways. `tofu` and `landfall` each get hosts and a folder of their own.
 fn same_both_ways(fixture: &str) -> Lab {
@@ -108,4 +108,49 @@ fn what_cannot_be_carried_over_is_listed_with_its_line() {
         .run("import infra --out other")
         .exits(2)
         .says("main.tf:2");
+}
+
+#[test]
+fn winrm_blocks_leave_the_same_files_with_inline_as_batch() {
+    let lab = Lab::new();
+    let host = lab.start_winrm(0, "--allow-unencrypted");
+    let main = r#"
+variable "password" { sensitive = true }
+resource "terraform_data" "win" {
+  connection {
+    type     = "winrm"
+    host     = "127.0.0.1"
+    port     = PORT
+    https    = false
+    password = var.password
+  }
+  provisioner "file" {
+    source      = "site"
+    destination = "C:/made/site"
+  }
+  provisioner "remote-exec" {
+    inline = ["cmd /c exit 3", "echo %OS%>C:\\made\\os.txt", "cmd /c exit 0"]
+  }
+}
+"#;
+    for folder in ["native", "moved"] {
+        lab.write(
+            &format!("{folder}/main.tf"),
+            main.replace("PORT", &host.port.to_string()),
+        );
+        lab.write(
+            &format!("{folder}/terraform.tfvars"),
+            format!("password = {PASSWORD:?}"),
+        );
+        lab.write(&format!("{folder}/site/a.txt"), "a");
+    }
+    lab.tofu("-chdir=native apply -auto-approve");
+    lab.sh("mv win/c/made native/made; grep -q Windows_NT native/made/os.txt");
+
+    lab.run("import moved --out configure")
+        .ok()
+        .lacks("Not carried over");
+    lab.sh("sed -i '/^  \\(provisioner.*\\|connection\\) {$/,/^  }$/d' moved/main.tf; cp configure/landfall.tf moved");
+    lab.sh("cd configure; $LANDFALL tf apply --auto-approve");
+    lab.sh("diff -r native/made win/c/made");
 }
