@@ -1,7 +1,8 @@
 """Time landfall beside OpenTofu's provisioners over WinRM, on one stand-in host, and check what each one did.
 
     steps     10 files and 10 commands, interleaved
-    commands  20 commands, each of which starts PowerShell for landfall
+    commands  20 commands
+    programs  20 commands that run a program, after each of which landfall needs a new PowerShell
     file      one 5 MB file
     again     20 files that have not changed, for landfall alone
 
@@ -44,9 +45,9 @@ class Job:
         self.blocks += f'provisioner "file" {{\nsource = "{name}"\ndestination = "C:/w/{name}"\n}}\n'
         self.files[name] = content
 
-    def run(self, name: str) -> None:
-        self.tasks.append({"remote-exec": {"inline": [f"echo done >C:/w/{name}"]}})
-        self.blocks += f'provisioner "remote-exec" {{\ninline = ["echo done >C:/w/{name}"]\n}}\n'
+    def run(self, name: str, echo: str) -> None:
+        self.tasks.append({"remote-exec": {"inline": [f"{echo} done >C:/w/{name}"]}})
+        self.blocks += f'provisioner "remote-exec" {{\ninline = ["{echo} done >C:/w/{name}"]\n}}\n'
         self.files[name] = b"done"
 
 
@@ -59,7 +60,7 @@ def job_of(title: str, work: Path) -> Job:
         if title == "again" or (title == "steps" and n % 2 == 0):
             job.send(work, f"{n}.conf", f"setting {n}".encode())
         else:
-            job.run(f"{n}.log")
+            job.run(f"{n}.log", "cmd /c echo" if title == "programs" else "echo")
     return job
 
 
@@ -117,7 +118,7 @@ def hold(title: str, runs: int) -> None:
 
 
 def main() -> None:
-    titles = ["steps", "commands", "file", "again"]
+    titles = ["steps", "commands", "programs", "file", "again"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("races", nargs="*", metavar="RACE")
     parser.add_argument("--runs", type=int, default=3)

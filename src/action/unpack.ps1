@@ -31,9 +31,9 @@ function unpack_extract([string]$archive, [string]$folder) {
     if ($is_zip) {
         Add-Type -AssemblyName System.IO.Compression.FileSystem
         [IO.Compression.ZipFile]::ExtractToDirectory($archive, $folder)
-    } elseif ((lf_program 'tar') -eq 'tar') {
+    } elseif (-not (Get-Command tar.exe -ErrorAction Ignore)) {
         throw 'the host lacks tar.exe, which an archive other than zip needs'
-    } elseif ((lf_spawn 'tar' '-xf ../archive' $folder) -ne 0) {
+    } elseif ((lf_run_program 'tar.exe' '-xf ../archive' $folder @{}) -ne 0) {
         throw 'the archive could not be unpacked'
     }
 }

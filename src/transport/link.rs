@@ -149,7 +149,7 @@ impl Link {
                 Stage::Starting(starting, host_loop) => match starting.wait(patience)? {
                     Started::Up(wire) => Progress::MovedTo(self.greet(Box::new(wire), &host_loop)?),
                     Started::NotYet(starting) => {
-                        let why = backoff.last_problem().unwrap_or("no answer".into());
+                        let why = backoff.last_problem().unwrap_or("no answer yet".into());
                         Progress::StillAt(Stage::Starting(starting, host_loop), why)
                     }
                 },

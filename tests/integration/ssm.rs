@@ -58,7 +58,7 @@ fn windows_instance_runs_the_same_loop() {
 
     lab.write("inventory.yml", inventory("windows")).tasks(&[
         r"name: file, file: {source: blob, destination: 'C:\app\'}",
-        "name: long, register: long, failed_if: result.status != 194, remote-exec: {inline: [\"'ü' * 20000\", exit 3010]}",
+        "name: long, register: long, failed_if: result.status != 3010, remote-exec: {inline: [\"'ü' * 20000\", exit 3010]}",
         "assert: {that: results.long.stdout | length == 20000}",
     ]);
     assert_eq!(lab.changes(), ["win file", "win long"]);

@@ -93,11 +93,16 @@ function open_url([string]$url, [int]$seconds) {
     try { await $request.GetResponseAsync() $seconds } catch { $request.Abort(); throw }
 }
 
+# The task's, or else the login's.
+function variable([string]$name) {
+    if ($lf.Environment.ContainsKey($name)) { $lf.Environment[$name] } else { "$([Environment]::GetEnvironmentVariable($name))" }
+}
+
 # By the variables that curl reads. Without them the system's setting holds.
 function proxy_for([Uri]$uri) {
-    $address = [Environment]::GetEnvironmentVariable("$($uri.Scheme)_proxy")
+    $address = variable "$($uri.Scheme)_proxy"
     if (-not $address) { return }
-    foreach ($domain in "$env:no_proxy".Split([char[]]', ', 'RemoveEmptyEntries')) {
+    foreach ($domain in (variable 'no_proxy').Split([char[]]', ', 'RemoveEmptyEntries')) {
         if ($domain -eq '*' -or ".$($uri.Host)".EndsWith(".$($domain.TrimStart('.'))")) { return [Net.WebProxy]::new() }
     }
     [Net.WebProxy]::new($address)

@@ -9,8 +9,9 @@ $lf = @{
     Waiting = [Collections.Generic.Queue[string]]::new(); Reading = $null; IsClosed = $false
     # Of the current request.
     Status = 0; Item = '-'; Line = '-'; MustStop = $false; HasStopped = $false
-    # What the task's environment has replaced.
-    OldEnvironment = @{}; Folder = ''; Scratch = ''
+    Environment = @{}; WorkingFolder = ''
+    # Where scripts go, and a PowerShell that waits for the next.
+    Scratch = ''; Worker = $null
 }
 
 function lf_say([string]$words) {
@@ -43,20 +44,9 @@ function lf_start([string]$scratch) {
 
 # Takes a working folder, and the names and values of an environment. They hold until the next.
 function lf_setting([string]$folder) {
-    foreach ($name in $lf.OldEnvironment.Keys) {
-        [Environment]::SetEnvironmentVariable($name, $lf.OldEnvironment[$name])
-    }
-    $lf.OldEnvironment = @{}
-    $lf.Folder = $folder
-    for ($at = 0; $at -lt $args.Count; $at += 2) { lf_export $args[$at] $args[$at + 1] }
-}
-
-function lf_export([string]$name, [string]$value) {
-    if (-not $lf.OldEnvironment.ContainsKey($name)) {
-        $old = [Environment]::GetEnvironmentVariable($name)
-        $lf.OldEnvironment[$name] = if ($null -eq $old) { [NullString]::Value } else { $old }
-    }
-    [Environment]::SetEnvironmentVariable($name, $value)
+    $lf.WorkingFolder = $folder
+    $lf.Environment = @{}
+    for ($at = 0; $at -lt $args.Count; $at += 2) { $lf.Environment[$args[$at]] = $args[$at + 1] }
 }
 
 function lf_item([string]$index) {

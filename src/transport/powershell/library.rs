@@ -2,12 +2,15 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::shell::{Shell, without_comments};
+use crate::shell::without_comments;
 
-const LOOP: [&str; 5] = [
+const BOOT: &str = include_str!("boot.ps1");
+const LOOP: [&str; 7] = [
     include_str!("core.ps1"),
     include_str!("run.ps1"),
+    include_str!("process.ps1"),
     include_str!("status.ps1"),
+    include_str!("traces.ps1"),
     include_str!("read.ps1"),
     include_str!("write.ps1"),
 ];
@@ -16,7 +19,7 @@ pub const ARCHIVE: &str = include_str!("archive.ps1");
 
 /// It starts the loop from cmd.exe and from PowerShell alike.
 pub fn boot_command() -> String {
-    let script = without_comments(include_str!("boot.ps1"));
+    let script = without_comments(BOOT);
     let utf16 = Vec::from_iter(script.encode_utf16().flat_map(u16::to_le_bytes));
     let encoded = BASE64_STANDARD.encode(utf16);
     format!("powershell -NoProfile -NonInteractive -EncodedCommand {encoded}")
@@ -24,8 +27,10 @@ pub fn boot_command() -> String {
 
 /// What `boot.ps1` reads first.
 pub fn first_line() -> String {
-    let launcher = without_comments(include_str!("launcher.ps1"));
-    let launcher = Shell::PowerShell.quote(&launcher).unwrap_or_default();
+    let worker = BASE64_STANDARD.encode(without_comments(include_str!("worker.ps1")));
+    let boot = without_comments(BOOT).replace('\n', "; ");
     let library = without_comments(&LOOP.concat());
-    BASE64_STANDARD.encode(format!("{library}\n$lf_launcher = {launcher}\n. $lf_serve"))
+    BASE64_STANDARD.encode(format!(
+        "{library}\n$lf_worker = '{worker}'\n$lf_boot = '{boot}'\n. $lf_serve"
+    ))
 }

@@ -1,13 +1,17 @@
 # Makes a script's exit status say whether it has failed. By itself PowerShell 5.1 passes over a
 # program that fails, and takes `False` for success. What is added keeps every line's number.
 
-function lf_with_status([string]$text, [string]$mode) {
+function lf_parse([string]$text) {
     $tokens = $null; $errors = $null
     $tree = [Management.Automation.Language.Parser]::ParseInput($text, [ref]$tokens, [ref]$errors)
     if ($errors) {
         $lf.Line = $errors[0].Extent.StartLineNumber
         throw "line $($lf.Line) is not valid PowerShell: $($errors[0].Message)"
     }
+    $tree
+}
+
+function lf_with_status([string]$text, $tree, [string]$mode) {
     if ($mode -eq 'errexit') { return lf_with_errexit $text $tree }
     if (-not $tree.EndBlock -or -not $tree.EndBlock.Statements) { return $text }
 

@@ -40,7 +40,7 @@ function lf_close([string]$hash) {
 
 # Takes the arguments of lf_run.
 function lf_validate {
-    lf_export 'lf_new' (lf_newest).New
+    $lf.Environment['lf_new'] = (lf_newest).New
     lf_run @args
     if ($lf.Status -ne 0 -and -not $lf.HasStopped) { $lf.Status = 'invalid' }
 }

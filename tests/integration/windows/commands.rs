@@ -156,6 +156,42 @@ fn values_stay_text_in_each_shell() {
 }
 
 #[test]
+fn script_leaves_nothing_for_the_next_and_simple_ones_share_a_start() {
+    let (lab, _host) = Lab::winrm();
+    let task = |script: &str| json!({"remote-exec": {"inline": [script]}});
+    let is_clean = task(
+        "if ($a -or $env:A -or $Error -or $LASTEXITCODE -or -not (Test-Path AppData)) { exit 9 }",
+    );
+    let simple = [
+        json!({"environment": {"A": "x"}, "remote-exec": {"inline": ["$a = 1; cd C:/; Get-Item b -ErrorAction SilentlyContinue"]}}),
+        task("exit 4"),
+        is_clean.clone(),
+        json!({"register": "long", "remote-exec": {"inline": ["Write-Host -NoNewline (\"ü`0\" * 50000)"]}}),
+        json!({"register": "next", "remote-exec": {"inline": ["[pscustomobject]@{Size = 7}"]}}),
+        json!({"file": {"destination": "seen", "content": "{{ results.long.stdout | length }} {{ results.next.stdout.split() }}"}}),
+    ];
+    assert_eq!(outcomes(&lab, &simple).join(" "), "0 4 0 0 0 0");
+    assert_eq!(
+        lab.read(&format!("{HOME}/seen")),
+        r#"100000 ["Size","----","7"]"#
+    );
+    assert_eq!(lab.powershell_starts(), 2);
+
+    let mut tasks = Vec::new();
+    lab.sh("rm -r .landfall");
+    for script in [
+        "$global:a = 1",
+        "$env:A = 'x'",
+        "Set-Item env:A x",
+        "Set-Variable a 1 -Scope Global",
+        "[Environment]::SetEnvironmentVariable('A', 'x')",
+    ] {
+        tasks.extend([task(script), is_clean.clone()]);
+    }
+    assert_eq!(outcomes(&lab, &tasks).concat(), "0".repeat(10));
+}
+
+#[test]
 fn failure_names_its_item_and_shows_no_secret() {
     let (mut lab, _host) = Lab::winrm();
     let secret = format!("it's-{}", "a-long-secret-".repeat(12));
