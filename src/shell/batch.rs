@@ -26,7 +26,7 @@ pub fn find_hazard(script: &str, values: &[Range<usize>]) -> Option<Hazard> {
         let is_in_call = before
             .split([' ', '\t', '@', '&', '|', '('])
             .any(|word| word.eq_ignore_ascii_case("call"));
-        let line = Line::of(before);
+        let line = Line::after(0, before);
         let place = if line.is_in_quotes {
             "between quotes"
         } else if line.is_escaping {
@@ -43,23 +43,26 @@ pub fn find_hazard(script: &str, values: &[Range<usize>]) -> Option<Hazard> {
     None
 }
 
-/// For each line, whether a statement ends with it.
-pub fn statement_ends(lines: &[&str]) -> Vec<bool> {
-    let mut ends = Vec::new();
-    let mut depth = 0_usize;
-    for text in lines {
-        let text = text.trim();
-        let is_comment = text.starts_with(':') || text.to_lowercase().starts_with("rem ");
-        if text.starts_with(')') {
-            depth = depth.saturating_sub(1);
+/// The stretches of `lines` that are each one statement, with its blocks. Comments and labels are in none.
+pub fn statements(lines: &[&str]) -> Vec<Range<usize>> {
+    let mut statements = Vec::new();
+    let mut start = None;
+    let mut depth = 0;
+    for (at, text) in lines.iter().enumerate() {
+        let code = text.trim_start_matches([' ', '\t', '@']).to_lowercase();
+        if code.trim().is_empty() || code.starts_with(':') || code.split(' ').next() == Some("rem")
+        {
+            continue;
         }
-        if text.ends_with('(') && !is_comment {
-            depth += 1;
+        let first = *start.get_or_insert(at);
+        let line = Line::after(depth, text);
+        depth = line.depth;
+        if depth == 0 && !line.is_escaping {
+            statements.push(first..at + 1);
+            start = None;
         }
-        let has_code = !text.is_empty() && !is_comment;
-        ends.push(has_code && depth == 0 && !Line::of(text).is_escaping);
     }
-    ends
+    statements
 }
 
 /// What is open at the end of a line.
@@ -67,16 +70,33 @@ pub fn statement_ends(lines: &[&str]) -> Vec<bool> {
 struct Line {
     is_in_quotes: bool,
     is_escaping: bool,
+    /// How many blocks.
+    depth: usize,
 }
 
 impl Line {
-    fn of(text: &str) -> Self {
-        let mut line = Self::default();
-        for character in text.chars() {
+    /// `depth` is that at its start.
+    fn after(depth: usize, text: &str) -> Self {
+        let mut line = Self {
+            depth,
+            ..Self::default()
+        };
+        let mut command_start = 0;
+        for (at, character) in text.char_indices() {
             match character {
                 _ if line.is_escaping => line.is_escaping = false,
                 '"' => line.is_in_quotes = !line.is_in_quotes,
-                '^' if !line.is_in_quotes => line.is_escaping = true,
+                _ if line.is_in_quotes => {}
+                '^' => line.is_escaping = true,
+                '&' | '|' => command_start = at + 1,
+                '(' if may_open_block(&text[command_start..at]) => {
+                    line.depth += 1;
+                    command_start = at + 1;
+                }
+                ')' if line.depth > 0 => {
+                    line.depth -= 1;
+                    command_start = at + 1;
+                }
                 _ => {}
             }
         }
@@ -84,9 +104,26 @@ impl Line {
     }
 }
 
+/// Among a command's arguments, a `(` is text. `before` is what there is of the command.
+fn may_open_block(before: &str) -> bool {
+    let before = before.to_lowercase();
+    let words = Vec::from_iter(
+        before
+            .split([' ', '\t', '@'])
+            .filter(|word| !word.is_empty()),
+    );
+    match words[..] {
+        [] | [.., "else" | "do" | "in"] if !words.contains(&"echo") => true,
+        ["if", ..] | ["else", "if", ..] => {
+            before.ends_with([' ', '\t']) && !words.contains(&"echo")
+        }
+        _ => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{find_hazard, quote, statement_ends};
+    use super::{find_hazard, quote, statements};
 
     #[test]
     fn value_is_refused_where_its_quotes_do_not_protect_it() {
@@ -111,18 +148,16 @@ mod tests {
 
     #[test]
     fn statement_goes_on_through_blocks_and_carets() {
-        let lines = [
-            "if exist a (",
-            "b",
-            ") else (",
-            "c",
-            ")",
-            "d ^",
-            "e",
-            ":label",
-            "",
-        ];
-        let ends = statement_ends(&lines);
-        assert_eq!(Vec::from_iter((0..9).filter(|at| ends[*at])), [4, 6]);
+        for (script, expected) in [
+            ("if exist a (\nb\n) else (\nc\n)\nd", "0..5 5..6"),
+            ("if exist a (\nb\nc )\nd", "0..3 3..4"),
+            ("for %%a in (1 2) do (\necho \")\" ^)\n)\nb", "0..3 3..4"),
+            ("echo :(\nif a==a echo (\ndir x(\nb", "0..1 1..2 2..3 3..4"),
+            ("a ^\nb\n:label\n\n@REM (\nc", "0..2 5..6"),
+        ] {
+            let found = statements(&Vec::from_iter(script.lines()));
+            let found = Vec::from_iter(found.iter().map(|range| format!("{range:?}")));
+            assert_eq!(found.join(" "), expected, "{script}");
+        }
     }
 }

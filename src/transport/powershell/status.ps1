@@ -1,5 +1,6 @@
 # Makes a script's exit status say whether it has failed. By itself PowerShell 5.1 passes over a
 # program that fails, and takes `False` for success. What is added keeps every line's number.
+$lf_is_command = { $args[0] -is [Management.Automation.Language.CommandAst] }
 
 function lf_parse([string]$text) {
     $tokens = $null; $errors = $null
@@ -37,7 +38,7 @@ function lf_is_condition($statement) {
 
 function lf_with_errexit([string]$text, $tree) {
     $after = [Collections.Generic.SortedDictionary[int, string]]::new()
-    foreach ($command in $tree.FindAll({ $args[0] -is [Management.Automation.Language.CommandAst] }, $true)) {
+    foreach ($command in $tree.FindAll($lf_is_command, $true)) {
         $statement = $command.Parent
         while ($statement.Parent -is [Management.Automation.Language.PipelineBaseAst]) { $statement = $statement.Parent }
         if (lf_is_unjudged $statement) { $after[$statement.Extent.EndOffset] = lf_exit_if_program_failed $statement }
@@ -61,7 +62,17 @@ function lf_is_unjudged($statement) {
     $is_in_block = $block -is [Management.Automation.Language.NamedBlockAst] -or $block -is [Management.Automation.Language.StatementBlockAst]
     if (-not $is_in_block -or (lf_is_data $statement)) { return $false }
     $next = $block.Statements.IndexOf($statement) + 1
-    $next -eq $block.Statements.Count -or $block.Statements[$next].Extent.Text -notmatch '\$(global:)?LASTEXITCODE|\$\?'
+    $next -eq $block.Statements.Count -or -not (lf_starts_by_reading_status $block.Statements[$next])
+}
+
+# Once it has run a command of its own, the status is that command's.
+function lf_starts_by_reading_status($statement) {
+    if ($statement -is [Management.Automation.Language.FunctionDefinitionAst]) { return $false }
+    $is_status = { $args[0] -is [Management.Automation.Language.VariableExpressionAst] -and $args[0].VariablePath.UserPath -in 'LASTEXITCODE', 'global:LASTEXITCODE', '?' }
+    $reading = $statement.Find($is_status, $true)
+    if (-not $reading) { return $false }
+    $first_command = $statement.Find($lf_is_command, $true)
+    -not $first_command -or $first_command.Extent.EndOffset -gt $reading.Extent.StartOffset
 }
 
 # It is inside a string, or inside a block that a command may read as text, as `-Filter {...}` is.

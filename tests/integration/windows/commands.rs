@@ -57,6 +57,11 @@ fn errexit_stops_at_a_cmdlet_or_a_program_that_fails() {
         ("Set-Content reached x\nif (", 1),
         ("exit 3", 3),
         (
+            "cmd /c exit 2\nif ($true) { cmd /c exit 0; if ($LASTEXITCODE) { exit 1 } }",
+            2,
+        ),
+        ("cmd /c exit 2\necho '$LASTEXITCODE'", 2),
+        (
             "cmd /c exit 1\nif ($LASTEXITCODE -gt 7) { exit 2 }\necho fine",
             0,
         ),
@@ -94,6 +99,11 @@ fn batch_stops_at_a_failure_unless_the_next_line_judges_it() {
     let cases = [
         ("cmd /c exit 5\necho x>reached", 5),
         ("cmd /c exit 1\nif errorlevel 8 exit /b 2\necho fine", 0),
+        (
+            "cmd /c exit 4\nrem errorlevel\ncmd /c exit 0 || exit /b %errorlevel%",
+            4,
+        ),
+        ("cmd /c exit 4 || echo handled\necho fine", 0),
         ("set A=1\nif not %A%==1 exit /b 2", 0),
     ];
     assert_statuses(&lab, json!({"shell": "cmd"}), &cases);
