@@ -13,13 +13,10 @@ function link_ask {
 
 # Windows must know whether it leads to a file or a folder, and cannot rename over a folder's link.
 function link_make([string]$path, [string]$target) {
-    if (-not (is_there $target)) { throw "$target does not exist, and on Windows a link's target must" }
-    $folder = [IO.Path]::GetDirectoryName($path)
-    lf_make_folder $folder
-    $new = [IO.Path]::Combine($folder, ".landfall-new-$([IO.Path]::GetFileName($path))")
-    if (is_there $new) { lf_remove_one $new }
+    if (-not (lf_is_there $target)) { throw "$target does not exist, and on Windows a link's target must" }
+    $new = lf_name_for_new $path
     $null = New-Item -ItemType SymbolicLink -Path $new -Value ([IO.Path]::GetFullPath($target))
-    try { if (is_there $path) { lf_remove_one $path } } catch { lf_remove_one $new; throw }
+    try { if (lf_is_there $path) { lf_remove_one $path } } catch { lf_remove_one $new; throw }
     if ([IO.Directory]::Exists($new)) { [IO.Directory]::Move($new, $path) } else { [IO.File]::Move($new, $path) }
 }
 

@@ -1,13 +1,10 @@
 # The first three arguments are the destination, the name of its list, and an owner, which is empty.
-#
-# A list has a line for each entry of the archive: a file's hash, or `folder`, and then its path.
 
 function unpack_is_whole([string]$root, [string]$list) {
-    foreach ($line in [IO.File]::ReadAllLines($list)) {
-        $hash, $name = $line.Split([char[]]' ', 2)
-        $path = [IO.Path]::Combine($root, $name)
-        if ($hash -eq 'folder') { $is_whole = [IO.Directory]::Exists($path) }
-        else { $is_whole = [IO.File]::Exists($path) -and (lf_hash $path) -eq $hash }
+    foreach ($entry in unpacked_entries $list) {
+        $path = [IO.Path]::Combine($root, $entry.Name)
+        if ($entry.Hash -eq 'folder') { $is_whole = [IO.Directory]::Exists($path) }
+        else { $is_whole = [IO.File]::Exists($path) -and (lf_hash $path) -eq $entry.Hash }
         if (-not $is_whole) { return $false }
     }
     $true
@@ -33,29 +30,29 @@ function unpack_extract([string]$archive, [string]$folder) {
         [IO.Compression.ZipFile]::ExtractToDirectory($archive, $folder)
     } elseif (-not (Get-Command tar.exe -ErrorAction Ignore)) {
         throw 'the host lacks tar.exe, which an archive other than zip needs'
-    } elseif ((lf_run_program 'tar.exe' '-xf ../archive' $folder @{}) -ne 0) {
+    } elseif ((lf_run_program 'tar.exe' "-xf `"$archive`"" $folder @{}) -ne 0) {
         throw 'the archive could not be unpacked'
     }
 }
 
 # Gives each entry in a folder, parents first, with its name after $strip folders are dropped.
-function unpack_entries([string]$folder, [int]$strip, [string]$prefix) {
+function unpack_walk([string]$folder, [int]$strip, [string]$prefix) {
     foreach ($path in [IO.Directory]::GetFileSystemEntries($folder)) {
         if (lf_link_target $path) { throw 'the archive holds a link, which is not unpacked on Windows' }
         $is_folder = [IO.Directory]::Exists($path)
         if ($strip -gt 0) {
-            if ($is_folder) { unpack_entries $path ($strip - 1) '' }
+            if ($is_folder) { unpack_walk $path ($strip - 1) '' }
             continue
         }
         $name = $prefix + [IO.Path]::GetFileName($path)
         @{ Path = $path; Name = $name; IsFolder = $is_folder }
-        if ($is_folder) { unpack_entries $path 0 "$name/" }
+        if ($is_folder) { unpack_walk $path 0 "$name/" }
     }
 }
 
 function unpack_refuse_misfit($entry, [string]$root) {
     $to = [IO.Path]::Combine($root, $entry.Name)
-    if (-not (is_there $to)) { return }
+    if (-not (lf_is_there $to)) { return }
     if (-not $entry.IsFolder) {
         if ([IO.Directory]::Exists($to) -and -not (lf_link_target $to)) { throw "$to is a folder on the host, and not in the archive" }
     } elseif (-not [IO.Directory]::Exists($to)) {
@@ -71,7 +68,7 @@ function unpack([string]$root, [string]$list, [string]$owner, [int]$strip, [stri
         param($scratch)
         if ($url) { fetch $url $sum "$scratch/archive" } else { [IO.File]::Move("$root/$list.archive", "$scratch/archive") }
         unpack_extract "$scratch/archive" "$scratch/all"
-        $entries = @(unpack_entries "$scratch/all" $strip '')
+        $entries = @(unpack_walk "$scratch/all" $strip '')
         if (-not $entries) { throw "the archive has nothing in it, after stripping $strip folders" }
         foreach ($entry in $entries) { unpack_refuse_misfit $entry $root }
         [string[]]$lines = foreach ($entry in $entries) {
@@ -85,7 +82,7 @@ function unpack([string]$root, [string]$list, [string]$owner, [int]$strip, [stri
             }
         }
         # The lists of archives that this one has replaced.
-        foreach ($old in [IO.Directory]::GetFiles($root, '.landfall-unpacked-????????????????')) {
+        foreach ($old in unpacked_lists $root) {
             if (-not (unpack_is_whole $root $old)) { [IO.File]::Delete($old) }
         }
         [IO.File]::WriteAllLines("$scratch/list", $lines)

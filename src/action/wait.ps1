@@ -19,7 +19,7 @@ function wait_until([string]$function) {
 }
 
 function wait_path([int]$seconds, [string]$path) {
-    if (-not [IO.File]::Exists($path) -and -not [IO.Directory]::Exists($path)) { throw "there is no $path" }
+    if (-not (lf_exists $path)) { throw "there is no $path" }
 }
 
 function wait_url([int]$seconds, [string]$url) {

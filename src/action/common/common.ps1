@@ -1,4 +1,5 @@
 # What the actions' own files share on Windows. A function that common.sh has too answers as that does.
+# Each takes the arguments of its namesake, even those that it has no use for.
 
 function read_file([string]$path, [long]$limit) {
     if ([IO.File]::Exists($path)) { lf_read $path $limit }
@@ -17,11 +18,6 @@ function set_attributes { }
 
 function with_slashes([string]$path) {
     $path.Replace('\', '/')
-}
-
-# Whether anything is there, even a link to nothing.
-function is_there([string]$path) {
-    [int][IO.FileInfo]::new($path).Attributes -ne -1
 }
 
 function has_content([string]$path) {
@@ -45,6 +41,22 @@ function real_path([string]$path) {
 # The same text for every spelling of one path.
 function comparable([string]$path) {
     (with_slashes $path).TrimEnd('/').ToLowerInvariant()
+}
+
+function comparable_place([string]$path) {
+    comparable (place_of ([IO.Path]::GetFullPath($path)))
+}
+
+# An unpack's list has a line for each entry of its archive: a file's hash, or `folder`, and its name.
+function unpacked_lists([string]$folder) {
+    [IO.Directory]::GetFiles($folder, '.landfall-unpacked-????????????????')
+}
+
+function unpacked_entries([string]$list) {
+    foreach ($line in [IO.File]::ReadAllLines($list)) {
+        $hash, $name = $line.Split([char[]]' ', 2)
+        @{ Hash = $hash; Name = $name }
+    }
 }
 
 # Remove-Item in 5.1 would empty the folder that a link leads to.

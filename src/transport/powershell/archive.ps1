@@ -1,9 +1,8 @@
 # Prints a file or a folder as a tar archive. Windows has had a tar program only since 2018.
 
 function lf_archive([string]$path, [string]$name) {
-    $real = lf_follow $path
-    if (-not [IO.File]::Exists($real) -and -not [IO.Directory]::Exists($real)) { throw "there is no $path" }
-    lf_archive_entry $real "./$name"
+    if (-not (lf_exists $path)) { throw "there is no $path" }
+    lf_archive_entry (lf_follow $path) "./$name"
     lf_output 'out' ([byte[]]::new(1024)) 1024
 }
 
@@ -37,10 +36,14 @@ function lf_archive_header([string]$name, [string]$type, [long]$size) {
     }
     $header = [byte[]]::new(512)
     [Array]::Copy($name_bytes, $header, [Math]::Min(100, $name_bytes.Length))
-    $octal_size = [Convert]::ToString($size, 8).PadLeft(11, '0')
-    # The mode, owner, group, size and time, a blank checksum, and the type.
-    $lf_utf8.GetBytes("0000644`00000000`00000000`0$octal_size`000000000000`0        $type").CopyTo($header, 100)
-    $lf_utf8.GetBytes('ustar  ').CopyTo($header, 257)
+    $fields = @(
+        @{ Name = 'mode'; At = 100; Text = '0000644' }
+        @{ Name = 'size'; At = 124; Text = [Convert]::ToString($size, 8).PadLeft(11, '0') }
+        @{ Name = 'checksum'; At = 148; Text = ' ' * 8 }
+        @{ Name = 'type'; At = 156; Text = $type }
+        @{ Name = 'format'; At = 257; Text = 'ustar  ' }
+    )
+    foreach ($field in $fields) { $lf_utf8.GetBytes($field.Text).CopyTo($header, $field.At) }
     $sum = 0
     foreach ($byte in $header) { $sum += $byte }
     $lf_utf8.GetBytes([Convert]::ToString($sum, 8).PadLeft(6, '0') + "`0").CopyTo($header, 148)

@@ -7,8 +7,7 @@ $lf_home = if ($env:USERPROFILE) { $env:USERPROFILE } else { $HOME }
 $lf = @{
     # Lines that have come while a command ran, and the read that is under way.
     Waiting = [Collections.Generic.Queue[string]]::new(); Reading = $null; IsClosed = $false
-    # Of the current request.
-    Status = 0; Item = '-'; Line = '-'; MustStop = $false; HasStopped = $false
+    # As lf_setting has left them. lf_begin adds what belongs to one request.
     Environment = @{}; WorkingFolder = ''
     # Where scripts go, and a PowerShell that waits for the next.
     Scratch = ''; Worker = $null
@@ -33,7 +32,12 @@ function lf_print([string]$text, [string]$stream = 'out') {
 # .NET knows neither PowerShell's drives nor its current folder.
 function lf_path([string]$path) {
     if ($path -match '^[A-Z]:$') { $path += '/' }
-    $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($path)
+    try {
+        $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($path)
+    } catch [Management.Automation.DriveNotFoundException] {
+        # An earlier step may be what makes it.
+        $path
+    }
 }
 
 # Takes the folder for scripts, if the user has chosen one.
@@ -96,11 +100,11 @@ function lf_call([string]$line) {
 }
 
 # After a failure, the rest of a request is passed over.
-function lf_do([string]$verb, [string]$rest) {
+function lf_try([string]$function, [string]$words) {
     if ($lf.Status -ne 0) { return }
     try {
         if ($lf.MustStop) { lf_heed_stop }
-        if ($verb -eq 'data') { lf_append ([Convert]::FromBase64String($rest)) } else { lf_call $rest }
+        & $function $words
     } catch {
         if (-not $lf.HasStopped) { lf_print "$($_.Exception.GetBaseException().Message)`n" 'err' }
         $lf.Status = 1
@@ -108,7 +112,11 @@ function lf_do([string]$verb, [string]$rest) {
 }
 
 function lf_begin {
-    $lf.Status = 0; $lf.Item = '-'; $lf.Line = '-'; $lf.MustStop = $false; $lf.HasStopped = $false
+    $lf.Status = 0
+    $lf.Item = '-'
+    $lf.Line = '-'
+    $lf.MustStop = $false
+    $lf.HasStopped = $false
 }
 
 function lf_end {
@@ -125,13 +133,14 @@ $lf_serve = {
         switch ($lf_verb) {
             'begin' { lf_begin }
             'define' { . ([ScriptBlock]::Create($lf_utf8.GetString([Convert]::FromBase64String($lf_rest)))) }
+            'do' { lf_try 'lf_call' $lf_rest }
+            'data' { lf_try 'lf_append' $lf_rest }
             'ask' {
-                lf_do 'do' $lf_rest
+                lf_try 'lf_call' $lf_rest
                 lf_say "reply $($lf.Status)"
                 if (-not $lf.HasStopped) { $lf.Status = 0 }
             }
             'end' { lf_end }
-            default { lf_do $lf_verb $lf_rest }
         }
     }
     lf_discard

@@ -11,10 +11,20 @@ function lf_open_to_read([string]$path) {
     [IO.File]::Open($path, 'Open', 'Read', 'ReadWrite, Delete')
 }
 
+# Whether anything is there, even a link to nothing.
+function lf_is_there([string]$path) {
+    [int][IO.FileInfo]::new($path).Attributes -ne -1
+}
+
+# Whether it leads to a file or a folder.
+function lf_exists([string]$path) {
+    $real = lf_follow $path
+    [IO.File]::Exists($real) -or [IO.Directory]::Exists($real)
+}
+
 # The full path that a symlink or a junction holds. Not every reparse point is one of those.
 function lf_link_target([string]$path) {
-    $attributes = [int][IO.FileInfo]::new($path).Attributes
-    if ($attributes -eq -1 -or -not ($attributes -band [int][IO.FileAttributes]::ReparsePoint)) { return }
+    if (-not (lf_is_there $path) -or -not [IO.File]::GetAttributes($path).HasFlag([IO.FileAttributes]::ReparsePoint)) { return }
     $item = Get-Item -LiteralPath $path -Force
     if ($item.LinkType -notin 'SymbolicLink', 'Junction') { return }
     $target = @($item.Target)[0] -replace '^\\[\\?]\?\\'
@@ -31,14 +41,13 @@ function lf_follow([string]$path) {
     throw "$path is a link that leads back to itself"
 }
 
-# Gives KIND LINK SIZE HASH. It takes the path as text, since its drive may be yet to come.
-function lf_describe([string]$text, [string]$wants_hash) {
+# Gives KIND LINK SIZE HASH.
+function lf_describe([string]$path, [string]$wants_hash) {
     try {
-        $path = lf_path $text
         $real = lf_follow $path
     } catch {
         if ($_.Exception.GetBaseException() -is [UnauthorizedAccessException]) { return 'hidden - 0 -' }
-        return 'missing - 0 -'
+        return 'missing link 0 -'
     }
     $link = if ($real -ceq $path) { '-' } else { 'link' }
     if ([IO.Directory]::Exists($real)) { return "folder $link 0 -" }

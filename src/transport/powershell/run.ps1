@@ -36,7 +36,7 @@ function lf_hand_over([string]$script, [string[]]$settings, [bool]$keeps_worker)
     foreach ($name in $lf.Environment.Keys) { $words += $name, $lf.Environment[$name] }
     $encoded = foreach ($word in $words) { [Convert]::ToBase64String($lf_utf8.GetBytes($word)) }
     $lf.Worker.Process.StandardInput.Write("$($encoded -join ' ')`n")
-    lf_attend $lf.Worker $mark
+    if ($keeps_worker) { lf_attend_to_mark $lf.Worker $mark } else { lf_attend_to_exit $lf.Worker }
     if ([IO.File]::Exists("$script.end")) {
         $status, $line = [IO.File]::ReadAllText("$script.end").Split(' ')
         $lf.Status = [int]$status
@@ -48,7 +48,7 @@ function lf_hand_over([string]$script, [string[]]$settings, [bool]$keeps_worker)
 
 # Takes the path of `creates`, and then the arguments of lf_run if there is an `unless`.
 function lf_guard([string]$creates) {
-    if ($creates -and (lf_describe $creates) -match '^(file|folder) ') { return }
+    if ($creates -and (lf_exists (lf_path $creates))) { return }
     if ($args) { lf_run @args } else { $lf.Status = 1 }
 }
 

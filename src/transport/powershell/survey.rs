@@ -19,8 +19,7 @@ pub fn word(survey: &Survey) -> Request {
     let mut request = Request::default();
     let mut probe = LOOP.call("lf_probe");
     for probed in &survey.probe.paths {
-        let path = probed.path.as_os_str().as_encoded_bytes();
-        probe = probe.text(path).flag(probed.wants_hash);
+        probe = probe.path(&probed.path).flag(probed.wants_hash);
     }
     request.ask(&probe);
     for query in &survey.queries {

@@ -22,6 +22,7 @@ function lf_is_trace($node) {
     switch ($node.GetType().Name) {
         'CommandAst' { $node.GetCommandName() -notin $lf_traceless_commands }
         'AssignmentStatementAst' { $node.Left.Extent.Text -notmatch '^(\[\w+\])?\$\w+$' }
+        'UnaryExpressionAst' { $node.TokenKind -match 'PlusPlus|MinusMinus' -and $node.Child.Extent.Text -notmatch '^\$\w+$' }
         # A method of text can hold no file open.
         'InvokeMemberExpressionAst' { $node.Member.Extent.Text -notmatch '^(Trim\w*|Split|Replace|Contains|StartsWith|EndsWith|Substring|To(Lower|Upper|String))$' }
         'TypeDefinitionAst' { $true }

@@ -20,9 +20,15 @@ function lf_run_script([string]$lf_script, [string]$lf_mode) {
             $global:LASTEXITCODE = 1
         }
     }
-    if ($lf_mode -eq 'check') { $lf_values | Out-Default }
-    foreach ($lf_value in $lf_values) { $lf_is_false = $lf_value -is [bool] -and -not $lf_value }
-    $global:lf_status = if (-not $lf_has_passed -and $LASTEXITCODE) { $LASTEXITCODE } elseif (-not $lf_has_passed -or $lf_is_false) { 1 } else { 0 }
+    $lf_last_value = $null
+    if ($null -ne $lf_values) {
+        $lf_values | Out-Default
+        $lf_last_value = @($lf_values)[-1]
+    }
+    if (-not $lf_has_passed -and $LASTEXITCODE) { $global:lf_status = $LASTEXITCODE }
+    elseif (-not $lf_has_passed) { $global:lf_status = 1 }
+    elseif ($lf_last_value -is [bool] -and -not $lf_last_value) { $global:lf_status = 1 }
+    else { $global:lf_status = 0 }
 }
 
 while ($lf_job = $lf_stdin.ReadLine()) {
@@ -39,6 +45,7 @@ while ($lf_job = $lf_stdin.ReadLine()) {
     # The other views quote the script, and cut it short where a secret would no longer be recognised.
     $global:ErrorView = if ($lf_is_discreet) { 'CategoryView' } else { $lf_usual_view }
     $global:LASTEXITCODE = $global:lf_failed_line = $null
+    # The %s of a `validate` stands for this.
     $lf_new = $env:lf_new
 
     lf_run_script $lf_script $lf_mode

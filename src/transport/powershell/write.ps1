@@ -2,11 +2,22 @@
 $lf_staged = [Collections.Generic.List[hashtable]]::new()
 
 function lf_expect_nothing([string]$path) {
-    if ([int][IO.FileInfo]::new($path).Attributes -ne -1) { $lf.Status = 'exists' }
+    if (lf_is_there $path) { $lf.Status = 'exists' }
 }
 
 function lf_make_folder([string]$path) {
+    if (-not [IO.Directory]::Exists([IO.Path]::GetPathRoot($path))) { throw "the drive of $path does not exist" }
     $null = [IO.Directory]::CreateDirectory($path)
+}
+
+# Gives a free name beside a path. It ends as that does, by which a validator may tell its format.
+function lf_name_for_new([string]$path) {
+    $folder = [IO.Path]::GetDirectoryName($path)
+    lf_make_folder $folder
+    $new = [IO.Path]::Combine($folder, ".landfall-new-$([IO.Path]::GetFileName($path))")
+    # A lost connection has left it.
+    if (lf_is_there $new) { lf_remove_one $new }
+    $new
 }
 
 # Starts the new file for a destination. A link there is written through, unless $replaces_link.
@@ -15,12 +26,7 @@ function lf_open([string]$destination, [string]$replaces_link) {
     if ([IO.Directory]::Exists($destination) -and -not (lf_link_target $destination)) {
         throw "$destination is a folder: end the destination with / to put a file inside it"
     }
-    $folder = [IO.Path]::GetDirectoryName($destination)
-    lf_make_folder $folder
-    # It ends as the old name does, by which a validator may tell its format. The next try replaces
-    # one that a lost connection has left.
-    $new = [IO.Path]::Combine($folder, ".landfall-new-$([IO.Path]::GetFileName($destination))")
-    [IO.File]::Delete($new)
+    $new = lf_name_for_new $destination
     $lf_staged.Add(@{ New = $new; Destination = $destination; Stream = [IO.File]::Open($new, 'CreateNew', 'Write') })
 }
 
@@ -28,7 +34,8 @@ function lf_newest {
     $lf_staged[$lf_staged.Count - 1]
 }
 
-function lf_append([byte[]]$bytes) {
+function lf_append([string]$base64) {
+    $bytes = [Convert]::FromBase64String($base64)
     (lf_newest).Stream.Write($bytes, 0, $bytes.Length)
 }
 

@@ -86,9 +86,18 @@ fn wait_goes_on_once_ready_and_says_what_it_waited_for() {
         &format!("wait: {{port: {port}, address: 127.0.0.1}}"),
         &format!("wait: {{url: '{url}/health'}}"),
         "wait: {path: C:/Users}",
+        "absent: {path: Q:/a/b}",
         &format!("name: last, timeout: 3s, wait: {{url: '{url}/missing'}}"),
     ]);
     let run = lab.run("apply --json");
     assert_eq!(run.exits(1).steps("timed_out"), ["win last"]);
     run.says(&format!("waits for {url}/missing"));
+    lab.tasks(&["timeout: 3s, wait: {path: Q:/ready}"])
+        .run("apply")
+        .exits(1)
+        .says("timed out after 3s");
+    lab.tasks(&["file: {content: x, destination: Q:/a}"])
+        .run("apply")
+        .exits(1)
+        .says("the drive of Q:");
 }

@@ -193,12 +193,13 @@ fn script_leaves_nothing_for_the_next_and_simple_ones_share_a_start() {
         "$global:a = 1",
         "$env:A = 'x'",
         "Set-Item env:A x",
+        "$env:A++",
         "Set-Variable a 1 -Scope Global",
         "[Environment]::SetEnvironmentVariable('A', 'x')",
     ] {
         tasks.extend([task(script), is_clean.clone()]);
     }
-    assert_eq!(outcomes(&lab, &tasks).concat(), "0".repeat(10));
+    assert_eq!(outcomes(&lab, &tasks).concat(), "0".repeat(12));
 }
 
 #[test]
