@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::{Deref, Index, IndexMut};
 use std::sync::Arc;
 
-use crate::connection::Platform;
+use crate::connection::{Connection, Platform};
 use crate::inventory::Host;
 use crate::playbook::Play;
 use crate::state::{SavedHooks, SavedHost};
@@ -71,15 +71,14 @@ impl FleetHost {
         })
     }
 
-    /// For a host whose settings do not say.
-    pub fn platform_by_banner(&self) -> Option<Platform> {
+    /// By `connection`, else by its banner, else as at the last apply.
+    pub fn platform(&self, connection: &Connection) -> Option<Platform> {
         let was_windows = self
             .saved
             .as_ref()
             .is_some_and(|it| it.description.is_windows);
-        self.banner
-            .get()
-            .or(was_windows.then_some(Platform::Windows))
+        let known = connection.platform().or(self.banner.get());
+        known.or(was_windows.then_some(Platform::Windows))
     }
 
     pub fn is_successor(&self) -> bool {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::fleet::Today;
-use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate, Key};
+use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate, Key, Platform};
 use crate::inventory::Host;
 use crate::secret;
 use crate::state::Description;
@@ -13,7 +13,12 @@ use crate::template::{self, Layers};
 use crate::yaml::Text;
 
 /// It holds no secret. `plays` are those that cover the host.
-pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
+pub fn describe(
+    host: &Host,
+    platform: Option<Platform>,
+    plays: Vec<String>,
+    today: Today,
+) -> Description {
     let mut connection_templates = BTreeMap::new();
     for (key, setting) in host.connection.settings() {
         if is_secret(key, &setting.value)
@@ -38,7 +43,7 @@ pub fn describe(host: &Host, plays: Vec<String>, today: Today) -> Description {
         plays,
         origin: today.inventory.origin.clone(),
         is_from_terraform: host.is_from_terraform,
-        is_windows: false,
+        is_windows: platform == Some(Platform::Windows),
         facts: serde_json::Map::new(),
     }
 }

@@ -41,7 +41,7 @@ impl Change {
             flags: Connection::default(),
         };
         for (row, host) in (1..).zip(&change.inventory.hosts) {
-            let description = describe(host, Vec::new(), change.today());
+            let description = describe(host, None, Vec::new(), change.today());
             let host_key = Some(format!("key of {}", host.name));
             change.saved.push(SavedHost {
                 row,

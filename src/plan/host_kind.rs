@@ -1,16 +1,12 @@
 //! Which kind of host a step runs on, and what that kind cannot do.
 
-use super::{Plan, Rendered, Step};
+use super::{Plan, Rendered, Step, ssm_limits};
 use crate::connection::{Connection, Key, Platform};
-use crate::diagnostic::{Error, Kind, Result, error};
+use crate::diagnostic::{Kind, Result, error};
 use crate::lifecycle::HostId;
 use crate::playbook::Task;
-use crate::secret;
 use crate::shell::Shell;
-use crate::template::{Quoting, SECRETS, Template, Value, quote_for};
-
-/// Each 45 KB of it takes a command of its own.
-const LARGEST_FILE_THROUGH_SSM: u64 = 16 << 20;
+use crate::template::{Quoting, Value, quote_for};
 
 #[derive(Clone, Copy, Default)]
 pub struct HostKind {
@@ -26,7 +22,7 @@ impl HostKind {
 }
 
 impl Plan<'_> {
-    /// It is needed in order to render the step, which will report what is wrong with its keys.
+    /// Errors in `delegate_to` and `connection` are passed over here: rendering reports them.
     pub(super) fn host_kind(&self, step: Step) -> HostKind {
         let task = self.task(step);
         if task.action.runs_locally() {
@@ -50,7 +46,7 @@ impl Plan<'_> {
     pub(super) fn kind_of(&self, host: HostId, overlay: &Connection, guess: Platform) -> HostKind {
         let host = &self.context.fleet[host];
         let connection = host.connection.merged(overlay);
-        let platform = connection.platform().or(host.platform_by_banner());
+        let platform = host.platform(&connection);
         HostKind {
             platform: platform.unwrap_or(guess),
             is_ssm: connection.is_ssm(),
@@ -70,33 +66,6 @@ impl Plan<'_> {
             }
         }
         overlay
-    }
-
-    /// For what rendering does not show before the run: a hook's secret, or a sensitive result.
-    pub(super) fn refuse_later_secret_for_ssm(&self, step: Step) -> Result<()> {
-        let task = self.task(step);
-        if !task.connects() || !self.host_kind(step).is_ssm || self.has_late_condition(step) {
-            return Ok(());
-        }
-        let mut sent: Vec<&Template> = task.action.templates();
-        sent.extend(
-            task.template_files
-                .iter()
-                .chain(&task.check)
-                .chain(&task.unless),
-        );
-        sent.extend(task.environment.iter().map(|(_, value)| value));
-        let names_secret = task.is_hook() && sent.iter().any(|it| task.reads(it, SECRETS));
-        let mut producers = task
-            .needs
-            .iter()
-            .map(|need| self.locate(step, need.producer));
-        let reads_secret_result = producers.any(|it| self.task_by_id(it).sensitive)
-            && sent.iter().any(|it| task.reads(it, "results"));
-        if (names_secret || reads_secret_result) && !self.is_plainly_skipped(step) {
-            return Err(logged_by_aws("this step holds a secret"));
-        }
-        Ok(())
     }
 }
 
@@ -131,33 +100,7 @@ pub(super) fn refuse_rendered(task: &Task, rendered: &Rendered, kind: HostKind) 
             .hint("log in as an administrator, and set `become: false` for these hosts"));
     }
     if kind.is_ssm {
-        refuse_for_ssm(task, rendered)?;
+        ssm_limits::refuse(task, rendered)?;
     }
     Ok(())
-}
-
-fn refuse_for_ssm(task: &Task, rendered: &Rendered) -> Result<()> {
-    if task.sensitive {
-        return Err(logged_by_aws("this step is `sensitive`"));
-    }
-    let is_in_guard = rendered.guard.iter().any(|guard| {
-        let creates = guard.creates.as_ref().map(|path| path.to_string_lossy());
-        creates.is_some_and(|path| secret::is_in(&*path)) || guard.unless.iter().any(secret::is_in)
-    });
-    if is_in_guard || rendered.work.sends_secret() {
-        return Err(logged_by_aws("this step holds a secret"));
-    }
-    if rendered.work.largest_file() > LARGEST_FILE_THROUGH_SSM {
-        let limit = LARGEST_FILE_THROUGH_SSM >> 20;
-        return Err(error!("`type: ssm` sends no file larger than {limit} MiB")
-            .of_kind(Kind::Unsupported)
-            .hint("have the host `download` it, or use `type: ssh` with `tunnel: ssm`"));
-    }
-    Ok(())
-}
-
-fn logged_by_aws(problem: &str) -> Error {
-    error!("{problem}, and AWS logs all that goes through `type: ssm`")
-        .of_kind(Kind::Unsupported)
-        .hint("use `type: ssh` with `tunnel: ssm`, or have the host fetch the secret itself")
 }

@@ -24,6 +24,7 @@ mod scope;
 mod secrets;
 mod serial;
 mod sole_claims;
+mod ssm_limits;
 mod stand_ins;
 mod standing;
 #[cfg(test)]

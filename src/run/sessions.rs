@@ -118,6 +118,9 @@ impl<'a> Sessions<'a> {
 
 /// A tunnel, a proxy, a relay or a shell on this machine needs more than a plain socket.
 fn descriptors_per_session(plan: &Plan) -> usize {
+    const WITH_SOCKET: usize = 2;
+    const WITH_PIPES: usize = 4;
+    const WITH_RELAY: usize = 6;
     const INDIRECT: [Key; 6] = [
         Key::Tunnel,
         Key::Type,
@@ -138,10 +141,10 @@ fn descriptors_per_session(plan: &Plan) -> usize {
     };
     let has_indirect_hosts = connections().any(|it| it.has_any(&INDIRECT));
     if connections().any(|it| it.is_winrm() || it.is_ssm()) {
-        6
+        WITH_RELAY
     } else if has_local_steps || has_indirect_hosts {
-        4
+        WITH_PIPES
     } else {
-        2
+        WITH_SOCKET
     }
 }

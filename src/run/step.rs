@@ -76,6 +76,8 @@ pub struct ActiveStep {
     pub retries: u32,
     /// How often its connection was lost under a question.
     pub lost_questions: u32,
+    /// Its host's banner has shown another platform than was guessed.
+    pub was_rendered_anew: bool,
     /// For a step that reboots: the host's, from before.
     pub boot_id: Option<BootId>,
 }
@@ -88,6 +90,7 @@ impl ActiveStep {
             phase: Phase::Deciding,
             retries: 0,
             lost_questions: 0,
+            was_rendered_anew: false,
             boot_id: None,
         }
     }

@@ -30,6 +30,8 @@ pub enum Argument {
 }
 
 impl Library {
+    pub const NONE: Self = Self::of_sh(&[]);
+
     pub const fn of_sh(sh: &'static [&'static str]) -> Self {
         Self {
             sh,

@@ -46,7 +46,35 @@ pub trait Wire: Send {
     }
 }
 
-pub fn write_what_fits(wire: &mut dyn Wire, unsent: &mut VecDeque<u8>) -> io::Result<()> {
+/// Writes and reads what can be without waiting. Returns whether anything moved.
+pub fn pump(
+    wire: &mut dyn Wire,
+    unsent: &mut VecDeque<u8>,
+    mut hear: impl FnMut(Stream, &[u8]) -> io::Result<()>,
+) -> io::Result<bool> {
+    let unsent_before = unsent.len();
+    let mut failure = write_what_fits(wire, unsent).err();
+    let mut buffer = [0; 32 << 10];
+    let mut has_heard = false;
+    for stream in [Stream::Stdout, Stream::Stderr] {
+        match attempt(wire.read(stream, &mut buffer)) {
+            Ok(None) => {}
+            Ok(Some(0)) => failure = failure.or_else(|| Some(closed())),
+            Ok(Some(count)) => {
+                hear(stream, &buffer[..count])?;
+                has_heard = true;
+            }
+            Err(cause) => failure = failure.or(Some(cause)),
+        }
+    }
+    match failure {
+        // A host's last words come before the news that it has gone.
+        Some(failure) if !has_heard => Err(failure),
+        _ => Ok(has_heard || unsent.len() < unsent_before),
+    }
+}
+
+fn write_what_fits(wire: &mut dyn Wire, unsent: &mut VecDeque<u8>) -> io::Result<()> {
     while !unsent.is_empty() {
         let (bytes, _) = unsent.as_slices();
         let Some(count @ 1..) = attempt(wire.write(bytes))? else {

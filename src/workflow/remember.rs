@@ -4,7 +4,6 @@ use indexmap::IndexSet;
 
 use super::deployment::Deployment;
 use super::invocation::HostAccess;
-use crate::connection::Platform;
 use crate::diagnostic::Result;
 use crate::lifecycle::{Fleet, HostId, HostSet, describe};
 use crate::plan::{Plan, Rewrite};
@@ -84,9 +83,12 @@ impl Deployment<'_> {
     pub fn entry(&self, plan: &Plan, id: HostId, access: &HostAccess) -> HostEntry {
         let host = &self.fleet[id];
         let plays = plan.plays_of(id).map(|play| play.name.clone()).collect();
-        let mut description = describe(host, plays, self.project.today());
-        let platform = host.connection.platform().or(host.platform_by_banner());
-        description.is_windows = platform == Some(Platform::Windows);
+        let mut description = describe(
+            host,
+            host.platform(&host.connection),
+            plays,
+            self.project.today(),
+        );
         if let Some(saved) = &host.saved {
             description.facts.clone_from(&saved.description.facts);
         }

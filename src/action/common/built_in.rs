@@ -77,8 +77,8 @@ pub trait Wanted: Send + Sync {
 pub struct BuiltInWork {
     pub wanted: Box<dyn Wanted>,
     pub holds_secret: bool,
-    /// Its environment or its `validate` holds one.
-    pub(super) runs_secret: bool,
+    /// In its environment or its `validate`, as opposed to what it writes.
+    pub(super) has_secret_in_command: bool,
     pub(super) setting: Setting,
 }
 
@@ -142,18 +142,20 @@ impl<B: BuiltIn> Action for Compiled<B> {
         let mut reader = Reader {
             rendering,
             texts: Vec::new(),
-            runs_secret: false,
+            has_secret_in_command: false,
         };
         let wanted = self.keys.render(&mut reader);
         let wanted = wanted.map_err(|failure| failure.at(&self.place))?;
         let Reader {
-            texts, runs_secret, ..
+            texts,
+            has_secret_in_command,
+            ..
         } = reader;
         rendering.add_part("the task", &texts);
         Ok(Work::BuiltIn(BuiltInWork {
             wanted,
             holds_secret: rendering.is_sensitive || texts.iter().any(secret::is_in),
-            runs_secret: runs_secret || rendering.setting.holds_secret(),
+            has_secret_in_command: has_secret_in_command || rendering.setting.holds_secret(),
             setting: rendering.setting.clone(),
         }))
     }

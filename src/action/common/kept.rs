@@ -33,6 +33,14 @@ pub enum Extent {
 }
 
 impl Kept {
+    /// Every path starts with the empty one.
+    pub fn anywhere() -> Self {
+        Self {
+            path: PathBuf::new(),
+            extent: Extent::Somewhere,
+        }
+    }
+
     pub fn needs(&self, path: &Path) -> bool {
         let keeps_content = !matches!(self.extent, Extent::Itself | Extent::File);
         let is_inside_kept = keeps_content && path.starts_with(&self.path);

@@ -15,8 +15,8 @@ pub struct Reader<'a, 'b> {
     pub rendering: &'a mut Rendering<'b>,
     /// All that it has read, for the step's fingerprint.
     pub(super) texts: Vec<String>,
-    /// Its `validate` holds one.
-    pub(super) runs_secret: bool,
+    /// That of its `validate`.
+    pub(super) has_secret_in_command: bool,
 }
 
 pub struct LocalFile {
@@ -125,7 +125,7 @@ impl Reader<'_, '_> {
         let command = self
             .rendering
             .validator(field.as_ref().map(Field::template))?;
-        self.runs_secret |= command.as_ref().is_some_and(Command::holds_secret);
+        self.has_secret_in_command |= command.as_ref().is_some_and(Command::holds_secret);
         Ok(command)
     }
 

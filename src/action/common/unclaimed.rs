@@ -63,7 +63,7 @@ impl Unclaimed {
             wanted: Box::new(self),
             // We no longer know what it holds.
             holds_secret: true,
-            runs_secret: false,
+            has_secret_in_command: false,
             setting: Setting::default(),
         })
     }

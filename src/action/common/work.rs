@@ -209,7 +209,7 @@ impl Work {
                 let is_in_validator = delivery.validate.iter().any(Command::holds_secret);
                 delivery.holds_secret() || is_in_path || is_in_validator
             }
-            Self::BuiltIn(work) => work.holds_secret || work.runs_secret,
+            Self::BuiltIn(work) => work.holds_secret || work.has_secret_in_command,
             Self::Remark(_) => false,
         }
     }

@@ -49,14 +49,15 @@ impl Variables<'_> {
     }
 
     /// For a variable that landfall cannot obey. The host is then listed, and not connected to.
-    pub fn refuse(&mut self, key: Key, name: &str, value: &str) {
+    pub fn refuse(&mut self, name: &str, value: &str) {
         let why = format!("`ansible_{name}={value}` is not supported");
         let source = format!("{}: ansible_{name}", self.host);
         self.skipped.push(Skipped::new(
             source,
             format!("it is not supported, so {NOT_CONNECTED}"),
         ));
-        self.unknown.push((key, why));
+        // `type` stays as it is, for the listing. Without `https` there is no connecting either.
+        self.unknown.push((Key::Https, why));
     }
 
     pub fn get(&mut self, key: Key, names: &[&str]) -> Option<String> {

@@ -27,7 +27,7 @@ pub fn settings(variables: &mut Variables) -> Vec<(Key, String)> {
         if let Some(value) = variables.get(Key::Https, &[name])
             && !obeyed.contains(&value.as_str())
         {
-            variables.refuse(Key::Https, name, &value);
+            variables.refuse(name, &value);
         }
     }
     let mut settings = variables.settings(VARIABLES);
@@ -42,7 +42,7 @@ pub fn settings(variables: &mut Variables) -> Vec<(Key, String)> {
     let uses_ntlm = uses_ntlm(variables);
     let encryption = variables.get(Key::UseNtlm, &["winrm_message_encryption"]);
     if encryption.as_deref() == Some("always") && !uses_ntlm {
-        variables.refuse(Key::UseNtlm, "winrm_message_encryption", "always");
+        variables.refuse("winrm_message_encryption", "always");
     }
     settings.extend([
         (Key::Https, is_https.to_string()),
@@ -70,6 +70,6 @@ fn uses_ntlm(variables: &mut Variables) -> bool {
             _ => {}
         }
     }
-    variables.refuse(Key::UseNtlm, "winrm_transport", &written);
+    variables.refuse("winrm_transport", &written);
     false
 }

@@ -132,12 +132,9 @@ impl Decider<'_> {
 
     pub(super) fn kept_at(&self, step: Step, template: &Template, extent: Extent) -> Option<Kept> {
         let plan = self.plan;
-        // Windows has many spellings of a path, so that it could be any.
+        // Only a Windows host can tell which spellings are one path.
         if plan.host_kind(step).platform == Platform::Windows {
-            return Some(Kept {
-                path: PathBuf::new(),
-                extent: Extent::Somewhere,
-            });
+            return Some(Kept::anywhere());
         }
         let results = self.results(step);
         let lacks_item = plan.is_whole_loop(step) && !template.is_literal();

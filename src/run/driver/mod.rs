@@ -349,11 +349,11 @@ impl<'p> Driver<'p, '_> {
 
     /// The host's SSH banner has shown that it runs `platform`.
     fn render_anew(&mut self, active: &mut ActiveStep, host: HostId, platform: Platform) -> Next {
-        if active.has_run() || active.lost_questions >= MOST_LOST_QUESTIONS {
+        if active.has_run() || active.was_rendered_anew {
             let why = "the host's platform keeps changing: set `target_platform`";
             return end(Outcome::Unreachable, why);
         }
-        active.lost_questions += 1;
+        active.was_rendered_anew = true;
         active.phase = Phase::Deciding;
         self.plan.context.fleet[host].banner.set(Some(platform));
         self.unsaved_platforms.push((host, platform));

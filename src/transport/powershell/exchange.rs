@@ -16,6 +16,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 const MOST_UNSENT: usize = 256 << 10;
 
 /// What happens before a request's end.
+#[derive(Clone, Copy)]
 pub enum Event<'a> {
     Output(Stream, &'a [u8]),
     Reply(i32),
@@ -56,7 +57,7 @@ pub fn exchange(
         bad_source: None,
     };
     loop {
-        while let Some(frame) = exchange.channel.frames.pop_front() {
+        while let Some(frame) = exchange.channel.next_frame() {
             match frame {
                 Frame::Output(stream, bytes) => hear(Event::Output(stream, &bytes)),
                 Frame::Reply(status) => hear(Event::Reply(status)),

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::shell::without_comments;
 
 const BOOT: &str = include_str!("boot.ps1");
-const LOOP: [&str; 7] = [
+const LOOP_FILES: [&str; 7] = [
     include_str!("core.ps1"),
     include_str!("run.ps1"),
     include_str!("process.ps1"),
@@ -29,7 +29,7 @@ pub fn boot_command() -> String {
 pub fn first_line() -> String {
     let worker = BASE64_STANDARD.encode(without_comments(include_str!("worker.ps1")));
     let boot = without_comments(BOOT).replace('\n', "; ");
-    let library = without_comments(&LOOP.concat());
+    let library = without_comments(&LOOP_FILES.concat());
     BASE64_STANDARD.encode(format!(
         "{library}\n$lf_worker = '{worker}'\n$lf_boot = '{boot}'\n. $lf_serve"
     ))

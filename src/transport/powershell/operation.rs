@@ -15,11 +15,13 @@ use crate::transport::paths::remote_name;
 
 /// What makes a script fail.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Judging {
-    AnyStatement,
-    LastStatement,
-    /// As that, and also a last value that is false.
-    AsCheck,
+pub enum Mode {
+    /// Any statement.
+    Errexit,
+    /// The last statement.
+    Plain,
+    /// Any error, the last statement, or a last value that is false.
+    Check,
 }
 
 pub fn word(operation: &Operation, request: &mut Request) {
@@ -35,21 +37,25 @@ pub fn word(operation: &Operation, request: &mut Request) {
     }
 }
 
-pub fn run(shell: Shell, judging: Judging, text: &str) -> HostCall {
-    let mode = match judging {
-        Judging::AnyStatement => "errexit",
-        Judging::LastStatement => "plain",
-        Judging::AsCheck => "check",
+pub fn run(shell: Shell, mode: Mode, text: &str) -> HostCall {
+    with_script(LOOP.call("lf_run"), shell, mode, text)
+}
+
+/// Adds the arguments of `lf_run`.
+fn with_script(call: HostCall, shell: Shell, mode: Mode, text: &str) -> HostCall {
+    let (language, script) = match shell {
+        Shell::Cmd => ("cmd", batch_file::of(text, mode == Mode::Errexit)),
+        Shell::PowerShell | Shell::Sh => ("powershell", text.to_owned()),
     };
-    let call = LOOP.call("lf_run");
-    let (call, script) = match shell {
-        Shell::Cmd => (
-            call.text("cmd"),
-            batch_file::of(text, judging == Judging::AnyStatement),
-        ),
-        Shell::PowerShell | Shell::Sh => (call.text("powershell"), text.to_owned()),
+    let mode = match mode {
+        Mode::Errexit => "errexit",
+        Mode::Plain => "plain",
+        Mode::Check => "check",
     };
-    call.text(mode).flag(secret::is_in(text)).text(script)
+    call.text(language)
+        .text(mode)
+        .flag(secret::is_in(text))
+        .text(script)
 }
 
 /// It ends with 0 where the guard holds.
@@ -59,8 +65,7 @@ pub fn guard(guard: &Guard) -> Request {
     let creates = guard.creates.as_deref().map(Path::display);
     let mut call = LOOP.call("lf_guard").optional(creates);
     if let Some(unless) = &guard.unless {
-        call.arguments
-            .extend(run(guard.setting.shell, Judging::AsCheck, unless).arguments);
+        call = with_script(call, guard.setting.shell, Mode::Check, unless);
     }
     request.call(&call);
     request
@@ -83,22 +88,20 @@ pub fn item_at_line(operation: &Operation, line: usize) -> Option<usize> {
 }
 
 fn word_command(command: &Command, request: &mut Request) {
-    let judging = if command.errexit {
-        Judging::AnyStatement
+    let mode = if command.errexit {
+        Mode::Errexit
     } else {
-        Judging::LastStatement
+        Mode::Plain
     };
     request.set(&command.setting);
     match &command.body {
-        Body::Inline(items) => {
-            request.call(&run(command.setting.shell, judging, &items.join("\n")))
-        }
+        Body::Inline(items) => request.call(&run(command.setting.shell, mode, &items.join("\n"))),
         Body::Scripts(scripts) => {
             for (index, script) in scripts.iter().enumerate() {
                 request.call(&LOOP.call("lf_item").text(index.to_string()));
                 request.call(&run(
                     script.shell,
-                    judging,
+                    mode,
                     &String::from_utf8_lossy(&script.text),
                 ));
             }
@@ -132,9 +135,13 @@ fn word_upload(upload: &Upload, request: &mut Request) {
     }) = &upload.validate
     {
         request.set(setting);
-        let mut validate = run(setting.shell, Judging::AsCheck, &lines.join("\n"));
-        validate.function = "lf_validate";
-        request.call(&validate);
+        let validate = LOOP.call("lf_validate");
+        request.call(&with_script(
+            validate,
+            setting.shell,
+            Mode::Check,
+            &lines.join("\n"),
+        ));
     }
     if let Expected::Hash(hash) = &upload.expected {
         request.call(&LOOP.call("lf_expect_hash").optional(hash.as_ref()));

@@ -8,8 +8,8 @@ use crate::transport::bytes::Bytes;
 use crate::transport::host_call::{Argument, HostCall, Library};
 use crate::transport::operation::Setting;
 
-/// The functions that the loop starts with.
-pub const LOOP: Library = Library::of_sh(&[]);
+/// For the functions that the loop starts with, which need no file.
+pub const LOOP: Library = Library::NONE;
 
 #[derive(Default)]
 pub struct Request {

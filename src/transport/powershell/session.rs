@@ -10,7 +10,7 @@ use super::channel::Channel;
 use super::exchange::{Event, Outcome, exchange};
 use super::frame::{Frame, Status};
 use super::request::{self, LOOP, Request};
-use super::survey::Answer;
+use super::survey::Answers;
 use super::{library, operation, survey};
 use crate::connection::Platform;
 use crate::shell::without_comments;
@@ -19,9 +19,9 @@ use crate::transport::interrupt::Level;
 use crate::transport::operation::{Guard, Operation};
 use crate::transport::session::{
     ANSWER_PATIENCE, AskPassword, BootId, Control, End, Listener, NoAnswer, PING_PATIENCE, Session,
-    Stream, TRUSTED_IDLE,
+    TRUSTED_IDLE,
 };
-use crate::transport::survey::{Findings, LONGEST_REPLIES, Survey};
+use crate::transport::survey::{Findings, Survey};
 use crate::transport::wire::{Wire, no_answer};
 
 pub struct PowerShellSession {
@@ -58,7 +58,7 @@ impl PowerShellSession {
         }
         let mut said = String::new();
         loop {
-            match self.channel.frames.pop_front() {
+            match self.channel.next_frame() {
                 Some(Frame::End(ending)) if ending.status == Status::Exited(0) => return Ok(()),
                 Some(Frame::End(_)) => {
                     return Err(io::Error::new(io::ErrorKind::InvalidData, said));
@@ -98,6 +98,24 @@ impl PowerShellSession {
         let outcome = exchange(&mut self.channel, &request.pieces, control, hear);
         self.is_lost = outcome.is_err();
         outcome
+    }
+
+    fn perform_one(
+        &mut self,
+        operation: &Operation,
+        control: Control,
+        listener: &mut dyn Listener,
+    ) -> io::Result<End> {
+        let mut request = Request::default();
+        operation::word(operation, &mut request);
+        let outcome = self.exchange(&request, control, &mut |event| tell(listener, event))?;
+        let End::Exited { status, item: None } = outcome.end else {
+            return Ok(outcome.end);
+        };
+        let item = outcome
+            .line
+            .and_then(|line| operation::item_at_line(operation, line));
+        Ok(End::Exited { status, item })
     }
 
     /// Keeps the first `limit` bytes of its stdout.
@@ -160,21 +178,7 @@ impl Session for PowerShellSession {
         for (position, one) in operations.iter().enumerate() {
             let is_last = position + 1 == operations.len();
             let timeout = if is_last { control.timeout } else { None };
-            let mut request = Request::default();
-            operation::word(one, &mut request);
-            let Outcome { mut end, line } =
-                self.exchange(&request, Control { timeout, ..control }, &mut |event| {
-                    tell(listener, event)
-                })?;
-            if let (
-                End::Exited {
-                    item: item @ None, ..
-                },
-                Some(line),
-            ) = (&mut end, line)
-            {
-                *item = operation::item_at_line(one, line);
-            }
+            let end = self.perform_one(one, Control { timeout, ..control }, listener)?;
             if is_last || !end.is_success() || control.interrupt.level() > Level::Running {
                 listener.ended(end);
                 break;
@@ -190,29 +194,16 @@ impl Session for PowerShellSession {
     }
 
     fn survey(&mut self, survey: &Survey, control: Control) -> Result<Findings, NoAnswer> {
-        let mut answers = Vec::new();
-        let mut answer = Answer::default();
-        let mut room = LONGEST_REPLIES;
+        let mut answers = Answers::default();
+        // For why it has failed, if it does.
         let mut whole = Captured::up_to(0);
-        let outcome = self.exchange(&survey::word(survey), control, &mut |event| match event {
-            Event::Output(stream, bytes) => {
-                whole.output(stream, bytes);
-                room = room.saturating_sub(bytes.len());
-                match stream {
-                    _ if room == 0 => {}
-                    Stream::Stdout => answer.stdout.extend(bytes),
-                    Stream::Stderr => answer.stderr.extend(bytes),
-                }
-            }
-            Event::Reply(status) if room > 0 => answers.push(Answer {
-                status,
-                ..std::mem::take(&mut answer)
-            }),
-            Event::Reply(_) | Event::Sent { .. } => {}
+        let outcome = self.exchange(&survey::word(survey), control, &mut |event| {
+            answers.hear(event);
+            tell(&mut whole, event);
         });
         whole.ended(outcome.map_err(NoAnswer::Lost)?.end);
         whole.outputs()?;
-        survey::read(survey, answers).ok_or_else(|| whole.failure())
+        answers.read(survey).ok_or_else(|| whole.failure())
     }
 
     fn read(&mut self, path: &Path, limit: usize, control: Control) -> Result<Vec<u8>, NoAnswer> {

@@ -2,17 +2,26 @@
 
 use std::sync::Arc;
 
-use super::operation::{Judging, run};
+use super::exchange::Event;
+use super::operation::{Mode, run};
 use super::request::{LOOP, Request};
 use crate::transport::probe::{Found, Kind};
-use crate::transport::survey::{Findings, Query, QueryBody, Reply, Survey};
+use crate::transport::session::Stream;
+use crate::transport::survey::{Findings, LONGEST_REPLIES, Query, QueryBody, Reply, Survey};
+
+#[derive(Default)]
+pub struct Answers {
+    whole: Vec<Answer>,
+    current: Answer,
+    bytes_heard: usize,
+}
 
 /// What one `ask` printed, and how it ended.
 #[derive(Default)]
-pub struct Answer {
-    pub status: i32,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
+struct Answer {
+    status: i32,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
 }
 
 pub fn word(survey: &Survey) -> Request {
@@ -26,29 +35,50 @@ pub fn word(survey: &Survey) -> Request {
         request.set(&query.setting);
         match &query.body {
             QueryBody::Call(call) | QueryBody::Shared(call) => request.ask(call),
-            QueryBody::Script(text) => {
-                request.ask(&run(query.setting.shell, Judging::AsCheck, text))
-            }
+            QueryBody::Script(text) => request.ask(&run(query.setting.shell, Mode::Check, text)),
         }
     }
     request
 }
 
-/// `None` where the answers do not fit the survey.
-pub fn read(survey: &Survey, answers: Vec<Answer>) -> Option<Findings> {
-    let mut answers = answers.into_iter();
-    let probed = answers.next().filter(|answer| answer.status == 0)?;
-    let mut findings = Findings::default();
-    for line in str::from_utf8(&probed.stdout).ok()?.lines() {
-        findings.found.push(parse_found(line)?);
+impl Answers {
+    pub fn hear(&mut self, event: Event) {
+        if self.bytes_heard > LONGEST_REPLIES {
+            return;
+        }
+        match event {
+            Event::Output(stream, bytes) => {
+                self.bytes_heard += bytes.len();
+                match stream {
+                    Stream::Stdout => self.current.stdout.extend(bytes),
+                    Stream::Stderr => self.current.stderr.extend(bytes),
+                }
+            }
+            Event::Reply(status) => {
+                self.current.status = status;
+                self.whole.push(std::mem::take(&mut self.current));
+            }
+            Event::Sent { .. } => {}
+        }
     }
-    if findings.found.len() != survey.probe.paths.len() || answers.len() != survey.queries.len() {
-        return None;
+
+    /// `None` where they do not fit the survey.
+    pub fn read(self, survey: &Survey) -> Option<Findings> {
+        let mut answers = self.whole.into_iter();
+        let probed = answers.next()?;
+        let mut findings = Findings::default();
+        for line in str::from_utf8(&probed.stdout).ok()?.lines() {
+            findings.found.push(parse_found(line)?);
+        }
+        if findings.found.len() != survey.probe.paths.len() || answers.len() != survey.queries.len()
+        {
+            return None;
+        }
+        for (query, answer) in survey.queries.iter().zip(answers) {
+            findings.replies.push(Arc::new(reply(query, answer)));
+        }
+        Some(findings)
     }
-    for (query, answer) in survey.queries.iter().zip(answers) {
-        findings.replies.push(Arc::new(reply(query, answer)));
-    }
-    Some(findings)
 }
 
 fn parse_found(line: &str) -> Option<Found> {

@@ -10,8 +10,8 @@ use super::library::{Library, boot_script};
 use super::line::Line;
 use crate::digest::random_hex;
 use crate::transport::interrupt::{Interrupt, Level};
-use crate::transport::session::{ANSWER_PATIENCE, AskPassword, Stream};
-use crate::transport::wire::{Awaited, Wire, attempt, closed, no_answer, write_what_fits};
+use crate::transport::session::{ANSWER_PATIENCE, AskPassword};
+use crate::transport::wire::{self, Awaited, Wire, no_answer};
 
 pub struct Shell {
     wire: Box<dyn Wire>,
@@ -145,30 +145,14 @@ impl Shell {
 
     /// Writes and reads what can be without waiting. Returns whether anything moved.
     pub fn pump(&mut self) -> io::Result<bool> {
-        let unsent = self.outgoing.len();
-        let mut failure = write_what_fits(&mut *self.wire, &mut self.outgoing).err();
-        let mut buffer = [0; 32 << 10];
-        let mut has_heard = false;
-        for stream in [Stream::Stdout, Stream::Stderr] {
-            match attempt(self.wire.read(stream, &mut buffer)) {
-                Ok(None) => {}
-                Ok(Some(0)) => failure = failure.or_else(|| Some(closed())),
-                Ok(Some(_)) if self.frames.is_backed_up(stream) => {
-                    return Err(io::Error::other("the host's answers are out of step"));
-                }
-                Ok(Some(count)) => {
-                    self.frames.feed(stream, &buffer[..count]);
-                    self.last_heard = Instant::now();
-                    has_heard = true;
-                }
-                Err(cause) => failure = failure.or(Some(cause)),
+        wire::pump(&mut *self.wire, &mut self.outgoing, |stream, bytes| {
+            if self.frames.is_backed_up(stream) {
+                return Err(io::Error::other("the host's answers are out of step"));
             }
-        }
-        match failure {
-            // A host's last words come before the news that it has gone.
-            Some(failure) if !has_heard => Err(failure),
-            _ => Ok(has_heard || self.outgoing.len() < unsent),
-        }
+            self.frames.feed(stream, bytes);
+            self.last_heard = Instant::now();
+            Ok(())
+        })
     }
 
     pub fn delay(&self) -> Duration {

@@ -11,6 +11,13 @@ use crate::transport::host_loop::HostLoop;
 /// With its script, it stays within the 64 KB that a document's parameters may have.
 pub const LARGEST_INPUT: usize = 45_000;
 
+/// How many bytes of the shell's output we have.
+#[derive(Clone, Copy, Default)]
+pub struct Heard {
+    pub stdout: usize,
+    pub stderr: usize,
+}
+
 pub struct Scripts {
     pub platform: Platform,
     /// Of the folder that has the shell's files.
@@ -58,8 +65,8 @@ impl Scripts {
         format!("ssm_add_input {number} '{}'", BASE64_STANDARD.encode(bytes))
     }
 
-    /// It waits a while for an answer. `heard` is how much of stdout and of stderr we have.
-    pub fn print_page(&self, [stdout, stderr]: [usize; 2]) -> String {
+    /// It waits a while for an answer.
+    pub fn print_page(&self, Heard { stdout, stderr }: Heard) -> String {
         format!("ssm_print_page {stdout} {stderr} '{}'", self.last_line)
     }
 

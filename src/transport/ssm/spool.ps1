@@ -53,6 +53,7 @@ function ssm_print_page([long]$heard_out, [long]$heard_err, [string]$last_line) 
         [Threading.Thread]::Sleep(50)
     }
     $state = if ($has_ended -and $out.Length -lt $room) { 'last' } else { 'more' }
+    # A step's errors come in stdout's lines. This has only why the loop itself has failed.
     $err = ssm_slice 'err' $heard_err 1000
     # PowerShell may break what it formats into lines.
     [Console]::Out.WriteLine("landfall-page $state $([Convert]::ToBase64String($out)) , $([Convert]::ToBase64String($err)) whole")

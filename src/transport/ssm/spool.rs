@@ -8,10 +8,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
-use super::command;
+use super::command::{self, CommandId};
 use super::instance::Instance;
 use super::page::Page;
-use super::script::{LARGEST_INPUT, Scripts};
+use super::script::{Heard, LARGEST_INPUT, Scripts};
 use crate::transport::host_loop::HostLoop;
 use crate::transport::refusal::Refusal;
 use crate::transport::relay::{Relay, Starting, Streams};
@@ -22,21 +22,28 @@ const MOMENT: Duration = Duration::from_millis(20);
 const DEMAND_POLL: Duration = Duration::from_millis(100);
 
 struct Spool {
-    host: Arc<Host>,
+    remote: Arc<Remote>,
     inputs_sent: u64,
-    /// The bytes of stdout and of stderr so far.
-    heard: [usize; 2],
+    heard: Heard,
 }
 
-struct Host {
+struct Remote {
     instance: Arc<Instance>,
     scripts: Scripts,
 }
 
-impl Host {
+impl Remote {
+    async fn send(&self, lines: &[String]) -> Result<CommandId, Refusal> {
+        command::send(
+            &self.instance,
+            self.scripts.platform,
+            &self.scripts.whole(lines),
+        )
+        .await
+    }
+
     async fn run(&self, lines: &[String]) -> Result<String, Refusal> {
-        let script = self.scripts.whole(lines);
-        let id = command::send(&self.instance, self.scripts.platform, &script).await?;
+        let id = self.send(lines).await?;
         command::output(&self.instance, &id).await
     }
 }
@@ -45,12 +52,12 @@ impl Host {
 pub fn start(instance: &Arc<Instance>, host_loop: &HostLoop) -> Result<Starting, Refusal> {
     let scripts = Scripts::new(host_loop);
     let start = scripts.start(host_loop);
-    let host = Arc::new(Host {
+    let remote = Arc::new(Remote {
         instance: instance.clone(),
         scripts,
     });
     Ok(Starting::new(async move {
-        if !host.run(&[start]).await?.ends_with("started") {
+        if !remote.run(&[start]).await?.ends_with("started") {
             let fix = "check that AWS_ENDPOINT_URL is not set by mistake";
             return Err(Refusal::fatal(
                 "SSM reports a success, but the host has printed nothing",
@@ -58,9 +65,9 @@ pub fn start(instance: &Arc<Instance>, host_loop: &HostLoop) -> Result<Starting,
             ));
         }
         Ok(Spool {
-            host,
+            remote,
             inputs_sent: 0,
-            heard: [0; 2],
+            heard: Heard::default(),
         })
     })?)
 }
@@ -78,8 +85,8 @@ impl Relay for Spool {
                 Err(_) => continue,
             }
             let page = self.next_page(lines, &mut streams.stdio).await?;
-            self.heard[0] += page.stdout.len();
-            self.heard[1] += page.stderr.len();
+            self.heard.stdout += page.stdout.len();
+            self.heard.stderr += page.stderr.len();
             streams.stderr.write_all(&page.stderr).await?;
             streams.stdio.write_all(&page.stdout).await?;
             if page.is_last {
@@ -90,13 +97,7 @@ impl Relay for Spool {
 
     /// If this fails, the shell ends once nobody has asked after it for five minutes.
     async fn close(self) {
-        let Host { instance, scripts } = &*self.host;
-        let _ = command::send(
-            instance,
-            scripts.platform,
-            &scripts.whole(&[scripts.close()]),
-        )
-        .await;
+        let _ = self.remote.send(&[self.remote.scripts.close()]).await;
     }
 }
 
@@ -111,7 +112,7 @@ impl Spool {
             };
         }
         self.inputs_sent += 1;
-        self.host.scripts.add_input(self.inputs_sent, &bytes)
+        self.remote.scripts.add_input(self.inputs_sent, &bytes)
     }
 
     /// What the session writes meanwhile, the rest of a file or a cancel, goes in commands of its own.
@@ -120,17 +121,16 @@ impl Spool {
         mut lines: Vec<String>,
         stdin: &mut UnixStream,
     ) -> Result<Page, Refusal> {
-        let host = self.host.clone();
-        lines.push(host.scripts.print_page(self.heard));
-        let script = host.scripts.whole(&lines);
-        let id = command::send(&host.instance, host.scripts.platform, &script).await?;
-        let mut printing = pin!(command::output(&host.instance, &id));
+        let remote = self.remote.clone();
+        lines.push(remote.scripts.print_page(self.heard));
+        let id = remote.send(&lines).await?;
+        let mut printing = pin!(command::output(&remote.instance, &id));
         let printed = loop {
             tokio::select! {
                 printed = &mut printing => break printed?,
                 first = stdin.read_u8() => {
                     let input = self.gather_input(first?, stdin).await;
-                    host.run(&[input]).await?;
+                    remote.run(&[input]).await?;
                 }
             }
         };

@@ -34,33 +34,53 @@ ssm_add_input() {
   printf %s "$2" | base64 -d >"$folder/new.$1" && mv "$folder/new.$1" "$folder/in.$1" || exit
 }
 
-# Sets $out and $err to how much is there beyond $1 and $2.
+# Sets $out_bytes and $err_bytes to how much there is that landfall lacks.
 ssm_measure() {
-  out=$(($(wc -c <out) - $1)) err=$(($(wc -c <err) - $2))
+  out_bytes=$(($(wc -c <out) - out_heard))
+  err_bytes=$(($(wc -c <err) - err_heard))
+  bytes=$((out_bytes + err_bytes))
 }
 
-# Takes how much of stdout and stderr landfall has, and a pattern for the line that ends an answer.
-# It waits up to 20 s for output, and then up to 5 s for the rest of that.
-ssm_print_page() {
-  cd "$folder" 2>/dev/null || { echo 'landfall-page last , whole'; return; }
-  : >asked
-  room=17000 ticks=200 state=more
-  while [ $ticks -gt 0 ]; do
-    if [ -e ended ] || ! ssm_is_serving; then state=last; fi
-    ssm_measure "$1" "$2"
-    if [ $state = last ] || [ $((out + err)) -ge $room ]; then break; fi
-    if [ $((out + err)) -gt 0 ]; then
-      if tail -n 1 out | grep -Eq "$3"; then ssm_measure "$1" "$2"; break; fi
+# Takes a pattern for the line that ends an answer. It waits 20 s for output, and then 5 s for the rest.
+ssm_await_answer() {
+  ticks=200
+  while [ $ticks -gt 0 ] && [ ! -e ended ] && ssm_is_serving; do
+    ssm_measure
+    [ "$bytes" -lt "$room" ] || return
+    if [ "$bytes" -gt 0 ]; then
+      if tail -n 1 out | grep -Eq "$1"; then return; fi
       [ $ticks -le 50 ] || ticks=50
     fi
     ticks=$((ticks - 1))
     sleep 0.1
   done
-  [ $((out + err)) -le $room ] || state=more
-  # stdout may be waiting for a marker on stderr, so that gets at least half of the room.
-  [ $((out + err)) -le $room ] || [ $err -le $((room / 2)) ] || err=$((room - (out < room / 2 ? out : room / 2)))
-  [ $((out + err)) -le $room ] || out=$((room - err))
-  echo "landfall-page $state $(ssm_slice out "$1" $out) , $(ssm_slice err "$2" $err) whole"
+}
+
+# Either stream may be waiting at a marker for the other, so each may have half.
+ssm_share_room() {
+  half=$((room / 2))
+  if [ "$out_bytes" -lt $half ]; then
+    err_bytes=$((room - out_bytes))
+  elif [ "$err_bytes" -lt $half ]; then
+    out_bytes=$((room - err_bytes))
+  else
+    out_bytes=$half err_bytes=$half
+  fi
+}
+
+# Takes how much of stdout and of stderr landfall has, and the pattern for ssm_await_answer.
+ssm_print_page() {
+  out_heard=$1 err_heard=$2 room=17000
+  cd "$folder" 2>/dev/null || { echo 'landfall-page last , whole'; return; }
+  : >asked
+  ssm_await_answer "$3"
+  if [ -e ended ] || ! ssm_is_serving; then state='last'; else state='more'; fi
+  ssm_measure
+  if [ "$bytes" -gt $room ]; then
+    state='more'
+    ssm_share_room
+  fi
+  echo "landfall-page $state $(ssm_slice out "$out_heard" "$out_bytes") , $(ssm_slice err "$err_heard" "$err_bytes") whole"
 }
 
 ssm_slice() {

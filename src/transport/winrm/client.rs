@@ -142,7 +142,7 @@ impl Client {
             let problem = "its NTLM challenge is garbled, or offers no sealing with 128-bit keys";
             return Err(Refusal::fatal(problem, "check the host's policy for NTLM"));
         };
-        if self.service.trust.is_some() {
+        if self.service.is_https() {
             return Ok(Proof::Connection(Some(header(message))));
         }
         let response = http.post(Some(&header(message)), SOAP, Vec::new()).await?;

@@ -50,11 +50,11 @@ pub struct Response {
 
 impl Http {
     pub async fn connect(service: &Service) -> Result<Self, Refusal> {
-        let connecting = timeout(CONNECT_PATIENCE, Self::connect_patiently(service));
+        let connecting = timeout(CONNECT_PATIENCE, Self::connect_without_timeout(service));
         connecting.await.map_err(|_| Refusal::not_up("no answer"))?
     }
 
-    async fn connect_patiently(service: &Service) -> Result<Self, Refusal> {
+    async fn connect_without_timeout(service: &Service) -> Result<Self, Refusal> {
         let socket = TcpStream::connect((service.host.as_str(), service.port)).await?;
         socket.set_nodelay(true)?;
         let Some(trust) = &service.trust else {

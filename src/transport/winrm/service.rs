@@ -66,9 +66,13 @@ impl Service {
         })
     }
 
+    pub(super) fn is_https(&self) -> bool {
+        self.trust.is_some()
+    }
+
     /// Basic without TLS: anyone on the way can read the password, and all that is sent.
     pub fn is_in_clear(&self) -> bool {
-        self.trust.is_none() && !self.uses_ntlm
+        !self.is_https() && !self.uses_ntlm
     }
 
     pub(super) fn authority(&self) -> String {
@@ -76,11 +80,7 @@ impl Service {
     }
 
     pub(super) fn url(&self) -> String {
-        let scheme = if self.trust.is_some() {
-            "https"
-        } else {
-            "http"
-        };
+        let scheme = if self.is_https() { "https" } else { "http" };
         format!("{scheme}://{}/wsman", self.authority())
     }
 }
@@ -96,21 +96,21 @@ fn trust(connection: &Connection) -> Result<Option<Trust>> {
         Some(path) => Some(text::read(&path)?.text.clone()),
         None => connection.get(Key::Cacert).map(str::to_owned),
     };
-    let is_https = connection.flag(Key::Https) == Some(true);
-    let is_insecure = connection.flag(Key::Insecure) == Some(true);
-    Ok(match authorities {
-        Some(_) if !is_https => {
-            return Err(error!("`cacert` would check nothing without `https: true`"));
-        }
-        _ if !is_https => None,
-        _ if is_insecure => Some(Trust::Any),
-        None => Some(Trust::System),
-        Some(pem) => {
-            let parsed = native_tls::Certificate::stack_from_pem(pem.as_bytes());
-            if parsed.unwrap_or_default().is_empty() {
-                return Err(error!("`cacert` holds no certificate in PEM form"));
-            }
-            Some(Trust::Authorities(pem))
-        }
-    })
+    if connection.flag(Key::Https) != Some(true) {
+        return match authorities {
+            Some(_) => Err(error!("`cacert` would check nothing without `https: true`")),
+            None => Ok(None),
+        };
+    }
+    if connection.flag(Key::Insecure) == Some(true) {
+        return Ok(Some(Trust::Any));
+    }
+    let Some(pem) = authorities else {
+        return Ok(Some(Trust::System));
+    };
+    let parsed = native_tls::Certificate::stack_from_pem(pem.as_bytes());
+    if parsed.unwrap_or_default().is_empty() {
+        return Err(error!("`cacert` holds no certificate in PEM form"));
+    }
+    Ok(Some(Trust::Authorities(pem)))
 }

@@ -39,16 +39,12 @@ pub fn start(
     let mut sender = Client::new(service, &password, network);
     let receiver = Client::new(service, &password, network);
     Ok(Starting::new(async move {
-        let shell = make(&mut sender, Call::Create).await?;
-        match make(
-            &mut sender,
-            Call::Command {
-                shell: &shell,
-                line: &line,
-            },
-        )
-        .await
-        {
+        let shell = create(&mut sender, Call::Create).await?;
+        let run = Call::Command {
+            shell: &shell,
+            line: &line,
+        };
+        match create(&mut sender, run).await {
             Ok(command) => Ok(RemoteShell {
                 sender,
                 receiver,
@@ -88,19 +84,13 @@ async fn send(
 ) -> Result<(), Refusal> {
     let mut buffer = vec![0; LARGEST_INPUT];
     while let count @ 1.. = stdin.read(&mut buffer).await? {
-        let bytes = &buffer[..count];
+        let send = Call::Send {
+            shell,
+            command,
+            bytes: &buffer[..count],
+        };
         // After any other fault, even a timeout, the bytes may have arrived.
-        while let Some(fault) = call(
-            client,
-            Call::Send {
-                shell,
-                command,
-                bytes,
-            },
-        )
-        .await?
-        .fault
-        {
+        while let Some(fault) = call(client, send).await?.fault {
             if fault.code != Some(Fault::BUSY) {
                 return Err(refusal(fault));
             }
@@ -141,8 +131,8 @@ async fn delete(client: &mut Client, shell: &Id) {
     let _ = call(client, Call::Delete { shell }).await;
 }
 
-async fn make(client: &mut Client, making: Call<'_>) -> Result<Id, Refusal> {
-    let answer = call(client, making).await?;
+async fn create(client: &mut Client, creation: Call<'_>) -> Result<Id, Refusal> {
+    let answer = call(client, creation).await?;
     match answer.fault {
         Some(fault) => Err(refusal(fault)),
         None => answer.id.ok_or_else(not_winrm),

@@ -14,6 +14,7 @@ const LARGEST_ENVELOPE: usize = 150 << 10;
 /// As base64, it leaves room in such an envelope.
 pub const LARGEST_INPUT: usize = 108 << 10;
 
+#[derive(Clone, Copy)]
 pub enum Call<'a> {
     Create,
     Command {
