@@ -42,7 +42,7 @@ impl Backoff {
         let now = Instant::now();
         self.tries += 1;
         let delay = match refusal.kind {
-            RefusalKind::NotUp => {
+            RefusalKind::NotUp | RefusalKind::NoRoute => {
                 Duration::from_millis(100 << self.tries.min(5)).min(Duration::from_secs(2))
             }
             // Few tries, since servers count failed logins against us.

@@ -13,11 +13,20 @@ pub struct Refusal {
 pub enum RefusalKind {
     /// As while a host boots.
     NotUp,
+    /// What leads to it has failed, which says nothing of the host.
+    NoRoute,
     Login,
     /// Another machine answers, by its host key.
     WrongKey,
     /// Waiting will not help.
     Fatal,
+}
+
+impl RefusalKind {
+    /// It may be over by the next try.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::NotUp | Self::NoRoute)
+    }
 }
 
 impl Refusal {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::interrupt::Interrupt;
 use super::operation::{Guard, Operation};
@@ -15,7 +15,18 @@ pub(super) const PING_PATIENCE: Duration = Duration::from_secs(15);
 /// For a shell that has just been started, or for sudo.
 pub(super) const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 /// For a command that has been told to stop.
-pub(super) const KILL_PATIENCE: Duration = Duration::from_secs(8);
+const KILL_PATIENCE: Duration = Duration::from_secs(8);
+
+/// Whether to give up on a host that was told to stop. `delay` is its wire's.
+pub(super) fn has_ignored_stop(told: Instant, last_heard: Instant, delay: Duration) -> bool {
+    // On a slow wire, the answer may be behind much output.
+    let since = if delay.is_zero() {
+        told
+    } else {
+        told.max(last_heard)
+    };
+    since.elapsed() > KILL_PATIENCE + delay
+}
 
 pub type AskPassword<'a> = &'a dyn Fn() -> Option<String>;
 

@@ -12,7 +12,8 @@ and runs a script again that exits with 194 or 3010. DIR/log gets a line for eac
 keep of it, and for each refusal. These files in DIR make faults:
 
     unregistered  no instance is known
-    lose          a command with this text in it, or in its base64, is run, and its call answered with HTTP 500
+    lose          the next command with this text in it, or in its base64, is run, but answered with HTTP 500
+    fail          each command that ends with this text is not run, and is answered with HTTP 500
     cut           output with this text in its base64 is cut in the middle
 """
 
@@ -76,7 +77,7 @@ class Instance:
 def decoded(text: str) -> str:
     """With all that is base64 in it decoded, twice over, as a curious reader of AWS's logs could."""
     for _ in range(2):
-        for blob in re.findall(r"[A-Za-z0-9+/\n]{8,}=*", text):
+        for blob in re.findall(r"[A-Za-z0-9+/]{8,}=*", text):
             for piece in {blob, blob[1:]}:
                 with contextlib.suppress(ValueError):
                     text += "\n" + base64.b64decode(piece).decode(errors="replace")
@@ -136,12 +137,15 @@ class Service(ThreadingHTTPServer):
         script = "\n".join(parameters["commands"])
         if re.search(r"\{\{\s*ssm", script) or parameters.keys() - {"commands", "executionTimeout", "workingDirectory"}:
             raise Refused("InvalidParameters", "A parameter is unknown, or names one of Parameter Store")
+        if (self.folder / "fail").exists() and script.endswith((self.folder / "fail").read_text()):
+            raise ConnectionError
         command_id, invocation = str(uuid.uuid4()), {"Status": "Pending", "ResponseCode": -1}
         self.invocations[command_id, name] = invocation
         seconds = int(parameters.get("executionTimeout", ["3600"])[0])
         self.log("command", decoded(script))
         threading.Thread(target=self.execute, args=[instance, script, seconds, invocation], daemon=True).start()
         if self.has_fault("lose", script):
+            (self.folder / "lose").unlink()
             raise ConnectionError
         return {"Command": {"CommandId": command_id, "Status": "Pending"}}
 

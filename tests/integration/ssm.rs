@@ -38,7 +38,7 @@ fn commands_checks_built_ins_and_files_work_and_are_then_idle() {
     lab.run("fetch all /srv/site back").ok();
     lab.sh("diff -r site back/cloud/site");
     assert_eq!(lab.logins(0), 0);
-    assert_no_litter(&lab, &lab.on(0, "/root"));
+    assert_no_litter(&lab, &lab.on(0, "/run"));
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn result_is_whole_beyond_what_ssm_returns_and_never_what_it_has_cut() {
     lab.run("apply").ok();
     assert_eq!(lab.drain("seen"), ["20000 9000"]);
 
-    lab.write("ssm/cut", "\n19999\n");
+    lab.write("ssm/cut", "\n1999");
     lab.run("apply")
         .exits(1)
         .says("SSM has cut its output short");
@@ -106,6 +106,58 @@ fn command_is_not_sent_again_when_its_answer_is_lost_or_its_status_asks_for_a_re
             .count(),
         1
     );
+}
+
+#[test]
+fn step_that_prints_the_shells_own_files_or_processes_ends_by_its_own_status() {
+    let (lab, _ssm) = Lab::ssm("");
+    lab.tasks(&[
+        "remote-exec: {inline: ['grep SigIgn /proc/self/status >ignored']}",
+        "remote-exec: {inline: ['cat /run/.landfall-ssm-*/* >copy 2>&1 || :', 'cat copy; cat copy >&2', \
+         'ps -eww -o args | grep -F %', sleep 1, exit 7]}",
+    ]);
+    lab.run("apply").exits(1).says("exit status 7");
+    let ignored = u64::from_str_radix(lab.read_on(0, "/root/ignored")[7..].trim(), 16).unwrap();
+    assert_eq!(ignored & 0b110, 0, "SIGINT or SIGQUIT is ignored");
+}
+
+#[test]
+fn output_that_the_host_cannot_keep_ends_the_step_as_unknown() {
+    let (lab, _ssm) = Lab::ssm("");
+    lab.tasks(&["name: a, register: a, remote-exec: {inline: ['cd /run/.landfall-ssm-*', mkdir out.new, seq 9]}"]);
+    assert_eq!(
+        lab.run("apply --json").exits(1).steps("unknown"),
+        ["cloud a"]
+    );
+}
+
+#[test]
+fn step_outlives_a_lost_poll_and_a_retry_waits_for_the_lost_try_to_end() {
+    let (lab, _ssm) = Lab::ssm("");
+    let long = "'echo $$ >>pids', 'until test -e go; do seq 5000; sleep 1; done'";
+    lab.tasks(&[&format!("remote-exec: {{inline: [{long}]}}")]);
+    let running = lab.spawn("apply");
+    wait_until(|| lab.written_on(0, "/root/pids").ends_with('\n'));
+    lab.write("ssm/unregistered", "");
+    wait_until(|| {
+        lab.ssm_log("refused")
+            .concat()
+            .contains("InvalidInstanceId")
+    });
+    lab.sh("rm ssm/unregistered");
+    lab.write(&lab.on(0, "/root/go"), "");
+    running.wait().ok();
+
+    // The answer to the first try is lost, and its shell is never told to close.
+    let retried =
+        "'test ! -e first || { ! kill -0 $(cat first); exit; }', 'echo $$ >first', sleep 600";
+    lab.tasks(&[&format!(
+        "retries: 1, delay: 3s, remote-exec: {{inline: [{retried}]}}"
+    )]);
+    lab.write("ssm/lose", "sleep 600")
+        .write("ssm/fail", "\nssm_close");
+    lab.run("apply").ok();
+    assert!(lab.written_on(0, "/root/first").ends_with('\n'));
 }
 
 #[test]
@@ -197,6 +249,12 @@ fn hook_of_a_host_that_has_left_goes_by_its_id() {
     ]);
     lab.run("apply").ok().says("whatever `user` says");
     lab.set_local_hosts(&["other"]);
+    // That AWS fails says nothing of the host, so the hook stays owed.
+    lab.write("ssm/fail", "")
+        .run("apply --auto-approve --connect-timeout 1s")
+        .exits(1)
+        .says("HTTP 500");
+    lab.sh("rm ssm/fail");
     lab.run("apply --auto-approve").ok();
     assert_eq!(lab.read_on(0, "/tmp/left"), "");
 }
@@ -259,5 +317,32 @@ fn tunnel_goes_through_session_manager_and_may_carry_secrets() {
             "ssm start-session --target {LINUX_ID} --document-name AWS-StartSSHSession \
              --parameters portNumber={PORT} --region eu-west-2\n"
         )
+    );
+}
+
+#[test]
+fn hook_stays_owed_when_the_tunnel_fails_and_is_skipped_when_the_instance_is_gone() {
+    let mut lab = Lab::fleet(1, &[]);
+    lab.replace_program("aws", "cat said >&2; exit 254");
+    lab.set_hosts(&[format!(
+        "a: {{id: {LINUX_ID}, address: {}}}",
+        lab.address(0)
+    )]);
+    lab.tasks(&[
+        "name: leave, when: destroy, connection: {tunnel: ssm}, remote-exec: {inline: [':']}",
+    ]);
+    lab.run("apply").ok();
+    lab.set_hosts(&["b: {connection: {type: local}}".into()]);
+    let after = |said: &str| {
+        lab.write("said", said)
+            .run("apply --auto-approve --json --connect-timeout 1s")
+    };
+    assert_eq!(
+        after("ExpiredTokenException").exits(1).steps("unreachable"),
+        ["a leave"]
+    );
+    assert_eq!(
+        after("TargetNotConnected").ok().steps("skipped"),
+        ["a leave"]
     );
 }

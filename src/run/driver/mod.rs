@@ -369,14 +369,21 @@ impl<'p> Driver<'p, '_> {
     ) -> Next {
         if active.is_rebooting() {
             return match kind {
-                RefusalKind::NotUp | RefusalKind::Login => wait_for_reboot(REBOOT_POLL),
+                RefusalKind::NotUp | RefusalKind::NoRoute | RefusalKind::Login => {
+                    wait_for_reboot(REBOOT_POLL)
+                }
                 RefusalKind::WrongKey | RefusalKind::Fatal => end(Outcome::Unknown, failure),
             };
         }
         let host = &self.plan.context.fleet[key.host];
         let next = if host.is_gone() && matches!(kind, RefusalKind::NotUp | RefusalKind::WrongKey) {
+            let silent = if host.connection.is_ssm() {
+                "it"
+            } else {
+                "its pinned key"
+            };
             let why = format!(
-                "{} has left, and its pinned key does not answer ({})",
+                "{} has left, and {silent} does not answer ({})",
                 host.name, failure.message
             );
             end(Outcome::Skipped, why)

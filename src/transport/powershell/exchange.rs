@@ -8,7 +8,7 @@ use super::frame::{Ending, Frame, Status};
 use super::outgoing::Outgoing;
 use super::request::Piece;
 use crate::transport::interrupt::Level;
-use crate::transport::session::{Control, End, KILL_PATIENCE, Stop, Stream};
+use crate::transport::session::{Control, End, Stop, Stream, has_ignored_stop};
 use crate::transport::wire::ignored_stop;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -108,13 +108,18 @@ impl Exchange<'_> {
 
     /// Passes an interrupt or a timeout on to the host.
     fn heed_stops(&mut self) -> io::Result<()> {
-        let by = match self.stop {
-            Some((_, since)) if since.elapsed() > KILL_PATIENCE + self.channel.delay() => {
+        if let Some((_, told)) = self.stop {
+            if has_ignored_stop(told, self.channel.last_heard, self.channel.delay()) {
                 return Err(ignored_stop());
             }
-            None if self.control.interrupt.level() == Level::Killing => Stop::Interrupt,
-            None if self.time_left() == Some(Duration::ZERO) => Stop::Timeout,
-            _ => return Ok(()),
+            return Ok(());
+        }
+        let by = if self.control.interrupt.level() == Level::Killing {
+            Stop::Interrupt
+        } else if self.time_left() == Some(Duration::ZERO) {
+            Stop::Timeout
+        } else {
+            return Ok(());
         };
         self.stop = Some((by, Instant::now()));
         self.channel.send("kill");

@@ -10,7 +10,7 @@ use super::line::Line;
 use super::payload::Payload;
 use super::shell::Shell;
 use crate::transport::interrupt::Level;
-use crate::transport::session::{ANSWER_PATIENCE, Control, End, KILL_PATIENCE, Listener, Stop};
+use crate::transport::session::{ANSWER_PATIENCE, Control, End, Listener, Stop, has_ignored_stop};
 use crate::transport::wire::{closed, ignored_stop};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
@@ -157,7 +157,7 @@ impl Exchange<'_> {
             });
             return Err(closed());
         }
-        if since.elapsed() > KILL_PATIENCE + self.shell.delay() {
+        if has_ignored_stop(since, self.shell.last_heard, self.shell.delay()) {
             return Err(ignored_stop());
         }
         Ok(())

@@ -40,9 +40,10 @@ impl Boot {
         format!("exec sh -c '{}' sh {}", self.script, self.mark)
     }
 
-    /// Any marker but one after which the next operation has begun.
+    /// Any marker but one after which the next operation has begun. `ps` may show it, so it
+    /// must not look like one.
     pub fn last_line(&self) -> String {
-        format!("{}%:(hello|ready|end [^ ]+ [^m])", self.mark)
+        format!("{}%[:](hello|ready|end [^ ]+ [^m])", self.mark)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::transport::refusal::{Refusal, RefusalKind};
 pub struct Proxy {
     child: Child,
     stderr: std::fs::File,
+    is_session_manager: bool,
 }
 
 impl Proxy {
@@ -32,7 +33,14 @@ impl Proxy {
             .stdout(theirs)
             .stderr(stderr.try_clone()?)
             .spawn()?;
-        Ok((OwnedFd::from(ours).into(), Self { child, stderr }))
+        Ok((
+            OwnedFd::from(ours).into(),
+            Self {
+                child,
+                stderr,
+                is_session_manager: command.starts_with("aws ssm start-session"),
+            },
+        ))
     }
 
     /// For a command that has ended, from its last words.
@@ -43,8 +51,11 @@ impl Proxy {
         }
         let said = String::from_utf8_lossy(&said).trim().replace('\n', "; ");
         let is_missing = said.starts_with("sh:") && said.contains("not found");
+        let is_of_instance = said.contains("TargetNotConnected") || said.contains("InvalidTarget");
         let kind = if is_missing {
             RefusalKind::Fatal
+        } else if self.is_session_manager && !is_of_instance {
+            RefusalKind::NoRoute
         } else {
             RefusalKind::NotUp
         };

@@ -103,7 +103,7 @@ impl From<Failure> for Refusal {
             Failure::Unanswered(why) => {
                 let fix = "check `region`, and the way from this machine to AWS";
                 return Self::new(
-                    RefusalKind::NotUp,
+                    RefusalKind::NoRoute,
                     format!("no answer from SSM: {why}"),
                     fix,
                 );
@@ -117,7 +117,7 @@ impl From<Failure> for Refusal {
                 "it is not registered with SSM, or not online (InvalidInstanceId)",
                 AGENT_FIX,
             ),
-            "ThrottlingException" => Self::new(RefusalKind::NotUp, problem, "lower --forks"),
+            "ThrottlingException" => Self::new(RefusalKind::NoRoute, problem, "lower --forks"),
             "UnsupportedPlatformType" => Self::fatal(
                 problem,
                 "set `target_platform` to what the host runs: windows or unix",

@@ -5,11 +5,14 @@ use std::fmt;
 use crate::aws;
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
+use crate::digest::random_hex;
 
 pub struct Instance {
     pub(super) id: String,
     pub(super) region: String,
     pub(super) endpoint: String,
+    /// By this, a new shell finds those that the same link has lost.
+    pub(super) link_name: String,
 }
 
 impl Instance {
@@ -38,6 +41,7 @@ impl Instance {
             endpoint: aws::endpoint("SSM")?
                 .unwrap_or_else(|| format!("https://ssm.{region}.{domain}/")),
             region,
+            link_name: random_hex(8),
         })
     }
 }

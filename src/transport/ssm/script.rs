@@ -3,6 +3,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::instance::Instance;
+use super::page::Heard;
 use crate::connection::Platform;
 use crate::digest::random_hex;
 use crate::shell::without_comments;
@@ -10,13 +12,6 @@ use crate::transport::host_loop::HostLoop;
 
 /// With its script, it stays within the 64 KB that a document's parameters may have.
 pub const LARGEST_INPUT: usize = 45_000;
-
-/// How many bytes of the shell's output we have.
-#[derive(Clone, Copy, Default)]
-pub struct Heard {
-    pub stdout: usize,
-    pub stderr: usize,
-}
 
 pub struct Scripts {
     pub platform: Platform,
@@ -26,10 +21,10 @@ pub struct Scripts {
 }
 
 impl Scripts {
-    pub fn new(host_loop: &HostLoop) -> Self {
+    pub fn new(instance: &Instance, host_loop: &HostLoop) -> Self {
         Self {
             platform: host_loop.platform(),
-            name: format!(".landfall-ssm-{}", random_hex(8)),
+            name: format!(".landfall-ssm-{}-{}", instance.link_name, random_hex(4)),
             last_line: host_loop.last_line(),
         }
     }

@@ -17,6 +17,8 @@ $copies = $shell.StandardOutput.BaseStream.CopyToAsync($files[0]), $shell.Standa
 $next = 1
 $unasked = [Diagnostics.Stopwatch]::StartNew()
 while (-not [IO.File]::Exists("$folder/closed") -and $unasked.Elapsed.TotalMinutes -lt 5) {
+    # As on a full disk. Output with a gap in it must not go on.
+    if ($copies[0].IsFaulted) { break }
     if ($shell.HasExited -and -not [IO.File]::Exists("$folder/ended")) {
         $null = [Threading.Tasks.Task]::WaitAll($copies, 1000)
         [IO.File]::WriteAllText("$folder/ended", '')
@@ -38,6 +40,6 @@ while (-not [IO.File]::Exists("$folder/closed") -and $unasked.Elapsed.TotalMinut
 }
 
 $stdin.Dispose()
-$null = $shell.WaitForExit(30000)
+if (-not $shell.WaitForExit(30000)) { $shell.Kill() }
 foreach ($file in $files + $lock) { $file.Dispose() }
 [IO.Directory]::Delete($folder, $true)

@@ -2,16 +2,16 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::command::{self, CommandId};
 use super::instance::Instance;
-use super::page::Page;
-use super::script::{Heard, LARGEST_INPUT, Scripts};
+use super::page::{Heard, Page};
+use super::script::{LARGEST_INPUT, Scripts};
 use crate::transport::host_loop::HostLoop;
 use crate::transport::refusal::Refusal;
 use crate::transport::relay::{Relay, Starting, Streams};
@@ -20,6 +20,8 @@ use crate::transport::relay::{Relay, Starting, Streams};
 const MOMENT: Duration = Duration::from_millis(20);
 /// A session waits a quarter of a second at a time while its host boots.
 const DEMAND_POLL: Duration = Duration::from_millis(100);
+const READING_PATIENCE: Duration = Duration::from_secs(60);
+const READING_PAUSE: Duration = Duration::from_secs(1);
 
 struct Spool {
     remote: Arc<Remote>,
@@ -46,11 +48,28 @@ impl Remote {
         let id = self.send(lines).await?;
         command::output(&self.instance, &id).await
     }
+
+    /// With no input it only reads, and so may be tried again.
+    async fn print_page(&self, input: Option<String>, heard: Heard) -> Result<String, Refusal> {
+        let print = self.scripts.print_page(heard);
+        if let Some(input) = input {
+            return self.run(&[input, print]).await;
+        }
+        let started = Instant::now();
+        loop {
+            match self.run(std::slice::from_ref(&print)).await {
+                Err(refusal) if refusal.kind.may_pass() && started.elapsed() < READING_PATIENCE => {
+                    sleep(READING_PAUSE).await
+                }
+                outcome => return outcome,
+            }
+        }
+    }
 }
 
 /// Starting runs nothing of the user's, so a start that fails may be tried again.
 pub fn start(instance: &Arc<Instance>, host_loop: &HostLoop) -> Result<Starting, Refusal> {
-    let scripts = Scripts::new(host_loop);
+    let scripts = Scripts::new(instance, host_loop);
     let start = scripts.start(host_loop);
     let remote = Arc::new(Remote {
         instance: instance.clone(),
@@ -73,20 +92,22 @@ pub fn start(instance: &Arc<Instance>, host_loop: &HostLoop) -> Result<Starting,
 }
 
 impl Relay for Spool {
-    const DELAY: Duration = Duration::from_secs(60);
+    const DELAY: Duration = Duration::from_secs(90);
 
     /// A host to which nothing is said, and of which nothing is awaited, costs no command.
     async fn carry(&mut self, streams: &mut Streams) -> Result<(), Refusal> {
         loop {
-            let mut lines = Vec::new();
-            match timeout(DEMAND_POLL, streams.stdio.read_u8()).await {
-                Ok(first) => lines.push(self.gather_input(first?, &mut streams.stdio).await),
-                Err(_) if streams.demand.is_waiting() => {}
+            let page = match timeout(DEMAND_POLL, streams.stdio.read_u8()).await {
+                Ok(first) => {
+                    let input = self.gather_input(first?, &mut streams.stdio).await;
+                    self.next_page(Some(input), &mut streams.stdio).await?
+                }
+                Err(_) if streams.demand.is_waiting() => {
+                    self.next_page(None, &mut streams.stdio).await?
+                }
                 Err(_) => continue,
-            }
-            let page = self.next_page(lines, &mut streams.stdio).await?;
-            self.heard.stdout += page.stdout.len();
-            self.heard.stderr += page.stderr.len();
+            };
+            self.heard = page.heard;
             streams.stderr.write_all(&page.stderr).await?;
             streams.stdio.write_all(&page.stdout).await?;
             if page.is_last {
@@ -118,13 +139,11 @@ impl Spool {
     /// What the session writes meanwhile, the rest of a file or a cancel, goes in commands of its own.
     async fn next_page(
         &mut self,
-        mut lines: Vec<String>,
+        input: Option<String>,
         stdin: &mut UnixStream,
     ) -> Result<Page, Refusal> {
         let remote = self.remote.clone();
-        lines.push(remote.scripts.print_page(self.heard));
-        let id = remote.send(&lines).await?;
-        let mut printing = pin!(command::output(&remote.instance, &id));
+        let mut printing = pin!(remote.print_page(input, self.heard));
         let printed = loop {
             tokio::select! {
                 printed = &mut printing => break printed?,

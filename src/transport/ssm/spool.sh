@@ -6,87 +6,99 @@
 ssm_enter() {
   [ -n "$HOME" ] || HOME=$(eval echo "~$(id -un)")
   export HOME
-  folder=$HOME/$1
+  if [ -w /run ]; then folder=/run/$1; else folder=$HOME/$1; fi
 }
 
 ssm_boot_id() {
   cat /proc/sys/kernel/random/boot_id 2>/dev/null
 }
 
+ssm_is_serving() {
+  read -r pid <"$1/pid" && kill -0 "$pid" && [ "$(cat "$1/boot")" = "$(ssm_boot_id)" ]
+} 2>/dev/null
+
+ssm_close() {
+  set -- "${1:-$folder}"
+  if ssm_is_serving "$1"; then rm -f "$1/open"; else rm -rf "$1"; fi
+}
+
 # Takes serve.sh and the command that starts the shell, in base64.
 ssm_start() {
   server=$(printf %s "$1" | base64 -d) && shell=$(printf %s "$2" | base64 -d) || exit
-  mkdir -m 700 "$folder" && cd "$folder" && : >out && : >err || exit
+  # A step may still be running in the shell that this one replaces.
+  for lost in "${folder%-*}"-*; do
+    ssm_close "$lost"
+    while ssm_is_serving "$lost"; do sleep 0.1; done
+  done
+  mkdir -m 700 "$folder" && cd "$folder" && : >open || exit
   ssm_boot_id >boot
-  # In a session of its own, the agent does not take it for a part of this command.
-  $(command -v setsid) sh -c "$server" sh "$shell" </dev/null >/dev/null 2>&1 &
-  echo $! >pid
+  # In a session of its own, the agent does not take it for a part of this command. After `&`, every
+  # step would ignore SIGINT.
+  if setsid -f true; then
+    setsid -f sh -c "$server" sh "$shell"
+  else
+    $(command -v setsid) sh -c "$server" sh "$shell" &
+  fi </dev/null >/dev/null 2>&1
+  until [ -s pid ]; do sleep 0.1; done
   echo started
 }
 
-ssm_is_serving() {
-  read -r pid <"$folder/pid" && kill -0 "$pid" && [ "$(cat "$folder/boot")" = "$(ssm_boot_id)" ]
-} 2>/dev/null
-
 # Takes its number, and its bytes in base64. After a reboot the agent may run a command again.
 ssm_add_input() {
-  ssm_is_serving || return 0
+  ssm_is_serving "$folder" || return 0
   printf %s "$2" | base64 -d >"$folder/new.$1" && mv "$folder/new.$1" "$folder/in.$1" || exit
 }
 
-# Sets $out_bytes and $err_bytes to how much there is that landfall lacks.
-ssm_measure() {
-  out_bytes=$(($(wc -c <out) - out_heard))
-  err_bytes=$(($(wc -c <err) - err_heard))
-  bytes=$((out_bytes + err_bytes))
+# Takes a stream, and the last of its chunks that landfall has.
+ssm_forget() {
+  number=$2 heard=''
+  while [ -e "$1.$number" ]; do
+    heard="$heard $1.$number"
+    number=$((number - 1))
+  done
+  # shellcheck disable=SC2086
+  rm -f $heard
 }
 
-# Takes a pattern for the line that ends an answer. It waits 20 s for output, and then 5 s for the rest.
+# Reads that file into $chunk, if it is there and the page has room for it.
+ssm_take() {
+  [ -e "$1" ] && read -r chunk <"$1" || return
+  if [ $((${#out} + ${#err} + ${#chunk})) -gt 23000 ]; then
+    is_full=yes
+    return 1
+  fi
+}
+
+# Adds chunks to $out and $err by turns, since either stream may be waiting at a marker for the other.
+ssm_fill_page() {
+  size=$((${#out} + ${#err}))
+  if ssm_take "out.$((out_count + 1))"; then out="$out $chunk" out_count=$((out_count + 1)); fi
+  if ssm_take "err.$((err_count + 1))"; then err="$err $chunk" err_count=$((err_count + 1)); fi
+  [ $((${#out} + ${#err})) = $size ] || ssm_fill_page
+}
+
+# Takes a pattern for the line that ends an answer. It waits 20 s for output, and 5 s for the rest of that.
 ssm_await_answer() {
-  ticks=200
-  while [ $ticks -gt 0 ] && [ ! -e ended ] && ssm_is_serving; do
-    ssm_measure
-    [ "$bytes" -lt "$room" ] || return
-    if [ "$bytes" -gt 0 ]; then
-      if tail -n 1 out | grep -Eq "$1"; then return; fi
-      [ $ticks -le 50 ] || ticks=50
-    fi
-    ticks=$((ticks - 1))
+  started=$(date +%s)
+  while ssm_fill_page && [ -z "$is_full" ] && [ ! -e ended ] && ssm_is_serving .; do
+    if [ -n "$out$err" ]; then patience=5; else patience=20; fi
+    [ $(($(date +%s) - started)) -lt $patience ] || return
     sleep 0.1
+    if echo "$out $err" | tr ' ' '\n' | base64 -d | grep -Eq "$1"; then return; fi
   done
 }
 
-# Either stream may be waiting at a marker for the other, so each may have half.
-ssm_share_room() {
-  half=$((room / 2))
-  if [ "$out_bytes" -lt $half ]; then
-    err_bytes=$((room - out_bytes))
-  elif [ "$err_bytes" -lt $half ]; then
-    out_bytes=$((room - err_bytes))
-  else
-    out_bytes=$half err_bytes=$half
-  fi
-}
-
-# Takes how much of stdout and of stderr landfall has, and the pattern for ssm_await_answer.
+# Takes how many chunks of stdout and of stderr landfall has, and the pattern for ssm_await_answer.
 ssm_print_page() {
-  out_heard=$1 err_heard=$2 room=17000
-  cd "$folder" 2>/dev/null || { echo 'landfall-page last , whole'; return; }
-  : >asked
-  ssm_await_answer "$3"
-  if [ -e ended ] || ! ssm_is_serving; then state='last'; else state='more'; fi
-  ssm_measure
-  if [ "$bytes" -gt $room ]; then
-    state='more'
-    ssm_share_room
+  out_count=$1 err_count=$2 out='' err='' is_full='' state='last'
+  if cd "$folder" 2>/dev/null; then
+    : >asked
+    ssm_forget out "$1"
+    ssm_forget err "$2"
+    ssm_await_answer "$3"
+    if [ ! -e ended ] && ssm_is_serving .; then state='more'; fi
+    ssm_fill_page
+    [ -z "$is_full" ] || state='more'
   fi
-  echo "landfall-page $state $(ssm_slice out "$out_heard" "$out_bytes") , $(ssm_slice err "$err_heard" "$err_bytes") whole"
-}
-
-ssm_slice() {
-  tail -c "+$(($2 + 1))" "$1" | head -c "$3" | base64
-}
-
-ssm_close() {
-  if ssm_is_serving; then : >"$folder/closed"; else rm -rf "$folder"; fi
+  echo "landfall-page $state $out_count $err_count $out , $err whole"
 }
