@@ -140,10 +140,10 @@ impl Wanted for Unpack {
         Ok(())
     }
 
-    fn size_of_upload(&self) -> u64 {
+    fn upload(&self) -> Option<&Bytes> {
         match &self.archive {
-            Archive::Local(content) => content.size(),
-            Archive::Remote(_) => 0,
+            Archive::Local(content) => Some(content),
+            Archive::Remote(_) => None,
         }
     }
 

@@ -90,16 +90,21 @@ pub(super) fn refuse_action(task: &Task, kind: HostKind) -> Result<()> {
     Err(problem.of_kind(Kind::Unsupported))
 }
 
-pub(super) fn refuse_rendered(task: &Task, rendered: &Rendered, kind: HostKind) -> Result<()> {
+/// `connection` is all of its settings, of which some may have rested on a result.
+pub(super) fn refuse_rendered(
+    task: &Task,
+    rendered: &Rendered,
+    connection: &Connection,
+) -> Result<()> {
     if !task.connects() {
         return Ok(());
     }
-    if kind.platform == Platform::Windows && rendered.sudo.is_some() {
+    if rendered.platform == Platform::Windows && rendered.sudo.is_some() {
         return Err(error!("`become` does not work on Windows")
             .of_kind(Kind::Unsupported)
             .hint("log in as an administrator, and set `become: false` for these hosts"));
     }
-    if kind.is_ssm {
+    if connection.is_ssm() {
         ssm_limits::refuse(task, rendered)?;
     }
     Ok(())

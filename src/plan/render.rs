@@ -161,7 +161,8 @@ impl Renderer<'_> {
                 .unwrap_or(DEFAULT_DELAY),
             parts: rendering.parts,
         };
-        host_kind::refuse_rendered(task, &rendered, kind)?;
+        let of_host = &self.plan.context.fleet[target].connection;
+        host_kind::refuse_rendered(task, &rendered, &of_host.merged(&rendered.connection))?;
         Ok(Some(rendered))
     }
 

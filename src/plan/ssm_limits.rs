@@ -10,43 +10,55 @@ use crate::template::{SECRETS, Template};
 const LARGEST_FILE_THROUGH_SSM: u64 = 16 << 20;
 
 impl Plan<'_> {
-    /// For what rendering does not show before the run: a hook's secret, or a sensitive result.
+    /// Rendering does not show these before the run: a hook's secret, or a sensitive result.
     pub(super) fn refuse_later_secret_for_ssm(&self, step: Step) -> Result<()> {
         let task = self.task(step);
         if !task.connects() || !self.host_kind(step).is_ssm || self.has_late_condition(step) {
             return Ok(());
         }
-        let mut sent: Vec<&Template> = task.action.templates();
-        sent.extend(
-            task.template_files
-                .iter()
-                .chain(&task.check)
-                .chain(&task.unless),
-        );
-        sent.extend(task.environment.iter().map(|(_, value)| value));
-        let names_secret = task.is_hook() && sent.iter().any(|it| task.reads(it, SECRETS));
         let mut producers = task
             .needs
             .iter()
             .map(|need| self.locate(step, need.producer));
-        let reads_secret_result = producers.any(|it| self.task_by_id(it).sensitive)
-            && sent.iter().any(|it| task.reads(it, "results"));
-        if (names_secret || reads_secret_result) && !self.is_plainly_skipped(step) {
+        let has_sensitive_producer = producers.any(|it| self.task_by_id(it).sensitive);
+        let sends_secret =
+            sends(task, SECRETS) || (has_sensitive_producer && sends(task, "results"));
+        if sends_secret && !self.is_plainly_skipped(step) {
             return Err(logged_by_aws("this step holds a secret"));
         }
         Ok(())
     }
 }
 
+/// Whether a template of what goes to the host reads that name. A secret may be too short to be
+/// recognised by its value.
+fn sends(task: &Task, root: &str) -> bool {
+    let mut sent: Vec<&Template> = task.action.templates();
+    sent.extend(&task.template_files);
+    sent.extend(
+        [&task.check, &task.unless, &task.creates]
+            .into_iter()
+            .flatten(),
+    );
+    sent.extend(task.environment.iter().map(|(_, value)| value));
+    sent.extend(task.sudo.iter().map(|sudo| &sudo.user));
+    sent.iter().any(|template| task.reads(template, root))
+}
+
 pub(super) fn refuse(task: &Task, rendered: &Rendered) -> Result<()> {
     if task.sensitive {
         return Err(logged_by_aws("this step is `sensitive`"));
     }
+    let is_in_sudo = task
+        .sudo
+        .iter()
+        .zip(&rendered.sudo)
+        .any(|(sudo, user)| secret::is_inserted_in(user, sudo.user.source()));
     let is_in_guard = rendered.guard.iter().any(|guard| {
         let creates = guard.creates.as_ref().map(|path| path.to_string_lossy());
         creates.is_some_and(|path| secret::is_in(&*path)) || guard.unless.iter().any(secret::is_in)
     });
-    if is_in_guard || rendered.work.sends_secret() {
+    if sends(task, SECRETS) || is_in_sudo || is_in_guard || rendered.work.sends_secret() {
         return Err(logged_by_aws("this step holds a secret"));
     }
     if rendered.work.largest_file() > LARGEST_FILE_THROUGH_SSM {

@@ -62,6 +62,11 @@ impl Bytes {
         }
     }
 
+    /// A file that is too large to keep is not searched.
+    pub fn holds_secret(&self) -> bool {
+        matches!(self, Self::Memory(bytes) if crate::secret::is_in(bytes))
+    }
+
     pub fn open(&self) -> io::Result<Box<dyn Read + '_>> {
         match self {
             Self::Memory(bytes) => Ok(Box::new(&bytes[..])),

@@ -92,7 +92,8 @@ impl Command {
         let is_in_body = match &self.body {
             Body::Inline(texts) | Body::Arguments(texts) => texts.iter().any(secret::is_in),
             Body::Scripts(scripts) => scripts.iter().any(|it| secret::is_in(&it.text)),
-            Body::Calls(_) | Body::Archive(_) => false,
+            Body::Archive(path) => secret::is_in(path.as_os_str().as_encoded_bytes()),
+            Body::Calls(_) => false,
         };
         is_in_body || self.setting.holds_secret()
     }

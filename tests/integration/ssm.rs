@@ -205,8 +205,13 @@ fn step_that_holds_a_secret_is_refused_before_any_call() {
         .push(("TOKEN".into(), "made-up-token".into()));
     lab.write("a.sh", "echo {{ secrets.token }}")
         .write("large", vec![0; 17 << 20]);
+    lab.write("pin", "123")
+        .write("plain", "made-up-token")
+        .sh("tar -cf a.tar plain");
     let play = |tasks: &str| {
-        format!("- hosts: all\n  secrets: {{token: {{env: TOKEN}}}}\n  tasks: [{tasks}]\n")
+        format!(
+            "- hosts: all\n  secrets: {{token: {{env: TOKEN}}, pin: {{file: pin}}}}\n  tasks: [{tasks}]\n"
+        )
     };
     for tasks in [
         "{remote-exec: {inline: ['echo {{ secrets.token | b64encode }}']}}",
@@ -219,6 +224,10 @@ fn step_that_holds_a_secret_is_refused_before_any_call() {
         "{file: {content: '{{ secrets.token }}', destination: a}}",
         "{line: {path: a, text: '{{ secrets.token }}'}}",
         "{line: {path: a, text: a, validate: 'grep {{ secrets.token }} %s'}}",
+        "{remote-exec: {inline: ['echo {{ secrets.pin }}']}}",
+        "{file: {content: a, destination: a, owner: '{{ secrets.token }}'}}",
+        "{remote-exec: {inline: [a]}, become_user: '{{ secrets.token }}'}",
+        "{local-exec: {command: 'test {{ secrets.token }}'}}, {unpack: {source: a.tar, destination: a}}",
         "{directory: {path: a}, environment: {A: '{{ secrets.token }}'}}",
         "{local-exec: {command: date}, register: a, sensitive: true, run: always}, \
          {file: {content: '{{ results.a.stdout }}', destination: a}}",
@@ -230,6 +239,12 @@ fn step_that_holds_a_secret_is_refused_before_any_call() {
     }
     lab.playbook(&play("{file: {source: large, destination: a}}"));
     lab.run("apply").exits(2).says("no file larger than 16 MiB");
+    lab.edit("inventory.yml", "type: ssm", "type: local").playbook(&play(
+        "{local-exec: {command: echo ssm}, register: a}, \
+         {remote-exec: {inline: ['echo {{ secrets.token }}']}, connection: {type: '{{ results.a.stdout }}'}}",
+    ));
+    lab.run("apply").exits(1).says("AWS logs all");
+    lab.edit("inventory.yml", "type: local", "type: ssm");
     assert_eq!(lab.ssm_log(""), [""; 0]);
 
     lab.playbook(&play("{local-exec: {command: 'test {{ secrets.token }}'}}, {remote-exec: {inline: [': public']}}"));

@@ -7,7 +7,7 @@ use crate::action::{Action, Keys, Kind, ServiceTriggers};
 use crate::diagnostic::{Place, Result};
 use crate::secret;
 use crate::template::Template;
-use crate::transport::{Setting, Survey};
+use crate::transport::{Bytes, Setting, Survey};
 
 /// A built-in's keys, as the playbook has them.
 pub trait BuiltIn: Clone + 'static {
@@ -63,9 +63,9 @@ pub trait Wanted: Send + Sync {
         false
     }
 
-    /// That of a local file that it sends.
-    fn size_of_upload(&self) -> u64 {
-        0
+    /// A local file that it sends.
+    fn upload(&self) -> Option<&Bytes> {
+        None
     }
 
     /// In words, a thing of which two tasks would each overwrite the other's version.

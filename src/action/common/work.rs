@@ -7,7 +7,7 @@ use crate::diagnostic::Result;
 use crate::secret;
 use crate::shell::{Shell, statements};
 use crate::text::count;
-use crate::transport::{Body, Command, Operation, Query, QueryBody, Survey};
+use crate::transport::{Body, Bytes, Command, Operation, Query, QueryBody, Survey};
 
 pub enum Work {
     Command(CommandWork),
@@ -204,12 +204,12 @@ impl Work {
             Self::Command(work) => {
                 work.check.iter().any(secret::is_in) || work.command.holds_secret()
             }
-            Self::Delivery(delivery) => {
-                let is_in_path = secret::is_in(delivery.root.as_os_str().as_encoded_bytes());
-                let is_in_validator = delivery.validate.iter().any(Command::holds_secret);
-                delivery.holds_secret() || is_in_path || is_in_validator
+            Self::Delivery(delivery) => delivery.holds_secret() || delivery.names_secret(),
+            Self::BuiltIn(work) => {
+                work.holds_secret
+                    || work.has_secret_in_command
+                    || work.wanted.upload().is_some_and(Bytes::holds_secret)
             }
-            Self::BuiltIn(work) => work.holds_secret || work.has_secret_in_command,
             Self::Remark(_) => false,
         }
     }
@@ -218,7 +218,7 @@ impl Work {
     pub fn largest_file(&self) -> u64 {
         match self {
             Self::Delivery(delivery) => delivery.largest_file(),
-            Self::BuiltIn(work) => work.wanted.size_of_upload(),
+            Self::BuiltIn(work) => work.wanted.upload().map_or(0, Bytes::size),
             Self::Command(_) | Self::Remark(_) => 0,
         }
     }
