@@ -39,6 +39,15 @@ impl Shell {
         }
     }
 
+    /// As an argument, quoted only if it must be: in quotes, `-Recurse` is no parameter of a cmdlet.
+    pub fn argument(self, text: &str) -> Result<Cow<'_, str>, &'static str> {
+        let is_number = self == Self::PowerShell && powershell::changes_as_number(text);
+        if text.is_empty() || is_number || !self.is_plain_word(text) {
+            return self.quote(text);
+        }
+        Ok(text.into())
+    }
+
     /// `values` are the stretches of `script` that were inserted, quoted or plain, in order.
     pub fn find_hazard(self, script: &str, values: &[Range<usize>]) -> Option<Hazard> {
         let mut texts = values.iter().map(|span| &script[span.clone()]);

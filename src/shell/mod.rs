@@ -9,7 +9,7 @@ mod values;
 
 pub use language::Shell;
 pub use statements::statements;
-pub use values::Hazard;
+pub use values::{AS_NUMBER, Hazard};
 
 const SHELLS: [&str; 12] = [
     "sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "oksh", "posh", "rbash", "yash", "zsh",

@@ -1,12 +1,27 @@
 //! Enough of PowerShell's syntax to know where a quoted value stays text.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use super::values::Hazard;
+use regex::Regex;
+
+use super::values::{AS_NUMBER, Hazard};
 
 /// PowerShell takes typographic quotes for plain ones.
 const SINGLE_QUOTES: [char; 5] = ['\'', '\u{2018}', '\u{2019}', '\u{201a}', '\u{201b}'];
 const DOUBLE_QUOTES: [char; 4] = ['"', '\u{201c}', '\u{201d}', '\u{201e}'];
+
+/// Unquoted, it would be read as a number that is spelled otherwise, as `1.10`, `007` and `1kb` are.
+pub fn changes_as_number(text: &str) -> bool {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"^(?i)[+-]?(0x[0-9a-f]+|0b[01]+|(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)(u?[lsy]|[und])?([kmgtp]b)?$";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    NUMBER.is_match(text)
+        && !text
+            .parse::<f64>()
+            .is_ok_and(|number| number.to_string() == text)
+}
 
 pub fn quote(text: &str) -> String {
     let mut quoted = String::from('\'');
@@ -113,6 +128,33 @@ impl<'a> Lexer<'a> {
         length
     }
 
+    fn hazard_for_quoted(&self, value: &Range<usize>) -> Option<&'static str> {
+        if self.position > value.start {
+            return Some("right after a backtick or `@`");
+        }
+        if let Some(place) = self.hazardous_place() {
+            return Some(place);
+        }
+        // PowerShell finds the end of a `$(...)` in a string by counting, whatever is quoted.
+        if self.open.contains(&Open::DoubleQuotes)
+            && self.script[value.clone()].contains(['(', ')'])
+        {
+            return Some("inside a string's `$(...)`");
+        }
+        touches_other_text(self.script, value)
+            .then_some("and the text that touches it as separate words")
+    }
+
+    fn hazard_for_plain(&self, value: &Range<usize>) -> Option<&'static str> {
+        let neighbours = [
+            self.script[..value.start].chars().next_back(),
+            self.script[value.end..].chars().next(),
+        ];
+        let is_whole_word =
+            self.hazardous_place().is_none() && neighbours.into_iter().flatten().all(is_boundary);
+        (is_whole_word && changes_as_number(&self.script[value.clone()])).then_some(AS_NUMBER)
+    }
+
     /// Where it stands, if a quote would not start a string there.
     fn hazardous_place(&self) -> Option<&'static str> {
         Some(match self.open.last()? {
@@ -138,29 +180,21 @@ pub fn ends_between_quotes(line: &str) -> bool {
 pub fn find_hazard(script: &str, values: &[Range<usize>]) -> Option<Hazard> {
     let mut lexer = Lexer::new(script);
     for (value, range) in values.iter().enumerate() {
-        if !script[range.clone()].starts_with('\'') {
-            continue;
-        }
         lexer.advance_to(range.start);
-        let place = if lexer.position > range.start {
-            Some("right after a backtick or `@`")
-        } else if lexer.hazardous_place().is_some() {
-            lexer.hazardous_place()
-        } else if lexer.open.contains(&Open::DoubleQuotes)
-            && script[range.clone()].contains(['(', ')'])
-        {
-            // PowerShell finds the end of a `$(...)` in a string by counting, whatever is quoted.
-            Some("inside a string's `$(...)`")
-        } else if touches_other_text(script, range) {
-            Some("and the text that touches it as separate words")
+        let place = if script[range.clone()].starts_with('\'') {
+            lexer.hazard_for_quoted(range)
         } else {
-            None
+            lexer.hazard_for_plain(range)
         };
         if let Some(place) = place {
             return Some(Hazard { value, place });
         }
     }
     None
+}
+
+fn is_boundary(character: char) -> bool {
+    character.is_whitespace() || "(){}[];,|&=+".contains(character)
 }
 
 /// `C:\'a b'\c` is one argument, but `'a b'\c` is two, and `'a''b'` has a quote in it.
@@ -172,7 +206,6 @@ fn touches_other_text(script: &str, value: &Range<usize>) -> bool {
     {
         return true;
     }
-    let is_boundary = |c: char| c.is_whitespace() || "(){}[];,|&=+".contains(c);
     let starts_word = before.chars().next_back().is_none_or(is_boundary);
     let is_method_call = after.strip_prefix('.').is_some_and(|member| {
         member
@@ -206,6 +239,24 @@ mod tests {
             r"dir C:\VALUE\logs",
         ] {
             assert_eq!(place(script), None, "{script}");
+        }
+    }
+
+    #[test]
+    fn plain_value_is_refused_only_where_it_would_become_another_number() {
+        let is_refused = |before: &str, value: &str| {
+            let span = before.len()..before.len() + value.len();
+            find_hazard(&format!("{before}{value}"), &[span]).is_some()
+        };
+        for value in ["1.10", "0123", "0x10", "1kb", "1e3", "12345678901234567891"] {
+            assert!(is_refused("echo ", value), "{value}");
+            assert!(
+                !is_refused("echo v", value) && !is_refused("echo \" ", value),
+                "{value}"
+            );
+        }
+        for value in ["0", "8080", "-1", "1.5", "10.0.0.10", "1.2.0"] {
+            assert!(!is_refused("echo ", value), "{value}");
         }
     }
 

@@ -6,6 +6,9 @@ use super::lexer::Lexer;
 use super::lexer::Open;
 use crate::text::is_plain_word;
 
+/// The one hazard that quoting mends.
+pub const AS_NUMBER: &str = "as a number";
+
 /// A value that the shell would act on.
 pub struct Hazard {
     /// Its position among the values.

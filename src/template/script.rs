@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Template, Value, quoting};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::secret;
-use crate::shell::Hazard;
+use crate::shell::{AS_NUMBER, Hazard};
 use crate::text::printable;
 
 #[derive(Default)]
@@ -60,6 +60,12 @@ impl<'a> ShellScript<'a> {
         let mut value = "the value".to_owned();
         if tags.len() > 1 && !line.is_empty() {
             value += &format!(" after `{line}`");
+        }
+        if hazard.place == AS_NUMBER {
+            return error!("PowerShell would read {value} as a number, and spell it otherwise")
+                .of_kind(Kind::Unquoted)
+                .at(&place)
+                .hint("add `| quote`");
         }
         error!(
             "the shell would act on {value} {}, \

@@ -63,6 +63,7 @@ function unpacked_entries([string]$list) {
 function remove_tree([string]$path) {
     lf_heed_stop
     if ([IO.Directory]::Exists($path) -and -not (lf_link_target $path)) {
+        if ([IO.File]::GetAttributes($path).HasFlag([IO.FileAttributes]::ReparsePoint)) { throw "a volume may be mounted at $path" }
         foreach ($inside in [IO.Directory]::GetFileSystemEntries($path)) { remove_tree $inside }
     }
     lf_remove_one $path

@@ -45,9 +45,7 @@ pub(super) fn line_of(words: &[Word<Template>], rendering: &Rendering) -> Result
     for word in words {
         line.push(match word {
             Word::Template(template) => rendering.text(template)?,
-            // In quotes, `-Recurse` would be no parameter of a cmdlet.
-            Word::Literal(text) if !text.is_empty() && shell.is_plain_word(text) => text.clone(),
-            Word::Literal(text) => shell.quote(text).map_err(Error::new)?.into_owned(),
+            Word::Literal(text) => shell.argument(text).map_err(Error::new)?.into_owned(),
         });
     }
     // PowerShell would print a quoted name, and not run it.

@@ -5,11 +5,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::shell::without_comments;
 
 const BOOT: &str = include_str!("boot.ps1");
-const LOOP_FILES: [&str; 7] = [
+const LOOP_FILES: [&str; 8] = [
     include_str!("core.ps1"),
     include_str!("run.ps1"),
     include_str!("process.ps1"),
     include_str!("status.ps1"),
+    include_str!("errexit.ps1"),
     include_str!("traces.ps1"),
     include_str!("read.ps1"),
     include_str!("write.ps1"),

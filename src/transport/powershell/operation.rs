@@ -5,7 +5,6 @@ use std::path::Path;
 use super::batch_file;
 use super::library::ARCHIVE;
 use super::request::{LOOP, Piece, Request};
-use crate::secret;
 use crate::shell::Shell;
 use crate::transport::host_call::HostCall;
 use crate::transport::operation::{
@@ -20,7 +19,7 @@ pub enum Mode {
     Errexit,
     /// The last statement.
     Plain,
-    /// Any error, the last statement, or a last value that is false.
+    /// Any statement, a value that is false, or finding nothing.
     Check,
 }
 
@@ -52,10 +51,7 @@ fn with_script(call: HostCall, shell: Shell, mode: Mode, text: &str) -> HostCall
         Mode::Plain => "plain",
         Mode::Check => "check",
     };
-    call.text(language)
-        .text(mode)
-        .flag(secret::is_in(text))
-        .text(script)
+    call.text(language).text(mode).text(script)
 }
 
 /// It ends with 0 where the guard holds.

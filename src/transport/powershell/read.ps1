@@ -28,6 +28,8 @@ function lf_link_target([string]$path) {
     $item = Get-Item -LiteralPath $path -Force
     if ($item.LinkType -notin 'SymbolicLink', 'Junction') { return }
     $target = @($item.Target)[0] -replace '^\\[\\?]\?\\'
+    # A mounted volume shows as a junction.
+    if ($target -like 'Volume{*') { return }
     [IO.Path]::GetFullPath([IO.Path]::Combine([IO.Path]::GetDirectoryName($path), $target))
 }
 

@@ -1,7 +1,7 @@
 # Runs users' commands in another process, where an `exit`, the environment or stdin cannot harm the loop.
 
-# $mode is `errexit`, `plain` or `check`. With $is_discreet, an error does not quote the script.
-function lf_run([string]$shell, [string]$mode, [string]$is_discreet, [string]$text) {
+# $mode is `errexit`, `plain` or `check`.
+function lf_run([string]$shell, [string]$mode, [string]$text) {
     $working_folder = if ($lf.WorkingFolder) { lf_path $lf.WorkingFolder } else { $lf_home }
     if (-not [IO.Directory]::Exists($working_folder)) { throw "the folder $($lf.WorkingFolder) does not exist" }
     $folder = [IO.Path]::Combine($lf.Scratch, ".landfall-$([Guid]::NewGuid().ToString('N'))")
@@ -16,7 +16,8 @@ function lf_run([string]$shell, [string]$mode, [string]$is_discreet, [string]$te
             $tree = lf_parse $text
             # Without a byte order mark, 5.1 reads a script as ANSI.
             [IO.File]::WriteAllText($script, (lf_with_status $text $tree $mode), [Text.Encoding]::UTF8)
-            lf_hand_over $script @($working_folder, $mode, $is_discreet) (lf_leaves_no_trace $tree)
+            if ($mode -eq 'check' -and (lf_must_give_value $tree)) { $mode = 'search' }
+            lf_hand_over $script @($working_folder, $mode) (lf_leaves_no_trace $tree)
         }
     } finally {
         # What the command has left running may hold a file open.
@@ -41,9 +42,9 @@ function lf_hand_over([string]$script, [string[]]$settings, [bool]$keeps_worker)
         $status, $line = [IO.File]::ReadAllText("$script.end").Split(' ')
         $lf.Status = [int]$status
         if ($line) { $lf.Line = [int]$line }
-    } else {
-        $lf.Status = $lf.Worker.Process.ExitCode
     }
+    # The script may have ended the process, or have set its status through $host.
+    if ($lf.Status -eq 0 -and $lf.Worker.Process.HasExited) { $lf.Status = $lf.Worker.Process.ExitCode }
 }
 
 # Takes the path of `creates`, and then the arguments of lf_run if there is an `unless`.

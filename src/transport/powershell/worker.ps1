@@ -1,38 +1,74 @@
 # Runs users' scripts, in a PowerShell of its own. Each line of stdin is one of `lf_hand_over`.
 [Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false)
 $ProgressPreference = 'SilentlyContinue'
-$lf_usual_view = $ErrorView
 
-# Sets $lf_status. Out-Default has all of a table printed by then.
-function lf_run_script([string]$lf_script, [string]$lf_mode) {
-    # Inside a `try`, some errors would end the script that otherwise do not.
-    if ($lf_mode -eq 'plain') {
-        & $lf_script | Out-Default
-        $lf_has_passed = $?
-    } else {
-        $ErrorActionPreference = 'Stop'
-        try {
-            if ($lf_mode -eq 'check') { $lf_values = & $lf_script } else { & $lf_script | Out-Default }
-            $lf_has_passed = $?
-        } catch {
-            if ($_.InvocationInfo.ScriptName -eq $lf_script) { $global:lf_failed_line = $_.InvocationInfo.ScriptLineNumber }
-            [Console]::Error.WriteLine($_.ToString())
-            $global:LASTEXITCODE = 1
+# Takes `$?`, a line, and the names of a pipeline's commands. The status may be an earlier program's.
+function lf_judge([bool]$has_passed, [int]$line) {
+    foreach ($name in $args) {
+        $type = if ($name) { $ExecutionContext.InvokeCommand.GetCommand($name, 'All').CommandType } else { 'ExternalScript' }
+        if ($type -eq 'Application' -or ($type -eq 'ExternalScript' -and -not $has_passed)) {
+            $failure = [Exception]::new("a program has ended with exit status $global:LASTEXITCODE")
+            $failure.Data['lf_status'] = $global:LASTEXITCODE
+            $failure.Data['lf_line'] = $line
+            throw $failure
         }
     }
-    $lf_last_value = $null
-    if ($null -ne $lf_values) {
-        $lf_values | Out-Default
-        $lf_last_value = @($lf_values)[-1]
+}
+
+# The usual views quote the script and the target, and cut them where a secret is no longer recognised.
+function lf_show_only_messages([string]$file) {
+    if ($global:lf_has_own_view) { return }
+    $global:lf_has_own_view = $true
+    $entry = '<CustomEntry><CustomItem><ExpressionBinding><ScriptBlock>$_.ToString()</ScriptBlock></ExpressionBinding></CustomItem></CustomEntry>'
+    $view = "<Name>landfall</Name><OutOfBand/><ViewSelectedBy><TypeName>System.Management.Automation.ErrorRecord</TypeName></ViewSelectedBy><CustomControl><CustomEntries>$entry</CustomEntries></CustomControl>"
+    [IO.File]::WriteAllText($file, "<Configuration><ViewDefinitions><View>$view</View></ViewDefinitions></Configuration>")
+    Update-FormatData -PrependPath $file
+}
+
+# These three set $lf_status. Out-Default has all of a table printed by then.
+function lf_run_script([string]$lf_script) {
+    & $lf_script | Out-Default
+    $global:lf_status = if ($?) { 0 } elseif ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }
+}
+
+function lf_run_check([string]$lf_script, [bool]$lf_must_give_value) {
+    $lf_values = & $lf_script
+    $global:lf_status = if ($?) { 0 } elseif ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }
+    $lf_values | Out-Default
+    if ($lf_status) { return }
+    foreach ($value in $lf_values) {
+        if ($value -is [bool] -and -not $value) { $global:lf_status = 1 }
     }
-    if (-not $lf_has_passed -and $LASTEXITCODE) { $global:lf_status = $LASTEXITCODE }
-    elseif (-not $lf_has_passed) { $global:lf_status = 1 }
-    elseif ($lf_last_value -is [bool] -and -not $lf_last_value) { $global:lf_status = 1 }
-    else { $global:lf_status = 0 }
+    # A program answers by its status.
+    if ($lf_must_give_value -and $null -eq $lf_values -and $null -eq $LASTEXITCODE) { $global:lf_status = 1 }
+}
+
+function lf_note_error($record, [string]$script) {
+    $global:lf_status = $record.Exception.Data['lf_status']
+    $global:lf_line = $record.Exception.Data['lf_line']
+    if ($lf_status) { return }
+    $global:lf_status = 1
+    if ($record.InvocationInfo.ScriptName -eq $script) { $global:lf_line = $record.InvocationInfo.ScriptLineNumber }
+    [Console]::Error.WriteLine($record.ToString())
+}
+
+function lf_run_job([string]$lf_script, [string]$lf_mode) {
+    # A module sees only the global one.
+    $global:ErrorActionPreference = if ($lf_mode -eq 'plain') { 'Continue' } else { 'Stop' }
+    # Inside a `try`, some errors would end the script that otherwise do not.
+    if ($lf_mode -eq 'plain') {
+        lf_show_only_messages "$lf_script.ps1xml"
+        return lf_run_script $lf_script
+    }
+    try {
+        if ($lf_mode -eq 'errexit') { lf_run_script $lf_script } else { lf_run_check $lf_script ($lf_mode -eq 'search') }
+    } catch {
+        lf_note_error $_ $lf_script
+    }
 }
 
 while ($lf_job = $lf_stdin.ReadLine()) {
-    $lf_mark, $lf_script, $lf_folder, $lf_mode, $lf_is_discreet, $lf_environment = foreach ($lf_word in $lf_job.Split(' ')) {
+    $lf_mark, $lf_script, $lf_folder, $lf_mode, $lf_environment = foreach ($lf_word in $lf_job.Split(' ')) {
         [Text.Encoding]::UTF8.GetString([Convert]::FromBase64String($lf_word))
     }
     $lf_old = @{}
@@ -42,15 +78,18 @@ while ($lf_job = $lf_stdin.ReadLine()) {
     }
     Set-Location -LiteralPath $lf_folder
     [Environment]::CurrentDirectory = $lf_folder
-    # The other views quote the script, and cut it short where a secret would no longer be recognised.
-    $global:ErrorView = if ($lf_is_discreet) { 'CategoryView' } else { $lf_usual_view }
-    $global:LASTEXITCODE = $global:lf_failed_line = $null
+    $global:LASTEXITCODE = $global:lf_status = $global:lf_line = $null
     # The %s of a `validate` stands for this.
     $lf_new = $env:lf_new
 
-    lf_run_script $lf_script $lf_mode
-    [IO.File]::WriteAllText("$lf_script.end", "$lf_status $lf_failed_line")
-    if (-not $lf_mark) { exit $lf_status }
+    # A stray `break` or `continue` goes to the nearest loop of any caller.
+    do { lf_run_job $lf_script $lf_mode } while ($false)
+    if ($null -eq $lf_status) {
+        [Console]::Error.WriteLine('a `break` or `continue` outside any loop has ended the script; in ForEach-Object, use `return`')
+        $global:lf_status = 1
+    }
+    [IO.File]::WriteAllText("$lf_script.end", "$lf_status $lf_line")
+    if (-not $lf_mark) { break }
 
     foreach ($lf_name in $lf_old.Keys) {
         [Environment]::SetEnvironmentVariable($lf_name, $(if ($null -eq $lf_old[$lf_name]) { [NullString]::Value } else { $lf_old[$lf_name] }))

@@ -14,7 +14,9 @@ function lf_make_folder([string]$path) {
 function lf_name_for_new([string]$path) {
     $folder = [IO.Path]::GetDirectoryName($path)
     lf_make_folder $folder
-    $new = [IO.Path]::Combine($folder, ".landfall-new-$([IO.Path]::GetFileName($path))")
+    $name = [IO.Path]::GetFileName($path)
+    if ($lf_utf8.GetByteCount($name) -gt 200) { $name = "$([Guid]::NewGuid())$([IO.Path]::GetExtension($name))" }
+    $new = [IO.Path]::Combine($folder, ".landfall-new-$name")
     # A lost connection has left it.
     if (lf_is_there $new) { lf_remove_one $new }
     $new
@@ -67,7 +69,11 @@ function lf_install {
 # The new file takes the old one's ACL and attributes.
 function lf_replace([string]$new, [string]$old) {
     if (lf_link_target $old) { lf_remove_one $old }
-    if ([IO.File]::Exists($old)) { [IO.File]::Replace($new, $old, [NullString]::Value) } else { [IO.File]::Move($new, $old) }
+    if (-not [IO.File]::Exists($old)) { return [IO.File]::Move($new, $old) }
+    $was_read_only = [IO.FileInfo]::new($old).IsReadOnly
+    if ($was_read_only) { [IO.FileInfo]::new($old).IsReadOnly = $false }
+    try { [IO.File]::Replace($new, $old, [NullString]::Value) }
+    finally { if ($was_read_only) { [IO.FileInfo]::new($old).IsReadOnly = $true } }
 }
 
 # A file, a link or an empty folder.

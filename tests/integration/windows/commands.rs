@@ -56,6 +56,27 @@ fn errexit_stops_at_a_cmdlet_or_a_program_that_fails() {
         ),
         ("Set-Content reached x\nif (", 1),
         ("exit 3", 3),
+        ("$v = (cmd /c exit 5).Length", 5),
+        ("function f { return cmd /c exit 5 }\nf", 5),
+        (
+            "$program = 'cmd'\nforeach ($x in & $program /c exit 5) { }",
+            5,
+        ),
+        (
+            "$null = New-Module { function Add-X { Write-Error no } }\nAdd-X\nSet-Content reached x",
+            1,
+        ),
+        ("1..3 | ForEach-Object { if ($_ -eq 2) { continue } }", 1),
+        ("$host.SetShouldExit(4)", 4),
+        ("try { cmd /c exit 5 } catch { echo handled }", 0),
+        (
+            "if (1) { cmd /c exit 3 }\nif ($LASTEXITCODE -gt 7) { exit 1 }\nGet-Command no -ErrorAction Ignore",
+            0,
+        ),
+        (
+            "if (cmd /c exit 5) { exit 1 }\nif (@((Get-Command echo), (Get-Command no*such)).Count -ne 2) { exit 2 }",
+            0,
+        ),
         (
             "cmd /c exit 2\nif ($true) { cmd /c exit 0; if ($LASTEXITCODE) { exit 1 } }",
             2,
@@ -89,6 +110,12 @@ fn without_errexit_the_last_statement_decides() {
         ("Get-Item missing", 1),
         ("Get-Item missing -ErrorAction SilentlyContinue", 0),
         ("throw 'no'\necho on", 1),
+        (
+            "Copy-Item missing .ignore -WarningAction SilentlyContinue",
+            1,
+        ),
+        ("process { cmd /c exit 5 }", 5),
+        ("Get-Item missing\nbreak", 1),
     ];
     assert_statuses(&lab, json!({"errexit": false}), &cases);
 }
@@ -119,15 +146,21 @@ fn check_fails_on_false_on_nothing_found_and_on_an_error() {
         "Get-ChildItem | Where-Object Name -eq 2",
         "@(Get-ChildItem -Name) -eq '3'",
         "cmd /c type 4",
+        "function f { cmd /c type 5 }; f",
+        "Get-ChildItem 6*",
+        "if (Test-Path 7) { $true }",
+        "(Test-Path 0, 8, 1)",
+        "if (-not (Test-Path 9)) { exit 1 }",
+        "Get-Item 10 -ErrorAction SilentlyContinue | Out-Null",
     ];
     let task = |(position, check)| json!({"check": check, "remote-exec": {"inline": [format!("Set-Content {position} x")]}});
     let mut tasks = Vec::from_iter(checks.into_iter().enumerate().map(task));
-    tasks.push(json!({"check": "type 5", "remote-exec": {"shell": "cmd", "inline": ["echo x>5"]}}));
+    tasks.push(json!({"check": "type b", "remote-exec": {"shell": "cmd", "inline": ["echo x>b"]}}));
     tasks.push(json!({"unless": "Test-Path 0", "remote-exec": {"inline": ["exit 1"]}}));
     tasks.push(json!({"creates": r"C:\Users", "remote-exec": {"inline": ["exit 1"]}}));
     assert_eq!(
         outcomes(&lab, &tasks).join(" "),
-        "0 0 0 0 0 0 skipped skipped"
+        "0 ".repeat(12) + "skipped skipped"
     );
     assert_eq!(lab.changes(), [""; 0]);
 }
@@ -213,7 +246,7 @@ fn failure_names_its_item_and_shows_no_secret() {
   secrets: {token: {env: TOKEN}}
   tasks:
     - on_failure: continue
-      remote-exec: {errexit: false, inline: ['Get-Item missing -Include {{ secrets.token | quote }} -Wrong']}
+      remote-exec: {errexit: false, inline: ['Get-Item {{ secrets.token | quote }}']}
     - remote-exec:
         inline:
           - echo {{ secrets.token | quote }}
@@ -224,7 +257,10 @@ fn failure_names_its_item_and_shows_no_secret() {
     run.exits(1)
         .says("exit status 5")
         .says("item 2 `cmd /c exit 5`");
-    run.says("(sensitive)").lacks("long-secret").lacks("CLIXML");
+    run.says("(sensitive)")
+        .lacks("long-secret")
+        .lacks("CLIXML")
+        .says("Cannot find path");
 }
 
 #[test]

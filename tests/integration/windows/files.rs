@@ -10,6 +10,7 @@ fn folder_is_sent_and_its_drift_mended() {
     lab.write("site/blob", &blob)
         .write("site/[ü] a/it's.txt", "a\r\nb\n")
         .write("site/empty", "");
+    lab.write(&format!("site/{}.txt", "a".repeat(250)), "long");
     lab.write("site/run.sh", "x")
         .sh("chmod +x site/run.sh; mkdir site/bare");
     lab.tasks(&[r"name: site, file: {source: site, destination: 'c:\inetpub\'}"]);
@@ -46,7 +47,7 @@ fn file_is_replaced_only_when_it_is_whole_and_valid() {
     };
     lab.tasks(&[&task("[1]")]).run("apply").ok();
     // A reader that has the old one open keeps all of it.
-    lab.sh("ln win/c/app/a.json held");
+    lab.sh("ln win/c/app/a.json held; chmod a-w held");
     lab.tasks(&[&task("[1, oops")])
         .run("apply")
         .exits(1)
