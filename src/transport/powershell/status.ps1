@@ -19,15 +19,17 @@ function lf_is($node) {
 
 function lf_with_status([string]$text, $tree, [string]$mode) {
     $additions = [Collections.Generic.SortedDictionary[int, string]]::new()
-    $last = lf_last_statement $tree
-    $is_condition = $mode -eq 'check' -and (lf_is_condition $last)
-    if ($is_condition) { lf_surround $additions $last '$lf_found = @(' '); $lf_found; [bool]$lf_found' }
+    $endings = @(lf_endings (lf_last_statement $tree))
+    $conditions = @($endings.Where({ $mode -eq 'check' -and (lf_is_condition $_) }))
+    foreach ($condition in $conditions) { lf_surround $additions $condition '$($lf_found = @(' '); $lf_found; [bool]$lf_found)' }
     if ($mode -ne 'plain') { lf_add_errexit $additions $tree }
-    $is_excused = $mode -eq 'plain' -and $last.Extent.Text -match '-(ErrorAction|EA)\W+(SilentlyContinue|Ignore|0)\b'
-    if ($last -and $mode -ne 'errexit' -and -not $is_condition -and -not $is_excused) {
-        lf_surround $additions $last '' $lf_exit_if_failed
+    foreach ($ending in $endings) {
+        if ($mode -eq 'errexit' -or $ending -in $conditions -or (lf_is $ending.Parent ReturnStatement)) { continue }
+        $is_excused = $mode -eq 'plain' -and $ending.Extent.Text -match '-(ErrorAction|EA)\W+(SilentlyContinue|Ignore|0)\b'
+        if (-not $is_excused) { lf_surround $additions $ending '' $lf_exit_if_failed }
     }
 
+    $text += "`n"
     $script = [Text.StringBuilder]::new()
     $copied = 0
     foreach ($addition in $additions.GetEnumerator()) {
@@ -40,7 +42,13 @@ function lf_with_status([string]$text, $tree, [string]$mode) {
 # What is added later goes inside.
 function lf_surround($additions, $node, [string]$before, [string]$after) {
     $additions[$node.Extent.StartOffset] = "$($additions[$node.Extent.StartOffset])$before"
-    $additions[$node.Extent.EndOffset] = "$after$($additions[$node.Extent.EndOffset])"
+    $end = $node.Extent.EndOffset
+    # After `--%` the rest of the line would go to the program, so it starts the next.
+    if ($node.Extent.Text.Contains('--%') -and $node.Find({ $args[0].Value -eq '--%' -and $args[0].Parent.Extent.EndOffset -eq $end }, $false)) {
+        $end += $node.Extent.EndScriptPosition.Line.TrimEnd("`n").Length - $node.Extent.EndColumnNumber + 2
+        $after += ';'
+    }
+    $additions[$end] = "$after$($additions[$end])"
 }
 
 function lf_last_statement($tree) {
@@ -49,11 +57,25 @@ function lf_last_statement($tree) {
     }
 }
 
+# The pipelines and assignments with which a statement may end.
+function lf_endings($statement) {
+    if (lf_is $statement Pipeline AssignmentStatement) { return $statement }
+    if (lf_is $statement ReturnStatement) { return lf_endings $statement.Pipeline }
+    if (lf_is $statement IfStatement) { $blocks = @($statement.Clauses.Item2) + $statement.ElseClause }
+    elseif (lf_is $statement TryStatement) { $blocks = @($statement.Body) + $statement.CatchClauses.Body }
+    else { return }
+    foreach ($block in $blocks) {
+        if ($block.Statements) { lf_endings $block.Statements[$block.Statements.Count - 1] }
+    }
+}
+
 # An expression, or a search: what it gives must be true, whatever else has been printed.
 function lf_is_condition($statement) {
     if (-not (lf_is $statement Pipeline) -or (lf_discards_output $statement)) { return $false }
-    $last = $statement.PipelineElements[$statement.PipelineElements.Count - 1]
-    (lf_is $last CommandExpression) -or $last.GetCommandName() -in 'Where-Object', 'where', '?', 'Select-String', 'sls'
+    foreach ($element in $statement.PipelineElements) {
+        if ((lf_is $element Command) -and $element.GetCommandName() -in 'Where-Object', 'where', '?', 'Select-String', 'sls') { return $true }
+    }
+    $statement.PipelineElements.Count -eq 1 -and (lf_is $statement.PipelineElements[0] CommandExpression)
 }
 
 function lf_discards_output($statement) {

@@ -4,9 +4,12 @@ $ProgressPreference = 'SilentlyContinue'
 
 # Takes `$?`, a line, and the names of a pipeline's commands. The status may be an earlier program's.
 function lf_judge([bool]$has_passed, [int]$line) {
+    Set-StrictMode -Off
     foreach ($name in $args) {
-        $type = if ($name) { $ExecutionContext.InvokeCommand.GetCommand($name, 'All').CommandType } else { 'ExternalScript' }
-        if ($type -eq 'Application' -or ($type -eq 'ExternalScript' -and -not $has_passed)) {
+        $command = if ($name -is [Management.Automation.CommandInfo]) { $name } elseif ($name) { $ExecutionContext.InvokeCommand.GetCommand($name, 'All') }
+        if ($command.ResolvedCommand) { $command = $command.ResolvedCommand }
+        $may_have_exited = -not $name -or $command.CommandType -eq 'ExternalScript'
+        if ($command.CommandType -eq 'Application' -or ($may_have_exited -and -not $has_passed)) {
             $failure = [Exception]::new("a program has ended with exit status $global:LASTEXITCODE")
             $failure.Data['lf_status'] = $global:LASTEXITCODE
             $failure.Data['lf_line'] = $line
@@ -25,20 +28,23 @@ function lf_show_only_messages([string]$file) {
     Update-FormatData -PrependPath $file
 }
 
-# These three set $lf_status. Out-Default has all of a table printed by then.
+# These three set $lf_status.
 function lf_run_script([string]$lf_script) {
-    & $lf_script | Out-Default
+    & $lf_script
     $global:lf_status = if ($?) { 0 } elseif ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }
 }
 
 function lf_run_check([string]$lf_script, [bool]$lf_must_give_value) {
     $lf_values = & $lf_script
     $global:lf_status = if ($?) { 0 } elseif ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }
-    $lf_values | Out-Default
+    $lf_values
     if ($lf_status) { return }
+    $value = $null
     foreach ($value in $lf_values) {
         if ($value -is [bool] -and -not $value) { $global:lf_status = 1 }
     }
+    # The last one is a count of nothing.
+    if ($value -is [int] -and $value -eq 0) { $global:lf_status = 1 }
     # A program answers by its status.
     if ($lf_must_give_value -and $null -eq $lf_values -and $null -eq $LASTEXITCODE) { $global:lf_status = 1 }
 }
@@ -82,8 +88,8 @@ while ($lf_job = $lf_stdin.ReadLine()) {
     # The %s of a `validate` stands for this.
     $lf_new = $env:lf_new
 
-    # A stray `break` or `continue` goes to the nearest loop of any caller.
-    do { lf_run_job $lf_script $lf_mode } while ($false)
+    # A stray `break` or `continue` goes to the nearest loop of any caller. Out-Default prints all of a table.
+    do { lf_run_job $lf_script $lf_mode | Out-Default } while ($false)
     if ($null -eq $lf_status) {
         [Console]::Error.WriteLine('a `break` or `continue` outside any loop has ended the script; in ForEach-Object, use `return`')
         $global:lf_status = 1

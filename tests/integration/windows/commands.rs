@@ -56,6 +56,24 @@ fn errexit_stops_at_a_cmdlet_or_a_program_that_fails() {
         ),
         ("Set-Content reached x\nif (", 1),
         ("exit 3", 3),
+        ("cmd /c --% exit 5\nSet-Content reached x", 5),
+        (
+            "$x = cmd /c --% echo a\nif ($x -ne 'a') { exit 2 }\n$x = cmd /c --% exit 6",
+            6,
+        ),
+        (
+            "Set-Alias tool cmd; Set-StrictMode -Version Latest\ntool /c exit 5\nSet-Content reached x",
+            5,
+        ),
+        ("cmd /c exit 3\nif ($env:NO) { echo $LASTEXITCODE }", 3),
+        (
+            "function a { , @('web') }; function b { return a }\nif ((b)[0] -ne 'web') { exit 2 }",
+            0,
+        ),
+        (
+            "$p = @{Filter = {Name -eq 1}}\nif (\"$($p.Filter)\" -ne 'Name -eq 1') { exit 2 }",
+            0,
+        ),
         ("$v = (cmd /c exit 5).Length", 5),
         ("function f { return cmd /c exit 5 }\nf", 5),
         (
@@ -114,6 +132,12 @@ fn without_errexit_the_last_statement_decides() {
             "Copy-Item missing .ignore -WarningAction SilentlyContinue",
             1,
         ),
+        ("cmd /c exit 1\nif ($LASTEXITCODE -gt 7) { exit 2 }", 0),
+        ("try { Get-Item missing -ErrorAction Stop } catch { }", 0),
+        (
+            "if (-not (Get-Command no -ErrorAction Ignore)) { cmd /c --% exit 5\n}",
+            5,
+        ),
         ("process { cmd /c exit 5 }", 5),
         ("Get-Item missing\nbreak", 1),
     ];
@@ -152,6 +176,9 @@ fn check_fails_on_false_on_nothing_found_and_on_an_error() {
         "(Test-Path 0, 8, 1)",
         "if (-not (Test-Path 9)) { exit 1 }",
         "Get-Item 10 -ErrorAction SilentlyContinue | Out-Null",
+        "try { cmd /c echo @(Get-ChildItem -Name) | Select-String '\\b11' | Select-Object -First 1 } catch { $false }",
+        "echo a; return (Get-ChildItem 12*).Count",
+        "Get-ChildItem 13* | Measure-Object | Select-Object -ExpandProperty Count",
     ];
     let task = |(position, check)| json!({"check": check, "remote-exec": {"inline": [format!("Set-Content {position} x")]}});
     let mut tasks = Vec::from_iter(checks.into_iter().enumerate().map(task));
@@ -160,7 +187,7 @@ fn check_fails_on_false_on_nothing_found_and_on_an_error() {
     tasks.push(json!({"creates": r"C:\Users", "remote-exec": {"inline": ["exit 1"]}}));
     assert_eq!(
         outcomes(&lab, &tasks).join(" "),
-        "0 ".repeat(12) + "skipped skipped"
+        "0 ".repeat(15) + "skipped skipped"
     );
     assert_eq!(lab.changes(), [""; 0]);
 }
@@ -250,17 +277,18 @@ fn failure_names_its_item_and_shows_no_secret() {
     - remote-exec:
         inline:
           - echo {{ secrets.token | quote }}
-          - cmd /c exit 5
+          - Get-Item . | Select-Object Name; cmd /c exit 5
 ",
     );
     let run = lab.run("apply");
     run.exits(1)
         .says("exit status 5")
-        .says("item 2 `cmd /c exit 5`");
+        .says("item 2 `Get-Item .");
     run.says("(sensitive)")
         .lacks("long-secret")
         .lacks("CLIXML")
-        .says("Cannot find path");
+        .says("Cannot find path")
+        .says("Administrator\n");
 }
 
 #[test]
