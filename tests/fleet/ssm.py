@@ -226,6 +226,9 @@ def main() -> None:
     parser.add_argument("--linux", action="append", default=[], metavar="ID=FOLDER")
     parser.add_argument("--windows", action="append", default=[], metavar="ID")
     parser.add_argument("--rate", type=int, default=20)
+    # Started with `&`, we would hand these down as ignored. The real agent, a service, does not.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
     service = Service(parser.parse_args())
     print(f"ready http://127.0.0.1:{service.server_port}", flush=True)
     service.serve_forever()
