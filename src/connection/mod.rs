@@ -140,6 +140,16 @@ impl Connection {
         self.get(Key::Type) == Some("winrm")
     }
 
+    pub fn winrm_user(&self) -> &str {
+        self.get(Key::User).unwrap_or("Administrator")
+    }
+
+    pub fn winrm_port(&self) -> u16 {
+        let is_https = self.flag(Key::Https) == Some(true);
+        let usual = if is_https { 5986 } else { 5985 };
+        self.port(Key::Port).unwrap_or(usual)
+    }
+
     pub fn is_ssm(&self) -> bool {
         self.get(Key::Type) == Some("ssm")
     }

@@ -159,15 +159,10 @@ fn ansible_winrm(connection: &Connection) -> Map<String, Value> {
             off
         }
     };
-    let port = connection
-        .get(Key::Port)
-        .unwrap_or(choose(Key::Https, "5986", "5985"));
+    let port = connection.winrm_port().to_string();
     let mut vars = vec![
-        ("ansible_port", port),
-        (
-            "ansible_user",
-            connection.get(Key::User).unwrap_or("Administrator"),
-        ),
+        ("ansible_port", port.as_str()),
+        ("ansible_user", connection.winrm_user()),
         ("ansible_winrm_scheme", choose(Key::Https, "https", "http")),
         (
             "ansible_winrm_transport",

@@ -49,18 +49,13 @@ impl Service {
                 "`type: winrm` does not go with `target_platform: unix`"
             ));
         }
-        let trust = trust(connection)?;
-        let usual_port = if trust.is_some() { 5986 } else { 5985 };
         Ok(Self {
             host: address.to_owned(),
-            port: connection.port(Key::Port).unwrap_or(usual_port),
-            user: connection
-                .get(Key::User)
-                .unwrap_or("Administrator")
-                .to_owned(),
+            port: connection.winrm_port(),
+            user: connection.winrm_user().to_owned(),
             password: connection.get(Key::Password).map(str::to_owned),
             uses_ntlm: connection.flag(Key::UseNtlm) == Some(true),
-            trust,
+            trust: trust(connection)?,
             pin,
             takes_only_pinned: false,
         })
