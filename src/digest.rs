@@ -21,9 +21,13 @@ pub fn sha256_of(mut reader: impl Read) -> io::Result<String> {
     }
 }
 
+pub fn fill_with_random(bytes: &mut [u8]) {
+    openssl::rand::rand_bytes(bytes).expect("the system supplies random bytes");
+}
+
 pub fn random_hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
-    openssl::rand::rand_bytes(&mut random).expect("the system supplies random bytes");
+    fill_with_random(&mut random);
     hex::encode(random)
 }
 

@@ -6,6 +6,7 @@ use md4::{Digest, Md4};
 use rc4::StreamCipher;
 
 use super::sealing::{Sealing, hmac_md5, md5, rc4};
+use crate::digest::fill_with_random;
 
 const SIGNATURE: &[u8] = b"NTLMSSP\0";
 const UNICODE: u32 = 0x1;
@@ -233,7 +234,7 @@ fn utf16(text: &str) -> Vec<u8> {
 
 fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    openssl::rand::rand_bytes(&mut bytes).expect("the system has randomness");
+    fill_with_random(&mut bytes);
     bytes
 }
 
