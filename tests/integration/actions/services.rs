@@ -15,7 +15,6 @@ const TASKS: [&str; 4] = [
 fn with_running_app() -> Lab {
     let lab = machine();
     lab.as_root(&helped("make_app app; systemctl start app"));
-    wait_until(|| lab.path(&lab.on_machine("/srv/app.log")).exists());
     assert_eq!(log(&lab), ["start"]);
     lab.root_tasks(&TASKS);
     lab
