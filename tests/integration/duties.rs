@@ -78,7 +78,7 @@ fn after_is_owed_through_a_crash_in_before() {
     let lab = rollout(&["a"], "");
     lab.edit("playbook.yml", "test ! -e fail-drain", "exec sleep 60");
     let apply = lab.spawn("apply --var release=2");
-    wait_until(|| lab.path("homes/a/log").exists());
+    wait_until(|| lab.read_if_there("homes/a/log").as_deref() == Some("drain\n"));
     apply.signal(Signal::KILL);
     apply.wait();
     lab.run("apply").ok();
