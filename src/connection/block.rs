@@ -73,6 +73,12 @@ impl ConnectionTemplate {
         })
     }
 
+    /// Checks the values that are written out, which needs no host and no output.
+    pub fn check_literals(&self) -> Result<()> {
+        self.render_only(&Value::UNDEFINED, &Template::is_literal)?;
+        Ok(())
+    }
+
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         self.entries.iter().map(|(_, template)| template)
     }

@@ -195,6 +195,7 @@ struct Level {
 impl Level {
     fn compile(connection: &ConnectionSpec, vars: &Vars, folder: &Path) -> Result<Self> {
         let connection = ConnectionTemplate::compile(connection, folder)?;
+        connection.check_literals()?;
         let vars = Data::compile_vars(vars)?;
         Ok(Self {
             rendered_connection: Rendered::for_templates(connection.templates()),

@@ -280,3 +280,33 @@ fn flag_that_a_command_has_no_use_for_still_needs_a_sound_value() {
         .exits(2)
         .says("invalid value 'soon' for '--lock-timeout <DURATION>'");
 }
+
+#[test]
+fn bad_connection_value_in_the_inventory_is_refused_with_its_line() {
+    let cases = [
+        ("timeout: soon", "not a duration"),
+        ("insecure: maybe", "`maybe` is not a valid `insecure`"),
+        ("agent: maybe", "`maybe` is not a valid `agent`"),
+        ("private_key: keys/id", "use `private_key_file`"),
+        ("port: abc", "from 1 to 65535"),
+        ("type: winrn", "did you mean `winrm`?"),
+    ];
+    let lab = Lab::new();
+    lab.tasks(&["remote-exec: {inline: ['true']}"]);
+    for (setting, cause) in cases {
+        let block = format!("connection: {{{setting}}}");
+        for level in [
+            block.clone(),
+            format!("groups: {{empty: {{{block}}}}}"),
+            format!("hosts: {{a: {{address: 127.0.0.1, {block}}}}}"),
+        ] {
+            lab.write("inventory.yml", format!("vars: {{}}\n{level}\n"));
+            for command in ["validate", "inventory", "destroy --auto-approve"] {
+                lab.run(command)
+                    .exits(2)
+                    .says(cause)
+                    .says("inventory.yml:2");
+            }
+        }
+    }
+}
