@@ -143,6 +143,7 @@ fn ansible_connection(host: &Host) -> Map<String, Value> {
         vars.insert("ansible_port".into(), json!(port));
     }
     if connection.is_winrm() {
+        vars.insert("ansible_port".into(), json!(connection.winrm_port()));
         vars.extend(ansible_winrm(connection));
     } else if connection.platform() == Some(Platform::Windows) {
         vars.insert("ansible_shell_type".into(), json!("powershell"));
@@ -159,9 +160,7 @@ fn ansible_winrm(connection: &Connection) -> Map<String, Value> {
             off
         }
     };
-    let port = connection.winrm_port().to_string();
     let mut vars = vec![
-        ("ansible_port", port.as_str()),
         ("ansible_user", connection.winrm_user()),
         ("ansible_winrm_scheme", choose(Key::Https, "https", "http")),
         (

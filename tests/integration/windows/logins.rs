@@ -158,6 +158,8 @@ fn ansible_inventory_gives_the_settings_and_gets_them_back() {
         "exported.yml",
         &lab.run("inventory --format ansible").ok().stdout,
     );
+    let exported: serde_json::Value = serde_yaml::from_str(&lab.read("exported.yml")).unwrap();
+    assert_eq!(exported["all"]["hosts"]["win"]["ansible_port"], port);
     lab.write("host_vars/win.yml", format!("ansible_password: {PASSWORD}"));
     lab.run(&HELLO.replace("all", "all -i exported.yml"))
         .ok()
