@@ -56,6 +56,14 @@ pub enum Key {
 }
 
 impl Key {
+    /// Each is a way to a host through something else.
+    pub const DETOURS: [Key; 4] = [
+        Key::BastionHost,
+        Key::ProxyJump,
+        Key::ProxyCommand,
+        Key::Tunnel,
+    ];
+
     pub fn is_secret(self) -> bool {
         use Key::{
             BastionPassword, BastionPrivateKey, BecomePassword, Passphrase, Password, PrivateKey,

@@ -121,14 +121,6 @@ fn descriptors_per_session(plan: &Plan) -> usize {
     const WITH_SOCKET: usize = 2;
     const WITH_PIPES: usize = 4;
     const WITH_RELAY: usize = 6;
-    const INDIRECT: [Key; 6] = [
-        Key::Tunnel,
-        Key::Type,
-        Key::BastionHost,
-        Key::ProxyJump,
-        Key::ProxyCommand,
-        Key::SshConfig,
-    ];
     let has_local_steps = plan
         .steps()
         .any(|step| plan.task(step).action.runs_locally());
@@ -139,7 +131,8 @@ fn descriptors_per_session(plan: &Plan) -> usize {
             .iter()
             .map(|host| &host.connection)
     };
-    let has_indirect_hosts = connections().any(|it| it.has_any(&INDIRECT));
+    let has_indirect_hosts = connections()
+        .any(|it| it.has_any(&Key::DETOURS) || it.has_any(&[Key::Type, Key::SshConfig]));
     if connections().any(|it| it.is_winrm() || it.is_ssm()) {
         WITH_RELAY
     } else if has_local_steps || has_indirect_hosts {
