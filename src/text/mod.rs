@@ -99,6 +99,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// As Windows takes text: little-endian, with no byte order mark.
+pub fn utf16(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::{parse_duration, printable};

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::shell::without_comments;
+use crate::text::utf16;
 
 const BOOT: &str = include_str!("boot.ps1");
 const LOOP_FILES: [&str; 8] = [
@@ -21,8 +22,7 @@ pub const ARCHIVE: &str = include_str!("archive.ps1");
 /// It starts the loop from cmd.exe and from PowerShell alike.
 pub fn boot_command() -> String {
     let script = without_comments(BOOT);
-    let utf16 = Vec::from_iter(script.encode_utf16().flat_map(u16::to_le_bytes));
-    let encoded = BASE64_STANDARD.encode(utf16);
+    let encoded = BASE64_STANDARD.encode(utf16(&script));
     format!("powershell -NoProfile -NonInteractive -EncodedCommand {encoded}")
 }
 

@@ -7,6 +7,7 @@ use rc4::StreamCipher;
 
 use super::sealing::{Sealing, hmac_md5, md5, rc4};
 use crate::digest::fill_with_random;
+use crate::text::utf16;
 
 const SIGNATURE: &[u8] = b"NTLMSSP\0";
 const UNICODE: u32 = 0x1;
@@ -226,10 +227,6 @@ fn windows_time() -> [u8; 8] {
         .unwrap_or_default()
         .as_secs();
     (AT_UNIX_EPOCH + seconds * 10_000_000).to_le_bytes()
-}
-
-fn utf16(text: &str) -> Vec<u8> {
-    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 fn random<const N: usize>() -> [u8; N] {

@@ -114,7 +114,7 @@ mod tests {
     /// MS-NLMP 4.2.4.4.
     #[test]
     fn sealed_message_is_that_of_the_specification() {
-        let plain = Vec::from_iter("Plaintext".encode_utf16().flat_map(u16::to_le_bytes));
+        let plain = crate::text::utf16("Plaintext");
         let sealed = Sealing::new(&KEY).outgoing.seal(&plain);
         assert_eq!(
             hex::encode(&sealed[..16]),
