@@ -108,10 +108,11 @@ impl Renderer<'_> {
                 return Ok(None);
             }
         }
+        let kind = plan.host_kind(step);
         // Its variables may use `| quote` too.
-        let _quoting = plan.quoting(step);
+        let _quoting = template::quote_for(kind.shell_of(plan.task(step)));
         plan.with_scope(step, results, |scope| {
-            self.render_only(step, scope, &|_| true)
+            self.render_on(kind, step, scope, &|_| true)
         })
     }
 
@@ -123,8 +124,17 @@ impl Renderer<'_> {
         scope: &Value,
         is_wanted: &dyn Fn(&Template) -> bool,
     ) -> Result<Option<Rendered>> {
+        self.render_on(self.plan.host_kind(step), step, scope, is_wanted)
+    }
+
+    fn render_on(
+        &self,
+        kind: HostKind,
+        step: Step,
+        scope: &Value,
+        is_wanted: &dyn Fn(&Template) -> bool,
+    ) -> Result<Option<Rendered>> {
         let task = self.plan.task(step);
-        let kind = self.plan.host_kind(step);
         let mut rendering = self.rendering(step, kind, scope, is_wanted);
         let _quoting = template::quote_for(rendering.setting.shell);
         for condition in &task.conditions {
