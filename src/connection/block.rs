@@ -73,7 +73,7 @@ impl ConnectionTemplate {
         })
     }
 
-    /// Checks the values that are written out, which needs no host and no output.
+    /// Checks the values that hold no template.
     pub fn check_literals(&self) -> Result<()> {
         self.render_only(&Value::UNDEFINED, &Template::is_literal)?;
         Ok(())

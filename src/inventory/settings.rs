@@ -1,6 +1,5 @@
 //! The `connection` and `vars` of inventory.yml, laid over one another for each host.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -20,7 +19,7 @@ pub struct Settings {
     guessed: Connection,
     top: Level,
     groups: IndexMap<String, Level>,
-    hosts: HashMap<String, Level>,
+    hosts: IndexMap<String, Level>,
     /// From the command line.
     overrides: Layer,
     flags: Connection,
@@ -47,14 +46,14 @@ impl Settings {
                 Level::compile(&group.connection, &group.vars, folder)?,
             );
         }
-        let mut hosts = HashMap::new();
+        let mut hosts = IndexMap::new();
         for (name, host) in &spec.hosts {
             hosts.insert(
                 name.clone(),
                 Level::compile(&host.connection, &host.vars, folder)?,
             );
         }
-        Ok(Self {
+        let settings = Self {
             guessed,
             top,
             groups,
@@ -64,7 +63,17 @@ impl Settings {
             outputs,
             declared_secrets: Declarations::compile(&spec.secrets, folder)?,
             secrets: Secrets::none(source.fetcher.clone()),
-        })
+        };
+        // An error quotes its line, so the passwords of all levels must be known by now.
+        for level in settings.levels() {
+            level.connection.check_literals()?;
+        }
+        Ok(settings)
+    }
+
+    fn levels(&self) -> impl Iterator<Item = &Level> {
+        let lower = self.groups.values().chain(self.hosts.values());
+        std::iter::once(&self.top).chain(lower)
     }
 
     /// Those of the whole inventory.
@@ -195,7 +204,6 @@ struct Level {
 impl Level {
     fn compile(connection: &ConnectionSpec, vars: &Vars, folder: &Path) -> Result<Self> {
         let connection = ConnectionTemplate::compile(connection, folder)?;
-        connection.check_literals()?;
         let vars = Data::compile_vars(vars)?;
         Ok(Self {
             rendered_connection: Rendered::for_templates(connection.templates()),

@@ -310,3 +310,17 @@ fn bad_connection_value_in_the_inventory_is_refused_with_its_line() {
         }
     }
 }
+
+#[test]
+fn bad_connection_value_shows_no_password_of_its_line() {
+    let lab = Lab::new();
+    let host = "a: {address: 127.0.0.1, connection: {password: made-up}}";
+    lab.write(
+        "inventory.yml",
+        format!("{{connection: {{timeout: soon}}, hosts: {{{host}}}}}"),
+    );
+    lab.run("inventory")
+        .exits(2)
+        .says("address: 127.0.0.1")
+        .lacks("made-up");
+}
