@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Connection, Key};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Place, Result};
 use crate::secret;
 use crate::shell::Shell;
 use crate::template::{Template, Value, is_template, quote_for};
@@ -36,6 +36,14 @@ impl JsonSchema for ConnectionSpec {
             "additionalProperties": false,
         })
     }
+}
+
+/// A setting that is written, and gave no valid value.
+#[derive(Clone)]
+pub struct Unrendered {
+    pub key: Key,
+    pub place: Place,
+    pub cause: Error,
 }
 
 /// A `connection` block, compiled.
@@ -94,14 +102,15 @@ impl ConnectionTemplate {
         scope: &Value,
         is_wanted: &dyn Fn(&Template) -> bool,
     ) -> Result<Connection> {
-        match self.render_each(scope, is_wanted) {
-            (connection, None) => Ok(connection),
-            (_, Some(failure)) => Err(failure),
+        let (connection, failures) = self.render_each(scope, is_wanted);
+        match failures.into_iter().next() {
+            None => Ok(connection),
+            Some(first) => Err(first.cause),
         }
     }
 
-    /// The settings that could be rendered, and the first failure among the rest.
-    pub fn render_what_can(&self, scope: &Value) -> (Connection, Option<Error>) {
+    /// The settings that could be rendered, and the rest.
+    pub fn render_what_can(&self, scope: &Value) -> (Connection, Vec<Unrendered>) {
         self.render_each(scope, &|_| true)
     }
 
@@ -109,11 +118,11 @@ impl ConnectionTemplate {
         &self,
         scope: &Value,
         is_wanted: &dyn Fn(&Template) -> bool,
-    ) -> (Connection, Option<Error>) {
+    ) -> (Connection, Vec<Unrendered>) {
         // A proxy command runs on this machine.
         let _quoting = quote_for(Shell::Sh);
         let mut connection = Connection::default();
-        let mut failure = None;
+        let mut failures = Vec::new();
         for (key, template) in self
             .entries
             .iter()
@@ -136,9 +145,13 @@ impl ConnectionTemplate {
                     *key,
                     &format!("`{}` cannot be rendered: {}", key.name(), cause.message),
                 );
-                failure.get_or_insert(cause.at(template.place()));
+                failures.push(Unrendered {
+                    key: *key,
+                    place: template.place().clone(),
+                    cause: cause.at(template.place()),
+                });
             }
         }
-        (connection, failure)
+        (connection, failures)
     }
 }

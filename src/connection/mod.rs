@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::diagnostic::Result;
 use crate::text::{parse_bool, parse_duration};
-pub use block::{ConnectionSpec, ConnectionTemplate};
+pub use block::{ConnectionSpec, ConnectionTemplate, Unrendered};
 pub use key::{Key, check_address};
 pub use platform::Platform;
 

@@ -77,12 +77,17 @@ pub fn build(
         make_identity_public(&host);
         hosts.push(Arc::new(host));
     }
+    let left_unset = match absent {
+        Absent::IsAnError => settings.left_unset(),
+        Absent::IsExpected => Vec::new(),
+    };
     Ok(Inventory {
         by_name: positions_by_name(&hosts),
         groups: positions_by_group(&hosts, group_names),
         hosts,
         open_groups: drafts.open_groups,
         skipped,
+        left_unset,
         outputs: settings.outputs.clone(),
         vars,
         secrets,

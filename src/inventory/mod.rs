@@ -23,7 +23,7 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Unrendered};
 use crate::diagnostic::{Error, Result, error};
 use crate::secret_sources::Secrets;
 use crate::template::unknown::{Mark, watched};
@@ -40,6 +40,8 @@ pub struct Inventory {
     /// Those of which a plan may not show all the hosts.
     pub open_groups: IndexSet<String>,
     pub skipped: Vec<Skipped>,
+    /// Connection settings that hosts go without, which is worth a warning.
+    pub left_unset: Vec<Unrendered>,
     pub outputs: Value,
     pub vars: Layer,
     pub secrets: Secrets,

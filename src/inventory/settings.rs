@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::draft::{Draft, GroupItem};
 use super::{Absent, Host, Source};
-use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate};
+use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate, Unrendered};
 use crate::diagnostic::{Kind, Result};
 use crate::secret_sources::{Declarations, Secrets};
 use crate::template::unknown::or_mark;
@@ -150,6 +150,23 @@ impl Settings {
         Ok(connection.merged(&self.flags))
     }
 
+    /// The settings that the finished hosts go without. An essential one is not among them: it
+    /// stops the login.
+    pub fn left_unset(&self) -> Vec<Unrendered> {
+        let mut left_unset = Vec::new();
+        for level in self.levels() {
+            let Some((_, failures)) = level.rendered_connection.shared() else {
+                continue;
+            };
+            for failure in failures {
+                if !failure.key.is_essential() && failure.cause.kind != Kind::Unknown {
+                    left_unset.push(failure.clone());
+                }
+            }
+        }
+        left_unset
+    }
+
     pub fn for_departed(&self, host: &Host) -> Connection {
         let only_groups = Host {
             groups: host.groups.clone(),
@@ -197,7 +214,7 @@ impl Settings {
 struct Level {
     connection: ConnectionTemplate,
     vars: Vec<(String, Data)>,
-    rendered_connection: Rendered<Connection>,
+    rendered_connection: Rendered<(Connection, Vec<Unrendered>)>,
     rendered_vars: Rendered<Layer>,
 }
 
@@ -215,16 +232,21 @@ impl Level {
         })
     }
 
+    /// A block that is the same for all hosts never fails, since it may read an output that
+    /// Terraform has left out for being null. See `Settings::left_unset`.
     fn connection(&self, scope: impl FnOnce() -> Value, absent: Absent) -> Result<Connection> {
-        self.rendered_connection
-            .get(|| match self.connection.render_what_can(&scope()) {
-                (_, Some(failure))
-                    if absent == Absent::IsAnError && failure.kind != Kind::Unknown =>
-                {
-                    Err(failure)
-                }
-                (connection, _) => Ok(connection),
-            })
+        let (connection, failures) = self
+            .rendered_connection
+            .get(|| Ok(self.connection.render_what_can(&scope())))?;
+        let is_for_each_host = matches!(self.rendered_connection, Rendered::ForEachHost);
+        if is_for_each_host
+            && absent == Absent::IsAnError
+            && let Some(first) = failures.into_iter().next()
+            && first.cause.kind != Kind::Unknown
+        {
+            return Err(first.cause);
+        }
+        Ok(connection)
     }
 
     /// Each variable sees those above it.
@@ -266,6 +288,13 @@ impl<T: Clone> Rendered<T> {
             Self::ForEachHost
         } else {
             Self::Once(OnceLock::new())
+        }
+    }
+
+    fn shared(&self) -> Option<&T> {
+        match self {
+            Self::Once(shared) => shared.get(),
+            Self::ForEachHost => None,
         }
     }
 

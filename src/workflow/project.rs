@@ -51,7 +51,7 @@ pub struct Project {
     network: Arc<Network>,
     pub(super) sources: Rc<Sources>,
     /// One command may check several plans.
-    warnings: Rc<RefCell<HashSet<&'static str>>>,
+    warnings: Rc<RefCell<HashSet<String>>>,
 }
 
 impl Project {
@@ -71,7 +71,7 @@ impl Project {
         } else {
             None
         });
-        Ok(Self {
+        let project = Self {
             options,
             source,
             inventory,
@@ -80,7 +80,9 @@ impl Project {
             network: Arc::new(network),
             sources: Rc::default(),
             warnings: Rc::default(),
-        })
+        };
+        project.warn_of_unset_settings(&project.inventory);
+        Ok(project)
     }
 
     /// Reads the inventory anew, after Terraform has run.
@@ -89,6 +91,7 @@ impl Project {
         self.sources.invalidate();
         self.is_after_terraform = true;
         self.inventory = inventory_after_terraform(&self.source, &self.options, absent)?;
+        self.warn_of_unset_settings(&self.inventory);
         Ok(())
     }
 
@@ -100,6 +103,7 @@ impl Project {
         let mut inventory = outside::apart(|| {
             inventory_after_terraform(&source, &self.options, Absent::IsAnError)
         })?;
+        self.warn_of_unset_settings(&inventory);
         // A pattern may name a host whose name is not known yet.
         let has_unnamed_host = inventory.all_hosts().any(|host| is_unknown(&host.name));
         inventory.is_partial |= has_unnamed_host;
@@ -209,9 +213,21 @@ impl Project {
             && (self.inventory.hosts.is_empty() || self.inventory.is_partial)
     }
 
-    pub(super) fn warn_once(&self, warning: &'static str, hosts: &str) {
-        if self.warnings.borrow_mut().insert(warning) {
-            report::notice(&format!("warning: {hosts}: {warning}"));
+    /// `subject` is the hosts or the place that it is about.
+    pub(super) fn warn_once(&self, warning: &str, subject: &str) {
+        if self.warnings.borrow_mut().insert(warning.to_owned()) {
+            report::notice(&format!("warning: {subject}: {warning}"));
+        }
+    }
+
+    fn warn_of_unset_settings(&self, inventory: &Inventory) {
+        for setting in &inventory.left_unset {
+            let warning = format!(
+                "`{}` is passed over: {}; if it may be missing, add `| default(none)`",
+                setting.key.name(),
+                setting.cause.message
+            );
+            self.warn_once(&warning, &setting.place.label());
         }
     }
 

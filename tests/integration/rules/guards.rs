@@ -172,6 +172,30 @@ fn bastion_whose_output_has_gone_is_not_bypassed() {
 }
 
 #[test]
+fn setting_that_cannot_be_rendered_is_not_passed_over_in_silence() {
+    let lab = Lab::fleet(1, &[]);
+    lab.tasks(&["remote-exec: {inline: ['true']}"]);
+    let login = "user: deploy, private_key_file: fleet/key";
+    for key in ["password", "timeout", "become_password"] {
+        lab.connect(&format!("{login}, {key}: '{{{{ env.UNSET }}}}'"));
+        for command in ["validate", "apply", "inventory --format ssh-config"] {
+            lab.run(command)
+                .ok()
+                .says("warning: inventory.yml:")
+                .says(&format!(
+                    "`{key}` is passed over: `env.UNSET` is not defined"
+                ));
+        }
+    }
+    lab.connect(&format!(
+        "{login}, password: '{{{{ env.UNSET | default(none) }}}}'"
+    ));
+    lab.run("apply").ok().lacks("warning");
+    lab.connect(&format!("{login}, password: '{{{{ env[host.name] }}}}'"));
+    lab.run("apply").exits(2).says("is not defined");
+}
+
+#[test]
 fn key_of_a_jump_host_is_checked() {
     let lab = Lab::fleet(2, &[]);
     let wrong = lab.read_on(1, "/etc/lab/host_key.pub");
