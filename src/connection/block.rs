@@ -55,10 +55,12 @@ pub struct ConnectionTemplate {
 
 impl ConnectionTemplate {
     pub fn compile(spec: &ConnectionSpec, folder: &Path) -> Result<Self> {
+        // Null unsets a key, as an empty value does.
+        let empty = Text::nowhere("");
         let written = || {
             spec.0
                 .iter()
-                .filter_map(|(key, text)| Some((*key, text.as_ref()?)))
+                .map(|(key, text)| (*key, text.as_ref().unwrap_or(&empty)))
         };
         // Before anything can fail, since an error quotes the line that they stand on.
         for (key, text) in written() {

@@ -196,6 +196,22 @@ fn setting_that_cannot_be_rendered_is_not_passed_over_in_silence() {
 }
 
 #[test]
+fn null_or_empty_value_unsets_a_key() {
+    let lab = Lab::fleet(1, &[]);
+    lab.connect("user: deploy, private_key_file: fleet/key, proxy_command: 'false', timeout: 1s");
+    let task = "run: always, remote-exec: {inline: ['true']}";
+    lab.tasks(&[task])
+        .run("apply")
+        .exits(1)
+        .says("proxy command");
+    for nothing in ["null", "~", "", "''"] {
+        let settings = format!("proxy_command: {nothing}, timeout: {nothing}");
+        lab.tasks(&[&format!("{task}, connection: {{{settings}}}")]);
+        lab.run("apply").ok();
+    }
+}
+
+#[test]
 fn key_of_a_jump_host_is_checked() {
     let lab = Lab::fleet(2, &[]);
     let wrong = lab.read_on(1, "/etc/lab/host_key.pub");
