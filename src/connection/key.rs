@@ -57,7 +57,7 @@ pub enum Key {
 
 impl Key {
     /// Each is a way to a host through something else.
-    pub const DETOURS: [Key; 4] = [
+    pub const BASTION_AND_PROXIES: [Key; 4] = [
         Key::BastionHost,
         Key::ProxyJump,
         Key::ProxyCommand,

@@ -112,7 +112,7 @@ impl Renderer<'_> {
         // Its variables may use `| quote` too.
         let _quoting = template::quote_for(kind.shell_of(plan.task(step)));
         plan.with_scope(step, results, |scope| {
-            self.render_on(kind, step, scope, &|_| true)
+            self.render_for_kind(kind, step, scope, &|_| true)
         })
     }
 
@@ -124,10 +124,10 @@ impl Renderer<'_> {
         scope: &Value,
         is_wanted: &dyn Fn(&Template) -> bool,
     ) -> Result<Option<Rendered>> {
-        self.render_on(self.plan.host_kind(step), step, scope, is_wanted)
+        self.render_for_kind(self.plan.host_kind(step), step, scope, is_wanted)
     }
 
-    fn render_on(
+    fn render_for_kind(
         &self,
         kind: HostKind,
         step: Step,

@@ -38,7 +38,7 @@ impl FleetPins {
             if let Some(key) = saved_key.or(stored.get(&id).map(|pin| &pin.key)) {
                 known.insert(pin_name(host), key.clone());
             }
-            let is_direct = !host.connection.has_any(&Key::DETOURS);
+            let is_direct = !host.connection.has_any(&Key::BASTION_AND_PROXIES);
             if is_direct && !host.has_left {
                 let as_bastion =
                     PinName::Bastion(host_and_port(&host.address, host.identity().port));

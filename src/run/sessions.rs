@@ -131,8 +131,9 @@ fn descriptors_per_session(plan: &Plan) -> usize {
             .iter()
             .map(|host| &host.connection)
     };
-    let has_indirect_hosts = connections()
-        .any(|it| it.has_any(&Key::DETOURS) || it.has_any(&[Key::Type, Key::SshConfig]));
+    let has_indirect_hosts = connections().any(|it| {
+        it.has_any(&Key::BASTION_AND_PROXIES) || it.has_any(&[Key::Type, Key::SshConfig])
+    });
     if connections().any(|it| it.is_winrm() || it.is_ssm()) {
         WITH_RELAY
     } else if has_local_steps || has_indirect_hosts {
