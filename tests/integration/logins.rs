@@ -1,5 +1,7 @@
 //! Every way to log in, and sudo.
 
+use std::os::unix::net::UnixStream;
+
 use crate::support::{Lab, PORT, Running, wait_until};
 
 /// Makes a key, and lets it in to `deploy` on host-0.
@@ -102,7 +104,7 @@ fn agent_with_seven_keys_the_right_one_last() {
             .args(["-D", "-a"])
             .arg(lab.path("agent")),
     );
-    wait_until(|| lab.path("agent").exists());
+    wait_until(|| UnixStream::connect(lab.path("agent")).is_ok());
     lab.environment.push((
         "SSH_AUTH_SOCK".into(),
         lab.path("agent").display().to_string(),

@@ -243,10 +243,9 @@ impl Model {
                     .iter()
                     .find(|host| host.name == name)
                     .unwrap();
-                let is_done = self.world.has(
-                    host,
-                    &format!("done-{}", self.playbook.checkpoint_of(task).unwrap()),
-                );
+                let checkpoint = self.playbook.checkpoint_of(task).unwrap();
+                // A kill may come after the shell has made the file, and before it has written.
+                let is_done = self.times_run(host, &checkpoint) > 0;
                 println!("`{task}` is unknown on {}; done: {is_done}", host.id);
                 let taint = self.world.lab.run(&format!(
                     "state taint {name} '{task}' {}",

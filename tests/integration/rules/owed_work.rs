@@ -29,6 +29,7 @@ fn once_step_on_a_stalled_link_is_unknown(keys: &str, signals: &[Signal]) {
         apply.wait_for("interrupted");
     }
     apply.wait().says("(t): unknown");
+    wait_until(|| lab.written_on(0, "log") == "once\n");
     relay.resume();
     assert_asks_for_a_taint(&lab);
 }
