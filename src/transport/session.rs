@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::interrupt::Interrupt;
+use super::interrupt::{Interrupt, Level};
 use super::operation::{Guard, Operation};
 use super::survey::{Findings, Survey};
 use crate::connection::Platform;
@@ -14,6 +14,8 @@ pub(super) const TRUSTED_IDLE: Duration = Duration::from_secs(3);
 pub(super) const PING_PATIENCE: Duration = Duration::from_secs(15);
 /// For a shell that has just been started, or for sudo.
 pub(super) const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+/// Of one wait on the wire, while a request is under way.
+pub(super) const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// For a command that has been told to stop.
 const KILL_PATIENCE: Duration = Duration::from_secs(8);
 
@@ -74,6 +76,24 @@ pub struct Control<'a> {
     /// For its last operation.
     pub timeout: Option<Duration>,
     pub interrupt: &'a Interrupt,
+}
+
+impl Control<'_> {
+    /// `None` where there is no timeout.
+    pub(super) fn time_left(&self, started: Instant) -> Option<Duration> {
+        Some(self.timeout?.saturating_sub(started.elapsed()))
+    }
+}
+
+/// Why a request must be stopped now, if it must.
+pub(super) fn due_stop(level: Level, time_left: Option<Duration>) -> Option<Stop> {
+    if level == Level::Killing {
+        Some(Stop::Interrupt)
+    } else if time_left == Some(Duration::ZERO) {
+        Some(Stop::Timeout)
+    } else {
+        None
+    }
 }
 
 /// Hears about each operation of a request in turn.

@@ -8,10 +8,11 @@ use super::frame::{Ending, Frame, Status};
 use super::outgoing::Outgoing;
 use super::request::Piece;
 use crate::transport::interrupt::Level;
-use crate::transport::session::{Control, End, Stop, Stream, has_ignored_stop};
+use crate::transport::session::{
+    Control, End, LONGEST_SLEEP, Stop, Stream, due_stop, has_ignored_stop,
+};
 use crate::transport::wire::ignored_stop;
 
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// A `kill` has to wait behind this much.
 const MOST_UNSENT: usize = 256 << 10;
 
@@ -103,7 +104,7 @@ impl Exchange<'_> {
     }
 
     fn time_left(&self) -> Option<Duration> {
-        Some(self.control.timeout?.saturating_sub(self.started.elapsed()))
+        self.control.time_left(self.started)
     }
 
     /// Passes an interrupt or a timeout on to the host.
@@ -114,11 +115,7 @@ impl Exchange<'_> {
             }
             return Ok(());
         }
-        let by = if self.control.interrupt.level() == Level::Killing {
-            Stop::Interrupt
-        } else if self.time_left() == Some(Duration::ZERO) {
-            Stop::Timeout
-        } else {
+        let Some(by) = due_stop(self.control.interrupt.level(), self.time_left()) else {
             return Ok(());
         };
         self.stop = Some((by, Instant::now()));

@@ -10,10 +10,11 @@ use super::line::Line;
 use super::payload::Payload;
 use super::shell::Shell;
 use crate::transport::interrupt::Level;
-use crate::transport::session::{ANSWER_PATIENCE, Control, End, Listener, Stop, has_ignored_stop};
+use crate::transport::session::{
+    ANSWER_PATIENCE, Control, End, LONGEST_SLEEP, Listener, Stop, due_stop, has_ignored_stop,
+};
 use crate::transport::wire::{closed, ignored_stop};
 
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// What the host's watcher takes for "start nothing more", and for "stop the command too".
 const DRAIN: &str = "#";
 const KILL: &str = "##";
@@ -129,17 +130,15 @@ impl Exchange<'_> {
         if self.calls.len() > 1 {
             return None;
         }
-        Some(self.control.timeout?.saturating_sub(self.started.elapsed()))
+        self.control.time_left(self.started)
     }
 
     /// Passes an interrupt or a timeout on to the host.
     fn heed_stops(&mut self) -> io::Result<()> {
         let level = self.control.interrupt.level();
         if self.stop.is_none() {
-            if level == Level::Killing {
-                self.kill(Stop::Interrupt);
-            } else if self.time_left() == Some(Duration::ZERO) {
-                self.kill(Stop::Timeout);
+            if let Some(by) = due_stop(level, self.time_left()) {
+                self.kill(by);
             } else if level > self.heeded && self.is_batch {
                 self.shell.send(Line::of(DRAIN));
             }
