@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use aho_corasick::AhoCorasick;
@@ -105,6 +106,10 @@ pub fn is_any_known() -> bool {
 
 pub fn is_in(text: impl AsRef<[u8]>) -> bool {
     matcher().is_some_and(|matcher| matcher.is_match(text.as_ref()))
+}
+
+pub fn is_in_path(path: impl AsRef<Path>) -> bool {
+    is_in(path.as_ref().as_os_str().as_encoded_bytes())
 }
 
 /// Whether `text` has a secret that its template, `source`, does not spell out.

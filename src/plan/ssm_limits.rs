@@ -55,8 +55,7 @@ pub(super) fn refuse(task: &Task, rendered: &Rendered) -> Result<()> {
         .zip(&rendered.sudo)
         .any(|(sudo, user)| secret::is_inserted_in(user, sudo.user.source()));
     let is_in_guard = rendered.guard.iter().any(|guard| {
-        let creates = guard.creates.as_ref().map(|path| path.to_string_lossy());
-        creates.is_some_and(|path| secret::is_in(&*path)) || guard.unless.iter().any(secret::is_in)
+        guard.creates.iter().any(secret::is_in_path) || guard.unless.iter().any(secret::is_in)
     });
     if sends(task, SECRETS) || is_in_sudo || is_in_guard || rendered.work.sends_secret() {
         return Err(logged_by_aws("this step holds a secret"));

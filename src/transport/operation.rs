@@ -41,9 +41,8 @@ pub struct Setting {
 
 impl Setting {
     pub fn holds_secret(&self) -> bool {
-        let folder = self.working_dir.iter().map(|it| it.to_string_lossy());
-        let values = self.environment.iter().map(|(_, value)| value.into());
-        values.chain(folder).any(|text| secret::is_in(&*text))
+        let mut values = self.environment.iter().map(|(_, value)| value);
+        values.any(secret::is_in) || self.working_dir.iter().any(secret::is_in_path)
     }
 }
 
@@ -92,7 +91,7 @@ impl Command {
         let is_in_body = match &self.body {
             Body::Inline(texts) | Body::Arguments(texts) => texts.iter().any(secret::is_in),
             Body::Scripts(scripts) => scripts.iter().any(|it| secret::is_in(&it.text)),
-            Body::Archive(path) => secret::is_in(path.as_os_str().as_encoded_bytes()),
+            Body::Archive(path) => secret::is_in_path(path),
             Body::Calls(_) => false,
         };
         is_in_body || self.setting.holds_secret()

@@ -202,10 +202,10 @@ impl Delivery {
 
     /// In a path, an owner or its `validate`, as opposed to a file's content.
     pub(super) fn names_secret(&self) -> bool {
-        let is_in_path = |path: &Path| secret::is_in(path.as_os_str().as_encoded_bytes());
         let is_in_item = |item: &Item| {
-            let is_in_target = matches!(&item.kind, EntryKind::Link(target) if is_in_path(target));
-            is_in_target || is_in_path(&self.path_of(item))
+            let is_in_target =
+                matches!(&item.kind, EntryKind::Link(target) if secret::is_in_path(target));
+            is_in_target || secret::is_in_path(self.path_of(item))
         };
         self.items.iter().any(is_in_item)
             || self.owner.iter().chain(&self.group).any(secret::is_in)
