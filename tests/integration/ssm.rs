@@ -2,14 +2,9 @@
 
 use std::net::{TcpListener, TcpStream};
 
-use crate::support::{LINUX_ID, Lab, PORT, Running, WINDOWS_ID, is_alive, require, wait_until};
-
-fn blob(size: usize) -> Vec<u8> {
-    let mut random = fastrand::Rng::with_seed(1);
-    std::iter::repeat_with(|| random.u8(..))
-        .take(size)
-        .collect()
-}
+use crate::support::{
+    LINUX_ID, Lab, PORT, Running, WINDOWS_ID, blob, is_alive, require, wait_until,
+};
 
 fn assert_no_litter(lab: &Lab, home: &str) {
     wait_until(|| {

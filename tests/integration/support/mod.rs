@@ -62,6 +62,12 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// Random bytes, the same each time.
+pub fn blob(size: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(1);
+    Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(size))
+}
+
 pub fn is_alive(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
         .is_ok_and(|stat| !stat.contains(") Z "))

@@ -1,13 +1,11 @@
 //! `file`, `copy`, `fetch` and pruning.
 
-use crate::support::Lab;
+use crate::support::{Lab, blob};
 
 #[test]
 fn folder_is_sent_and_its_drift_mended() {
     let (lab, _host) = Lab::winrm();
-    let mut random = fastrand::Rng::with_seed(1);
-    let blob = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(1_500_000));
-    lab.write("site/blob", &blob)
+    lab.write("site/blob", blob(1_500_000))
         .write("site/[ü] a/it's.txt", "a\r\nb\n")
         .write("site/empty", "");
     lab.write(&format!("site/{}.txt", "a".repeat(250)), "long");
