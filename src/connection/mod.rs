@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, error};
 use crate::text::{parse_bool, parse_duration};
 pub use block::{ConnectionSpec, ConnectionTemplate, Unrendered};
 pub use key::{Key, check_address};
@@ -134,6 +134,18 @@ impl Connection {
             return self.flag(Key::Https) == Some(true);
         }
         !self.is_local() && !self.is_ssm()
+    }
+
+    /// Fails on a bastion, a proxy or a host key, which only SSH can use.
+    pub fn refuse_ssh_settings(&self) -> Result<()> {
+        let kind = self.get(Key::Type).unwrap_or_default();
+        for key in Key::BASTION_AND_PROXIES.into_iter().chain([Key::HostKey]) {
+            if self.get(key).is_some() {
+                return Err(error!("`{}` does not work with `type: {kind}`", key.name())
+                    .hint("set it to null for these hosts, or reach them with `type: ssh`"));
+            }
+        }
+        Ok(())
     }
 
     pub fn is_winrm(&self) -> bool {

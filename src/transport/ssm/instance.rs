@@ -18,11 +18,7 @@ pub struct Instance {
 impl Instance {
     /// `id` is the host's, or else its address.
     pub fn new(id: &str, connection: &Connection) -> Result<Self> {
-        if connection.get(Key::Tunnel).is_some() {
-            return Err(error!(
-                "`tunnel` is for `type: ssh`, and not for `type: ssm`"
-            ));
-        }
+        connection.refuse_ssh_settings()?;
         let given = connection.get(Key::Region).map(str::to_owned);
         let region = given
             .or_else(|| aws::variable("AWS_REGION"))

@@ -32,12 +32,7 @@ pub enum Trust {
 
 impl Service {
     pub fn new(address: &str, connection: &Connection, pin: PinName) -> Result<Self> {
-        for key in Key::BASTION_AND_PROXIES.into_iter().chain([Key::HostKey]) {
-            if connection.get(key).is_some() {
-                return Err(error!("`{}` does not work with `type: winrm`", key.name())
-                    .hint("set it to null for these hosts, or reach them with `type: ssh`"));
-            }
-        }
+        connection.refuse_ssh_settings()?;
         if connection.get(Key::TargetPlatform) == Some("unix") {
             return Err(error!(
                 "`type: winrm` does not go with `target_platform: unix`"

@@ -117,6 +117,18 @@ fn setting_that_cannot_be_obeyed_is_named() {
             "needs the host's instance id",
         ),
         ("type: ssm", "needs a `region`"),
+        (
+            "type: ssm, bastion_host: gate",
+            "`bastion_host` does not work with `type: ssm`",
+        ),
+        (
+            "type: ssm, tunnel: ssm",
+            "`tunnel` does not work with `type: ssm`",
+        ),
+        (
+            "type: ssm, host_key: ssh-ed25519 AAAA",
+            "`host_key` does not work with `type: ssm`",
+        ),
         ("tunnel: ssm", "needs the host's instance id"),
     ] {
         lab(settings)
