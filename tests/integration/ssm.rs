@@ -2,6 +2,8 @@
 
 use std::net::{TcpListener, TcpStream};
 
+use rustix::process::Signal;
+
 use crate::support::{
     LINUX_ID, Lab, PORT, Running, WINDOWS_ID, blob, is_alive, require, wait_until,
 };
@@ -173,14 +175,30 @@ fn host_that_is_still_registering_is_waited_for_and_throttling_is_borne() {
 }
 
 #[test]
-fn timeout_stops_the_command_and_a_reboot_is_waited_for() {
+fn second_interrupt_ends_the_command() {
     let (lab, _ssm) = Lab::ssm("");
-    lab.tasks(&["timeout: 2s, remote-exec: {inline: ['echo $$ >pid', sleep 600]}"]);
-    lab.run("apply").exits(1).says("timed out after 2s");
-    assert!(
-        !is_alive(&lab.written_on(0, "/root/pid")) || lab.written_on(0, "/root/pid").is_empty()
-    );
+    let pid = || lab.written_on(0, "/root/pid");
+    lab.tasks(&["remote-exec: {inline: ['echo $$ >pid', sleep 600]}"]);
+    let mut running = lab.spawn("apply");
+    wait_until(|| pid().ends_with('\n'));
+    running.signal(Signal::INT);
+    running.wait_for("again");
+    running.signal(Signal::INT);
+    running.wait().exits(130);
+    wait_until(|| !is_alive(&pid()));
+}
 
+#[test]
+fn timeout_ends_the_command() {
+    let (lab, _ssm) = Lab::ssm("");
+    lab.tasks(&["timeout: 10s, remote-exec: {inline: ['echo $$ >pid', sleep 600]}"]);
+    lab.run("apply").exits(1).says("timed out after 10s");
+    wait_until(|| !is_alive(&lab.read_on(0, "/root/pid")));
+}
+
+#[test]
+fn reboot_is_waited_for() {
+    let (lab, _ssm) = Lab::ssm("");
     lab.tasks(&[
         "name: restart, remote-exec: {inline: ['echo ran >>log', sleep 600], reboot: true}",
         "name: after, remote-exec: {inline: ['echo after >>log']}",
