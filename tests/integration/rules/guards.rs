@@ -212,6 +212,28 @@ fn null_or_empty_value_unsets_a_key() {
 }
 
 #[test]
+fn saved_hook_keeps_a_key_unset() {
+    let lab = Lab::fleet(1, &[]);
+    lab.set_hosts(&[format!(
+        "a: {{address: {}, connection: {{proxy_command: 'false', timeout: 5s}}}}",
+        lab.address(0)
+    )]);
+    lab.playbook(
+        "- hosts: a
+  connection: {proxy_command: null}
+  tasks:
+    - remote-exec: {inline: ['true']}
+    - {when: destroy, remote-exec: {inline: ['echo left >log']}}
+",
+    );
+    lab.run("apply").ok();
+    lab.set_hosts(&["b: {connection: {type: local}}".into()]);
+    lab.playbook("- {hosts: b, tasks: [{local-exec: {command: date}}]}");
+    lab.run("apply --auto-approve").ok();
+    assert_eq!(lab.read_on(0, "log"), "left\n");
+}
+
+#[test]
 fn key_of_a_jump_host_is_checked() {
     let lab = Lab::fleet(2, &[]);
     let wrong = lab.read_on(1, "/etc/lab/host_key.pub");
