@@ -77,8 +77,8 @@ pub fn build(
         make_identity_public(&host);
         hosts.push(Arc::new(host));
     }
-    let left_unset = match absent {
-        Absent::IsAnError => settings.left_unset(),
+    let passed_over = match absent {
+        Absent::IsAnError => settings.passed_over(),
         Absent::IsExpected => Vec::new(),
     };
     Ok(Inventory {
@@ -87,7 +87,7 @@ pub fn build(
         hosts,
         open_groups: drafts.open_groups,
         skipped,
-        left_unset,
+        passed_over,
         outputs: settings.outputs.clone(),
         vars,
         secrets,

@@ -40,8 +40,8 @@ pub struct Inventory {
     /// Those of which a plan may not show all the hosts.
     pub open_groups: IndexSet<String>,
     pub skipped: Vec<Skipped>,
-    /// Connection settings that hosts go without, which is worth a warning.
-    pub left_unset: Vec<Unrendered>,
+    /// Connection settings that could not be rendered, so that the inherited value stands.
+    pub passed_over: Vec<Unrendered>,
     pub outputs: Value,
     pub vars: Layer,
     pub secrets: Secrets,

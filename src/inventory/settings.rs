@@ -150,21 +150,21 @@ impl Settings {
         Ok(connection.merged(&self.flags))
     }
 
-    /// The settings that the finished hosts go without. An essential one is not among them: it
-    /// stops the login.
-    pub fn left_unset(&self) -> Vec<Unrendered> {
-        let mut left_unset = Vec::new();
+    /// The settings that could not be rendered. An essential one is not among them: it stops the
+    /// login.
+    pub fn passed_over(&self) -> Vec<Unrendered> {
+        let mut passed_over = Vec::new();
         for level in self.levels() {
             let Some((_, failures)) = level.rendered_connection.shared() else {
                 continue;
             };
             for failure in failures {
                 if !failure.key.is_essential() && failure.cause.kind != Kind::Unknown {
-                    left_unset.push(failure.clone());
+                    passed_over.push(failure.clone());
                 }
             }
         }
-        left_unset
+        passed_over
     }
 
     pub fn for_departed(&self, host: &Host) -> Connection {
@@ -233,7 +233,7 @@ impl Level {
     }
 
     /// A block that is the same for all hosts never fails, since it may read an output that
-    /// Terraform has left out for being null. See `Settings::left_unset`.
+    /// Terraform has left out for being null. See `Settings::passed_over`.
     fn connection(&self, scope: impl FnOnce() -> Value, absent: Absent) -> Result<Connection> {
         let (connection, failures) = self
             .rendered_connection

@@ -81,7 +81,7 @@ impl Project {
             sources: Rc::default(),
             warnings: Rc::default(),
         };
-        project.warn_of_unset_settings(&project.inventory);
+        project.warn_of_passed_over(&project.inventory);
         Ok(project)
     }
 
@@ -91,7 +91,7 @@ impl Project {
         self.sources.invalidate();
         self.is_after_terraform = true;
         self.inventory = inventory_after_terraform(&self.source, &self.options, absent)?;
-        self.warn_of_unset_settings(&self.inventory);
+        self.warn_of_passed_over(&self.inventory);
         Ok(())
     }
 
@@ -103,7 +103,7 @@ impl Project {
         let mut inventory = outside::apart(|| {
             inventory_after_terraform(&source, &self.options, Absent::IsAnError)
         })?;
-        self.warn_of_unset_settings(&inventory);
+        self.warn_of_passed_over(&inventory);
         // A pattern may name a host whose name is not known yet.
         let has_unnamed_host = inventory.all_hosts().any(|host| is_unknown(&host.name));
         inventory.is_partial |= has_unnamed_host;
@@ -220,8 +220,8 @@ impl Project {
         }
     }
 
-    fn warn_of_unset_settings(&self, inventory: &Inventory) {
-        for setting in &inventory.left_unset {
+    fn warn_of_passed_over(&self, inventory: &Inventory) {
+        for setting in &inventory.passed_over {
             let warning = format!(
                 "`{}` is passed over: {}; if it may be missing, add `| default(none)`",
                 setting.key.name(),
