@@ -28,7 +28,8 @@ pub(super) fn check(plan: &Plan, project: &Project) -> Result<()> {
         }
     }
     for (warning, hosts) in warned {
-        project.warn_once(warning, &plan.context.fleet.folded_names(hosts));
+        let names = plan.context.fleet.folded_names(hosts);
+        project.warn_once(warning, &format!("{names}: {warning}"));
     }
     Ok(())
 }

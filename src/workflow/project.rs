@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::action::Sources;
 use crate::connection::Connection;
-use crate::diagnostic::{Result, error};
+use crate::diagnostic::{Kind, Result, error};
 use crate::inventory::{Absent, Inventory, Pattern, Source};
 use crate::lifecycle::{Fleet, HostSet, Today};
 use crate::plan::Context;
@@ -213,21 +213,25 @@ impl Project {
             && (self.inventory.hosts.is_empty() || self.inventory.is_partial)
     }
 
-    /// `subject` is the hosts or the place that it is about.
-    pub(super) fn warn_once(&self, warning: &str, subject: &str) {
-        if self.warnings.borrow_mut().insert(warning.to_owned()) {
-            report::notice(&format!("warning: {subject}: {warning}"));
+    /// Of the warnings that share a `topic`, only the first is shown.
+    pub(super) fn warn_once(&self, topic: &str, warning: &str) {
+        if self.warnings.borrow_mut().insert(topic.to_owned()) {
+            report::notice(&format!("warning: {warning}"));
         }
     }
 
     fn warn_of_passed_over(&self, inventory: &Inventory) {
         for setting in &inventory.passed_over {
-            let warning = format!(
-                "`{}` is passed over: {}; if it may be missing, add `| default(none)`",
+            let mut warning = format!(
+                "{}: `{}` is passed over: {}",
+                setting.place.label(),
                 setting.key.name(),
                 setting.cause.message
             );
-            self.warn_once(&warning, &setting.place.label());
+            if setting.cause.kind == Kind::Undefined {
+                warning += "; to unset it where that is missing, add `| default(none)`";
+            }
+            self.warn_once(&warning, &warning);
         }
     }
 

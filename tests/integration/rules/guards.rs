@@ -196,6 +196,28 @@ fn setting_that_cannot_be_rendered_is_not_passed_over_in_silence() {
 }
 
 #[test]
+fn each_setting_that_is_passed_over_is_named_with_advice_that_fits() {
+    let lab = Lab::new();
+    let with = |setting: &str| {
+        let host = |name| format!("  {name}: {{connection: {{type: local, {setting}}}}}\n");
+        lab.write(
+            "inventory.yml",
+            format!("hosts:\n{}{}", host("a"), host("b")),
+        )
+        .run("inventory")
+    };
+    with("password: '{{ env.UNSET }}'")
+        .ok()
+        .says("inventory.yml:2")
+        .says("inventory.yml:3")
+        .says("default(none)");
+    with(r#"timeout: '{{ "soon" }}'"#)
+        .ok()
+        .says("`timeout` is passed over")
+        .lacks("default(none)");
+}
+
+#[test]
 fn null_or_empty_value_unsets_a_key() {
     let lab = Lab::fleet(1, &[]);
     lab.connect("user: deploy, private_key_file: fleet/key, proxy_command: 'false', timeout: 1s");
