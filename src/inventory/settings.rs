@@ -239,12 +239,12 @@ impl Level {
             .rendered_connection
             .get(|| Ok(self.connection.render_what_can(&scope())))?;
         let is_for_each_host = matches!(self.rendered_connection, Rendered::ForEachHost);
-        if is_for_each_host
-            && absent == Absent::IsAnError
-            && let Some(first) = failures.into_iter().next()
-            && first.cause.kind != Kind::Unknown
-        {
-            return Err(first.cause);
+        if is_for_each_host && absent == Absent::IsAnError {
+            for failure in failures {
+                if failure.cause.kind != Kind::Unknown {
+                    return Err(failure.cause);
+                }
+            }
         }
         Ok(connection)
     }

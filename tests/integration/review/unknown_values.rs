@@ -201,6 +201,19 @@ fn host_whose_login_changes_is_not_asked_through_the_old_one() {
 }
 
 #[test]
+fn setting_that_is_unknown_hides_no_faulty_one() {
+    let lab = Lab::unapplied_stack();
+    lab.edit(
+        "inventory.yml",
+        "from: outputs.web",
+        "from: outputs.web, connection: {user: '{{ item.id }}', timeout: '{{ item.typo }}'}",
+    );
+    lab.run("tf plan")
+        .exits(2)
+        .says("`item.typo` is not defined");
+}
+
+#[test]
 fn loop_over_hosts_is_previewed_item_by_item() {
     let each = |content: &str| {
         let file = format!(
