@@ -115,8 +115,7 @@ impl Key {
             self,
             Key::Type | Key::Home | Key::Port | Key::SshConfig | Key::SshOptions | Key::Region
         );
-        let is_bastion = matches!(self, Key::BastionHost | Key::BastionPort);
-        is_target || is_bastion || matches!(self, Key::ProxyJump | Key::ProxyCommand | Key::Tunnel)
+        is_target || self == Key::BastionPort || Key::BASTION_AND_PROXIES.contains(&self)
     }
 
     /// A command may come of it, so values in it must stay text.

@@ -139,11 +139,15 @@ fn ansible_connection(host: &Host) -> Map<String, Value> {
             json!(shell_words::join(arguments)),
         );
     }
-    if let Some(port) = connection.port(Key::Port) {
+    let port = if connection.is_winrm() {
+        Some(connection.winrm_port())
+    } else {
+        connection.port(Key::Port)
+    };
+    if let Some(port) = port {
         vars.insert("ansible_port".into(), json!(port));
     }
     if connection.is_winrm() {
-        vars.insert("ansible_port".into(), json!(connection.winrm_port()));
         vars.extend(ansible_winrm(connection));
     } else if connection.platform() == Some(Platform::Windows) {
         vars.insert("ansible_shell_type".into(), json!("powershell"));
