@@ -45,7 +45,7 @@ impl Plan<'_> {
                 };
                 claims.add(self, step, &rendered)?;
                 let runs_now = self.is_destroy || task.when == When::Create;
-                if runs_now && task.connects() {
+                if task.connects() && (runs_now || self.can_check_login_early(&rendered)) {
                     reached.insert((rendered.target, rendered.connection));
                 }
             }
@@ -54,6 +54,15 @@ impl Plan<'_> {
         let mut reached = Vec::from_iter(reached);
         reached.sort_by_key(|(host, _)| *host);
         Ok(reached)
+    }
+
+    /// For a hook that is not due. Its SSH key need not be at hand yet, and a setting that has no
+    /// value may have a saved one.
+    fn can_check_login_early(&self, hook: &Rendered) -> bool {
+        let host = &self.context.fleet[hook.target];
+        let connection = host.connection.merged(&hook.connection);
+        let is_all_known = connection.unknown().next().is_none();
+        is_all_known && (connection.is_winrm() || connection.is_ssm())
     }
 
     /// Rendering it with stand-ins may not read all the secrets that the real run will. Under a late

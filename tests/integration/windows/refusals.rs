@@ -94,6 +94,21 @@ fn task_that_cannot_work_there_is_named() {
 }
 
 #[test]
+fn hook_that_could_never_log_in_is_refused_before_it_is_saved() {
+    for (inherited, own, expected) in [
+        ("bastion_host: gate", "type: winrm", "does not work with"),
+        ("region: eu-west-1", "type: ssm", "instance id"),
+    ] {
+        let hook = format!("when: destroy, connection: {{{own}}}, remote-exec: {{inline: [a]}}");
+        lab(inherited)
+            .tasks(&[&hook])
+            .run("apply")
+            .exits(2)
+            .says(expected);
+    }
+}
+
+#[test]
 fn setting_that_cannot_be_obeyed_is_named() {
     for (settings, expected) in [
         (
