@@ -18,6 +18,14 @@ use crate::yaml::Text;
 #[serde(transparent)]
 pub struct ConnectionSpec(pub IndexMap<Key, Option<Text>>);
 
+impl ConnectionSpec {
+    /// Null unsets a key, and so is given as the empty value that does the same.
+    pub fn entries(&self) -> impl Iterator<Item = (Key, Text)> {
+        let or_empty = |text: &Option<Text>| text.clone().unwrap_or_else(|| Text::nowhere(""));
+        self.0.iter().map(move |(key, text)| (*key, or_empty(text)))
+    }
+}
+
 impl JsonSchema for ConnectionSpec {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Connection".into()
@@ -55,25 +63,18 @@ pub struct ConnectionTemplate {
 
 impl ConnectionTemplate {
     pub fn compile(spec: &ConnectionSpec, folder: &Path) -> Result<Self> {
-        // Null unsets a key, as an empty value does.
-        let empty = Text::nowhere("");
-        let written = || {
-            spec.0
-                .iter()
-                .map(|(key, text)| (*key, text.as_ref().unwrap_or(&empty)))
-        };
         // Before anything can fail, since an error quotes the line that they stand on.
-        for (key, text) in written() {
-            if key.is_secret() && !is_template(text) {
-                secret::add(text);
+        for (key, text) in spec.entries() {
+            if key.is_secret() && !is_template(&text) {
+                secret::add(&text);
             }
         }
         let mut entries = Vec::new();
-        for (key, text) in written() {
+        for (key, text) in spec.entries() {
             let template = if key.is_command() {
-                Template::command(text)?
+                Template::command(&text)?
             } else {
-                Template::text(text)?
+                Template::text(&text)?
             };
             entries.push((key, template));
         }

@@ -201,14 +201,10 @@ fn saved_action(spec: &TaskSpec) -> Map<String, Json> {
 
 fn saved_connection(spec: &ConnectionSpec) -> IndexMap<crate::connection::Key, String> {
     let mut settings = IndexMap::new();
-    for (key, text) in &spec.0 {
-        // Null unsets a key, and is saved as the empty value that does the same.
-        let Some(text) = text.as_ref().filter(|text| !text.is_empty()) else {
-            settings.insert(*key, String::new());
-            continue;
-        };
-        if !key.is_secret() || template::is_template(text) {
-            settings.insert(*key, saved_text(text));
+    for (key, text) in spec.entries() {
+        let spells_a_secret = key.is_secret() && !text.is_empty() && !template::is_template(&text);
+        if !spells_a_secret {
+            settings.insert(key, saved_text(&text));
         }
     }
     settings
