@@ -2,8 +2,6 @@
 
 use std::net::{TcpListener, TcpStream};
 
-use rustix::process::Signal;
-
 use crate::support::{
     LINUX_ID, Lab, PORT, Running, WINDOWS_ID, blob, is_alive, require, wait_until,
 };
@@ -179,12 +177,9 @@ fn second_interrupt_ends_the_command() {
     let (lab, _ssm) = Lab::ssm("");
     let pid = || lab.written_on(0, "/root/pid");
     lab.tasks(&["remote-exec: {inline: ['echo $$ >pid', sleep 600]}"]);
-    let mut running = lab.spawn("apply");
+    let running = lab.spawn("apply");
     wait_until(|| pid().ends_with('\n'));
-    running.signal(Signal::INT);
-    running.wait_for("again");
-    running.signal(Signal::INT);
-    running.wait().exits(130);
+    running.interrupt_twice().exits(130);
     wait_until(|| !is_alive(&pid()));
 }
 

@@ -71,6 +71,14 @@ impl Running {
         kill_process_group(Pid::from_child(&self.child), Signal::INT).unwrap();
     }
 
+    /// The second one stops the steps that are running.
+    pub fn interrupt_twice(mut self) -> Run {
+        self.signal(Signal::INT);
+        self.wait_for("again");
+        self.signal(Signal::INT);
+        self.wait()
+    }
+
     pub fn wait(mut self) -> Run {
         let started = std::time::Instant::now();
         super::wait_until(|| self.has_ended() || started.elapsed().as_secs() > 140);

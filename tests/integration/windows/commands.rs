@@ -1,6 +1,5 @@
 //! Commands and checks in PowerShell and in batch.
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::HOME;
@@ -301,12 +300,9 @@ fn timeout_and_interrupt_end_the_command_with_what_it_started() {
             .unwrap_or_default()
     };
     lab.tasks(&[sleeper]);
-    let mut running = lab.spawn("apply");
+    let running = lab.spawn("apply");
     wait_until(|| pid().ends_with('\n'));
-    running.signal(Signal::INT);
-    running.wait_for("again");
-    running.signal(Signal::INT);
-    running.wait().exits(130);
+    running.interrupt_twice().exits(130);
     wait_until(|| !is_alive(&pid()));
 
     lab.tasks(&["timeout: 1s, remote-exec: {inline: [Start-Sleep 600]}"]);
