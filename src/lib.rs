@@ -8,6 +8,7 @@ mod cli;
 mod connection;
 mod diagnostic;
 mod digest;
+mod environment;
 mod facts;
 mod import;
 mod inventory;

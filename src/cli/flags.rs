@@ -164,7 +164,8 @@ impl ProjectFlags for SkipHooksFlag {
 
 #[derive(Args)]
 pub struct StateFlag {
-    /// A folder, or s3://BUCKET/PREFIX [default: under .landfall/ beside the source]
+    /// A folder, or s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX [default: under
+    /// .landfall/ beside the source]
     #[arg(long, env = "LANDFALL_STATE", value_name = "DIR|URL", help_heading = HOSTS_AND_STATE)]
     state: Option<String>,
 }

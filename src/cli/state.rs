@@ -66,7 +66,7 @@ pub enum State {
         #[command(flatten)]
         lock: LockFlag,
     },
-    /// Clear the lock that a dead run left in S3
+    /// Clear the lock that a dead run left in a bucket
     #[command(after_help = "Example:\n  landfall state unlock 5f2c9e01a7b3d846")]
     Unlock {
         /// As the message about the lock gives it

@@ -14,7 +14,7 @@ use crate::yaml::{Text, TextOrList, Vars};
 pub struct InventorySpec {
     /// A Terraform folder, a saved outputs or state file, or `-` for standard input.
     pub terraform: Option<Text>,
-    /// Where landfall keeps its state: a folder, or `s3://BUCKET/PREFIX`.
+    /// Where landfall keeps its state: a folder, or an `s3://`, `gs://` or `az://` URL.
     pub state: Option<Text>,
     /// How to reach every host.
     pub connection: ConnectionSpec,

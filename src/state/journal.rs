@@ -1,6 +1,6 @@
 //! What steps print, on its way into state.
 //!
-//! A step may print a value that only a later one shows to be secret, and a copy in S3 cannot be
+//! A step may print a value that only a later one shows to be secret, and a copy in a bucket cannot be
 //! taken back. So logs and results are withheld in memory until no step can reveal a secret.
 
 use indexmap::IndexMap;

@@ -1,4 +1,4 @@
-//! One writer at a time: a file lock for a folder, a conditional write for S3.
+//! One writer at a time: a file lock for a folder, a conditional write for a bucket.
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Locking;
-use super::s3::{Bucket, Put};
+use super::bucket::{Bucket, Put};
 use crate::diagnostic::{Error, Result, error};
 
 #[derive(Default, Serialize, Deserialize)]

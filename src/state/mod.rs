@@ -1,5 +1,6 @@
-//! What has been done: an SQLite database in a folder, or a working copy of one kept in S3.
+//! What has been done: an SQLite database in a folder, or a working copy of one kept in a bucket.
 
+mod bucket;
 mod database;
 mod digest;
 mod files;
@@ -12,7 +13,6 @@ mod logs;
 mod pins;
 mod remote;
 mod removals;
-mod s3;
 mod steps;
 mod things;
 mod transfer;
@@ -40,7 +40,7 @@ pub use transfer::Overwrite;
 pub struct Location {
     /// Where a local state is, and where the working copy of a remote one is kept.
     pub folder: PathBuf,
-    /// `s3://BUCKET/PREFIX`.
+    /// Such as `s3://BUCKET/PREFIX`.
     pub url: Option<String>,
     pub workspace: String,
 }
@@ -82,7 +82,7 @@ pub struct Locking<'a> {
 pub struct Store {
     database: Database,
     remote: Option<Remote>,
-    /// The state in S3, for an ad-hoc command that keeps its own new pins locally.
+    /// The state in a bucket, for an ad-hoc command that keeps its own new pins locally.
     shared: Option<Box<Store>>,
     journal: Journal,
     /// Read when first needed.
@@ -163,10 +163,10 @@ impl Store {
         Ok(store)
     }
 
-    /// Clears the lock that a dead run left in S3. A local lock ends with its process.
+    /// Clears the lock that a dead run left in a bucket. A local lock ends with its process.
     pub fn unlock(location: &Location, id: &str) -> Result<()> {
         match &location.url {
-            Some(url) => lock::clear_remote(&s3::Bucket::open(url)?, &location.lock_name(), id),
+            Some(url) => lock::clear_remote(&bucket::Bucket::open(url)?, &location.lock_name(), id),
             None => Err(error!(
                 "a local state needs no unlocking: its lock ends with the run that holds it"
             )),

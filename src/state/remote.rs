@@ -1,10 +1,10 @@
-//! A state in S3: locked, worked on as a local copy, and saved over only the version that was read.
+//! A state in a bucket: locked, worked on as a local copy, and saved over only the version that was read.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::bucket::{Bucket, Object, Put};
 use super::database::{self, Database, key_file_name};
-use super::s3::{Bucket, Object, Put};
 use super::working_copy::{Base, Copies, working_folder};
 use super::{Location, Locking, files, lock};
 use crate::diagnostic::{Error, Kind, Result, error};

@@ -1,4 +1,4 @@
-//! A whole state as one file, for backups and for moving between a folder and S3.
+//! A whole state as one file, for backups and for moving between a folder and a bucket.
 
 use std::io::Write;
 use std::path::Path;

@@ -1,10 +1,10 @@
-//! The local copy of a state in S3, and whether a run may go on from one that was left behind.
+//! The local copy of a state in a bucket, and whether a run may go on from one that was left behind.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use super::Location;
-use super::s3::{Bucket, Object};
+use super::bucket::{Bucket, Object};
 use crate::diagnostic::{Error, Result};
 use crate::digest::sha256;
 
@@ -85,9 +85,9 @@ impl Copies {
 }
 
 pub fn working_folder(bucket: &Bucket, location: &Location) -> PathBuf {
-    location
-        .folder
-        .join(format!("s3-{}", &sha256(bucket.url.as_bytes())[..12]))
+    let digest = sha256(bucket.url.as_bytes());
+    let name = format!("{}-{}", bucket.scheme(), &digest[..12]);
+    location.folder.join(name)
 }
 
 fn base_file(bucket: &Bucket, location: &Location) -> PathBuf {

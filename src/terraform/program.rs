@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::Snapshot;
 use crate::diagnostic::{Error, Result, error};
+use crate::environment::is_on_path;
 
 #[derive(Clone)]
 pub struct Program {
@@ -157,11 +158,8 @@ fn installed_binary(folder: &Path) -> Result<PathBuf> {
     } else {
         ["tofu", "terraform"]
     };
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    for name in names {
-        if std::env::split_paths(&path).any(|folder| folder.join(name).is_file()) {
-            return Ok(name.into());
-        }
+    if let Some(name) = names.into_iter().find(|name| is_on_path(name)) {
+        return Ok(name.into());
     }
     Err(error!(
         "{} is a Terraform folder, but neither `tofu` nor `terraform` is on PATH",

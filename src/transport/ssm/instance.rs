@@ -20,10 +20,7 @@ impl Instance {
     pub fn new(id: &str, connection: &Connection) -> Result<Self> {
         connection.refuse_ssh_settings()?;
         let given = connection.get(Key::Region).map(str::to_owned);
-        let region = given
-            .or_else(|| aws::variable("AWS_REGION"))
-            .or_else(|| aws::variable("AWS_DEFAULT_REGION"));
-        let Some(region) = region else {
+        let Some(region) = given.or_else(aws::region) else {
             return Err(error!("`type: ssm` needs a `region`")
                 .hint("set it under `connection`, or set AWS_REGION"));
         };

@@ -1,20 +1,23 @@
-//! The few calls that state makes to an S3 bucket.
+//! The few calls that state makes to a bucket, in any cloud.
 
-use std::time::Duration;
+mod azure;
+mod cloud;
+mod google;
+mod s3;
 
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
-use object_store::{
-    ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion,
-};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload, UpdateVersion};
 
-use crate::aws;
 use crate::diagnostic::{Error, Kind, Result, deepest_cause, error};
+use cloud::{Cloud, Tag};
+
+const CLOUDS: [&Cloud; 3] = [&s3::S3, &google::GOOGLE, &azure::AZURE];
 
 pub struct Bucket {
     pub url: String,
     prefix: Path,
-    store: AmazonS3,
+    cloud: &'static Cloud,
+    store: Box<dyn ObjectStore>,
     runtime: tokio::runtime::Runtime,
 }
 
@@ -32,9 +35,11 @@ pub enum Put {
 
 impl Bucket {
     pub fn open(url: &str) -> Result<Self> {
-        let Some(rest) = url.strip_prefix("s3://") else {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let Some(cloud) = CLOUDS.into_iter().find(|cloud| cloud.scheme == scheme) else {
             return Err(error!(
-                "state can be in a folder or at s3://BUCKET/PREFIX, not at `{url}`"
+                "state can be in a folder or at s3://BUCKET/PREFIX, gs://BUCKET/PREFIX \
+                 or az://CONTAINER/PREFIX, not at `{url}`"
             ));
         };
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
@@ -45,8 +50,8 @@ impl Bucket {
         {
             return Err(error!("`{url}` names no valid bucket"));
         }
-        let builder = builder_from_environment()?.with_bucket_name(bucket);
         let failed = |cause: &dyn std::fmt::Display| error!("cannot use {url}: {cause}");
+        let store = (cloud.open)(bucket).map_err(|e| failed(&e).hint(cloud.fix))?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -54,9 +59,14 @@ impl Bucket {
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             prefix: prefix.into(),
-            store: builder.build().map_err(|e| failed(&e))?,
+            cloud,
+            store,
             runtime,
         })
+    }
+
+    pub fn scheme(&self) -> &str {
+        self.cloud.scheme
     }
 
     fn path(&self, name: &str) -> Path {
@@ -67,24 +77,28 @@ impl Bucket {
         let said = in_few_words(cause);
         error!("cannot {action} {}/{name}: {said}", self.url)
             .of_kind(Kind::Io)
-            .hint(
-                "check the bucket, and AWS_ACCESS_KEY_ID, \
-                 AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL",
-            )
+            .hint(self.cloud.fix)
+    }
+
+    fn tag_of(&self, e_tag: Option<String>, generation: Option<String>) -> String {
+        match self.cloud.tag {
+            Tag::ETag => e_tag.unwrap_or_default(),
+            Tag::Generation => generation.unwrap_or_default(),
+        }
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Object>> {
         let fetched = self.runtime.block_on(async {
             let object = self.store.get(&self.path(name)).await?;
             Ok(Object {
-                tag: object.meta.e_tag.clone().unwrap_or_default(),
+                tag: self.tag_of(object.meta.e_tag.clone(), object.meta.version.clone()),
                 content: object.bytes().await?.into(),
             })
         });
         match fetched {
             // A missing bucket is a 404 too, and must not pass for an empty state.
             Err(object_store::Error::NotFound { source, .. })
-                if source.to_string().contains("NoSuchKey") =>
+                if source.to_string().contains(self.cloud.no_such_object) =>
             {
                 Ok(None)
             }
@@ -97,9 +111,10 @@ impl Bucket {
     /// Writes only over the object with `tag`, or with no tag only where there is none.
     pub fn put(&self, name: &str, content: Vec<u8>, tag: Option<&str>) -> Result<Put> {
         let mode = match tag {
+            // Each cloud reads only the field that it goes by.
             Some(tag) => PutMode::Update(UpdateVersion {
                 e_tag: Some(tag.to_owned()),
-                version: None,
+                version: Some(tag.to_owned()),
             }),
             None => PutMode::Create,
         };
@@ -109,7 +124,7 @@ impl Bucket {
             content.clone(),
             mode.into(),
         )) {
-            Ok(stored) => return Ok(Put::Stored(stored.e_tag.unwrap_or_default())),
+            Ok(stored) => return Ok(Put::Stored(self.tag_of(stored.e_tag, stored.version))),
             Err(failure) => failure,
         };
         // The write may have gone through, and only its answer been lost. A retry then conflicts
@@ -135,30 +150,7 @@ impl Bucket {
     }
 }
 
-fn builder_from_environment() -> Result<AmazonS3Builder> {
-    let retry = RetryConfig {
-        max_retries: 4,
-        retry_timeout: Duration::from_secs(20),
-        ..RetryConfig::default()
-    };
-    // Nothing watches an idle connection between our calls, and a conditional write that meets
-    // a closed one is not retried.
-    let idle_connections = AmazonS3ConfigKey::Client(ClientConfigKey::PoolMaxIdlePerHost);
-    let builder = aws::builder_from_environment()
-        .with_retry(retry)
-        .with_config(idle_connections, "0");
-
-    let Some(endpoint) = aws::endpoint("S3")? else {
-        return Ok(builder);
-    };
-    let is_plain = endpoint.starts_with("http://").to_string();
-    let allow_http = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
-    Ok(builder
-        .with_endpoint(endpoint)
-        .with_config(allow_http, is_plain))
-}
-
-/// The code and message of S3's answer, or else the deepest cause.
+/// The code and message of the store's answer, or else the deepest cause.
 fn in_few_words(failure: &object_store::Error) -> String {
     let text = failure.to_string();
     let element = |tag: &str| {
@@ -166,6 +158,8 @@ fn in_few_words(failure: &object_store::Error) -> String {
         rest.split('<').next()
     };
     if let (Some(code), Some(message)) = (element("Code"), element("Message")) {
+        // Azure adds a request id and the time, on lines of their own.
+        let message = message.lines().next().unwrap_or_default();
         return format!("{code}: {message}");
     }
     deepest_cause(failure)

@@ -1,0 +1,37 @@
+//! What differs from one cloud's store to another's, and the settings that they share.
+
+use std::time::Duration;
+
+use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
+
+use crate::diagnostic::Result;
+
+pub struct Cloud {
+    pub scheme: &'static str,
+    /// Takes the bucket's name.
+    pub open: fn(&str) -> Result<Box<dyn ObjectStore>>,
+    pub tag: Tag,
+    /// The code of its answer for an object that is missing from a bucket that exists.
+    pub no_such_object: &'static str,
+    /// What to look into when a call fails.
+    pub fix: &'static str,
+}
+
+/// What a conditional write goes by.
+#[derive(Clone, Copy)]
+pub enum Tag {
+    ETag,
+    Generation,
+}
+
+/// Nothing watches an idle connection between our calls, and a conditional write that meets a
+/// closed one is not retried.
+pub const NO_IDLE_CONNECTIONS: (ClientConfigKey, &str) = (ClientConfigKey::PoolMaxIdlePerHost, "0");
+
+pub fn retries() -> RetryConfig {
+    RetryConfig {
+        max_retries: 4,
+        retry_timeout: Duration::from_secs(20),
+        ..RetryConfig::default()
+    }
+}
