@@ -47,6 +47,13 @@ need_pypi() {
   "$tools/python/bin/pip" install -q "${@:2}"
 }
 
+# Takes a program, and its package on npm.
+need_npm() {
+  need_conda npm nodejs
+  PATH=$PATH:$tools/npm/node_modules/.bin
+  command -v "$1" >/dev/null || npm install --silent --ignore-scripts --prefix "$tools/npm" "$2"
+}
+
 need_machines() {
   need_debian mmdebstrap systemd-container dpkg-dev iproute2 debian-archive-keyring
   as_root python3 tests/fleet/machines.py image

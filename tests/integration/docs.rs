@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Lab, Minio, Run, repository};
+use crate::support::{Lab, Run, Store, repository};
 
 fn examples() -> Lab {
     let lab = Lab::new();
@@ -208,9 +208,9 @@ fn run_job(lab: &Lab, job: &str) -> Run {
 
 #[test]
 fn ci_example_plans_a_pull_request_and_applies_that_file_on_merge() {
-    let minio = Minio::new();
+    let store = Store::s3();
     let mut lab = Lab::unapplied_stack();
-    lab.environment = minio.environment();
+    lab.environment = store.environment();
     let root = lab.path("").display().to_string();
     let backend =
         format!("terraform {{\n backend \"local\" {{ path = \"{root}/shared.tfstate\" }}\n}}");

@@ -1,13 +1,13 @@
-//! State in S3, against a real MinIO. Each checkout is a folder of its own in one lab.
+//! State in a bucket, in every cloud. Each checkout is a folder of its own in one lab.
 
 use rustix::process::Signal;
 
-use crate::support::{Lab, Minio, Run, wait_until};
+use crate::support::{Cloud, Lab, Run, Store, in_every_cloud, wait_until};
 
 /// Steps log to the lab's root, which stands for the world outside the checkouts.
-fn team(minio: &Minio) -> Lab {
+fn team(store: &Store) -> Lab {
     let mut lab = Lab::local(&["a", "b"]);
-    lab.environment = minio.environment();
+    lab.environment = store.environment();
     lab.tasks(&[
         "name: init, local-exec: {command: 'echo init {{ host.name }} >>~/log'}, run: once",
         "name: wait, local-exec: {command: 'touch ~/waiting-{{ host.name }}; while [ -e ~/hold ]; do sleep 0.05; done'}",
@@ -42,10 +42,9 @@ fn unlock(lab: &Lab, refusal: &Run) {
 
 const EVERYTHING: [&str; 4] = ["init a", "init b", "last a", "last b"];
 
-#[test]
-fn fresh_checkout_finds_nothing_to_do_and_runs_the_hooks_of_a_host_that_left() {
-    let minio = Minio::new();
-    let lab = team(&minio);
+fn fresh_checkout_finds_nothing_to_do_and_runs_the_hooks_of_a_host_that_left(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = team(&store);
     lab.run(&at("A", "apply")).ok();
     assert_eq!(lab.drain("log"), EVERYTHING);
     lab.run(&at("B", "plan --check")).ok();
@@ -56,10 +55,9 @@ fn fresh_checkout_finds_nothing_to_do_and_runs_the_hooks_of_a_host_that_left() {
     assert_eq!(lab.drain("log"), ["bye b"]);
 }
 
-#[test]
-fn of_two_applies_started_together_one_runs() {
-    let minio = Minio::new();
-    let lab = team(&minio);
+fn of_two_applies_started_together_one_runs(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = team(&store);
     lab.write("hold", "");
     let mut both = [lab.spawn(&at("A", "apply")), lab.spawn(&at("B", "apply"))];
     wait_until(|| both.iter_mut().any(|apply| apply.has_ended()));
@@ -78,10 +76,9 @@ fn of_two_applies_started_together_one_runs() {
     );
 }
 
-#[test]
-fn run_killed_with_its_folder_deleted_resumes_elsewhere_after_unlock() {
-    let minio = Minio::new();
-    let lab = team(&minio);
+fn run_killed_with_its_folder_deleted_resumes_elsewhere_after_unlock(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = team(&store);
     let apply = lab.write("hold", "").spawn(&at("A", "apply"));
     wait_in_mid_run(&lab);
     apply.signal(Signal::KILL);
@@ -92,20 +89,18 @@ fn run_killed_with_its_folder_deleted_resumes_elsewhere_after_unlock() {
     assert_eq!(lab.drain("log"), EVERYTHING);
 }
 
-#[test]
-fn once_step_is_in_the_store_before_it_starts() {
-    let minio = Minio::new();
-    let lab = team(&minio);
+fn once_step_is_in_the_store_before_it_starts(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = team(&store);
     lab.tasks(&["local-exec: {command: 'true'}", "name: look, local-exec: {command: '$LANDFALL state list -i B/inventory.yml --limit {{ host.name }} | grep \"look  *unknown\"'}, run: once"]).run("apply").ok();
 }
 
-#[test]
-fn store_stopped_in_mid_run_loses_nothing() {
-    let mut minio = Minio::new();
-    let lab = team(&minio);
+fn store_stopped_in_mid_run_loses_nothing(cloud: Cloud) {
+    let mut store = Store::new(cloud);
+    let lab = team(&store);
     let apply = lab.write("hold", "").spawn(&at("A", "apply"));
     wait_in_mid_run(&lab);
-    minio.stop();
+    store.stop();
     lab.drain("hold");
     let run = apply.wait();
     run.exits(1)
@@ -117,7 +112,7 @@ fn store_stopped_in_mid_run_loses_nothing() {
         "a once step may not start unrecorded"
     );
     lab.run(&at("B", "plan")).exits(2).says("cannot read");
-    minio.start();
+    store.start();
     unlock(&lab, &run);
     lab.run(&at("A", "apply"))
         .ok()
@@ -127,10 +122,9 @@ fn store_stopped_in_mid_run_loses_nothing() {
     assert_eq!(lab.drain("log"), EVERYTHING);
 }
 
-#[test]
-fn newer_state_is_never_overwritten() {
-    let minio = Minio::new();
-    let lab = team(&minio);
+fn newer_state_is_never_overwritten(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = team(&store);
     let slow = lab.write("hold", "").spawn(&at("A", "apply"));
     wait_in_mid_run(&lab);
     unlock(&lab, lab.run(&at("B", "apply")).exits(2));
@@ -143,29 +137,43 @@ fn newer_state_is_never_overwritten() {
     assert_eq!(lab.drain("log"), EVERYTHING);
 }
 
-#[test]
-fn store_that_refuses_us_is_an_error_and_never_an_empty_state() {
-    let minio = Minio::new();
-    let lab = team(&minio);
+fn store_that_refuses_us_is_an_error_and_never_an_empty_state(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = team(&store);
+    let (key, refusal, no_bucket) = match cloud {
+        Cloud::S3 => (
+            "AWS_SECRET_ACCESS_KEY",
+            "SignatureDoesNotMatch",
+            "NoSuchBucket",
+        ),
+        Cloud::Google => (
+            "GOOGLE_OAUTH_ACCESS_TOKEN",
+            "AuthenticationRequired",
+            "NoSuchBucket",
+        ),
+        Cloud::Azure => (
+            "AZURE_STORAGE_KEY",
+            "AuthorizationFailure",
+            "ContainerNotFound",
+        ),
+    };
     for command in ["plan", "apply", "exec all -- true"] {
-        lab.shell(&format!(
-            "AWS_SECRET_ACCESS_KEY=wrong-key $LANDFALL {command}"
-        ))
-        .exits(2)
-        .says("SignatureDoesNotMatch");
-        lab.shell(&format!(
-            "LANDFALL_STATE=s3://missing/x $LANDFALL {command}"
-        ))
-        .exits(2)
-        .says("NoSuchBucket");
+        lab.shell(&format!("{key}=d3Jvbmcta2V5 $LANDFALL {command}"))
+            .exits(2)
+            .says(refusal);
+        let missing = store.url("missing/x");
+        lab.shell(&format!("LANDFALL_STATE={missing} $LANDFALL {command}"))
+            .exits(2)
+            .says(no_bucket);
     }
+    lab.shell(&format!("{key}='line\nbreak' $LANDFALL plan"))
+        .exits(2);
     assert_eq!(lab.read_if_there("log"), None);
 }
 
-#[test]
-fn pull_and_push_move_state_both_ways() {
-    let minio = Minio::new();
-    let lab = team(&minio);
+fn pull_and_push_move_state_both_ways(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = team(&store);
     lab.run("apply --state here").ok();
     lab.run("state pull backup --state here").ok();
     lab.run("state push backup").ok();
@@ -177,9 +185,49 @@ fn pull_and_push_move_state_both_ways() {
     lab.sh("$LANDFALL state pull later; $LANDFALL state push later --state there; $LANDFALL plan --check --state there; $LANDFALL state push backup --force");
     lab.write(
         "inventory.yml",
-        lab.read("inventory.yml") + "state: s3://ops/team\n",
+        lab.read("inventory.yml") + "state: " + &store.url("ops/team"),
     )
     .shell("unset LANDFALL_STATE; $LANDFALL plan --check")
     .exits(3)
     .says("the command changed");
 }
+
+#[test]
+fn googles_limit_of_one_write_a_second_only_slows_a_run() {
+    let mut store = Store::new(Cloud::Google);
+    store.lab.write("data/slow", "");
+    let lab = team(&store);
+    lab.run("apply").ok();
+    store.wait_for("slowed down");
+    assert_eq!(lab.drain("log"), EVERYTHING);
+    lab.run(&at("B", "plan --check")).ok();
+}
+
+#[test]
+fn azures_connection_string_takes_the_place_of_its_other_variables() {
+    let store = Store::new(Cloud::Azure);
+    let lab = team(&store);
+    lab.run("apply").ok();
+    let with = |text: &str| {
+        lab.shell(&format!(
+            "export AZURE_STORAGE_CONNECTION_STRING=\"{text}\"
+             unset AZURE_STORAGE_ACCOUNT AZURE_STORAGE_ENDPOINT
+             AZURE_STORAGE_KEY=d3Jvbmcta2V5 $LANDFALL plan --check"
+        ))
+    };
+    with("AccountName=$AZURE_STORAGE_ACCOUNT;AccountKey=$AZURE_STORAGE_KEY;BlobEndpoint=$AZURE_STORAGE_ENDPOINT;").ok();
+    with("AccountKey=$AZURE_STORAGE_KEY")
+        .exits(2)
+        .says("neither an AccountName nor a BlobEndpoint");
+}
+
+in_every_cloud!(
+    fresh_checkout_finds_nothing_to_do_and_runs_the_hooks_of_a_host_that_left,
+    of_two_applies_started_together_one_runs,
+    run_killed_with_its_folder_deleted_resumes_elsewhere_after_unlock,
+    once_step_is_in_the_store_before_it_starts,
+    store_stopped_in_mid_run_loses_nothing,
+    newer_state_is_never_overwritten,
+    store_that_refuses_us_is_an_error_and_never_an_empty_state,
+    pull_and_push_move_state_both_ways,
+);

@@ -2,7 +2,7 @@
 //!
 //! Each fixture is a project as a release left it after an apply. None is ever regenerated.
 
-use crate::support::{Lab, Minio, repository, require};
+use crate::support::{Lab, Store, repository, require};
 
 fn copy_of(fixture: &str) -> Lab {
     let lab = Lab::new();
@@ -77,9 +77,9 @@ fn upgrade_runs_the_saved_hooks_and_nothing_else() {
 
 #[test]
 fn upgrade_holds_for_a_state_in_s3() {
-    let minio = Minio::new();
+    let store = Store::s3();
     let mut lab = as_release_left_it();
-    lab.environment = minio.environment();
+    lab.environment = store.environment();
     lab.run("state push state/state.db").ok();
     lab.sh("rm -r state");
     lab.run("plan --check").ok();

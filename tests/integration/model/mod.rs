@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::support::{Minio, Run};
+use crate::support::{Run, Store};
 use playbook::{HOOKS, Kind, Playbook, other_playbook};
 use pruning::PruningModel;
 use world::{Host, NAMES, REMOTE, World};
@@ -37,8 +37,8 @@ fn model_holds_with_local_state() {
 
 #[test]
 fn model_holds_with_state_in_s3() {
-    let minio = Minio::new();
-    run_seeds(3..6, |seed| Model::new(Some(&minio), seed).run());
+    let store = Store::s3();
+    run_seeds(3..6, |seed| Model::new(Some(&store), seed).run());
 }
 
 #[test]
@@ -48,8 +48,8 @@ fn model_of_pruning_holds_with_local_state() {
 
 #[test]
 fn model_of_pruning_holds_with_state_in_s3() {
-    let minio = Minio::new();
-    run_seeds(5..7, |seed| PruningModel::new(Some(&minio), seed).run());
+    let store = Store::s3();
+    run_seeds(5..7, |seed| PruningModel::new(Some(&store), seed).run());
 }
 
 struct Model {
@@ -66,9 +66,9 @@ struct Model {
 }
 
 impl Model {
-    fn new(minio: Option<&Minio>, seed: u64) -> Self {
+    fn new(store: Option<&Store>, seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let mut world = World::new(minio, seed);
+        let mut world = World::new(store, seed);
         for name in &NAMES[..random.usize(2..=3)] {
             world.add_host(name);
         }

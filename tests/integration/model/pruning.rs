@@ -8,7 +8,7 @@ use fastrand::Rng;
 use rustix::process::Signal;
 
 use super::world::{is_anything_running_in, unlock};
-use crate::support::{Lab, Minio, wait_until};
+use crate::support::{Lab, Store, wait_until};
 
 const HOSTS: [&str; 2] = ["a", "b"];
 const PLAYBOOKS: [&str; 2] = ["playbook.yml", "other.yml"];
@@ -122,10 +122,10 @@ fn random_spelling(random: &mut Rng) -> &'static str {
 }
 
 impl PruningModel {
-    pub fn new(minio: Option<&Minio>, seed: u64) -> Self {
+    pub fn new(store: Option<&Store>, seed: u64) -> Self {
         let mut lab = Lab::local(&HOSTS);
-        if let Some(minio) = minio {
-            lab.environment = minio.environment();
+        if let Some(store) = store {
+            lab.environment = store.environment();
             lab.environment
                 .push(("LANDFALL_STATE".into(), format!("s3://ops/pruning-{seed}")));
         }

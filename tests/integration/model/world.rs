@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::support::{Lab, Minio, Relay, Run, Running, is_alive, wait_until};
+use crate::support::{Lab, Relay, Run, Running, Store, is_alive, wait_until};
 
 #[derive(Clone, PartialEq)]
 pub struct Host {
@@ -26,17 +26,17 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(minio: Option<&Minio>, seed: u64) -> Self {
+    pub fn new(store: Option<&Store>, seed: u64) -> Self {
         let (mut lab, relay) = Lab::relayed();
-        if let Some(minio) = minio {
-            lab.environment = minio.environment();
+        if let Some(store) = store {
+            lab.environment = store.environment();
             lab.environment
                 .push(("LANDFALL_STATE".into(), format!("s3://ops/seed-{seed}")));
         }
         Self {
             lab,
             relay,
-            is_in_s3: minio.is_some(),
+            is_in_s3: store.is_some(),
             hosts: Vec::new(),
             made: 0,
         }

@@ -1,8 +1,8 @@
 //! What makes later work owed is durable before the host is touched.
 
-use crate::support::{Fault, Lab, Minio, Run, S3Proxy, require};
+use crate::support::{Cloud, Fault, Lab, Run, Store, StoreProxy, in_every_cloud, require};
 
-fn in_s3(proxy: &S3Proxy, hosts: &[&str]) -> Lab {
+fn behind(proxy: &StoreProxy, hosts: &[&str]) -> Lab {
     let mut lab = Lab::local(hosts);
     lab.environment.clone_from(&proxy.environment);
     lab
@@ -32,10 +32,9 @@ fn crash_and_lose_the_checkout(lab: &Lab, command: &str) {
     unlock(lab, lab.run(command).exits(2));
 }
 
-#[test]
-fn restart_and_undrain_stay_owed_when_the_machine_that_ran_landfall_is_lost() {
-    let minio = Minio::new();
-    let lab = in_s3(&S3Proxy::to(&minio), &["a"]);
+fn restart_and_undrain_stay_owed_when_the_machine_that_ran_landfall_is_lost(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = behind(&StoreProxy::to(&store), &["a"]);
     lab.tasks(&[
         "name: drain, remote-exec: {inline: [touch drained]}, triggered_by: [conf]",
         "name: conf, file: {content: '{{ vars.v }}', destination: conf}",
@@ -51,10 +50,9 @@ fn restart_and_undrain_stay_owed_when_the_machine_that_ran_landfall_is_lost() {
     );
 }
 
-#[test]
-fn command_that_was_half_done_is_owed_even_if_its_edit_is_taken_back() {
-    let minio = Minio::new();
-    let lab = in_s3(&S3Proxy::to(&minio), &["a"]);
+fn command_that_was_half_done_is_owed_even_if_its_edit_is_taken_back(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = behind(&StoreProxy::to(&store), &["a"]);
     lab.tasks(&[&format!(
         "name: t, remote-exec: {{inline: ['echo {{{{ vars.v }}}} >version', '{CRASH}']}}"
     )]);
@@ -64,10 +62,9 @@ fn command_that_was_half_done_is_owed_even_if_its_edit_is_taken_back() {
     assert_eq!(lab.read("homes/a/version"), "1\n");
 }
 
-#[test]
-fn end_of_a_hook_or_of_a_step_that_runs_once_is_saved_before_the_next_step() {
-    let minio = Minio::new();
-    let lab = in_s3(&S3Proxy::to(&minio), &["a", "b"]);
+fn end_of_a_hook_or_of_a_step_that_runs_once_is_saved_before_the_next_step(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let lab = behind(&StoreProxy::to(&store), &["a", "b"]);
     let hook = "name: bye, when: destroy, local-exec: {command: 'echo bye {{ host.name }} >>log'}";
     let routine = format!(
         "name: routine, run: always, triggered_by: [], remote-exec: {{inline: ['{CRASH}']}}"
@@ -84,11 +81,10 @@ fn end_of_a_hook_or_of_a_step_that_runs_once_is_saved_before_the_next_step() {
     assert_eq!(lab.read("log"), "bye b\ninit\n");
 }
 
-#[test]
-fn a_batch_of_steps_costs_one_save() {
-    let minio = Minio::new();
-    let proxy = S3Proxy::to(&minio);
-    let lab = in_s3(&proxy, &["a"]);
+fn a_batch_of_steps_costs_one_save(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let proxy = StoreProxy::to(&store);
+    let lab = behind(&proxy, &["a"]);
     let tasks: Vec<_> = (0..30)
         .map(|n| format!("name: step-{n:02}, remote-exec: {{inline: ['true']}}"))
         .collect();
@@ -136,11 +132,10 @@ fn start_of_a_step_is_synced_to_the_disk_even_behind_a_reader() {
     }
 }
 
-#[test]
-fn save_whose_answer_was_lost_with_the_store_is_recognised_as_ours() {
-    let minio = Minio::new();
-    let proxy = S3Proxy::to(&minio);
-    let lab = in_s3(&proxy, &["a"]);
+fn save_whose_answer_was_lost_with_the_store_is_recognised_as_ours(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let proxy = StoreProxy::to(&store);
+    let lab = behind(&proxy, &["a"]);
     lab.tasks(&["name: init, remote-exec: {inline: [echo init >>log]}, run: once"]);
     proxy.fail_after_writing("initunknown", Fault::StoreDies);
     let run = lab.run("apply");
@@ -152,11 +147,10 @@ fn save_whose_answer_was_lost_with_the_store_is_recognised_as_ours() {
     assert_eq!(lab.read("homes/a/log"), "init\n");
 }
 
-#[test]
-fn write_whose_answer_was_lost_is_read_back() {
-    let minio = Minio::new();
-    let proxy = S3Proxy::to(&minio);
-    let lab = in_s3(&proxy, &["a"]);
+fn write_whose_answer_was_lost_is_read_back(cloud: Cloud) {
+    let store = Store::new(cloud);
+    let proxy = StoreProxy::to(&store);
+    let lab = behind(&proxy, &["a"]);
     lab.tasks(&["name: init, remote-exec: {inline: ['true']}, run: once"]);
     for written in ["initunknown", "lock.json"] {
         proxy.fail_after_writing(written, Fault::AnswerIsLost);
@@ -168,3 +162,12 @@ fn write_whose_answer_was_lost_is_read_back() {
     unlock(&lab, run.exits(2));
     lab.run("apply").ok().says("0 changed");
 }
+
+in_every_cloud!(
+    restart_and_undrain_stay_owed_when_the_machine_that_ran_landfall_is_lost,
+    command_that_was_half_done_is_owed_even_if_its_edit_is_taken_back,
+    end_of_a_hook_or_of_a_step_that_runs_once_is_saved_before_the_next_step,
+    a_batch_of_steps_costs_one_save,
+    save_whose_answer_was_lost_with_the_store_is_recognised_as_ours,
+    write_whose_answer_was_lost_is_read_back,
+);

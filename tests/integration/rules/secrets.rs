@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, Minio, S3Proxy};
+use crate::support::{Lab, Store, StoreProxy};
 
 fn with_password(password: &str, vars: &str) -> Lab {
     let lab = Lab::new();
@@ -139,8 +139,8 @@ const REVEAL: &str =
 
 #[test]
 fn value_that_only_later_proves_secret_is_in_no_version_in_s3() {
-    let minio = Minio::new();
-    let proxy = S3Proxy::to(&minio);
+    let store = Store::s3();
+    let proxy = StoreProxy::to(&store);
     let mut lab = Lab::local(&["a"]);
     lab.environment.clone_from(&proxy.environment);
     for keys in ["", "register: plain,"] {

@@ -1,6 +1,6 @@
 //! A secret from each source is found nowhere but in the file that it was sent to.
 
-use crate::support::{Lab, Minio, S3Proxy};
+use crate::support::{Lab, Store, StoreProxy};
 
 const SOURCES: [&str; 4] = ["env", "file", "command", "vault"];
 
@@ -72,8 +72,8 @@ fn assert_lacks_canaries(place: &str, text: &str) {
 
 #[test]
 fn canaries_reach_no_screen_no_state_and_no_bucket() {
-    let minio = Minio::new();
-    let proxy = S3Proxy::to(&minio);
+    let store = Store::s3();
+    let proxy = StoreProxy::to(&store);
     let mut lab = Lab::fleet(1, &[]);
     lab.environment.clone_from(&proxy.environment);
     declare_canaries(&mut lab);

@@ -2,12 +2,12 @@
 
 mod fleet;
 mod machines;
-mod minio;
 mod proxy;
 mod relay;
 mod run;
 mod ssm;
 mod stack;
+mod store;
 mod winrm;
 
 use std::path::{Path, PathBuf};
@@ -15,11 +15,12 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use fleet::PORT;
-pub use minio::Minio;
-pub use proxy::{Fault, S3Proxy};
+pub use proxy::{Fault, StoreProxy};
 pub use relay::Relay;
 pub use run::{Run, Running};
 pub use ssm::{LINUX_ID, WINDOWS_ID};
+pub(crate) use store::in_every_cloud;
+pub use store::{Cloud, Store};
 pub use winrm::PASSWORD;
 
 pub struct Lab {

@@ -1,12 +1,12 @@
-//! A proxy in front of the S3 server, which sees every request and can lose the answer to one.
+//! A proxy in front of a store, which sees every request and can lose the answer to one.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use super::Minio;
+use super::Store;
 
-pub struct S3Proxy {
+pub struct StoreProxy {
     pub environment: Vec<(String, String)>,
     shared: Arc<Mutex<Shared>>,
 }
@@ -28,19 +28,15 @@ struct Shared {
     is_dead: bool,
 }
 
-impl S3Proxy {
-    pub fn to(minio: &Minio) -> Self {
+impl StoreProxy {
+    pub fn to(store: &Store) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut environment = minio.environment();
-        environment.push((
-            "AWS_ENDPOINT_URL".into(),
-            format!("http://{}", listener.local_addr().unwrap()),
-        ));
+        let environment = store.environment_through(&listener.local_addr().unwrap().to_string());
         let proxy = Self {
             environment,
             shared: Arc::default(),
         };
-        let server = minio.address.clone();
+        let server = store.address.clone();
         let shared = proxy.shared.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -96,6 +92,7 @@ fn serve(mut client: TcpStream, server: &str, shared: &Mutex<Shared>) -> std::io
     let mut answer = Vec::new();
     server.read_to_end(&mut answer)?;
     if head.starts_with("PUT") {
+        let head = percent_encoding::percent_decode_str(&head).decode_utf8_lossy();
         let request = format!("{head}{}", String::from_utf8_lossy(&body));
         let mut shared = shared.lock().unwrap();
         shared
