@@ -54,6 +54,15 @@ need_npm() {
   command -v "$1" >/dev/null || npm install --silent --ignore-scripts --prefix "$tools/npm" "$2"
 }
 
+# Version 1, which some machines have, cannot export credentials.
+need_aws() {
+  PATH=$tools/aws-only:$PATH
+  [[ $(aws --version 2>&1) == aws-cli/2* ]] && return
+  [[ -d $tools/awscli ]] || install_conda "version 2 of aws" awscli
+  mkdir -p "$tools/aws-only"
+  ln -sf "$tools/awscli/bin/aws" "$tools/aws-only"
+}
+
 need_machines() {
   need_debian mmdebstrap systemd-container dpkg-dev iproute2 debian-archive-keyring
   as_root python3 tests/fleet/machines.py image

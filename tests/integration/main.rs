@@ -3,6 +3,7 @@
 mod actions;
 mod adhoc;
 mod ansible;
+mod aws_profiles;
 mod bastions;
 mod checks;
 mod choice;

@@ -50,12 +50,12 @@ impl Bucket {
         {
             return Err(error!("`{url}` names no valid bucket"));
         }
-        let failed = |cause: &dyn std::fmt::Display| error!("cannot use {url}: {cause}");
-        let store = (cloud.open)(bucket).map_err(|e| failed(&e).hint(cloud.fix))?;
+        let failed = |failure: Error| failure.context(format!("cannot use {url}"));
+        let store = (cloud.open)(bucket).map_err(|failure| failed(failure).also_hint(cloud.fix))?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
-            .map_err(|e| failed(&e))?;
+            .map_err(|cause| failed(Error::new(cause)))?;
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             prefix: prefix.into(),

@@ -12,13 +12,13 @@ pub const S3: Cloud = Cloud {
     open,
     tag: Tag::ETag,
     no_such_object: "NoSuchKey",
-    fix: "check the bucket, and AWS_ACCESS_KEY_ID, \
+    fix: "check the bucket, and AWS_PROFILE, or AWS_ACCESS_KEY_ID, \
           AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL",
 };
 
 fn open(bucket: &str) -> Result<Box<dyn ObjectStore>> {
     let (key, value) = NO_IDLE_CONNECTIONS;
-    let mut builder = aws::builder_from_environment()
+    let mut builder = aws::builder()?
         .with_bucket_name(bucket)
         .with_retry(retries())
         .with_config(AmazonS3ConfigKey::Client(key), value);

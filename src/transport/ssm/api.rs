@@ -11,11 +11,12 @@ use super::instance::Instance;
 use super::pace::Pace;
 use crate::aws;
 use crate::diagnostic::deepest_cause;
+use crate::environment::check_for_header;
 use crate::transport::refusal::Refusal;
 
 const CALL_PATIENCE: Duration = Duration::from_secs(30);
 const THROTTLING_PATIENCE: Duration = Duration::from_secs(120);
-pub const CREDENTIALS_FIX: &str = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
+pub const CREDENTIALS_FIX: &str = "check AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
                                    and that they allow ssm:SendCommand and ssm:GetCommandInvocation";
 
 /// One for all hosts, which share its credentials and its rate.
@@ -50,7 +51,8 @@ impl Api {
 
     fn new() -> Result<Self, Refusal> {
         // The store is never called. It is only the way to its chain of credentials.
-        let store = aws::builder_from_environment()
+        let store = aws::builder()
+            .map_err(|failure| Refusal::fatal(failure.message, CREDENTIALS_FIX))?
             .with_bucket_name("none")
             .build();
         let client = reqwest::Client::builder()
@@ -133,18 +135,10 @@ impl Api {
             .get_credential()
             .await
             .map_err(|cause| no_credentials(&cause))?;
-        // The signer panics on what cannot be in a header.
-        let texts = [&credential.key_id, &instance.region]
-            .into_iter()
-            .chain(&credential.token);
-        if texts
-            .flat_map(|text| text.bytes())
-            .any(|byte| !byte.is_ascii_graphic())
-        {
-            return Err(Refusal::fatal(
-                "AWS's key id, token or region holds a space or a line break",
-                CREDENTIALS_FIX,
-            ));
+        let texts = [&credential.key_id, &instance.region];
+        for text in texts.into_iter().chain(&credential.token) {
+            check_for_header("AWS's key id, token or region", text)
+                .map_err(|failure| Refusal::fatal(failure.message, CREDENTIALS_FIX))?;
         }
         let body = input.to_string();
         let mut request = hyper::Request::post(&instance.endpoint)

@@ -20,7 +20,7 @@ impl Instance {
     pub fn new(id: &str, connection: &Connection) -> Result<Self> {
         connection.refuse_ssh_settings()?;
         let given = connection.get(Key::Region).map(str::to_owned);
-        let Some(region) = given.or_else(aws::region) else {
+        let Some(region) = given.or(aws::region()?) else {
             return Err(error!("`type: ssm` needs a `region`")
                 .hint("set it under `connection`, or set AWS_REGION"));
         };

@@ -20,7 +20,7 @@ pub use relay::Relay;
 pub use run::{Run, Running};
 pub use ssm::{LINUX_ID, WINDOWS_ID};
 pub(crate) use store::in_every_cloud;
-pub use store::{Cloud, Store};
+pub use store::{Cloud, S3_PASSWORD, S3_USER, Store};
 pub use winrm::PASSWORD;
 
 pub struct Lab {
