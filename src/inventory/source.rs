@@ -9,7 +9,7 @@ use super::format::{Content, recognise};
 use super::spec::InventorySpec;
 use super::{Inventory, ansible};
 use crate::connection::Connection;
-use crate::diagnostic::{Document, Error, Result, error};
+use crate::diagnostic::{Document, Result, error};
 use crate::secret_sources::{Fetcher, is_vault};
 use crate::template::{self, Layer, Template};
 use crate::terraform::{Program, Snapshot};
@@ -216,18 +216,10 @@ impl Source {
         if !path.is_dir() {
             return self.recognise(&text::read(path)?);
         }
-        refuse_other_folder(path)?;
         let program = self.program.insert(Program::find(path, binary)?);
-        let (workspace, snapshot) = std::thread::scope(|scope| {
-            let workspace = scope.spawn(|| program.workspace());
-            let snapshot = program.snapshot();
-            (
-                workspace.join().expect("running a program does not panic"),
-                snapshot,
-            )
-        });
-        self.workspace = workspace?;
-        snapshot.map(Content::Terraform)
+        let (workspace, snapshot) = program.workspace_and_snapshot()?;
+        self.workspace = workspace;
+        Ok(Content::Terraform(snapshot))
     }
 }
 
@@ -249,31 +241,4 @@ impl fmt::Display for Source {
 fn render_setting(written: &yaml::Text) -> Result<String> {
     let rendered = Template::text(written)?.render(&template::scope([]))?;
     Ok(rendered.into_owned())
-}
-
-fn refuse_other_folder(path: &Path) -> Result<()> {
-    const ENDINGS: [&str; 6] = [
-        ".tf",
-        ".tf.json",
-        ".tofu",
-        ".tofu.json",
-        ".tfstate",
-        ".terraform",
-    ];
-    let entries = std::fs::read_dir(path).map_err(|cause| Error::io("read", path, cause))?;
-    for entry in entries.flatten() {
-        let name = entry.file_name();
-        if ENDINGS
-            .iter()
-            .any(|ending| name.to_string_lossy().ends_with(ending))
-        {
-            return Ok(());
-        }
-    }
-    let folder = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    Err(error!(
-        "{} is not a Terraform folder, so there are no hosts to find in it",
-        folder.display()
-    )
-    .hint("run landfall beside your .tf files or an inventory.yml, or name one with -i"))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::PlanMode;
+use super::folder::TERRAGRUNT_FILE;
 use crate::diagnostic::{Result, error};
 
 #[derive(Default)]
@@ -166,7 +167,9 @@ impl Arguments {
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
             let file = entry.file_name().to_string_lossy().into_owned();
             let file = file.trim_end_matches(".json");
-            if file == "terraform.tfvars" || file.ends_with(".auto.tfvars") {
+            if ["terraform.tfvars", TERRAGRUNT_FILE].contains(&file)
+                || file.ends_with(".auto.tfvars")
+            {
                 files.push(entry.path());
             }
         }

@@ -1,4 +1,4 @@
-//! Runs `tofu` or `terraform` in a folder.
+//! Runs `tofu` or `terraform` in a folder, or a wrapper of theirs.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,38 +9,90 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use super::Snapshot;
+use super::folder::Folder;
 use crate::diagnostic::{Error, Result, error};
 use crate::environment::is_on_path;
 
 #[derive(Clone)]
 pub struct Program {
     binary: PathBuf,
+    /// `None` where `binary` is `tofu` or `terraform` itself.
+    wrapper: Option<Wrapper>,
     pub folder: PathBuf,
 }
 
+/// Such as Terragrunt.
+#[derive(Clone)]
+struct Wrapper {
+    /// They come before Terraform's own.
+    arguments: Vec<String>,
+    /// What `--tf-bin` says that Terragrunt is to run.
+    wrapped: Option<PathBuf>,
+}
+
 impl Program {
-    /// The chosen binary, else the one that wrote the folder's lock file, else either.
+    /// Terragrunt for a folder that has only its file. Otherwise the chosen binary, else the one
+    /// that wrote the folder's lock file, else either.
     pub fn find(folder: &Path, chosen: Option<&Path>) -> Result<Self> {
+        if Folder::of(folder)? == Folder::OfTerragrunt {
+            let run = vec!["run".into(), "--".into()];
+            return match chosen {
+                Some(own) if own.ends_with("terragrunt") => Self::wrapper(folder, own, run, None),
+                _ => Self::wrapper(folder, Path::new("terragrunt"), run, chosen),
+            };
+        }
         let binary = match chosen {
-            Some(chosen) if chosen.components().count() > 1 => {
-                std::path::absolute(chosen).map_err(|e| Error::io("find", chosen, e))?
-            }
-            Some(chosen) => chosen.to_owned(),
+            Some(chosen) => absolute(chosen)?,
             None => installed_binary(folder)?,
         };
         Ok(Self {
             binary,
+            wrapper: None,
             folder: folder.to_owned(),
         })
     }
 
+    pub fn wrapper(
+        folder: &Path,
+        binary: &Path,
+        arguments: Vec<String>,
+        wrapped: Option<&Path>,
+    ) -> Result<Self> {
+        Ok(Self {
+            binary: absolute(binary)?,
+            wrapper: Some(Wrapper {
+                arguments,
+                wrapped: wrapped.map(absolute).transpose()?,
+            }),
+            folder: folder.to_owned(),
+        })
+    }
+
+    pub fn is_wrapper(&self) -> bool {
+        self.wrapper.is_some()
+    }
+
     pub fn is_opentofu(&self) -> bool {
+        if self.is_wrapper() {
+            return self
+                .read(&["version"])
+                .is_ok_and(|it| it.contains("OpenTofu v"));
+        }
         let name = self.binary.file_name().unwrap_or_default();
         name.to_string_lossy().contains("tofu")
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
+        if let Some(wrapper) = &self.wrapper {
+            // Or Terragrunt would put the time before each line.
+            command
+                .args(&wrapper.arguments)
+                .env("TG_TF_FORWARD_STDOUT", "true");
+            if let Some(wrapped) = &wrapper.wrapped {
+                command.env("TG_TF_PATH", wrapped);
+            }
+        }
         command
             .current_dir(&self.folder)
             .args(arguments)
@@ -54,7 +106,10 @@ impl Program {
     }
 
     fn show(&self, arguments: &[&str]) -> String {
-        format!("{} {}", self.binary.display(), arguments.join(" "))
+        let mut words = vec![self.binary.display().to_string()];
+        words.extend(self.wrapper.iter().flat_map(|it| it.arguments.clone()));
+        words.extend(arguments.iter().map(|word| (*word).to_owned()));
+        words.join(" ")
     }
 
     fn read(&self, arguments: &[&str]) -> Result<String> {
@@ -63,7 +118,7 @@ impl Program {
             .output()
             .map_err(|e| Error::io("run", &self.binary, e))?;
         if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
+            let said = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&output.stderr));
             let folder = self.folder.display();
             return Err(error!(
                 "`{}` failed in {folder}:\n{}",
@@ -74,17 +129,19 @@ impl Program {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
+    /// Warnings may stand around it, and whatever a wrapper's hooks print, which may be JSON too.
     fn read_json(&self, arguments: &[&str]) -> Result<Value> {
-        let text = self.read(arguments)?;
-        // Warnings about the CLI's own configuration can come first.
-        let start = if text.starts_with('{') {
-            0
-        } else {
-            text.find("\n{").unwrap_or(text.len())
-        };
-        match Snapshot::first_value(&text[start..]) {
-            Some(Ok((value, _))) => Ok(value),
-            Some(Err(cause)) => Err(error!(
+        let text = format!("\n{}", self.read(arguments)?);
+        let mut fault = None;
+        for (start, _) in text.match_indices("\n{") {
+            match Snapshot::first_value(&text[start..]) {
+                Some(Ok((value, _))) if Snapshot::is_of_terraform(&value) => return Ok(value),
+                Some(Err(cause)) => fault = Some(cause),
+                _ => {}
+            }
+        }
+        match fault {
+            Some(cause) => Err(error!(
                 "`{}` printed no valid JSON: {cause}",
                 self.show(arguments)
             )),
@@ -92,14 +149,36 @@ impl Program {
         }
     }
 
-    pub fn workspace(&self) -> Result<String> {
+    pub fn workspace_and_snapshot(&self) -> Result<(String, Snapshot)> {
+        // Two runs of Terragrunt would fill its cache at once.
+        if self.is_wrapper() {
+            return Ok((self.workspace()?, self.snapshot()?));
+        }
+        std::thread::scope(|scope| {
+            let workspace = scope.spawn(|| self.workspace());
+            let snapshot = self.snapshot();
+            let workspace = workspace.join().expect("running a program does not panic");
+            Ok((workspace?, snapshot?))
+        })
+    }
+
+    fn workspace(&self) -> Result<String> {
         let printed = self.read(&["workspace", "show"])?;
-        Ok(printed
-            .trim()
-            .lines()
-            .last()
-            .unwrap_or("default")
-            .to_owned())
+        let lines = Vec::from_iter(printed.trim().lines());
+        if !self.is_wrapper() || lines.len() == 1 {
+            return Ok((*lines.last().unwrap_or(&"default")).to_owned());
+        }
+        // A hook has printed something too. Only the list marks which line is the name.
+        let listed = self.read(&["workspace", "list"])?;
+        let mut marked = listed.lines().filter_map(|line| line.strip_prefix("* "));
+        match marked.find(|name| lines.contains(name)) {
+            Some(name) => Ok(name.to_owned()),
+            None => Err(error!(
+                "cannot tell the workspace from what `{}` prints in {}",
+                self.show(&["workspace", "show"]),
+                self.folder.display()
+            )),
+        }
     }
 
     /// `state pull` needs no providers and gives the machines too. Some backends let a user
@@ -137,10 +216,7 @@ impl Program {
             match child.try_wait().map_err(failed)? {
                 Some(status) if status.success() => return Ok(()),
                 Some(status) => {
-                    return Err(error!(
-                        "`{} {verb}` failed ({status})",
-                        self.binary.display()
-                    ));
+                    return Err(error!("`{}` failed ({status})", self.show(&[verb])));
                 }
                 None if !has_signalled && interrupted() => {
                     has_signalled = kill_process(Pid::from_child(&child), Signal::INT).is_ok();
@@ -149,6 +225,14 @@ impl Program {
             }
         }
     }
+}
+
+/// A path must still lead there from Terraform's folder. A bare name is looked up on PATH.
+fn absolute(binary: &Path) -> Result<PathBuf> {
+    if binary.components().count() < 2 {
+        return Ok(binary.to_owned());
+    }
+    std::path::absolute(binary).map_err(|cause| Error::io("find", binary, cause))
 }
 
 fn installed_binary(folder: &Path) -> Result<PathBuf> {

@@ -81,6 +81,15 @@ impl Snapshot {
         Some(first.map(|first| (first, &text[values.byte_offset()..])))
     }
 
+    /// Whether it is a state, a plan or some outputs.
+    pub(super) fn is_of_terraform(json: &Value) -> bool {
+        let are_outputs = json
+            .as_object()
+            .is_some_and(|outputs| !outputs.is_empty() && outputs.values().all(is_output));
+        let keys = ["terraform_version", "format_version", "lineage"];
+        are_outputs || keys.iter().any(|key| json[key].is_string())
+    }
+
     pub fn read(mut json: Value) -> Result<Self> {
         let has = |key: &str| json.get(key).is_some();
         if json["encrypted_data"].is_string() {

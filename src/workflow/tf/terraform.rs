@@ -124,7 +124,7 @@ impl Terraform {
         let mut arguments = self.arguments.words(Argument::is_for_apply);
         // It compares the plan's variables with terraform.tfvars, unless they are given again.
         let compares_variables =
-            self.program.is_opentofu() && plan.changes.version() >= vec![1, 11];
+            plan.changes.version() >= vec![1, 11] && self.program.is_opentofu();
         if !plan.ephemeral_variables.is_empty() || compares_variables {
             arguments.extend(self.arguments.words(Argument::is_variable));
         }
