@@ -75,8 +75,8 @@ impl ProjectFlags for SourceFlags {
             vars.insert(name.to_owned(), value);
         }
         options.overrides = template::layer(&vars);
-        options.inventory.clone_from(&self.inventory);
-        options.tf_bin.clone_from(&self.tf_bin);
+        options.source.inventory.clone_from(&self.inventory);
+        options.source.tf_bin.clone_from(&self.tf_bin);
         set_connection(options, Key::Port, &self.port)
     }
 }
@@ -100,6 +100,20 @@ fn set_connection(options: &mut ProjectOptions, key: Key, value: &Option<String>
     options
         .connection
         .insert(key, value, &text::working_folder(), None)
+}
+
+#[derive(Args)]
+pub struct RootFlag {
+    /// The root to drive, where inventory.yml has several that are not read-only
+    #[arg(long, value_name = "NAME", help_heading = HOSTS_AND_STATE)]
+    root: Option<String>,
+}
+
+impl ProjectFlags for RootFlag {
+    fn set(&self, options: &mut ProjectOptions) -> Result<()> {
+        options.source.root.clone_from(&self.root);
+        Ok(())
+    }
 }
 
 #[derive(Args)]

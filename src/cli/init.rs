@@ -36,7 +36,7 @@ impl Init {
             ));
         }
         let project = load_project(&[&self.source, &self.login], Absent::IsAnError)?;
-        if !has_inventory && (project.source.snapshot().is_none() || project.source.is_stdin()) {
+        if !has_inventory && (project.source.roots.is_empty() || project.source.is_stdin()) {
             return Err(
                 error!("init needs a Terraform folder, or a saved outputs or state file")
                     .hint("other inventories can be used as they are, with -i"),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::flags::{
-    ChangeFlags, ChoiceFlags, ConnectFlags, PlaybookArgument, PreviewFlags, PruneFlag, RunFlags,
-    SkipHooksFlag, load_project, project_options,
+    ChangeFlags, ChoiceFlags, ConnectFlags, PlaybookArgument, PreviewFlags, PruneFlag, RootFlag,
+    RunFlags, SkipHooksFlag, load_project, project_options,
 };
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
@@ -55,6 +55,8 @@ pub struct TfPlan {
     #[command(flatten)]
     connect: ConnectFlags,
     #[command(flatten)]
+    root: RootFlag,
+    #[command(flatten)]
     choice: ChoiceFlags,
     #[command(flatten)]
     skip_hooks: SkipHooksFlag,
@@ -71,6 +73,8 @@ pub struct TfPlan {
 pub struct TfFlags {
     #[command(flatten)]
     flags: ChangeFlags,
+    #[command(flatten)]
+    root: RootFlag,
     /// Apply this plan, saved by `tf plan --out` or by Terraform, without a question
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
@@ -102,7 +106,7 @@ impl TfPlan {
             pruning: self.prune.pruning(),
         };
         let project = load_project(
-            &[&self.connect, &self.choice, &self.skip_hooks],
+            &[&self.connect, &self.root, &self.choice, &self.skip_hooks],
             Absent::IsExpected,
         )?;
         let exit = tf::plan(project, request, self.preview.detail(), self.out.as_deref())?;
@@ -114,7 +118,7 @@ impl TfFlags {
     fn run(self, verb: &str, pruning: Pruning, rolling: Option<u32>) -> Result<Exit> {
         let flags = &self.flags;
         let plan_file = self.plan.as_deref().map(PlanFile::read).transpose()?;
-        let mut options = project_options(&[flags])?;
+        let mut options = project_options(&[flags, &self.root])?;
         let mut request = Request {
             playbook: flags.playbook.path(),
             arguments: match plan_file {

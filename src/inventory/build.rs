@@ -9,8 +9,9 @@ use super::declared::Declared;
 use super::discover::discover;
 use super::draft::Drafts;
 use super::login::{self, Spelling};
+use super::origins::assign_to_roots;
 use super::settings::Settings;
-use super::{Absent, Host, Inventory, Source, ansible};
+use super::{Absent, Host, Inventory, Origins, Root, Source, ansible};
 use crate::connection::Connection;
 use crate::diagnostic::Result;
 use crate::secret;
@@ -24,33 +25,30 @@ pub fn build(
     absent: Absent,
 ) -> Result<Inventory> {
     let Source { spec, folder, .. } = source;
-    let nothing = Snapshot::default();
-    let snapshot = source.snapshot().unwrap_or(&nothing);
     // Whoever maps one output by hand has taken charge of them all.
     let discovers = spec.groups.values().all(|group| group.from.is_none());
-    let guessed = if discovers {
-        login::guess(&snapshot.outputs, Spelling::Prefixed, folder)
+    let searched = if discovers {
+        source.roots.iter().as_slice()
     } else {
-        Connection::default()
+        &[]
     };
-    let mut settings =
-        Settings::compile(source, outputs_value(snapshot), guessed, overrides, flags)?;
+    let guess = |root: &Root| {
+        let connection = login::guess(&root.snapshot.outputs, Spelling::Prefixed, folder);
+        (root.origin(), connection)
+    };
+    let guessed = searched.iter().map(guess).collect();
+    let outputs = source.roots.outputs(outputs_value);
+    let mut settings = Settings::compile(source, outputs, guessed, overrides, flags)?;
     let vars = settings.top_vars(absent)?;
     let secrets = settings.settle_secrets(&vars);
 
     let mut drafts = Drafts::default();
     let mut skipped = Vec::new();
     let mut group_names: IndexSet<String> = spec.groups.keys().cloned().collect();
-    let mut ansible_in_state = None;
-    if discovers {
-        discover(
-            snapshot,
-            bare_output_name(source),
-            folder,
-            &mut drafts,
-            &mut skipped,
-        );
-        ansible_in_state = Some(ansible::from_state(&snapshot.resources, folder));
+    let mut ansible_in_state = Vec::new();
+    for root in searched {
+        discover(root, folder, &mut drafts, &mut skipped);
+        ansible_in_state.push(ansible::from_state(&root.snapshot.resources, folder));
     }
     for model in source.ansible.iter().chain(&ansible_in_state) {
         model.add_hosts(&mut drafts, &mut skipped)?;
@@ -58,7 +56,6 @@ pub fn build(
     }
     let mut declared = Declared {
         source,
-        snapshot,
         settings: &settings,
         vars: &vars,
         absent,
@@ -69,6 +66,7 @@ pub fn build(
     declared.add_all()?;
     let is_partial = declared.is_partial;
     drafts.make_names_unique()?;
+    assign_to_roots(&mut drafts.all, &source.roots);
 
     let mut hosts = Vec::new();
     for mut draft in drafts.all {
@@ -79,7 +77,7 @@ pub fn build(
     }
     let passed_over = match absent {
         Absent::IsAnError => settings.passed_over(),
-        Absent::IsExpected => Vec::new(),
+        Absent::IsExpected | Absent::IsExpectedOfEmptyRoots => Vec::new(),
     };
     Ok(Inventory {
         by_name: positions_by_name(&hosts),
@@ -89,18 +87,19 @@ pub fn build(
         skipped,
         passed_over,
         outputs: settings.outputs.clone(),
+        has_outputs_by_root: source.roots.are_named(),
+        workspace: settings.workspace.clone(),
         vars,
         secrets,
-        origin: source.origin(),
-        terraform_is_empty: source.snapshot().is_some_and(Snapshot::is_empty),
+        origins: Origins::of(source),
         is_partial,
-        lacks_resources: discovers && source.program.is_some() && snapshot.lineage.is_none(),
+        lacks_resources: searched.iter().any(Root::gave_only_outputs),
         is_ansible: source.ansible.is_some(),
         settings,
     })
 }
 
-/// `outputs` as templates see it. The fields of a bare value count as outputs too.
+/// A root's outputs as templates see them. The fields of a bare value count as outputs too.
 fn outputs_value(snapshot: &Snapshot) -> Value {
     let mut fields = Vec::new();
     if snapshot.is_bare {
@@ -116,18 +115,6 @@ fn outputs_value(snapshot: &Snapshot) -> Value {
     Layers::default()
         .with(&template::layer(fields))
         .into_value()
-}
-
-/// `output -json NAME` does not print the name, so the file's stands in for it.
-fn bare_output_name(source: &Source) -> &str {
-    match source
-        .terraform_path
-        .file_stem()
-        .and_then(|stem| stem.to_str())
-    {
-        None | Some("-") => "hosts",
-        Some(stem) => stem,
-    }
 }
 
 fn tidy_groups(groups: Vec<String>) -> Vec<String> {

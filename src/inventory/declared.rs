@@ -6,10 +6,11 @@ use serde_json::Value as Json;
 
 use super::draft::{Draft, Drafts, GroupItem, Naming};
 use super::login::{self, Spelling};
+use super::roots::Roots;
 use super::settings::Settings;
 use super::shapes::{Item, Walk};
 use super::spec::{GroupSpec, HostSpec};
-use super::{Absent, Host, Skipped, Source};
+use super::{Absent, Host, Root, Skipped, Source};
 use crate::connection::{Key, check_address};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::template::unknown;
@@ -19,7 +20,6 @@ use crate::yaml::{Located, Text};
 
 pub struct Declared<'a> {
     pub source: &'a Source,
-    pub snapshot: &'a Snapshot,
     pub settings: &'a Settings,
     /// Those of the whole inventory.
     pub vars: &'a Layer,
@@ -63,12 +63,12 @@ impl<'a> Group<'a> {
         templates
             .into_iter()
             .flatten()
-            .flat_map(|template| names_read(template, "item"))
+            .flat_map(|template| names_read(template, "item", 1))
             .collect()
     }
 }
 
-impl Declared<'_> {
+impl<'a> Declared<'a> {
     pub fn add_all(&mut self) -> Result<()> {
         let spec = &self.source.spec;
         for (name, group) in &spec.groups {
@@ -115,14 +115,17 @@ impl Declared<'_> {
         let value = match self.evaluate(&from, name) {
             Ok(value) => template::to_json(&value),
             Err(failure) if failure.kind == Kind::Unknown => return Ok(()),
-            Err(_) if self.absent == Absent::IsExpected => {
+            Err(_) if self.may_be_absent(&from) => {
                 self.is_partial = true;
                 return Ok(());
             }
             Err(failure) => return Err(self.hint_at_missing_outputs(failure)),
         };
         let group = Group::compile(name, from, spec)?;
-        let machines = terraform::machines(&self.snapshot.resources);
+        let mut machines = Vec::new();
+        for snapshot in self.snapshots_behind(&group.from) {
+            machines.extend(terraform::machines(&snapshot.resources));
+        }
         let machines = by_alias(&machines);
         for item in self.items_in(value, &group) {
             if item.is_rest() {
@@ -140,31 +143,73 @@ impl Declared<'_> {
         Ok(())
     }
 
+    fn may_be_absent(&self, from: &Template) -> bool {
+        match self.absent {
+            Absent::IsAnError => false,
+            Absent::IsExpected => true,
+            Absent::IsExpectedOfEmptyRoots => self.snapshots_behind(from).any(Snapshot::is_empty),
+        }
+    }
+
+    /// Of the roots that it names, or else of all.
+    fn snapshots_behind(&self, from: &Template) -> impl Iterator<Item = &'a Snapshot> + use<'a> {
+        let named = self.roots_named_in(from);
+        let is_read = move |root: &&Root| {
+            named.is_empty() || root.name.as_ref().is_some_and(|it| named.contains(it))
+        };
+        self.source
+            .roots
+            .iter()
+            .filter(is_read)
+            .map(|root| &*root.snapshot)
+    }
+
+    fn roots_named_in(&self, template: &Template) -> Vec<String> {
+        if !self.source.roots.are_named() {
+            return Vec::new();
+        }
+        names_read(template, "outputs", 1)
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// By the names that they have in their roots.
+    fn outputs_named_in(&self, template: &Template) -> Vec<String> {
+        let depth = if self.source.roots.are_named() { 2 } else { 1 };
+        names_read(template, "outputs", depth)
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// Where a plan does not know a group's `from`, what it guesses of the outputs will do.
     fn evaluate(&mut self, from: &Template, group: &str) -> Result<Value> {
         let scope = self.settings.top_scope(self.vars);
         match from.partly_known_value(&scope) {
             Err(failure) if failure.kind == Kind::Unknown => {
                 self.drafts.open_groups.insert(group.to_owned());
-                with_guesses(from, &scope, self.snapshot).or(Err(failure))
+                with_guesses(from, &scope, &self.source.roots).or(Err(failure))
             }
-            Ok(_) if unknown::is_watching() => with_guesses(from, &scope, self.snapshot),
+            Ok(_) if unknown::is_watching() => with_guesses(from, &scope, &self.source.roots),
             exact => exact,
         }
     }
 
     fn hint_at_missing_outputs(&self, failure: Error) -> Error {
-        if self.source.snapshot().is_none() {
-            failure.hint("say where the outputs are, with `terraform: FOLDER`")
-        } else if self.snapshot.outputs.is_empty() {
-            let workspace = &self.source.workspace;
-            failure.hint(format!(
-                "Terraform has no outputs in workspace {workspace}: \
-                 apply it first, and check the folder"
-            ))
-        } else {
-            failure
+        let roots = &self.source.roots;
+        if roots.is_empty() {
+            return failure.hint("say where the outputs are, with `terraform: FOLDER`");
         }
+        let Some(empty) = roots.iter().find(|root| root.snapshot.outputs.is_empty()) else {
+            return failure;
+        };
+        let workspace = empty.workspace.as_deref().unwrap_or(roots.workspace());
+        let whose = match empty.name {
+            Some(_) => empty.to_string(),
+            None => "Terraform".into(),
+        };
+        failure.hint(format!(
+            "{whose} has no outputs in workspace {workspace}: apply it first, and check the folder"
+        ))
     }
 
     fn items_in(&mut self, value: Json, group: &Group) -> Vec<Item> {
@@ -215,8 +260,9 @@ impl Declared<'_> {
             host.private_address = host.private_address.take().or(machine.private.clone());
             host.id = host.id.take().or(machine.id.clone());
         }
-        host.outputs = outputs_named_in(&group.from);
+        host.outputs = self.outputs_named_in(&group.from);
         host.connection = login::guess(item.fields(), Spelling::Prefixed, &self.source.folder);
+        draft.roots = self.roots_named_in(&group.from);
         draft.items.push(group_item);
         Ok(Some(draft))
     }
@@ -231,12 +277,17 @@ impl Declared<'_> {
         let Some(host) = self.host_of(name, spec)? else {
             return Ok(());
         };
-        let draft = Draft {
+        let mut draft = Draft {
             host,
             naming: Naming::Written,
             entries: vec![name.to_owned()],
             ..Draft::default()
         };
+        if let Some(address) = Template::optional_text(&spec.address)? {
+            draft.host.outputs = self.outputs_named_in(&address);
+            draft.host.is_from_terraform = address.reads("outputs");
+            draft.roots = self.roots_named_in(&address);
+        }
         let Some(namesake) = namesake else {
             let place = spec
                 .address
@@ -267,7 +318,7 @@ impl Declared<'_> {
             Ok(Some(name.to_owned()))
         };
         let id = field(&spec.id);
-        if self.absent == Absent::IsExpected && (address.is_err() || id.is_err()) {
+        if self.absent != Absent::IsAnError && (address.is_err() || id.is_err()) {
             self.is_partial = true;
             return Ok(None);
         }
@@ -279,7 +330,6 @@ impl Declared<'_> {
                 .push(Skipped::new(format!("hosts.{name}"), "has no address"));
             return Ok(None);
         };
-        let written_address = Template::optional_text(&spec.address)?;
         Ok(Some(Host {
             name: name.to_owned(),
             address: without_prefix_length(address.trim()),
@@ -291,16 +341,14 @@ impl Declared<'_> {
                 .map(|group| group.value.clone())
                 .collect(),
             sources: vec![format!("hosts.{name}")],
-            outputs: written_address.iter().flat_map(outputs_named_in).collect(),
-            is_from_terraform: written_address.is_some_and(|address| address.reads("outputs")),
             ..Host::default()
         }))
     }
 }
 
 /// Unlike the `outputs` that templates see, these show the shape that is guessed for an unknown value.
-fn with_guesses(from: &Template, scope: &Value, snapshot: &Snapshot) -> Result<Value> {
-    let outputs = Value::from_serialize(&snapshot.outputs);
+fn with_guesses(from: &Template, scope: &Value, roots: &Roots) -> Result<Value> {
+    let outputs = roots.outputs(|snapshot| Value::from_serialize(&snapshot.outputs));
     from.partly_known_value(&template::with(scope, &[("outputs", outputs)]))
 }
 
@@ -342,17 +390,17 @@ fn by_alias<'a>(machines: &'a [Machine]) -> MachinesByAlias<'a> {
     by_alias
 }
 
-/// Each `NAME` of `ROOT.NAME`.
-fn names_read<'a>(template: &'a Template, root: &'a str) -> impl Iterator<Item = &'a str> {
+/// Of each reference that starts with `first`, the name that is `depth` dots after it.
+fn names_read<'a>(
+    template: &'a Template,
+    first: &'a str,
+    depth: usize,
+) -> impl Iterator<Item = &'a str> {
     let references = template
         .references()
         .iter()
-        .filter(move |reference| reference.root() == root);
-    references.filter_map(|reference| reference.part(1))
-}
-
-fn outputs_named_in(template: &Template) -> Vec<String> {
-    names_read(template, "outputs").map(str::to_owned).collect()
+        .filter(move |reference| reference.root() == first);
+    references.filter_map(move |reference| reference.part(depth))
 }
 
 /// `192.0.2.10/24` and `[2001:db8::1]` as plain addresses.

@@ -10,7 +10,7 @@ use super::draft::{Draft, Drafts, Naming};
 use super::families::{Family, families};
 use super::login::{self, Spelling};
 use super::shapes::{Item, Walk};
-use super::{Host, Skipped, names};
+use super::{Host, Root, Skipped, names};
 use crate::connection::Key;
 use crate::template::unknown::is_unknown;
 use crate::template::{self, Layers};
@@ -32,18 +32,11 @@ const GROUP_TAGS: &[&str] = &[
     "environment",
 ];
 
-/// `bare_name` stands in for the name that `output -json NAME` does not print.
-pub fn discover(
-    snapshot: &Snapshot,
-    bare_name: &str,
-    folder: &Path,
-    drafts: &mut Drafts,
-    skipped: &mut Vec<Skipped>,
-) {
+pub fn discover(root: &Root, folder: &Path, drafts: &mut Drafts, skipped: &mut Vec<Skipped>) {
+    let snapshot = &*root.snapshot;
     let machines = terraform::machines(&snapshot.resources);
     let mut discovery = Discovery {
-        snapshot,
-        bare_name,
+        root,
         folder,
         drafts,
         skipped,
@@ -63,8 +56,7 @@ pub fn discover(
 }
 
 struct Discovery<'a> {
-    snapshot: &'a Snapshot,
-    bare_name: &'a str,
+    root: &'a Root,
     folder: &'a Path,
     drafts: &'a mut Drafts,
     skipped: &'a mut Vec<Skipped>,
@@ -98,11 +90,11 @@ impl Discovery<'_> {
         let sources: Vec<_> = family
             .outputs
             .iter()
-            .map(|name| format!("outputs.{name}"))
+            .map(|name| self.root.expression_for(name))
             .collect();
         let source = sources.join(" + ");
-        let outputs = if self.snapshot.is_bare {
-            vec![self.bare_name.to_owned()]
+        let outputs = if self.root.snapshot.is_bare {
+            vec![self.root.name_of_bare_output().to_owned()]
         } else {
             family.outputs
         };
@@ -177,7 +169,7 @@ impl Discovery<'_> {
         }
         // A host name can be told from any other word only under a name such as `public_dns`.
         let hosts_are_expected =
-            self.snapshot.is_bare || item.value.is_object() || names::promises_hosts(output);
+            self.root.snapshot.is_bare || item.value.is_object() || names::promises_hosts(output);
         if !names::is_ip(address) && !hosts_are_expected {
             return Err("not an address".into());
         }

@@ -34,6 +34,8 @@ pub struct Draft {
     pub items: Vec<GroupItem>,
     /// Entries under `hosts` that speak of it.
     pub entries: Vec<String>,
+    /// The roots whose outputs it was read from, by name.
+    pub roots: Vec<String>,
 }
 
 /// What the templates of a declared group see of one of its hosts.
@@ -96,6 +98,7 @@ impl Draft {
         ours.is_from_terraform |= theirs.is_from_terraform;
         self.items.extend(other.items);
         self.entries.extend(other.entries);
+        self.roots.extend(other.roots);
     }
 
     fn may_merge_with(&self, other: &Draft) -> bool {

@@ -10,13 +10,22 @@ use super::ansible;
 use super::spec::{InventorySpec, KEYS};
 use crate::diagnostic::{Document, Error, Result, error};
 use crate::terraform::Snapshot;
-use crate::text::is_identifier;
+use crate::text::{self, is_identifier};
 use crate::yaml::{self, Node};
 
 pub enum Content {
     Terraform(Snapshot),
     Inventory(Box<InventorySpec>),
     Ansible(ansible::Model),
+}
+
+pub const STDIN: &str = "-";
+
+pub fn read_document(path: &Path) -> Result<Arc<Document>> {
+    if path == Path::new(STDIN) {
+        return text::read_from(std::io::stdin(), Path::new("standard input"));
+    }
+    text::read(path)
 }
 
 pub fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
@@ -102,8 +111,27 @@ fn read_yaml(document: &Arc<Document>, folder: &Path) -> Result<Content> {
     if has_a_group && !has_any_key(&root, &KEYS) {
         return ansible::read_yaml(&root, document, folder).map(Content::Ansible);
     }
+    refuse_root_without_name(&root)?;
     let spec = InventorySpec::deserialize(&root).map_err(explain)?;
     Ok(Content::Inventory(Box::new(spec)))
+}
+
+/// As in `terraform: {dir: …}` and `terraform: {app: ../app}`.
+fn refuse_root_without_name(inventory: &Node) -> Result<()> {
+    let mut keys = inventory.entries().iter();
+    let Some((_, roots)) = keys.find(|(key, _)| key.text() == Some("terraform")) else {
+        return Ok(());
+    };
+    match roots
+        .entries()
+        .iter()
+        .find(|(_, root)| root.entries().is_empty())
+    {
+        Some((name, _)) => Err(error!("a root needs a name and a `dir`")
+            .at(&name.place)
+            .hint("write `terraform: {app: {dir: ../app}}`")),
+        None => Ok(()),
+    }
 }
 
 fn has_any_key(map: &Node, keys: &[&str]) -> bool {

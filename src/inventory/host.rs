@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::Origin;
 use crate::connection::{Connection, Key};
 use crate::template::unknown::watch;
 use crate::template::{Enumerator, Layers, Object, Value};
@@ -24,6 +25,8 @@ pub struct Host {
     /// The names of those outputs.
     pub outputs: Vec<String>,
     pub is_from_terraform: bool,
+    /// That of its root, where there are several.
+    pub origin: Origin,
     /// Only in an inventory that is made from a plan.
     pub planned: Option<Box<Planned>>,
 }

@@ -10,8 +10,11 @@ mod format;
 mod host;
 mod login;
 mod names;
+mod origins;
 mod pattern;
 mod planned;
+mod root;
+mod roots;
 mod settings;
 mod shapes;
 mod source;
@@ -29,9 +32,13 @@ use crate::secret_sources::Secrets;
 use crate::template::unknown::{Mark, watched};
 use crate::template::{Layer, Value};
 pub use host::{Host, Identity, pair};
+#[cfg(test)]
+pub use origins::RootOrigin;
+pub use origins::{Origin, Origins};
 pub use pattern::Pattern;
 pub use planned::Prospect;
-pub use source::{Absent, Source};
+pub use root::Root;
+pub use source::{Absent, Source, SourceOptions};
 pub use spec::InventorySpec;
 
 pub struct Inventory {
@@ -43,12 +50,12 @@ pub struct Inventory {
     /// Connection settings that could not be rendered, so that the inherited value stands.
     pub passed_over: Vec<Unrendered>,
     pub outputs: Value,
+    /// They are `outputs.ROOT.NAME`.
+    pub has_outputs_by_root: bool,
+    pub workspace: Value,
     pub vars: Layer,
     pub secrets: Secrets,
-    /// Tells this source of hosts from another that shares its state. Standard input has none.
-    pub origin: Option<String>,
-    /// Terraform was asked and knew nothing, as in a wrong folder or workspace.
-    pub terraform_is_empty: bool,
+    pub origins: Origins,
     /// Some hosts may be missing from it, because an output that it names is.
     pub is_partial: bool,
     /// Terraform gave only outputs, so machines that were once found in its state cannot be seen.
@@ -144,7 +151,7 @@ impl Inventory {
     pub fn no_hosts_error(&self, source: &Source) -> Error {
         const LISTED: usize = 20;
         let mut message = format!("no hosts were found in {source}");
-        if self.terraform_is_empty {
+        if self.origins.are_all_empty() {
             return error!("{message}: Terraform has no outputs and no resources there")
                 .hint("apply it first, and check the folder and the workspace");
         }
@@ -167,7 +174,11 @@ impl Inventory {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("inventory.yml");
         std::fs::write(&path, text).unwrap();
-        let source = Source::open(Some(&path), None, Arc::default()).unwrap();
+        let options = SourceOptions {
+            inventory: Some(path),
+            ..SourceOptions::default()
+        };
+        let source = Source::open(&options, Arc::default()).unwrap();
         source
             .inventory(&Layer::default(), &Connection::default(), Absent::IsAnError)
             .unwrap()

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 
 use super::draft::{Draft, GroupItem};
-use super::{Absent, Host, Source};
+use super::{Absent, Host, Origin, Source};
 use crate::connection::{Connection, ConnectionSpec, ConnectionTemplate, Unrendered};
 use crate::diagnostic::{Kind, Result};
 use crate::secret_sources::{Declarations, Secrets};
@@ -15,8 +15,8 @@ use crate::template::{self, Data, Layer, Layers, Template, Value};
 use crate::yaml::Vars;
 
 pub struct Settings {
-    /// What outputs such as `ssh_user` say, which anything written overrides.
-    guessed: Connection,
+    /// What outputs such as `ssh_user` say in each root, which anything written overrides.
+    guessed: Vec<(Origin, Connection)>,
     top: Level,
     groups: IndexMap<String, Level>,
     hosts: IndexMap<String, Level>,
@@ -24,6 +24,7 @@ pub struct Settings {
     overrides: Layer,
     flags: Connection,
     pub outputs: Value,
+    pub workspace: Value,
     declared_secrets: Declarations,
     /// Empty until the variables that their keys may read are known.
     secrets: Secrets,
@@ -33,7 +34,7 @@ impl Settings {
     pub fn compile(
         source: &Source,
         outputs: Value,
-        guessed: Connection,
+        guessed: Vec<(Origin, Connection)>,
         overrides: &Layer,
         flags: &Connection,
     ) -> Result<Self> {
@@ -61,6 +62,7 @@ impl Settings {
             overrides: overrides.clone(),
             flags: flags.clone(),
             outputs,
+            workspace: source.roots.workspace().into(),
             declared_secrets: Declarations::compile(&spec.secrets, folder)?,
             secrets: Secrets::none(source.fetcher.clone()),
         };
@@ -93,10 +95,11 @@ impl Settings {
         })
     }
 
-    fn top_names(&self, vars: &Layer) -> [(&'static str, Value); 2] {
+    fn top_names(&self, vars: &Layer) -> [(&'static str, Value); 3] {
         let vars = Layers::default().with(vars).with(&self.overrides);
         [
             ("outputs", self.outputs.clone()),
+            ("workspace", self.workspace.clone()),
             ("vars", vars.into_value()),
         ]
     }
@@ -140,7 +143,7 @@ impl Settings {
 
     /// `host` is the draft's, as templates are to see it.
     pub fn connection(&self, draft: &Draft, host: &Host, absent: Absent) -> Result<Connection> {
-        let mut connection = self.guessed.merged(&draft.host.connection);
+        let mut connection = self.guessed_for(host).merged(&draft.host.connection);
         let mut levels = vec![(&self.top, draft.items.first())];
         levels.extend(self.lower_levels(draft));
         for (level, item) in levels {
@@ -148,6 +151,12 @@ impl Settings {
             connection = connection.merged(&of_level);
         }
         Ok(connection.merged(&self.flags))
+    }
+
+    fn guessed_for(&self, host: &Host) -> Connection {
+        let mut roots = self.guessed.iter();
+        let its_own = roots.find(|(origin, _)| self.guessed.len() == 1 || *origin == host.origin);
+        its_own.map(|(_, guess)| guess.clone()).unwrap_or_default()
     }
 
     /// The settings that could not be rendered. An essential one is not among them: it stops the
@@ -198,6 +207,7 @@ impl Settings {
         let vars = host.vars.clone().with(&self.overrides).into_value();
         let mut names = vec![
             ("outputs", self.outputs.clone()),
+            ("workspace", self.workspace.clone()),
             ("vars", vars),
             ("host", Arc::new(host).value()),
         ];

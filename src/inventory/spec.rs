@@ -6,14 +6,15 @@ use serde::Deserialize;
 
 use crate::connection::ConnectionSpec;
 use crate::secret_sources::SecretSpecs;
-use crate::yaml::{Text, TextOrList, Vars};
+use crate::yaml::{Located, Text, TextOr, TextOrList, Vars};
 
 /// A landfall inventory.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct InventorySpec {
-    /// A Terraform folder, a saved outputs or state file, or `-` for standard input.
-    pub terraform: Option<Text>,
+    /// A Terraform folder, a saved outputs or state file, or `-` for standard input; or several
+    /// roots by name.
+    pub terraform: Option<Located<TerraformSpec>>,
     /// Where landfall keeps its state: a folder, or an `s3://`, `gs://` or `az://` URL.
     pub state: Option<Text>,
     /// How to reach every host.
@@ -27,7 +28,34 @@ pub struct InventorySpec {
     pub groups: IndexMap<String, GroupSpec>,
     /// Hosts by name.
     #[schemars(with = "IndexMap<String, Option<HostSpec>>")]
-    pub hosts: IndexMap<String, crate::yaml::Located<HostSpec>>,
+    pub hosts: IndexMap<String, Located<HostSpec>>,
+}
+
+pub type TerraformSpec = TextOr<IndexMap<String, RootSpec>>;
+
+/// A root module, whose outputs are `outputs.ROOT.NAME`.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RootSpec {
+    /// Its folder, or a saved outputs or state file.
+    pub dir: Text,
+    /// What runs Terraform there, such as `[terragrunt, run, --]`.
+    #[serde(default)]
+    #[schemars(with = "TextOrList")]
+    pub command: Vec<Text>,
+    /// `tf` never drives it.
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+impl RootSpec {
+    pub fn in_dir(dir: Text) -> Self {
+        Self {
+            dir,
+            command: Vec::new(),
+            read_only: false,
+        }
+    }
 }
 
 /// Those that tell it from another format. One of Ansible's may have a group named `secrets`.

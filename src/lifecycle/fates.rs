@@ -4,6 +4,7 @@ use super::fleet::Fleet;
 use super::going::{Going, PlaybookRole, Reason};
 use super::host::{FleetHost, HostId, HostSet};
 use crate::diagnostic::{Error, Result, error};
+use crate::inventory::Origins;
 use crate::state::SavedHost;
 use crate::terraform::{Evidence, Fate, PlanIndex, Subject};
 use crate::text::{fold_names, quote};
@@ -24,8 +25,11 @@ struct UnknownFate {
 }
 
 /// A host that only state knows is ours if the plan has its machine.
-pub fn is_in_plan(plan: &PlanIndex, saved: &SavedHost) -> bool {
+pub fn is_in_plan(plan: &PlanIndex, origins: &Origins, saved: &SavedHost) -> bool {
     let host = &saved.description;
+    if origins.is_of_other_root(&host.origin) {
+        return false;
+    }
     let subject = Subject {
         name: &host.name,
         id: host.id.as_deref(),
@@ -44,6 +48,7 @@ impl Fates {
         in_limit: &HostSet,
         departed: Going,
         plan: &PlanIndex,
+        origins: &Origins,
     ) -> Result<Self> {
         let mut fates = Self {
             going: departed,
@@ -59,9 +64,14 @@ impl Fates {
                 continue;
             }
             if host.is_the_local_host() {
-                if plan.destroys_everything() && in_limit.contains(&id) {
+                let leaves_nothing =
+                    plan.destroys_everything() && !origins.is_other_root_standing();
+                if leaves_nothing && in_limit.contains(&id) {
                     fates.going.insert(id, Reason::Teardown);
                 }
+                continue;
+            }
+            if origins.is_of_other_root(&host.origin) {
                 continue;
             }
             match plan.fate(&subject(host)) {

@@ -9,7 +9,7 @@ use super::going::{Going, Reason};
 use super::host::{FleetHost, HostId, HostSet, PerHost, Rows};
 use super::saved;
 use crate::connection::Connection;
-use crate::inventory::{Host, Inventory, Pattern, pair};
+use crate::inventory::{Host, Inventory, Origin, Pattern, pair};
 use crate::state::{Description, SavedHooks, SavedHost};
 use crate::template::Layers;
 use crate::text::fold_names;
@@ -210,17 +210,13 @@ impl Fleet {
 
 /// Whether a host's absence from the inventory proves that it has left. `staying_origins` are those
 /// of the hosts that both state and the inventory have.
-fn has_left(
-    host: &Description,
-    inventory: &Inventory,
-    staying_origins: &HashSet<Option<String>>,
-) -> bool {
-    let has_our_origin = host.origin.is_some() && host.origin == inventory.origin;
+fn has_left(host: &Description, inventory: &Inventory, staying_origins: &HashSet<Origin>) -> bool {
+    let has_our_origin = inventory.origins.has(&host.origin);
     let is_ours = has_our_origin || staying_origins.contains(&host.origin);
     let proves_nothing = inventory.hosts.is_empty()
         || inventory.is_partial
-        || (host.is_from_terraform && inventory.terraform_is_empty);
-    let is_out_of_sight = inventory.lacks_resources && host.origin != inventory.origin;
+        || (host.is_from_terraform && inventory.origins.may_be_of_empty_root(&host.origin));
+    let is_out_of_sight = inventory.lacks_resources && !has_our_origin;
     is_ours && !proves_nothing && !is_out_of_sight
 }
 

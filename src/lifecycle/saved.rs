@@ -41,7 +41,7 @@ pub fn describe(
         connection: public_settings(&host.connection, today.folder),
         connection_templates,
         plays,
-        origin: today.inventory.origin.clone(),
+        origin: host.origin.clone().or(today.inventory.origins.own.clone()),
         is_from_terraform: host.is_from_terraform,
         is_windows: platform == Some(Platform::Windows),
         facts: serde_json::Map::new(),
@@ -131,6 +131,7 @@ fn restore(saved: &Description, today: Today) -> Host {
             .with(&today.inventory.vars)
             .with(&template::layer(&saved.vars)),
         is_from_terraform: saved.is_from_terraform,
+        origin: saved.origin.clone(),
         ..Host::default()
     }
 }
@@ -171,6 +172,7 @@ fn render_saved_templates(saved: &Description, host: &Arc<Host>, today: Today) -
         .unwrap_or_default();
     let names = [
         ("outputs", today.inventory.outputs.clone()),
+        ("workspace", today.inventory.workspace.clone()),
         ("host", host.value()),
         ("vars", host.vars.clone().into_value()),
     ];

@@ -6,7 +6,7 @@ use super::{
     Fates, Fleet, HostSet, PlaybookRole, Suspects, Today, departed, departed_too, describe,
 };
 use crate::connection::Connection;
-use crate::inventory::{Inventory, Pattern};
+use crate::inventory::{Inventory, Origins, Pattern, RootOrigin};
 use crate::state::SavedHost;
 use crate::terraform::{PlanIndex, PlanMode, Snapshot};
 
@@ -21,7 +21,7 @@ fn inventory(hosts: &str) -> Inventory {
         });
     }
     let mut inventory = Inventory::from_yaml(&format!("hosts: {{{}}}", entries.join(", ")));
-    inventory.origin = Some("here".into());
+    inventory.origins.own = Some("here".into());
     inventory
 }
 
@@ -133,7 +133,10 @@ fn an_inventory_that_may_be_incomplete_proves_no_departure() {
     assert_eq!(story(&partial.fleet()), "a was a, b is unaccounted for");
 
     let mut wrong_workspace = Change::new("a@1 b@2 c@3", "a@1");
-    wrong_workspace.inventory.terraform_is_empty = true;
+    wrong_workspace.inventory.origins.roots.push(RootOrigin {
+        is_empty: true,
+        ..RootOrigin::default()
+    });
     wrong_workspace.saved[1].description.is_from_terraform = true;
     assert_eq!(
         story(&wrong_workspace.fleet()),
@@ -145,7 +148,7 @@ fn an_inventory_that_may_be_incomplete_proves_no_departure() {
 fn another_inventory_speaks_for_our_hosts_only_if_it_has_one_of_them() {
     let from_elsewhere = |now: &str| {
         let mut change = Change::new("a@1 b@2", now);
-        change.inventory.origin = Some("elsewhere".into());
+        change.inventory.origins.own = Some("elsewhere".into());
         story(&change.fleet())
     };
     assert_eq!(
@@ -219,7 +222,14 @@ fn fates(fleet: &Fleet, action: &str, role: PlaybookRole, limit: &str) -> Result
     let plan = json!({"resource_changes": machines, "prior_state": state});
     let plan = PlanIndex::read(plan, &Snapshot::default(), PlanMode::Normal).unwrap();
     let in_limit = within(fleet, limit);
-    let fates = Fates::of(fleet, role, &in_limit, departed(fleet, &in_limit), &plan);
+    let fates = Fates::of(
+        fleet,
+        role,
+        &in_limit,
+        departed(fleet, &in_limit),
+        &plan,
+        &Origins::default(),
+    );
     let going = fates.map_err(|failure| failure.to_string())?.going;
     let lines: Vec<_> = going
         .iter()

@@ -58,10 +58,11 @@ impl Plan<'_> {
     fn play_scope_with(&self, play: &Play, overrides: &Layer) -> Value {
         let inventory = self.context.inventory;
         let vars = Layers::default().with(&inventory.vars);
-        Self::play_scope_of(play, [&inventory.outputs, &self.groups], &vars, overrides)
+        self.play_scope_of(play, [&inventory.outputs, &self.groups], &vars, overrides)
     }
 
     fn play_scope_of(
+        &self,
         play: &Play,
         [outputs, groups]: [&Value; 2],
         inherited: &Layers,
@@ -72,6 +73,7 @@ impl Plan<'_> {
             template::scope([
                 ("outputs", outputs.clone()),
                 ("groups", groups.clone()),
+                ("workspace", self.context.inventory.workspace.clone()),
                 ("vars", vars.into_value()),
             ])
         };
@@ -175,6 +177,7 @@ impl Plan<'_> {
                     ("vars", vars.into_value()),
                     ("outputs", outputs.clone()),
                     ("groups", groups.clone()),
+                    ("workspace", context.inventory.workspace.clone()),
                     ("results", results_at(task, results, depth)),
                 ];
                 names.extend(facts.clone().map(|facts| ("facts", facts)));
@@ -234,7 +237,7 @@ impl Plan<'_> {
                 return self.play_scope_with(play, overrides);
             };
             let vars = Layers::default().with(&saved.vars).with(&inventory.vars);
-            Self::play_scope_of(play, [&saved.outputs, &saved.groups], &vars, overrides)
+            self.play_scope_of(play, [&saved.outputs, &saved.groups], &vars, overrides)
         };
         inventory.secrets.with(&play.secrets, scope).entry()
     }

@@ -25,5 +25,5 @@ pub use kinds::{could_be_machine, names_no_host, words};
 pub use machines::{Machine, is_known_type, lasting_id, machines};
 pub use origins::without_indexes;
 pub use plan::{Action, PlanIndex, PlanMode};
-pub use program::Program;
+pub use program::{Program, awaits_dependency};
 pub use snapshot::{Resource, Snapshot, StateVersion};

@@ -227,6 +227,11 @@ impl Program {
     }
 }
 
+/// Whether Terragrunt has refused a root because one that it depends on has not been applied.
+pub fn awaits_dependency(failure: &Error) -> bool {
+    failure.message.contains("detected no outputs")
+}
+
 /// A path must still lead there from Terraform's folder. A bare name is looked up on PATH.
 fn absolute(binary: &Path) -> Result<PathBuf> {
     if binary.components().count() < 2 {

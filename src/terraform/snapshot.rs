@@ -74,6 +74,14 @@ impl Snapshot {
             .is_some_and(|it| texts_in(it).contains(text))
     }
 
+    pub fn texts_in_outputs(&self) -> HashSet<String> {
+        self.outputs.values().flat_map(texts_in).collect()
+    }
+
+    pub fn resource_ids(&self) -> HashSet<String> {
+        self.resources.iter().flat_map(ids).collect()
+    }
+
     /// The first JSON value in `text`, and what trails it, as warnings can.
     pub fn first_value(text: &str) -> Option<serde_json::Result<(Value, &str)>> {
         let mut values = serde_json::Deserializer::from_str(text).into_iter();

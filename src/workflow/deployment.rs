@@ -90,9 +90,8 @@ impl<'a> Deployment<'a> {
 
     /// The other playbooks in this state that hold hosts of the same Terraform state or inventory.
     pub fn others(&self, store: &Store) -> Result<Vec<Self>> {
-        let origin = &self.project.inventory.origin;
-        let has_our_origin =
-            |host: &SavedHost| origin.is_some() && host.description.origin == *origin;
+        let origins = &self.project.inventory.origins;
+        let has_our_origin = |host: &SavedHost| origins.has(&host.description.origin);
         let mut others = Vec::new();
         for scope in store
             .scopes()?

@@ -37,13 +37,14 @@ fn run(
     if let Some(why) = deployment.fleet.undecided.values().next() {
         return Err(Error::new(why));
     }
-    let inventory = &project.inventory;
+    let origins = &project.inventory.origins;
     // Outputs on standard input may be anybody's, unless there are none.
-    if inventory.origin.is_some() || inventory.hosts.is_empty() {
+    if origins.own.is_some() || project.inventory.hosts.is_empty() {
         deployment
             .fleet
             .count_as_departed(project.today(), |saved| {
-                saved.description.origin == inventory.origin
+                let origin = &saved.description.origin;
+                *origin == origins.own || origins.has(origin)
             });
     }
     let going = lifecycle::all_asked(&deployment.fleet, &deployment.in_limit()?);

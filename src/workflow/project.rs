@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::action::Sources;
 use crate::connection::Connection;
 use crate::diagnostic::{Kind, Result, error};
-use crate::inventory::{Absent, Inventory, Pattern, Source};
+use crate::inventory::{Absent, Inventory, Pattern, Root, Source, SourceOptions};
 use crate::lifecycle::{Fleet, HostSet, Today};
 use crate::plan::Context;
 use crate::playbook::{Choice, Playbook};
@@ -27,8 +27,7 @@ pub(super) const STATE_FOLDER: &str = ".landfall";
 
 #[derive(Clone, Default)]
 pub struct ProjectOptions {
-    pub inventory: Option<PathBuf>,
-    pub tf_bin: Option<PathBuf>,
+    pub source: SourceOptions,
     /// `--var` and `--var-file`.
     pub overrides: Layer,
     /// These settings win over all others.
@@ -57,11 +56,7 @@ pub struct Project {
 impl Project {
     /// With `Absent::IsAnError`, so is an inventory with no hosts.
     pub fn load(options: ProjectOptions, absent: Absent) -> Result<Self> {
-        let source = Source::open(
-            options.inventory.as_deref(),
-            options.tf_bin.as_deref(),
-            options.fetcher.clone(),
-        )?;
+        let source = Source::open(&options.source, options.fetcher.clone())?;
         let inventory = source.inventory(&options.overrides, &options.connection, absent)?;
         if inventory.hosts.is_empty() && absent == Absent::IsAnError {
             return Err(inventory.no_hosts_error(&source));
@@ -140,7 +135,7 @@ impl Project {
         let mut location = Location {
             folder: self.source.folder.join(STATE_FOLDER).join(name),
             url: None,
-            workspace: self.source.workspace.clone(),
+            workspace: self.source.roots.workspace().to_owned(),
         };
         let in_inventory = self.source.state()?.unwrap_or_default();
         let (written, base) = match self.options.state.clone() {
@@ -296,8 +291,11 @@ fn inventory_after_terraform(
     options: &ProjectOptions,
     mut absent: Absent,
 ) -> Result<Inventory> {
+    let has_yet_to_be_applied = |root: &Root| !root.is_read_only && root.snapshot.is_empty();
     if source.snapshot().is_some_and(|it| it.outputs.is_empty()) {
         absent = Absent::IsExpected;
+    } else if absent == Absent::IsAnError && source.roots.others().any(has_yet_to_be_applied) {
+        absent = Absent::IsExpectedOfEmptyRoots;
     }
     source.inventory(&options.overrides, &options.connection, absent)
 }

@@ -37,8 +37,17 @@ impl Project {
         forget_hosts_of(&gone, store)
     }
 
+    /// Roots that were split off one state share its lineage, and the machine may be in either.
     fn state_of(&self, removal: &Removal) -> MachineState {
-        machine_state(removal, self.source.snapshot(), &self.inventory)
+        let mut found = MachineState::Unknown;
+        for root in self.source.roots.iter() {
+            match machine_state(removal, Some(&root.snapshot), &self.inventory) {
+                MachineState::StillThere => return MachineState::StillThere,
+                MachineState::Unknown => {}
+                state => found = state,
+            }
+        }
+        found
     }
 
     fn leave_out(&mut self, position: usize, removal: &Removal) {

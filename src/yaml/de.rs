@@ -146,9 +146,15 @@ impl<'de> Deserializer<'de> for &'de Node {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value> {
+        if name == super::text_or::NAME {
+            return match self.shape {
+                Shape::Map(_) => self.deserialize_map(visitor),
+                _ => self.deserialize_str(visitor),
+            };
+        }
         super::CURRENT_PLACE.set(self.place.clone());
         visitor.visit_newtype_struct(self)
     }

@@ -2,6 +2,7 @@
 
 mod de;
 mod parse;
+mod text_or;
 mod tree;
 
 use std::borrow::Cow;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::diagnostic::{Document, Error, Place, Result};
 pub use parse::parse;
+pub use text_or::TextOr;
 pub use tree::{Node, Shape, typed_scalar};
 
 pub fn load<T: DeserializeOwned>(document: &Arc<Document>) -> Result<T> {

@@ -65,7 +65,16 @@ impl Plan<'_> {
                 "vars" => (&vars, &mut saved.values.vars),
                 _ => continue,
             };
-            copy_without_secrets(all, reference.part(1), kept);
+            let is_in_root = reference.root() == "outputs" && inventory.has_outputs_by_root;
+            match reference.part(1) {
+                Some(root) if is_in_root => {
+                    let of_root = all.get_attr(root).unwrap_or_default();
+                    if let Json::Object(kept) = kept.entry(root).or_insert(Map::new().into()) {
+                        copy_without_secrets(&of_root, reference.part(2), kept);
+                    }
+                }
+                name => copy_without_secrets(all, name, kept),
+            }
         }
     }
 

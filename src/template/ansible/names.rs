@@ -36,7 +36,15 @@ const LACKING: [&str; 7] = [
 ];
 
 /// Our own names that it does not see, since a role may test for variables that are called so.
-const HIDDEN: [&str; 6] = ["env", "facts", "host", "inputs", "outputs", "results"];
+const HIDDEN: [&str; 7] = [
+    "env",
+    "facts",
+    "host",
+    "inputs",
+    "outputs",
+    "results",
+    "workspace",
+];
 
 /// Our own templates have all these names under this one.
 pub const ROOT: &str = "ansible";

@@ -40,7 +40,7 @@ impl<'a> Departure<'a> {
         let mut context = self.deployment.context();
         // A play may name a group that Terraform has yet to make.
         context.hosts_may_be_absent |=
-            project.source.program.is_some() && project.absent == Absent::IsExpected;
+            project.source.roots.has_folder() && project.absent == Absent::IsExpected;
         context
     }
 

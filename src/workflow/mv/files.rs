@@ -69,7 +69,7 @@ fn follow_origin(project: &Project, store: &mut Store, scope: &Scope, old: &str)
         let mut entry = HostEntry::of(&host);
         let origin = entry.description.origin.as_ref();
         if origin.is_some_and(|origin| Path::new(origin).ends_with(old)) {
-            entry.description.origin = project.inventory.origin.clone();
+            entry.description.origin = project.inventory.origins.own.clone();
             store.amend_host(&host, &entry)?;
         }
     }

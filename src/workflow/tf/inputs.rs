@@ -37,9 +37,12 @@ impl Inputs {
         let source = &project.source;
         let terraform = source.snapshot().filter(|it| !it.is_empty());
         let terraform = terraform.map(|it| json!([it.version(), it.outputs]));
+        let mut terraform = vec![json!(source.roots.workspace()), json!(terraform)];
+        // An apply of another root matters only if it changes what is read from it.
+        terraform.extend(source.roots.others().map(|it| json!(it.snapshot.outputs)));
         Ok(Self {
             playbook: project.scope(store, given.path)?.playbook,
-            terraform_state: sha256(json!([source.workspace, terraform]).to_string().as_bytes()),
+            terraform_state: sha256(json!(terraform).to_string().as_bytes()),
             state: store.digest()?,
             inventory: digest_of_inventory(project)?,
             files: BTreeMap::new(),

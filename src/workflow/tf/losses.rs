@@ -63,9 +63,12 @@ impl<'a> Losses<'a> {
         store: &Store,
     ) -> Result<Going> {
         let project = deployment.project;
+        let origins = &project.inventory.origins;
         deployment
             .fleet
-            .count_as_departed(project.today(), |saved| lifecycle::is_in_plan(plan, saved));
+            .count_as_departed(project.today(), |saved| {
+                lifecycle::is_in_plan(plan, origins, saved)
+            });
         let fleet = &deployment.fleet;
         let fates = Fates::of(
             fleet,
@@ -73,6 +76,7 @@ impl<'a> Losses<'a> {
             &deployment.in_limit()?,
             departed,
             plan,
+            origins,
         )?;
         let departure = Departure::new(deployment, fates.going.clone(), store)?;
         let unknown = fates.unknown();

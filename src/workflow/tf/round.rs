@@ -137,6 +137,13 @@ impl TfCommand<'_> {
         if project.inventory.hosts.is_empty() {
             invocation.warn(&project.inventory.no_hosts_error(&project.source).message);
         }
+        for root in project.source.roots.others() {
+            if root.snapshot.is_empty() {
+                invocation.warn(&format!(
+                    "{root} has not been applied, so it gives no hosts"
+                ));
+            }
+        }
         let deployment = apply::open(project, &self.given, invocation)?;
         self.run_hooks_then_tasks(deployment, gone, pass, invocation)
     }

@@ -23,6 +23,8 @@ pub struct SavedOptions {
     login: BTreeMap<String, String>,
 
     // These decide what is done.
+    #[serde(default)]
+    root: Option<String>,
     vars: Map<String, Value>,
     limit: Option<String>,
     only: Vec<String>,
@@ -50,7 +52,8 @@ impl SavedOptions {
         }
         Self {
             playbook: playbook.to_owned(),
-            inventory: options.inventory.clone(),
+            inventory: options.source.inventory.clone(),
+            root: options.source.root.clone(),
             state: options.state.clone(),
             login,
             vars,
@@ -69,7 +72,9 @@ impl SavedOptions {
             secret::add_all(value);
         }
         self.refuse_others(options, *pruning)?;
-        options.inventory = options.inventory.take().or(self.inventory.clone());
+        let source = &mut options.source;
+        source.inventory = source.inventory.take().or(self.inventory.clone());
+        source.root = source.root.take().or(self.root.clone());
         options.state = options.state.take().or(self.state.clone());
         for key in LOGIN_KEYS {
             if let Some(saved) = self.login.get(&key.name())
@@ -102,6 +107,10 @@ impl SavedOptions {
             (
                 "--limit",
                 differs(given.limit.as_slice(), self.limit.as_slice()),
+            ),
+            (
+                "--root",
+                self.root.is_some() && differs(given.source.root.as_slice(), self.root.as_slice()),
             ),
             ("--only", differs(&given.choice.only, &self.only)),
             ("--skip", differs(&given.choice.skip, &self.skip)),

@@ -9,8 +9,8 @@ use crate::diagnostic::{Error, Result, error};
 use crate::digest::random_hex;
 use crate::report::Format;
 use crate::terraform::{
-    Argument, Arguments, Changes, EphemeralVariable, PlanIndex, PlanMode, Program, Snapshot,
-    archive, ephemeral_variables,
+    Argument, Arguments, Changes, EphemeralVariable, Folder, PlanIndex, PlanMode, Program,
+    Snapshot, archive, ephemeral_variables,
 };
 use crate::workflow::invocation::Invocation;
 use crate::workflow::private_folder_in;
@@ -47,13 +47,7 @@ impl TerraformPlan {
 
 impl Terraform {
     pub fn new(project: &Project, arguments: Arguments) -> Result<Self> {
-        let Some(program) = project.source.program.clone() else {
-            let source = &project.source;
-            return Err(
-                error!("`tf` needs a Terraform folder, and {source} leads to none")
-                    .hint("pass the folder with -i, or set `terraform:` in inventory.yml"),
-            );
-        };
+        let program = program_to_drive(project)?.clone();
         Ok(Self {
             program,
             arguments,
@@ -159,5 +153,31 @@ impl Terraform {
         };
         self.program
             .run(verb, &arguments, output, &|| invocation.signals.has_come())
+    }
+}
+
+fn program_to_drive(project: &Project) -> Result<&Program> {
+    let source = &project.source;
+    if let Some(program) = source.roots.driven().and_then(|it| it.program.as_ref()) {
+        if !program.is_wrapper() && Folder::of(&program.folder)? == Folder::OfBoth {
+            let folder = program.folder.display();
+            let warning = format!(
+                "{folder} has .tf files, so its terragrunt.hcl is not used. \
+                 To use it, give that root `command: [terragrunt, run, --]`"
+            );
+            project.warn_once(&warning, &warning);
+        }
+        return Ok(program);
+    }
+    match &source.roots.drivable_names()[..] {
+        [] if source.roots.has_folder() => {
+            Err(error!("`tf` has no root to drive: all are read-only"))
+        }
+        [] => Err(
+            error!("`tf` needs a Terraform folder, and {source} leads to none")
+                .hint("pass the folder with -i, or set `terraform:` in inventory.yml"),
+        ),
+        names => Err(error!("`tf` drives one root, and {source} has several")
+            .hint(format!("pass --root with one of: {}", names.join(", ")))),
     }
 }

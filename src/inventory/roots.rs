@@ -1,0 +1,302 @@
+//! All the root modules of a source, and the one that `tf` drives.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::format::STDIN;
+use super::root::Root;
+use super::source::{SourceOptions, render_setting};
+use super::spec::{RootSpec, TerraformSpec};
+use crate::diagnostic::{Result, error};
+use crate::template::Value;
+use crate::terraform::{Folder, Program, Snapshot, awaits_dependency};
+use crate::text;
+use crate::yaml::{Located, TextOr};
+
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+#[derive(Clone, Default)]
+pub struct Roots {
+    all: Vec<Root>,
+    /// The one that `--root` names, or else the only one that is not `read_only`.
+    driven: Option<usize>,
+}
+
+impl Roots {
+    pub(super) fn of_file(path: &Path, snapshot: Snapshot) -> Self {
+        let root = Root {
+            path: path.to_owned(),
+            snapshot: Arc::new(snapshot),
+            ..Root::default()
+        };
+        Self {
+            all: vec![root],
+            driven: Some(0),
+        }
+    }
+
+    pub(super) fn of_folder(path: &Path, options: &SourceOptions) -> Result<Self> {
+        let root = Root {
+            path: path.to_owned(),
+            program: program_in(path, options)?,
+            ..Root::default()
+        };
+        Self::read(vec![root], options)
+    }
+
+    /// `base` is the folder of inventory.yml.
+    pub(super) fn of_spec(
+        spec: &Located<TerraformSpec>,
+        base: &Path,
+        options: &SourceOptions,
+    ) -> Result<Self> {
+        let mut all = Vec::new();
+        match &spec.value {
+            TextOr::Text(dir) => {
+                let dir = Located {
+                    value: dir.clone(),
+                    place: spec.place.clone(),
+                };
+                all.push(find(None, &RootSpec::in_dir(dir), base, options)?);
+            }
+            TextOr::Map(by_name) => {
+                for (name, root) in by_name {
+                    all.push(find(Some(name), root, base, options)?);
+                }
+            }
+        }
+        Self::read(all, options)
+    }
+
+    fn read(all: Vec<Root>, options: &SourceOptions) -> Result<Self> {
+        let mut roots = Self {
+            driven: choose(&all, options.root.as_deref())?,
+            all,
+        };
+        if options.is_offline {
+            for root in &mut roots.all {
+                root.leave_unknown();
+            }
+            return Ok(roots);
+        }
+        roots.read_where(|_, _| true)?;
+        Ok(roots)
+    }
+
+    /// Asks Terraform again, after it has run. Others may have waited for that.
+    pub(super) fn refresh(&mut self) -> Result<()> {
+        self.read_where(|root, is_driven| {
+            is_driven || (root.program.is_some() && root.workspace.is_none())
+        })
+    }
+
+    /// `is_wanted` is also told whether that root is the driven one.
+    fn read_where(&mut self, is_wanted: impl Fn(&Root, bool) -> bool + Sync) -> Result<()> {
+        let driven = self.driven;
+        let has_others = self.all.len() > 1;
+        let read = |(position, root): (usize, &mut Root)| {
+            let is_driven = driven == Some(position);
+            if !is_wanted(root, is_driven) {
+                return Ok(());
+            }
+            match root.read() {
+                // It has not been applied, and is as empty as any such root.
+                Err(failure) if has_others && !is_driven && awaits_dependency(&failure) => Ok(()),
+                read => read.map_err(|failure| failure.at(&root.place)),
+            }
+        };
+        // Terragrunt also works in the folders of a root's dependencies.
+        let has_wrapper = self.programs().any(Program::is_wrapper);
+        if has_others && !has_wrapper {
+            self.all.par_iter_mut().enumerate().try_for_each(read)?;
+        } else {
+            self.all.iter_mut().enumerate().try_for_each(read)?;
+        }
+        self.refuse_mixed_workspaces()
+    }
+
+    /// State is kept by workspace, whichever root is driven.
+    fn refuse_mixed_workspaces(&self) -> Result<()> {
+        let workspace = self.workspace();
+        let mut deciding = self.deciding_workspace();
+        match (deciding.next(), deciding.find(|(_, it)| *it != workspace)) {
+            (Some((first, _)), Some((other, its_own))) => Err(error!(
+                "{first} is in workspace {workspace}, and {other} in {its_own}"
+            )
+            .at(&other.place)
+            .hint(
+                "select the same one in both, or give one that workspaces share `read_only: true`",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Each with its workspace. One that is `read_only` has a say only where all are.
+    fn deciding_workspace(&self) -> impl Iterator<Item = (&Root, &str)> {
+        let are_all_read_only = self.iter().all(|root| root.is_read_only);
+        self.iter()
+            .filter(move |root| are_all_read_only || !root.is_read_only)
+            .filter_map(|root| Some((root, root.workspace.as_deref()?)))
+    }
+
+    pub fn workspace(&self) -> &str {
+        let first = self.deciding_workspace().next();
+        first.map_or(DEFAULT_WORKSPACE, |(_, workspace)| workspace)
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Root> {
+        self.all.iter()
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.iter().filter_map(|root| root.program.as_ref())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn has_folder(&self) -> bool {
+        self.programs().next().is_some()
+    }
+
+    /// Outputs are then `outputs.ROOT.NAME`.
+    pub fn are_named(&self) -> bool {
+        self.iter().any(|root| root.name.is_some())
+    }
+
+    pub fn driven(&self) -> Option<&Root> {
+        Some(&self.all[self.driven?])
+    }
+
+    /// All but the driven one.
+    pub fn others(&self) -> impl Iterator<Item = &Root> {
+        let numbered = self.iter().enumerate();
+        numbered.filter_map(|(position, root)| (Some(position) != self.driven).then_some(root))
+    }
+
+    /// Those that `--root` may name.
+    pub fn drivable_names(&self) -> Vec<&str> {
+        let drivable = self.iter().filter(|root| !root.is_read_only);
+        drivable.filter_map(|root| root.name.as_deref()).collect()
+    }
+
+    /// As they would be if the driven one's state were this.
+    pub(super) fn with_snapshot(&self, snapshot: Snapshot) -> Self {
+        let mut roots = self.clone();
+        if let Some(driven) = self.driven {
+            roots.all[driven].snapshot = Arc::new(snapshot);
+        }
+        roots
+    }
+
+    /// `outputs`, with what `of_root` makes of each root's.
+    pub(super) fn outputs(&self, of_root: impl Fn(&Snapshot) -> Value) -> Value {
+        match &self.all[..] {
+            [] => of_root(&Snapshot::default()),
+            [only] if only.name.is_none() => of_root(&only.snapshot),
+            all => all
+                .iter()
+                .map(|root| {
+                    (
+                        root.name.clone().unwrap_or_default(),
+                        of_root(&root.snapshot),
+                    )
+                })
+                .collect(),
+        }
+    }
+}
+
+fn find(
+    name: Option<&String>,
+    spec: &RootSpec,
+    base: &Path,
+    options: &SourceOptions,
+) -> Result<Root> {
+    let place = &spec.dir.place;
+    let dir = render_setting(&spec.dir, [])?;
+    let path: PathBuf = match dir.as_str() {
+        STDIN => dir.into(),
+        _ => text::resolve(base, &dir),
+    };
+    let program = if spec.command.is_empty() {
+        program_in(&path, options)
+    } else {
+        command_in(&path, spec, base, options).map(Some)
+    };
+    let program = program.map_err(|failure| failure.at(place))?;
+    Ok(Root {
+        name: name.cloned(),
+        // Saved outputs cannot be driven.
+        is_read_only: spec.read_only || (name.is_some() && !path.is_dir()),
+        path,
+        program,
+        place: place.clone(),
+        ..Root::default()
+    })
+}
+
+/// `None` for a file, and offline, where no program need be installed.
+fn program_in(path: &Path, options: &SourceOptions) -> Result<Option<Program>> {
+    if !path.is_dir() {
+        return Ok(None);
+    }
+    if options.is_offline {
+        return Folder::of(path).map(|_| None);
+    }
+    Program::find(path, options.tf_bin.as_deref()).map(Some)
+}
+
+fn command_in(
+    path: &Path,
+    spec: &RootSpec,
+    base: &Path,
+    options: &SourceOptions,
+) -> Result<Program> {
+    if !path.is_dir() {
+        return Err(error!(
+            "a `command` needs a folder to run in, and {} is none",
+            path.display()
+        ));
+    }
+    let mut words = Vec::new();
+    for word in &spec.command {
+        words.push(render_setting(word, [])?);
+    }
+    let program = words.remove(0);
+    let binary = if program.contains('/') {
+        text::resolve(base, &program)
+    } else if program.contains(' ') {
+        return Err(error!("no shell reads a `command`")
+            .at(&spec.command[0].place)
+            .hint("write a list, such as `[terragrunt, run, --]`"));
+    } else {
+        program.into()
+    };
+    Program::wrapper(path, &binary, words, options.tf_bin.as_deref())
+}
+
+/// `None` where it would take `--root`, or where there is none to drive.
+fn choose(all: &[Root], named: Option<&str>) -> Result<Option<usize>> {
+    let Some(named) = named else {
+        let drivable = Vec::from_iter((0..all.len()).filter(|it| !all[*it].is_read_only));
+        return Ok((drivable.len() == 1).then(|| drivable[0]));
+    };
+    let has_that_name = |root: &Root| root.name.as_deref() == Some(named);
+    match all.iter().position(has_that_name) {
+        Some(position) if all[position].is_read_only => {
+            Err(error!("--root names `{named}`, which is read-only").at(&all[position].place))
+        }
+        Some(position) => Ok(Some(position)),
+        None => {
+            let names = all.iter().filter_map(|root| root.name.as_ref());
+            Err(
+                error!("--root names `{named}`, which is no root under `terraform:`")
+                    .suggest(named, names),
+            )
+        }
+    }
+}
