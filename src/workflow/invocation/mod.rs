@@ -38,6 +38,8 @@ pub struct Invocation {
     pub approved: HashSet<AtStake>,
     /// Each is said once, however often the playbook is gone through.
     warnings: HashSet<String>,
+    /// A question names it, if Terraform has one.
+    workspace: Option<String>,
     reporter: Box<dyn Reporter>,
     _diversion: Option<Diversion>,
 }
@@ -104,6 +106,7 @@ impl Invocation {
             listed: HashSet::new(),
             approved: HashSet::new(),
             warnings: HashSet::new(),
+            workspace: None,
             reporter: report::reporter(view, format),
             _diversion: None,
         }
@@ -130,7 +133,11 @@ impl Invocation {
             &words.join(" "),
             git::commit_of(&given.playbook.folder.path),
         );
-        Ok(Self::new(store, signals, options, mode, View::Steps))
+        let roots = &project.source.roots;
+        Ok(Self {
+            workspace: roots.has_folder().then(|| roots.workspace().to_owned()),
+            ..Self::new(store, signals, options, mode, View::Steps)
+        })
     }
 
     /// For a command that changes nothing. It takes no lock.

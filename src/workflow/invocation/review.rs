@@ -9,6 +9,7 @@ use crate::action::ThingKey;
 use crate::diagnostic::Result;
 use crate::report::{self, Diversion, Format, Listing, View};
 use crate::run::{Diffs, Event, Mode};
+use crate::text::printable;
 
 /// What a preview before a question has found.
 pub struct Review {
@@ -70,7 +71,18 @@ impl Invocation {
     }
 
     pub fn confirm(&self, question: &str) -> Result<()> {
-        report::confirm(question, &|| self.signals.has_come())
+        self.confirm_in_root(question, None)
+    }
+
+    pub fn confirm_in_root(&self, question: &str, root: Option<&str>) -> Result<()> {
+        let question = match (&self.workspace, root) {
+            (Some(workspace), Some(root)) => {
+                format!("Workspace {workspace}, root {root}. {question}")
+            }
+            (Some(workspace), None) => format!("Workspace {workspace}. {question}"),
+            (None, _) => question.to_owned(),
+        };
+        report::confirm(&printable(&question), &|| self.signals.has_come())
     }
 
     /// Unless the user has approved all of these already.

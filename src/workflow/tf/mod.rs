@@ -205,7 +205,12 @@ impl<'a> TfCommand<'a> {
             self.warn_if_playbook_fails_today(project, plan, invocation)?;
         }
         if must_ask && has_work {
-            invocation.confirm("Do all of this?")?;
+            let root = project
+                .source
+                .roots
+                .driven()
+                .and_then(|it| it.name.as_deref());
+            invocation.confirm_in_root("Do all of this?", root)?;
             invocation.approved = listed;
         }
         Ok(())
