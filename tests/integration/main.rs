@@ -19,6 +19,7 @@ mod hooks;
 mod host_keys;
 mod import;
 mod layers;
+mod layouts;
 mod logins;
 mod logs;
 mod loops;
