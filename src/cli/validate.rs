@@ -4,19 +4,22 @@ use clap::Args;
 use serde_json::json;
 
 use super::flags::{
-    ChoiceFlags, JsonFlag, LoginFlags, PlaybookArgument, SelectionFlags, load_project,
+    ChoiceFlags, JsonFlag, LoginFlags, PlaybookArgument, SelectionFlags, project_options,
 };
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
 use crate::report::{self, Format};
 use crate::text::count;
-use crate::workflow::Exit;
 use crate::workflow::check::{Counts, validate};
+use crate::workflow::{Exit, Project, offline};
 
 /// Check the inventory and the playbook, without connecting to any host
 #[derive(Args)]
 #[command(after_help = "Example:\n  landfall validate site.yml -i inventory.yml")]
 pub struct Validate {
+    /// Do not ask Terraform, state or any source of secrets: their values count as unknown
+    #[arg(long)]
+    offline: bool,
     #[command(flatten)]
     playbook: PlaybookArgument,
     #[command(flatten)]
@@ -31,10 +34,16 @@ pub struct Validate {
 
 impl Validate {
     pub fn run(self) -> Result<Exit> {
-        let project = load_project(
-            &[&self.selection, &self.choice, &self.login],
-            Absent::IsAnError,
-        )?;
+        let options = project_options(&[&self.selection, &self.choice, &self.login])?;
+        if self.offline {
+            offline::validate(options, self.playbook.path())?;
+            match self.json.format() {
+                Format::Json => report::json_line("valid", json!({"offline": true})),
+                Format::Text => report::print("Valid, as far as can be told offline.\n"),
+            }
+            return Ok(Exit::Done);
+        }
+        let project = Project::load(options, Absent::IsAnError)?;
         let Counts {
             hosts,
             steps,

@@ -10,6 +10,7 @@ use super::discover::discover;
 use super::draft::Drafts;
 use super::login::{self, Spelling};
 use super::origins::assign_to_roots;
+use super::planned::coming;
 use super::settings::Settings;
 use super::{Absent, Host, Inventory, Origins, Root, Source, ansible};
 use crate::connection::Connection;
@@ -25,9 +26,7 @@ pub fn build(
     absent: Absent,
 ) -> Result<Inventory> {
     let Source { spec, folder, .. } = source;
-    // Whoever maps one output by hand has taken charge of them all.
-    let discovers = spec.groups.values().all(|group| group.from.is_none());
-    let searched = if discovers {
+    let searched = if source.discovers() && !source.roots.are_unknown {
         source.roots.iter().as_slice()
     } else {
         &[]
@@ -65,13 +64,22 @@ pub fn build(
     };
     declared.add_all()?;
     let is_partial = declared.is_partial;
+    if let Some(offline) = &source.offline
+        && source.roots.are_unknown
+    {
+        offline.add_stand_ins(&mut drafts);
+    }
     drafts.make_names_unique()?;
     assign_to_roots(&mut drafts.all, &source.roots);
 
     let mut hosts = Vec::new();
     for mut draft in drafts.all {
         draft.host.groups = tidy_groups(draft.host.groups);
-        let host = settings.finish(&draft, &vars, absent)?;
+        let mut host = settings.finish(&draft, &vars, absent)?;
+        if source.offline.is_some() {
+            // Its login is then not checked, for which a key may be missing.
+            host = coming(&host, host.sources.first().unwrap_or(&host.name));
+        }
         make_identity_public(&host);
         hosts.push(Arc::new(host));
     }
@@ -94,6 +102,7 @@ pub fn build(
         origins: Origins::of(source),
         is_partial,
         lacks_resources: searched.iter().any(Root::gave_only_outputs),
+        is_offline: source.offline.is_some(),
         is_ansible: source.ansible.is_some(),
         settings,
     })

@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use super::draft::{Draft, Drafts, GroupItem, Naming};
 use super::login::{self, Spelling};
+use super::offline::unknown_item;
 use super::roots::Roots;
 use super::settings::Settings;
 use super::shapes::{Item, Walk};
@@ -114,6 +115,9 @@ impl<'a> Declared<'a> {
         let from = Template::expression(written)?;
         let value = match self.evaluate(&from, name) {
             Ok(value) => template::to_json(&value),
+            Err(failure) if failure.kind == Kind::Unknown && self.source.offline.is_some() => {
+                return self.add_stand_in(&Group::compile(name, from, spec)?);
+            }
             Err(failure) if failure.kind == Kind::Unknown => return Ok(()),
             Err(_) if self.may_be_absent(&from) => {
                 self.is_partial = true;
@@ -139,6 +143,14 @@ impl<'a> Declared<'a> {
                     .skipped
                     .push(Skipped::new(&item.source, "has no address")),
             }
+        }
+        Ok(())
+    }
+
+    fn add_stand_in(&mut self, group: &Group) -> Result<()> {
+        let item = unknown_item(group.name);
+        if let Some(draft) = self.draft_of(&item, group, &MachinesByAlias::new())? {
+            self.add(draft);
         }
         Ok(())
     }
@@ -187,6 +199,9 @@ impl<'a> Declared<'a> {
         match from.partly_known_value(&scope) {
             Err(failure) if failure.kind == Kind::Unknown => {
                 self.drafts.open_groups.insert(group.to_owned());
+                if self.source.offline.is_some() {
+                    return Err(failure);
+                }
                 with_guesses(from, &scope, &self.source.roots).or(Err(failure))
             }
             Ok(_) if unknown::is_watching() => with_guesses(from, &scope, &self.source.roots),

@@ -10,6 +10,7 @@ mod format;
 mod host;
 mod login;
 mod names;
+mod offline;
 mod origins;
 mod pattern;
 mod planned;
@@ -32,6 +33,7 @@ use crate::secret_sources::Secrets;
 use crate::template::unknown::{Mark, watched};
 use crate::template::{Layer, Value};
 pub use host::{Host, Identity, pair};
+pub use offline::Offline;
 #[cfg(test)]
 pub use origins::RootOrigin;
 pub use origins::{Origin, Origins};
@@ -60,6 +62,8 @@ pub struct Inventory {
     pub is_partial: bool,
     /// Terraform gave only outputs, so machines that were once found in its state cannot be seen.
     pub lacks_resources: bool,
+    /// For `validate --offline`.
+    pub is_offline: bool,
     /// Ansible logs in as the local user, and Terraform as root.
     pub is_ansible: bool,
     by_name: HashMap<String, usize>,

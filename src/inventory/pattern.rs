@@ -113,6 +113,10 @@ impl Pattern {
         Ok(())
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.terms().map(|term| term.text.as_str())
+    }
+
     fn terms(&self) -> impl Iterator<Item = &Term> {
         self.any.iter().chain(&self.all).chain(&self.none)
     }

@@ -117,7 +117,7 @@ fn staying(planned: &Host, old: &Host) -> Host {
     }
 }
 
-fn coming(planned: &Host, fallback_name: &str) -> Host {
+pub(super) fn coming(planned: &Host, fallback_name: &str) -> Host {
     let mut id = planned.id.clone();
     // An id is found by the address.
     if id.is_none() && is_unknown(&planned.address) {

@@ -11,6 +11,7 @@ use super::source::{SourceOptions, render_setting};
 use super::spec::{RootSpec, TerraformSpec};
 use crate::diagnostic::{Result, error};
 use crate::template::Value;
+use crate::template::unknown::Mark;
 use crate::terraform::{Folder, Program, Snapshot, awaits_dependency};
 use crate::text;
 use crate::yaml::{Located, TextOr};
@@ -22,6 +23,8 @@ pub struct Roots {
     all: Vec<Root>,
     /// The one that `--root` names, or else the only one that is not `read_only`.
     driven: Option<usize>,
+    /// They have not been read, since Terraform is not to be asked.
+    pub(super) are_unknown: bool,
 }
 
 impl Roots {
@@ -34,6 +37,7 @@ impl Roots {
         Self {
             all: vec![root],
             driven: Some(0),
+            are_unknown: false,
         }
     }
 
@@ -74,8 +78,9 @@ impl Roots {
         let mut roots = Self {
             driven: choose(&all, options.root.as_deref())?,
             all,
+            are_unknown: options.offline.is_some(),
         };
-        if options.is_offline {
+        if roots.are_unknown {
             for root in &mut roots.all {
                 root.leave_unknown();
             }
@@ -144,6 +149,14 @@ impl Roots {
     pub fn workspace(&self) -> &str {
         let first = self.deciding_workspace().next();
         first.map_or(DEFAULT_WORKSPACE, |(_, workspace)| workspace)
+    }
+
+    /// As templates see it.
+    pub(super) fn workspace_value(&self) -> Value {
+        if self.are_unknown {
+            return Mark::Anything.fresh().into();
+        }
+        self.workspace().into()
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Root> {
@@ -244,7 +257,7 @@ fn program_in(path: &Path, options: &SourceOptions) -> Result<Option<Program>> {
     if !path.is_dir() {
         return Ok(None);
     }
-    if options.is_offline {
+    if options.offline.is_some() {
         return Folder::of(path).map(|_| None);
     }
     Program::find(path, options.tf_bin.as_deref()).map(Some)

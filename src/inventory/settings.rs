@@ -62,7 +62,7 @@ impl Settings {
             overrides: overrides.clone(),
             flags: flags.clone(),
             outputs,
-            workspace: source.roots.workspace().into(),
+            workspace: source.roots.workspace_value(),
             declared_secrets: Declarations::compile(&spec.secrets, folder)?,
             secrets: Secrets::none(source.fetcher.clone()),
         };

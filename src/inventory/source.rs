@@ -8,7 +8,7 @@ use super::build::build;
 use super::format::{Content, STDIN, read_document, recognise};
 use super::roots::Roots;
 use super::spec::InventorySpec;
-use super::{Inventory, ansible};
+use super::{Inventory, Offline, ansible};
 use crate::connection::Connection;
 use crate::diagnostic::{Document, Result, error};
 use crate::secret_sources::{Fetcher, is_vault};
@@ -21,8 +21,7 @@ pub struct SourceOptions {
     pub inventory: Option<PathBuf>,
     pub tf_bin: Option<PathBuf>,
     pub root: Option<String>,
-    /// Terraform is not asked, and its outputs are unknown values.
-    pub is_offline: bool,
+    pub offline: Option<Offline>,
 }
 
 pub struct Source {
@@ -32,6 +31,7 @@ pub struct Source {
     pub folder: PathBuf,
     pub roots: Roots,
     pub fetcher: Arc<Fetcher>,
+    pub(super) offline: Option<Offline>,
     pub(super) spec: InventorySpec,
     pub(super) ansible: Option<ansible::Model>,
 }
@@ -67,6 +67,7 @@ impl Source {
             folder,
             roots: Roots::default(),
             fetcher,
+            offline: options.offline.clone(),
             spec: InventorySpec::default(),
             ansible: None,
         };
@@ -94,6 +95,20 @@ impl Source {
         let names = [("workspace", self.roots.workspace().into())];
         let written = self.spec.state.as_ref();
         written.map(|it| render_setting(it, names)).transpose()
+    }
+
+    /// Whoever maps one output by hand has taken charge of them all.
+    pub(super) fn discovers(&self) -> bool {
+        self.spec.groups.values().all(|group| group.from.is_none())
+    }
+
+    /// Offline, those that it does not map. Each may be a host or a role in an output, or a typo.
+    pub fn groups_taken_on_trust<'a>(&self, inventory: &'a Inventory) -> Vec<&'a String> {
+        let is_unmapped = |name: &&String| *name != "all" && !self.spec.groups.contains_key(*name);
+        if self.discovers() {
+            return Vec::new();
+        }
+        inventory.open_groups.iter().filter(is_unmapped).collect()
     }
 
     /// Its file's name. A Terraform folder has none.
@@ -128,6 +143,7 @@ impl Source {
             folder: self.folder.clone(),
             roots: self.roots.with_snapshot(snapshot),
             fetcher: self.fetcher.clone(),
+            offline: self.offline.clone(),
             spec: self.spec.clone(),
             ansible: None,
         }

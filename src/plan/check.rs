@@ -185,7 +185,13 @@ impl Plan<'_> {
             return self.check_literals(step, results);
         }
         match failure.kind {
-            Kind::Unknown => return self.check_literals(step, results),
+            Kind::Unknown => {
+                // Offline nearly every step is unknown, and no later check will follow.
+                if self.context.inventory.is_offline && task.conditions.is_empty() {
+                    self.check_apart_from_results(step, results)?;
+                }
+                return self.check_literals(step, results);
+            }
             Kind::Unfetched => self.check_names_of_secrets(step)?,
             Kind::Secret if !self.has_late_condition(step) => return Err(failure),
             Kind::Io if self.has_builders(step) => {

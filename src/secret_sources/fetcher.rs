@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use indexmap::IndexMap;
@@ -12,6 +13,7 @@ use super::format::{Format, decode, parse};
 use super::{program, vault};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::template::Value;
+use crate::template::unknown::{Mark, watch};
 use crate::{secret, text};
 
 /// All output is searched for each line of it.
@@ -39,6 +41,7 @@ pub struct Fetcher {
     texts: Mutex<IndexMap<Origin, Result<String>>>,
     values: Mutex<IndexMap<Request, Result<Value>>>,
     ever_fetched: Mutex<HashSet<Origin>>,
+    are_secrets_unknown: AtomicBool,
     is_interrupted: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
@@ -113,7 +116,15 @@ impl Fetcher {
         lock(&self.ever_fetched).contains(&request.origin)
     }
 
+    /// From now on each is an unknown value, and nothing is fetched.
+    pub fn leave_secrets_unknown(&self) {
+        self.are_secrets_unknown.store(true, Ordering::Relaxed);
+    }
+
     pub(super) fn fetch(&self, request: &Request) -> Result<Value> {
+        if self.are_secrets_unknown.load(Ordering::Relaxed) {
+            return Ok(watch(Mark::Anything.fresh().into()));
+        }
         if let Some(value) = lock(&self.values).get(request) {
             return value.clone();
         }

@@ -8,6 +8,7 @@ use minijinja::value::ValueKind;
 
 use super::references::{Reference, child};
 use super::trace::{Problem, Trace};
+use super::unknown::is_unknown;
 use super::{Dialect, SECRETS, Template, Value, engine, facts};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::yaml::Located;
@@ -145,6 +146,9 @@ impl Template {
     fn undefined_part(&self, scope: &Value, reference: &Reference) -> Option<Error> {
         let mut parent = scope.clone();
         for (depth, part) in reference.path.iter().enumerate() {
+            if parent.as_str().is_some_and(is_unknown) {
+                return None;
+            }
             let value = child(&parent, part);
             if !value.is_undefined() {
                 parent = value;

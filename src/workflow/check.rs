@@ -53,23 +53,27 @@ pub struct Counts {
 
 pub fn validate(project: &Project, playbook: &Path) -> Result<Counts> {
     without_records(project, playbook, |context, in_limit| {
-        for warning in porting::warnings(context) {
-            report::notice(&format!("warning: {warning}"));
-        }
-        let ledger = Ledger::empty(context.fleet);
-        let steps = {
-            let plan = Plan::create(context, in_limit, &ledger)?;
-            check(&plan, project)?;
-            check_sources(context)?;
-            plan.steps().count()
-        };
-        let _held_off = Fetcher::hold_off();
-        let hooks = Plan::destroy(context, in_limit, &ledger)?.steps().count();
-        Ok(Counts {
-            hosts: project.inventory.hosts.len(),
-            steps,
-            hooks,
-        })
+        check_all(project, context, in_limit)
+    })
+}
+
+pub(super) fn check_all(project: &Project, context: Context, in_limit: &HostSet) -> Result<Counts> {
+    for warning in porting::warnings(context) {
+        report::notice(&format!("warning: {warning}"));
+    }
+    let ledger = Ledger::empty(context.fleet);
+    let steps = {
+        let plan = Plan::create(context, in_limit, &ledger)?;
+        check(&plan, project)?;
+        check_sources(context)?;
+        plan.steps().count()
+    };
+    let _held_off = Fetcher::hold_off();
+    let hooks = Plan::destroy(context, in_limit, &ledger)?.steps().count();
+    Ok(Counts {
+        hosts: project.inventory.hosts.len(),
+        steps,
+        hooks,
     })
 }
 

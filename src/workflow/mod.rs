@@ -13,6 +13,7 @@ mod hooks;
 mod invocation;
 mod log_in;
 pub mod mv;
+pub mod offline;
 mod porting;
 mod project;
 pub mod prune;

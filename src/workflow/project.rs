@@ -58,7 +58,7 @@ impl Project {
     pub fn load(options: ProjectOptions, absent: Absent) -> Result<Self> {
         let source = Source::open(&options.source, options.fetcher.clone())?;
         let inventory = source.inventory(&options.overrides, &options.connection, absent)?;
-        if inventory.hosts.is_empty() && absent == Absent::IsAnError {
+        if inventory.hosts.is_empty() && absent == Absent::IsAnError && !inventory.is_offline {
             return Err(inventory.no_hosts_error(&source));
         }
         let network = Network::new(if report::can_ask() {

@@ -25,6 +25,7 @@ mod logs;
 mod loops;
 mod model;
 mod modules;
+mod offline;
 mod order;
 mod output;
 mod play_scope;
