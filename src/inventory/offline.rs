@@ -1,7 +1,7 @@
 //! Hosts that stand in for those which only Terraform could name.
 
 use super::Host;
-use super::draft::{Draft, Drafts, Naming};
+use super::draft::{Draft, Drafts};
 use super::shapes::Item;
 use crate::template;
 use crate::template::unknown::{Mark, OTHER_KEYS};
@@ -26,14 +26,6 @@ pub(super) fn unknown_item(group: &str) -> Item {
 impl Offline {
     /// One for each name that no host answers to yet, so that its steps are checked too.
     pub(super) fn add_stand_ins(&self, drafts: &mut Drafts) {
-        for draft in &mut drafts.all {
-            // An entry under `hosts` may only add to a host of Terraform's, which has variables.
-            if draft.naming == Naming::Written && draft.host.address == draft.host.name {
-                let anything = Mark::Anything.fresh().into();
-                let any_variable = template::layer([(&OTHER_KEYS.into(), &anything)]);
-                draft.host.vars.push(&any_variable);
-            }
-        }
         for name in self.names.iter().filter(|name| *name != Host::LOCAL) {
             let answers = |Draft { host, .. }: &Draft| {
                 name == "all" || host.name == *name || host.groups.contains(name)
@@ -44,5 +36,20 @@ impl Offline {
             }
         }
         drafts.open_groups.insert("all".into());
+        for Draft { host, .. } in &mut drafts.all {
+            // An entry under `hosts` that has no address may only add to a host of Terraform's.
+            if host.is_from_terraform || host.address == host.name {
+                leave_the_rest_unknown(host);
+            }
+        }
     }
+}
+
+fn leave_the_rest_unknown(host: &mut Host) {
+    host.id.get_or_insert_with(|| Mark::Anything.fresh());
+    host.private_address
+        .get_or_insert_with(|| Mark::Address.fresh());
+    let anything = Mark::Anything.fresh().into();
+    host.vars
+        .push(&template::layer([(&OTHER_KEYS.into(), &anything)]));
 }
