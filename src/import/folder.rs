@@ -8,6 +8,7 @@ use hcl_edit::structure::{Block, Body};
 
 use super::block::{provisioners, value};
 use crate::diagnostic::{Document, Error, Result, error};
+use crate::terraform::parse_hcl;
 
 pub struct File {
     pub document: Arc<Document>,
@@ -33,11 +34,10 @@ pub fn read(folder: &Path, left_over: &mut Vec<String>) -> Result<Vec<File>> {
             continue;
         }
         let text = crate::text::read(&path)?.text.replace("\r\n", "\n");
-        let document = Document::new(&path, text);
         if is_json || name.ends_with("override.tf") {
-            list_unread(&document, left_over);
+            list_unread(&Document::new(&path, text), left_over);
         } else {
-            files.push(parse(document)?);
+            files.push(parse(&path, text)?);
         }
     }
     Ok(files)
@@ -52,35 +52,16 @@ fn list_unread(document: &Arc<Document>, left_over: &mut Vec<String>) {
     }
 }
 
-fn parse(document: Arc<Document>) -> Result<File> {
-    check_depth(&document)?;
-    match hcl_edit::parser::parse_body(&document.text) {
+fn parse(path: &Path, mut text: String) -> Result<File> {
+    let parsed = parse_hcl(&mut text);
+    let document = Document::new(path, text);
+    match parsed {
         Ok(body) => Ok(File { document, body }),
         Err(fault) => {
             let place = document.at(fault.location().offset());
             Err(error!("this is not valid HCL: {}", fault.message()).at(&place))
         }
     }
-}
-
-/// The parser recurses, and would overflow the stack on absurd nesting.
-fn check_depth(document: &Arc<Document>) -> Result<()> {
-    const DEEPEST: usize = 100;
-    let mut depth = 0usize;
-    for (offset, byte) in document.text.bytes().enumerate() {
-        match byte {
-            b'[' | b'{' | b'(' => depth += 1,
-            b']' | b'}' | b')' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > DEEPEST {
-            let place = document.at(offset);
-            return Err(
-                error!("this is nested deeper than the limit of {DEEPEST} levels").at(&place),
-            );
-        }
-    }
-    Ok(())
 }
 
 /// The folder that a `module` block calls, if it is on this machine.

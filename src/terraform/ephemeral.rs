@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use hcl_edit::structure::Body;
 use serde_json::Value;
+
+use super::hcl::parse_hcl;
 
 pub struct EphemeralVariable {
     pub name: String,
@@ -34,9 +35,9 @@ fn marked_in(folder: &Path) -> Vec<String> {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
         if path.extension().is_some_and(|it| it == "tf")
-            && let Ok(text) = std::fs::read_to_string(path)
+            && let Ok(mut text) = std::fs::read_to_string(path)
             && text.contains("ephemeral")
-            && let Ok(body) = text.parse::<Body>()
+            && let Ok(body) = parse_hcl(&mut text)
         {
             for block in body.get_blocks("variable") {
                 let mark = block.body.get_attribute("ephemeral");
