@@ -39,6 +39,7 @@ struct Group<'a> {
     host_name: Option<Template>,
     private_address: Option<Template>,
     id: Option<Template>,
+    merges: bool,
 }
 
 impl<'a> Group<'a> {
@@ -50,6 +51,7 @@ impl<'a> Group<'a> {
             host_name: Template::optional_text(&spec.name)?,
             private_address: Template::optional_text(&spec.private_address)?,
             id: Template::optional_text(&spec.id)?,
+            merges: spec.merge.unwrap_or(true),
         })
     }
 
@@ -278,6 +280,7 @@ impl<'a> Declared<'a> {
         host.outputs = self.outputs_named_in(&group.from);
         host.connection = login::guess(item.fields(), Spelling::Prefixed, &self.source.folder);
         draft.roots = self.roots_named_in(&group.from);
+        draft.stands_alone = !group.merges;
         draft.items.push(group_item);
         Ok(Some(draft))
     }

@@ -31,6 +31,8 @@ pub struct Draft {
     pub naming: Naming,
     /// Tells apart machines that share an address. A local host has a home in place of a port.
     pub port_or_home: Option<String>,
+    /// Its group has `merge: false`.
+    pub stands_alone: bool,
     pub items: Vec<GroupItem>,
     /// Entries under `hosts` that speak of it.
     pub entries: Vec<String>,
@@ -103,7 +105,8 @@ impl Draft {
 
     fn may_merge_with(&self, other: &Draft) -> bool {
         let are_both_written = self.naming == Naming::Written && other.naming == Naming::Written;
-        !are_both_written || self.host.name == other.host.name
+        let is_kept_apart = are_both_written || self.stands_alone || other.stands_alone;
+        !is_kept_apart || self.host.name == other.host.name
     }
 
     fn location(&self) -> Location {

@@ -81,6 +81,8 @@ pub struct GroupSpec {
     pub private_address: Option<Text>,
     /// A template for what tells this machine from its replacement.
     pub id: Option<Text>,
+    /// With `false`, each item is a host of its own, even if another has its id or its address.
+    pub merge: Option<bool>,
     pub connection: ConnectionSpec,
     pub vars: Vars,
 }
