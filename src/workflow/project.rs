@@ -35,6 +35,8 @@ pub struct ProjectOptions {
     pub limit: Option<String>,
     pub choice: Choice,
     pub skips_hooks: bool,
+    /// Terraform is to apply only a part, which may leave outputs out.
+    pub is_targeted: bool,
     pub fetcher: Arc<Fetcher>,
     pub state: Option<String>,
     pub lock_timeout: Duration,
@@ -297,5 +299,15 @@ fn inventory_after_terraform(
     } else if absent == Absent::IsAnError && source.roots.others().any(has_yet_to_be_applied) {
         absent = Absent::IsExpectedOfEmptyRoots;
     }
-    source.inventory(&options.overrides, &options.connection, absent)
+    let build = |absent| source.inventory(&options.overrides, &options.connection, absent);
+    match build(absent) {
+        Err(failure) if options.is_targeted && failure.kind == Kind::Undefined => {
+            report::notice(&format!(
+                "warning: some hosts are left out, since Terraform applies only a part: {}",
+                failure.message
+            ));
+            build(Absent::IsExpected)
+        }
+        built => built,
+    }
 }
