@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 
 use crate::diagnostic::{Error, Result, error};
+use crate::import::{Imported, Stage, import};
 use crate::report;
-use crate::text::count;
+use crate::text::{count, folder_of, quote};
 use crate::workflow::Exit;
 
 /// Turn a Terraform folder's provisioner blocks into a playbook and an inventory
@@ -16,54 +17,101 @@ pub struct Import {
     /// The Terraform folder, which is only read
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// The folder for playbook.yml, inventory.yml and landfall.tf
+    /// The folder for playbook.yml, inventory.yml and each module's landfall.tf
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
 }
 
 impl Import {
     pub fn run(self) -> Result<Exit> {
-        let imported = crate::import::import(&self.folder, &self.out)?;
-        let files = [
-            ("playbook.yml", &imported.playbook),
-            ("inventory.yml", &imported.inventory),
-            ("landfall.tf", &imported.outputs),
-        ]
-        .map(|(name, text)| (self.out.join(name), text));
-        if let Some((path, _)) = files
-            .iter()
-            .find(|(path, _)| path.symlink_metadata().is_ok())
-        {
-            return Err(
-                error!("{} exists, and import overwrites nothing", path.display())
-                    .hint("choose another --out"),
-            );
-        }
-        std::fs::create_dir_all(&self.out).map_err(|e| Error::io("make", &self.out, e))?;
-        for (path, text) in &files {
-            std::fs::write(path, text).map_err(|cause| Error::io("write", path, cause))?;
-        }
-
-        let out = self.out.display();
-        let folder = self.folder.display();
-        report::print(&format!(
-            "Wrote {} to {out}.\n",
-            count(imported.tasks, "task")
-        ));
-        if !imported.left_over.is_empty() {
+        let imported = import(&self.folder, &self.out)?;
+        self.write(&imported)?;
+        let tasks = count(imported.tasks, "task");
+        report::print(&format!("Wrote {tasks} to {}.\n", self.out.display()));
+        if !imported.notes.is_empty() {
             report::print("\nNot carried over, or to be checked:\n");
-            for line in &imported.left_over {
-                report::print(&format!("  {line}\n"));
-            }
+            report::print(&indented("  ", &imported.notes));
         }
-        report::print(&format!(
-            "
-Next:
-  1. Copy {out}/landfall.tf into {folder}, and delete the provisioner blocks there.
-  2. Run Terraform's apply, which computes the new outputs.
-  3. In {out}, run `landfall apply`; or `landfall apply --adopt` for machines that are already set up.
-"
-        ));
+        report::print(&self.next_steps(&imported));
+        if !imported.stages.is_empty() {
+            report::print(&staged_apply(&imported.stages));
+        }
         Ok(Exit::Done)
     }
+
+    fn write(&self, imported: &Imported) -> Result<()> {
+        let mut files = vec![
+            (self.out.join("playbook.yml"), &imported.playbook),
+            (self.out.join("inventory.yml"), &imported.inventory),
+        ];
+        for file in &imported.output_files {
+            files.push((self.out.join(&file.path), &file.text));
+        }
+        for (path, _) in &files {
+            if path.symlink_metadata().is_ok() {
+                return Err(
+                    error!("{} exists, and import overwrites nothing", path.display())
+                        .hint("choose another --out"),
+                );
+            }
+        }
+        for (path, text) in &files {
+            std::fs::create_dir_all(folder_of(path))
+                .and_then(|()| std::fs::write(path, text))
+                .map_err(|cause| Error::io("write", path, cause))?;
+        }
+        Ok(())
+    }
+
+    fn next_steps(&self, imported: &Imported) -> String {
+        let word = |path: PathBuf| quote(&path.to_string_lossy()).into_owned();
+        let mut copies = Vec::new();
+        for file in &imported.output_files {
+            let from = word(self.out.join(&file.path));
+            let to = word(self.folder.join(&file.folder).join(""));
+            copies.push(format!("cp {from} {to}"));
+        }
+        format!(
+            "
+Next:
+  1. Copy each landfall.tf into its module, and delete the provisioner blocks there:
+{}  2. Run Terraform's apply. Where the machines exist, it should change nothing but outputs.
+  3. In {}, run `landfall apply --adopt` if provisioners have set them up, and else `landfall apply`.
+",
+            indented("       ", &copies),
+            self.out.display()
+        )
+    }
+}
+
+fn staged_apply(stages: &[Stage]) -> String {
+    let mut commands = Vec::new();
+    for stage in stages {
+        let (flag, addresses) = match stage {
+            Stage::Targets(addresses) => ("-target", addresses),
+            Stage::Excludes(addresses) => ("-exclude", addresses),
+        };
+        let mut command = "landfall tf apply --".to_owned();
+        for address in addresses {
+            command += &format!(" {flag}={}", quote(address));
+        }
+        commands.push(command);
+    }
+    commands.push("landfall tf apply".into());
+    let mut text =
+        "\nWhere what waited needs the provisioners' work, make new machines in stages:\n"
+            .to_owned();
+    text += &indented("  ", &commands);
+    if stages.iter().any(|it| matches!(it, Stage::Excludes(_))) {
+        text += "Only OpenTofu has -exclude. For Terraform, move what waited out of the module \
+                 that has `count` or `for_each`, and import again.\n";
+    }
+    text
+}
+
+fn indented(indent: &str, lines: &[String]) -> String {
+    lines
+        .iter()
+        .map(|line| format!("{indent}{line}\n"))
+        .collect()
 }

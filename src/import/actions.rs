@@ -5,6 +5,7 @@ use hcl_edit::structure::Block;
 use serde_json::{Map, Value, json};
 
 use super::block::{is_true, value};
+use super::names::content_for;
 use super::values::{Values, interpolated_as_code};
 use crate::template::escape;
 use crate::text::is_identifier;
@@ -48,12 +49,14 @@ pub fn translate(kind: &str, block: &Block, values: &mut Values) -> Result<Actio
 }
 
 fn file(block: &Block, values: &mut Values) -> Result<Value, Refusal> {
+    let destination = value(block, "destination").ok_or("`file` needs a `destination`")?;
     let mut keys = match (value(block, "source"), value(block, "content")) {
         (Some(source), None) => json!({"source": values.path(source, "source")}),
-        (None, Some(content)) => json!({"content": values.text(content, "content")}),
+        (None, Some(content)) => {
+            json!({"content": values.text(content, &content_for(destination))})
+        }
         _ => return Err("`file` needs one of `source` and `content`"),
     };
-    let destination = value(block, "destination").ok_or("`file` needs a `destination`")?;
     keys["destination"] = values.text(destination, "destination").into();
     Ok(keys)
 }
@@ -110,7 +113,7 @@ fn local_exec(block: &Block, values: &mut Values) -> Result<Action, Refusal> {
     }
     keys["working_dir"] = match value(block, "working_dir") {
         Some(folder) => values.path(folder, "working_dir").into(),
-        None => escape(values.terraform_folder).into(),
+        None => escape(&values.folders.from_playbook).into(),
     };
     if is_true(block, "quiet") {
         keys["quiet"] = true.into();

@@ -1,40 +1,71 @@
 //! HCL expressions: what they mention, their literal parts, and their text in an output.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use hcl_edit::Span;
 use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
-use hcl_edit::structure::Body;
+use hcl_edit::structure::Structure;
 use hcl_edit::template::Element;
 use hcl_edit::visit::{self, Visit};
+use indexmap::IndexSet;
 
 use crate::diagnostic::Document;
 
-/// Collects dotted names such as `var.region`, and the names of functions.
+/// In an output, the variable that holds a resource's `self`, `count` and `each`.
+pub const OWN: &str = "own";
+
+/// How the functions start that read a file when Terraform plans.
+const FILE_READERS: [&str; 2] = ["file", "templatefile"];
+
+/// Dotted names such as `var.region`, and functions such as `join()`, in written order.
+pub type References = IndexSet<String>;
+
 #[derive(Default)]
 struct Mentions {
-    names: BTreeSet<String>,
-    /// Where `self`, `count` and `each` stand, which an output knows only as parts of `instance`.
+    names: References,
+    /// Where `self`, `count` and `each` stand.
     of_instance: Vec<Range<usize>>,
+    /// The first argument of each function that reads a file.
+    files: Vec<Expression>,
 }
 
-fn dotted(traversal: &Traversal) -> Option<String> {
-    let mut parts = vec![traversal.expr.as_variable()?.as_str()];
-    for operator in &traversal.operators {
-        if let TraversalOperator::GetAttr(name) = operator.value() {
-            parts.push(name.as_str());
-        }
+impl Mentions {
+    fn of(expression: &Expression) -> Self {
+        let mut mentions = Self::default();
+        mentions.visit_expr(expression);
+        mentions
     }
-    Some(parts.join("."))
+
+    fn add_traversal(&mut self, traversal: &Traversal) {
+        let Some(first) = traversal.expr.as_variable() else {
+            return;
+        };
+        let mut name = first.as_str().to_owned();
+        for operator in &traversal.operators {
+            match operator.value() {
+                TraversalOperator::GetAttr(part) => name += &format!(".{}", part.as_str()),
+                TraversalOperator::Index(key) if key.is_str() || key.is_number() => {}
+                // For Terraform, `module.vm[each.key].ip` waits for all of `module.vm`.
+                _ if first.as_str() == "module" => {
+                    self.names.insert(name.clone());
+                }
+                _ => {}
+            }
+        }
+        self.names.insert(name);
+    }
 }
 
 impl Visit for Mentions {
     fn visit_expr(&mut self, expression: &Expression) {
         match expression {
-            Expression::Traversal(traversal) => self.names.extend(dotted(traversal)),
+            Expression::Traversal(traversal) => self.add_traversal(traversal),
             Expression::FuncCall(call) => {
-                self.names.insert(format!("{}()", call.name.name.as_str()));
+                let name = call.name.name.as_str();
+                self.names.insert(format!("{name}()"));
+                if FILE_READERS.iter().any(|reader| name.starts_with(reader)) {
+                    self.files.extend(call.args.iter().next().cloned());
+                }
             }
             Expression::Variable(name) if matches!(name.as_str(), "self" | "count" | "each") => {
                 self.of_instance.extend(expression.span());
@@ -45,22 +76,33 @@ impl Visit for Mentions {
     }
 }
 
-pub fn references(expression: &Expression) -> BTreeSet<String> {
+pub fn references(expression: &Expression) -> References {
+    Mentions::of(expression).names
+}
+
+pub fn references_in(structure: &Structure) -> References {
     let mut mentions = Mentions::default();
-    mentions.visit_expr(expression);
+    mentions.visit_structure(structure);
     mentions.names
 }
 
-pub fn references_in(body: &Body) -> BTreeSet<String> {
-    let mut mentions = Mentions::default();
-    mentions.visit_body(body);
-    mentions.names
+/// The paths of the files that it reads.
+pub fn files_read(expression: &Expression) -> Vec<Expression> {
+    Mentions::of(expression).files
+}
+
+/// `PATH` of `file(PATH)`, also in the older spelling `"${file(PATH)}"`.
+pub fn file_argument(expression: &Expression) -> Option<Expression> {
+    let [Piece::Computed(Expression::FuncCall(call))] = &pieces(expression)[..] else {
+        return None;
+    };
+    let path = call.args.iter().next()?;
+    (call.name.name.as_str() == "file").then(|| path.clone())
 }
 
 /// Its source, for use inside a `for` over instances.
 pub fn source(expression: &Expression, document: &Document) -> String {
-    let mut mentions = Mentions::default();
-    mentions.visit_expr(expression);
+    let mut mentions = Mentions::of(expression);
     mentions.of_instance.sort_by_key(|word| word.start);
 
     let span = expression.span().unwrap_or_default();
@@ -68,7 +110,7 @@ pub fn source(expression: &Expression, document: &Document) -> String {
     let mut copied_to = span.start;
     for word in &mentions.of_instance {
         text += document.text.get(copied_to..word.start).unwrap_or("");
-        text += "instance.";
+        text += &format!("{OWN}.");
         copied_to = word.start;
     }
     text += document.text.get(copied_to..span.end).unwrap_or("");

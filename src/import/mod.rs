@@ -1,79 +1,106 @@
-//! Provisioner blocks to a playbook, an inventory and a file of outputs.
+//! Provisioner blocks to a playbook, an inventory and a file of outputs for each module.
 //!
 //! Nothing is evaluated here. Literals go into the playbook, and every other expression into an
 //! output, for Terraform to compute. Each instance of a resource becomes a host with that
-//! instance's id, so its hooks and tasks follow its replacement as its provisioners did.
+//! instance's id, so its tasks run once in its life, as its provisioners did.
 
 mod actions;
 mod block;
+mod doubts;
 mod expression;
 mod folder;
+mod graph;
+mod groups;
 mod module;
+mod names;
+mod notes;
+mod output_files;
 mod outputs;
+mod platforms;
 mod play;
+mod secrecy;
+mod stages;
+mod uploads;
 mod values;
-mod windows;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
 use crate::diagnostic::{Error, Result, error};
-use crate::text::shared_prefix_len;
+use crate::text::relative_to;
+use graph::{Edges, Graph};
+use groups::Group;
+use module::Module;
+use notes::Notes;
+pub use output_files::OutputFile;
+use output_files::OutputFiles;
+use outputs::Outputs;
+use play::Translated;
+use secrecy::Secrecy;
+use stages::Dependants;
+pub use stages::Stage;
+use values::{Folders, Values};
 
-const PLAYBOOK_HEADING: &str = "# Imported from provisioner blocks. \
-                                `outputs.landfall_*` and `host.vars` come from landfall.tf.\n";
+const PLAYBOOK_HEADING: &str = "\
+# Imported from provisioner blocks. `outputs.landfall_*` and `host.vars` come from landfall.tf.
+# A task runs once in its resource's life. Drop its `run: once` to let it follow changes.
+";
 const INVENTORY_HEADING: &str = "# One group for each resource that had provisioners.\n";
-const OUTPUTS_HEADING: &str = "# The values that landfall's playbook needs from Terraform.\n";
 
 pub struct Imported {
     pub playbook: String,
     pub inventory: String,
-    pub outputs: String,
+    pub output_files: Vec<OutputFile>,
     pub tasks: usize,
-    /// What could not be carried over, each with its file and line.
-    pub left_over: Vec<String>,
+    /// What could not be carried over or is to be checked, each with its file and line.
+    pub notes: Vec<String>,
+    pub stages: Vec<Stage>,
 }
 
 pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
-    let mut left_over = Vec::new();
-    let module = module::Module::read(folder, &mut left_over)?;
-    let real_folder = folder
-        .canonicalize()
-        .map_err(|e| Error::io("read", folder, e))?;
-    let terraform_folder = relative(&real_folder, out);
+    let mut notes = Notes::default();
+    let root = Module::read(folder, &mut notes)?;
+    let graph = Graph::of(&root);
+    let real = module::real(folder)?;
+    let folders = Folders {
+        from_playbook: way_between(out, &real),
+        real,
+    };
+    let mut groups = Group::all_in(&root);
+    // Each then comes after those that it waits for, which also puts hooks in Terraform's order.
+    groups.sort_by_cached_key(|group| awaited(group, &graph).len());
 
-    let mut plays = Vec::new();
-    let mut groups = Map::new();
-    let mut outputs = String::new();
-    let mut tasks = 0;
     let mut imported = Vec::new();
-    for resource in module.provisioned() {
-        let Some(translated) = play::translate(
-            &module,
-            resource,
-            &terraform_folder,
-            &real_folder,
-            &mut left_over,
-        ) else {
+    let mut plays = Vec::new();
+    let mut inventory_groups = Map::new();
+    let mut output_files = OutputFiles::default();
+    let mut task_count = 0;
+    for group in &groups {
+        let values = Values {
+            outputs: Outputs::new(group, secrecy_of(group, &root, &graph)),
+            folders: &folders,
+            module_folder: &group.module.folder,
+        };
+        let Some(Translated {
+            tasks,
+            group: spec,
+            outputs,
+        }) = play::translate(group, values, &mut notes)
+        else {
             continue;
         };
-        let group = module.group_name(resource);
-        let mut play = json!({"name": resource.address, "hosts": group});
-        let mut depends_on = module.dependencies(resource);
-        depends_on.retain(|address| imported.contains(address));
-        if !depends_on.is_empty() {
-            play["depends_on"] = depends_on.into();
-        }
-        tasks += translated.tasks.len();
-        play["tasks"] = translated.tasks.into();
-        plays.push(play);
-        groups.insert(group, translated.group);
-        outputs += &translated.outputs;
-        imported.push(resource.address.clone());
+        task_count += tasks.len();
+        plays.push(play_of(group, tasks, &imported, &graph));
+        inventory_groups.insert(group.name().into(), spec);
+        output_files.add(group, &outputs, &mut notes);
+        imported.push(group);
     }
+    let dependants = Dependants::of(&graph, &imported, root.calls_with_instances());
+    dependants.list(&mut notes);
+    let notes = notes.into_lines();
     if plays.is_empty() {
-        let reasons: String = left_over.iter().map(|line| format!("\n  {line}")).collect();
+        let reasons: String = notes.iter().map(|line| format!("\n  {line}")).collect();
         return Err(error!(
             "{} has no provisioner block that can be imported{reasons}",
             folder.display()
@@ -81,33 +108,57 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     }
 
     let mut playbook = PLAYBOOK_HEADING.to_owned();
-    for line in &left_over {
+    for line in &notes {
         playbook += &format!("# To do: {}\n", line.replace('\n', " "));
     }
     playbook += &yaml(&plays.into())?;
-    let inventory = yaml(&json!({"terraform": terraform_folder, "groups": groups}))?;
+    let terraform = crate::template::escape(&folders.from_playbook);
+    let inventory = yaml(&json!({"terraform": terraform, "groups": inventory_groups}))?;
     Ok(Imported {
         playbook,
         inventory: format!("{INVENTORY_HEADING}{inventory}"),
-        outputs: format!("{OUTPUTS_HEADING}{outputs}"),
-        tasks,
-        left_over,
+        output_files: output_files.finish(),
+        tasks: task_count,
+        notes,
+        stages: dependants.stages(),
     })
+}
+
+/// The addresses of all that Terraform would finish before that resource.
+fn awaited<'a>(group: &Group, graph: &'a Graph) -> indexmap::IndexSet<&'a String> {
+    graph.awaited_by(&group.address(), Edges::BeforeImport, |_| true)
+}
+
+fn secrecy_of<'a>(group: &'a Group, root: &'a Module, graph: &'a Graph) -> Secrecy<'a> {
+    let mut calls = root.all();
+    calls.retain(|module| module.folder == group.module.folder);
+    Secrecy {
+        graph,
+        resource: group.resource,
+        prefixes: calls.iter().map(|module| &*module.prefix).collect(),
+    }
+}
+
+/// `earlier` have their plays above it.
+fn play_of(group: &Group, tasks: Vec<Value>, earlier: &[&Group], graph: &Graph) -> Value {
+    let mut play = json!({"name": group.address(), "hosts": group.name()});
+    let awaited = awaited(group, graph);
+    let mut depends_on = Vec::from_iter(earlier.iter().map(|other| other.address()));
+    depends_on.retain(|address| awaited.contains(address));
+    if !depends_on.is_empty() {
+        play["depends_on"] = depends_on.into();
+    }
+    play["tasks"] = tasks.into();
+    play
 }
 
 fn yaml(value: &Value) -> Result<String> {
     serde_yaml::to_string(value).map_err(Error::new)
 }
 
-/// The way to `target` from a folder that may not exist yet.
-fn relative(target: &Path, from: &Path) -> String {
-    let from = without_links(from);
-    let shared = shared_prefix_len(target, &from);
-    let mut way = PathBuf::new();
-    for _ in from.iter().skip(shared) {
-        way.push("..");
-    }
-    way.extend(target.iter().skip(shared));
+/// `from` need not exist yet.
+fn way_between(from: &Path, to: &Path) -> String {
+    let way = relative_to(&without_links(from), to);
     if way.as_os_str().is_empty() {
         ".".into()
     } else {

@@ -1,236 +1,147 @@
-//! A folder's .tf files: its resources, what refers to what, and what is secret.
+//! A root module, and the local modules that it calls.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use hcl_edit::Span;
-use hcl_edit::expr::Expression;
-use hcl_edit::structure::Block;
+use super::block::{Declaration, provisioners};
+use super::folder;
+use super::notes::Notes;
+use crate::diagnostic::{Error, Result, error};
+use crate::text::relative_to;
 
-use super::block::{is_true, provisioners};
-use super::expression::{references, references_in, source};
-use super::folder::{self, place};
-use crate::diagnostic::{Document, Result};
-
-pub struct Resource {
-    /// `aws_instance.web`.
-    pub address: String,
-    pub name: String,
-    pub block: Block,
-    pub document: Arc<Document>,
-}
-
-impl Resource {
-    pub fn attribute(&self, name: &str) -> Option<&Expression> {
-        self.block
-            .body
-            .get_attribute(name)
-            .map(|attribute| &attribute.value)
-    }
-
-    /// `file:line`.
-    pub fn place(&self, item: &impl Span) -> String {
-        place(&self.document, item)
-    }
-
-    /// An expression's HCL, as it can stand in an output.
-    pub fn source(&self, expression: &Expression) -> String {
-        source(expression, &self.document)
-    }
-
-    fn has_provisioners(&self) -> bool {
-        provisioners(&self.block).next().is_some()
-    }
-}
-
-#[derive(Default)]
+/// A folder is read again for each `module` block that calls it.
 pub struct Module {
-    resources: Vec<Resource>,
-    /// What each resource, local, data source and module mentions.
-    mentions: HashMap<String, BTreeSet<String>>,
-    sensitive_variables: BTreeSet<String>,
+    /// What stands before its addresses: nothing, or as in `module.web.module.disk.`.
+    pub prefix: String,
+    /// From the root's, like `path.module`. The root's own is empty.
+    pub folder: PathBuf,
+    /// All but those in `calls`.
+    pub declarations: Vec<Declaration>,
+    pub calls: Vec<Call>,
 }
 
-/// Words that mark a value as a secret, in a name or a function.
-const SECRET_WORDS: &[&str] = &[
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "private_key",
-    "api_key",
-    "credential",
-    "sensitive",
-];
+/// Of a local module.
+pub struct Call {
+    pub declaration: Declaration,
+    pub module: Module,
+}
+
+impl Call {
+    pub fn name(&self) -> &str {
+        self.declaration.label(0)
+    }
+
+    pub fn address(&self) -> String {
+        self.module.prefix.trim_end_matches('.').to_owned()
+    }
+}
 
 impl Module {
-    pub fn read(folder: &Path, left_over: &mut Vec<String>) -> Result<Self> {
-        let mut module = Self::default();
-        for file in folder::read(folder, left_over)? {
-            for block in file.body.into_blocks() {
-                module.add(block, &file.document, left_over)?;
+    pub fn read(root: &Path, notes: &mut Notes) -> Result<Self> {
+        let mut reader = Reader {
+            root,
+            real_root: real(root)?,
+            callers: Vec::new(),
+            notes,
+        };
+        reader.read(String::new(), PathBuf::new())
+    }
+
+    /// Itself, and all below it.
+    pub fn all(&self) -> Vec<&Self> {
+        let mut all = vec![self];
+        for call in &self.calls {
+            all.extend(call.module.all());
+        }
+        all
+    }
+
+    /// The addresses of the modules below it that have `count` or `for_each`, the outer first.
+    pub fn calls_with_instances(&self) -> Vec<String> {
+        let calls = self.all().into_iter().flat_map(|module| &module.calls);
+        let with_instances = calls.filter(|call| call.declaration.has_instances());
+        with_instances.map(Call::address).collect()
+    }
+
+    pub fn address_of(&self, resource: &Declaration) -> String {
+        format!("{}{}", self.prefix, resource.address())
+    }
+}
+
+struct Reader<'a> {
+    /// As the user gave it, for messages.
+    root: &'a Path,
+    real_root: PathBuf,
+    /// The real folders of the modules that lead to the one being read.
+    callers: Vec<PathBuf>,
+    notes: &'a mut Notes,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, prefix: String, folder: PathBuf) -> Result<Module> {
+        let path = self.root.join(&folder);
+        self.callers.push(real(&path)?);
+        let mut module = Module {
+            prefix,
+            folder,
+            declarations: Vec::new(),
+            calls: Vec::new(),
+        };
+        for declaration in folder::read(&path, self.notes)? {
+            if declaration.is("removed") {
+                self.list_hooks(&declaration);
+            }
+            match self.follow(&declaration, &module)? {
+                Some(child) => module.calls.push(Call {
+                    declaration,
+                    module: child,
+                }),
+                None => module.declarations.push(declaration),
             }
         }
+        self.callers.pop();
         Ok(module)
     }
 
-    fn add(
-        &mut self,
-        block: Block,
-        document: &Arc<Document>,
-        left_over: &mut Vec<String>,
-    ) -> Result<()> {
-        let labels: Vec<_> = block
-            .labels
-            .iter()
-            .map(|label| label.as_str().to_owned())
-            .collect();
-        match (block.ident.as_str(), &labels[..]) {
-            ("resource", [kind, name]) => {
-                let address = format!("{kind}.{name}");
-                self.mentions
-                    .insert(address.clone(), references_in(&block.body));
-                self.resources.push(Resource {
-                    address,
-                    name: name.clone(),
-                    block,
-                    document: document.clone(),
-                });
-            }
-            ("data", [kind, name]) => {
-                self.mentions
-                    .insert(format!("data.{kind}.{name}"), references_in(&block.body));
-            }
-            ("locals", _) => {
-                for local in block.body.attributes() {
-                    let address = format!("local.{}", local.key.as_str());
-                    self.mentions.insert(address, references(&local.value));
-                }
-            }
-            ("variable", [name]) if is_true(&block, "sensitive") => {
-                self.sensitive_variables.insert(format!("var.{name}"));
-            }
-            ("module", [name]) => {
-                self.mentions
-                    .insert(format!("module.{name}"), references_in(&block.body));
-                if let Some(source) = folder::local_source(&block) {
-                    folder::list_child(&document.path.with_file_name(source), name, 0, left_over)?;
-                } else {
-                    let place = place(document, &block);
-                    left_over.push(format!(
-                        "{place}: module `{name}` is not local, \
-                         so any provisioners in it were not seen"
-                    ));
-                }
-            }
-            ("removed", _) => {
-                for hook in provisioners(&block) {
-                    let place = place(document, hook);
-                    left_over.push(format!(
-                        "{place}: a provisioner in a `removed` block \
-                         has no resource left to read from"
-                    ));
-                }
-            }
-            _ => {}
+    /// The local module that it calls, if it does.
+    fn follow(&mut self, call: &Declaration, caller: &Module) -> Result<Option<Module>> {
+        if !call.is("module") {
+            return Ok(None);
         }
-        Ok(())
-    }
-
-    /// Everything that `start` leads to, through the objects that it `follows`.
-    fn reach(&self, start: BTreeSet<String>, follows: impl Fn(&str) -> bool) -> BTreeSet<String> {
-        let mut reached = BTreeSet::new();
-        let mut unvisited = Vec::from_iter(start);
-        while let Some(reference) = unvisited.pop() {
-            let object = object_of(&reference);
-            let is_new = reached.insert(object.clone());
-            if is_new
-                && follows(&object)
-                && let Some(mentioned) = self.mentions.get(&object)
-            {
-                unvisited.extend(mentioned.iter().cloned());
-            }
-            reached.insert(reference);
+        let name = call.label(0);
+        let place = call.place(&call.block);
+        let source = call.value("source").and_then(|it| it.as_str());
+        let Some(source) = source.filter(|it| it.starts_with('.')) else {
+            let note =
+                format!("module `{name}` is not local, so any provisioners in it were not seen");
+            self.notes.add(&place, &note);
+            return Ok(None);
+        };
+        let path = self.real_root.join(&caller.folder).join(source);
+        let folder = relative_to(&self.real_root, &path);
+        let Ok(real_folder) = self.root.join(&folder).canonicalize() else {
+            self.notes
+                .add(&place, &format!("the folder of module `{name}` is missing"));
+            return Ok(None);
+        };
+        if self.callers.contains(&real_folder) {
+            return Err(error!("{place}: module `{name}` leads back to itself"));
         }
-        reached
+        let prefix = format!("{}module.{name}.", caller.prefix);
+        self.read(prefix, folder).map(Some)
     }
 
-    fn with_provisioners(&self) -> impl Iterator<Item = &Resource> {
-        self.resources
-            .iter()
-            .filter(|resource| resource.has_provisioners())
-    }
-
-    /// The resources with provisioners that Terraform would finish before this one.
-    pub fn dependencies(&self, resource: &Resource) -> Vec<String> {
-        let reached = self.reach(self.mentions[&resource.address].clone(), |_| true);
-        let mut dependencies = Vec::new();
-        for other in self.with_provisioners() {
-            if other.address != resource.address && reached.contains(&other.address) {
-                dependencies.push(other.address.clone());
-            }
+    fn list_hooks(&mut self, removed: &Declaration) {
+        for hook in provisioners(&removed.block) {
+            self.notes.add(
+                &removed.place(hook),
+                "a provisioner in a `removed` block has no resource left to read from",
+            );
         }
-        dependencies
-    }
-
-    /// Each after those that it depends on, which also puts hooks in Terraform's order.
-    pub fn provisioned(&self) -> Vec<&Resource> {
-        let mut resources: Vec<_> = self.with_provisioners().collect();
-        resources.sort_by_cached_key(|resource| self.dependencies(resource).len());
-        resources
-    }
-
-    /// The resource's name, or its whole address where the name is taken.
-    pub fn group_name(&self, resource: &Resource) -> String {
-        let name = as_word(&resource.name);
-        let mut others = self
-            .with_provisioners()
-            .filter(|other| other.address != resource.address);
-        let is_shared = others.any(|other| as_word(&other.name) == name);
-        if is_shared || name == "all" || name == "local" {
-            return as_word(&resource.address);
-        }
-        name
-    }
-
-    /// A guess that errs towards secrecy. `own` is the resource that `self` means.
-    pub fn is_secret(&self, expression: &Expression, own: &Resource) -> bool {
-        let mut start = references(expression);
-        if start.iter().any(|reference| is_stored_input(reference)) {
-            for name in ["input", "triggers", "triggers_replace"] {
-                if let Some(input) = own.attribute(name) {
-                    start.extend(references(input));
-                }
-            }
-        }
-        let reached = self.reach(start, |object| object.starts_with("local."));
-        reached.iter().any(|reference| {
-            self.sensitive_variables.contains(reference) || sounds_secret(reference)
-        })
     }
 }
 
-/// Text as the name of a group or a field.
-pub fn as_word(text: &str) -> String {
-    text.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-}
-
-/// `aws_instance.web` for `aws_instance.web.public_ip`.
-fn object_of(reference: &str) -> String {
-    let length = if reference.starts_with("data.") { 3 } else { 2 };
-    let parts: Vec<_> = reference.split('.').take(length).collect();
-    parts.join(".")
-}
-
-/// Whether it reads back what a `terraform_data` or a `null_resource` was given.
-fn is_stored_input(reference: &str) -> bool {
-    let stores = ["self.input", "self.output", "self.triggers"];
-    stores.iter().any(|store| reference.starts_with(store))
-}
-
-fn sounds_secret(reference: &str) -> bool {
-    let reference = reference.to_lowercase();
-    SECRET_WORDS.iter().any(|word| reference.contains(word))
+pub fn real(folder: &Path) -> Result<PathBuf> {
+    folder
+        .canonicalize()
+        .map_err(|cause| Error::io("read", folder, cause))
 }

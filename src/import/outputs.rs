@@ -3,13 +3,15 @@
 use hcl_edit::expr::Expression;
 use indexmap::IndexMap;
 
-use super::expression::references;
-use super::module::{Module, Resource, as_word};
+use super::expression::OWN;
+use super::groups::{Caller, Group, output_for, secret_output_for};
+use super::module::Module;
+use super::names::{first_free, for_field};
+use super::secrecy::Secrecy;
 
 pub struct Outputs<'a> {
-    module: &'a Module,
-    resource: &'a Resource,
-    pub name: String,
+    group: &'a Group<'a>,
+    pub secrecy: Secrecy<'a>,
     public: Fields,
     secret: Fields,
 }
@@ -18,53 +20,54 @@ pub struct Outputs<'a> {
 #[derive(Default)]
 struct Fields(IndexMap<String, String>);
 
+/// The inventory takes these for the host's own.
+fn is_reserved(field: &str) -> bool {
+    ["id", "address"].contains(&field) || field.starts_with("ssh_")
+}
+
 impl Fields {
-    /// Returns the name of the field, which is `wanted` if that is free.
-    fn add(&mut self, wanted: &str, hcl: String) -> String {
+    /// Returns the name of the field.
+    fn add(&mut self, wanted: &[String], hcl: String) -> String {
         for (name, existing) in &self.0 {
-            if *existing == hcl && name != "address" {
+            if *existing == hcl && !is_reserved(name) {
                 return name.clone();
             }
         }
-        let mut name = wanted.to_owned();
-        let mut number = 1;
-        while !self.is_free(&name, &hcl) {
-            number += 1;
-            name = format!("value_{wanted}_{number}");
+        let mut wanted = wanted.to_vec();
+        wanted.retain(|name| !is_reserved(name));
+        if wanted.is_empty() {
+            wanted.push("value".into());
         }
+        let name = first_free(&wanted, |name| !self.0.contains_key(name));
         self.0.insert(name.clone(), hcl);
         name
-    }
-
-    fn is_free(&self, name: &str, hcl: &str) -> bool {
-        match self.0.get(name) {
-            Some(existing) => existing == hcl,
-            // The inventory would take these for the host's own settings.
-            None => name != "address" && !name.starts_with("ssh_"),
-        }
     }
 
     /// The `value` of an output, with these fields for each instance in `local`.
     fn value(&self, local: &str) -> String {
         let width = self.0.keys().map(String::len).max().unwrap_or(0);
-        let mut hcl = format!("  value = {{ for name, instance in local.{local} : name => {{\n");
+        let mut hcl = format!("{{ for name, {OWN} in local.{local} : name => {{\n");
         for (name, value) in &self.0 {
             hcl += &format!("    {name:width$} = {value}\n");
         }
-        hcl + "  } }\n"
+        hcl + "  } }"
     }
 }
 
 impl<'a> Outputs<'a> {
-    pub fn new(module: &'a Module, resource: &'a Resource) -> Self {
+    pub fn new(group: &'a Group, secrecy: Secrecy<'a>) -> Self {
         let mut outputs = Self {
-            module,
-            resource,
-            name: format!("landfall_{}", module.group_name(resource)),
+            group,
+            secrecy,
             public: Fields::default(),
             secret: Fields::default(),
         };
-        outputs.set("id", "try(instance.self.id, null)".into());
+        // The `id` of Google's machines is their name, which a replacement has too.
+        let id = match group.resource.label(0) {
+            "google_compute_instance" => "instance_id",
+            _ => "id",
+        };
+        outputs.set("id", format!("try({OWN}.self.{id}, null)"));
         outputs
     }
 
@@ -84,79 +87,105 @@ impl<'a> Outputs<'a> {
         purpose: &str,
         wrap: impl Fn(&str) -> String,
     ) -> String {
-        let wanted = field_name(expression, purpose);
-        let hcl = wrap(&self.resource.source(expression));
-        if self.module.is_secret(expression, self.resource) {
+        let wanted = for_field(expression, purpose);
+        let hcl = wrap(&self.group.resource.source(expression));
+        if self.secrecy.is_secret(expression) {
             return self.add_secret_field(&wanted, hcl);
         }
-        format!("host.vars.{}", self.public.add(&wanted, hcl))
+        self.add_public_field(&wanted, hcl)
     }
 
     /// Like `add`, for a value that is secret whatever it refers to.
     pub fn add_secret(&mut self, expression: &Expression, purpose: &str) -> String {
-        self.add_secret_field(
-            &field_name(expression, purpose),
-            self.resource.source(expression),
-        )
+        let hcl = self.group.resource.source(expression);
+        self.add_secret_field(&for_field(expression, purpose), hcl)
     }
 
-    fn add_secret_field(&mut self, wanted: &str, hcl: String) -> String {
+    pub fn add_root_folder(&mut self) -> String {
+        self.add_public_field(&["path_root".into()], "path.root".into())
+    }
+
+    fn add_public_field(&mut self, wanted: &[String], hcl: String) -> String {
+        format!("host.vars.{}", self.public.add(wanted, hcl))
+    }
+
+    fn add_secret_field(&mut self, wanted: &[String], hcl: String) -> String {
         let field = self.secret.add(wanted, hcl);
-        format!("outputs.{}_secrets[host.name].{field}", self.name)
+        let output = secret_output_for(self.group.name());
+        format!("outputs.{output}[host.name].{field}")
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        !self.secret.0.is_empty()
     }
 
     fn uses_each_value(&self) -> bool {
         let mut all = self.public.0.values().chain(self.secret.0.values());
-        all.any(|hcl| {
-            hcl.replace("instance.each.key", "")
-                .contains("instance.each")
-        })
+        let each = format!("{OWN}.each");
+        all.any(|hcl| hcl.replace(&format!("{each}.key"), "").contains(&each))
     }
 
     /// Every instance, by its host's name, with what stands for `self`, `count` and `each`.
     fn instances(&self) -> String {
-        let address = &self.resource.address;
-        let group = self.module.group_name(self.resource);
-        if self.resource.attribute("count").is_some() {
+        let resource = self.group.resource;
+        let address = resource.address();
+        let name = &self.group.own_name;
+        if resource.value("count").is_some() {
             let instance = "{ self = self, count = { index = index } }";
             return format!(
-                "{{ for index, self in {address} : \"{group}-${{index}}\" => {instance} }}"
+                "{{ for index, self in {address} : \"{name}-${{index}}\" => {instance} }}"
             );
         }
-        let Some(for_each) = self.resource.attribute("for_each") else {
-            return format!("{{ \"{group}\" = {{ self = {address} }} }}");
+        let Some(for_each) = resource.value("for_each") else {
+            return format!("{{ \"{name}\" = {{ self = {address} }} }}");
         };
         let mut each = "key = key".to_owned();
         if self.uses_each_value() {
-            let collection = self.resource.source(for_each);
+            let collection = resource.source(for_each);
             each += &format!(", value = [for k, v in {collection} : v if k == key][0]");
         }
         let instance = format!("{{ self = self, each = {{ {each} }} }}");
-        format!("{{ for key, self in {address} : \"{group}-${{key}}\" => {instance} }}")
+        format!("{{ for key, self in {address} : \"{name}-${{key}}\" => {instance} }}")
     }
 
-    pub fn write(&self) -> String {
-        let name = &self.name;
-        let mut hcl = format!("\nlocals {{\n  {name} = {}\n}}\n", self.instances());
-        hcl += &format!("\noutput \"{name}\" {{\n{}}}\n", self.public.value(name));
-        if !self.secret.0.is_empty() {
-            let value = self.secret.value(name);
-            hcl += &format!("\noutput \"{name}_secrets\" {{\n{value}  sensitive = true\n}}\n");
+    /// What goes into the landfall.tf of its own module, and of each on the way to the root.
+    pub fn write(&self) -> Vec<(&'a Module, String)> {
+        let mut name = &self.group.own_name;
+        let local = output_for(name);
+        let mut hcl = format!("\nlocals {{\n  {local} = {}\n}}\n", self.instances());
+        hcl += &self.blocks(name, self.public.value(&local), self.secret.value(&local));
+        let mut parts = vec![(self.group.module, hcl)];
+        for caller in &self.group.callers {
+            let public = passed_on(caller, &output_for(name));
+            let secret = passed_on(caller, &secret_output_for(name));
+            name = &caller.name;
+            parts.push((caller.module, self.blocks(name, public, secret)));
+        }
+        parts
+    }
+
+    fn blocks(&self, group: &str, public: String, secret: String) -> String {
+        let name = output_for(group);
+        let mut hcl = format!("\noutput \"{name}\" {{\n  value = {public}\n}}\n");
+        if self.has_secrets() {
+            let name = secret_output_for(group);
+            hcl +=
+                &format!("\noutput \"{name}\" {{\n  value = {secret}\n\n  sensitive = true\n}}\n");
         }
         hcl
     }
 }
 
-/// A plain reference lends its name: `var.app_port` becomes `app_port`.
-fn field_name(expression: &Expression, purpose: &str) -> String {
-    if expression.is_traversal()
-        && let Some(reference) = references(expression).first()
-    {
-        let mut name = reference.as_str();
-        for scope in ["var.", "local.", "self."] {
-            name = name.trim_start_matches(scope);
-        }
-        return as_word(name);
+/// A called module's output, with the module's instance before each host's name.
+fn passed_on(caller: &Caller, output: &str) -> String {
+    let call = caller.call.name();
+    if !caller.call.declaration.has_instances() {
+        return format!(
+            "{{ for name, host in module.{call}.{output} : \"{call}.${{name}}\" => host }}"
+        );
     }
-    as_word(purpose)
+    format!(
+        "merge([for key, instance in module.{call} : {{\n    \
+         for name, host in instance.{output} : \"{call}-${{key}}.${{name}}\" => host\n  }}]...)"
+    )
 }

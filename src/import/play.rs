@@ -1,6 +1,4 @@
-//! One resource's provisioners to a play and a group, with their meaning kept.
-
-use std::path::Path;
+//! One resource's provisioners to tasks and a group, with their meaning kept.
 
 use hcl_edit::Span;
 use hcl_edit::expr::Expression;
@@ -8,63 +6,58 @@ use hcl_edit::structure::Block;
 use serde_json::{Map, Value, json};
 
 use super::actions::{self, KNOWN_ATTRIBUTES};
-use super::block::{attributes, connection, keyword, provisioners, value};
-use super::module::{Module, Resource};
+use super::block::{Declaration, attributes, connection, is_hook, keyword, provisioners, value};
+use super::expression::file_argument;
+use super::groups::{Group, output_for};
+use super::notes::Notes;
 use super::outputs::Outputs;
 use super::values::{Values, interpolated};
-use super::windows;
+use super::{doubts, platforms};
 use crate::connection::Key;
 
-pub struct Translated {
+pub struct Translated<'a> {
     pub tasks: Vec<Value>,
+    /// For inventory.yml.
     pub group: Value,
-    pub outputs: String,
+    pub outputs: Outputs<'a>,
 }
 
-struct Translator<'a> {
-    resource: &'a Resource,
+struct Translator<'a, 'n> {
+    resource: &'a Declaration,
     values: Values<'a>,
     /// The `host` of the first provisioner that connects to one.
     host: Option<&'a Expression>,
-    left_over: &'a mut Vec<String>,
+    notes: &'n mut Notes,
 }
 
 /// `None` if no provisioner could be carried over.
-pub fn translate(
-    module: &Module,
-    resource: &Resource,
-    terraform_folder: &str,
-    real_folder: &Path,
-    left_over: &mut Vec<String>,
-) -> Option<Translated> {
-    let blocks: Vec<_> = provisioners(&resource.block).collect();
-    let mut remote_blocks = blocks.iter().filter(|block| is_remote(block));
+pub fn translate<'a>(
+    group: &'a Group,
+    values: Values<'a>,
+    notes: &mut Notes,
+) -> Option<Translated<'a>> {
+    let resource = group.resource;
+    let mut remote_blocks = provisioners(&resource.block).filter(|block| is_remote(block));
     let mut translator = Translator {
         resource,
-        values: Values {
-            outputs: Outputs::new(module, resource),
-            terraform_folder,
-            real_folder,
-        },
+        values,
         host: remote_blocks.find_map(|block| host_of(block, resource)),
-        left_over,
+        notes,
     };
     let mut tasks = Vec::new();
-    for (index, block) in blocks.iter().enumerate() {
-        match translator.task(block, index + 1, &blocks[index + 1..]) {
+    for (number, block) in (1..).zip(provisioners(&resource.block)) {
+        match translator.task(block, number) {
             Ok(task) => tasks.push(task),
-            Err(why) => translator.leave(*block, why),
+            Err(why) => translator.note(block, why),
         }
     }
     if tasks.is_empty() {
         return None;
     }
-    spare_retries(&mut tasks);
-    let group = translator.group();
     Some(Translated {
         tasks,
-        group,
-        outputs: translator.values.outputs.write(),
+        group: translator.group(group.name()),
+        outputs: translator.values.outputs,
     })
 }
 
@@ -72,47 +65,26 @@ fn is_remote(provisioner: &Block) -> bool {
     !provisioner.has_labels(&["local-exec"])
 }
 
-fn is_hook(provisioner: &Block) -> bool {
-    keyword(provisioner, "when") == Some("destroy")
-}
-
 /// The `connection` blocks that apply to a provisioner, its own first.
 fn connections<'a>(
     provisioner: &'a Block,
-    resource: &'a Resource,
+    resource: &'a Declaration,
 ) -> impl Iterator<Item = &'a Block> {
     connection(provisioner)
         .into_iter()
         .chain(connection(&resource.block))
 }
 
-fn host_of<'a>(provisioner: &'a Block, resource: &'a Resource) -> Option<&'a Expression> {
+fn host_of<'a>(provisioner: &'a Block, resource: &'a Declaration) -> Option<&'a Expression> {
     connections(provisioner, resource).find_map(|settings| value(settings, "host"))
 }
 
-/// A task that may fail is tried at every apply, which must not run the ones below it again.
-fn spare_retries(tasks: &mut [Value]) {
-    let mut triggers = Vec::new();
-    let mut one_above_may_fail = false;
-    for task in tasks.iter_mut().filter(|task| task["when"].is_null()) {
-        if one_above_may_fail && task["file"].is_null() {
-            task["triggered_by"] = triggers.clone().into();
-        }
-        if task["on_failure"].is_null() {
-            triggers.push(task["name"].clone());
-        } else {
-            one_above_may_fail = true;
-        }
-    }
-}
-
-impl Translator<'_> {
-    fn leave(&mut self, item: &impl Span, why: &str) {
-        self.left_over
-            .push(format!("{}: {why}", self.resource.place(item)));
+impl Translator<'_, '_> {
+    fn note(&mut self, item: &impl Span, note: &str) {
+        self.notes.add(&self.resource.place(item), note);
     }
 
-    fn group(&mut self) -> Value {
+    fn group(&mut self, name: &str) -> Value {
         let mut address = "\"localhost\"".to_owned();
         if let Some(host) = self.host {
             address = self.resource.source(host);
@@ -124,10 +96,12 @@ impl Translator<'_> {
             (Some(_), None) => json!({}),
         };
         json!({
-            "from": format!("outputs.{}", self.values.outputs.name),
+            "from": format!("outputs.{}", output_for(name)),
             "name": "{{ key }}",
-            "address": "{{ item.address }}",
-            "id": "{{ item.id }}",
+            // A stopped machine may have none. If it left for that, it would come back as new.
+            "address": r#"{{ item.address or "no-address.invalid" }}"#,
+            "id": "{{ item.id or key }}",
+            "merge": false,
             "connection": settings,
         })
     }
@@ -144,12 +118,19 @@ impl Translator<'_> {
                 continue;
             }
             let Some(key) = Key::named(name) else {
-                self.leave(
+                self.note(
                     attribute,
                     &format!("`{name}` has no equivalent under `connection`"),
                 );
                 continue;
             };
+            // An output would copy the key into Terraform's state.
+            if let (Key::PrivateKey | Key::BastionPrivateKey, Some(path)) =
+                (key, file_argument(given))
+            {
+                settings.insert(format!("{name}_file"), self.values.path(&path, name).into());
+                continue;
+            }
             let template = if key.is_secret() {
                 interpolated(&self.values.outputs.add_secret(given, name))
             } else {
@@ -173,44 +154,44 @@ impl Translator<'_> {
     }
 
     /// The task for a resource's provisioner, or why there can be none.
-    fn task(
-        &mut self,
-        block: &Block,
-        number: usize,
-        later: &[&Block],
-    ) -> Result<Value, &'static str> {
+    fn task(&mut self, block: &Block, number: usize) -> Result<Value, &'static str> {
         if is_remote(block) {
             self.check_host(block)?;
         }
         let kind = block.labels.first().map_or("", |label| label.as_str());
         let mut action = actions::translate(kind, block, &mut self.values)?;
+        let mut doubts = doubts::about(block, self.resource, &self.values);
         if is_remote(block) {
             let settings = Vec::from_iter(connections(block, self.resource));
-            let doubt =
-                windows::keep_meaning(block, &settings, self.values.real_folder, &mut action.keys);
-            if let Some(doubt) = doubt {
-                self.leave(block, doubt);
-            }
+            doubts.extend(platforms::keep_meaning(
+                block,
+                &settings,
+                &self.values,
+                &mut action.keys,
+            ));
         }
+        for doubt in doubts {
+            self.note(block, doubt);
+        }
+
         let mut task = json!({"name": format!("{kind} {number}"), kind: action.keys});
         if is_hook(block) {
             task["when"] = "destroy".into();
+        } else {
+            task["run"] = "once".into();
         }
         if keyword(block, "on_failure") == Some("continue") {
             task["on_failure"] = "continue".into();
+            // Or a command that has failed would run again at every apply.
+            if kind != "file" && !is_hook(block) {
+                task["failed_if"] = false.into();
+            }
         }
         if !action.environment.is_empty() {
             task["environment"] = action.environment.into();
         }
-        if !is_hook(block) {
-            if kind != "file" {
-                self.add_triggers(&mut task);
-            } else if self.is_staged(block, later) {
-                task["run"] = "on_change".into();
-            }
-        }
         if let Some(own) = connection(block)
-            && kind != "local-exec"
+            && is_remote(block)
         {
             let settings = self.connection(own);
             if !settings.is_empty() {
@@ -219,49 +200,9 @@ impl Translator<'_> {
         }
         for (name, attribute) in attributes(block) {
             if !KNOWN_ATTRIBUTES.contains(&name) {
-                self.leave(attribute, &format!("`{name}` has no equivalent"));
+                self.note(attribute, &format!("`{name}` has no equivalent"));
             }
         }
         Ok(task)
-    }
-
-    fn add_triggers(&mut self, task: &mut Value) {
-        let resource = self.resource;
-        let Some(triggers) = resource
-            .attribute("triggers")
-            .or(resource.attribute("triggers_replace"))
-        else {
-            return;
-        };
-        // A digest: triggers are often whole files, and masking each line of one hides too much.
-        let hash = |hcl: &str| format!("sha256(jsonencode({hcl}))");
-        let digest = self.values.outputs.add_wrapped(triggers, "triggers", hash);
-        task["triggers"] = interpolated(&digest).into();
-    }
-
-    /// Whether a later command may move or remove the file, which must then not count as drift.
-    fn is_staged(&self, file: &Block, later: &[&Block]) -> bool {
-        let destination = value(file, "destination")
-            .map(|path| self.resource.source(path))
-            .unwrap_or_default();
-        let name = destination
-            .trim_matches(['"', '/'])
-            .rsplit('/')
-            .next()
-            .unwrap_or("");
-        for block in later {
-            if !block.has_labels(&["remote-exec"]) || is_hook(block) {
-                continue;
-            }
-            let Some(inline @ Expression::Array(_)) = value(block, "inline") else {
-                // What a script does cannot be seen from here.
-                return true;
-            };
-            let commands = self.resource.source(inline);
-            if destination.contains("/tmp") || commands.contains(name) || commands.contains("mv ") {
-                return true;
-            }
-        }
-        false
     }
 }

@@ -1,6 +1,6 @@
 //! HCL values to templates: literal text stays, and the rest is read back from an output.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hcl_edit::expr::Expression;
 use serde_json::json;
@@ -8,13 +8,21 @@ use serde_json::json;
 use super::expression::{Piece, pieces, references};
 use super::outputs::Outputs;
 use crate::template::escape;
+use crate::text;
 
 pub struct Values<'a> {
     pub outputs: Outputs<'a>,
-    /// The way from the playbook to the Terraform folder.
-    pub terraform_folder: &'a str,
-    /// That folder, to look into.
-    pub real_folder: &'a Path,
+    pub folders: &'a Folders,
+    /// `path.module`.
+    pub module_folder: &'a Path,
+}
+
+/// Of the root module, which is Terraform's working folder in every module.
+pub struct Folders {
+    /// The way to it from the playbook.
+    pub from_playbook: String,
+    /// To look into.
+    pub real: PathBuf,
 }
 
 /// `{{ expression }}`.
@@ -30,59 +38,79 @@ pub fn interpolated_as_code(expression: &str) -> String {
 impl Values<'_> {
     /// `purpose` names the output's field, unless the value has a name of its own.
     pub fn text(&mut self, expression: &Expression, purpose: &str) -> String {
-        self.template(expression, purpose, interpolated)
+        self.template(&pieces(expression), purpose, interpolated)
     }
 
     pub fn command(&mut self, expression: &Expression) -> String {
-        self.template(expression, "command", interpolated_as_code)
+        self.template(&pieces(expression), "command", interpolated_as_code)
     }
 
     fn template(
         &mut self,
-        expression: &Expression,
+        pieces: &[Piece],
         purpose: &str,
         interpolate: fn(&str) -> String,
     ) -> String {
         let mut template = String::new();
-        for piece in pieces(expression) {
+        for piece in pieces {
             template += &match piece {
-                Piece::Literal(text) => escape(&text),
-                Piece::Computed(inner) => interpolate(&self.outputs.add(&inner, purpose)),
+                Piece::Literal(text) => escape(text),
+                Piece::Computed(inner) => interpolate(&self.outputs.add(inner, purpose)),
             };
         }
         template
     }
 
-    /// A local path, which Terraform takes from its own folder.
+    /// A local path, which Terraform takes from the root's folder.
     pub fn path(&mut self, expression: &Expression, purpose: &str) -> String {
-        let folder = self.terraform_folder;
-        match literal_path(expression) {
-            Some(path) if path.starts_with(['/', '~']) => escape(&path),
-            Some(path) => escape(&format!("{folder}/{}", path.trim_start_matches("./"))),
-            None => {
-                let path = self.outputs.add(expression, purpose);
-                let quoted_folder = json!(format!("{folder}/"));
-                let prefix = format!("'' if {path}[:1] in '/~' else {quoted_folder}");
-                interpolated(&prefix) + &interpolated(&path)
+        let root = escape(&self.folders.from_playbook);
+        let pieces = self.with_known_start(expression);
+        let Some(Piece::Literal(start)) = pieces.first() else {
+            let path = self.outputs.add(expression, purpose);
+            let quoted_root = json!(format!("{}/", self.folders.from_playbook));
+            let prefix = format!(r#""" if {path}[:1] in "/~" else {quoted_root}"#);
+            return interpolated(&prefix) + &interpolated(&path);
+        };
+        let path = self.template(&pieces, purpose, interpolated);
+        if start.starts_with(['/', '~']) {
+            return path;
+        }
+        let path = path.trim_start_matches("./");
+        // Terraform may yet make it, and a path that rests on an output is checked only after that.
+        if self.is_missing(expression) {
+            let here = interpolated(&self.outputs.add_root_folder());
+            return format!("{root}/{here}/{path}");
+        }
+        format!("{root}/{path}")
+    }
+
+    /// Where it is on this machine, if nothing in it is computed.
+    pub fn literal_path(&self, expression: &Expression) -> Option<PathBuf> {
+        let mut path = String::new();
+        for piece in self.with_known_start(expression) {
+            match piece {
+                Piece::Literal(text) => path += &text,
+                Piece::Computed(_) => return None,
             }
         }
+        Some(text::resolve(&self.folders.real, &path))
     }
-}
 
-/// The path, if nothing in it is computed but a `path.module` at its start.
-pub fn literal_path(expression: &Expression) -> Option<String> {
-    let mut path = String::new();
-    for (index, piece) in pieces(expression).iter().enumerate() {
-        match piece {
-            Piece::Literal(text) => path += text,
-            Piece::Computed(inner) if index == 0 && is_module_folder(inner) => path += ".",
-            Piece::Computed(_) => return None,
+    pub fn is_missing(&self, path: &Expression) -> bool {
+        self.literal_path(path).is_some_and(|path| !path.exists())
+    }
+
+    /// Its pieces, with a `path.module` or `path.root` at their start spelt out.
+    fn with_known_start(&self, path: &Expression) -> Vec<Piece> {
+        let mut pieces = pieces(path);
+        if let Some(Piece::Computed(first @ Expression::Traversal(_))) = pieces.first() {
+            let folder = match references(first).first().map(String::as_str) {
+                Some("path.module") => Path::new(".").join(self.module_folder),
+                Some("path.root") => PathBuf::from("."),
+                _ => return pieces,
+            };
+            pieces[0] = Piece::Literal(folder.display().to_string().trim_end_matches('/').into());
         }
+        pieces
     }
-    Some(path)
-}
-
-fn is_module_folder(expression: &Expression) -> bool {
-    let names = Vec::from_iter(references(expression));
-    expression.is_traversal() && (names == ["path.module"] || names == ["path.root"])
 }

@@ -1,19 +1,18 @@
-//! Where a provisioner means something else on Windows than the task with the same keys.
-
-use std::path::Path;
+//! Where a provisioner means something else than the task with the same keys, by its kind of host.
 
 use hcl_edit::structure::Block;
 use serde_json::Value;
 
 use super::block::{keyword, value};
-use super::values::literal_path;
+use super::uploads::{folder_without_slash, keep_layout, send_contents};
+use super::values::Values;
 
 /// Adjusts the action's `keys`. Returns what the user must look into, if it cannot be told here.
 /// `connections` are the blocks that apply to it, its own first.
 pub fn keep_meaning(
     provisioner: &Block,
     connections: &[&Block],
-    terraform_folder: &Path,
+    values: &Values,
     keys: &mut Value,
 ) -> Option<&'static str> {
     let block_with = |name| connections.iter().find(|it| value(it, name).is_some());
@@ -31,14 +30,15 @@ pub fn keep_meaning(
             );
         }
     }
+    if !is_winrm {
+        return keep_layout(provisioner, values, keys);
+    }
     // Over WinRM, Terraform sends a folder's contents, with or without a last slash.
-    if is_winrm && let Some(source) = value(provisioner, "source") {
-        let Some(path) = literal_path(source) else {
-            return Some("`source` is computed: if it is a folder, end it with /");
-        };
-        if !path.ends_with('/') && terraform_folder.join(path).is_dir() {
-            keys["source"] = format!("{}/", keys["source"].as_str().unwrap_or_default()).into();
-        }
+    if values.literal_path(value(provisioner, "source")?).is_none() {
+        return Some("`source` is computed: if it is a folder, end it with /");
+    }
+    if folder_without_slash(provisioner, values, keys).is_some() {
+        send_contents(keys);
     }
     None
 }

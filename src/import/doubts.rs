@@ -1,0 +1,56 @@
+//! Where a task may not do what its provisioner did, and the configuration cannot tell.
+
+use std::sync::LazyLock;
+
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::Block;
+use regex::Regex;
+
+use super::block::{Declaration, attributes, value};
+use super::expression::files_read;
+use super::values::Values;
+
+static REBOOT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)(^|["\s;&/])(reboot|shutdown +-r)(["\s;&]|$)"#).expect("it is valid")
+});
+
+pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Vec<&'static str> {
+    let mut doubts = Vec::new();
+    if local_paths(provisioner).any(|path| values.is_missing(path)) {
+        doubts.push(
+            "what it sends or runs does not exist yet. landfall needs that at every apply: \
+             if a `local-exec` makes it, name it in that task's `produces`, and keep it",
+        );
+    }
+    let mut read = attributes(provisioner).flat_map(|(_, it)| files_read(&it.value));
+    if read.any(|path| values.is_missing(&path)) {
+        doubts.push(
+            "it reads a file that does not exist yet, which landfall.tf needs when Terraform plans: \
+             send that file as a `source`, or `register` what makes it",
+        );
+    }
+    if value(provisioner, "inline").is_some_and(|it| REBOOT.is_match(&resource.source(it))) {
+        doubts.push(
+            "if this reboots the host, add `reboot: true`, or the step's end will be unknown",
+        );
+    }
+    let is_secret = |command| values.outputs.secrecy.is_secret(command);
+    if value(provisioner, "interpreter").is_some()
+        && value(provisioner, "command").is_some_and(is_secret)
+    {
+        doubts.push(
+            "with an `interpreter`, landfall refuses a secret in the command: \
+             pass it in `environment`",
+        );
+    }
+    doubts
+}
+
+fn local_paths(provisioner: &Block) -> impl Iterator<Item = &Expression> {
+    let scripts = value(provisioner, "scripts").and_then(Expression::as_array);
+    let single = ["source", "script"].map(|name| value(provisioner, name));
+    single
+        .into_iter()
+        .flatten()
+        .chain(scripts.into_iter().flatten())
+}

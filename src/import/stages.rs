@@ -1,0 +1,169 @@
+//! What waited for a provisioner and will not wait for its task, and how to apply so that it does.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::graph::{Address, Edges, Graph, Kind, Object};
+use super::groups::Group;
+use super::notes::Notes;
+
+/// Terraform's arguments for one of the applies that come before the whole one.
+pub enum Stage {
+    Targets(Vec<Address>),
+    /// For what waits inside a module that has instances, which a target takes only whole.
+    Excludes(Vec<Address>),
+}
+
+pub struct Dependants<'a> {
+    graph: &'a Graph,
+    /// Each with the resources whose provisioners it waited for.
+    awaited: IndexMap<&'a Address, Vec<&'a Address>>,
+    /// The modules with `count` or `for_each`, the outer before the inner.
+    with_instances: Vec<Address>,
+}
+
+impl<'a> Dependants<'a> {
+    pub fn of(graph: &'a Graph, groups: &[&Group], with_instances: Vec<Address>) -> Self {
+        let imported = IndexSet::<Address>::from_iter(groups.iter().map(|it| it.address()));
+        let is_awaited =
+            |it: &&Address| imported.contains(*it) && graph.objects[*it].has_create_provisioner;
+        let mut awaited = IndexMap::new();
+        for (address, object) in &graph.objects {
+            // Its play waits in its place.
+            if imported.contains(address) && only_carries_provisioners(address) {
+                continue;
+            }
+            let Some(passes) = way_of_waiting(object) else {
+                continue;
+            };
+            let reached = graph.awaited_by(address, Edges::AfterImport, passes);
+            let resources = Vec::from_iter(reached.into_iter().filter(is_awaited));
+            if !resources.is_empty() {
+                awaited.insert(address, resources);
+            }
+        }
+        Self {
+            graph,
+            awaited,
+            with_instances,
+        }
+    }
+
+    pub fn list(&self, notes: &mut Notes) {
+        for (dependant, resources) in &self.awaited {
+            let resources = Vec::from_iter(resources.iter().map(|it| it.as_str())).join(" and ");
+            notes.add(
+                &self.graph.objects[*dependant].place,
+                &format!(
+                    "{dependant} waited for the provisioners of {resources}, and no longer does"
+                ),
+            );
+        }
+    }
+
+    pub fn stages(&self) -> Vec<Stage> {
+        let numbers = self.stage_numbers();
+        let last = numbers.values().copied().max().unwrap_or(0);
+        (0..last)
+            .map(|number| self.stage(number, &numbers))
+            .collect()
+    }
+
+    /// For each dependant and each resource that is awaited, the first stage that may have it.
+    fn stage_numbers(&self) -> HashMap<&'a Address, usize> {
+        let mut ancestors = IndexMap::new();
+        for address in self.awaited.keys().chain(self.awaited.values().flatten()) {
+            ancestors.insert(
+                *address,
+                self.graph
+                    .awaited_by(address, Edges::BeforeImport, |_| true),
+            );
+        }
+        // Each then comes after all that it waits for.
+        ancestors.sort_by_cached_key(|_, all| all.len());
+        let mut numbers = HashMap::new();
+        for (address, all) in ancestors {
+            let number_of = |other: &Address| numbers.get(other).copied().unwrap_or(0);
+            let awaited = self.awaited.get(address).into_iter().flatten();
+            let after_awaited = awaited.map(|resource| number_of(resource) + 1);
+            let with_ancestors = all.iter().map(|ancestor| number_of(ancestor));
+            let number = after_awaited.chain(with_ancestors).max().unwrap_or(0);
+            numbers.insert(address, number);
+        }
+        numbers
+    }
+
+    fn stage(&self, number: usize, numbers: &HashMap<&Address, usize>) -> Stage {
+        let mut targets = IndexSet::new();
+        for resource in self.awaited.values().flatten() {
+            if numbers[resource] == number {
+                targets.extend(self.targets_for(resource));
+            }
+        }
+        let mut too_early = Vec::from_iter(self.awaited.keys().copied());
+        too_early.retain(|dependant| numbers[dependant] > number);
+        let is_taken_along = |dependant: &&Address| {
+            targets.iter().any(|target| {
+                let ancestors = self.graph.awaited_by(target, Edges::AfterImport, |_| true);
+                ancestors.contains(*dependant)
+            })
+        };
+        if !too_early.iter().any(is_taken_along) {
+            return Stage::Targets(targets.into_iter().cloned().collect());
+        }
+        too_early.retain(|dependant| can_be_named(&self.graph.objects[*dependant]));
+        Stage::Excludes(too_early.into_iter().cloned().collect())
+    }
+
+    /// With all that its output and those before it will need, and that it no longer waits for.
+    fn targets_for(&self, resource: &'a Address) -> Vec<&Address> {
+        let before = self
+            .graph
+            .awaited_by(resource, Edges::BeforeImport, |_| true);
+        let mut targets = Vec::new();
+        let mut covered = IndexSet::new();
+        for address in [resource].into_iter().chain(before) {
+            if can_be_named(&self.graph.objects[address]) && !covered.contains(address) {
+                let target = self.whole_module_of(address).unwrap_or(address);
+                covered.extend(self.graph.awaited_by(target, Edges::AfterImport, |_| true));
+                targets.push(target);
+            }
+        }
+        targets
+    }
+
+    /// A target inside a module that has instances would have to name each of them.
+    fn whole_module_of(&self, address: &str) -> Option<&Address> {
+        let mut modules = self.with_instances.iter();
+        modules.find(|module| address.starts_with(&format!("{module}.")))
+    }
+}
+
+fn only_carries_provisioners(address: &str) -> bool {
+    matches!(
+        address.rsplit('.').nth(1),
+        Some("null_resource" | "terraform_data")
+    )
+}
+
+/// Through which objects it counts as waiting. `None` for one that only passes a value on.
+fn way_of_waiting(object: &Object) -> Option<fn(&Object) -> bool> {
+    let through_values = |it: &Object| matches!(it.kind, Kind::Value | Kind::Passage);
+    // What reads the world may need a provisioner's work, however far away that is.
+    let up_to_provisioners = |it: &Object| !it.has_create_provisioner && it.kind != Kind::Provider;
+    match object.kind {
+        Kind::Resource | Kind::RemoteModule => Some(through_values),
+        Kind::Data | Kind::Provider => Some(up_to_provisioners),
+        Kind::Value if object.reads_file => Some(up_to_provisioners),
+        Kind::Value | Kind::Passage => None,
+    }
+}
+
+/// By `-target` and `-exclude`.
+fn can_be_named(object: &Object) -> bool {
+    matches!(
+        object.kind,
+        Kind::Resource | Kind::Data | Kind::RemoteModule
+    )
+}
