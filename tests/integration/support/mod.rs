@@ -212,6 +212,23 @@ impl Lab {
         self.sh(&format!("{} {arguments}", require("tofu").display()));
     }
 
+    /// Lets these modules use the provider `local`. The first is the root.
+    #[track_caller]
+    pub fn init_with_local_provider(&self, modules: &[&str]) {
+        let providers = std::env::var("TEST_PROVIDERS").expect("scripts/test sets TEST_PROVIDERS");
+        for module in modules {
+            self.write(
+                &format!("{module}/providers.tf"),
+                "terraform {\n  required_providers {\n    \
+                 local = { source = \"registry.terraform.io/hashicorp/local\" }\n  }\n}",
+            );
+        }
+        self.tofu(&format!(
+            "-chdir={} init -plugin-dir={providers}",
+            modules[0]
+        ));
+    }
+
     /// Has the real Ansible run a playbook on inventory.yml, with the Python that it is installed in.
     #[track_caller]
     pub fn ansible(&self, playbook: &str) {

@@ -1,6 +1,27 @@
 //! Imported provisioners leave the same files on a fleet as OpenTofu's own do.
 
-use crate::support::{Lab, PASSWORD, PORT, repository};
+mod meaning;
+
+use crate::support::{Lab, PASSWORD, PORT, Run, repository};
+
+/// Does what `import` asks of the user, once the result has passed `validate --offline`.
+fn finish_import(lab: &Lab, out: &str, root: &str) {
+    lab.shell(&format!("cd {out}; $LANDFALL validate --offline"))
+        .ok()
+        .lacks("warning");
+    lab.sh(&format!(
+        r"sed -i '/^  \(provisioner.*\|connection\) {{$/,/^  }}$/d' $(find {root} -name main.tf)
+        for file in $(cd {out}; find . -name landfall.tf); do cp {out}/$file {root}/$file; done"
+    ));
+}
+
+/// From `infra` into the lab's own folder.
+fn imported(lab: &Lab) -> Run {
+    let run = lab.run("import infra --out .");
+    run.ok();
+    finish_import(lab, ".", "infra");
+    run
+}
 
 /// Runs a fixture both ways. `tofu` and `landfall` each get hosts and a folder of their own.
 fn same_both_ways(fixture: &str) -> Lab {
@@ -22,9 +43,10 @@ fn same_both_ways(fixture: &str) -> Lab {
     for folder in ["native", "moved"] {
         lab.write(&format!("{folder}/terraform.tfvars"), &variables)
             .sh(&format!(
-                "cp {0}/{fixture}/* {0}/variables.tf {folder}; mkdir {folder}/out",
+                "cp -r {0}/{fixture}/* {0}/variables.tf {folder}; mkdir {folder}/out",
                 fixtures.display()
             ));
+        lab.tofu(&format!("-chdir={folder} init"));
     }
     lab.tofu("-chdir=native apply -auto-approve");
     let created = files("native");
@@ -36,7 +58,8 @@ fn same_both_ways(fixture: &str) -> Lab {
         .ok()
         .lacks("Not carried over");
     assert_eq!(lab.sh("ls -AlR --full-time moved"), before);
-    lab.sh("sed -i '/^  \\(provisioner.*\\|connection\\) {$/,/^  }$/d' moved/main.tf; cp configure/landfall.tf moved; cd configure; $LANDFALL tf apply --auto-approve; $LANDFALL plan --check || :");
+    finish_import(&lab, "configure", "moved");
+    lab.sh("cd configure; $LANDFALL tf apply --auto-approve; $LANDFALL plan --check");
     let second = lab.shell("cd configure; $LANDFALL apply --json");
     assert_eq!(
         (files("moved"), second.ok().steps("changed")),
@@ -81,18 +104,47 @@ fn local_exec_at_create_and_destroy() {
 }
 
 #[test]
+fn modules_with_instances_leave_the_same_files_in_the_same_order() {
+    let lab = same_both_ways("modules");
+    let created = lab.read("created");
+    for seen in [
+        "/account-green-1\n644 @\ninstall\ngreen made-up-password\n",
+        "/out/account-blue-0\n644 0\nbase-blue\nbase-green\n",
+        "/opt/site/css/site.css",
+    ] {
+        let deploy = lab.sh("stat -c %u fleet/hosts/host-0/home/deploy");
+        assert!(
+            created.contains(&seen.replace('@', deploy.trim())),
+            "{seen}:\n{created}"
+        );
+    }
+    assert!(
+        lab.read("destroyed")
+            .contains("account-green-1.gone\nfinish.gone\n")
+    );
+    assert_eq!(
+        lab.sh("cd configure; find . -name landfall.tf | sort"),
+        "./account/landfall.tf\n./landfall.tf\n./node/landfall.tf\n"
+    );
+    assert!(
+        !lab.sh("cat configure/.landfall/*/*")
+            .contains("made-up-password")
+    );
+}
+
+#[test]
 fn what_cannot_be_carried_over_is_listed_with_its_line() {
     let lab = Lab::new();
-    lab.write(
+    lab.write("infra/a.sh", "").write(
         "infra/child/main.tf",
-        "resource \"null_resource\" \"x\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}",
+        "resource \"null_resource\" \"x\" {\n  provisioner \"puppet\" {}\n}",
     );
     let main = "module \"child\" { source = \"./child\" }\nresource \"aws_instance\" \"a\" {\n  connection {\n    host = self.public_ip\n    proxy_host = \"p\"\n    bastion_host = var.bastion\n  }\n\
         provisioner \"chef\" {}\n  provisioner \"remote-exec\" { scripts = [\"${path.module}/a.sh\"] }\n}";
     lab.write("infra/main.tf", main)
         .run("import infra --out out")
         .ok()
-        .says("child/main.tf:2")
+        .says("child/main.tf:2: this provisioner has no `connection`")
         .says("main.tf:5: `proxy_host`")
         .says("main.tf:8: only file");
     assert!(
@@ -150,7 +202,7 @@ resource "terraform_data" "win" {
     lab.run("import moved --out configure")
         .ok()
         .lacks("Not carried over");
-    lab.sh("sed -i '/^  \\(provisioner.*\\|connection\\) {$/,/^  }$/d' moved/main.tf; cp configure/landfall.tf moved");
+    finish_import(&lab, "configure", "moved");
     lab.sh("cd configure; $LANDFALL tf apply --auto-approve");
     lab.sh("diff -r native/made win/c/made");
 }

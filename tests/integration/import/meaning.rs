@@ -1,0 +1,367 @@
+//! What a provisioner meant is kept, or `import` says where it is not.
+
+use super::{finish_import, imported};
+use crate::support::{Lab, Run};
+
+fn logging(resource: &str, more: &str, commands: &[&str]) -> String {
+    let mut text = format!("resource \"terraform_data\" \"{resource}\" {{\n  {more}\n");
+    for command in commands {
+        text += &format!("  provisioner \"local-exec\" {{\n    command = \"{command}\"\n  }}\n");
+    }
+    text + "}\n"
+}
+
+#[test]
+fn task_runs_once_in_its_resources_life_until_it_is_let_follow_changes() {
+    let lab = Lab::new();
+    let commands = ["echo ${var.note} >>../log", "echo mkfs >>../log"];
+    let main = logging("disk", "triggers_replace = var.size", &commands);
+    lab.write("infra/main.tf", main).write(
+        "infra/variables.tf",
+        "variable \"note\" { default = \"a\" }\nvariable \"size\" { default = 1 }",
+    );
+    lab.tofu("-chdir=infra apply -auto-approve");
+    assert_eq!(lab.log(), "a mkfs");
+
+    imported(&lab);
+    lab.tofu("-chdir=infra apply -auto-approve");
+    lab.run("apply --adopt").ok();
+    lab.run("tf apply --auto-approve -- -var note=b").ok();
+    assert_eq!(lab.log(), "");
+    lab.run("tf apply --auto-approve -- -var note=b -var size=2")
+        .ok();
+    assert_eq!(lab.log(), "b mkfs");
+
+    lab.playbook(&lab.read("playbook.yml").replacen("    run: once\n", "", 1));
+    lab.run("tf apply --auto-approve -- -var note=c -var size=2")
+        .ok();
+    assert_eq!(lab.log(), "c");
+}
+
+#[test]
+fn command_that_may_fail_is_not_run_again_for_having_failed() {
+    let lab = Lab::new();
+    let main = logging(
+        "a",
+        "",
+        &["echo tried >>../log; false", "echo next >>../log"],
+    );
+    lab.write(
+        "infra/main.tf",
+        main.replacen("command", "on_failure = continue\n    command", 1),
+    );
+    imported(&lab);
+    lab.run("tf apply --auto-approve").ok();
+    lab.run("apply").ok();
+    assert_eq!(lab.log(), "tried next");
+}
+
+#[test]
+fn instances_stay_apart_although_their_ids_are_equal() {
+    let lab = Lab::new();
+    let child = "variable \"name\" {}\nresource \"local_file\" \"same\" {\n  content = \"same\"\n  \
+                 filename = var.name\n  provisioner \"local-exec\" {\n    command = \"echo ${var.name} >>../log\"\n  }\n}";
+    let call = |name: &str, more: &str| {
+        format!("module \"{name}\" {{\n  source = \"../shared\"\n  {more}\n}}\n")
+    };
+    let main = call(
+        "many",
+        "for_each = toset([\"a\", \"b\"])\n  name = each.key",
+    ) + &call("one", "name = \"c\"")
+        + &call("none", "count = 0\n  name = \"d\"");
+    lab.write("shared/main.tf", child)
+        .write("infra/main.tf", main);
+    lab.run("import infra --out out")
+        .ok()
+        .says("main.tf:1: this module lies outside the root")
+        .says("cp out/shared/landfall.tf infra/../shared/");
+    assert!(!lab.path("shared/landfall.tf").exists());
+    lab.sh("sed -i '/provisioner/,/^  }/d' shared/main.tf; cp out/landfall.tf infra; cp out/shared/* shared");
+    lab.init_with_local_provider(&["infra", "shared"]);
+    lab.sh("cd out; $LANDFALL tf apply --auto-approve; $LANDFALL apply");
+    assert_eq!(lab.drain("log"), ["a", "b", "c"]);
+    lab.run("inventory -i out/inventory.yml")
+        .says("many-a.same")
+        .says("one.same");
+}
+
+#[test]
+fn machine_that_has_lost_its_address_for_a_while_is_not_set_up_again() {
+    let lab = Lab::fleet(1, &[]);
+    let main = format!(
+        "variable \"ip\" {{ default = \"{}\" }}\nresource \"terraform_data\" \"vm\" {{\n  connection {{\n    \
+         host = var.ip\n    port = {}\n    user = \"deploy\"\n    private_key = file(\"../fleet/key\")\n  }}\n  \
+         provisioner \"remote-exec\" {{\n    inline = [\"echo mkfs >>log\"]\n  }}\n}}\n{}",
+        lab.address(0),
+        crate::support::PORT,
+        logging("other", "", &["true"])
+    );
+    lab.write("infra/main.tf", main).sh("rm inventory.yml");
+    imported(&lab);
+    lab.run("tf apply --auto-approve").ok();
+    lab.run("tf apply --auto-approve -- -var ip=").ok();
+    lab.run("apply").ok();
+    lab.run("tf apply --auto-approve").ok();
+    assert_eq!(lab.read("fleet/hosts/host-0/home/deploy/log"), "mkfs\n");
+    assert!(!lab.read("infra/terraform.tfstate").contains("PRIVATE KEY"));
+}
+
+/// Runs the commands that it gave for applying in stages, and returns them.
+fn apply_in_stages(lab: &Lab, import: &Run) -> Vec<String> {
+    let lines = import.stdout.lines();
+    let commands = Vec::from_iter(lines.filter_map(|line| line.strip_prefix("  landfall ")));
+    for command in &commands {
+        lab.run(&command.replace("tf apply", "tf apply --auto-approve --tf-bin tofu"))
+            .ok();
+    }
+    commands.into_iter().map(String::from).collect()
+}
+
+const READER: &str = r#"
+data "local_file" "kubeconfig" {
+  filename   = "${path.root}/config${var.name}"
+  depends_on = [terraform_data.cluster]
+}
+"#;
+
+#[test]
+fn what_waited_for_a_provisioner_is_named_and_applied_in_stages() {
+    let lab = Lab::new();
+    let main = READER.to_owned()
+        + "variable \"name\" { default = \"\" }\nresource \"terraform_data\" \"name\" { input = \"one\" }\n"
+        + &logging(
+            "cluster",
+            "",
+            &["echo ${terraform_data.name.output} >config"],
+        )
+        + &logging(
+            "chart",
+            "",
+            &["echo chart ${trimspace(data.local_file.kubeconfig.content)} >>../log"],
+        );
+    lab.write("infra/main.tf", main);
+    lab.init_with_local_provider(&["infra"]);
+    let import = imported(&lab);
+    import.says("main.tf:2: data.local_file.kubeconfig waited for the provisioners of terraform_data.cluster");
+    assert_eq!(
+        apply_in_stages(&lab, &import),
+        [
+            "tf apply -- -target=terraform_data.cluster -target=terraform_data.name",
+            "tf apply"
+        ]
+    );
+    assert_eq!(lab.log(), "chart one");
+}
+
+#[test]
+fn stages_take_a_module_with_instances_whole_or_leave_out_what_waits_in_it() {
+    let cluster = "variable \"name\" {}\n".to_owned()
+        + &logging("cluster", "", &["echo ${var.name} >config${var.name}"]);
+    let call = "module \"site\" {\n  source = \"./site\"\n  for_each = toset([\"a\", \"b\"])\n  name = each.key\n}\n";
+    let outside = "variable \"name\" { default = \"b\" }".to_owned()
+        + &READER.replace("terraform_data.cluster", "module.site");
+    for (in_root, in_module, first) in [
+        (&*outside, "", "tf apply -- -target=module.site"),
+        (
+            "",
+            READER,
+            "tf apply -- -exclude=module.site.data.local_file.kubeconfig",
+        ),
+    ] {
+        let lab = Lab::new();
+        lab.write("infra/main.tf", format!("{call}{in_root}"))
+            .write("infra/site/main.tf", format!("{cluster}{in_module}"));
+        lab.init_with_local_provider(&["infra", "infra/site"]);
+        assert_eq!(apply_in_stages(&lab, &imported(&lab)), [first, "tf apply"]);
+        lab.shell("cat infra/terraform.tfstate").says(r#""b\n""#);
+    }
+}
+
+#[test]
+fn dependants_are_found_through_values_modules_and_providers() {
+    let lab = Lab::new();
+    let main = r#"resource "aws_instance" "vm" {
+  provisioner "local-exec" { command = "true" }
+}
+locals { ip = aws_instance.vm.public_ip }
+resource "aws_route53_record" "dns" { records = [local.ip] }
+resource "aws_route53_health_check" "far" { fqdn = aws_route53_record.dns.fqdn }
+data "http" "ready" { url = aws_route53_record.dns.fqdn }
+provider "helm" { host = local.ip }
+module "remote" {
+  source = "example/thing/aws"
+  ip     = local.ip
+}
+module "own" {
+  source = "./own"
+  ip     = local.ip
+}
+output "ip" { value = local.ip }
+output "token" { value = file("token-${local.ip}") }
+"#;
+    lab.write("infra/main.tf", main).write(
+        "infra/own/main.tf",
+        "variable \"ip\" {}\nresource \"aws_eip\" \"it\" { tags = { a = var.ip } }\nresource \"aws_eip\" \"free\" {}",
+    );
+    let run = lab.run("import infra --out out");
+    let waited = run
+        .ok()
+        .stdout
+        .lines()
+        .filter_map(|line| line.split_once(" waited for the"));
+    assert_eq!(
+        Vec::from_iter(waited.map(|(dependant, _)| dependant.trim())),
+        [
+            "infra/main.tf:5: aws_route53_record.dns",
+            "infra/main.tf:7: data.http.ready",
+            "infra/main.tf:8: provider.helm",
+            "infra/main.tf:9: module.remote",
+            "infra/main.tf:18: output.token",
+            "infra/own/main.tf:2: module.own.aws_eip.it",
+        ]
+    );
+}
+
+#[test]
+fn repeated_key_in_an_object_loses_nothing_and_the_last_wins() {
+    let lab = Lab::new();
+    let main = "locals { x = { a = 1, a = 2, \"a\" = 3, \"a\" = 4, a = 5 } }\n".to_owned()
+        + &logging(
+            "a",
+            "",
+            &["echo ${local.x.a} ${lookup({ b = self.id, b = 6 }, \"b\")} $C >>../log"],
+        )
+        .replace("command", "environment = { C = 0, C = 7 }\n    command");
+    lab.write("infra/main.tf", main);
+    imported(&lab);
+    lab.run("tf apply --auto-approve").ok();
+    assert_eq!(lab.log(), "5 6 7");
+}
+
+#[test]
+fn absurd_nesting_and_a_module_that_calls_itself_are_refused() {
+    let lab = Lab::new();
+    for deep in ["[", "!", "\"${", "a {\n"] {
+        lab.write(
+            "infra/main.tf",
+            format!("locals {{\n x = {}", deep.repeat(100_000)),
+        )
+        .run("import infra --out out")
+        .exits(2)
+        .says("main.tf:");
+    }
+    lab.write("infra/main.tf", "module \"me\" { source = \"./\" }")
+        .run("import infra --out out")
+        .exits(2)
+        .says("main.tf:1: module `me` leads back to itself");
+}
+
+fn on_a_machine(provisioners: &str) -> String {
+    format!(
+        "resource \"aws_instance\" \"vm\" {{\n  connection {{ host = self.public_ip }}\n{provisioners}\n}}"
+    )
+}
+
+#[test]
+fn fields_are_named_for_what_they_hold() {
+    let lab = Lab::new();
+    let provisioners = r#"
+  provisioner "file" {
+    content     = templatefile("a.tftpl", { a = var.a })
+    destination = "/etc/10-app.conf"
+  }
+  provisioner "file" {
+    content     = var.is_big ? "a" : "b"
+    destination = "/etc/motd"
+  }
+  provisioner "remote-exec" {
+    inline = ["${var.ips[0]} ${var.ips[1]} ${join(",", var.ips)} ${var.ssh_user} ${self.id} ${var.port + 1}"]
+  }"#;
+    lab.write("infra/main.tf", on_a_machine(provisioners))
+        .write("infra/a.tftpl", "");
+    lab.run("import infra --out out").ok();
+    let outputs = lab.read("out/landfall.tf");
+    let fields = outputs
+        .lines()
+        .filter_map(|line| line.strip_prefix("    ")?.split(' ').next());
+    assert_eq!(
+        Vec::from_iter(fields).join(" "),
+        "id content_of_10_app_conf content_of_motd ips ips_1 join_ips var_ssh_user self_id command_from_port address"
+    );
+}
+
+#[test]
+fn doubts_are_listed_and_the_result_is_valid_all_the_same() {
+    let upload = |source: &str, destination: &str| {
+        format!(
+            "provisioner \"file\" {{\n source = \"{source}\"\n destination = \"{destination}\"\n}}"
+        )
+    };
+    let lab = Lab::new();
+    lab.write("infra/site/index.html", "");
+    for (provisioner, doubt, source) in [
+        (upload("site", "/tmp/site"), "taken not to exist yet", "infra/site/\n"),
+        (upload("site", "/srv/www"), "taken to exist", "infra/site\n"),
+        (upload("made.tgz", "/tmp/"), "does not exist yet", "/made.tgz"),
+        (
+            "provisioner \"local-exec\" { command = file(\"made\") }".into(),
+            "needs when Terraform plans",
+            "",
+        ),
+        (
+            "provisioner \"remote-exec\" { inline = [\"sudo reboot\"] }".into(),
+            "add `reboot: true`",
+            "",
+        ),
+        (
+            "provisioner \"local-exec\" {\n command = var.token\n interpreter = [\"bash\", \"-c\"]\n}".into(),
+            "refuses a secret in the command",
+            "",
+        ),
+    ] {
+        lab.write("infra/main.tf", on_a_machine(&provisioner)).sh("rm -f *.yml");
+        lab.run("import infra --out .").ok().says("main.tf:3: ").says(doubt);
+        assert!(lab.read("playbook.yml").contains(source), "{provisioner}");
+        lab.run("validate --offline").ok().lacks("warning");
+        lab.sh("rm landfall.tf");
+    }
+}
+
+#[test]
+fn file_that_terraform_or_an_earlier_command_makes_is_sent() {
+    let lab = Lab::fleet(1, &[]);
+    let main = format!(
+        r#"resource "local_file" "made" {{
+  filename = "by-terraform"
+  content  = "a"
+}}
+resource "terraform_data" "vm" {{
+  depends_on = [local_file.made]
+  connection {{
+    host        = "{}"
+    port        = {}
+    user        = "deploy"
+    private_key = file("../fleet/key")
+  }}
+  provisioner "local-exec" {{
+    command = "printf b >by-command"
+  }}
+  provisioner "file" {{
+    source      = "by-terraform"
+    destination = "a"
+  }}
+  provisioner "file" {{
+    source      = "${{path.module}}/by-command"
+    destination = "b"
+  }}
+}}"#,
+        lab.address(0),
+        crate::support::PORT
+    );
+    lab.write("infra/main.tf", main).sh("rm inventory.yml");
+    lab.init_with_local_provider(&["infra"]);
+    lab.run("import infra --out .").ok();
+    finish_import(&lab, ".", "infra");
+    lab.run("tf apply --auto-approve").ok();
+    assert_eq!(lab.sh("cd fleet/hosts/host-0/home/deploy; cat a b"), "ab");
+}
