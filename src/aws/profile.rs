@@ -57,7 +57,10 @@ impl Profile {
         if sections.is_empty() {
             return Ok(None);
         }
-        let settings: Section = sections.into_iter().cloned().flatten().collect();
+        let mut settings = Section::new();
+        for section in sections {
+            settings.extend(section.clone());
+        }
         let services = value(&settings, "services")
             .and_then(|services| config.get(&format!("services {services}")));
         Ok(Some(Self {

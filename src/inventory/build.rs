@@ -85,7 +85,7 @@ pub fn build(
     }
     let passed_over = match absent {
         Absent::IsAnError => settings.passed_over(),
-        Absent::IsExpected | Absent::IsExpectedOfEmptyRoots => Vec::new(),
+        Absent::IsExpected | Absent::OnlyInEmptyRoots => Vec::new(),
     };
     Ok(Inventory {
         by_name: positions_by_name(&hosts),

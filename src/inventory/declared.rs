@@ -161,7 +161,7 @@ impl<'a> Declared<'a> {
         match self.absent {
             Absent::IsAnError => false,
             Absent::IsExpected => true,
-            Absent::IsExpectedOfEmptyRoots => self.snapshots_behind(from).any(Snapshot::is_empty),
+            Absent::OnlyInEmptyRoots => self.snapshots_behind(from).any(Snapshot::is_empty),
         }
     }
 

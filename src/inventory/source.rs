@@ -43,7 +43,7 @@ pub enum Absent {
     /// Before Terraform has run, or after it has destroyed everything.
     IsExpected,
     /// After Terraform has run in one root, while another has yet to be applied.
-    IsExpectedOfEmptyRoots,
+    OnlyInEmptyRoots,
 }
 
 const NAME_OF_STDIN: &str = "stdin";

@@ -8,10 +8,10 @@ pub(super) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Folder {
-    OfTerraform,
+    Terraform,
     /// It has Terragrunt's file, and no configuration of Terraform's.
-    OfTerragrunt,
-    OfBoth,
+    Terragrunt,
+    Both,
 }
 
 impl Folder {
@@ -29,10 +29,10 @@ impl Folder {
         let has_configuration = has(&[".tf", ".tf.json", ".tofu", ".tofu.json"]);
         let has_terragrunt = has(&[TERRAGRUNT_FILE, "terragrunt.hcl.json"]);
         match (has_configuration, has_terragrunt) {
-            (true, true) => Ok(Self::OfBoth),
-            (false, true) => Ok(Self::OfTerragrunt),
-            (true, false) => Ok(Self::OfTerraform),
-            _ if has(&[".tfstate", ".terraform"]) => Ok(Self::OfTerraform),
+            (true, true) => Ok(Self::Both),
+            (false, true) => Ok(Self::Terragrunt),
+            (true, false) => Ok(Self::Terraform),
+            _ if has(&[".tfstate", ".terraform"]) => Ok(Self::Terraform),
             _ => {
                 let folder = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
                 Err(error!(

@@ -34,7 +34,7 @@ impl Program {
     /// Terragrunt for a folder that has only its file. Otherwise the chosen binary, else the one
     /// that wrote the folder's lock file, else either.
     pub fn find(folder: &Path, chosen: Option<&Path>) -> Result<Self> {
-        if Folder::of(folder)? == Folder::OfTerragrunt {
+        if Folder::of(folder)? == Folder::Terragrunt {
             let run = vec!["run".into(), "--".into()];
             return match chosen {
                 Some(own) if own.ends_with("terragrunt") => Self::wrapper(folder, own, run, None),

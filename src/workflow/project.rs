@@ -297,7 +297,7 @@ fn inventory_after_terraform(
     if source.snapshot().is_some_and(|it| it.outputs.is_empty()) {
         absent = Absent::IsExpected;
     } else if absent == Absent::IsAnError && source.roots.others().any(has_yet_to_be_applied) {
-        absent = Absent::IsExpectedOfEmptyRoots;
+        absent = Absent::OnlyInEmptyRoots;
     }
     let build = |absent| source.inventory(&options.overrides, &options.connection, absent);
     match build(absent) {

@@ -159,7 +159,7 @@ impl Terraform {
 fn program_to_drive(project: &Project) -> Result<&Program> {
     let source = &project.source;
     if let Some(program) = source.roots.driven().and_then(|it| it.program.as_ref()) {
-        if !program.is_wrapper() && Folder::of(&program.folder)? == Folder::OfBoth {
+        if !program.is_wrapper() && Folder::of(&program.folder)? == Folder::Both {
             let folder = program.folder.display();
             let warning = format!(
                 "{folder} has .tf files, so its terragrunt.hcl is not used. \
