@@ -111,7 +111,7 @@ fn read_yaml(document: &Arc<Document>, folder: &Path) -> Result<Content> {
     if has_a_group && !has_any_key(&root, &KEYS) {
         return ansible::read_yaml(&root, document, folder).map(Content::Ansible);
     }
-    refuse_root_without_name(&root)?;
+    refuse_root_without_name(&root).map_err(explain)?;
     let spec = InventorySpec::deserialize(&root).map_err(explain)?;
     Ok(Content::Inventory(Box::new(spec)))
 }
@@ -127,7 +127,7 @@ fn refuse_root_without_name(inventory: &Node) -> Result<()> {
         .iter()
         .find(|(_, root)| root.entries().is_empty())
     {
-        Some((name, _)) => Err(error!("a root needs a name and a `dir`")
+        Some((name, _)) => Err(error!("expected a root's name, with a `dir` under it")
             .at(&name.place)
             .hint("write `terraform: {app: {dir: ../app}}`")),
         None => Ok(()),

@@ -258,8 +258,8 @@ fn workspace_is_in_templates_and_in_every_question() {
 fn mistakes_in_a_root_are_named() {
     let lab = two_roots("{dir: net}");
     for (roots, cause) in [
-        ("dir: app", "a root needs a name and a `dir`"),
-        ("app: app", "a root needs a name and a `dir`"),
+        ("dir: app", "expected a root's name"),
+        ("app: app", "expected a root's name"),
         ("app: {read_only: true}", "the key `dir` is missing"),
         (
             "app: {dir: app, readonly: true}",
