@@ -184,6 +184,8 @@ pub enum Kind {
     Secret,
     /// It was not tried, since its step is not about to run.
     Unfetched,
+    /// Terragrunt refuses a root, since one that it depends on has no outputs yet.
+    UnappliedDependency,
     /// A template reads a value that is known only once Terraform has applied its plan.
     Unknown,
     /// A task asks for what its kind of host cannot do.

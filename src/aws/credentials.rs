@@ -9,7 +9,7 @@ use object_store::CredentialProvider;
 use object_store::aws::AwsCredential;
 use serde::Deserialize;
 
-use super::profile::{Login, Profile};
+use super::profile::{CredentialSource, Profile};
 use crate::diagnostic::{Result, error};
 use crate::environment::check_for_header;
 use crate::secret;
@@ -99,8 +99,8 @@ impl CredentialProvider for ProfileCredentials {
 }
 
 fn fetch(profile: &Profile) -> Result<Credentials> {
-    match profile.login() {
-        Some(Login::Keys {
+    match profile.credential_source() {
+        Some(CredentialSource::Keys {
             key_id,
             secret_key,
             token,
@@ -110,7 +110,7 @@ fn fetch(profile: &Profile) -> Result<Credentials> {
             session_token: token.map(Into::into),
             expiration: None,
         }),
-        Some(Login::Process(line)) => {
+        Some(CredentialSource::Process(line)) => {
             let words = shell_words::split(line)
                 .map_err(|cause| error!("its `credential_process` has a {cause}"))?;
             let Some((program, arguments)) = words.split_first() else {
@@ -118,7 +118,7 @@ fn fetch(profile: &Profile) -> Result<Credentials> {
             };
             printed_by(Command::new(program).args(arguments))
         }
-        Some(Login::Other) | None => {
+        Some(CredentialSource::Other) | None => {
             let mut aws = Command::new("aws");
             aws.args(["configure", "export-credentials", "--format=process"])
                 .arg(format!("--profile={}", profile.name));

@@ -17,7 +17,7 @@ static PROFILE: LazyLock<Result<Option<Profile>>> = LazyLock::new(Profile::find)
 /// One for the process, so that a code of MFA is asked for only once.
 static CREDENTIALS: LazyLock<Result<Option<Arc<ProfileCredentials>>>> =
     LazyLock::new(|| match profile()? {
-        Some(profile) if profile.login().is_some() => {
+        Some(profile) if profile.credential_source().is_some() => {
             Ok(Some(Arc::new(ProfileCredentials::new(profile)?)))
         }
         _ => Ok(None),

@@ -17,8 +17,7 @@ pub struct Profile {
     services: Section,
 }
 
-/// Where a profile's credentials come from.
-pub enum Login<'a> {
+pub enum CredentialSource<'a> {
     Keys {
         key_id: &'a str,
         secret_key: &'a str,
@@ -30,13 +29,13 @@ pub enum Login<'a> {
 }
 
 impl Profile {
-    /// The named one, or else the default one if it has a login. Keys in the environment win.
+    /// The named one, or else the default one if it has credentials. Keys in the environment win.
     pub fn find() -> Result<Option<Self>> {
         if first_of(&["AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE"]).is_some() {
             return Ok(None);
         }
         let Some(name) = first_of(&["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]) else {
-            return Ok(Self::read("default")?.filter(|it| it.login().is_some()));
+            return Ok(Self::read("default")?.filter(|it| it.credential_source().is_some()));
         };
         match Self::read(&name)? {
             Some(profile) => Ok(Some(profile)),
@@ -75,10 +74,10 @@ impl Profile {
     }
 
     /// `None` where it leaves that to the machine's own role.
-    pub fn login(&self) -> Option<Login<'_>> {
+    pub fn credential_source(&self) -> Option<CredentialSource<'_>> {
         let others = ["role_arn", "sso_account_id", "login_session"];
         if others.iter().any(|key| self.get(key).is_some()) {
-            return Some(Login::Other);
+            return Some(CredentialSource::Other);
         }
         match (
             self.get("aws_access_key_id"),
@@ -86,13 +85,13 @@ impl Profile {
             self.get("credential_process"),
         ) {
             (None, None, None) => None,
-            (None, None, Some(command)) => Some(Login::Process(command)),
-            (Some(key_id), Some(secret_key), None) => Some(Login::Keys {
+            (None, None, Some(command)) => Some(CredentialSource::Process(command)),
+            (Some(key_id), Some(secret_key), None) => Some(CredentialSource::Keys {
                 key_id,
                 secret_key,
                 token: self.get("aws_session_token"),
             }),
-            _ => Some(Login::Other),
+            _ => Some(CredentialSource::Other),
         }
     }
 

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::flags::{
     ChangeFlags, ChoiceFlags, ConnectFlags, PlaybookArgument, PreviewFlags, PruneFlag, RootFlag,
-    RunFlags, SkipHooksFlag, load_project, project_options,
+    RunFlags, SkipHooksFlag, project_options,
 };
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
@@ -105,10 +105,10 @@ impl TfPlan {
             options: self.run.options(),
             pruning: self.prune.pruning(),
         };
-        let project = load_project(
-            &[&self.connect, &self.root, &self.choice, &self.skip_hooks],
-            Absent::IsExpected,
-        )?;
+        let mut options =
+            project_options(&[&self.connect, &self.root, &self.choice, &self.skip_hooks])?;
+        options.is_targeted = request.arguments.has_target();
+        let project = Project::load(options, Absent::IsExpected)?;
         let exit = tf::plan(project, request, self.preview.detail(), self.out.as_deref())?;
         Ok(self.preview.exit(exit))
     }
@@ -136,6 +136,7 @@ impl TfFlags {
             }
             approval = file.approval();
         }
+        options.is_targeted = request.arguments.has_target();
         let apply_options = ApplyOptions {
             verb,
             approval,

@@ -27,20 +27,20 @@ pub struct RootOrigin {
     pub is_driven: bool,
     /// Terraform was asked and knew nothing, as in a wrong folder or workspace.
     pub is_empty: bool,
-    /// It has resources, which `tf destroy` could remove.
-    pub is_standing: bool,
+    pub has_something_to_destroy: bool,
 }
 
 impl Origins {
     pub(super) fn of(source: &Source) -> Self {
-        let describe = |root: &Root, is_driven| RootOrigin {
-            origin: root.origin(),
-            is_driven,
-            is_empty: root.snapshot.is_empty(),
-            is_standing: !root.is_read_only && !root.snapshot.resources.is_empty(),
-        };
-        let mut roots = Vec::from_iter(source.roots.driven().map(|root| describe(root, true)));
-        roots.extend(source.roots.others().map(|root| describe(root, false)));
+        let mut roots = Vec::new();
+        for root in source.roots.iter() {
+            roots.push(RootOrigin {
+                origin: root.origin(),
+                is_driven: root.is_driven,
+                is_empty: root.snapshot.is_empty(),
+                has_something_to_destroy: !root.is_read_only && !root.snapshot.resources.is_empty(),
+            });
+        }
         let own = match &roots[..] {
             [only] => only.origin.clone(),
             _ => origin_of_path(&source.path),
@@ -48,30 +48,32 @@ impl Origins {
         Self { own, roots }
     }
 
+    /// Never for a host that came on standard input, which may be anybody's.
     pub fn has(&self, origin: &Origin) -> bool {
-        origin.is_some() && (*origin == self.own || self.with(origin).next().is_some())
+        origin.is_some() && (*origin == self.own || self.roots_with(origin).next().is_some())
     }
 
-    fn with(&self, origin: &Origin) -> impl Iterator<Item = &RootOrigin> {
+    fn roots_with(&self, origin: &Origin) -> impl Iterator<Item = &RootOrigin> {
         self.roots.iter().filter(move |root| root.origin == *origin)
     }
 
     /// Whether a root is empty that a host of that origin may belong to.
     pub fn may_be_of_empty_root(&self, origin: &Origin) -> bool {
-        if self.with(origin).next().is_some() {
-            return self.with(origin).any(|root| root.is_empty);
+        if self.roots_with(origin).next().is_some() {
+            return self.roots_with(origin).any(|root| root.is_empty);
         }
         self.roots.iter().any(|root| root.is_empty)
     }
 
     /// A plan of the driven root then does nothing to the host.
     pub fn is_of_other_root(&self, origin: &Origin) -> bool {
-        self.with(origin).next().is_some() && !self.with(origin).any(|root| root.is_driven)
+        self.roots_with(origin).next().is_some()
+            && !self.roots_with(origin).any(|root| root.is_driven)
     }
 
-    pub fn is_other_root_standing(&self) -> bool {
+    pub fn is_any_other_root_left(&self) -> bool {
         let mut roots = self.roots.iter();
-        roots.any(|root| root.is_standing && !root.is_driven)
+        roots.any(|root| root.has_something_to_destroy && !root.is_driven)
     }
 
     pub fn are_all_empty(&self) -> bool {

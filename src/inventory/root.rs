@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::format::{Content, STDIN, read_document, recognise};
 use super::origins::origin_of_path;
-use crate::diagnostic::{Place, Result, error};
+use crate::diagnostic::{Kind, Place, Result, error};
 use crate::template::unknown::{Mark, OTHER_KEYS};
 use crate::terraform::{Program, Snapshot};
 use crate::text;
@@ -16,9 +16,13 @@ pub struct Root {
     /// Its key under `terraform`, if that is a map.
     pub name: Option<String>,
     pub path: PathBuf,
-    /// Only a folder has one.
+    /// A file has none, and offline no root has.
     pub program: Option<Program>,
     pub is_read_only: bool,
+    /// `--root` names it, or else it is the only one that is not `read_only`.
+    pub is_driven: bool,
+    /// Terragrunt cannot read it before a root that it depends on is applied. It counts as empty.
+    pub(super) awaits_dependency: bool,
     /// Only a folder that has been read has one.
     pub workspace: Option<String>,
     pub snapshot: Arc<Snapshot>,
@@ -32,9 +36,16 @@ impl Root {
             self.snapshot = Arc::new(self.read_file()?);
             return Ok(());
         };
-        let (workspace, snapshot) = program.workspace_and_snapshot()?;
-        self.workspace = Some(workspace);
-        self.snapshot = Arc::new(snapshot);
+        let answer = program.workspace_and_snapshot();
+        self.awaits_dependency = !self.is_driven
+            && answer
+                .as_ref()
+                .is_err_and(|it| it.kind == Kind::UnappliedDependency);
+        if !self.awaits_dependency {
+            let (workspace, snapshot) = answer?;
+            self.workspace = Some(workspace);
+            self.snapshot = Arc::new(snapshot);
+        }
         Ok(())
     }
 

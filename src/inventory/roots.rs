@@ -12,18 +12,14 @@ use super::spec::{RootSpec, TerraformSpec};
 use crate::diagnostic::{Result, error};
 use crate::template::Value;
 use crate::template::unknown::Mark;
-use crate::terraform::{Folder, Program, Snapshot, awaits_dependency};
+use crate::terraform::{DEFAULT_WORKSPACE, FolderKind, Program, Snapshot};
 use crate::text;
 use crate::yaml::{Located, TextOr};
-
-pub const DEFAULT_WORKSPACE: &str = "default";
 
 #[derive(Clone, Default)]
 pub struct Roots {
     all: Vec<Root>,
-    /// The one that `--root` names, or else the only one that is not `read_only`.
-    driven: Option<usize>,
-    /// They have not been read, since Terraform is not to be asked.
+    /// Offline they are not read. Outputs that `-i` names are read even then.
     pub(super) are_unknown: bool,
 }
 
@@ -31,12 +27,12 @@ impl Roots {
     pub(super) fn of_file(path: &Path, snapshot: Snapshot) -> Self {
         let root = Root {
             path: path.to_owned(),
+            is_driven: true,
             snapshot: Arc::new(snapshot),
             ..Root::default()
         };
         Self {
             all: vec![root],
-            driven: Some(0),
             are_unknown: false,
         }
     }
@@ -74,9 +70,11 @@ impl Roots {
         Self::read(all, options)
     }
 
-    fn read(all: Vec<Root>, options: &SourceOptions) -> Result<Self> {
+    fn read(mut all: Vec<Root>, options: &SourceOptions) -> Result<Self> {
+        if let Some(driven) = choose(&all, options.root.as_deref())? {
+            all[driven].is_driven = true;
+        }
         let mut roots = Self {
-            driven: choose(&all, options.root.as_deref())?,
             all,
             are_unknown: options.offline.is_some(),
         };
@@ -84,71 +82,65 @@ impl Roots {
             for root in &mut roots.all {
                 root.leave_unknown();
             }
-            return Ok(roots);
+        } else {
+            roots.read_where(|_| true)?;
         }
-        roots.read_where(|_, _| true)?;
         Ok(roots)
     }
 
-    /// Asks Terraform again, after it has run. Others may have waited for that.
+    /// Asks Terraform again, after it has run.
     pub(super) fn refresh(&mut self) -> Result<()> {
-        self.read_where(|root, is_driven| {
-            is_driven || (root.program.is_some() && root.workspace.is_none())
-        })
+        self.read_where(|root| root.is_driven || root.awaits_dependency)
     }
 
-    /// `is_wanted` is also told whether that root is the driven one.
-    fn read_where(&mut self, is_wanted: impl Fn(&Root, bool) -> bool + Sync) -> Result<()> {
-        let driven = self.driven;
-        let has_others = self.all.len() > 1;
-        let read = |(position, root): (usize, &mut Root)| {
-            let is_driven = driven == Some(position);
-            if !is_wanted(root, is_driven) {
-                return Ok(());
-            }
-            match root.read() {
-                // It has not been applied, and is as empty as any such root.
-                Err(failure) if has_others && !is_driven && awaits_dependency(&failure) => Ok(()),
-                read => read.map_err(|failure| failure.at(&root.place)),
-            }
-        };
+    fn read_where(&mut self, is_wanted: fn(&Root) -> bool) -> Result<()> {
         // Terragrunt also works in the folders of a root's dependencies.
         let has_wrapper = self.programs().any(Program::is_wrapper);
-        if has_others && !has_wrapper {
-            self.all.par_iter_mut().enumerate().try_for_each(read)?;
+        let wanted = Vec::from_iter(self.all.iter_mut().filter(|root| is_wanted(root)));
+        let read = |root: &mut Root| root.read().map_err(|failure| failure.at(&root.place));
+        if wanted.len() > 1 && !has_wrapper {
+            wanted.into_par_iter().try_for_each(read)?;
         } else {
-            self.all.iter_mut().enumerate().try_for_each(read)?;
+            wanted.into_iter().try_for_each(read)?;
         }
         self.refuse_mixed_workspaces()
     }
 
     /// State is kept by workspace, whichever root is driven.
     fn refuse_mixed_workspaces(&self) -> Result<()> {
-        let workspace = self.workspace();
-        let mut deciding = self.deciding_workspace();
-        match (deciding.next(), deciding.find(|(_, it)| *it != workspace)) {
-            (Some((first, _)), Some((other, its_own))) => Err(error!(
-                "{first} is in workspace {workspace}, and {other} in {its_own}"
-            )
-            .at(&other.place)
-            .hint(
-                "select the same one in both, or give one that workspaces share `read_only: true`",
-            )),
-            _ => Ok(()),
+        for pair in self.deciding_workspace().windows(2) {
+            if let [(first, ours), (other, theirs)] = pair
+                && ours != theirs
+            {
+                return Err(
+                    error!("{first} is in workspace {ours}, and {other} in {theirs}")
+                        .at(&other.place)
+                        .hint("select the same one in both, or make a shared root `read_only`"),
+                );
+            }
         }
+        Ok(())
     }
 
     /// Each with its workspace. One that is `read_only` has a say only where all are.
-    fn deciding_workspace(&self) -> impl Iterator<Item = (&Root, &str)> {
+    fn deciding_workspace(&self) -> Vec<(&Root, &str)> {
         let are_all_read_only = self.iter().all(|root| root.is_read_only);
-        self.iter()
-            .filter(move |root| are_all_read_only || !root.is_read_only)
-            .filter_map(|root| Some((root, root.workspace.as_deref()?)))
+        let mut deciding = Vec::new();
+        for root in &self.all {
+            if let Some(workspace) = &root.workspace
+                && (are_all_read_only || !root.is_read_only)
+            {
+                deciding.push((root, workspace.as_str()));
+            }
+        }
+        deciding
     }
 
     pub fn workspace(&self) -> &str {
-        let first = self.deciding_workspace().next();
-        first.map_or(DEFAULT_WORKSPACE, |(_, workspace)| workspace)
+        match self.deciding_workspace()[..] {
+            [(_, workspace), ..] => workspace,
+            [] => DEFAULT_WORKSPACE,
+        }
     }
 
     /// As templates see it.
@@ -181,13 +173,12 @@ impl Roots {
     }
 
     pub fn driven(&self) -> Option<&Root> {
-        Some(&self.all[self.driven?])
+        self.iter().find(|root| root.is_driven)
     }
 
     /// All but the driven one.
     pub fn others(&self) -> impl Iterator<Item = &Root> {
-        let numbered = self.iter().enumerate();
-        numbered.filter_map(|(position, root)| (Some(position) != self.driven).then_some(root))
+        self.iter().filter(|root| !root.is_driven)
     }
 
     /// Those that `--root` may name.
@@ -199,8 +190,8 @@ impl Roots {
     /// As they would be if the driven one's state were this.
     pub(super) fn with_snapshot(&self, snapshot: Snapshot) -> Self {
         let mut roots = self.clone();
-        if let Some(driven) = self.driven {
-            roots.all[driven].snapshot = Arc::new(snapshot);
+        if let Some(driven) = roots.all.iter_mut().find(|root| root.is_driven) {
+            driven.snapshot = Arc::new(snapshot);
         }
         roots
     }
@@ -258,7 +249,7 @@ fn program_in(path: &Path, options: &SourceOptions) -> Result<Option<Program>> {
         return Ok(None);
     }
     if options.offline.is_some() {
-        return Folder::of(path).map(|_| None);
+        return FolderKind::of(path).map(|_| None);
     }
     Program::find(path, options.tf_bin.as_deref()).map(Some)
 }
@@ -296,7 +287,10 @@ fn command_in(
 fn choose(all: &[Root], named: Option<&str>) -> Result<Option<usize>> {
     let Some(named) = named else {
         let drivable = Vec::from_iter((0..all.len()).filter(|it| !all[*it].is_read_only));
-        return Ok((drivable.len() == 1).then(|| drivable[0]));
+        return Ok(match drivable[..] {
+            [only] => Some(only),
+            _ => None,
+        });
     };
     let has_that_name = |root: &Root| root.name.as_deref() == Some(named);
     match all.iter().position(has_that_name) {

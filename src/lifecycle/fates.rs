@@ -65,7 +65,7 @@ impl Fates {
             }
             if host.is_the_local_host() {
                 let leaves_nothing =
-                    plan.destroys_everything() && !origins.is_other_root_standing();
+                    plan.destroys_everything() && !origins.is_any_other_root_left();
                 if leaves_nothing && in_limit.contains(&id) {
                     fates.going.insert(id, Reason::Teardown);
                 }

@@ -23,6 +23,7 @@ use std::time::Duration;
 
 use crate::diagnostic::{Result, error};
 use crate::digest::Key;
+use crate::terraform::DEFAULT_WORKSPACE;
 use database::Database;
 pub use fingerprint::SavedFingerprint;
 pub use hooks::{SavedHooks, SavedInput, SavedLogin, SavedModule, SavedPlay, SavedTask};
@@ -48,7 +49,7 @@ pub struct Location {
 impl Location {
     /// `state.db`, or `state-staging.db` in the workspace `staging`.
     fn file_name(&self, stem: &str, extension: &str) -> String {
-        if self.workspace == "default" {
+        if self.workspace == DEFAULT_WORKSPACE {
             return format!("{stem}.{extension}");
         }
         let mut workspace = String::new();

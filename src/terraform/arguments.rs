@@ -154,6 +154,10 @@ impl Arguments {
         Ok(parsed)
     }
 
+    pub fn has_target(&self) -> bool {
+        self.all.iter().any(Argument::is_target)
+    }
+
     pub fn variable_names(&self) -> impl Iterator<Item = &str> {
         self.all.iter().filter_map(Argument::variable_name)
     }

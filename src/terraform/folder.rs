@@ -7,14 +7,14 @@ use crate::diagnostic::{Error, Result, error};
 pub(super) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Folder {
+pub enum FolderKind {
     Terraform,
     /// It has Terragrunt's file, and no configuration of Terraform's.
     Terragrunt,
     Both,
 }
 
-impl Folder {
+impl FolderKind {
     /// Refuses one that is neither's.
     pub fn of(path: &Path) -> Result<Self> {
         let entries = std::fs::read_dir(path).map_err(|cause| Error::io("read", path, cause))?;

@@ -9,9 +9,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use super::Snapshot;
-use super::folder::Folder;
-use crate::diagnostic::{Error, Result, error};
+use super::folder::FolderKind;
+use crate::diagnostic::{Error, Kind, Result, error};
 use crate::environment::is_on_path;
+
+pub const DEFAULT_WORKSPACE: &str = "default";
 
 #[derive(Clone)]
 pub struct Program {
@@ -34,7 +36,7 @@ impl Program {
     /// Terragrunt for a folder that has only its file. Otherwise the chosen binary, else the one
     /// that wrote the folder's lock file, else either.
     pub fn find(folder: &Path, chosen: Option<&Path>) -> Result<Self> {
-        if Folder::of(folder)? == Folder::Terragrunt {
+        if FolderKind::of(folder)? == FolderKind::Terragrunt {
             let run = vec!["run".into(), "--".into()];
             return match chosen {
                 Some(own) if own.ends_with("terragrunt") => Self::wrapper(folder, own, run, None),
@@ -120,22 +122,28 @@ impl Program {
         if !output.status.success() {
             let said = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&output.stderr));
             let folder = self.folder.display();
-            return Err(error!(
+            let failure = error!(
                 "`{}` failed in {folder}:\n{}",
                 self.show(arguments),
                 said.trim()
-            ));
+            );
+            if said.contains("detected no outputs") {
+                return Err(failure.of_kind(Kind::UnappliedDependency));
+            }
+            return Err(failure);
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// Warnings may stand around it, and whatever a wrapper's hooks print, which may be JSON too.
-    fn read_json(&self, arguments: &[&str]) -> Result<Value> {
+    fn read_json(&self, arguments: &[&str]) -> Result<Option<Value>> {
         let text = format!("\n{}", self.read(arguments)?);
         let mut fault = None;
         for (start, _) in text.match_indices("\n{") {
             match Snapshot::first_value(&text[start..]) {
-                Some(Ok((value, _))) if Snapshot::is_of_terraform(&value) => return Ok(value),
+                Some(Ok((value, _))) if Snapshot::is_of_terraform(&value) => {
+                    return Ok(Some(value));
+                }
                 Some(Err(cause)) => fault = Some(cause),
                 _ => {}
             }
@@ -145,7 +153,7 @@ impl Program {
                 "`{}` printed no valid JSON: {cause}",
                 self.show(arguments)
             )),
-            None => Ok(serde_json::json!({})),
+            None => Ok(None),
         }
     }
 
@@ -166,7 +174,7 @@ impl Program {
         let printed = self.read(&["workspace", "show"])?;
         let lines = Vec::from_iter(printed.trim().lines());
         if !self.is_wrapper() || lines.len() == 1 {
-            return Ok((*lines.last().unwrap_or(&"default")).to_owned());
+            return Ok((*lines.last().unwrap_or(&DEFAULT_WORKSPACE)).to_owned());
         }
         // A hook has printed something too. Only the list marks which line is the name.
         let listed = self.read(&["workspace", "list"])?;
@@ -185,11 +193,15 @@ impl Program {
     /// read only the outputs.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let state = self.read_json(&["state", "pull"]);
-        Snapshot::read(state.or_else(|_| self.read_json(&["output", "-json"]))?)
+        match state.or_else(|_| self.read_json(&["output", "-json"]))? {
+            Some(json) => Snapshot::read(json),
+            None => Ok(Snapshot::default()),
+        }
     }
 
     pub fn show_plan(&self, file: &Path) -> Result<Value> {
-        self.read_json(&["show", "-json", &file.to_string_lossy()])
+        let shown = self.read_json(&["show", "-json", &file.to_string_lossy()])?;
+        shown.ok_or_else(|| error!("`{}` printed no plan", self.show(&["show", "-json"])))
     }
 
     /// Runs with its output shown. It has a process group of its own, so that a Ctrl-C reaches
@@ -225,11 +237,6 @@ impl Program {
             }
         }
     }
-}
-
-/// Whether Terragrunt has refused a root because one that it depends on has not been applied.
-pub fn awaits_dependency(failure: &Error) -> bool {
-    failure.message.contains("detected no outputs")
 }
 
 /// A path must still lead there from Terraform's folder. A bare name is looked up on PATH.

@@ -44,7 +44,8 @@ fn run(
             .fleet
             .count_as_departed(project.today(), |saved| {
                 let origin = &saved.description.origin;
-                *origin == origins.own || origins.has(origin)
+                let both_came_on_stdin = origin.is_none() && origins.own.is_none();
+                both_came_on_stdin || origins.has(origin)
             });
     }
     let going = lifecycle::all_asked(&deployment.fleet, &deployment.in_limit()?);

@@ -35,9 +35,9 @@ pub struct Inputs {
 impl Inputs {
     pub fn new(given: &GivenPlaybook, project: &Project, store: &Store) -> Result<Self> {
         let source = &project.source;
-        let terraform = source.snapshot().filter(|it| !it.is_empty());
-        let terraform = terraform.map(|it| json!([it.version(), it.outputs]));
-        let mut terraform = vec![json!(source.roots.workspace()), json!(terraform)];
+        let driven = source.snapshot().filter(|it| !it.is_empty());
+        let of_driven = json!(driven.map(|it| json!([it.version(), it.outputs])));
+        let mut terraform = vec![json!(source.roots.workspace()), of_driven];
         // An apply of another root matters only if it changes what is read from it.
         terraform.extend(source.roots.others().map(|it| json!(it.snapshot.outputs)));
         Ok(Self {

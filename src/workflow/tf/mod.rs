@@ -22,7 +22,7 @@ use crate::diagnostic::{Error, Kind, Result, error};
 use crate::plan::check_sources;
 use crate::report;
 use crate::run::Mode;
-use crate::terraform::{Argument, Arguments, PlanMode};
+use crate::terraform::{Arguments, PlanMode};
 use losses::Losses;
 pub use plan_file::PlanFile;
 use plan_file::PlanWriter;
@@ -54,7 +54,7 @@ pub fn plan(
     out: Option<&Path>,
 ) -> Result<Exit> {
     let options = request.options;
-    let command = TfCommand::new(&mut project, request, Approval::Given)?;
+    let command = TfCommand::new(&project, request, Approval::Given)?;
     let mut invocation = Invocation::preview(&project, options, detail)?;
     let outcome = command.plan(&mut project, out, &mut invocation);
     Ok(invocation.end(outcome))
@@ -62,7 +62,7 @@ pub fn plan(
 
 pub fn apply(mut project: Project, request: Request, apply_options: ApplyOptions) -> Result<Exit> {
     let options = request.options;
-    let command = TfCommand::new(&mut project, request, apply_options.approval)?;
+    let command = TfCommand::new(&project, request, apply_options.approval)?;
     let name = format!("tf {}", apply_options.verb);
     let mut invocation = Invocation::locked(&project, &command.given, &name, options, Mode::Apply)?;
     let outcome = command.apply(&mut project, &apply_options, &mut invocation);
@@ -77,8 +77,7 @@ struct TfCommand<'a> {
 }
 
 impl<'a> TfCommand<'a> {
-    fn new(project: &mut Project, request: Request<'a>, approval: Approval) -> Result<Self> {
-        project.options.is_targeted = request.arguments.all.iter().any(Argument::is_target);
+    fn new(project: &Project, request: Request<'a>, approval: Approval) -> Result<Self> {
         Ok(Self {
             terraform: Terraform::new(project, request.arguments)?,
             given: GivenPlaybook::load(project, request.playbook)?,

@@ -9,7 +9,7 @@ use crate::diagnostic::{Error, Result, error};
 use crate::digest::random_hex;
 use crate::report::Format;
 use crate::terraform::{
-    Argument, Arguments, Changes, EphemeralVariable, Folder, PlanIndex, PlanMode, Program,
+    Argument, Arguments, Changes, EphemeralVariable, FolderKind, PlanIndex, PlanMode, Program,
     Snapshot, archive, ephemeral_variables,
 };
 use crate::workflow::invocation::Invocation;
@@ -159,7 +159,7 @@ impl Terraform {
 fn program_to_drive(project: &Project) -> Result<&Program> {
     let source = &project.source;
     if let Some(program) = source.roots.driven().and_then(|it| it.program.as_ref()) {
-        if !program.is_wrapper() && Folder::of(&program.folder)? == Folder::Both {
+        if !program.is_wrapper() && FolderKind::of(&program.folder)? == FolderKind::Both {
             let folder = program.folder.display();
             let warning = format!(
                 "{folder} has .tf files, so its terragrunt.hcl is not used. \
