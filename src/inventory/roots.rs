@@ -245,11 +245,17 @@ fn find(
 
 /// `None` for a file, and offline, where no program need be installed.
 fn program_in(path: &Path, options: &SourceOptions) -> Result<Option<Program>> {
-    if !path.is_dir() {
+    if options.offline.is_some() {
+        // Saved outputs may have yet to be written, but a folder must be there.
+        let extension = path.extension().unwrap_or_default();
+        let is_saved = extension == "json" || extension == "tfstate" || path == Path::new(STDIN);
+        if !is_saved && !path.is_file() {
+            FolderKind::of(path)?;
+        }
         return Ok(None);
     }
-    if options.offline.is_some() {
-        return FolderKind::of(path).map(|_| None);
+    if !path.is_dir() {
+        return Ok(None);
     }
     Program::find(path, options.tf_bin.as_deref()).map(Some)
 }

@@ -109,6 +109,11 @@ fn says_what_it_takes_on_trust() {
         .ok()
         .says("the steps were not checked");
 
+    lab.edit("inventory.yml", "dir: infra", "dir: infar")
+        .run("validate --offline")
+        .exits(2)
+        .says("cannot read infar");
+
     let without_terraform = Lab::local(&["a"]);
     without_terraform
         .playbook("- {hosts: wbe, tasks: [print: {message: hello}]}")
