@@ -157,11 +157,11 @@ impl<'a> Declared<'a> {
         Ok(())
     }
 
-    fn may_be_absent(&self, from: &Template) -> bool {
+    fn may_be_absent(&self, template: &Template) -> bool {
         match self.absent {
             Absent::IsAnError => false,
             Absent::IsExpected => true,
-            Absent::OnlyInEmptyRoots => self.snapshots_behind(from).any(Snapshot::is_empty),
+            Absent::OnlyInEmptyRoots => self.snapshots_behind(template).any(Snapshot::is_empty),
         }
     }
 
@@ -336,9 +336,14 @@ impl<'a> Declared<'a> {
             Ok(Some(name.to_owned()))
         };
         let id = field(&spec.id);
-        if self.absent != Absent::IsAnError && (address.is_err() || id.is_err()) {
-            self.is_partial = true;
-            return Ok(None);
+        for (written, rendered) in [(&spec.address, &address), (&spec.id, &id)] {
+            if rendered.is_err()
+                && let Some(template) = Template::optional_text(written)?
+                && self.may_be_absent(&template)
+            {
+                self.is_partial = true;
+                return Ok(None);
+            }
         }
         let address = address?;
         let id = id?;

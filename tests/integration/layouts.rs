@@ -153,6 +153,13 @@ fn misspelt_output_is_an_error_although_another_root_has_yet_to_be_applied() {
         .run("tf apply --root net --auto-approve")
         .exits(1)
         .says("`outputs.net.hsots` is not defined");
+    lab.edit(
+        "inventory.yml",
+        "  db: {from: outputs.net.hsots}",
+        "hosts: {x: {address: '{{ outputs.net.frist }}'}}",
+    )
+    .run("tf apply --root net --auto-approve")
+    .says("`outputs.net.frist` is not defined");
 }
 
 #[test]
