@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use object_store::ObjectStore;
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
-use object_store::{ClientConfigKey, ObjectStore};
 
-use super::cloud::{Cloud, NO_IDLE_CONNECTIONS, Tag, retries};
+use super::cloud::{Cloud, Tag, client_settings, retries};
 use crate::diagnostic::{Error, Result, error};
 use crate::environment::{self, check_endpoint, check_for_header, variable};
 
@@ -37,11 +37,11 @@ const SECRETS: [AzureConfigKey; 4] = [
 ];
 
 fn open(container: &str) -> Result<Box<dyn ObjectStore>> {
-    let (key, value) = NO_IDLE_CONNECTIONS;
-    let mut builder = builder_from_environment()?
-        .with_container_name(container)
-        .with_retry(retries())
-        .with_config(AzureConfigKey::Client(key), value);
+    let builder = match variable(CONNECTION_STRING) {
+        Some(text) => builder_from_connection_string(&text)?,
+        None => builder_from_environment(),
+    };
+    let mut builder = builder.with_container_name(container).with_retry(retries());
     for key in SECRETS {
         if let Some(value) = builder.get_config_value(&key) {
             crate::secret::add(&value);
@@ -51,15 +51,17 @@ fn open(container: &str) -> Result<Box<dyn ObjectStore>> {
     if let Some(account) = builder.get_config_value(&AzureConfigKey::AccountName) {
         check_for_header("the name of Azure's storage account", &account)?;
     }
-    if let Some(endpoint) = builder.get_config_value(&AzureConfigKey::Endpoint) {
-        check_endpoint("Azure", &endpoint)?;
-        let is_plain = endpoint.starts_with("http://").to_string();
-        builder = builder.with_config(AzureConfigKey::Client(ClientConfigKey::AllowHttp), is_plain);
+    let endpoint = builder.get_config_value(&AzureConfigKey::Endpoint);
+    if let Some(endpoint) = &endpoint {
+        check_endpoint("Azure", endpoint)?;
+    }
+    for (key, value) in client_settings(endpoint.as_deref()) {
+        builder = builder.with_config(AzureConfigKey::Client(key), value);
     }
     Ok(Box::new(builder.build().map_err(Error::new)?))
 }
 
-fn builder_from_environment() -> Result<MicrosoftAzureBuilder> {
+fn builder_from_environment() -> MicrosoftAzureBuilder {
     let mut builder = MicrosoftAzureBuilder::from_env();
     for (name, key) in OTHER_NAMES {
         if let Some(value) = variable(name)
@@ -72,16 +74,12 @@ fn builder_from_environment() -> Result<MicrosoftAzureBuilder> {
     if variable("AZURE_USE_AZURE_CLI").is_none() && environment::is_on_path("az") {
         builder = builder.with_use_azure_cli(true);
     }
-    match variable(CONNECTION_STRING) {
-        Some(text) => with_connection_string(builder, &text),
-        None => Ok(builder),
-    }
+    builder
 }
 
-fn with_connection_string(
-    mut builder: MicrosoftAzureBuilder,
-    text: &str,
-) -> Result<MicrosoftAzureBuilder> {
+/// No other variable counts then.
+fn builder_from_connection_string(text: &str) -> Result<MicrosoftAzureBuilder> {
+    let mut builder = MicrosoftAzureBuilder::new();
     let parts = text.split(';').filter_map(|it| it.trim().split_once('='));
     let parts: HashMap<_, _> = parts.collect();
     if parts.get("UseDevelopmentStorage") == Some(&"true") {
@@ -102,11 +100,11 @@ fn with_connection_string(
     // The crate wants a name, although a signature does without.
     let account = parts.get("AccountName").unwrap_or(&"unnamed");
     builder = builder.with_endpoint(endpoint).with_account(*account);
-    if let Some(key) = parts.get("AccountKey") {
-        builder = builder.with_access_key(*key);
+    match (parts.get("AccountKey"), parts.get("SharedAccessSignature")) {
+        (Some(key), _) => Ok(builder.with_access_key(*key)),
+        (None, Some(signature)) => Ok(builder.with_config(AzureConfigKey::SasKey, *signature)),
+        (None, None) => Err(error!(
+            "{CONNECTION_STRING} has neither an AccountKey nor a SharedAccessSignature"
+        )),
     }
-    if let Some(signature) = parts.get("SharedAccessSignature") {
-        builder = builder.with_config(AzureConfigKey::SasKey, *signature);
-    }
-    Ok(builder)
 }

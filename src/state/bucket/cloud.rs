@@ -24,9 +24,16 @@ pub enum Tag {
     Generation,
 }
 
-/// Nothing watches an idle connection between our calls, and a conditional write that meets a
-/// closed one is not retried.
-pub const NO_IDLE_CONNECTIONS: (ClientConfigKey, &str) = (ClientConfigKey::PoolMaxIdlePerHost, "0");
+/// `endpoint` takes the place of the cloud's own.
+pub fn client_settings(endpoint: Option<&str>) -> Vec<(ClientConfigKey, &'static str)> {
+    // Nothing watches an idle connection between our calls, and a conditional write that meets a
+    // closed one is not retried.
+    let mut settings = vec![(ClientConfigKey::PoolMaxIdlePerHost, "0")];
+    if endpoint.is_some_and(|url| url.starts_with("http://")) {
+        settings.push((ClientConfigKey::AllowHttp, "true"));
+    }
+    settings
+}
 
 pub fn retries() -> RetryConfig {
     RetryConfig {

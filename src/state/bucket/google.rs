@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
-use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig};
+use object_store::{BackoffConfig, ObjectStore, RetryConfig};
 
-use super::cloud::{Cloud, NO_IDLE_CONNECTIONS, Tag, retries};
+use super::cloud::{Cloud, Tag, client_settings, retries};
 use crate::diagnostic::{Error, Result};
 use crate::environment::{self, check_endpoint, check_for_header, first_of, variable};
 
@@ -22,11 +22,9 @@ const TOKENS: [&str; 2] = ["GOOGLE_OAUTH_ACCESS_TOKEN", "GOOGLE_BEARER_TOKEN"];
 
 fn open(bucket: &str) -> Result<Box<dyn ObjectStore>> {
     environment::mask(&TOKENS);
-    let (key, value) = NO_IDLE_CONNECTIONS;
     let mut builder = GoogleCloudStorageBuilder::from_env()
         .with_bucket_name(bucket)
-        .with_retry(retries_for_over_a_second())
-        .with_config(GoogleConfigKey::Client(key), value);
+        .with_retry(retries_for_over_a_second());
 
     let token = first_of(&TOKENS);
     if let Some(token) = &token {
@@ -35,11 +33,14 @@ fn open(bucket: &str) -> Result<Box<dyn ObjectStore>> {
     } else if let Some(key) = variable("GOOGLE_CREDENTIALS") {
         builder = with_service_account(builder, &key);
     }
-    if let Some(emulator) = emulator()? {
+    let emulator = emulator()?;
+    if let Some(url) = &emulator {
         builder = builder
-            .with_base_url(&emulator)
-            .with_config(GoogleConfigKey::Client(ClientConfigKey::AllowHttp), "true")
+            .with_base_url(url)
             .with_skip_signature(token.is_none());
+    }
+    for (key, value) in client_settings(emulator.as_deref()) {
+        builder = builder.with_config(GoogleConfigKey::Client(key), value);
     }
     Ok(Box::new(builder.build().map_err(Error::new)?))
 }

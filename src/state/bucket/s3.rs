@@ -1,9 +1,9 @@
 //! `s3://`: Amazon S3, and the stores that imitate it.
 
+use object_store::ObjectStore;
 use object_store::aws::AmazonS3ConfigKey;
-use object_store::{ClientConfigKey, ObjectStore};
 
-use super::cloud::{Cloud, NO_IDLE_CONNECTIONS, Tag, retries};
+use super::cloud::{Cloud, Tag, client_settings, retries};
 use crate::aws;
 use crate::diagnostic::{Error, Result};
 
@@ -17,17 +17,15 @@ pub const S3: Cloud = Cloud {
 };
 
 fn open(bucket: &str) -> Result<Box<dyn ObjectStore>> {
-    let (key, value) = NO_IDLE_CONNECTIONS;
     let mut builder = aws::builder()?
         .with_bucket_name(bucket)
-        .with_retry(retries())
-        .with_config(AmazonS3ConfigKey::Client(key), value);
-    if let Some(endpoint) = aws::endpoint("S3")? {
-        let is_plain = endpoint.starts_with("http://").to_string();
-        let allow_http = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
-        builder = builder
-            .with_endpoint(endpoint)
-            .with_config(allow_http, is_plain);
+        .with_retry(retries());
+    let endpoint = aws::endpoint("S3")?;
+    if let Some(endpoint) = &endpoint {
+        builder = builder.with_endpoint(endpoint);
+    }
+    for (key, value) in client_settings(endpoint.as_deref()) {
+        builder = builder.with_config(AmazonS3ConfigKey::Client(key), value);
     }
     Ok(Box::new(builder.build().map_err(Error::new)?))
 }
