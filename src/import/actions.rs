@@ -113,7 +113,7 @@ fn local_exec(block: &Block, values: &mut Values) -> Result<Action, Refusal> {
     }
     keys["working_dir"] = match value(block, "working_dir") {
         Some(folder) => values.path(folder, "working_dir").into(),
-        None => escape(&values.folders.from_playbook).into(),
+        None => escape(&values.root_folder.from_playbook).into(),
     };
     if is_true(block, "quiet") {
         keys["quiet"] = true.into();

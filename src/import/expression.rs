@@ -14,9 +14,6 @@ use crate::diagnostic::Document;
 /// In an output, the variable that holds a resource's `self`, `count` and `each`.
 pub const OWN: &str = "own";
 
-/// How the functions start that read a file when Terraform plans.
-const FILE_READERS: [&str; 2] = ["file", "templatefile"];
-
 /// Dotted names such as `var.region`, and functions such as `join()`, in written order.
 pub type References = IndexSet<String>;
 
@@ -63,7 +60,7 @@ impl Visit for Mentions {
             Expression::FuncCall(call) => {
                 let name = call.name.name.as_str();
                 self.names.insert(format!("{name}()"));
-                if FILE_READERS.iter().any(|reader| name.starts_with(reader)) {
+                if reads_file(name) {
                     self.files.extend(call.args.iter().next().cloned());
                 }
             }
@@ -74,6 +71,12 @@ impl Visit for Mentions {
         }
         visit::visit_expr(self, expression);
     }
+}
+
+/// Such as `filesha256`. It fails for a file that is missing when Terraform plans.
+fn reads_file(function: &str) -> bool {
+    let only_looks = ["fileexists", "fileset"].contains(&function);
+    function == "templatefile" || (function.starts_with("file") && !only_looks)
 }
 
 pub fn references(expression: &Expression) -> References {

@@ -23,8 +23,10 @@ pub enum Kind {
     /// A local, a variable or an output.
     #[default]
     Value,
-    /// A local module's `count`, `for_each` and `depends_on`; or the whole of that module.
-    Passage,
+    /// A local module's `count`, `for_each` and `depends_on`, which all in it wait for.
+    ModuleStart,
+    /// It waits for all in a local module.
+    WholeModule,
 }
 
 #[derive(Default)]
@@ -93,32 +95,24 @@ impl Graph {
                 awaited.extend(references(&argument.value));
             } else if let Some(variable) = self.objects.get_mut(&format!("{inner}var.{name}")) {
                 prefix.clone_into(&mut variable.prefix);
-                variable.references = references(&argument.value);
+                variable.references = with_for_each(references(&argument.value), &call.declaration);
                 variable.reads_file = !files_read(&argument.value).is_empty();
                 variable.place = call.declaration.place(argument);
-                // `each.value` is a part of the `for_each`.
-                if variable
-                    .references
-                    .iter()
-                    .any(|it| it.starts_with("each.value"))
-                {
-                    let collection = call.declaration.value("for_each");
-                    variable
-                        .references
-                        .extend(collection.into_iter().flat_map(references));
-                }
             }
         }
-        let passage = |references, implied| Object {
-            kind: Kind::Passage,
+        let before_module = Object {
+            kind: Kind::ModuleStart,
             prefix: prefix.to_owned(),
-            references,
-            implied,
+            references: awaited,
             ..Object::default()
         };
-        self.objects.insert(start, passage(awaited, Vec::new()));
-        self.objects
-            .insert(call.address(), passage(References::new(), inside));
+        let whole_module = Object {
+            kind: Kind::WholeModule,
+            implied: inside,
+            ..Object::default()
+        };
+        self.objects.insert(start, before_module);
+        self.objects.insert(call.address(), whole_module);
     }
 
     /// The object that a reference names in the module with that `prefix`.
@@ -136,8 +130,14 @@ impl Graph {
         }
     }
 
-    /// All that `start` waits for. The search goes on only through the objects that it `passes`.
-    pub fn awaited_by(
+    /// All that `start` waits for, however far away. Each of them has fewer of its own, so sorting
+    /// by their number puts every object after those that it waits for.
+    pub fn dependencies_of(&self, start: &str, edges: Edges) -> IndexSet<&Address> {
+        self.dependencies_through(start, edges, |_| true)
+    }
+
+    /// Likewise, but the search goes on only through the objects that it `passes`.
+    pub fn dependencies_through(
         &self,
         start: &str,
         edges: Edges,
@@ -170,6 +170,16 @@ impl Graph {
     }
 }
 
+/// With those of the block's `for_each`, if they have its `each.value`.
+pub fn with_for_each(mut all: References, declaration: &Declaration) -> References {
+    if let Some(collection) = declaration.value("for_each")
+        && all.iter().any(|it| it.starts_with("each.value"))
+    {
+        all.extend(references(collection));
+    }
+    all
+}
+
 /// Each by its address within its module.
 fn objects_of(declaration: &Declaration) -> Vec<(String, Object)> {
     let block = &declaration.block;
@@ -195,7 +205,10 @@ fn objects_of(declaration: &Declaration) -> Vec<(String, Object)> {
         ..Object::default()
     };
     // A variable's own block can only validate it.
-    for part in block.body.iter().filter(|_| !declaration.is("variable")) {
+    if declaration.is("variable") {
+        return vec![(address, object)];
+    }
+    for part in block.body.iter() {
         if is_for_provisioners(part) {
             object
                 .references_of_provisioners

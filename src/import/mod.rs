@@ -6,7 +6,6 @@
 
 mod actions;
 mod block;
-mod doubts;
 mod expression;
 mod folder;
 mod graph;
@@ -20,6 +19,7 @@ mod platforms;
 mod play;
 mod secrecy;
 mod stages;
+mod to_check;
 mod uploads;
 mod values;
 
@@ -40,7 +40,7 @@ use play::Translated;
 use secrecy::Secrecy;
 use stages::Dependants;
 pub use stages::Stage;
-use values::{Folders, Values};
+use values::{RootFolder, Values};
 
 const PLAYBOOK_HEADING: &str = "\
 # Imported from provisioner blocks. `outputs.landfall_*` and `host.vars` come from landfall.tf.
@@ -62,14 +62,14 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     let mut notes = Notes::default();
     let root = Module::read(folder, &mut notes)?;
     let graph = Graph::of(&root);
-    let real = module::real(folder)?;
-    let folders = Folders {
+    let real = module::canonical(folder)?;
+    let root_folder = RootFolder {
         from_playbook: way_between(out, &real),
         real,
     };
     let mut groups = Group::all_in(&root);
     // Each then comes after those that it waits for, which also puts hooks in Terraform's order.
-    groups.sort_by_cached_key(|group| awaited(group, &graph).len());
+    groups.sort_by_cached_key(|group| dependencies(group, &graph).len());
 
     let mut imported = Vec::new();
     let mut plays = Vec::new();
@@ -79,12 +79,12 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     for group in &groups {
         let values = Values {
             outputs: Outputs::new(group, secrecy_of(group, &root, &graph)),
-            folders: &folders,
+            root_folder: &root_folder,
             module_folder: &group.module.folder,
         };
         let Some(Translated {
             tasks,
-            group: spec,
+            inventory_entry,
             outputs,
         }) = play::translate(group, values, &mut notes)
         else {
@@ -92,7 +92,7 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
         };
         task_count += tasks.len();
         plays.push(play_of(group, tasks, &imported, &graph));
-        inventory_groups.insert(group.name().into(), spec);
+        inventory_groups.insert(group.name().into(), inventory_entry);
         output_files.add(group, &outputs, &mut notes);
         imported.push(group);
     }
@@ -112,7 +112,7 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
         playbook += &format!("# To do: {}\n", line.replace('\n', " "));
     }
     playbook += &yaml(&plays.into())?;
-    let terraform = crate::template::escape(&folders.from_playbook);
+    let terraform = crate::template::escape(&root_folder.from_playbook);
     let inventory = yaml(&json!({"terraform": terraform, "groups": inventory_groups}))?;
     Ok(Imported {
         playbook,
@@ -124,9 +124,8 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     })
 }
 
-/// The addresses of all that Terraform would finish before that resource.
-fn awaited<'a>(group: &Group, graph: &'a Graph) -> indexmap::IndexSet<&'a String> {
-    graph.awaited_by(&group.address(), Edges::BeforeImport, |_| true)
+fn dependencies<'a>(group: &Group, graph: &'a Graph) -> indexmap::IndexSet<&'a String> {
+    graph.dependencies_of(&group.address(), Edges::BeforeImport)
 }
 
 fn secrecy_of<'a>(group: &'a Group, root: &'a Module, graph: &'a Graph) -> Secrecy<'a> {
@@ -142,9 +141,9 @@ fn secrecy_of<'a>(group: &'a Group, root: &'a Module, graph: &'a Graph) -> Secre
 /// `earlier` have their plays above it.
 fn play_of(group: &Group, tasks: Vec<Value>, earlier: &[&Group], graph: &Graph) -> Value {
     let mut play = json!({"name": group.address(), "hosts": group.name()});
-    let awaited = awaited(group, graph);
+    let dependencies = dependencies(group, graph);
     let mut depends_on = Vec::from_iter(earlier.iter().map(|other| other.address()));
-    depends_on.retain(|address| awaited.contains(address));
+    depends_on.retain(|address| dependencies.contains(address));
     if !depends_on.is_empty() {
         play["depends_on"] = depends_on.into();
     }

@@ -39,7 +39,7 @@ impl Module {
     pub fn read(root: &Path, notes: &mut Notes) -> Result<Self> {
         let mut reader = Reader {
             root,
-            real_root: real(root)?,
+            real_root: canonical(root)?,
             callers: Vec::new(),
             notes,
         };
@@ -79,7 +79,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, prefix: String, folder: PathBuf) -> Result<Module> {
         let path = self.root.join(&folder);
-        self.callers.push(real(&path)?);
+        self.callers.push(canonical(&path)?);
         let mut module = Module {
             prefix,
             folder,
@@ -140,7 +140,7 @@ impl Reader<'_> {
     }
 }
 
-pub fn real(folder: &Path) -> Result<PathBuf> {
+pub fn canonical(folder: &Path) -> Result<PathBuf> {
     folder
         .canonicalize()
         .map_err(|cause| Error::io("read", folder, cause))

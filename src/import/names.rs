@@ -47,10 +47,14 @@ pub fn for_field(expression: &Expression, purpose: &str) -> Vec<String> {
             let of_call = format!("{} {short}", call.name.name.as_str());
             vec![of_call.clone(), format!("{of_call} for {purpose}")]
         }
-        _ if purpose.starts_with("content") => vec![purpose.to_owned()],
+        _ if is_content(purpose) => vec![purpose.to_owned()],
         _ => vec![format!("{purpose} from {short}")],
     };
     names.iter().map(|name| as_word(name)).collect()
+}
+
+fn is_content(purpose: &str) -> bool {
+    purpose == "content" || purpose.starts_with("content of ")
 }
 
 /// As the `0]` of `var.ips[0]`.

@@ -27,7 +27,7 @@ pub struct OutputFiles(IndexMap<PathBuf, IndexSet<String>>);
 
 impl OutputFiles {
     pub fn add(&mut self, group: &Group, outputs: &Outputs, notes: &mut Notes) {
-        for (module, blocks) in outputs.write() {
+        for (module, blocks) in outputs.blocks_by_module() {
             self.0
                 .entry(module.folder.clone())
                 .or_default()

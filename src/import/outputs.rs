@@ -149,7 +149,7 @@ impl<'a> Outputs<'a> {
     }
 
     /// What goes into the landfall.tf of its own module, and of each on the way to the root.
-    pub fn write(&self) -> Vec<(&'a Module, String)> {
+    pub fn blocks_by_module(&self) -> Vec<(&'a Module, String)> {
         let mut name = &self.group.own_name;
         let local = output_for(name);
         let mut hcl = format!("\nlocals {{\n  {local} = {}\n}}\n", self.instances());

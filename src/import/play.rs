@@ -11,14 +11,15 @@ use super::expression::file_argument;
 use super::groups::{Group, output_for};
 use super::notes::Notes;
 use super::outputs::Outputs;
+use super::platforms::Connections;
+use super::to_check;
+use super::uploads::set_layout;
 use super::values::{Values, interpolated};
-use super::{doubts, platforms};
 use crate::connection::Key;
 
 pub struct Translated<'a> {
     pub tasks: Vec<Value>,
-    /// For inventory.yml.
-    pub group: Value,
+    pub inventory_entry: Value,
     pub outputs: Outputs<'a>,
 }
 
@@ -56,7 +57,7 @@ pub fn translate<'a>(
     }
     Some(Translated {
         tasks,
-        group: translator.group(group.name()),
+        inventory_entry: translator.inventory_entry(group.name()),
         outputs: translator.values.outputs,
     })
 }
@@ -84,7 +85,7 @@ impl Translator<'_, '_> {
         self.notes.add(&self.resource.place(item), note);
     }
 
-    fn group(&mut self, name: &str) -> Value {
+    fn inventory_entry(&mut self, name: &str) -> Value {
         let mut address = "\"localhost\"".to_owned();
         if let Some(host) = self.host {
             address = self.resource.source(host);
@@ -160,18 +161,21 @@ impl Translator<'_, '_> {
         }
         let kind = block.labels.first().map_or("", |label| label.as_str());
         let mut action = actions::translate(kind, block, &mut self.values)?;
-        let mut doubts = doubts::about(block, self.resource, &self.values);
-        if is_remote(block) {
-            let settings = Vec::from_iter(connections(block, self.resource));
-            doubts.extend(platforms::keep_meaning(
-                block,
-                &settings,
+        let mut to_check = to_check::about(block, self.resource, &self.values);
+        let connections = Connections(connections(block, self.resource).collect());
+        if let Some(source) = value(block, "source") {
+            to_check.extend(set_layout(
+                source,
+                &connections,
                 &self.values,
                 &mut action.keys,
             ));
         }
-        for doubt in doubts {
-            self.note(block, doubt);
+        if value(block, "inline").is_some() {
+            to_check.extend(connections.set_shell(&mut action.keys));
+        }
+        for note in to_check {
+            self.note(block, note);
         }
 
         let mut task = json!({"name": format!("{kind} {number}"), kind: action.keys});

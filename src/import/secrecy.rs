@@ -6,7 +6,7 @@ use hcl_edit::expr::Expression;
 
 use super::block::Declaration;
 use super::expression::{References, references};
-use super::graph::{Graph, Kind};
+use super::graph::{Graph, Kind, with_for_each};
 
 /// Words that mark a value as a secret, in a name or a function.
 const SECRET_WORDS: &[&str] = &[
@@ -64,7 +64,7 @@ impl Secrecy<'_> {
                 all.extend(self.resource.value(name).into_iter().flat_map(references));
             }
         }
-        all
+        with_for_each(all, self.resource)
     }
 }
 

@@ -17,8 +17,8 @@ pub enum Stage {
 
 pub struct Dependants<'a> {
     graph: &'a Graph,
-    /// Each with the resources whose provisioners it waited for.
-    awaited: IndexMap<&'a Address, Vec<&'a Address>>,
+    /// The resources are those whose provisioners it waited for.
+    resources_by_dependant: IndexMap<&'a Address, Vec<&'a Address>>,
     /// The modules with `count` or `for_each`, the outer before the inner.
     with_instances: Vec<Address>,
 }
@@ -26,9 +26,9 @@ pub struct Dependants<'a> {
 impl<'a> Dependants<'a> {
     pub fn of(graph: &'a Graph, groups: &[&Group], with_instances: Vec<Address>) -> Self {
         let imported = IndexSet::<Address>::from_iter(groups.iter().map(|it| it.address()));
-        let is_awaited =
+        let has_tasks =
             |it: &&Address| imported.contains(*it) && graph.objects[*it].has_create_provisioner;
-        let mut awaited = IndexMap::new();
+        let mut resources_by_dependant = IndexMap::new();
         for (address, object) in &graph.objects {
             // Its play waits in its place.
             if imported.contains(address) && only_carries_provisioners(address) {
@@ -37,21 +37,21 @@ impl<'a> Dependants<'a> {
             let Some(passes) = way_of_waiting(object) else {
                 continue;
             };
-            let reached = graph.awaited_by(address, Edges::AfterImport, passes);
-            let resources = Vec::from_iter(reached.into_iter().filter(is_awaited));
+            let reached = graph.dependencies_through(address, Edges::AfterImport, passes);
+            let resources = Vec::from_iter(reached.into_iter().filter(has_tasks));
             if !resources.is_empty() {
-                awaited.insert(address, resources);
+                resources_by_dependant.insert(address, resources);
             }
         }
         Self {
             graph,
-            awaited,
+            resources_by_dependant,
             with_instances,
         }
     }
 
     pub fn list(&self, notes: &mut Notes) {
-        for (dependant, resources) in &self.awaited {
+        for (dependant, resources) in &self.resources_by_dependant {
             let resources = Vec::from_iter(resources.iter().map(|it| it.as_str())).join(" and ");
             notes.add(
                 &self.graph.objects[*dependant].place,
@@ -70,25 +70,31 @@ impl<'a> Dependants<'a> {
             .collect()
     }
 
-    /// For each dependant and each resource that is awaited, the first stage that may have it.
+    fn resources(&self) -> impl Iterator<Item = &'a Address> {
+        self.resources_by_dependant.values().flatten().copied()
+    }
+
+    /// For each dependant and each of their resources, the first stage that may have it.
     fn stage_numbers(&self) -> HashMap<&'a Address, usize> {
-        let mut ancestors = IndexMap::new();
-        for address in self.awaited.keys().chain(self.awaited.values().flatten()) {
-            ancestors.insert(
-                *address,
-                self.graph
-                    .awaited_by(address, Edges::BeforeImport, |_| true),
-            );
-        }
-        // Each then comes after all that it waits for.
-        ancestors.sort_by_cached_key(|_, all| all.len());
+        let dependencies = |address: &str| self.graph.dependencies_of(address, Edges::BeforeImport);
+        let mut in_order = Vec::from_iter(self.resources_by_dependant.keys().copied());
+        in_order.extend(self.resources());
+        in_order.sort_by_cached_key(|address| dependencies(address).len());
         let mut numbers = HashMap::new();
-        for (address, all) in ancestors {
+        for address in in_order {
             let number_of = |other: &Address| numbers.get(other).copied().unwrap_or(0);
-            let awaited = self.awaited.get(address).into_iter().flatten();
-            let after_awaited = awaited.map(|resource| number_of(resource) + 1);
-            let with_ancestors = all.iter().map(|ancestor| number_of(ancestor));
-            let number = after_awaited.chain(with_ancestors).max().unwrap_or(0);
+            let mut number = 0;
+            for dependency in dependencies(address) {
+                number = number.max(number_of(dependency));
+            }
+            for resource in self
+                .resources_by_dependant
+                .get(address)
+                .into_iter()
+                .flatten()
+            {
+                number = number.max(number_of(resource) + 1);
+            }
             numbers.insert(address, number);
         }
         numbers
@@ -96,16 +102,16 @@ impl<'a> Dependants<'a> {
 
     fn stage(&self, number: usize, numbers: &HashMap<&Address, usize>) -> Stage {
         let mut targets = IndexSet::new();
-        for resource in self.awaited.values().flatten() {
+        for resource in self.resources() {
             if numbers[resource] == number {
                 targets.extend(self.targets_for(resource));
             }
         }
-        let mut too_early = Vec::from_iter(self.awaited.keys().copied());
+        let mut too_early = Vec::from_iter(self.resources_by_dependant.keys().copied());
         too_early.retain(|dependant| numbers[dependant] > number);
         let is_taken_along = |dependant: &&Address| {
             targets.iter().any(|target| {
-                let ancestors = self.graph.awaited_by(target, Edges::AfterImport, |_| true);
+                let ancestors = self.graph.dependencies_of(target, Edges::AfterImport);
                 ancestors.contains(*dependant)
             })
         };
@@ -116,17 +122,16 @@ impl<'a> Dependants<'a> {
         Stage::Excludes(too_early.into_iter().cloned().collect())
     }
 
-    /// With all that its output and those before it will need, and that it no longer waits for.
+    /// Itself, and what only provisioners referred to: the outputs need that, and Terraform would
+    /// no longer take it along.
     fn targets_for(&self, resource: &'a Address) -> Vec<&Address> {
-        let before = self
-            .graph
-            .awaited_by(resource, Edges::BeforeImport, |_| true);
+        let before = self.graph.dependencies_of(resource, Edges::BeforeImport);
         let mut targets = Vec::new();
         let mut covered = IndexSet::new();
         for address in [resource].into_iter().chain(before) {
             if can_be_named(&self.graph.objects[address]) && !covered.contains(address) {
                 let target = self.whole_module_of(address).unwrap_or(address);
-                covered.extend(self.graph.awaited_by(target, Edges::AfterImport, |_| true));
+                covered.extend(self.graph.dependencies_of(target, Edges::AfterImport));
                 targets.push(target);
             }
         }
@@ -149,14 +154,15 @@ fn only_carries_provisioners(address: &str) -> bool {
 
 /// Through which objects it counts as waiting. `None` for one that only passes a value on.
 fn way_of_waiting(object: &Object) -> Option<fn(&Object) -> bool> {
-    let through_values = |it: &Object| matches!(it.kind, Kind::Value | Kind::Passage);
+    let through_values =
+        |it: &Object| matches!(it.kind, Kind::Value | Kind::ModuleStart | Kind::WholeModule);
     // What reads the world may need a provisioner's work, however far away that is.
     let up_to_provisioners = |it: &Object| !it.has_create_provisioner && it.kind != Kind::Provider;
     match object.kind {
         Kind::Resource | Kind::RemoteModule => Some(through_values),
         Kind::Data | Kind::Provider => Some(up_to_provisioners),
         Kind::Value if object.reads_file => Some(up_to_provisioners),
-        Kind::Value | Kind::Passage => None,
+        Kind::Value | Kind::ModuleStart | Kind::WholeModule => None,
     }
 }
 

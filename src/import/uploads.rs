@@ -1,12 +1,14 @@
-//! Where a folder lands. Over SSH, Terraform puts it inside a destination that exists, and makes
-//! one that does not its copy. A task always puts it inside, unless its `source` ends in a slash.
+//! Where a folder lands. A task puts it inside its destination, unless `source` ends in a slash.
+//!
+//! Over SSH, Terraform does so if the destination exists, and otherwise makes that the folder's copy.
+//! Over WinRM it always makes it the copy.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hcl_edit::structure::Block;
+use hcl_edit::expr::Expression;
 use serde_json::Value;
 
-use super::block::value;
+use super::platforms::Connections;
 use super::values::Values;
 
 /// Those that a host has, besides the homes.
@@ -29,34 +31,43 @@ const USUAL_FOLDERS: &[&str] = &[
     "/var/www",
 ];
 
-/// Adjusts the action's `keys`. Returns what was assumed, if it cannot be told here.
-pub fn keep_layout(provisioner: &Block, values: &Values, keys: &mut Value) -> Option<&'static str> {
-    let folder = folder_without_slash(provisioner, values, keys)?;
-    let destination = keys["destination"].as_str()?;
-    if Path::new(destination).file_name() == folder.file_name() {
-        send_contents(keys);
-        return Some(
-            "the destination is taken not to exist yet, and becomes the folder's copy: \
-             to put the folder inside it, drop the last / of `source`",
-        );
-    }
-    if usually_exists(destination) {
+/// In the `keys` of a `file`. Returns what is to be checked, if anything.
+pub fn set_layout(
+    source: &Expression,
+    connections: &Connections,
+    values: &Values,
+    keys: &mut Value,
+) -> Option<&'static str> {
+    let [written, destination] =
+        ["source", "destination"].map(|key| keys[key].as_str().unwrap_or(""));
+    if written.ends_with('/') {
         return None;
     }
-    Some(
-        "the destination is taken to exist, and the folder goes inside it: \
-         to make it the folder's copy, end `source` with /",
-    )
-}
-
-/// The local folder that it sends as a whole, if it plainly does.
-pub fn folder_without_slash(provisioner: &Block, values: &Values, keys: &Value) -> Option<PathBuf> {
-    let path = values.literal_path(value(provisioner, "source")?)?;
-    (path.is_dir() && !keys["source"].as_str()?.ends_with('/')).then_some(path)
-}
-
-pub fn send_contents(keys: &mut Value) {
-    keys["source"] = format!("{}/", keys["source"].as_str().unwrap_or_default()).into();
+    let folder = match values.literal_path(source) {
+        Some(path) if path.is_dir() => path,
+        None if connections.is_winrm() => {
+            return Some("`source` is computed: if it is a folder, end it with /");
+        }
+        _ => return None,
+    };
+    let contents = Value::from(format!("{written}/"));
+    if connections.is_winrm() {
+        keys["source"] = contents;
+        None
+    } else if Path::new(destination).file_name() == folder.file_name() {
+        keys["source"] = contents;
+        Some(
+            "the destination is taken not to exist yet, and becomes the folder's copy: \
+             to put the folder inside it, drop the last / of `source`",
+        )
+    } else if usually_exists(destination) {
+        None
+    } else {
+        Some(
+            "the destination is taken to exist, and the folder goes inside it: \
+             to make it the folder's copy, end `source` with /",
+        )
+    }
 }
 
 fn usually_exists(destination: &str) -> bool {

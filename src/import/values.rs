@@ -12,13 +12,13 @@ use crate::text;
 
 pub struct Values<'a> {
     pub outputs: Outputs<'a>,
-    pub folders: &'a Folders,
+    pub root_folder: &'a RootFolder,
     /// `path.module`.
     pub module_folder: &'a Path,
 }
 
-/// Of the root module, which is Terraform's working folder in every module.
-pub struct Folders {
+/// It is Terraform's working folder in every module.
+pub struct RootFolder {
     /// The way to it from the playbook.
     pub from_playbook: String,
     /// To look into.
@@ -63,11 +63,11 @@ impl Values<'_> {
 
     /// A local path, which Terraform takes from the root's folder.
     pub fn path(&mut self, expression: &Expression, purpose: &str) -> String {
-        let root = escape(&self.folders.from_playbook);
+        let root = escape(&self.root_folder.from_playbook);
         let pieces = self.with_known_start(expression);
         let Some(Piece::Literal(start)) = pieces.first() else {
             let path = self.outputs.add(expression, purpose);
-            let quoted_root = json!(format!("{}/", self.folders.from_playbook));
+            let quoted_root = json!(format!("{}/", self.root_folder.from_playbook));
             let prefix = format!(r#""" if {path}[:1] in "/~" else {quoted_root}"#);
             return interpolated(&prefix) + &interpolated(&path);
         };
@@ -93,7 +93,7 @@ impl Values<'_> {
                 Piece::Computed(_) => return None,
             }
         }
-        Some(text::resolve(&self.folders.real, &path))
+        Some(text::resolve(&self.root_folder.real, &path))
     }
 
     pub fn is_missing(&self, path: &Expression) -> bool {

@@ -291,7 +291,27 @@ fn fields_are_named_for_what_they_hold() {
 }
 
 #[test]
-fn doubts_are_listed_and_the_result_is_valid_all_the_same() {
+fn item_of_a_secret_for_each_is_secret() {
+    let lab = Lab::new();
+    let main = logging(
+        "a",
+        "for_each = var.passwords",
+        &["echo ${each.value} >>../log"],
+    );
+    lab.write(
+        "infra/main.tf",
+        main + "variable \"passwords\" { default = { a = \"made-up-password\" } }",
+    );
+    imported(&lab);
+    lab.run("tf apply --auto-approve")
+        .ok()
+        .lacks("made-up-password");
+    lab.run("inventory --json").ok().lacks("made-up-password");
+    assert_eq!(lab.log(), "made-up-password");
+}
+
+#[test]
+fn what_is_to_be_checked_is_listed_and_the_result_is_valid_all_the_same() {
     let upload = |source: &str, destination: &str| {
         format!(
             "provisioner \"file\" {{\n source = \"{source}\"\n destination = \"{destination}\"\n}}"
@@ -299,7 +319,7 @@ fn doubts_are_listed_and_the_result_is_valid_all_the_same() {
     };
     let lab = Lab::new();
     lab.write("infra/site/index.html", "");
-    for (provisioner, doubt, source) in [
+    for (provisioner, note, source) in [
         (upload("site", "/tmp/site"), "taken not to exist yet", "infra/site/\n"),
         (upload("site", "/srv/www"), "taken to exist", "infra/site\n"),
         (upload("made.tgz", "/tmp/"), "does not exist yet", "/made.tgz"),
@@ -320,7 +340,7 @@ fn doubts_are_listed_and_the_result_is_valid_all_the_same() {
         ),
     ] {
         lab.write("infra/main.tf", on_a_machine(&provisioner)).sh("rm -f *.yml");
-        lab.run("import infra --out .").ok().says("main.tf:3: ").says(doubt);
+        lab.run("import infra --out .").ok().says("main.tf:3: ").says(note);
         assert!(lab.read("playbook.yml").contains(source), "{provisioner}");
         lab.run("validate --offline").ok().lacks("warning");
         lab.sh("rm landfall.tf");

@@ -15,22 +15,22 @@ static REBOOT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Vec<&'static str> {
-    let mut doubts = Vec::new();
+    let mut notes = Vec::new();
     if local_paths(provisioner).any(|path| values.is_missing(path)) {
-        doubts.push(
+        notes.push(
             "what it sends or runs does not exist yet. landfall needs that at every apply: \
              if a `local-exec` makes it, name it in that task's `produces`, and keep it",
         );
     }
     let mut read = attributes(provisioner).flat_map(|(_, it)| files_read(&it.value));
     if read.any(|path| values.is_missing(&path)) {
-        doubts.push(
+        notes.push(
             "it reads a file that does not exist yet, which landfall.tf needs when Terraform plans: \
              send that file as a `source`, or `register` what makes it",
         );
     }
     if value(provisioner, "inline").is_some_and(|it| REBOOT.is_match(&resource.source(it))) {
-        doubts.push(
+        notes.push(
             "if this reboots the host, add `reboot: true`, or the step's end will be unknown",
         );
     }
@@ -38,12 +38,12 @@ pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Ve
     if value(provisioner, "interpreter").is_some()
         && value(provisioner, "command").is_some_and(is_secret)
     {
-        doubts.push(
+        notes.push(
             "with an `interpreter`, landfall refuses a secret in the command: \
              pass it in `environment`",
         );
     }
-    doubts
+    notes
 }
 
 fn local_paths(provisioner: &Block) -> impl Iterator<Item = &Expression> {
