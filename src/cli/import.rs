@@ -28,9 +28,13 @@ impl Import {
         self.write(&imported)?;
         let tasks = count(imported.tasks, "task");
         report::print(&format!("Wrote {tasks} to {}.\n", self.out.display()));
-        if !imported.notes.is_empty() {
-            report::print("\nNot carried over, or to be checked:\n");
-            report::print(&indented("  ", &imported.notes));
+        for (heading, lines) in [
+            ("Not carried over", &imported.notes.not_carried_over),
+            ("To be checked", &imported.notes.to_check),
+        ] {
+            if !lines.is_empty() {
+                report::print(&format!("\n{heading}:\n{}", indented("  ", lines)));
+            }
         }
         report::print(&self.next_steps(&imported));
         if !imported.stages.is_empty() {
@@ -74,7 +78,7 @@ impl Import {
         format!(
             "
 Next:
-  1. Copy each landfall.tf into its module, and delete the provisioner blocks there:
+  1. Copy each landfall.tf into its module, and delete the provisioners that were carried over:
 {}  2. Run Terraform's apply. Where the machines exist, it should change nothing but outputs.
   3. In {}, run `landfall apply --adopt` if provisioners have set them up, and else `landfall apply`.
 ",
@@ -109,9 +113,9 @@ fn staged_apply(stages: &[Stage]) -> String {
     text
 }
 
-fn indented(indent: &str, lines: &[String]) -> String {
+fn indented<'a>(indent: &str, lines: impl IntoIterator<Item = &'a String>) -> String {
     lines
-        .iter()
+        .into_iter()
         .map(|line| format!("{indent}{line}\n"))
         .collect()
 }

@@ -39,7 +39,7 @@ fn list_unread(document: &Arc<Document>, notes: &mut Notes) {
     for word in ["provisioner", "connection", "module"] {
         for (offset, _) in document.text.match_indices(word) {
             let place = document.at(offset).label();
-            notes.add(&place, "JSON and override files are not read");
+            notes.leave_out(&place, "JSON and override files are not read");
         }
     }
 }

@@ -53,8 +53,7 @@ pub struct Imported {
     pub inventory: String,
     pub output_files: Vec<OutputFile>,
     pub tasks: usize,
-    /// What could not be carried over or is to be checked, each with its file and line.
-    pub notes: Vec<String>,
+    pub notes: Notes,
     pub stages: Vec<Stage>,
 }
 
@@ -98,9 +97,12 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     }
     let dependants = Dependants::of(&graph, &imported, root.calls_with_instances());
     dependants.list(&mut notes);
-    let notes = notes.into_lines();
     if plays.is_empty() {
-        let reasons: String = notes.iter().map(|line| format!("\n  {line}")).collect();
+        let reasons: String = notes
+            .not_carried_over
+            .iter()
+            .map(|line| format!("\n  {line}"))
+            .collect();
         return Err(error!(
             "{} has no provisioner block that can be imported{reasons}",
             folder.display()
@@ -108,7 +110,7 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     }
 
     let mut playbook = PLAYBOOK_HEADING.to_owned();
-    for line in &notes {
+    for line in notes.not_carried_over.iter().chain(&notes.to_check) {
         playbook += &format!("# To do: {}\n", line.replace('\n', " "));
     }
     playbook += &yaml(&plays.into())?;

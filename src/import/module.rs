@@ -113,14 +113,14 @@ impl Reader<'_> {
         let Some(source) = source.filter(|it| it.starts_with('.')) else {
             let note =
                 format!("module `{name}` is not local, so any provisioners in it were not seen");
-            self.notes.add(&place, &note);
+            self.notes.leave_out(&place, &note);
             return Ok(None);
         };
         let path = self.real_root.join(&caller.folder).join(source);
         let folder = relative_to(&self.real_root, &path);
         let Ok(real_folder) = self.root.join(&folder).canonicalize() else {
             self.notes
-                .add(&place, &format!("the folder of module `{name}` is missing"));
+                .leave_out(&place, &format!("the folder of module `{name}` is missing"));
             return Ok(None);
         };
         if self.callers.contains(&real_folder) {
@@ -132,7 +132,7 @@ impl Reader<'_> {
 
     fn list_hooks(&mut self, removed: &Declaration) {
         for hook in provisioners(&removed.block) {
-            self.notes.add(
+            self.notes.leave_out(
                 &removed.place(hook),
                 "a provisioner in a `removed` block has no resource left to read from",
             );

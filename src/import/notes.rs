@@ -7,18 +7,20 @@ use indexmap::IndexSet;
 
 use crate::diagnostic::Document;
 
-/// Each is there once, although a module may be called many times.
+/// Each line starts with its `file:line`. It is there once, although a module may be called many times.
 #[derive(Default)]
-pub struct Notes(IndexSet<String>);
+pub struct Notes {
+    pub not_carried_over: IndexSet<String>,
+    pub to_check: IndexSet<String>,
+}
 
 impl Notes {
-    /// `place` is `file:line`.
-    pub fn add(&mut self, place: &str, note: &str) {
-        self.0.insert(format!("{place}: {note}"));
+    pub fn leave_out(&mut self, place: &str, why: &str) {
+        self.not_carried_over.insert(format!("{place}: {why}"));
     }
 
-    pub fn into_lines(self) -> Vec<String> {
-        Vec::from_iter(self.0)
+    pub fn ask_to_check(&mut self, place: &str, what: &str) {
+        self.to_check.insert(format!("{place}: {what}"));
     }
 }
 

@@ -41,7 +41,7 @@ impl OutputFiles {
         }
         if group.module.folder.starts_with("..") {
             let call = &group.callers[0].call.declaration;
-            notes.add(
+            notes.ask_to_check(
                 &call.place(&call.block),
                 "this module lies outside the root: import every root that calls it \
                  before you delete its provisioners",
@@ -87,7 +87,7 @@ fn note_outputs_of_whole_module(in_root: &Caller, notes: &mut Notes) {
         {
             let note =
                 format!("{whole} gains a secret output, so this one needs `sensitive = true`");
-            notes.add(&output.place(&output.block), &note);
+            notes.ask_to_check(&output.place(&output.block), &note);
         }
     }
 }

@@ -9,6 +9,7 @@ use super::module::Module;
 use super::names::{first_free, for_field};
 use super::secrecy::Secrecy;
 
+#[derive(Clone)]
 pub struct Outputs<'a> {
     group: &'a Group<'a>,
     pub secrecy: Secrecy<'a>,
@@ -17,7 +18,7 @@ pub struct Outputs<'a> {
 }
 
 /// What an output says about each instance: HCL by field name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Fields(IndexMap<String, String>);
 
 /// The inventory takes these for the host's own.

@@ -47,9 +47,13 @@ pub fn translate<'a>(
     };
     let mut tasks = Vec::new();
     for (number, block) in (1..).zip(provisioners(&resource.block)) {
+        let without_it = translator.values.outputs.clone();
         match translator.task(block, number) {
             Ok(task) => tasks.push(task),
-            Err(why) => translator.note(block, why),
+            Err(why) => {
+                translator.values.outputs = without_it;
+                translator.leave_out(block, why);
+            }
         }
     }
     if tasks.is_empty() {
@@ -81,8 +85,8 @@ fn host_of<'a>(provisioner: &'a Block, resource: &'a Declaration) -> Option<&'a 
 }
 
 impl Translator<'_, '_> {
-    fn note(&mut self, item: &impl Span, note: &str) {
-        self.notes.add(&self.resource.place(item), note);
+    fn leave_out(&mut self, item: &impl Span, why: &str) {
+        self.notes.leave_out(&self.resource.place(item), why);
     }
 
     fn inventory_entry(&mut self, name: &str) -> Value {
@@ -119,7 +123,7 @@ impl Translator<'_, '_> {
                 continue;
             }
             let Some(key) = Key::named(name) else {
-                self.note(
+                self.leave_out(
                     attribute,
                     &format!("`{name}` has no equivalent under `connection`"),
                 );
@@ -175,7 +179,7 @@ impl Translator<'_, '_> {
             to_check.extend(connections.set_shell(&mut action.keys));
         }
         for note in to_check {
-            self.note(block, note);
+            self.notes.ask_to_check(&self.resource.place(block), note);
         }
 
         let mut task = json!({"name": format!("{kind} {number}"), kind: action.keys});
@@ -204,7 +208,7 @@ impl Translator<'_, '_> {
         }
         for (name, attribute) in attributes(block) {
             if !KNOWN_ATTRIBUTES.contains(&name) {
-                self.note(attribute, &format!("`{name}` has no equivalent"));
+                self.leave_out(attribute, &format!("`{name}` has no equivalent"));
             }
         }
         Ok(task)

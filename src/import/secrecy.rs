@@ -22,6 +22,7 @@ const SECRET_WORDS: &[&str] = &[
 ];
 
 /// For the values of one resource.
+#[derive(Clone)]
 pub struct Secrecy<'a> {
     pub graph: &'a Graph,
     pub resource: &'a Declaration,

@@ -53,7 +53,7 @@ impl<'a> Dependants<'a> {
     pub fn list(&self, notes: &mut Notes) {
         for (dependant, resources) in &self.resources_by_dependant {
             let resources = Vec::from_iter(resources.iter().map(|it| it.as_str())).join(" and ");
-            notes.add(
+            notes.ask_to_check(
                 &self.graph.objects[*dependant].place,
                 &format!(
                     "{dependant} waited for the provisioners of {resources}, and no longer does"

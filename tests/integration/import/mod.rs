@@ -56,7 +56,8 @@ fn same_both_ways(fixture: &str) -> Lab {
     let before = lab.sh("ls -AlR --full-time moved");
     lab.run("import moved --out configure")
         .ok()
-        .lacks("Not carried over");
+        .lacks("Not carried over")
+        .lacks("To be checked");
     assert_eq!(lab.sh("ls -AlR --full-time moved"), before);
     finish_import(&lab, "configure", "moved");
     lab.sh("cd configure; $LANDFALL tf apply --auto-approve; $LANDFALL plan --check");
@@ -201,7 +202,8 @@ resource "terraform_data" "win" {
 
     lab.run("import moved --out configure")
         .ok()
-        .lacks("Not carried over");
+        .lacks("Not carried over")
+        .lacks("To be checked");
     finish_import(&lab, "configure", "moved");
     lab.sh("cd configure; $LANDFALL tf apply --auto-approve");
     lab.sh("diff -r native/made win/c/made");
