@@ -169,6 +169,8 @@ fn yaml_in_the_manual_validates_and_fits_the_schemas() {
             name,
             block
                 .replace("../infra", "outputs.json")
+                .replace("../live/app", "outputs.json")
+                .replace("../live/net", "outputs.json")
                 .replace("terraform: .\n", "terraform: outputs.json\n"),
         )
         .run(command)
