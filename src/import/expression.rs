@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use hcl_edit::Span;
-use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
-use hcl_edit::structure::Structure;
-use hcl_edit::template::Element;
+use hcl_edit::expr::{Expression, ForExpr, Traversal, TraversalOperator};
+use hcl_edit::structure::{Attribute, Structure};
+use hcl_edit::template::{Element, ForTemplateExpr};
 use hcl_edit::visit::{self, Visit};
+use hcl_edit::{Decorated, Ident, Span};
 use indexmap::IndexSet;
 
 use crate::diagnostic::Document;
 
 /// In an output, the variable that holds a resource's `self`, `count` and `each`.
-pub const OWN: &str = "own";
+pub const OWN: &str = "_own";
 
 /// Dotted names such as `var.region`, and functions such as `join()`, in written order.
 pub type References = IndexSet<String>;
@@ -24,6 +24,8 @@ struct Mentions {
     of_instance: Vec<Range<usize>>,
     /// The first argument of each function that reads a file.
     files: Vec<Expression>,
+    /// The variables of the `for`s around what is being visited, which hide other names.
+    bound: Vec<String>,
 }
 
 impl Mentions {
@@ -38,6 +40,9 @@ impl Mentions {
             return;
         };
         let mut name = first.as_str().to_owned();
+        if self.bound.contains(&name) {
+            return;
+        }
         for operator in &traversal.operators {
             match operator.value() {
                 TraversalOperator::GetAttr(part) => name += &format!(".{}", part.as_str()),
@@ -49,11 +54,70 @@ impl Mentions {
                 _ => {}
             }
         }
-        self.names.insert(name);
+        self.add_reference(&name);
+    }
+
+    fn add_reference(&mut self, name: &str) {
+        let name = name.strip_prefix("resource.").unwrap_or(name);
+        self.names.insert(name.to_owned());
+    }
+
+    fn inside_for(
+        &mut self,
+        key: Option<&Decorated<Ident>>,
+        value: &Decorated<Ident>,
+        visit_body: impl FnOnce(&mut Self),
+    ) {
+        let outer = self.bound.len();
+        for variable in key.into_iter().chain([value]) {
+            self.bound.push(variable.as_str().to_owned());
+        }
+        visit_body(self);
+        self.bound.truncate(outer);
     }
 }
 
 impl Visit for Mentions {
+    /// Older configurations put these references in quotes.
+    fn visit_attr(&mut self, attribute: &Attribute) {
+        if attribute.has_key("depends_on") || attribute.has_key("provider") {
+            let listed = attribute.value.as_array().into_iter().flatten();
+            for quoted in listed
+                .chain([&attribute.value])
+                .filter_map(Expression::as_str)
+            {
+                self.add_reference(quoted.split('[').next().unwrap_or(quoted));
+            }
+        }
+        visit::visit_attr(self, attribute);
+    }
+
+    fn visit_for_expr(&mut self, node: &ForExpr) {
+        self.visit_expr(&node.intro.collection_expr);
+        self.inside_for(
+            node.intro.key_var.as_ref(),
+            &node.intro.value_var,
+            |inside| {
+                let condition = node.cond.iter().map(|condition| &condition.expr);
+                for part in node
+                    .key_expr
+                    .iter()
+                    .chain([&node.value_expr])
+                    .chain(condition)
+                {
+                    inside.visit_expr(part);
+                }
+            },
+        );
+    }
+
+    fn visit_for_template_expr(&mut self, node: &ForTemplateExpr) {
+        self.visit_expr(&node.collection_expr);
+        self.inside_for(node.key_var.as_ref(), &node.value_var, |inside| {
+            inside.visit_template(&node.template);
+        });
+    }
+
     fn visit_expr(&mut self, expression: &Expression) {
         match expression {
             Expression::Traversal(traversal) => self.add_traversal(traversal),
@@ -64,6 +128,7 @@ impl Visit for Mentions {
                     self.files.extend(call.args.iter().next().cloned());
                 }
             }
+            Expression::Variable(name) if self.bound.iter().any(|it| it == name.as_str()) => {}
             Expression::Variable(name) if matches!(name.as_str(), "self" | "count" | "each") => {
                 self.of_instance.extend(expression.span());
             }

@@ -18,6 +18,7 @@ pub struct Graph {
 pub enum Kind {
     Resource,
     Data,
+    Ephemeral,
     Provider,
     RemoteModule,
     /// A local, a variable or an output.
@@ -92,7 +93,7 @@ impl Graph {
         let mut awaited = References::new();
         for (name, argument) in attributes(&call.declaration.block) {
             if FOR_WHOLE_MODULE.contains(&name) {
-                awaited.extend(references(&argument.value));
+                awaited.extend(references_in(&argument.clone().into()));
             } else if let Some(variable) = self.objects.get_mut(&format!("{inner}var.{name}")) {
                 prefix.clone_into(&mut variable.prefix);
                 variable.references = with_for_each(references(&argument.value), &call.declaration);
@@ -124,7 +125,9 @@ impl Graph {
         match Vec::from_iter(reference.split('.'))[..] {
             ["module", call, output, ..] => find(format!("module.{call}.output.{output}"))
                 .or_else(|| find(format!("module.{call}"))),
-            ["data", kind, name, ..] => find(format!("data.{kind}.{name}")),
+            [mode @ ("data" | "ephemeral"), kind, name, ..] => {
+                find(format!("{mode}.{kind}.{name}"))
+            }
             [kind, name, ..] => find(format!("{kind}.{name}")),
             _ => None,
         }
@@ -187,6 +190,10 @@ fn objects_of(declaration: &Declaration) -> Vec<(String, Object)> {
     let (kind, address) = match block.ident.as_str() {
         "resource" => (Kind::Resource, declaration.address()),
         "data" => (Kind::Data, format!("data.{}", declaration.address())),
+        "ephemeral" => (
+            Kind::Ephemeral,
+            format!("ephemeral.{}", declaration.address()),
+        ),
         "module" => (Kind::RemoteModule, format!("module.{name}")),
         "provider" => (Kind::Provider, provider_address(declaration)),
         "variable" => (Kind::Value, format!("var.{name}")),

@@ -160,7 +160,7 @@ fn way_of_waiting(object: &Object) -> Option<fn(&Object) -> bool> {
     let up_to_provisioners = |it: &Object| !it.has_create_provisioner && it.kind != Kind::Provider;
     match object.kind {
         Kind::Resource | Kind::RemoteModule => Some(through_values),
-        Kind::Data | Kind::Provider => Some(up_to_provisioners),
+        Kind::Data | Kind::Ephemeral | Kind::Provider => Some(up_to_provisioners),
         Kind::Value if object.reads_file => Some(up_to_provisioners),
         Kind::Value | Kind::ModuleStart | Kind::WholeModule => None,
     }

@@ -385,3 +385,28 @@ resource "terraform_data" "vm" {{
     lab.run("tf apply --auto-approve").ok();
     assert_eq!(lab.sh("cd fleet/hosts/host-0/home/deploy; cat a b"), "ab");
 }
+
+#[test]
+fn every_way_to_write_a_reference_makes_a_play_wait() {
+    for (more, command) in [
+        ("", "%{ for it in terraform_data.z }${it.id}%{ endfor }"),
+        ("", "${resource.terraform_data.z[0].id}"),
+        ("depends_on = [\"terraform_data.z\"]", "true"),
+        ("depends_on = [\"terraform_data.z[0]\"]", "true"),
+        ("", "${ephemeral.thing.it.value}"),
+    ] {
+        let lab = Lab::new();
+        let main = logging("a", more, &[command])
+            + &logging("z", "count = 1", &["true"])
+            + "ephemeral \"thing\" \"it\" { after = terraform_data.z }";
+        lab.write("infra/main.tf", main)
+            .run("import infra --out .")
+            .ok()
+            .says("ephemeral.thing.it waited");
+        let playbook = lab.read("playbook.yml");
+        assert!(
+            playbook.contains("depends_on:\n  - terraform_data.z"),
+            "{playbook}"
+        );
+    }
+}
