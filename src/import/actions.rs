@@ -112,7 +112,7 @@ fn local_exec(block: &Block, values: &mut Values) -> Result<Action, Refusal> {
             .collect();
     }
     keys["working_dir"] = match value(block, "working_dir") {
-        Some(folder) => values.path(folder, "working_dir").into(),
+        Some(folder) => values.working_dir(folder).into(),
         None => escape(&values.root_folder.from_playbook).into(),
     };
     if is_true(block, "quiet") {
@@ -149,8 +149,10 @@ fn listed_environment(
         if !is_identifier(name) {
             return Err("a name in `environment` is computed, or is not one that a shell takes");
         }
-        let template = values.text(entry.expr(), &name.to_lowercase());
-        environment.insert(name.into(), template.into());
+        if !entry.expr().is_null() {
+            let template = values.optional_text(entry.expr(), &name.to_lowercase());
+            environment.insert(name.into(), template.into());
+        }
     }
     Ok(environment)
 }
@@ -158,7 +160,8 @@ fn listed_environment(
 /// An environment whose names only Terraform knows, as `export` lines that it writes.
 fn exports(environment: &Expression, values: &mut Values) -> String {
     const LINE: &str = r#""export ${name}='${replace(value, "'", "'\\''")}'\n""#;
-    let lines = |hcl: &str| format!("join(\"\", [for name, value in {hcl} : {LINE}])");
+    let lines =
+        |hcl: &str| format!("join(\"\", [for name, value in {hcl} : {LINE} if value != null])");
     interpolated_as_code(
         &values
             .outputs

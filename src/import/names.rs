@@ -30,7 +30,10 @@ pub fn first_free(wanted: &[String], is_free: impl Fn(&str) -> bool) -> String {
 pub fn for_field(expression: &Expression, purpose: &str) -> Vec<String> {
     let references = references(expression);
     let is_value = |name: &&String| !name.ends_with("()") && !name.starts_with("path.");
-    let subject = references.iter().find(is_value).or(references.first());
+    let subject = match expression {
+        Expression::Traversal(_) => references.iter().find(is_value).or(references.first()),
+        _ => references.iter().find(is_value),
+    };
     let Some(subject) = subject else {
         return vec![as_word(purpose)];
     };

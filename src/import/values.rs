@@ -55,10 +55,32 @@ impl Values<'_> {
         for piece in pieces {
             template += &match piece {
                 Piece::Literal(text) => escape(text),
-                Piece::Computed(inner) => interpolate(&self.outputs.add(inner, purpose)),
+                Piece::Computed(inner) => interpolate(&self.add_as_text(inner, purpose)),
             };
         }
         template
+    }
+
+    /// Terraform spells numbers, `true` and `false` as it did for the provisioner.
+    fn add_as_text(&mut self, expression: &Expression, purpose: &str) -> String {
+        match expression {
+            Expression::StringTemplate(_) | Expression::HeredocTemplate(_) => {
+                self.outputs.add(expression, purpose)
+            }
+            _ => self
+                .outputs
+                .add_wrapped(expression, purpose, |hcl| format!("tostring({hcl})")),
+        }
+    }
+
+    /// Null gives an empty text.
+    pub fn optional_text(&mut self, expression: &Expression, purpose: &str) -> String {
+        match &pieces(expression)[..] {
+            [Piece::Computed(whole)] => {
+                interpolated(&format!(r#"{} or """#, self.add_as_text(whole, purpose)))
+            }
+            _ => self.text(expression, purpose),
+        }
     }
 
     /// A local path, which Terraform takes from the root's folder.
@@ -67,9 +89,7 @@ impl Values<'_> {
         let pieces = self.with_known_start(expression);
         let Some(Piece::Literal(start)) = pieces.first() else {
             let path = self.outputs.add(expression, purpose);
-            let quoted_root = json!(format!("{}/", self.root_folder.from_playbook));
-            let prefix = format!(r#""" if {path}[:1] in "/~" else {quoted_root}"#);
-            return interpolated(&prefix) + &interpolated(&path);
+            return self.inside_root_unless_absolute(&path);
         };
         let path = self.template(&pieces, purpose, interpolated);
         if start.starts_with(['/', '~']) {
@@ -82,6 +102,23 @@ impl Values<'_> {
             return format!("{root}/{here}/{path}");
         }
         format!("{root}/{path}")
+    }
+
+    /// Null means the root's folder.
+    pub fn working_dir(&mut self, expression: &Expression) -> String {
+        if !matches!(self.with_known_start(expression)[..], [Piece::Computed(_)]) {
+            return self.path(expression, "working_dir");
+        }
+        let or_root = |hcl: &str| format!(r#"coalesce({hcl}, ".")"#);
+        let path = self.outputs.add_wrapped(expression, "working_dir", or_root);
+        self.inside_root_unless_absolute(&path)
+    }
+
+    /// `path` is a template's expression.
+    fn inside_root_unless_absolute(&self, path: &str) -> String {
+        let quoted_root = json!(format!("{}/", self.root_folder.from_playbook));
+        let prefix = format!(r#""" if {path}[:1] in "/~" else {quoted_root}"#);
+        interpolated(&prefix) + &interpolated(path)
     }
 
     /// Where it is on this machine, if nothing in it is computed.

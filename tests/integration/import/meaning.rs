@@ -410,3 +410,33 @@ fn every_way_to_write_a_reference_makes_a_play_wait() {
         );
     }
 }
+
+#[test]
+fn values_are_spelt_as_terraform_spells_them() {
+    let main = r#"
+variable "tls" { default = true }
+variable "unset" { default = null }
+resource "terraform_data" "a" {
+  count = 1
+  input = ["p", "q"]
+  provisioner "local-exec" {
+    command     = "echo ${var.tls} ${pow(2, 70)} ${[for count in [{ index = 9 }] : count.index][0]} x$A$B >>../log"
+    environment = { A = var.unset, B = null }
+    working_dir = var.unset
+  }
+  provisioner "local-exec" {
+    command     = "echo %{ for own in self.input }${own}${count.index}%{ endfor } x$A >>../log"
+    environment = merge({ A = var.unset })
+  }
+}
+"#;
+    let lab = Lab::new();
+    lab.write("infra/main.tf", main)
+        .write("native/main.tf", main);
+    lab.tofu("-chdir=native apply -auto-approve");
+    let native = lab.log();
+    assert_eq!(native, "true 1180591620717411303424 9 x p0q0 x");
+    imported(&lab);
+    lab.run("tf apply --auto-approve").ok();
+    assert_eq!(lab.log(), native);
+}
