@@ -1,5 +1,7 @@
 //! Where a task may not do what its provisioner did, and the configuration cannot tell.
 
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use hcl_edit::expr::Expression;
@@ -34,7 +36,7 @@ pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Ve
             "if this reboots the host, add `reboot: true`, or the step's end will be unknown",
         );
     }
-    let is_secret = |command| values.outputs.secrecy.is_secret(command);
+    let is_secret = |expression| values.outputs.secrecy.is_secret(expression);
     if value(provisioner, "interpreter").is_some()
         && value(provisioner, "command").is_some_and(is_secret)
     {
@@ -43,7 +45,25 @@ pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Ve
              pass it in `environment`",
         );
     }
+    let is_private = |source| {
+        values
+            .literal_path(source)
+            .is_some_and(|it| is_private(&it))
+    };
+    if value(provisioner, "content").is_some_and(is_secret)
+        || value(provisioner, "source").is_some_and(is_private)
+    {
+        notes.push(
+            "the new file will be private to its owner, where anybody could read it: \
+             if others must, add `mode: \"0644\"`",
+        );
+    }
     notes
+}
+
+fn is_private(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|it| it.permissions().mode() & 0o004 == 0)
 }
 
 fn local_paths(provisioner: &Block) -> impl Iterator<Item = &Expression> {

@@ -318,10 +318,13 @@ fn what_is_to_be_checked_is_listed_and_the_result_is_valid_all_the_same() {
         )
     };
     let lab = Lab::new();
-    lab.write("infra/site/index.html", "");
+    lab.write("infra/site/index.html", "")
+        .sh("umask 077; touch infra/key");
     for (provisioner, note, source) in [
         (upload("site", "/tmp/site"), "taken not to exist yet", "infra/site/\n"),
         (upload("site", "/srv/www"), "taken to exist", "infra/site\n"),
+        (upload("key", "/tmp/"), "private to its owner", ""),
+        (upload("${var.token}", "/a").replace("source", "content"), "private to its owner", ""),
         (upload("made.tgz", "/tmp/"), "does not exist yet", "/made.tgz"),
         (
             "provisioner \"local-exec\" { command = file(\"made\") }".into(),

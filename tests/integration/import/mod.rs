@@ -56,8 +56,7 @@ fn same_both_ways(fixture: &str) -> Lab {
     let before = lab.sh("ls -AlR --full-time moved");
     lab.run("import moved --out configure")
         .ok()
-        .lacks("Not carried over")
-        .lacks("To be checked");
+        .lacks("Not carried over");
     assert_eq!(lab.sh("ls -AlR --full-time moved"), before);
     finish_import(&lab, "configure", "moved");
     lab.sh("cd configure; $LANDFALL tf apply --auto-approve; $LANDFALL plan --check");
