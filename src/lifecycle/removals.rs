@@ -64,7 +64,10 @@ pub fn machine_state(
         resource.is_sibling_of(&removal.resource) && resource.mentions(&removal.address)
     };
     let mut hosts = inventory.hosts.iter();
-    let listed = hosts.position(|host| host.identity().is_same(&removal.identity()));
+    let listed = hosts.position(|host| {
+        let is_of_other_root = host.origin.is_some() && host.origin != removal.lineage;
+        !is_of_other_root && host.identity().is_same(&removal.identity())
+    });
     // An apply that fails leaves the outputs as they were, with an id that nothing has any more.
     let is_listed_by_its_id = listed.is_some_and(|position| {
         removal.resource_id.is_some() && inventory.hosts[position].id == removal.resource_id

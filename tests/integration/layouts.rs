@@ -383,3 +383,30 @@ fn terragrunts_file_beside_tf_files_is_said_to_be_unused() {
         .ok()
         .says("its terragrunt.hcl is not used");
 }
+
+#[test]
+fn deleted_machine_takes_no_host_of_another_root_along_for_its_address() {
+    let lab = two_roots("{dir: net, read_only: true}");
+    let without_ids = |names: &[&str], root: &str| {
+        set_machines(&lab, root, names);
+        lab.edit(
+            &format!("{root}/main.tf"),
+            "name = each.key",
+            "ip = \"192.0.2.${length(each.key)}\"",
+        )
+        .edit(
+            &format!("{root}/main.tf"),
+            "id = it.id, ip = \"192.0.2.1\"",
+            "ip = it.input.ip",
+        );
+    };
+    without_ids(&["a", "bb"], "app");
+    without_ids(&["x"], "net");
+    lab.tofu("-chdir=net apply -auto-approve");
+    lab.run("tf apply --auto-approve").ok();
+    lab.log();
+    without_ids(&["bb"], "app");
+    lab.run("tf apply --auto-approve").ok().lacks("left out");
+    lab.run("apply --auto-approve").ok();
+    assert_eq!(lab.log(), "bye-a delete-a");
+}
