@@ -71,6 +71,10 @@ impl Fates {
                 }
                 continue;
             }
+            if host.has_left && host.id.as_ref().is_some_and(|it| plan.brings_back(it)) {
+                fates.going.remove(&id);
+                continue;
+            }
             if origins.is_of_other_root(&host.origin) {
                 continue;
             }

@@ -34,6 +34,8 @@ pub struct PlanIndex {
     /// Of that, what they read from another root's state.
     pub(super) from_other_roots: HashSet<String>,
     pub(super) outputs: HashMap<String, Output>,
+    /// The texts that some output gains.
+    newly_listed: HashSet<String>,
     pub configuration: Value,
     pub(super) is_destroy: bool,
 }
@@ -98,8 +100,14 @@ impl PlanIndex {
                 },
             );
         }
+        let mut newly_listed = HashSet::new();
+        for (name, change) in plan["output_changes"].as_object().into_iter().flatten() {
+            let before = stored.outputs.get(name).map(texts_in).unwrap_or_default();
+            newly_listed.extend(&texts_in(&change["after"]) - &before);
+        }
         let mut saved = Self {
             outputs,
+            newly_listed,
             resources,
             actions,
             by_id: Index::new(),
@@ -166,6 +174,13 @@ impl PlanIndex {
             }
         }
         ended
+    }
+
+    /// Whether an output gains a machine that exists, as after a move from another root.
+    pub fn brings_back(&self, id: &str) -> bool {
+        let mut resources = self.by_id.get(id).into_iter().flatten();
+        self.newly_listed.contains(id)
+            && resources.any(|index| self.actions[*index] == Action::Keep)
     }
 
     /// Whether it is a destroy after which nothing at all is left.

@@ -410,3 +410,26 @@ fn deleted_machine_takes_no_host_of_another_root_along_for_its_address() {
     lab.run("apply --auto-approve").ok();
     assert_eq!(lab.log(), "bye-a delete-a");
 }
+
+#[test]
+fn machine_that_moves_to_another_root_keeps_its_records_and_gets_no_hook() {
+    let lab = two_roots("{dir: net}");
+    for root in ["app", "net"] {
+        lab.run(&format!("tf apply --root {root} --auto-approve"))
+            .ok();
+    }
+    lab.log();
+    let b = r#"'terraform_data.machine["b"]'"#;
+    lab.tofu(&format!(
+        "state mv -state=app/terraform.tfstate -state-out=net/terraform.tfstate {b} {b}"
+    ));
+    set_machines(&lab, "app", &["a"]);
+    set_machines(&lab, "net", &["b", "x"]);
+    for root in ["app", "net"] {
+        lab.run(&format!("tf apply --root {root} --auto-approve"))
+            .ok();
+    }
+    assert_eq!(lab.log(), "");
+    lab.run("tf destroy --root net --auto-approve").ok();
+    assert_eq!(lab.drain("log"), ["bye-b", "bye-x", "delete-b", "delete-x"]);
+}
