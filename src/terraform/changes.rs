@@ -144,6 +144,10 @@ impl Changes {
             || self.changed_outputs().next().is_some()
     }
 
+    pub fn changes_state(&self) -> bool {
+        self.managed_resources().next().is_some() || self.changed_outputs().next().is_some()
+    }
+
     /// Applying drift changes only Terraform's state.
     pub fn has_work_or_drift(&self) -> bool {
         self.has_work() || !self.resource_drift.is_empty()

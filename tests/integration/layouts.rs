@@ -328,13 +328,8 @@ fn terragrunt() -> Lab {
 
 #[test]
 fn folder_with_only_terragrunts_file_needs_no_command() {
-    let lab = terragrunt();
+    let lab = one_unit();
     write_unit(&lab, "app", r#"["a", "b"]"#);
-    lab.write(
-        "inventory.yml",
-        "terraform: live/app\nconnection: {type: local, home: 'homes/{{ host.name }}'}\n\
-         groups: {web: {from: outputs.hosts}}",
-    );
     lab.run("tf apply --auto-approve").ok();
     assert_eq!(lab.drain("log"), ["setup-a", "setup-b"]);
     assert!(lab.path(".landfall/inventory.yml/state.db").exists());
@@ -432,4 +427,77 @@ fn machine_that_moves_to_another_root_keeps_its_records_and_gets_no_hook() {
     assert_eq!(lab.log(), "");
     lab.run("tf destroy --root net --auto-approve").ok();
     assert_eq!(lab.drain("log"), ["bye-b", "bye-x", "delete-b", "delete-x"]);
+}
+
+fn one_unit() -> Lab {
+    let lab = terragrunt();
+    write_unit(&lab, "app", r#"["a"]"#);
+    lab.write(
+        "inventory.yml",
+        "terraform: live/app\nconnection: {type: local, home: 'homes/{{ host.name }}'}\n\
+         groups: {web: {from: outputs.hosts}}",
+    );
+    lab
+}
+
+#[test]
+fn apply_that_terragrunt_skips_is_a_failure_and_loses_no_record() {
+    let lab = one_unit();
+    lab.run("tf apply --auto-approve").ok();
+    let exclude = "exclude {\n if = true\n no_run = true\n actions = [\"apply\"]\n}\ninputs =";
+    lab.edit("live/app/terragrunt.hcl", "inputs =", exclude)
+        .run("tf destroy --auto-approve")
+        .exits(1)
+        .says("Terraform's state is as it was");
+    lab.run("state list").ok().says("setup");
+}
+
+#[test]
+fn workspace_that_terragrunt_chooses_for_some_commands_only_is_refused() {
+    let by_hook = r#"before_hook "choose" {
+        commands = ["plan", "apply"]
+        execute  = ["tofu", "workspace", "select", "-or-create", "dev"]
+      }"#;
+    let by_variable = r#"extra_arguments "choose" {
+        commands = ["plan", "apply"]
+        env_vars = { TF_WORKSPACE = "dev" }
+      }"#;
+    for (choice, cause) in [
+        (
+            by_hook,
+            "the workspace was default before the plan and is dev now",
+        ),
+        (by_variable, "Terraform's state is as it was"),
+    ] {
+        let lab = one_unit();
+        lab.edit(
+            "live/app/terragrunt.hcl",
+            "terraform {",
+            &format!("terraform {{\n{choice}"),
+        );
+        lab.run("tf apply --auto-approve")
+            .says(cause)
+            .says("TF_WORKSPACE");
+        assert_eq!(lab.log(), "");
+        if choice == by_variable {
+            lab.run("tf destroy --auto-approve")
+                .exits(2)
+                .says("made from another state");
+        }
+    }
+}
+
+#[test]
+fn terragrunts_machines_are_replaced_one_at_a_time() {
+    let lab = one_unit();
+    write_unit(&lab, "app", r#"["a", "b"]"#);
+    lab.run("tf apply --auto-approve").ok();
+    lab.log();
+    lab.edit(
+        "module/main.tf",
+        "  for_each =",
+        "  triggers_replace = 2\n  for_each =",
+    );
+    lab.run("tf apply --auto-approve --rolling 1").ok();
+    assert_eq!(lab.log(), "bye-a delete-a setup-a bye-b delete-b setup-b");
 }

@@ -9,6 +9,7 @@ mod rolling;
 mod round;
 mod saved_options;
 mod terraform;
+mod wrapper;
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use tempfile::TempDir;
 
+use super::wrapper;
 use crate::diagnostic::{Error, Result, error};
 use crate::digest::random_hex;
 use crate::report::Format;
@@ -84,6 +85,13 @@ impl Terraform {
         }
         arguments.push(format!("-out={}", file.display()));
         self.run("plan", arguments, invocation)?;
+        if self.program.is_wrapper() {
+            wrapper::refuse_plan_of_other_state(
+                &self.program,
+                &file,
+                project.source.roots.workspace(),
+            )?;
+        }
         self.read(file, Some(mode), project)
     }
 
@@ -126,7 +134,11 @@ impl Terraform {
             arguments.push(self.variables_of(plan)?);
         }
         arguments.push(plan.file.display().to_string());
-        self.run("apply", arguments, invocation)
+        let apply = || self.run("apply", arguments, invocation);
+        if self.program.is_wrapper() && plan.changes.changes_state() {
+            return wrapper::expect_change_of_state(&self.program, apply);
+        }
+        apply()
     }
 
     /// An argument that gives all but its ephemeral variables.
