@@ -16,7 +16,7 @@ use crate::connection::{Key, check_address};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::template::unknown;
 use crate::template::{self, Layer, Layers, Template, Value};
-use crate::terraform::{self, Machine, Snapshot};
+use crate::terraform::{self, Machine};
 use crate::yaml::{Located, Text};
 
 pub struct Declared<'a> {
@@ -125,12 +125,12 @@ impl<'a> Declared<'a> {
                 self.is_partial = true;
                 return Ok(());
             }
-            Err(failure) => return Err(self.hint_at_missing_outputs(failure)),
+            Err(failure) => return Err(self.hint_at_missing_outputs(failure, &from)),
         };
         let group = Group::compile(name, from, spec)?;
         let mut machines = Vec::new();
-        for snapshot in self.snapshots_behind(&group.from) {
-            machines.extend(terraform::machines(&snapshot.resources));
+        for root in self.roots_behind(&group.from) {
+            machines.extend(terraform::machines(&root.snapshot.resources));
         }
         let machines = by_alias(&machines);
         for item in self.items_in(value, &group) {
@@ -158,24 +158,29 @@ impl<'a> Declared<'a> {
     }
 
     fn may_be_absent(&self, template: &Template) -> bool {
+        let is_a_root = |name: &String| {
+            let mut roots = self.source.roots.iter();
+            roots.any(|root| root.name.as_ref() == Some(name))
+        };
+        if !self.roots_named_in(template).iter().all(is_a_root) {
+            return false;
+        }
         match self.absent {
             Absent::IsAnError => false,
             Absent::IsExpected => true,
-            Absent::OnlyInEmptyRoots => self.snapshots_behind(template).any(Snapshot::is_empty),
+            Absent::OnlyInEmptyRoots => {
+                self.roots_behind(template).any(|it| it.snapshot.is_empty())
+            }
         }
     }
 
-    /// Of the roots that it names, or else of all.
-    fn snapshots_behind(&self, from: &Template) -> impl Iterator<Item = &'a Snapshot> + use<'a> {
+    /// Those that it names, or else all.
+    fn roots_behind(&self, from: &Template) -> impl Iterator<Item = &'a Root> + use<'a> {
         let named = self.roots_named_in(from);
         let is_read = move |root: &&Root| {
             named.is_empty() || root.name.as_ref().is_some_and(|it| named.contains(it))
         };
-        self.source
-            .roots
-            .iter()
-            .filter(is_read)
-            .map(|root| &*root.snapshot)
+        self.source.roots.iter().filter(is_read)
     }
 
     fn roots_named_in(&self, template: &Template) -> Vec<String> {
@@ -211,12 +216,15 @@ impl<'a> Declared<'a> {
         }
     }
 
-    fn hint_at_missing_outputs(&self, failure: Error) -> Error {
+    fn hint_at_missing_outputs(&self, failure: Error, from: &Template) -> Error {
         let roots = &self.source.roots;
         if roots.is_empty() {
             return failure.hint("say where the outputs are, with `terraform: FOLDER`");
         }
-        let Some(empty) = roots.iter().find(|root| root.snapshot.outputs.is_empty()) else {
+        let Some(empty) = self
+            .roots_behind(from)
+            .find(|root| root.snapshot.outputs.is_empty())
+        else {
             return failure;
         };
         let workspace = empty.workspace.as_deref().unwrap_or(roots.workspace());

@@ -282,7 +282,14 @@ fn mistakes_in_a_root_are_named() {
             "needs a folder to run in",
         ),
         ("app: {dir: app, command: [./missing]}", "cannot run"),
-        ("app: {dir: app, read_only: true}", "all are read-only"),
+        (
+            "app: {dir: app}, nte: {dir: net}",
+            "`outputs.net` is not defined",
+        ),
+        (
+            "app: {dir: app, read_only: true}, net: {dir: net, read_only: true}",
+            "all are read-only",
+        ),
     ] {
         set_roots(&lab, roots);
         lab.run("tf plan").exits(2).says(cause);
