@@ -51,17 +51,19 @@ impl Profile {
         if name == "default" {
             sections.extend(config.get(name));
         }
-        sections.extend(config.get(&format!("profile {name}")));
+        sections.extend(section_of(&config, "profile", name));
         sections.extend(credentials.get(name));
         if sections.is_empty() {
             return Ok(None);
         }
         let mut settings = Section::new();
         for section in sections {
-            settings.extend(section.clone());
+            for (key, value) in section {
+                settings.insert(key.to_lowercase(), value.clone());
+            }
         }
         let services = value(&settings, "services")
-            .and_then(|services| config.get(&format!("services {services}")));
+            .and_then(|services| section_of(&config, "services", services));
         Ok(Some(Self {
             name: name.to_owned(),
             services: services.cloned().unwrap_or_default(),
@@ -106,6 +108,18 @@ impl Profile {
         }
         self.get("endpoint_url")
     }
+}
+
+/// As in `[profile "my own"]`.
+fn section_of<'a>(
+    config: &'a HashMap<String, Section>,
+    kind: &str,
+    name: &str,
+) -> Option<&'a Section> {
+    let is_it =
+        |heading: &str| shell_words::split(heading).is_ok_and(|words| words == [kind, name]);
+    let (_, section) = config.iter().find(|(heading, _)| is_it(heading))?;
+    Some(section)
 }
 
 fn value<'a>(section: &'a Section, key: &str) -> Option<&'a str> {

@@ -25,7 +25,9 @@ fn with_profiles(store: &Store, config: &str) -> Lab {
     lab.write(".aws/config", config.replace("ENDPOINT", &endpoint));
     lab.write(
         ".aws/credentials",
-        format!("[keys]\naws_access_key_id={S3_USER}\naws_secret_access_key = {S3_PASSWORD}\n"),
+        format!(
+            "[keys] ; mine\nAWS_ACCESS_KEY_ID={S3_USER}\naws_secret_access_key = {S3_PASSWORD}\n"
+        ),
     );
     lab
 }
@@ -42,7 +44,7 @@ fn reaches_the_state(lab: &Lab, variables: &str) {
 #[test]
 fn keys_need_no_other_program_however_the_file_is_saved() {
     let store = Store::s3();
-    let config = "# mine\n[profile keys]\nregion = us-east-1\nservices = own\ns3 =\n  region = other\n\n\
+    let config = "# mine\n[profile \"keys\"]\nregion = us-east-1\nservices = own\ns3 =\n  region = other\n\n\
                   [services own]\ns3 =\n  ENDPOINT\n[profile unused]\nregion =\n";
     let mut lab = with_profiles(&store, config);
     lab.replace_program("aws", "exit 1");
@@ -51,7 +53,7 @@ fn keys_need_no_other_program_however_the_file_is_saved() {
     for file in [".aws/config", ".aws/credentials"] {
         let text = lab.read(file).replace('\n', "\r\n");
         let text = text
-            .replace("profile keys", "default")
+            .replace("profile \"keys\"", "default")
             .replace("[keys", "[default");
         lab.write(file, format!("\u{feff}{text}"));
     }
