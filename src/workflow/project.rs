@@ -148,6 +148,12 @@ impl Project {
             location.url = Some(written);
         } else if !written.is_empty() {
             location.folder = text::resolve(base, &written);
+            // A new, empty state would run everything again.
+            if written.contains(":/") && !location.folder.exists() {
+                return Err(error!(
+                    "the state `{written}` looks like a URL that lacks a slash"
+                ));
+            }
         }
         Ok(location)
     }

@@ -168,6 +168,10 @@ fn store_that_refuses_us_is_an_error_and_never_an_empty_state(cloud: Cloud) {
     }
     lab.shell(&format!("{key}='line\nbreak' $LANDFALL plan"))
         .exits(2);
+    let typo = store.url("ops/team").replace("//", "/");
+    lab.run(&format!("apply --state {typo}"))
+        .exits(2)
+        .says("lacks a slash");
     assert_eq!(lab.read_if_there("log"), None);
 }
 
