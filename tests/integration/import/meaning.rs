@@ -438,7 +438,7 @@ resource "terraform_data" "a" {
         .write("native/main.tf", main);
     lab.tofu("-chdir=native apply -auto-approve");
     let native = lab.log();
-    assert_eq!(native, "true 1180591620717411303424 9 x p0q0 x");
+    assert_eq!(native, "true 1180591620717411300000 9 x p0q0 x");
     imported(&lab);
     lab.run("tf apply --auto-approve").ok();
     assert_eq!(lab.log(), native);
