@@ -508,3 +508,13 @@ fn terragrunts_machines_are_replaced_one_at_a_time() {
     lab.run("tf apply --auto-approve --rolling 1").ok();
     assert_eq!(lab.log(), "bye-a delete-a setup-a bye-b delete-b setup-b");
 }
+
+#[test]
+fn plan_that_terraform_saved_for_one_root_is_not_applied_to_another() {
+    let lab = two_roots("{dir: net}");
+    lab.tofu("-chdir=net plan -out=../plan");
+    lab.run("tf apply --root app --plan plan")
+        .exits(2)
+        .says("is for that root");
+    assert!(!lab.path("app/terraform.tfstate").exists());
+}

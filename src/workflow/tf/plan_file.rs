@@ -108,6 +108,7 @@ impl PlanFile {
         let change = match &self.header {
             Some(header) => header.inputs.why_stale(&command.given, project, store)?,
             None => {
+                self.refuse_if_root_is_unknown(project)?;
                 let then = archive::state_version(&self.of_terraform);
                 let now = project.source.snapshot().map(|it| it.version());
                 let has_changed = then.zip(now).is_some_and(|(then, now)| !then.is_same(&now));
@@ -124,6 +125,22 @@ impl PlanFile {
             }
             None => Ok(()),
         }
+    }
+
+    /// Only its state tells which root Terraform has saved a plan for.
+    fn refuse_if_root_is_unknown(&self, project: &Project) -> Result<()> {
+        let has_no_state = project
+            .source
+            .snapshot()
+            .is_some_and(|it| it.serial.unwrap_or(0) == 0);
+        if has_no_state && project.source.roots.others().next().is_some() {
+            return Err(error!(
+                "before a root's first apply, nothing shows that the plan {} is for that root",
+                self.path.display()
+            )
+            .hint(PLAN_AGAIN));
+        }
+        Ok(())
     }
 
     /// For when hooks would run before Terraform has had its say.
