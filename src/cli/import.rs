@@ -10,6 +10,9 @@ use crate::report;
 use crate::text::{count, folder_of, quote};
 use crate::workflow::Exit;
 
+const MOVE_IT_OUT: &str =
+    "move it out of the module that has `count` or `for_each`, and import again";
+
 /// Turn a Terraform folder's provisioner blocks into a playbook and an inventory
 #[derive(Args)]
 #[command(after_help = "Example:\n  landfall import infra --out configure")]
@@ -81,6 +84,7 @@ Next:
   1. Copy each landfall.tf into its module, and delete the provisioners that were carried over:
 {}  2. Run Terraform's apply. Where the machines exist, it should change nothing but outputs.
   3. In {}, run `landfall apply --adopt` if provisioners have set them up, and else `landfall apply`.
+     A machine that step 2 has made or replaced, as a tainted one, is not set up: leave it out of --adopt with --limit.
 ",
             indented("       ", &copies),
             self.out.display()
@@ -89,28 +93,40 @@ Next:
 }
 
 fn staged_apply(stages: &[Stage]) -> String {
-    let mut commands = Vec::new();
-    for stage in stages {
-        let (flag, addresses) = match stage {
-            Stage::Targets(addresses) => ("-target", addresses),
-            Stage::Excludes(addresses) => ("-exclude", addresses),
-        };
-        let mut command = "landfall tf apply --".to_owned();
-        for address in addresses {
-            command += &format!(" {flag}={}", quote(address));
-        }
-        commands.push(command);
-    }
-    commands.push("landfall tf apply".into());
     let mut text =
         "\nWhere what waited needs the provisioners' work, make new machines in stages:\n"
             .to_owned();
-    text += &indented("  ", &commands);
-    if stages.iter().any(|it| matches!(it, Stage::Excludes(_))) {
-        text += "Only OpenTofu has -exclude. For Terraform, move what waited out of the module \
-                 that has `count` or `for_each`, and import again.\n";
+    let mut warnings = Vec::new();
+    for stage in stages {
+        match stage {
+            Stage::Targets {
+                targets,
+                taken_along,
+            } => {
+                text += &partial_apply("-target", targets);
+                warnings.extend(taken_along.iter().map(|dependant| {
+                    format!(
+                        "No stage can hold back {dependant}. If it needs that work, {MOVE_IT_OUT}."
+                    )
+                }));
+            }
+            Stage::Excludes(addresses) => {
+                text += &partial_apply("-exclude", addresses);
+                warnings.push(format!(
+                    "Only OpenTofu has -exclude. For Terraform, {MOVE_IT_OUT}."
+                ));
+            }
+        }
     }
-    text
+    text + "  landfall tf apply\n" + &indented("", &warnings)
+}
+
+fn partial_apply(flag: &str, addresses: &[String]) -> String {
+    let mut command = "  landfall tf apply --".to_owned();
+    for address in addresses {
+        command += &format!(" {flag}={}", quote(address));
+    }
+    command + "\n"
 }
 
 fn indented<'a>(indent: &str, lines: impl IntoIterator<Item = &'a String>) -> String {

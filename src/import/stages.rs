@@ -10,13 +10,19 @@ use super::notes::Notes;
 
 /// Terraform's arguments for one of the applies that come before the whole one.
 pub enum Stage {
-    Targets(Vec<Address>),
-    /// For what waits inside a module that has instances, which a target takes only whole.
+    Targets {
+        targets: Vec<Address>,
+        /// The dependants inside a module that has instances, which a target takes only whole.
+        taken_along: Vec<Address>,
+    },
+    /// For OpenTofu, where it can spare those.
     Excludes(Vec<Address>),
 }
 
 pub struct Dependants<'a> {
     graph: &'a Graph,
+    /// The resources that have plays.
+    imported: IndexSet<Address>,
     /// The resources are those whose provisioners it waited for.
     resources_by_dependant: IndexMap<&'a Address, Vec<&'a Address>>,
     /// The modules with `count` or `for_each`, the outer before the inner.
@@ -45,6 +51,7 @@ impl<'a> Dependants<'a> {
         }
         Self {
             graph,
+            imported,
             resources_by_dependant,
             with_instances,
         }
@@ -109,17 +116,31 @@ impl<'a> Dependants<'a> {
         }
         let mut too_early = Vec::from_iter(self.resources_by_dependant.keys().copied());
         too_early.retain(|dependant| numbers[dependant] > number);
-        let is_taken_along = |dependant: &&Address| {
-            targets.iter().any(|target| {
-                let ancestors = self.graph.dependencies_of(target, Edges::AfterImport);
-                ancestors.contains(*dependant)
-            })
-        };
-        if !too_early.iter().any(is_taken_along) {
-            return Stage::Targets(targets.into_iter().cloned().collect());
+        let mut applied = IndexSet::new();
+        for target in &targets {
+            applied.extend(self.graph.dependencies_of(target, Edges::AfterImport));
         }
         too_early.retain(|dependant| can_be_named(&self.graph.objects[*dependant]));
+        let taken_along = too_early.iter().filter(|it| applied.contains(**it));
+        let taken_along = Vec::from_iter(taken_along.map(|it| (*it).clone()));
+        if taken_along.is_empty() || self.would_lose_outputs(&applied, &too_early) {
+            return Stage::Targets {
+                targets: targets.into_iter().cloned().collect(),
+                taken_along,
+            };
+        }
         Stage::Excludes(too_early.into_iter().cloned().collect())
+    }
+
+    /// A module that has instances gives all of its outputs or none, and a resource that had
+    /// provisioners is one of them.
+    fn would_lose_outputs(&self, applied: &IndexSet<&Address>, excluded: &[&Address]) -> bool {
+        applied.iter().any(|address| {
+            let is_output = address.contains(".output.") || self.imported.contains(*address);
+            let dependencies = self.graph.dependencies_of(address, Edges::BeforeImport);
+            let is_excluded = |it: &&Address| it == address || dependencies.contains(*it);
+            is_output && excluded.iter().any(is_excluded)
+        })
     }
 
     /// Itself, and what only provisioners referred to: the outputs need that, and Terraform would

@@ -443,3 +443,21 @@ resource "terraform_data" "a" {
     lab.run("tf apply --auto-approve").ok();
     assert_eq!(lab.log(), native);
 }
+
+#[test]
+fn dependant_that_no_stage_can_hold_back_is_named() {
+    let call = "module \"site\" {\n  source = \"./site\"\n  count = 2\n}\n";
+    for user in [
+        "output \"it\" { value = data.local_file.kubeconfig.content }".to_owned(),
+        logging("chart", "", &["echo ${data.local_file.kubeconfig.content}"]),
+    ] {
+        let lab = Lab::new();
+        let site = logging("cluster", "", &["true"]) + READER + &user;
+        lab.write("infra/main.tf", call)
+            .write("infra/site/main.tf", site)
+            .run("import infra --out out")
+            .ok()
+            .says("No stage can hold back module.site.data.local_file.kubeconfig")
+            .lacks("-exclude");
+    }
+}
