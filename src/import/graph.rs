@@ -43,6 +43,7 @@ pub struct Object {
     /// What it waits for without naming it.
     pub implied: Vec<Address>,
     pub is_sensitive: bool,
+    pub is_ephemeral: bool,
     /// A value that is made from a file.
     pub reads_file: bool,
     pub has_create_provisioner: bool,
@@ -205,6 +206,7 @@ fn objects_of(declaration: &Declaration) -> Vec<(String, Object)> {
         kind,
         place: declaration.place(block),
         is_sensitive: is_true(block, "sensitive"),
+        is_ephemeral: kind == Kind::Ephemeral || is_true(block, "ephemeral"),
         reads_file: declaration
             .value("value")
             .is_some_and(|it| !files_read(it).is_empty()),

@@ -70,6 +70,7 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
     // Each then comes after those that it waits for, which also puts hooks in Terraform's order.
     groups.sort_by_cached_key(|group| dependencies(group, &graph).len());
 
+    let local_commands = to_check::local_commands(&groups);
     let mut imported = Vec::new();
     let mut plays = Vec::new();
     let mut inventory_groups = Map::new();
@@ -80,6 +81,7 @@ pub fn import(folder: &Path, out: &Path) -> Result<Imported> {
             outputs: Outputs::new(group, secrecy_of(group, &root, &graph)),
             root_folder: &root_folder,
             module_folder: &group.module.folder,
+            local_commands: &local_commands,
         };
         let Some(Translated {
             tasks,

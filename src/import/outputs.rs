@@ -13,6 +13,8 @@ use super::secrecy::Secrecy;
 pub struct Outputs<'a> {
     group: &'a Group<'a>,
     pub secrecy: Secrecy<'a>,
+    /// What is added now is for a hook.
+    pub is_for_hook: bool,
     public: Fields,
     secret: Fields,
 }
@@ -60,6 +62,7 @@ impl<'a> Outputs<'a> {
         let mut outputs = Self {
             group,
             secrecy,
+            is_for_hook: false,
             public: Fields::default(),
             secret: Fields::default(),
         };
@@ -90,10 +93,16 @@ impl<'a> Outputs<'a> {
     ) -> String {
         let wanted = for_field(expression, purpose);
         let hcl = wrap(&self.group.resource.source(expression));
-        if self.secrecy.is_secret(expression) {
+        if !self.secrecy.is_secret(expression) {
+            return self.add_public_field(&wanted, hcl);
+        }
+        if !self.is_for_hook {
             return self.add_secret_field(&wanted, hcl);
         }
-        self.add_public_field(&wanted, hcl)
+        // State keeps no secret, and a hook must not get that of a successor with the same name.
+        let id = &self.public.0["id"];
+        let by_id = format!(r#"{{ (coalesce({id}, "none")) = {hcl} }}"#);
+        self.add_secret_field(&wanted, by_id) + r#"[host.vars.id or "none"]"#
     }
 
     /// Like `add`, for a value that is secret whatever it refers to.

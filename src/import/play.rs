@@ -164,7 +164,10 @@ impl Translator<'_, '_> {
             self.check_host(block)?;
         }
         let kind = block.labels.first().map_or("", |label| label.as_str());
-        let mut action = actions::translate(kind, block, &mut self.values)?;
+        self.values.outputs.is_for_hook = is_hook(block);
+        let action = actions::translate(kind, block, &mut self.values);
+        self.values.outputs.is_for_hook = false;
+        let mut action = action?;
         let mut to_check = to_check::about(block, self.resource, &self.values);
         let connections = Connections(connections(block, self.resource).collect());
         if let Some(source) = value(block, "source") {

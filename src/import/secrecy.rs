@@ -6,7 +6,7 @@ use hcl_edit::expr::Expression;
 
 use super::block::Declaration;
 use super::expression::{References, references};
-use super::graph::{Graph, Kind, with_for_each};
+use super::graph::{Graph, Kind, Object, with_for_each};
 
 /// Words that mark a value as a secret, in a name or a function.
 const SECRET_WORDS: &[&str] = &[
@@ -32,6 +32,24 @@ pub struct Secrecy<'a> {
 
 impl Secrecy<'_> {
     pub fn is_secret(&self, expression: &Expression) -> bool {
+        self.is_made_from(expression, |reference, object| {
+            sounds_secret(reference) || object.is_some_and(|it| it.is_sensitive)
+        })
+    }
+
+    /// No output can hold such a value.
+    pub fn is_ephemeral(&self, expression: &Expression) -> bool {
+        self.is_made_from(expression, |_, object| {
+            object.is_some_and(|it| it.is_ephemeral)
+        })
+    }
+
+    /// Through locals, variables and outputs. `is_it` gets each reference, and what that names.
+    fn is_made_from(
+        &self,
+        expression: &Expression,
+        is_it: fn(&str, Option<&Object>) -> bool,
+    ) -> bool {
         let start = self.with_inputs(references(expression));
         let mut unvisited = Vec::new();
         for prefix in &self.prefixes {
@@ -39,17 +57,15 @@ impl Secrecy<'_> {
         }
         let mut seen = HashSet::new();
         while let Some((prefix, reference)) = unvisited.pop() {
-            if sounds_secret(reference) {
+            let address = self.graph.resolve(prefix, reference);
+            let object = address.map(|address| &self.graph.objects[address]);
+            if is_it(reference, object) {
                 return true;
             }
-            let Some(address) = self.graph.resolve(prefix, reference) else {
-                continue;
-            };
-            let object = &self.graph.objects[address];
-            if object.is_sensitive {
-                return true;
-            }
-            if object.kind == Kind::Value && seen.insert(address) {
+            if let Some(object) = object
+                && object.kind == Kind::Value
+                && seen.insert(address)
+            {
                 unvisited.extend(object.references.iter().map(|it| (&*object.prefix, it)));
             }
         }
@@ -57,15 +73,30 @@ impl Secrecy<'_> {
     }
 
     /// With what the resource was given, where they read that back.
-    fn with_inputs(&self, mut all: References) -> References {
-        let stores = ["self.input", "self.output", "self.triggers"];
-        let reads_store = |reference: &String| stores.iter().any(|it| reference.starts_with(it));
-        if all.iter().any(reads_store) {
-            for name in ["input", "triggers", "triggers_replace"] {
-                all.extend(self.resource.value(name).into_iter().flat_map(references));
-            }
+    fn with_inputs(&self, own: References) -> References {
+        let mut all = own.clone();
+        for reference in &own {
+            all.extend(self.given_for(reference).into_iter().flat_map(references));
         }
         with_for_each(all, self.resource)
+    }
+
+    /// What a `terraform_data` or a `null_resource` was given for such as `self.triggers.ip`.
+    fn given_for(&self, reference: &str) -> Option<&Expression> {
+        let mut parts = reference.strip_prefix("self.")?.split('.');
+        let whole = match parts.next()? {
+            "input" | "output" => self.resource.value("input")?,
+            name @ ("triggers" | "triggers_replace") => self.resource.value(name)?,
+            _ => return None,
+        };
+        if let (Some(entries), Some(wanted)) = (whole.as_object(), parts.next()) {
+            for (key, entry) in entries.iter() {
+                if key.as_ident().is_some_and(|key| key.as_str() == wanted) {
+                    return Some(entry.expr());
+                }
+            }
+        }
+        Some(whole)
     }
 }
 

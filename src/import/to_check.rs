@@ -8,8 +8,9 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::Block;
 use regex::Regex;
 
-use super::block::{Declaration, attributes, value};
-use super::expression::files_read;
+use super::block::{Declaration, attributes, connection, is_hook, provisioners, value};
+use super::expression::{Piece, files_read, pieces};
+use super::groups::Group;
 use super::values::Values;
 
 static REBOOT: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,11 +25,28 @@ pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Ve
              if a `local-exec` makes it, name it in that task's `produces`, and keep it",
         );
     }
-    let mut read = attributes(provisioner).flat_map(|(_, it)| files_read(&it.value));
-    if read.any(|path| values.is_missing(&path)) {
+    let own_values = Vec::from_iter(attributes(provisioner).map(|(_, it)| &it.value));
+    let mut read = own_values.iter().flat_map(|it| files_read(it));
+    if read.any(|path| values.is_missing(&path) || may_be_written(&path, values)) {
         notes.push(
-            "it reads a file that does not exist yet, which landfall.tf needs when Terraform plans: \
-             send that file as a `source`, or `register` what makes it",
+            "it reads a file that a command may write, and landfall.tf reads that earlier, \
+             when Terraform plans: send the file as a `source`, or `register` what makes it",
+        );
+    }
+    let mut all_values = own_values.clone();
+    for settings in [connection(provisioner), connection(&resource.block)]
+        .into_iter()
+        .flatten()
+    {
+        all_values.extend(attributes(settings).map(|(_, it)| &it.value));
+    }
+    if all_values
+        .iter()
+        .any(|it| values.outputs.secrecy.is_ephemeral(it))
+    {
+        notes.push(
+            "no output can hold an ephemeral value: \
+             take it out of landfall.tf, and give it to landfall under `secrets:`",
         );
     }
     if value(provisioner, "inline").is_some_and(|it| REBOOT.is_match(&resource.source(it))) {
@@ -45,6 +63,12 @@ pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Ve
              pass it in `environment`",
         );
     }
+    if is_hook(provisioner) && own_values.iter().any(|it| is_secret(it)) {
+        notes.push(
+            "this hook's secret goes with its resource: remove that with `landfall tf`, \
+             and not with Terraform alone",
+        );
+    }
     let is_private = |source| {
         values
             .literal_path(source)
@@ -59,6 +83,32 @@ pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Ve
         );
     }
     notes
+}
+
+pub fn local_commands(groups: &[Group]) -> String {
+    let mut text = String::new();
+    for provisioner in groups
+        .iter()
+        .flat_map(|it| provisioners(&it.resource.block))
+    {
+        for piece in value(provisioner, "command").into_iter().flat_map(pieces) {
+            if let Piece::Literal(literal) = piece {
+                text += &format!("{literal}\n");
+            }
+        }
+    }
+    text
+}
+
+/// Whether some `local-exec` has the file's name in it.
+fn may_be_written(path: &Expression, values: &Values) -> bool {
+    let Some(Piece::Literal(end)) = pieces(path).pop() else {
+        return false;
+    };
+    let name = end.rsplit('/').next().unwrap_or_default();
+    let is_outside_name = |letter: char| !letter.is_alphanumeric() && !"._-".contains(letter);
+    let mut words = values.local_commands.split(is_outside_name);
+    !name.is_empty() && words.any(|word| word == name)
 }
 
 fn is_private(path: &Path) -> bool {

@@ -15,6 +15,8 @@ pub struct Values<'a> {
     pub root_folder: &'a RootFolder,
     /// `path.module`.
     pub module_folder: &'a Path,
+    /// The literal text of every `local-exec` in the configuration.
+    pub local_commands: &'a str,
 }
 
 /// It is Terraform's working folder in every module.

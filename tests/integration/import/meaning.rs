@@ -328,7 +328,7 @@ fn what_is_to_be_checked_is_listed_and_the_result_is_valid_all_the_same() {
         (upload("made.tgz", "/tmp/"), "does not exist yet", "/made.tgz"),
         (
             "provisioner \"local-exec\" { command = file(\"made\") }".into(),
-            "needs when Terraform plans",
+            "when Terraform plans",
             "",
         ),
         (
@@ -460,4 +460,57 @@ fn dependant_that_no_stage_can_hold_back_is_named() {
             .says("No stage can hold back module.site.data.local_file.kubeconfig")
             .lacks("-exclude");
     }
+}
+
+#[test]
+fn value_that_an_output_cannot_give_as_the_provisioner_had_it_is_noted() {
+    let lab = Lab::new();
+    let main = logging("lead", "", &["echo new >token"])
+        + &logging(
+            "reader",
+            "",
+            &[
+                "echo ${file(\"${path.module}/token\")}",
+                "echo ${file(\"fixed\")}",
+            ],
+        )
+        + &logging("other", "", &["echo ${var.once}"])
+        + "variable \"once\" { ephemeral = true }";
+    lab.write("infra/main.tf", main)
+        .write("infra/token", "old")
+        .write("infra/fixed", "")
+        .run("import infra --out out")
+        .ok()
+        .says("main.tf:9: it reads a file that a command may write")
+        .lacks("main.tf:12")
+        .says("main.tf:18: no output can hold an ephemeral value");
+}
+
+#[test]
+fn hook_never_gets_its_successors_secret() {
+    let lab = Lab::new();
+    let main = r#"
+variable "n" { default = 1 }
+resource "terraform_data" "app" {
+  triggers_replace = { n = var.n, token = "made-up-token-${var.n}" }
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo down ${self.triggers_replace.n} >>../log"
+  }
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo revoke ${self.triggers_replace.token} >>../log"
+  }
+}
+"#;
+    lab.write("infra/main.tf", main);
+    imported(&lab)
+        .says("main.tf:9: this hook's secret")
+        .lacks("main.tf:5");
+    lab.run("tf apply --auto-approve").ok();
+    lab.run("tf apply --auto-approve -- -var n=2").ok();
+    assert_eq!(lab.log(), "down 1 revoke made-up-token-1");
+    lab.tofu("-chdir=infra apply -auto-approve -var n=3");
+    lab.run("apply --auto-approve").exits(1);
+    assert_eq!(lab.log(), "down 2");
 }
