@@ -1,35 +1,23 @@
-//! The hosts that inventory.yml declares: by a group's `from`, or one by one under `hosts`.
+//! The hosts that a group's `from` gives.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
 
-use super::draft::{Draft, Drafts, GroupItem, Naming};
-use super::login::{self, Spelling};
-use super::offline::unknown_item;
-use super::roots::Roots;
-use super::settings::Settings;
-use super::shapes::{Item, Walk};
-use super::spec::{GroupSpec, HostSpec};
-use super::{Absent, Host, Root, Skipped, Source};
-use crate::connection::{Key, check_address};
+use crate::connection::check_address;
 use crate::diagnostic::{Error, Kind, Result, error};
+use crate::inventory::Skipped;
+use crate::inventory::draft::{Draft, GroupItem, Naming};
+use crate::inventory::login::{self, Spelling};
+use crate::inventory::offline::unknown_item;
+use crate::inventory::roots::Roots;
+use crate::inventory::shapes::{Item, Walk};
+use crate::inventory::spec::GroupSpec;
 use crate::template::unknown;
-use crate::template::{self, Layer, Layers, Template, Value};
+use crate::template::{self, Template, Value};
 use crate::terraform::{self, Machine};
-use crate::yaml::{Located, Text};
 
-pub struct Declared<'a> {
-    pub source: &'a Source,
-    pub settings: &'a Settings,
-    /// Those of the whole inventory.
-    pub vars: &'a Layer,
-    pub absent: Absent,
-    pub drafts: &'a mut Drafts,
-    pub skipped: &'a mut Vec<Skipped>,
-    /// Something was left out, for lack of an output.
-    pub is_partial: bool,
-}
+use super::{Declared, names_read, render, without_prefix_length};
 
 /// A group with a `from`.
 struct Group<'a> {
@@ -71,46 +59,8 @@ impl<'a> Group<'a> {
     }
 }
 
-impl<'a> Declared<'a> {
-    pub fn add_all(&mut self) -> Result<()> {
-        let spec = &self.source.spec;
-        for (name, group) in &spec.groups {
-            self.add_group(name, group)?;
-        }
-        let mut by_name = HashMap::new();
-        for (position, draft) in self.drafts.all.iter().enumerate() {
-            by_name.insert(draft.host.name.clone(), position);
-        }
-        for (name, host) in &spec.hosts {
-            self.add_host(name, host, by_name.get(name).copied())?;
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, mut draft: Draft) {
-        let vars = Layers::default().with(self.vars).then(&draft.host.vars);
-        let host = Host {
-            vars,
-            ..draft.host.clone()
-        };
-        // What is wrong with its settings is reported once the host is finished.
-        let connection = self
-            .settings
-            .connection(&draft, &host, Absent::IsExpected)
-            .unwrap_or_default();
-        let key = if connection.is_local() {
-            Key::Home
-        } else {
-            Key::Port
-        };
-        draft.port_or_home = connection
-            .get(key)
-            .filter(|value| *value != "22")
-            .map(str::to_owned);
-        self.drafts.add(draft);
-    }
-
-    fn add_group(&mut self, name: &str, spec: &GroupSpec) -> Result<()> {
+impl Declared<'_> {
+    pub(super) fn add_group(&mut self, name: &str, spec: &GroupSpec) -> Result<()> {
         let Some(written) = &spec.from else {
             return Ok(());
         };
@@ -155,49 +105,6 @@ impl<'a> Declared<'a> {
             self.add(draft);
         }
         Ok(())
-    }
-
-    fn may_be_absent(&self, template: &Template) -> bool {
-        let is_a_root = |name: &String| {
-            let mut roots = self.source.roots.iter();
-            roots.any(|root| root.name.as_ref() == Some(name))
-        };
-        if !self.roots_named_in(template).iter().all(is_a_root) {
-            return false;
-        }
-        match self.absent {
-            Absent::IsAnError => false,
-            Absent::IsExpected => true,
-            Absent::OnlyInEmptyRoots => {
-                self.roots_behind(template).any(|it| it.snapshot.is_empty())
-            }
-        }
-    }
-
-    /// Those that it names, or else all.
-    fn roots_behind(&self, from: &Template) -> impl Iterator<Item = &'a Root> + use<'a> {
-        let named = self.roots_named_in(from);
-        let is_read = move |root: &&Root| {
-            named.is_empty() || root.name.as_ref().is_some_and(|it| named.contains(it))
-        };
-        self.source.roots.iter().filter(is_read)
-    }
-
-    fn roots_named_in(&self, template: &Template) -> Vec<String> {
-        if !self.source.roots.are_named() {
-            return Vec::new();
-        }
-        names_read(template, "outputs", 1)
-            .map(str::to_owned)
-            .collect()
-    }
-
-    /// By the names that they have in their roots.
-    fn outputs_named_in(&self, template: &Template) -> Vec<String> {
-        let depth = if self.source.roots.are_named() { 2 } else { 1 };
-        names_read(template, "outputs", depth)
-            .map(str::to_owned)
-            .collect()
     }
 
     /// Where a plan does not know a group's `from`, what it guesses of the outputs will do.
@@ -292,89 +199,6 @@ impl<'a> Declared<'a> {
         draft.items.push(group_item);
         Ok(Some(draft))
     }
-
-    /// An entry adds to its `namesake`, the host that Terraform gave the same name.
-    fn add_host(
-        &mut self,
-        name: &str,
-        spec: &Located<HostSpec>,
-        namesake: Option<usize>,
-    ) -> Result<()> {
-        let Some(host) = self.host_of(name, spec)? else {
-            return Ok(());
-        };
-        let mut draft = Draft {
-            host,
-            naming: Naming::Written,
-            entries: vec![name.to_owned()],
-            ..Draft::default()
-        };
-        if let Some(address) = Template::optional_text(&spec.address)? {
-            draft.host.outputs = self.outputs_named_in(&address);
-            draft.host.is_from_terraform = address.reads("outputs");
-            draft.roots = self.roots_named_in(&address);
-        }
-        let Some(namesake) = namesake else {
-            let place = spec
-                .address
-                .as_ref()
-                .map_or(&spec.place, |address| &address.place);
-            check_address(&draft.host.address).map_err(|failure| failure.at(place))?;
-            self.add(draft);
-            return Ok(());
-        };
-        let seen = &mut self.drafts.all[namesake];
-        if spec.address.is_some() {
-            seen.host.address.clone_from(&draft.host.address);
-        }
-        if draft.host.id.is_some() {
-            seen.host.id.clone_from(&draft.host.id);
-        }
-        seen.absorb(draft);
-        Ok(())
-    }
-
-    /// `None` for an entry that is passed over.
-    fn host_of(&mut self, name: &str, spec: &HostSpec) -> Result<Option<Host>> {
-        let scope = self.settings.top_scope(self.vars);
-        let field = |written: &Option<Text>| render(&Template::optional_text(written)?, &scope);
-        let address = if spec.address.is_some() {
-            field(&spec.address)
-        } else {
-            Ok(Some(name.to_owned()))
-        };
-        let id = field(&spec.id);
-        for (written, rendered) in [(&spec.address, &address), (&spec.id, &id)] {
-            if rendered.is_err()
-                && let Some(template) = Template::optional_text(written)?
-                && self.may_be_absent(&template)
-            {
-                self.is_partial = true;
-                return Ok(None);
-            }
-        }
-        let address = address?;
-        let id = id?;
-        let private_address = field(&spec.private_address)?;
-        let Some(address) = address else {
-            self.skipped
-                .push(Skipped::new(format!("hosts.{name}"), "has no address"));
-            return Ok(None);
-        };
-        Ok(Some(Host {
-            name: name.to_owned(),
-            address: without_prefix_length(address.trim()),
-            private_address,
-            id,
-            groups: spec
-                .groups
-                .iter()
-                .map(|group| group.value.clone())
-                .collect(),
-            sources: vec![format!("hosts.{name}")],
-            ..Host::default()
-        }))
-    }
 }
 
 /// Unlike the `outputs` that templates see, these show the shape that is guessed for an unknown value.
@@ -401,14 +225,6 @@ fn address_of(item: &Item, group: &Group, scope: &Value) -> Result<Option<String
     Ok(Some(address))
 }
 
-/// `None` where it is not written, null or empty.
-fn render(template: &Option<Template>, scope: &Value) -> Result<Option<String>> {
-    match template {
-        Some(template) => unknown::or_mark(template.optional(scope)),
-        None => Ok(None),
-    }
-}
-
 type MachinesByAlias<'a> = HashMap<&'a str, Vec<&'a Machine<'a>>>;
 
 fn by_alias<'a>(machines: &'a [Machine]) -> MachinesByAlias<'a> {
@@ -419,28 +235,4 @@ fn by_alias<'a>(machines: &'a [Machine]) -> MachinesByAlias<'a> {
         }
     }
     by_alias
-}
-
-/// Of each reference that starts with `first`, the name that is `depth` dots after it.
-fn names_read<'a>(
-    template: &'a Template,
-    first: &'a str,
-    depth: usize,
-) -> impl Iterator<Item = &'a str> {
-    let references = template
-        .references()
-        .iter()
-        .filter(move |reference| reference.root() == first);
-    references.filter_map(move |reference| reference.part(depth))
-}
-
-/// `192.0.2.10/24` and `[2001:db8::1]` as plain addresses.
-fn without_prefix_length(address: &str) -> String {
-    let ip = address
-        .split('/')
-        .next()
-        .unwrap_or(address)
-        .trim_matches(['[', ']']);
-    let is_ip = ip.parse::<std::net::IpAddr>().is_ok();
-    String::from(if is_ip { ip } else { address })
 }
