@@ -1,6 +1,7 @@
 //! Imported provisioners leave the same files on a fleet as OpenTofu's own do.
 
 mod meaning;
+mod waiting;
 
 use crate::support::{Lab, PASSWORD, PORT, Run, repository};
 
@@ -21,6 +22,15 @@ fn imported(lab: &Lab) -> Run {
     run.ok();
     finish_import(lab, ".", "infra");
     run
+}
+
+/// A `terraform_data` with a `local-exec` for each command. `more` is its other arguments.
+fn logging(resource: &str, more: &str, commands: &[&str]) -> String {
+    let mut text = format!("resource \"terraform_data\" \"{resource}\" {{\n  {more}\n");
+    for command in commands {
+        text += &format!("  provisioner \"local-exec\" {{\n    command = \"{command}\"\n  }}\n");
+    }
+    text + "}\n"
 }
 
 /// Runs a fixture both ways. `tofu` and `landfall` each get hosts and a folder of their own.
