@@ -54,22 +54,22 @@ fn instances_stay_apart_although_their_ids_are_equal() {
     let child = "variable \"name\" {}\nresource \"local_file\" \"same\" {\n  content = \"same\"\n  \
                  filename = var.name\n  provisioner \"local-exec\" {\n    command = \"echo ${var.name} >>../log\"\n  }\n}";
     let call = |name: &str, more: &str| {
-        format!("module \"{name}\" {{\n  source = \"../shared\"\n  {more}\n}}\n")
+        format!("module \"{name}\" {{\n  source = \"../common\"\n  {more}\n}}\n")
     };
     let main = call(
         "many",
         "for_each = toset([\"a\", \"b\"])\n  name = each.key",
     ) + &call("one", "name = \"c\"")
         + &call("none", "count = 0\n  name = \"d\"");
-    lab.write("shared/main.tf", child)
+    lab.write("common/main.tf", child)
         .write("infra/main.tf", main);
     lab.run("import infra --out out")
         .ok()
         .says("main.tf:1: this module lies outside the root")
-        .says("cp out/shared/landfall.tf infra/../shared/");
-    assert!(!lab.path("shared/landfall.tf").exists());
-    lab.sh("sed -i '/provisioner/,/^  }/d' shared/main.tf; cp out/landfall.tf infra; cp out/shared/* shared");
-    lab.init_with_local_provider(&["infra", "shared"]);
+        .says("cp out/common/landfall.tf infra/../common/");
+    assert!(!lab.path("common/landfall.tf").exists());
+    lab.sh("sed -i '/provisioner/,/^  }/d' common/main.tf; cp out/landfall.tf infra; cp out/common/* common");
+    lab.init_with_local_provider(&["infra", "common"]);
     lab.sh("cd out; $LANDFALL tf apply --auto-approve; $LANDFALL apply");
     assert_eq!(lab.drain("log"), ["a", "b", "c"]);
     lab.run("inventory -i out/inventory.yml")
