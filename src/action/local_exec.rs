@@ -8,6 +8,7 @@ use super::{compile_all, first_with_code};
 use crate::diagnostic::{Place, Result, error};
 use crate::secret;
 use crate::template::Template;
+use crate::text;
 use crate::transport::{Body, Command, Setting};
 use crate::yaml::{Text, TextOrList};
 
@@ -126,7 +127,7 @@ impl Action for LocalExec {
             .source()
             .rsplit('/')
             .find(|name| !matches!(*name, "" | "." | ".."));
-        last_name.is_some_and(|name| has_file_name(self.command.source(), name))
+        last_name.is_some_and(|name| text::has_file_name(self.command.source(), name))
     }
 
     fn local_working_dir(&self) -> Option<&Template> {
@@ -149,16 +150,4 @@ impl LocalExec {
         }
         Ok(Body::Arguments(words))
     }
-}
-
-/// As in `tar cf dist/NAME` or `cc -oNAME`, and not in `NAME.old`.
-fn has_file_name(command: &str, name: &str) -> bool {
-    let is_in_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
-    command.match_indices(name).any(|(start, _)| {
-        let before = &command[..start];
-        let after = &command[start + name.len()..];
-        let prefix = &before[before.trim_end_matches(is_in_name).len()..];
-        let is_short_option = prefix.len() == 2 && prefix.starts_with('-');
-        (prefix.is_empty() || is_short_option) && !after.starts_with(is_in_name)
-    })
 }

@@ -12,6 +12,7 @@ use super::block::{Declaration, attributes, connection, is_hook, provisioners, v
 use super::expression::{Piece, files_read, pieces};
 use super::groups::Group;
 use super::values::Values;
+use crate::text::has_file_name;
 
 static REBOOT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m)(^|["\s;&/])(reboot|shutdown +-r)(["\s;&]|$)"#).expect("it is valid")
@@ -106,9 +107,7 @@ fn may_be_written(path: &Expression, values: &Values) -> bool {
         return false;
     };
     let name = end.rsplit('/').next().unwrap_or_default();
-    let is_outside_name = |letter: char| !letter.is_alphanumeric() && !"._-".contains(letter);
-    let mut words = values.local_commands.split(is_outside_name);
-    !name.is_empty() && words.any(|word| word == name)
+    !name.is_empty() && has_file_name(values.local_commands, name)
 }
 
 fn is_private(path: &Path) -> bool {

@@ -104,6 +104,18 @@ pub fn utf16(text: &str) -> Vec<u8> {
     text.encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
+/// As in `tar cf dist/NAME` or `cc -oNAME`, and not in `NAME.old`.
+pub fn has_file_name(command: &str, name: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
+    command.match_indices(name).any(|(start, _)| {
+        let before = &command[..start];
+        let after = &command[start + name.len()..];
+        let prefix = &before[before.trim_end_matches(is_in_name).len()..];
+        let is_short_option = prefix.len() == 2 && prefix.starts_with('-');
+        (prefix.is_empty() || is_short_option) && !after.starts_with(is_in_name)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::{parse_duration, printable};
