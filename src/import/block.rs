@@ -91,3 +91,13 @@ pub fn provisioners(block: &Block) -> impl Iterator<Item = &Block> {
 pub fn is_hook(provisioner: &Block) -> bool {
     keyword(provisioner, "when") == Some("destroy")
 }
+
+/// The `connection` blocks that apply to a provisioner, its own first.
+pub fn connections<'a>(
+    provisioner: &'a Block,
+    resource: &'a Declaration,
+) -> impl Iterator<Item = &'a Block> {
+    connection(provisioner)
+        .into_iter()
+        .chain(connection(&resource.block))
+}

@@ -6,7 +6,9 @@ use hcl_edit::structure::Block;
 use serde_json::{Map, Value, json};
 
 use super::actions::{self, KNOWN_ATTRIBUTES};
-use super::block::{Declaration, attributes, connection, is_hook, keyword, provisioners, value};
+use super::block::{
+    Declaration, attributes, connection, connections, is_hook, keyword, provisioners, value,
+};
 use super::expression::file_argument;
 use super::groups::{Group, output_for};
 use super::notes::Notes;
@@ -68,16 +70,6 @@ pub fn translate<'a>(
 
 fn is_remote(provisioner: &Block) -> bool {
     !provisioner.has_labels(&["local-exec"])
-}
-
-/// The `connection` blocks that apply to a provisioner, its own first.
-fn connections<'a>(
-    provisioner: &'a Block,
-    resource: &'a Declaration,
-) -> impl Iterator<Item = &'a Block> {
-    connection(provisioner)
-        .into_iter()
-        .chain(connection(&resource.block))
 }
 
 fn host_of<'a>(provisioner: &'a Block, resource: &'a Declaration) -> Option<&'a Expression> {

@@ -8,7 +8,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::Block;
 use regex::Regex;
 
-use super::block::{Declaration, attributes, connection, is_hook, provisioners, value};
+use super::block::{Declaration, attributes, connections, is_hook, provisioners, value};
 use super::expression::{Piece, files_read, pieces};
 use super::groups::Group;
 use super::values::Values;
@@ -35,10 +35,7 @@ pub fn about(provisioner: &Block, resource: &Declaration, values: &Values) -> Ve
         );
     }
     let mut all_values = own_values.clone();
-    for settings in [connection(provisioner), connection(&resource.block)]
-        .into_iter()
-        .flatten()
-    {
+    for settings in connections(provisioner, resource) {
         all_values.extend(attributes(settings).map(|(_, it)| &it.value));
     }
     if all_values
