@@ -77,8 +77,12 @@ impl<'a> Dependants<'a> {
             .collect()
     }
 
-    fn resources(&self) -> impl Iterator<Item = &'a Address> {
-        self.resources_by_dependant.values().flatten().copied()
+    fn resources(&self) -> IndexSet<&'a Address> {
+        self.resources_by_dependant
+            .values()
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// For each dependant and each of their resources, the first stage that may have it.
@@ -135,12 +139,17 @@ impl<'a> Dependants<'a> {
     /// A module that has instances gives all of its outputs or none, and a resource that had
     /// provisioners is one of them.
     fn would_lose_outputs(&self, applied: &IndexSet<&Address>, excluded: &[&Address]) -> bool {
-        applied.iter().any(|address| {
-            let is_output = address.contains(".output.") || self.imported.contains(*address);
-            let dependencies = self.graph.dependencies_of(address, Edges::BeforeImport);
-            let is_excluded = |it: &&Address| it == address || dependencies.contains(*it);
-            is_output && excluded.iter().any(is_excluded)
-        })
+        let is_output = |it: &&&Address| it.contains(".output.") || self.imported.contains(**it);
+        for output in applied.iter().filter(is_output) {
+            let dependencies = self.graph.dependencies_of(output, Edges::BeforeImport);
+            if excluded
+                .iter()
+                .any(|it| it == output || dependencies.contains(*it))
+            {
+                return true;
+            }
+        }
+        false
     }
 
     /// Itself, and what only provisioners referred to: the outputs need that, and Terraform would
