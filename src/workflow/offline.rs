@@ -1,11 +1,11 @@
 //! `validate --offline`: the checks that need neither Terraform, nor state, nor any secret.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use indexmap::IndexSet;
 
 use super::check::check_all;
-use super::deployment::GivenPlaybook;
 use super::project::{Project, ProjectOptions};
 use crate::diagnostic::{Kind, Result};
 use crate::inventory::{Absent, Offline, Pattern};
@@ -16,7 +16,8 @@ use crate::template::unknown::Watch;
 
 pub fn validate(mut options: ProjectOptions, path: &Path) -> Result<()> {
     let _watch = Watch::begin();
-    let names = names_in(&Playbook::load(path)?, options.limit.as_deref());
+    let playbook = Rc::new(Playbook::load(path)?);
+    let names = names_in(&playbook, options.limit.as_deref());
     options.fetcher.leave_secrets_unknown();
     options.source.offline = Some(Offline { names });
     let project = Project::load(options, Absent::IsAnError)?;
@@ -26,11 +27,11 @@ pub fn validate(mut options: ProjectOptions, path: &Path) -> Result<()> {
         ));
     }
 
-    let given = GivenPlaybook::load(&project, path)?;
+    let choice = project.options.choice.in_playbook(&playbook)?;
     let fleet = project.fleet(Vec::new());
     let context = Context {
-        choice: &given.choice,
-        ..project.context(&fleet, &given.playbook)
+        choice: &choice,
+        ..project.context(&fleet, &playbook)
     };
     match check_all(&project, context, &project.in_limit(context)?) {
         Err(failure) if failure.kind == Kind::Unknown => {
