@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::format::{Content, STDIN, read_document, recognise};
-use super::origins::origin_of_path;
+use super::origins::{Origin, origin_of_path};
 use crate::diagnostic::{Kind, Place, Result, error};
 use crate::template::unknown::{Mark, OTHER_KEYS};
 use crate::terraform::{Program, Snapshot};
@@ -16,7 +16,7 @@ pub struct Root {
     /// Its key under `terraform`, if that is a map.
     pub name: Option<String>,
     pub path: PathBuf,
-    /// A file has none, and offline no root has.
+    /// A file has none. Offline, only a root with a `command` has one.
     pub program: Option<Program>,
     pub is_read_only: bool,
     /// `--root` names it, or else it is the only one that is not `read_only`.
@@ -36,6 +36,11 @@ impl Root {
             self.snapshot = Arc::new(self.read_file()?);
             return Ok(());
         };
+        // State is open in that workspace by now, so only the snapshot is read again.
+        if self.workspace.is_some() {
+            self.snapshot = Arc::new(program.snapshot()?);
+            return Ok(());
+        }
         let answer = program.workspace_and_snapshot();
         self.awaits_dependency = !self.is_driven
             && answer
@@ -67,7 +72,7 @@ impl Root {
         });
     }
 
-    pub(super) fn origin(&self) -> Option<String> {
+    pub(super) fn origin(&self) -> Origin {
         let of_path = origin_of_path(&self.path)?;
         Some(self.snapshot.lineage.clone().unwrap_or(of_path))
     }
