@@ -68,6 +68,20 @@ fn keys_of_every_type_and_form_with_and_without_passphrases() {
         .says("not the .pub");
 }
 
+/// Half of them have a scalar that is a byte short.
+#[test]
+fn every_encrypted_p521_key_opens() {
+    let lab = Lab::fleet(1, &[]);
+    for number in 0..12 {
+        let name = format!("key{number}");
+        authorise(&lab, &name, "-t ecdsa -b 521 -a 1 -N 'open sesame'");
+        logs_in(
+            &lab,
+            &format!("private_key_file: {name}, passphrase: open sesame"),
+        );
+    }
+}
+
 #[test]
 fn key_from_an_output_even_if_indented() {
     let lab = Lab::fleet(1, &[]);

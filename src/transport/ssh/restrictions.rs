@@ -162,8 +162,7 @@ fn allows(list: &str, algorithm: &str) -> bool {
 
 fn rsa_bits(key: &str) -> Option<usize> {
     let key = ssh_key::PublicKey::from_openssh(key).ok()?;
-    let modulus = key.key_data().rsa()?.n.as_positive_bytes()?;
-    Some(8 * modulus.len() - modulus.first()?.leading_zeros() as usize)
+    Some(key.key_data().rsa()?.key_size() as usize)
 }
 
 /// The file holds public keys, or is a binary revocation list, which ssh-keygen reads.
