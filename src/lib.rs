@@ -10,6 +10,8 @@ mod diagnostic;
 mod digest;
 mod environment;
 mod facts;
+#[cfg(test)]
+mod fuzz;
 mod import;
 mod inventory;
 mod lifecycle;
