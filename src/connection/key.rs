@@ -53,6 +53,7 @@ pub enum Key {
     UseNtlm,
     Region,
     Tunnel,
+    ForwardAgent,
 }
 
 impl Key {
@@ -188,7 +189,12 @@ impl Key {
                     "`{name}` must be a number from 1 to 65535, not `{value}`"
                 ))
             }
-            Key::Agent | Key::WaitForCloudInit | Key::Https | Key::Insecure | Key::UseNtlm
+            Key::Agent
+            | Key::ForwardAgent
+            | Key::WaitForCloudInit
+            | Key::Https
+            | Key::Insecure
+            | Key::UseNtlm
                 if parse_bool(value).is_none() =>
             {
                 one_of(&["true", "false"])

@@ -136,7 +136,7 @@ impl Connection {
         !self.is_local() && !self.is_ssm()
     }
 
-    /// Fails on a bastion, a proxy or a host key, which only SSH can use.
+    /// Fails on a bastion, a proxy, a host key or a forwarded agent, which only SSH can use.
     pub fn refuse_ssh_settings(&self) -> Result<()> {
         let kind = self.get(Key::Type).unwrap_or_default();
         for key in Key::BASTION_AND_PROXIES.into_iter().chain([Key::HostKey]) {
@@ -144,6 +144,10 @@ impl Connection {
                 return Err(error!("`{}` does not work with `type: {kind}`", key.name())
                     .hint("set it to null for these hosts, or reach them with `type: ssh`"));
             }
+        }
+        if self.flag(Key::ForwardAgent) == Some(true) {
+            return Err(error!("`forward_agent` does not work with `type: {kind}`")
+                .hint("set it to false for these hosts"));
         }
         Ok(())
     }

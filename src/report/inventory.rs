@@ -87,7 +87,7 @@ impl Listing<'_> {
         for host in self.hosts() {
             shown += &format!("    {}:\n", json!(host.name));
             let mut vars = secret::fields_without(to_json(&host.vars.clone().into_value()));
-            vars.extend(ansible_connection(host));
+            vars.extend(ansible_connection(host, self.inventory.is_ansible));
             for (name, value) in vars {
                 shown += &format!("      {}: {value}\n", json!(name));
             }
@@ -118,7 +118,7 @@ fn public(connection: &Connection, key: Key) -> Option<&str> {
     connection.get(key).filter(|value| !secret::is_in(value))
 }
 
-fn ansible_connection(host: &Host) -> Map<String, Value> {
+fn ansible_connection(host: &Host, is_ansible: bool) -> Map<String, Value> {
     let connection = &host.connection;
     let mut vars = Map::new();
     vars.insert("ansible_host".into(), json!(host.address));
@@ -132,7 +132,7 @@ fn ansible_connection(host: &Host) -> Map<String, Value> {
             vars.insert(name.into(), json!(value));
         }
     }
-    let arguments = ssh_arguments(connection);
+    let arguments = ssh_arguments(connection, is_ansible);
     if !arguments.is_empty() {
         vars.insert(
             "ansible_ssh_common_args".into(),
@@ -184,11 +184,16 @@ fn ansible_winrm(connection: &Connection) -> Map<String, Value> {
         .collect()
 }
 
-fn ssh_arguments(connection: &Connection) -> Vec<String> {
+fn ssh_arguments(connection: &Connection, is_ansible: bool) -> Vec<String> {
     let get = |key| public(connection, key);
-    let bastion = bastion(connection);
+    let jumps = bastion(connection).or_else(|| jumps(connection, is_ansible));
+    let forwards = connection.flag(Key::ForwardAgent);
     let options = [
-        ("ProxyJump", bastion.as_deref().or(get(Key::ProxyJump))),
+        ("ProxyJump", jumps.as_deref()),
+        (
+            "ForwardAgent",
+            forwards.map(|on| if on { "yes" } else { "no" }),
+        ),
         ("ProxyCommand", get(Key::ProxyCommand)),
         ("UserKnownHostsFile", get(Key::KnownHosts)),
         (
@@ -222,4 +227,18 @@ fn bastion(connection: &Connection) -> Option<String> {
         Some(user) => Some(format!("{user}@{server}")),
         None => Some(server),
     }
+}
+
+/// Ours default to the host's user, and those of ssh and Ansible to the local one.
+fn jumps(connection: &Connection, is_ansible: bool) -> Option<String> {
+    let list = public(connection, Key::ProxyJump)?;
+    let user = public(connection, Key::User).unwrap_or("root");
+    let with_user = |jump: &str| {
+        if is_ansible || jump == "none" || jump.contains('@') {
+            jump.to_owned()
+        } else {
+            format!("{user}@{}", jump.trim().trim_start_matches("ssh://"))
+        }
+    };
+    Some(Vec::from_iter(list.split(',').map(with_user)).join(","))
 }

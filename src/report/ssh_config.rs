@@ -9,7 +9,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use crate::diagnostic::{Error, Result};
-use crate::transport::{Check, Hop, KeyText, Pins, Route};
+use crate::environment;
+use crate::transport::{Check, Family, Hop, KeyText, Pins, Route};
 
 #[derive(Default)]
 pub struct SshConfig<'a> {
@@ -48,6 +49,22 @@ fn path(path: &Path) -> String {
     quote(&path.to_string_lossy().replace('%', "%%"))
 }
 
+/// The usual agent is not named, since its socket changes with each session.
+fn agent_options(hop: &Hop) -> Options {
+    let usual = environment::variable("SSH_AUTH_SOCK").map(PathBuf::from);
+    let mut options = Options::new();
+    if hop.agent != usual {
+        let socket = hop.agent.as_deref().map_or("none".into(), path);
+        options.push(("IdentityAgent", socket));
+    }
+    match &hop.forwarded_agent {
+        None => {}
+        Some(_) if hop.forwarded_agent == hop.agent => options.push(("ForwardAgent", "yes".into())),
+        Some(socket) => options.push(("ForwardAgent", path(socket))),
+    }
+    options
+}
+
 impl<'a> SshConfig<'a> {
     pub fn with_private_folder(folder: &'a Path, pins: &'a Pins) -> Self {
         Self {
@@ -77,7 +94,16 @@ impl<'a> SshConfig<'a> {
                 command.replace('%', "%%").replace('\n', " "),
             ));
         }
+        match hop.source.family {
+            Family::Any => {}
+            Family::V4 => options.push(("AddressFamily", "inet".into())),
+            Family::V6 => options.push(("AddressFamily", "inet6".into())),
+        }
+        if let Some(address) = hop.source.address {
+            options.push(("BindAddress", address.to_string()));
+        }
         options.extend(self.login_options(hop)?);
+        options.extend(agent_options(hop));
         options.extend(self.host_key_options(alias, hop)?);
         if let Some(file) = &hop.restrictions.revoked_keys {
             options.push(("RevokedHostKeys", path(file)));
@@ -104,7 +130,10 @@ impl<'a> SshConfig<'a> {
                 options.push(self.key_option("CertificateFile", certificate)?);
             }
         }
-        if !hop.keys.is_empty() {
+        for file in hop.spare_certificates.iter().filter(|file| file.exists()) {
+            options.push(self.key_option("CertificateFile", &KeyText::File(file.clone()))?);
+        }
+        if hop.identities_only || !hop.keys.is_empty() {
             options.push(("IdentitiesOnly", "yes".into()));
         }
         Ok(options)
@@ -155,10 +184,15 @@ impl<'a> SshConfig<'a> {
         };
         // ssh cannot be given a key as text, so it has to find that one in the files.
         let accepts_new = hop.check == Check::AcceptNew && hop.host_key.is_none();
-        Ok(options(
-            if accepts_new { "accept-new" } else { "yes" },
-            files,
-        ))
+        let mut options = options(if accepts_new { "accept-new" } else { "yes" }, files);
+        if !hop.principal.eq_ignore_ascii_case(&hop.host) {
+            options.push(("HostKeyAlias", quote(&hop.principal)));
+        }
+        if let Some(command) = &hop.known_hosts_command {
+            let words: Vec<_> = command.words.iter().map(|word| quote(word)).collect();
+            options.push(("KnownHostsCommand", words.join(" ")));
+        }
+        Ok(options)
     }
 
     /// `None` for a key that is text, with nowhere to write it.

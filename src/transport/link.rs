@@ -203,7 +203,7 @@ impl Link {
                 .greet(Box::new(wire), &host_loop)
                 .map(Progress::MovedTo);
         }
-        if backoff.is_overdue() && !dial.has_answered() {
+        if backoff.is_overdue() && !dial.is_answering() {
             return Err(dial.timed_out());
         }
         let why = backoff

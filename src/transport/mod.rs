@@ -39,7 +39,9 @@ pub use paths::{check_windows_name, is_on_drive, path_on, remote_name, remote_pa
 pub use probe::{Account, Found, Kind, Probe, ProbedPath};
 pub use refusal::RefusalKind;
 pub use session::{BootId, Control, End, Listener, NoAnswer, Session, Stop, Stream};
-pub use ssh::{Check, DefaultUser, Hop, KeyText, Network, PinName, Pins, Route, host_and_port};
+pub use ssh::{
+    Check, DefaultUser, Family, Hop, KeyText, Network, PinName, Pins, Route, host_and_port,
+};
 pub use ssm::{Instance, tunnel_command};
 pub use survey::{Findings, JointSurvey, Query, QueryBody, Reply, Survey};
 pub use winrm::Service;

@@ -75,7 +75,7 @@ fn strict_needs_a_given_or_known_key() {
         .says("revoked");
     known(format!("@cert-authority * {key}\n"))
         .exits(1)
-        .says("not supported");
+        .says("is unknown");
     lab.sh("ssh-keygen -q -H -f fleet/known_hosts");
     check("known_hosts: fleet/known_hosts").ok();
 }
@@ -117,4 +117,86 @@ fn bastion_has_its_own_key() {
     behind("").ok();
     lab.rebuild(0);
     behind("host_key_check: off").ok();
+}
+
+/// Has `authority` sign that key of host-0, which then shows the certificate.
+fn certify(lab: &Lab, key: &str, options: &str) {
+    let config = lab.on(0, "/etc/lab/sshd_config");
+    lab.sh(&format!(
+        "ssh-keygen -q -s authority -I test {options} {}.pub
+        sed -i /HostCertificate/d {config}; echo HostCertificate /etc/lab/{key}-cert.pub >>{config}",
+        lab.on(0, &format!("/etc/lab/{key}"))
+    ));
+    lab.manage("stop fleet 0");
+    lab.manage("start fleet 0");
+}
+
+#[test]
+fn host_certificate_is_judged_as_ssh_judges_it() {
+    let lab = Lab::fleet(1, &["0:rsa-host-key-too"]);
+    let address = lab.address(0);
+    lab.connect(&format!(
+        "{LOGIN}, host_key_check: strict, known_hosts: known"
+    ));
+    let ssh = "ssh -F fleet/ssh_config -o UserKnownHostsFile=known -o StrictHostKeyChecking=yes host-0 true";
+    let good = format!("-h -n {address}");
+    for (kind, key, options, flaw) in [
+        ("ecdsa -b 521", "host_key", good.as_str(), None),
+        ("rsa -b 2048", "rsa_host_key", "-h", None),
+        ("ed25519", "host_key", "-h -n other", Some("is for other")),
+        (
+            "ed25519",
+            "host_key",
+            &format!("{good} -V -2d:-1d"),
+            Some("has expired"),
+        ),
+        (
+            "ed25519",
+            "host_key",
+            &format!("{good} -V +1d:+2d"),
+            Some("not valid yet"),
+        ),
+        (
+            "ed25519",
+            "host_key",
+            &format!("{good} -O critical:x@y=z"),
+            Some("critical"),
+        ),
+        ("ed25519", "host_key", &good, None),
+    ] {
+        lab.sh(&format!(
+            "rm -f authority; ssh-keygen -q -t {kind} -N '' -f authority
+            echo \"@cert-authority 127.* $(cat authority.pub)\" >known"
+        ));
+        certify(&lab, key, options);
+        assert_eq!(lab.shell(ssh).status == 0, flaw.is_none(), "{options}");
+        let run = lab.run("exec all -- true");
+        match flaw {
+            Some(flaw) => run.exits(1).says(flaw),
+            None => run.ok(),
+        };
+    }
+    lab.run("ssh host-0 -- true").ok();
+    lab.sh("ssh-keygen -q -k -f binary authority.pub");
+    for (config, cause) in [
+        ("CASignatureAlgorithms ecdsa-*", "does not allow"),
+        ("RevokedHostKeys ~/authority.pub", "is revoked"),
+        ("RevokedHostKeys ~/binary", "is revoked"),
+    ] {
+        lab.write(".ssh/config", config);
+        lab.run("exec all -- true").exits(1).says(cause);
+    }
+    lab.sh("rm .ssh/config; echo \"@revoked * $(cat authority.pub)\" >>known");
+    lab.run("exec all -- true").exits(1).says("is revoked");
+
+    let with_host_key = |file: &str| {
+        lab.connect(&format!("{LOGIN}, host_key: '{}'", lab.read(file).trim()))
+            .run("exec all -- true")
+    };
+    with_host_key("authority.pub").ok();
+    with_host_key(&lab.on(0, "/etc/lab/host_key.pub")).ok();
+    with_host_key(&lab.on(0, "/etc/lab/rsa_host_key.pub")).ok();
+    with_host_key("fleet/key.pub")
+        .exits(1)
+        .says("which is no authority for it");
 }

@@ -1,8 +1,6 @@
 //! Every way to log in, and sudo.
 
-use std::os::unix::net::UnixStream;
-
-use crate::support::{Lab, PORT, Running, wait_until};
+use crate::support::{Lab, PORT};
 
 /// Makes a key, and lets it in to `deploy` on host-0.
 fn authorise(lab: &Lab, name: &str, options: &str) {
@@ -113,16 +111,7 @@ fn certificates() {
 #[test]
 fn agent_with_seven_keys_the_right_one_last() {
     let mut lab = Lab::fleet(2, &[]);
-    let _agent = Running::start(
-        lab.command("ssh-agent")
-            .args(["-D", "-a"])
-            .arg(lab.path("agent")),
-    );
-    wait_until(|| UnixStream::connect(lab.path("agent")).is_ok());
-    lab.environment.push((
-        "SSH_AUTH_SOCK".into(),
-        lab.path("agent").display().to_string(),
-    ));
+    let _agent = lab.start_agent();
     lab.sh("for n in 1 2 3 4 5 6; do ssh-keygen -q -t ed25519 -N '' -f wrong$n; ssh-add -q wrong$n; done; ssh-add -q fleet/key");
     lab.connect("user: deploy")
         .run("exec all --forks 1 -- true")
@@ -181,6 +170,64 @@ fn refused_login_names_what_was_tried_and_is_retried_while_the_key_may_yet_come(
     apply.wait_for("waiting: the login was refused");
     lab.write(&keys, lab.read("fleet/key.pub"));
     apply.wait().ok();
+}
+
+#[test]
+fn key_and_password_together_in_either_order_on_every_host() {
+    let quirks = [
+        "0:key-then-password",
+        "1:key-then-password",
+        "2:password-then-key",
+        "3:password-then-key",
+    ];
+    let lab = Lab::fleet(4, &quirks);
+    lab.run("exec host-0 -- true")
+        .exits(1)
+        .says("was not enough")
+        .says("the server takes password");
+    let password = lab.read("fleet/password");
+    lab.connect(&format!(
+        "user: deploy, private_key_file: fleet/key, password: '{password}'"
+    ));
+    lab.run("exec all --forks 1 -- true").ok();
+    for host in 0..4 {
+        assert_eq!(lab.logins(host), 1);
+    }
+}
+
+/// With no --connect-timeout, a retry would outlast the harness.
+#[test]
+fn server_that_shares_no_algorithm_is_given_up_at_once() {
+    let lab = Lab::fleet(2, &["0:old-key-exchange", "1:old-cipher"]);
+    lab.write(".ssh/config", "KexAlgorithms curve*\nCiphers aes*")
+        .tasks(&["remote-exec: {inline: ['true']}"])
+        .run("apply")
+        .exits(1)
+        .says("KexAlgorithms: the server offers only diffie-hellman-group1-sha1")
+        .says("Ciphers: the server offers only 3des-cbc")
+        .lacks("firewall");
+}
+
+#[test]
+fn handshake_that_is_cut_is_tried_again() {
+    let (lab, relay) = Lab::relayed();
+    relay.cut_after(100);
+    let mut apply = lab
+        .tasks(&["remote-exec: {inline: ['true']}"])
+        .spawn("apply");
+    apply.wait_for("waiting: ");
+    relay.cut_after(0);
+    apply.wait().ok();
+}
+
+#[test]
+fn stalled_handshake_ends_with_the_timeout() {
+    let (lab, relay) = Lab::relayed();
+    relay.pause_after(100);
+    lab.run("exec all --connect-timeout 1s -- true")
+        .exits(1)
+        .says("the SSH handshake has stalled");
+    relay.resume();
 }
 
 #[test]

@@ -6,6 +6,14 @@ use crate::diagnostic::{Result, error};
 /// ssh's flags that take a value.
 const WITH_VALUE: &str = "BDEFIJLOPQRSWbceilmopw";
 
+/// Those that take none and bear on the login, each with the option that it stands for.
+const SWITCHES: [(char, &str, &str); 4] = [
+    ('4', "AddressFamily", "inet"),
+    ('6', "AddressFamily", "inet6"),
+    ('a', "ForwardAgent", "no"),
+    ('A', "ForwardAgent", "yes"),
+];
+
 enum Argument {
     ConfigFile(String),
     /// By its name in a configuration file.
@@ -69,9 +77,14 @@ fn parse(arguments: &str) -> Result<Vec<Argument>> {
         let flags = word
             .strip_prefix('-')
             .ok_or_else(|| error!("`{word}` in its ssh arguments is no option"))?;
-        let Some(at) = flags.find(|flag| WITH_VALUE.contains(flag)) else {
-            continue;
-        };
+        let at = flags.find(|flag| WITH_VALUE.contains(flag));
+        let switches = &flags[..at.unwrap_or(flags.len())];
+        for (flag, option, value) in SWITCHES {
+            if switches.contains(flag) {
+                parsed.push(Argument::Option(option.into(), value.into()));
+            }
+        }
+        let Some(at) = at else { continue };
         let (flag, joined) = flags[at..].split_at(1);
         let value = if joined.is_empty() {
             words.next().unwrap_or_default()
@@ -88,6 +101,8 @@ fn parse(arguments: &str) -> Result<Vec<Argument>> {
                 .split_once(['=', ' ', '\t'])
                 .unwrap_or((&value, "")),
             "F" => return Err(error!("`-F` in its ssh arguments has no value")),
+            "B" => ("BindInterface", value.as_str()),
+            "b" => ("BindAddress", value.as_str()),
             "J" => ("ProxyJump", value.as_str()),
             "P" => ("Tag", value.as_str()),
             "c" => ("Ciphers", value.as_str()),

@@ -60,8 +60,11 @@ lf_exit() {
 # read could be half a file, which this shell must never evaluate.
 lf_sudo() {
   lf_retire
+  # sudo drops the agent's socket, which root can use.
+  lf_agent=''
+  [ "$1" != root ] || lf_agent=$SSH_AUTH_SOCK
   # The prompt is a marker, with its % doubled for sudo.
-  sudo -H -S -p "${lf_mark%:}%:password$lf_nl" -u "$1" -- sh -c "$2" sh "${lf_mark%??}" 3>&- 4>&- 9<&-
+  sudo -H -S -p "${lf_mark%:}%:password$lf_nl" -u "$1" -- sh -c "${lf_agent:+export SSH_AUTH_SOCK=\"\$2\"; }$2" sh "${lf_mark%??}" ${lf_agent:+"$lf_agent"} 3>&- 4>&- 9<&-
   lf_status=$?
   if [ $lf_status != 77 ]; then
     echo "sudo ended with exit status $lf_status" >&2

@@ -2,22 +2,27 @@
 
 use std::path::Path;
 
-use ssh2::{Agent, ErrorCode, KeyboardInteractivePrompt, Prompt, Session};
+use indexmap::IndexSet;
+use ssh2::{Agent, KeyboardInteractivePrompt, Prompt, Session};
 
+use super::codes::{REFUSED, WANTS_MORE};
 use super::credentials::Credentials;
-use super::keys::KeySource;
+use super::keys::{KeySource, KeyText};
 use super::public_key;
 use super::route::Hop;
 use crate::transport::refusal::{Refusal, RefusalKind};
 
-const REFUSED: ErrorCode = ErrorCode::Session(-18);
+const MOST_FACTORS: usize = 4;
 
 /// What has been tried on one server, kept across the connections that it takes to try it all.
 #[derive(Default)]
 pub struct Login {
-    tried: Vec<String>,
+    /// For each factor in turn: a server may want a key and then a password, or the reverse.
+    refused: [Vec<String>; MOST_FACTORS],
+    /// The ways that the server has taken on this connection.
+    passed: Vec<String>,
     /// Why some keys could not be offered.
-    notes: Vec<String>,
+    notes: IndexSet<String>,
 }
 
 #[derive(PartialEq)]
@@ -49,8 +54,15 @@ impl Way<'_> {
     }
 }
 
-/// What came of offering one way in. `None` where it could not be offered.
-type Offered = Option<Result<(), ssh2::Error>>;
+/// What came of offering one way in.
+enum Answer {
+    NotOffered,
+    Accepted,
+    /// It counts, and the server wants another too.
+    Passed,
+    Refused,
+    Disconnected(ssh2::Error),
+}
 
 impl Login {
     pub fn run(
@@ -63,42 +75,52 @@ impl Login {
             .agent
             .as_ref()
             .and_then(|socket| open_agent(session, socket).ok());
+        let ways = ways_in(hop, agent.as_ref(), credentials);
+        let mut untried = ways.iter();
         let mut is_first = true;
-        for way in ways_in(hop, agent.as_ref(), credentials) {
+        self.passed.clear();
+        while let Some(way) = untried.next() {
             let label = way.label();
-            if self.tried.contains(&label) {
+            let factor = self.passed.len();
+            let is_used_key = !matches!(way, Way::Password) && self.passed.contains(&label);
+            if is_used_key || self.refused[factor].contains(&label) {
                 continue;
             }
-            let offered = match &way {
-                Way::Key(source) => self.offer_key(session, hop, credentials, source),
-                Way::Agent(key) => agent.as_ref().map(|agent| agent.userauth(&hop.user, key)),
-                Way::Password => offer_password(session, hop, credentials),
+            let answer = match (way, &agent) {
+                (Way::Key(source), _) => self.offer_key(session, hop, credentials, source),
+                (Way::Agent(key), Some(agent)) => {
+                    answer_to_key(session, hop, agent.userauth(&hop.user, key))
+                }
+                (Way::Agent(_), None) => Answer::NotOffered,
+                (Way::Password, _) => offer_password(session, hop, credentials),
             };
-            let Some(answer) = offered else { continue };
-            if answer.is_ok() && session.authenticated() {
-                credentials.note_accepted(label);
-                return Ok(Outcome::Accepted);
-            }
-            let was_refused = answer.as_ref().is_err_and(|cause| cause.code() == REFUSED);
-            // Only a live session can list its methods, but asking counts as a failed try.
-            if was_refused || session.auth_methods(&hop.user).is_ok() {
-                self.tried.push(label);
-                is_first = false;
-                continue;
-            }
-            // The connection has ended. That may be for the tries before this one.
-            if is_first {
-                if let Err(cause) = answer
-                    && self.tried.is_empty()
-                {
+            match answer {
+                Answer::NotOffered => {}
+                Answer::Accepted => {
+                    credentials.note_accepted(self.passed.first().cloned().unwrap_or(label));
+                    return Ok(Outcome::Accepted);
+                }
+                Answer::Passed if factor + 1 < MOST_FACTORS => {
+                    self.passed.push(label);
+                    untried = ways.iter();
+                }
+                Answer::Passed | Answer::Refused => {
+                    self.refused[factor].push(label);
+                    is_first = false;
+                }
+                // That may be for the tries before this one.
+                Answer::Disconnected(_) if !is_first => return Ok(Outcome::Reconnect),
+                Answer::Disconnected(cause) if self.refused.iter().all(Vec::is_empty) => {
                     return Err(Refusal::not_up(format!(
                         "the connection ended during the login ({})",
                         cause.message()
                     )));
                 }
-                self.tried.push(label);
+                Answer::Disconnected(_) => {
+                    self.refused[factor].push(label);
+                    return Ok(Outcome::Reconnect);
+                }
             }
-            return Ok(Outcome::Reconnect);
         }
         // A server that needs no credentials lets us in on being asked for its methods.
         let methods = session.auth_methods(&hop.user).unwrap_or("nothing");
@@ -108,34 +130,55 @@ impl Login {
         Err(self.refusal(methods))
     }
 
+    /// With each of its certificates, and then alone.
     fn offer_key(
         &mut self,
         session: &Session,
         hop: &Hop,
         credentials: &Credentials,
         source: &KeySource,
-    ) -> Offered {
+    ) -> Answer {
         let key = match credentials.private_key(source) {
             Ok(key) => key,
             Err(failure) => {
-                self.notes.push(failure.message);
-                return None;
+                self.notes.insert(failure.message);
+                return Answer::NotOffered;
             }
         };
-        let offer =
-            |certificate| session.userauth_pubkey_memory(&hop.user, certificate, &key.text, None);
-        if key.certificate.is_some() && offer(key.certificate.as_deref()).is_ok() {
-            return Some(Ok(()));
+        let offer = |certificate| {
+            let sent = session.userauth_pubkey_memory(&hop.user, certificate, &key.text, None);
+            answer_to_key(session, hop, sent)
+        };
+        let spare = hop.spare_certificates.iter();
+        let mut certificates: IndexSet<_> = spare
+            .filter_map(|file| KeyText::File(file.clone()).read().ok())
+            .filter(|certificate| key.is_certified_by(certificate))
+            .collect();
+        certificates.extend(key.certificate.clone());
+        for certificate in &certificates {
+            match offer(Some(certificate)) {
+                // libssh2 says the same of a signature that fails, as one by another key does.
+                Answer::Passed if !key.is_certified_by(certificate) => {}
+                Answer::Refused => {}
+                answer => return answer,
+            }
         }
-        Some(offer(None))
+        offer(None)
     }
 
     fn refusal(&self, methods: &str) -> Refusal {
+        let refused = &self.refused[self.passed.len()];
         let mut kind = RefusalKind::Login;
-        let mut tried = format!("tried {}", self.tried.join(", "));
-        if self.tried.is_empty() {
+        let mut tried = format!("tried {}", refused.join(", "));
+        if refused.is_empty() {
             kind = RefusalKind::Fatal;
             tried = "there was no key, agent or password to try".into();
+        }
+        if !self.passed.is_empty() {
+            tried = format!(
+                "{} was not enough, and then {tried}",
+                self.passed.join(" with ")
+            );
         }
         let notes: String = self.notes.iter().map(|note| format!("; {note}")).collect();
         let fix =
@@ -145,6 +188,18 @@ impl Login {
             format!("the login was refused: {tried}{notes}; the server takes {methods}"),
             fix,
         )
+    }
+}
+
+fn answer_to_key(session: &Session, hop: &Hop, sent: Result<(), ssh2::Error>) -> Answer {
+    match sent {
+        Ok(()) if session.authenticated() => Answer::Accepted,
+        Ok(()) => Answer::Refused,
+        Err(cause) if cause.code() == REFUSED => Answer::Refused,
+        // Only a live session can list its methods, but asking counts as a failed try.
+        Err(cause) if session.auth_methods(&hop.user).is_err() => Answer::Disconnected(cause),
+        Err(cause) if cause.code() == WANTS_MORE => Answer::Passed,
+        Err(_) => Answer::Refused,
     }
 }
 
@@ -188,8 +243,9 @@ fn is_wanted(key: &ssh2::PublicKey, hop: &Hop) -> bool {
         return key.comment() == identity
             || is_key_at(key, &crate::text::resolve(Path::new(""), identity));
     }
-    let mut spare_files = hop.spare_keys.iter().filter_map(KeySource::file);
-    !hop.identities_only || spare_files.any(|path| is_key_at(key, path))
+    let sources = hop.keys.iter().chain(&hop.spare_keys);
+    let mut files = sources.filter_map(KeySource::file);
+    !hop.identities_only || files.any(|path| is_key_at(key, path))
 }
 
 fn is_key_at(key: &ssh2::PublicKey, path: &Path) -> bool {
@@ -228,22 +284,37 @@ impl KeyboardInteractivePrompt for PasswordTypist {
     }
 }
 
-fn offer_password(session: &Session, hop: &Hop, credentials: &Credentials) -> Offered {
-    let methods = match session.auth_methods(&hop.user) {
+fn offer_password(session: &Session, hop: &Hop, credentials: &Credentials) -> Answer {
+    // The list lives in the session, which overwrites it when it is asked again.
+    let methods = || session.auth_methods(&hop.user).map(str::to_owned);
+    let before = match methods() {
         Ok(methods) => methods,
-        Err(cause) => return Some(Err(cause)),
+        Err(cause) => return Answer::Disconnected(cause),
     };
-    let takes_password = methods.contains("password");
-    if !takes_password && !methods.contains("keyboard-interactive") {
-        return None;
+    let takes_password = before.contains("password");
+    if !takes_password && !before.contains("keyboard-interactive") {
+        return Answer::NotOffered;
     }
     let password = match &hop.password {
-        Some(password) => password.to_string(),
-        None => credentials.ask(&format!("SSH password for {}", hop.user))?,
+        Some(password) => Some(password.to_string()),
+        None if hop.may_ask_password => credentials.ask(&format!("SSH password for {}", hop.user)),
+        None => None,
     };
-    if takes_password {
-        Some(session.userauth_password(&hop.user, &password))
+    let Some(password) = password else {
+        return Answer::NotOffered;
+    };
+    let sent = if takes_password {
+        session.userauth_password(&hop.user, &password)
     } else {
-        Some(session.userauth_keyboard_interactive(&hop.user, &mut PasswordTypist(password)))
+        session.userauth_keyboard_interactive(&hop.user, &mut PasswordTypist(password))
+    };
+    if sent.is_ok() && session.authenticated() {
+        return Answer::Accepted;
+    }
+    // libssh2 does not say that a password counted. The server then asks for something else.
+    match (methods(), sent) {
+        (Ok(after), _) if after != before => Answer::Passed,
+        (Err(_), Err(cause)) if cause.code() != REFUSED => Answer::Disconnected(cause),
+        _ => Answer::Refused,
     }
 }

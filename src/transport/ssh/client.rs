@@ -3,14 +3,18 @@
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use socket2::Socket;
-use ssh2::{BlockDirections, Channel, ErrorCode, Session};
+use ssh2::{BlockDirections, Channel, Session};
 
+use super::forwarding::Forwarding;
+use super::pipe::Pipe;
 use super::proxy::Proxy;
+use super::route::Hop;
 use crate::connection::Platform;
 use crate::transport::refusal::Refusal;
 use crate::transport::session::Stream;
@@ -18,27 +22,19 @@ use crate::transport::wire::{Awaited, Wire, poll};
 
 pub struct Client {
     pub session: Session,
-    socket: Arc<Socket>,
+    pub(super) socket: Arc<Socket>,
     pub proxy: Option<Proxy>,
     pub last_heard: Instant,
     last_checked: Instant,
     longest_silence: Duration,
+    forwarded_agent: Option<PathBuf>,
 }
 
 /// Bounds each blocking call into libssh2.
 const CALL_PATIENCE_MS: u32 = 45_000;
-const EAGAIN: ErrorCode = ErrorCode::Session(-37);
-
-pub fn would_block(cause: &ssh2::Error) -> bool {
-    cause.code() == EAGAIN
-}
 
 impl Client {
-    pub fn new(
-        socket: Socket,
-        proxy: Option<Proxy>,
-        longest_silence: Duration,
-    ) -> io::Result<Self> {
+    pub fn new(socket: Socket, proxy: Option<Proxy>, hop: &Hop) -> io::Result<Self> {
         let mut session = Session::new()?;
         let socket = Arc::new(socket);
         socket.set_nonblocking(true)?;
@@ -51,8 +47,13 @@ impl Client {
             proxy,
             last_heard: Instant::now(),
             last_checked: Instant::now(),
-            longest_silence,
+            longest_silence: hop.longest_silence,
+            forwarded_agent: hop.forwarded_agent.clone(),
         })
+    }
+
+    pub fn has_greeted(&self) -> bool {
+        self.session.banner_bytes().is_some()
     }
 
     pub fn platform_by_banner(&self) -> Platform {
@@ -65,11 +66,17 @@ impl Client {
     }
 
     pub fn start(self, command: &str) -> Result<SshWire, Refusal> {
+        let agent = self.forwarded_agent.clone();
+        let forwarding = agent.map(|agent| Forwarding::new(&self.session, agent));
         self.session.set_blocking(true);
-        let channel = self
-            .session
-            .channel_session()
-            .and_then(|mut channel| channel.exec(command).map(|()| channel));
+        let channel = self.session.channel_session().and_then(|mut channel| {
+            if forwarding.is_some() {
+                // As with ssh, a server that forbids it still runs commands.
+                let _ = channel.request_auth_agent_forwarding();
+            }
+            channel.exec(command)?;
+            Ok(channel)
+        });
         self.session.set_blocking(false);
         let channel = channel.map_err(|cause| {
             Refusal::not_up(format!(
@@ -80,6 +87,7 @@ impl Client {
         Ok(SshWire {
             client: self,
             channel,
+            forwarding,
         })
     }
 
@@ -155,9 +163,18 @@ impl Drop for Client {
 pub struct SshWire {
     client: Client,
     channel: Channel,
+    forwarding: Option<Forwarding>,
 }
 
 impl SshWire {
+    /// Returns whether anything moved.
+    fn serve_agent(&mut self) -> io::Result<bool> {
+        match &mut self.forwarding {
+            Some(forwarding) => forwarding.serve(),
+            None => Ok(false),
+        }
+    }
+
     fn note(&mut self, result: io::Result<usize>) -> io::Result<usize> {
         match result {
             Ok(1..) => self.client.last_heard = Instant::now(),
@@ -175,6 +192,7 @@ impl SshWire {
 
 impl Wire for SshWire {
     fn read(&mut self, stream: Stream, buffer: &mut [u8]) -> io::Result<usize> {
+        self.serve_agent()?;
         let read = self.channel.stream(stream as i32).read(buffer);
         self.note(read)
     }
@@ -191,16 +209,22 @@ impl Wire for SshWire {
         wake: Option<BorrowedFd>,
         longest: Duration,
     ) -> io::Result<()> {
+        if self.serve_agent()? {
+            return Ok(());
+        }
+        let agent_pipes = self.forwarding.as_ref().map_or(&[][..], |it| &it.pipes);
         // Any call may have taken in what we are about to wait for.
         let can_read = self.channel.read_window().available > 0;
         let can_write =
             awaited == Awaited::OutputOrRoomToWrite && self.channel.write_window().remaining > 0;
-        if (can_read || can_write) && !self.client.is_sending() {
+        let can_serve = agent_pipes.iter().any(Pipe::can_go_on);
+        if (can_read || can_write || can_serve) && !self.client.is_sending() {
             return Ok(());
         }
-        let watched = wake.map(|fd| (fd, PollFlags::IN));
+        let mut watched = Vec::from_iter(wake.map(|fd| (fd, PollFlags::IN)));
+        watched.extend(agent_pipes.iter().filter_map(Pipe::awaited));
         self.client
-            .wait(watched.as_slice(), longest.min(Duration::from_secs(1)));
+            .wait(&watched, longest.min(Duration::from_secs(1)));
         self.client.check_alive()
     }
 }

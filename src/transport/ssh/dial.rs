@@ -9,15 +9,16 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use socket2::{Domain, Socket, Type};
-use ssh2::ErrorCode;
 
 use super::auth::{Login, Outcome};
-use super::client::{Client, would_block};
+use super::client::Client;
+use super::codes::{KEX_FAILURE, would_block};
 use super::credentials::Credentials;
-use super::host_keys::{Expectation, HostKeys};
+use super::host_keys::HostKeys;
+use super::offer;
 use super::proxy::Proxy;
-use super::public_key;
-use super::route::Route;
+use super::route::{Route, Source};
+use super::shown_key::ShownKey;
 use super::tunnel::{Gateway, Tunnel};
 use crate::transport::refusal::Refusal;
 use crate::transport::wire::poll;
@@ -36,6 +37,8 @@ pub struct Dial {
     stage: Stage,
     since: Instant,
     login: Login,
+    /// The last connection agreed on no algorithms, and the next is to find out why.
+    has_failed_to_agree: bool,
 }
 
 enum Stage {
@@ -43,7 +46,7 @@ enum Stage {
     /// With the addresses still to try.
     Connecting(Socket, Vec<SocketAddr>),
     Tunnelling(Tunnel),
-    Handshaking(Box<Client>, Box<Expectation>),
+    Handshaking(Box<Client>),
 }
 
 enum Progress {
@@ -57,8 +60,8 @@ const SILENCE: Duration = Duration::from_millis(500);
 /// The kernel resends a SYN ever more rarely, so a fresh one finds a booted host sooner.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(8);
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(45);
-const KEX_FAILURE: ErrorCode = ErrorCode::Session(-5);
-const METHOD_NOT_SUPPORTED: ErrorCode = ErrorCode::Session(-33);
+/// A server that has greeted us and is then silent for this long has stalled.
+const STALL: Duration = Duration::from_secs(3);
 
 impl Dial {
     pub(super) fn new(dialer: Dialer) -> Self {
@@ -67,19 +70,23 @@ impl Dial {
             stage: Stage::Start,
             since: Instant::now(),
             login: Login::default(),
+            has_failed_to_agree: false,
         }
     }
 
-    pub fn has_answered(&self) -> bool {
+    pub fn is_answering(&self) -> bool {
         match &self.stage {
-            Stage::Handshaking(client, _) => client.session.banner_bytes().is_some(),
+            Stage::Handshaking(client) => {
+                client.has_greeted() && client.last_heard.elapsed() < STALL
+            }
             _ => false,
         }
     }
 
     pub fn timed_out(&self) -> Refusal {
         Refusal::not_up(match &self.stage {
-            Stage::Handshaking(client, _) if client.proxy.is_some() => {
+            Stage::Handshaking(client) if client.has_greeted() => "the SSH handshake has stalled",
+            Stage::Handshaking(client) if client.proxy.is_some() => {
                 "no SSH greeting through the proxy command"
             }
             Stage::Handshaking(..) => "connected, but no SSH greeting",
@@ -123,15 +130,7 @@ impl Dial {
                     .map(Progress::MovedTo),
                 None => Ok(Progress::StillAt(Stage::Tunnelling(tunnel))),
             },
-            Stage::Handshaking(mut client, expectation) => {
-                if !self.handshake(&mut client, patience)? {
-                    return Ok(Progress::StillAt(Stage::Handshaking(client, expectation)));
-                }
-                match self.log_in(&client, &expectation)? {
-                    Outcome::Accepted => Ok(Progress::LoggedIn(client)),
-                    Outcome::Reconnect => Ok(Progress::MovedTo(Stage::Start)),
-                }
-            }
+            Stage::Handshaking(client) => self.handshake(client, patience),
         }
     }
 
@@ -152,7 +151,17 @@ impl Dial {
                 hop.host
             )));
         };
-        connect_to_first(addresses.collect(), io::ErrorKind::AddrNotAvailable.into())
+        let addresses: Vec<_> = addresses.filter(|to| hop.source.can_reach(to)).collect();
+        if addresses.is_empty() {
+            return Err(Refusal::fatal(
+                format!(
+                    "{} has no address of the family that is asked for",
+                    hop.host
+                ),
+                "check `AddressFamily` and `BindAddress` in the ssh configuration",
+            ));
+        }
+        self.connect_to_first(addresses, io::ErrorKind::AddrNotAvailable.into())
     }
 
     fn connect(
@@ -164,7 +173,7 @@ impl Dial {
         let has_answered = !poll(&[(socket.as_fd(), PollFlags::OUT)], patience)[0].is_empty();
         if has_answered {
             return Ok(Progress::MovedTo(match socket.take_error()? {
-                Some(cause) => connect_to_first(rest, cause)?,
+                Some(cause) => self.connect_to_first(rest, cause)?,
                 None => self.greet(socket, None)?,
             }));
         }
@@ -174,90 +183,109 @@ impl Dial {
             CONNECT_PATIENCE / 4
         };
         if self.since.elapsed() > longest {
-            return connect_to_first(rest, io::Error::other("no answer")).map(Progress::MovedTo);
+            return self
+                .connect_to_first(rest, io::Error::other("no answer"))
+                .map(Progress::MovedTo);
         }
         Ok(Progress::StillAt(Stage::Connecting(socket, rest)))
     }
 
-    fn greet(&self, socket: Socket, proxy: Option<Proxy>) -> Result<Stage, Refusal> {
-        let hop = &self.dialer.route.hop;
-        let client = Client::new(socket, proxy, hop.longest_silence)?;
-        let expectation = self.dialer.host_keys.expectation(hop)?;
-        hop.restrictions
-            .offer_algorithms(&client.session, &expectation.algorithms())?;
-        Ok(Stage::Handshaking(Box::new(client), Box::new(expectation)))
+    /// Starts connecting to the first of `addresses` that will. `failure` is that of the one before.
+    fn connect_to_first(
+        &self,
+        mut addresses: Vec<SocketAddr>,
+        mut failure: io::Error,
+    ) -> Result<Stage, Refusal> {
+        while !addresses.is_empty() {
+            match start_connecting(self.dialer.route.hop.source, addresses.remove(0)) {
+                Ok(socket) => return Ok(Stage::Connecting(socket, addresses)),
+                Err(cause) => failure = cause,
+            }
+        }
+        Err(failure.into())
     }
 
-    /// Returns whether it has finished.
-    fn handshake(&self, client: &mut Client, mut patience: Duration) -> Result<bool, Refusal> {
+    fn greet(&self, socket: Socket, proxy: Option<Proxy>) -> Result<Stage, Refusal> {
+        let hop = &self.dialer.route.hop;
+        let client = Client::new(socket, proxy, hop)?;
+        let host_key_types = self.dialer.host_keys.expectation(hop, None)?.algorithms();
+        let offers = hop
+            .restrictions
+            .offer_algorithms(&client.session, &host_key_types)?;
+        if self.has_failed_to_agree {
+            return Err(offer::explain(&client.socket, &offers));
+        }
+        Ok(Stage::Handshaking(Box::new(client)))
+    }
+
+    fn handshake(
+        &mut self,
+        mut client: Box<Client>,
+        mut patience: Duration,
+    ) -> Result<Progress, Refusal> {
+        // Notes what has come while it was put down.
+        client.wait(&[], Duration::ZERO);
         loop {
             match client.session.handshake() {
-                Ok(()) => return Ok(true),
+                Ok(()) => return self.log_in(client),
                 Err(cause) if would_block(&cause) => {}
-                Err(cause) => return Err(failed_handshake(client, &cause)),
+                Err(cause) if cause.code() == KEX_FAILURE => {
+                    self.has_failed_to_agree = true;
+                    return Ok(Progress::MovedTo(Stage::Start));
+                }
+                Err(cause) => return Err(failed_handshake(&mut client, &cause)),
             }
             if self.since.elapsed() > HANDSHAKE_PATIENCE {
                 return Err(Refusal::not_up("the SSH handshake did not finish"));
             }
-            if client.session.banner_bytes().is_some() {
+            if client.has_greeted() {
                 patience = SILENCE;
             }
             let heard = client.last_heard;
             client.wait(&[], patience);
             if client.last_heard == heard {
-                return Ok(false);
+                return Ok(Progress::StillAt(Stage::Handshaking(client)));
             }
         }
     }
 
-    fn log_in(&mut self, client: &Client, expectation: &Expectation) -> Result<Outcome, Refusal> {
-        let hop = &self.dialer.route.hop;
+    fn log_in(&mut self, client: Box<Client>) -> Result<Progress, Refusal> {
+        let Dialer {
+            route,
+            host_keys,
+            credentials,
+            ..
+        } = &self.dialer;
+        let hop = &route.hop;
         let blob = client.session.host_key().map(|(blob, _)| blob);
-        let key = public_key::from_blob(blob.unwrap_or_default());
-        expectation.verify(hop, &key)?;
+        let shown = ShownKey::read(blob.unwrap_or_default());
+        let expectation = host_keys.expectation(hop, Some(&shown.key))?;
+        expectation.verify(hop, &shown)?;
         client.session.set_blocking(true);
-        let outcome = self
-            .login
-            .run(&client.session, hop, &self.dialer.credentials)?;
+        let outcome = self.login.run(&client.session, hop, credentials)?;
         client.session.set_blocking(false);
-        if outcome == Outcome::Accepted {
-            self.dialer.host_keys.pins.learn(&hop.pin, &key);
+        if outcome == Outcome::Reconnect {
+            return Ok(Progress::MovedTo(Stage::Start));
         }
-        Ok(outcome)
+        host_keys.pins.learn(&hop.pin, &shown.key);
+        Ok(Progress::LoggedIn(client))
     }
 }
 
 fn failed_handshake(client: &mut Client, cause: &ssh2::Error) -> Refusal {
-    let problem = format!("the SSH handshake failed ({})", cause.message());
-    let shares_no_algorithm = [KEX_FAILURE, METHOD_NOT_SUPPORTED].contains(&cause.code())
-        && cause.message().contains("negotiate");
-    if shares_no_algorithm {
-        let fix = "the server must offer an ed25519, \
-                   ECDSA or rsa-sha2 host key and a current key exchange";
-        return Refusal::fatal(problem, fix);
-    }
     match &mut client.proxy {
         Some(proxy) => proxy.refusal(),
-        None => Refusal::not_up(problem),
+        None => Refusal::not_up(format!("the SSH handshake failed ({})", cause.message())),
     }
 }
 
-/// Starts connecting to the first of `addresses` that will. `failure` is that of the one before.
-fn connect_to_first(
-    mut addresses: Vec<SocketAddr>,
-    mut failure: io::Error,
-) -> Result<Stage, Refusal> {
-    while !addresses.is_empty() {
-        match start_connecting(addresses.remove(0)) {
-            Ok(socket) => return Ok(Stage::Connecting(socket, addresses)),
-            Err(cause) => failure = cause,
-        }
-    }
-    Err(failure.into())
-}
-
-fn start_connecting(address: SocketAddr) -> io::Result<Socket> {
+fn start_connecting(source: Source, address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if let Some(own) = source.address {
+        socket
+            .bind(&SocketAddr::new(own, 0).into())
+            .map_err(|cause| io::Error::other(format!("cannot bind to {own}: {cause}")))?;
+    }
     socket.set_nonblocking(true)?;
     socket.set_tcp_nodelay(true)?;
     match socket.connect(&address.into()) {

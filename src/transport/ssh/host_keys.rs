@@ -8,6 +8,7 @@ use super::pins::Pins;
 use super::public_key::{self, fingerprint};
 use super::restrictions::Check;
 use super::route::Hop;
+use super::shown_key::ShownKey;
 use crate::transport::cache::Cache;
 use crate::transport::refusal::{Refusal, RefusalKind};
 
@@ -21,16 +22,14 @@ pub struct HostKeys {
 #[derive(Default)]
 struct Listed {
     keys: Vec<String>,
-    /// Those of them that are in a file that the inventory chose.
-    chosen_keys: Vec<String>,
+    /// The keys of those who may sign its certificate.
+    signers: Vec<String>,
     revoked: Vec<String>,
-    has_certificate_authority: bool,
 }
 
 pub struct Expectation {
-    keys: Vec<String>,
-    authority: Authority,
     listed: Listed,
+    authority: Authority,
 }
 
 /// Who says that those are its keys.
@@ -42,95 +41,175 @@ enum Authority {
     KnownHosts,
 }
 
+/// Each algorithm, and that of its certificates.
+const ALGORITHMS: [(&str, &str); 6] = [
+    ("ssh-ed25519", "ssh-ed25519-cert-v01@openssh.com"),
+    (
+        "ecdsa-sha2-nistp256",
+        "ecdsa-sha2-nistp256-cert-v01@openssh.com",
+    ),
+    (
+        "ecdsa-sha2-nistp384",
+        "ecdsa-sha2-nistp384-cert-v01@openssh.com",
+    ),
+    (
+        "ecdsa-sha2-nistp521",
+        "ecdsa-sha2-nistp521-cert-v01@openssh.com",
+    ),
+    ("rsa-sha2-512", "rsa-sha2-512-cert-v01@openssh.com"),
+    ("rsa-sha2-256", "rsa-sha2-256-cert-v01@openssh.com"),
+];
+
 impl HostKeys {
-    pub fn expectation(&self, hop: &Hop) -> Result<Expectation, Refusal> {
-        let listed = if hop.check == Check::Off {
+    /// `shown` is the server's key, once it is known.
+    pub fn expectation(&self, hop: &Hop, shown: Option<&str>) -> Result<Expectation, Refusal> {
+        let mut listed = if hop.check == Check::Off {
             Listed::default()
         } else {
-            self.listed(hop)?
+            self.listed(hop, shown)?
         };
         let pinned = Vec::from_iter(self.pins.get(&hop.pin));
-        let (keys, authority) = match (hop.check, &hop.host_key) {
-            (Check::PinnedOnly, _) => (pinned, Authority::Pin),
-            (Check::Off, _) => (pinned, Authority::Nobody),
-            (_, Some(given)) => (
-                given.lines().filter_map(public_key::from_line).collect(),
-                Authority::Inventory,
-            ),
-            (Check::Strict, None) => (listed.keys.clone(), Authority::KnownHosts),
-            // Clouds reuse addresses, so the user's own file is no authority unless it was chosen.
-            (Check::AcceptNew, None) if !listed.chosen_keys.is_empty() => {
-                (listed.chosen_keys.clone(), Authority::KnownHosts)
+        let authority = match (hop.check, &hop.host_key) {
+            (Check::PinnedOnly, _) => {
+                listed.signers.clear();
+                listed.keys = pinned;
+                Authority::Pin
             }
-            (Check::AcceptNew, None) if pinned.is_empty() => (pinned, Authority::Nobody),
-            (Check::AcceptNew, None) => (pinned, Authority::Pin),
+            (Check::Off, _) => {
+                listed.keys = pinned;
+                Authority::Nobody
+            }
+            (_, Some(given)) => {
+                listed.take_only(given);
+                Authority::Inventory
+            }
+            (Check::Strict, None) => Authority::KnownHosts,
+            (Check::AcceptNew, None) if !listed.keys.is_empty() => Authority::KnownHosts,
+            (Check::AcceptNew, None) if pinned.is_empty() => Authority::Nobody,
+            (Check::AcceptNew, None) => {
+                listed.keys = pinned;
+                Authority::Pin
+            }
         };
-        Ok(Expectation {
-            keys,
-            authority,
-            listed,
-        })
+        Ok(Expectation { listed, authority })
     }
 
-    fn listed(&self, hop: &Hop) -> Result<Listed, Refusal> {
+    fn listed(&self, hop: &Hop, shown: Option<&str>) -> Result<Listed, Refusal> {
         let mut listed = Listed::default();
+        let mut without_port = Listed::default();
+        for (file, is_chosen) in self.files(hop, shown)? {
+            // Clouds reuse addresses, so the user's own file is no authority unless it was chosen.
+            let counts = is_chosen || hop.check == Check::Strict;
+            listed.add(&file, &hop.known_as, counts);
+            if hop.known_as.starts_with('[') {
+                without_port.add(&file, &hop.principal, counts);
+            }
+        }
+        // ssh falls back on the lines that name no port, which can only let a host in.
+        if listed.keys.is_empty() && hop.check == Check::Strict {
+            listed.keys = without_port.keys;
+        }
+        listed.signers.extend(without_port.signers);
+        listed.revoked.extend(without_port.revoked);
+        Ok(listed)
+    }
+
+    /// Each with whether the inventory chose it.
+    fn files(&self, hop: &Hop, shown: Option<&str>) -> Result<Vec<(Arc<File>, bool)>, Refusal> {
+        let mut files = Vec::new();
         for path in &hop.known_hosts {
             let file = self.files.get(path, || File::read(path).map(Arc::new));
             let file = file.map_err(|cause| Refusal::fatal(cause, "make it a readable file"))?;
-            for entry in file.entries(&hop.known_as) {
-                match entry.marker {
-                    Marker::Plain => {
-                        if hop.chosen_known_hosts.contains(path) {
-                            listed.chosen_keys.push(entry.key.clone());
-                        }
-                        listed.keys.push(entry.key);
-                    }
-                    Marker::Revoked => listed.revoked.push(entry.key),
-                    Marker::Authority => listed.has_certificate_authority = true,
-                }
+            files.push((file, hop.chosen_known_hosts.contains(path)));
+        }
+        if let Some(command) = &hop.known_hosts_command {
+            let printed = File::from_command(&command.words, &hop.known_as, shown)
+                .map_err(|cause| Refusal::fatal(cause, "mend it in the ssh configuration"))?;
+            files.push((Arc::new(printed), command.is_chosen));
+        }
+        Ok(files)
+    }
+}
+
+impl Listed {
+    /// A revoked key is so even in a file that does not count.
+    fn add(&mut self, file: &File, name: &str, counts: bool) {
+        for entry in file.entries(name) {
+            match entry.marker {
+                Marker::Revoked => self.revoked.push(entry.key),
+                Marker::Plain if counts => self.keys.push(entry.key),
+                Marker::Authority if counts => self.signers.push(entry.key),
+                _ => {}
             }
         }
-        Ok(listed)
+    }
+
+    /// As in Terraform, a `host_key` is the host's own or its authority's.
+    fn take_only(&mut self, host_key: &str) {
+        self.keys.clear();
+        self.signers.clear();
+        for line in host_key.lines() {
+            let key = public_key::from_line(line);
+            self.signers.extend(key.clone());
+            if !line.contains("@cert-authority") {
+                self.keys.extend(key);
+            }
+        }
     }
 }
 
 impl Expectation {
     /// Known types first: a host with several keys would otherwise show one that we cannot match.
-    pub fn algorithms(&self) -> [&'static str; 6] {
-        let mut all = [
-            "ssh-ed25519",
-            "ecdsa-sha2-nistp256",
-            "ecdsa-sha2-nistp384",
-            "ecdsa-sha2-nistp521",
-            "rsa-sha2-512",
-            "rsa-sha2-256",
-        ];
-        all.sort_by_key(|algorithm| {
+    pub fn algorithms(&self) -> Vec<&'static str> {
+        let is_known = |(algorithm, _): &(&str, &str)| {
             let key_type = if algorithm.starts_with("rsa") {
                 "ssh-rsa"
             } else {
                 algorithm
             };
-            !self.keys.iter().any(|key| key.starts_with(key_type))
-        });
-        all
+            self.listed.keys.iter().any(|key| key.starts_with(key_type))
+        };
+        let (known, others): (Vec<_>, Vec<_>) = ALGORITHMS.into_iter().partition(is_known);
+        let mut algorithms = Vec::new();
+        for pairs in [known, others] {
+            if !self.listed.signers.is_empty() {
+                algorithms.extend(pairs.iter().map(|(_, certified)| certified));
+            }
+            algorithms.extend(pairs.iter().map(|(plain, _)| plain));
+        }
+        algorithms
     }
 
-    pub fn verify(&self, hop: &Hop, key: &str) -> Result<(), Refusal> {
-        hop.restrictions.verify(key)?;
+    pub fn verify(&self, hop: &Hop, shown: &ShownKey) -> Result<(), Refusal> {
+        hop.restrictions.verify(shown)?;
+        let is_revoked = |key: &str| self.listed.revoked.iter().any(|revoked| revoked == key);
+        if shown.with_vouchers().into_iter().any(is_revoked) {
+            let problem = format!("its host key {} is revoked", fingerprint(&shown.key));
+            let fix = "replace the host's key";
+            return Err(Refusal::new(RefusalKind::WrongKey, problem, fix));
+        }
+        let Err(mut refusal) = self.verify_key(hop, &shown.key) else {
+            return Ok(());
+        };
+        if let Some(certificate) = &shown.certificate {
+            let Some(flaw) = super::certificates::flaw(certificate, hop, &self.listed.signers)
+            else {
+                return Ok(());
+            };
+            refusal.problem += &format!("; its certificate {flaw}");
+        }
+        Err(refusal)
+    }
+
+    fn verify_key(&self, hop: &Hop, key: &str) -> Result<(), Refusal> {
+        if self.listed.keys.iter().any(|known| known == key) {
+            return Ok(());
+        }
         let shown = fingerprint(key);
         let refuse =
             |problem: String, fix: &str| Err(Refusal::new(RefusalKind::WrongKey, problem, fix));
-        if self.listed.revoked.iter().any(|revoked| revoked == key) {
-            return refuse(
-                format!("its host key {shown} is revoked"),
-                "replace the host's key",
-            );
-        }
-        if self.keys.iter().any(|known| known == key) {
-            return Ok(());
-        }
         let expected = self
+            .listed
             .keys
             .first()
             .map_or("none".into(), |key| fingerprint(key));
@@ -139,11 +218,8 @@ impl Expectation {
         let known_as = &hop.known_as;
         match self.authority {
             Authority::Nobody => Ok(()),
-            Authority::KnownHosts if self.keys.is_empty() => {
-                let mut fix = format!("set `host_key`, or add {known_as} to known_hosts");
-                if self.listed.has_certificate_authority {
-                    fix += "; @cert-authority lines are not supported";
-                }
+            Authority::KnownHosts if self.listed.keys.is_empty() => {
+                let fix = format!("set `host_key`, or add {known_as} to known_hosts");
                 refuse(
                     format!("its host key {shown} is unknown, and checking is strict"),
                     &fix,

@@ -27,6 +27,31 @@ pub struct PrivateKey {
     pub certificate: Option<String>,
 }
 
+impl PrivateKey {
+    /// Whether that certificate is for this key, and not for another.
+    pub fn is_certified_by(&self, certificate: &str) -> bool {
+        let certificate = ssh_key::Certificate::from_openssh(certificate.trim());
+        match (certificate.and_then(|it| it.to_bytes()), self.public_part()) {
+            (Ok(blob), Some(part)) => memchr::memmem::find(&blob, &part).is_some(),
+            _ => false,
+        }
+    }
+
+    /// Its modulus, or the end of its point: bytes that every form of its public half holds.
+    fn public_part(&self) -> Option<Vec<u8>> {
+        if let Ok(key) = ssh_key::PrivateKey::from_openssh(&self.text) {
+            let blob = key.public_key().to_bytes().ok()?;
+            return blob.last_chunk::<32>().map(Vec::from);
+        }
+        let key = PKey::private_key_from_pem_passphrase(self.text.as_bytes(), b"").ok()?;
+        if let Ok(rsa) = key.rsa() {
+            return Some(rsa.n().to_vec());
+        }
+        let der = key.public_key_to_der().ok()?;
+        der.last_chunk::<32>().map(Vec::from)
+    }
+}
+
 impl KeyText {
     /// Without the indentation and CRLF that YAML and editors add.
     pub fn read(&self) -> Result<String> {

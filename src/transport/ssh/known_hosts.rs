@@ -3,13 +3,16 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::process::Command;
 
 use openssl::base64::decode_block;
 use openssl::hash::MessageDigest;
 use openssl::pkey::PKey;
 use openssl::sign::Signer;
 
-use crate::diagnostic::{Error, Result};
+use super::config::{expand, matches_host};
+use super::public_key::fingerprint;
+use crate::diagnostic::{Error, Result, error};
 
 #[derive(Default)]
 pub struct File {
@@ -39,8 +42,38 @@ impl File {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
             content => content.map_err(|cause| Error::io("read", path, cause))?,
         };
+        Ok(Self::parse(&content))
+    }
+
+    /// What `KnownHostsCommand` prints, before the server has shown its key or after.
+    pub fn from_command(words: &[String], known_as: &str, key: Option<&str>) -> Result<Self> {
+        let (kind, encoded) = key
+            .and_then(|key| key.split_once(' '))
+            .unwrap_or(("NONE", "NONE"));
+        let value = |token| match token {
+            'H' => Some(known_as.to_owned()),
+            'I' => Some(if key.is_some() { "HOSTNAME" } else { "ORDER" }.into()),
+            'f' => Some(key.map_or("NONE".into(), fingerprint)),
+            'K' => Some(encoded.into()),
+            't' => Some(kind.into()),
+            _ => None,
+        };
+        let mut words = words.iter().map(|word| expand(word, value));
+        let program = crate::text::resolve(Path::new(""), &words.next().unwrap_or_default());
+        let answer = Command::new(&program)
+            .args(words)
+            .output()
+            .map_err(|cause| Error::io("run the KnownHostsCommand", &program, cause))?;
+        if !answer.status.success() {
+            let said = String::from_utf8_lossy(&answer.stderr);
+            return Err(error!("the KnownHostsCommand failed: {}", said.trim()));
+        }
+        Ok(Self::parse(&answer.stdout))
+    }
+
+    fn parse(content: &[u8]) -> Self {
         let mut file = Self::default();
-        for line in crate::text::decode(&content).lines() {
+        for line in crate::text::decode(content).lines() {
             let (marker, names, kind, key) = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["@revoked", names, kind, key, ..] => (Marker::Revoked, names, kind, key),
                 ["@cert-authority", names, kind, key, ..] => (Marker::Authority, names, kind, key),
@@ -66,14 +99,14 @@ impl File {
                 }
             }
         }
-        Ok(file)
+        file
     }
 
     pub fn entries(&self, name: &str) -> Vec<Entry> {
         let name = name.to_lowercase();
         let covers = |names: &str| match names.strip_prefix("|1|") {
             Some(hashed) => hashes_to(&name, hashed).unwrap_or(false),
-            None => super::config::matches_list(&name, names.split(',')),
+            None => matches_host(&name, names),
         };
         let patterned = self
             .by_pattern

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::bastion::Bastion;
-use super::config::{Config, local_user};
+use super::config::Config;
 use super::credentials::{Ask, Credentials};
 use super::dial::{Dial, Dialer};
 use super::host_keys::HostKeys;
 use super::pins::{PinName, Pins};
 use super::route::Route;
-use super::router::Router;
+use super::router::{DefaultUser, Router};
 use crate::connection::{Connection, Key};
 use crate::diagnostic::Result;
 use crate::transport::cache::Cache;
@@ -20,15 +20,6 @@ pub struct Network {
     credentials: Arc<Credentials>,
     host_keys: Arc<HostKeys>,
     bastions: Cache<Arc<Route>, Arc<Bastion>>,
-}
-
-/// Who logs in to a host that names no user.
-#[derive(Clone, Copy)]
-pub enum DefaultUser {
-    /// As in Terraform.
-    Root,
-    /// As in Ansible.
-    Local,
 }
 
 impl Network {
@@ -63,12 +54,12 @@ impl Network {
         let config = self
             .configs
             .get(&path, || Config::load(path.as_deref()).map(Arc::new))?;
-        let default_user = match (connection.get(Key::User), default_user) {
-            (Some(user), _) => user.to_owned(),
-            (None, DefaultUser::Root) => "root".into(),
-            (None, DefaultUser::Local) => local_user(),
+        let router = Router {
+            connection,
+            config: &config,
+            default_user,
         };
-        let mut route = Router::new(connection, &config, default_user).route_to(address)?;
+        let mut route = router.route_to(address)?;
         route.hop.pin = pin;
         for hop in route.hops() {
             for key in &hop.keys {

@@ -9,9 +9,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
-use ssh2::{Channel, ErrorCode};
+use ssh2::Channel;
 
-use super::client::{Client, would_block};
+use super::client::Client;
+use super::codes::{CHANNEL_FAILURE, would_block};
+use super::pipe::Pipe;
 use super::tunnel::Opening;
 use crate::transport::cache::lock;
 use crate::transport::refusal::Refusal;
@@ -34,28 +36,16 @@ enum Health {
 struct Pump {
     // Before the channels, which must be dropped after it.
     client: Client,
-    pipes: Vec<Pipe>,
+    pipes: Vec<Pipe<Channel>>,
     opening: Option<Opening>,
     queue: Queue,
     health: Arc<Mutex<Health>>,
     wake: UnixStream,
 }
 
-struct Pipe {
-    channel: Channel,
-    /// `None` once either end has closed, while the channel's own closing completes.
-    socket: Option<UnixStream>,
-    /// On its way to the host.
-    up: Vec<u8>,
-    /// On its way from the host.
-    down: Vec<u8>,
-}
-
 const STUCK: Duration = Duration::from_secs(2);
-const CHUNK: usize = 32_000;
 /// Nothing reads an unused session, so the server may drop it unnoticed.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
-const CHANNEL_FAILURE: ErrorCode = ErrorCode::Session(-21);
 
 impl PumpHandle {
     pub fn start(client: Client, queue: Queue) -> io::Result<Self> {
@@ -123,16 +113,7 @@ impl Pump {
             return Ok(());
         }
         let mut watched = vec![(self.wake.as_fd(), PollFlags::IN)];
-        for pipe in &self.pipes {
-            let mut flags = PollFlags::empty();
-            flags.set(PollFlags::IN, pipe.up.is_empty());
-            flags.set(PollFlags::OUT, !pipe.down.is_empty());
-            if let Some(socket) = &pipe.socket
-                && !flags.is_empty()
-            {
-                watched.push((socket.as_fd(), flags));
-            }
-        }
+        watched.extend(self.pipes.iter().filter_map(Pipe::awaited));
         self.client.wait(&watched, Duration::from_millis(250));
         self.client.check_alive()
     }
@@ -157,13 +138,7 @@ impl Pump {
         let answer = match self.client.session.channel_direct_tcpip(host, *port, None) {
             Ok(channel) => {
                 let (ours, theirs) = UnixStream::pair()?;
-                ours.set_nonblocking(true)?;
-                self.pipes.push(Pipe {
-                    channel,
-                    socket: Some(ours),
-                    up: Vec::new(),
-                    down: Vec::new(),
-                });
+                self.pipes.push(Pipe::new(channel, Some(ours))?);
                 Ok(theirs)
             }
             Err(cause) if would_block(&cause) => return Ok(false),
@@ -177,67 +152,5 @@ impl Pump {
         let _ = reply.send(answer);
         self.opening = None;
         Ok(true)
-    }
-}
-
-impl Pipe {
-    /// Whether another channel's call has taken in something for this one.
-    fn can_go_on(&self) -> bool {
-        let has_data = self.down.is_empty() && self.channel.read_window().available > 0;
-        let has_room = !self.up.is_empty() && self.channel.write_window().remaining > 0;
-        self.socket.is_some() && (has_data || has_room)
-    }
-
-    /// Goes on closing the channel of a pipe that is over. Returns whether it is closed.
-    fn finish_closing(&mut self) -> bool {
-        if self.socket.is_some() {
-            return false;
-        }
-        !self.channel.close().is_err_and(|cause| would_block(&cause))
-    }
-
-    /// Returns whether anything moved. An error is the whole session's.
-    fn transfer(&mut self) -> io::Result<bool> {
-        let Some(socket) = &mut self.socket else {
-            return Ok(false);
-        };
-        let mut buffer = [0; CHUNK];
-        let mut moved = false;
-        let mut is_over = false;
-        if self.up.is_empty() {
-            match attempt(socket.read(&mut buffer)) {
-                Ok(None) => {}
-                Ok(Some(0)) | Err(_) => is_over = true,
-                Ok(Some(count)) => self.up.extend_from_slice(&buffer[..count]),
-            }
-        }
-        if !self.up.is_empty() {
-            let count = match attempt(self.channel.write(&self.up)) {
-                Ok(count) => count.unwrap_or(0),
-                // A channel that the far end has closed takes nothing more.
-                Err(_) => self.up.len(),
-            };
-            self.up.drain(..count);
-            moved |= count > 0;
-        }
-        // Even with no room, a read takes in the session's packets.
-        let room = if self.down.is_empty() { CHUNK } else { 0 };
-        let count = attempt(self.channel.read(&mut buffer[..room]))?;
-        is_over |= room > 0 && count == Some(0) && self.channel.eof();
-        self.down.extend_from_slice(&buffer[..count.unwrap_or(0)]);
-        if !self.down.is_empty() {
-            match attempt(socket.write(&self.down)) {
-                Ok(None | Some(0)) => {}
-                Ok(Some(count)) => {
-                    self.down.drain(..count);
-                    moved = true;
-                }
-                Err(_) => is_over = true,
-            }
-        }
-        if is_over && (self.up.is_empty() || self.channel.eof()) {
-            self.socket = None;
-        }
-        Ok(moved)
     }
 }

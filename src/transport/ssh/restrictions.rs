@@ -1,29 +1,40 @@
 //! The options of ssh's configuration that narrow which servers and algorithms are acceptable.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ssh2::{MethodType, Session};
 
-use super::config::{Options, matches_list};
+use super::config::{Options, Tokens, matches_list};
 use super::public_key;
-use crate::diagnostic::{Result, error};
+use super::shown_key::ShownKey;
+use crate::diagnostic::Result;
 use crate::transport::refusal::Refusal;
 
-const ALGORITHM_OPTIONS: [(&str, &[MethodType]); 4] = [
-    ("HostKeyAlgorithms", &[MethodType::HostKey]),
-    ("KexAlgorithms", &[MethodType::Kex]),
-    ("Ciphers", &[MethodType::CryptCs, MethodType::CryptSc]),
-    ("MACs", &[MethodType::MacCs, MethodType::MacSc]),
+/// In the order in which a server lists its own.
+const NEGOTIATED: [(&str, MethodType); 6] = [
+    ("KexAlgorithms", MethodType::Kex),
+    ("HostKeyAlgorithms", MethodType::HostKey),
+    ("Ciphers", MethodType::CryptCs),
+    ("Ciphers", MethodType::CryptSc),
+    ("MACs", MethodType::MacCs),
+    ("MACs", MethodType::MacSc),
 ];
+
+/// The algorithms of one kind that we offer.
+pub struct Offer {
+    pub option: &'static str,
+    pub names: Vec<&'static str>,
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Restrictions {
     pub revoked_keys: Option<PathBuf>,
     least_rsa_bits: Option<usize>,
     /// By option, as written.
-    algorithms: Vec<(&'static str, String)>,
+    algorithms: BTreeMap<&'static str, String>,
 }
 
 /// How a server's key is checked.
@@ -38,37 +49,29 @@ pub enum Check {
 
 /// ssh's own `no` is not taken over: turning the check off must be asked of landfall.
 pub fn configured_check(options: &Options) -> Result<Check> {
-    match options
-        .all("stricthostkeychecking")
-        .first()
-        .map(|value| value.to_lowercase())
-        .as_deref()
-    {
+    let check = |value: &str| match value {
         // Nobody is there to be asked about each host of a fleet.
-        Some("yes" | "true" | "ask") => Ok(Check::Strict),
-        None | Some("accept-new" | "no" | "false" | "off") => Ok(Check::AcceptNew),
-        Some(other) => Err(error!(
-            "`StrictHostKeyChecking {other}` in the ssh configuration is not a known value"
-        )),
-    }
+        "yes" | "true" | "ask" => Some(Check::Strict),
+        "accept-new" | "no" | "false" | "off" => Some(Check::AcceptNew),
+        _ => None,
+    };
+    let written = options.parsed("stricthostkeychecking", "a known value", check)?;
+    Ok(written.unwrap_or(Check::AcceptNew))
 }
 
 impl Restrictions {
-    pub fn read(options: &Options, path: impl Fn(&str) -> PathBuf) -> Result<Self> {
-        let bits = |text: &str| {
-            text.parse().map_err(|_| {
-                error!("`RequiredRSASize {text}` in the ssh configuration is not a number")
-            })
-        };
-        let mut algorithms = Vec::new();
-        for (option, _) in ALGORITHM_OPTIONS {
+    pub fn read(options: &Options, tokens: Tokens) -> Result<Self> {
+        let mut algorithms = BTreeMap::new();
+        let negotiated = NEGOTIATED.map(|(option, _)| option);
+        for option in negotiated.into_iter().chain(["CASignatureAlgorithms"]) {
             if let Some(list) = options.get(&option.to_lowercase()) {
-                algorithms.push((option, list.to_owned()));
+                algorithms.insert(option, list.to_owned());
             }
         }
+        let revoked_keys = options.get("revokedhostkeys");
         Ok(Self {
-            revoked_keys: options.get("revokedhostkeys").map(path),
-            least_rsa_bits: options.get("requiredrsasize").map(bits).transpose()?,
+            revoked_keys: revoked_keys.map(|file| tokens.path(file)).transpose()?,
+            least_rsa_bits: options.number("requiredrsasize")?,
             algorithms,
         })
     }
@@ -78,7 +81,7 @@ impl Restrictions {
         let rsa = self
             .least_rsa_bits
             .map(|bits| ("RequiredRSASize", bits.to_string()));
-        self.algorithms.iter().cloned().chain(rsa)
+        self.algorithms.clone().into_iter().chain(rsa)
     }
 
     /// `host_key_types` are the ones that we would offer, best first.
@@ -86,45 +89,43 @@ impl Restrictions {
         &self,
         session: &Session,
         host_key_types: &[&'static str],
-    ) -> Result<(), Refusal> {
+    ) -> Result<Vec<Offer>, Refusal> {
         let failed = |cause: ssh2::Error| Refusal::from(std::io::Error::from(cause));
-        session
-            .method_pref(MethodType::HostKey, &host_key_types.join(","))
-            .map_err(failed)?;
-        for (option, methods) in ALGORITHM_OPTIONS {
-            let Some((_, list)) = self
-                .algorithms
-                .iter()
-                .find(|(written, _)| *written == option)
-            else {
-                continue;
+        let mut offers = Vec::new();
+        for (option, method) in NEGOTIATED {
+            let mut names = match method {
+                MethodType::HostKey => host_key_types.to_vec(),
+                _ => session.supported_algs(method).map_err(failed)?,
             };
-            for method in methods {
-                let mut offered = match method {
-                    MethodType::HostKey => host_key_types.to_vec(),
-                    _ => session.supported_algs(*method).map_err(failed)?,
-                };
-                offered.retain(|algorithm| allows(list, algorithm));
-                if offered.is_empty() {
-                    let problem =
-                        format!("landfall has none of the algorithms in `{option} {list}`");
+            let list = self.algorithms.get(option);
+            if let Some(list) = list {
+                names.retain(|algorithm| allows(list, algorithm));
+                if names.is_empty() {
                     return Err(Refusal::fatal(
-                        problem,
+                        format!("landfall has none of the algorithms in `{option} {list}`"),
                         "widen that list in the ssh configuration",
                     ));
                 }
+            }
+            if list.is_some() || matches!(method, MethodType::HostKey) {
                 session
-                    .method_pref(*method, &offered.join(","))
+                    .method_pref(method, &names.join(","))
                     .map_err(failed)?;
             }
+            offers.push(Offer { option, names });
         }
-        Ok(())
+        Ok(offers)
     }
 
-    /// `key` is `type base64`.
-    pub(super) fn verify(&self, key: &str) -> Result<(), Refusal> {
+    /// Of an authority, on a host's certificate.
+    pub(super) fn allows_signature(&self, algorithm: &str) -> bool {
+        let list = self.algorithms.get("CASignatureAlgorithms");
+        list.is_none_or(|list| allows(list, algorithm))
+    }
+
+    pub(super) fn verify(&self, shown: &ShownKey) -> Result<(), Refusal> {
         let refuse = |problem: String, fix| Err(Refusal::fatal(problem, fix));
-        if let Some((bits, least)) = rsa_bits(key).zip(self.least_rsa_bits)
+        if let Some((bits, least)) = rsa_bits(&shown.key).zip(self.least_rsa_bits)
             && bits < least
         {
             return refuse(
@@ -135,7 +136,7 @@ impl Restrictions {
         let Some(file) = &self.revoked_keys else {
             return Ok(());
         };
-        match is_revoked(key, file) {
+        match is_revoked(shown, file) {
             Ok(false) => Ok(()),
             Ok(true) => refuse(
                 format!("its host key is revoked in {}", file.display()),
@@ -166,7 +167,7 @@ fn rsa_bits(key: &str) -> Option<usize> {
 }
 
 /// The file holds public keys, or is a binary revocation list, which ssh-keygen reads.
-fn is_revoked(key: &str, file: &Path) -> std::io::Result<bool> {
+fn is_revoked(shown: &ShownKey, file: &Path) -> std::io::Result<bool> {
     let content = std::fs::read(file)?;
     if !content.starts_with(b"SSHKRL") {
         let text = crate::text::decode(&content);
@@ -176,10 +177,17 @@ fn is_revoked(key: &str, file: &Path) -> std::io::Result<bool> {
             .filter(|line| !line.is_empty() && !line.starts_with('#'));
         let keys: Option<Vec<_>> = lines.map(public_key::from_line).collect();
         let keys = keys.ok_or(std::io::Error::other("a line of it is no public key"))?;
-        return Ok(keys.iter().any(|revoked| revoked == key));
+        let shown = shown.with_vouchers();
+        return Ok(keys.iter().any(|revoked| shown.contains(&revoked.as_str())));
     }
     let mut key_file = tempfile::NamedTempFile::new()?;
-    writeln!(key_file, "{key}")?;
+    // For a certificate, ssh-keygen also looks for its key, its serial number and its authority.
+    let certificate = shown.certificate.as_ref();
+    writeln!(
+        key_file,
+        "{}",
+        certificate.map_or(&shown.key, |it| &it.text)
+    )?;
     let answer = Command::new("ssh-keygen")
         .args(["-Q", "-f"])
         .arg(file)

@@ -1,6 +1,7 @@
 //! The way to a host: each SSH server on it, and how to log in there.
 
 use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,28 +22,72 @@ pub struct Hop {
     pub host: String,
     pub port: u16,
     pub user: String,
+    pub source: Source,
     pub proxy_command: Option<String>,
     /// The keys that were asked for, which must be usable.
     pub keys: Vec<KeySource>,
     /// Keys from ssh's configuration or its usual places, which are tried if they exist.
     pub spare_keys: Vec<KeySource>,
+    /// Those of ssh's configuration, each of which goes with whichever key it certifies.
+    pub spare_certificates: Vec<PathBuf>,
     pub(super) password: Option<Arc<str>>,
-    pub(super) agent: Option<PathBuf>,
+    pub(super) may_ask_password: bool,
+    pub agent: Option<PathBuf>,
     pub(super) agent_identity: Option<String>,
-    /// Offer only those of the agent's keys that are among the spare keys.
-    pub(super) identities_only: bool,
+    /// Offer only those of the agent's keys that are among the keys above.
+    pub identities_only: bool,
+    pub forwarded_agent: Option<PathBuf>,
     pub check: Check,
     pub restrictions: Restrictions,
     pub host_key: Option<String>,
     /// The name under which known-hosts files list it.
     pub(super) known_as: String,
+    /// The name that its certificate must have.
+    pub principal: String,
     pub known_hosts: Vec<PathBuf>,
     /// Those of them that the inventory chose, which count outside strict mode too.
     pub(super) chosen_known_hosts: Vec<PathBuf>,
+    pub known_hosts_command: Option<KnownHostsCommand>,
     /// What its key is pinned under.
     pub pin: PinName,
     /// How long it may be silent before it is taken for dead.
     pub(super) longest_silence: Duration,
+}
+
+/// Our end of a direct connection.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub family: Family,
+    pub address: Option<IpAddr>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Family {
+    #[default]
+    Any,
+    V4,
+    V6,
+}
+
+/// It prints more lines of known hosts.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct KnownHostsCommand {
+    pub words: Vec<String>,
+    pub(super) is_chosen: bool,
+}
+
+impl Source {
+    pub(super) fn can_reach(&self, server: &SocketAddr) -> bool {
+        let is_of_family = match self.family {
+            Family::Any => true,
+            Family::V4 => server.is_ipv4(),
+            Family::V6 => server.is_ipv6(),
+        };
+        is_of_family
+            && self
+                .address
+                .is_none_or(|own| own.is_ipv4() == server.is_ipv4())
+    }
 }
 
 impl Route {

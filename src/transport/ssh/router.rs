@@ -2,31 +2,51 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::config::{Config, Options, expand, home};
+use super::config::{Config, Options, add_lines, home, local_user};
 use super::keys::{KeySource, KeyText};
 use super::pins::PinName;
 use super::restrictions::{Check, Restrictions, configured_check};
-use super::route::{Hop, Route, host_and_port};
-use crate::connection::{Connection, Key, check_address};
+use super::route::{Hop, KnownHostsCommand, Route, Source, host_and_port};
+use super::server::{Server, in_folder};
+use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
-use crate::text::{self, parse_bool};
+use crate::text;
 
 const MOST_JUMPS: usize = 16;
-const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 
 pub struct Router<'a> {
-    connection: &'a Connection,
-    config: &'a Config,
-    default_user: String,
+    pub connection: &'a Connection,
+    pub config: &'a Config,
+    pub default_user: DefaultUser,
+}
+
+/// Who logs in to a host that names no user.
+#[derive(Clone, Copy)]
+pub enum DefaultUser {
+    /// As in Terraform.
+    Root,
+    /// As in Ansible.
+    Local,
+}
+
+impl DefaultUser {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Root => "root",
+            Self::Local => local_user(),
+        }
+    }
 }
 
 /// What the inventory says of one server.
 #[derive(Default)]
 struct Given<'a> {
+    role: Role,
     alias: &'a str,
     user: Option<&'a str>,
+    /// For where ssh's configuration names none either.
+    default_user: &'a str,
     port: Option<u16>,
     key: Option<KeySource>,
     password: Option<&'a str>,
@@ -39,20 +59,22 @@ struct Given<'a> {
     options: Option<&'a str>,
 }
 
-impl<'a> Router<'a> {
-    pub fn new(connection: &'a Connection, config: &'a Config, default_user: String) -> Self {
-        Self {
-            connection,
-            config,
-            default_user,
-        }
-    }
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Role {
+    #[default]
+    Host,
+    Bastion,
+    Jump,
+}
 
+impl<'a> Router<'a> {
     pub fn route_to(&self, address: &str) -> Result<Route> {
         let connection = self.connection;
         let target = Given {
+            role: Role::Host,
             alias: address,
             user: connection.get(Key::User),
+            default_user: self.default_user.name(),
             port: connection.port(Key::Port),
             key: self.key(Key::PrivateKey, Key::PrivateKeyFile, Key::Certificate),
             password: connection.get(Key::Password),
@@ -71,10 +93,12 @@ impl<'a> Router<'a> {
             return Ok(None);
         };
         let bastion = Given {
+            role: Role::Bastion,
             alias,
             user: connection
                 .get(Key::BastionUser)
                 .or(connection.get(Key::User)),
+            default_user: self.default_user.name(),
             port: connection
                 .port(Key::BastionPort)
                 .or(connection.port(Key::Port)),
@@ -137,54 +161,75 @@ impl<'a> Router<'a> {
                 given.alias
             ));
         }
-        let options = self
-            .config
-            .options(given.alias, given.user, given.options)?;
-        let mut hop = self.hop(&given, &options)?;
-        if given.via.is_some() {
-            return Ok(Route {
-                hop,
-                via: given.via,
-            });
-        }
-        let (command, jumps) = match (given.proxy_command, given.jumps) {
-            (None, None) => (options.get("proxycommand"), options.get("proxyjump")),
-            given => given,
+        let server = Server::new(given.alias, self.options(&given)?, given.default_user)?;
+        let mut hop = self.hop(&given, &server)?;
+        let via = match &given.via {
+            Some(via) => Some(via.clone()),
+            None => self.jumps(&given, &server, depth)?,
         };
-        if let Some(command) = command.filter(|command| *command != "none") {
-            let port = hop.port.to_string();
-            let user = text::quote(&hop.user);
-            let expanded = expand(
-                command,
-                &[
-                    ('h', &hop.host),
-                    ('p', &port),
-                    ('r', &user),
-                    ('n', given.alias),
-                ],
-            );
-            hop.proxy_command = Some(expanded);
+        if via.is_some() {
+            return Ok(Route { hop, via });
         }
-        let mut via = None;
-        for written in jumps
-            .iter()
-            .flat_map(|jumps| jumps.split(','))
-            .map(str::trim)
-        {
-            if written == "none" {
-                continue;
+        match server.options.get("proxycommand") {
+            Some(_) if server.options.flag("proxyusefdpass")? == Some(true) => {
+                return Err(server.options.unsupported("proxyusefdpass"));
             }
-            let jump = self.jump(written)?;
-            // `Host *` with a ProxyJump covers the jump host too, which is then reached directly.
-            if jump.alias != given.alias || jump.port.is_some_and(|port| port != hop.port) {
-                via = Some(Arc::new(self.route(Given { via, ..jump }, depth + 1)?));
-            }
+            Some(command) => hop.proxy_command = Some(server.tokens().proxy_command(command)),
+            None => hop.source = server.source()?,
         }
         Ok(Route { hop, via })
     }
 
+    /// What is given comes first, as ssh's flags do.
+    fn options(&self, given: &Given) -> Result<Options> {
+        let mut options = Options::default();
+        let port = given.port.map(|port| port.to_string());
+        let via = given.via.as_ref().map(|via| via.to_string());
+        for (keyword, value) in [
+            ("user", given.user),
+            ("port", port.as_deref()),
+            ("proxyjump", via.as_deref().or(given.jumps)),
+            ("proxycommand", given.proxy_command),
+        ] {
+            if let Some(value) = value {
+                options.set(keyword, value);
+            }
+        }
+        if given.jumps == Some("none") {
+            options.set("proxycommand", "none");
+        }
+        if let Some(lines) = given.options {
+            options = add_lines(options, given.alias, lines)?;
+        }
+        self.config.complete(given.alias, options)
+    }
+
+    /// The route to the last of a server's jump hosts.
+    fn jumps(&self, given: &Given, server: &Server, depth: usize) -> Result<Option<Arc<Route>>> {
+        let Some(list) = server.options.get("proxyjump") else {
+            return Ok(None);
+        };
+        // Our own `proxy_jump` goes by `user`, as `bastion_host` does. ssh's goes by the local one.
+        let default_user = match (given.jumps, self.default_user) {
+            (Some(_), DefaultUser::Root) => self.connection.get(Key::User).unwrap_or("root"),
+            _ => local_user(),
+        };
+        let mut via = None;
+        for written in server.tokens().text(list).split(',').map(str::trim) {
+            if written == "none" {
+                continue;
+            }
+            let jump = self.jump(written, default_user)?;
+            // `Host *` with a ProxyJump covers the jump host too, which is then reached directly.
+            if jump.alias != given.alias || jump.port.is_some_and(|port| port != server.port) {
+                via = Some(Arc::new(self.route(Given { via, ..jump }, depth + 1)?));
+            }
+        }
+        Ok(via)
+    }
+
     /// Reads `[ssh://][USER@]HOST[:PORT]`.
-    fn jump(&self, written: &'a str) -> Result<Given<'a>> {
+    fn jump(&self, written: &'a str, default_user: &'a str) -> Result<Given<'a>> {
         let written = written.trim_start_matches("ssh://");
         let (user, rest) = match written.rsplit_once('@') {
             Some((user, rest)) => (Some(user), rest),
@@ -201,8 +246,10 @@ impl<'a> Router<'a> {
         };
         let has_bastion = self.connection.get(Key::BastionHost).is_some();
         Ok(Given {
+            role: Role::Jump,
             alias: alias.trim_matches(['[', ']']),
             user,
+            default_user,
             port,
             key: self.jump_key(),
             password: self.connection.get(Key::BastionPassword),
@@ -215,203 +262,116 @@ impl<'a> Router<'a> {
         })
     }
 
-    fn hop(&self, given: &Given, options: &Options) -> Result<Hop> {
-        let server = Server::new(given, options, &self.default_user)?;
-        let chosen_known_hosts = self.chosen_known_hosts(given, &server);
+    fn hop(&self, given: &Given, server: &Server) -> Result<Hop> {
+        let options = &server.options;
+        let chosen_known_hosts = self.chosen_known_hosts(given, server)?;
         let has_own_file = self.connection.get(Key::KnownHosts).is_some();
+        let command = server.known_hosts_command()?;
         Ok(Hop {
+            host: server.host.clone(),
+            port: server.port,
+            user: server.user.clone(),
+            source: Source::default(),
             proxy_command: None,
             keys: given.key.iter().cloned().collect(),
-            spare_keys: self.spare_keys(given, &server),
+            spare_keys: self.spare_keys(given, server)?,
+            spare_certificates: server.paths("certificatefile")?.unwrap_or_default(),
             password: given.password.map(Arc::from),
-            agent: if self.connection.flag(Key::Agent) == Some(false) {
-                None
-            } else {
-                server.agent()
-            },
+            may_ask_password: server.allows_passwords()?,
+            agent: self.agent(given, server)?,
             agent_identity: self.connection.get(Key::AgentIdentity).map(str::to_owned),
-            identities_only: options.get("identitiesonly").and_then(parse_bool) == Some(true),
+            identities_only: options.flag("identitiesonly")? == Some(true),
+            forwarded_agent: self.forwarded_agent(given, server)?,
             check: match self.connection.get(Key::HostKeyCheck) {
                 None => configured_check(options)?,
                 Some("accept-new") => Check::AcceptNew,
                 Some("strict") => Check::Strict,
                 Some(_) => Check::Off,
             },
-            restrictions: Restrictions::read(options, |written| server.path(written))?,
+            restrictions: Restrictions::read(options, server.tokens())?,
             host_key: given.host_key.map(str::to_owned),
             known_as: server.known_as(),
+            principal: server.principal(),
             known_hosts: if has_own_file {
                 chosen_known_hosts.clone()
             } else {
-                server.known_hosts()
+                server.known_hosts()?
             },
             chosen_known_hosts,
+            known_hosts_command: command.map(|words| KnownHostsCommand {
+                words,
+                is_chosen: self.is_chosen(given, "knownhostscommand"),
+            }),
             pin: PinName::Bastion(host_and_port(&server.host, server.port)),
-            longest_silence: server.longest_silence(),
-            host: server.host,
-            port: server.port,
-            user: server.user,
+            longest_silence: server.longest_silence()?,
         })
     }
 
-    fn spare_keys(&self, given: &Given, server: &Server) -> Vec<KeySource> {
+    fn agent(&self, given: &Given, server: &Server) -> Result<Option<PathBuf>> {
+        let has_key = given.key.is_some() || self.connection.get(Key::AgentIdentity).is_some();
+        let is_wanted = self.connection.flag(Key::Agent);
+        if is_wanted.unwrap_or(has_key || server.allows_keys()) {
+            server.agent()
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn forwarded_agent(&self, given: &Given, server: &Server) -> Result<Option<PathBuf>> {
+        if given.role != Role::Host {
+            return Ok(None);
+        }
+        let is_asked = self.connection.flag(Key::ForwardAgent);
+        let socket = server.forwarded_agent(is_asked)?;
+        if is_asked == Some(true) && socket.is_none() {
+            return Err(error!("`forward_agent` is set, and there is no agent")
+                .hint("start ssh-agent, so that SSH_AUTH_SOCK is set"));
+        }
+        Ok(socket)
+    }
+
+    fn spare_keys(&self, given: &Given, server: &Server) -> Result<Vec<KeySource>> {
+        if !server.allows_keys() {
+            return Ok(Vec::new());
+        }
+        // What is given for the host is only a guess for a jump host, which ssh would not give it.
         let has_way_in = given.key.is_some() || given.password.is_some();
-        let usual: &[&str] = if has_way_in {
+        let usual: &[&str] = if has_way_in && given.role != Role::Jump {
             &[]
         } else {
             &["id_ed25519", "id_ecdsa", "id_rsa"]
         };
-        let certificate = server
-            .options
-            .get("certificatefile")
-            .map(|written| KeyText::File(server.path(written)));
         let files = server
-            .paths("identityfile")
+            .paths("identityfile")?
             .unwrap_or_else(|| in_folder(&home().join(".ssh"), usual));
         let source = |file| KeySource {
             key: KeyText::File(file),
-            certificate: certificate.clone(),
+            certificate: None,
             passphrase: self.passphrase(),
         };
-        files.into_iter().map(source).collect()
+        Ok(files.into_iter().map(source).collect())
     }
 
-    /// The files that the inventory names, itself or through its own ssh configuration.
-    fn chosen_known_hosts(&self, given: &Given, server: &Server) -> Vec<PathBuf> {
-        let chosen = |keyword| {
-            let is_in_given_lines = given
-                .options
-                .is_some_and(|lines| lines.to_lowercase().contains(keyword));
-            if is_in_given_lines || self.connection.get(Key::SshConfig).is_some() {
-                server.paths(keyword).unwrap_or_default()
-            } else {
-                Vec::new()
+    /// Whether that option is the inventory's, or from the inventory's own ssh configuration.
+    fn is_chosen(&self, given: &Given, keyword: &str) -> bool {
+        let is_in_given_lines = given
+            .options
+            .is_some_and(|lines| lines.to_lowercase().contains(keyword));
+        is_in_given_lines || self.connection.get(Key::SshConfig).is_some()
+    }
+
+    fn chosen_known_hosts(&self, given: &Given, server: &Server) -> Result<Vec<PathBuf>> {
+        let chosen = |keyword| -> Result<Vec<PathBuf>> {
+            if !self.is_chosen(given, keyword) {
+                return Ok(Vec::new());
             }
+            Ok(server.paths(keyword)?.unwrap_or_default())
         };
         let mut files = match self.connection.path(Key::KnownHosts) {
             Some(file) => vec![file],
-            None => chosen("userknownhostsfile"),
+            None => chosen("userknownhostsfile")?,
         };
-        files.extend(chosen("globalknownhostsfile"));
-        files
+        files.extend(chosen("globalknownhostsfile")?);
+        Ok(files)
     }
-}
-
-/// One server, and the options of ssh's configuration that apply to it.
-struct Server<'a> {
-    alias: &'a str,
-    host: String,
-    port: u16,
-    user: String,
-    options: &'a Options,
-}
-
-impl<'a> Server<'a> {
-    fn new(given: &Given<'a>, options: &'a Options, default_user: &str) -> Result<Self> {
-        let host = options.host_name(given.alias);
-        check_address(&host)?;
-        let port = match (given.port, options.get("port")) {
-            (Some(port), _) => port,
-            (None, Some(port)) => port
-                .parse()
-                .map_err(|_| error!("`Port {port}` in the ssh configuration is not a port"))?,
-            (None, None) => 22,
-        };
-        let user = options.get("user").unwrap_or(default_user).to_owned();
-        Ok(Self {
-            alias: given.alias,
-            host,
-            port,
-            user,
-            options,
-        })
-    }
-
-    fn path(&self, written: &str) -> PathBuf {
-        let port = self.port.to_string();
-        let expanded = expand(
-            written,
-            &[
-                ('h', &self.host),
-                ('n', self.alias),
-                ('p', &port),
-                ('r', &self.user),
-            ],
-        );
-        text::resolve(Path::new(""), &expanded)
-    }
-
-    /// `None` where the option is not set.
-    fn paths(&self, keyword: &str) -> Option<Vec<PathBuf>> {
-        let written = self.options.all(keyword);
-        if written.is_empty() {
-            return None;
-        }
-        Some(
-            written
-                .iter()
-                .filter(|word| *word != "none")
-                .map(|word| self.path(word))
-                .collect(),
-        )
-    }
-
-    fn agent(&self) -> Option<PathBuf> {
-        let socket = match self
-            .options
-            .all("identityagent")
-            .first()
-            .map(String::as_str)
-        {
-            Some("none") => return None,
-            None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK")?.into(),
-            Some(written) => match written.strip_prefix('$') {
-                Some(variable) => std::env::var_os(variable.trim_matches(['{', '}']))?.into(),
-                None => self.path(written),
-            },
-        };
-        if socket.as_os_str().is_empty() {
-            None
-        } else {
-            Some(socket)
-        }
-    }
-
-    fn known_as(&self) -> String {
-        match self.options.get("hostkeyalias") {
-            Some(alias) => alias.to_owned(),
-            None if self.port == 22 => self.host.clone(),
-            None => format!("[{}]:{}", self.host, self.port),
-        }
-    }
-
-    fn known_hosts(&self) -> Vec<PathBuf> {
-        let usual_own = || in_folder(&home().join(".ssh"), &["known_hosts", "known_hosts2"]);
-        let usual_global = || in_folder(Path::new("/etc/ssh"), &["ssh_known_hosts"]);
-        let mut files = self.paths("userknownhostsfile").unwrap_or_else(usual_own);
-        files.extend(
-            self.paths("globalknownhostsfile")
-                .unwrap_or_else(usual_global),
-        );
-        files
-    }
-
-    fn longest_silence(&self) -> Duration {
-        let number = |keyword| {
-            self.options
-                .get(keyword)?
-                .parse::<u32>()
-                .ok()
-                .filter(|number| *number > 0)
-        };
-        let Some(interval) = number("serveraliveinterval") else {
-            return LONGEST_SILENCE;
-        };
-        let count = number("serveralivecountmax").unwrap_or(3);
-        Duration::from_secs(u64::from(interval) * u64::from(count)).min(LONGEST_SILENCE)
-    }
-}
-
-fn in_folder(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
-    names.iter().map(|name| folder.join(name)).collect()
 }

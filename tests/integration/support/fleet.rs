@@ -1,6 +1,8 @@
 //! Real SSH hosts, from tests/fleet/fleet.py.
 
-use super::{Lab, repository, require};
+use std::os::unix::net::UnixStream;
+
+use super::{Lab, Running, repository, require, wait_until};
 
 pub const PORT: u16 = 22022;
 
@@ -96,6 +98,16 @@ impl Lab {
             "cd /proc/{}/root; find tmp var/tmp dev/shm -mindepth 1 || echo changing",
             pid.split(' ').next().unwrap()
         ))
+    }
+
+    /// An empty ssh-agent, which every command then has.
+    pub fn start_agent(&mut self) -> Running {
+        let socket = self.path("agent");
+        let agent = Running::start(self.command("ssh-agent").args(["-D", "-a"]).arg(&socket));
+        wait_until(|| UnixStream::connect(&socket).is_ok());
+        self.environment
+            .push(("SSH_AUTH_SOCK".into(), socket.display().to_string()));
+        agent
     }
 
     pub fn logins(&self, host: usize) -> usize {
