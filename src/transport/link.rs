@@ -15,7 +15,7 @@ use super::paths::remote_path;
 use super::powershell::PowerShellSession;
 use super::refusal::{Refusal, RefusalKind};
 use super::relay::{Started, Starting};
-use super::session::Session;
+use super::session::{Session, Sudo, Switch};
 use super::sh::{Boot, ShellSession};
 use super::ssh::{Dial, Network};
 use super::wire::Wire;
@@ -29,6 +29,7 @@ pub struct Link {
     stage: Stage,
     /// Of the attempts to open it that are under way.
     backoff: Option<Backoff>,
+    sudo_needs_terminal: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +76,7 @@ impl Link {
             network: network.clone(),
             stage: Stage::Closed,
             backoff: None,
+            sudo_needs_terminal: false,
         }
     }
 
@@ -163,7 +165,10 @@ impl Link {
                     self.stage = Stage::Open(session);
                     return Ok(Attempt::OtherPlatform(platform));
                 }
-                Stage::Open(session) => return self.switch_user(session, login.sudo.as_deref()),
+                Stage::Open(session) => match self.switch_user(session, login.sudo.as_deref())? {
+                    Some(attempt) => return Ok(attempt),
+                    None => Progress::MovedTo(Stage::Closed),
+                },
             };
             match progress {
                 Progress::MovedTo(stage) => self.stage = stage,
@@ -256,12 +261,12 @@ impl Link {
             })
     }
 
-    /// The link stays open only if this succeeds.
+    /// The link stays open only if this succeeds. `None` where it takes a new login.
     fn switch_user(
         &mut self,
         mut session: Box<dyn Session>,
         user: Option<&str>,
-    ) -> Result<Attempt, Refusal> {
+    ) -> Result<Option<Attempt>, Refusal> {
         let Endpoint {
             name,
             connection,
@@ -280,19 +285,31 @@ impl Link {
             Some(given) => Some(given.to_owned()),
             None => self.network.ask(&format!("sudo password for {login}")),
         };
-        let Err(cause) = session.switch_user(user, &password) else {
-            self.stage = Stage::Open(session);
-            return Ok(Attempt::Ready);
+        let sudo = Sudo {
+            password: &password,
+            needs_terminal: self.sudo_needs_terminal,
+        };
+        let cause = match session.switch_user(user, sudo) {
+            Ok(Switch::Done) => {
+                self.stage = Stage::Open(session);
+                return Ok(Some(Attempt::Ready));
+            }
+            Ok(Switch::NeedsNewLogin) => return Ok(None),
+            Ok(Switch::NeedsTerminal) => {
+                self.sudo_needs_terminal = true;
+                return Ok(None);
+            }
+            Err(cause) => cause,
         };
         let failure = error!(
             "{login} cannot become {} on {name}: {cause}",
             user.unwrap_or("root")
         );
         match cause.kind() {
-            io::ErrorKind::PermissionDenied => Ok(Attempt::Denied(failure)),
-            io::ErrorKind::InvalidData => Ok(Attempt::Denied(
-                failure.hint("`become` needs sudo, allowed for this user and without `requiretty`"),
-            )),
+            io::ErrorKind::PermissionDenied => Ok(Some(Attempt::Denied(failure))),
+            io::ErrorKind::InvalidData => Ok(Some(Attempt::Denied(failure.hint(
+                "`become` needs sudo, allowed for this user; with `requiretty`, `script` too",
+            )))),
             _ => Err(no_shell(cause, Platform::Unix)),
         }
     }

@@ -46,7 +46,7 @@ pub trait Session: Send {
     fn is_alive(&mut self) -> bool;
 
     /// `None` is the user that logged in.
-    fn switch_user(&mut self, user: Option<&str>, password: AskPassword) -> io::Result<()>;
+    fn switch_user(&mut self, user: Option<&str>, sudo: Sudo) -> io::Result<Switch>;
 
     /// Carries out operations in order until one fails. After an error, the end of the one that
     /// `listener` has not heard of is unknown.
@@ -175,4 +175,20 @@ pub struct BootId(pub(super) Vec<u8>);
 
 impl BootId {
     pub(super) const LONGEST: usize = 256;
+}
+
+/// How sudo is run on one host.
+#[derive(Clone, Copy)]
+pub struct Sudo<'a> {
+    pub password: AskPassword<'a>,
+    pub needs_terminal: bool,
+}
+
+/// What came of becoming a user. Unless it is done, the session is of no further use.
+pub enum Switch {
+    Done,
+    /// sudo has spoilt the streams that it was lent.
+    NeedsNewLogin,
+    /// sudo has `requiretty`.
+    NeedsTerminal,
 }

@@ -309,8 +309,10 @@ fn sudo_with_and_without_a_password_and_as_another_user() {
 
 #[test]
 fn sudo_that_cannot_work_says_why() {
-    let lab = Lab::fleet(2, &["0:requiretty", "1:no-sudo"]);
-    lab.run("exec host-0 -b -- true").exits(1).says("tty");
+    let lab = Lab::fleet(2, &["0:requiretty,no-script", "1:no-sudo"]);
+    lab.run("exec host-0 -b -- true")
+        .exits(1)
+        .says("with `requiretty`, `script` too");
     lab.run("exec host-1 -b -- true")
         .exits(1)
         .says("`become` needs sudo");

@@ -18,8 +18,8 @@ use crate::transport::capture::Captured;
 use crate::transport::interrupt::Level;
 use crate::transport::operation::{Guard, Operation};
 use crate::transport::session::{
-    ANSWER_PATIENCE, AskPassword, BootId, Control, End, Listener, NoAnswer, PING_PATIENCE, Session,
-    TRUSTED_IDLE,
+    ANSWER_PATIENCE, BootId, Control, End, Listener, NoAnswer, PING_PATIENCE, Session, Sudo,
+    Switch, TRUSTED_IDLE,
 };
 use crate::transport::survey::{Findings, Survey};
 use crate::transport::wire::{Wire, no_answer};
@@ -163,8 +163,8 @@ impl Session for PowerShellSession {
     }
 
     /// `become` is refused before a step gets here.
-    fn switch_user(&mut self, _: Option<&str>, _: AskPassword) -> io::Result<()> {
-        Ok(())
+    fn switch_user(&mut self, _: Option<&str>, _: Sudo) -> io::Result<Switch> {
+        Ok(Switch::Done)
     }
 
     /// Each operation is a request of its own: beside starting a process, a round trip is cheap.

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034
 # What every request needs. Descriptors: 3 and 4 are the channel's stdout and stderr, 9 its stdin.
 exec 3>&1 4>&2 9<&0
 lf_dir='' lf_tmp='' lf_relays='' lf_watcher='' lf_left=1 lf_stop=''
@@ -56,19 +56,42 @@ lf_exit() {
   [ -z "$lf_dir$lf_tmp" ] || rm -rf ${lf_dir:+"$lf_dir"} ${lf_tmp:+"$lf_tmp"}
 }
 
-# Runs the loop $2 as user $1. Unless that loop leaves on request, with status 77, what it has not
-# read could be half a file, which this shell must never evaluate.
+# Runs the loop $2 as user $1, and with $3 on a terminal. Unless that loop leaves on request, with
+# status 77, what it has not read could be half a file, which this shell must never evaluate.
 lf_sudo() {
   lf_retire
-  # sudo drops the agent's socket, which root can use.
-  lf_agent=''
-  [ "$1" != root ] || lf_agent=$SSH_AUTH_SOCK
   # The prompt is a marker, with its % doubled for sudo.
-  sudo -H -S -p "${lf_mark%:}%:password$lf_nl" -u "$1" -- sh -c "${lf_agent:+export SSH_AUTH_SOCK=\"\$2\"; }$2" sh "${lf_mark%??}" ${lf_agent:+"$lf_agent"} 3>&- 4>&- 9<&-
+  lf_prompt=${lf_mark%:}%:password$lf_nl lf_user=$1 lf_loop=$2 lf_bare_mark=${lf_mark%??} lf_agent=''
+  # The login folder may be closed to another user.
+  [ "$1" = root ] || lf_loop="[ -x . ] || cd 2>/dev/null || cd /; $lf_loop"
+  # sudo drops the agent's socket, which root can use.
+  if [ "$1" = root ] && [ -n "$SSH_AUTH_SOCK" ]; then
+    lf_agent=$SSH_AUTH_SOCK lf_loop="export SSH_AUTH_SOCK=\"\$2\"; $lf_loop"
+  fi
+  # shellcheck disable=SC2016
+  lf_call='sudo -H -S -p "$lf_prompt" -u "$lf_user" -- sh -c "$lf_loop" sh "$lf_bare_mark" "$lf_agent" <&9 >&3 2>&4 3>&- 4>&- 9<&-'
+  if [ -n "$3" ]; then lf_on_terminal; else eval "$lf_call"; fi
   lf_status=$?
   if [ $lf_status != 77 ]; then
     echo "sudo ended with exit status $lf_status" >&2
     exit $lf_status
   fi
-  lf_say ready
+  if lf_is_spoilt; then lf_say spoilt; else lf_say ready; fi
+}
+
+# For `requiretty`. Nothing passes through the terminal, which would alter it.
+lf_on_terminal() (
+  export lf_prompt lf_user lf_loop lf_bare_mark lf_agent SHELL=/bin/sh
+  exec script -qec "$lf_call" /dev/null </dev/null >/dev/null
+)
+
+# A sudo that logs or relays the channel leaves it non-blocking, which a shell cannot undo.
+lf_is_spoilt() {
+  for lf_fd in 3 4 9; do
+    [ -r "/proc/$$/fdinfo/$lf_fd" ] || continue
+    while read -r lf_key lf_value; do
+      [ "$lf_key" = flags: ] && [ $((lf_value & 04000)) != 0 ] && return 0
+    done <"/proc/$$/fdinfo/$lf_fd"
+  done
+  return 1
 }

@@ -16,7 +16,7 @@ use crate::digest::random_hex;
 use crate::transport::capture::Captured;
 use crate::transport::operation::{Command, Guard, Operation, Upload};
 use crate::transport::session::{
-    AskPassword, BootId, Control, End, Listener, NoAnswer, PING_PATIENCE, Session, TRUSTED_IDLE,
+    BootId, Control, End, Listener, NoAnswer, PING_PATIENCE, Session, Sudo, Switch, TRUSTED_IDLE,
 };
 use crate::transport::survey::{Findings, Survey};
 use crate::transport::wire::Wire;
@@ -43,7 +43,7 @@ impl Boot {
     /// Any marker but one after which the next operation has begun. `ps` may show it, so it
     /// must not look like one.
     pub fn last_line(&self) -> String {
-        format!("{}%[:](hello|ready|end [^ ]+ [^m])", self.mark)
+        format!("{}%[:](hello|ready|spoilt|end [^ ]+ [^m])", self.mark)
     }
 }
 
@@ -213,8 +213,8 @@ impl Session for ShellSession {
         self.shell.seems_open() && (self.is_fresh() || self.shell.ping(PING_PATIENCE).is_ok())
     }
 
-    fn switch_user(&mut self, user: Option<&str>, password: AskPassword) -> io::Result<()> {
-        self.shell.switch_user(user, password)
+    fn switch_user(&mut self, user: Option<&str>, sudo: Sudo) -> io::Result<Switch> {
+        self.shell.switch_user(user, sudo)
     }
 
     fn perform(

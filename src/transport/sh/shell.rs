@@ -10,7 +10,7 @@ use super::library::{Library, boot_script};
 use super::line::Line;
 use crate::digest::random_hex;
 use crate::transport::interrupt::{Interrupt, Level};
-use crate::transport::session::{ANSWER_PATIENCE, AskPassword};
+use crate::transport::session::{ANSWER_PATIENCE, AskPassword, Sudo, Switch};
 use crate::transport::wire::{self, Awaited, Wire, no_answer};
 
 pub struct Shell {
@@ -94,6 +94,8 @@ impl Shell {
     /// Sends calls as one request, without their payload.
     pub fn start(&mut self, calls: &[Call]) {
         const WORTH_A_PROCESS: usize = 2000;
+        // The `dd` of uutils 0.0.17 reads at least this much, whatever it is told.
+        const SHORTEST_READ: usize = 8192;
         let has_command = calls.iter().any(Call::is_command);
         let needs_watcher = has_command || calls.len() > 1;
         let mut libraries: Vec<_> = calls
@@ -124,6 +126,7 @@ impl Shell {
         // The shell reads a byte at a time, so past some length a `dd` is cheaper. It makes a
         // single read, which cannot pass the line's end, and the shell reads whatever that left.
         if line.0.len() > WORTH_A_PROCESS {
+            line.0.resize(line.0.len().max(SHORTEST_READ), b' ');
             let mut read = Line::of(&format!(
                 "lf_start=$(dd bs={} count=1 2>/dev/null); ",
                 line.0.len()
@@ -254,24 +257,35 @@ impl Shell {
     }
 
     /// Leaves sudo, enters it, or both.
-    pub fn switch_user(&mut self, user: Option<&str>, password: AskPassword) -> io::Result<()> {
+    pub fn switch_user(&mut self, user: Option<&str>, sudo: Sudo) -> io::Result<Switch> {
         if self.user() == user {
-            return Ok(());
+            return Ok(Switch::Done);
         }
         if self.sudo.take().is_some() {
             self.send(Line::of(LEAVE_SUDO));
-            self.marker(ANSWER_PATIENCE + self.delay(), None)?;
+            if self.marker(ANSWER_PATIENCE + self.delay(), None)? == "spoilt" {
+                return Ok(Switch::NeedsNewLogin);
+            }
         }
-        let Some(user) = user else { return Ok(()) };
+        let Some(user) = user else {
+            return Ok(Switch::Done);
+        };
         let mut line = self.line(&[]);
         line.code("lf_sudo").word(user).word(boot_script());
+        if sudo.needs_terminal {
+            line.word("terminal");
+        }
         self.send(line);
         let refused = |problem| io::Error::new(io::ErrorKind::InvalidData, problem);
-        match self.marker(ANSWER_PATIENCE + self.delay(), Some(password)) {
+        match self.marker(ANSWER_PATIENCE + self.delay(), Some(sudo.password)) {
             Ok(words) if words.starts_with("hello") => {}
             Ok(_) => return Err(refused("sudo ended without starting a shell")),
             Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
                 return Err(refused("sudo did not answer"));
+            }
+            // sudo's translations keep this word.
+            Err(cause) if !sudo.needs_terminal && cause.to_string().contains("tty") => {
+                return Ok(Switch::NeedsTerminal);
             }
             Err(cause) => return Err(cause),
         }
@@ -279,6 +293,6 @@ impl Shell {
             user: Some(user.to_owned()),
             ..Loop::default()
         });
-        Ok(())
+        Ok(Switch::Done)
     }
 }

@@ -22,8 +22,9 @@ impl Lab {
             }
         }
         let lab = Self::new();
+        let others = std::env::var("HOST_QUIRKS").unwrap_or_default();
         lab.manage(&format!(
-            "up fleet --hosts {hosts} {}",
+            "up fleet --hosts {hosts} --others '{others}' {}",
             quirks
                 .iter()
                 .map(|quirk| format!("--quirk {quirk} "))
