@@ -14,11 +14,28 @@ lf_scratch() {
   for lf_base in "$lf_script_dir" /dev/shm "$TMPDIR" /tmp "$PWD"; do
     case $lf_base in '') continue ;; /*) ;; *) lf_base=$PWD/$lf_base ;; esac
     lf_dir=$lf_base/$lf_name
-    [ -w "$lf_base" ] && mkdir -m 700 "$lf_dir" 2>/dev/null && return
+    if [ -w "$lf_base" ] && mkdir -m 700 "$lf_dir" 2>/dev/null; then
+      lf_await_doomed 2>/dev/null
+      return 0
+    fi
   done
   lf_dir=''
   echo "landfall: cannot make a folder in /dev/shm, /tmp or the login folder: is mkdir missing?" >&2
   return 126
+}
+
+# A command whose connection has gone has a moment to end, and must not meet its own rerun.
+lf_await_doomed() {
+  for lf_list in "$lf_base"/.landfall-*/doomed; do
+    # shellcheck disable=SC3067
+    if [ ! -f "$lf_list" ] || [ ! -O "$lf_list" ]; then continue; fi
+    read -r lf_doomed <"$lf_list"
+    for _ in 1 2 3; do
+      for lf_one in $lf_doomed; do
+        kill -0 "$lf_one" && sleep 1 && break
+      done
+    done
+  done
 }
 
 lf_relay() {
