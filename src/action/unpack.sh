@@ -16,10 +16,13 @@ unpack_sum() (
   find_hasher
   owners=''
   [ "$2" != owned ] || owners='%u %g'
+  format=-c of_files="%a $owners %N" of_folders="%F $owners"
+  # BSD's stat has other letters.
+  stat -c %a . >/dev/null 2>&1 || format=-f of_files="%p $owners %N%SY" of_folders="%HT $owners"
   # shellcheck disable=SC2086
   {
-    unpack_each "$1" fl stat -c "%a $owners %N"
-    unpack_each "$1" d stat -L -c "%F $owners"
+    unpack_each "$1" fl stat $format "$of_files"
+    unpack_each "$1" d stat -L $format "$of_folders"
     unpack_each "$1" f $hasher
   } 2>/dev/null | $hasher | cut -c 1-64
 )
@@ -40,7 +43,7 @@ unpack_ask() {
 
 unpack_prepare() {
   need find xargs sed stat od
-  [ -d "$1" ] || { mkdir -p "$1" && set_attributes "$1" "$3"; }
+  make_folders "$1" "$3"
 }
 
 # Takes the file `archive`, and an empty folder beside it. Neither tar nor unzip writes outside that.

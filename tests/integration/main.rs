@@ -18,6 +18,7 @@ mod files;
 mod forwarding;
 mod hooks;
 mod host_keys;
+mod hosts;
 mod import;
 mod layers;
 mod layouts;

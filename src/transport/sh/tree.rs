@@ -41,6 +41,8 @@ impl<K: Ord> Groups<K> {
 
 /// What is done to the unpacked entries, in this order.
 struct Finishing<'a> {
+    /// By the host's folder, those that are new in it.
+    heirs: Groups<PathBuf>,
     owners: Groups<&'a String>,
     /// By staged folder, the host's old files, whose attributes the new ones take.
     replaced: Groups<PathBuf>,
@@ -51,6 +53,7 @@ struct Finishing<'a> {
 
 pub fn call(tree: &Tree) -> io::Result<Call> {
     let Finishing {
+        heirs,
         owners,
         replaced,
         modes,
@@ -59,12 +62,18 @@ pub fn call(tree: &Tree) -> io::Result<Call> {
     let payload = archive(tree)?;
     let size: u64 = payload.iter().map(Bytes::size).sum();
     let unpack_in = moves.0.keys().next().unwrap_or(&tree.root);
+    let root_owner = tree.entries.first().and_then(|root| root.owner.as_deref());
 
     let mut line = Line::of("{ ");
     line.require_home(&tree.root);
     line.code("lf_unpack")
         .path(unpack_in)
-        .code(&format!(" {size}"));
+        .code(&format!(" {size}"))
+        .word(root_owner.unwrap_or(""));
+    for (folder, staged) in heirs.in_chunks() {
+        line.code(" && lf_inherit").path(folder);
+        add_staged(&mut line, staged);
+    }
     for (owner, staged) in owners.in_chunks() {
         line.code(" && chown -h").word(owner);
         add_staged(&mut line, staged);
@@ -81,9 +90,8 @@ pub fn call(tree: &Tree) -> io::Result<Call> {
         add_staged(&mut line, staged);
     }
     for (folder, staged) in moves.in_chunks() {
-        line.code(" && mv -f");
+        line.code(" && lf_move").path(folder);
         add_staged(&mut line, staged);
-        line.path(folder).code("/");
     }
     for (path, owner) in &tree.adopted {
         line.code(" && chown").word(owner).path(&tree.path_of(path));
@@ -103,6 +111,7 @@ fn finishing(tree: &Tree) -> Finishing<'_> {
         .filter(|entry| matches!(entry.kind, EntryKind::Folder));
     let new_folders: HashSet<&Path> = folders.map(|entry| entry.path.as_path()).collect();
     let mut finishing = Finishing {
+        heirs: Groups::new(),
         owners: Groups::new(),
         replaced: Groups::new(),
         modes: Groups::new(),
@@ -117,7 +126,8 @@ fn finishing(tree: &Tree) -> Finishing<'_> {
             let staged_folder = staged(tree, path.parent().unwrap_or(path));
             finishing.replaced.add(staged_folder, tree.path_of(path));
         }
-        let chown_clears_bits = entry.owner.is_some() && entry.mode & SETUID_AND_SETGID != 0;
+        let chown_clears_bits =
+            matches!(entry.kind, EntryKind::File(_)) && entry.mode & SETUID_AND_SETGID != 0;
         if entry.replaces_file || chown_clears_bits {
             finishing.modes.add(entry.mode, staged(tree, path));
         }
@@ -128,6 +138,9 @@ fn finishing(tree: &Tree) -> Finishing<'_> {
             let destination = tree.path_of(path);
             let folder = destination.parent().unwrap_or(&destination);
             finishing.moves.add(folder.to_owned(), staged(tree, path));
+            if !entry.replaces_file {
+                finishing.heirs.add(folder.to_owned(), staged(tree, path));
+            }
         }
     }
     finishing

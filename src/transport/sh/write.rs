@@ -60,7 +60,11 @@ fn open_and_fill(upload: &Upload) -> io::Result<Call> {
         line.code("lf_absent").path(destination).code(" && ");
     }
     line.code("{ ").require_home(destination);
-    line.code("lf_open").path(destination).word(&mode);
+    let owner = upload.owner.as_deref().unwrap_or("");
+    line.code("lf_open")
+        .path(destination)
+        .word(&mode)
+        .word(owner);
     if Upload::is_small(content) {
         let mut bytes = Vec::new();
         content.open()?.read_to_end(&mut bytes)?;
@@ -71,9 +75,7 @@ fn open_and_fill(upload: &Upload) -> io::Result<Call> {
         line.code(&format!(" && lf_fill {}", content.size()));
         call.payload.push(content.clone());
     }
-    line.code(" && lf_settle")
-        .word(&mode)
-        .word(upload.owner.as_deref().unwrap_or(""));
+    line.code(" && lf_settle").word(&mode).word(owner);
     Ok(call)
 }
 

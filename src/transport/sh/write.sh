@@ -13,7 +13,26 @@ lf_has_home() {
   return 1
 }
 
-# Creates the new file, $lf_new, for the destination $1. With a mode, $2, only we can read it meanwhile.
+# Takes a folder, and the owner, if any, of each that has to be made on the way to it.
+lf_make_folders() {
+  [ ! -d "$1/" ] || return 0
+  lf_make_folders "${1%/*}" "$2" || return
+  [ ! -d "$1/" ] || return 0
+  mkdir -p "$1" || return
+  # The mkdir of uutils drops this bit.
+  if [ -g "${1%/*}/" ] && [ ! -g "$1" ]; then chmod g+s "$1"; fi
+  [ -z "$2" ] || lf_give "$1" "$2" "$1" || { rmdir "$1"; return 1; }
+}
+
+# Takes a path, an owner, and what to call the path.
+lf_give() {
+  chown "$2" "$1" && return
+  echo "cannot give $3 the owner $2 (does the task need become: true?)" >&2
+  return 1
+}
+
+# Creates the new file, $lf_new, for the destination $1. With a mode, $2, only we can read it
+# meanwhile. $3 is its owner.
 lf_open() {
   lf_to=$1
   [ ! -L "$1" ] || lf_to=$(readlink -f "$1") || return
@@ -25,7 +44,7 @@ lf_open() {
     echo "$lf_to is not a regular file, so it is not replaced" >&2
     return 1
   fi
-  [ -d "${lf_to%/*}/" ] || mkdir -p "${lf_to%/*}" || return
+  lf_make_folders "${lf_to%/*}" "$3" || return
   if [ ! -w "${lf_to%/*}/" ]; then
     echo "cannot write in ${lf_to%/*}/: Permission denied (does the task need become: true?)" >&2
     return 1
@@ -81,10 +100,7 @@ lf_keep_one() {
 
 # Takes the mode and the owner. chown comes first, since it clears setuid and capabilities.
 lf_settle() {
-  if [ -n "$2" ] && ! chown "$2" "$lf_new"; then
-    echo "cannot give $lf_to the owner $2 (does the task need become: true?)" >&2
-    return 1
-  fi
+  [ -z "$2" ] || lf_give "$lf_new" "$2" "$lf_to" || return
   [ "$lf_new" = "$lf_tmp" ] || lf_keep "$lf_tmp" "$lf_to" || return
   [ -z "$1" ] || chmod "$1" "$lf_new"
 }
@@ -99,8 +115,57 @@ lf_unchanged() {
 }
 
 lf_install() {
-  mv -f "$lf_new" "$lf_to" || return
+  mv -f "$lf_new" "$lf_to" 2>/dev/null || lf_move_again "$lf_new" "$lf_to" "$lf_to" || return
   [ "$lf_new" != "$lf_tmp" ] || lf_tmp=''
+}
+
+# Takes a folder, and what moves into it.
+lf_move() {
+  lf_into=$1
+  shift
+  mv -f "$@" "$lf_into/" 2>/dev/null && return
+  for lf_one; do
+    if [ -e "$lf_one" ] || [ -L "$lf_one" ]; then
+      lf_move_again "$lf_one" "$lf_into/" "$lf_into/${lf_one##*/}" || return
+    fi
+  done
+}
+
+# Takes the arguments of a move that failed, and the path that it would replace. A file that is a
+# mount, as /etc/hosts is in a container, can only be written in place.
+lf_move_again() {
+  lf_why=$(LC_ALL=C mv -f "$1" "$2" 2>&1) && return
+  case $lf_why in *"esource busy"*)
+    if [ -f "$1" ] && [ ! -L "$1" ] && [ -f "$3" ]; then
+      lf_overwrite "$1" "$3"
+      return
+    fi
+  esac
+  printf '%s\n' "$lf_why" >&2
+  return 1
+}
+
+# The new content gets no reader that its mode leaves out.
+lf_overwrite() {
+  lf_wanted=$(stat -c '%a %u:%g' "$1") || return
+  if [ "$(stat -c '%a %u:%g' "$2")" != "$lf_wanted" ]; then
+    chown "${lf_wanted#* }" "$2" && chmod "${lf_wanted% *}" "$2" || return
+  fi
+  cat "$1" >"$2" && rm -f "$1"
+}
+
+# Takes a folder, and what is new in it. They get the group and setgid bit that being made there
+# gives, as far as we may give them.
+lf_inherit() {
+  lf_into=$1
+  shift
+  if [ -g "$lf_into" ]; then
+    chgrp -hR "$(stat -L -c %g "$lf_into" || stat -L -f %g "$lf_into")" "$@"
+    find "$@" -type d -exec chmod g+s {} +
+  elif [ -g "${lf_tmp%/*}/" ]; then
+    chgrp -hR "$(id -g)" "$@"
+  fi 2>/dev/null
+  return 0
 }
 
 # Copies $1 bytes from the channel. Nothing is sent after them, so reading ahead is harmless.
@@ -116,9 +181,10 @@ lf_fill() {
   lf_receive "$1" >>"$lf_new" && [ "$(($(wc -c <"$lf_new")))" = "$1" ]
 }
 
-# Unpacks $2 bytes of tar in a private folder inside $1. Its last entry shows that it is whole.
+# Unpacks $2 bytes of tar in a private folder inside $1, whose owner is $3 if it is new. The last
+# entry shows that it is whole.
 lf_unpack() {
-  [ -d "$1" ] || mkdir -p "$1" || return
+  lf_make_folders "$1" "$3" || return
   lf_tmp=$1/$lf_name.new
   mkdir -m 700 "$lf_tmp" || return
   lf_receive "$2" | (cd "$lf_tmp" && tar -xpof - && cat >/dev/null) && [ -e "$lf_tmp/whole" ]
