@@ -1,5 +1,6 @@
 //! Tells apart what a file can be: Terraform's JSON, our inventory, or Ansible's in INI or YAML.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::spec::{InventorySpec, KEYS};
 use crate::diagnostic::{Document, Error, Result, error};
 use crate::terraform::Snapshot;
 use crate::text::{self, is_identifier};
-use crate::yaml::{self, Node};
+use crate::yaml::{self, Node, Shape};
 
 pub enum Content {
     Terraform(Snapshot),
@@ -34,13 +35,16 @@ pub fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
     if text.is_empty() {
         return Err(error!("{name} is empty"));
     }
+    if is_script(document) {
+        return Err(dynamic(document));
+    }
     if is_plain_output(text) {
         return Err(
             error!("{name} is what plain `terraform output` prints, which hides values")
                 .hint("use `terraform output -json`"),
         );
     }
-    if has_extension(document, ["yml", "yaml"]) {
+    if has_extension(document, &["yml", "yaml"]) {
         return read_yaml(document, folder);
     }
     if let Some(snapshot) = read_terraform_json(document)? {
@@ -49,10 +53,45 @@ pub fn recognise(document: &Arc<Document>, folder: &Path) -> Result<Content> {
     if starts_as_yaml(text) {
         return read_yaml(document, folder);
     }
-    ansible::read_ini(document, folder).map(Content::Ansible)
+    let mut model = ansible::Model::new(folder);
+    ansible::read_ini(document, &mut model)?;
+    Ok(Content::Ansible(model))
 }
 
-fn has_extension(document: &Document, extensions: [&str; 2]) -> bool {
+/// For a file in a folder of Ansible's inventories, which can be nothing else.
+pub fn add_ansible(document: &Arc<Document>, model: &mut ansible::Model) -> Result<()> {
+    let text = document.text.trim_start();
+    if is_script(document) {
+        return Err(dynamic(document));
+    }
+    let is_yaml = has_extension(document, &["yml", "yaml", "json"]) || starts_as_yaml(text);
+    if !is_yaml {
+        return ansible::read_ini(document, model);
+    }
+    let root =
+        yaml::parse(document).map_err(|failure| yaml::with_invisible_cause(failure, document))?;
+    if root.get("plugin").is_some() {
+        return Err(dynamic(document));
+    }
+    if has_any_key(&root, &KEYS) || matches!(root.shape, Shape::List(_) | Shape::Scalar { .. }) {
+        let problem = error!("{} is no inventory of Ansible's", document.path.display());
+        return Err(problem.hint("a folder may hold only those; name any other file with -i"));
+    }
+    ansible::read_yaml(&root, document, model)
+}
+
+fn is_script(document: &Document) -> bool {
+    let is_executable = |found: std::fs::Metadata| found.permissions().mode() & 0o111 != 0;
+    document.text.starts_with("#!") && document.path.metadata().is_ok_and(is_executable)
+}
+
+fn dynamic(document: &Document) -> Error {
+    let name = document.path.display();
+    error!("{name} is a dynamic inventory, which only Ansible can run")
+        .hint("pass what `ansible-inventory --list --yaml` prints")
+}
+
+fn has_extension(document: &Document, extensions: &[&str]) -> bool {
     let extension = document.path.extension().unwrap_or_default();
     extensions.iter().any(|wanted| extension == *wanted)
 }
@@ -61,7 +100,7 @@ fn has_extension(document: &Document, extensions: [&str; 2]) -> bool {
 fn read_terraform_json(document: &Arc<Document>) -> Result<Option<Snapshot>> {
     let name = document.path.display();
     let text = document.text.trim_start();
-    let is_json_file = has_extension(document, ["json", "tfstate"]);
+    let is_json_file = has_extension(document, &["json", "tfstate"]);
     if !is_json_file && !text.starts_with(['{', '[', '"']) {
         return Ok(None);
     }
@@ -109,7 +148,12 @@ fn read_yaml(document: &Arc<Document>, folder: &Path) -> Result<Content> {
         .iter()
         .any(|(_, body)| has_any_key(body, &["hosts", "children", "vars"]));
     if has_a_group && !has_any_key(&root, &KEYS) {
-        return ansible::read_yaml(&root, document, folder).map(Content::Ansible);
+        let mut model = ansible::Model::new(folder);
+        ansible::read_yaml(&root, document, &mut model)?;
+        return Ok(Content::Ansible(model));
+    }
+    if root.get("plugin").is_some() {
+        return Err(dynamic(document));
     }
     refuse_root_without_name(&root).map_err(explain)?;
     let spec = InventorySpec::deserialize(&root).map_err(explain)?;

@@ -1,11 +1,11 @@
-//! What `-i` names: a file, standard input or a Terraform folder.
+//! What `-i` names: a file, standard input, a Terraform folder or a folder of inventories.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::build::build;
-use super::format::{Content, STDIN, read_document, recognise};
+use super::format::{Content, STDIN, add_ansible, read_document, recognise};
 use super::roots::Roots;
 use super::spec::InventorySpec;
 use super::{Inventory, Offline, ansible};
@@ -13,7 +13,7 @@ use crate::connection::Connection;
 use crate::diagnostic::{Document, Result, error};
 use crate::secret_sources::{Fetcher, is_vault};
 use crate::template::{self, Layer, Template, Value};
-use crate::terraform::Snapshot;
+use crate::terraform::{FolderKind, Snapshot};
 use crate::{text, yaml};
 
 #[derive(Clone, Default)]
@@ -48,6 +48,7 @@ pub enum Absent {
 
 const NAME_OF_STDIN: &str = "stdin";
 const NAME_OF_FOLDER: &str = "terraform";
+const NAME_OF_INVENTORIES: &str = "inventories";
 
 impl Source {
     pub fn open(options: &SourceOptions, fetcher: Arc<Fetcher>) -> Result<Self> {
@@ -72,7 +73,13 @@ impl Source {
             ansible: None,
         };
         if path.is_dir() {
-            source.roots = Roots::of_folder(path, options)?;
+            // Unless it was named, a folder without Terraform's files is more likely the wrong one.
+            if given.is_some() && FolderKind::of(path).is_err() {
+                source.ansible = source.read_inventories(path)?;
+            }
+            if source.ansible.is_none() {
+                source.roots = Roots::of_folder(path, options)?;
+            }
             return Ok(source);
         }
         match source.recognise(&read_document(path)?)? {
@@ -111,20 +118,21 @@ impl Source {
         inventory.open_groups.iter().filter(is_unmapped).collect()
     }
 
-    /// Its file's name. A Terraform folder has none.
+    /// Its file's name. A folder has none.
     pub fn name(&self) -> String {
         if self.is_stdin() {
             return NAME_OF_STDIN.into();
         }
         match self.path.file_name() {
             Some(name) if !self.path.is_dir() => name.to_string_lossy().into_owned(),
+            _ if self.ansible.is_some() => NAME_OF_INVENTORIES.into(),
             _ => NAME_OF_FOLDER.into(),
         }
     }
 
     /// For a `name` that some source had.
     pub fn names_file(name: &str) -> bool {
-        name != NAME_OF_STDIN && name != NAME_OF_FOLDER
+        ![NAME_OF_STDIN, NAME_OF_FOLDER, NAME_OF_INVENTORIES].contains(&name)
     }
 
     pub fn is_stdin(&self) -> bool {
@@ -168,6 +176,27 @@ impl Source {
         }
         // A variable may have been made out of one that only later turned out to be a password.
         build(self, overrides, flags, absent)
+    }
+
+    /// `None` for a folder that has none.
+    fn read_inventories(&self, folder: &Path) -> Result<Option<ansible::Model>> {
+        let files = ansible::inventories_in(folder)?;
+        if files.is_empty() {
+            return Ok(None);
+        }
+        let mut model = ansible::Model::new(&self.folder);
+        for file in files {
+            let document = text::read(&file)?;
+            if is_vault(&document.text) {
+                return Err(error!(
+                    "{} is a vault, which is read only when -i names it alone",
+                    file.display()
+                ));
+            }
+            add_ansible(&document, &mut model)?;
+        }
+        model.complete(&self.fetcher)?;
+        Ok(Some(model))
     }
 
     fn recognise(&self, document: &Arc<Document>) -> Result<Content> {

@@ -1,5 +1,7 @@
 //! An inventory as a table, as JSON, or as Ansible's YAML.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::screen::table;
@@ -93,7 +95,10 @@ impl Listing<'_> {
             }
         }
         shown += "  children:\n";
-        for (group, names) in self.groups() {
+        let groups = self.groups();
+        let mut taken = HashSet::from_iter(groups.iter().map(|(group, _)| group.to_string()));
+        for (group, names) in groups {
+            let group = group_for_ansible(group, &mut taken);
             shown += &format!("    {}:\n      hosts:\n", json!(group));
             for name in names {
                 shown += &format!("        {}:\n", json!(name));
@@ -101,6 +106,18 @@ impl Listing<'_> {
         }
         shown
     }
+}
+
+/// Ansible warns of any name that could not be a variable's.
+fn group_for_ansible(group: &str, taken: &mut HashSet<String>) -> String {
+    let mut name = group.replace(|c: char| !c.is_alphanumeric(), "_");
+    if name.starts_with(char::is_numeric) {
+        name.insert(0, '_');
+    }
+    while name != group && !taken.insert(name.clone()) {
+        name.push('_');
+    }
+    name
 }
 
 fn first_few(names: &[String], most: usize, separator: &str) -> String {

@@ -66,7 +66,8 @@ impl Template {
         if is_template(written) {
             return Self::text(written);
         }
-        let mut template = Self::literal(written);
+        let source = super::words::add_filters(written, Syntax::Expression);
+        let mut template = Self::uncompiled(source, written);
         let found = scan(template.source, Syntax::Expression, Dialect::Own);
         template.take_references(&found);
         let compiled = engine::TEXT

@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior
 
 use super::filters::{self, defined, invalid};
 use super::quoting::{is_plain_word, quote};
-use super::trace;
+use super::{trace, words};
 
 pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone, show));
 pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell, show));
@@ -65,6 +65,7 @@ fn add_filters(environment: &mut Environment) {
         trace::note_quoted(&text, &quoted);
         Ok(Value::from_safe_string(quoted))
     });
+    environment.add_filter(words::FILTER, words::truth);
     environment.add_filter("safe", |text: String| {
         trace::note_safe();
         minijinja::filters::safe(text)

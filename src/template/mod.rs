@@ -19,6 +19,7 @@ mod script;
 mod secrecy;
 mod trace;
 pub mod unknown;
+mod words;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -27,7 +28,7 @@ use minijinja::ErrorKind;
 use minijinja::value::ValueKind;
 
 use crate::diagnostic::{Place, Result, error};
-pub use ansible::{OVERRIDES, note_variable};
+pub use ansible::{OVERRIDES, note_variable, work_out_text};
 pub use data::Data;
 pub use dialect::{Dialect, Templating};
 pub use engine::Reader;
@@ -40,6 +41,8 @@ pub use references::Reference;
 pub use script::ShellScript;
 use trace::{Problem, Trace};
 pub use trace::{fail_render, render_apart};
+
+pub use words::note_word;
 
 pub const SECRETS: &str = "secrets";
 

@@ -1,14 +1,11 @@
 //! The `ansible_*` variables that say how to reach a host.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
+use super::scope::Scopes;
 use super::{Model, winrm};
 use crate::connection::{Connection, Key, check_address};
 use crate::diagnostic::{Result, error};
 use crate::inventory::{Host, Skipped};
-use crate::template::{Layers, Template, Value, is_template};
-use crate::yaml::Located;
+use crate::template::{self, Layers, Value, is_template};
 
 /// Variables without their `ansible_`, the winning spelling first.
 const VARIABLES: &[(Key, &[&str])] = &[
@@ -31,9 +28,9 @@ const NOT_CONNECTED: &str = "the host is not connected to";
 
 /// One host's variables, as far as they can be worked out without Ansible.
 pub(super) struct Variables<'a> {
-    host: &'a str,
-    vars: &'a Layers,
-    opened: &'a HashSet<String>,
+    host: &'a Host,
+    scopes: &'a Scopes<'a>,
+    model: &'a Model,
     skipped: &'a mut Vec<Skipped>,
     /// What could not be worked out, by the setting that it would have given.
     unknown: Vec<(Key, String)>,
@@ -51,7 +48,7 @@ impl Variables<'_> {
     /// For a variable that landfall cannot obey. The host is then listed, and not connected to.
     pub fn refuse(&mut self, name: &str, value: &str) {
         let why = format!("`ansible_{name}={value}` is not supported");
-        let source = format!("{}: ansible_{name}", self.host);
+        let source = format!("{}: ansible_{name}", self.host.name);
         self.skipped.push(Skipped::new(
             source,
             format!("it is not supported, so {NOT_CONNECTED}"),
@@ -80,53 +77,76 @@ impl Variables<'_> {
     fn first_of(&mut self, names: &[&str], consequence: &str) -> Option<Result<String, String>> {
         let (name, value) = names
             .iter()
-            .find_map(|name| Some((name, variable(self.vars, name)?)))?;
-        let text = match value.as_str() {
-            Some(text) => text.to_owned(),
-            None => crate::template::to_json(value).to_string(),
+            .find_map(|name| Some((name, variable(&self.host.vars, name)?)))?;
+        let why = match self.work_out(name, value) {
+            Ok(text) => return Some(Ok(text)),
+            Err(why) => why,
         };
-        if let Some(rendered) = self.render(text) {
-            return Some(Ok(rendered));
-        }
-        let reason = format!("only Ansible can work out this value, so {consequence}");
         self.skipped.push(Skipped::new(
-            format!("{}: ansible_{name}", self.host),
-            reason,
+            format!("{}: ansible_{name}", self.host.name),
+            format!("{why}, so {consequence}"),
         ));
-        Some(Err(format!("only Ansible can work out `ansible_{name}`")))
+        Some(Err(why))
     }
 
-    /// In Ansible a variable may hold a template that names another.
-    fn render(&self, mut text: String) -> Option<String> {
+    /// Its text, or why that is unknown.
+    fn work_out(&self, name: &str, written: &Value) -> Result<String, String> {
         const DEEPEST: usize = 8;
-        for _ in 0..DEEPEST {
-            if !is_template(&text) || self.opened.contains(&text) {
-                return if text.contains("$ANSIBLE_VAULT") {
-                    None
-                } else {
-                    Some(text)
-                };
+        let mut text = text_of(written);
+        // Our templates take the variables from Terraform for text, so these are followed here.
+        let rounds = if self.model.is_from_terraform {
+            DEEPEST
+        } else {
+            1
+        };
+        for _ in 0..rounds {
+            if !is_template(&text) || self.model.opened.contains(&text) {
+                break;
             }
-            let own = Arc::new([("inventory_hostname".to_owned(), Value::from(self.host))].into());
-            let scope = self.vars.clone().with(&own).into_value();
-            text = Template::text(&Located::nowhere(text))
-                .ok()?
-                .render(&scope)
-                .ok()?
-                .into_owned();
+            let value =
+                template::work_out_text(&text, &self.scopes.of(self.host)).map_err(|failure| {
+                    format!(
+                        "only Ansible can work out `ansible_{name}` ({})",
+                        failure.message
+                    )
+                })?;
+            text = text_of(&value);
+            // As when `lookup` reads a variable that is not set. The default would be a guess.
+            if text.is_empty() && !name.ends_with("args") {
+                return Err(format!("`ansible_{name}` comes out empty"));
+            }
         }
-        None
+        if text.contains("$ANSIBLE_VAULT") {
+            return Err(format!(
+                "`ansible_{name}` is in a vault that was not opened"
+            ));
+        }
+        Ok(text)
     }
 }
 
-/// A host with only its address and settings.
-pub fn read(name: &str, vars: &Layers, model: &Model, skipped: &mut Vec<Skipped>) -> Result<Host> {
+fn text_of(value: &Value) -> String {
+    match value.as_str() {
+        Some(text) => text.to_owned(),
+        None if value.is_none() => String::new(),
+        None => template::to_json(value).to_string(),
+    }
+}
+
+/// Gives a host its address and settings.
+pub fn read(
+    host: &mut Host,
+    scopes: &Scopes,
+    model: &Model,
+    skipped: &mut Vec<Skipped>,
+) -> Result<()> {
+    let name = &host.name;
     let folder = &model.folder;
-    add_secrets(vars);
+    add_secrets(&host.vars);
     let mut variables = Variables {
-        host: name,
-        vars,
-        opened: &model.opened,
+        host,
+        scopes,
+        model,
         skipped,
         unknown: Vec::new(),
     };
@@ -158,12 +178,10 @@ pub fn read(name: &str, vars: &Layers, model: &Model, skipped: &mut Vec<Skipped>
     for (key, why) in variables.unknown {
         connection.mark_unknown(key, &why);
     }
-    Ok(Host {
-        address,
-        unknown_address,
-        connection,
-        ..Host::default()
-    })
+    host.address = address;
+    host.unknown_address = unknown_address;
+    host.connection = connection;
+    Ok(())
 }
 
 fn ssh_settings(variables: &mut Variables) -> Result<Vec<(Key, String)>> {

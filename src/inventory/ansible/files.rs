@@ -1,23 +1,21 @@
 //! Ansible's YAML inventories, and the `group_vars` and `host_vars` beside any inventory.
 
-use std::ffi::OsStr;
 use std::path::Path;
 
 use serde::Deserialize;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Model, Vars, is_password, vault};
-use crate::diagnostic::{Document, Result, error};
+use crate::diagnostic::{Document, Error, Result, error};
 use crate::inventory::Skipped;
 use crate::secret_sources::{Fetcher, is_vault};
 use crate::yaml::{self, Node, Shape};
 
-pub fn read_yaml(root: &Node, document: &Document, folder: &Path) -> Result<Model> {
-    let mut model = Model::new(folder);
+pub fn read_yaml(root: &Node, document: &Document, model: &mut Model) -> Result<()> {
     for (name, body) in root.entries() {
         model.read_group(name.text().unwrap_or(""), body, &document.path)?;
     }
-    Ok(model)
+    Ok(())
 }
 
 /// The entries of a map. Ansible takes a lone name for a map of one.
@@ -116,7 +114,14 @@ fn read_vars_of(
         return Ok(all);
     };
     let entries = WalkDir::new(path).follow_links(true).sort_by_file_name();
-    for entry in entries.into_iter().flatten().filter(is_var_file) {
+    for entry in entries.into_iter().filter_entry(is_read) {
+        let entry = match entry {
+            Ok(entry) if entry.file_type().is_file() => entry,
+            Ok(_) => continue,
+            // A link that leads nowhere, as an editor's lock does.
+            Err(cause) if cause.path().is_some_and(|link| !link.exists()) => continue,
+            Err(cause) => return Err(Error::io("read", path, cause)),
+        };
         let document = crate::text::read(entry.path())?;
         let parse = |document: &_| vars(&yaml::parse(document)?);
         if !is_vault(&document.text) {
@@ -132,13 +137,13 @@ fn read_vars_of(
     Ok(all)
 }
 
-/// Inside a folder, Ansible passes over hidden files and those of other kinds.
-fn is_var_file(entry: &DirEntry) -> bool {
-    let is_known = |extension: &OsStr| {
-        ["yml", "yaml", "json"]
-            .iter()
-            .any(|known| extension == *known)
+/// Inside a folder, Ansible passes over what is hidden, backups, and files of other kinds.
+fn is_read(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    let is_of_its_kind = match name.rsplit_once('.') {
+        Some((_, "yml" | "yaml" | "json")) => entry.file_type().is_file(),
+        Some(_) => false,
+        None => true,
     };
-    let is_read_in_folder = entry.path().extension().is_none_or(is_known) && !entry.is_hidden();
-    entry.file_type().is_file() && (entry.depth() == 0 || is_read_in_folder)
+    entry.depth() == 0 || (is_of_its_kind && !name.starts_with('.') && !name.ends_with('~'))
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Model, Vars, is_password};
+use super::{Model, Vars, is_password, literal};
 use crate::diagnostic::{Document, Place, Result, error};
-use crate::yaml;
+use crate::template;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -18,23 +18,25 @@ enum Section {
 }
 
 struct Reader<'a> {
-    model: Model,
+    model: &'a mut Model,
     path: &'a Path,
     group: &'a str,
     section: Section,
     /// The groups that have a section of hosts or children.
-    declared: HashSet<&'a str>,
+    declared: HashSet<String>,
     /// The groups that need one.
     mentioned: Vec<(&'a str, Place)>,
 }
 
-pub fn read_ini(document: &Arc<Document>, folder: &Path) -> Result<Model> {
+/// The model may hold what earlier files of its folder have said.
+pub fn read_ini(document: &Arc<Document>, model: &mut Model) -> Result<()> {
+    let declared = model.groups.keys().cloned().collect();
     let mut reader = Reader {
-        model: Model::new(folder),
+        model,
         path: &document.path,
         group: "ungrouped",
         section: Section::Hosts,
-        declared: HashSet::from(["all", "ungrouped"]),
+        declared,
         mentioned: Vec::new(),
     };
     let mut offset = 0;
@@ -47,12 +49,12 @@ pub fn read_ini(document: &Arc<Document>, folder: &Path) -> Result<Model> {
         offset += whole_line.len();
     }
     for (name, place) in &reader.mentioned {
-        if !reader.declared.contains(name) {
+        if !reader.declared.contains(*name) {
             let problem = error!("the group `{name}` has no section of its own");
             return Err(problem.at(place).suggest(name, &reader.declared));
         }
     }
-    Ok(reader.model)
+    Ok(())
 }
 
 impl<'a> Reader<'a> {
@@ -72,7 +74,7 @@ impl<'a> Reader<'a> {
                 self.mentioned.push((without_comment, place));
             }
             Section::Vars => {
-                let (name, value) = self.assignment(line, &place)?;
+                let (name, value) = assignment(line, &place)?;
                 self.model.group(self.group).vars.insert(name, value);
             }
         }
@@ -97,7 +99,7 @@ impl<'a> Reader<'a> {
         if self.section == Section::Vars {
             self.mentioned.push((group, place));
         } else {
-            self.declared.insert(group);
+            self.declared.insert(group.to_owned());
         }
         self.group = group;
         self.model.group(group);
@@ -105,42 +107,85 @@ impl<'a> Reader<'a> {
     }
 
     fn read_hosts(&mut self, line: &str, place: &Place) -> Result<()> {
-        let words = shell_words::split(line)
-            .map_err(|cause| error!("this line has a {cause}").at(place))?;
+        let words = words(line).map_err(|failure| failure.at(place))?;
         let Some((pattern, assignments)) = words.split_first() else {
             return Ok(());
         };
         let mut vars = Vars::new();
         for word in assignments {
-            let (name, value) = self.assignment(word, place)?;
+            let (name, value) = assignment(word, place)?;
             vars.insert(name, value);
         }
         self.model
             .add_entries(pattern, self.group, vars, self.path, place)
     }
+}
 
-    fn assignment(&self, text: &str, place: &Place) -> Result<(String, Value)> {
-        let Some((name, value)) = text.split_once('=') else {
-            return Err(error!("expected `name=value`").at(&place.find(text)));
-        };
-        let name = name.trim();
-        Ok((name.to_owned(), self.literal(name, value.trim())))
-    }
+fn assignment(text: &str, place: &Place) -> Result<(String, Value)> {
+    let Some((name, written)) = text.split_once('=') else {
+        return Err(error!("expected `name=value`").at(&place.find(text)));
+    };
+    let name = name.trim();
+    let written = written.trim();
+    let value = match literal::value(written) {
+        Value::String(text) => {
+            template::note_word(&text);
+            text.into()
+        }
+        _ if is_password(name) => written.into(),
+        value => value,
+    };
+    Ok((name.to_owned(), value))
+}
 
-    /// Ansible reads values as Python literals, for which YAML's flow style is near enough.
-    fn literal(&self, name: &str, text: &str) -> Value {
-        if text.starts_with(['[', '{', '"', '\'']) && !text.starts_with("{{") {
-            return yaml::load(&Document::new("", text.to_owned())).unwrap_or_else(|_| text.into());
-        }
-        if is_password(name) {
-            return text.into();
-        }
-        // A line of hosts has lost its comment already.
-        match text.split_once(" #") {
-            Some((value, _comment)) if self.section == Section::Vars => {
-                yaml::typed_scalar(value.trim_end())
+/// As Python's shlex has them. Unlike in a shell, a comment may start inside a word.
+fn words(line: &str) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut characters = line.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (None, '#') => break,
+            (None, ' ' | '\t') => words.extend(word.take()),
+            (None, '"' | '\'') => {
+                quote = Some(character);
+                word.get_or_insert_default();
             }
-            _ => yaml::typed_scalar(text),
+            (None | Some('"'), '\\') => {
+                let escaped = characters.next_if(|next| quote.is_none() || "\"\\".contains(*next));
+                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
+            }
+            _ if quote == Some(character) => quote = None,
+            _ => word.get_or_insert_default().push(character),
         }
+    }
+    if quote.is_some() {
+        return Err(error!("this line has a missing closing quote"));
+    }
+    words.extend(word);
+    Ok(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::{Model, read_ini};
+    use crate::diagnostic::Document;
+
+    #[test]
+    fn fuzz_ini() {
+        let samples = [
+            "a[01:3:2]:22 x='[1, {\"k\": (None,)}]' y=\"b \\\" c\" # d\n[::1]:22\n",
+            "[web]\nw-[a:c] v=1.5\n[eu:children]\nweb\n[eu:vars]\nx = '\\x41\\u00e9' # e\ny=-1,{2: True}\n",
+        ];
+        crate::fuzz::text(&samples, |text| {
+            let mut model = Model::new(Path::new(""));
+            match read_ini(&Document::new("hosts", text.into()), &mut model) {
+                Ok(()) => drop(model.depths()),
+                Err(failure) => assert!(!failure.to_string().is_empty()),
+            }
+        });
     }
 }

@@ -3,8 +3,11 @@
 mod arguments;
 mod connection;
 mod files;
+mod folder;
 mod ini;
+mod literal;
 mod ranges;
+mod scope;
 mod state;
 mod vault;
 mod winrm;
@@ -21,10 +24,14 @@ use crate::diagnostic::{Place, Result, error};
 use crate::secret_sources::Fetcher;
 use crate::template::{self, Layer, Layers};
 pub use files::read_yaml;
+pub use folder::inventories_in;
 pub use ini::read_ini;
 pub use state::from_state;
 
 type Vars = Map<String, Value>;
+
+/// It ranks its group, and is no variable of the hosts.
+const PRIORITY: &str = "ansible_group_priority";
 
 #[derive(Default)]
 pub struct Model {
@@ -53,10 +60,12 @@ struct Group {
 }
 
 impl Model {
-    fn new(folder: &Path) -> Self {
+    pub fn new(folder: &Path) -> Self {
         Self {
             folder: folder.to_owned(),
-            groups: [("all".to_owned(), Group::default())].into(),
+            groups: IndexMap::from(
+                ["all", "ungrouped"].map(|name| (name.into(), Group::default())),
+            ),
             ..Self::default()
         }
     }
@@ -81,17 +90,19 @@ impl Model {
         &mut self,
         pattern: &str,
         group: &str,
-        mut vars: Vars,
+        vars: Vars,
         source: &Path,
         place: &Place,
     ) -> Result<()> {
         let (names, port) =
             ranges::expand(pattern, self.hosts.len()).map_err(|failure| failure.at(place))?;
-        if let Some(port) = port {
-            vars.entry("ansible_port").or_insert(port.into());
-        }
+        let port = Vars::from_iter(port.map(|port| ("ansible_port".into(), port.into())));
         let source = source.display().to_string();
         for name in names {
+            // Ansible takes the port only from a host's first mention.
+            if !self.hosts.contains_key(&name) {
+                self.add_entry(&name, group, &port, &source);
+            }
             self.add_entry(&name, group, &vars, &source);
         }
         Ok(())
@@ -144,10 +155,12 @@ impl Model {
         let mut inventory_vars = IndexMap::<&str, Layer>::new();
         let mut file_vars = IndexMap::<&str, Layer>::new();
         for (name, group) in &self.groups {
-            inventory_vars.insert(name, template::layer(&group.vars));
+            let vars = group.vars.iter().filter(|(name, _)| *name != PRIORITY);
+            inventory_vars.insert(name, template::layer(vars));
             file_vars.insert(name, template::layer(&group.file_vars));
         }
         skipped.extend_from_slice(&self.skipped);
+        let mut listed = Vec::new();
         for (name, entry) in &self.hosts {
             let groups = self.groups_of(entry);
             let ranked = self.weakest_first(&groups, &depths);
@@ -158,16 +171,20 @@ impl Model {
                 }
             }
             vars.push(&template::layer(&entry.vars));
-            let with_connection = connection::read(name, &vars, self, skipped)
-                .map_err(|failure| failure.context(format!("{}: host {name}", entry.source)))?;
-            let host = Host {
+            listed.push(Host {
                 name: name.clone(),
                 groups: groups.into_iter().map(str::to_owned).collect(),
                 vars,
                 sources: vec![entry.source.clone()],
                 is_from_terraform: self.is_from_terraform,
-                ..with_connection
-            };
+                ..Host::default()
+            });
+        }
+        let scopes = scope::Scopes::new(&listed);
+        for mut host in listed.iter().cloned() {
+            connection::read(&mut host, &scopes, self, skipped).map_err(|failure| {
+                failure.context(format!("{}: host {}", host.sources[0], host.name))
+            })?;
             drafts.add(Draft {
                 host,
                 naming: Naming::Written,
@@ -216,7 +233,6 @@ impl Model {
         depths: &IndexMap<&str, usize>,
     ) -> Vec<&'a str> {
         let mut ranked: Vec<_> = groups.iter().copied().chain(["all"]).collect();
-        ranked.retain(|group| self.groups.contains_key(*group));
         ranked.sort_by_key(|group| (depths[group], self.groups[*group].priority(), *group));
         ranked
     }
@@ -224,10 +240,11 @@ impl Model {
 
 impl Group {
     fn priority(&self) -> i64 {
-        self.vars
-            .get("ansible_group_priority")
-            .and_then(Value::as_i64)
-            .unwrap_or(1)
+        match self.vars.get(PRIORITY) {
+            Some(Value::String(text)) => text.trim().parse().unwrap_or(1),
+            Some(value) => value.as_i64().unwrap_or(1),
+            None => 1,
+        }
     }
 }
 

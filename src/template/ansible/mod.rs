@@ -17,7 +17,7 @@ use crate::diagnostic::{Result, error};
 use crate::text::parse_bool;
 pub use chains::FILTER as CHAIN_FILTER;
 pub use names::{OVERRIDES, ROOT, scope, translate};
-pub use variables::{holds_jinja, note_variable};
+pub use variables::{holds_jinja, note_variable, work_out_text};
 
 pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone));
 pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell));

@@ -142,6 +142,14 @@ pub(super) fn work_out(name: &str, value: Value, scope: &Value) -> Option<Value>
     outcome.ok()
 }
 
+/// The value of one text, whether or not it was noted. `scope` has our own names.
+pub fn work_out_text(text: &str, scope: &Value) -> Result<Value> {
+    match template_of(text) {
+        Some(_) => render_text(text.into(), scope),
+        None => compile(text)?.value(scope),
+    }
+}
+
 fn render_parts(value: Value, scope: &Value) -> Result<Value> {
     let parts = value.try_iter().into_iter().flatten();
     match value.kind() {

@@ -110,10 +110,10 @@ fn first_of_ansibles_ssh_options_wins() {
 #[test]
 fn host_is_not_connected_to_without_a_guard_that_only_ansible_can_work_out() {
     let lab = Lab::fleet(1, &[]);
-    let user = r#"ansible_user: "{{ lookup('env', 'DEPLOYER') }}""#;
+    let user = r#"ansible_user: "{{ lookup('pipe', 'whoami') }}""#;
     for vars in [
         r#"ansible_ssh_common_args: "-J {{ hostvars['b'].ansible_host }}""#,
-        r#"ansible_ssh_common_args: "{{ jump }}", jump: "{{ lookup('env', 'JUMP') }}""#,
+        r#"ansible_ssh_common_args: "{{ jump }}", jump: "{{ lookup('file', 'jump') }}""#,
         r#"ansible_port: "{{ hostvars['b'].ansible_port }}""#,
         user,
     ] {
