@@ -10,7 +10,7 @@ use super::flags::{
 };
 use crate::diagnostic::Result;
 use crate::inventory::Absent;
-use crate::terraform::Arguments;
+use crate::terraform::{Argument, Arguments};
 use crate::workflow::tf::{self, ApplyOptions, PlanFile, Request};
 use crate::workflow::{Exit, Project, Pruning};
 
@@ -108,6 +108,7 @@ impl TfPlan {
         let mut options =
             project_options(&[&self.connect, &self.root, &self.choice, &self.skip_hooks])?;
         options.is_targeted = request.arguments.has_target();
+        options.source.tf_variables = request.arguments.words(Argument::is_variable);
         let project = Project::load(options, Absent::IsExpected)?;
         let exit = tf::plan(project, request, self.preview.detail(), self.out.as_deref())?;
         Ok(self.preview.exit(exit))
@@ -137,6 +138,7 @@ impl TfFlags {
             approval = file.approval();
         }
         options.is_targeted = request.arguments.has_target();
+        options.source.tf_variables = request.arguments.words(Argument::is_variable);
         let apply_options = ApplyOptions {
             verb,
             approval,

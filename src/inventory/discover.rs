@@ -40,7 +40,7 @@ pub fn discover(root: &Root, folder: &Path, drafts: &mut Drafts, skipped: &mut V
         folder,
         drafts,
         skipped,
-        has_machines: !machines.is_empty(),
+        has_machines: machines.iter().any(|machine| !machine.aliases.is_empty()),
         machines_by_alias: HashMap::new(),
         holders: holders(snapshot),
         only_in_outputs: Vec::new(),
@@ -60,6 +60,7 @@ struct Discovery<'a> {
     folder: &'a Path,
     drafts: &'a mut Drafts,
     skipped: &'a mut Vec<Skipped>,
+    /// With an address. Otherwise only the outputs can tell where they are.
     has_machines: bool,
     /// Positions in `drafts`, by each address and id.
     machines_by_alias: HashMap<String, Vec<usize>>,
@@ -176,7 +177,7 @@ impl Discovery<'_> {
         let telling_key = item
             .key
             .as_str()
-            .filter(|key| names::subject_and_role(key).1.is_some());
+            .filter(|key| names::subject_and_role(key).1.is_some() || names::is_endpoint(key));
         match terraform::names_no_host(output).or_else(|| terraform::names_no_host(telling_key?)) {
             Some(what) => Err(format!(
                 "its name suggests {what}; map it under `groups` if it is a machine"

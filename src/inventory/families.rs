@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use super::names::{self, Role};
-use super::shapes::is_column;
+use super::shapes::{is_column, is_map_of_columns};
 use crate::terraform::Snapshot;
 
 /// Outputs that are read together, as one value.
@@ -46,8 +46,9 @@ pub fn families(snapshot: &Snapshot) -> Vec<Family> {
                 is_one_text: value.is_string(),
             })
             .or_default();
+        let can_be_paired = is_column(value) || is_map_of_columns(value);
         match role {
-            Some(role) if is_column(value) && twins.iter().all(|twin| twin.role != role) => {
+            Some(role) if can_be_paired && twins.iter().all(|twin| twin.role != role) => {
                 twins.push(Twin { role, name });
             }
             _ => families.push(alone(name)),
@@ -88,7 +89,7 @@ fn join(twins: &[Twin], snapshot: &Snapshot) -> Family {
 fn first_text(value: &Value) -> Option<&str> {
     match value {
         Value::Array(items) => items.first()?.as_str(),
-        Value::Object(fields) => fields.values().next()?.as_str(),
+        Value::Object(fields) => first_text(fields.values().next()?),
         _ => value.as_str(),
     }
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::template::unknown::Mark;
-use crate::terraform::words;
+use crate::terraform::{DOCKER_BRIDGE, words};
 
 /// What a column of values says of a machine, best address first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -160,7 +160,7 @@ pub fn without_address_suffix(name: &str) -> Option<&str> {
 /// Why a discovered value can be no machine's address, under whatever name it stands.
 pub fn why_no_address(value: &str) -> Option<&'static str> {
     if let Ok(ip) = value.parse::<IpAddr>() {
-        return if ip.is_unspecified() || ip.is_multicast() {
+        return if ip.is_unspecified() || ip.is_multicast() || value == DOCKER_BRIDGE {
             Some("not a machine's address")
         } else {
             None
@@ -187,6 +187,12 @@ fn is_host_name(text: &str) -> bool {
     let last_label = text.rsplit_once('.').map_or("", |(_, last)| last);
     let ends_as_domain = last_label.starts_with(|c: char| c.is_ascii_alphabetic());
     (ends_as_domain || text == "localhost") && crate::connection::check_address(text).is_ok()
+}
+
+/// For the key of a map, which may as well be a machine's name, such as `gateway`.
+pub fn is_endpoint(key: &str) -> bool {
+    let last = words(key).pop().unwrap_or_default();
+    ["endpoint", "url", "uri"].contains(&last.trim_end_matches('s'))
 }
 
 /// Whether an output's name promises machines, so that host names in it count.

@@ -12,7 +12,7 @@ use super::spec::{RootSpec, TerraformSpec};
 use crate::diagnostic::{Result, error};
 use crate::template::Value;
 use crate::template::unknown::Mark;
-use crate::terraform::{DEFAULT_WORKSPACE, FolderKind, Program, Snapshot};
+use crate::terraform::{Arguments, DEFAULT_WORKSPACE, FolderKind, Program, Snapshot};
 use crate::text;
 use crate::yaml::{Located, TextOr};
 
@@ -257,7 +257,16 @@ fn program_in(path: &Path, options: &SourceOptions) -> Result<Option<Program>> {
     if !path.is_dir() {
         return Ok(None);
     }
-    Program::find(path, options.tf_bin.as_deref()).map(Some)
+    let program = Program::find(path, options.tf_bin.as_deref())?;
+    Ok(Some(program.with_variables(&variables(options))))
+}
+
+fn variables(options: &SourceOptions) -> Vec<String> {
+    [
+        Arguments::variables_for_reading(),
+        options.tf_variables.clone(),
+    ]
+    .concat()
 }
 
 fn command_in(
@@ -286,7 +295,8 @@ fn command_in(
     } else {
         program.into()
     };
-    Program::wrapper(path, &binary, words, options.tf_bin.as_deref())
+    let program = Program::wrapper(path, &binary, words, options.tf_bin.as_deref())?;
+    Ok(program.with_variables(&variables(options)))
 }
 
 /// `None` where it would take `--root`, or where there is none to drive.

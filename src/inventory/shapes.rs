@@ -1,5 +1,7 @@
 //! Finds the machines in a value of any shape: a string, a list, a map, objects, columns.
 
+use std::net::IpAddr;
+
 use serde_json::value::Index;
 use serde_json::{Map, Value};
 
@@ -7,6 +9,7 @@ use super::Skipped;
 use super::names::{Role, field_role};
 use crate::connection::check_address;
 use crate::template::unknown::{self, Mark, OTHER_KEYS};
+use crate::terraform::DOCKER_BRIDGE;
 
 /// One machine, as a value describes it.
 #[derive(Clone, Default)]
@@ -80,7 +83,8 @@ impl Walk<'_> {
             return self.visit(item.with(output.into()));
         }
         let mut addresses = with_role(fields, Role::can_be_connected_to);
-        addresses.retain(|value| is_column(value));
+        let has_twins = with_role(fields, |_| true).len() > 1;
+        addresses.retain(|value| is_column(value) || (has_twins && is_map_of_columns(value)));
         let is_one_machine = with_role(fields, Role::is_name_or_id)
             .iter()
             .any(|value| value.is_string());
@@ -225,6 +229,14 @@ pub fn is_column(value: &Value) -> bool {
     }
 }
 
+/// As `{web: [..], db: [..]}` is.
+pub fn is_map_of_columns(value: &Value) -> bool {
+    value.as_object().is_some_and(|fields| {
+        let mut fields = fields.iter();
+        fields.all(|(name, value)| is_column(value) && field_role(name).is_none())
+    })
+}
+
 impl Item {
     fn with(&self, value: Value) -> Self {
         Self {
@@ -288,7 +300,7 @@ impl Item {
 /// Of a list, that of its first real item. `None` where it is empty.
 fn text_of(field: &Value) -> Option<String> {
     let value = match field {
-        Value::Array(items) => items.iter().find(|item| !is_loopback(item))?,
+        Value::Array(items) => items.iter().find(|item| !is_noise(item))?,
         _ => field,
     };
     match value {
@@ -298,10 +310,8 @@ fn text_of(field: &Value) -> Option<String> {
     }
 }
 
-/// In a list of one machine's addresses, loopback is a guest agent's noise.
-fn is_loopback(value: &Value) -> bool {
-    value
-        .as_str()
-        .and_then(|text| text.parse::<std::net::IpAddr>().ok())
-        .is_some_and(|ip| ip.is_loopback())
+/// In a list of one machine's addresses, a guest agent has loopback and Docker's bridge too.
+fn is_noise(value: &Value) -> bool {
+    let text = value.as_str().unwrap_or("");
+    text == DOCKER_BRIDGE || text.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
 }

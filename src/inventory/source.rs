@@ -20,6 +20,8 @@ use crate::{text, yaml};
 pub struct SourceOptions {
     pub inventory: Option<PathBuf>,
     pub tf_bin: Option<PathBuf>,
+    /// The `-var` and `-var-file` that `tf` was given.
+    pub tf_variables: Vec<String>,
     pub root: Option<String>,
     pub offline: Option<Offline>,
 }

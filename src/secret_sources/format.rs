@@ -1,6 +1,5 @@
 //! Makes a value of what a source has given. No error here shows any of it.
 
-use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value as Json};
@@ -31,7 +30,7 @@ pub(super) fn parse(text: &str, format: Format) -> Result<Json> {
             Some((line, rest)) if rest.trim().is_empty() => Ok(line.trim_end_matches('\r').into()),
             _ => Ok(text.into()),
         },
-        Format::Json => serde_json::from_str(&quote_inexact_numbers(text))
+        Format::Json => serde_json::from_str(&crate::text::quote_numbers(text, is_inexact))
             .map_err(|cause| error!("it is not valid JSON, at line {}", cause.line())),
         Format::Yaml => {
             let document = Document::new("", text.into());
@@ -41,17 +40,9 @@ pub(super) fn parse(text: &str, format: Format) -> Result<Json> {
 }
 
 /// As in YAML, `1.10` and a very long number stay text, since a password must keep every digit.
-fn quote_inexact_numbers(json: &str) -> String {
-    let string_or_number =
-        Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("it is valid");
-    let quoted = string_or_number.replace_all(json, |found: &Captures| {
-        let written = &found[0];
-        match written.parse::<Number>() {
-            Ok(number) if number.to_string() != written => format!("\"{written}\""),
-            _ => written.to_owned(),
-        }
-    });
-    quoted.into_owned()
+fn is_inexact(written: &str) -> bool {
+    let parsed = written.parse::<Number>();
+    parsed.is_ok_and(|number| number.to_string() != written)
 }
 
 /// A parser's own words may quote what it has read.

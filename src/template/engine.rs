@@ -98,7 +98,8 @@ fn add_filters(environment: &mut Environment) {
         },
     );
     environment.add_filter("from_json", |text: &str| {
-        serde_json::from_str::<Value>(text).map_err(|e| invalid(format!("from_json: {e}")))
+        serde_json::from_str::<Value>(&crate::text::quote_large_integers(text))
+            .map_err(|e| invalid(format!("from_json: {e}")))
     });
     environment.add_filter("to_yaml", |value: Value| {
         defined(&value)?;

@@ -81,12 +81,22 @@ impl Arguments {
     /// variables are read here and hidden from Terraform.
     pub fn new(verb: &str, given: &[String]) -> Result<Self> {
         let mut words = from_environment("TF_CLI_ARGS")?;
-        words.extend(from_environment("TF_CLI_ARGS_plan")?);
+        if verb != "destroy" {
+            words.extend(from_environment("TF_CLI_ARGS_plan")?);
+        }
         if verb != "plan" {
             words.extend(from_environment(&format!("TF_CLI_ARGS_{verb}"))?);
         }
         words.extend_from_slice(given);
         Self::parse(verb, words)
+    }
+
+    /// Those of the environment, for a command that only reads state.
+    pub fn variables_for_reading() -> Vec<String> {
+        let names = ["", "_plan", "_output", "_state_pull"];
+        let words = names.map(|name| from_environment(&format!("TF_CLI_ARGS{name}")));
+        let parsed = Self::parse("read", words.into_iter().flatten().flatten().collect());
+        parsed.unwrap_or_default().words(Argument::is_variable)
     }
 
     /// For applying a plan that is already made. Of the environment's, those for making one are moot.

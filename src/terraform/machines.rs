@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use serde_json::{Map, Value};
 
-use super::Resource;
+use super::attributes::texts;
+use super::floating::{self, is_floating};
+use super::{Resource, guests};
 use crate::template::unknown::{Mark, OTHER_KEYS, is_unknown};
 
-/// Attribute paths, tried in order. A path steps into every element of a list that it meets.
+/// Attribute paths, tried in order.
 type Paths = &'static [&'static str];
 
 struct MachineType {
@@ -54,31 +56,15 @@ const MACHINES: &[MachineType] = &[
     row("digitalocean_droplet", ID, NAME, &["ipv4_address"], &["ipv4_address_private"], TAGS),
     row("openstack_compute_instance_v2", ID, NAME, &[], &["access_ip_v4"], &["metadata", "tags"]),
     row("oci_core_instance", ID, &["display_name"], &["public_ip"], &["private_ip"], &["freeform_tags"]),
-    row("linode_instance", ID, &["label"], &["ip_address"], &["private_ip_address"], TAGS),
+    row("linode_instance", ID, &["label"], &["ip_address", "ipv4"], &["private_ip_address"], TAGS),
     row("vultr_instance", ID, &["label"], &["main_ip"], &["internal_ip"], TAGS),
     row("scaleway_instance_server", ID, NAME, &["public_ips.address", "public_ip"], &["private_ips.address", "private_ip"], TAGS),
     row("vsphere_virtual_machine", ID, NAME, &[], &["default_ip_address"], &[]),
     row("proxmox_vm_qemu", ID, NAME, &[], &["default_ipv4_address"], TAGS),
-    row("proxmox_virtual_environment_vm", ID, NAME, &[], &["ipv4_addresses"], TAGS),
+    // Its addresses, and those of libvirt's provider since 0.9, come from `guests`.
+    row("proxmox_virtual_environment_vm", ID, NAME, &[], &[], TAGS),
     // Where there is a `uuid`, the `id` changes at every boot.
     row("libvirt_domain", &["uuid", "id"], NAME, &[], &["network_interface.addresses"], &[]),
-];
-
-/// Resources that give a machine its public address: type, the machine's id, the address.
-const FLOATING: &[(&str, &str, &str)] = &[
-    ("aws_eip", "instance", "public_ip"),
-    ("aws_eip_association", "instance_id", "public_ip"),
-    (
-        "openstack_compute_floatingip_associate_v2",
-        "instance_id",
-        "floating_ip",
-    ),
-    ("digitalocean_reserved_ip", "droplet_id", "ip_address"),
-    (
-        "digitalocean_reserved_ip_assignment",
-        "droplet_id",
-        "ip_address",
-    ),
 ];
 
 pub struct Machine<'a> {
@@ -99,10 +85,6 @@ fn type_of(kind: &str) -> Option<&'static MachineType> {
 
 pub fn is_known_type(kind: &str) -> bool {
     type_of(kind).is_some() || is_floating(kind)
-}
-
-pub(super) fn is_floating(kind: &str) -> bool {
-    FLOATING.iter().any(|(floating, ..)| *floating == kind)
 }
 
 pub(super) fn is_machine(kind: &str) -> bool {
@@ -138,7 +120,7 @@ pub fn machines(resources: &[Resource]) -> Vec<Machine<'_>> {
         .iter()
         .filter(|resource| !resource.is_deposed)
         .collect();
-    let floating = floating_addresses(&current);
+    let floating = floating::addresses(&current);
     let mut machines = Vec::new();
     for resource in current {
         if let Some(row) = type_of(&resource.kind) {
@@ -148,32 +130,22 @@ pub fn machines(resources: &[Resource]) -> Vec<Machine<'_>> {
     machines
 }
 
-/// By the id of the machine that each is attached to.
-fn floating_addresses(resources: &[&Resource]) -> HashMap<String, String> {
-    let mut floating = HashMap::new();
-    for (kind, id_path, address_path) in FLOATING {
-        for resource in resources.iter().filter(|resource| resource.kind == *kind) {
-            let first = |path| texts(&resource.attributes, &[path]).into_iter().next();
-            if let (Some(id), Some(address)) = (first(id_path), first(address_path)) {
-                floating.insert(id, address);
-            }
-        }
-    }
-    floating
-}
-
 impl<'a> Machine<'a> {
     fn of(resource: &'a Resource, row: &MachineType, floating: &HashMap<String, String>) -> Self {
         let attributes = &resource.attributes;
-        let addresses = |paths| {
-            texts(attributes, paths)
-                .into_iter()
-                .filter(|address| leads_to_machine(address))
-        };
+        let private = usable(
+            [
+                texts(attributes, row.private),
+                guests::addresses(attributes),
+            ]
+            .concat(),
+        );
+        let mut own_public = usable(texts(attributes, row.public));
+        // Linode lists both kinds together.
+        own_public.sort_by_key(|address| private.contains(address));
         let ids = ids(resource);
         let mut public = Vec::from_iter(ids.iter().find_map(|id| floating.get(id)).cloned());
-        public.extend(addresses(row.public));
-        let private: Vec<_> = addresses(row.private).collect();
+        public.extend(own_public);
         let dns_names = texts(attributes, &["public_dns", "private_dns"]);
         Self {
             resource,
@@ -191,40 +163,24 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Guest agents report every interface, and loopback would lead to this machine instead.
+/// IPv4 first, since more networks reach it.
+fn usable(mut addresses: Vec<String>) -> Vec<String> {
+    addresses.retain(|address| leads_to_machine(address));
+    addresses.sort_by_key(|address| address.parse::<Ipv6Addr>().is_ok());
+    addresses
+}
+
+/// Guest agents report every interface. Loopback or Docker's would lead to this machine instead.
 fn leads_to_machine(address: &str) -> bool {
+    if address == guests::DOCKER_BRIDGE {
+        return false;
+    }
     match address.parse::<IpAddr>().map(|ip| ip.to_canonical()) {
         Ok(IpAddr::V4(ip)) => !(ip.is_loopback() || ip.is_link_local() || ip.is_unspecified()),
         Ok(IpAddr::V6(ip)) => {
             !(ip.is_loopback() || ip.is_unicast_link_local() || ip.is_unspecified())
         }
         Err(_) => is_unknown(address),
-    }
-}
-
-fn texts(attributes: &Value, paths: &[&str]) -> Vec<String> {
-    let mut found = Vec::new();
-    for path in paths {
-        collect_texts(attributes, path, &mut found);
-    }
-    found
-}
-
-fn collect_texts(value: &Value, path: &str, found: &mut Vec<String>) {
-    match value {
-        Value::Array(items) => {
-            for item in items {
-                collect_texts(item, path, found);
-            }
-        }
-        Value::Object(_) if !path.is_empty() => {
-            let (first, rest) = path.split_once('.').unwrap_or((path, ""));
-            collect_texts(&value[first], rest, found);
-        }
-        Value::String(text) if is_unknown(text) => found.push(text.clone()),
-        Value::String(text) if path.is_empty() && !text.is_empty() => found.push(text.clone()),
-        Value::Number(number) if path.is_empty() => found.push(number.to_string()),
-        _ => {}
     }
 }
 

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::changes::Changes;
-use super::machines::{ids, is_floating, machines};
+use super::floating::is_floating;
+use super::machines::{ids, machines};
 use super::snapshot::{Resource, Snapshot, items, take, texts_in};
 use crate::diagnostic::{Result, error};
 

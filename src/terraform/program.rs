@@ -3,15 +3,17 @@
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 
-use super::Snapshot;
 use super::folder::FolderKind;
+use super::terminal::Terminal;
+use super::{Snapshot, binary};
 use crate::diagnostic::{Error, Kind, Result, error};
-use crate::environment::is_on_path;
 
 pub const DEFAULT_WORKSPACE: &str = "default";
 
@@ -21,6 +23,10 @@ pub struct Program {
     /// `None` where `binary` is `tofu` or `terraform` itself.
     wrapper: Option<Wrapper>,
     pub folder: PathBuf,
+    /// The user's `-var` and `-var-file`, from which OpenTofu may take a key or a backend.
+    variables: Vec<String>,
+    /// It has failed to read without them. Other programs refuse them there.
+    needs_variables: Arc<AtomicBool>,
 }
 
 /// Such as Terragrunt.
@@ -33,8 +39,8 @@ struct Wrapper {
 }
 
 impl Program {
-    /// Terragrunt for a folder that has only its file. Otherwise the chosen binary, else the one
-    /// that wrote the folder's lock file, else either.
+    /// Terragrunt for a folder that has only its file. Otherwise the chosen binary, else an
+    /// installed one.
     pub fn find(folder: &Path, chosen: Option<&Path>) -> Result<Self> {
         if FolderKind::of(folder)? == FolderKind::Terragrunt {
             let run = vec!["run".into(), "--".into()];
@@ -45,12 +51,14 @@ impl Program {
         }
         let binary = match chosen {
             Some(chosen) => absolute(chosen)?,
-            None => installed_binary(folder)?,
+            None => binary::installed(folder)?,
         };
         Ok(Self {
             binary,
             wrapper: None,
             folder: folder.to_owned(),
+            variables: Vec::new(),
+            needs_variables: Arc::default(),
         })
     }
 
@@ -67,7 +75,20 @@ impl Program {
                 wrapped: wrapped.map(absolute).transpose()?,
             }),
             folder: folder.to_owned(),
+            variables: Vec::new(),
+            needs_variables: Arc::default(),
         })
+    }
+
+    pub fn with_variables(self, variables: &[String]) -> Self {
+        Self {
+            variables: variables.to_vec(),
+            ..self
+        }
+    }
+
+    pub fn needs_variables(&self) -> bool {
+        self.needs_variables.load(Ordering::SeqCst)
     }
 
     pub fn is_wrapper(&self) -> bool {
@@ -77,7 +98,7 @@ impl Program {
     pub fn is_opentofu(&self) -> bool {
         if self.is_wrapper() {
             return self
-                .read(&["version"])
+                .output_of(self.command(&["version"]), &["version"])
                 .is_ok_and(|it| it.contains("OpenTofu v"));
         }
         let name = self.binary.file_name().unwrap_or_default();
@@ -115,8 +136,26 @@ impl Program {
     }
 
     fn read(&self, arguments: &[&str]) -> Result<String> {
-        let output = self
-            .command(arguments)
+        let with_variables = || {
+            let mut command = self.command(arguments);
+            // Unlike a command line, the environment is private.
+            command.env("TF_CLI_ARGS", shell_words::join(&self.variables));
+            self.output_of(command, arguments)
+        };
+        if self.needs_variables() {
+            return with_variables();
+        }
+        let plain = self.output_of(self.command(arguments), arguments);
+        if plain.is_ok() || self.variables.is_empty() {
+            return plain;
+        }
+        let printed = with_variables().or(plain)?;
+        self.needs_variables.store(true, Ordering::SeqCst);
+        Ok(printed)
+    }
+
+    fn output_of(&self, mut command: Command, arguments: &[&str]) -> Result<String> {
+        let output = command
             .output()
             .map_err(|e| Error::io("run", &self.binary, e))?;
         if !output.status.success() {
@@ -224,7 +263,11 @@ impl Program {
             .spawn()
             .map_err(failed)?;
         let mut has_signalled = false;
+        let mut terminal = Terminal::for_group_of(&child);
         loop {
+            if let Some(terminal) = &mut terminal {
+                terminal.lend_if_needed(&child);
+            }
             match child.try_wait().map_err(failed)? {
                 Some(status) if status.success() => return Ok(()),
                 Some(status) => {
@@ -232,6 +275,8 @@ impl Program {
                 }
                 None if !has_signalled && interrupted() => {
                     has_signalled = kill_process(Pid::from_child(&child), Signal::INT).is_ok();
+                    // One that waits for the terminal would not hear it.
+                    let _ = kill_process_group(Pid::from_child(&child), Signal::CONT);
                 }
                 None => std::thread::sleep(Duration::from_millis(20)),
             }
@@ -245,21 +290,4 @@ fn absolute(binary: &Path) -> Result<PathBuf> {
         return Ok(binary.to_owned());
     }
     std::path::absolute(binary).map_err(|cause| Error::io("find", binary, cause))
-}
-
-fn installed_binary(folder: &Path) -> Result<PathBuf> {
-    let lock = std::fs::read_to_string(folder.join(".terraform.lock.hcl")).unwrap_or_default();
-    let names = if lock.contains("registry.terraform.io") {
-        ["terraform", "tofu"]
-    } else {
-        ["tofu", "terraform"]
-    };
-    if let Some(name) = names.into_iter().find(|name| is_on_path(name)) {
-        return Ok(name.into());
-    }
-    Err(error!(
-        "{} is a Terraform folder, but neither `tofu` nor `terraform` is on PATH",
-        folder.display()
-    )
-    .hint("install one, name it with --tf-bin, or pass a saved outputs or state file with -i"))
 }

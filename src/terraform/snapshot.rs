@@ -1,5 +1,6 @@
 //! Outputs and resources, from any of the JSON forms in which Terraform gives them.
 
+use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};
 
 use indexmap::IndexMap;
@@ -8,8 +9,9 @@ use serde_json::Value;
 
 use super::machines::{ids, lasting_id};
 use super::origins::without_indexes;
-use super::sensitive;
+use super::{guests, sensitive};
 use crate::diagnostic::{Error, Result, error};
+use crate::text::quote_large_integers;
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -86,7 +88,15 @@ impl Snapshot {
     pub fn first_value(text: &str) -> Option<serde_json::Result<(Value, &str)>> {
         let mut values = serde_json::Deserializer::from_str(text).into_iter();
         let first = values.next()?;
-        Some(first.map(|first| (first, &text[values.byte_offset()..])))
+        Some(first.and_then(|first| {
+            let (json, rest) = text.split_at(values.byte_offset());
+            match quote_large_integers(json) {
+                Cow::Owned(quoted) if quoted.len() > json.len() => {
+                    Ok((serde_json::from_str(&quoted)?, rest))
+                }
+                _ => Ok((first, rest)),
+            }
+        }))
     }
 
     /// Whether it is a state, a plan or some outputs.
@@ -136,9 +146,7 @@ impl Snapshot {
 
     fn from_state(mut state: Value) -> Self {
         let mut resources = Vec::new();
-        for mut block in
-            items(take(&mut state, "resources")).filter(|block| block["mode"] != "data")
-        {
+        for mut block in items(take(&mut state, "resources")).filter(is_kept) {
             let module = block["module"]
                 .as_str()
                 .map(|module| format!("{module}."))
@@ -161,6 +169,7 @@ impl Snapshot {
                 });
             }
         }
+        guests::attach_looked_up(&mut resources);
         let lineage = state["lineage"].as_str().map(str::to_owned);
         let serial = state["serial"].as_u64();
         Self {
@@ -177,14 +186,14 @@ impl Snapshot {
         let mut modules = VecDeque::from([take(&mut values, "root_module")]);
         while let Some(mut module) = modules.pop_front() {
             modules.extend(items(take(&mut module, "child_modules")));
-            let managed =
-                items(take(&mut module, "resources")).filter(|resource| resource["mode"] != "data");
+            let managed = items(take(&mut module, "resources")).filter(is_kept);
             for mut resource in managed {
                 sensitive::add_from_shown(&resource);
                 let attributes = take(&mut resource, "values");
                 resources.push(Resource::described(&resource, attributes));
             }
         }
+        guests::attach_looked_up(&mut resources);
         Self {
             resources,
             ..Self::from_outputs(take(&mut values, "outputs"))
@@ -200,7 +209,7 @@ impl Snapshot {
             if output["sensitive"] == true {
                 crate::secret::add_all(&output["value"]);
             }
-            if output["type"][0] == "set" {
+            if is_of_sets(&output["type"]) {
                 snapshot.sets.push(name.clone());
             }
             snapshot.outputs.insert(name, take(&mut output, "value"));
@@ -236,6 +245,19 @@ impl Resource {
             is_deposed: entry["deposed_key"].is_string() || entry["deposed"].is_string(),
             attributes,
         }
+    }
+}
+
+fn is_kept(resource: &Value) -> bool {
+    resource["mode"] != "data" || resource["type"] == guests::LIBVIRT_SOURCE
+}
+
+/// Takes an output's type. A map of sets counts too.
+fn is_of_sets(kind: &Value) -> bool {
+    match &kind[1] {
+        _ if kind[0] == "set" => true,
+        Value::Object(fields) => fields.values().any(is_of_sets),
+        inner => inner.is_array() && is_of_sets(inner),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Text on its way in from users' files, and out to shells and terminals.
 
 mod files;
+mod json;
 mod names;
 
 use std::borrow::Cow;
@@ -12,6 +13,7 @@ pub use files::{
     decode, folder_of, read, read_from, relative_to, resolve, split_home, without_dots,
     working_folder,
 };
+pub use json::{quote_large_integers, quote_numbers};
 pub use names::{fold_names, natural_order};
 
 /// How many items two sequences have in common at their start.

@@ -385,3 +385,90 @@ fn nothing_found_is_never_a_success() {
         "db=.10"
     );
 }
+
+#[test]
+fn guests_own_card_wins_over_its_bridges() {
+    let vm = json!({
+        "id": "100", "name": "a",
+        "network_device": [{"mac_address": "bc:24:11:00:00:01"}],
+        "network_interface_names": ["lo", "docker0", "br-1f", "wg0", "eth0"],
+        "mac_addresses": ["00", "02:42", "02:43", "", "BC:24:11:00:00:01"],
+        "ipv4_addresses": [["127.0.0.1"], ["172.17.0.1"], ["172.18.0.1"], ["10.9.0.2"], ["192.0.2.5"]],
+    });
+    let bare = json!({"id": "101", "name": "b", "ipv4_addresses": [["172.17.0.1"], ["192.0.2.6"]]});
+    let resources = [vm, bare].map(|it| resource("proxmox_virtual_environment_vm", it));
+    let found = from_state(json!({}), json!(resources)).json();
+    assert_eq!(hosts(&found, "all"), "a=.5/.5 b=.6/.6");
+}
+
+#[test]
+fn libvirt_domain_gets_its_address_from_the_data_source_or_an_output() {
+    let domain = json!({"id": 7, "uuid": "u-1", "name": "a", "devices": {"interfaces": [{"mac": {"address": "52:54"}}]}});
+    let domain = resource("libvirt_domain", domain);
+    let interfaces = json!([
+        {"name": "docker0", "addrs": [{"addr": "172.20.0.1"}]},
+        {"name": "eth0", "addrs": [{"addr": "2001:db8::5"}, {"addr": "192.0.2.5"}]},
+    ]);
+    let mut source = resource(
+        "libvirt_domain_interface_addresses",
+        json!({"id": "u-1", "domain": "a", "interfaces": interfaces}),
+    );
+    source["mode"] = "data".into();
+    let found = from_state(json!({}), json!([source, domain])).json();
+    assert_eq!(hosts(&found, "all"), "a=.5/.5");
+    assert_eq!(found["hosts"]["a"]["id"], "u-1");
+    let found = from_state(json!({"ips": {"a": "192.0.2.6"}}), json!([domain])).json();
+    assert_eq!(hosts(&found, "all"), "a=.6");
+}
+
+#[test]
+fn openstack_floating_address_is_followed_through_its_port() {
+    let machine = |name: &str, port: &str, ip: &str| {
+        let network = json!([{"port": port, "fixed_ip_v4": ip}]);
+        let attributes = json!({"id": name, "name": name, "access_ip_v4": ip, "network": network});
+        resource("openstack_compute_instance_v2", attributes)
+    };
+    let floating = |port: &str, fixed: &str, ip: &str| {
+        let attributes = json!({"port_id": port, "fixed_ip": fixed, "floating_ip": ip});
+        resource("openstack_networking_floatingip_associate_v2", attributes)
+    };
+    let resources = json!([
+        machine("a", "p1", "10.0.0.1"),
+        machine("b", "", "10.0.0.2"),
+        machine("c", "p3", "10.0.0.3"),
+        floating("p1", "", "192.0.2.1"),
+        floating("p2", "10.0.0.2", "192.0.2.2"),
+        floating("elsewhere", "10.0.0.3", "192.0.2.3"),
+    ]);
+    assert_eq!(
+        hosts(&from_state(json!({}), resources).json(), "all"),
+        "a=.1/10.0.0.1 b=.2/10.0.0.2 c=10.0.0.3/10.0.0.3"
+    );
+}
+
+#[test]
+fn public_ipv4_is_found_among_other_addresses() {
+    let linode = json!({"id": "1", "label": "a", "ipv4": ["192.168.130.1", "192.0.2.1"], "private_ip_address": "192.168.130.1"});
+    let scaleway = json!({"id": "2", "name": "b", "public_ips": [{"address": "2001:db8::2"}, {"address": "192.0.2.2"}]});
+    let resources = json!([
+        resource("linode_instance", linode),
+        resource("scaleway_instance_server", scaleway)
+    ]);
+    let found = from_state(json!({}), resources).json();
+    assert_eq!(hosts(&found, "all"), "a=.1/192.168.130.1 b=.2");
+}
+
+#[test]
+fn twins_in_maps_of_lists_are_one_host_and_an_endpoint_is_none() {
+    let twins = json!({
+        "public_ips": {"web": ["192.0.2.1", "192.0.2.2"], "db": ["192.0.2.3"]},
+        "private_ips": {"web": ["10.0.0.1", "10.0.0.2"], "db": ["10.0.0.3"]},
+    });
+    for mut outputs in [twins.clone(), json!({"cluster": twins})] {
+        outputs["cache"] = json!({"endpoint": "192.0.2.9"});
+        outputs["servers"] = json!({"sql": {"endpoint": "sql.example.test", "port": 5432}});
+        let found = from_state(outputs, json!([])).json();
+        assert_eq!(hosts(&found, "web"), ".1=.1/10.0.0.1 .2=.2/10.0.0.2");
+        assert_eq!(found["hosts"].as_object().unwrap().len(), 3);
+    }
+}

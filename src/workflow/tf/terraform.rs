@@ -127,7 +127,10 @@ impl Terraform {
         // It compares the plan's variables with terraform.tfvars, unless they are given again.
         let compares_variables =
             plan.changes.version() >= vec![1, 11] && self.program.is_opentofu();
-        if !plan.ephemeral_variables.is_empty() || compares_variables {
+        if !plan.ephemeral_variables.is_empty()
+            || compares_variables
+            || self.program.needs_variables()
+        {
             arguments.extend(self.arguments.words(Argument::is_variable));
         }
         if compares_variables && !plan.has_our_variables {
