@@ -22,19 +22,20 @@ pub struct ProfileCredentials {
     last: Mutex<Option<Credentials>>,
 }
 
-/// As a `credential_process` prints them.
+/// As a `credential_process` prints them, or a container's agent.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Credentials {
+pub struct Credentials {
     access_key_id: String,
     secret_access_key: String,
+    #[serde(alias = "Token")]
     session_token: Option<String>,
     expiration: Option<chrono::DateTime<chrono::Utc>>,
 }
 
 impl Credentials {
     /// They are masked from now on.
-    fn checked(mut self) -> Result<Self> {
+    pub fn checked(mut self) -> Result<Self> {
         secret::add(&self.secret_access_key);
         check_for_header("its key id", &self.access_key_id)?;
         self.session_token.take_if(|token| token.is_empty());
@@ -45,7 +46,7 @@ impl Credentials {
         Ok(self)
     }
 
-    fn is_fresh(&self) -> bool {
+    pub fn is_fresh(&self) -> bool {
         self.expiration
             .is_none_or(|end| SystemTime::now() + MARGIN < end.into())
     }
@@ -84,18 +85,20 @@ impl CredentialProvider for ProfileCredentials {
     type Credential = AwsCredential;
 
     async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        let current = self
-            .current()
-            .map_err(|failure| object_store::Error::Generic {
-                store: "AWS",
-                source: failure.message.into(),
-            })?;
-        Ok(Arc::new(AwsCredential {
-            key_id: current.access_key_id,
-            secret_key: current.secret_access_key,
-            token: current.session_token,
-        }))
+        for_store(self.current())
     }
+}
+
+pub fn for_store(fetched: Result<Credentials>) -> object_store::Result<Arc<AwsCredential>> {
+    let current = fetched.map_err(|failure| object_store::Error::Generic {
+        store: "AWS",
+        source: failure.message.into(),
+    })?;
+    Ok(Arc::new(AwsCredential {
+        key_id: current.access_key_id,
+        secret_key: current.secret_access_key,
+        token: current.session_token,
+    }))
 }
 
 fn fetch(profile: &Profile) -> Result<Credentials> {

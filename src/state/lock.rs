@@ -123,6 +123,11 @@ pub fn take_remote(bucket: &Bucket, name: &str, locking: &Locking) -> Result<Str
     wait(locking, Duration::from_millis(500), || {
         try_remote(bucket, name, &us)
     })?;
+    let content = super::database::to_json(&us).into_bytes();
+    if let Err(failure) = bucket.check_conditions(name, content) {
+        let _ = bucket.delete(name);
+        return Err(failure);
+    }
     Ok(us.id)
 }
 

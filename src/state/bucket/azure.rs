@@ -13,6 +13,7 @@ pub const AZURE: Cloud = Cloud {
     scheme: "az",
     open,
     tag: Tag::ETag,
+    is_imitated: false,
     no_such_object: "BlobNotFound",
     fix: "check the container and AZURE_STORAGE_ACCOUNT, and run `az login`, \
           or set AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN",

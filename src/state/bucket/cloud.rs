@@ -11,6 +11,8 @@ pub struct Cloud {
     /// Takes the bucket's name.
     pub open: fn(&str) -> Result<Box<dyn ObjectStore>>,
     pub tag: Tag,
+    /// Other stores speak its protocol, and some of them ignore conditions.
+    pub is_imitated: bool,
     /// The code of its answer for an object that is missing from a bucket that exists.
     pub no_such_object: &'static str,
     /// What to look into when a call fails.

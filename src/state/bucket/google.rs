@@ -13,6 +13,7 @@ pub const GOOGLE: Cloud = Cloud {
     scheme: "gs",
     open,
     tag: Tag::Generation,
+    is_imitated: false,
     no_such_object: "NoSuchKey",
     fix: "check the bucket, and run `gcloud auth application-default login`, \
           or set GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_OAUTH_ACCESS_TOKEN",

@@ -143,6 +143,29 @@ impl Bucket {
         }
     }
 
+    /// Tries to create an object that we have just created, which must be refused.
+    pub fn check_conditions(&self, name: &str, content: Vec<u8>) -> Result<()> {
+        if !self.cloud.is_imitated {
+            return Ok(());
+        }
+        let path = self.path(name);
+        let again = self
+            .store
+            .put_opts(&path, content.into(), PutMode::Create.into());
+        match self.runtime.block_on(again) {
+            Err(
+                object_store::Error::AlreadyExists { .. }
+                | object_store::Error::Precondition { .. },
+            ) => Ok(()),
+            Err(cause) => Err(self.failed("write", name, &cause)),
+            Ok(_) => Err(error!(
+                "the store at {} ignores `If-None-Match`, so it cannot keep two runs apart",
+                self.url
+            )
+            .hint("keep state in a store that has conditional writes, or in a folder")),
+        }
+    }
+
     pub fn delete(&self, name: &str) -> Result<()> {
         self.runtime
             .block_on(self.store.delete(&self.path(name)))

@@ -11,6 +11,7 @@ pub const S3: Cloud = Cloud {
     scheme: "s3",
     open,
     tag: Tag::ETag,
+    is_imitated: true,
     no_such_object: "NoSuchKey",
     fix: "check the bucket, and AWS_PROFILE, or AWS_ACCESS_KEY_ID, \
           AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL",
@@ -19,7 +20,9 @@ pub const S3: Cloud = Cloud {
 fn open(bucket: &str) -> Result<Box<dyn ObjectStore>> {
     let mut builder = aws::builder()?
         .with_bucket_name(bucket)
-        .with_retry(retries());
+        .with_retry(retries())
+        // Some stores lack that call.
+        .with_config(AmazonS3ConfigKey::DisableBulkDelete, "true");
     let endpoint = aws::endpoint("S3")?;
     if let Some(endpoint) = &endpoint {
         builder = builder.with_endpoint(endpoint);

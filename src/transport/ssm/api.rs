@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::instance::Instance;
 use super::pace::Pace;
 use crate::aws;
-use crate::diagnostic::deepest_cause;
+use crate::diagnostic::{Error, deepest_cause};
 use crate::environment::check_for_header;
 use crate::transport::refusal::Refusal;
 
@@ -50,12 +50,14 @@ impl Api {
     }
 
     fn new() -> Result<Self, Refusal> {
+        let unusable = |failure: Error| Refusal::fatal(failure.message, CREDENTIALS_FIX);
         // The store is never called. It is only the way to its chain of credentials.
         let store = aws::builder()
-            .map_err(|failure| Refusal::fatal(failure.message, CREDENTIALS_FIX))?
+            .map_err(unusable)?
             .with_bucket_name("none")
             .build();
-        let client = reqwest::Client::builder()
+        let client = aws::http_client()
+            .map_err(unusable)?
             .timeout(CALL_PATIENCE)
             .redirect(reqwest::redirect::Policy::none())
             // A call that meets a connection that AWS has just closed could not be repeated.

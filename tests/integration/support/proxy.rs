@@ -26,6 +26,7 @@ struct Shared {
     /// For the first write whose request holds this text.
     fault: Option<(&'static str, Fault)>,
     is_dead: bool,
+    ignores_conditions: bool,
 }
 
 impl StoreProxy {
@@ -50,8 +51,39 @@ impl StoreProxy {
         self.shared.lock().unwrap().fault = Some((text, fault));
     }
 
+    /// From now on a write that the store refuses for its condition is answered as done.
+    pub fn ignore_conditions(&self) {
+        self.shared.lock().unwrap().ignores_conditions = true;
+    }
+
     pub fn mend(&self) {
         self.shared.lock().unwrap().is_dead = false;
+    }
+
+    /// Its head and its body.
+    pub fn read_request(reader: &mut impl BufRead) -> std::io::Result<(String, Vec<u8>)> {
+        let mut head = String::new();
+        while reader.read_line(&mut head)? > "\r\n".len() {}
+        let length = head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let mut body = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut body)?;
+        Ok((head, body))
+    }
+
+    pub fn ask(mut server: TcpStream, head: &str, body: &[u8]) -> std::io::Result<Vec<u8>> {
+        server.write_all(
+            &[
+                head.trim_end().as_bytes(),
+                b"\r\nconnection: close\r\n\r\n",
+                body,
+            ]
+            .concat(),
+        )?;
+        let mut answer = Vec::new();
+        server.read_to_end(&mut answer)?;
+        Ok(answer)
     }
 
     /// Every version of the state that was sent.
@@ -69,28 +101,18 @@ impl StoreProxy {
 
 /// One request to a connection, which is how landfall sends them.
 fn serve(mut client: TcpStream, server: &str, shared: &Mutex<Shared>) -> std::io::Result<()> {
-    let mut reader = BufReader::new(client.try_clone()?);
-    let mut head = String::new();
-    while reader.read_line(&mut head)? > "\r\n".len() {}
-    let length = head
-        .lines()
-        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    let mut body = vec![0; length.unwrap_or(0)];
-    reader.read_exact(&mut body)?;
+    let (head, body) = StoreProxy::read_request(&mut BufReader::new(&client))?;
     if shared.lock().unwrap().is_dead {
         return Ok(());
     }
-    let mut server = TcpStream::connect(server)?;
-    server.write_all(
-        &[
-            head.trim_end().as_bytes(),
-            b"\r\nconnection: close\r\n\r\n",
-            &body,
-        ]
-        .concat(),
-    )?;
-    let mut answer = Vec::new();
-    server.read_to_end(&mut answer)?;
+    // Some stores lack this call.
+    if head.starts_with("POST") && head.contains("?delete") {
+        return client.write_all(b"HTTP/1.1 501 Not Implemented\r\ncontent-length: 0\r\n\r\n");
+    }
+    let mut answer = StoreProxy::ask(TcpStream::connect(server)?, &head, &body)?;
+    if answer.starts_with(b"HTTP/1.1 412") && shared.lock().unwrap().ignores_conditions {
+        answer = b"HTTP/1.1 200 OK\r\netag: \"1\"\r\ncontent-length: 0\r\n\r\n".into();
+    }
     if head.starts_with("PUT") {
         let head = percent_encoding::percent_decode_str(&head).decode_utf8_lossy();
         let request = format!("{head}{}", String::from_utf8_lossy(&body));
