@@ -219,4 +219,22 @@ mod tests {
             assert!(select(pattern).is_err(), "{pattern}");
         }
     }
+
+    #[test]
+    fn fuzz_patterns() {
+        let samples = [
+            "web,db:&eu:!web-3",
+            "host=db,group=w*b?[1-3]:2001:db8::1,[::1]",
+        ];
+        let host = crate::inventory::Host {
+            name: "web-1".into(),
+            groups: vec!["eu".into()],
+            ..Default::default()
+        };
+        crate::fuzz::text(&samples, move |text| {
+            if let Ok(pattern) = super::Pattern::parse(text) {
+                pattern.matches(&host);
+            }
+        });
+    }
 }

@@ -54,3 +54,31 @@ pub fn without_comments(source: &str) -> String {
         .collect();
     code.join("\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Shell, batch, interpreter, statements};
+
+    #[test]
+    fn fuzz_scripts() {
+        let samples = [
+            "#!/bin/sh -e\nif a; then b \"$(c 'd' `e`)\" ${f:-$((1<<2))}; fi # g\ncat <<-'E' |\nx\nE\n",
+            "case $x in a|b) { y; } ;; esac && z \\\n $'q\\'' <(w) [[ a ]]\nf() (for i; do :; done)",
+            "$a = @\"\n$(b `\" 'c''d')\n\"@ <# e #> @'\nf\n'@ ‘g’ --% h\n& { [int]\"$x\" }",
+            "if exist \"%a%\" (\n echo ^& !b! ^\n) else (rem c\n)\n:: d\nfor %%i in (e) do f",
+        ];
+        crate::fuzz::text(&samples, |script| {
+            let lines = Vec::from_iter(script.split('\n'));
+            let items = Vec::from_iter(lines.iter().map(|line| line.to_string()));
+            for statement in [statements(&items), batch::statements(&lines)].concat() {
+                assert!(statement.start < lines.len() && statement.end <= lines.len());
+            }
+            interpreter(script.as_bytes());
+            super::ends_between_quotes(script);
+            let at = |fifth: usize| script.floor_char_boundary(script.len() * fifth / 5);
+            for shell in [Shell::Sh, Shell::PowerShell, Shell::Cmd] {
+                shell.find_hazard(script, &[at(1)..at(2), at(3)..at(3), at(4)..at(5)]);
+            }
+        });
+    }
+}

@@ -81,4 +81,14 @@ mod tests {
             assert!(ending.status == Status::Exited(status));
         }
     }
+
+    #[test]
+    fn fuzz_frames() {
+        let samples: [&[u8]; 3] = [
+            b"landfall: out aGk=\r\n",
+            b"landfall: reply 0\n",
+            b"landfall: end stopped 1 2 3\n",
+        ];
+        crate::fuzz::bytes(&samples, |line| drop(Frame::parse(line)));
+    }
 }

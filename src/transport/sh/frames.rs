@@ -135,4 +135,24 @@ mod tests {
             assert_eq!(seen, expected, "seed {seed}");
         }
     }
+
+    #[test]
+    fn fuzz_frames() {
+        let samples: [&[u8]; 2] = [
+            b"aMK%:end 0 more\nMK%:password\n",
+            b"MK%:end exists lingers 3\nMK%",
+        ];
+        crate::fuzz::bytes(&samples, |bytes| {
+            let mut frames = Frames::new("MK");
+            for (index, piece) in bytes.chunks(61).enumerate() {
+                frames.feed(Stream::Stdout, piece);
+                frames.feed(Stream::Stderr, &piece[index % 2..]);
+                while let Some(frame) = frames.next() {
+                    if let Frame::Marker(words) = frame {
+                        let _ = super::super::end::parse_end(&words, None);
+                    }
+                }
+            }
+        });
+    }
 }

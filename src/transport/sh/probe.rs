@@ -138,3 +138,30 @@ fn parse_hash(probed: &ProbedPath, lines: &mut Lines) -> Option<String> {
     }
     Some(line.trim_start_matches('\\').get(..HASH_LENGTH)?.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Probe, ProbedPath, parse};
+
+    #[test]
+    fn fuzz_probe_answers() {
+        let path = |link_target: Option<&str>| ProbedPath {
+            path: "./a".into(),
+            link_target: link_target.map(Into::into),
+            wants_hash: true,
+        };
+        let probe = Probe {
+            paths: vec![path(None), path(Some("b"))],
+            bytes: 0,
+            wants_names: true,
+        };
+        let sample = format!(
+            "pfld\n644:1:0:0:a:b\n755:9:1:1::\n{}  ./a\nyes\n",
+            "0".repeat(64)
+        );
+        assert!(parse(&probe, sample.as_bytes()).is_some());
+        crate::fuzz::bytes(&[sample.as_bytes()], move |answer| {
+            drop(parse(&probe, answer))
+        });
+    }
+}

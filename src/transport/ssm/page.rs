@@ -58,4 +58,11 @@ mod tests {
             assert!(Page::parse(&printed[..length]).is_none(), "{length}");
         }
     }
+
+    #[test]
+    fn fuzz_pages() {
+        let sample = "landfall-page last 2 3 aGk= aGk= , aGk= whole";
+        assert!(Page::parse(sample).is_some());
+        crate::fuzz::text(&[sample], |printed| drop(Page::parse(printed)));
+    }
 }

@@ -294,4 +294,27 @@ mod tests {
         message[20] &= !0x20;
         assert!(Challenge::parse(&message).is_none());
     }
+
+    #[test]
+    fn fuzz_challenges() {
+        let numbers = [
+            2,
+            0,
+            0,
+            super::NEEDED,
+            1,
+            2,
+            3,
+            4,
+            16,
+            48,
+            0x0008_0007,
+            5,
+            6,
+            0,
+        ];
+        let sample = [super::SIGNATURE, &numbers.map(u32::to_le_bytes).concat()].concat();
+        assert!(super::Challenge::parse(&sample).is_some());
+        crate::fuzz::bytes(&[&sample], |bytes| drop(super::Challenge::parse(bytes)));
+    }
 }

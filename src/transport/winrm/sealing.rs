@@ -140,4 +140,13 @@ mod tests {
         assert_eq!(client.unseal(&answer).unwrap(), b"<done/>");
         assert_eq!(client.unseal(&answer), None);
     }
+
+    #[test]
+    fn fuzz_sealed_messages() {
+        let sealing = || super::Sealing::new(&[1; 16]);
+        let sample = sealing().seal(b"plain");
+        crate::fuzz::bytes(&[&sample], move |body| {
+            assert!(sealing().unseal(body).is_none())
+        });
+    }
 }

@@ -201,3 +201,23 @@ impl Id {
 fn child<'a, 'b>(parent: Node<'a, 'b>, name: &str) -> Option<Node<'a, 'b>> {
     parent.children().find(|it| it.tag_name().name() == name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Answer;
+
+    #[test]
+    fn fuzz_answers() {
+        let samples = [
+            r#"<E><Body><Stream Name="stdout">aGk=</Stream><CommandState State="a/Done"/><CommandId>A-1</CommandId></Body></E>"#,
+            r#"<E><Body><Fault><Reason><Text>a &amp; b</Text></Reason><WSManFault Code="5"/></Fault></Body></E>"#,
+        ];
+        assert!(samples.iter().all(|it| Answer::parse(it).is_some()));
+        crate::fuzz::text(&samples, |envelope| drop(Answer::parse(envelope)));
+    }
+
+    #[test]
+    fn answer_that_is_nested_without_end_is_refused() {
+        assert!(Answer::parse(&"<a>".repeat(1_000_000)).is_none());
+    }
+}
