@@ -8,6 +8,7 @@ use super::summary::{Counts, Summary};
 use super::{LARGEST_BUFFER, View, screen};
 use crate::run::{Event, Finished, Label, Reporter};
 use crate::text::printable;
+use crate::transport::Stream;
 
 const VERSION: u32 = 1;
 
@@ -54,6 +55,17 @@ fn line(event: &str, label: Option<Label>, fields: Value) -> String {
         }
     }
     format!("{}\n", Value::from(line))
+}
+
+/// They can come by the million, so what they share is written once.
+fn output_lines(label: Label, stream: Stream, lines: &str) -> String {
+    let shared = line("output", Some(label), json!({"stream": stream}));
+    let start = shared.trim_end().trim_end_matches('}');
+    let mut events = String::new();
+    for text in printable(lines).lines() {
+        events.extend([start, ",\"line\":", &Value::from(text).to_string(), "}\n"]);
+    }
+    events
 }
 
 /// Prints an event that is no part of a run.
@@ -125,16 +137,7 @@ impl Reporter for Json {
                 stream,
                 lines,
                 ..
-            } => lines
-                .lines()
-                .map(|text| {
-                    line(
-                        "output",
-                        Some(label),
-                        json!({"stream": stream, "line": text}),
-                    )
-                })
-                .collect(),
+            } => output_lines(label, stream, lines),
             Event::Progress { label, sent, total } => line(
                 "progress",
                 Some(label),

@@ -42,6 +42,7 @@ pub struct Orders {
 /// From a worker to the dispatcher.
 pub enum Message {
     Lines(NodeId, Stream, Printed),
+    ResultIsNotText(NodeId),
     Progress {
         id: NodeId,
         sent: u64,
@@ -187,6 +188,9 @@ impl Relay<'_> {
     }
 
     fn flush(&mut self) {
+        if self.collector.registers_invalid_text() {
+            self.tell(Message::ResultIsNotText(self.id));
+        }
         for stream in [Stream::Stdout, Stream::Stderr] {
             if let Some(lines) = self.collector.flush(stream) {
                 self.tell(Message::Lines(self.id, stream, lines));
@@ -196,9 +200,16 @@ impl Relay<'_> {
 }
 
 impl Listener for Relay<'_> {
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        if let Some(lines) = self.collector.take(stream, bytes) {
-            self.tell(Message::Lines(self.id, stream, lines));
+    fn output(&mut self, stream: Stream, mut bytes: &[u8]) {
+        // Only so many messages can wait, which then bounds the lines that are yet to be shown.
+        const MOST_LINES: usize = 200;
+        while !bytes.is_empty() {
+            let last_break = memchr::memchr2_iter(b'\n', b'\r', bytes).nth(MOST_LINES);
+            let piece;
+            (piece, bytes) = bytes.split_at(last_break.map_or(bytes.len(), |at| at + 1));
+            if let Some(lines) = self.collector.take(stream, piece) {
+                self.tell(Message::Lines(self.id, stream, lines));
+            }
         }
     }
 

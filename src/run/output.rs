@@ -19,6 +19,7 @@ const MOST_RETURNS: usize = 4;
 pub struct Collector {
     /// Keep the streams whole, as a result.
     captures: bool,
+    registers: bool,
     /// Show nothing as it comes.
     is_hidden: bool,
     /// Takes stdout instead.
@@ -82,6 +83,7 @@ impl Collector {
         let is_hidden = task.hides_output();
         Self {
             captures: task.register.is_some() || task.judges_result() || is_hidden,
+            registers: task.register.is_some(),
             is_hidden,
             sink,
             ..Self::default()
@@ -94,6 +96,12 @@ impl Collector {
 
     pub fn captured(&self, stream: Stream) -> String {
         String::from_utf8_lossy(&self.captured[stream as usize]).into_owned()
+    }
+
+    /// Whether its result lacks some bytes, which are not UTF-8.
+    pub fn registers_invalid_text(&self) -> bool {
+        let is_invalid = |bytes: &Vec<u8>| str::from_utf8(bytes).is_err();
+        self.registers && !self.has_overflowed && self.captured.iter().any(is_invalid)
     }
 
     /// Returns the lines that `bytes` complete.

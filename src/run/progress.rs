@@ -71,6 +71,14 @@ impl<'a> Progress<'a> {
         self.reporter.event(&Event::Notice(text));
     }
 
+    pub fn warn_of_invalid_text(&mut self, id: NodeId) {
+        let Label { host, task, .. } = self.label(id);
+        self.notice(&format!(
+            "warning: the output of `{task}` on {host} is not UTF-8, so its result has U+FFFD \
+             in place of some bytes; pipe it through base64 to keep them"
+        ));
+    }
+
     /// Says why only if that is news.
     pub fn waiting(&mut self, id: NodeId, why: String) {
         if self.waiting_for.get(&id) == Some(&why) {

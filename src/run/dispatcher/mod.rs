@@ -186,6 +186,7 @@ impl<'p, 'a> Dispatcher<'p, 'a> {
         match message {
             Message::Lines(id, stream, lines) => self.progress.output(id, stream, &lines),
             Message::Progress { id, sent, total } => self.progress.sent(id, sent, total),
+            Message::ResultIsNotText(id) => self.progress.warn_of_invalid_text(id),
             Message::Passed(id, collector) => self.hand_over(id, *collector),
             Message::Returned { id, lease, reply } => {
                 let mut active = self.take_active(id);
