@@ -1,9 +1,11 @@
 //! From text as it is written to a [`Template`].
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use minijinja::Environment;
 
+use super::additions::Additions;
 use super::references::{Scan, Syntax, scan};
 use super::{Dialect, Reader, Reference, Template, ansible, engine, facts, is_template};
 use crate::diagnostic::{Result, error};
@@ -50,6 +52,7 @@ impl Template {
         Self {
             source: source.leak(),
             place: written.place.clone(),
+            additions: Additions::default(),
             compiled: None,
             expression: None,
             written_references: Vec::new(),
@@ -66,12 +69,12 @@ impl Template {
         if is_template(written) {
             return Self::text(written);
         }
-        let source = super::words::add_filters(written, Syntax::Expression);
-        let mut template = Self::uncompiled(source, written);
+        let mut template = Self::literal(written);
+        let whole = template.add_to_source(Syntax::Expression)?;
         let found = scan(template.source, Syntax::Expression, Dialect::Own);
         template.take_references(&found);
         let compiled = engine::TEXT
-            .compile_expression(template.source)
+            .compile_expression(whole)
             .map_err(|cause| template.explain(&cause))?;
         template.expression = Some(Box::new(compiled));
         template.forget_shadowed_facts();
@@ -92,6 +95,7 @@ impl Template {
         if dialect == Dialect::Ansible {
             template.place = written.place.lines_down(ansible::header_lines(written));
         }
+        let whole = template.add_to_source(Syntax::Template)?;
         let found = scan(template.source, Syntax::Template, dialect);
         template.take_references(&found);
 
@@ -104,7 +108,7 @@ impl Template {
             template.follow_includes(&file, &found.includes)?;
         }
         let compiled = environment
-            .template_from_named_str(name, template.source)
+            .template_from_named_str(name, whole)
             .map_err(|cause| {
                 template
                     .explain(&cause)
@@ -119,13 +123,23 @@ impl Template {
         }
         // `{{-` and `{{+` are about white space, and are no signs.
         if found.is_one_expression
-            && let Some(rest) = template.source.strip_prefix("{{")
+            && let Some(rest) = whole.strip_prefix("{{")
             && let Some(inner) = rest.strip_suffix("}}")
             && !inner.starts_with(['-', '+'])
         {
             template.expression = environment.compile_expression(inner).ok().map(Box::new);
         }
         Ok(template)
+    }
+
+    /// Returns what minijinja is to read.
+    fn add_to_source(&mut self, syntax: Syntax) -> Result<&'static str> {
+        self.additions = Additions::for_text(self.source, syntax, self.dialect)
+            .map_err(|failure| failure.at(&self.place))?;
+        Ok(match self.additions.add_to(self.source) {
+            Cow::Borrowed(same) => same,
+            Cow::Owned(longer) => longer.leak(),
+        })
     }
 
     fn take_references(&mut self, found: &Scan) {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::engine::{self, Reader};
-use super::references::{Reference, Scan, Syntax};
-use super::{ansible, facts, words};
+use super::references::{Reference, Scan};
+use super::{ansible, facts};
 use crate::text::parse_bool;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -40,7 +40,7 @@ impl Dialect {
     /// What minijinja is given for a text as it is written.
     pub(super) fn prepare(self, written: &str) -> String {
         match self {
-            Self::Own => words::add_filters(written, Syntax::Template),
+            Self::Own => written.to_owned(),
             Self::Ansible => ansible::prepare(written),
         }
     }

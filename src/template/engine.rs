@@ -8,10 +8,10 @@ use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior
 
 use super::filters::{self, defined, invalid};
 use super::quoting::{is_plain_word, quote};
-use super::{trace, words};
+use super::{limits, trace, words};
 
-pub static TEXT: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Anyone, show));
-pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| environment(Reader::Shell, show));
+pub static TEXT: LazyLock<Environment> = LazyLock::new(|| own_environment(Reader::Anyone));
+pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| own_environment(Reader::Shell));
 pub const UNQUOTED: &str = "this value has characters that a shell would act on";
 
 /// `{#` starts `${#list[@]}` in scripts, so comments get delimiters that no text holds.
@@ -34,6 +34,13 @@ pub enum Reader {
     Shell,
 }
 
+fn own_environment(reader: Reader) -> Environment<'static> {
+    let mut environment = environment(reader, show);
+    limits::enforce_in(&mut environment);
+    environment
+}
+
+/// What both dialects share.
 pub fn environment(
     reader: Reader,
     show: fn(&Value) -> Result<String, Error>,
@@ -47,6 +54,9 @@ pub fn environment(
     environment.set_formatter(move |out: &mut Output, _: &State, value: &Value| {
         // Ansible's dialect has a `show` of its own.
         refuse_vault(value)?;
+        if limits::is_too_large(value) {
+            return Err(invalid(limits::TOO_LARGE));
+        }
         let text = show(value)?;
         if reader == Reader::Shell && !value.is_safe() && !is_plain_word(&text) {
             return Err(invalid(UNQUOTED));

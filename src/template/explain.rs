@@ -9,7 +9,7 @@ use minijinja::value::ValueKind;
 use super::references::{Reference, child};
 use super::trace::{Problem, Trace};
 use super::unknown::is_unknown;
-use super::{Dialect, SECRETS, Template, Value, engine, facts};
+use super::{Dialect, SECRETS, Template, Value, engine, facts, limits};
 use crate::diagnostic::{Error, Kind, Result, error};
 use crate::yaml::Located;
 
@@ -43,6 +43,8 @@ impl Template {
         }
         match cause.kind() {
             ErrorKind::UndefinedError => self.first_undefined(scope, self.tag_around(cause)),
+            ErrorKind::OutOfFuel | ErrorKind::WriteFailure => Some(self.explain(cause)),
+            _ if cause.detail() == Some(limits::TOO_LARGE) => Some(self.explain(cause)),
             ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction => {
                 Some(self.explain(cause))
             }
@@ -100,6 +102,8 @@ impl Template {
                 error!("{written} uses a value that is not defined").of_kind(Kind::Undefined)
             }
             (ErrorKind::InvalidOperation, Some(detail)) => error!("{written}: {detail}"),
+            (ErrorKind::OutOfFuel, _) => Error::new(limits::TOO_MUCH_WORK),
+            (ErrorKind::WriteFailure, _) => Error::new(limits::TOO_LARGE),
             (ErrorKind::BadInclude, _) => error!("{written}: a template includes itself"),
             (ErrorKind::TemplateNotFound, _) => error!("{written}: there is no such file")
                 .of_kind(Kind::Io)
@@ -119,7 +123,8 @@ impl Template {
         let (Some(range), None) = (cause.range(), &self.expression) else {
             return self.whole();
         };
-        let inside = self.source.floor_char_boundary(range.start + 2);
+        let start = self.additions.offset_without(range.start);
+        let inside = self.source.floor_char_boundary(start + 2);
         let (before, after) = self.source.split_at(inside);
         let opening = ["{{", "{%"]
             .iter()

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use minijinja::Environment;
 
+use super::additions::Additions;
 use super::filters::invalid;
 use super::references::{Include, Reference, Syntax, scan};
 use super::{Dialect, Template};
@@ -33,7 +34,10 @@ impl Dialect {
                 return Ok(None);
             }
             let document = text::read(Path::new(path)).map_err(|it| invalid(it.message))?;
-            Ok(Some(self.prepare(&document.text)))
+            let source = self.prepare(&document.text);
+            let additions = Additions::for_text(&source, Syntax::Template, self)
+                .map_err(|failure| invalid(failure.message))?;
+            Ok(Some(additions.add_to(&source).into_owned()))
         });
     }
 }

@@ -1,5 +1,6 @@
 //! Templates and expressions: compiled once, rendered for each host, with errors that point.
 
+mod additions;
 mod ansible;
 mod compile;
 mod condition;
@@ -12,6 +13,7 @@ pub mod facts;
 mod filters;
 mod includes;
 mod layers;
+mod limits;
 pub mod outside;
 mod quoting;
 mod references;
@@ -27,7 +29,7 @@ use std::path::PathBuf;
 use minijinja::ErrorKind;
 use minijinja::value::ValueKind;
 
-use crate::diagnostic::{Place, Result, error};
+use crate::diagnostic::{Error, Place, Result, error};
 pub use ansible::{OVERRIDES, note_variable, work_out_text};
 pub use data::Data;
 pub use dialect::{Dialect, Templating};
@@ -50,6 +52,7 @@ pub struct Template {
     /// Leaked: minijinja borrows its source, and templates last as long as the process.
     source: &'static str,
     place: Place,
+    additions: additions::Additions,
     compiled: Option<Box<minijinja::Template<'static, 'static>>>,
     /// Set where the template is a single expression, whose value can keep its type.
     expression: Option<Box<minijinja::Expression<'static, 'static>>>,
@@ -201,9 +204,11 @@ impl Template {
             self.trace(scope)?.output
         } else {
             let scope = &self.view(scope);
+            let mut output = limits::Output::default();
             compiled
-                .render(scope)
-                .map_err(|cause| self.explain_in(scope, &cause))?
+                .render_captured_to(scope, &mut output)
+                .map_err(|cause| self.explain_in(scope, &cause))?;
+            output.0
         };
         Ok(text.into())
     }
@@ -254,6 +259,9 @@ impl Template {
         let value = value.map_err(|cause| self.explain_in(scope, &cause))?;
         if value.is_undefined() {
             return Err(self.explain_in(scope, &ErrorKind::UndefinedError.into()));
+        }
+        if limits::is_too_large(&value) {
+            return Err(Error::new(limits::TOO_LARGE).at(&self.place));
         }
         self.follow_secrets_into_value(scope, &value)?;
         // Safety is judged where a value meets a shell, not carried there in a variable.

@@ -76,7 +76,9 @@ pub enum Syntax {
     Expression,
 }
 
-pub fn tokens(source: &str, syntax: Syntax, dialect: Dialect) -> Vec<(Token<'_>, Range<usize>)> {
+pub type Spanned<'a> = (Token<'a>, Range<usize>);
+
+pub fn tokens(source: &str, syntax: Syntax, dialect: Dialect) -> Vec<Spanned<'_>> {
     let whitespace = WhitespaceConfig {
         keep_trailing_newline: true,
         ..WhitespaceConfig::default()

@@ -100,9 +100,10 @@ struct Writer;
 
 impl std::io::Write for Writer {
     fn write(&mut self, text: &[u8]) -> std::io::Result<usize> {
-        let text = str::from_utf8(text).map_err(std::io::Error::other)?;
-        note(|trace| trace.output += text);
-        Ok(text.len())
+        CURRENT.with_borrow_mut(|current| match current {
+            Some(trace) => super::limits::append(&mut trace.output, text),
+            None => Ok(text.len()),
+        })
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

@@ -9,8 +9,7 @@ use std::sync::RwLock;
 use minijinja::Value;
 use minijinja::machinery::Token;
 
-use super::Dialect;
-use super::references::{Syntax, tokens};
+use super::references::Spanned;
 use crate::text::parse_bool;
 
 pub const FILTER: &str = "_truth";
@@ -36,23 +35,26 @@ pub fn truth(value: Value) -> Value {
     }
 }
 
-pub fn add_filters(source: &str, syntax: Syntax) -> String {
-    let mut respelled = source.to_owned();
+/// Each with the offset at which it goes in.
+pub fn filters(spanned: &[Spanned]) -> Vec<(usize, String)> {
+    let mut filters = Vec::new();
     if WORDS.read().is_ok_and(|words| words.is_empty()) {
-        return respelled;
+        return filters;
     }
-    let spanned = tokens(source, syntax, Dialect::Own);
     let all: Vec<_> = spanned.iter().map(|(token, _)| token).collect();
-    for start in (0..all.len()).rev() {
+    for start in 0..all.len() {
         let (before, rest) = all.split_at(start);
         // After `is not` comes the name of a test.
         let is_test = matches!(before, [.., Token::Ident("is"), Token::Ident("not")]);
+        if is_test || matches!(before, [.., Token::Dot]) {
+            continue;
+        }
         let end = start + variable_length(rest);
-        if end > start && !is_test && is_tested(before.last().copied(), &all[end..]) {
-            respelled.insert_str(spanned[end - 1].1.end, &format!("|{FILTER}"));
+        if end > start && is_tested(before.last().copied(), &all[end..]) {
+            filters.push((spanned[end - 1].1.end, format!("|{FILTER}")));
         }
     }
-    respelled
+    filters
 }
 
 /// How many tokens `a.b['c']` has, with any `| default(d)` after it. 0 if none starts here.

@@ -22,6 +22,7 @@ mod hosts;
 mod import;
 mod layers;
 mod layouts;
+mod limits;
 mod logins;
 mod logs;
 mod loops;

@@ -35,6 +35,7 @@ fn environment(reader: Reader) -> Environment<'static> {
     environment.add_function("lookup", lookup);
     environment.remove_global("debug");
     jinja::replace_filters(&mut environment, reader);
+    super::limits::enforce_in(&mut environment);
     environment
 }
 

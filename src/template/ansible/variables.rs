@@ -21,6 +21,8 @@ use crate::template::{Dialect, Reader, Reference, Template, is_template};
 use crate::yaml::Text;
 
 const DEEPEST: usize = 32;
+/// On the way to one value.
+const MOST_VARIABLES: usize = 100_000;
 
 static KNOWN: RwLock<Known> = RwLock::new(Known {
     templates: BTreeMap::new(),
@@ -36,6 +38,8 @@ struct Known {
 thread_local! {
     /// How many variables are being worked out, one inside another.
     static DEPTH: Cell<usize> = const { Cell::new(0) };
+    /// How many have been, since the outermost began.
+    static COUNT: Cell<usize> = const { Cell::new(0) };
 }
 
 /// For a variable that is written in an inventory's own files.
@@ -118,6 +122,9 @@ pub(super) fn references_behind(name: &str) -> Vec<Reference> {
             unvisited.extend(of_vars.filter_map(|reference| reference.part(1)));
         }
     }
+    // Each template has those of the ones behind it, so repeats would double at every link.
+    let mut paths = BTreeSet::new();
+    references.retain(|reference| paths.insert(reference.path.clone()));
     references
 }
 
@@ -126,9 +133,14 @@ pub(super) fn work_out(name: &str, value: Value, scope: &Value) -> Option<Value>
     if !holds_jinja(name) {
         return Some(value);
     }
+    COUNT.set(if DEPTH.get() == 0 { 1 } else { COUNT.get() + 1 });
     DEPTH.set(DEPTH.get() + 1);
     let outcome = if DEPTH.get() > DEEPEST {
         Err(error!("it leads back to itself"))
+    } else if COUNT.get() > MOST_VARIABLES {
+        Err(error!(
+            "it passes the limit of {MOST_VARIABLES} variables worked out for one value"
+        ))
     } else {
         render_parts(value, scope)
     };
