@@ -66,7 +66,7 @@ lf_sudo() {
   [ "$1" = root ] || lf_loop="[ -x . ] || cd 2>/dev/null || cd /; $lf_loop"
   # sudo drops the agent's socket, which root can use.
   if [ "$1" = root ] && [ -n "$SSH_AUTH_SOCK" ]; then
-    lf_agent=$SSH_AUTH_SOCK lf_loop="export SSH_AUTH_SOCK=\"\$2\"; $lf_loop"
+    lf_agent=$SSH_AUTH_SOCK lf_loop="SSH_AUTH_SOCK=\$2; export SSH_AUTH_SOCK; $lf_loop"
   fi
   # shellcheck disable=SC2016
   lf_call='sudo -H -S -p "$lf_prompt" -u "$lf_user" -- sh -c "$lf_loop" sh "$lf_bare_mark" "$lf_agent" <&9 >&3 2>&4 3>&- 4>&- 9<&-'
