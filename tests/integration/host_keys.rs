@@ -189,6 +189,13 @@ fn host_certificate_is_judged_as_ssh_judges_it() {
     lab.sh("rm .ssh/config; echo \"@revoked * $(cat authority.pub)\" >>known");
     lab.run("exec all -- true").exits(1).says("is revoked");
 
+    lab.connect(LOGIN)
+        .write(".ssh/known_hosts", lab.read("known"));
+    lab.run("exec all -- true").exits(1).says("is revoked");
+    lab.sh("rm .ssh/known_hosts; echo 'RevokedHostKeys ~/binary' >.ssh/config");
+    lab.run("exec all -- true").exits(1).says("is revoked");
+    lab.sh("rm .ssh/config");
+
     let with_host_key = |file: &str| {
         lab.connect(&format!("{LOGIN}, host_key: '{}'", lab.read(file).trim()))
             .run("exec all -- true")

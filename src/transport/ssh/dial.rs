@@ -208,7 +208,11 @@ impl Dial {
     fn greet(&self, socket: Socket, proxy: Option<Proxy>) -> Result<Stage, Refusal> {
         let hop = &self.dialer.route.hop;
         let client = Client::new(socket, proxy, hop)?;
-        let host_key_types = self.dialer.host_keys.expectation(hop, None)?.algorithms();
+        let host_key_types = self
+            .dialer
+            .host_keys
+            .expectation(hop, None)?
+            .algorithms(hop);
         let offers = hop
             .restrictions
             .offer_algorithms(&client.session, &host_key_types)?;

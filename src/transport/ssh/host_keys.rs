@@ -160,7 +160,7 @@ impl Listed {
 
 impl Expectation {
     /// Known types first: a host with several keys would otherwise show one that we cannot match.
-    pub fn algorithms(&self) -> Vec<&'static str> {
+    pub fn algorithms(&self, hop: &Hop) -> Vec<&'static str> {
         let is_known = |(algorithm, _): &(&str, &str)| {
             let key_type = if algorithm.starts_with("rsa") {
                 "ssh-rsa"
@@ -170,9 +170,13 @@ impl Expectation {
             self.listed.keys.iter().any(|key| key.starts_with(key_type))
         };
         let (known, others): (Vec<_>, Vec<_>) = ALGORITHMS.into_iter().partition(is_known);
+        // What is revoked may be a certificate or its authority, which a plain key would hide.
+        let wants_certificate = !self.listed.signers.is_empty()
+            || !self.listed.revoked.is_empty()
+            || hop.restrictions.revoked_keys.is_some();
         let mut algorithms = Vec::new();
         for pairs in [known, others] {
-            if !self.listed.signers.is_empty() {
+            if wants_certificate {
                 algorithms.extend(pairs.iter().map(|(_, certified)| certified));
             }
             algorithms.extend(pairs.iter().map(|(plain, _)| plain));
