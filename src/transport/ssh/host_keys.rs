@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::known_hosts::{File, Marker};
+use super::known_hosts::{Entry, File, Marker};
 use super::pins::Pins;
 use super::public_key::{self, fingerprint};
 use super::restrictions::Check;
-use super::route::Hop;
+use super::route::{Chooser, Hop};
 use super::shown_key::ShownKey;
 use crate::transport::cache::Cache;
 use crate::transport::refusal::{Refusal, RefusalKind};
@@ -97,12 +97,18 @@ impl HostKeys {
     fn listed(&self, hop: &Hop, shown: Option<&str>) -> Result<Listed, Refusal> {
         let mut listed = Listed::default();
         let mut without_port = Listed::default();
-        for (file, is_chosen) in self.files(hop, shown)? {
+        for (file, chooser) in self.files(hop, shown)? {
             // Clouds reuse addresses, so the user's own file is no authority unless it was chosen.
-            let counts = is_chosen || hop.check == Check::Strict;
-            listed.add(&file, &hop.known_as, counts);
+            let counts = chooser == Chooser::Inventory || hop.check == Check::Strict;
+            let entries = |name| {
+                let mut entries = file.entries(name);
+                // A revoked key is so even in a file that does not count.
+                entries.retain(|entry| counts || entry.marker == Marker::Revoked);
+                entries
+            };
+            listed.add(entries(&hop.known_as));
             if hop.known_as.starts_with('[') {
-                without_port.add(&file, &hop.principal, counts);
+                without_port.add(entries(&hop.principal));
             }
         }
         // ssh falls back on the lines that name no port, which can only let a host in.
@@ -114,32 +120,34 @@ impl HostKeys {
         Ok(listed)
     }
 
-    /// Each with whether the inventory chose it.
-    fn files(&self, hop: &Hop, shown: Option<&str>) -> Result<Vec<(Arc<File>, bool)>, Refusal> {
+    fn files(&self, hop: &Hop, shown: Option<&str>) -> Result<Vec<(Arc<File>, Chooser)>, Refusal> {
         let mut files = Vec::new();
         for path in &hop.known_hosts {
             let file = self.files.get(path, || File::read(path).map(Arc::new));
             let file = file.map_err(|cause| Refusal::fatal(cause, "make it a readable file"))?;
-            files.push((file, hop.chosen_known_hosts.contains(path)));
+            let chooser = if hop.chosen_known_hosts.contains(path) {
+                Chooser::Inventory
+            } else {
+                Chooser::User
+            };
+            files.push((file, chooser));
         }
         if let Some(command) = &hop.known_hosts_command {
             let printed = File::from_command(&command.words, &hop.known_as, shown)
                 .map_err(|cause| Refusal::fatal(cause, "mend it in the ssh configuration"))?;
-            files.push((Arc::new(printed), command.is_chosen));
+            files.push((Arc::new(printed), command.chooser));
         }
         Ok(files)
     }
 }
 
 impl Listed {
-    /// A revoked key is so even in a file that does not count.
-    fn add(&mut self, file: &File, name: &str, counts: bool) {
-        for entry in file.entries(name) {
+    fn add(&mut self, entries: Vec<Entry>) {
+        for entry in entries {
             match entry.marker {
                 Marker::Revoked => self.revoked.push(entry.key),
-                Marker::Plain if counts => self.keys.push(entry.key),
-                Marker::Authority if counts => self.signers.push(entry.key),
-                _ => {}
+                Marker::Plain => self.keys.push(entry.key),
+                Marker::Authority => self.signers.push(entry.key),
             }
         }
     }

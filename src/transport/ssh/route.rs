@@ -73,7 +73,15 @@ pub enum Family {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct KnownHostsCommand {
     pub words: Vec<String>,
-    pub(super) is_chosen: bool,
+    pub(super) chooser: Chooser,
+}
+
+/// Who has named a source of known hosts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Chooser {
+    /// Itself, or through an ssh configuration that it names.
+    Inventory,
+    User,
 }
 
 impl Source {

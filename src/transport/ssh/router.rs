@@ -7,7 +7,7 @@ use super::config::{Config, Options, add_lines, home, local_user};
 use super::keys::{KeySource, KeyText};
 use super::pins::PinName;
 use super::restrictions::{Check, Restrictions, configured_check};
-use super::route::{Hop, KnownHostsCommand, Route, Source, host_and_port};
+use super::route::{Chooser, Hop, KnownHostsCommand, Route, Source, host_and_port};
 use super::server::{Server, in_folder};
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
@@ -300,7 +300,7 @@ impl<'a> Router<'a> {
             chosen_known_hosts,
             known_hosts_command: command.map(|words| KnownHostsCommand {
                 words,
-                is_chosen: self.is_chosen(given, "knownhostscommand"),
+                chooser: self.chooser(given, "knownhostscommand"),
             }),
             pin: PinName::Bastion(host_and_port(&server.host, server.port)),
             longest_silence: server.longest_silence()?,
@@ -352,17 +352,19 @@ impl<'a> Router<'a> {
         Ok(files.into_iter().map(source).collect())
     }
 
-    /// Whether that option is the inventory's, or from the inventory's own ssh configuration.
-    fn is_chosen(&self, given: &Given, keyword: &str) -> bool {
-        let is_in_given_lines = given
-            .options
-            .is_some_and(|lines| lines.to_lowercase().contains(keyword));
-        is_in_given_lines || self.connection.get(Key::SshConfig).is_some()
+    fn chooser(&self, given: &Given, keyword: &str) -> Chooser {
+        let mut lines = given.options.unwrap_or("").lines();
+        let is_given = lines.any(|line| line.trim().to_lowercase().starts_with(keyword));
+        if is_given || self.connection.get(Key::SshConfig).is_some() {
+            Chooser::Inventory
+        } else {
+            Chooser::User
+        }
     }
 
     fn chosen_known_hosts(&self, given: &Given, server: &Server) -> Result<Vec<PathBuf>> {
         let chosen = |keyword| -> Result<Vec<PathBuf>> {
-            if !self.is_chosen(given, keyword) {
+            if self.chooser(given, keyword) == Chooser::User {
                 return Ok(Vec::new());
             }
             Ok(server.paths(keyword)?.unwrap_or_default())
