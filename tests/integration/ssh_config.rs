@@ -152,7 +152,7 @@ fn ways_in_that_are_turned_off_are_not_tried() {
     }
     with_config(
         &lab,
-        "PasswordAuthentication no\nKbdInteractiveAuthentication no",
+        "PasswordAuthentication no\nPreferredAuthentications password,publickey",
     );
     lab.converse("exec a -- true", &[])
         .exits(1)

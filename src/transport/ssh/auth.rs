@@ -21,6 +21,8 @@ pub struct Login {
     refused: [Vec<String>; MOST_FACTORS],
     /// The ways that the server has taken on this connection.
     passed: Vec<String>,
+    /// On this connection.
+    has_been_refused: bool,
     /// Why some keys could not be offered.
     notes: IndexSet<String>,
 }
@@ -64,6 +66,21 @@ enum Answer {
     Disconnected(ssh2::Error),
 }
 
+/// What came of one of the stages that a server may want.
+enum Factor {
+    Passed,
+    Refused,
+    Ended(Outcome),
+}
+
+#[derive(Clone, Copy)]
+struct Offering<'a> {
+    session: &'a Session,
+    hop: &'a Hop,
+    credentials: &'a Credentials,
+    agent: Option<&'a Agent>,
+}
+
 impl Login {
     pub fn run(
         &mut self,
@@ -76,50 +93,19 @@ impl Login {
             .as_ref()
             .and_then(|socket| open_agent(session, socket).ok());
         let ways = ways_in(hop, agent.as_ref(), credentials);
-        let mut untried = ways.iter();
-        let mut is_first = true;
+        let offering = Offering {
+            session,
+            hop,
+            credentials,
+            agent: agent.as_ref(),
+        };
         self.passed.clear();
-        while let Some(way) = untried.next() {
-            let label = way.label();
-            let factor = self.passed.len();
-            let is_used_key = !matches!(way, Way::Password) && self.passed.contains(&label);
-            if is_used_key || self.refused[factor].contains(&label) {
-                continue;
-            }
-            let answer = match (way, &agent) {
-                (Way::Key(source), _) => self.offer_key(session, hop, credentials, source),
-                (Way::Agent(key), Some(agent)) => {
-                    answer_to_key(session, hop, agent.userauth(&hop.user, key))
-                }
-                (Way::Agent(_), None) => Answer::NotOffered,
-                (Way::Password, _) => offer_password(session, hop, credentials),
-            };
-            match answer {
-                Answer::NotOffered => {}
-                Answer::Accepted => {
-                    credentials.note_accepted(self.passed.first().cloned().unwrap_or(label));
-                    return Ok(Outcome::Accepted);
-                }
-                Answer::Passed if factor + 1 < MOST_FACTORS => {
-                    self.passed.push(label);
-                    untried = ways.iter();
-                }
-                Answer::Passed | Answer::Refused => {
-                    self.refused[factor].push(label);
-                    is_first = false;
-                }
-                // That may be for the tries before this one.
-                Answer::Disconnected(_) if !is_first => return Ok(Outcome::Reconnect),
-                Answer::Disconnected(cause) if self.refused.iter().all(Vec::is_empty) => {
-                    return Err(Refusal::not_up(format!(
-                        "the connection ended during the login ({})",
-                        cause.message()
-                    )));
-                }
-                Answer::Disconnected(_) => {
-                    self.refused[factor].push(label);
-                    return Ok(Outcome::Reconnect);
-                }
+        self.has_been_refused = false;
+        loop {
+            match self.try_factor(&ways, offering)? {
+                Factor::Passed => {}
+                Factor::Ended(outcome) => return Ok(outcome),
+                Factor::Refused => break,
             }
         }
         // A server that needs no credentials lets us in on being asked for its methods.
@@ -128,6 +114,66 @@ impl Login {
             return Ok(Outcome::Accepted);
         }
         Err(self.refusal(methods))
+    }
+
+    /// Offers each way that has not been refused at this stage, until the server takes one.
+    fn try_factor(&mut self, ways: &[Way], offering: Offering) -> Result<Factor, Refusal> {
+        let factor = self.passed.len();
+        for way in ways {
+            let label = way.label();
+            let is_used_key = !matches!(way, Way::Password) && self.passed.contains(&label);
+            if is_used_key || self.refused[factor].contains(&label) {
+                continue;
+            }
+            match self.offer(way, offering) {
+                Answer::NotOffered => {}
+                Answer::Accepted => {
+                    let first = self.passed.first().cloned().unwrap_or(label);
+                    offering.credentials.note_accepted(first);
+                    return Ok(Factor::Ended(Outcome::Accepted));
+                }
+                Answer::Passed if factor + 1 < MOST_FACTORS => {
+                    self.passed.push(label);
+                    return Ok(Factor::Passed);
+                }
+                Answer::Passed | Answer::Refused => {
+                    self.refused[factor].push(label);
+                    self.has_been_refused = true;
+                }
+                // That may be for the tries before this one.
+                Answer::Disconnected(_) if self.has_been_refused => {
+                    return Ok(Factor::Ended(Outcome::Reconnect));
+                }
+                Answer::Disconnected(cause) if self.refused.iter().all(Vec::is_empty) => {
+                    return Err(Refusal::not_up(format!(
+                        "the connection ended during the login ({})",
+                        cause.message()
+                    )));
+                }
+                Answer::Disconnected(_) => {
+                    self.refused[factor].push(label);
+                    return Ok(Factor::Ended(Outcome::Reconnect));
+                }
+            }
+        }
+        Ok(Factor::Refused)
+    }
+
+    fn offer(&mut self, way: &Way, offering: Offering) -> Answer {
+        let Offering {
+            session,
+            hop,
+            credentials,
+            agent,
+        } = offering;
+        match (way, agent) {
+            (Way::Key(source), _) => self.offer_key(session, hop, credentials, source),
+            (Way::Agent(key), Some(agent)) => {
+                answer_to_key(session, hop, agent.userauth(&hop.user, key))
+            }
+            (Way::Agent(_), None) => Answer::NotOffered,
+            (Way::Password, _) => offer_password(session, hop, credentials),
+        }
     }
 
     /// With each of its certificates, and then alone.
@@ -291,19 +337,18 @@ fn offer_password(session: &Session, hop: &Hop, credentials: &Credentials) -> An
         Ok(methods) => methods,
         Err(cause) => return Answer::Disconnected(cause),
     };
-    let takes_password = before.contains("password");
-    if !takes_password && !before.contains("keyboard-interactive") {
+    let mut allowed = hop.password_methods.iter().copied();
+    let Some(method) = allowed.find(|method| before.contains(method)) else {
         return Answer::NotOffered;
-    }
+    };
     let password = match &hop.password {
         Some(password) => Some(password.to_string()),
-        None if hop.may_ask_password => credentials.ask(&format!("SSH password for {}", hop.user)),
-        None => None,
+        None => credentials.ask(&format!("SSH password for {}", hop.user)),
     };
     let Some(password) = password else {
         return Answer::NotOffered;
     };
-    let sent = if takes_password {
+    let sent = if method == "password" {
         session.userauth_password(&hop.user, &password)
     } else {
         session.userauth_keyboard_interactive(&hop.user, &mut PasswordTypist(password))

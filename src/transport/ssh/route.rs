@@ -31,7 +31,8 @@ pub struct Hop {
     /// Those of ssh's configuration, each of which goes with whichever key it certifies.
     pub spare_certificates: Vec<PathBuf>,
     pub(super) password: Option<Arc<str>>,
-    pub(super) may_ask_password: bool,
+    /// Those by which a password may be sent, best first.
+    pub(super) password_methods: Vec<&'static str>,
     pub agent: Option<PathBuf>,
     pub(super) agent_identity: Option<String>,
     /// Offer only those of the agent's keys that are among the keys above.

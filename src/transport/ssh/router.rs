@@ -8,7 +8,7 @@ use super::keys::{KeySource, KeyText};
 use super::pins::PinName;
 use super::restrictions::{Check, Restrictions, configured_check};
 use super::route::{Chooser, Hop, KnownHostsCommand, Route, Source, host_and_port};
-use super::server::{Server, in_folder};
+use super::server::{PASSWORD_METHODS, Server, in_folder};
 use crate::connection::{Connection, Key};
 use crate::diagnostic::{Result, error};
 use crate::text;
@@ -277,7 +277,10 @@ impl<'a> Router<'a> {
             spare_keys: self.spare_keys(given, server)?,
             spare_certificates: server.paths("certificatefile")?.unwrap_or_default(),
             password: given.password.map(Arc::from),
-            may_ask_password: server.allows_passwords()?,
+            password_methods: match given.password {
+                Some(_) => PASSWORD_METHODS.map(|(method, _)| method).into(),
+                None => server.password_methods()?,
+            },
             agent: self.agent(given, server)?,
             agent_identity: self.connection.get(Key::AgentIdentity).map(str::to_owned),
             identities_only: options.flag("identitiesonly")? == Some(true),

@@ -12,6 +12,11 @@ use crate::environment;
 use crate::text::{parse_bool, parse_duration};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
+/// Each with the option that turns it off.
+pub const PASSWORD_METHODS: [(&str, &str); 2] = [
+    ("password", "passwordauthentication"),
+    ("keyboard-interactive", "kbdinteractiveauthentication"),
+];
 
 pub struct Server<'a> {
     alias: &'a str,
@@ -89,16 +94,14 @@ impl<'a> Server<'a> {
         !is_off && self.prefers("publickey")
     }
 
-    pub fn allows_passwords(&self) -> Result<bool> {
-        for (keyword, method) in [
-            ("passwordauthentication", "password"),
-            ("kbdinteractiveauthentication", "keyboard-interactive"),
-        ] {
+    pub fn password_methods(&self) -> Result<Vec<&'static str>> {
+        let mut allowed = Vec::new();
+        for (method, keyword) in PASSWORD_METHODS {
             if self.options.flag(keyword)? != Some(false) && self.prefers(method) {
-                return Ok(true);
+                allowed.push(method);
             }
         }
-        Ok(false)
+        Ok(allowed)
     }
 
     fn prefers(&self, method: &str) -> bool {
