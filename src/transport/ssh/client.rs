@@ -12,7 +12,6 @@ use socket2::Socket;
 use ssh2::{BlockDirections, Channel, Session};
 
 use super::forwarding::Forwarding;
-use super::pipe::Pipe;
 use super::proxy::Proxy;
 use super::route::Hop;
 use crate::connection::Platform;
@@ -212,17 +211,16 @@ impl Wire for SshWire {
         if self.serve_agent()? {
             return Ok(());
         }
-        let agent_pipes = self.forwarding.as_ref().map_or(&[][..], |it| &it.pipes);
         // Any call may have taken in what we are about to wait for.
         let can_read = self.channel.read_window().available > 0;
         let can_write =
             awaited == Awaited::OutputOrRoomToWrite && self.channel.write_window().remaining > 0;
-        let can_serve = agent_pipes.iter().any(Pipe::can_go_on);
+        let can_serve = self.forwarding.iter().any(Forwarding::can_go_on);
         if (can_read || can_write || can_serve) && !self.client.is_sending() {
             return Ok(());
         }
         let mut watched = Vec::from_iter(wake.map(|fd| (fd, PollFlags::IN)));
-        watched.extend(agent_pipes.iter().filter_map(Pipe::awaited));
+        watched.extend(self.forwarding.iter().flat_map(Forwarding::awaited));
         self.client
             .wait(&watched, longest.min(Duration::from_secs(1)));
         self.client.check_alive()

@@ -1,22 +1,25 @@
 //! Agent forwarding. libssh2 hands each of the host's connections to a callback that the ssh2 crate
 //! does not wrap, so this file, and no other, calls libssh2 itself.
 
-use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::io::{self, Read, Write};
+use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::ptr::null_mut;
+use std::sync::{Arc, Mutex};
 
 use libssh2_sys::{self as raw, LIBSSH2_CHANNEL, LIBSSH2_SESSION};
+use rustix::event::PollFlags;
 use ssh2::Session;
 
 use super::pipe::{Duct, Pipe};
+use crate::transport::cache::lock;
 
 const CALLBACK_AUTHAGENT: c_int = 7;
 
 type OnOpen = unsafe extern "C" fn(*mut LIBSSH2_SESSION, *mut LIBSSH2_CHANNEL, *mut *mut c_void);
-type Opened = RefCell<Vec<AgentChannel>>;
+type Opened = Mutex<Vec<AgentChannel>>;
 
 unsafe extern "C" {
     fn libssh2_session_callback_set2(
@@ -26,20 +29,19 @@ unsafe extern "C" {
     ) -> *mut c_void;
 }
 
-/// It must be used by whoever owns the session, between calls to that.
 pub struct Forwarding {
     agent: PathBuf,
-    /// Boxed, since the session holds its address.
-    opened: Box<Opened>,
-    pub pipes: Vec<Pipe<AgentChannel>>,
+    /// The session holds its address.
+    opened: Arc<Opened>,
+    pipes: Vec<Pipe<AgentChannel>>,
     /// Keeps the channels alive: it frees those that are left when it ends.
     session: Session,
 }
 
 /// One connection to the agent, from a program on the host. It never leaves its `Forwarding`.
-pub struct AgentChannel(*mut LIBSSH2_CHANNEL);
+struct AgentChannel(*mut LIBSSH2_CHANNEL);
 
-// SAFETY: libssh2 ties nothing to a thread, and it moves only together with its session.
+// SAFETY: libssh2 ties nothing to a thread, and it is used only under its session's lock.
 unsafe impl Send for AgentChannel {}
 
 unsafe extern "C" fn on_open(
@@ -49,17 +51,17 @@ unsafe extern "C" fn on_open(
 ) {
     // SAFETY: while this callback is set, the context is the `opened` of a live `Forwarding`.
     let opened = unsafe { &*(*context).cast::<Opened>() };
-    opened.borrow_mut().push(AgentChannel(channel));
+    lock(opened).push(AgentChannel(channel));
 }
 
 impl Forwarding {
     /// For a session that has logged in, since the ssh2 crate borrows its context for that.
     pub fn new(session: &Session, agent: PathBuf) -> Self {
-        let opened = Box::<Opened>::default();
+        let opened = Arc::<Opened>::default();
         let mut locked = session.raw();
         // SAFETY: the session is locked, and `drop` unsets the callback before `opened` goes.
         unsafe {
-            *raw::libssh2_session_abstract(&mut *locked) = (&raw const *opened).cast_mut().cast();
+            *raw::libssh2_session_abstract(&mut *locked) = Arc::as_ptr(&opened).cast_mut().cast();
             libssh2_session_callback_set2(&mut *locked, CALLBACK_AUTHAGENT, Some(on_open));
         }
         Self {
@@ -72,7 +74,9 @@ impl Forwarding {
 
     /// Moves what can be moved without waiting. Returns whether anything did.
     pub fn serve(&mut self) -> io::Result<bool> {
-        for channel in self.opened.take() {
+        let _locked = self.session.raw();
+        let opened = std::mem::take(&mut *lock(&self.opened));
+        for channel in opened {
             // Without an agent the channel is closed, and the program on the host says so.
             let socket = UnixStream::connect(&self.agent).ok();
             self.pipes.push(Pipe::new(channel, socket)?);
@@ -82,16 +86,28 @@ impl Forwarding {
             moved |= pipe.transfer()?;
         }
         self.pipes.retain_mut(|pipe| !pipe.finish_closing());
-        Ok(moved || !self.opened.borrow().is_empty())
+        Ok(moved || !lock(&self.opened).is_empty())
+    }
+
+    /// Whether another channel's call has taken in something for the agent.
+    pub fn can_go_on(&self) -> bool {
+        let _locked = self.session.raw();
+        self.pipes.iter().any(Pipe::can_go_on)
+    }
+
+    pub fn awaited(&self) -> impl Iterator<Item = (BorrowedFd<'_>, PollFlags)> {
+        self.pipes.iter().filter_map(Pipe::awaited)
     }
 }
 
 impl Drop for Forwarding {
     fn drop(&mut self) {
+        let mut locked = self.session.raw();
         // SAFETY: the session is alive and locked.
         unsafe {
-            libssh2_session_callback_set2(&mut *self.session.raw(), CALLBACK_AUTHAGENT, None)
-        };
+            libssh2_session_callback_set2(&mut *locked, CALLBACK_AUTHAGENT, None);
+            *raw::libssh2_session_abstract(&mut *locked) = null_mut();
+        }
     }
 }
 
@@ -105,8 +121,9 @@ fn count(result: isize) -> io::Result<usize> {
     }
 }
 
-// SAFETY, for each call below: the channel lives until `close` has said that it is closed, and
-// its pipe is then dropped at once. Each buffer is given with its own length.
+// SAFETY, for each call below: the session is locked, and the channel lives until `close` has
+// said that it is closed, when its pipe is dropped at once.
+// Each buffer is given with its own length.
 
 impl Read for AgentChannel {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
