@@ -52,6 +52,17 @@ fn match_final_reads_the_file_again() {
 }
 
 #[test]
+fn match_exec_runs_in_the_users_shell_and_any_line_ending_will_do() {
+    let mut lab = Lab::fleet(1, &[]);
+    lab.environment.push(("SHELL".into(), "/bin/bash".into()));
+    let config = "IdentityFile fleet/key\nMatch exec \"[[ %h == 127.* ]]\"\n User ops";
+    agrees(&lab, config, "ops");
+    with_config(&lab, &config.replace('\n', "\r"))
+        .ok()
+        .says("ops");
+}
+
+#[test]
 fn jump_host_of_ssh_gets_the_local_user() {
     let lab = Lab::fleet(2, &[]);
     lab.write(
@@ -192,6 +203,9 @@ fn known_hosts_command_lists_and_revokes_keys() {
     with_config(&lab, &command("/bin/echo @revoked %H %t %K"))
         .exits(1)
         .says("is revoked");
+    with_config(&lab, &command("/missing"))
+        .exits(1)
+        .says("is unknown");
     with_config(&lab, &command("/bin/false"))
         .exits(1)
         .says("KnownHostsCommand failed");

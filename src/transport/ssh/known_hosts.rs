@@ -60,10 +60,14 @@ impl File {
         };
         let mut words = words.iter().map(|word| expand(word, value));
         let program = crate::text::resolve(Path::new(""), &words.next().unwrap_or_default());
-        let answer = Command::new(&program)
-            .args(words)
-            .output()
-            .map_err(|cause| Error::io("run the KnownHostsCommand", &program, cause))?;
+        let answer = match Command::new(&program).args(words).output() {
+            Ok(answer) => answer,
+            // As with ssh, and as for a file that is missing.
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+                return Ok(Self::default());
+            }
+            Err(cause) => return Err(Error::io("run the KnownHostsCommand", &program, cause)),
+        };
         if !answer.status.success() {
             let said = String::from_utf8_lossy(&answer.stderr);
             return Err(error!("the KnownHostsCommand failed: {}", said.trim()));

@@ -119,7 +119,8 @@ impl<'a> Pass<'a> {
 }
 
 fn succeeds(command: &str) -> bool {
-    let status = Command::new("sh")
+    let shell = crate::environment::variable("SHELL").unwrap_or("sh".into());
+    let status = Command::new(shell)
         .args(["-c", command])
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -54,7 +54,8 @@ pub fn read(path: &Path, folder: &Path, depth: usize) -> Result<Vec<Line>> {
 pub fn parse(text: &str, path: &Path, folder: &Path, depth: usize) -> Result<Vec<Line>> {
     const SEPARATORS: [char; 3] = [' ', '\t', '='];
     let mut lines = Vec::new();
-    for (index, line) in text.lines().map(str::trim).enumerate() {
+    let text = text.replace("\r\n", "\n");
+    for (index, line) in text.split(['\n', '\r']).map(str::trim).enumerate() {
         if line.starts_with('#') {
             continue;
         }
