@@ -3,6 +3,7 @@
 mod files;
 mod json;
 mod names;
+mod words;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -15,6 +16,7 @@ pub use files::{
 };
 pub use json::{quote_large_integers, quote_numbers};
 pub use names::{fold_names, natural_order};
+pub use words::Splitter;
 
 /// How many items two sequences have in common at their start.
 pub fn shared_prefix_len<T: PartialEq>(

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Model, Vars, is_password, literal};
 use crate::diagnostic::{Document, Place, Result, error};
 use crate::template;
+use crate::text::Splitter;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -107,7 +108,9 @@ impl<'a> Reader<'a> {
     }
 
     fn read_hosts(&mut self, line: &str, place: &Place) -> Result<()> {
-        let words = words(line).map_err(|failure| failure.at(place))?;
+        let words = Splitter::Python
+            .split(line)
+            .map_err(|failure| failure.at(place))?;
         let Some((pattern, assignments)) = words.split_first() else {
             return Ok(());
         };
@@ -136,35 +139,6 @@ fn assignment(text: &str, place: &Place) -> Result<(String, Value)> {
         value => value,
     };
     Ok((name.to_owned(), value))
-}
-
-/// As Python's shlex has them. Unlike in a shell, a comment may start inside a word.
-fn words(line: &str) -> Result<Vec<String>> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quote = None;
-    let mut characters = line.chars().peekable();
-    while let Some(character) = characters.next() {
-        match (quote, character) {
-            (None, '#') => break,
-            (None, ' ' | '\t') => words.extend(word.take()),
-            (None, '"' | '\'') => {
-                quote = Some(character);
-                word.get_or_insert_default();
-            }
-            (None | Some('"'), '\\') => {
-                let escaped = characters.next_if(|next| quote.is_none() || "\"\\".contains(*next));
-                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
-            }
-            _ if quote == Some(character) => quote = None,
-            _ => word.get_or_insert_default().push(character),
-        }
-    }
-    if quote.is_some() {
-        return Err(error!("this line has a missing closing quote"));
-    }
-    words.extend(word);
-    Ok(words)
 }
 
 #[cfg(test)]

@@ -4,12 +4,12 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::config::{Options, Tokens, home, words};
+use super::config::{Options, Tokens, home};
 use super::route::{Family, Source};
 use crate::connection::check_address;
 use crate::diagnostic::{Result, error};
 use crate::environment;
-use crate::text::{parse_bool, parse_duration};
+use crate::text::{Splitter, parse_bool, parse_duration};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 /// Each with the option that turns it off.
@@ -179,7 +179,7 @@ impl<'a> Server<'a> {
             return Ok(None);
         };
         let mut command = Vec::new();
-        for word in words(written)? {
+        for word in Splitter::Ssh.split(written)? {
             command.push(self.tokens().partly(&word)?);
         }
         Ok(Some(command))

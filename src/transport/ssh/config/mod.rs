@@ -17,7 +17,6 @@ use crate::diagnostic::Result;
 pub use options::Options;
 use pass::Pass;
 pub use patterns::{matches_host, matches_list};
-pub use syntax::words;
 use syntax::{Line, parse, read};
 pub use tokens::{Tokens, expand, home, local_user};
 

@@ -1,4 +1,4 @@
-//! The lines of a configuration file, and their words.
+//! The lines of a configuration file.
 
 use std::path::{Path, PathBuf};
 
@@ -6,6 +6,7 @@ use super::criteria::{self, Criterion};
 use super::options::{ESSENTIAL, OTHERS_READ};
 use super::tokens::expand_variables;
 use crate::diagnostic::{Error, Result, error};
+use crate::text::Splitter;
 
 const DEEPEST_INCLUDE: usize = 16;
 
@@ -68,7 +69,7 @@ pub fn parse(text: &str, path: &Path, folder: &Path, depth: usize) -> Result<Vec
         let words = if keyword.ends_with("command") {
             vec![rest.to_owned()]
         } else {
-            words(rest).map_err(here)?
+            Splitter::Ssh.split(rest).map_err(here)?
         };
         match keyword.as_str() {
             "host" => lines.push(Line::Host(words)),
@@ -111,37 +112,6 @@ fn meant(keyword: &str) -> Option<&'static str> {
     let most_slips = if keyword.len() < 8 { 1 } else { 2 };
     let is_slip = (1..=most_slips).contains(&distance) && !RETIRED.contains(&keyword);
     is_slip.then_some(nearest)
-}
-
-/// Unlike a shell, ssh keeps a backslash that has nothing to escape.
-pub fn words(text: &str) -> Result<Vec<String>> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
-    let mut quote = None;
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            ' ' | '\t' if quote.is_none() => words.extend(word.take()),
-            '#' if word.is_none() => break,
-            '"' | '\'' if quote.is_none() => {
-                quote = Some(character);
-                word.get_or_insert_default();
-            }
-            _ if quote == Some(character) => quote = None,
-            '\\' => {
-                let escaped = characters.next_if(|next| {
-                    matches!(next, '"' | '\'' | '\\') || (*next == ' ' && quote.is_none())
-                });
-                word.get_or_insert_default().push(escaped.unwrap_or('\\'));
-            }
-            _ => word.get_or_insert_default().push(character),
-        }
-    }
-    if quote.is_some() {
-        return Err(error!("missing closing quote"));
-    }
-    words.extend(word);
-    Ok(words)
 }
 
 fn included_files(folder: &Path, patterns: &[String]) -> Result<Vec<PathBuf>> {
