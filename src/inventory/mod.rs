@@ -32,6 +32,7 @@ use crate::diagnostic::{Error, Result, error};
 use crate::secret_sources::Secrets;
 use crate::template::unknown::{Mark, watched};
 use crate::template::{Layer, Value};
+use crate::transport::DefaultUser;
 pub use host::{Host, Identity, pair};
 pub use offline::Offline;
 #[cfg(test)]
@@ -90,6 +91,14 @@ impl Skipped {
 }
 
 impl Inventory {
+    pub fn default_user(&self) -> DefaultUser {
+        if self.is_ansible {
+            DefaultUser::Local
+        } else {
+            DefaultUser::Root
+        }
+    }
+
     pub fn position(&self, name: &str) -> Option<usize> {
         self.by_name.get(name).copied()
     }

@@ -10,7 +10,7 @@ use crate::inventory::{Host, Inventory, Skipped};
 use crate::lifecycle::{HostId, HostSet};
 use crate::secret;
 use crate::template::to_json;
-use crate::transport::host_and_port;
+use crate::transport::{DefaultUser, host_and_port};
 
 pub struct Listing<'a> {
     pub inventory: &'a Inventory,
@@ -89,7 +89,7 @@ impl Listing<'_> {
         for host in self.hosts() {
             shown += &format!("    {}:\n", json!(host.name));
             let mut vars = secret::fields_without(to_json(&host.vars.clone().into_value()));
-            vars.extend(ansible_connection(host, self.inventory.is_ansible));
+            vars.extend(ansible_connection(host, self.inventory.default_user()));
             for (name, value) in vars {
                 shown += &format!("      {}: {value}\n", json!(name));
             }
@@ -135,7 +135,7 @@ fn public(connection: &Connection, key: Key) -> Option<&str> {
     connection.get(key).filter(|value| !secret::is_in(value))
 }
 
-fn ansible_connection(host: &Host, is_ansible: bool) -> Map<String, Value> {
+fn ansible_connection(host: &Host, default_user: DefaultUser) -> Map<String, Value> {
     let connection = &host.connection;
     let mut vars = Map::new();
     vars.insert("ansible_host".into(), json!(host.address));
@@ -149,7 +149,7 @@ fn ansible_connection(host: &Host, is_ansible: bool) -> Map<String, Value> {
             vars.insert(name.into(), json!(value));
         }
     }
-    let arguments = ssh_arguments(connection, is_ansible);
+    let arguments = ssh_arguments(connection, default_user);
     if !arguments.is_empty() {
         vars.insert(
             "ansible_ssh_common_args".into(),
@@ -201,9 +201,9 @@ fn ansible_winrm(connection: &Connection) -> Map<String, Value> {
         .collect()
 }
 
-fn ssh_arguments(connection: &Connection, is_ansible: bool) -> Vec<String> {
+fn ssh_arguments(connection: &Connection, default_user: DefaultUser) -> Vec<String> {
     let get = |key| public(connection, key);
-    let jumps = bastion(connection).or_else(|| jumps(connection, is_ansible));
+    let jumps = bastion(connection).or_else(|| jumps(connection, default_user));
     let forwards = connection.flag(Key::ForwardAgent);
     let options = [
         ("ProxyJump", jumps.as_deref()),
@@ -246,12 +246,14 @@ fn bastion(connection: &Connection) -> Option<String> {
     }
 }
 
-/// Ours default to the host's user, and those of ssh and Ansible to the local one.
-fn jumps(connection: &Connection, is_ansible: bool) -> Option<String> {
+/// With the user that ssh would not take by itself.
+fn jumps(connection: &Connection, default_user: DefaultUser) -> Option<String> {
     let list = public(connection, Key::ProxyJump)?;
-    let user = public(connection, Key::User).unwrap_or("root");
+    let Some(user) = default_user.for_proxy_jump(connection) else {
+        return Some(list.to_owned());
+    };
     let with_user = |jump: &str| {
-        if is_ansible || jump == "none" || jump.contains('@') {
+        if jump == "none" || jump.contains('@') {
             jump.to_owned()
         } else {
             format!("{user}@{}", jump.trim().trim_start_matches("ssh://"))

@@ -20,7 +20,7 @@ use crate::state::{Location, Locking, SavedHost, Store};
 use crate::template::unknown::is_unknown;
 use crate::template::{Layer, outside};
 use crate::terraform::{Changes, Snapshot};
-use crate::transport::{DefaultUser, Network};
+use crate::transport::Network;
 use crate::{report, text};
 
 pub(super) const STATE_FOLDER: &str = ".landfall";
@@ -242,11 +242,7 @@ impl Project {
         Logins {
             network: self.network.clone(),
             flags: self.options.connection.clone(),
-            default_user: if self.inventory.is_ansible {
-                DefaultUser::Local
-            } else {
-                DefaultUser::Root
-            },
+            default_user: self.inventory.default_user(),
             patience,
         }
     }

@@ -31,6 +31,15 @@ pub enum DefaultUser {
 }
 
 impl DefaultUser {
+    /// In our own inventories that is the host's user, as for a bastion. `None` leaves it to ssh's
+    /// rule, which is the local one.
+    pub fn for_proxy_jump(self, connection: &Connection) -> Option<&str> {
+        match self {
+            Self::Root => Some(connection.get(Key::User).unwrap_or("root")),
+            Self::Local => None,
+        }
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Root => "root",
@@ -209,11 +218,11 @@ impl<'a> Router<'a> {
         let Some(list) = server.options.get("proxyjump") else {
             return Ok(None);
         };
-        // Our own `proxy_jump` goes by `user`, as `bastion_host` does. ssh's goes by the local one.
-        let default_user = match (given.jumps, self.default_user) {
-            (Some(_), DefaultUser::Root) => self.connection.get(Key::User).unwrap_or("root"),
-            _ => local_user(),
+        let own_default = match given.jumps {
+            Some(_) => self.default_user.for_proxy_jump(self.connection),
+            None => None,
         };
+        let default_user = own_default.unwrap_or(local_user());
         let mut via = None;
         for written in server.tokens().text(list).split(',').map(str::trim) {
             if written == "none" {
