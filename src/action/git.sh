@@ -6,6 +6,8 @@ moving=refs/landfall/moving
 
 git_prepare() {
   need git
+  # git needs a folder to start in, and the login folder may be closed to a become_user.
+  case $1 in /*) [ -x . ] || cd / || exit ;; esac
   export GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LANDFALL_GIT_USER="$3" LANDFALL_GIT_PASSWORD="$4"
 }
 

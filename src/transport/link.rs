@@ -54,6 +54,11 @@ enum Progress {
     StillAt(Stage, String),
 }
 
+enum Becoming {
+    Over(Attempt),
+    TakesNewLogin,
+}
+
 /// What a step needs of its session.
 #[derive(Clone)]
 pub struct Login {
@@ -166,8 +171,8 @@ impl Link {
                     return Ok(Attempt::OtherPlatform(platform));
                 }
                 Stage::Open(session) => match self.switch_user(session, login.sudo.as_deref())? {
-                    Some(attempt) => return Ok(attempt),
-                    None => Progress::MovedTo(Stage::Closed),
+                    Becoming::Over(attempt) => return Ok(attempt),
+                    Becoming::TakesNewLogin => Progress::MovedTo(Stage::Closed),
                 },
             };
             match progress {
@@ -261,12 +266,12 @@ impl Link {
             })
     }
 
-    /// The link stays open only if this succeeds. `None` where it takes a new login.
+    /// The link stays open only if this succeeds.
     fn switch_user(
         &mut self,
         mut session: Box<dyn Session>,
         user: Option<&str>,
-    ) -> Result<Option<Attempt>, Refusal> {
+    ) -> Result<Becoming, Refusal> {
         let Endpoint {
             name,
             connection,
@@ -292,12 +297,12 @@ impl Link {
         let cause = match session.switch_user(user, sudo) {
             Ok(Switch::Done) => {
                 self.stage = Stage::Open(session);
-                return Ok(Some(Attempt::Ready));
+                return Ok(Becoming::Over(Attempt::Ready));
             }
-            Ok(Switch::NeedsNewLogin) => return Ok(None),
+            Ok(Switch::NeedsNewLogin) => return Ok(Becoming::TakesNewLogin),
             Ok(Switch::NeedsTerminal) => {
                 self.sudo_needs_terminal = true;
-                return Ok(None);
+                return Ok(Becoming::TakesNewLogin);
             }
             Err(cause) => cause,
         };
@@ -306,8 +311,8 @@ impl Link {
             user.unwrap_or("root")
         );
         match cause.kind() {
-            io::ErrorKind::PermissionDenied => Ok(Some(Attempt::Denied(failure))),
-            io::ErrorKind::InvalidData => Ok(Some(Attempt::Denied(failure.hint(
+            io::ErrorKind::PermissionDenied => Ok(Becoming::Over(Attempt::Denied(failure))),
+            io::ErrorKind::InvalidData => Ok(Becoming::Over(Attempt::Denied(failure.hint(
                 "`become` needs sudo, allowed for this user; with `requiretty`, `script` too",
             )))),
             _ => Err(no_shell(cause, Platform::Unix)),

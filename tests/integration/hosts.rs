@@ -97,14 +97,16 @@ fn steps_go_in_and_out_of_sudo_and_none_is_lost() {
 fn command_under_sudo_ends_at_its_timeout_and_a_daemon_lives_on() {
     let lab = every_kind();
     lab.tasks(&[
-        "remote-exec: {inline: ['nohup sleep 600 & echo $! >/opt/daemon']}, become: true",
+        "remote-exec: {inline: ['nohup sh -c \"until [ -e /opt/go ]; do sleep 0.1; done; seq 9; /bin/echo; echo \\$? >/opt/status\" &']}, become: true",
         "remote-exec: {inline: ['echo $$ >/opt/pid; exec sleep 600']}, timeout: 3s, become: true",
     ]);
     lab.run("apply").exits(1).says("timed out");
     for (host, kind) in KINDS.iter().enumerate() {
         wait_until(|| !is_alive(&lab.read_on(host, "/opt/pid")));
         wait_until(|| lab.litter(host).is_empty());
-        assert!(is_alive(&lab.read_on(host, "/opt/daemon")), "{kind}");
+        lab.write(&lab.on(host, "/opt/go"), "");
+        wait_until(|| !lab.written_on(host, "/opt/status").is_empty());
+        assert_eq!(lab.read_on(host, "/opt/status"), "0\n", "{kind}");
     }
 }
 
@@ -193,6 +195,15 @@ fn become_user_who_may_not_enter_the_login_folder_starts_at_home() {
     lab.sh(&format!("chmod 700 {}", lab.on(0, "")));
     pwd("ops").ok().says("/home/ops");
     pwd("nobody").ok().says("usr");
+    lab.run("exec all -b -- 'git init -q /srv/repo; git -C /srv/repo -c user.name=a -c user.email=a@b commit --allow-empty -qm m; chown -R ops /srv/repo'").ok();
+    lab.tasks(&[
+        "name: git, git: {url: /srv/repo, destination: ~ops/clone}, become_user: ops",
+        "name: mark, remote-exec: {inline: [touch mark]}, check: test -e mark, become_user: ops",
+        "name: relative, file: {content: x, destination: ~/x}, become_user: ops",
+    ]);
+    let run = lab.run("apply --json");
+    assert_eq!(run.steps("changed"), ["host-0 git", "host-0 mark"]);
+    assert_eq!(lab.read_if_there(&lab.on(0, "/home/ops/x")), None);
 }
 
 #[test]

@@ -39,13 +39,14 @@ lf_end() {
 }
 
 # Hands the output pipes to a drain, so that a daemon that holds them neither blocks nor dies.
+# The drain outlives any terminal that sudo was given.
 lf_retire() {
   [ -n "$lf_relays" ] || return 0
   exec >&3 2>&4
   # shellcheck disable=SC2086
   { kill -KILL $lf_relays; wait $lf_relays; } 2>/dev/null
-  (read -r _ && exec cat) <&5 >/dev/null 2>&1 3>&- 4>&- 9<&- &
-  (read -r _ && exec cat) <&6 >/dev/null 2>&1 3>&- 4>&- 9<&- &
+  (trap '' HUP; read -r _ && exec cat) <&5 >/dev/null 2>&1 3>&- 4>&- 9<&- &
+  (trap '' HUP; read -r _ && exec cat) <&6 >/dev/null 2>&1 3>&- 4>&- 9<&- &
   exec 5<&- 6<&- 7>&-
   lf_relays=''
 }
@@ -60,17 +61,22 @@ lf_exit() {
 # status 77, what it has not read could be half a file, which this shell must never evaluate.
 lf_sudo() {
   lf_retire
+  lf_user=$1
+  lf_loop=$2
+  lf_needs_terminal=$3
+  lf_bare_mark=${lf_mark%??}
   # The prompt is a marker, with its % doubled for sudo.
-  lf_prompt=${lf_mark%:}%:password$lf_nl lf_user=$1 lf_loop=$2 lf_bare_mark=${lf_mark%??} lf_agent=''
-  # The login folder may be closed to another user.
-  [ "$1" = root ] || lf_loop="[ -x . ] || cd 2>/dev/null || cd /; $lf_loop"
+  lf_prompt=${lf_mark%:}%:password$lf_nl
+  lf_agent=''
   # sudo drops the agent's socket, which root can use.
-  if [ "$1" = root ] && [ -n "$SSH_AUTH_SOCK" ]; then
-    lf_agent=$SSH_AUTH_SOCK lf_loop="SSH_AUTH_SOCK=\$2; export SSH_AUTH_SOCK; $lf_loop"
+  if [ "$lf_user" = root ] && [ -n "$SSH_AUTH_SOCK" ]; then
+    lf_agent=$SSH_AUTH_SOCK
+    lf_loop="SSH_AUTH_SOCK=\$2; export SSH_AUTH_SOCK; $lf_loop"
   fi
+  # It is text, since script takes nothing else.
   # shellcheck disable=SC2016
   lf_call='sudo -H -S -p "$lf_prompt" -u "$lf_user" -- sh -c "$lf_loop" sh "$lf_bare_mark" "$lf_agent" <&9 >&3 2>&4 3>&- 4>&- 9<&-'
-  if [ -n "$3" ]; then lf_on_terminal; else eval "$lf_call"; fi
+  if [ -n "$lf_needs_terminal" ]; then lf_on_terminal; else eval "$lf_call"; fi
   lf_status=$?
   if [ $lf_status != 77 ]; then
     echo "sudo ended with exit status $lf_status" >&2

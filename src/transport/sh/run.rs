@@ -20,22 +20,28 @@ const ITEM_CHECK: &str = concat!(
 );
 
 pub fn command(command: &Command) -> Call {
-    launch("", command)
+    match command.body {
+        Body::Calls(_) | Body::Archive(_) => launch("", command),
+        _ => launch(script::LEAVE_CLOSED_FOLDER, command),
+    }
 }
 
 pub fn script(text: String) -> Call {
-    command(&plain(text, Setting::default()))
+    launch("", &plain(text, Setting::default()))
 }
 
 /// One of ours, which need not be UTF-8.
 pub fn own_script(text: Vec<u8>) -> Call {
-    command(&Command::plain(
-        Body::Scripts(vec![Script {
-            text,
-            shell: Shell::Sh,
-        }]),
-        Setting::default(),
-    ))
+    launch(
+        "",
+        &Command::plain(
+            Body::Scripts(vec![Script {
+                text,
+                shell: Shell::Sh,
+            }]),
+            Setting::default(),
+        ),
+    )
 }
 
 /// It exits with 0 where the guard holds.
@@ -47,7 +53,7 @@ pub fn guard(guard: &Guard) -> Call {
         .map(|path| format!("test -e {} && exit; ", quote_path(path)));
     let unless = guard.unless.clone().unwrap_or_else(|| "false".into());
     launch(
-        &creates.unwrap_or_default(),
+        &(script::LEAVE_CLOSED_FOLDER.to_owned() + &creates.unwrap_or_default()),
         &plain(unless, guard.setting.clone()),
     )
 }

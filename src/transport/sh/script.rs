@@ -8,6 +8,10 @@ use crate::transport::host_call::{Argument, HostCall};
 use crate::transport::operation::Setting;
 use crate::transport::paths::in_home;
 
+/// For a user's own command, since a `become_user` may not enter the login folder. Paths in other
+/// actions never change their meaning so.
+pub const LEAVE_CLOSED_FOLDER: &str = "[ -x . ] || cd 2>/dev/null || cd /; ";
+
 /// Commands that end in `; `.
 pub fn setting(setting: &Setting) -> String {
     let mut text = String::new();

@@ -283,8 +283,7 @@ impl Shell {
             Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
                 return Err(refused("sudo did not answer"));
             }
-            // sudo's translations keep this word.
-            Err(cause) if !sudo.needs_terminal && cause.to_string().contains("tty") => {
+            Err(cause) if !sudo.needs_terminal && asks_for_terminal(&cause.to_string()) => {
                 return Ok(Switch::NeedsTerminal);
             }
             Err(cause) => return Err(cause),
@@ -295,4 +294,10 @@ impl Shell {
         });
         Ok(Switch::Done)
     }
+}
+
+/// sudo's translations keep this word.
+fn asks_for_terminal(said: &str) -> bool {
+    let mut words = said.split(|c: char| !c.is_ascii_alphanumeric());
+    words.any(|word| word.eq_ignore_ascii_case("tty"))
 }

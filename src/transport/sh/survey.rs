@@ -57,6 +57,9 @@ impl<'a> WordedSurvey<'a> {
         text.extend(format!("\nlf_fence={}\n", self.fence).bytes());
         for query in queries {
             text.push(b'(');
+            if let QueryBody::Script(_) = query.body {
+                text.extend(script::LEAVE_CLOSED_FOLDER.bytes());
+            }
             text.extend(script::setting(&query.setting).bytes());
             text.extend(word_body(&query.body));
             text.extend(b") 2>\"$lf_said\"; lf_reply\n");
