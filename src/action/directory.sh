@@ -2,7 +2,7 @@
 
 # Takes the arguments of set_attributes. A folder that cannot be given them is not left behind.
 directory_make() {
-  make_folders "${1%/*}" "$2" && mkdir ${3:+-m 700} "$1" || return
+  lf_make_folders "${1%/*}" "$2" && mkdir ${3:+-m 700} "$1" || return
   set_attributes "$@" && return
   rmdir "$1"
   return 1

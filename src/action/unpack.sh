@@ -43,7 +43,7 @@ unpack_ask() {
 
 unpack_prepare() {
   need find xargs sed stat od
-  make_folders "$1" "$3"
+  lf_make_folders "$1" "$3"
 }
 
 # Takes the file `archive`, and an empty folder beside it. Neither tar nor unzip writes outside that.

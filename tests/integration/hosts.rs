@@ -117,12 +117,12 @@ fn mounted_file_is_written_in_place() {
                  mount --bind /opt/real1 /opt/one; mount --bind /opt/real2 /opt/d/two";
     lab.run(&format!("exec all -b -- '{mount}'")).ok();
     lab.write("d/two", "2").write("d/three", "3").tasks(&[
-        "file: {content: '1', destination: /opt/one, mode: '0640'}, become: true",
+        "file: {content: '1', destination: /opt/one, mode: '0640', owner: ops}, become: true",
         "file: {source: d/, destination: /opt/d}, become: true",
     ]);
     lab.run("apply").ok();
     on_each(&lab, "cat opt/real1 opt/real2 opt/d/three", "123");
-    on_each(&lab, "stat -c %a opt/real1", "640");
+    on_each(&lab, "stat -c %a:%u opt/real1", "640:61002");
     assert_eq!(lab.changes(), [""; 0]);
 }
 
@@ -159,6 +159,7 @@ fn what_is_new_under_a_setgid_folder_inherits_from_it() {
         "file: {source: one/, destination: /opt/shared}, become: true",
         "file: {source: two/, destination: /opt/plain}, become: true",
         "file: {content: x, destination: /opt/shared/single/x}, become: true",
+        "link: {path: /opt/shared/links/x, target: y}, become: true",
     ]);
     lab.run("apply").ok();
     on_each(
@@ -169,7 +170,7 @@ fn what_is_new_under_a_setgid_folder_inherits_from_it() {
     on_each(
         &lab,
         "cd opt; find * -type d -gid 61002 -perm -2000 | wc -l",
-        "6",
+        "7",
     );
 }
 

@@ -5,7 +5,10 @@ use std::path::Path;
 use crate::transport::{HostCall, Library, ProbedPath, Query, QueryBody, Setting, Survey};
 
 /// The functions that all actions share. Each action's library starts with them.
-pub const COMMON_SH: &str = include_str!("common.sh");
+pub const COMMON_SH: &str = concat!(
+    include_str!("../../transport/sh/folders.sh"),
+    include_str!("common.sh")
+);
 pub const COMMON_PS1: &str = include_str!("common.ps1");
 pub const COMMON: Library = Library::of_sh(&[COMMON_SH]).and_powershell(&[COMMON_PS1]);
 

@@ -67,19 +67,9 @@ set_attributes() {
   [ -z "$3" ] || chmod "$3" "$1"
 }
 
-# Takes a folder, and the owner, if any, of each that has to be made on the way to it.
-make_folders() {
-  [ ! -d "$1/" ] || return 0
-  [ -n "$2" ] || { mkdir -p "$1"; return; }
-  make_folders "${1%/*}" "$2" || return
-  [ ! -d "$1/" ] || return 0
-  mkdir -p "$1" || return
-  chown "$2" "$1" || { rmdir "$1"; return 1; }
-}
-
 # Makes $scratch, a private folder inside $1 that goes when the script ends.
 make_scratch() {
-  mkdir -p "$1" || exit
+  lf_make_folders "${1%/}" || exit
   # Other hosts may share the folder.
   stem=$1/.landfall-$(uname -n)-scratch-
   # A script that was killed has left its own behind.

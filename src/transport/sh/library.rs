@@ -17,7 +17,7 @@ impl Library {
             Self::Core => include_str!("core.sh"),
             Self::Run => include_str!("run.sh"),
             Self::Probe => include_str!("probe.sh"),
-            Self::Write => include_str!("write.sh"),
+            Self::Write => concat!(include_str!("folders.sh"), include_str!("write.sh")),
         })
     }
 }

@@ -13,24 +13,6 @@ lf_has_home() {
   return 1
 }
 
-# Takes a folder, and the owner, if any, of each that has to be made on the way to it.
-lf_make_folders() {
-  [ ! -d "$1/" ] || return 0
-  lf_make_folders "${1%/*}" "$2" || return
-  [ ! -d "$1/" ] || return 0
-  mkdir -p "$1" || return
-  # The mkdir of uutils drops this bit.
-  if [ -g "${1%/*}/" ] && [ ! -g "$1" ]; then chmod g+s "$1"; fi
-  [ -z "$2" ] || lf_give "$1" "$2" "$1" || { rmdir "$1"; return 1; }
-}
-
-# Takes a path, an owner, and what to call the path.
-lf_give() {
-  chown "$2" "$1" && return
-  echo "cannot give $3 the owner $2 (does the task need become: true?)" >&2
-  return 1
-}
-
 # Creates the new file, $lf_new, for the destination $1. With a mode, $2, only we can read it
 # meanwhile. $3 is its owner.
 lf_open() {
@@ -114,8 +96,14 @@ lf_unchanged() {
   return 1
 }
 
+# The mv of uutils copies over a mount, and leaves its owner as it was.
+lf_mv() {
+  case $lf_cp in "cp 0."*) return 1 ;; esac
+  mv -f "$@" 2>/dev/null
+}
+
 lf_install() {
-  mv -f "$lf_new" "$lf_to" 2>/dev/null || lf_move_again "$lf_new" "$lf_to" "$lf_to" || return
+  lf_mv "$lf_new" "$lf_to" || lf_move_slowly "$lf_new" "$lf_to" "$lf_to" || return
   [ "$lf_new" != "$lf_tmp" ] || lf_tmp=''
 }
 
@@ -123,25 +111,30 @@ lf_install() {
 lf_move() {
   lf_into=$1
   shift
-  mv -f "$@" "$lf_into/" 2>/dev/null && return
+  lf_mv "$@" "$lf_into/" && return
   for lf_one; do
     if [ -e "$lf_one" ] || [ -L "$lf_one" ]; then
-      lf_move_again "$lf_one" "$lf_into/" "$lf_into/${lf_one##*/}" || return
+      lf_move_slowly "$lf_one" "$lf_into/" "$lf_into/${lf_one##*/}" || return
     fi
   done
 }
 
-# Takes the arguments of a move that failed, and the path that it would replace. A file that is a
-# mount, as /etc/hosts is in a container, can only be written in place.
-lf_move_again() {
-  lf_why=$(LC_ALL=C mv -f "$1" "$2" 2>&1) && return
-  case $lf_why in *"esource busy"*)
-    if [ -f "$1" ] && [ ! -L "$1" ] && [ -f "$3" ]; then
-      lf_overwrite "$1" "$3"
-      return
-    fi
-  esac
-  printf '%s\n' "$lf_why" >&2
+# Takes the arguments of mv, and the path that it would replace. A file that is a mount, as
+# /etc/hosts is in a container, can only be written in place.
+lf_move_slowly() {
+  if [ -f "$1" ] && [ ! -L "$1" ] && [ -f "$3" ] && [ ! -L "$3" ] && lf_is_mount "$3"; then
+    lf_overwrite "$1" "$3"
+  else
+    mv -f "$1" "$2"
+  fi
+}
+
+lf_is_mount() {
+  [ -r /proc/self/mountinfo ] && lf_real=$(readlink -f "$1") || return
+  while read -r _ _ _ _ lf_point _; do
+    case $lf_point in *\\*) lf_point=$(printf %b "$lf_point") ;; esac
+    [ "$lf_point" != "$lf_real" ] || return 0
+  done </proc/self/mountinfo
   return 1
 }
 
@@ -151,7 +144,9 @@ lf_overwrite() {
   if [ "$(stat -c '%a %u:%g' "$2")" != "$lf_wanted" ]; then
     chown "${lf_wanted#* }" "$2" && chmod "${lf_wanted% *}" "$2" || return
   fi
-  cat "$1" >"$2" && rm -f "$1"
+  [ -w "$2" ] || { echo "cannot write $2, which is a mount" >&2; return 1; }
+  cat "$1" >"$2" || { echo "$2 is a mount, and may be left half written" >&2; return 1; }
+  rm -f "$1"
 }
 
 # Takes a folder, and what is new in it. They get the group and setgid bit that being made there
