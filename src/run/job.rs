@@ -187,10 +187,13 @@ impl Relay<'_> {
         let _ = self.messages.send(message);
     }
 
-    fn flush(&mut self) {
+    fn warn_if_not_text(&self) {
         if self.collector.registers_invalid_text() {
             self.tell(Message::ResultIsNotText(self.id));
         }
+    }
+
+    fn flush(&mut self) {
         for stream in [Stream::Stdout, Stream::Stderr] {
             if let Some(lines) = self.collector.flush(stream) {
                 self.tell(Message::Lines(self.id, stream, lines));
@@ -215,6 +218,7 @@ impl Listener for Relay<'_> {
 
     fn passed(&mut self) {
         self.flush();
+        self.warn_if_not_text();
         if let Some((next, collector)) = self.ahead.pop_front() {
             let collected = std::mem::replace(&mut self.collector, collector);
             self.tell(Message::Passed(self.id, Box::new(collected)));
@@ -224,6 +228,7 @@ impl Listener for Relay<'_> {
 
     fn ended(&mut self, end: End) {
         self.flush();
+        self.warn_if_not_text();
         self.end = Some(end);
     }
 

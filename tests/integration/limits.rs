@@ -160,7 +160,6 @@ fn flood_of_output_leaves_little_to_show_after_its_timeout() {
 fn result_that_is_not_utf8_is_warned_of() {
     let lab = Lab::local(&["a"]);
     lab.tasks(&[r#"name: read, remote-exec: {inline: ['printf "caf\351"']}, register: r"#]);
-    lab.run("apply")
-        .ok()
-        .says("warning: the output of `read` on a is not UTF-8");
+    let warning = "warning: the output of `read` on a is not UTF-8";
+    assert_eq!(lab.run("apply").ok().all.matches(warning).count(), 1);
 }
