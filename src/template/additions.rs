@@ -3,8 +3,29 @@
 use std::borrow::Cow;
 
 use super::references::{Syntax, tokens};
-use super::{Dialect, limits, words};
+use super::{Dialect, ini_booleans, nesting, size_checks};
 use crate::diagnostic::Result;
+
+/// In the order in which they go in at one offset.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Addition {
+    /// It goes on with the token before it.
+    Suffix(String),
+    /// It ends what an `Opening` began.
+    Closing(String),
+    /// It ends the tag, and starts another that takes its closing braces.
+    Tag(String),
+    Opening,
+}
+
+impl Addition {
+    fn into_text(self) -> String {
+        match self {
+            Self::Suffix(text) | Self::Closing(text) | Self::Tag(text) => text,
+            Self::Opening => "(".into(),
+        }
+    }
+}
 
 /// Each is an offset in the text, and what goes in there.
 #[derive(Default)]
@@ -14,14 +35,14 @@ impl Additions {
     /// Fails for a text that minijinja must not be given.
     pub fn for_text(source: &str, syntax: Syntax, dialect: Dialect) -> Result<Self> {
         let tokens = tokens(source, syntax, dialect);
-        limits::check_nesting(&tokens)?;
-        let mut all = limits::size_checks(&tokens);
+        nesting::check(&tokens)?;
+        let mut all = size_checks::additions(&tokens);
         if dialect == Dialect::Own {
-            all.extend(words::filters(&tokens));
+            all.extend(ini_booleans::additions(&tokens));
         }
-        // A filter belongs to the expression that a check follows.
-        all.sort_by_key(|(offset, text)| (*offset, !text.starts_with('|')));
-        Ok(Self(all))
+        all.sort();
+        let texts = all.into_iter().map(|(offset, it)| (offset, it.into_text()));
+        Ok(Self(texts.collect()))
     }
 
     pub fn add_to<'a>(&self, source: &'a str) -> Cow<'a, str> {

@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior
 
 use super::filters::{self, defined, invalid};
 use super::quoting::{is_plain_word, quote};
-use super::{limits, trace, words};
+use super::{ini_booleans, limits, trace};
 
 pub static TEXT: LazyLock<Environment> = LazyLock::new(|| own_environment(Reader::Anyone));
 pub static COMMAND: LazyLock<Environment> = LazyLock::new(|| own_environment(Reader::Shell));
@@ -51,13 +51,14 @@ pub fn environment(
     environment.set_keep_trailing_newline(true);
     environment.set_debug(false);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
-    environment.set_formatter(move |out: &mut Output, _: &State, value: &Value| {
+    environment.set_formatter(move |out: &mut Output, state: &State, value: &Value| {
         // Ansible's dialect has a `show` of its own.
         refuse_vault(value)?;
         if limits::is_too_large(value) {
             return Err(invalid(limits::TOO_LARGE));
         }
         let text = show(value)?;
+        limits::count_printed(state, &text)?;
         if reader == Reader::Shell && !value.is_safe() && !is_plain_word(&text) {
             return Err(invalid(UNQUOTED));
         }
@@ -75,7 +76,7 @@ fn add_filters(environment: &mut Environment) {
         trace::note_quoted(&text, &quoted);
         Ok(Value::from_safe_string(quoted))
     });
-    environment.add_filter(words::FILTER, words::truth);
+    ini_booleans::add_to(environment);
     environment.add_filter("safe", |text: String| {
         trace::note_safe();
         minijinja::filters::safe(text)

@@ -1,15 +1,12 @@
-//! Bounds on a template's work, output and nesting, far above real use.
+//! Bounds on a template's work and size, far above real use.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use minijinja::machinery::Token;
 use minijinja::value::{Rest, ValueKind};
-use minijinja::{Environment, Value};
+use minijinja::{Environment, Error, State, Value};
 
 use super::filters::invalid;
-use super::references::Spanned;
-use crate::diagnostic::{Result, error};
 
 /// Instructions of minijinja, in one render.
 const MOST_WORK: u64 = 20_000_000;
@@ -18,15 +15,14 @@ pub const MOST_BYTES: usize = 64 << 20;
 const MOST_VALUES: usize = 2_000_000;
 const DEEPEST_VALUE: usize = 128;
 pub const TOO_LARGE: &str = "this passes the limit of 64 MiB, 2 million values or 128 levels";
-/// minijinja recurses once for each link of a chain of operators, filters or `elif`s.
-const LONGEST_CHAIN: usize = 1000;
 
-const FILTER: &str = "_sized";
+pub const SIZE_CHECK: &str = "_sized";
 /// Each can give far more than it is given.
-const GROWING_FILTERS: [&str; 6] = [
+const GROWING_FILTERS: [&str; 7] = [
     "batch",
     "center",
     "indent",
+    "list",
     "regex_replace",
     "replace",
     "slice",
@@ -38,8 +34,7 @@ pub fn enforce_in(environment: &mut Environment<'static>) {
     for name in GROWING_FILTERS {
         let unwrapped = unwrapped.clone();
         environment.add_filter(name, move |arguments: Rest<Value>| {
-            let mut numbers = arguments.iter().skip(1).filter_map(Value::as_usize);
-            if numbers.any(|number| number > MOST_VALUES) {
+            if would_be_too_large(name, &arguments) {
                 return Err(invalid(TOO_LARGE));
             }
             let result = unwrapped.empty_state().apply_filter(name, &arguments)?;
@@ -49,13 +44,47 @@ pub fn enforce_in(environment: &mut Environment<'static>) {
             Ok(result)
         });
     }
-    environment.add_filter(FILTER, |value: &Value| {
+    environment.add_filter(SIZE_CHECK, |value: &Value| {
         if is_too_large(value) {
             return Err(invalid(TOO_LARGE));
         }
         Ok(false)
     });
     environment.set_fuel(Some(MOST_WORK));
+}
+
+/// As far as that can be told before the filter runs.
+fn would_be_too_large(filter: &str, arguments: &[Value]) -> bool {
+    match (filter, arguments) {
+        ("replace", [text, old, new, ..]) => {
+            let count = text.to_string().matches(&old.to_string()).count();
+            count.saturating_mul(new.to_string().len()) > MOST_BYTES
+        }
+        ("list", [items]) => is_too_large(items),
+        ("batch" | "center" | "indent" | "slice", [_, size, ..]) => {
+            size.as_usize().is_some_and(|size| size > MOST_VALUES)
+        }
+        _ => false,
+    }
+}
+
+/// For each value that is printed. A block or a macro may catch it before it reaches the output.
+pub fn count_printed(state: &State, text: &str) -> Result<(), Error> {
+    const TOTAL: &str = "printed";
+    // Shorter ones run out of work first.
+    const SHORTEST_COUNTED: usize = 64;
+    // What is caught is printed again later.
+    const MOST_PRINTED: usize = 4 * MOST_BYTES;
+    if text.len() < SHORTEST_COUNTED {
+        return Ok(());
+    }
+    let before = state.get_temp(TOTAL).and_then(|total| total.as_usize());
+    let total = before.unwrap_or(0) + text.len();
+    if total > MOST_PRINTED {
+        return Err(invalid(TOO_LARGE));
+    }
+    state.set_temp(TOTAL, total.into());
+    Ok(())
 }
 
 /// It looks only into plain lists and maps, since reading one of our objects has effects.
@@ -92,92 +121,6 @@ impl Size {
         }
         let fits = self.bytes <= MOST_BYTES && self.values <= MOST_VALUES;
         fits.then_some(())
-    }
-}
-
-pub fn check_nesting(tokens: &[Spanned]) -> Result<()> {
-    // The links so far: for each bracket that is open, and for each `if`.
-    let mut in_tag = vec![0];
-    let mut in_ifs = Vec::new();
-    let mut previous = None;
-    for (token, _) in tokens {
-        match (previous.replace(token), token) {
-            (_, Token::VariableStart | Token::BlockStart) => in_tag = vec![0],
-            (Some(Token::BlockStart), Token::Ident("if")) => in_ifs.push(1),
-            (Some(Token::BlockStart), Token::Ident("elif")) => add_link(&mut in_ifs),
-            (Some(Token::BlockStart), Token::Ident("endif")) => drop(in_ifs.pop()),
-            (_, Token::ParenOpen | Token::BracketOpen | Token::BraceOpen) => {
-                add_link(&mut in_tag);
-                in_tag.push(0);
-            }
-            (_, Token::ParenClose | Token::BracketClose | Token::BraceClose) => drop(in_tag.pop()),
-            (_, Token::Comma) => {
-                in_tag.pop();
-                in_tag.push(0);
-            }
-            (_, Token::Ident("and" | "or" | "not" | "if" | "in" | "is")) => add_link(&mut in_tag),
-            (_, Token::Ident(_) | Token::Str(_) | Token::String(_) | Token::Int(_)) => {}
-            _ => add_link(&mut in_tag),
-        }
-        if in_tag.iter().chain(&in_ifs).sum::<usize>() > LONGEST_CHAIN {
-            return Err(error!(
-                "this template passes the limit of {LONGEST_CHAIN} operators, filters or `elif`s in a row"
-            ));
-        }
-    }
-    Ok(())
-}
-
-fn add_link(chains: &mut [usize]) {
-    if let Some(innermost) = chains.last_mut() {
-        *innermost += 1;
-    }
-}
-
-/// A name lets a value double at each step, so a check follows each tag that gives one.
-pub fn size_checks(tokens: &[Spanned]) -> Vec<(usize, String)> {
-    let mut checks = Vec::new();
-    for tag in tokens
-        .split(|(token, _)| matches!(token, Token::BlockStart))
-        .skip(1)
-    {
-        let Some(end) = tag
-            .iter()
-            .position(|(token, _)| matches!(token, Token::BlockEnd))
-        else {
-            continue;
-        };
-        let words = Vec::from_iter(tag[..end].iter().map(|(token, _)| token));
-        for name in names_given_by(&words) {
-            let check = format!(" %}}{{% if {name}|{FILTER} %}}{{% endif");
-            checks.push((tag[end - 1].1.end, check));
-        }
-    }
-    checks
-}
-
-fn names_given_by(tag: &[&Token]) -> Vec<String> {
-    use Token::{Assign, Comma, Dot, Ident, ParenClose, ParenOpen};
-    match tag {
-        [Ident("set" | "with"), Ident(name), Assign, ..] => vec![(*name).to_owned()],
-        [Ident("set"), Ident(space), Dot, Ident(name), Assign, ..] => {
-            vec![format!("{space}.{name}")]
-        }
-        [Ident("macro"), Ident(_), parameters @ ..] => {
-            let mut names = Vec::new();
-            for three in parameters.windows(3) {
-                match three {
-                    [ParenOpen | Comma, Ident(name), Comma | ParenClose] => {
-                        names.push((*name).to_owned())
-                    }
-                    // What follows is a default, which may hold names too.
-                    [_, _, Assign] => break,
-                    _ => {}
-                }
-            }
-            names
-        }
-        _ => Vec::new(),
     }
 }
 

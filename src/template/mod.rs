@@ -12,16 +12,18 @@ mod explain;
 pub mod facts;
 mod filters;
 mod includes;
+mod ini_booleans;
 mod layers;
 mod limits;
+mod nesting;
 pub mod outside;
 mod quoting;
 mod references;
 mod script;
 mod secrecy;
+mod size_checks;
 mod trace;
 pub mod unknown;
-mod words;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -44,7 +46,7 @@ pub use script::ShellScript;
 use trace::{Problem, Trace};
 pub use trace::{fail_render, render_apart};
 
-pub use words::note_word;
+pub use ini_booleans::note_ini_inventory;
 
 pub const SECRETS: &str = "secrets";
 

@@ -42,6 +42,11 @@ fn endless_growth_is_refused() {
         format!("{{{{ 'x'{} }}}}", "|replace('x', 'x' * 99)".repeat(9)),
         "{% set n = namespace(a=1) %}{% for i in range(99999) %}{% set n.a = [n.a] %}{% endfor %}"
             .into(),
+        "{% set a %}{% for i in range(99999) %}{{ 'x' * 999999 }}{% endfor %}{% endset %}".into(),
+        "{{ ('x' * 9999999) | replace('x', 'x' * 9999) }}{{ 1 }}".into(),
+        "{{ ([1] * 9999999999) | list | length }}".into(),
+        "{% for a in ['x' * 9999] recursive %}{{ loop([a ~ a]) }}{% endfor %}".into(),
+        "{% macro f(b, a='x' * 9999) %}{{ f(b, a ~ a) }}{% endmacro %}{{ f(1) }}".into(),
         "{% macro f(a) %}{{ f(a ~ a ~ a) }}{% endmacro %}{{ f('x' * 9999) }}".into(),
     ] {
         for dialect in ["true", "ansible"] {
@@ -109,6 +114,7 @@ fn long_chain_is_refused_and_one_below_the_limit_renders() {
     }
     let long_list = format!("{{{{ [{}] | length }}}}", "-1, ".repeat(5000));
     render(&long_list, "true").ok();
+    render("{{ 'size=N' | replace('N', 10485760) }}", "true").ok();
     let lab = Lab::local(&["a"]);
     lab.tasks(&[&format!(
         "assert: {{that: 'true'}}, if: 'true{}'",

@@ -31,6 +31,7 @@ struct Reader<'a> {
 
 /// The model may hold what earlier files of its folder have said.
 pub fn read_ini(document: &Arc<Document>, model: &mut Model) -> Result<()> {
+    template::note_ini_inventory();
     let declared = model.groups.keys().cloned().collect();
     let mut reader = Reader {
         model,
@@ -131,11 +132,7 @@ fn assignment(text: &str, place: &Place) -> Result<(String, Value)> {
     let name = name.trim();
     let written = written.trim();
     let value = match literal::value(written) {
-        Value::String(text) => {
-            template::note_word(&text);
-            text.into()
-        }
-        _ if is_password(name) => written.into(),
+        value if is_password(name) && !value.is_string() => written.into(),
         value => value,
     };
     Ok((name.to_owned(), value))

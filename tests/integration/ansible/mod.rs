@@ -163,6 +163,22 @@ fn ini_word_prints_as_typed_and_is_false_in_a_condition() {
             "{{ vars.x == 'no' }} {{ vars.x == false }} {{ 'no' == vars.x and 1 }}",
             "true true 1",
         ),
+        (
+            "{{ vars.y or 'no' }} {{ vars.x or 'd' }} {{ vars.x or vars.y }}",
+            "Yes no true",
+        ),
+        (
+            "{{ not vars.get('x') }} {{ 1 if (vars.x or vars.x | lower) and vars.y else 2 }}",
+            "true 2",
+        ),
+        (
+            "{{ groups.all | rejectattr('vars.x') | list | length }} {{ [vars.x, 1] | select | list }}",
+            "1 [1]",
+        ),
+        (
+            "{% for a, b in [] or [[1, vars.x]] if not b and a not in [2] %}{% set c = b or a %}{{ c }}{% endfor %}",
+            "1",
+        ),
         ("{{ vars.x is not none and vars.x in ['no'] }}", "true"),
     ];
     let (templates, expected): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
