@@ -50,7 +50,7 @@ pub fn build(
         ansible_in_state.push(ansible::from_state(&root.snapshot.resources, folder));
     }
     for model in source.ansible.iter().chain(&ansible_in_state) {
-        model.add_hosts(&mut drafts, &mut skipped)?;
+        model.add_hosts(overrides, &mut drafts, &mut skipped)?;
         group_names.extend(model.group_names());
     }
     let mut declared = Declared {

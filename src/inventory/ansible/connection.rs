@@ -116,6 +116,9 @@ impl Variables<'_> {
                 return Err(format!("`ansible_{name}` comes out empty"));
             }
         }
+        if self.model.is_from_terraform && is_template(&text) {
+            return Err(format!("`ansible_{name}` leads back to itself"));
+        }
         if text.contains("$ANSIBLE_VAULT") {
             return Err(format!(
                 "`ansible_{name}` is in a vault that was not opened"

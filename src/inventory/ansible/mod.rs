@@ -149,7 +149,12 @@ impl Model {
         Ok(depths)
     }
 
-    pub fn add_hosts(&self, drafts: &mut Drafts, skipped: &mut Vec<Skipped>) -> Result<()> {
+    pub fn add_hosts(
+        &self,
+        overrides: &Layer,
+        drafts: &mut Drafts,
+        skipped: &mut Vec<Skipped>,
+    ) -> Result<()> {
         let depths = self.depths()?;
         // Made once, and shared by the hosts.
         let mut inventory_vars = IndexMap::<&str, Layer>::new();
@@ -180,7 +185,7 @@ impl Model {
                 ..Host::default()
             });
         }
-        let scopes = scope::Scopes::new(&listed);
+        let scopes = scope::Scopes::new(&listed, overrides);
         for mut host in listed.iter().cloned() {
             connection::read(&mut host, &scopes, self, skipped).map_err(|failure| {
                 failure.context(format!("{}: host {}", host.sources[0], host.name))

@@ -9,6 +9,7 @@ mod variables;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Kwargs;
 use minijinja::{Environment, Value};
 
 use super::engine::{self, Reader};
@@ -79,9 +80,14 @@ pub fn restore_newlines(source: &str, output: &mut String) {
     output.push_str(&"\n".repeat(missing));
 }
 
-fn lookup(kind: &str, name: &str) -> Result<String, minijinja::Error> {
+fn lookup(kind: &str, name: &str, options: Kwargs) -> Result<Value, minijinja::Error> {
+    let default: Option<Value> = options.get("default")?;
+    options.assert_all_used()?;
     match kind.trim_start_matches("ansible.builtin.") {
-        "env" => Ok(super::outside::variable(name).unwrap_or_default()),
+        "env" => Ok(match super::outside::variable(name) {
+            Some(value) => value.into(),
+            None => default.unwrap_or("".into()),
+        }),
         _ => Err(invalid(
             "the only lookup is `env`; `{% include %}` reads a file or a template",
         )),

@@ -261,3 +261,13 @@ fn exported_groups_have_names_that_ansible_takes() {
         assert_eq!(groups[group]["hosts"], serde_json::json!([host]));
     }
 }
+
+#[test]
+fn connection_variables_see_the_command_line_and_a_lookups_default() {
+    let lab = Lab::new();
+    let user = "{{ who | default(lookup('env', 'UNSET', default='amy')) }}";
+    lab.write("hosts", format!("a ansible_user=\"{user}\""));
+    let export = |flags| lab.run(&format!("inventory -i hosts --format ssh-config {flags}"));
+    export("").ok().says("User \"amy\"");
+    export("--var who=bob").ok().says("User \"bob\"");
+}
