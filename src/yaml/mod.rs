@@ -195,6 +195,15 @@ mod tests {
     }
 
     #[test]
+    fn tagged_text_and_jsons_escapes_are_read() {
+        assert_eq!(
+            read::<Value>("[!!str no, !!str 80]"),
+            Ok(json!(["no", "80"]))
+        );
+        assert_eq!(read::<Value>(r#"["\ud83d\ude00"]"#), Ok(json!(["😀"])));
+    }
+
+    #[test]
     fn merge_keys_yield_to_written_keys() {
         let value: Value = read("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}").unwrap();
         assert_eq!(value["b"], json!({"x": 1, "y": 3}));

@@ -21,6 +21,14 @@ const DEEPEST_BRACKETS: usize = 2000;
 
 pub fn parse(document: &Arc<Document>) -> Result<Node> {
     check_size(document)?;
+    // YAML lacks the pairs of escapes in which JSON spells an emoji.
+    if ["\\ud8", "\\uD8"]
+        .iter()
+        .any(|it| document.text.contains(it))
+        && let Ok(json) = serde_json::from_str(&document.text)
+    {
+        return Ok(Node::of_json(&json, &document.at(0)));
+    }
     let syntax = |e: serde_yaml::Error| {
         let place = e
             .location()
@@ -222,7 +230,8 @@ impl<'de> Visitor<'de> for Fill<'_> {
             .saturating_sub(whole.as_ptr() as usize)
             .min(whole.len());
         self.cursor.set(offset + text.len());
-        let quoted = whole[..offset].ends_with(['"', '\'']);
+        let before = &whole[..offset];
+        let quoted = before.ends_with(['"', '\'']) || before.ends_with("!!str ");
         Ok(self.node(
             Shape::Scalar {
                 text: text.into(),
