@@ -78,6 +78,18 @@ impl Discovery<'_> {
             ));
             return;
         };
+        // Proxmox numbers the machines of each cluster alike.
+        if let Some(id) = &machine.id
+            && let Some(other) = self.machine_with(id)
+            && self.drafts.all[other].host.address != draft.host.address
+        {
+            let other = &self.drafts.all[other].host.name;
+            let reason =
+                format!("it has the id of {other}; map it under `groups`, with an `id` of its own");
+            self.skipped
+                .push(Skipped::new(&machine.resource.address, reason));
+            return;
+        }
         let position = self.drafts.add(draft);
         for alias in machine.aliases.iter().chain(&machine.id) {
             self.machines_by_alias

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use serde_json::value::Index;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::Skipped;
 use super::names::{Role, field_role};
@@ -37,9 +37,13 @@ impl Walk<'_> {
             Value::Null => self.skipped.push(Skipped::new(item.source, "null")),
             Value::String(text) if !self.has_own_address => self.visit_text(text.trim(), &item),
             Value::Array(values) => {
+                // A guest agent has a list for each interface, loopback's among them.
+                let is_loopbacks =
+                    |value: &Value| values.len() > 1 && *value == json!(["127.0.0.1"]);
                 let children = values
                     .iter()
                     .enumerate()
+                    .filter(|(_, value)| !is_loopbacks(value))
                     .map(|(index, value)| (index.into(), value.clone()));
                 self.descend(&item, children.collect());
             }

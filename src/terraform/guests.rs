@@ -11,8 +11,8 @@ pub const LIBVIRT_SOURCE: &str = "libvirt_domain_interface_addresses";
 const LOOKED_UP: &str = "landfall_interfaces";
 pub const DOCKER_BRIDGE: &str = "172.17.0.1";
 
-const INNER_INTERFACES: [&str; 10] = [
-    "br-", "cali", "cilium", "cni", "docker", "flannel", "lxc", "lxdbr", "podman", "virbr",
+const INNER_INTERFACES: [&str; 9] = [
+    "cali", "cilium", "cni", "docker", "flannel", "lxc", "lxdbr", "podman", "virbr",
 ];
 
 /// Moves each data source's findings into its domain, and drops it from the list.
@@ -38,13 +38,15 @@ pub fn attach_looked_up(resources: &mut Vec<Resource>) {
 pub fn addresses(attributes: &Value) -> Vec<String> {
     let cards = texts(attributes, &["network_device.mac_address"]);
     let mut interfaces = interfaces(attributes);
-    interfaces.retain(|it| {
-        !INNER_INTERFACES
-            .iter()
-            .any(|name| it.name.starts_with(name))
-    });
+    interfaces.retain(|it| !is_inner(it.name));
     interfaces.sort_by_key(|it| !cards.iter().any(|card| card.eq_ignore_ascii_case(it.mac)));
     interfaces.into_iter().flat_map(|it| it.addresses).collect()
+}
+
+/// Docker's own networks are `br-` and twelve digits, unlike the machine's `br-ex`.
+fn is_inner(name: &str) -> bool {
+    let is_dockers = name.strip_prefix("br-").is_some_and(|id| id.len() == 12);
+    is_dockers || INNER_INTERFACES.iter().any(|start| name.starts_with(start))
 }
 
 struct Interface<'a> {

@@ -472,3 +472,24 @@ fn twins_in_maps_of_lists_are_one_host_and_an_endpoint_is_none() {
         assert_eq!(found["hosts"].as_object().unwrap().len(), 3);
     }
 }
+
+#[test]
+fn machine_with_anothers_id_is_not_taken_for_it_and_loopback_is_no_host() {
+    let machine = |name, ip| {
+        let attributes = json!({"id": "100", "name": name, "ipv4_addresses": [[ip]]});
+        resource("proxmox_virtual_environment_vm", attributes)
+    };
+    let run = from_state(
+        json!({}),
+        json!([machine("a", "192.0.2.1"), machine("b", "192.0.2.2")]),
+    );
+    assert_eq!(
+        hosts(&run.says("it has the id of a").json(), "all"),
+        "a=.1/.1"
+    );
+    let reported = json!({"vm_ips": {"a": [["127.0.0.1"], ["192.0.2.1"], ["172.17.0.1"]]}});
+    assert_eq!(
+        hosts(&from_state(reported, json!([])).json(), "all"),
+        ".1=.1"
+    );
+}
