@@ -178,7 +178,8 @@ impl PlanFile {
         let ephemeral = &plan.ephemeral_variables;
         let is_ephemeral = |name: &str| ephemeral.iter().any(|it| it.name == name);
         let are_obeyed = !ephemeral.is_empty() && arguments.variable_names().all(is_ephemeral);
-        if arguments.was_given_variables && !are_obeyed {
+        // OpenTofu may need one for the key that opens the plan.
+        if arguments.was_given_variables && !are_obeyed && !terraform.program.needs_variables() {
             return Err(error!(
                 "a saved plan has its variables, and takes only ephemeral ones again"
             )
