@@ -34,13 +34,17 @@ pub fn seeds(usual: u64) -> std::ops::Range<u64> {
 /// Fails if `parse` panics or hangs on a garbled sample.
 pub fn bytes(samples: &[&[u8]], parse: impl Fn(&[u8]) + Send + 'static) {
     const HANG: Duration = Duration::from_secs(60);
+    const STACK_OF_MAIN: usize = 8 << 20;
     let (inputs, received) = mpsc::channel::<Vec<u8>>();
     let (reply, replies) = mpsc::channel();
-    std::thread::spawn(move || {
-        for input in received {
-            let _ = reply.send(catch_unwind(AssertUnwindSafe(|| parse(&input))).is_ok());
-        }
-    });
+    let parser = std::thread::Builder::new()
+        .stack_size(STACK_OF_MAIN)
+        .spawn(move || {
+            for input in received {
+                let _ = reply.send(catch_unwind(AssertUnwindSafe(|| parse(&input))).is_ok());
+            }
+        });
+    parser.unwrap();
     for seed in seeds(3000) {
         let input = garbled(samples, &mut Rng::with_seed(seed));
         inputs.send(input.clone()).unwrap();

@@ -69,3 +69,29 @@ impl Additions {
         offset
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Additions, Dialect, Syntax};
+    use crate::template::{engine, note_ini_inventory};
+
+    #[test]
+    fn fuzz_additions_break_no_template() {
+        note_ini_inventory();
+        let samples = [
+            "{% if not a.b or (c and d[e or 1]) is not f %}{{ g if h not in i else j | select }}{% endif %}",
+            "{%- set a, b = c or d, {e: f and g} -%}{% for h, i in j or k if l recursive %}{% endfor %}",
+            "{% macro m(a, b=c or d) %}{% with e = not f %}{% include g or h ignore missing %}{% endwith %}{% endmacro %}",
+            "{% set n.a = b | selectattr('c') == false %}{% call(d) e(f=g or h) %}{% endcall %}{{ i[j or 1:] }}",
+        ];
+        let compiles = |text: &str| engine::TEXT.template_from_str(text).is_ok();
+        assert!(samples.into_iter().all(compiles));
+        crate::fuzz::text(&samples, move |text| {
+            if let Ok(additions) = Additions::for_text(text, Syntax::Template, Dialect::Own)
+                && compiles(text)
+            {
+                assert!(compiles(&additions.add_to(text)));
+            }
+        });
+    }
+}

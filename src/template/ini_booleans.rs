@@ -21,6 +21,18 @@ use crate::text::parse_bool;
 const NAME: &str = "_truth";
 /// They hold nothing from an inventory.
 const OTHER_ROOTS: [&str; 5] = ["env", "facts", "outputs", "results", "secrets"];
+const KEYWORDS: [&str; 10] = [
+    "and",
+    "as",
+    "else",
+    "if",
+    "ignore",
+    "import",
+    "or",
+    "recursive",
+    "with",
+    "without",
+];
 
 static IS_NEEDED: AtomicBool = AtomicBool::new(false);
 
@@ -52,7 +64,7 @@ pub fn additions(spanned: &[Spanned]) -> Vec<(usize, Addition)> {
             all.push((spanned[operand.start].1.start, Addition::Opening));
             all.push((
                 end_of(operand.end - 1),
-                Addition::Closing(format!(")|{NAME}")),
+                Addition::Closing(format!(")|{NAME} ")),
             ));
         }
     }
@@ -63,7 +75,7 @@ pub fn additions(spanned: &[Spanned]) -> Vec<(usize, Addition)> {
                 Ident("true" | "false" | "True" | "False"),
                 ..,
             ]
-            | [Pipe, Ident("ternary"), ..] => (index - 1, format!("|{NAME}")),
+            | [Pipe, Ident("ternary"), ..] => (index - 1, format!("|{NAME} ")),
             [
                 Pipe,
                 Ident("selectattr" | "rejectattr"),
@@ -110,24 +122,21 @@ fn is_separator(token: &Token, before_operand: &[&Token], before: &[&Token]) -> 
         // The name of the tag.
         (Some(BlockStart), _) => true,
         (_, Ident("in")) => is_in_targets_of_loop(before_operand),
-        (_, Ident(word)) => {
-            let keywords = [
-                "and",
-                "or",
-                "if",
-                "else",
-                "recursive",
-                "as",
-                "import",
-                "ignore",
-                "with",
-                "without",
-            ];
-            keywords.contains(word)
+        // Where no value comes before one, it is a name like any other.
+        (Some(last), Ident(word)) if KEYWORDS.contains(word) => {
+            before.len() > before_operand.len() && ends_value(last)
         }
         (_, Comma | Colon | Assign | TemplateData(_)) => true,
         (_, VariableStart | VariableEnd | BlockStart | BlockEnd) => true,
         _ => false,
+    }
+}
+
+fn ends_value(token: &Token) -> bool {
+    match token {
+        Ident(word) => !["in", "is", "not"].contains(word),
+        Str(_) | Token::String(_) | Token::Int(_) | Token::Float(_) => true,
+        _ => matches!(token, ParenClose | BracketClose | BraceClose),
     }
 }
 

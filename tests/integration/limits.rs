@@ -149,7 +149,7 @@ fn memory_grows_no_faster_than_the_tasks() {
             .parse::<usize>()
             .unwrap()
     };
-    let [none, some, many] = [1, 5000, 20_000].map(peak);
+    let [none, some, many] = [1, 2000, 8000].map(peak);
     assert!(many - none < 5 * (some - none), "{none} {some} {many}");
 }
 

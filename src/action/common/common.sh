@@ -80,6 +80,8 @@ make_scratch() {
   done 2>/dev/null
   scratch=$stem$$
   mkdir -m 700 "$scratch" || exit
+  # The mkdir of busybox drops this bit, by which what is made here gets the folder's group.
+  if [ -g "$1" ] && [ ! -g "$scratch" ]; then chmod g+s "$scratch"; fi
   trap 'rm -rf "$scratch"' EXIT
   trap 'exit 143' TERM HUP INT
 }
