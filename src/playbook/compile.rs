@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
+use super::causes::Causes;
 use super::inherited::Inherited;
 use super::key::{Name, TaskKey, without_numbers};
 use super::refusals;
@@ -71,7 +72,7 @@ impl Task {
             template_files: template_files(&*action, &inherited.folder)?,
             action,
             variables: Vec::new(),
-            may_be_set_off_by: Vec::new(),
+            may_be_set_off_by: Causes::default(),
             only_reloads_on: Vec::new(),
             depends_on: Vec::new(),
             needs: Vec::new(),

@@ -17,10 +17,12 @@ pub struct Dependency {
 
 pub fn resolve(plays: &mut [Play]) -> Result<()> {
     let all: Vec<_> = all_tasks(plays).map(|(at, _)| at).collect();
+    let possible_causes = Vec::from_iter(plays.iter().map(set_off::possible_causes));
     for &at in &all {
         at.get_mut(plays).needs = needs::of_task(plays, at)?;
         at.get_mut(plays).depends_on = depends_on(plays, at)?;
-        at.get_mut(plays).may_be_set_off_by = set_off::may_be_set_off_by(&plays[at.play], at.task)?;
+        at.get_mut(plays).may_be_set_off_by =
+            set_off::may_be_set_off_by(&plays[at.play], at.task, &possible_causes[at.play])?;
         at.get_mut(plays).only_reloads_on = set_off::only_reloads_on(&plays[at.play], at.task)?;
     }
     link_presumed_builders(plays, &all);

@@ -1,5 +1,6 @@
 //! Playbooks: from the file as written to checked plays with compiled templates.
 
+mod causes;
 mod choice;
 mod compile;
 mod flatten;

@@ -1,7 +1,9 @@
 //! Which tasks of a play set which off.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
+use super::causes::Causes;
 use super::key::is_meant_by;
 use super::{Duty, Namespace, Part, Play, Policy, Task};
 use crate::diagnostic::{Result, error};
@@ -10,32 +12,38 @@ use crate::yaml::Text;
 /// For a service, those that it names. For a command, those that its `triggered_by` names or else,
 /// unless it has a `check`, every create task above it in its group or play; and those that its
 /// groups' `triggered_by` names.
-pub(super) fn may_be_set_off_by(play: &Play, index: usize) -> Result<Vec<usize>> {
+pub(super) fn may_be_set_off_by(
+    play: &Play,
+    index: usize,
+    of_play: &Rc<[usize]>,
+) -> Result<Causes> {
     let task = &play.tasks[index];
     let is_create_command = task.is_command() && !task.is_hook() && task.duty.is_none();
     let mut found = match &task.spec.triggered_by {
-        Some(names) if is_create_command => find_all(play, index, &task.namespace, names)?,
+        Some(names) if is_create_command => {
+            Causes::named(find_all(play, index, &task.namespace, names)?)
+        }
         Some(_) => {
             let place = task.place.find("triggered_by");
             return Err(error!("only a create-time command can have `triggered_by`").at(&place));
         }
         None if is_create_command && task.check.is_none() => {
             let start = play.groups_of(index).last().map_or(0, |it| it.body.start);
-            (start..index)
-                .filter(|it| may_set_off(&play.tasks[*it]))
-                .collect()
+            Causes::among(of_play, start..index)
         }
         None => {
             let names = task.action.service_triggers();
             let names = [names.restart_on, names.reload_on].concat();
-            find_all(play, index, &task.namespace, &names)?
+            Causes::named(find_all(play, index, &task.namespace, &names)?)
         }
     };
     let wants_none = task.spec.triggered_by.as_ref().is_some_and(Vec::is_empty);
     if is_create_command && !wants_none {
         for group in play.groups_of(index) {
             let names = group.spec.triggered_by.as_deref().unwrap_or_default();
-            found.extend(find_all(play, index, &group.namespace, names)?);
+            found
+                .named
+                .extend(find_all(play, index, &group.namespace, names)?);
         }
     }
     Ok(found)
@@ -48,6 +56,12 @@ pub(super) fn only_reloads_on(play: &Play, index: usize) -> Result<Vec<usize>> {
     let mut reload_on = find_all(play, index, &task.namespace, names.reload_on)?;
     reload_on.retain(|task| !restart_on.contains(task));
     Ok(reload_on)
+}
+
+/// The tasks that can set off another.
+pub(super) fn possible_causes(play: &Play) -> Rc<[usize]> {
+    let all = 0..play.tasks.len();
+    all.filter(|task| may_set_off(&play.tasks[*task])).collect()
 }
 
 fn may_set_off(task: &Task) -> bool {
@@ -123,7 +137,7 @@ impl Play {
         }
         let consumes = |task: &Task| {
             let runs_regardless = task.policy == Policy::Always && task.spec.triggered_by.is_none();
-            task.is_command() && task.may_be_set_off_by.contains(&index) && !runs_regardless
+            task.is_command() && task.may_be_set_off_by.contains(index) && !runs_regardless
         };
         let later = index + 1..self.tasks.len();
         later
@@ -149,7 +163,7 @@ impl Play {
             let count = running.len();
             for (index, task) in self.create_tasks() {
                 let has_changed =
-                    |other: &usize| *other < index && (*other == cause || running.contains(other));
+                    |other: usize| other < index && (other == cause || running.contains(&other));
                 let is_set_off = task.may_be_set_off_by.iter().any(has_changed);
                 if is_set_off || self.foreseen(index).any(|later| running.contains(&later)) {
                     running.insert(index);
@@ -178,7 +192,7 @@ impl Play {
     pub fn follows_group(&self, index: usize, group: usize) -> bool {
         let triggers = &self.tasks[index].may_be_set_off_by;
         !self.groups[group].tasks().contains(&index)
-            && self.triggers_in(group).all(|task| triggers.contains(&task))
+            && self.triggers_in(group).all(|task| triggers.contains(task))
     }
 
     /// For a task in a `before`: the create tasks of its group's body.
@@ -195,10 +209,7 @@ impl Play {
     }
 
     pub(super) fn later_triggers(&self, index: usize) -> impl Iterator<Item = usize> {
-        self.tasks[index]
-            .may_be_set_off_by
-            .iter()
-            .copied()
-            .filter(move |other| *other > index)
+        let named = &self.tasks[index].may_be_set_off_by.named;
+        named.iter().copied().filter(move |other| *other > index)
     }
 }

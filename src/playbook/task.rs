@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::causes::Causes;
 use super::group::{Duty, LoopingGroup, Namespace, Part};
 use super::key::{Name, TaskKey};
 use super::spec::{TaskSpec, When};
@@ -57,7 +58,7 @@ pub struct Task {
     /// The `vars` and `inputs` that it reads, directly or through one another, in order.
     pub variables: Vec<Rc<Variable>>,
     /// The tasks of its play whose change makes it due.
-    pub may_be_set_off_by: Vec<usize>,
+    pub may_be_set_off_by: Causes,
     /// Those of them for which a service needs no restart.
     pub only_reloads_on: Vec<usize>,
     /// The tasks that it waits for on all their hosts.

@@ -138,8 +138,9 @@ fn error_after_an_assignment_points_at_its_own_tag() {
 fn memory_grows_no_faster_than_the_tasks() {
     let peak = |count: usize| {
         let lab = Lab::local(&["a"]);
-        let tasks =
-            Vec::from_iter((0..count).map(|n| format!("name: t{n}, assert: {{that: 'true'}}")));
+        let tasks = Vec::from_iter(
+            (0..count).map(|n| format!("name: t{n}, remote-exec: {{inline: [echo]}}")),
+        );
         lab.tasks(&Vec::from_iter(tasks.iter().map(String::as_str)));
         let measure = "import os, resource; assert not os.system('$LANDFALL validate >/dev/null'); \
                        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";

@@ -142,7 +142,7 @@ impl Decider<'_> {
         }
         // Only a task that the loop sets off, or a `before`, has waited for the results that it reads.
         let asker = &self.plan.play(step).tasks[forecast.now];
-        let has_waited = asker.may_be_set_off_by.contains(&step.task) || asker.is_in(Part::Before);
+        let has_waited = asker.may_be_set_off_by.contains(step.task) || asker.is_in(Part::Before);
         let rests_on_results = matches!(self.plan.items_before_turn(step), Ok(None));
         if rests_on_results && !has_waited {
             return Ok(true);
@@ -326,7 +326,6 @@ impl Decider<'_> {
         let above = play.tasks[step.task]
             .may_be_set_off_by
             .iter()
-            .copied()
             .filter(sets_it_off);
         self.first_to_run(step, above.chain(play.foreseen(step.task)), forecast)
     }

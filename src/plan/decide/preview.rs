@@ -31,13 +31,8 @@ impl Uncertain {
         }
         let play = plan.play(step);
         let is_uncertain = |task: usize| self.contains(step.with_task(task));
-        let may_be_set_off = |task: usize| {
-            play.tasks[task]
-                .may_be_set_off_by
-                .iter()
-                .copied()
-                .any(is_uncertain)
-        };
+        let may_be_set_off =
+            |task: usize| play.tasks[task].may_be_set_off_by.iter().any(is_uncertain);
         let mut consumers = play.consumers(step.task).into_iter();
         may_be_set_off(step.task)
             || consumers.any(|task| is_uncertain(task) || may_be_set_off(task))

@@ -64,7 +64,7 @@ impl Records<'_> {
         let mut set_off = self.undone_by(cause);
         let tasks = self.plan.play(cause).tasks.iter().enumerate();
         for (index, task) in tasks.skip(cause.task + 1) {
-            if task.may_be_set_off_by.contains(&cause.task) {
+            if task.may_be_set_off_by.contains(cause.task) {
                 set_off.push(self.plan.counterpart(cause, index));
             }
         }
@@ -179,7 +179,7 @@ impl Records<'_> {
         }
         let sets_it_off = |cause: &&str| {
             let mut triggers = task.may_be_set_off_by.iter();
-            triggers.any(|trigger| tasks[*trigger].name == *cause)
+            triggers.any(|trigger| tasks[trigger].name == *cause)
         };
         self.without_task(step.host)
             .filter(|(key, _)| key.play == task.key.play)
@@ -201,14 +201,10 @@ pub(in crate::plan) fn causes<'r>(
     } else {
         record_of(step)
     };
-    let triggers = match own {
-        Some(_) => &task.may_be_set_off_by[..],
-        None => &[],
-    };
+    let triggers = own.into_iter().flat_map(|_| task.may_be_set_off_by.iter());
     let ran = own.map_or(0, |own| own.ran);
     let changed_since = triggers
-        .iter()
-        .map(move |task| plan.counterpart(step, *task))
+        .map(move |task| plan.counterpart(step, task))
         .filter(move |other| other.task < step.task)
         .filter(move |other| record_of(*other).is_some_and(|other| other.changed > ran))
         .map(|other| plan.task(other).name.as_str());
