@@ -1,5 +1,8 @@
 //! Every way to log in, and sudo.
 
+use std::io::Write;
+use std::net::TcpListener;
+
 use crate::support::{Lab, PORT};
 
 /// Makes a key, and lets it in to `deploy` on host-0.
@@ -222,12 +225,17 @@ fn handshake_that_is_cut_is_tried_again() {
 
 #[test]
 fn stalled_handshake_ends_with_the_timeout() {
-    let (lab, relay) = Lab::relayed();
-    relay.pause_after(100);
-    lab.run("exec all --connect-timeout 1s -- true")
-        .exits(1)
-        .says("the SSH handshake has stalled");
-    relay.resume();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let lab = Lab::new();
+    lab.write(
+        "inventory.yml",
+        format!("hosts: {{a: {{address: 127.0.0.1, connection: {{port: {port}}}}}}}"),
+    );
+    let exec = lab.spawn("exec all --connect-timeout 5s -- true");
+    let (mut client, _) = listener.accept().unwrap();
+    client.write_all(b"SSH-2.0-silent\r\n").unwrap();
+    exec.wait().exits(1).says("the SSH handshake has stalled");
 }
 
 #[test]
