@@ -1,4 +1,4 @@
-//! What the environment says: how to reach a cloud, and which programs there are.
+//! What the environment says: how to reach a cloud, which programs there are, and this machine's name.
 
 use crate::diagnostic::{Result, error};
 
@@ -42,4 +42,9 @@ pub fn check_endpoint(service: &str, endpoint: &str) -> Result<()> {
 pub fn is_on_path(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
+pub fn machine_name() -> String {
+    let system = rustix::system::uname();
+    system.nodename().to_string_lossy().into_owned()
 }

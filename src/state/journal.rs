@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rusqlite::params;
 
 use super::database::json;
-use super::lock::{machine, user};
+use super::lock::user;
 use super::{Log, Record, RunOutcome, SavedResult, Scope, Store};
 use crate::diagnostic::Result;
 use crate::playbook::TaskKey;
@@ -95,7 +95,7 @@ impl Store {
         }
         let statement =
             "INSERT INTO runs (scope, command, time, who, git_commit) VALUES (?1, ?2, ?3, ?4, ?5)";
-        let who = format!("{}@{}", user(), machine());
+        let who = format!("{}@{}", user(), crate::environment::machine_name());
         let values = params![run.scope, *command, run.began, who, *git_commit];
         Ok(*run.id.insert(self.database.insert(statement, values)?))
     }

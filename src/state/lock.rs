@@ -27,17 +27,12 @@ pub(super) fn user() -> String {
     std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()))
 }
 
-pub(super) fn machine() -> String {
-    let system = rustix::system::uname();
-    system.nodename().to_string_lossy().into_owned()
-}
-
 impl Holder {
     fn us(command: &str) -> Self {
         Self {
             id: crate::digest::random_hex(8),
             who: user(),
-            machine: machine(),
+            machine: crate::environment::machine_name(),
             process: std::process::id(),
             command: command.to_owned(),
             since: super::show_time(super::now()),

@@ -29,11 +29,6 @@ pub fn local_user() -> &'static str {
     &NAME
 }
 
-fn local_host() -> String {
-    let system = rustix::system::uname();
-    system.nodename().to_string_lossy().into_owned()
-}
-
 impl Tokens<'_> {
     fn value(&self, token: char) -> Option<String> {
         Some(match token {
@@ -45,10 +40,16 @@ impl Tokens<'_> {
             'd' => home().to_string_lossy().into(),
             'u' => local_user().into(),
             'i' => rustix::process::getuid().as_raw().to_string(),
-            'l' => local_host(),
-            'L' => local_host().split('.').next()?.into(),
+            'l' => environment::machine_name(),
+            'L' => environment::machine_name().split('.').next()?.into(),
             'C' => {
-                let whole = format!("{}{}{}{}", local_host(), self.host, self.port, self.user);
+                let whole = format!(
+                    "{}{}{}{}",
+                    environment::machine_name(),
+                    self.host,
+                    self.port,
+                    self.user
+                );
                 hex::encode(openssl::sha::sha1(whole.as_bytes()))
             }
             _ => return None,
