@@ -14,7 +14,7 @@ use super::auth::{Login, Outcome};
 use super::client::Client;
 use super::codes::{KEX_FAILURE, would_block};
 use super::credentials::Credentials;
-use super::host_keys::HostKeys;
+use super::host_keys::{Expectation, HostKeys};
 use super::offer;
 use super::proxy::Proxy;
 use super::route::{Route, Source};
@@ -46,7 +46,7 @@ enum Stage {
     /// With the addresses still to try.
     Connecting(Socket, Vec<SocketAddr>),
     Tunnelling(Tunnel),
-    Handshaking(Box<Client>),
+    Handshaking(Box<Client>, Box<Expectation>),
 }
 
 enum Progress {
@@ -76,7 +76,7 @@ impl Dial {
 
     pub fn is_answering(&self) -> bool {
         match &self.stage {
-            Stage::Handshaking(client) => {
+            Stage::Handshaking(client, _) => {
                 client.has_greeted() && client.last_heard.elapsed() < STALL
             }
             _ => false,
@@ -85,8 +85,10 @@ impl Dial {
 
     pub fn timed_out(&self) -> Refusal {
         Refusal::not_up(match &self.stage {
-            Stage::Handshaking(client) if client.has_greeted() => "the SSH handshake has stalled",
-            Stage::Handshaking(client) if client.proxy.is_some() => {
+            Stage::Handshaking(client, _) if client.has_greeted() => {
+                "the SSH handshake has stalled"
+            }
+            Stage::Handshaking(client, _) if client.proxy.is_some() => {
                 "no SSH greeting through the proxy command"
             }
             Stage::Handshaking(..) => "connected, but no SSH greeting",
@@ -130,7 +132,9 @@ impl Dial {
                     .map(Progress::MovedTo),
                 None => Ok(Progress::StillAt(Stage::Tunnelling(tunnel))),
             },
-            Stage::Handshaking(client) => self.handshake(client, patience),
+            Stage::Handshaking(client, expectation) => {
+                self.handshake(client, expectation, patience)
+            }
         }
     }
 
@@ -208,30 +212,27 @@ impl Dial {
     fn greet(&self, socket: Socket, proxy: Option<Proxy>) -> Result<Stage, Refusal> {
         let hop = &self.dialer.route.hop;
         let client = Client::new(socket, proxy, hop)?;
-        let host_key_types = self
-            .dialer
-            .host_keys
-            .expectation(hop, None)?
-            .algorithms(hop);
+        let expectation = self.dialer.host_keys.expectation(hop, None)?;
         let offers = hop
             .restrictions
-            .offer_algorithms(&client.session, &host_key_types)?;
+            .offer_algorithms(&client.session, &expectation.algorithms(hop))?;
         if self.has_failed_to_agree {
             return Err(offer::explain(&client.socket, &offers));
         }
-        Ok(Stage::Handshaking(Box::new(client)))
+        Ok(Stage::Handshaking(Box::new(client), Box::new(expectation)))
     }
 
     fn handshake(
         &mut self,
         mut client: Box<Client>,
+        expectation: Box<Expectation>,
         mut patience: Duration,
     ) -> Result<Progress, Refusal> {
         // Notes what has come while it was put down.
         client.wait(&[], Duration::ZERO);
         loop {
             match client.session.handshake() {
-                Ok(()) => return self.log_in(client),
+                Ok(()) => return self.log_in(client, *expectation),
                 Err(cause) if would_block(&cause) => {}
                 Err(cause) if cause.code() == KEX_FAILURE => {
                     self.has_failed_to_agree = true;
@@ -248,12 +249,16 @@ impl Dial {
             let heard = client.last_heard;
             client.wait(&[], patience);
             if client.last_heard == heard {
-                return Ok(Progress::StillAt(Stage::Handshaking(client)));
+                return Ok(Progress::StillAt(Stage::Handshaking(client, expectation)));
             }
         }
     }
 
-    fn log_in(&mut self, client: Box<Client>) -> Result<Progress, Refusal> {
+    fn log_in(
+        &mut self,
+        client: Box<Client>,
+        mut expectation: Expectation,
+    ) -> Result<Progress, Refusal> {
         let Dialer {
             route,
             host_keys,
@@ -263,7 +268,10 @@ impl Dial {
         let hop = &route.hop;
         let blob = client.session.host_key().map(|(blob, _)| blob);
         let shown = ShownKey::read(blob.unwrap_or_default());
-        let expectation = host_keys.expectation(hop, Some(&shown.key))?;
+        // Only a command can say more, now that the key is known.
+        if hop.known_hosts_command.is_some() {
+            expectation = host_keys.expectation(hop, Some(&shown.key))?;
+        }
         expectation.verify(hop, &shown)?;
         client.session.set_blocking(true);
         let outcome = self.login.run(&client.session, hop, credentials)?;
