@@ -160,30 +160,24 @@ impl Login {
     }
 
     fn offer(&mut self, way: &Way, offering: Offering) -> Answer {
-        let Offering {
-            session,
-            hop,
-            credentials,
-            agent,
-        } = offering;
-        match (way, agent) {
-            (Way::Key(source), _) => self.offer_key(session, hop, credentials, source),
+        match (way, offering.agent) {
+            (Way::Key(source), _) => self.offer_key(source, offering),
             (Way::Agent(key), Some(agent)) => {
-                answer_to_key(session, hop, agent.userauth(&hop.user, key))
+                offering.answer_to_key(agent.userauth(&offering.hop.user, key))
             }
             (Way::Agent(_), None) => Answer::NotOffered,
-            (Way::Password, _) => offer_password(session, hop, credentials),
+            (Way::Password, _) => offer_password(offering),
         }
     }
 
     /// With each of its certificates, and then alone.
-    fn offer_key(
-        &mut self,
-        session: &Session,
-        hop: &Hop,
-        credentials: &Credentials,
-        source: &KeySource,
-    ) -> Answer {
+    fn offer_key(&mut self, source: &KeySource, offering: Offering) -> Answer {
+        let Offering {
+            session,
+            hop,
+            credentials,
+            ..
+        } = offering;
         let key = match credentials.private_key(source) {
             Ok(key) => key,
             Err(failure) => {
@@ -193,7 +187,7 @@ impl Login {
         };
         let offer = |certificate| {
             let sent = session.userauth_pubkey_memory(&hop.user, certificate, &key.text, None);
-            answer_to_key(session, hop, sent)
+            offering.answer_to_key(sent)
         };
         let spare = hop.spare_certificates.iter();
         let mut certificates: IndexSet<_> = spare
@@ -237,15 +231,19 @@ impl Login {
     }
 }
 
-fn answer_to_key(session: &Session, hop: &Hop, sent: Result<(), ssh2::Error>) -> Answer {
-    match sent {
-        Ok(()) if session.authenticated() => Answer::Accepted,
-        Ok(()) => Answer::Refused,
-        Err(cause) if cause.code() == REFUSED => Answer::Refused,
-        // Only a live session can list its methods, but asking counts as a failed try.
-        Err(cause) if session.auth_methods(&hop.user).is_err() => Answer::Disconnected(cause),
-        Err(cause) if cause.code() == WANTS_MORE => Answer::Passed,
-        Err(_) => Answer::Refused,
+impl Offering<'_> {
+    fn answer_to_key(self, sent: Result<(), ssh2::Error>) -> Answer {
+        match sent {
+            Ok(()) if self.session.authenticated() => Answer::Accepted,
+            Ok(()) => Answer::Refused,
+            Err(cause) if cause.code() == REFUSED => Answer::Refused,
+            // Only a live session can list its methods, but asking counts as a failed try.
+            Err(cause) if self.session.auth_methods(&self.hop.user).is_err() => {
+                Answer::Disconnected(cause)
+            }
+            Err(cause) if cause.code() == WANTS_MORE => Answer::Passed,
+            Err(_) => Answer::Refused,
+        }
     }
 }
 
@@ -330,7 +328,13 @@ impl KeyboardInteractivePrompt for PasswordTypist {
     }
 }
 
-fn offer_password(session: &Session, hop: &Hop, credentials: &Credentials) -> Answer {
+fn offer_password(offering: Offering) -> Answer {
+    let Offering {
+        session,
+        hop,
+        credentials,
+        ..
+    } = offering;
     // The list lives in the session, which overwrites it when it is asked again.
     let methods = || session.auth_methods(&hop.user).map(str::to_owned);
     let before = match methods() {
