@@ -54,9 +54,7 @@ pub fn environment(
     environment.set_formatter(move |out: &mut Output, state: &State, value: &Value| {
         // Ansible's dialect has a `show` of its own.
         refuse_vault(value)?;
-        if limits::is_too_large(value) {
-            return Err(invalid(limits::TOO_LARGE));
-        }
+        limits::check_size(value)?;
         let text = show(value)?;
         limits::count_printed(state, &text)?;
         if reader == Reader::Shell && !value.is_safe() && !is_plain_word(&text) {

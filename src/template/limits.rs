@@ -11,7 +11,7 @@ use super::filters::invalid;
 /// Instructions of minijinja, in one render.
 const MOST_WORK: u64 = 20_000_000;
 pub const TOO_MUCH_WORK: &str = "this template passes the limit of 20 million operations";
-pub const MOST_BYTES: usize = 64 << 20;
+const MOST_BYTES: usize = 64 << 20;
 const MOST_VALUES: usize = 2_000_000;
 const DEEPEST_VALUE: usize = 128;
 pub const TOO_LARGE: &str = "this passes the limit of 64 MiB, 2 million values or 128 levels";
@@ -38,17 +38,12 @@ pub fn enforce_in(environment: &mut Environment<'static>) {
                 return Err(invalid(TOO_LARGE));
             }
             let result = unwrapped.empty_state().apply_filter(name, &arguments)?;
-            if is_too_large(&result) {
-                return Err(invalid(TOO_LARGE));
-            }
+            check_size(&result)?;
             Ok(result)
         });
     }
     environment.add_filter(SIZE_CHECK, |value: &Value| {
-        if is_too_large(value) {
-            return Err(invalid(TOO_LARGE));
-        }
-        Ok(false)
+        check_size(value).map(|()| false)
     });
     environment.set_fuel(Some(MOST_WORK));
 }
@@ -84,6 +79,13 @@ pub fn count_printed(state: &State, text: &str) -> Result<(), Error> {
         return Err(invalid(TOO_LARGE));
     }
     state.set_temp(TOTAL, total.into());
+    Ok(())
+}
+
+pub fn check_size(value: &Value) -> Result<(), Error> {
+    if is_too_large(value) {
+        return Err(invalid(TOO_LARGE));
+    }
     Ok(())
 }
 
